@@ -1,0 +1,25 @@
+//! What the engine hands to a lookup or a check, beside its spec.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use crate::value::Value;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    /// The action as it was rendered, with its sensitive values still marked and objects shared.
+    pub(crate) rendered: &'a Value,
+    pub(crate) wants: Wants,
+    /// The one address to dial, for each result of `addresses: all`.
+    pub(crate) pinned: Option<IpAddr>,
+    /// The engine cancels the action after this long.
+    pub(crate) timeout: Duration,
+}
+
+/// The large parts of an answer that some template reads. The rest is neither read nor kept.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Wants {
+    /// `body` or `json`.
+    pub(crate) body: bool,
+    pub(crate) headers: bool,
+}

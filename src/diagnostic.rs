@@ -1,0 +1,119 @@
+//! Faults in a spec, collected as data. Each names its place by a path; `load` turns that into a
+//! line and column when the spec came from a file.
+
+use std::fmt;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Path(pub(crate) Vec<Segment>);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Segment {
+    Key(String),
+    Index(usize),
+}
+
+impl Path {
+    pub(crate) fn key(&self, key: &str) -> Path {
+        self.join(Segment::Key(key.to_owned()))
+    }
+
+    pub(crate) fn index(&self, index: usize) -> Path {
+        self.join(Segment::Index(index))
+    }
+
+    fn join(&self, segment: Segment) -> Path {
+        Path(self.0.iter().cloned().chain([segment]).collect())
+    }
+}
+
+/// `spec.steps[1].http.url`
+impl fmt::Display for Path {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (depth, segment) in self.0.iter().enumerate() {
+            match segment {
+                Segment::Key(key) if depth == 0 => formatter.write_str(key)?,
+                Segment::Key(key) => write!(formatter, ".{key}")?,
+                Segment::Index(index) => write!(formatter, "[{index}]")?,
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Diagnostic {
+    pub(crate) severity: Severity,
+    pub(crate) at: Path,
+    pub(crate) anchor: Anchor,
+    pub(crate) message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Severity {
+    Error,
+    Warning,
+}
+
+/// Which part of a field is at fault.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Anchor {
+    Key,
+    Value,
+    /// This many bytes into the value's text.
+    Offset(usize),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Diagnostics(pub(crate) Vec<Diagnostic>);
+
+impl Diagnostics {
+    pub(crate) fn error(&mut self, at: &Path, message: impl Into<String>) {
+        self.add(Severity::Error, at, Anchor::Value, message);
+    }
+
+    pub(crate) fn error_at(&mut self, at: &Path, anchor: Anchor, message: impl Into<String>) {
+        self.add(Severity::Error, at, anchor, message);
+    }
+
+    pub(crate) fn add(
+        &mut self,
+        severity: Severity,
+        at: &Path,
+        anchor: Anchor,
+        message: impl Into<String>,
+    ) {
+        self.0.push(Diagnostic {
+            severity,
+            at: at.clone(),
+            anchor,
+            message: message.into(),
+        });
+    }
+
+    pub(crate) fn has_errors(&self) -> bool {
+        self.0.iter().any(|found| found.severity == Severity::Error)
+    }
+}
+
+/// The known word that `word` is most likely a slip for.
+pub(crate) fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    let slips = (word.len() / 3).max(1);
+    known
+        .into_iter()
+        .filter(|candidate| candidate.len().abs_diff(word.len()) <= slips)
+        .map(|candidate| {
+            (
+                strsim::osa_distance(&word, &candidate.to_lowercase()),
+                candidate,
+            )
+        })
+        .filter(|(distance, _)| *distance <= slips)
+        .min()
+        .map(|(_, candidate)| candidate)
+}
+
+/// `, did you mean "timeout"?`, or nothing when no known word is near.
+pub(crate) fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(word, known).map_or_else(String::new, |near| format!(", did you mean {near:?}?"))
+}

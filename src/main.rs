@@ -1,0 +1,9 @@
+//! canaryd: a health checker that finds its own targets.
+
+mod context;
+mod diagnostic;
+mod results;
+mod spec;
+mod value;
+
+fn main() {}

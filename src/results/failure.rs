@@ -1,0 +1,91 @@
+//! Why a result failed: a reason for machines, and a line for the person on call.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Reason {
+    Dns,
+    Connect,
+    Timeout,
+    Tls,
+    Certificate,
+    Protocol,
+    Status,
+    Body,
+    Header,
+    Assert,
+    Slow,
+    Unhealthy,
+    Empty,
+    Missing,
+    Forbidden,
+    Unavailable,
+    Template,
+    Limit,
+}
+
+impl Reason {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Reason::Dns => "dns",
+            Reason::Connect => "connect",
+            Reason::Timeout => "timeout",
+            Reason::Tls => "tls",
+            Reason::Certificate => "certificate",
+            Reason::Protocol => "protocol",
+            Reason::Status => "status",
+            Reason::Body => "body",
+            Reason::Header => "header",
+            Reason::Assert => "assert",
+            Reason::Slow => "slow",
+            Reason::Unhealthy => "unhealthy",
+            Reason::Empty => "empty",
+            Reason::Missing => "missing",
+            Reason::Forbidden => "forbidden",
+            Reason::Unavailable => "unavailable",
+            Reason::Template => "template",
+            Reason::Limit => "limit",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Failure {
+    pub(crate) reason: Reason,
+    pub(crate) message: String,
+    /// Goes after the message, unless the answer is sensitive.
+    pub(crate) quote: Option<String>,
+    /// This machine ran short of something. The engine waits and tries again, blaming no target.
+    pub(crate) is_shortage: bool,
+}
+
+impl Failure {
+    pub(crate) fn new(reason: Reason, message: impl Into<String>) -> Failure {
+        Failure {
+            reason,
+            message: message.into(),
+            quote: None,
+            is_shortage: false,
+        }
+    }
+
+    /// `what` ran out: "file descriptors", "local ports".
+    pub(crate) fn shortage(what: &str) -> Failure {
+        let message = format!("canaryd ran out of {what}, so the target was not checked");
+        Failure {
+            is_shortage: true,
+            ..Failure::new(Reason::Limit, message)
+        }
+    }
+
+    /// Adds words that hold text from the answer, with their own leading punctuation:
+    /// `, found "text/html"`.
+    pub(crate) fn quoting(self, quote: impl Into<String>) -> Failure {
+        Failure {
+            quote: Some(quote.into()),
+            ..self
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! What one attempt has learnt so far. An action writes it as it goes, so that a failure or a
+//! timeout loses nothing: a certificate's dates outlive the handshake that refused it.
+
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use crate::value::Value;
+
+#[derive(Default)]
+pub(crate) struct Findings {
+    /// The action's result fields, by the names that templates use.
+    pub(crate) fields: Vec<(&'static str, Value)>,
+    /// A field that cannot be given, and why. It fails only what reads that field.
+    pub(crate) unreadable: Option<(&'static str, String)>,
+    /// How many things a lookup found. None until it has an answer, even an empty one.
+    pub(crate) count: Option<usize>,
+    /// What a lookup has to say of its answer: "12 Ingresses, 2 hosts left out".
+    pub(crate) note: Option<String>,
+    pub(crate) expiry: Option<Expiry>,
+    pub(crate) phases: Phases,
+}
+
+impl Findings {
+    pub(crate) fn set(&mut self, name: &'static str, value: impl Into<Value>) {
+        self.fields.retain(|(other, _)| *other != name);
+        self.fields.push((name, value.into()));
+    }
+
+    pub(crate) fn unreadable(&mut self, name: &'static str, why: impl Into<String>) {
+        self.unreadable = Some((name, why.into()));
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Expiry {
+    /// The leaf's.
+    pub(crate) not_after: Timestamp,
+    /// What `validFor` judges.
+    pub(crate) chain_not_after: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Resolve,
+    Connect,
+    Tls,
+    Wait,
+    Transfer,
+}
+
+impl Phase {
+    pub(crate) const NAMES: [&str; 5] = ["resolve", "connect", "tls", "wait", "transfer"];
+}
+
+/// A stopwatch with one total for each [`Phase`].
+#[derive(Default)]
+pub(crate) struct Phases {
+    /// In the order of [`Phase::NAMES`].
+    pub(crate) spent: [Duration; 5],
+    current: Option<(Phase, Instant)>,
+}
+
+impl Phases {
+    /// Ends the current phase and starts `phase`. Redirects add to the same totals.
+    pub(crate) fn enter(&mut self, phase: Phase) {
+        self.stop();
+        self.current = Some((phase, Instant::now()));
+    }
+
+    /// Ends the current phase, and tells which it was.
+    pub(crate) fn stop(&mut self) -> Option<Phase> {
+        let (phase, since) = self.current.take()?;
+        self.spent[phase as usize] += since.elapsed();
+        Some(phase)
+    }
+}

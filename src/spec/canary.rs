@@ -1,0 +1,76 @@
+//! The Canary and its steps.
+
+use std::collections::BTreeMap;
+use std::num::{NonZeroU32, NonZeroUsize};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Duration, NameServer, NamedValue, Share, add_action_fields};
+use crate::results::Reason;
+use crate::value::Value;
+
+/// A schedule and a list of steps: lookups find things, and checks test them.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Canary {
+    /// While true there are no runs and no check series.
+    #[serde(default)]
+    pub(crate) suspend: bool,
+    /// Also run when an object or value that the last run read has changed, at most once in 2s.
+    #[serde(default)]
+    pub(crate) run_on_change: bool,
+    /// Failed runs in a row before the verdict turns to failing. Default 1.
+    pub(crate) failure_threshold: Option<NonZeroU32>,
+    /// Passed runs in a row before the verdict turns to passing. Default 1.
+    pub(crate) success_threshold: Option<NonZeroU32>,
+    /// The name server for every action, as `[tcp://]IP[:port]`. Default: the system's.
+    pub(crate) resolver: Option<NameServer>,
+    /// Named values that templates read as `params.NAME`.
+    #[serde(default)]
+    #[schemars(with = "Vec<NamedValue>")]
+    pub(crate) params: Vec<Value>,
+    /// Run in order. A failure does not end the run.
+    #[schemars(with = "Vec<Step>")]
+    pub(crate) steps: Vec<Value>,
+}
+
+/// A name, exactly one action, and what the engine does around that action.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(deny_unknown_fields, transform = add_action_fields)]
+pub(crate) struct Step {
+    /// Letters, digits, `-` and `_`. Later steps read this one by its name.
+    pub(crate) name: String,
+    /// An expression that gives a list or a map. The action runs once for each `item`.
+    pub(crate) for_each: Option<Value>,
+    /// An expression. False skips the step or, with `forEach`, leaves the item out.
+    pub(crate) when: Option<Value>,
+    /// Earlier steps that must have passed.
+    #[serde(default)]
+    pub(crate) needs: Vec<String>,
+    /// Expressions over `result` that must all be true.
+    #[serde(default)]
+    pub(crate) assert: Vec<String>,
+    /// The check passes only by failing with one of these reasons.
+    #[serde(default)]
+    pub(crate) expect_failure: Vec<Reason>,
+    /// With `forEach`: a count or percentage of items that is enough to pass. Default: all.
+    pub(crate) min_passing: Option<Share>,
+    /// Whether the answer is secret. Default: it is when the request held a sensitive value.
+    pub(crate) sensitive: Option<bool>,
+    /// Names one result in reports and metrics. Default: what the action addressed.
+    pub(crate) target: Option<String>,
+    /// Extra labels on the step's series. Values are templates.
+    #[serde(default)]
+    pub(crate) labels: BTreeMap<String, String>,
+    /// For one attempt, from name resolution to the last byte. Default 10s.
+    pub(crate) timeout: Option<Duration>,
+    /// Further attempts before a result counts as failed.
+    #[serde(default)]
+    pub(crate) retries: u32,
+    /// The wait between attempts. Default 1s.
+    pub(crate) retry_delay: Option<Duration>,
+    /// The most items in flight at once. Default: paced by canaryd.
+    pub(crate) concurrency: Option<NonZeroUsize>,
+}

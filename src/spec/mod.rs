@@ -1,0 +1,55 @@
+//! What users write, as types. Doc comments here are for users: they become the descriptions in
+//! the JSON Schema and the CRDs.
+
+mod action;
+mod canary;
+mod checks;
+mod lookups;
+mod units;
+mod values;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub(crate) use action::*;
+pub(crate) use canary::*;
+pub(crate) use checks::*;
+pub(crate) use lookups::*;
+pub(crate) use units::*;
+pub(crate) use values::*;
+
+pub(crate) const GROUP: &str = "canaryd.dev";
+pub(crate) const API_VERSION: &str = "canaryd.dev/v1";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Kind {
+    Canary,
+}
+
+/// What tells one object from the others of its kind.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Key {
+    pub(crate) namespace: Arc<str>,
+    pub(crate) name: Arc<str>,
+}
+
+impl Key {
+    pub(crate) fn new(namespace: &str, name: &str) -> Key {
+        Key {
+            namespace: namespace.into(),
+            name: name.into(),
+        }
+    }
+
+    /// Reads `NAMESPACE/NAME`, or a `NAME` in this key's namespace.
+    pub(crate) fn relative(&self, text: &str) -> Key {
+        let (namespace, name) = text.split_once('/').unwrap_or((&self.namespace, text));
+        Key::new(namespace, name)
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}/{}", self.namespace, self.name)
+    }
+}

@@ -1,0 +1,45 @@
+//! Named values, and the sources that they are read from.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::value::Value;
+
+/// A name and exactly one source.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct NamedValue {
+    /// What templates call it.
+    pub(crate) name: String,
+    /// Plain data, never evaluated.
+    pub(crate) value: Option<Value>,
+    /// Where to read it from.
+    pub(crate) value_from: Option<ValueFrom>,
+    /// Used when the source is missing, but never when it is unreachable.
+    pub(crate) default: Option<Value>,
+    /// Whether it is kept out of every output. Default: true for Secrets, `env` and `file`.
+    pub(crate) sensitive: Option<bool>,
+}
+
+/// Exactly one of these.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct ValueFrom {
+    /// The name of an environment variable of canaryd.
+    pub(crate) env: Option<String>,
+    /// A path, relative to the spec's file. Read again at each run, less one final newline.
+    pub(crate) file: Option<String>,
+    /// One key of a Secret in the same namespace.
+    pub(crate) secret_key_ref: Option<KeyRef>,
+    /// One key of a ConfigMap in the same namespace.
+    pub(crate) config_map_key_ref: Option<KeyRef>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct KeyRef {
+    /// The object's name.
+    pub(crate) name: String,
+    /// The key under its `data`.
+    pub(crate) key: String,
+}

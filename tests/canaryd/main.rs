@@ -1,0 +1,3 @@
+//! Black-box tests: the built binary against real servers on loopback.
+
+mod support;

@@ -1,0 +1,28 @@
+//! What the tests share: the binary under test, and the servers that it talks to.
+
+pub mod binary;
+pub mod daemon;
+pub mod lab;
+
+use std::time::{Duration, Instant};
+
+/// Polls until `condition` gives `Ok`. Past a generous deadline it panics with the last `Err`,
+/// which should say what was seen instead.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut condition: impl FnMut() -> Result<T, String>) -> T {
+    let deadline = Instant::now() + Duration::from_secs(90);
+    loop {
+        match condition() {
+            Ok(value) => return value,
+            Err(seen) if Instant::now() > deadline => panic!("never saw {what}; last saw:\n{seen}"),
+            Err(_) => std::thread::sleep(Duration::from_millis(50)),
+        }
+    }
+}
+
+/// The runtime that in-process servers and clients run on. Tests themselves are plain functions.
+pub fn runtime() -> &'static tokio::runtime::Runtime {
+    static RUNTIME: std::sync::LazyLock<tokio::runtime::Runtime> =
+        std::sync::LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
+    &RUNTIME
+}
