@@ -7,6 +7,7 @@ mod map;
 mod secret;
 mod serialize;
 mod typed;
+pub(crate) mod yaml;
 
 use std::borrow::Cow;
 use std::fmt;
