@@ -6,7 +6,9 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Duration, NameServer, NamedValue, Share, add_action_fields};
+use super::{
+    Duration, Maintenance, NameServer, NamedValue, Schedule, Share, Zone, add_action_fields,
+};
 use crate::results::Reason;
 use crate::value::Value;
 
@@ -14,6 +16,15 @@ use crate::value::Value;
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct Canary {
+    /// `@every DURATION`, `@hourly` and its kin, or a crontab time. Default `@every 1m`.
+    #[serde(default)]
+    pub(crate) schedule: Schedule,
+    /// The IANA time zone of crontab times, such as `Europe/Berlin`. Default UTC.
+    #[serde(default)]
+    pub(crate) time_zone: Zone,
+    /// Times during which the Canary is suspended.
+    #[serde(default)]
+    pub(crate) maintenance: Vec<Maintenance>,
     /// While true there are no runs and no check series.
     #[serde(default)]
     pub(crate) suspend: bool,

@@ -4,7 +4,10 @@
 mod action;
 mod canary;
 mod checks;
+mod crontab;
 mod lookups;
+mod schedule;
+pub(crate) mod schema;
 mod units;
 mod values;
 
@@ -14,16 +17,44 @@ use std::sync::Arc;
 pub(crate) use action::*;
 pub(crate) use canary::*;
 pub(crate) use checks::*;
+pub(crate) use crontab::*;
 pub(crate) use lookups::*;
+pub(crate) use schedule::*;
 pub(crate) use units::*;
 pub(crate) use values::*;
 
 pub(crate) const GROUP: &str = "canaryd.dev";
 pub(crate) const API_VERSION: &str = "canaryd.dev/v1";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Kind {
-    Canary,
+/// Declares each kind of document with the type of its `spec`. The loader and the schema follow.
+macro_rules! kinds {
+    ($($kind:ident: $spec:ty,)+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub(crate) enum Kind {
+            $($kind,)+
+        }
+
+        impl Kind {
+            pub(crate) const ALL: &[Kind] = &[$(Kind::$kind,)+];
+
+            pub(crate) fn name(self) -> &'static str {
+                match self {
+                    $(Kind::$kind => stringify!($kind),)+
+                }
+            }
+
+            /// The JSON Schema of its `spec`, as the types give it.
+            pub(crate) fn spec_schema(self) -> serde_json::Value {
+                match self {
+                    $(Kind::$kind => schema::inlined::<$spec>(),)+
+                }
+            }
+        }
+    };
+}
+
+kinds! {
+    Canary: Canary,
 }
 
 /// What tells one object from the others of its kind.
