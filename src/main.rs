@@ -2,6 +2,7 @@
 
 mod context;
 mod diagnostic;
+mod load;
 mod results;
 mod spec;
 mod value;

@@ -20,6 +20,7 @@ pub(crate) use checks::*;
 pub(crate) use crontab::*;
 pub(crate) use lookups::*;
 pub(crate) use schedule::*;
+pub(crate) use schema::schema;
 pub(crate) use units::*;
 pub(crate) use values::*;
 

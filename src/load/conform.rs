@@ -1,0 +1,253 @@
+//! Holds a document against its shape, and reports every field that does not fit.
+//!
+//! What comes out is what the spec's types read: one value made a list of one, numbers in text
+//! fields as they were written, choices in their own letter case, and no null or bad field.
+
+use super::Origin;
+use super::shape::{Fields, Format, Number, Shape};
+use crate::diagnostic::{Anchor, Diagnostics, Path, Segment, nearest, suggestion};
+use crate::value::{Map, Value};
+
+pub(super) fn check(shape: &Shape, value: &Value, origin: Option<&Origin>) -> (Value, Diagnostics) {
+    let mut walk = Walk {
+        origin,
+        path: Path::default(),
+        diagnostics: Diagnostics::default(),
+    };
+    let value = walk.value(shape, value, Templates::Nowhere);
+    (value.unwrap_or_default(), walk.diagnostics)
+}
+
+/// Where `$( … )` is evaluated, seen from one value.
+#[derive(Clone, Copy, PartialEq)]
+enum Templates {
+    Nowhere,
+    /// In its fields, though it cannot be a template itself.
+    Below,
+    Here,
+}
+
+struct Walk<'a> {
+    origin: Option<&'a Origin>,
+    path: Path,
+    diagnostics: Diagnostics,
+}
+
+impl Walk<'_> {
+    /// `None` once an error is reported for the value as a whole.
+    fn value(&mut self, shape: &Shape, value: &Value, templates: Templates) -> Option<Value> {
+        let is_template = value.as_str().is_some_and(|text| text.contains("$("));
+        let refuses_templates = match shape {
+            Shape::Boolean | Shape::Number(_) => true,
+            Shape::Formatted(format) => !format.takes_templates,
+            _ => false,
+        };
+        match (shape, value) {
+            (Shape::Any, _) => Some(value.clone()),
+            _ if is_template && refuses_templates => {
+                let (field, noun) = (self.field(), shape.noun());
+                self.error(format!("{field} cannot hold a template: it takes {noun}"))
+            }
+            _ if is_template && templates == Templates::Here => Some(value.clone()),
+            (_, Value::Null) => self.mismatch(shape, value),
+            (Shape::List(item), _) => Some(self.list(item, value, templates)),
+            (Shape::Map(fields), Value::Map(map)) => Some(self.map(fields, map, templates)),
+            (Shape::Map(_), _) | (_, Value::Map(_) | Value::List(_)) => self.mismatch(shape, value),
+            (Shape::Boolean, _) => boolean(value).or_else(|| self.mismatch(shape, value)),
+            (Shape::Number(number), _) => self.number(shape, number, value),
+            (Shape::Text, _) => Some(self.text(value)),
+            (Shape::Formatted(format), _) => self.formatted(format, value),
+            (Shape::Choice(choices), _) => self.choice(choices, value),
+        }
+    }
+
+    /// Later diagnostics name items by their index, so none may move: a bad map is left empty,
+    /// and any other bad item ends the list.
+    fn list(&mut self, shape: &Shape, value: &Value, templates: Templates) -> Value {
+        let items = match value {
+            Value::List(items) => items,
+            one => std::slice::from_ref(one),
+        };
+        let stand_in = matches!(shape, Shape::Map(_)).then(|| Map::default().into());
+        let mut checked = Vec::with_capacity(items.len());
+        for (index, item) in items.iter().enumerate() {
+            self.path.0.push(Segment::Index(index));
+            checked.push(self.value(shape, item, templates).or(stand_in.clone()));
+            self.path.0.pop();
+        }
+        checked.into_iter().map_while(|item| item).collect()
+    }
+
+    fn map(&mut self, fields: &Fields, map: &Map, templates: Templates) -> Value {
+        let mut entries = Vec::new();
+        for (key, value) in map.as_slice() {
+            self.path.0.push(Segment::Key(key.to_string()));
+            let checked = self.entry(fields, key, value, templates);
+            entries.extend(checked.map(|value| (key.clone(), value)));
+            self.path.0.pop();
+        }
+        for (name, field) in fields.known.iter().filter(|(_, field)| field.required) {
+            let unknown = map
+                .iter()
+                .filter(|(key, _)| !fields.known.contains_key(*key));
+            match map.get(name) {
+                Some(Value::Null) if !matches!(field.shape, Shape::Any) => {
+                    let message = format!("{name} is empty: it takes {}", field.shape.noun());
+                    self.diagnostics.error(&self.path.key(name), message);
+                }
+                // A misspelling of it has been reported, and one error is enough.
+                None if nearest(name, unknown.map(|(key, _)| key)).is_none() => {
+                    let message = format!("missing field {name:?}");
+                    self.diagnostics.error(&self.path, message);
+                }
+                _ => {}
+            }
+        }
+        Map::new(entries).into()
+    }
+
+    fn entry(
+        &mut self,
+        fields: &Fields,
+        key: &str,
+        value: &Value,
+        around: Templates,
+    ) -> Option<Value> {
+        let field = fields.known.get(key);
+        let Some(shape) = field.map(|field| &field.shape).or(fields.others.as_deref()) else {
+            let message = unknown_field(key, fields);
+            self.diagnostics.error_at(&self.path, Anchor::Key, message);
+            return None;
+        };
+        if field.is_some_and(|field| field.is_action) {
+            // A bad action stays as an empty one, or its step would also seem to have none.
+            let empty = Value::from(Map::default());
+            let value = if value.is_null() { &empty } else { value };
+            return self.value(shape, value, Templates::Below).or(Some(empty));
+        }
+        if value.is_null() && !matches!(shape, Shape::Any) {
+            return None;
+        }
+        let templates = match around {
+            Templates::Nowhere if key == "valueFrom" => Templates::Below,
+            Templates::Nowhere => Templates::Nowhere,
+            Templates::Below | Templates::Here => Templates::Here,
+        };
+        self.value(shape, value, templates)
+    }
+
+    fn number(&mut self, shape: &Shape, wanted: &Number, value: &Value) -> Option<Value> {
+        let text = value.scalar_text().unwrap_or_default();
+        let fits = |number: &f64| number.is_finite() && (!wanted.whole || number.fract() == 0.0);
+        let Some(number) = text.trim().parse().ok().filter(fits) else {
+            return self.mismatch(shape, value);
+        };
+        let bound = match number {
+            _ if number < wanted.minimum => format!("at least {}", wanted.minimum),
+            _ if number > wanted.maximum => format!("at most {}", wanted.maximum),
+            _ if wanted.whole => return Some(Value::Int(number as i64)),
+            _ => return Some(Value::Float(number)),
+        };
+        self.error(format!("{} must be {bound}, found {text}", self.field()))
+    }
+
+    /// A scalar as the user wrote it: `1.10` is not `1.1`.
+    fn text(&self, value: &Value) -> Value {
+        if value.as_str().is_some() {
+            return value.clone();
+        }
+        match self.origin.and_then(|origin| origin.as_written(&self.path)) {
+            Some(written) => written.into(),
+            None => value.scalar_text().as_deref().into(),
+        }
+    }
+
+    fn formatted(&mut self, format: &Format, value: &Value) -> Option<Value> {
+        match (format.parse)(&value.scalar_text()?) {
+            Ok(()) => Some(value.clone()),
+            Err(message) => self.error(message),
+        }
+    }
+
+    fn choice(&mut self, choices: &[String], value: &Value) -> Option<Value> {
+        let written = value.scalar_text()?;
+        let known = || choices.iter().map(String::as_str);
+        if let Some(choice) = known().find(|choice| choice.eq_ignore_ascii_case(&written)) {
+            return Some(choice.into());
+        }
+        let mut advice = suggestion(&written, known());
+        // Among short names and versions, one slip away is another choice altogether.
+        if advice.is_empty() || written.len() <= 3 {
+            advice = format!(", expected one of {}", choices.join(", "));
+        }
+        self.error(format!("unknown {} {written:?}{advice}", self.field()))
+    }
+
+    fn mismatch(&mut self, shape: &Shape, value: &Value) -> Option<Value> {
+        let (field, wanted) = (self.field(), shape.noun());
+        let subject = match self.path.0.last() {
+            Some(Segment::Index(_)) => format!("each item of {field}"),
+            _ => field.to_owned(),
+        };
+        let (found, advice) = match (shape, value) {
+            (Shape::Boolean | Shape::Number(_), _) if value.scalar_text().is_some() => {
+                (value.to_string(), String::new())
+            }
+            (Shape::Text, Value::Map(_)) => {
+                let advice = ": put text that holds \": \" or starts with { in quotes";
+                (value.kind().into(), advice.into())
+            }
+            (Shape::Map(fields), _) => (value.kind().into(), required_fields(fields)),
+            _ => (value.kind().into(), String::new()),
+        };
+        self.error(format!("{subject} must be {wanted}, found {found}{advice}"))
+    }
+
+    /// The name of the field that the walk is in.
+    fn field(&self) -> &str {
+        let name = self.path.0.iter().rev().find_map(|segment| match segment {
+            Segment::Key(key) => Some(key.as_str()),
+            Segment::Index(_) => None,
+        });
+        name.unwrap_or("the document")
+    }
+
+    fn error(&mut self, message: String) -> Option<Value> {
+        self.diagnostics.error(&self.path, message);
+        None
+    }
+}
+
+/// Also YAML 1.1's words, which kubectl reads as booleans, and the quotes that Helm adds.
+fn boolean(value: &Value) -> Option<Value> {
+    match value.scalar_text()?.to_ascii_lowercase().as_str() {
+        "true" | "yes" | "on" => Some(true.into()),
+        "false" | "no" | "off" => Some(false.into()),
+        _ => None,
+    }
+}
+
+fn required_fields(fields: &Fields) -> String {
+    let required = fields.known.iter().filter(|(_, field)| field.required);
+    let names: Vec<_> = required.map(|(name, _)| format!("{name}: ...")).collect();
+    if names.is_empty() {
+        return String::new();
+    }
+    format!(": write {{{}}}", names.join(", "))
+}
+
+/// Names the nearest known field, or the field that this one belongs under, or all that there are.
+fn unknown_field(key: &str, fields: &Fields) -> String {
+    let known = || fields.known.keys().map(String::as_str);
+    let parents = fields.known.iter().filter(|(_, field)| match &field.shape {
+        Shape::Map(inner) => inner.known.contains_key(key),
+        _ => false,
+    });
+    let parents: Vec<_> = parents.map(|(name, _)| name.as_str()).collect();
+    let advice = match suggestion(key, known()) {
+        advice if !advice.is_empty() => advice,
+        _ if !parents.is_empty() => format!(": it belongs under {}", parents.join(" or ")),
+        _ => format!(", expected one of {}", Vec::from_iter(known()).join(", ")),
+    };
+    format!("unknown field {key:?}{advice}")
+}

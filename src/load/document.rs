@@ -1,0 +1,116 @@
+//! One of canaryd's documents, checked against its schema.
+
+use std::path::Path as FilePath;
+use std::sync::Arc;
+
+use super::identify::{Identity, identify};
+use super::shape::Shape;
+use super::{Origin, Problem, conform};
+use crate::diagnostic::{Diagnostic, Diagnostics, Path};
+use crate::spec::{API_VERSION, Key, Kind};
+use crate::value::{Map, Value};
+
+#[derive(Clone)]
+pub(crate) struct Document {
+    pub(crate) kind: Kind,
+    /// The name is empty when the document has none, which is among its diagnostics.
+    pub(crate) key: Key,
+    /// Shorthand is expanded and bad fields are left out, so that the rest can still be compiled.
+    pub(crate) value: Value,
+    pub(crate) diagnostics: Diagnostics,
+    pub(crate) file: Option<Arc<FilePath>>,
+    origin: Option<Origin>,
+}
+
+impl Document {
+    /// For an object from the API server. `None` when it is not of one of canaryd's kinds.
+    pub(crate) fn from_object(object: Value) -> Option<Document> {
+        match identify(&object) {
+            Identity::Ours(kind) => Some(Document::new(kind, &object, None)),
+            _ => None,
+        }
+    }
+
+    pub(super) fn new(kind: Kind, written: &Value, origin: Option<Origin>) -> Document {
+        let expanded = expand(kind, written).into();
+        let (value, mut diagnostics) = conform::check(Shape::of(kind), &expanded, origin.as_ref());
+        let metadata = &value["metadata"];
+        let key = Key::new(
+            metadata["namespace"].as_str().unwrap_or("default"),
+            metadata["name"].as_str().unwrap_or_default(),
+        );
+        check_names(metadata, &mut diagnostics);
+        let metadata = fields(metadata).with("namespace", key.namespace.clone().into());
+        Document {
+            kind,
+            key,
+            value: fields(&value).with("metadata", metadata.into()).into(),
+            diagnostics,
+            file: origin.as_ref().map(Origin::file),
+            origin,
+        }
+    }
+
+    pub(crate) fn locate(&self, diagnostic: &Diagnostic) -> Problem {
+        if let Some(origin) = &self.origin {
+            return origin.locate(diagnostic);
+        }
+        let Diagnostic { at, message, .. } = diagnostic;
+        let separator = if at.0.is_empty() { "" } else { ": " };
+        let message = format!("{at}{separator}{message}");
+        Problem::new(diagnostic.severity, None, message)
+    }
+
+    /// `web.yaml:12:7`
+    pub(super) fn place_of(&self, path: &Path) -> String {
+        let origin = self.origin.as_ref();
+        origin.map_or_else(|| path.to_string(), |origin| origin.place_of(path))
+    }
+}
+
+fn expand(kind: Kind, written: &Value) -> Map {
+    let document = fields(written)
+        .without("status")
+        .with("apiVersion", API_VERSION.into())
+        .with("kind", kind.name().into());
+    match &written["spec"] {
+        steps @ Value::List(_) if kind == Kind::Canary => {
+            document.with("spec", Value::map([("steps", steps.clone())]))
+        }
+        _ => document,
+    }
+}
+
+fn fields(value: &Value) -> Map {
+    value.as_map().cloned().unwrap_or_default()
+}
+
+/// Kubernetes' rules, so that what works from a file can also be applied to a cluster.
+fn check_names(metadata: &Value, diagnostics: &mut Diagnostics) {
+    let rules = [
+        ("name", 253, true, "lower-case letters, digits, - and ."),
+        ("namespace", 63, false, "lower-case letters, digits and -"),
+    ];
+    for (field, longest, dotted, allowed) in rules {
+        let Some(name) = metadata[field].as_str() else {
+            continue;
+        };
+        let mut labels = name.split(|letter| dotted && letter == '.');
+        let rule = if name.len() > longest {
+            format!("at most {longest} characters")
+        } else if !labels.all(is_label) {
+            format!("{allowed}, with a letter or digit at each end")
+        } else {
+            continue;
+        };
+        let at = Path::default().key("metadata").key(field);
+        diagnostics.error(&at, format!("{name:?} is not a valid {field}: use {rule}"));
+    }
+}
+
+fn is_label(label: &str) -> bool {
+    let solid = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
+    label.starts_with(solid)
+        && label.ends_with(solid)
+        && label.chars().all(|letter| solid(letter) || letter == '-')
+}

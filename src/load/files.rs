@@ -1,0 +1,125 @@
+//! From the paths on a command line to text.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use walkdir::{DirEntry, WalkDir};
+
+use super::{Problem, Source};
+use crate::diagnostic::Severity;
+use crate::spec::Size;
+use crate::value::yaml::Position;
+
+const STANDARD_INPUT: &str = "-";
+
+pub(super) struct Found {
+    pub(super) path: PathBuf,
+    /// Given by its name, not found in a folder.
+    pub(super) named: bool,
+}
+
+/// Each file once, however many names or links lead to it.
+pub(super) fn find(paths: &[PathBuf], problems: &mut Vec<Problem>) -> Vec<Found> {
+    let mut found = Vec::new();
+    for path in paths {
+        if path != STANDARD_INPUT && path.is_dir() {
+            search(path, &mut found, problems);
+        } else {
+            let path = path.clone();
+            found.push(Found { path, named: true });
+        }
+    }
+    let mut seen = HashSet::new();
+    found.retain(|file| seen.insert(file.path.canonicalize().unwrap_or(file.path.clone())));
+    found
+}
+
+/// A mounted ConfigMap's files are links into `..data`: links are followed, dot-names are not.
+fn search(folder: &Path, found: &mut Vec<Found>, problems: &mut Vec<Problem>) {
+    let visible = |entry: &DirEntry| entry.depth() == 0 || !is_hidden(entry.path());
+    let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name();
+    for entry in entries.into_iter().filter_entry(visible) {
+        match entry {
+            Ok(entry) if entry.file_type().is_file() && is_yaml_or_json(entry.path()) => {
+                let path = entry.into_path();
+                found.push(Found { path, named: false });
+            }
+            Ok(_) => {}
+            Err(error) => {
+                let path = error.path().unwrap_or(folder);
+                let could_hold_specs = is_yaml_or_json(path) || path.is_dir();
+                // An error with no cause is a loop of links, whose files are found already.
+                if let Some(cause) = error.io_error()
+                    && could_hold_specs
+                    && (error.depth() == 0 || !is_hidden(path))
+                {
+                    problems.push(unreadable(path, cause));
+                }
+            }
+        }
+    }
+}
+
+fn is_hidden(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    name.as_encoded_bytes().starts_with(b".")
+}
+
+fn is_yaml_or_json(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    matches!(extension.to_str(), Some("yaml" | "yml" | "json"))
+}
+
+/// What messages call a path.
+pub(super) fn name(path: &Path) -> &Path {
+    if path == STANDARD_INPUT {
+        Path::new("<stdin>")
+    } else {
+        path
+    }
+}
+
+pub(super) fn read(path: &Path, limit: Size) -> Result<Arc<Source>, Problem> {
+    if path == STANDARD_INPUT {
+        // It can be read once, and a reload asks again.
+        static READ: OnceLock<Result<Arc<Source>, Problem>> = OnceLock::new();
+        let read = || read_from(io::stdin(), name(path), limit);
+        return READ.get_or_init(read).clone();
+    }
+    let file = File::open(path).map_err(|cause| unreadable(path, &cause))?;
+    if (file.metadata()).is_ok_and(|metadata| metadata.len() > limit.0 as u64) {
+        return Err(too_large(path, limit));
+    }
+    read_from(file, path, limit)
+}
+
+fn read_from(reader: impl Read, path: &Path, limit: Size) -> Result<Arc<Source>, Problem> {
+    let mut bytes = Vec::new();
+    (reader.take(limit.0 as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|cause| unreadable(path, &cause))?;
+    if bytes.len() > limit.0 {
+        return Err(too_large(path, limit));
+    }
+    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    let source = Source::new(path, text.into_owned());
+    if malformed {
+        let mut pieces = source.text.split(char::REPLACEMENT_CHARACTER);
+        let at = Position::START.after(pieces.next().unwrap_or_default());
+        let message = format!("this is not {} text: save it as UTF-8", encoding.name());
+        return Err(source.problem(Severity::Error, at, message));
+    }
+    Ok(Arc::new(source))
+}
+
+fn unreadable(path: &Path, cause: &io::Error) -> Problem {
+    let message = format!("cannot be read: {cause}");
+    Problem::new(Severity::Error, Some(path.into()), message)
+}
+
+fn too_large(path: &Path, limit: Size) -> Problem {
+    let message = format!("larger than the limit of {limit}");
+    Problem::new(Severity::Error, Some(path.into()), message)
+}

@@ -1,0 +1,88 @@
+//! Tells canaryd's documents from others'. One that was meant to be ours is never passed over:
+//! its checks would silently not run.
+
+use crate::diagnostic::{Anchor, Diagnostic, Path, Severity, nearest, suggestion};
+use crate::spec::{API_VERSION, GROUP, Kind};
+use crate::value::Value;
+
+pub(super) enum Identity {
+    Ours(Kind),
+    /// Of another API group.
+    Foreign,
+    /// Nothing in it suggests a Kubernetes-style document.
+    Unlabelled,
+    Mistaken(Diagnostic),
+}
+
+pub(super) fn identify(document: &Value) -> Identity {
+    let version = document["apiVersion"].scalar_text().unwrap_or_default();
+    let version = version.trim().to_ascii_lowercase();
+    let written = document["kind"].scalar_text();
+    let kind = written.as_deref().and_then(kind_named);
+    if !version.is_empty() && version != API_VERSION {
+        if !was_meant_as_ours(&version, kind) {
+            return Identity::Foreign;
+        }
+        let message = format!("unknown apiVersion {version:?}, expected {API_VERSION:?}");
+        return mistaken("apiVersion", Anchor::Value, message);
+    }
+    match (kind, written) {
+        (Some(kind), _) => Identity::Ours(kind),
+        (None, Some(written)) => unknown_kind(&written, !version.is_empty()),
+        (None, None) => without_kind(document),
+    }
+}
+
+/// Whether it is a `kind: List`, or a list of one kind as the API server gives it.
+pub(super) fn is_list(document: &Value) -> bool {
+    let kind = document["kind"].as_str().unwrap_or_default();
+    kind.to_ascii_lowercase().ends_with("list")
+        && matches!(document.get("items"), Some(Value::List(_) | Value::Null))
+}
+
+fn kind_named(name: &str) -> Option<Kind> {
+    let mut kinds = Kind::ALL.iter().copied();
+    kinds.find(|kind| kind.name().eq_ignore_ascii_case(name.trim()))
+}
+
+fn was_meant_as_ours(version: &str, kind: Option<Kind>) -> bool {
+    let group = version.split('/').next().unwrap_or_default();
+    // Kubernetes' own dotless groups have none of our kinds.
+    let in_no_group = kind.is_some() && !group.contains('.');
+    in_no_group || group.starts_with("canaryd") || nearest(group, [GROUP]).is_some()
+}
+
+fn unknown_kind(written: &str, in_our_group: bool) -> Identity {
+    let known = Kind::ALL.iter().map(|kind| kind.name());
+    let mut advice = suggestion(written, known.clone());
+    if advice.is_empty() {
+        advice = format!(", expected {}", Vec::from_iter(known).join(" or "));
+        if !in_our_group {
+            advice += ": a document of another API group needs its apiVersion";
+        }
+    }
+    let message = format!("unknown kind {written:?}{advice}");
+    mistaken("kind", Anchor::Value, message)
+}
+
+fn without_kind(document: &Value) -> Identity {
+    let keys = || document.entries().map(|(key, _)| key);
+    if let Some(near) = nearest("kind", keys()).filter(|near| *near != "kind") {
+        let message = format!("unknown field {near:?}, did you mean \"kind\"?");
+        return mistaken(near, Anchor::Key, message);
+    }
+    if keys().any(|key| matches!(key, "apiVersion" | "kind" | "metadata" | "spec" | "steps")) {
+        let message = "this document has no kind: a Canary opens with \"kind: Canary\"";
+        return mistaken("kind", Anchor::Value, message.into());
+    }
+    Identity::Unlabelled
+}
+
+fn mistaken(field: &str, anchor: Anchor, message: String) -> Identity {
+    Identity::Mistaken(Diagnostic {
+        severity: Severity::Error,
+        at: Path::default().key(field),
+        anchor,
+        message,
+    })
+}

@@ -1,0 +1,177 @@
+//! A document as a tree of places, and the way from a path to a line and column.
+
+use std::sync::Arc;
+
+use crate::diagnostic::{Anchor, Segment};
+use crate::value::Value;
+use crate::value::yaml::{Entry, Position, Quoting, Scalar, Tree};
+
+/// An alias shares its anchor's node, so a fault is shown where it can be mended.
+#[derive(Clone)]
+pub(super) enum Node {
+    Scalar(Value, Scalar),
+    List(Arc<[Node]>, Position),
+    Map(Arc<[Entry<Node>]>, Position),
+}
+
+impl Tree for Node {
+    fn scalar(value: Value, written: Scalar) -> Node {
+        Node::Scalar(value, written)
+    }
+
+    fn list(items: Vec<Node>, at: Position) -> Node {
+        Node::List(items.into(), at)
+    }
+
+    fn map(entries: Vec<Entry<Node>>, at: Position) -> Node {
+        Node::Map(entries.into(), at)
+    }
+
+    fn as_list(&self) -> Option<&[Node]> {
+        match self {
+            Node::List(items, _) => Some(items),
+            _ => None,
+        }
+    }
+
+    fn to_entries(&self) -> Option<Vec<Entry<Node>>> {
+        match self {
+            Node::Map(entries, _) => Some(entries.to_vec()),
+            _ => None,
+        }
+    }
+}
+
+/// A node, and the key that it stands under.
+pub(super) struct Spot<'a> {
+    node: &'a Node,
+    key_at: Option<Position>,
+}
+
+impl Node {
+    /// Follows a path in the expanded document as far as the written one goes.
+    pub(super) fn find<'a>(&self, path: impl Iterator<Item = &'a Segment>) -> Spot<'_> {
+        let (mut node, mut key_at) = (self, None);
+        for segment in path {
+            (node, key_at) = match (node, segment) {
+                (Node::Map(entries, _), Segment::Key(key)) => {
+                    match entries.binary_search_by(|entry| (*entry.key).cmp(key)) {
+                        Ok(index) => (&entries[index].value, Some(entries[index].key_at)),
+                        Err(_) => break,
+                    }
+                }
+                (Node::List(items, _), Segment::Index(index)) => match items.get(*index) {
+                    Some(item) => (item, None),
+                    None => break,
+                },
+                // Shorthand: `spec` as its list of steps, and one value as a list of one.
+                (Node::List(..), Segment::Key(key)) if key == "steps" => continue,
+                (_, Segment::Index(0)) => continue,
+                _ => break,
+            };
+        }
+        Spot { node, key_at }
+    }
+}
+
+impl Spot<'_> {
+    /// A list, a map or an empty value is best shown by its key.
+    pub(super) fn position(&self, anchor: Anchor, text: &str) -> Position {
+        match (self.node, anchor) {
+            (Node::List(_, at) | Node::Map(_, at), _) => self.key_at.unwrap_or(*at),
+            (Node::Scalar(Value::Null, written), _) | (Node::Scalar(_, written), Anchor::Key) => {
+                self.key_at.unwrap_or(written.at)
+            }
+            (Node::Scalar(Value::Text(value), written), Anchor::Offset(offset)) => {
+                let before = &value[..value.floor_char_boundary(offset)];
+                let source = text.get(written.at.offset..written.end).unwrap_or_default();
+                let passed = source_before(source, written.quoting, before);
+                written.at.after(passed)
+            }
+            (Node::Scalar(_, written), _) => written.at,
+        }
+    }
+
+    pub(super) fn unquoted_text<'t>(&self, text: &'t str) -> Option<&'t str> {
+        match self.node {
+            Node::Scalar(_, written) if written.quoting == Quoting::None => {
+                text.get(written.at.offset..written.end)
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The start of a scalar's `source` that gave `before`, the start of its value.
+///
+/// Folding and indentation change only white space, so it counts all other characters.
+fn source_before<'a>(source: &'a str, quoting: Quoting, before: &str) -> &'a str {
+    let mut remaining = (before.chars().filter(|letter| !letter.is_whitespace())).count();
+    let quote = usize::from(quoting != Quoting::None);
+    let mut rest = source.get(quote..).unwrap_or_default();
+    let mut end_of_last = rest;
+    while let Some((length, blank)) = first_character(rest, quoting) {
+        let after = rest.get(length..).unwrap_or_default();
+        if !blank {
+            if remaining == 0 {
+                return &source[..source.len() - rest.len()];
+            }
+            remaining -= 1;
+            end_of_last = after;
+        }
+        rest = after;
+    }
+    &source[..source.len() - end_of_last.len()]
+}
+
+/// How many bytes spell the first character, and whether it is white space.
+fn first_character(source: &str, quoting: Quoting) -> Option<(usize, bool)> {
+    let mut letters = source.chars();
+    Some(match (quoting, letters.next()?, letters.next()) {
+        (Quoting::Single, '\'', Some('\'')) => (2, false),
+        (Quoting::Double, '\\', Some(code @ ('x' | 'u' | 'U'))) => {
+            let length = [('x', 4), ('u', 6)].iter().find(|form| form.0 == code);
+            let length = length.map_or(10, |form| form.1);
+            let number = u32::from_str_radix(source.get(2..length)?, 16).ok()?;
+            (
+                length,
+                char::from_u32(number).is_some_and(char::is_whitespace),
+            )
+        }
+        (Quoting::Double, '\\', Some(code)) => {
+            let blank = code.is_whitespace() || "tnvfrN_LP".contains(code);
+            (1 + code.len_utf8(), blank)
+        }
+        (_, letter, _) => (letter.len_utf8(), letter.is_whitespace()),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::value::yaml;
+
+    #[test]
+    fn an_offset_in_a_value_is_found_however_the_value_is_written() {
+        for text in [
+            "a: one two X three",
+            "a: one\n  twö\n\n  X",
+            "a: 'it''s ''X'''",
+            "a: 'X'",
+            r#"a: "\"\\\n\t\x41\u00e9\x20\U0001F600 X""#,
+            "a: \"one\\\n   two\r\n  X\"",
+            "a: |\n  one\n    two X\n",
+            "a: | # note\r\n\r\n  X\r\n",
+            "a: >-\n  one\n  two\n\n  X\n",
+            "b: &b !!str one X\na: *b",
+            "b: &b {a: é X}\n<<: *b",
+        ] {
+            let offset = yaml::parse(text).unwrap()["a"].as_str().unwrap().find('X');
+            let tree: Node = yaml::documents(text).next().unwrap().root.unwrap();
+            let spot = tree.find([Segment::Key("a".into())].iter());
+            let expected = Position::START.after(text.split('X').next().unwrap());
+            let found = spot.position(Anchor::Offset(offset.unwrap()), text);
+            assert_eq!(found, expected, "{text}");
+        }
+    }
+}

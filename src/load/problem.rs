@@ -1,0 +1,110 @@
+//! A fault in the input, ready to print: its place, its cause and the user's own line.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use unicode_width::UnicodeWidthStr;
+
+use crate::diagnostic::Severity;
+use crate::value::yaml::Position;
+
+/// Characters shown on each side of the caret, since a line of JSON can be the whole file.
+const CONTEXT: usize = 100;
+const LONGEST_MESSAGE: usize = 1024;
+
+/// Ordered by file and position.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Problem {
+    pub(crate) file: Option<Arc<Path>>,
+    pub(super) at: Option<Position>,
+    pub(crate) severity: Severity,
+    pub(crate) message: String,
+    pub(super) excerpt: Option<Box<Excerpt>>,
+}
+
+impl Problem {
+    pub(crate) fn new(severity: Severity, file: Option<Arc<Path>>, message: String) -> Problem {
+        Problem {
+            file,
+            at: None,
+            severity,
+            message: shorten(message),
+            excerpt: None,
+        }
+    }
+
+    pub(crate) fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+
+    /// One line, without the user's text.
+    pub(crate) fn summary(&self) -> String {
+        let place = match (&self.file, self.at) {
+            (Some(file), Some(at)) => format!("{}: ", place(file, at)),
+            (Some(file), None) => format!("{}: ", file.display()),
+            (None, _) => String::new(),
+        };
+        let label = if self.is_error() { "" } else { "warning: " };
+        format!("{place}{label}{}", printable(self.message.chars()))
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.summary())?;
+        if let (Some(at), Some(excerpt)) = (self.at, &self.excerpt) {
+            let number = format!("{:>5}", at.line);
+            let line = format!("{number} | {}{}", excerpt.before, excerpt.after);
+            let (margin, indent) = (number.len(), excerpt.before.width());
+            write!(formatter, "\n{}", line.trim_end())?;
+            write!(formatter, "\n{:margin$} | {:indent$}^", "", "")?;
+        }
+        Ok(())
+    }
+}
+
+/// `web.yaml:12:7`
+pub(super) fn place(file: &Path, at: Position) -> String {
+    format!("{}:{}:{}", file.display(), at.line, at.column)
+}
+
+/// A line, split at the caret.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Excerpt {
+    before: String,
+    after: String,
+}
+
+impl Excerpt {
+    pub(super) fn new(text: &str, offset: usize) -> Option<Excerpt> {
+        let (before, after) = text.split_at_checked(offset)?;
+        Some(Excerpt {
+            before: rest_of_line(before.chars().rev()).chars().rev().collect(),
+            after: rest_of_line(after.chars()),
+        })
+    }
+}
+
+fn rest_of_line(letters: impl Iterator<Item = char>) -> String {
+    let mut line = letters.take_while(|letter| !matches!(letter, '\n' | '\r'));
+    let shown = printable(line.by_ref().take(CONTEXT));
+    shown + line.next().map_or("", |_| "...")
+}
+
+/// Keeps the caret aligned after a tab, and a file's control characters away from the terminal.
+fn printable(letters: impl Iterator<Item = char>) -> String {
+    let blanked = letters.map(|letter| if letter.is_control() { ' ' } else { letter });
+    blanked.collect()
+}
+
+/// Cuts from the middle: a message quotes the user's text first and gives the cause last.
+fn shorten(message: String) -> String {
+    if message.len() <= LONGEST_MESSAGE {
+        return message;
+    }
+    let kept = (LONGEST_MESSAGE - "...".len()) / 2;
+    let head = &message[..message.floor_char_boundary(kept)];
+    let tail = &message[message.ceil_char_boundary(message.len() - kept)..];
+    format!("{head}...{tail}")
+}

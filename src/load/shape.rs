@@ -1,0 +1,183 @@
+//! What each kind of document may hold, read once from its JSON Schema.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+use std::sync::LazyLock;
+
+use serde_json::Value as Json;
+
+use crate::spec::{self, ACTION_TYPES, Kind};
+
+pub(super) enum Shape {
+    Any,
+    Boolean,
+    Number(Number),
+    Text,
+    /// Text that a type of its own parses.
+    Formatted(&'static Format),
+    Choice(Vec<String>),
+    List(Box<Shape>),
+    Map(Fields),
+}
+
+pub(super) struct Number {
+    pub(super) whole: bool,
+    pub(super) minimum: f64,
+    pub(super) maximum: f64,
+}
+
+pub(super) struct Fields {
+    pub(super) known: BTreeMap<String, Field>,
+    /// The shape of any other field, where others are allowed.
+    pub(super) others: Option<Box<Shape>>,
+}
+
+pub(super) struct Field {
+    pub(super) shape: Shape,
+    pub(super) required: bool,
+    pub(super) is_action: bool,
+}
+
+pub(super) struct Format {
+    name: &'static str,
+    /// As a message says it: "a duration".
+    pub(super) noun: &'static str,
+    pub(super) parse: fn(&str) -> Result<(), String>,
+    pub(super) takes_templates: bool,
+}
+
+/// Every type that is `written_as_text!`.
+static FORMATS: &[Format] = &[
+    Format::of::<spec::Crontab>("crontab", "a crontab time"),
+    Format::of::<spec::Duration>("time-span", "a duration").without_templates(),
+    Format::of::<spec::NameServer>("name-server", "a name server's address"),
+    Format::of::<spec::Schedule>("schedule", "a schedule"),
+    Format::of::<spec::Share>("share", "a count or percentage").without_templates(),
+    Format::of::<spec::Size>("size", "a size").without_templates(),
+    Format::of::<spec::Zone>("time-zone", "a time zone"),
+];
+
+impl Format {
+    const fn of<T: FromStr<Err = String>>(name: &'static str, noun: &'static str) -> Format {
+        Format {
+            name,
+            noun,
+            parse: |text| text.parse::<T>().map(drop),
+            takes_templates: true,
+        }
+    }
+
+    const fn without_templates(mut self) -> Format {
+        self.takes_templates = false;
+        self
+    }
+
+    fn named_by(schema: &Json) -> Option<&'static Format> {
+        FORMATS
+            .iter()
+            .find(|format| schema["format"] == format.name)
+    }
+}
+
+impl Shape {
+    pub(super) fn of(kind: Kind) -> &'static Shape {
+        static SHAPES: LazyLock<Vec<Shape>> = LazyLock::new(|| {
+            let schemas = Kind::ALL.iter().copied().map(spec::schema::document);
+            schemas.map(|schema| Shape::new(&schema)).collect()
+        });
+        &SHAPES[kind as usize]
+    }
+
+    /// As a message says it: "a list".
+    pub(super) fn noun(&self) -> &'static str {
+        match self {
+            Shape::Any => "a value",
+            Shape::Boolean => "true or false",
+            Shape::Number(Number { whole: true, .. }) => "a whole number",
+            Shape::Number(_) => "a number",
+            Shape::Text | Shape::Choice(_) => "text",
+            Shape::Formatted(format) => format.noun,
+            Shape::List(_) => "a list",
+            Shape::Map(_) => "a map",
+        }
+    }
+
+    fn new(schema: &Json) -> Shape {
+        let schema = spec::schema::without_null(schema);
+        if let Some(choices) = spec::schema::choices(schema) {
+            return Shape::Choice(choices.into_iter().map(String::from).collect());
+        }
+        if let Some(format) = Format::named_by(schema) {
+            return Shape::Formatted(format);
+        }
+        match spec::schema::types(schema)[..] {
+            ["boolean"] => Shape::Boolean,
+            [name @ ("integer" | "number")] => Shape::Number(Number::new(schema, name)),
+            ["string", ..] | [_, "string"] => Shape::Text,
+            ["array"] => Shape::List(Box::new(Shape::new(&schema["items"]))),
+            ["object"] => Shape::Map(Fields::new(schema)),
+            _ => Shape::Any,
+        }
+    }
+}
+
+impl Number {
+    fn new(schema: &Json, type_name: &str) -> Number {
+        // schemars states the upper bound of small types only.
+        let of_type = match schema["format"].as_str() {
+            Some("uint32") => u32::MAX.into(),
+            Some("int32") => i32::MAX.into(),
+            _ => f64::INFINITY,
+        };
+        Number {
+            whole: type_name == "integer",
+            minimum: schema["minimum"].as_f64().unwrap_or(f64::NEG_INFINITY),
+            maximum: schema["maximum"].as_f64().unwrap_or(of_type),
+        }
+    }
+}
+
+impl Fields {
+    fn new(schema: &Json) -> Fields {
+        let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
+        let properties = &schema["properties"];
+        let actions = || ACTION_TYPES.iter().map(|action| &action.name);
+        let is_step = actions().all(|action| properties.get(action).is_some());
+        let known = (properties.as_object().into_iter().flatten()).map(|(name, schema)| {
+            let field = Field {
+                shape: Shape::new(schema),
+                required: required.iter().any(|required| required == name),
+                is_action: is_step && actions().any(|action| action == name),
+            };
+            (name.clone(), field)
+        });
+        let others = &schema["additionalProperties"];
+        Fields {
+            known: known.collect(),
+            others: (others != false).then(|| Box::new(Shape::new(others))),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check_formats(schema: &Json) {
+        if schema["format"].is_string() && spec::schema::types(schema).contains(&"string") {
+            assert!(Format::named_by(schema).is_some(), "FORMATS lacks {schema}");
+        }
+        match schema {
+            Json::Object(fields) => fields.values().for_each(check_formats),
+            Json::Array(items) => items.iter().for_each(check_formats),
+            _ => {}
+        }
+    }
+
+    #[test]
+    fn every_format_has_its_parser() {
+        for kind in Kind::ALL {
+            check_formats(&kind.spec_schema());
+        }
+    }
+}
