@@ -3,6 +3,7 @@
 mod context;
 mod diagnostic;
 mod load;
+mod resolve;
 mod results;
 mod spec;
 mod value;

@@ -33,6 +33,11 @@ impl Map {
         &self.0
     }
 
+    /// The allocation that its clones have in common.
+    pub(crate) fn as_shared(&self) -> &Arc<[(Arc<str>, Value)]> {
+        &self.0
+    }
+
     /// A copy with `key` set.
     pub(crate) fn with(&self, key: &str, value: Value) -> Map {
         let added = [(intern(key), value)];

@@ -1,0 +1,216 @@
+//! What both languages do to plain data: pick from it, compare it, and speak of it in messages.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+
+use super::error::Error;
+use super::meter::Meter;
+use super::scope::Scope;
+use super::uses::LOOKUP_CANARY;
+use crate::diagnostic::suggestion;
+use crate::value::{HIDDEN, Value};
+
+/// How much of a value or an expression a message quotes.
+const LONGEST_QUOTE: usize = 160;
+const MOST_KEYS_LISTED: usize = 20;
+
+/// The entry or member of `parent` under `key`. A negative index counts from the end.
+pub(super) fn child<'v>(parent: &'v Value, key: &Value) -> Option<&'v Value> {
+    match (parent, key) {
+        (Value::Map(map), Value::Text(_) | Value::Int(_)) => map.get(&key.scalar_text()?),
+        (Value::List(items), Value::Int(index)) => items.get(position(*index, items.len())?),
+        _ => None,
+    }
+}
+
+pub(super) fn position(index: i64, length: usize) -> Option<usize> {
+    let distance = usize::try_from(index.unsigned_abs()).ok()?;
+    if index < 0 {
+        length.checked_sub(distance)
+    } else {
+        Some(distance)
+    }
+}
+
+/// False for null, false, zero and anything empty.
+pub(super) fn is_true(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(flag) => *flag,
+        Value::Int(number) => *number != 0,
+        Value::Float(number) => *number != 0.0,
+        Value::Text(text) => !text.is_empty(),
+        Value::List(items) => !items.is_empty(),
+        Value::Map(map) => !map.as_slice().is_empty(),
+        Value::Secret(_) => is_true(value.exposed()),
+    }
+}
+
+/// Equality in which `1` is `1.0` and a sensitive value is what it holds.
+pub(super) fn equal(left: &Value, right: &Value, meter: &mut Meter) -> Result<bool, Error> {
+    meter.charge(1)?;
+    match (meter.open(left), meter.open(right)) {
+        (Value::List(left), Value::List(right)) if left.len() == right.len() => {
+            for (left, right) in left.iter().zip(right.iter()) {
+                if !equal(left, right, meter)? {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        }
+        (Value::Map(left), Value::Map(right))
+            if left.as_slice().len() == right.as_slice().len() =>
+        {
+            for (left, right) in left.iter().zip(right.iter()) {
+                if left.0 != right.0 || !equal(left.1, right.1, meter)? {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        }
+        (Value::Text(left), Value::Text(right)) => {
+            meter.scan(left.len().min(right.len()) / 8)?;
+            Ok(left == right)
+        }
+        (Value::List(_) | Value::Map(_), _) => Ok(false),
+        (left, right) => Ok(left == right || order_numbers(left, right) == Some(Ordering::Equal)),
+    }
+}
+
+/// Numbers, texts and lists each have an order among themselves, and nothing else has one.
+pub(super) fn order(left: &Value, right: &Value, meter: &mut Meter) -> Result<Ordering, Error> {
+    meter.charge(1)?;
+    match (meter.open(left), meter.open(right)) {
+        (Value::Text(left), Value::Text(right)) => {
+            meter.scan(left.len().min(right.len()) / 8)?;
+            Ok(left.cmp(right))
+        }
+        (Value::List(left), Value::List(right)) => {
+            for (left, right) in left.iter().zip(right.iter()) {
+                let found = order(left, right, meter)?;
+                if found.is_ne() {
+                    return Ok(found);
+                }
+            }
+            Ok(left.len().cmp(&right.len()))
+        }
+        (left, right) => order_numbers(left, right).ok_or_else(|| {
+            let why = if left.kind() == right.kind() {
+                "such values have no order"
+            } else {
+                "values of different types have no order"
+            };
+            let (left, right) = (described(left, meter), described(right, meter));
+            Error::invalid(format!("cannot compare {left} with {right}: {why}"))
+        }),
+    }
+}
+
+fn order_numbers(left: &Value, right: &Value) -> Option<Ordering> {
+    match (left, right) {
+        (Value::Int(left), Value::Int(right)) => Some(left.cmp(right)),
+        (Value::Int(left), Value::Float(right)) => (*left as f64).partial_cmp(right),
+        (Value::Float(left), Value::Int(right)) => left.partial_cmp(&(*right as f64)),
+        (Value::Float(left), Value::Float(right)) => left.partial_cmp(right),
+        _ => None,
+    }
+}
+
+pub(super) fn unknown_name(name: &str, scope: &Scope<'_>) -> Error {
+    let mut names = scope.names();
+    names.retain(|name| *name != LOOKUP_CANARY);
+    names.sort_unstable();
+    let (known, hint) = (listed(&names), suggestion(name, names.iter().copied()));
+    Error::invalid(format!("{name} is not defined: in scope are {known}{hint}"))
+}
+
+/// Says that `path`, which is `key` of `parent`, is not there, and what is there in its place.
+pub(super) fn missing(
+    path: &str,
+    (parent_path, parent): (&str, &Value),
+    key: &Value,
+    meter: &Meter,
+) -> Error {
+    let (path, parent_path) = (clipped(path), clipped(parent_path));
+    if meter.saw_secret {
+        // The keys of a sensitive map may be the secret, and so may the key that was asked for.
+        return Error::invalid(format!(
+            "{path} is missing (the value is sensitive, so its keys are not shown)"
+        ));
+    }
+    let found = match (parent, key) {
+        (Value::Map(map), _) if map.as_slice().is_empty() => "is empty".to_owned(),
+        (Value::Map(map), _) => {
+            let keys: Vec<&str> = map.iter().map(|(key, _)| key).collect();
+            let hint = key.as_str().map(|key| key_hint(key, &keys));
+            let (key, keys) = (shown(key), listed(&keys));
+            format!("has no key {key}, only {keys}{}", hint.unwrap_or_default())
+        }
+        (Value::List(items), _) => format!("is a list of length {}", items.len()),
+        (other, _) => format!("is {}", other.kind()),
+    };
+    Error::invalid(format!("{path} is missing: {parent_path} {found}"))
+}
+
+fn key_hint(key: &str, keys: &[&str]) -> String {
+    let continues = |whole: &str| {
+        whole
+            .strip_prefix(key)
+            .is_some_and(|rest| rest.starts_with(['-', '.', '/']))
+    };
+    match keys.iter().find(|whole| continues(whole)) {
+        Some(whole) => format!("; such a key goes in brackets: [{whole:?}]"),
+        None => suggestion(key, keys.iter().copied().take(1000)),
+    }
+}
+
+fn listed(names: &[&str]) -> String {
+    let first: Vec<_> = names
+        .iter()
+        .take(MOST_KEYS_LISTED)
+        .map(|name| clipped(name))
+        .collect();
+    match names.len() - first.len() {
+        0 if first.is_empty() => "no names".to_owned(),
+        0 => first.join(", "),
+        more => format!("{} and {more} more", first.join(", ")),
+    }
+}
+
+/// `text ("12")`, or only the type where the value is sensitive or large.
+pub(super) fn described(value: &Value, meter: &Meter) -> String {
+    match value.scalar_text() {
+        Some(_) if !meter.saw_secret => format!("{} ({})", value.kind(), shown(value)),
+        _ => value.kind().to_owned(),
+    }
+}
+
+/// The start of the value as JSON, with secrets hidden.
+pub(super) fn shown(value: &Value) -> String {
+    if let Value::Secret(_) = value {
+        return HIDDEN.to_owned();
+    }
+    let mut buffer = [0; LONGEST_QUOTE];
+    let mut cursor = std::io::Cursor::new(buffer.as_mut_slice());
+    // A full buffer stops the writer, however large the value.
+    let is_whole = serde_json::to_writer(&mut cursor, value).is_ok();
+    let length = cursor.position() as usize;
+    let start = buffer[..length].utf8_chunks().next();
+    let start = start.map_or("", |chunk| chunk.valid());
+    format!("{start}{}", if is_whole { "" } else { "…" })
+}
+
+/// The start of `text`, on one line.
+pub(super) fn clipped(text: &str) -> Cow<'_, str> {
+    let start = &text[..text.floor_char_boundary(LONGEST_QUOTE)];
+    if start.len() == text.len() && !text.contains(['\n', '\r']) {
+        return text.into();
+    }
+    let lines: Vec<&str> = start
+        .split(['\n', '\r'])
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .collect();
+    let more = if start.len() < text.len() { "…" } else { "" };
+    format!("{}{more}", lines.join(" ")).into()
+}

@@ -1,0 +1,82 @@
+//! What goes wrong with an expression: at load, and when it is evaluated.
+
+use std::fmt;
+
+use super::data::clipped;
+use crate::results::{Failure, Reason};
+
+/// Why an evaluation gave no value. It never holds a sensitive value.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Error {
+    pub(super) kind: Kind,
+    message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Kind {
+    Invalid,
+    Limit,
+    /// Something is missing under a guard, which will catch this.
+    Absent,
+}
+
+impl Error {
+    pub(super) const ABSENT: Error = Error {
+        kind: Kind::Absent,
+        message: String::new(),
+    };
+
+    pub(super) fn invalid(message: impl Into<String>) -> Error {
+        Error {
+            kind: Kind::Invalid,
+            message: message.into(),
+        }
+    }
+
+    pub(super) fn limit(message: impl Into<String>) -> Error {
+        Error {
+            kind: Kind::Limit,
+            message: message.into(),
+        }
+    }
+
+    /// Puts the part of the expression that failed in front of a fault.
+    pub(super) fn within(self, source: &str) -> Error {
+        match self.kind {
+            Kind::Invalid => Error::invalid(format!("{}: {}", clipped(source), self.message)),
+            Kind::Limit | Kind::Absent => self,
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Failure {
+        let reason = match error.kind {
+            Kind::Limit => Reason::Limit,
+            Kind::Invalid | Kind::Absent => Reason::Template,
+        };
+        Failure::new(reason, error.message)
+    }
+}
+
+/// A fault found at load, `offset` bytes into the text that was being read.
+#[derive(Debug, PartialEq)]
+pub(super) struct Mistake {
+    pub(super) offset: usize,
+    pub(super) message: String,
+}
+
+impl Mistake {
+    pub(super) fn new(offset: usize, message: impl Into<String>) -> Mistake {
+        Mistake {
+            offset,
+            message: message.into(),
+        }
+    }
+}

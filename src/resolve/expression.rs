@@ -1,0 +1,93 @@
+//! A field that is an expression by nature: `forEach`, `when`, `assert`.
+
+use super::data::{is_true, shown};
+use super::error::{Error, Mistake};
+use super::program::Program;
+use super::scan::{self, Language, Piece};
+use super::scope::Scope;
+use super::template::{Node, Template};
+use super::uses::{Notes, Uses};
+use crate::diagnostic::{Diagnostics, Path};
+use crate::value::Value;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Expression(Template);
+
+impl Expression {
+    /// Text is one expression: bare, in `$( … )` or in `${ … }`. Any other value stands for
+    /// itself, and may hold templates.
+    pub(crate) fn compile(value: &Value, at: &Path, diagnostics: &mut Diagnostics) -> Expression {
+        Expression::compile_in(Language::Jinja, value, at, diagnostics)
+    }
+
+    fn compile_in(
+        bare: Language,
+        value: &Value,
+        at: &Path,
+        diagnostics: &mut Diagnostics,
+    ) -> Expression {
+        let Some(text) = value.as_str() else {
+            return Expression(Template::compile(value, at, diagnostics));
+        };
+        let mut uses = Uses::default();
+        let mut notes = Notes {
+            at,
+            start: 0,
+            uses: &mut uses,
+            diagnostics,
+        };
+        let root = match unwrap(text, bare) {
+            Ok((language, start, source)) => {
+                notes.start = start;
+                Node::Lone(Program::compile(source, language, &mut notes))
+            }
+            Err(mistake) => {
+                notes.mistake(mistake);
+                Node::Literal(Value::Null)
+            }
+        };
+        Expression(Template { root, uses })
+    }
+
+    pub(crate) fn evaluate(&self, scope: &Scope<'_>) -> Result<Value, Error> {
+        self.0.render(scope)
+    }
+
+    /// Whether it gives anything but null, false, zero or something empty.
+    pub(crate) fn holds(&self, scope: &Scope<'_>) -> Result<bool, Error> {
+        self.evaluate(scope).map(|value| is_true(&value))
+    }
+
+    /// For one that does not hold: `result.json.lag < 5 is false: result.json.lag is 12`.
+    pub(crate) fn explain(&self, scope: &Scope<'_>) -> String {
+        match &self.0.root {
+            Node::Lone(program) => program.explain(scope),
+            _ => format!(
+                "the condition is {}",
+                shown(&self.evaluate(scope).unwrap_or_default())
+            ),
+        }
+    }
+
+    pub(crate) fn uses(&self) -> &Uses {
+        self.0.uses()
+    }
+}
+
+/// The expression's language, where it starts, and its source.
+fn unwrap(text: &str, bare: Language) -> Result<(Language, usize, &str), Mistake> {
+    let trimmed = text.trim_start();
+    if !trimmed.starts_with("$(") && !trimmed.starts_with("${") {
+        return Ok((bare, 0, text));
+    }
+    let mut pieces = scan::scan(text, &[Language::Jinja, Language::Cel])?;
+    pieces.retain(|piece| !matches!(piece, Piece::Text(plain) if plain.trim().is_empty()));
+    match pieces.as_slice() {
+        [Piece::Hole(language, range)] => Ok((*language, range.start, &text[range.clone()])),
+        // As text, `$(a) == 1` would be true whatever `a` is.
+        _ => Err(Mistake::new(
+            text.len() - trimmed.len(),
+            "this field is one expression: put all of it inside the brackets, or leave them out",
+        )),
+    }
+}

@@ -1,0 +1,307 @@
+//! Calls into minijinja. Lists and maps are lent to it through an adapter, and one that comes back
+//! is the same shared value, marks and all.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
+
+use minijinja::value::{Enumerator, Kwargs, Object, ObjectRepr, ValueKind};
+use minijinja::{Environment, ErrorKind, State, UndefinedBehavior, Value as Foreign};
+
+use super::Arguments;
+use crate::resolve::data;
+use crate::resolve::error::Error;
+use crate::resolve::meter::{BYTES_IN_A_STEP, Meter};
+use crate::value::{Map, Value};
+
+pub(super) const SLICE: &str = "a[b:c:d]";
+const OPERATORS: [&str; 9] = [
+    "-a", "a + b", "a - b", "a * b", "a / b", "a // b", "a % b", "a ** b", SLICE,
+];
+const STEPS_FOR_A_CALL: usize = 4;
+
+/// The fuel of one call: quick, full, and for sorting. A unit buys 64 bytes or one comparison, so
+/// only a filter that builds no text may have the most.
+const FUEL: [u64; 3] = [10_000, 1 << 20, 8 << 20];
+
+static ENVIRONMENTS: LazyLock<[Environment<'static>; 3]> = LazyLock::new(|| {
+    FUEL.map(|fuel| {
+        let mut environment = Environment::new();
+        environment.set_undefined_behavior(UndefinedBehavior::Strict);
+        environment.set_debug(false);
+        environment.set_fuel(Some(fuel));
+        environment
+    })
+});
+
+type Compiled = HashMap<(&'static str, usize), minijinja::Expression<'static, 'static>>;
+
+/// Each operator, for the quick and the full environment.
+static COMPILED: LazyLock<Compiled> = LazyLock::new(|| {
+    let pairs = OPERATORS
+        .into_iter()
+        .flat_map(|operator| [(operator, 0), (operator, 1)]);
+    let compile = |key: (&'static str, usize)| {
+        Some((key, ENVIRONMENTS[key.1].compile_expression(key.0).ok()?))
+    };
+    pairs.filter_map(compile).collect()
+});
+
+pub(super) fn operate(
+    operator: &'static str,
+    operands: &[Value],
+    meter: &mut Meter,
+) -> Result<Value, Error> {
+    let compiled = COMPILED.get(&(operator, usize::from(!meter.is_quick)));
+    let compiled = compiled.ok_or_else(|| Error::invalid("unknown operator"))?;
+    if operator == SLICE
+        && operands
+            .first()
+            .is_some_and(|subject| meter.open(subject).is_null())
+    {
+        return Err(Error::invalid("null cannot be sliced"));
+    }
+    let loan = Loan::new(meter);
+    let lent = operands.iter().map(|operand| loan.lend(operand));
+    let outcome = compiled.eval(Foreign::from_object(Letters(lent.collect())));
+    loan.settle(outcome, meter)
+}
+
+pub(super) fn filter(
+    name: &str,
+    subject: &Value,
+    arguments: Arguments<'_>,
+    meter: &mut Meter,
+) -> Result<Value, Error> {
+    with_state(name, Some(subject), arguments, meter, |state, lent| {
+        state.apply_filter(name, lent)
+    })
+}
+
+pub(super) fn test(
+    name: &str,
+    subject: &Value,
+    arguments: Arguments<'_>,
+    meter: &mut Meter,
+) -> Result<bool, Error> {
+    let perform = |state: &mut State<'_, '_>, lent: &[Foreign]| {
+        state.perform_test(name, lent).map(Foreign::from)
+    };
+    with_state(name, Some(subject), arguments, meter, perform).map(|passes| data::is_true(&passes))
+}
+
+pub(super) fn call(
+    name: &str,
+    arguments: Arguments<'_>,
+    meter: &mut Meter,
+) -> Result<Value, Error> {
+    with_state(name, None, arguments, meter, |state, lent| {
+        state.lookup(name).unwrap_or_default().call(state, lent)
+    })
+}
+
+fn with_state(
+    name: &str,
+    subject: Option<&Value>,
+    arguments: Arguments<'_>,
+    meter: &mut Meter,
+    perform: impl FnOnce(&mut State<'_, '_>, &[Foreign]) -> Result<Foreign, minijinja::Error>,
+) -> Result<Value, Error> {
+    let [quick, full, sorting] = &*ENVIRONMENTS;
+    let environment = match name {
+        _ if meter.is_quick => quick,
+        "sort" | "dictsort" | "unique" | "groupby" => sorting,
+        _ => full,
+    };
+    let loan = Loan::new(meter);
+    let mut lent: Vec<Foreign> = subject
+        .into_iter()
+        .chain(arguments.positional)
+        .map(|value| loan.lend(value))
+        .collect();
+    if !arguments.named.is_empty() {
+        let named = arguments
+            .named
+            .iter()
+            .map(|(name, value)| (name.as_str(), loan.lend(value)));
+        lent.push(Kwargs::from_iter(named).into());
+    }
+    let mut state = environment.empty_state();
+    let outcome = perform(&mut state, &lent);
+    let (burnt, _) = state.fuel_levels().unwrap_or_default();
+    loan.spend(burnt as usize / 2);
+    loan.settle(outcome, meter)
+}
+
+/// What minijinja did with the values of one call.
+#[derive(Debug)]
+struct Loan {
+    allowed: usize,
+    spent: AtomicUsize,
+    saw_secret: AtomicBool,
+}
+
+impl Loan {
+    fn new(meter: &Meter) -> Arc<Loan> {
+        Arc::new(Loan {
+            allowed: meter.steps,
+            spent: AtomicUsize::new(STEPS_FOR_A_CALL),
+            saw_secret: AtomicBool::new(false),
+        })
+    }
+
+    /// Whether there was enough left.
+    fn spend(&self, steps: usize) -> bool {
+        self.spent.fetch_add(steps, Relaxed) + steps < self.allowed
+    }
+
+    fn lend(self: &Arc<Loan>, value: &Value) -> Foreign {
+        // Past the limit all reads as null, which ends any walk quickly. `settle` then refuses.
+        if !self.spend(1 + value.as_str().map_or(0, str::len) / BYTES_IN_A_STEP) {
+            return ().into();
+        }
+        match value {
+            Value::Null => ().into(),
+            Value::Bool(flag) => (*flag).into(),
+            Value::Int(number) => (*number).into(),
+            Value::Float(number) => (*number).into(),
+            Value::Text(text) => text.clone().into(),
+            Value::List(_) | Value::Map(_) => Foreign::from_object(Adapter {
+                value: value.clone(),
+                loan: self.clone(),
+            }),
+            Value::Secret(_) => {
+                self.saw_secret.store(true, Relaxed);
+                self.lend(value.exposed())
+            }
+        }
+    }
+
+    fn settle(
+        &self,
+        outcome: Result<Foreign, minijinja::Error>,
+        meter: &mut Meter,
+    ) -> Result<Value, Error> {
+        meter.saw_secret |= self.saw_secret.load(Relaxed);
+        let value = match outcome {
+            Ok(foreign) if foreign.is_undefined() => Err(Error::ABSENT),
+            Ok(foreign) => take_back(&foreign, meter),
+            Err(error) => Err(refusal(&error, meter)),
+        };
+        // Again, since a lazy list does its reading while it is taken back.
+        meter.saw_secret |= self.saw_secret.load(Relaxed);
+        meter.charge(self.spent.load(Relaxed))?;
+        value
+    }
+}
+
+fn refusal(error: &minijinja::Error, meter: &mut Meter) -> Error {
+    let is_about_size = error
+        .detail()
+        .is_some_and(|detail| detail.contains("too large") || detail.contains("too many elements"));
+    if error.kind() == ErrorKind::OutOfFuel || is_about_size {
+        return meter.run_out();
+    }
+    let kind = error.kind().to_string();
+    meter.fault(&kind, || {
+        data::clipped(error.detail().unwrap_or(&kind)).into()
+    })
+}
+
+fn take_back(foreign: &Foreign, meter: &mut Meter) -> Result<Value, Error> {
+    if let Some(adapter) = foreign.downcast_object_ref::<Adapter>() {
+        return Ok(adapter.value.clone());
+    }
+    if !matches!(
+        foreign.kind(),
+        ValueKind::Seq | ValueKind::Iterable | ValueKind::Map
+    ) {
+        meter.build(foreign.as_str().map_or(0, str::len))?;
+        return scalar(foreign);
+    }
+    meter.build_list(foreign.len().unwrap_or(0))?;
+    let (mut items, mut entries) = (Vec::new(), Vec::new());
+    for item in foreign
+        .try_iter()
+        .map_err(|error| refusal(&error, meter))?
+        .checked()
+    {
+        meter.charge(1)?;
+        let item = item.map_err(|error| refusal(&error, meter))?;
+        if foreign.kind() == ValueKind::Map {
+            let value = foreign
+                .get_item(&item)
+                .map_err(|error| refusal(&error, meter))?;
+            entries.push((item.to_string().into(), take_back(&value, meter)?));
+        } else {
+            items.push(take_back(&item, meter)?);
+        }
+    }
+    Ok(match foreign.kind() {
+        ValueKind::Map => Map::new(entries).into(),
+        _ => items.into(),
+    })
+}
+
+pub(super) fn scalar(foreign: &Foreign) -> Result<Value, Error> {
+    let value = match foreign.kind() {
+        ValueKind::None => Some(Value::Null),
+        ValueKind::Bool => Some(foreign.is_true().into()),
+        ValueKind::String => foreign.to_str().map(Value::Text),
+        ValueKind::Number if foreign.is_integer() => foreign.as_i64().map(Value::Int),
+        ValueKind::Number => f64::try_from(foreign.clone())
+            .ok()
+            .filter(|number| number.is_finite())
+            .map(Value::Float),
+        _ => return Err(Error::invalid("a part of the result is undefined")),
+    };
+    value.ok_or_else(|| Error::invalid("the number is out of range"))
+}
+
+#[derive(Debug)]
+struct Adapter {
+    value: Value,
+    loan: Arc<Loan>,
+}
+
+impl Object for Adapter {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        match self.value {
+            Value::Map(_) => ObjectRepr::Map,
+            _ => ObjectRepr::Seq,
+        }
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Foreign) -> Option<Foreign> {
+        data::child(&self.value, &scalar(key).ok()?).map(|child| self.loan.lend(child))
+    }
+
+    fn get_value_by_str(self: &Arc<Self>, key: &str) -> Option<Foreign> {
+        self.value.get(key).map(|child| self.loan.lend(child))
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        match &self.value {
+            Value::Map(map) => {
+                let key = |(key, _): &(Arc<str>, Value)| self.loan.lend(&Value::Text(key.clone()));
+                Enumerator::Values(map.as_slice().iter().map(key).collect())
+            }
+            list => Enumerator::Seq(list.items().len()),
+        }
+    }
+
+    fn enumerator_len(self: &Arc<Self>) -> Option<usize> {
+        let entries = self.value.as_map().map(|map| map.as_slice().len());
+        Some(entries.unwrap_or(self.value.items().len()))
+    }
+}
+
+/// An operator's operands, under the names `a` to `d`.
+#[derive(Debug)]
+struct Letters(Vec<Foreign>);
+
+impl Object for Letters {
+    fn get_value(self: &Arc<Self>, key: &Foreign) -> Option<Foreign> {
+        self.0.get("abcd".find(key.as_str()?)?).cloned()
+    }
+}

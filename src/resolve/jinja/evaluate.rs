@@ -1,0 +1,278 @@
+//! Walks an expression's tree. A path is followed by reference, with nothing copied or allocated.
+
+use std::borrow::Cow;
+
+use super::{Action, Arguments, Form, Node, Operands, bridge, filters};
+use crate::resolve::data::{self, is_true};
+use crate::resolve::error::{Error, Kind};
+use crate::resolve::meter::Meter;
+use crate::resolve::program::Operand;
+use crate::resolve::scope::Scope;
+use crate::value::{Map, Value};
+
+type Outcome<'a> = Result<Cow<'a, Value>, Error>;
+
+pub(in crate::resolve) fn evaluate(
+    root: &Node,
+    source: &str,
+    scope: &Scope<'_>,
+    meter: &mut Meter,
+) -> Result<Value, Error> {
+    let value = Walk {
+        source,
+        scope,
+        meter,
+    }
+    .value(root)?;
+    if let Cow::Owned(built) = &value {
+        meter.check_result(built)?;
+    }
+    Ok(value.into_owned())
+}
+
+/// The values that decided a condition.
+pub(in crate::resolve) fn operands<'a>(
+    root: &'a Node,
+    source: &'a str,
+    scope: &'a Scope<'a>,
+    meter: &mut Meter,
+) -> Vec<Operand<'a>> {
+    let mut found = Vec::new();
+    Walk {
+        source,
+        scope,
+        meter,
+    }
+    .explain(root, &mut found);
+    found
+}
+
+struct Walk<'a, 'm> {
+    source: &'a str,
+    scope: &'a Scope<'a>,
+    meter: &'m mut Meter,
+}
+
+impl<'a> Walk<'a, '_> {
+    /// The node's value, marked as sensitive if anything sensitive was looked into on the way.
+    fn value(&mut self, node: &'a Node) -> Outcome<'a> {
+        self.meter.charge(1)?;
+        let outer = std::mem::take(&mut self.meter.saw_secret);
+        let outcome = self.unmarked(node);
+        let saw_secret = self.meter.saw_secret;
+        self.meter.saw_secret |= outer;
+        match outcome {
+            Ok(value) if saw_secret => Ok(Cow::Owned(value.into_owned().into_secret())),
+            outcome => outcome,
+        }
+    }
+
+    fn unmarked(&mut self, node: &'a Node) -> Outcome<'a> {
+        match &node.form {
+            Form::Constant(value) => Ok(Cow::Borrowed(value)),
+            Form::Name(name) => match self.scope.get(name) {
+                Some(value) => Ok(Cow::Borrowed(value)),
+                None if node.guarded => Err(Error::ABSENT),
+                None => Err(data::unknown_name(name, self.scope)),
+            },
+            Form::Get(pair) => self.get(node, pair),
+            Form::Not(inner) => self.holds(inner).map(|holds| Cow::Owned((!holds).into())),
+            Form::And(pair) => self.first_that_is(false, pair),
+            Form::Or(pair) => self.first_that_is(true, pair),
+            Form::If(parts) => {
+                let [condition, yes, no] = &**parts;
+                let chosen = if self.holds(condition)? { yes } else { no };
+                self.value(chosen)
+            }
+            Form::Compare(first, links) => self.compare(node, first, links),
+            Form::Apply(action, operands) => self.apply(node, action, operands),
+        }
+    }
+
+    fn text(&self, node: &Node) -> &'a str {
+        self.source.get(node.span.clone()).unwrap_or(self.source)
+    }
+
+    fn holds(&mut self, node: &'a Node) -> Result<bool, Error> {
+        let value = self.value(node)?;
+        Ok(is_true(self.meter.open(&value)))
+    }
+
+    fn first_that_is(&mut self, wanted: bool, [left, right]: &'a [Node; 2]) -> Outcome<'a> {
+        let value = self.value(left)?;
+        if is_true(self.meter.open(&value)) == wanted {
+            return Ok(value);
+        }
+        self.value(right)
+    }
+
+    fn get(&mut self, node: &'a Node, [parent_node, key]: &'a [Node; 2]) -> Outcome<'a> {
+        let (parent, key) = (self.value(parent_node)?, self.value(key)?);
+        let key = self.meter.open(&key);
+        let found = match (&parent, key) {
+            (_, Value::Int(index)) if let Some(text) = self.meter.open(&parent).as_str() => {
+                self.meter.scan(text.len())?;
+                letter(text, *index).map(Cow::Owned)
+            }
+            (Cow::Borrowed(parent), _) => {
+                data::child(self.meter.open(parent), key).map(Cow::Borrowed)
+            }
+            (Cow::Owned(parent), _) => data::child(self.meter.open(parent), key)
+                .cloned()
+                .map(Cow::Owned),
+        };
+        found.ok_or_else(|| {
+            if node.guarded {
+                return Error::ABSENT;
+            }
+            let parent = (self.text(parent_node), parent.exposed());
+            data::missing(self.text(node), parent, key, self.meter)
+        })
+    }
+
+    fn compare(
+        &mut self,
+        node: &'a Node,
+        first: &'a Node,
+        links: &'a [(&'static str, Node)],
+    ) -> Outcome<'a> {
+        let mut left = self.value(first)?;
+        for (test, right) in links {
+            let right = self.value(right)?;
+            let passes = filters::compare(test, &left, &right, self.meter);
+            if !passes.map_err(|error| error.within(self.text(node)))? {
+                return Ok(Cow::Owned(false.into()));
+            }
+            left = right;
+        }
+        Ok(Cow::Owned(true.into()))
+    }
+
+    fn apply(
+        &mut self,
+        node: &'a Node,
+        action: &Action,
+        operands: &'a Operands<Node>,
+    ) -> Outcome<'a> {
+        let mut values = Operands::from(Vec::with_capacity(operands.positional.len()));
+        let mut is_absent = false;
+        for operand in &operands.positional {
+            match self.value(operand) {
+                Ok(value) => values.positional.push(value.into_owned()),
+                // Only a subject is ever guarded, so the rest are still in their order.
+                Err(error) if error.kind == Kind::Absent && action.is_guard() => is_absent = true,
+                Err(error) => return Err(error),
+            }
+        }
+        for (name, operand) in &operands.named {
+            values
+                .named
+                .push((name.clone(), self.value(operand)?.into_owned()));
+        }
+        self.perform(node, action, &values, is_absent)
+            .map(Cow::Owned)
+    }
+
+    fn perform(
+        &mut self,
+        node: &Node,
+        action: &Action,
+        values: &Operands<Value>,
+        is_absent: bool,
+    ) -> Result<Value, Error> {
+        let all = Arguments {
+            positional: &values.positional,
+            named: &values.named,
+        };
+        let (subject, rest) = match all.split_first() {
+            Some((subject, rest)) if !is_absent => (Some(subject), rest),
+            _ => (None, all),
+        };
+        let meter = &mut *self.meter;
+        let outcome = match action {
+            Action::List => Ok(values.positional.clone().into()),
+            Action::Map => build_map(all.positional, meter),
+            Action::Concatenate => filters::join(all.positional, "", meter),
+            Action::Operator(operator) => bridge::operate(operator, all.positional, meter),
+            Action::Function(name) => bridge::call(name, all, meter),
+            Action::Filter(name) => filters::filter(name, subject, rest, meter),
+            Action::Test(name) => filters::test(name, subject, rest, meter).map(Value::from),
+        };
+        outcome.map_err(|error| match error.kind {
+            Kind::Absent if !node.guarded => {
+                Error::invalid(filters::NOTHING_TO_PICK).within(self.text(node))
+            }
+            _ => error.within(self.text(node)),
+        })
+    }
+
+    fn explain(&mut self, node: &'a Node, found: &mut Vec<Operand<'a>>) {
+        match &node.form {
+            Form::Not(inner) => self.explain(inner, found),
+            Form::And(pair) | Form::Or(pair) => {
+                let decisive = matches!(node.form, Form::Or(_));
+                // Which side decided would tell something of a sensitive value, so both are shown.
+                self.meter.saw_secret = false;
+                let decider = pair.iter().find(|side| self.holds(side) == Ok(decisive));
+                match decider.filter(|_| !self.meter.saw_secret) {
+                    Some(side) => self.explain(side, found),
+                    None => pair.iter().for_each(|side| self.explain(side, found)),
+                }
+            }
+            Form::Compare(first, links) => {
+                self.report(first, found);
+                links
+                    .iter()
+                    .for_each(|(_, operand)| self.report(operand, found));
+            }
+            Form::Apply(action, operands) if action.is_question() => {
+                operands
+                    .positional
+                    .iter()
+                    .for_each(|operand| self.report(operand, found));
+            }
+            _ => self.report(node, found),
+        }
+    }
+
+    fn report(&mut self, node: &'a Node, found: &mut Vec<Operand<'a>>) {
+        if !matches!(node.form, Form::Constant(_))
+            && let Ok(value) = self.value(node)
+        {
+            found.push((self.text(node), value.into_owned()));
+        }
+    }
+}
+
+impl Action {
+    fn is_guard(&self) -> bool {
+        match self {
+            Action::Filter(name) => filters::is_default(name),
+            Action::Test(name) => filters::is_presence_test(name),
+            _ => false,
+        }
+    }
+
+    /// Whether it gives only yes or no, so that its operands say more than its answer.
+    fn is_question(&self) -> bool {
+        matches!(self, Action::Test(_)) || matches!(self, Action::Filter(name) if name == "matches")
+    }
+}
+
+fn letter(text: &str, index: i64) -> Option<Value> {
+    let position = data::position(index, text.chars().count())?;
+    text.chars()
+        .nth(position)
+        .map(|letter| letter.to_string().into())
+}
+
+fn build_map(keys_and_values: &[Value], meter: &mut Meter) -> Result<Value, Error> {
+    let mut entries = Vec::new();
+    for [key, value] in keys_and_values.as_chunks().0 {
+        let refusal = || Error::invalid(format!("{} cannot be a key", key.kind()));
+        let key = meter.open(key).scalar_text().ok_or_else(refusal)?;
+        meter.build(key.len())?;
+        entries.push((key.into(), value.clone()));
+    }
+    Ok(Map::new(entries).into())
+}

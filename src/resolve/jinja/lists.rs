@@ -1,0 +1,276 @@
+//! Filters over lists. An attribute that an item lacks is an error: were it skipped, a misspelt
+//! name would select nothing, and "none of them is failing" would hold.
+
+use std::borrow::Cow;
+
+use super::filters::{self, text_for, wrong_type};
+use super::{Arguments, bridge};
+use crate::resolve::data::{self, is_true};
+use crate::resolve::error::{Error, Kind};
+use crate::resolve::meter::Meter;
+use crate::value::Value;
+
+pub(super) fn map(
+    subject: &Value,
+    arguments: Arguments<'_>,
+    meter: &mut Meter,
+) -> Result<Value, Error> {
+    let items = members("map", subject, meter)?;
+    meter.build_list(items.len())?;
+    if let Some((name, rest)) = arguments.split_first() {
+        let name = text_for("map", name, meter)?;
+        let each = |item| filters::filter(&name, Some(item), rest, meter).map_err(never_absent);
+        return items.iter().map(each).collect();
+    }
+    let [Some(attribute), default] = arguments.bind(["attribute", "default"])? else {
+        return Err(Error::invalid(
+            "`map` needs a filter's name, or attribute=\"…\"",
+        ));
+    };
+    let attribute = Attribute::new(attribute, meter)?;
+    let each = |(index, item)| match default {
+        Some(default) => Ok(attribute.find(item, meter)?.unwrap_or(default).clone()),
+        None => attribute.require(index, item, meter).cloned(),
+    };
+    items.iter().enumerate().map(each).collect()
+}
+
+/// `select`, `reject`, `selectattr` and `rejectattr`.
+pub(super) fn select(
+    name: &str,
+    subject: &Value,
+    arguments: Arguments<'_>,
+    meter: &mut Meter,
+) -> Result<Value, Error> {
+    let (attribute, arguments) = match arguments.split_first() {
+        _ if !name.ends_with("attr") => (Attribute::default(), arguments),
+        Some((attribute, rest)) => (Attribute::new(attribute, meter)?, rest),
+        None => {
+            return Err(Error::invalid(format!(
+                "`{name}` needs an attribute's name"
+            )));
+        }
+    };
+    let test = match arguments.split_first() {
+        Some((test, rest)) => Some((text_for(name, test, meter)?, rest)),
+        None => None,
+    };
+    let (keeps, mut kept) = (name.starts_with("select"), Vec::new());
+    for (index, item) in members(name, subject, meter)?.iter().enumerate() {
+        let passes = match &test {
+            Some((test, rest)) if filters::is_presence_test(test) => {
+                filters::test(test, attribute.find(item, meter)?, *rest, meter)?
+            }
+            Some((test, rest)) => filters::test(
+                test,
+                Some(attribute.require(index, item, meter)?),
+                *rest,
+                meter,
+            )?,
+            None => {
+                let value = attribute.require(index, item, meter)?;
+                is_true(meter.open(value))
+            }
+        };
+        if passes == keeps {
+            kept.push(item.clone());
+        }
+    }
+    Ok(kept.into())
+}
+
+pub(super) fn join(
+    subject: &Value,
+    arguments: Arguments<'_>,
+    meter: &mut Meter,
+) -> Result<Value, Error> {
+    let [separator, attribute] = arguments.bind(["d", "attribute"])?;
+    let separator = separator
+        .map(|text| text_for("join", text, meter))
+        .transpose()?;
+    let mut items = members("join", subject, meter)?;
+    if let Some(attribute) = attribute {
+        items = Attribute::new(attribute, meter)?
+            .of_each(&items, meter)?
+            .into();
+    }
+    filters::join(&items, &separator.unwrap_or_default(), meter)
+}
+
+/// Every level, unless `levels` says how many.
+pub(super) fn flatten(
+    subject: &Value,
+    arguments: Arguments<'_>,
+    meter: &mut Meter,
+) -> Result<Value, Error> {
+    fn gather(
+        items: &[Value],
+        levels: i64,
+        flat: &mut Vec<Value>,
+        meter: &mut Meter,
+    ) -> Result<(), Error> {
+        for item in items {
+            meter.charge(4)?;
+            match item.exposed() {
+                Value::List(_) if levels > 0 => {
+                    gather(meter.open(item).items(), levels - 1, flat, meter)?
+                }
+                _ => flat.push(item.clone()),
+            }
+        }
+        Ok(())
+    }
+    let levels = match arguments.bind(["levels"])? {
+        [Some(levels)] => meter
+            .open(levels)
+            .as_i64()
+            .ok_or_else(|| wrong_type("flatten", "a number of levels", levels, meter))?,
+        [None] => i64::MAX,
+    };
+    let mut flat = Vec::new();
+    gather(
+        &members("flatten", subject, meter)?,
+        levels,
+        &mut flat,
+        meter,
+    )?;
+    Ok(flat.into())
+}
+
+/// minijinja's filters that take an attribute, once every item is known to have it and, where
+/// they are put in order, to be of one type.
+pub(super) fn by_attribute(
+    name: &str,
+    subject: &Value,
+    arguments: Arguments<'_>,
+    meter: &mut Meter,
+) -> Result<Value, Error> {
+    let items = members(name, subject, meter)?;
+    let leading = arguments
+        .positional
+        .first()
+        .filter(|_| matches!(name, "sum" | "groupby"));
+    let attributes = match arguments.get("attribute").or(leading) {
+        Some(_) if arguments.get("default").is_some() => Vec::new(),
+        Some(names) => text_for(name, names, meter)?
+            .split(',')
+            .map(Attribute::parse)
+            .collect(),
+        None => vec![Attribute::default()],
+    };
+    for attribute in attributes {
+        let keys = attribute.of_each(&items, meter)?;
+        if matches!(name, "sort" | "min" | "max") {
+            for [left, right] in keys.array_windows() {
+                if left.kind() != right.kind() {
+                    data::order(left, right, meter)?;
+                }
+            }
+        }
+    }
+    let outcome = bridge::filter(name, subject, arguments, meter)?;
+    if name != "groupby" {
+        return Ok(outcome);
+    }
+    let group = |pair: &Value| {
+        Value::map(
+            ["grouper", "list"]
+                .into_iter()
+                .zip(pair.items().iter().cloned()),
+        )
+    };
+    Ok(outcome.items().iter().map(group).collect())
+}
+
+/// A list's items, or a map's keys.
+fn members<'v>(
+    callee: &str,
+    subject: &'v Value,
+    meter: &mut Meter,
+) -> Result<Cow<'v, [Value]>, Error> {
+    match subject {
+        Value::List(items) => Ok(Cow::Borrowed(items)),
+        Value::Map(map) => {
+            meter.build_list(map.as_slice().len())?;
+            Ok(map
+                .as_slice()
+                .iter()
+                .map(|(key, _)| key.clone().into())
+                .collect())
+        }
+        other => Err(wrong_type(callee, "a list", other, meter)),
+    }
+}
+
+/// A guard further out covers the list, not each of its items.
+fn never_absent(error: Error) -> Error {
+    match error.kind {
+        Kind::Absent => Error::invalid("one of the items has nothing to pick"),
+        _ => error,
+    }
+}
+
+/// A dotted path into each item. With no keys, the item itself.
+#[derive(Default)]
+struct Attribute(Vec<Value>);
+
+impl Attribute {
+    fn new(path: &Value, meter: &mut Meter) -> Result<Attribute, Error> {
+        let path = text_for("attribute", path, meter)?;
+        meter.charge(path.len())?;
+        Ok(Attribute::parse(&path))
+    }
+
+    fn parse(path: &str) -> Attribute {
+        let key = |part: &str| part.parse().map_or_else(|_| part.into(), Value::Int);
+        Attribute(path.trim().split('.').map(key).collect())
+    }
+
+    /// How many of the keys lead somewhere, and to what.
+    fn follow<'v>(&self, item: &'v Value, meter: &mut Meter) -> Result<(usize, &'v Value), Error> {
+        meter.charge(1 + self.0.len())?;
+        let mut reached = item;
+        for (depth, key) in self.0.iter().enumerate() {
+            match data::child(meter.open(reached), key) {
+                Some(child) => reached = child,
+                None => return Ok((depth, reached)),
+            }
+        }
+        Ok((self.0.len(), reached))
+    }
+
+    fn find<'v>(&self, item: &'v Value, meter: &mut Meter) -> Result<Option<&'v Value>, Error> {
+        let (depth, reached) = self.follow(item, meter)?;
+        Ok((depth == self.0.len()).then_some(reached))
+    }
+
+    fn require<'v>(
+        &self,
+        index: usize,
+        item: &'v Value,
+        meter: &mut Meter,
+    ) -> Result<&'v Value, Error> {
+        let (depth, reached) = self.follow(item, meter)?;
+        let Some(key) = self.0.get(depth) else {
+            return Ok(reached);
+        };
+        if meter.saw_secret {
+            return Err(meter.fault("an item lacks the attribute", String::new));
+        }
+        let path = |depth| {
+            let keys = self.0.iter().take(depth).filter_map(Value::scalar_text);
+            keys.fold(format!("[{index}]"), |path, key| format!("{path}.{key}"))
+        };
+        Err(data::missing(
+            &path(depth + 1),
+            (&path(depth), reached),
+            key,
+            meter,
+        ))
+    }
+
+    fn of_each(&self, items: &[Value], meter: &mut Meter) -> Result<Vec<Value>, Error> {
+        let each = |(index, item)| self.require(index, item, meter).cloned();
+        items.iter().enumerate().map(each).collect()
+    }
+}

@@ -1,0 +1,404 @@
+//! From minijinja's syntax tree to ours, noting what is read and what is already wrong.
+
+use std::ops::Range;
+
+use minijinja::machinery::ast::{self, BinOpKind, CallArg, CompareOpKind, Expr, UnaryOpKind};
+use minijinja::machinery::parse_expr;
+
+use super::{Action, Form, Node, Operands, bridge, filters, tokens};
+use crate::diagnostic::suggestion;
+use crate::resolve::error::Mistake;
+use crate::resolve::meter::Meter;
+use crate::resolve::uses::{LOOKUP_CANARY, Notes};
+use crate::resolve::{Scope, patterns};
+use crate::value::{Map, Value};
+
+pub(in crate::resolve) fn compile(source: &str, notes: &mut Notes<'_>) -> Result<Node, Mistake> {
+    let prepared = tokens::prepare(source)?;
+    let tree =
+        parse_expr(&prepared.source).map_err(|error| tokens::syntax_error(&error, source))?;
+    let mut lowering = Lowering {
+        source,
+        parentheses: &prepared.parentheses,
+        known_faults: notes.diagnostics.0.len(),
+        notes,
+    };
+    Ok(lowering.whole(&tree, false))
+}
+
+struct Lowering<'a, 'n> {
+    source: &'a str,
+    parentheses: &'a [Range<usize>],
+    /// How many diagnostics there were before this expression.
+    known_faults: usize,
+    notes: &'a mut Notes<'n>,
+}
+
+impl Lowering<'_, '_> {
+    /// Lowers an expression that no further key is taken from.
+    fn whole(&mut self, expression: &Expr<'_>, guarded: bool) -> Node {
+        let node = self.node(expression, guarded);
+        if let Some((path, root, _)) = literal_path(&node)
+            && path.first().is_some_and(|name| name != LOOKUP_CANARY)
+        {
+            self.notes.read(path, guarded, root.span.start);
+        }
+        node
+    }
+
+    fn operand(&mut self, expression: &Expr<'_>) -> Node {
+        self.whole(expression, false)
+    }
+
+    fn node(&mut self, expression: &Expr<'_>, guarded: bool) -> Node {
+        let span = self.span(expression);
+        let form = self.form(expression, guarded, &span);
+        self.folded(Node {
+            form,
+            span,
+            guarded,
+        })
+    }
+
+    fn form(&mut self, expression: &Expr<'_>, guarded: bool, span: &Range<usize>) -> Form {
+        let at = expression.span().start_offset as usize;
+        match expression {
+            Expr::Var(variable) if variable.id == "null" => Form::Constant(Value::Null),
+            Expr::Var(variable) if variable.id == LOOKUP_CANARY => self.canary(&[], span),
+            Expr::Var(variable) => Form::Name(variable.id.to_owned()),
+            Expr::Const(constant) => self.constant(&constant.value, at),
+            Expr::GetAttr(get) => {
+                self.notes.word(get.name);
+                let key = constant(get.name.into(), span);
+                Form::Get(Box::new([self.node(&get.expr, guarded), key]))
+            }
+            Expr::GetItem(get) => {
+                let parent = self.node(&get.expr, guarded);
+                Form::Get(Box::new([parent, self.operand(&get.subscript_expr)]))
+            }
+            Expr::Slice(slice) => self.slice(slice, guarded, span),
+            Expr::UnaryOp(unary) => match unary.op {
+                UnaryOpKind::Not => Form::Not(Box::new(self.operand(&unary.expr))),
+                UnaryOpKind::Neg => self.apply(Action::Operator("-a"), [&unary.expr]),
+            },
+            Expr::BinOp(binary) => self.binary(binary),
+            Expr::Compare(chain) => self.chain(chain),
+            Expr::IfExpr(choice) => self.choice(choice, guarded, span),
+            Expr::Filter(filter) => self.filter(filter, guarded, at),
+            Expr::Test(test) => self.test(test, at),
+            Expr::Call(call) => self.call(call, span),
+            Expr::List(list) => self.apply(Action::List, &list.items),
+            Expr::Tuple(tuple) => self.apply(Action::List, &tuple.items),
+            Expr::Map(map) => {
+                let pairs = map.keys.iter().zip(&map.values);
+                self.apply(Action::Map, pairs.flat_map(<[_; 2]>::from))
+            }
+        }
+    }
+
+    fn constant(&mut self, value: &minijinja::Value, at: usize) -> Form {
+        if let Some(text) = value.as_str() {
+            self.notes.word(text);
+        }
+        match bridge::scalar(value) {
+            Ok(value) => Form::Constant(value),
+            Err(error) => self.refuse(at, error.to_string()),
+        }
+    }
+
+    fn apply<'e>(
+        &mut self,
+        action: Action,
+        operands: impl IntoIterator<Item = &'e Expr<'e>>,
+    ) -> Form {
+        let operands: Vec<Node> = operands
+            .into_iter()
+            .map(|operand| self.operand(operand))
+            .collect();
+        Form::Apply(action, operands.into())
+    }
+
+    fn slice(&mut self, slice: &ast::Slice<'_>, guarded: bool, span: &Range<usize>) -> Form {
+        let mut operands = vec![self.whole(&slice.expr, guarded)];
+        for bound in [&slice.start, &slice.stop, &slice.step] {
+            operands.push(match bound {
+                Some(bound) => self.operand(bound),
+                None => constant(Value::Null, span),
+            });
+        }
+        Form::Apply(Action::Operator(bridge::SLICE), operands.into())
+    }
+
+    fn binary(&mut self, binary: &ast::BinOp<'_>) -> Form {
+        let (left, right) = (self.operand(&binary.left), self.operand(&binary.right));
+        let compare = |left, test, right| Form::Compare(Box::new(left), vec![(test, right)]);
+        let action = match binary.op {
+            BinOpKind::ScAnd => return Form::And(Box::new([left, right])),
+            BinOpKind::ScOr => return Form::Or(Box::new([left, right])),
+            BinOpKind::Eq => return compare(left, "==", right),
+            BinOpKind::Ne => return compare(left, "!=", right),
+            BinOpKind::Lt => return compare(left, "<", right),
+            BinOpKind::Lte => return compare(left, "<=", right),
+            BinOpKind::Gt => return compare(left, ">", right),
+            BinOpKind::Gte => return compare(left, ">=", right),
+            BinOpKind::In => return compare(left, "in", right),
+            BinOpKind::Concat => Action::Concatenate,
+            BinOpKind::Add => Action::Operator("a + b"),
+            BinOpKind::Sub => Action::Operator("a - b"),
+            BinOpKind::Mul => Action::Operator("a * b"),
+            BinOpKind::Div => Action::Operator("a / b"),
+            BinOpKind::FloorDiv => Action::Operator("a // b"),
+            BinOpKind::Rem => Action::Operator("a % b"),
+            BinOpKind::Pow => Action::Operator("a ** b"),
+        };
+        Form::Apply(action, vec![left, right].into())
+    }
+
+    fn chain(&mut self, chain: &ast::Compare<'_>) -> Form {
+        let first = Box::new(self.operand(&chain.expr));
+        let links = chain.ops.iter().map(|link| {
+            let test = match link.op {
+                CompareOpKind::Eq => "==",
+                CompareOpKind::Ne => "!=",
+                CompareOpKind::Lt => "<",
+                CompareOpKind::Lte => "<=",
+                CompareOpKind::Gt => ">",
+                CompareOpKind::Gte => ">=",
+                CompareOpKind::In => "in",
+                CompareOpKind::NotIn => "not in",
+            };
+            (test, self.operand(&link.expr))
+        });
+        Form::Compare(first, links.collect())
+    }
+
+    fn choice(&mut self, choice: &ast::IfExpr<'_>, guarded: bool, span: &Range<usize>) -> Form {
+        let (yes, condition) = (
+            self.whole(&choice.true_expr, guarded),
+            self.operand(&choice.test_expr),
+        );
+        match &choice.false_expr {
+            Some(no) => Form::If(Box::new([condition, yes, self.whole(no, guarded)])),
+            None => self.refuse(span.start, "this `if` needs an `else`, such as `else \"\"`"),
+        }
+    }
+
+    fn filter(&mut self, filter: &ast::Filter<'_>, guarded: bool, at: usize) -> Form {
+        let guarded = guarded || filters::is_default(filter.name);
+        let subject = filter
+            .expr
+            .as_ref()
+            .map(|subject| self.whole(subject, guarded));
+        let operands = self.arguments(subject, &filter.args);
+        self.check_name("filter", filter.name, filters::FILTERS, at);
+        self.check_literals(
+            filter.name,
+            operands.positional.get(1..).unwrap_or_default(),
+        );
+        Form::Apply(Action::Filter(filter.name.to_owned()), operands)
+    }
+
+    fn test(&mut self, test: &ast::Test<'_>, at: usize) -> Form {
+        let subject = self.whole(&test.expr, filters::is_presence_test(test.name));
+        let operands = self.arguments(Some(subject), &test.args);
+        self.check_name("test", test.name, filters::TESTS, at);
+        self.check_literals(test.name, operands.positional.get(1..).unwrap_or_default());
+        Form::Apply(Action::Test(test.name.to_owned()), operands)
+    }
+
+    fn call(&mut self, call: &ast::Call<'_>, span: &Range<usize>) -> Form {
+        match &call.expr {
+            Expr::Var(function) if function.id == LOOKUP_CANARY => self.canary(&call.args, span),
+            Expr::Var(function) => {
+                self.check_name(
+                    "function",
+                    function.id,
+                    "range dict lookupCanary",
+                    span.start,
+                );
+                Form::Apply(
+                    Action::Function(function.id.to_owned()),
+                    self.arguments(None, &call.args),
+                )
+            }
+            Expr::GetAttr(method) => {
+                let at = method.span().end_offset as usize - method.name.len();
+                let remedy = "use a filter or a test, as in `name | upper`, or CEL in ${ }";
+                self.refuse(
+                    at,
+                    format!("there is no method {:?}: {remedy}", method.name),
+                )
+            }
+            _ => self.refuse(span.start, "only a function can be called"),
+        }
+    }
+
+    fn canary(&mut self, arguments: &[CallArg<'_>], span: &Range<usize>) -> Form {
+        let name = match arguments {
+            [CallArg::Pos(Expr::Const(name))] => name.value.as_str(),
+            _ => None,
+        };
+        self.notes.canary(name, span.start);
+        let canaries = Node {
+            form: Form::Name(LOOKUP_CANARY.to_owned()),
+            span: span.start..span.start + LOOKUP_CANARY.len(),
+            guarded: false,
+        };
+        Form::Get(Box::new([canaries, constant(name.into(), span)]))
+    }
+
+    fn arguments(&mut self, subject: Option<Node>, arguments: &[CallArg<'_>]) -> Operands<Node> {
+        let mut operands = Operands::from(Vec::from_iter(subject));
+        for argument in arguments {
+            match argument {
+                CallArg::Pos(value) => operands.positional.push(self.operand(value)),
+                CallArg::Kwarg(name, value) => operands
+                    .named
+                    .push(((*name).to_owned(), self.operand(value))),
+                CallArg::PosSplat(value) | CallArg::KwargSplat(value) => {
+                    self.refuse(
+                        self.span(value).start,
+                        "write the arguments out: * and ** do not spread them",
+                    );
+                }
+            }
+        }
+        operands
+    }
+
+    fn check_name(&mut self, what: &str, name: &str, known: &str, at: usize) {
+        if !known.split_whitespace().any(|known| known == name) {
+            let hint = suggestion(name, known.split_whitespace());
+            self.refuse(at, format!("unknown {what} {name:?}{hint}"));
+        }
+    }
+
+    /// Checks the arguments that name a filter or a test, or are a regular expression.
+    fn check_literals(&mut self, callee: &str, arguments: &[Node]) {
+        let skipped = usize::from(matches!(callee, "selectattr" | "rejectattr"));
+        let Some([first, rest @ ..]) = arguments.get(skipped..) else {
+            return;
+        };
+        let Form::Constant(Value::Text(text)) = &first.form else {
+            return;
+        };
+        match callee {
+            "map" => self.check_name("filter", text, filters::FILTERS, first.span.start),
+            "select" | "reject" | "selectattr" | "rejectattr" => {
+                self.check_name("test", text, filters::TESTS, first.span.start);
+            }
+            "matches" => {
+                if let Err(message) = patterns::compile(text) {
+                    self.refuse(first.span.start, message);
+                }
+                return;
+            }
+            _ => return,
+        }
+        self.check_literals(text, rest);
+    }
+
+    /// Works out now what reads nothing, so that `"5x" | duration` is refused at load.
+    fn folded(&mut self, node: Node) -> Node {
+        let Form::Apply(_, operands) = &node.form else {
+            return node;
+        };
+        let named = operands.named.iter().map(|(_, value)| value);
+        let mut all = operands.positional.iter().chain(named);
+        let is_sound = self.notes.diagnostics.0.len() == self.known_faults;
+        if !is_sound
+            || node.guarded
+            || !all.all(|operand| matches!(operand.form, Form::Constant(_)))
+        {
+            return node;
+        }
+        let mut meter = Meter::quick();
+        let form =
+            match super::evaluate(&node, self.source, &Scope::new(Map::default()), &mut meter) {
+                Ok(value) => Form::Constant(value),
+                Err(_) if meter.is_spent() => return node,
+                Err(error) => self.refuse(node.span.start, error.to_string()),
+            };
+        Node { form, ..node }
+    }
+
+    fn refuse(&mut self, offset: usize, message: impl Into<String>) -> Form {
+        self.notes.mistake(Mistake::new(offset, message));
+        Form::Constant(Value::Null)
+    }
+
+    /// The parser's spans end in the right place, but many start at the operator.
+    fn span(&self, expression: &Expr<'_>) -> Range<usize> {
+        let (mut start, end) = (start_of(expression), expression.span().end_offset as usize);
+        if first_operand(expression).is_some() {
+            // Inner pairs come first, so one pass widens it over all that it cuts through.
+            for pair in self.parentheses {
+                if pair.start < start && (start..end).contains(&pair.end) {
+                    start = pair.start;
+                }
+            }
+        }
+        start..end
+    }
+}
+
+fn start_of(mut expression: &Expr<'_>) -> usize {
+    let mut start = usize::MAX;
+    loop {
+        let own = expression.span().start_offset as usize;
+        match first_operand(expression) {
+            Some(operand) => {
+                // Only a prefix operator stands before its operand; `a not in b` is no such one.
+                if let Expr::UnaryOp(_) = expression
+                    && own != operand.span().start_offset as usize
+                {
+                    start = start.min(own);
+                }
+                expression = operand;
+            }
+            None => return start.min(own),
+        }
+    }
+}
+
+fn first_operand<'e, 's>(expression: &'e Expr<'s>) -> Option<&'e Expr<'s>> {
+    match expression {
+        Expr::Slice(node) => Some(&node.expr),
+        Expr::UnaryOp(node) => Some(&node.expr),
+        Expr::BinOp(node) => Some(&node.left),
+        Expr::Compare(node) => Some(&node.expr),
+        Expr::IfExpr(node) => Some(&node.true_expr),
+        Expr::Filter(node) => node.expr.as_ref(),
+        Expr::Test(node) => Some(&node.expr),
+        Expr::GetAttr(node) => Some(&node.expr),
+        Expr::GetItem(node) => Some(&node.expr),
+        Expr::Call(node) => Some(&node.expr),
+        Expr::Var(_) | Expr::Const(_) | Expr::List(_) | Expr::Tuple(_) | Expr::Map(_) => None,
+    }
+}
+
+fn constant(value: Value, span: &Range<usize>) -> Node {
+    Node {
+        form: Form::Constant(value),
+        span: span.clone(),
+        guarded: false,
+    }
+}
+
+/// The literal start of a path, its root, and whether that is all of the path.
+fn literal_path(node: &Node) -> Option<(Vec<String>, &Node, bool)> {
+    match &node.form {
+        Form::Name(name) => Some((vec![name.clone()], node, true)),
+        Form::Get(pair) => {
+            let (mut path, root, is_whole) = literal_path(&pair[0])?;
+            let key = match &pair[1].form {
+                Form::Constant(key) if is_whole => key.scalar_text(),
+                _ => None,
+            };
+            let is_whole = key.is_some();
+            path.extend(key.map(String::from));
+            Some((path, root, is_whole))
+        }
+        _ => None,
+    }
+}

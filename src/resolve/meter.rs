@@ -1,0 +1,229 @@
+//! The limits of an expression, and the meter that one evaluation runs on.
+//!
+//! Work is counted and not timed, so a busy machine never turns a passing check into a failing one.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use tokio::runtime::{Handle, RuntimeFlavor};
+
+use super::error::{Error, Mistake};
+use crate::value::Value;
+
+const LONGEST_SOURCE: usize = 16 << 10;
+const MOST_OPERATORS: usize = 256;
+/// Parsers recurse through a dozen functions for each bracket.
+const DEEPEST_BRACKETS: usize = 32;
+pub(super) const LARGEST_VALUE: usize = 64 << 20;
+const DEEPEST_VALUE: usize = 256;
+
+/// A step is about 100 ns of work: one node of an expression, or a few bytes read or written.
+const FULL_STEPS: usize = 10_000_000;
+/// What may run on a runtime's thread without delaying its other tasks.
+const QUICK_STEPS: usize = 20_000;
+pub(super) const BYTES_IN_A_STEP: usize = 16;
+
+pub(super) fn check_length(source: &str) -> Result<(), Mistake> {
+    if source.len() > LONGEST_SOURCE {
+        let message = "the expression is longer than the limit of 16 KiB";
+        return Err(Mistake::new(0, message));
+    }
+    Ok(())
+}
+
+/// Checks the counts so far, at the token that starts at `offset`.
+pub(super) fn check_shape(operators: usize, brackets: usize, offset: usize) -> Result<(), Mistake> {
+    let message = if operators > MOST_OPERATORS {
+        format!("the expression has more than the limit of {MOST_OPERATORS} operators")
+    } else if brackets > DEEPEST_BRACKETS {
+        format!("brackets are nested deeper than the limit of {DEEPEST_BRACKETS}")
+    } else {
+        return Ok(());
+    };
+    Err(Mistake::new(offset, message))
+}
+
+/// Runs `work` on little fuel. Only if that runs out is it run again in full, and then the
+/// runtime's other tasks move to another thread first.
+pub(super) fn within_limits<T>(work: impl Fn(&mut Meter) -> Result<T, Error>) -> Result<T, Error> {
+    let mut meter = Meter::quick();
+    let outcome = work(&mut meter);
+    if !meter.is_spent() {
+        return outcome;
+    }
+    let in_full = || {
+        work(&mut Meter {
+            steps: FULL_STEPS,
+            is_quick: false,
+            saw_secret: false,
+        })
+    };
+    match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+        Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(in_full),
+        _ => in_full(),
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Meter {
+    /// How many are left.
+    pub(super) steps: usize,
+    pub(super) is_quick: bool,
+    /// Whether the part being evaluated has looked inside a sensitive value.
+    pub(super) saw_secret: bool,
+}
+
+impl Meter {
+    pub(super) fn quick() -> Meter {
+        Meter {
+            steps: QUICK_STEPS,
+            is_quick: true,
+            saw_secret: false,
+        }
+    }
+
+    pub(super) fn is_spent(&self) -> bool {
+        self.steps == 0
+    }
+
+    pub(super) fn charge(&mut self, steps: usize) -> Result<(), Error> {
+        self.steps = self.steps.saturating_sub(steps);
+        if self.is_spent() {
+            return Err(self.run_out());
+        }
+        Ok(())
+    }
+
+    pub(super) fn run_out(&mut self) -> Error {
+        self.steps = 0;
+        Error::limit("the expression is over its limit: it may build 64 MiB and run for about 1s")
+    }
+
+    /// Pays for reading this much text.
+    pub(super) fn scan(&mut self, bytes: usize) -> Result<(), Error> {
+        self.charge(1 + bytes / BYTES_IN_A_STEP)
+    }
+
+    /// Pays for one new value of this size, before it is made.
+    pub(super) fn build(&mut self, bytes: usize) -> Result<(), Error> {
+        if bytes > LARGEST_VALUE {
+            return Err(self.run_out());
+        }
+        self.scan(bytes)
+    }
+
+    pub(super) fn build_list(&mut self, length: usize) -> Result<(), Error> {
+        self.build(length.saturating_mul(size_of::<Value>()))
+    }
+
+    /// The only way to look inside a value, so that no look goes unrecorded.
+    pub(super) fn open<'v>(&mut self, value: &'v Value) -> &'v Value {
+        self.saw_secret |= matches!(value, Value::Secret(_));
+        value.exposed()
+    }
+
+    /// Pays for reading all of `value`, and gives it with no marks at any depth.
+    pub(super) fn open_whole(&mut self, value: &Value) -> Result<Value, Error> {
+        Scale::new(self).weigh(value, 0, Share::Repeated)?;
+        self.saw_secret |= value.is_sensitive();
+        Ok(value.revealed())
+    }
+
+    /// Refuses a result that would be too large or too deep once written out. A few words can
+    /// make one, since a list may hold the same large value many times over.
+    pub(super) fn check_result(&mut self, value: &Value) -> Result<(), Error> {
+        Scale::new(self).weigh(value, 0, Share::Built)
+    }
+
+    /// `detail` if it is safe to show, since it may quote what was read.
+    pub(super) fn fault(&self, plain: &str, detail: impl FnOnce() -> String) -> Error {
+        Error::invalid(if self.saw_secret {
+            format!("{plain} (the value is sensitive, so no more is shown)")
+        } else {
+            detail()
+        })
+    }
+}
+
+/// Where a part of a result came from.
+#[derive(Clone, Copy, PartialEq)]
+enum Share {
+    Built,
+    /// From the scope, and seen for the first time: it adds nothing to what is already in memory.
+    Borrowed,
+    Repeated,
+}
+
+struct Scale<'m> {
+    meter: &'m mut Meter,
+    bytes: usize,
+    seen: HashSet<usize>,
+    /// How many more borrowed values are looked at: enough to notice a value that grows from step
+    /// to step, without walking every object of a cluster.
+    spot_checks: usize,
+}
+
+impl Scale<'_> {
+    fn new(meter: &mut Meter) -> Scale<'_> {
+        Scale {
+            meter,
+            bytes: 0,
+            seen: HashSet::new(),
+            spot_checks: 2048,
+        }
+    }
+
+    fn weigh(&mut self, value: &Value, depth: usize, outer: Share) -> Result<(), Error> {
+        if depth > DEEPEST_VALUE {
+            let message = format!("the value is nested deeper than the limit of {DEEPEST_VALUE}");
+            return Err(Error::limit(message));
+        }
+        let share = match shared_address(value) {
+            Some(address) if outer != Share::Repeated && self.seen.insert(address) => {
+                Share::Borrowed
+            }
+            Some(_) => Share::Repeated,
+            None => outer,
+        };
+        let value = value.exposed();
+        self.add(
+            share,
+            size_of::<Value>() + value.as_str().map_or(0, str::len),
+        )?;
+        let entries = value.entries().map(|(key, inner)| (key.len(), inner));
+        for (key_length, inner) in entries.chain(value.items().iter().map(|inner| (0, inner))) {
+            if share == Share::Borrowed && self.spot_checks == 0 {
+                break;
+            }
+            self.add(share, key_length)?;
+            self.weigh(inner, depth + 1, share)?;
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, share: Share, bytes: usize) -> Result<(), Error> {
+        if share == Share::Borrowed {
+            self.spot_checks = self.spot_checks.saturating_sub(1);
+            return Ok(());
+        }
+        self.bytes += bytes;
+        if self.bytes > LARGEST_VALUE {
+            return Err(self.meter.run_out());
+        }
+        self.meter.charge(usize::from(bytes > 0))
+    }
+}
+
+/// Identifies a value that has another owner and is large enough to matter.
+fn shared_address(value: &Value) -> Option<usize> {
+    fn address<T: ?Sized>(shared: &Arc<T>) -> Option<usize> {
+        (Arc::strong_count(shared) > 1).then(|| Arc::as_ptr(shared).addr())
+    }
+    match value {
+        Value::Text(text) if text.len() > 64 => address(text),
+        Value::List(items) => address(items),
+        Value::Map(map) => address(map.as_shared()),
+        Value::Secret(secret) => address(secret).or_else(|| shared_address(value.exposed())),
+        _ => None,
+    }
+}

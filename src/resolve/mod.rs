@@ -1,0 +1,25 @@
+//! Templates and expressions: compiled once, then evaluated over a [`Scope`]. No I/O.
+//!
+//! `scan` finds the expressions in a field's text. Each language's crate parses them, and the tree
+//! is walked here, over shared values, so that a missing key, a sensitive value and a limit mean
+//! the same in all of them (`data`, `meter`).
+
+mod data;
+mod error;
+mod expression;
+mod jinja;
+mod meter;
+mod patterns;
+mod program;
+mod scan;
+mod scope;
+mod template;
+#[cfg(test)]
+mod tests;
+mod uses;
+
+pub(crate) use error::Error;
+pub(crate) use expression::Expression;
+pub(crate) use scope::Scope;
+pub(crate) use template::Template;
+pub(crate) use uses::{Read, Uses};

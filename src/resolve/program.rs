@@ -1,0 +1,96 @@
+//! One compiled expression, in either language.
+
+use std::sync::Arc;
+
+use super::data::{clipped, shown};
+use super::error::{Error, Mistake};
+use super::jinja;
+use super::meter::{self, Meter};
+use super::scan::Language;
+use super::scope::Scope;
+use super::uses::Notes;
+use crate::value::Value;
+
+#[derive(Clone, Debug)]
+pub(super) struct Program {
+    source: Arc<str>,
+    tree: Arc<Tree>,
+}
+
+#[derive(Debug)]
+enum Tree {
+    Jinja(jinja::Node),
+    /// It did not compile, and a diagnostic says why.
+    Broken,
+}
+
+/// A part of an expression, as written, and what it came to.
+pub(super) type Operand<'a> = (&'a str, Value);
+
+impl Program {
+    pub(super) fn compile(source: &str, language: Language, notes: &mut Notes<'_>) -> Program {
+        let known = notes.diagnostics.0.len();
+        let tree = match Tree::parse(source, language, notes) {
+            Ok(tree) if notes.diagnostics.0.len() == known => tree,
+            Ok(_) => Tree::Broken,
+            Err(mistake) => {
+                notes.mistake(mistake);
+                Tree::Broken
+            }
+        };
+        Program {
+            source: source.into(),
+            tree: Arc::new(tree),
+        }
+    }
+
+    pub(super) fn source(&self) -> &str {
+        self.source.trim()
+    }
+
+    pub(super) fn evaluate(&self, scope: &Scope<'_>) -> Result<Value, Error> {
+        meter::within_limits(|meter| self.evaluate_on(scope, meter))
+    }
+
+    fn evaluate_on(&self, scope: &Scope<'_>, meter: &mut Meter) -> Result<Value, Error> {
+        match &*self.tree {
+            Tree::Jinja(root) => jinja::evaluate(root, &self.source, scope, meter),
+            Tree::Broken => Err(Error::invalid("not a valid expression").within(self.source())),
+        }
+    }
+
+    /// Says that it is false, with the values that made it so.
+    pub(super) fn explain(&self, scope: &Scope<'_>) -> String {
+        let operands = meter::within_limits(|meter| match &*self.tree {
+            Tree::Jinja(root) => Ok(jinja::operands(root, &self.source, scope, meter)),
+            Tree::Broken => Ok(Vec::new()),
+        });
+        let source = clipped(self.source());
+        let mut facts: Vec<String> = Vec::new();
+        for (part, value) in operands.unwrap_or_default() {
+            let fact = format!("{} is {}", clipped(part), shown(&value));
+            if !facts.contains(&fact) {
+                facts.push(fact);
+            }
+        }
+        let verdict = format!("{source} is false");
+        facts.retain(|fact| *fact != verdict);
+        if facts.is_empty() {
+            return verdict;
+        }
+        format!("{verdict}: {}", facts.join(", "))
+    }
+}
+
+impl Tree {
+    fn parse(source: &str, language: Language, notes: &mut Notes<'_>) -> Result<Tree, Mistake> {
+        meter::check_length(source)?;
+        if source.trim().is_empty() {
+            return Err(Mistake::new(0, "the expression is empty"));
+        }
+        match language {
+            Language::Jinja => jinja::compile(source, notes).map(Tree::Jinja),
+            Language::Cel => Err(Mistake::new(0, "CEL is not supported")),
+        }
+    }
+}

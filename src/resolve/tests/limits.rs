@@ -1,0 +1,90 @@
+//! What is too large is refused, and what a large cluster needs is not.
+
+use super::{Scope, Value, check, compiled, expression, names};
+
+#[test]
+fn long_and_deep_expressions_are_refused_at_load() {
+    for (text, expected) in [
+        (format!("1{}", "+1".repeat(256)), "257"),
+        (format!("{}item", "not ".repeat(256)), "true"),
+        (format!("now{}", "|trim".repeat(256)), "2030"),
+        (format!("{}now{}", "[".repeat(32), "]".repeat(32)), "[[["),
+        (format!("[{}] | length", "[1],".repeat(3000)), "3000"),
+        (format!("1{}", "+1".repeat(257)), "limit of 256 operators"),
+        (format!("{}1", "-".repeat(16_000)), "limit of 256 operators"),
+        (
+            format!("a{}", ".b[0]".repeat(3000)),
+            "limit of 256 operators",
+        ),
+        (format!("{}1", "(".repeat(16_000)), "limit of 32"),
+        (format!("'{}'", "x".repeat(16 << 10)), "limit of 16 KiB"),
+    ] {
+        let found = expression(&text);
+        assert!(found.contains(expected), "{}: {found}", &text[..20]);
+    }
+}
+
+#[test]
+fn an_expression_that_builds_too_much_is_stopped() {
+    check(
+        expression,
+        r#"
+        now * 4000000 => limit: …
+        [now] * 4000000000 => limit: …
+        range(1000000000) => limit: …
+        (now * 1000) | replace("0", now * 1000) => limit: …
+        range(100000) | join(now * 1000) => limit: …
+        [[[now * 100] * 1000] * 1000] * 1000 => limit: …
+        ([[[now * 100] * 1000] * 1000] * 1000) | tojson => limit: …
+        ([[[now * 100] * 1000] * 1000] * 1000) | toyaml => limit: …
+        (now * 500000) | length => 10000000
+    "#,
+    );
+}
+
+#[test]
+fn a_value_cannot_grow_without_end_from_step_to_step() {
+    for text in ["[item]", "[item, item]"] {
+        let (wrap, root) = (compiled(text), Scope::new(names()));
+        let outcome = (0..1000).try_fold(Value::from("x".repeat(1 << 20)), |item, _| {
+            wrap.evaluate(&root.with("item", item))
+        });
+        assert!(
+            outcome.is_err_and(|error| error.to_string().contains("limit")),
+            "{text}"
+        );
+    }
+}
+
+pub(super) fn many_items() -> Value {
+    let item = |index: usize| {
+        Value::map([
+            ("host", format!("host-{index}.example.test").into()),
+            ("rank", (index * 7919 % 200_000).into()),
+        ])
+    };
+    (0..200_000).map(item).collect()
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn filters_over_the_longest_list_fit() {
+    let root = Scope::new(names());
+    let scope = root.with("all", many_items());
+    for (text, length) in [
+        (
+            "all | selectattr('rank', '>=', 100) | map(attribute='host') | map('upper') | list",
+            199_900,
+        ),
+        (
+            "all | selectattr('host', 'matches', '^host-1') | list + all",
+            311_111,
+        ),
+        ("all | sort(attribute='rank')", 200_000),
+        ("all | map(attribute='host') | unique", 200_000),
+    ] {
+        let found = compiled(text)
+            .evaluate(&scope)
+            .map(|list| list.items().len());
+        assert_eq!(found, Ok(length), "{text}");
+    }
+}

@@ -1,0 +1,71 @@
+//! What a template reads, as far as its text tells.
+
+use std::collections::BTreeSet;
+
+use super::error::Mistake;
+use crate::diagnostic::{Anchor, Diagnostics, Path};
+
+/// The function that reads another Canary, and the name in scope under which it finds them.
+pub(super) const LOOKUP_CANARY: &str = "lookupCanary";
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Uses {
+    pub(crate) reads: Vec<Read>,
+    /// The argument of each `lookupCanary`.
+    pub(crate) canaries: Vec<(String, Path)>,
+    /// Every attribute name and string literal, and the parts of a dotted one.
+    pub(crate) words: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Read {
+    /// Root first, as far as it is literal: `steps["a-b"].x` gives `steps`, `a-b`, `x`.
+    pub(crate) path: Vec<String>,
+    /// Whether the expression allows for its absence.
+    pub(crate) guarded: bool,
+    pub(crate) at: Path,
+    /// Bytes into the field's text.
+    pub(crate) offset: usize,
+}
+
+/// Takes what is learnt while one expression is compiled, and places it in the user's field.
+pub(super) struct Notes<'a> {
+    pub(super) at: &'a Path,
+    /// Where the expression starts in the field's text.
+    pub(super) start: usize,
+    pub(super) uses: &'a mut Uses,
+    pub(super) diagnostics: &'a mut Diagnostics,
+}
+
+impl Notes<'_> {
+    pub(super) fn read(&mut self, path: Vec<String>, guarded: bool, offset: usize) {
+        self.uses.reads.push(Read {
+            path,
+            guarded,
+            at: self.at.clone(),
+            offset: self.start + offset,
+        });
+    }
+
+    pub(super) fn word(&mut self, word: &str) {
+        let parts = word.split(['.', ',']).map(str::trim);
+        let words = parts.chain([word]).map(str::to_owned);
+        self.uses.words.extend(words);
+    }
+
+    /// `name` is the call's one argument, if that is literal text.
+    pub(super) fn canary(&mut self, name: Option<&str>, offset: usize) {
+        match name {
+            Some(name) => self.uses.canaries.push((name.to_owned(), self.at.clone())),
+            None => self.mistake(Mistake::new(
+                offset,
+                "lookupCanary takes one name in quotes, such as lookupCanary(\"ingresses\")",
+            )),
+        }
+    }
+
+    pub(super) fn mistake(&mut self, mistake: Mistake) {
+        let anchor = Anchor::Offset(self.start + mistake.offset);
+        self.diagnostics.error_at(self.at, anchor, mistake.message);
+    }
+}
