@@ -1,8 +1,10 @@
 //! canaryd: a health checker that finds its own targets.
 
+mod check;
 mod context;
 mod diagnostic;
 mod load;
+mod net;
 mod resolve;
 mod results;
 mod spec;

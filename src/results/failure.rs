@@ -80,6 +80,14 @@ impl Failure {
         }
     }
 
+    /// Says that it was not the target that failed, but `place` on the way to it.
+    pub(crate) fn at(mut self, place: &str) -> Failure {
+        if !self.is_shortage {
+            self.message = format!("at {place}: {}", self.message);
+        }
+        self
+    }
+
     /// Adds words that hold text from the answer, with their own leading punctuation:
     /// `, found "text/html"`.
     pub(crate) fn quoting(self, quote: impl Into<String>) -> Failure {

@@ -58,6 +58,8 @@ impl Phase {
 pub(crate) struct Phases {
     /// In the order of [`Phase::NAMES`].
     pub(crate) spent: [Duration; 5],
+    /// Spent on canaryd's own setting up, which is no part of the target's duration.
+    pub(crate) paused: Duration,
     current: Option<(Phase, Instant)>,
 }
 
@@ -66,6 +68,15 @@ impl Phases {
     pub(crate) fn enter(&mut self, phase: Phase) {
         self.stop();
         self.current = Some((phase, Instant::now()));
+    }
+
+    /// Ends the current phase, and does `work` off the clock.
+    pub(crate) fn pause<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        self.stop();
+        let started = Instant::now();
+        let outcome = work();
+        self.paused += started.elapsed();
+        outcome
     }
 
     /// Ends the current phase, and tells which it was.

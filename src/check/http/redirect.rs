@@ -1,0 +1,198 @@
+//! Which redirects are followed, and what of a request goes along.
+
+use std::net::IpAddr;
+
+use cookie_store::CookieStore;
+use http::header::{self, HeaderMap, HeaderValue};
+use http::{Method, Response, StatusCode};
+use url::Url;
+
+use super::answer;
+use super::request::{self, Request, is_secret};
+use super::route::Route;
+use crate::results::{Failure, Reason};
+use crate::spec;
+use crate::value::Value;
+
+const DEFAULT_MOST: u8 = 10;
+
+/// Holds nothing until the first redirect, which most checks never meet.
+#[derive(Default)]
+pub(super) struct Redirects(Option<Box<Trail>>);
+
+struct Trail {
+    first_url: Url,
+    first_headers: HeaderMap,
+    followed: u8,
+    cookies: CookieStore,
+    /// A sensitive first URL may come back in any later one.
+    hides_urls: bool,
+    has_dropped_body: bool,
+}
+
+impl Redirects {
+    /// Turns `request` into the next one, if `response` is a redirect to follow.
+    pub(super) fn follow<B>(
+        &mut self,
+        response: &Response<B>,
+        request: &mut Request,
+        spec: &spec::Http,
+        rendered: &Value,
+    ) -> Result<bool, Failure> {
+        let status = response.status();
+        let location = response.headers().get(header::LOCATION);
+        let (301..=303 | 307 | 308, Some(location)) = (status.as_u16(), location) else {
+            return Ok(false);
+        };
+        let is_expected = answer::is_expected(&spec.expect, status);
+        let most = (spec.max_redirects).unwrap_or(if is_expected { 0 } else { DEFAULT_MOST });
+        if self.0.as_ref().map_or(0, |trail| trail.followed) >= most {
+            if is_expected || most == 0 {
+                return Ok(false);
+            }
+            let message = format!("more redirects than the limit of {most} (maxRedirects)");
+            return Err(self.locate(Failure::new(Reason::Limit, message), request));
+        }
+        let next = destination(&request.url, location)?;
+        let trail = self.0.get_or_insert_with(|| Trail::new(request, rendered));
+        trail.keep_cookies(response.headers(), &request.url);
+        trail.advance(request, status, next, rendered)?;
+        Ok(true)
+    }
+
+    /// `address`, `serverName` and the client certificate apply only on the first URL's host.
+    pub(super) fn route<'a>(
+        &self,
+        spec: &'a spec::Http,
+        request: &Request,
+        pinned: Option<IpAddr>,
+    ) -> Result<Route<'a>, Failure> {
+        let url = &request.url;
+        let first = self.0.as_ref().map_or(url, |trail| &trail.first_url);
+        if url.host() != first.host() {
+            return Route::elsewhere(spec, url);
+        }
+        let mut route = Route::first(spec, url, pinned)?;
+        let port = url.port_or_known_default();
+        if let Some(other) = port.filter(|_| port != first.port_or_known_default()) {
+            route.dial.to.port = other;
+        }
+        Ok(route)
+    }
+
+    /// Adds to a failure that it came after a redirect, and where.
+    pub(super) fn locate(&self, mut failure: Failure, request: &Request) -> Failure {
+        let Some(trail) = self.0.as_ref().filter(|_| !failure.is_shortage) else {
+            return failure;
+        };
+        failure.message = format!("after a redirect: {}", failure.message);
+        if trail.hides_urls {
+            return failure;
+        }
+        let quote = failure.quote.take().unwrap_or_default();
+        failure.quoting(format!("{quote} (at {})", request.shown_url()))
+    }
+}
+
+impl Trail {
+    fn new(first: &Request, rendered: &Value) -> Box<Trail> {
+        Box::new(Trail {
+            first_url: first.url.clone(),
+            first_headers: first.headers.clone(),
+            followed: 0,
+            cookies: CookieStore::new(),
+            hides_urls: is_secret(rendered, "url"),
+            has_dropped_body: false,
+        })
+    }
+
+    fn keep_cookies(&mut self, headers: &HeaderMap, from: &Url) {
+        for cookie in headers.get_all(header::SET_COOKIE) {
+            let cookie = String::from_utf8_lossy(cookie.as_bytes());
+            self.cookies.parse(&cookie, from).ok();
+        }
+    }
+
+    fn advance(
+        &mut self,
+        request: &mut Request,
+        status: StatusCode,
+        next: Url,
+        rendered: &Value,
+    ) -> Result<(), Failure> {
+        self.followed += 1;
+        let becomes_get = match status.as_u16() {
+            301 | 302 => request.method == Method::POST,
+            303 => request.method != Method::HEAD,
+            _ => false,
+        };
+        if becomes_get {
+            (request.method, self.has_dropped_body) = (Method::GET, true);
+            request.body.clear();
+        }
+        let is_foreign = next.origin() != self.first_url.origin();
+        let has_secret_body = ["body", "json", "form"].map(|field| is_secret(rendered, field));
+        if is_foreign && !request.body.is_empty() && has_secret_body.contains(&true) {
+            let message = "a redirect to another origin was not followed: the body holds a secret";
+            return Err(Failure::new(Reason::Forbidden, message));
+        }
+        request.headers = self.first_headers.clone();
+        if is_foreign {
+            drop_secrets(&mut request.headers, &rendered["headers"]);
+        }
+        if next.host() != self.first_url.host() {
+            request.headers.remove(header::HOST);
+        }
+        if self.has_dropped_body {
+            request.headers.remove(header::CONTENT_TYPE);
+            request.headers.remove(header::CONTENT_LENGTH);
+        }
+        request.url = next;
+        self.add_cookies(request);
+        Ok(())
+    }
+
+    /// A cookie that was received takes the place of the spec's own of that name.
+    fn add_cookies(&self, request: &mut Request) {
+        let received: Vec<_> = self.cookies.get_request_values(&request.url).collect();
+        if received.is_empty() {
+            return;
+        }
+        let own = request.headers.get(header::COOKIE);
+        let own = own.and_then(|own| own.to_str().ok()).unwrap_or_default();
+        let own = own
+            .split(';')
+            .filter_map(|pair| pair.trim().split_once('='));
+        let own = own.filter(|(name, _)| received.iter().all(|(other, _)| other != name));
+        let all = own.chain(received.iter().copied());
+        let pairs: Vec<_> = all.map(|(name, value)| format!("{name}={value}")).collect();
+        if let Ok(value) = HeaderValue::try_from(pairs.join("; ")) {
+            request.headers.insert(header::COOKIE, value);
+        }
+    }
+}
+
+fn destination(from: &Url, location: &HeaderValue) -> Result<Url, Failure> {
+    let next = from.join(&String::from_utf8_lossy(location.as_bytes()));
+    let mut next = next.ok().filter(request::is_web).ok_or_else(|| {
+        let message = "a redirect's Location is not an http or https URL";
+        Failure::new(Reason::Protocol, message)
+    })?;
+    request::drop_credentials(&mut next);
+    Ok(next)
+}
+
+fn drop_secrets(headers: &mut HeaderMap, written: &Value) {
+    for name in [
+        header::AUTHORIZATION,
+        header::PROXY_AUTHORIZATION,
+        header::COOKIE,
+    ] {
+        headers.remove(name);
+    }
+    for (name, _) in written.exposed().entries() {
+        if is_secret(written, name) {
+            headers.remove(name);
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! How one request gets to its server: the address, the proxy, TLS and the HTTP version.
+
+use std::net::{IpAddr, SocketAddr};
+
+use bytes::Bytes;
+use http::header::{CONNECTION, CONTENT_LENGTH, HOST, PROXY_AUTHORIZATION};
+use http::{HeaderValue, Method, Response};
+use http_body_util::Full;
+use url::{Position, Url};
+
+use super::request::Request;
+use crate::check::unusable;
+use crate::net::http::Body;
+use crate::net::proxy::Proxy;
+use crate::net::tls::Settings;
+use crate::net::{self, Address, Dial, Host, Net, Stream};
+use crate::results::{Failure, Findings, Phase, Reason};
+use crate::spec::{self, HttpVersion};
+
+pub(super) struct Route<'a> {
+    /// The URL's host and port.
+    site: Address,
+    pub(super) dial: Dial,
+    pub(super) tls: Settings<'a>,
+    pub(super) version: HttpVersion,
+    proxy: Option<&'a str>,
+}
+
+/// An answer, and the verdict of `validFor` on its connection.
+type Sent = (Response<Body>, Result<(), Failure>);
+
+impl<'a> Route<'a> {
+    /// To the URL that the spec names, with all of its options.
+    pub(super) fn first(
+        spec: &'a spec::Http,
+        url: &Url,
+        pinned: Option<IpAddr>,
+    ) -> Result<Route<'a>, Failure> {
+        let mut route = Route::elsewhere(spec, url)?;
+        if let Some(address) = &spec.address {
+            route.dial.to = Address::parse(address, Some(route.site.port)).map_err(unusable)?;
+        }
+        route.dial = route.dial.pinned(pinned);
+        route.tls = Settings {
+            valid_for: spec.expect.valid_for,
+            ..Settings::from(&spec.tls)
+        };
+        Ok(route)
+    }
+
+    /// To another host, without the options that belong to the first.
+    pub(super) fn elsewhere(spec: &'a spec::Http, url: &Url) -> Result<Route<'a>, Failure> {
+        let site = Address::of_url(url).ok_or_else(|| unusable("the URL has no host"))?;
+        Ok(Route {
+            dial: Dial {
+                to: site.clone(),
+                family: spec.ip_family,
+            },
+            site,
+            tls: Settings {
+                ca: spec.tls.ca.as_deref(),
+                insecure: spec.tls.insecure,
+                valid_for: spec.expect.valid_for,
+                ..Settings::default()
+            },
+            version: spec.version,
+            proxy: spec.proxy.as_deref(),
+        })
+    }
+
+    pub(super) async fn send(
+        &self,
+        request: &Request,
+        net: &Net,
+        found: &mut Findings,
+    ) -> Result<Sent, Failure> {
+        let uses_tls = request.url.scheme() == "https";
+        let mut is_http2 = self.version == HttpVersion::Two;
+        let proxy = self.proxy.map(|setting| net.proxy(setting, &request.url));
+        let proxy = proxy.transpose()?.flatten();
+        let needs_tunnel = uses_tls || is_http2 || self.dial.to != self.site;
+        let mut stream = match &proxy {
+            None => self.open(&self.dial, net, found).await?,
+            Some(proxy) => Box::pin(self.open_proxy(proxy, needs_tunnel, net, found)).await?,
+        };
+        let mut lasting = Ok(());
+        if uses_tls {
+            let secured = Box::pin(self.secure(stream, net, found)).await?;
+            (stream, is_http2, lasting) = (secured.stream, secured.is_http2, secured.lasting);
+        }
+        let forwarder = proxy.as_ref().filter(|_| !needs_tunnel);
+        let request = on_the_wire(request, is_http2, forwarder).map_err(|_| {
+            unusable("the URL is too long, or it or the Host header holds what HTTP cannot send")
+        })?;
+        found.phases.enter(Phase::Wait);
+        let response = net::http::send(stream, is_http2, request).await?;
+        Ok((response, lasting))
+    }
+
+    async fn open(&self, dial: &Dial, net: &Net, found: &mut Findings) -> Result<Stream, Failure> {
+        let (stream, address) = net.connect(dial, &mut found.phases).await?;
+        if !self.tls.unreported {
+            found.set("address", address.to_string());
+        }
+        stream.set_nodelay(true).ok();
+        // Closing by reset leaves no TIME_WAIT. With it, a few hundred checks a second through one
+        // load balancer would use up the local ports.
+        stream.set_zero_linger().ok();
+        Ok(Box::new(stream))
+    }
+
+    async fn open_proxy(
+        &self,
+        proxy: &Proxy,
+        needs_tunnel: bool,
+        net: &Net,
+        found: &mut Findings,
+    ) -> Result<Stream, Failure> {
+        // A name is the proxy's to resolve, and so the proxy's to deny.
+        if let Host::Ip(ip) = self.dial.to.host {
+            net.permit(SocketAddr::new(ip, self.dial.to.port))?;
+        }
+        let dial = Dial {
+            to: proxy.address.clone(),
+            family: self.dial.family,
+        };
+        let opened = async {
+            let mut stream = self.open(&dial, net, found).await?;
+            if proxy.uses_tls {
+                let settings = Settings {
+                    unreported: true,
+                    ..Settings::default()
+                };
+                stream = (net.secure(stream, &dial.to.host, &settings, found).await?).stream;
+            }
+            if needs_tunnel {
+                found.phases.enter(Phase::Connect);
+                proxy.tunnel(&mut stream, &self.dial.to).await?;
+            }
+            Ok(stream)
+        };
+        opened
+            .await
+            .map_err(|failure| Failure::at(failure, "the proxy"))
+    }
+
+    async fn secure(
+        &self,
+        stream: Stream,
+        net: &Net,
+        found: &mut Findings,
+    ) -> Result<net::tls::Secured, Failure> {
+        let alpn: &[&[u8]] = match self.version {
+            HttpVersion::Auto => &[b"h2", b"http/1.1"],
+            HttpVersion::One => &[b"http/1.1"],
+            HttpVersion::Two => &[b"h2"],
+        };
+        let settings = Settings { alpn, ..self.tls };
+        let secured = net
+            .secure(stream, &self.site.host, &settings, found)
+            .await?;
+        if self.version == HttpVersion::Two && !secured.is_http2 {
+            let message = "the server does not offer HTTP/2";
+            return Err(Failure::new(Reason::Protocol, message));
+        }
+        Ok(secured)
+    }
+}
+
+/// `forwarder` is a proxy that is handed the request itself, with no tunnel.
+fn on_the_wire(
+    request: &Request,
+    is_http2: bool,
+    forwarder: Option<&Proxy>,
+) -> http::Result<http::Request<Full<Bytes>>> {
+    let (url, mut headers) = (&request.url, request.headers.clone());
+    let path = &url[Position::BeforePath..Position::AfterQuery];
+    let host = match headers.remove(HOST) {
+        Some(host) => host,
+        None => HeaderValue::from_str(&url[Position::BeforeHost..Position::AfterPort])?,
+    };
+    let uri = if is_http2 {
+        let uri = http::Uri::builder().scheme(url.scheme());
+        uri.authority(host.as_bytes())
+            .path_and_query(path)
+            .build()?
+    } else {
+        headers.insert(HOST, host);
+        let close = HeaderValue::from_static("close");
+        headers.entry(CONNECTION).or_insert(close);
+        forwarder
+            .map_or(path, |_| &url[..Position::AfterQuery])
+            .parse()?
+    };
+    if let Some(credentials) = forwarder.and_then(|proxy| proxy.authorization.clone()) {
+        headers.insert(PROXY_AUTHORIZATION, credentials);
+    }
+    // hyper leaves out a length of 0, and some servers answer 411 to that.
+    if [Method::POST, Method::PUT, Method::PATCH].contains(&request.method) {
+        headers.insert(CONTENT_LENGTH, request.body.len().into());
+    }
+    let mut wire = http::Request::new(Full::new(request.body.clone()));
+    *wire.method_mut() = request.method.clone();
+    *wire.uri_mut() = uri;
+    *wire.headers_mut() = headers;
+    Ok(wire)
+}

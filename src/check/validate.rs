@@ -1,0 +1,91 @@
+//! What can be known of a check at load, and its schema cannot say.
+
+use super::{certificate, http, tcp, tls};
+use crate::diagnostic::{Anchor, Diagnostics, Path};
+use crate::net::{self, trust::Roots};
+use crate::value::Value;
+
+pub(crate) fn validate(action: &str, literal: &Value, at: &Path, diagnostics: &mut Diagnostics) {
+    let fields = &mut Literal::new(literal, at, diagnostics);
+    match action {
+        "http" => http::validate(fields),
+        "tls" => tls::validate(fields),
+        "certificate" => certificate::validate(fields),
+        "tcp" => tcp::validate(fields),
+        _ => {}
+    }
+}
+
+/// A map of an action as it was written, before any template is rendered.
+pub(crate) struct Literal<'a> {
+    pub(super) value: &'a Value,
+    at: Path,
+    diagnostics: &'a mut Diagnostics,
+}
+
+impl<'a> Literal<'a> {
+    pub(crate) fn new(value: &'a Value, at: &Path, diagnostics: &'a mut Diagnostics) -> Self {
+        Literal {
+            value,
+            at: at.clone(),
+            diagnostics,
+        }
+    }
+
+    pub(super) fn within(&mut self, field: &str) -> Literal<'_> {
+        Literal::new(&self.value[field], &self.at.key(field), self.diagnostics)
+    }
+
+    /// Reads the field, or each of its members, unless it is absent or holds a template.
+    pub(crate) fn parse<T>(&mut self, field: &str, read: impl Fn(&str) -> Result<T, String>) {
+        let (value, at) = (&self.value[field], self.at.key(field));
+        let members = value.items().iter().enumerate();
+        let members = members.map(|(index, member)| (member, at.index(index)));
+        for (value, at) in members.chain([(value, at.clone())]) {
+            let text = value.scalar_text().filter(|text| !text.contains("$("));
+            if let Some(Err(why)) = text.map(|text| read(&text)) {
+                self.diagnostics.error(&at, why);
+            }
+        }
+    }
+
+    pub(super) fn refuse(&mut self, field: &str, why: impl Into<String>) {
+        (self.diagnostics).error_at(&self.at.key(field), Anchor::Key, why);
+    }
+
+    pub(super) fn at_most_one(&mut self, fields: &[&str]) {
+        let value = self.value;
+        let mut given = fields.iter().filter(|field| value.get(field).is_some());
+        if let Some((first, second)) = given.next().zip(given.next()) {
+            self.refuse(
+                second,
+                format!("give either {first:?} or {second:?}, not both"),
+            );
+        }
+    }
+
+    /// `ca`, `cert`, `key` and `serverName`.
+    pub(super) fn tls_options(&mut self) {
+        self.roots();
+        self.parse("serverName", |name| net::Host::parse(name.trim()));
+        let value = self.value;
+        for (one, other) in [("cert", "key"), ("key", "cert")] {
+            if value.get(one).is_some() && value.get(other).is_none() {
+                self.refuse(one, format!("{one:?} needs {other:?} beside it"));
+            }
+        }
+        // The fault is shown at `cert` even when it is the key's, so that no line of a key is printed.
+        match value["key"].as_str().filter(|key| !key.contains("$(")) {
+            Some(key) => self.parse("cert", |cert| net::tls::identity(cert, key)),
+            None => self.parse("cert", |cert| net::certificate::read_pem(cert.as_bytes())),
+        }
+    }
+
+    pub(super) fn roots(&mut self) {
+        self.parse("ca", |pem| {
+            Roots::from_pem(pem).map_err(|why| {
+                format!("cannot use `ca`: {why}; for a file, use a param with `valueFrom.file`")
+            })
+        });
+    }
+}

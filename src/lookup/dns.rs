@@ -1,0 +1,188 @@
+//! The `dns` lookup: records of one name, asked for anew at every run.
+
+use std::collections::BTreeSet;
+use std::net::{IpAddr, SocketAddr};
+
+use hickory_resolver::proto::rr::{self, Name, RData, Record};
+
+use crate::check::Literal;
+use crate::context::Context;
+use crate::diagnostic::{Diagnostics, Path};
+use crate::net::dns::{self, Question, Resolver, name_text};
+use crate::net::{Address, Host, Net};
+use crate::results::{Failure, Findings, Phase, Reason};
+use crate::spec::{self, Addresses, NameServer, RecordType};
+use crate::value::Value;
+
+pub(crate) async fn run(
+    spec: &spec::Dns,
+    context: &Context<'_>,
+    found: &mut Findings,
+) -> Result<(), Failure> {
+    let name = name_to_ask(&spec.name, spec.r#type == RecordType::Ptr).map_err(unusable)?;
+    found.phases.enter(Phase::Resolve);
+    let resolver = match &spec.server {
+        Some(server) => named_server(server, context.net).await?,
+        None => context.net.resolver()?,
+    };
+    let answer = Box::pin(resolver.lookup(&name, question(spec.r#type))).await?;
+    let mut records = answer.records;
+    records.sort_by_cached_key(|record| (rank(&record.data), value_text(&record.data)));
+    records.dedup_by(|one, other| one.data == other.data);
+    let declined =
+        |record: &mut Record| matches!(&record.data, RData::SRV(srv) if srv.target.is_root());
+    let has_no_service = records.extract_if(.., declined).count() > 0;
+    let kind = format!("{:?}", spec.r#type).to_uppercase();
+    found.note = Some(match records.len() {
+        0 if !answer.exists => "the name does not exist (NXDOMAIN)".to_owned(),
+        0 if has_no_service => "the SRV target is \".\": there is no such service".to_owned(),
+        0 => format!("the name has no {kind} record"),
+        1 => format!("1 {kind} record"),
+        count => format!("{count} {kind} records"),
+    });
+    found.count = Some(records.len());
+    found.set("records", records.iter().map(describe).collect::<Value>());
+    found.set("rcode", if answer.exists { "NOERROR" } else { "NXDOMAIN" });
+    match &spec.expect.values {
+        Some(expected) => expect_values(expected, &records, spec.r#type),
+        None => Ok(()),
+    }
+}
+
+pub(crate) fn validate(literal: &Value, at: &Path, diagnostics: &mut Diagnostics) {
+    let mut fields = Literal::new(literal, at, diagnostics);
+    fields.parse("name", |name| name_to_ask(name, true));
+    fields.parse("server", parse_server);
+}
+
+fn unusable(why: String) -> Failure {
+    Failure::new(Reason::Template, why)
+}
+
+fn name_to_ask(text: &str, may_be_address: bool) -> Result<Name, String> {
+    match text.trim().parse::<IpAddr>() {
+        Ok(ip) if may_be_address => Ok(ip.into()),
+        _ => dns::parse_name(text),
+    }
+}
+
+/// The address, and whether only TCP is to be used.
+fn parse_server(text: &str) -> Result<(Address, bool), String> {
+    let lower = text.trim().to_ascii_lowercase();
+    let over_tcp = lower.strip_prefix("tcp://");
+    let address = Address::parse(over_tcp.unwrap_or(&lower), Some(53))
+        .map_err(|why| format!("the server must be [tcp://]HOST[:port]: {why}"))?;
+    Ok((address, over_tcp.is_some()))
+}
+
+async fn named_server(text: &str, net: &Net) -> Result<Resolver, Failure> {
+    let (server, tcp_only) = parse_server(text).map_err(unusable)?;
+    let ips = net.resolve(&server.host, None, Addresses::Any).await;
+    let ips = ips.map_err(|failure| failure.at("the name of `server`"))?;
+    let mut servers = Vec::new();
+    for ip in ips.iter() {
+        let address = SocketAddr::new(*ip, server.port);
+        net.permit_name_server(address)?;
+        servers.push(NameServer { address, tcp_only });
+    }
+    Ok(Resolver::only(servers))
+}
+
+fn question(record_type: RecordType) -> Question {
+    Question::Of(match record_type {
+        RecordType::Ip => return Question::AllAddresses,
+        RecordType::A => rr::RecordType::A,
+        RecordType::Aaaa => rr::RecordType::AAAA,
+        RecordType::Srv => rr::RecordType::SRV,
+        RecordType::Cname => rr::RecordType::CNAME,
+        RecordType::Mx => rr::RecordType::MX,
+        RecordType::Ns => rr::RecordType::NS,
+        RecordType::Txt => rr::RecordType::TXT,
+        RecordType::Ptr => rr::RecordType::PTR,
+        RecordType::Soa => rr::RecordType::SOA,
+        RecordType::Caa => rr::RecordType::CAA,
+    })
+}
+
+/// Addresses sort by number, and the preferred server comes first.
+fn rank(data: &RData) -> (Option<IpAddr>, u16) {
+    let priority = match data {
+        RData::SRV(srv) => srv.priority,
+        RData::MX(mx) => mx.preference,
+        _ => 0,
+    };
+    (data.ip_addr(), priority)
+}
+
+/// As a zone file has it, but with no final dots and no quotes around TXT.
+fn value_text(data: &RData) -> String {
+    match data {
+        RData::CNAME(name) => name_text(name),
+        RData::NS(name) => name_text(name),
+        RData::PTR(name) => name_text(name),
+        RData::TXT(txt) => String::from_utf8_lossy(&txt.txt_data.concat()).into_owned(),
+        RData::SRV(_) | RData::MX(_) | RData::SOA(_) => without_final_dots(&data.to_string()),
+        other => other.to_string(),
+    }
+}
+
+fn without_final_dots(text: &str) -> String {
+    let words = text.split_whitespace().map(|word| match word {
+        "." => word,
+        _ => word.trim_end_matches('.'),
+    });
+    words.collect::<Vec<_>>().join(" ").to_lowercase()
+}
+
+fn describe(record: &Record) -> Value {
+    let mut fields = vec![
+        ("type", record.record_type().to_string().into()),
+        ("value", value_text(&record.data).into()),
+        ("ttl", record.ttl.into()),
+    ];
+    match (&record.data, record.data.ip_addr()) {
+        (_, Some(ip)) => fields.extend([
+            ("address", ip.to_string().into()),
+            ("host", Host::Ip(ip).to_string().into()),
+        ]),
+        (RData::SRV(srv), _) => {
+            let host = name_text(&srv.target);
+            fields.extend([
+                ("address", format!("{host}:{}", srv.port).into()),
+                ("host", host.into()),
+                ("port", srv.port.into()),
+                ("priority", srv.priority.into()),
+                ("weight", srv.weight.into()),
+            ]);
+        }
+        (RData::MX(mx), _) => fields.extend([
+            ("host", name_text(&mx.exchange).into()),
+            ("priority", mx.preference.into()),
+        ]),
+        _ => {}
+    }
+    Value::map(fields)
+}
+
+fn expect_values(expected: &[String], records: &[Record], kind: RecordType) -> Result<(), Failure> {
+    let comparable = |text: &String| match (kind, text.trim().parse::<IpAddr>()) {
+        (RecordType::Txt | RecordType::Caa, _) => text.clone(),
+        (_, Ok(ip)) => ip.to_string(),
+        _ => without_final_dots(text),
+    };
+    let expected: BTreeSet<_> = expected.iter().map(comparable).collect();
+    let actual: BTreeSet<_> = records.iter().map(|it| value_text(&it.data)).collect();
+    let differences = [
+        ("missing", expected.difference(&actual).collect::<Vec<_>>()),
+        ("unexpected", actual.difference(&expected).collect()),
+    ];
+    let differences: Vec<_> = (differences.iter())
+        .filter(|(_, values)| !values.is_empty())
+        .map(|(how, values)| format!("{how} {values:?}"))
+        .collect();
+    if differences.is_empty() {
+        return Ok(());
+    }
+    let failure = Failure::new(Reason::Assert, "the records are not the expected values");
+    Err(failure.quoting(format!(": {}", differences.join(", "))))
+}

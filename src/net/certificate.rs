@@ -1,0 +1,299 @@
+//! Reads certificates and bundles, and describes them. No I/O, and no word on whom to trust.
+
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use jiff::Timestamp;
+use rustls::pki_types::pem::{self, PemObject};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::SigningKey;
+use x509_parser::prelude::{ASN1Time, FromDer, GeneralName, X509Certificate};
+
+use crate::results::{Expiry, Failure, Findings, Reason};
+use crate::spec;
+use crate::value::Value;
+
+const MARKER: &str = "-----BEGIN CERTIFICATE-----";
+/// The most issuers above a leaf that are followed.
+const LONGEST_CHAIN: usize = 8;
+
+/// The fields of a certificate item, or its `error`. None when `pem` has no certificate's marker.
+pub(crate) fn describe_bundle(
+    pem: &[u8],
+    key: Option<&[u8]>,
+) -> Option<Vec<(&'static str, Value)>> {
+    let mut windows = pem.windows(MARKER.len());
+    windows.find(|window| *window == MARKER.as_bytes())?;
+    let fields = read_pem(pem).and_then(|ders| item_fields(&ders, key));
+    Some(fields.unwrap_or_else(|why| vec![("error", why.into())]))
+}
+
+fn item_fields(
+    ders: &[CertificateDer<'_>],
+    key: Option<&[u8]>,
+) -> Result<Vec<(&'static str, Value)>, String> {
+    let bundle = Bundle::stored(ders)?;
+    let mut fields = bundle.leaf.fields();
+    let chain = std::iter::once(&bundle.leaf).chain(&bundle.others);
+    let described = chain.map(|member| Value::map(member.fields()));
+    fields.push(("chain", described.collect()));
+    fields.push(("chainNotAfter", bundle.own_end().not_after.into()));
+    // Written anew from the certificates, so that no key in the same file comes along.
+    fields.push(("pem", ders.iter().map(to_pem).collect::<String>().into()));
+    let matches = key.map(|key| bundle.leaf.has_key(key)).transpose();
+    fields.push(("keyMatches", matches.clone().unwrap_or(Some(false)).into()));
+    fields.extend(matches.err().map(|why| ("keyError", why.into())));
+    Ok(fields)
+}
+
+/// The certificates in PEM text, each once. There is at least one.
+pub(crate) fn read_pem(text: &[u8]) -> Result<Vec<CertificateDer<'static>>, String> {
+    let mut ders = CertificateDer::pem_slice_iter(tidy(text).as_bytes())
+        .collect::<Result<Vec<_>, _>>()
+        .map_err(|error| match error {
+            pem::Error::MissingSectionEnd { .. } => "the PEM text is cut short",
+            _ => "the PEM text is damaged",
+        })?;
+    let mut seen = std::collections::HashSet::new();
+    ders.retain(|der| seen.insert(der.clone()));
+    match (ders.is_empty(), text.trim_ascii().is_empty()) {
+        (false, _) => Ok(ders),
+        (true, true) => Err("it is empty".into()),
+        (true, false) => Err(format!("it holds no PEM certificate ({MARKER})")),
+    }
+}
+
+pub(super) fn read_key(text: &[u8]) -> Result<Arc<dyn SigningKey>, String> {
+    let text = tidy(text);
+    let key = PrivateKeyDer::from_pem_slice(text.as_bytes()).map_err(|_| {
+        match text.contains("ENCRYPTED") {
+            true => "the private key is encrypted",
+            false => "the private key is not a PEM private key",
+        }
+    })?;
+    rustls::crypto::aws_lc_rs::sign::any_supported_type(&key)
+        .map_err(|_| "the private key is damaged, too weak or of an unknown type".into())
+}
+
+/// Undoes what editors, YAML and `cat` do to PEM: a BOM, indentation, a lost final line break.
+fn tidy(text: &[u8]) -> String {
+    let text = String::from_utf8_lossy(text).replace("-----BEGIN", "\n-----BEGIN");
+    text.lines().flat_map(|line| [line.trim(), "\n"]).collect()
+}
+
+fn to_pem(der: &CertificateDer<'_>) -> String {
+    let lines = der.chunks(48).map(|line| BASE64_STANDARD.encode(line));
+    let lines = lines.collect::<Vec<_>>().join("\n");
+    format!("{MARKER}\n{lines}\n-----END CERTIFICATE-----\n")
+}
+
+pub(crate) struct Certificate<'a> {
+    pub(super) der: &'a CertificateDer<'a>,
+    pub(super) x509: X509Certificate<'a>,
+}
+
+impl<'a> Certificate<'a> {
+    pub(super) fn parse(der: &'a CertificateDer<'a>) -> Result<Certificate<'a>, String> {
+        let parsed = X509Certificate::from_der(der);
+        let (_, x509) = parsed.map_err(|_| "it is not an X.509 certificate")?;
+        Ok(Certificate { der, x509 })
+    }
+
+    pub(super) fn not_before(&self) -> Timestamp {
+        timestamp(self.x509.validity().not_before)
+    }
+
+    pub(super) fn not_after(&self) -> Timestamp {
+        timestamp(self.x509.validity().not_after)
+    }
+
+    pub(super) fn is_self_issued(&self) -> bool {
+        self.is_issued_by(self)
+    }
+
+    fn is_issued_by(&self, issuer: &Certificate<'_>) -> bool {
+        self.x509.issuer().as_raw() == issuer.x509.subject().as_raw()
+    }
+
+    /// Its alternative names, DNS and IP.
+    pub(super) fn names(&self) -> impl Iterator<Item = &GeneralName<'a>> {
+        let extension = self.x509.subject_alternative_name().ok().flatten();
+        extension
+            .into_iter()
+            .flat_map(|names| &names.value.general_names)
+    }
+
+    pub(super) fn dns_names(&self) -> impl Iterator<Item = &str> {
+        self.names().filter_map(|name| match name {
+            GeneralName::DNSName(name) => Some(*name),
+            _ => None,
+        })
+    }
+
+    fn has_key(&self, pem: &[u8]) -> Result<bool, String> {
+        let key = read_key(pem)?;
+        let public = key.public_key();
+        Ok(public.is_some_and(|public| *public == *self.x509.public_key().raw))
+    }
+
+    fn fields(&self) -> Vec<(&'static str, Value)> {
+        vec![
+            ("subject", self.x509.subject().to_string().into()),
+            ("issuer", self.x509.issuer().to_string().into()),
+            ("dnsNames", self.dns_names().collect()),
+            ("serial", self.x509.serial.to_str_radix(16).into()),
+            ("notBefore", self.not_before().into()),
+            ("notAfter", self.not_after().into()),
+        ]
+    }
+}
+
+/// "Never" is written as the last second of the year 9999, a day past what a `Timestamp` holds.
+fn timestamp(time: ASN1Time) -> Timestamp {
+    let seconds = time.timestamp();
+    let seconds = seconds.clamp(Timestamp::MIN.as_second(), Timestamp::MAX.as_second());
+    Timestamp::from_second(seconds).unwrap_or(Timestamp::MAX)
+}
+
+/// A certificate, and those that came with it.
+pub(crate) struct Bundle<'a> {
+    pub(crate) leaf: Certificate<'a>,
+    pub(super) others: Vec<Certificate<'a>>,
+}
+
+/// The certificate of a chain that expires first.
+#[derive(Clone)]
+pub(crate) struct ChainEnd {
+    pub(super) not_after: Timestamp,
+    /// None for the leaf.
+    pub(super) issuer: Option<String>,
+}
+
+impl<'a> Bundle<'a> {
+    /// A server puts its own certificate first. Junk after it is passed over, as clients do.
+    pub(super) fn served(
+        leaf: &'a CertificateDer<'a>,
+        others: &'a [CertificateDer<'a>],
+    ) -> Result<Bundle<'a>, String> {
+        Ok(Bundle {
+            leaf: Certificate::parse(leaf)?,
+            others: others.iter().flat_map(Certificate::parse).collect(),
+        })
+    }
+
+    /// Files come in any order. Of roots alone, the longest-lived stands for the bundle.
+    pub(crate) fn stored(ders: &'a [CertificateDer<'a>]) -> Result<Bundle<'a>, String> {
+        let all = ders.iter().map(Certificate::parse);
+        let mut others = all.collect::<Result<Vec<_>, _>>()?;
+        let is_root = |member: &Certificate| {
+            member.is_self_issued() && (member.x509.is_ca() || member.x509.extensions().is_empty())
+        };
+        let longest_lived = (0..)
+            .zip(&others)
+            .max_by_key(|(_, root)| root.not_after())
+            .map(|(index, _)| index);
+        let leaf = (others.iter())
+            .position(|member| !is_root(member) && !member.x509.is_ca())
+            .or_else(|| others.iter().position(|member| !is_root(member)))
+            .or(longest_lived)
+            .ok_or("it is empty")?;
+        let leaf = others.remove(leaf);
+        Ok(Bundle { leaf, others })
+    }
+
+    pub(super) fn leaf_end(&self) -> ChainEnd {
+        ChainEnd {
+            not_after: self.leaf.not_after(),
+            issuer: None,
+        }
+    }
+
+    /// The end of the chain as far as the bundle itself shows it, going by names alone.
+    pub(crate) fn own_end(&self) -> ChainEnd {
+        let issuers = self.own_issuers().into_iter();
+        issuers.fold(self.leaf_end(), ChainEnd::through)
+    }
+
+    /// The leaf's issuers from the bottom up, taking the longest-lived where there is a choice.
+    pub(super) fn own_issuers(&self) -> Vec<&Certificate<'a>> {
+        let above = |below: &&Certificate<'a>| {
+            let is_above =
+                |other: &&Certificate| !below.is_self_issued() && below.is_issued_by(other);
+            let issuers = self.others.iter().filter(is_above);
+            issuers.max_by_key(|issuer| issuer.not_after())
+        };
+        let chain = std::iter::successors(Some(&self.leaf), above);
+        chain.skip(1).take(LONGEST_CHAIN).collect()
+    }
+
+    pub(crate) fn summary(&self, end: ChainEnd) -> Summary {
+        let mut fields = self.leaf.fields();
+        fields.push(("chainNotAfter", end.not_after.into()));
+        Summary {
+            description: Value::map(fields),
+            not_before: self.leaf.not_before(),
+            not_after: self.leaf.not_after(),
+            end,
+        }
+    }
+}
+
+impl ChainEnd {
+    pub(super) fn through(self, issuer: &Certificate<'_>) -> ChainEnd {
+        if issuer.not_after() >= self.not_after {
+            return self;
+        }
+        ChainEnd {
+            not_after: issuer.not_after(),
+            issuer: Some(issuer.x509.subject().to_string()),
+        }
+    }
+}
+
+/// What a result keeps of a certificate.
+pub(crate) struct Summary {
+    description: Value,
+    not_before: Timestamp,
+    not_after: Timestamp,
+    end: ChainEnd,
+}
+
+impl Summary {
+    /// Of several certificates in one check, the result shows the one whose chain ends first.
+    pub(crate) fn report(&self, found: &mut Findings) {
+        let ends_sooner = |known: Expiry| known.chain_not_after < self.end.not_after;
+        if !found.expiry.is_some_and(ends_sooner) {
+            found.set("certificate", self.description.clone());
+            found.expiry = Some(Expiry {
+                not_after: self.not_after,
+                chain_not_after: self.end.not_after,
+            });
+        }
+    }
+
+    /// Fails unless the chain is valid now, and stays so for `needed`.
+    pub(crate) fn expect_valid_for(&self, needed: spec::Duration) -> Result<(), Failure> {
+        let (now, end) = (Timestamp::now(), self.end.not_after);
+        let left = now.duration_until(end).unsigned_abs();
+        let what = if now < self.not_before {
+            let message = format!("the certificate is not valid until {}", self.not_before);
+            return Err(Failure::new(Reason::Certificate, message));
+        } else if end < now {
+            format!("expired {} ago, at {end}", spec::Duration(left))
+        } else if left < needed.0 {
+            let left = spec::Duration(left);
+            format!("expires in {left}, at {end}, expected at least {needed}")
+        } else {
+            return Ok(());
+        };
+        let message = match &self.end.issuer {
+            None => format!("the certificate {what}"),
+            Some(issuer) => format!(
+                "the issuer {issuer:?} {what} (the leaf lasts until {})",
+                self.not_after
+            ),
+        };
+        Err(Failure::new(Reason::Certificate, message))
+    }
+}

@@ -1,0 +1,109 @@
+//! From a host and port to a new TCP connection.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::net::{TcpStream, UdpSocket};
+
+use super::{Address, Host, Net, broken, errors, race};
+use crate::results::{Failure, Phase, Phases, Reason};
+use crate::spec::{Addresses, IpFamily};
+
+/// How long an address may hang before the next is tried beside it (RFC 8305).
+const HEAD_START: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Dial {
+    pub(crate) to: Address,
+    pub(crate) family: Option<IpFamily>,
+}
+
+impl Dial {
+    /// With `ip`, if there is one, in place of the host.
+    pub(crate) fn pinned(mut self, ip: Option<IpAddr>) -> Dial {
+        if let Some(ip) = ip {
+            self.to.host = Host::Ip(ip);
+        }
+        self
+    }
+}
+
+impl Net {
+    /// Connects to the first address of the host that answers, and tells which that was.
+    pub(crate) async fn connect(
+        &self,
+        dial: &Dial,
+        phases: &mut Phases,
+    ) -> Result<(TcpStream, SocketAddr), Failure> {
+        if let Host::Name(_) = dial.to.host {
+            phases.enter(Phase::Resolve);
+        }
+        let ips = self.resolve(&dial.to.host, dial.family, Addresses::Any);
+        let ips = ips.await?;
+        phases.enter(Phase::Connect);
+        let attempt = |ip: &IpAddr| self.connect_to(SocketAddr::new(*ip, dial.to.port));
+        if let [only] = &*ips {
+            return attempt(only).await;
+        }
+        let attempts = ips.iter().map(attempt).collect();
+        let outcome = Box::pin(race::staggered(attempts, HEAD_START)).await;
+        outcome.map_err(|failures| {
+            race::combined(failures)
+                .unwrap_or_else(|| Failure::new(Reason::Dns, "the name has no address"))
+        })
+    }
+
+    async fn connect_to(&self, address: SocketAddr) -> Result<(TcpStream, SocketAddr), Failure> {
+        self.permit(address)?;
+        match TcpStream::connect(address).await {
+            Ok(stream) => Ok((stream, address)),
+            Err(error) => Err(connect_shortage(&error, address).unwrap_or_else(|| {
+                let message = format!("cannot connect to {address}: {}", errors::cause(&error));
+                Failure::new(Reason::Connect, message)
+            })),
+        }
+    }
+}
+
+/// The kernel gives one error both for "no port left" and for "no address of that family". A UDP
+/// socket, which connects without sending anything, meets only the second.
+pub(super) fn connect_shortage(error: &io::Error, address: SocketAddr) -> Option<Failure> {
+    if error.kind() != io::ErrorKind::AddrNotAvailable {
+        return errors::shortage(error);
+    }
+    let probe = std::net::UdpSocket::bind(unspecified(address));
+    match probe.and_then(|probe| probe.connect(address)) {
+        Ok(()) => Some(Failure::shortage("local ports")),
+        Err(error) => errors::shortage(&error),
+    }
+}
+
+pub(super) async fn connect_udp(address: SocketAddr) -> io::Result<UdpSocket> {
+    let socket = UdpSocket::bind(unspecified(address)).await?;
+    socket.connect(address).await?;
+    Ok(socket)
+}
+
+fn unspecified(like: SocketAddr) -> SocketAddr {
+    match like {
+        SocketAddr::V4(_) => ([0; 4], 0).into(),
+        SocketAddr::V6(_) => ([0_u16; 8], 0).into(),
+    }
+}
+
+/// One line of the talk that comes before TLS. It reads byte by byte, so that it never takes what
+/// belongs to the handshake.
+pub(super) async fn read_line(stream: &mut (impl AsyncRead + Unpin)) -> Result<String, Failure> {
+    const LONGEST: usize = 8192;
+    let mut line = Vec::new();
+    while line.len() < LONGEST {
+        match stream.read_u8().await.map_err(|error| broken(&error))? {
+            b'\n' => return Ok(String::from_utf8_lossy(line.trim_ascii_end()).into_owned()),
+            byte => line.push(byte),
+        }
+    }
+    let message = format!("the server sent a line longer than {LONGEST} bytes");
+    Err(Failure::new(Reason::Protocol, message))
+}

@@ -1,0 +1,123 @@
+//! The only place that opens a socket to a target.
+//!
+//! Every check connects through [`Net::connect`], so names, the deny list and shortages are dealt
+//! with once. Nothing here spawns a task: dropping a check's future closes all that it opened.
+//! Errors are [`Failure`]s, worded for the person on call. A host's name goes only in their quotes,
+//! since it may have come from a redirect or a secret.
+
+mod address;
+mod cache;
+pub(crate) mod certificate;
+mod deny;
+mod dial;
+pub(crate) mod dns;
+mod errors;
+pub(crate) mod http;
+mod names;
+pub(crate) mod proxy;
+mod race;
+pub(crate) mod start_tls;
+pub(crate) mod tls;
+pub(crate) mod trust;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio::io::{AsyncRead, AsyncWrite};
+
+pub(crate) use address::{Address, Host};
+pub(crate) use cache::Cache;
+pub(crate) use deny::DenyList;
+pub(crate) use dial::Dial;
+pub(crate) use errors::{broken, excerpt};
+
+use crate::results::{Failure, Reason};
+use crate::spec::NameServer;
+
+#[derive(Clone)]
+pub(crate) struct Net {
+    shared: Arc<Shared>,
+    /// In place of the system's name servers.
+    resolver: Option<NameServer>,
+    deny: Option<Arc<DenyList>>,
+}
+
+struct Shared {
+    /// `--resolver`
+    resolver: Option<NameServer>,
+    names: names::Names,
+    tls: tls::Profiles,
+}
+
+#[derive(Default)]
+pub(crate) struct Options {
+    pub(crate) resolver: Option<NameServer>,
+    /// Roots to trust beside the system's.
+    pub(crate) ca_file: Option<PathBuf>,
+}
+
+/// A connection, with or without TLS.
+pub(crate) type Stream = Box<dyn Duplex>;
+
+pub(crate) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
+
+impl Net {
+    pub(crate) fn new(options: Options) -> Result<Net, String> {
+        let extra_roots = match &options.ca_file {
+            None => Vec::new(),
+            Some(path) => std::fs::read(path)
+                .map_err(|error| error.to_string())
+                .and_then(|pem| certificate::read_pem(&pem))
+                .map_err(|why| format!("cannot use the CA file {}: {why}", path.display()))?,
+        };
+        let shared = Shared {
+            resolver: options.resolver,
+            names: names::Names::new(),
+            tls: tls::Profiles::new(extra_roots),
+        };
+        Ok(Net {
+            shared: Arc::new(shared),
+            resolver: options.resolver,
+            deny: None,
+        })
+    }
+
+    /// For a Canary that names its own name server.
+    pub(crate) fn with_resolver(&self, resolver: NameServer) -> Net {
+        Net {
+            resolver: Some(resolver),
+            ..self.clone()
+        }
+    }
+
+    /// For a Canary that is not trusted.
+    pub(crate) fn denying(&self, deny: Arc<DenyList>) -> Net {
+        Net {
+            deny: Some(deny),
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn is_restricted(&self) -> bool {
+        self.deny.is_some()
+    }
+
+    /// Equal for two that reach the same servers by the same names.
+    pub(crate) fn viewpoint(&self) -> (Option<NameServer>, bool) {
+        (self.resolver, self.is_restricted())
+    }
+
+    /// To be asked before any packet goes to `address`.
+    pub(crate) fn permit(&self, address: SocketAddr) -> Result<(), Failure> {
+        match self.deny.as_ref().and_then(|deny| deny.objection(address)) {
+            None => Ok(()),
+            Some(why) => Err(Failure::new(
+                Reason::Forbidden,
+                format!("this Canary may not dial {address}: {why}"),
+            )),
+        }
+    }
+}

@@ -1,0 +1,338 @@
+//! TLS handshakes. Each is a full one: a resumed session would show no certificate, and so hide
+//! one that was replaced or has expired.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, LazyLock};
+
+use parking_lot::Mutex;
+use rustls::client::Resumption;
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::aws_lc_rs::{self, kx_group};
+use rustls::crypto::{self, CryptoProvider};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::sign::CertifiedKey;
+use rustls::{ClientConfig, DigitallySignedStruct, ProtocolVersion, SignatureScheme};
+
+use super::certificate::{self, Bundle, Summary};
+use super::trust::{ALGORITHMS, Purpose, Roots};
+use super::{Host, Net, Stream, errors};
+use crate::results::{Failure, Findings, Phase, Phases, Reason};
+use crate::spec::{self, TlsVersion};
+
+/// Distinct `ca` texts, and client certificates, that stay parsed.
+const KEPT: usize = 256;
+
+/// What all connections share. Each gives its copy a verifier.
+static BASE: LazyLock<Result<ClientConfig, Failure>> = LazyLock::new(|| {
+    let provider = CryptoProvider {
+        // With P-384 second, as it is by default, a server without ML-KEM picks it: twice the CPU.
+        kx_groups: vec![
+            kx_group::X25519MLKEM768,
+            kx_group::X25519,
+            kx_group::SECP256R1,
+            kx_group::SECP384R1,
+        ],
+        ..aws_lc_rs::default_provider()
+    };
+    // The first random bytes take tens of milliseconds, which no target should be charged with.
+    provider.secure_random.fill(&mut [0]).ok();
+    let mut config = ClientConfig::builder_with_provider(Arc::new(provider))
+        .with_safe_default_protocol_versions()
+        .map_err(|error| Failure::new(Reason::Tls, error.to_string()))?
+        .with_root_certificates(rustls::RootCertStore::empty())
+        .with_no_client_auth();
+    config.resumption = Resumption::disabled();
+    Ok(config)
+});
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Settings<'a> {
+    pub(crate) ca: Option<&'a str>,
+    pub(crate) cert: Option<&'a str>,
+    pub(crate) key: Option<&'a str>,
+    pub(crate) server_name: Option<&'a str>,
+    pub(crate) insecure: bool,
+    pub(crate) alpn: &'a [&'a [u8]],
+    pub(crate) valid_for: Option<spec::Duration>,
+    /// Leave the certificate out of the result: it is a proxy's or a token issuer's.
+    pub(crate) unreported: bool,
+}
+
+impl<'a> From<&'a spec::TlsOptions> for Settings<'a> {
+    fn from(options: &'a spec::TlsOptions) -> Settings<'a> {
+        Settings {
+            ca: options.ca.as_deref(),
+            cert: options.cert.as_deref(),
+            key: options.key.as_deref(),
+            server_name: options.server_name.as_deref(),
+            insecure: options.insecure,
+            ..Settings::default()
+        }
+    }
+}
+
+pub(crate) struct Secured {
+    pub(crate) stream: Stream,
+    pub(crate) version: TlsVersion,
+    pub(crate) cipher: &'static str,
+    /// Whether the server chose HTTP/2.
+    pub(crate) is_http2: bool,
+    /// Whether the server asked for a client certificate.
+    pub(crate) asked_for_certificate: bool,
+    /// The verdict on `valid_for`. It is left to the caller, who may find something more urgent.
+    pub(crate) lasting: Result<(), Failure>,
+}
+
+impl Net {
+    /// Makes a handshake over `stream`. The certificate goes into `found` whatever the outcome.
+    pub(crate) async fn secure(
+        &self,
+        stream: Stream,
+        host: &Host,
+        settings: &Settings<'_>,
+        found: &mut Findings,
+    ) -> Result<Secured, Failure> {
+        let name = server_name(host, settings.server_name)?;
+        let (config, witness) = found.phases.pause(|| self.shared.tls.config(settings))?;
+        found.phases.enter(Phase::Tls);
+        let connector = tokio_rustls::TlsConnector::from(Arc::new(config));
+        let handshake = Box::pin(connector.connect(name, stream)).await;
+        let seen = std::mem::take(&mut *witness.seen.lock());
+        if let Some(summary) = seen.summary.as_ref().filter(|_| !settings.unreported) {
+            summary.report(found);
+        }
+        let stream = handshake.map_err(|error| {
+            let refusal = seen.refusal;
+            refusal.unwrap_or_else(|| errors::handshake(&error))
+        })?;
+        let (_, session) = stream.get_ref();
+        let cipher = session.negotiated_cipher_suite();
+        let judged = seen.summary.zip(settings.valid_for);
+        Ok(Secured {
+            version: match session.protocol_version() {
+                Some(ProtocolVersion::TLSv1_3) => TlsVersion::Tls13,
+                _ => TlsVersion::Tls12,
+            },
+            cipher: (cipher.and_then(|cipher| cipher.suite().as_str())).unwrap_or_default(),
+            is_http2: session.alpn_protocol() == Some(b"h2"),
+            asked_for_certificate: seen.asked_for_certificate,
+            lasting: judged.map_or(Ok(()), |(summary, needed)| summary.expect_valid_for(needed)),
+            stream: Box::new(stream),
+        })
+    }
+
+    /// The roots in `ca`, or else the system's with those of `--ca-file`.
+    pub(crate) fn roots(
+        &self,
+        ca: Option<&str>,
+        phases: &mut Phases,
+    ) -> Result<Arc<Roots>, Failure> {
+        phases.pause(|| self.shared.tls.roots(ca))
+    }
+}
+
+pub(crate) fn server_name(
+    host: &Host,
+    chosen: Option<&str>,
+) -> Result<ServerName<'static>, Failure> {
+    let invalid = || Failure::new(Reason::Template, "the server name is not a host name");
+    let chosen = chosen.map(|name| Host::parse(name.trim())).transpose();
+    match chosen.map_err(|_| invalid())?.as_ref().unwrap_or(host) {
+        Host::Ip(ip) => Ok((*ip).into()),
+        Host::Name(name) => {
+            ServerName::try_from(name.trim_end_matches('.').to_owned()).map_err(|_| invalid())
+        }
+    }
+}
+
+/// A client certificate with its key.
+pub(crate) fn identity(cert: &str, key: &str) -> Result<CertifiedKey, String> {
+    let chain = certificate::read_pem(cert.as_bytes())
+        .map_err(|why| format!("cannot use `cert`: {why}"))?;
+    let identity = CertifiedKey::new(chain, certificate::read_key(key.as_bytes())?);
+    match identity.keys_match() {
+        Err(rustls::Error::InconsistentKeys(_)) => Err("`key` is not the key of `cert`".into()),
+        _ => Ok(identity),
+    }
+}
+
+/// The costly parts of a TLS configuration, each made once.
+pub(super) struct Profiles {
+    extra_roots: Vec<CertificateDer<'static>>,
+    system_roots: Mutex<Option<Arc<Roots>>>,
+    own_roots: Mutex<HashMap<String, Arc<Roots>>>,
+    identities: Mutex<HashMap<String, Arc<CertifiedKey>>>,
+}
+
+impl Profiles {
+    pub(super) fn new(extra_roots: Vec<CertificateDer<'static>>) -> Profiles {
+        Profiles {
+            extra_roots,
+            system_roots: Mutex::default(),
+            own_roots: Mutex::default(),
+            identities: Mutex::default(),
+        }
+    }
+
+    /// A configuration for one connection, around a witness of its own.
+    fn config(&self, settings: &Settings<'_>) -> Result<(ClientConfig, Arc<Witness>), Failure> {
+        let witness = Arc::new(Witness {
+            roots: self.roots(settings.ca)?,
+            insecure: settings.insecure,
+            identity: self.identity(settings)?,
+            seen: Mutex::default(),
+        });
+        let mut config = BASE.clone()?;
+        config.dangerous().set_certificate_verifier(witness.clone());
+        config.client_auth_cert_resolver = witness.clone();
+        config.alpn_protocols = settings.alpn.iter().map(|name| name.to_vec()).collect();
+        Ok((config, witness))
+    }
+
+    fn roots(&self, ca: Option<&str>) -> Result<Arc<Roots>, Failure> {
+        if let Some(pem) = ca {
+            let read = || Roots::from_pem(pem).map_err(|why| format!("cannot use `ca`: {why}"));
+            return kept(&self.own_roots, pem, read);
+        }
+        let mut known = self.system_roots.lock();
+        if let Some(roots) = &*known {
+            return Ok(roots.clone());
+        }
+        let store = rustls_native_certs::load_native_certs();
+        for error in &store.errors {
+            if let rustls_native_certs::ErrorKind::Io { inner, .. } = &error.kind {
+                errors::shortage(inner).map_or(Ok(()), Err)?;
+            }
+        }
+        let all = store.certs.into_iter().chain(self.extra_roots.clone());
+        Ok(known.insert(Arc::new(Roots::new(all))).clone())
+    }
+
+    fn identity(&self, settings: &Settings<'_>) -> Result<Option<Arc<CertifiedKey>>, Failure> {
+        let Some((cert, key)) = settings.cert.zip(settings.key) else {
+            return Ok(None);
+        };
+        let both = [cert, key].join("\0");
+        kept(&self.identities, &both, || identity(cert, key)).map(Some)
+    }
+}
+
+fn kept<T>(
+    known: &Mutex<HashMap<String, Arc<T>>>,
+    pem: &str,
+    read: impl FnOnce() -> Result<T, String>,
+) -> Result<Arc<T>, Failure> {
+    if let Some(value) = known.lock().get(pem) {
+        return Ok(value.clone());
+    }
+    let value = Arc::new(read().map_err(|why| Failure::new(Reason::Template, why))?);
+    let mut known = known.lock();
+    if known.len() >= KEPT {
+        known.clear();
+    }
+    known.insert(pem.to_owned(), value.clone());
+    Ok(value)
+}
+
+/// Takes part in one handshake and remembers it: rustls keeps nothing of one that failed.
+struct Witness {
+    roots: Arc<Roots>,
+    insecure: bool,
+    identity: Option<Arc<CertifiedKey>>,
+    seen: Mutex<Seen>,
+}
+
+#[derive(Default)]
+struct Seen {
+    summary: Option<Summary>,
+    refusal: Option<Failure>,
+    asked_for_certificate: bool,
+}
+
+impl Witness {
+    fn judge(
+        &self,
+        leaf: &CertificateDer<'_>,
+        others: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+    ) -> Result<(), Failure> {
+        let bundle = Bundle::served(leaf, others).map_err(|why| {
+            let message = format!("the server's certificate cannot be read: {why}");
+            Failure::new(Reason::Certificate, message)
+        })?;
+        let path = self.roots.verify(&bundle, Purpose::Server);
+        let summary = bundle.summary(path.clone().unwrap_or_else(|_| bundle.own_end()));
+        let dates = summary.expect_valid_for(spec::Duration::default());
+        self.seen.lock().summary = Some(summary);
+        if self.insecure {
+            return Ok(());
+        }
+        path?;
+        dates?;
+        bundle.leaf.expect_name(&name.to_str())
+    }
+}
+
+impl ServerCertVerifier for Witness {
+    fn verify_server_cert(
+        &self,
+        leaf: &CertificateDer<'_>,
+        others: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        _ocsp: &[u8],
+        _now: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        let Err(refusal) = self.judge(leaf, others, name) else {
+            return Ok(ServerCertVerified::assertion());
+        };
+        self.seen.lock().refusal = Some(refusal);
+        Err(rustls::CertificateError::ApplicationVerificationFailure.into())
+    }
+
+    // With `insecure` a signature proves nothing, and checking it would refuse X.509 v1.
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        match self.insecure {
+            true => Ok(HandshakeSignatureValid::assertion()),
+            false => crypto::verify_tls12_signature(message, leaf, signature, &ALGORITHMS),
+        }
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        match self.insecure {
+            true => Ok(HandshakeSignatureValid::assertion()),
+            false => crypto::verify_tls13_signature(message, leaf, signature, &ALGORITHMS),
+        }
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        ALGORITHMS.supported_schemes()
+    }
+}
+
+impl rustls::client::ResolvesClientCert for Witness {
+    fn resolve(&self, _issuers: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
+        self.seen.lock().asked_for_certificate = true;
+        self.identity.clone()
+    }
+
+    fn has_certs(&self) -> bool {
+        self.identity.is_some()
+    }
+}
+
+impl fmt::Debug for Witness {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Witness")
+    }
+}
