@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::net::{TcpListener, UdpSocket};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 /// Finds a program in `.lab/bin` or on the PATH. When it is missing, CI fails; elsewhere the test
@@ -37,12 +37,20 @@ pub fn free_port() -> u16 {
     }
 }
 
-/// A child process that ends with the test.
-pub struct Process(pub Child);
+/// A child process that ends with the test, even when the test's own process is killed.
+pub struct Process(pub Child, Child);
 
 impl Process {
     pub fn start(command: &mut Command) -> Process {
-        Process(command.spawn().unwrap())
+        let child = command.spawn().unwrap();
+        // Its input closes only when this process is gone.
+        let watchdog = Command::new("sh")
+            .args(["-c", &format!("read -r _; kill -s KILL {}", child.id())])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn();
+        Process(child, watchdog.unwrap())
     }
 
     /// Sends a signal by its name, such as `TERM`.
@@ -55,7 +63,9 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        self.0.kill().ok();
-        self.0.wait().ok();
+        for process in [&mut self.1, &mut self.0] {
+            process.kill().ok();
+            process.wait().ok();
+        }
     }
 }

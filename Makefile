@@ -1,0 +1,59 @@
+# Real servers for the tests, from conda-forge. They go in .lab/, which git ignores.
+LAB_PACKAGES := kubernetes-server=1.34 kubernetes-client=1.34 etcd coredns kubernetes-helm kustomize
+CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+SHELL_SCRIPTS = $(shell git grep -lE '^\#!.*(/|env )(ba)?sh$$' -- ':!*.md' ':!*.rs')
+
+define WARN_OF_NO_LAB
+printf '%s\n' '' '****************************************************************************' \
+	'SKIPPED: tests that need kube-apiserver, etcd, kubectl, helm or CoreDNS,' \
+	'unless those are on the PATH. To run them, install micromamba, mamba or' \
+	'conda, and run "make test" again.' \
+	'****************************************************************************' '' >&2
+endef
+
+.PHONY: help build fmt lint test lab lab-conda lab-prometheus
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build target/release/canaryd
+	cargo build --release --locked
+
+fmt: ## Format the code
+	cargo fmt
+
+lint: ## Check formatting, and run clippy and shellcheck
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	shellcheck $(SHELL_SCRIPTS)
+
+test: lab ## Run every test, against real servers on loopback
+	cargo test --locked
+	@[ -n "$(CONDA)" ] || [ -d .lab/conda-meta ] || $(WARN_OF_NO_LAB)
+
+lab: lab-prometheus ## Install the servers that the tests start in .lab/
+
+lab-conda:
+ifeq ($(CONDA),)
+	@[ -d .lab/conda-meta ] || $(WARN_OF_NO_LAB)
+else
+	@if [ "$$(cat .lab/packages 2>/dev/null)" != "$(LAB_PACKAGES)" ]; then \
+		if [ -d .lab/conda-meta ]; then verb=install; else verb=create; rm -rf .lab; fi; \
+		"$(CONDA)" $$verb --yes --quiet --prefix "$(CURDIR)/.lab" \
+			--override-channels --channel conda-forge $(LAB_PACKAGES) && \
+		echo "$(LAB_PACKAGES)" > .lab/packages; \
+	fi
+endif
+
+# conda-forge has no promtool, so Debian's package is unpacked, which needs no root. Newer releases
+# have promtool in a package of its own. It comes second because conda refuses a folder in use.
+lab-prometheus: lab-conda
+	@export PATH="$(CURDIR)/.lab/bin:$$PATH"; \
+	for program in prometheus promtool; do \
+		command -v $$program >/dev/null && continue; \
+		scratch=$$(mktemp -d); \
+		(cd "$$scratch" && apt-get download $$program && dpkg-deb --extract ./*.deb . && \
+			mkdir -p "$(CURDIR)/.lab/bin" && cp usr/bin/* "$(CURDIR)/.lab/bin") || \
+			echo "SKIPPED: tests that need $$program. Put it on the PATH to run them." >&2; \
+		rm -rf "$$scratch"; \
+	done
