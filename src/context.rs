@@ -4,11 +4,13 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use crate::net::Net;
+use crate::objects::Reader;
 use crate::value::Value;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'a> {
     pub(crate) net: &'a Net,
+    pub(crate) objects: &'a Reader,
     /// The action as it was rendered, with its sensitive values still marked and objects shared.
     pub(crate) rendered: &'a Value,
     pub(crate) wants: Wants,

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Duration;
+use crate::value::Value;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -16,10 +17,10 @@ pub(crate) struct KubernetesResource {
     pub(crate) name: Option<String>,
     /// Default: the Canary's own. `"*"` is all.
     pub(crate) namespace: Option<String>,
-    /// Only namespaces with these labels, as kubectl's text.
-    pub(crate) namespace_selector: Option<String>,
-    /// Only objects with these labels, as kubectl's text: `app=shop,tier!=test`.
-    pub(crate) label_selector: Option<String>,
+    /// Only namespaces with these labels: kubectl's text, or a map.
+    pub(crate) namespace_selector: Option<Value>,
+    /// Only objects with these labels: kubectl's text (`app=shop,tier!=test`), or a map.
+    pub(crate) label_selector: Option<Value>,
     /// Only objects with these fields, as kubectl's text: `status.phase=Running`.
     pub(crate) field_selector: Option<String>,
     /// Pass when nothing is found.
@@ -34,14 +35,14 @@ pub(crate) struct KubernetesResource {
 pub(crate) struct Secret {
     /// Only the Secret of this name. Its `data` can then be read too.
     pub(crate) name: Option<String>,
-    /// Only Secrets with these labels, as kubectl's text.
-    pub(crate) label_selector: Option<String>,
+    /// Only Secrets with these labels: kubectl's text, or a map.
+    pub(crate) label_selector: Option<Value>,
     /// Only Secrets of this type, such as `kubernetes.io/tls`.
     pub(crate) r#type: Option<String>,
     /// Default: the Canary's own. `"*"` is all.
     pub(crate) namespace: Option<String>,
-    /// Only namespaces with these labels, as kubectl's text.
-    pub(crate) namespace_selector: Option<String>,
+    /// Only namespaces with these labels: kubectl's text, or a map.
+    pub(crate) namespace_selector: Option<Value>,
     /// Pass when nothing is found.
     #[serde(default)]
     pub(crate) allow_empty: bool,

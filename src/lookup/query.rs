@@ -1,0 +1,87 @@
+//! What the lookups of Kubernetes objects share: reading selectors, and saying what was found.
+
+use std::time::Duration;
+
+use crate::context::Context;
+use crate::diagnostic::{Diagnostics, Path};
+use crate::objects::{FieldSelector, Found, Kind, LabelSelector, Query, check_namespace};
+use crate::results::{Failure, Reason};
+use crate::value::Value;
+
+/// Gives up a moment before the engine would, in order to say who did not answer.
+pub(super) async fn find(query: &Query, context: &Context<'_>) -> Result<Found, Failure> {
+    let patience = context.timeout.saturating_sub(Duration::from_millis(10));
+    match tokio::time::timeout(patience, context.objects.find(query)).await {
+        Ok(found) => Ok(found?),
+        Err(_) => {
+            let (kind, timeout) = (&query.kind, crate::spec::Duration(context.timeout));
+            let message = format!("the API server did not list {kind} within {timeout}");
+            Err(Failure::new(Reason::Unavailable, message))
+        }
+    }
+}
+
+pub(super) fn validate(literal: &Value, at: &Path, diagnostics: &mut Diagnostics) {
+    for (field, value) in literal.entries() {
+        let fault = match (field, value.as_str()) {
+            _ if value.to_string().contains("$(") => None,
+            ("labelSelector" | "namespaceSelector", _) => LabelSelector::from_value(value).err(),
+            ("fieldSelector", Some(text)) => text.parse::<FieldSelector>().err(),
+            ("namespace", Some(text)) => check_namespace(text).err(),
+            ("kind" | "name" | "apiVersion", Some("")) => Some(format!("{field} is empty")),
+            ("kind", Some(text)) if text.contains([',', '/']) => Some(format!(
+                "{text:?} is not one kind: a name goes in name, and a version in apiVersion"
+            )),
+            _ => None,
+        };
+        if let Some(message) = fault {
+            diagnostics.error(&at.key(field), message);
+        }
+    }
+}
+
+pub(super) fn labels(
+    field: &str,
+    selector: Option<&Value>,
+) -> Result<Option<LabelSelector>, Failure> {
+    let parsed = selector.map(LabelSelector::from_value).transpose();
+    parsed.map_err(|message| invalid(field, &message))
+}
+
+pub(super) fn fields(selector: Option<&str>) -> Result<FieldSelector, Failure> {
+    let parsed = selector.unwrap_or_default().parse();
+    parsed.map_err(|message: String| invalid("fieldSelector", &message))
+}
+
+fn invalid(field: &str, message: &str) -> Failure {
+    Failure::new(Reason::Template, format!("{field}: {message}"))
+}
+
+/// `3 ingresses`. For none it says where it looked: `no Ingress with app=shop in namespace web`.
+pub(super) fn summary(query: &Query, kind: &Kind, count: usize, own_namespace: &str) -> String {
+    if count > 0 {
+        return counted(count, &kind.name.to_lowercase(), &kind.plural);
+    }
+    let mut words = vec![format!("no {}", kind.name)];
+    words.extend(query.name.iter().map(|name| format!("named {name}")));
+    let (labels, fields) = (&query.label_selector, &query.field_selector);
+    let mut selectors = vec![labels.to_string(), fields.to_string()];
+    selectors.retain(|selector| !selector.is_empty());
+    if !selectors.is_empty() {
+        words.push(format!("with {}", selectors.join(" and ")));
+    }
+    if kind.is_namespaced {
+        words.push(
+            match (&query.namespace_selector, query.namespace.as_deref()) {
+                (Some(selector), _) => format!("in namespaces with {selector}"),
+                (None, Some("*")) => "in any namespace".to_owned(),
+                (None, named) => format!("in namespace {}", named.unwrap_or(own_namespace)),
+            },
+        );
+    }
+    words.join(" ")
+}
+
+pub(super) fn counted(count: usize, one: &str, several: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { several })
+}

@@ -1,0 +1,41 @@
+//! The `kubernetesResource` lookup: objects of any kind, and their endpoints.
+
+use super::endpoints::Endpoints;
+use super::query;
+use crate::context::Context;
+use crate::objects::{Found, Query, in_bulk};
+use crate::results::{Failure, Findings};
+use crate::spec;
+use crate::value::Value;
+
+pub(super) async fn run(
+    spec: &spec::KubernetesResource,
+    context: &Context<'_>,
+    found: &mut Findings,
+) -> Result<(), Failure> {
+    let query = Query {
+        kind: spec.kind.clone(),
+        api_version: spec.api_version.clone(),
+        name: spec.name.clone(),
+        namespace: spec.namespace.clone(),
+        namespace_selector: query::labels("namespaceSelector", spec.namespace_selector.as_ref())?,
+        label_selector: query::labels("labelSelector", spec.label_selector.as_ref())?
+            .unwrap_or_default(),
+        field_selector: query::fields(spec.field_selector.as_deref())?,
+        ..Query::default()
+    };
+    let Found { kind, objects } = query::find(&query, context).await?;
+    let count = objects.len();
+    let summary = query::summary(&query, &kind, count, context.objects.namespace());
+    let (resources, endpoints) = in_bulk(count, move || {
+        let resources: Value = objects.iter().map(|object| object.value.clone()).collect();
+        (resources, Endpoints::of(&kind, &objects))
+    })
+    .await;
+
+    found.count = Some(count);
+    found.note = Some(summary + &endpoints.remarks());
+    found.set("resources", resources);
+    found.set("endpoints", endpoints.list);
+    Ok(())
+}

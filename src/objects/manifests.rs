@@ -1,0 +1,216 @@
+//! Objects from files, answering as a cluster would if they had been applied to it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, ready};
+use parking_lot::RwLock;
+use tokio::sync::watch;
+
+use super::kinds::{Catalog, split_api_version};
+use super::object::identity;
+use super::signal::State;
+use super::table::Table;
+use super::{Error, Kind, Object, Objects, Request, Signals, Spelling, builtin};
+use crate::value::{Map, Value};
+
+pub(crate) fn manifests(documents: Vec<Value>) -> Result<Arc<Manifests>, String> {
+    Ok(Arc::new(Manifests {
+        contents: RwLock::new(Arc::new(Contents::new(documents, None)?)),
+        signal: watch::Sender::new(State::Current),
+    }))
+}
+
+pub(crate) struct Manifests {
+    contents: RwLock<Arc<Contents>>,
+    signal: watch::Sender<State>,
+}
+
+impl Manifests {
+    /// On an error the objects stay as they were.
+    pub(crate) fn replace(&self, documents: Vec<Value>) -> Result<(), String> {
+        let before = self.contents.read().clone();
+        let contents = Contents::new(documents, Some(&before))?;
+        *self.contents.write() = Arc::new(contents);
+        self.signal.send_replace(State::Current);
+        Ok(())
+    }
+
+    fn read(&self, signals: &Signals) -> Arc<Contents> {
+        signals.hold(&self.signal.subscribe());
+        self.contents.read().clone()
+    }
+}
+
+impl Objects for Manifests {
+    fn kind<'a>(
+        &'a self,
+        spelling: &'a Spelling,
+        signals: &'a Signals,
+    ) -> BoxFuture<'a, Result<Arc<Kind>, Error>> {
+        ready(self.read(signals).catalog.find(spelling)).boxed()
+    }
+
+    fn candidates<'a>(
+        &'a self,
+        request: &'a Request<'a>,
+        signals: &'a Signals,
+    ) -> BoxFuture<'a, Result<Vec<Arc<Object>>, Error>> {
+        let contents = self.read(signals);
+        let table = contents.tables.get(&GroupKind::of(request.kind));
+        let objects = table.map(|table| table.select(request));
+        ready(Ok(objects.unwrap_or_default())).boxed()
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct GroupKind(String, String);
+
+impl GroupKind {
+    fn of(kind: &Kind) -> GroupKind {
+        GroupKind(kind.group.clone(), kind.name.to_string())
+    }
+
+    fn of_object(object: &Value) -> GroupKind {
+        let group = split_api_version(text(&object["apiVersion"])).0;
+        GroupKind(group.to_owned(), text(&object["kind"]).to_owned())
+    }
+}
+
+struct Contents {
+    catalog: Catalog,
+    tables: HashMap<GroupKind, Table>,
+}
+
+impl Contents {
+    fn new(documents: Vec<Value>, before: Option<&Contents>) -> Result<Contents, String> {
+        let mut objects = Vec::new();
+        for document in documents {
+            flatten(document, &mut objects)?;
+        }
+        let mut kinds = HashMap::new();
+        let defined = objects.iter().filter_map(defined_kind);
+        for kind in builtin::kinds().into_iter().chain(defined) {
+            kinds.entry(GroupKind::of(&kind)).or_insert(Arc::new(kind));
+        }
+
+        let mut tables = HashMap::<GroupKind, Table>::new();
+        let mut neighbour = None;
+        for object in objects {
+            let key = GroupKind::of_object(&object);
+            let kind = kinds.entry(key.clone());
+            let kind = kind.or_insert_with(|| Arc::new(guessed_kind(&object)));
+            let object = as_applied(&object, kind);
+            let stored = before.and_then(|before| before.tables.get(&key)?.get(&object));
+            let object = Object::new(kind, object, true, stored.or(neighbour.as_ref()));
+            neighbour = Some(object.clone());
+            tables.entry(key).or_default().insert(object);
+        }
+        let mut kinds: Vec<_> = kinds.into_values().collect();
+        kinds.sort_by_key(|kind| kind.api_version.clone());
+        let catalog = Catalog {
+            kinds,
+            is_cluster: false,
+        };
+        Ok(Contents { catalog, tables })
+    }
+}
+
+fn flatten(document: Value, objects: &mut Vec<Value>) -> Result<(), String> {
+    let Value::Map(_) = &document else {
+        return match document {
+            Value::Null => Ok(()),
+            Value::List(items) => (items.iter()).try_for_each(|one| flatten(one.clone(), objects)),
+            other => Err(format!("expected an object, found {}", other.kind())),
+        };
+    };
+    let (kind, name) = (text(&document["kind"]), &document["metadata"]["name"]);
+    if let Some(item_kind) = kind.strip_suffix("List").filter(|_| name.is_null()) {
+        for item in document["items"].items() {
+            flatten(typed(item, item_kind, &document["apiVersion"]), objects)?;
+        }
+        return Ok(());
+    }
+    let name = name.scalar_text().unwrap_or_default();
+    let lacks = |field| {
+        let number = objects.len() + 1;
+        let known = format!("{kind} {name}");
+        Err(match known.trim() {
+            "" => format!("object {number} has no {field}"),
+            known => format!("object {number} ({known}) has no {field}"),
+        })
+    };
+    if kind.is_empty() {
+        lacks("kind")
+    } else if text(&document["apiVersion"]).is_empty() {
+        lacks("apiVersion")
+    } else if name.is_empty() && document["metadata"]["generateName"].is_null() {
+        lacks("metadata.name")
+    } else {
+        objects.push(document);
+        Ok(())
+    }
+}
+
+/// The items of an `IngressList`, as the API server gives it, do not say what they are.
+fn typed(item: &Value, kind: &str, api_version: &Value) -> Value {
+    match item {
+        Value::Map(fields) if !kind.is_empty() && item["kind"].is_null() => {
+            let fields = fields.with("kind", kind.into());
+            fields.with("apiVersion", api_version.clone()).into()
+        }
+        _ => item.clone(),
+    }
+}
+
+fn defined_kind(object: &Value) -> Option<Kind> {
+    if text(&object["kind"]) != "CustomResourceDefinition" {
+        return None;
+    }
+    let (spec, names) = (&object["spec"], &object["spec"]["names"]);
+    let version = spec["versions"].items().first()?["name"].as_str()?;
+    let api_version = format!("{}/{version}", spec["group"].as_str()?);
+    let is_namespaced = text(&spec["scope"]) != "Cluster";
+    let short_names = (names["shortNames"].items().iter()).chain([&names["singular"]]);
+    Some(Kind {
+        plural: names["plural"].as_str()?.to_owned(),
+        short_names: (short_names.filter_map(Value::as_str).map(String::from)).collect(),
+        ..Kind::assumed(&api_version, names["kind"].as_str()?, is_namespaced)
+    })
+}
+
+/// With no CRD to say, an object that lacks a namespace is cluster-scoped if it came from a
+/// cluster or its kind is named like such kinds. Charts leave the namespace out of any object.
+fn guessed_kind(object: &Value) -> Kind {
+    let name = text(&object["kind"]);
+    let is_cluster_scoped = identity(object).0.is_empty()
+        && (!object["metadata"]["uid"].is_null()
+            || (name.starts_with("Cluster") && name != "Cluster")
+            || name.ends_with("Class"));
+    Kind::assumed(text(&object["apiVersion"]), name, !is_cluster_scoped)
+}
+
+fn as_applied(object: &Value, kind: &Kind) -> Value {
+    let fields = |value: &Value| -> Map { value.as_map().cloned().unwrap_or_default() };
+    let written = &object["metadata"];
+    let scalar = |field| written[field].scalar_text().filter(|text| !text.is_empty());
+    let name = scalar("name").or_else(|| scalar("generateName"));
+    let name = Value::from(name.as_deref());
+
+    let mut metadata = fields(written).without("managedFields");
+    metadata = match (kind.is_namespaced, scalar("namespace")) {
+        (true, given) => metadata.with("namespace", given.as_deref().unwrap_or("default").into()),
+        (false, _) => metadata.without("namespace"),
+    };
+    if kind.group.is_empty() && &*kind.name == "Namespace" {
+        let labels = fields(&written["labels"]).with("kubernetes.io/metadata.name", name.clone());
+        metadata = metadata.with("labels", labels.into());
+    }
+    let metadata = metadata.with("name", name);
+    fields(object).with("metadata", metadata.into()).into()
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}

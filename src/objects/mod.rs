@@ -1,0 +1,117 @@
+//! Kubernetes objects behind one trait, from manifests, one list, or shared watches.
+//!
+//! A run reads through a [`Reader`], which applies tenancy and selectors and remembers what was
+//! read. A source only names kinds and hands out the objects of a namespace. Nothing here writes
+//! to a cluster, and a Secret's bytes leave only through a query that asks for them.
+
+mod api;
+mod builtin;
+mod cached;
+mod connection;
+mod discovery;
+mod fields;
+mod kinds;
+mod labels;
+mod listed;
+mod manifests;
+mod object;
+mod reader;
+mod scope;
+mod secret;
+mod signal;
+mod table;
+mod watch;
+mod watched;
+mod wire;
+
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+
+pub(crate) use connection::Connection;
+pub(crate) use fields::FieldSelector;
+pub(crate) use kinds::Kind;
+pub(crate) use labels::LabelSelector;
+pub(crate) use manifests::{Manifests, manifests};
+pub(crate) use object::{Derived, Object};
+pub(crate) use reader::{Found, Query, Reader, Reads, check_namespace};
+
+use crate::results::{Failure, Reason};
+use api::Api;
+use kinds::Spelling;
+use scope::Request;
+use signal::Signals;
+
+/// A source of objects. Each call adds to `signals` whatever its answer depends on.
+pub(crate) trait Objects: Send + Sync {
+    fn kind<'a>(
+        &'a self,
+        spelling: &'a Spelling,
+        signals: &'a Signals,
+    ) -> BoxFuture<'a, Result<Arc<Kind>, Error>>;
+
+    /// The objects of the request's namespaces and name, ordered by both. Some may not match its
+    /// selectors.
+    fn candidates<'a>(
+        &'a self,
+        request: &'a Request<'a>,
+        signals: &'a Signals,
+    ) -> BoxFuture<'a, Result<Vec<Arc<Object>>, Error>>;
+}
+
+/// A cluster as it is now: what has been listed once is never asked for again.
+pub(crate) fn listed(connection: Connection) -> Arc<dyn Objects> {
+    Arc::new(listed::Listed::new(Api::new(connection)))
+}
+
+/// A cluster as it changes, through watches that every reader shares.
+pub(crate) fn watched(connection: Connection) -> Arc<dyn Objects> {
+    Arc::new(watched::Watched::new(Arc::new(Api::new(connection))))
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("{0}")]
+    UnknownKind(String),
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("{0}")]
+    Unavailable(String),
+    /// The query is at fault.
+    #[error("{0}")]
+    Invalid(String),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Failure {
+        match error {
+            Error::UnknownKind(message) => Failure::new(Reason::Missing, message),
+            Error::Forbidden(message) => Failure::new(Reason::Forbidden, message),
+            Error::Unavailable(message) => Failure::new(Reason::Unavailable, message),
+            Error::Invalid(message) => Failure::new(Reason::Template, message),
+        }
+    }
+}
+
+/// Does `work` over `count` objects: in place when they are few, otherwise on another thread,
+/// because a held-up worker would add to the latency measured by every check in flight.
+pub(crate) async fn in_bulk<T: Send + 'static>(
+    count: usize,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> T {
+    const FEW: usize = 200;
+    if count <= FEW {
+        work()
+    } else {
+        off_thread(work).await
+    }
+}
+
+async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(output) => output,
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        // The runtime is shutting down, and is about to drop this task too.
+        Err(_) => std::future::pending().await,
+    }
+}
