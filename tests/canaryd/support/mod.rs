@@ -1,8 +1,10 @@
 //! What the tests share: the binary under test, and the servers that it talks to.
 
 pub mod binary;
+pub mod cluster;
 pub mod daemon;
 pub mod lab;
+pub mod lookups;
 
 use std::time::{Duration, Instant};
 
