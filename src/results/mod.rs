@@ -2,6 +2,13 @@
 
 mod failure;
 mod findings;
+mod history;
+mod run;
+mod store;
+pub(crate) mod text;
 
 pub(crate) use failure::{Failure, Reason};
-pub(crate) use findings::{Expiry, Findings, Phase, Phases};
+pub(crate) use findings::{Expiry, Findings, Phase};
+pub(crate) use history::PastRun;
+pub(crate) use run::{Answer, CheckResult, Planned, Run, Status, StepResult, Totals};
+pub(crate) use store::{Slot, Standing, State, Store, Thresholds};

@@ -58,6 +58,21 @@ kinds! {
     Canary: Canary,
 }
 
+/// Reads a part of a loaded document. The schema check has mostly said why that can fail.
+pub(crate) fn typed<T: serde::de::DeserializeOwned>(
+    written: &crate::value::Value,
+    at: &crate::diagnostic::Path,
+    found: &mut crate::diagnostic::Diagnostics,
+) -> Option<T> {
+    let read = crate::value::from_value(written);
+    if let Err(error) = &read
+        && !found.has_errors()
+    {
+        found.error(at, error.to_string());
+    }
+    read.ok()
+}
+
 /// What tells one object from the others of its kind.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Key {

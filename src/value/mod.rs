@@ -86,6 +86,23 @@ impl Value {
         self.as_map().into_iter().flat_map(Map::iter)
     }
 
+    /// Follows `path` as far as it leads, and gives the value there and the keys left over.
+    /// What lies inside a secret comes back marked.
+    pub(crate) fn deepest<'p>(&self, path: &'p [String]) -> (Value, &'p [String]) {
+        let (mut reached, mut rest, mut marked) = (self, path, false);
+        while let Some((key, after)) = rest.split_first() {
+            let inside = reached.exposed();
+            let by_index = || inside.items().get(key.parse::<usize>().ok()?);
+            let Some(next) = inside.get(key).or_else(by_index) else {
+                break;
+            };
+            marked |= matches!(reached, Value::Secret(_));
+            (reached, rest) = (next, after);
+        }
+        let reached = reached.clone();
+        (if marked { reached.into_secret() } else { reached }, rest)
+    }
+
     /// Text, a number or a boolean, as text.
     pub(crate) fn scalar_text(&self) -> Option<Cow<'_, str>> {
         match self {

@@ -57,6 +57,14 @@ impl Value {
         }
     }
 
+    /// The members of a list, each marked if the list is.
+    pub(crate) fn marked_items(&self) -> impl Iterator<Item = Value> {
+        self.exposed().items().iter().map(move |item| match self {
+            Value::Secret(_) => item.clone().into_secret(),
+            _ => item.clone(),
+        })
+    }
+
     /// A copy with no marks at any depth.
     pub(crate) fn revealed(&self) -> Value {
         self.replace_secrets(&|secret| secret.value.revealed())

@@ -1,0 +1,75 @@
+//! The engine's one view of every action: read it from its rendered form, and perform it.
+
+use std::net::IpAddr;
+
+use crate::context::Context;
+use crate::diagnostic::{Diagnostics, Path};
+use crate::results::{Failure, Findings, Reason};
+use crate::spec::{ActionType, Check, Family, Lookup};
+use crate::value::{Value, from_variant};
+use crate::{check, lookup};
+
+pub(super) enum Action {
+    Lookup(Lookup),
+    Check(Check),
+}
+
+impl Action {
+    pub(super) fn parse(kind: &ActionType, rendered: &Value) -> Result<Action, Failure> {
+        match kind.family {
+            Family::Lookup => from_variant(&kind.name, rendered).map(Action::Lookup),
+            Family::Check => from_variant(&kind.name, rendered).map(Action::Check),
+        }
+        .map_err(|error| Failure::new(Reason::Template, error.to_string()))
+    }
+
+    /// Each address to check by itself, when the spec says `addresses: all`.
+    pub(super) async fn addresses(
+        &self,
+        context: &Context<'_>,
+    ) -> Option<Result<Vec<IpAddr>, Failure>> {
+        match self {
+            Action::Check(spec) => check::addresses(spec, context).await,
+            Action::Lookup(_) => None,
+        }
+    }
+
+    pub(super) async fn perform(
+        &self,
+        context: &Context<'_>,
+        found: &mut Findings,
+    ) -> Result<(), Failure> {
+        match self {
+            // Boxed, so that the thousands of checks in flight do not carry a lookup's state.
+            Action::Lookup(spec) => Box::pin(lookup::run(spec, context, found)).await,
+            Action::Check(spec) => check::run(spec, context, found).await,
+        }
+    }
+}
+
+pub(super) fn validate(kind: &ActionType, written: &Value, at: &Path, found: &mut Diagnostics) {
+    match kind.family {
+        Family::Lookup => lookup::validate(&kind.name, written, at, found),
+        Family::Check => check::validate(&kind.name, written, at, found),
+    }
+}
+
+impl ActionType {
+    /// Whether it opens a socket, and so has to be paced.
+    pub(super) fn dials(&self) -> bool {
+        match self.family {
+            Family::Lookup => self.name == "dns",
+            Family::Check => !matches!(self.name.as_str(), "certificate" | "health"),
+        }
+    }
+
+    /// The lists that a lookup gives, which `forEach` joins over its items.
+    pub(super) fn lists(&self) -> &'static [&'static str] {
+        match (self.family, self.name.as_str()) {
+            (Family::Lookup, "dns") => &["records"],
+            (Family::Lookup, "secret") => &["certificates"],
+            (Family::Lookup, _) => &["resources", "endpoints"],
+            _ => &[],
+        }
+    }
+}

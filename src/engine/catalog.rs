@@ -1,0 +1,133 @@
+//! A set of specs, compiled and checked against each other.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::compile;
+use super::plan::{Linked, Plan};
+use crate::diagnostic::{Diagnostics, suggestion};
+use crate::load::{Document, Problem};
+use crate::resolve::graph;
+use crate::spec::{Key, Kind};
+
+#[derive(Default)]
+pub(crate) struct Catalog {
+    plans: BTreeMap<Key, Arc<Plan>>,
+}
+
+impl Catalog {
+    /// The catalog holds the specs that have no error.
+    pub(crate) fn compile(documents: &[Document]) -> (Catalog, Vec<Problem>) {
+        let mut found: Vec<Diagnostics> = (documents.iter())
+            .map(|document| document.diagnostics.clone())
+            .collect();
+        let plans: Vec<Option<Plan>> = (documents.iter().zip(&mut found))
+            .map(|(document, found)| match document.kind {
+                Kind::Canary => {
+                    let folder = document.file.as_deref().and_then(Path::parent);
+                    let folder = folder.map(Path::to_owned).unwrap_or_default();
+                    compile::canary(&document.key, &document.value, folder, found)
+                }
+            })
+            .collect();
+        check_canary_reads(documents, &plans, &mut found);
+
+        let problems = (documents.iter().zip(&found))
+            .flat_map(|(document, found)| found.0.iter().map(|fault| document.locate(fault)))
+            .collect();
+        let plans = (plans.into_iter().zip(&found))
+            .filter_map(|(plan, found)| plan.filter(|_| !found.has_errors()))
+            .map(|plan| (plan.key.clone(), Arc::new(plan)))
+            .collect();
+        (Catalog { plans }, problems)
+    }
+
+    pub(crate) fn canaries(&self) -> impl Iterator<Item = &Key> {
+        self.plans.keys()
+    }
+
+    pub(crate) fn is_suspended(&self, key: &Key) -> bool {
+        self.plans.get(key).is_some_and(|plan| plan.suspend)
+    }
+
+    /// Sets a param in every Canary that has it. Plans must not be shared yet.
+    pub(crate) fn set_param(&mut self, name: &str, text: &str) -> Result<(), String> {
+        let plans = self.plans.values_mut().filter_map(Arc::get_mut);
+        let params = plans.flat_map(|plan| &mut plan.params);
+        let (named, others): (Vec<_>, Vec<_>) = params.partition(|param| param.name == name);
+        if named.is_empty() {
+            let hint = suggestion(name, others.iter().map(|param| param.name.as_str()));
+            return Err(format!("no Canary has a param called {name:?}{hint}"));
+        }
+        named.into_iter().try_for_each(|param| param.set(text))
+    }
+
+    /// These Canaries, and all that they read, to any depth.
+    pub(super) fn with_those_read(&self, readers: &[Key]) -> BTreeSet<Key> {
+        let mut all = BTreeSet::new();
+        let mut unvisited: Vec<&Key> = readers.iter().collect();
+        while let Some(key) = unvisited.pop() {
+            if let Some(plan) = self.plans.get(key)
+                && all.insert(key.clone())
+            {
+                unvisited.extend(plan.canary_reads.iter().map(|read| &read.key));
+            }
+        }
+        all
+    }
+
+    /// Each plan, told what the others read of it.
+    pub(super) fn linked(&self) -> BTreeMap<Key, Linked> {
+        let mut linked: BTreeMap<Key, Linked> = (self.plans.iter())
+            .map(|(key, plan)| {
+                let kept = plan.steps.iter().map(|step| step.kept).collect();
+                let plan = plan.clone();
+                (key.clone(), Linked { plan, kept })
+            })
+            .collect();
+        for read in self.plans.values().flat_map(|plan| &plan.canary_reads) {
+            let Some(Linked { plan, kept }) = linked.get_mut(&read.key) else {
+                continue;
+            };
+            for (step, kept) in plan.steps.iter().zip(kept) {
+                if read.vocabulary.has(&step.name) {
+                    *kept = kept.and(read.vocabulary.kept());
+                }
+            }
+        }
+        linked
+    }
+}
+
+/// A reader waits for the first run of what it reads, so a cycle would wait for ever.
+fn check_canary_reads(documents: &[Document], plans: &[Option<Plan>], found: &mut [Diagnostics]) {
+    let indexes: BTreeMap<&Key, usize> = (documents.iter().zip(0..))
+        .filter(|(document, _)| document.kind == Kind::Canary)
+        .map(|(document, index)| (&document.key, index))
+        .collect();
+    let reads_of = |reader: usize| plans[reader].iter().flat_map(|plan| &plan.canary_reads);
+    let mut edges = vec![Vec::new(); plans.len()];
+    for (reader, document) in documents.iter().enumerate() {
+        for read in reads_of(reader) {
+            match indexes.get(&read.key) {
+                Some(index) => edges[reader].push(*index),
+                // In a cluster it may be applied later, and until then it is missing.
+                None if document.file.is_none() => {}
+                None => {
+                    let hint = suggestion(&read.key.name, indexes.keys().map(|key| &*key.name));
+                    found[reader].error(&read.at, format!("there is no Canary {}{hint}", read.key));
+                }
+            }
+        }
+    }
+    for cycle in graph::order(&edges).cycles {
+        let path = graph::describe_cycle(&cycle, |index| &documents[index].key);
+        for (&reader, &next) in cycle.iter().zip(cycle.iter().cycle().skip(1)) {
+            if let Some(read) = reads_of(reader).find(|read| read.key == documents[next].key) {
+                let message = format!("Canaries read each other in a cycle: {path}");
+                found[reader].error(&read.at, message);
+            }
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! What a run reads before its first step: other Canaries and its params. It outlives the run, to
+//! tell when any of that has changed and to stand in for a source that is down.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::Duration;
+
+use futures::future::{BoxFuture, FutureExt, select_all};
+use jiff::Timestamp;
+
+use super::attempt::DEFAULT_STALE_FOR;
+use super::fetch;
+use super::jobs::within;
+use super::plan::{Input, Plan};
+use super::run::RunContext;
+use crate::objects::Reads;
+use crate::resolve::{Named, Request, Scope, Started};
+use crate::results::{Failure, Reason, Store};
+use crate::spec::Key;
+use crate::value::{Map, Value};
+
+#[derive(Default)]
+pub(super) struct Inputs {
+    /// `canary`, `params` and the rest, as templates read them.
+    pub(super) names: Map,
+    pub(super) objects: Option<Reads>,
+    canaries: BTreeMap<String, Result<Map, Failure>>,
+    failed_params: BTreeMap<String, Failure>,
+    stale_params: BTreeSet<String>,
+    fetched: HashMap<Request, Fetched>,
+}
+
+#[derive(Clone)]
+struct Fetched {
+    answer: Result<Value, Failure>,
+    at: Timestamp,
+}
+
+impl Inputs {
+    /// Waits for the first run of each Canary that the plan reads.
+    pub(super) async fn of_other_canaries(plan: &Plan, store: &Store) -> Inputs {
+        let mut inputs = Inputs::default();
+        for read in &plan.canary_reads {
+            let steps = latest_steps(store, &read.key).await;
+            inputs.canaries.insert(read.spelling.clone(), steps);
+        }
+        inputs
+    }
+
+    pub(super) async fn add_params(
+        &mut self,
+        plan: &Plan,
+        context: &RunContext,
+        now: Timestamp,
+        earlier: Option<&Inputs>,
+    ) {
+        let canaries = (self.canaries.iter())
+            .filter_map(|(spelling, steps)| Some((spelling, steps.clone().ok()?.into())));
+        self.names = Map::from_iter([
+            ("canary", plan.identity.clone()),
+            ("workload", plan.identity.clone()),
+            ("now", now.into()),
+            ("lookupCanary", Value::map(canaries)),
+        ]);
+        let mut params = BTreeMap::new();
+        for param in &plan.params {
+            match self.resolve(param, &params, plan, context, earlier).await {
+                Ok(value) => drop(params.insert(param.name.as_str(), value)),
+                Err(failure) => {
+                    let failure = within(&format!("params.{}", param.name), failure);
+                    self.failed_params.insert(param.name.clone(), failure);
+                }
+            }
+        }
+        self.names = self.names.with("params", Value::map(params));
+    }
+
+    async fn resolve(
+        &mut self,
+        param: &Named,
+        params: &BTreeMap<&str, Value>,
+        plan: &Plan,
+        context: &RunContext,
+        earlier: Option<&Inputs>,
+    ) -> Result<Value, Failure> {
+        let mut read = Vec::new();
+        for (name, guarded) in param.params_read() {
+            match (params.get(name), self.failed_params.get(name)) {
+                (Some(value), _) => read.push((name, value.clone())),
+                (_, Some(failure)) if !guarded || failure.reason != Reason::Missing => {
+                    return param.finish(Err(failure.clone()));
+                }
+                _ => {}
+            }
+        }
+        let started = param.start(&Scope::new(self.names.with("params", Value::map(read))));
+        let request = match started {
+            Started::Known(known) => return param.finish(known),
+            Started::Needs(request) => request,
+        };
+        let mut fetched = Fetched {
+            answer: fetch::fetch(&request, &plan.folder, &context.objects).await,
+            at: Timestamp::now(),
+        };
+        if let Some(last) = earlier.and_then(|earlier| earlier.fetched.get(&request))
+            && fetched.is_unreachable()
+            && !last.is_unreachable()
+            && fetched.at.duration_since(last.at).unsigned_abs() < DEFAULT_STALE_FOR.0
+        {
+            fetched = last.clone();
+            self.stale_params.insert(param.name.clone());
+        }
+        let answer = fetched.answer.clone();
+        self.fetched.insert(request, fetched);
+        param.finish(answer)
+    }
+
+    pub(super) fn failure(&self, input: &Input) -> Option<&Failure> {
+        match input {
+            Input::Param(name) => self.failed_params.get(name),
+            Input::Canary(spelling) => self.canaries.get(spelling)?.as_ref().err(),
+            Input::Step(_) => None,
+        }
+    }
+
+    pub(super) fn is_stale(&self, input: &Input) -> bool {
+        matches!(input, Input::Param(name) if self.stale_params.contains(name))
+    }
+
+    /// Resolves when an object, a file or another Canary's answer is no longer as it was read.
+    pub(super) async fn changed(&self, plan: &Plan, store: &Store) {
+        let mut changes: Vec<BoxFuture<()>> = vec![std::future::pending().boxed()];
+        changes.extend(self.objects.iter().map(|reads| reads.changed().boxed()));
+        for (request, fetched) in &self.fetched {
+            if let Request::File(path) = request {
+                changes.push(file_changed(path, plan, &fetched.answer).boxed());
+            }
+        }
+        for read in &plan.canary_reads {
+            let seen = self.canaries.get(&read.spelling).and_then(|steps| steps.as_ref().ok());
+            let part_read = |steps: &Map| read.vocabulary.part_of(steps);
+            changes.push(canary_changed(store, &read.key, seen.map(part_read), part_read).boxed());
+        }
+        select_all(changes).await;
+    }
+}
+
+impl Fetched {
+    fn is_unreachable(&self) -> bool {
+        let unreachable = |failure: &Failure| failure.reason == Reason::Unavailable;
+        self.answer.as_ref().is_err_and(unreachable)
+    }
+}
+
+async fn latest_steps(store: &Store, key: &Key) -> Result<Map, Failure> {
+    let missing = || Failure::new(Reason::Missing, format!("there is no Canary {key}"));
+    let mut states = store.get(key).ok_or_else(missing)?.watch();
+    let state = states.wait_for(|state| !state.awaits_first_run || state.suspended).await;
+    let state = state.map_err(|_| missing())?;
+    let why = if state.suspended { "is suspended" } else { "does not load" };
+    let message = || format!("Canary {key} {why}, and has not run");
+    let steps = state.run.as_ref().map(|run| run.values());
+    steps.ok_or_else(|| Failure::new(Reason::Unavailable, message()))
+}
+
+const POLL: Duration = Duration::from_secs(1);
+
+async fn file_changed(path: &str, plan: &Plan, seen: &Result<Value, Failure>) {
+    while fetch::file(path, &plan.folder).await == *seen {
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+async fn canary_changed(store: &Store, key: &Key, seen: Option<Map>, part_read: impl Fn(&Map) -> Map) {
+    loop {
+        let mut states = store.get(key).map(|slot| slot.watch());
+        let run = states.as_mut().and_then(|states| states.borrow_and_update().run.clone());
+        if run.map(|run| part_read(&run.values())) != seen {
+            return;
+        }
+        match &mut states {
+            Some(states) => drop(states.changed().await),
+            None => tokio::time::sleep(POLL).await,
+        }
+    }
+}

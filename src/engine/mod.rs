@@ -1,0 +1,65 @@
+//! Compiles a spec to a plan, fetches its values, runs it and schedules it.
+//!
+//! A run goes through the steps in order (`run`). A step renders its items into jobs (`jobs`),
+//! starts them at a pace (`pace`), has each one tried and judged (`attempt`), and sums them up
+//! (`summary`). Timeouts, retries, `assert`, targets and redaction are written here once, for
+//! every action. The engine publishes nothing: it records runs in the store.
+
+mod action;
+mod attempt;
+mod catalog;
+mod compile;
+mod fetch;
+mod inputs;
+mod jobs;
+mod once;
+mod pace;
+mod plan;
+mod redact;
+mod references;
+mod run;
+mod runner;
+mod scheduler;
+mod step;
+mod summary;
+mod target;
+mod timetable;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+pub(crate) use catalog::Catalog;
+pub(crate) use once::run_once;
+pub(crate) use scheduler::{Health, Scheduler};
+
+use crate::net::Net;
+use crate::objects::Objects;
+use crate::results::Store;
+
+/// What every run shares: the ways out to the world, and the place for results.
+pub(crate) struct Environment {
+    net: Net,
+    objects: Arc<dyn Objects>,
+    pub(crate) store: Arc<Store>,
+    pub(crate) progress: Progress,
+    capacity: Arc<pace::Capacity>,
+}
+
+/// Jobs over all runs so far.
+#[derive(Default)]
+pub(crate) struct Progress {
+    pub(crate) planned: AtomicU64,
+    pub(crate) done: AtomicU64,
+}
+
+impl Environment {
+    pub(crate) fn new(net: Net, objects: Arc<dyn Objects>, store: Arc<Store>) -> Arc<Environment> {
+        Arc::new(Environment {
+            net,
+            objects,
+            store,
+            progress: Progress::default(),
+            capacity: pace::Capacity::of_this_process(),
+        })
+    }
+}

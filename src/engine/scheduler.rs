@@ -1,0 +1,137 @@
+//! Keeps one runner for each Canary of a catalog, as catalogs come and go.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use prometheus::{Histogram, HistogramOpts};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::plan::Linked;
+use super::runner::Runner;
+use super::{Catalog, Environment};
+use crate::spec::Key;
+
+/// Dropping it cancels every run. A cancelled run records nothing.
+pub(crate) struct Scheduler {
+    environment: Arc<Environment>,
+    health: Arc<Health>,
+    running: BTreeMap<Key, Running>,
+    _heartbeat: AbortOnDropHandle<()>,
+}
+
+struct Running {
+    /// None for a Canary that does not load.
+    linked: Option<Linked>,
+    task: Option<AbortOnDropHandle<()>>,
+}
+
+impl Scheduler {
+    pub(crate) fn new(environment: Arc<Environment>, health: Arc<Health>) -> Scheduler {
+        let heart = health.clone();
+        let heartbeat = tokio::spawn(async move {
+            loop {
+                *heart.last_beat.lock() = Instant::now();
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        });
+        Scheduler {
+            environment,
+            health,
+            running: BTreeMap::new(),
+            _heartbeat: AbortOnDropHandle::new(heartbeat),
+        }
+    }
+
+    /// Makes the catalog's Canaries the ones that run. Those that have not changed are left alone.
+    /// `errors` tells why a Canary's newest spec does not load; the catalog may hold an older one.
+    pub(crate) async fn apply(&mut self, catalog: &Catalog, errors: &BTreeMap<Key, Arc<str>>) {
+        let mut wanted: BTreeMap<Key, Option<Linked>> = errors.keys().map(|key| (key.clone(), None)).collect();
+        wanted.extend(catalog.linked().into_iter().map(|(key, linked)| (key, Some(linked))));
+        let outdated = self.running.extract_if(.., |key, running| {
+            !wanted.get(key).is_some_and(|linked| running.runs(linked.as_ref()))
+        });
+        for (key, running) in outdated.collect::<Vec<_>>() {
+            running.stop().await;
+            if !matches!(wanted.get(&key), Some(Some(_))) {
+                self.environment.store.remove(&key);
+            }
+        }
+
+        // Every slot is there before any runner starts, since runners read each other's.
+        let mut new = Vec::new();
+        for (key, linked) in wanted {
+            let slot = self.environment.store.open(&key);
+            let is_new = !self.running.contains_key(&key);
+            let error = errors.get(&key).cloned();
+            if is_new || slot.state().error != error {
+                slot.update(|state| state.error = error);
+            }
+            if is_new {
+                slot.update(|state| state.awaits_first_run = linked.is_some());
+                new.push((key, linked, slot));
+            }
+        }
+        // A few Canaries start at once; many are spread over four seconds.
+        let spread = Duration::from_millis(4 * new.len().min(1_000) as u64);
+        for (key, linked, slot) in new {
+            let task = linked.clone().map(|linked| {
+                let runner = Runner::new(linked, self.environment.clone(), slot, self.health.clone());
+                AbortOnDropHandle::new(tokio::spawn(runner.keep_running(spread)))
+            });
+            self.running.insert(key, Running { linked, task });
+        }
+    }
+}
+
+impl Running {
+    fn runs(&self, wanted: Option<&Linked>) -> bool {
+        match (&self.linked, wanted) {
+            (Some(old), Some(new)) => old.kept == new.kept && old.plan.is_same_as(&new.plan),
+            (old, new) => old.is_none() && new.is_none(),
+        }
+    }
+
+    /// Waits for the end, so that runs of one Canary never overlap.
+    async fn stop(self) {
+        if let Some(task) = self.task {
+            task.abort();
+            task.await.ok();
+        }
+    }
+}
+
+/// Whether the scheduler is turning, for those who watch it from another thread.
+pub(crate) struct Health {
+    last_beat: Mutex<Instant>,
+    pub(super) has_crashed: AtomicBool,
+    /// How late scheduled runs started.
+    pub(crate) lag: Histogram,
+}
+
+impl Health {
+    pub(crate) fn new() -> prometheus::Result<Arc<Health>> {
+        let help = "How long after its time a scheduled run started.";
+        let bounds = vec![0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0];
+        let options = HistogramOpts::new("canaryd_schedule_lag_seconds", help).buckets(bounds);
+        Ok(Arc::new(Health {
+            last_beat: Mutex::new(Instant::now()),
+            has_crashed: AtomicBool::new(false),
+            lag: Histogram::with_opts(options)?,
+        }))
+    }
+
+    pub(crate) fn check(&self) -> Result<(), String> {
+        const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+        let pause = self.last_beat.lock().elapsed();
+        if self.has_crashed.load(Ordering::Relaxed) {
+            Err("a Canary's runner has crashed: see the log".into())
+        } else if pause > LONGEST_PAUSE {
+            Err(format!("the scheduler has stalled for {}s", pause.as_secs()))
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Other people's text, made fit for a label, a terminal or a log: one line, of bounded length.
+
+use std::fmt::Write;
+
+const LONGEST_LABEL: usize = 512;
+const LONGEST_MESSAGE: usize = 1024;
+
+pub(crate) fn message(text: &str) -> String {
+    cut(&one_line(text), LONGEST_MESSAGE, "…")
+}
+
+pub(crate) fn label(text: &str) -> String {
+    cut(&one_line(text), LONGEST_LABEL, "…")
+}
+
+/// A target that had to be altered ends in a hash of the whole, so that it stays distinct.
+pub(crate) fn target(text: String) -> String {
+    if text.len() <= LONGEST_LABEL && !text.contains(char::is_control) {
+        return text;
+    }
+    let hash = format!("#{}", &sha256(text.as_bytes())[..16]);
+    cut(&one_line(&text), LONGEST_LABEL - hash.len(), "…") + &hash
+}
+
+/// In hexadecimal: 64 digits.
+pub(crate) fn sha256(bytes: &[u8]) -> String {
+    let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes);
+    digest.as_ref().iter().fold(String::new(), |mut hex, byte| {
+        write!(hex, "{byte:02x}").ok();
+        hex
+    })
+}
+
+/// At most `longest` bytes, `ending` included when something was left off.
+pub(crate) fn cut(text: &str, longest: usize, ending: &str) -> String {
+    if text.len() <= longest {
+        return text.to_owned();
+    }
+    let end = text.floor_char_boundary(longest.saturating_sub(ending.len()));
+    format!("{}{ending}", &text[..end])
+}
+
+fn one_line(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
