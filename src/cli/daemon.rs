@@ -1,0 +1,91 @@
+//! What every daemon has, wherever its specs come from: a scheduler, routes, and a clean end.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use clap::Args;
+use tokio::runtime::Runtime;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::Error;
+use crate::engine::Health;
+use crate::publish::Metrics;
+use crate::publish::listener::{Identity, Listener};
+use crate::publish::routes::{self, Published, Token};
+use crate::results::Store;
+
+#[derive(Args, Clone, Default)]
+pub(super) struct Protection {
+    /// A file with a bearer token that every route but /healthz and /readyz then needs
+    #[arg(long, env = "CANARYD_AUTH_TOKEN_FILE", value_name = "FILE")]
+    auth_token_file: Option<PathBuf>,
+    /// Serve over TLS with this PEM certificate chain
+    #[arg(long, env = "CANARYD_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The PEM key of --tls-cert
+    #[arg(long, env = "CANARYD_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+}
+
+pub(super) struct Daemon {
+    pub(super) published: Arc<Published>,
+    pub(super) health: Arc<Health>,
+    /// Where its routes are.
+    pub(super) url: String,
+    /// Routes have threads of their own: a scrape then adds nothing to a check's latency, and
+    /// `/healthz` can still say that the engine has stalled.
+    server: Option<Runtime>,
+}
+
+impl Daemon {
+    pub(super) fn start(listen: SocketAddr, protection: Protection) -> Result<Daemon, Error> {
+        let token = protection.auth_token_file.map(Token::load).transpose()?;
+        let pair = protection.tls_cert.zip(protection.tls_key);
+        let identity = pair.map(|(cert, key)| Identity::load(cert, key)).transpose()?;
+        let listener = Listener::bind(listen, identity)?;
+        let health = Health::new().map_err(std::io::Error::other)?;
+        let watched = health.clone();
+        let published = Arc::new(Published {
+            store: Arc::new(Store::default()),
+            metrics: Metrics::new(&health.lag).map_err(std::io::Error::other)?,
+            health: Box::new(move || watched.check()),
+            ready: AtomicBool::new(false),
+        });
+        let url = listener.url()?;
+        let server = super::runtime("routes").worker_threads(1).max_blocking_threads(64).build()?;
+        server.spawn(listener.serve(routes::router(published.clone(), token)));
+        tracing::info!(url, "listening");
+        Ok(Daemon {
+            published,
+            health,
+            url,
+            server: Some(server),
+        })
+    }
+
+    pub(super) fn set_ready(&self) {
+        self.published.ready.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        if let Some(server) = self.server.take() {
+            server.shutdown_background();
+        }
+    }
+}
+
+/// Resolves at SIGTERM or SIGINT. The signals are caught from the call on, not from the first poll.
+pub(super) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("stopping");
+    })
+}

@@ -1,0 +1,103 @@
+//! The commands, one to a file. This is the only place that wires the other modules together.
+
+mod daemon;
+mod options;
+mod output;
+mod reload;
+mod run;
+mod serve;
+mod validate;
+mod watch;
+
+use std::io::Write;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::load::Problem;
+
+/// A health checker that finds its own targets in Kubernetes, DNS and Secrets.
+#[derive(Parser)]
+#[command(version, after_help = "Exit status: 0 all passed, 1 a check or a value failed, 2 bad usage or a bad spec.")]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: options::Common,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run each Canary once, and print a report
+    Run(run::Arguments),
+    /// Run Canaries on their schedules, and serve their results and metrics
+    Serve(serve::Arguments),
+    /// List every error in the specs, with no network
+    Validate(validate::Arguments),
+    /// Print the JSON Schema of specs, for editors
+    Schema,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// How a command that did its work came out.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Outcome {
+    Passed,
+    Failed,
+}
+
+/// Why a command could not do its work.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("canaryd: {0}")]
+    Usage(String),
+    #[error("{}", output::describe(.0))]
+    Spec(Vec<Problem>),
+    #[error("canaryd: {0}")]
+    System(#[from] std::io::Error),
+}
+
+impl From<String> for Error {
+    fn from(message: String) -> Error {
+        Error::Usage(message)
+    }
+}
+
+impl Cli {
+    pub(crate) fn execute(self) -> Result<Outcome, Error> {
+        self.common.start_logging();
+        let runtime = runtime("engine").build()?;
+        let outcome = runtime.block_on(self.command.execute(&self.common));
+        // A read that hangs on a blocking thread must not keep the process alive.
+        runtime.shutdown_background();
+        outcome
+    }
+}
+
+impl Command {
+    async fn execute(self, common: &options::Common) -> Result<Outcome, Error> {
+        match self {
+            Command::Run(arguments) => run::run(arguments, common).await,
+            Command::Serve(arguments) => serve::run(arguments, common).await,
+            Command::Validate(arguments) => validate::run(&arguments),
+            Command::Schema => print(format!("{:#}\n", crate::spec::schema()).as_bytes()),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "canaryd", &mut script);
+                print(&script)
+            }
+        }
+    }
+}
+
+fn print(text: &[u8]) -> Result<Outcome, Error> {
+    output::to_stdout(|out| Write::write_all(out, text))?;
+    Ok(Outcome::Passed)
+}
+
+fn runtime(name: &str) -> tokio::runtime::Builder {
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    // As much stack as the main thread has, so that a spec that loads there loads anywhere.
+    builder.enable_all().thread_name(name).thread_stack_size(8 << 20);
+    builder
+}

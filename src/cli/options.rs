@@ -1,0 +1,126 @@
+//! Flags that several commands share, and what they set up.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::{Args, ValueEnum};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use super::Error;
+use crate::net::{self, Net};
+use crate::objects::{self, Connection, Manifests};
+use crate::spec::NameServer;
+use crate::value::Value;
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Options of every command")]
+pub(super) struct Common {
+    /// The name server for Canaries that name none [default: the system's]
+    #[arg(long, global = true, env = "CANARYD_RESOLVER", value_name = "[tcp://]IP[:PORT]")]
+    pub(super) resolver: Option<NameServer>,
+    /// PEM roots to trust beside the system's
+    #[arg(long, global = true, env = "CANARYD_CA_FILE", value_name = "FILE")]
+    pub(super) ca_file: Option<PathBuf>,
+    /// The least severe messages to log
+    #[arg(long, global = true, env = "CANARYD_LOG_LEVEL", default_value = "info", ignore_case = true, value_name = "LEVEL")]
+    log_level: LogLevel,
+    /// How to write logs, which go to stderr
+    #[arg(long, global = true, env = "CANARYD_LOG_FORMAT", default_value = "text", ignore_case = true, value_name = "FORMAT")]
+    log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LogLevel {
+    Error,
+    #[value(alias = "warning")]
+    Warn,
+    Info,
+    Debug,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+impl Common {
+    pub(super) fn start_logging(&self) {
+        let level = match self.log_level {
+            LogLevel::Error => Level::ERROR,
+            LogLevel::Warn => Level::WARN,
+            LogLevel::Info => Level::INFO,
+            LogLevel::Debug => Level::DEBUG,
+        };
+        // Libraries stay silent at every level: they would log headers and names that are secret.
+        let filter = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
+        let layer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+        let layer = match self.log_format {
+            LogFormat::Text => layer.with_ansi(has_colour(&std::io::stderr())).boxed(),
+            LogFormat::Json => layer.json().flatten_event(true).boxed(),
+        };
+        tracing_subscriber::registry().with(layer).with(filter).init();
+    }
+
+    pub(super) fn net(&self) -> Result<Net, Error> {
+        let options = net::Options {
+            resolver: self.resolver,
+            ca_file: self.ca_file.clone(),
+        };
+        Ok(Net::new(options)?)
+    }
+}
+
+pub(super) fn has_colour(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+#[derive(Args, Clone, Default)]
+pub(super) struct Cluster {
+    /// The kubeconfig file [default: as kubectl finds it, or the Pod's service account]
+    #[arg(long, env = "CANARYD_KUBECONFIG", value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context [default: its current one]
+    #[arg(long, env = "CANARYD_CONTEXT", value_name = "NAME")]
+    context: Option<String>,
+}
+
+impl Cluster {
+    pub(super) fn connection(&self) -> Connection {
+        Connection {
+            kubeconfig: self.kubeconfig.clone(),
+            context: self.context.clone(),
+        }
+    }
+}
+
+/// Where lookups find Kubernetes objects.
+#[derive(Args, Clone, Default)]
+pub(super) struct ObjectSource {
+    /// Read Kubernetes objects from these manifests instead of a cluster; may be repeated
+    #[arg(long, env = "CANARYD_OBJECTS", value_name = "PATH")]
+    pub(super) objects: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(super) cluster: Cluster,
+}
+
+impl ObjectSource {
+    /// None when lookups are to read a cluster.
+    pub(super) fn manifests(&self) -> Result<Option<Arc<Manifests>>, Error> {
+        if self.objects.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(objects::manifests(self.documents()?)?))
+    }
+
+    pub(super) fn documents(&self) -> Result<Vec<Value>, Error> {
+        let mut documents = Vec::new();
+        for path in &self.objects {
+            documents.extend(crate::load::objects(path).map_err(Error::Spec)?);
+        }
+        Ok(documents)
+    }
+}

@@ -1,0 +1,141 @@
+//! `canaryd run`: each Canary once, or again and again until all pass.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use clap::{Args, ValueEnum};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::options::{Common, ObjectSource, has_colour};
+use super::{Error, Outcome, output, validate};
+use crate::diagnostic::suggestion;
+use crate::engine::{Catalog, Environment, run_once};
+use crate::objects::{self, Objects};
+use crate::publish::{junit, report, table};
+use crate::results::{State, Store};
+use crate::spec::{self, Key};
+
+const PAUSE_BETWEEN_ROUNDS: Duration = Duration::from_secs(2);
+
+#[derive(Args, Default)]
+pub(super) struct Arguments {
+    /// YAML or JSON files, folders of them, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    pub(super) paths: Vec<PathBuf>,
+    /// How to print the report
+    #[arg(short, long, env = "CANARYD_OUTPUT", default_value = "table", ignore_case = true, value_name = "FORMAT")]
+    output: Format,
+    /// Run only this Canary, even if it is suspended; may be repeated
+    #[arg(long, env = "CANARYD_CANARY", value_name = "[NAMESPACE/]NAME")]
+    canary: Vec<String>,
+    /// Set a param in every Canary that has it; may be repeated
+    #[arg(long, env = "CANARYD_PARAM", hide_env_values = true, value_name = "NAME=VALUE")]
+    param: Vec<String>,
+    /// Repeat until all pass, for at most this long
+    #[arg(long, env = "CANARYD_WAIT", value_name = "DURATION", conflicts_with = "dry_run")]
+    wait: Option<spec::Duration>,
+    /// Make only the lookups, and print the checks as they are rendered
+    #[arg(long, env = "CANARYD_DRY_RUN")]
+    dry_run: bool,
+    #[command(flatten)]
+    pub(super) source: ObjectSource,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Format {
+    #[default]
+    Table,
+    Json,
+    Junit,
+}
+
+pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
+    let states = results(&arguments, common).await?;
+    print(&states, &arguments)?;
+    Ok(if report::all_pass(&states) { Outcome::Passed } else { Outcome::Failed })
+}
+
+pub(super) fn print(states: &[State], arguments: &Arguments) -> std::io::Result<()> {
+    output::to_stdout(|out| match arguments.output {
+        Format::Table => table::write(states, has_colour(&std::io::stdout()), out),
+        Format::Json => report::write(states, out),
+        Format::Junit => junit::write(states, out),
+    })
+}
+
+pub(super) async fn results(arguments: &Arguments, common: &Common) -> Result<Vec<State>, Error> {
+    let (mut catalog, _) = validate::load(&arguments.paths)?;
+    for param in &arguments.param {
+        let (name, text) = param.split_once('=').ok_or("--param takes NAME=VALUE".to_owned())?;
+        catalog.set_param(name, text)?;
+    }
+    let chosen = choose(&catalog, &arguments.canary)?;
+    let (net, manifests) = (common.net()?, arguments.source.manifests()?);
+    let store = Arc::new(Store::default());
+    let deadline = Instant::now() + arguments.wait.unwrap_or_default().0;
+    let mut last_said = String::new();
+    loop {
+        // Each round lists anew, or it would wait for a change that it cannot see.
+        let objects: Arc<dyn Objects> = match &manifests {
+            Some(manifests) => manifests.clone(),
+            None => objects::listed(arguments.source.cluster.connection()),
+        };
+        let environment = Environment::new(net.clone(), objects, store.clone());
+        tokio::select! {
+            () = run_once(&catalog, &chosen, &environment, arguments.dry_run) => {}
+            () = show_progress(&environment) => {}
+        }
+        let mut states = store.snapshot();
+        states.retain(|state| arguments.canary.is_empty() || chosen.contains(&state.key));
+        let left = deadline.saturating_duration_since(Instant::now());
+        if report::all_pass(&states) || left.is_zero() {
+            return Ok(states);
+        }
+        say_what_is_awaited(&states, &mut last_said);
+        tokio::time::sleep(left.min(PAUSE_BETWEEN_ROUNDS)).await;
+    }
+}
+
+fn choose(catalog: &Catalog, names: &[String]) -> Result<Vec<Key>, String> {
+    let mut chosen = Vec::new();
+    for name in names {
+        let is_named = |key: &&Key| *key.name == **name || key.to_string() == *name;
+        let before = chosen.len();
+        chosen.extend(catalog.canaries().filter(is_named).cloned());
+        if chosen.len() == before {
+            let hint = suggestion(name, catalog.canaries().map(|key| &*key.name));
+            return Err(format!("there is no Canary called {name:?}{hint}"));
+        }
+    }
+    if names.is_empty() {
+        chosen.extend(catalog.canaries().filter(|key| !catalog.is_suspended(key)).cloned());
+    }
+    match (chosen.is_empty(), catalog.canaries().next()) {
+        (true, Some(_)) => Err("every Canary is suspended: name one with --canary to run it anyway".into()),
+        (true, None) => Err("there is no Canary to run".into()),
+        (false, _) => Ok(chosen),
+    }
+}
+
+/// Draws only on a terminal, and never ends: the bar is cleared when this is dropped.
+async fn show_progress(environment: &Environment) {
+    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} checks, {elapsed}");
+    let bar = ProgressBar::new(0).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    loop {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        bar.set_length(environment.progress.planned.load(Ordering::Relaxed));
+        bar.set_position(environment.progress.done.load(Ordering::Relaxed));
+    }
+}
+
+fn say_what_is_awaited(states: &[State], last_said: &mut String) {
+    let failure = states.iter().find_map(|state| Some((&state.key, state.run.as_ref()?.first_failure()?)));
+    let Some((key, first)) = failure else { return };
+    let line = format!("waiting for {key}, step {}: {}: {}", first.step, first.target, first.message);
+    if line != *last_said {
+        tracing::info!("{line}");
+        *last_said = line;
+    }
+}

@@ -1,0 +1,162 @@
+//! `canaryd serve`: the daemon, on files.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::Args;
+use futures::future::{BoxFuture, FutureExt};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::task::spawn_blocking;
+
+use super::daemon::{Daemon, Protection, stop_signal};
+use super::options::{Common, ObjectSource};
+use super::watch::FileWatch;
+use super::{Error, Outcome, reload, validate};
+use crate::engine::{Environment, Scheduler};
+use crate::load::Document;
+use crate::objects::{self, Manifests, Objects};
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    /// YAML or JSON files, folders of them, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    pub(super) paths: Vec<PathBuf>,
+    /// The address of the routes
+    #[arg(long, env = "CANARYD_LISTEN", default_value = "127.0.0.1:9711", value_name = "IP:PORT")]
+    pub(super) listen: SocketAddr,
+    #[command(flatten)]
+    pub(super) protection: Protection,
+    #[command(flatten)]
+    pub(super) source: ObjectSource,
+}
+
+pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
+    Serving::start(arguments, common).await?.until_stopped().await
+}
+
+pub(super) struct Serving {
+    pub(super) daemon: Daemon,
+    scheduler: Scheduler,
+    paths: Vec<PathBuf>,
+    /// The last good documents, which are the ones that run.
+    documents: Arc<Vec<Document>>,
+    source: ObjectSource,
+    manifests: Option<Arc<Manifests>>,
+    specs_are_good: bool,
+    objects_are_good: bool,
+    triggers: Option<Triggers>,
+}
+
+struct Triggers {
+    specs: FileWatch,
+    objects: FileWatch,
+    hangup: Signal,
+    stop: BoxFuture<'static, ()>,
+}
+
+impl Serving {
+    pub(super) async fn start(arguments: Arguments, common: &Common) -> Result<Serving, Error> {
+        // Watching begins before reading, so that no edit falls between the two.
+        let (specs, objects) = (FileWatch::new(&arguments.paths), FileWatch::new(&arguments.source.objects));
+        let (catalog, documents) = validate::load(&arguments.paths)?;
+        let manifests = arguments.source.manifests()?;
+        let triggers = Triggers {
+            specs,
+            objects,
+            hangup: signal(SignalKind::hangup())?,
+            stop: stop_signal()?.boxed(),
+        };
+        let objects: Arc<dyn Objects> = match &manifests {
+            Some(manifests) => manifests.clone(),
+            None => objects::watched(arguments.source.cluster.connection()),
+        };
+        let net = common.net()?;
+        let daemon = Daemon::start(arguments.listen, arguments.protection)?;
+        let environment = Environment::new(net, objects, daemon.published.store.clone());
+        let mut scheduler = Scheduler::new(environment, daemon.health.clone());
+        scheduler.apply(&catalog, &BTreeMap::new()).await;
+        daemon.published.metrics.leader.set(1);
+        daemon.set_ready();
+        Ok(Serving {
+            daemon,
+            scheduler,
+            paths: arguments.paths,
+            documents: Arc::new(documents),
+            source: arguments.source,
+            manifests,
+            specs_are_good: true,
+            objects_are_good: true,
+            triggers: Some(triggers),
+        })
+    }
+
+    pub(super) async fn until_stopped(mut self) -> Result<Outcome, Error> {
+        let Some(Triggers { mut specs, mut objects, mut hangup, stop }) = self.triggers.take() else {
+            return Ok(Outcome::Passed);
+        };
+        let reloading = async {
+            loop {
+                let (of_specs, of_objects) = tokio::select! {
+                    () = specs.changed() => (true, false),
+                    () = objects.changed() => (false, true),
+                    _ = hangup.recv() => (true, true),
+                };
+                if let Err(error) = self.reload(of_specs, of_objects).await {
+                    return error;
+                }
+            }
+        };
+        tokio::select! {
+            error = reloading => Err(error.into()),
+            () = stop => Ok(Outcome::Passed),
+        }
+    }
+
+    async fn reload(&mut self, specs: bool, objects: bool) -> std::io::Result<()> {
+        if objects {
+            self.reload_objects().await?;
+        }
+        if specs {
+            self.reload_specs().await?;
+        }
+        let is_good = self.specs_are_good && self.objects_are_good;
+        self.daemon.published.metrics.reload_successful.set(is_good.into());
+        Ok(())
+    }
+
+    async fn reload_specs(&mut self) -> std::io::Result<()> {
+        let (paths, last_good) = (self.paths.clone(), self.documents.clone());
+        let reloaded = spawn_blocking(move || reload::reload(&paths, &last_good)).await?;
+        for problem in &reloaded.problems {
+            match problem.is_error() {
+                true => tracing::error!("{}", problem.summary()),
+                false => tracing::warn!("{}", problem.summary()),
+            }
+        }
+        self.scheduler.apply(&reloaded.catalog, &reloaded.errors).await;
+        self.documents = Arc::new(reloaded.documents);
+        self.specs_are_good = !reloaded.problems.iter().any(|problem| problem.is_error());
+        match self.specs_are_good {
+            true => tracing::info!(documents = self.documents.len(), "reloaded"),
+            false => tracing::warn!("files with errors keep their last good specs running"),
+        }
+        Ok(())
+    }
+
+    async fn reload_objects(&mut self) -> std::io::Result<()> {
+        let is_stdin = self.source.objects.iter().any(|path| reload::is_stdin(path));
+        let Some(manifests) = self.manifests.clone().filter(|_| !is_stdin) else {
+            return Ok(());
+        };
+        let source = self.source.clone();
+        let replace = move || Ok::<_, Error>(manifests.replace(source.documents()?)?);
+        let replaced = spawn_blocking(replace).await?;
+        if let Err(error) = &replaced {
+            tracing::error!(%error, "keeping the last good objects");
+        }
+        self.objects_are_good = replaced.is_ok();
+        Ok(())
+    }
+}

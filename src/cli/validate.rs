@@ -1,0 +1,36 @@
+//! `canaryd validate`: loading and compiling, which every other command begins with.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::{Error, Outcome, output};
+use crate::engine::Catalog;
+use crate::load::{self, Document, Problem};
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    /// YAML or JSON files, folders of them, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+pub(super) fn run(arguments: &Arguments) -> Result<Outcome, Error> {
+    let (_, documents) = load(&arguments.paths)?;
+    let noun = if documents.len() == 1 { "document is" } else { "documents are" };
+    super::print(format!("{} {noun} valid\n", documents.len()).as_bytes())
+}
+
+/// Fails with every problem if one of them is an error. Otherwise it prints the warnings.
+pub(super) fn load(paths: &[PathBuf]) -> Result<(Catalog, Vec<Document>), Error> {
+    let input = load::read(paths);
+    let (catalog, mut problems) = Catalog::compile(&input.documents);
+    problems.extend(input.problems);
+    problems.sort();
+    problems.dedup();
+    if problems.iter().any(Problem::is_error) {
+        return Err(Error::Spec(problems));
+    }
+    problems.iter().for_each(output::to_stderr);
+    Ok((catalog, input.documents))
+}

@@ -1,0 +1,140 @@
+//! Accepts connections for a router, over TLS where there is a certificate.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::{Extension, Router};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto;
+use hyper_util::service::TowerToHyperService;
+use parking_lot::Mutex;
+use rustls::ServerConfig;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+use tower::Layer;
+
+/// For a client to say what it wants.
+const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
+const PING_INTERVAL: Duration = Duration::from_secs(30);
+
+pub(crate) struct Listener {
+    socket: std::net::TcpListener,
+    identity: Option<Arc<Identity>>,
+}
+
+/// Closes the connection that a request came on.
+#[derive(Clone, Default)]
+pub(super) struct Hangup(CancellationToken);
+
+impl Hangup {
+    pub(super) fn now(&self) {
+        self.0.cancel();
+    }
+}
+
+impl Listener {
+    pub(crate) fn bind(address: SocketAddr, identity: Option<Arc<Identity>>) -> Result<Listener, String> {
+        let bound = std::net::TcpListener::bind(address);
+        let socket = bound.and_then(|socket| socket.set_nonblocking(true).map(|()| socket));
+        let socket = socket.map_err(|error| format!("cannot listen on {address}: {error}"))?;
+        Ok(Listener { socket, identity })
+    }
+
+    /// `http://127.0.0.1:9711`
+    pub(crate) fn url(&self) -> std::io::Result<String> {
+        let scheme = if self.identity.is_some() { "https" } else { "http" };
+        Ok(format!("{scheme}://{}", self.socket.local_addr()?))
+    }
+
+    pub(crate) async fn serve(self, router: Router) -> std::io::Result<()> {
+        let socket = TcpListener::from_std(self.socket)?;
+        loop {
+            match socket.accept().await {
+                Ok((stream, _)) => drop(tokio::spawn(greet(stream, self.identity.clone(), router.clone()))),
+                // Most likely out of descriptors, which passes.
+                Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+            }
+        }
+    }
+}
+
+async fn greet(stream: TcpStream, identity: Option<Arc<Identity>>, router: Router) {
+    stream.set_nodelay(true).ok();
+    let Some(identity) = identity else {
+        if tokio::time::timeout(GREETING_TIMEOUT, stream.readable()).await.is_ok() {
+            converse(stream, router).await;
+        }
+        return;
+    };
+    let handshake = TlsAcceptor::from(identity.current()).accept(stream);
+    if let Ok(Ok(stream)) = tokio::time::timeout(GREETING_TIMEOUT, handshake).await {
+        converse(stream, router).await;
+    }
+}
+
+async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, router: Router) {
+    /// Longer than any scrape interval, so that a kept connection is not closed as it is reused.
+    const IDLE_TIMEOUT: Duration = Duration::from_secs(330);
+    let hangup = Hangup::default();
+    let service = TowerToHyperService::new(Extension(hangup.clone()).layer(router));
+    let mut builder = auto::Builder::new(TokioExecutor::new());
+    builder.http1().timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
+    builder.http2().timer(TokioTimer::new()).keep_alive_interval(PING_INTERVAL);
+    let connection = builder.serve_connection(TokioIo::new(stream), service);
+    hangup.0.run_until_cancelled(connection).await;
+}
+
+/// A certificate and its key, taken up again when their files change.
+pub(crate) struct Identity {
+    files: [PathBuf; 2],
+    loaded: Mutex<([Vec<u8>; 2], Arc<ServerConfig>)>,
+}
+
+impl Identity {
+    pub(crate) fn load(certificate: PathBuf, key: PathBuf) -> Result<Arc<Identity>, String> {
+        let files = [certificate, key];
+        let contents = read(&files)?;
+        let config = configure(&files, &contents)?;
+        let loaded = Mutex::new((contents, config));
+        Ok(Arc::new(Identity { files, loaded }))
+    }
+
+    /// While the files are unreadable or half replaced, the last good pair serves.
+    fn current(&self) -> Arc<ServerConfig> {
+        let mut loaded = self.loaded.lock();
+        if let Ok(contents) = read(&self.files)
+            && contents != loaded.0
+        {
+            match configure(&self.files, &contents) {
+                Ok(config) => loaded.1 = config,
+                Err(error) => tracing::warn!(error, "keeping the last good certificate"),
+            }
+            loaded.0 = contents;
+        }
+        loaded.1.clone()
+    }
+}
+
+fn read([certificate, key]: &[PathBuf; 2]) -> Result<[Vec<u8>; 2], String> {
+    let read = |path: &PathBuf| std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()));
+    Ok([read(certificate)?, read(key)?])
+}
+
+fn configure(files: &[PathBuf; 2], [certificate, key]: &[Vec<u8>; 2]) -> Result<Arc<ServerConfig>, String> {
+    let [certificate_file, key_file] = files.each_ref().map(|path| path.display());
+    let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(certificate).collect();
+    let chain = (chain.ok().filter(|chain| !chain.is_empty()))
+        .ok_or_else(|| format!("{certificate_file} holds no PEM certificate"))?;
+    let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| format!("{key_file} holds no PEM private key"))?;
+    let mut config = (ServerConfig::builder().with_no_client_auth())
+        .with_single_cert(chain, key)
+        .map_err(|error| format!("cannot use {certificate_file} with {key_file}: {error}"))?;
+    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    Ok(Arc::new(config))
+}

@@ -1,0 +1,11 @@
+//! Results in; reports, metrics and routes out. Nothing here runs a check or holds one up.
+
+mod body;
+pub(crate) mod junit;
+pub(crate) mod listener;
+mod metrics;
+pub(crate) mod report;
+pub(crate) mod routes;
+pub(crate) mod table;
+
+pub(crate) use metrics::Metrics;
