@@ -23,7 +23,7 @@ pub(crate) struct Context<'a> {
 /// The large parts of an answer that some template reads. The rest is neither read nor kept.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Wants {
-    /// `body` or `json`.
+    /// `body`, `json` or `reply`.
     pub(crate) body: bool,
     pub(crate) headers: bool,
 }

@@ -23,6 +23,13 @@ impl Action {
         .map_err(|error| Failure::new(Reason::Template, error.to_string()))
     }
 
+    pub(super) fn max_duration(&self) -> Option<crate::spec::Duration> {
+        match self {
+            Action::Check(spec) => spec.max_duration(),
+            _ => None,
+        }
+    }
+
     /// Each address to check by itself, when the spec says `addresses: all`.
     pub(super) async fn addresses(
         &self,

@@ -142,7 +142,7 @@ impl<'a> Task<'a> {
         let mut found = Findings::default();
         let started = Instant::now();
         let outcome = tokio::time::timeout(context.timeout, action.perform(&context, &mut found)).await;
-        let (phase, duration) = (found.phases.stop(), started.elapsed());
+        let (phase, duration) = (found.phases.stop(), started.elapsed().saturating_sub(found.phases.paused));
         let outcome = outcome.unwrap_or_else(|_| Err(timed_out(context.timeout, phase)));
         if self.underway.step.kind.family == Family::Check && self.underway.step.kind.dials() {
             found.set("duration", duration.as_secs_f64());
@@ -150,7 +150,7 @@ impl<'a> Task<'a> {
         self.redactor.mark(&mut found.fields);
         let outcome = outcome
             .and_then(|()| self.judge_count(&found))
-            .and_then(|()| self.judge_duration(duration))
+            .and_then(|()| judge_duration(action, duration))
             .and_then(|()| self.judge_asserts(&found));
         Attempt {
             found,
@@ -164,17 +164,6 @@ impl<'a> Task<'a> {
             return Ok(());
         }
         Err(Failure::new(Reason::Empty, found.note.as_deref().unwrap_or("found nothing")))
-    }
-
-    fn judge_duration(&self, took: Duration) -> Result<(), Failure> {
-        let limit = self.rendered.exposed()["expect"].exposed().get("maxDuration");
-        match limit.and_then(|limit| from_value::<spec::Duration>(limit).ok()) {
-            Some(limit) if took > limit.0 => {
-                let message = format!("took {}, expected at most {limit}", spec::Duration(took));
-                Err(Failure::new(Reason::Slow, message))
-            }
-            _ => Ok(()),
-        }
     }
 
     fn judge_asserts(&self, found: &Findings) -> Result<(), Failure> {
@@ -244,7 +233,7 @@ impl<'a> Task<'a> {
         let unreadable = (found.unreadable.take())
             .map(|(field, why)| Box::new((field, self.redactor.scrub(why))));
         let mut fields = self.underway.fields_to_keep(found.fields);
-        let answer = self.answer(found.count.is_some(), &fields, earlier);
+        let answer = self.answer(found.count, &fields, earlier);
         let stale = found.count.is_none() && answer.is_some();
         if let Some(answer) = answer.as_ref().filter(|_| stale) {
             fields = answer.fields.clone();
@@ -275,14 +264,14 @@ impl<'a> Task<'a> {
     }
 
     /// A lookup's new answer or, when it got none, an earlier one that is still young enough.
-    fn answer(&self, is_new: bool, fields: &Map, earlier: Option<&CheckResult>) -> Option<Arc<Answer>> {
+    fn answer(&self, count: Option<usize>, fields: &Map, earlier: Option<&CheckResult>) -> Option<Arc<Answer>> {
         if self.underway.step.kind.family != Family::Lookup {
             return None;
         }
-        if is_new {
+        if let Some(count) = count {
             return Some(Arc::new(Answer {
                 question: self.rendered.clone(),
-                fields: fields.clone(),
+                fields: fields.clone(), count,
                 at: Timestamp::now(),
             }));
         }
@@ -326,6 +315,16 @@ impl Tries {
         };
         tokio::time::sleep(pause).await;
         true
+    }
+}
+
+fn judge_duration(action: &Action, took: Duration) -> Result<(), Failure> {
+    match action.max_duration() {
+        Some(limit) if took > limit.0 => {
+            let message = format!("took {}, expected at most {limit}", spec::Duration(took));
+            Err(Failure::new(Reason::Slow, message))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -131,7 +131,7 @@ impl Vocabulary {
     pub(super) fn kept(&self) -> Kept {
         Kept {
             wants: Wants {
-                body: self.has("body") || self.has("json"),
+                body: ["body", "json", "reply"].iter().any(|word| self.has(word)),
                 headers: self.has("headers"),
             },
             results: self.has("results"),

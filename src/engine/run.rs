@@ -69,7 +69,7 @@ pub(super) async fn run(
         let underway = Underway::new(&context, step, names, *kept);
         steps.push(step::run(underway, &inputs, &steps).await);
     }
-    inputs.objects = Some(context.objects.take_reads());
+    inputs.objects = Arc::into_inner(context).map(|context| context.objects.into_reads());
     let run = Run {
         started_at,
         duration: started.elapsed(),

@@ -54,7 +54,7 @@ impl Underway {
     pub(super) fn fields_to_keep(&self, fields: Vec<(&'static str, Value)>) -> Map {
         let is_listed = self.step.for_each.is_none() || self.kept.results;
         let is_kept = |(name, _): &(&str, Value)| match *name {
-            "body" | "json" => is_listed && self.kept.wants.body,
+            "body" | "json" | "reply" => is_listed && self.kept.wants.body,
             "headers" => is_listed && self.kept.wants.headers,
             _ => is_listed || self.step.kind.family != Family::Check,
         };

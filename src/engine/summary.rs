@@ -4,6 +4,7 @@ use super::attempt::Done;
 use super::jobs::Job;
 use super::step::Underway;
 use crate::results::{Planned, Reason, Status, StepResult, text};
+use crate::spec::Family;
 use crate::value::{Map, Value};
 
 pub(super) fn skipped(underway: &Underway, why: String) -> StepResult {
@@ -130,7 +131,12 @@ fn assemble(
     for result in results.iter().filter(|result| result.attempts > 0) {
         totals.add(result);
     }
+    let targets = match underway.step.kind.family {
+        Family::Lookup => results.iter().filter_map(|result| Some(result.answer.as_ref()?.count)).sum(),
+        _ => results.len(),
+    };
     StepResult {
+        targets,
         name: underway.step.name.clone(),
         r#type: &underway.step.kind.name,
         status,

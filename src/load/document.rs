@@ -51,6 +51,10 @@ impl Document {
         }
     }
 
+    pub(crate) fn is_from_stdin(&self) -> bool {
+        self.file.as_deref() == Some(super::files::name(FilePath::new("-")))
+    }
+
     pub(crate) fn locate(&self, diagnostic: &Diagnostic) -> Problem {
         if let Some(origin) = &self.origin {
             return origin.locate(diagnostic);

@@ -7,8 +7,10 @@
 mod data;
 mod error;
 mod expression;
+pub(crate) mod graph;
 mod jinja;
 mod meter;
+mod named;
 mod patterns;
 mod program;
 mod scan;
@@ -20,6 +22,7 @@ mod uses;
 
 pub(crate) use error::Error;
 pub(crate) use expression::Expression;
+pub(crate) use named::{Named, Request, Started};
 pub(crate) use scope::Scope;
 pub(crate) use template::Template;
 pub(crate) use uses::{Read, Uses};

@@ -43,6 +43,8 @@ pub(crate) struct StepResult {
     /// It stands on an earlier answer, because its source gave none this time.
     pub(crate) stale: bool,
     pub(crate) message: String,
+    /// How many things a lookup found, or how many results a check has.
+    pub(crate) targets: usize,
     /// In order of target, and no target twice.
     pub(crate) results: Vec<CheckResult>,
     /// What a dry run would have done.
@@ -105,6 +107,7 @@ pub(crate) struct Answer {
     /// The rendered lookup. An answer to any other question is never used.
     pub(crate) question: Value,
     pub(crate) fields: Map,
+    pub(crate) count: usize,
     pub(crate) at: Timestamp,
 }
 

@@ -8,8 +8,8 @@ use parking_lot::{Mutex, RwLock};
 use serde::Serialize;
 use tokio::sync::watch;
 
-use super::history::History;
-use super::{PastRun, Run};
+use super::history::{History, PastRun};
+use super::Run;
 use crate::spec::Key;
 
 #[derive(Default)]
