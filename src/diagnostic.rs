@@ -92,7 +92,10 @@ impl Diagnostics {
 
     /// Whether a fault was reported at or inside `at`, so that its consequences need not be.
     pub(crate) fn has_errors_under(&self, at: &Path) -> bool {
-        let mut errors = self.0.iter().filter(|found| found.severity == Severity::Error);
+        let mut errors = self
+            .0
+            .iter()
+            .filter(|found| found.severity == Severity::Error);
         errors.any(|found| found.at.0.starts_with(&at.0))
     }
 

@@ -22,10 +22,20 @@ pub(super) struct Protection {
     #[arg(long, env = "CANARYD_AUTH_TOKEN_FILE", value_name = "FILE")]
     auth_token_file: Option<PathBuf>,
     /// Serve over TLS with this PEM certificate chain
-    #[arg(long, env = "CANARYD_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    #[arg(
+        long,
+        env = "CANARYD_TLS_CERT",
+        value_name = "FILE",
+        requires = "tls_key"
+    )]
     tls_cert: Option<PathBuf>,
     /// The PEM key of --tls-cert
-    #[arg(long, env = "CANARYD_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    #[arg(
+        long,
+        env = "CANARYD_TLS_KEY",
+        value_name = "FILE",
+        requires = "tls_cert"
+    )]
     tls_key: Option<PathBuf>,
 }
 
@@ -43,7 +53,9 @@ impl Daemon {
     pub(super) fn start(listen: SocketAddr, protection: Protection) -> Result<Daemon, Error> {
         let token = protection.auth_token_file.map(Token::load).transpose()?;
         let pair = protection.tls_cert.zip(protection.tls_key);
-        let identity = pair.map(|(cert, key)| Identity::load(cert, key)).transpose()?;
+        let identity = pair
+            .map(|(cert, key)| Identity::load(cert, key))
+            .transpose()?;
         let listener = Listener::bind(listen, identity)?;
         let health = Health::new().map_err(std::io::Error::other)?;
         let watched = health.clone();
@@ -54,7 +66,10 @@ impl Daemon {
             ready: AtomicBool::new(false),
         });
         let url = listener.url()?;
-        let server = super::runtime("routes").worker_threads(1).max_blocking_threads(64).build()?;
+        let server = super::runtime("routes")
+            .worker_threads(1)
+            .max_blocking_threads(64)
+            .build()?;
         server.spawn(listener.serve(routes::router(published.clone(), token)));
         tracing::info!(url, "listening");
         Ok(Daemon {
@@ -80,7 +95,10 @@ impl Drop for Daemon {
 
 /// Resolves at SIGTERM or SIGINT. The signals are caught from the call on, not from the first poll.
 pub(super) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}

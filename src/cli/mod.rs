@@ -17,7 +17,10 @@ use crate::load::Problem;
 
 /// A health checker that finds its own targets in Kubernetes, DNS and Secrets.
 #[derive(Parser)]
-#[command(version, after_help = "Exit status: 0 all passed, 1 a check or a value failed, 2 bad usage or a bad spec.")]
+#[command(
+    version,
+    after_help = "Exit status: 0 all passed, 1 a check or a value failed, 2 bad usage or a bad spec."
+)]
 pub(crate) struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -98,6 +101,9 @@ fn print(text: &[u8]) -> Result<Outcome, Error> {
 fn runtime(name: &str) -> tokio::runtime::Builder {
     let mut builder = tokio::runtime::Builder::new_multi_thread();
     // As much stack as the main thread has, so that a spec that loads there loads anywhere.
-    builder.enable_all().thread_name(name).thread_stack_size(8 << 20);
+    builder
+        .enable_all()
+        .thread_name(name)
+        .thread_stack_size(8 << 20);
     builder
 }

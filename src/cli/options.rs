@@ -19,16 +19,35 @@ use crate::value::Value;
 #[command(next_help_heading = "Options of every command")]
 pub(super) struct Common {
     /// The name server for Canaries that name none [default: the system's]
-    #[arg(long, global = true, env = "CANARYD_RESOLVER", value_name = "[tcp://]IP[:PORT]")]
+    #[arg(
+        long,
+        global = true,
+        env = "CANARYD_RESOLVER",
+        value_name = "[tcp://]IP[:PORT]"
+    )]
     pub(super) resolver: Option<NameServer>,
     /// PEM roots to trust beside the system's
     #[arg(long, global = true, env = "CANARYD_CA_FILE", value_name = "FILE")]
     pub(super) ca_file: Option<PathBuf>,
     /// The least severe messages to log
-    #[arg(long, global = true, env = "CANARYD_LOG_LEVEL", default_value = "info", ignore_case = true, value_name = "LEVEL")]
+    #[arg(
+        long,
+        global = true,
+        env = "CANARYD_LOG_LEVEL",
+        default_value = "info",
+        ignore_case = true,
+        value_name = "LEVEL"
+    )]
     log_level: LogLevel,
     /// How to write logs, which go to stderr
-    #[arg(long, global = true, env = "CANARYD_LOG_FORMAT", default_value = "text", ignore_case = true, value_name = "FORMAT")]
+    #[arg(
+        long,
+        global = true,
+        env = "CANARYD_LOG_FORMAT",
+        default_value = "text",
+        ignore_case = true,
+        value_name = "FORMAT"
+    )]
     log_format: LogFormat,
 }
 
@@ -57,12 +76,18 @@ impl Common {
         };
         // Libraries stay silent at every level: they would log headers and names that are secret.
         let filter = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
-        let layer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+        let layer = tracing_subscriber::fmt::layer()
+            .with_writer(std::io::stderr)
+            .with_target(false)
+            .log_internal_errors(false);
         let layer = match self.log_format {
             LogFormat::Text => layer.with_ansi(has_colour(&std::io::stderr())).boxed(),
             LogFormat::Json => layer.json().flatten_event(true).boxed(),
         };
-        tracing_subscriber::registry().with(layer).with(filter).init();
+        tracing_subscriber::registry()
+            .with(layer)
+            .with(filter)
+            .init();
     }
 
     pub(super) fn net(&self) -> Result<Net, Error> {

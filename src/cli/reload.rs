@@ -22,20 +22,41 @@ pub(super) fn is_stdin(path: &Path) -> bool {
 }
 
 pub(super) fn reload(paths: &[PathBuf], last_good: &[Document]) -> Reloaded {
-    let files: Vec<PathBuf> = paths.iter().filter(|path| !is_stdin(path)).cloned().collect();
-    let mut input = if files.is_empty() { load::Input::default() } else { load::read(&files) };
-    input.documents.extend(last_good.iter().filter(|document| document.is_from_stdin()).cloned());
+    let files: Vec<PathBuf> = paths
+        .iter()
+        .filter(|path| !is_stdin(path))
+        .cloned()
+        .collect();
+    let mut input = if files.is_empty() {
+        load::Input::default()
+    } else {
+        load::read(&files)
+    };
+    input.documents.extend(
+        last_good
+            .iter()
+            .filter(|document| document.is_from_stdin())
+            .cloned(),
+    );
 
     let mut problems = input.problems;
     let mut bad = BTreeSet::new();
     // Putting one file back can break another that reads it, so this goes on until all agree.
     let (catalog, documents) = loop {
         let known = bad.len();
-        bad.extend(problems.iter().filter(|problem| problem.is_error()).map(|problem| problem.file.clone()));
+        bad.extend(
+            problems
+                .iter()
+                .filter(|problem| problem.is_error())
+                .map(|problem| problem.file.clone()),
+        );
         let documents = combine(&input.documents, last_good, &bad);
         let (catalog, found) = Catalog::compile(&documents);
         let is_good = !found.iter().any(Problem::is_error);
-        let is_stuck = bad.len() == known && found.iter().all(|problem| !problem.is_error() || bad.contains(&problem.file));
+        let is_stuck = bad.len() == known
+            && found
+                .iter()
+                .all(|problem| !problem.is_error() || bad.contains(&problem.file));
         problems.extend(found);
         if is_good {
             break (catalog, documents);
@@ -48,15 +69,24 @@ pub(super) fn reload(paths: &[PathBuf], last_good: &[Document]) -> Reloaded {
     problems.dedup();
 
     let error_of = |document: &Document| {
-        let is_cause = |problem: &&Problem| problem.is_error() && covers(problem.file.as_deref(), document);
-        Some((document.key.clone(), problems.iter().find(is_cause)?.summary().into()))
+        let is_cause =
+            |problem: &&Problem| problem.is_error() && covers(problem.file.as_deref(), document);
+        Some((
+            document.key.clone(),
+            problems.iter().find(is_cause)?.summary().into(),
+        ))
     };
     let canaries = documents.iter().chain(&input.documents);
     let errors = canaries
         .filter(|document| document.kind == Kind::Canary && !document.key.name.is_empty())
         .filter_map(error_of)
         .collect();
-    Reloaded { catalog, documents, problems, errors }
+    Reloaded {
+        catalog,
+        documents,
+        problems,
+        errors,
+    }
 }
 
 /// The new documents of good files, and the old ones of bad files that have not moved elsewhere.
@@ -72,5 +102,10 @@ fn combine(new: &[Document], old: &[Document], bad: &BTreeSet<Option<Arc<Path>>>
 
 /// Whether a problem with this file or folder, or with the input as a whole, concerns a document.
 fn covers(place: Option<&Path>, document: &Document) -> bool {
-    place.is_none_or(|place| document.file.as_ref().is_some_and(|file| file.starts_with(place)))
+    place.is_none_or(|place| {
+        document
+            .file
+            .as_ref()
+            .is_some_and(|file| file.starts_with(place))
+    })
 }

@@ -25,16 +25,33 @@ pub(super) struct Arguments {
     #[arg(required = true, value_name = "PATH")]
     pub(super) paths: Vec<PathBuf>,
     /// How to print the report
-    #[arg(short, long, env = "CANARYD_OUTPUT", default_value = "table", ignore_case = true, value_name = "FORMAT")]
+    #[arg(
+        short,
+        long,
+        env = "CANARYD_OUTPUT",
+        default_value = "table",
+        ignore_case = true,
+        value_name = "FORMAT"
+    )]
     output: Format,
     /// Run only this Canary, even if it is suspended; may be repeated
     #[arg(long, env = "CANARYD_CANARY", value_name = "[NAMESPACE/]NAME")]
     canary: Vec<String>,
     /// Set a param in every Canary that has it; may be repeated
-    #[arg(long, env = "CANARYD_PARAM", hide_env_values = true, value_name = "NAME=VALUE")]
+    #[arg(
+        long,
+        env = "CANARYD_PARAM",
+        hide_env_values = true,
+        value_name = "NAME=VALUE"
+    )]
     param: Vec<String>,
     /// Repeat until all pass, for at most this long
-    #[arg(long, env = "CANARYD_WAIT", value_name = "DURATION", conflicts_with = "dry_run")]
+    #[arg(
+        long,
+        env = "CANARYD_WAIT",
+        value_name = "DURATION",
+        conflicts_with = "dry_run"
+    )]
     wait: Option<spec::Duration>,
     /// Make only the lookups, and print the checks as they are rendered
     #[arg(long, env = "CANARYD_DRY_RUN")]
@@ -54,7 +71,11 @@ enum Format {
 pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
     let states = results(&arguments, common).await?;
     print(&states, &arguments)?;
-    Ok(if report::all_pass(&states) { Outcome::Passed } else { Outcome::Failed })
+    Ok(if report::all_pass(&states) {
+        Outcome::Passed
+    } else {
+        Outcome::Failed
+    })
 }
 
 pub(super) fn print(states: &[State], arguments: &Arguments) -> std::io::Result<()> {
@@ -68,7 +89,9 @@ pub(super) fn print(states: &[State], arguments: &Arguments) -> std::io::Result<
 pub(super) async fn results(arguments: &Arguments, common: &Common) -> Result<Vec<State>, Error> {
     let (mut catalog, _) = validate::load(&arguments.paths)?;
     for param in &arguments.param {
-        let (name, text) = param.split_once('=').ok_or("--param takes NAME=VALUE".to_owned())?;
+        let (name, text) = param
+            .split_once('=')
+            .ok_or("--param takes NAME=VALUE".to_owned())?;
         catalog.set_param(name, text)?;
     }
     let chosen = choose(&catalog, &arguments.canary)?;
@@ -110,10 +133,17 @@ fn choose(catalog: &Catalog, names: &[String]) -> Result<Vec<Key>, String> {
         }
     }
     if names.is_empty() {
-        chosen.extend(catalog.canaries().filter(|key| !catalog.is_suspended(key)).cloned());
+        chosen.extend(
+            catalog
+                .canaries()
+                .filter(|key| !catalog.is_suspended(key))
+                .cloned(),
+        );
     }
     match (chosen.is_empty(), catalog.canaries().next()) {
-        (true, Some(_)) => Err("every Canary is suspended: name one with --canary to run it anyway".into()),
+        (true, Some(_)) => {
+            Err("every Canary is suspended: name one with --canary to run it anyway".into())
+        }
         (true, None) => Err("there is no Canary to run".into()),
         (false, _) => Ok(chosen),
     }
@@ -122,7 +152,8 @@ fn choose(catalog: &Catalog, names: &[String]) -> Result<Vec<Key>, String> {
 /// Draws only on a terminal, and never ends: the bar is cleared when this is dropped.
 async fn show_progress(environment: &Environment) {
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} checks, {elapsed}");
-    let bar = ProgressBar::new(0).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    let bar =
+        ProgressBar::new(0).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
     loop {
         tokio::time::sleep(Duration::from_millis(100)).await;
         bar.set_length(environment.progress.planned.load(Ordering::Relaxed));
@@ -131,9 +162,14 @@ async fn show_progress(environment: &Environment) {
 }
 
 fn say_what_is_awaited(states: &[State], last_said: &mut String) {
-    let failure = states.iter().find_map(|state| Some((&state.key, state.run.as_ref()?.first_failure()?)));
+    let failure = states
+        .iter()
+        .find_map(|state| Some((&state.key, state.run.as_ref()?.first_failure()?)));
     let Some((key, first)) = failure else { return };
-    let line = format!("waiting for {key}, step {}: {}: {}", first.step, first.target, first.message);
+    let line = format!(
+        "waiting for {key}, step {}: {}: {}",
+        first.step, first.target, first.message
+    );
     if line != *last_said {
         tracing::info!("{line}");
         *last_said = line;

@@ -24,7 +24,12 @@ pub(super) struct Arguments {
     #[arg(required = true, value_name = "PATH")]
     pub(super) paths: Vec<PathBuf>,
     /// The address of the routes
-    #[arg(long, env = "CANARYD_LISTEN", default_value = "127.0.0.1:9711", value_name = "IP:PORT")]
+    #[arg(
+        long,
+        env = "CANARYD_LISTEN",
+        default_value = "127.0.0.1:9711",
+        value_name = "IP:PORT"
+    )]
     pub(super) listen: SocketAddr,
     #[command(flatten)]
     pub(super) protection: Protection,
@@ -33,7 +38,10 @@ pub(super) struct Arguments {
 }
 
 pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
-    Serving::start(arguments, common).await?.until_stopped().await
+    Serving::start(arguments, common)
+        .await?
+        .until_stopped()
+        .await
 }
 
 pub(super) struct Serving {
@@ -59,7 +67,10 @@ struct Triggers {
 impl Serving {
     pub(super) async fn start(arguments: Arguments, common: &Common) -> Result<Serving, Error> {
         // Watching begins before reading, so that no edit falls between the two.
-        let (specs, objects) = (FileWatch::new(&arguments.paths), FileWatch::new(&arguments.source.objects));
+        let (specs, objects) = (
+            FileWatch::new(&arguments.paths),
+            FileWatch::new(&arguments.source.objects),
+        );
         let (catalog, documents) = validate::load(&arguments.paths)?;
         let manifests = arguments.source.manifests()?;
         let triggers = Triggers {
@@ -93,7 +104,13 @@ impl Serving {
     }
 
     pub(super) async fn until_stopped(mut self) -> Result<Outcome, Error> {
-        let Some(Triggers { mut specs, mut objects, mut hangup, stop }) = self.triggers.take() else {
+        let Some(Triggers {
+            mut specs,
+            mut objects,
+            mut hangup,
+            stop,
+        }) = self.triggers.take()
+        else {
             return Ok(Outcome::Passed);
         };
         let reloading = async {
@@ -122,7 +139,11 @@ impl Serving {
             self.reload_specs().await?;
         }
         let is_good = self.specs_are_good && self.objects_are_good;
-        self.daemon.published.metrics.reload_successful.set(is_good.into());
+        self.daemon
+            .published
+            .metrics
+            .reload_successful
+            .set(is_good.into());
         Ok(())
     }
 
@@ -135,7 +156,9 @@ impl Serving {
                 false => tracing::warn!("{}", problem.summary()),
             }
         }
-        self.scheduler.apply(&reloaded.catalog, &reloaded.errors).await;
+        self.scheduler
+            .apply(&reloaded.catalog, &reloaded.errors)
+            .await;
         self.documents = Arc::new(reloaded.documents);
         self.specs_are_good = !reloaded.problems.iter().any(|problem| problem.is_error());
         match self.specs_are_good {
@@ -146,7 +169,11 @@ impl Serving {
     }
 
     async fn reload_objects(&mut self) -> std::io::Result<()> {
-        let is_stdin = self.source.objects.iter().any(|path| reload::is_stdin(path));
+        let is_stdin = self
+            .source
+            .objects
+            .iter()
+            .any(|path| reload::is_stdin(path));
         let Some(manifests) = self.manifests.clone().filter(|_| !is_stdin) else {
             return Ok(());
         };

@@ -17,7 +17,11 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: &Arguments) -> Result<Outcome, Error> {
     let (_, documents) = load(&arguments.paths)?;
-    let noun = if documents.len() == 1 { "document is" } else { "documents are" };
+    let noun = if documents.len() == 1 {
+        "document is"
+    } else {
+        "documents are"
+    };
     super::print(format!("{} {noun} valid\n", documents.len()).as_bytes())
 }
 

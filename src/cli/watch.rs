@@ -25,7 +25,9 @@ impl FileWatch {
     pub(super) fn new(paths: &[PathBuf]) -> FileWatch {
         let files = paths.iter().filter(|path| !super::reload::is_stdin(path));
         let mut watch = FileWatch {
-            paths: files.filter_map(|path| std::path::absolute(path).ok()).collect(),
+            paths: files
+                .filter_map(|path| std::path::absolute(path).ok())
+                .collect(),
             touched: Arc::default(),
             due: None,
             watcher: None,
@@ -40,7 +42,11 @@ impl FileWatch {
             self.touched.notified().await;
         }
         let due = *self.due.get_or_insert(Instant::now() + LONGEST_WAIT);
-        while Instant::now() < due && tokio::time::timeout(QUIET, self.touched.notified()).await.is_ok() {}
+        while Instant::now() < due
+            && tokio::time::timeout(QUIET, self.touched.notified())
+                .await
+                .is_ok()
+        {}
         self.due = None;
         self.renew();
     }
@@ -57,18 +63,27 @@ impl FileWatch {
     }
 
     fn watch(&self) -> notify::Result<RecommendedWatcher> {
-        let linked = self.paths.iter().filter_map(|path| path.canonicalize().ok());
+        let linked = self
+            .paths
+            .iter()
+            .filter_map(|path| path.canonicalize().ok());
         let paths: Vec<PathBuf> = linked.chain(self.paths.clone()).collect();
         let (watched, touched) = (paths.clone(), self.touched.clone());
         let mut watcher = notify::recommended_watcher(move |event: notify::Result<Event>| {
             let concerns = |changed: &PathBuf| watched.iter().any(|path| concerns(path, changed));
-            let matters = |event: Event| event.need_rescan() || (!event.kind.is_access() && event.paths.iter().any(concerns));
+            let matters = |event: Event| {
+                event.need_rescan() || (!event.kind.is_access() && event.paths.iter().any(concerns))
+            };
             if event.map_or(true, matters) {
                 touched.notify_one();
             }
         })?;
         // The parent, since files are replaced more often than they are written.
-        for parent in paths.iter().filter_map(|path| path.parent()).filter(|parent| parent.is_dir()) {
+        for parent in paths
+            .iter()
+            .filter_map(|path| path.parent())
+            .filter(|parent| parent.is_dir())
+        {
             watcher.watch(parent, RecursiveMode::NonRecursive)?;
         }
         for folder in paths.iter().filter(|path| path.is_dir()) {
@@ -81,7 +96,13 @@ impl FileWatch {
 fn concerns(watched: &Path, changed: &Path) -> bool {
     // The kubelet updates a mounted ConfigMap by swapping this link.
     let is_swap = changed.file_name() == Some(OsStr::new("..data"));
-    let extension = changed.extension().map(|extension| extension.to_ascii_lowercase());
-    let may_hold_specs = extension.is_none_or(|extension| ["yaml", "yml", "json"].map(OsStr::new).contains(&&*extension));
+    let extension = changed
+        .extension()
+        .map(|extension| extension.to_ascii_lowercase());
+    let may_hold_specs = extension.is_none_or(|extension| {
+        ["yaml", "yml", "json"]
+            .map(OsStr::new)
+            .contains(&&*extension)
+    });
     is_swap || changed == watched || (changed.starts_with(watched) && may_hold_specs)
 }

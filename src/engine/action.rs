@@ -5,9 +5,19 @@ use std::net::IpAddr;
 use crate::context::Context;
 use crate::diagnostic::{Diagnostics, Path};
 use crate::results::{Failure, Findings, Reason};
-use crate::spec::{ActionType, Check, Family, Lookup};
+use crate::spec::{self, ActionType, Check, Family, Lookup};
 use crate::value::{Value, from_variant};
 use crate::{check, lookup};
+
+pub(super) const DEFAULT_STALE_FOR: spec::Duration = spec::Duration::seconds(3600);
+
+/// What the engine holds an action to, whatever the action itself finds.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Terms {
+    pub(super) allow_empty: bool,
+    pub(super) stale_for: spec::Duration,
+    pub(super) max_duration: Option<spec::Duration>,
+}
 
 pub(super) enum Action {
     Lookup(Lookup),
@@ -23,10 +33,21 @@ impl Action {
         .map_err(|error| Failure::new(Reason::Template, error.to_string()))
     }
 
-    pub(super) fn max_duration(&self) -> Option<crate::spec::Duration> {
+    pub(super) fn terms(&self) -> Terms {
         match self {
-            Action::Check(spec) => spec.max_duration(),
-            _ => None,
+            Action::Lookup(spec) => {
+                let (allow_empty, stale_for) = spec.tolerances();
+                let stale_for = stale_for.unwrap_or(DEFAULT_STALE_FOR);
+                Terms {
+                    allow_empty,
+                    stale_for,
+                    max_duration: None,
+                }
+            }
+            Action::Check(spec) => Terms {
+                max_duration: spec.max_duration(),
+                ..Terms::default()
+            },
         }
     }
 

@@ -7,23 +7,31 @@ use std::time::{Duration, Instant};
 use futures::future::join_all;
 use jiff::Timestamp;
 
-use super::action::Action;
+use super::action::{Action, Terms};
 use super::jobs::Job;
 use super::redact::Redactor;
 use super::step::Underway;
 use crate::context::Context;
 use crate::results::{Answer, CheckResult, Failure, Findings, Phase, Reason, text};
 use crate::spec::{self, Family};
-use crate::value::{Map, Value, from_value};
+use crate::value::{Map, Value};
 
 /// The result fields that are small enough for a report.
 const DETAILS: [&str; 11] = [
-    "status", "address", "certificate", "version", "cipher", "state", "records", "rcode", "loss",
-    "revision", "value",
+    "status",
+    "address",
+    "certificate",
+    "version",
+    "cipher",
+    "state",
+    "records",
+    "rcode",
+    "loss",
+    "revision",
+    "value",
 ];
 /// How long a check waits for this machine to have descriptors or ports again.
 const SHORTAGE_PATIENCE: Duration = Duration::from_secs(120);
-pub(super) const DEFAULT_STALE_FOR: spec::Duration = spec::Duration::seconds(3600);
 
 /// A result, and what later steps may read of it.
 pub(super) struct Done {
@@ -35,11 +43,15 @@ pub(super) struct Done {
 
 /// One result, or one for each address.
 pub(super) async fn perform(underway: &Underway, job: &Job) -> Vec<Done> {
-    let task = Task::new(underway, job);
     let action = match &job.action {
         Ok(rendered) => Action::parse(underway.step.kind, rendered),
         Err(failure) => Err((**failure).clone()),
     };
+    let task = Task::new(
+        underway,
+        job,
+        action.as_ref().map(Action::terms).unwrap_or_default(),
+    );
     match action {
         Ok(action) if task.rendered.exposed().get("addresses").is_some() => {
             Box::pin(task.at_each_address(&action)).await
@@ -52,13 +64,14 @@ pub(super) async fn perform(underway: &Underway, job: &Job) -> Vec<Done> {
 /// A failed result that is named after the step itself.
 pub(super) fn refuse(underway: &Underway, failure: Failure) -> Done {
     let job = Job::failed(&underway.step, failure.clone());
-    Task::new(underway, &job).finish(Attempt::failed(failure), 0, None)
+    Task::new(underway, &job, Terms::default()).finish(Attempt::failed(failure), 0, None)
 }
 
 struct Task<'a> {
     underway: &'a Underway,
     job: &'a Job,
     rendered: &'a Value,
+    terms: Terms,
     redactor: Redactor<'a>,
 }
 
@@ -79,12 +92,13 @@ impl Attempt {
 }
 
 impl<'a> Task<'a> {
-    fn new(underway: &'a Underway, job: &'a Job) -> Task<'a> {
+    fn new(underway: &'a Underway, job: &'a Job, terms: Terms) -> Task<'a> {
         let (step, rendered) = (&underway.step, job.action.as_ref().unwrap_or(&Value::Null));
         Task {
             underway,
             job,
             rendered,
+            terms,
             redactor: Redactor::new(rendered, step.kind.family, step.sensitive),
         }
     }
@@ -100,7 +114,9 @@ impl<'a> Task<'a> {
                     Failure::new(Reason::Dns, "the name has no address")
                 }
                 Ok(Some(Ok(addresses))) => {
-                    let each = addresses.into_iter().map(|one| self.at_address(action, Some(one)));
+                    let each = addresses
+                        .into_iter()
+                        .map(|one| self.at_address(action, Some(one)));
                     return join_all(each).await;
                 }
                 Ok(Some(Err(failure))) => failure,
@@ -141,8 +157,12 @@ impl<'a> Task<'a> {
         let context = self.context(pinned);
         let mut found = Findings::default();
         let started = Instant::now();
-        let outcome = tokio::time::timeout(context.timeout, action.perform(&context, &mut found)).await;
-        let (phase, duration) = (found.phases.stop(), started.elapsed().saturating_sub(found.phases.paused));
+        let outcome =
+            tokio::time::timeout(context.timeout, action.perform(&context, &mut found)).await;
+        let (phase, duration) = (
+            found.phases.stop(),
+            started.elapsed().saturating_sub(found.phases.paused),
+        );
         let outcome = outcome.unwrap_or_else(|_| Err(timed_out(context.timeout, phase)));
         if self.underway.step.kind.family == Family::Check && self.underway.step.kind.dials() {
             found.set("duration", duration.as_secs_f64());
@@ -150,7 +170,7 @@ impl<'a> Task<'a> {
         self.redactor.mark(&mut found.fields);
         let outcome = outcome
             .and_then(|()| self.judge_count(&found))
-            .and_then(|()| judge_duration(action, duration))
+            .and_then(|()| judge_duration(duration, self.terms.max_duration))
             .and_then(|()| self.judge_asserts(&found));
         Attempt {
             found,
@@ -160,10 +180,13 @@ impl<'a> Task<'a> {
     }
 
     fn judge_count(&self, found: &Findings) -> Result<(), Failure> {
-        if found.count != Some(0) || self.rendered.exposed()["allowEmpty"].as_bool() == Some(true) {
+        if found.count != Some(0) || self.terms.allow_empty {
             return Ok(());
         }
-        Err(Failure::new(Reason::Empty, found.note.as_deref().unwrap_or("found nothing")))
+        Err(Failure::new(
+            Reason::Empty,
+            found.note.as_deref().unwrap_or("found nothing"),
+        ))
     }
 
     fn judge_asserts(&self, found: &Findings) -> Result<(), Failure> {
@@ -181,7 +204,8 @@ impl<'a> Task<'a> {
                 Err(error) => Failure::from(error),
             };
             let reads = |field: &str| {
-                (assert.uses().reads.iter()).any(|read| read.path.iter().take(2).eq(["result", field]))
+                (assert.uses().reads.iter())
+                    .any(|read| read.path.iter().take(2).eq(["result", field]))
             };
             return Err(match (&found.unreadable, failure.reason) {
                 (Some((field, why)), _) if reads(field) => Failure::new(Reason::Body, why),
@@ -201,7 +225,10 @@ impl<'a> Task<'a> {
         let names: Vec<&str> = expected.iter().map(|reason| reason.name()).collect();
         let wanted = format!("expected it to fail with {}", names.join(" or "));
         attempt.outcome = match std::mem::replace(&mut attempt.outcome, Ok(())) {
-            Ok(()) => Err(Failure::new(Reason::Assert, format!("it passed, but {wanted}"))),
+            Ok(()) => Err(Failure::new(
+                Reason::Assert,
+                format!("it passed, but {wanted}"),
+            )),
             Err(failure) if failure.is_shortage => Err(failure),
             Err(failure) if expected.contains(&failure.reason) => {
                 let message = self.redactor.message(&failure);
@@ -216,7 +243,11 @@ impl<'a> Task<'a> {
     }
 
     fn finish(&self, attempt: Attempt, attempts: u32, pinned: Option<IpAddr>) -> Done {
-        let Attempt { mut found, outcome, duration } = attempt;
+        let Attempt {
+            mut found,
+            outcome,
+            duration,
+        } = attempt;
         let target = match pinned {
             Some(address) => {
                 let address = self.redactor.scrub(address.to_string());
@@ -224,7 +255,10 @@ impl<'a> Task<'a> {
             }
             None => self.job.target.clone(),
         };
-        let earlier = self.underway.previous().and_then(|step| step.result(&target));
+        let earlier = self
+            .underway
+            .previous()
+            .and_then(|step| step.result(&target));
         let mut message = match &outcome {
             Ok(()) => self.redactor.scrub(found.note.take().unwrap_or_default()),
             Err(failure) => self.redactor.message(failure),
@@ -260,25 +294,35 @@ impl<'a> Task<'a> {
             expiry: found.expiry,
             answer,
         };
-        Done { result, fields, unreadable, stale }
+        Done {
+            result,
+            fields,
+            unreadable,
+            stale,
+        }
     }
 
     /// A lookup's new answer or, when it got none, an earlier one that is still young enough.
-    fn answer(&self, count: Option<usize>, fields: &Map, earlier: Option<&CheckResult>) -> Option<Arc<Answer>> {
+    fn answer(
+        &self,
+        count: Option<usize>,
+        fields: &Map,
+        earlier: Option<&CheckResult>,
+    ) -> Option<Arc<Answer>> {
         if self.underway.step.kind.family != Family::Lookup {
             return None;
         }
         if let Some(count) = count {
             return Some(Arc::new(Answer {
                 question: self.rendered.clone(),
-                fields: fields.clone(), count,
+                fields: fields.clone(),
+                count,
                 at: Timestamp::now(),
             }));
         }
         let answer = earlier?.answer.clone()?;
-        let stale_for = from_value(&self.rendered["staleFor"]).unwrap_or(DEFAULT_STALE_FOR);
         let age = Timestamp::now().duration_since(answer.at).unsigned_abs();
-        (answer.question == *self.rendered && age < stale_for.0).then_some(answer)
+        (answer.question == *self.rendered && age < self.terms.stale_for.0).then_some(answer)
     }
 }
 
@@ -303,7 +347,10 @@ impl Tries {
     /// Whether to try again, after the wait that is due.
     async fn again(&mut self, attempt: &Attempt) -> bool {
         let waited = self.first.elapsed();
-        let is_shortage = attempt.outcome.as_ref().is_err_and(|failure| failure.is_shortage);
+        let is_shortage = attempt
+            .outcome
+            .as_ref()
+            .is_err_and(|failure| failure.is_shortage);
         let pause = if is_shortage && waited < SHORTAGE_PATIENCE {
             waited.clamp(Duration::from_millis(20), Duration::from_secs(1))
         } else {
@@ -318,8 +365,8 @@ impl Tries {
     }
 }
 
-fn judge_duration(action: &Action, took: Duration) -> Result<(), Failure> {
-    match action.max_duration() {
+fn judge_duration(took: Duration, limit: Option<spec::Duration>) -> Result<(), Failure> {
+    match limit {
         Some(limit) if took > limit.0 => {
             let message = format!("took {}, expected at most {limit}", spec::Duration(took));
             Err(Failure::new(Reason::Slow, message))
@@ -342,7 +389,13 @@ fn timed_out(timeout: Duration, phase: Option<Phase>) -> Failure {
 }
 
 fn details(found: &Findings) -> Map {
-    let small = found.fields.iter().filter(|(name, _)| DETAILS.contains(name));
+    let small = found
+        .fields
+        .iter()
+        .filter(|(name, _)| DETAILS.contains(name));
     let count = found.count.map(|count| ("count", count.into()));
-    small.map(|(name, value)| (*name, value.redacted())).chain(count).collect()
+    small
+        .map(|(name, value)| (*name, value.redacted()))
+        .chain(count)
+        .collect()
 }

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::action;
 use super::plan::{Kept, Plan, Step, Vocabulary};
 use super::references::{self, RESERVED_NAMES};
 use super::timetable::Timetable;
-use super::action;
 use crate::diagnostic::{Anchor, Diagnostics, Path, suggestion};
 use crate::resolve::{Expression, Named, Template};
 use crate::results::Thresholds;
@@ -22,8 +22,18 @@ const DEFAULT_RETRY_DELAY: Duration = Duration::from_secs(1);
 
 /// Labels that canaryd or Prometheus sets, on these series or on their histograms.
 const TAKEN_LABELS: [&str; 12] = [
-    "canary_namespace", "canary", "step", "type", "target", "reason", "phase", "le", "quantile",
-    "job", "instance", "namespace",
+    "canary_namespace",
+    "canary",
+    "step",
+    "type",
+    "target",
+    "reason",
+    "phase",
+    "le",
+    "quantile",
+    "job",
+    "instance",
+    "namespace",
 ];
 
 /// The plan is fit to run only if `found` holds no error afterwards.
@@ -129,17 +139,21 @@ fn step(
         sensitive: spec.sensitive,
         timeout: spec.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0),
         retries: spec.retries,
-        retry_delay: spec.retry_delay.map_or(DEFAULT_RETRY_DELAY, |delay| delay.0),
+        retry_delay: spec
+            .retry_delay
+            .map_or(DEFAULT_RETRY_DELAY, |delay| delay.0),
         concurrency: spec.concurrency.map_or(usize::MAX, Into::into),
         reads: Vec::new(),
         vocabulary: Vocabulary::default(),
         kept: Kept::default(),
- asserted: Kept::default(),
+        asserted: Kept::default(),
     })
 }
 
 fn action_type(written: &Value, at: &Path, found: &mut Diagnostics) -> Option<&'static ActionType> {
-    let mut given = ACTION_TYPES.iter().filter(|kind| written.get(&kind.name).is_some());
+    let mut given = ACTION_TYPES
+        .iter()
+        .filter(|kind| written.get(&kind.name).is_some());
     let first = given.next();
     match (first, given.next()) {
         (Some(first), Some(second)) => {
@@ -163,7 +177,10 @@ fn check_name(name: &str, at: &Path, earlier: &HashMap<String, usize>, found: &m
     if name.is_empty() || name.len() > 253 || !name.chars().all(is_allowed) {
         found.error(at, "a step's name is 1 to 253 letters, digits, - and _");
     } else if RESERVED_NAMES.contains(&name) {
-        found.error(at, format!("{name:?} has a meaning in templates, so it cannot name a step"));
+        found.error(
+            at,
+            format!("{name:?} has a meaning in templates, so it cannot name a step"),
+        );
     } else if earlier.contains_key(name) {
         found.error(at, format!("an earlier step is also called {name:?}"));
     }
@@ -175,13 +192,18 @@ fn check_combinations(spec: &spec::Step, at: &Path, found: &mut Diagnostics) {
         found.error_at(&at.key("minPassing"), Anchor::Key, message);
     }
     if spec.timeout.is_some_and(|timeout| timeout.0.is_zero()) {
-        found.error(&at.key("timeout"), "a timeout of zero would fail every attempt");
+        found.error(
+            &at.key("timeout"),
+            "a timeout of zero would fail every attempt",
+        );
     }
 }
 
 fn labels(spec: &spec::Step, at: &Path, found: &mut Diagnostics) -> Vec<(Arc<str>, Template)> {
     for name in spec.labels.keys() {
-        let is_word = name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+        let is_word = name
+            .chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
         let fault = if !is_word || !name.starts_with(|first: char| !first.is_ascii_digit()) {
             "must be letters, digits and _, and not begin with a digit"
         } else if TAKEN_LABELS.contains(&name.as_str()) || name.starts_with("__") {
@@ -189,7 +211,11 @@ fn labels(spec: &spec::Step, at: &Path, found: &mut Diagnostics) -> Vec<(Arc<str
         } else {
             continue;
         };
-        found.error_at(&at.key(name), Anchor::Key, format!("the label {name:?} {fault}"));
+        found.error_at(
+            &at.key(name),
+            Anchor::Key,
+            format!("the label {name:?} {fault}"),
+        );
     }
     let compile = |(name, text): (&String, &String)| {
         let template = Template::compile(&text.as_str().into(), &at.key(name), found);
@@ -210,7 +236,10 @@ fn needs(
             indexes.push(*index);
         } else {
             let hint = suggestion(name, earlier.keys().map(String::as_str));
-            found.error(&at.index(position), format!("no earlier step is called {name:?}{hint}"));
+            found.error(
+                &at.index(position),
+                format!("no earlier step is called {name:?}{hint}"),
+            );
         }
     }
     indexes

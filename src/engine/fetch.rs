@@ -15,46 +15,79 @@ use crate::value::Value;
 const TIMEOUT: Duration = Duration::from_secs(10);
 const LARGEST_FILE: u64 = 32 << 20;
 
-pub(super) async fn fetch(request: &Request, folder: &Path, objects: &Reader) -> Result<Value, Failure> {
+pub(super) async fn fetch(
+    request: &Request,
+    folder: &Path,
+    objects: &Reader,
+) -> Result<Value, Failure> {
     let reading = async {
         match request {
             Request::Env(name) => match std::env::var_os(name) {
                 Some(bytes) => text(bytes.into_encoded_bytes(), request).map(Value::from),
-                None => Err(Failure::new(Reason::Missing, format!("{request} is not set"))),
+                None => Err(Failure::new(
+                    Reason::Missing,
+                    format!("{request} is not set"),
+                )),
             },
             Request::File(path) => file(path, folder).await,
             Request::SecretKey(key) => object_key("Secret", key, request, objects).await,
             Request::ConfigMapKey(key) => object_key("ConfigMap", key, request, objects).await,
         }
     };
-    let late = || Failure::new(Reason::Unavailable, format!("{request} was not read within 10s"));
-    tokio::time::timeout(TIMEOUT, reading).await.map_err(|_| late())?
+    let late = || {
+        Failure::new(
+            Reason::Unavailable,
+            format!("{request} was not read within 10s"),
+        )
+    };
+    tokio::time::timeout(TIMEOUT, reading)
+        .await
+        .map_err(|_| late())?
 }
 
 pub(super) async fn file(path: &str, folder: &Path) -> Result<Value, Failure> {
     let (request, path) = (Request::File(path.to_owned()), folder.join(path));
     let read = move || {
         let mut bytes = Vec::new();
-        std::fs::File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
+        std::fs::File::open(path)?
+            .take(LARGEST_FILE + 1)
+            .read_to_end(&mut bytes)?;
         Ok::<_, std::io::Error>(bytes)
     };
-    let read = tokio::task::spawn_blocking(read).await.unwrap_or_else(|error| Err(error.into()));
+    let read = tokio::task::spawn_blocking(read)
+        .await
+        .unwrap_or_else(|error| Err(error.into()));
     let bytes = read.map_err(|error| match error.kind() {
-        std::io::ErrorKind::NotFound => Failure::new(Reason::Missing, format!("there is no {request}")),
-        _ => Failure::new(Reason::Unavailable, format!("cannot read {request}: {error}")),
+        std::io::ErrorKind::NotFound => {
+            Failure::new(Reason::Missing, format!("there is no {request}"))
+        }
+        _ => Failure::new(
+            Reason::Unavailable,
+            format!("cannot read {request}: {error}"),
+        ),
     })?;
     if bytes.len() as u64 > LARGEST_FILE {
-        return Err(Failure::new(Reason::Limit, format!("{request} is over the limit of 32 MiB")));
+        return Err(Failure::new(
+            Reason::Limit,
+            format!("{request} is over the limit of 32 MiB"),
+        ));
     }
     let (content, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     if is_malformed {
         return Err(not_text(&request));
     }
-    let line = content.strip_suffix('\n').map(|line| line.strip_suffix('\r').unwrap_or(line));
+    let line = content
+        .strip_suffix('\n')
+        .map(|line| line.strip_suffix('\r').unwrap_or(line));
     Ok(line.unwrap_or(&content).into())
 }
 
-async fn object_key(kind: &str, key: &KeyRef, request: &Request, objects: &Reader) -> Result<Value, Failure> {
+async fn object_key(
+    kind: &str,
+    key: &KeyRef,
+    request: &Request,
+    objects: &Reader,
+) -> Result<Value, Failure> {
     let query = Query {
         kind: kind.to_owned(),
         api_version: Some("v1".to_owned()),
@@ -64,12 +97,15 @@ async fn object_key(kind: &str, key: &KeyRef, request: &Request, objects: &Reade
     };
     let found = objects.list(&query).await?;
     let missing = |message| Failure::new(Reason::Missing, message);
-    let object = found.first().ok_or_else(|| missing(format!("there is no {request}")))?;
+    let object = found
+        .first()
+        .ok_or_else(|| missing(format!("there is no {request}")))?;
     let under = |field: &str| object[field].exposed().get(&key.key).map(Value::revealed);
     if let Some(value) = under("data") {
         return Ok(value);
     }
-    let encoded = under("binaryData").ok_or_else(|| missing(format!("{request} has no key {:?}", key.key)))?;
+    let encoded = under("binaryData")
+        .ok_or_else(|| missing(format!("{request} has no key {:?}", key.key)))?;
     let bytes = BASE64_STANDARD.decode(encoded.as_str().unwrap_or_default());
     text(bytes.map_err(|_| not_text(request))?, request).map(Value::from)
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::future::{BoxFuture, FutureExt, select_all};
 use jiff::Timestamp;
 
-use super::attempt::DEFAULT_STALE_FOR;
+use super::action::DEFAULT_STALE_FOR;
 use super::fetch;
 use super::jobs::within;
 use super::plan::{Input, Plan};
@@ -136,7 +136,10 @@ impl Inputs {
             }
         }
         for read in &plan.canary_reads {
-            let seen = self.canaries.get(&read.spelling).and_then(|steps| steps.as_ref().ok());
+            let seen = self
+                .canaries
+                .get(&read.spelling)
+                .and_then(|steps| steps.as_ref().ok());
             let part_read = |steps: &Map| read.vocabulary.part_of(steps);
             changes.push(canary_changed(store, &read.key, seen.map(part_read), part_read).boxed());
         }
@@ -154,9 +157,15 @@ impl Fetched {
 async fn latest_steps(store: &Store, key: &Key) -> Result<Map, Failure> {
     let missing = || Failure::new(Reason::Missing, format!("there is no Canary {key}"));
     let mut states = store.get(key).ok_or_else(missing)?.watch();
-    let state = states.wait_for(|state| !state.awaits_first_run || state.suspended).await;
+    let state = states
+        .wait_for(|state| !state.awaits_first_run || state.suspended)
+        .await;
     let state = state.map_err(|_| missing())?;
-    let why = if state.suspended { "is suspended" } else { "does not load" };
+    let why = if state.suspended {
+        "is suspended"
+    } else {
+        "does not load"
+    };
     let message = || format!("Canary {key} {why}, and has not run");
     let steps = state.run.as_ref().map(|run| run.values());
     steps.ok_or_else(|| Failure::new(Reason::Unavailable, message()))
@@ -170,10 +179,17 @@ async fn file_changed(path: &str, plan: &Plan, seen: &Result<Value, Failure>) {
     }
 }
 
-async fn canary_changed(store: &Store, key: &Key, seen: Option<Map>, part_read: impl Fn(&Map) -> Map) {
+async fn canary_changed(
+    store: &Store,
+    key: &Key,
+    seen: Option<Map>,
+    part_read: impl Fn(&Map) -> Map,
+) {
     loop {
         let mut states = store.get(key).map(|slot| slot.watch());
-        let run = states.as_mut().and_then(|states| states.borrow_and_update().run.clone());
+        let run = states
+            .as_mut()
+            .and_then(|states| states.borrow_and_update().run.clone());
         if run.map(|run| part_read(&run.values())) != seen {
             return;
         }

@@ -51,9 +51,17 @@ impl Batch {
 pub(super) async fn render(step: &Step, names: &Map, namespace: &str) -> Result<Batch, Failure> {
     let scope = Scope::new(names.clone());
     let Some(for_each) = &step.for_each else {
-        return Ok(Batch::of_one(job(step, &scope, Value::Null, None, namespace)));
+        return Ok(Batch::of_one(job(
+            step,
+            &scope,
+            Value::Null,
+            None,
+            namespace,
+        )));
     };
-    let list = for_each.evaluate(&scope).map_err(|error| within("forEach", error))?;
+    let list = for_each
+        .evaluate(&scope)
+        .map_err(|error| within("forEach", error))?;
     let mut jobs = Vec::new();
     for item in items(&list)? {
         tokio::task::consume_budget().await;
@@ -87,7 +95,10 @@ fn items(list: &Value) -> Result<Vec<Value>, Failure> {
         }
     };
     if items.len() > MOST_ITEMS {
-        let message = format!("forEach gave {} items, over the limit of 200,000", items.len());
+        let message = format!(
+            "forEach gave {} items, over the limit of 200,000",
+            items.len()
+        );
         return Err(Failure::new(Reason::Limit, message));
     }
     Ok(match list {
@@ -99,16 +110,31 @@ fn items(list: &Value) -> Result<Vec<Value>, Failure> {
 fn job(step: &Step, scope: &Scope, item: Value, fault: Option<Failure>, namespace: &str) -> Job {
     let (labels, label_fault) = labels(step, scope);
     let given = step.target.as_ref().map(|target| {
-        let rendered = target.render(scope).map_err(|error| within("target", error))?;
+        let rendered = target
+            .render(scope)
+            .map_err(|error| within("target", error))?;
         shown_text(&rendered, "target")
     });
-    let given_name = given.clone().and_then(Result::ok).filter(|name| !name.is_empty());
+    let given_name = given
+        .clone()
+        .and_then(Result::ok)
+        .filter(|name| !name.is_empty());
     let action = match fault.or(given.and_then(Result::err)).or(label_fault) {
         Some(fault) => Err(fault),
         None => step.action.render(scope).map_err(Failure::from),
     };
-    let addressed = || target::of_action(&step.kind.name, &action.as_ref().ok()?.redacted(), namespace);
-    let of_item = || step.for_each.as_ref().map(|_| target::of_item(&item.redacted()));
+    let addressed = || {
+        target::of_action(
+            &step.kind.name,
+            &action.as_ref().ok()?.redacted(),
+            namespace,
+        )
+    };
+    let of_item = || {
+        step.for_each
+            .as_ref()
+            .map(|_| target::of_item(&item.redacted()))
+    };
     let name = given_name.or_else(addressed).or_else(of_item);
     Job {
         target: name.map_or_else(|| step.name.clone(), |name| text::target(name).into()),
@@ -125,9 +151,14 @@ fn labels(step: &Step, scope: &Scope) -> (Map, Option<Failure>) {
     let mut labels = Vec::new();
     for (name, template) in &step.labels {
         let field = || format!("labels.{name}");
-        let rendered = template.render(scope).map_err(|error| within(&field(), error));
+        let rendered = template
+            .render(scope)
+            .map_err(|error| within(&field(), error));
         match rendered.and_then(|value| shown_text(&value, &field())) {
-            Ok(value) => labels.push((name.clone(), crate::value::intern(&text::label(&value)).into())),
+            Ok(value) => labels.push((
+                name.clone(),
+                crate::value::intern(&text::label(&value)).into(),
+            )),
             Err(failure) => fault = fault.or(Some(failure)),
         }
     }
@@ -176,13 +207,20 @@ async fn tell_apart(step: &Step, group: &HashMap<String, usize>, jobs: &mut [Job
     for (secret_digest, &index) in group {
         tokio::task::consume_budget().await;
         let suffix = digest(&identity(step, &jobs[index]).redacted())[..8].to_owned();
-        by_suffix.entry(suffix).or_default().push((secret_digest, index));
+        by_suffix
+            .entry(suffix)
+            .or_default()
+            .push((secret_digest, index));
     }
     for (suffix, members) in &by_suffix {
         for &(secret_digest, index) in members {
             let name = match members.len() {
                 1 => format!("{}#{suffix}", jobs[index].target),
-                _ => format!("{}#{:016x}", jobs[index].target, PRIVATE.hash_one(secret_digest)),
+                _ => format!(
+                    "{}#{:016x}",
+                    jobs[index].target,
+                    PRIVATE.hash_one(secret_digest)
+                ),
             };
             jobs[index].target = text::target(name).into();
         }
@@ -199,7 +237,10 @@ fn identity(step: &Step, job: &Job) -> Value {
         .flat_map(|assert| &assert.uses().reads)
         .filter_map(|read| read.path.split_first().filter(|(root, _)| *root == "item"))
         .map(|(_, path)| job.item.deepest(path).0);
-    [action, job.labels.clone().into()].into_iter().chain(asserted).collect()
+    [action, job.labels.clone().into()]
+        .into_iter()
+        .chain(asserted)
+        .collect()
 }
 
 fn digest(value: &Value) -> String {

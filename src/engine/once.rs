@@ -13,7 +13,12 @@ use crate::spec::Key;
 const WINDOW: Duration = Duration::from_secs(10);
 
 /// Runs `chosen`, and the Canaries that they read. The results are in the environment's store.
-pub(crate) async fn run_once(catalog: &Catalog, chosen: &[Key], environment: &Arc<Environment>, dry: bool) {
+pub(crate) async fn run_once(
+    catalog: &Catalog,
+    chosen: &[Key],
+    environment: &Arc<Environment>,
+    dry: bool,
+) {
     let wanted = catalog.with_those_read(chosen);
     let mut starting = Vec::new();
     for (key, linked) in catalog.linked() {
@@ -28,7 +33,10 @@ pub(crate) async fn run_once(catalog: &Catalog, chosen: &[Key], environment: &Ar
     let mut running = JoinSet::new();
     for (linked, slot) in starting {
         let environment = environment.clone();
-        let manner = Manner { window: WINDOW, dry };
+        let manner = Manner {
+            window: WINDOW,
+            dry,
+        };
         running.spawn(async move { drop(run(&linked, &environment, &slot, None, manner).await) });
         tokio::task::yield_now().await;
     }

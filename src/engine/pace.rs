@@ -53,7 +53,12 @@ const WIDEST_GAP: Duration = Duration::from_millis(1);
 
 impl Pace {
     /// For `jobs` checks that should all have started within `window`, at most `most` at a time.
-    pub(super) fn new(capacity: &Arc<Capacity>, jobs: usize, window: Duration, most: usize) -> Pace {
+    pub(super) fn new(
+        capacity: &Arc<Capacity>,
+        jobs: usize,
+        window: Duration,
+        most: usize,
+    ) -> Pace {
         Pace {
             claim: Arc::new(Claim {
                 capacity: capacity.clone(),

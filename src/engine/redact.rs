@@ -28,7 +28,9 @@ impl<'a> Redactor<'a> {
         };
         let has_hidden_host = |place: &Value| {
             let shown = place.redacted();
-            shown.as_str().is_some_and(|shown| host_and_path(shown).0.contains(HIDDEN))
+            shown
+                .as_str()
+                .is_some_and(|shown| host_and_path(shown).0.contains(HIDDEN))
         };
         let is_hidden = matches!(rendered, Value::Secret(_));
         Redactor {
@@ -67,7 +69,9 @@ impl<'a> Redactor<'a> {
         let mut secrets = self.secrets();
         secrets.retain(|secret| secret.contains(char::is_alphanumeric));
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        secrets.iter().fold(text, |text, secret| hide(&text, secret))
+        secrets
+            .iter()
+            .fold(text, |text, secret| hide(&text, secret))
     }
 
     /// Each secret, in every form that a message could give it.

@@ -9,7 +9,14 @@ use crate::spec::Key;
 use crate::value::Value;
 
 pub(super) const RESERVED_NAMES: [&str; 8] = [
-    "item", "params", "canary", "workload", "now", "result", "steps", "lookupCanary",
+    "item",
+    "params",
+    "canary",
+    "workload",
+    "now",
+    "result",
+    "steps",
+    "lookupCanary",
 ];
 
 /// Puts each param after those that it reads.
@@ -17,7 +24,9 @@ pub(super) fn order_params(params: Vec<Named>, found: &mut Diagnostics) -> Vec<N
     let names = Names::new(&params, &[]);
     let reads: Vec<Vec<usize>> = (params.iter())
         .map(|param| {
-            let inputs = param.uses().map(|uses| names.check(uses, &Place::default(), found));
+            let inputs = param
+                .uses()
+                .map(|uses| names.check(uses, &Place::default(), found));
             let inputs = inputs.into_iter().flatten();
             inputs
                 .filter_map(|dependency| match dependency.on {
@@ -89,7 +98,9 @@ fn link_step(step: &mut Step, index: usize, names: &Names, found: &mut Diagnosti
         vocabulary.add(uses);
     }
     let mut asserted = Vocabulary::default();
-    step.asserts.iter().for_each(|assert| asserted.add(assert.uses()));
+    step.asserts
+        .iter()
+        .for_each(|assert| asserted.add(assert.uses()));
     (step.reads, step.vocabulary, step.asserted) = (reads, vocabulary, asserted.kept());
 }
 
@@ -133,12 +144,14 @@ impl<'a> Names<'a> {
         let mut dependencies = Vec::new();
         for read in &uses.reads {
             match self.inputs(read, place) {
-                Ok((inputs, path)) => dependencies.extend(inputs.into_iter().map(|on| Dependency {
-                    on,
-                    path: path.to_vec(),
-                    guarded: read.guarded,
-                    in_when: place.in_when,
-                })),
+                Ok((inputs, path)) => {
+                    dependencies.extend(inputs.into_iter().map(|on| Dependency {
+                        on,
+                        path: path.to_vec(),
+                        guarded: read.guarded,
+                        in_when: place.in_when,
+                    }))
+                }
                 Err(message) => found.error_at(&read.at, Anchor::Offset(read.offset), message),
             }
         }
@@ -165,10 +178,14 @@ impl<'a> Names<'a> {
                 return Err("there is no item here: it comes from the step's forEach".into());
             }
             ("result", _) if !place.has_result => {
-                return Err("result can be read only in assert; later steps use the step's name".into());
+                return Err(
+                    "result can be read only in assert; later steps use the step's name".into(),
+                );
             }
             (root @ ("canary" | "workload"), Some((key, _))) if key != "metadata" => {
-                return Err(format!("{root} has only metadata, as in {root}.metadata.name"));
+                return Err(format!(
+                    "{root} has only metadata, as in {root}.metadata.name"
+                ));
             }
             ("params", Some((name, rest))) => return Ok((vec![self.param(name)?], rest)),
             ("params", None) if place.earlier_steps.is_none() => {
@@ -178,7 +195,9 @@ impl<'a> Names<'a> {
                 .map(|name| Input::Param((*name).to_owned()))
                 .collect(),
             ("steps", Some((name, rest))) => return Ok((vec![self.step(name, place)?], rest)),
-            ("steps", None) => (0..place.earlier_steps.unwrap_or(0)).map(Input::Step).collect(),
+            ("steps", None) => (0..place.earlier_steps.unwrap_or(0))
+                .map(Input::Step)
+                .collect(),
             (root, _) if RESERVED_NAMES.contains(&root) => Vec::new(),
             (name, _) => vec![self.step(name, place)?],
         };
@@ -195,20 +214,25 @@ impl<'a> Names<'a> {
 
     fn step(&self, name: &str, place: &Place) -> Result<Input, String> {
         let Some(earlier) = place.earlier_steps else {
-            return Err(format!("unknown name {name:?}: params are read before any step runs"));
+            return Err(format!(
+                "unknown name {name:?}: params are read before any step runs"
+            ));
         };
         match self.steps.get(name) {
             Some(&index) if index < earlier => Ok(Input::Step(index)),
-            Some(&index) if index == earlier => {
-                Err(format!("step {name:?} cannot read itself; in assert its answer is result"))
-            }
-            Some(_) => Err(format!("step {name:?} runs later, so it cannot be read here")),
+            Some(&index) if index == earlier => Err(format!(
+                "step {name:?} cannot read itself; in assert its answer is result"
+            )),
+            Some(_) => Err(format!(
+                "step {name:?} runs later, so it cannot be read here"
+            )),
             None => Err(format!("unknown name {name:?}{}", self.hint(name))),
         }
     }
 
     fn hint(&self, name: &str) -> String {
-        let hyphenated = |step: &&&str| step.contains('-') && step.split('-').any(|part| part == name);
+        let hyphenated =
+            |step: &&&str| step.contains('-') && step.split('-').any(|part| part == name);
         if let Some(step) = self.steps.keys().filter(hyphenated).min() {
             format!(": a name with a hyphen is written steps[{step:?}]")
         } else if self.params.contains_key(name) {

@@ -46,7 +46,10 @@ pub(super) async fn run(
     manner: Manner,
 ) -> Inputs {
     let plan = &linked.plan;
-    let spread = plan.steps.iter().filter(|step| step.for_each.is_some() && step.kind.dials());
+    let spread = plan
+        .steps
+        .iter()
+        .filter(|step| step.for_each.is_some() && step.kind.dials());
     let context = Arc::new(RunContext {
         environment: environment.clone(),
         key: plan.key.clone(),

@@ -39,7 +39,12 @@ enum Cause {
 }
 
 impl Runner {
-    pub(super) fn new(linked: Linked, environment: Arc<Environment>, slot: Arc<Slot>, health: Arc<Health>) -> Runner {
+    pub(super) fn new(
+        linked: Linked,
+        environment: Arc<Environment>,
+        slot: Arc<Slot>,
+        health: Arc<Health>,
+    ) -> Runner {
         Runner {
             linked,
             environment,
@@ -54,7 +59,11 @@ impl Runner {
         if self.linked.plan.suspend {
             return self.rest_until(None);
         }
-        if AssertUnwindSafe(self.turn(spread)).catch_unwind().await.is_err() {
+        if AssertUnwindSafe(self.turn(spread))
+            .catch_unwind()
+            .await
+            .is_err()
+        {
             self.health.has_crashed.store(true, Ordering::Relaxed);
         }
     }
@@ -62,7 +71,8 @@ impl Runner {
     async fn turn(&mut self, spread: Duration) {
         let plan = self.linked.plan.clone();
         let delay = spread.mul_f64(plan.timetable.offset);
-        self.slot.update(|state| state.next_run = Timestamp::now().checked_add(delay).ok());
+        self.slot
+            .update(|state| state.next_run = Timestamp::now().checked_add(delay).ok());
         tokio::time::sleep(delay).await;
         let mut cause = Cause::Event;
         loop {
@@ -81,17 +91,21 @@ impl Runner {
     }
 
     fn rest_until(&self, end: Option<Timestamp>) {
-        self.slot.update(|state| (state.suspended, state.next_run) = (true, end));
+        self.slot
+            .update(|state| (state.suspended, state.next_run) = (true, end));
     }
 
     async fn run_and_wait(&mut self, cause: Cause) -> Cause {
         let plan = self.linked.plan.clone();
         let (started_at, started) = (Timestamp::now(), Instant::now());
         if let Cause::Tick(due) = cause {
-            self.health.lag.observe(started_at.duration_since(due).as_secs_f64());
+            self.health
+                .lag
+                .observe(started_at.duration_since(due).as_secs_f64());
         }
         let interval = plan.timetable.interval(started_at).unwrap_or_default();
-        self.slot.update(|state| state.next_run = plan.timetable.next_after(started_at));
+        self.slot
+            .update(|state| state.next_run = plan.timetable.next_after(started_at));
         // Boxed, so that a Canary that only waits takes little memory.
         Box::pin(self.run((interval / 2).min(LONGEST_WINDOW))).await;
 
@@ -99,7 +113,10 @@ impl Runner {
         let missed = match cause {
             Cause::Tick(due) => plan.timetable.ticks_between(due, now),
             // This run did the work of the first tick that fell inside it.
-            Cause::Event => plan.timetable.ticks_between(started_at, now).saturating_sub(1),
+            Cause::Event => plan
+                .timetable
+                .ticks_between(started_at, now)
+                .saturating_sub(1),
         };
         let next = plan.timetable.next_after(now);
         self.slot.update(|state| {
@@ -115,18 +132,37 @@ impl Runner {
     async fn run(&mut self, window: Duration) {
         let manner = Manner { window, dry: false };
         let before = self.slot.state().verdict;
-        let inputs = run(&self.linked, &self.environment, &self.slot, self.inputs.as_ref(), manner).await;
+        let inputs = run(
+            &self.linked,
+            &self.environment,
+            &self.slot,
+            self.inputs.as_ref(),
+            manner,
+        )
+        .await;
         self.inputs = Some(inputs);
 
         let state = self.slot.state();
         let Some(run) = &state.run else { return };
         let canary = tracing::field::display(&state.key);
-        tracing::debug!(canary, ok = run.ok(), seconds = run.duration.as_secs_f64(), "ran");
+        tracing::debug!(
+            canary,
+            ok = run.ok(),
+            seconds = run.duration.as_secs_f64(),
+            "ran"
+        );
         match run.first_failure() {
             _ if state.verdict == before => {}
             Some(first) => {
                 let (step, target, reason) = (&*first.step, &*first.target, first.reason.name());
-                tracing::warn!(canary, step, target, reason, cause = &*first.message, "failing");
+                tracing::warn!(
+                    canary,
+                    step,
+                    target,
+                    reason,
+                    cause = &*first.message,
+                    "failing"
+                );
             }
             None => tracing::info!(canary, "passing"),
         }
@@ -168,6 +204,11 @@ async fn sleep_until(time: Option<Timestamp>) {
 /// machine sleeps.
 async fn nap(time: Option<Timestamp>) {
     const LONGEST: Duration = Duration::from_secs(30);
-    let left = time.map(|time| Timestamp::now().duration_until(time).try_into().unwrap_or_default());
+    let left = time.map(|time| {
+        Timestamp::now()
+            .duration_until(time)
+            .try_into()
+            .unwrap_or_default()
+    });
     tokio::time::sleep(left.unwrap_or(LONGEST).min(LONGEST)).await;
 }

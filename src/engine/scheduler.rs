@@ -48,10 +48,18 @@ impl Scheduler {
     /// Makes the catalog's Canaries the ones that run. Those that have not changed are left alone.
     /// `errors` tells why a Canary's newest spec does not load; the catalog may hold an older one.
     pub(crate) async fn apply(&mut self, catalog: &Catalog, errors: &BTreeMap<Key, Arc<str>>) {
-        let mut wanted: BTreeMap<Key, Option<Linked>> = errors.keys().map(|key| (key.clone(), None)).collect();
-        wanted.extend(catalog.linked().into_iter().map(|(key, linked)| (key, Some(linked))));
+        let mut wanted: BTreeMap<Key, Option<Linked>> =
+            errors.keys().map(|key| (key.clone(), None)).collect();
+        wanted.extend(
+            catalog
+                .linked()
+                .into_iter()
+                .map(|(key, linked)| (key, Some(linked))),
+        );
         let outdated = self.running.extract_if(.., |key, running| {
-            !wanted.get(key).is_some_and(|linked| running.runs(linked.as_ref()))
+            !wanted
+                .get(key)
+                .is_some_and(|linked| running.runs(linked.as_ref()))
         });
         for (key, running) in outdated.collect::<Vec<_>>() {
             running.stop().await;
@@ -78,7 +86,8 @@ impl Scheduler {
         let spread = Duration::from_millis(4 * new.len().min(1_000) as u64);
         for (key, linked, slot) in new {
             let task = linked.clone().map(|linked| {
-                let runner = Runner::new(linked, self.environment.clone(), slot, self.health.clone());
+                let runner =
+                    Runner::new(linked, self.environment.clone(), slot, self.health.clone());
                 AbortOnDropHandle::new(tokio::spawn(runner.keep_running(spread)))
             });
             self.running.insert(key, Running { linked, task });
@@ -129,7 +138,10 @@ impl Health {
         if self.has_crashed.load(Ordering::Relaxed) {
             Err("a Canary's runner has crashed: see the log".into())
         } else if pause > LONGEST_PAUSE {
-            Err(format!("the scheduler has stalled for {}s", pause.as_secs()))
+            Err(format!(
+                "the scheduler has stalled for {}s",
+                pause.as_secs()
+            ))
         } else {
             Ok(())
         }

@@ -34,8 +34,8 @@ pub(super) struct Underway {
 impl Underway {
     pub(super) fn new(run: &Arc<RunContext>, step: &Arc<Step>, names: Map, kept: Kept) -> Underway {
         let mut earlier = run.previous.iter().flat_map(|previous| &previous.steps);
-        let previous_index =
-            earlier.position(|earlier| earlier.name == step.name && earlier.r#type == step.kind.name);
+        let previous_index = earlier
+            .position(|earlier| earlier.name == step.name && earlier.r#type == step.kind.name);
         Underway {
             run: run.clone(),
             step: step.clone(),
@@ -70,11 +70,13 @@ pub(super) async fn run(underway: Underway, inputs: &Inputs, earlier: &[StepResu
         Err(Halt::Fail(failure)) => Err(failure),
     };
     let has_items = batch.is_ok() && step.for_each.is_some();
-    let Batch { jobs, items } = batch.unwrap_or_else(|failure| Batch::of_one(Job::failed(step, failure)));
+    let Batch { jobs, items } =
+        batch.unwrap_or_else(|failure| Batch::of_one(Job::failed(step, failure)));
     let stale = step.reads.iter().any(|read| inputs.is_stale(&read.on));
     let is_dry = underway.run.dry && step.kind.family != Family::Lookup;
-    let (planned, jobs): (Vec<Job>, Vec<Job>) =
-        jobs.into_iter().partition(|job| is_dry && job.action.is_ok());
+    let (planned, jobs): (Vec<Job>, Vec<Job>) = jobs
+        .into_iter()
+        .partition(|job| is_dry && job.action.is_ok());
 
     let underway = Arc::new(underway);
     let done = perform_all(&underway, jobs).await;
@@ -97,12 +99,17 @@ fn gate(underway: &Underway, inputs: &Inputs, earlier: &[StepResult]) -> Result<
     for needed in step.needs.iter().filter_map(|index| earlier.get(*index)) {
         let was_only_planned = needed.status == Status::Skipped && !needed.planned.is_empty();
         if needed.status != Status::Passed && !was_only_planned {
-            return Err(Halt::Skip(format!("it needs {}, which did not pass", needed.name)));
+            return Err(Halt::Skip(format!(
+                "it needs {}, which did not pass",
+                needed.name
+            )));
         }
     }
     let (in_when, elsewhere): (Vec<_>, Vec<_>) = step.reads.iter().partition(|read| read.in_when);
     let check_inputs = |reads: &[&Dependency]| {
-        let failure = reads.iter().find_map(|read| unavailable(read, inputs, earlier));
+        let failure = reads
+            .iter()
+            .find_map(|read| unavailable(read, inputs, earlier));
         failure.map_or(Ok(()), |failure| Err(Halt::Fail(failure)))
     };
     check_inputs(&in_when)?;
@@ -112,7 +119,10 @@ fn gate(underway: &Underway, inputs: &Inputs, earlier: &[StepResult]) -> Result<
             return Err(Halt::Skip("when is false".into()));
         }
     }
-    if let Some(why) = elsewhere.iter().find_map(|read| nothing_to_read(read, earlier)) {
+    if let Some(why) = elsewhere
+        .iter()
+        .find_map(|read| nothing_to_read(read, earlier))
+    {
         return Err(Halt::Skip(why));
     }
     check_inputs(&elsewhere)
@@ -127,7 +137,10 @@ fn nothing_to_read(read: &Dependency, earlier: &[StepResult]) -> Option<String> 
     if read.path.first().is_some_and(|key| key == "ok") {
         return None;
     }
-    let has_answer = source.value.entries().any(|(key, _)| !matches!(key, "ok" | "duration"));
+    let has_answer = source
+        .value
+        .entries()
+        .any(|(key, _)| !matches!(key, "ok" | "duration"));
     let has_path = || read.guarded || source.value.deepest(&read.path).1.is_empty();
     let what = match source.status {
         Status::Skipped => "was skipped",
@@ -143,7 +156,8 @@ fn unavailable(read: &Dependency, inputs: &Inputs, earlier: &[StepResult]) -> Op
         let source = earlier.get(index)?;
         let (field, why) = source.unreadable.as_ref()?;
         let is_read = !read.guarded && read.path.first().is_some_and(|key| key == field);
-        return is_read.then(|| Failure::new(Reason::Body, format!("{}.{field}: {why}", source.name)));
+        return is_read
+            .then(|| Failure::new(Reason::Body, format!("{}.{field}: {why}", source.name)));
     }
     let failure = inputs.failure(&read.on)?;
     (!read.guarded || failure.reason != Reason::Missing).then(|| failure.clone())
@@ -153,13 +167,26 @@ fn unavailable(read: &Dependency, inputs: &Inputs, earlier: &[StepResult]) -> Op
 async fn perform_all(underway: &Arc<Underway>, jobs: Vec<Job>) -> Vec<Vec<Done>> {
     let Underway { run, step, .. } = &**underway;
     let progress = &run.environment.progress;
-    progress.planned.fetch_add(jobs.len() as u64, Ordering::Relaxed);
-    let window = if step.kind.dials() { run.window } else { Default::default() };
-    let mut pace = Pace::new(&run.environment.capacity, jobs.len(), window, step.concurrency);
+    progress
+        .planned
+        .fetch_add(jobs.len() as u64, Ordering::Relaxed);
+    let window = if step.kind.dials() {
+        run.window
+    } else {
+        Default::default()
+    };
+    let mut pace = Pace::new(
+        &run.environment.capacity,
+        jobs.len(),
+        window,
+        step.concurrency,
+    );
     let mut done: Vec<Vec<Done>> = jobs.iter().map(|_| Vec::new()).collect();
     let mut collect = |joined: Result<(usize, Vec<Done>), tokio::task::JoinError>| match joined {
         Ok((index, results)) => done[index] = results,
-        Err(error) => tracing::error!(canary = %run.key, step = %step.name, %error, "a check crashed"),
+        Err(error) => {
+            tracing::error!(canary = %run.key, step = %step.name, %error, "a check crashed")
+        }
     };
     let mut running = JoinSet::new();
     let count = jobs.len();
@@ -167,7 +194,12 @@ async fn perform_all(underway: &Arc<Underway>, jobs: Vec<Job>) -> Vec<Vec<Done>>
         let (permit, underway) = (pace.admit().await, underway.clone());
         running.spawn(async move {
             let results = attempt::perform(&underway, &job).await;
-            underway.run.environment.progress.done.fetch_add(1, Ordering::Relaxed);
+            underway
+                .run
+                .environment
+                .progress
+                .done
+                .fetch_add(1, Ordering::Relaxed);
             drop(permit);
             (index, results)
         });

@@ -30,10 +30,18 @@ pub(super) fn of_one(underway: &Underway, done: Vec<Vec<Done>>) -> StepResult {
     }
 }
 
-pub(super) fn of_items(underway: &Underway, items: &[(Value, usize)], done: Vec<Vec<Done>>) -> StepResult {
+pub(super) fn of_items(
+    underway: &Underway,
+    items: &[(Value, usize)],
+    done: Vec<Vec<Done>>,
+) -> StepResult {
     let (mut passed, mut failed) = (Vec::new(), Vec::new());
     for (item, job) in items {
-        let list = if passes(&done[*job]) { &mut passed } else { &mut failed };
+        let list = if passes(&done[*job]) {
+            &mut passed
+        } else {
+            &mut failed
+        };
         list.push(item.clone());
     }
     let mut message = tally(failed.len(), items.len());
@@ -57,7 +65,13 @@ pub(super) fn of_items(underway: &Underway, items: &[(Value, usize)], done: Vec<
         let failure = crate::results::Failure::new(Reason::Empty, &message);
         done.push(vec![super::attempt::refuse(underway, failure)]);
     }
-    assemble(underway, status(ok), message, fields.into_iter().collect(), done)
+    assemble(
+        underway,
+        status(ok),
+        message,
+        fields.into_iter().collect(),
+        done,
+    )
 }
 
 /// A dry run's checks are shown, not made. Those that cannot be rendered fail as they would.
@@ -66,10 +80,17 @@ pub(super) fn dry(underway: &Underway, jobs: Vec<Job>, failed: Vec<Vec<Done>>) -
         .map(|job| Planned {
             target: job.target,
             labels: job.labels.into(),
-            rendered: job.action.map(|action| action.redacted()).unwrap_or_default(),
+            rendered: job
+                .action
+                .map(|action| action.redacted())
+                .unwrap_or_default(),
         })
         .collect();
-    let status = if failed.is_empty() { Status::Skipped } else { Status::Failed };
+    let status = if failed.is_empty() {
+        Status::Skipped
+    } else {
+        Status::Failed
+    };
     let message = format!("dry run: {} to check", planned.len());
     StepResult {
         planned,
@@ -101,7 +122,10 @@ fn results(items: &[(Value, usize)], done: &[Vec<Done>]) -> Value {
             ("target", done.result.target.clone().into()),
             ("ok", done.result.ok().into()),
         ];
-        let fields = done.fields.iter().map(|(name, value)| (name, value.clone()));
+        let fields = done
+            .fields
+            .iter()
+            .map(|(name, value)| (name, value.clone()));
         Value::map(fields.chain(own))
     };
     (items.iter())
@@ -110,7 +134,10 @@ fn results(items: &[(Value, usize)], done: &[Vec<Done>]) -> Value {
 }
 
 fn joined(name: &str, done: &[Vec<Done>]) -> Value {
-    let lists = done.iter().flatten().filter_map(|done| done.fields.get(name));
+    let lists = done
+        .iter()
+        .flatten()
+        .filter_map(|done| done.fields.get(name));
     lists.flat_map(Value::marked_items).collect()
 }
 
@@ -125,14 +152,22 @@ fn assemble(
     let mut results = Vec::with_capacity(done.iter().map(Vec::len).sum());
     results.extend(done.into_iter().flatten().map(|done| done.result));
     // Where two results still share a name, the failed one is kept: a series can be there once.
-    results.sort_unstable_by(|left, right| (&left.target, left.ok()).cmp(&(&right.target, right.ok())));
+    results.sort_unstable_by(|left, right| {
+        (&left.target, left.ok()).cmp(&(&right.target, right.ok()))
+    });
     results.dedup_by(|later, first| later.target == first.target);
-    let mut totals = underway.previous().map(|step| step.totals.clone()).unwrap_or_default();
+    let mut totals = underway
+        .previous()
+        .map(|step| step.totals.clone())
+        .unwrap_or_default();
     for result in results.iter().filter(|result| result.attempts > 0) {
         totals.add(result);
     }
     let targets = match underway.step.kind.family {
-        Family::Lookup => results.iter().filter_map(|result| Some(result.answer.as_ref()?.count)).sum(),
+        Family::Lookup => results
+            .iter()
+            .filter_map(|result| Some(result.answer.as_ref()?.count))
+            .sum(),
         _ => results.len(),
     };
     StepResult {

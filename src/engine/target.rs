@@ -31,9 +31,17 @@ pub(super) fn of_action(action: &str, shown: &Value, own_namespace: &str) -> Opt
 /// For an item whose action could not be rendered.
 pub(super) fn of_item(shown: &Value) -> String {
     let text = |key: &str| shown[key].scalar_text().map(String::from);
-    let whole = || shown.scalar_text().map_or_else(|| shown.to_string(), Into::into);
+    let whole = || {
+        shown
+            .scalar_text()
+            .map_or_else(|| shown.to_string(), Into::into)
+    };
     let name = of_object(shown)
-        .or_else(|| ["url", "address", "key", "name", "value"].into_iter().find_map(text))
+        .or_else(|| {
+            ["url", "address", "key", "name", "value"]
+                .into_iter()
+                .find_map(text)
+        })
         .unwrap_or_else(whole);
     if name.contains("://") {
         without_credentials_and_query(&name)
@@ -59,7 +67,10 @@ fn of_object(object: &Value) -> Option<String> {
 fn without_credentials_and_query(url: &str) -> String {
     let (scheme, rest) = split_scheme(url.trim());
     let (host, path) = split_host(rest);
-    let path = path.split(['?', '#']).next().filter(|path| !path.is_empty());
+    let path = path
+        .split(['?', '#'])
+        .next()
+        .filter(|path| !path.is_empty());
     match scheme {
         Some(scheme) => format!("{scheme}://{host}{}", path.unwrap_or("/")),
         None if host == crate::value::HIDDEN => format!("{host}{}", path.unwrap_or("")),

@@ -70,7 +70,9 @@ impl Timetable {
 
     pub(super) fn next_maintenance(&self, now: Timestamp) -> Option<Timestamp> {
         let starts = self.maintenance.iter();
-        starts.filter_map(|(crontab, _)| crontab.next_after(now, &self.zone)).min()
+        starts
+            .filter_map(|(crontab, _)| crontab.next_after(now, &self.zone))
+            .min()
     }
 }
 
@@ -94,7 +96,10 @@ mod tests {
         let first = every.next_after(at("10:00:00")).unwrap();
         let second = every.next_after(first).unwrap();
         assert_eq!(second.duration_since(first).as_millis(), 60_000);
-        assert_eq!(every.next_after(first + Duration::from_secs(7)), Some(second));
+        assert_eq!(
+            every.next_after(first + Duration::from_secs(7)),
+            Some(second)
+        );
         assert_eq!(every.ticks_between(at("10:00:00"), at("11:00:00")), 60);
     }
 
@@ -102,8 +107,14 @@ mod tests {
     fn maintenance_holds_from_its_start_until_its_end() {
         let nightly = timetable("web", "maintenance: [{schedule: '0 2 * * *', for: 30m}]");
         assert_eq!(nightly.maintenance_end(at("01:59:59")), None);
-        assert_eq!(nightly.maintenance_end(at("02:00:00")), Some(at("02:30:00")));
-        assert_eq!(nightly.maintenance_end(at("02:29:59")), Some(at("02:30:00")));
+        assert_eq!(
+            nightly.maintenance_end(at("02:00:00")),
+            Some(at("02:30:00"))
+        );
+        assert_eq!(
+            nightly.maintenance_end(at("02:29:59")),
+            Some(at("02:30:00"))
+        );
         assert_eq!(nightly.maintenance_end(at("02:30:00")), None);
     }
 }

@@ -30,7 +30,10 @@ impl<S: Sync> FromRequestParts<S> for Streamed {
     type Rejection = std::convert::Infallible;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Streamed, Self::Rejection> {
-        let accepted = parts.headers.get(ACCEPT_ENCODING).and_then(|value| value.to_str().ok());
+        let accepted = parts
+            .headers
+            .get(ACCEPT_ENCODING)
+            .and_then(|value| value.to_str().ok());
         let is_gzip = |coding: &str| {
             let (name, weight) = coding.split_once(';').unwrap_or((coding, ""));
             let weight = weight.trim().trim_start_matches("q=").parse::<f32>();
@@ -57,7 +60,8 @@ impl Streamed {
             if !gzip {
                 return write_whole(pipe, write)?.flush();
             }
-            let encoder = BufWriter::with_capacity(CHUNK, GzEncoder::new(pipe, Compression::fast()));
+            let encoder =
+                BufWriter::with_capacity(CHUNK, GzEncoder::new(pipe, Compression::fast()));
             write_whole(encoder, write)?.into_inner()?.finish()?.flush()
         });
         // A body that was cut short must not end as if it were whole.
@@ -69,7 +73,10 @@ impl Streamed {
     }
 }
 
-fn write_whole<W: Write>(mut out: W, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<W> {
+fn write_whole<W: Write>(
+    mut out: W,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<W> {
     write(&mut out).map(|()| out)
 }
 

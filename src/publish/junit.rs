@@ -8,13 +8,26 @@ use crate::results::{Reason, State, Status, StepResult};
 pub(crate) fn write(states: &[State], out: &mut dyn Write) -> io::Result<()> {
     let suites: Vec<Vec<Case>> = states.iter().map(cases).collect();
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
-    writeln!(out, r#"<testsuites name="canaryd" {}>"#, counts(suites.iter().flatten()))?;
+    writeln!(
+        out,
+        r#"<testsuites name="canaryd" {}>"#,
+        counts(suites.iter().flatten())
+    )?;
     for (state, cases) in states.iter().zip(&suites) {
         let name = state.key.to_string();
-        write!(out, r#"  <testsuite name="{}" {}"#, Escaped(&name), counts(cases.iter()))?;
+        write!(
+            out,
+            r#"  <testsuite name="{}" {}"#,
+            Escaped(&name),
+            counts(cases.iter())
+        )?;
         if let Some(run) = state.shown_run() {
             let seconds = run.duration.as_secs_f64();
-            write!(out, r#" time="{seconds:.3}" timestamp="{:.0}""#, run.started_at)?;
+            write!(
+                out,
+                r#" time="{seconds:.3}" timestamp="{:.0}""#,
+                run.started_at
+            )?;
         }
         writeln!(out, ">")?;
         cases.iter().try_for_each(|case| case.write(&name, out))?;
@@ -74,7 +87,10 @@ impl<'a> Case<'a> {
     fn write(&self, suite: &str, out: &mut dyn Write) -> io::Result<()> {
         let (suite, step, name) = (Escaped(suite), Escaped(self.step), Escaped(self.name));
         let (seconds, message) = (self.seconds, Escaped(self.message));
-        write!(out, r#"    <testcase classname="{suite}.{step}" name="{name}" time="{seconds:.3}""#)?;
+        write!(
+            out,
+            r#"    <testcase classname="{suite}.{step}" name="{name}" time="{seconds:.3}""#
+        )?;
         let reason = self.reason.map_or("failed", Reason::name);
         match self.status {
             Status::Passed => writeln!(out, "/>"),
@@ -90,7 +106,10 @@ impl<'a> Case<'a> {
 fn counts<'a>(cases: impl Iterator<Item = &'a Case<'a>> + Clone) -> String {
     let with = |status| cases.clone().filter(|case| case.status == status).count();
     let (failures, skipped) = (with(Status::Failed), with(Status::Skipped));
-    format!(r#"tests="{}" failures="{failures}" errors="0" skipped="{skipped}""#, cases.count())
+    format!(
+        r#"tests="{}" failures="{failures}" errors="0" skipped="{skipped}""#,
+        cases.count()
+    )
 }
 
 /// Text that stays text in XML or HTML, in an element or a quoted attribute.
@@ -105,7 +124,9 @@ impl fmt::Display for Escaped<'_> {
             '"' => formatter.write_str("&quot;"),
             '\'' => formatter.write_str("&#39;"),
             // XML cannot hold these, even escaped.
-            '\0'..='\x08' | '\x0b'..='\x1f' | '\u{fffe}' | '\u{ffff}' => formatter.write_str("\u{fffd}"),
+            '\0'..='\x08' | '\x0b'..='\x1f' | '\u{fffe}' | '\u{ffff}' => {
+                formatter.write_str("\u{fffd}")
+            }
             _ => fmt::Write::write_char(formatter, letter),
         })
     }

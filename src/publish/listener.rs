@@ -39,7 +39,10 @@ impl Hangup {
 }
 
 impl Listener {
-    pub(crate) fn bind(address: SocketAddr, identity: Option<Arc<Identity>>) -> Result<Listener, String> {
+    pub(crate) fn bind(
+        address: SocketAddr,
+        identity: Option<Arc<Identity>>,
+    ) -> Result<Listener, String> {
         let bound = std::net::TcpListener::bind(address);
         let socket = bound.and_then(|socket| socket.set_nonblocking(true).map(|()| socket));
         let socket = socket.map_err(|error| format!("cannot listen on {address}: {error}"))?;
@@ -48,7 +51,11 @@ impl Listener {
 
     /// `http://127.0.0.1:9711`
     pub(crate) fn url(&self) -> std::io::Result<String> {
-        let scheme = if self.identity.is_some() { "https" } else { "http" };
+        let scheme = if self.identity.is_some() {
+            "https"
+        } else {
+            "http"
+        };
         Ok(format!("{scheme}://{}", self.socket.local_addr()?))
     }
 
@@ -56,7 +63,11 @@ impl Listener {
         let socket = TcpListener::from_std(self.socket)?;
         loop {
             match socket.accept().await {
-                Ok((stream, _)) => drop(tokio::spawn(greet(stream, self.identity.clone(), router.clone()))),
+                Ok((stream, _)) => drop(tokio::spawn(greet(
+                    stream,
+                    self.identity.clone(),
+                    router.clone(),
+                ))),
                 // Most likely out of descriptors, which passes.
                 Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
             }
@@ -67,7 +78,10 @@ impl Listener {
 async fn greet(stream: TcpStream, identity: Option<Arc<Identity>>, router: Router) {
     stream.set_nodelay(true).ok();
     let Some(identity) = identity else {
-        if tokio::time::timeout(GREETING_TIMEOUT, stream.readable()).await.is_ok() {
+        if tokio::time::timeout(GREETING_TIMEOUT, stream.readable())
+            .await
+            .is_ok()
+        {
             converse(stream, router).await;
         }
         return;
@@ -84,8 +98,14 @@ async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, 
     let hangup = Hangup::default();
     let service = TowerToHyperService::new(Extension(hangup.clone()).layer(router));
     let mut builder = auto::Builder::new(TokioExecutor::new());
-    builder.http1().timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
-    builder.http2().timer(TokioTimer::new()).keep_alive_interval(PING_INTERVAL);
+    builder
+        .http1()
+        .timer(TokioTimer::new())
+        .header_read_timeout(IDLE_TIMEOUT);
+    builder
+        .http2()
+        .timer(TokioTimer::new())
+        .keep_alive_interval(PING_INTERVAL);
     let connection = builder.serve_connection(TokioIo::new(stream), service);
     hangup.0.run_until_cancelled(connection).await;
 }
@@ -122,18 +142,26 @@ impl Identity {
 }
 
 fn read([certificate, key]: &[PathBuf; 2]) -> Result<[Vec<u8>; 2], String> {
-    let read = |path: &PathBuf| std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()));
+    let read = |path: &PathBuf| {
+        std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+    };
     Ok([read(certificate)?, read(key)?])
 }
 
-fn configure(files: &[PathBuf; 2], [certificate, key]: &[Vec<u8>; 2]) -> Result<Arc<ServerConfig>, String> {
+fn configure(
+    files: &[PathBuf; 2],
+    [certificate, key]: &[Vec<u8>; 2],
+) -> Result<Arc<ServerConfig>, String> {
     let [certificate_file, key_file] = files.each_ref().map(|path| path.display());
     let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(certificate).collect();
     let chain = (chain.ok().filter(|chain| !chain.is_empty()))
         .ok_or_else(|| format!("{certificate_file} holds no PEM certificate"))?;
-    let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| format!("{key_file} holds no PEM private key"))?;
-    let mut config = (ServerConfig::builder().with_no_client_auth())
-        .with_single_cert(chain, key)
+    let key = PrivateKeyDer::from_pem_slice(key)
+        .map_err(|_| format!("{key_file} holds no PEM private key"))?;
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let mut config = ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
         .map_err(|error| format!("cannot use {certificate_file} with {key_file}: {error}"))?;
     config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
     Ok(Arc::new(config))

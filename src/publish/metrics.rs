@@ -25,14 +25,22 @@ impl Metrics {
             gauge.set(value);
             registry.register(Box::new(gauge.clone())).map(|()| gauge)
         };
-        let build = Opts::new("canaryd_build_info", "Always 1, with the version as a label.");
+        let build = Opts::new(
+            "canaryd_build_info",
+            "Always 1, with the version as a label.",
+        );
         gauge(build.const_label("version", env!("CARGO_PKG_VERSION")), 1)?;
         let help = "Whether every spec loaded, the last time that they were read.";
         let reload_successful = gauge(Opts::new("canaryd_config_last_reload_successful", help), 1)?;
-        let leader = gauge(Opts::new("canaryd_leader", "Whether this replica runs the checks."), 0)?;
+        let leader = gauge(
+            Opts::new("canaryd_leader", "Whether this replica runs the checks."),
+            0,
+        )?;
         registry.register(Box::new(schedule_lag.clone()))?;
         #[cfg(target_os = "linux")]
-        registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
+        registry.register(Box::new(
+            prometheus::process_collector::ProcessCollector::for_self(),
+        ))?;
         Ok(Metrics {
             registry,
             reload_successful,
@@ -42,13 +50,26 @@ impl Metrics {
 
     pub(super) fn write(&self, states: &[State], mut out: &mut dyn Write) -> io::Result<()> {
         let own = self.registry.gather();
-        TextEncoder::new().encode(&own, &mut out).map_err(io::Error::other)?;
-        let canaries: Vec<(String, &State)> = states.iter().map(|state| (canary_labels(state), state)).collect();
+        TextEncoder::new()
+            .encode(&own, &mut out)
+            .map_err(io::Error::other)?;
+        let canaries: Vec<(String, &State)> = states
+            .iter()
+            .map(|state| (canary_labels(state), state))
+            .collect();
         let steps: Vec<(String, &StepResult)> = (canaries.iter())
             .filter_map(|(labels, state)| Some((labels, state.shown_run()?)))
-            .flat_map(|(labels, run)| run.steps.iter().map(move |step| (with_label(labels, "step", &step.name), step)))
+            .flat_map(|(labels, run)| {
+                run.steps
+                    .iter()
+                    .map(move |step| (with_label(labels, "step", &step.name), step))
+            })
             .collect();
-        let mut text = Exposition { out, family: "", header: None };
+        let mut text = Exposition {
+            out,
+            family: "",
+            header: None,
+        };
         text.canaries(&canaries)?;
         text.steps(&steps)?;
         text.checks(&steps)
@@ -59,63 +80,99 @@ impl Metrics {
 type Family<T> = (&'static str, &'static str, fn(&T) -> Option<f64>);
 
 const CANARY_FAMILIES: [Family<State>; 6] = [
-    ("canaryd_canary_success", "The Canary's verdict: 1 passing, 0 failing.", |state| {
-        state.shown_verdict().map(|verdict| flag(verdict.ok))
-    }),
-    ("canaryd_canary_invalid", "Whether the Canary's newest spec fails to load.", |state| {
-        Some(flag(state.error.is_some()))
-    }),
-    ("canaryd_canary_suspended", "Whether the Canary is suspended or in maintenance.", |state| {
-        Some(flag(state.suspended))
-    }),
-    ("canaryd_canary_last_run_timestamp_seconds", "When the last finished run started.", |state| {
-        state.run.as_ref().map(|run| seconds(run.started_at))
-    }),
-    ("canaryd_canary_next_run_timestamp_seconds", "When the next run is due.", |state| {
-        state.next_run.map(seconds)
-    }),
-    ("canaryd_canary_missed_runs_total", "Scheduled runs that did not start.", |state| {
-        Some(state.missed_runs as f64)
-    }),
+    (
+        "canaryd_canary_success",
+        "The Canary's verdict: 1 passing, 0 failing.",
+        |state| state.shown_verdict().map(|verdict| flag(verdict.ok)),
+    ),
+    (
+        "canaryd_canary_invalid",
+        "Whether the Canary's newest spec fails to load.",
+        |state| Some(flag(state.error.is_some())),
+    ),
+    (
+        "canaryd_canary_suspended",
+        "Whether the Canary is suspended or in maintenance.",
+        |state| Some(flag(state.suspended)),
+    ),
+    (
+        "canaryd_canary_last_run_timestamp_seconds",
+        "When the last finished run started.",
+        |state| state.run.as_ref().map(|run| seconds(run.started_at)),
+    ),
+    (
+        "canaryd_canary_next_run_timestamp_seconds",
+        "When the next run is due.",
+        |state| state.next_run.map(seconds),
+    ),
+    (
+        "canaryd_canary_missed_runs_total",
+        "Scheduled runs that did not start.",
+        |state| Some(state.missed_runs as f64),
+    ),
 ];
 
 const STEP_FAMILIES: [Family<StepResult>; 4] = [
-    ("canaryd_step_success", "Whether the step passed, minPassing allowed for.", |step| {
-        (step.status != Status::Skipped).then(|| flag(step.status == Status::Passed))
-    }),
-    ("canaryd_step_targets", "How many targets a check had, or things a lookup found.", |step| {
-        Some(step.targets as f64)
-    }),
-    ("canaryd_step_skipped", "Whether the step was skipped.", |step| {
-        Some(flag(step.status == Status::Skipped))
-    }),
-    ("canaryd_step_stale", "Whether the step stands on an earlier answer.", |step| {
-        Some(flag(step.stale))
-    }),
+    (
+        "canaryd_step_success",
+        "Whether the step passed, minPassing allowed for.",
+        |step| (step.status != Status::Skipped).then(|| flag(step.status == Status::Passed)),
+    ),
+    (
+        "canaryd_step_targets",
+        "How many targets a check had, or things a lookup found.",
+        |step| Some(step.targets as f64),
+    ),
+    (
+        "canaryd_step_skipped",
+        "Whether the step was skipped.",
+        |step| Some(flag(step.status == Status::Skipped)),
+    ),
+    (
+        "canaryd_step_stale",
+        "Whether the step stands on an earlier answer.",
+        |step| Some(flag(step.stale)),
+    ),
 ];
 
 const FAILURE: &str = "canaryd_check_failure";
 
 const CHECK_FAMILIES: [Family<CheckResult>; 7] = [
-    ("canaryd_check_success", "The latest result: 1 passed, 0 failed.", |result| {
-        Some(flag(result.ok()))
-    }),
-    (FAILURE, "1 while the result is failing, with its reason.", |result| {
-        result.reason.map(|_| 1.0)
-    }),
-    ("canaryd_check_duration_seconds", "How long the last attempt took.", |result| {
-        Some(result.duration.as_micros() as f64 / 1e6)
-    }),
-    ("canaryd_check_runs_total", "Results of this target.", |result| Some(result.runs as f64)),
-    ("canaryd_check_failures_total", "Failed results of this target.", |result| {
-        Some(result.failures as f64)
-    }),
-    ("canaryd_certificate_not_after_timestamp_seconds", "When the leaf certificate expires.", |result| {
-        result.expiry.map(|expiry| seconds(expiry.not_after))
-    }),
-    ("canaryd_certificate_chain_not_after_timestamp_seconds", "When the chain stops being valid.", |result| {
-        result.expiry.map(|expiry| seconds(expiry.chain_not_after))
-    }),
+    (
+        "canaryd_check_success",
+        "The latest result: 1 passed, 0 failed.",
+        |result| Some(flag(result.ok())),
+    ),
+    (
+        FAILURE,
+        "1 while the result is failing, with its reason.",
+        |result| result.reason.map(|_| 1.0),
+    ),
+    (
+        "canaryd_check_duration_seconds",
+        "How long the last attempt took.",
+        |result| Some(result.duration.as_micros() as f64 / 1e6),
+    ),
+    (
+        "canaryd_check_runs_total",
+        "Results of this target.",
+        |result| Some(result.runs as f64),
+    ),
+    (
+        "canaryd_check_failures_total",
+        "Failed results of this target.",
+        |result| Some(result.failures as f64),
+    ),
+    (
+        "canaryd_certificate_not_after_timestamp_seconds",
+        "When the leaf certificate expires.",
+        |result| result.expiry.map(|expiry| seconds(expiry.not_after)),
+    ),
+    (
+        "canaryd_certificate_chain_not_after_timestamp_seconds",
+        "When the chain stops being valid.",
+        |result| result.expiry.map(|expiry| seconds(expiry.chain_not_after)),
+    ),
 ];
 
 struct Exposition<'a> {
@@ -132,16 +189,30 @@ impl Exposition<'_> {
 
     fn steps(&mut self, steps: &[(String, &StepResult)]) -> io::Result<()> {
         self.families(&STEP_FAMILIES, steps)?;
-        self.begin("canaryd_step_check_duration_seconds", "How long the step's results took.");
+        self.begin(
+            "canaryd_step_check_duration_seconds",
+            "How long the step's results took.",
+        );
         for (labels, StepResult { totals, .. }) in steps {
             for (bound, count) in Totals::BOUNDS.iter().zip(totals.buckets) {
-                self.sample("_bucket", format_args!("{labels},le=\"{bound}\""), count as f64)?;
+                self.sample(
+                    "_bucket",
+                    format_args!("{labels},le=\"{bound}\""),
+                    count as f64,
+                )?;
             }
-            self.sample("_bucket", format_args!("{labels},le=\"+Inf\""), totals.count as f64)?;
+            self.sample(
+                "_bucket",
+                format_args!("{labels},le=\"+Inf\""),
+                totals.count as f64,
+            )?;
             self.sample("_sum", labels, totals.seconds)?;
             self.sample("_count", labels, totals.count as f64)?;
         }
-        self.begin("canaryd_step_phase_seconds_total", "Time that the step's results spent in a phase.");
+        self.begin(
+            "canaryd_step_phase_seconds_total",
+            "Time that the step's results spent in a phase.",
+        );
         for (labels, StepResult { totals, .. }) in steps {
             let phases = Phase::NAMES.iter().zip(totals.phase_seconds);
             for (phase, seconds) in phases.filter(|(_, seconds)| *seconds > 0.0) {
@@ -216,7 +287,10 @@ fn with_label(labels: &str, name: &str, value: &str) -> String {
 fn push_label(labels: &mut String, name: &str, value: &str) {
     let comma = if labels.is_empty() { "" } else { "," };
     labels.extend([comma, name, "=\""]);
-    if value.bytes().any(|byte| matches!(byte, b'\\' | b'"' | b'\n')) {
+    if value
+        .bytes()
+        .any(|byte| matches!(byte, b'\\' | b'"' | b'\n'))
+    {
         let escaped = value.replace('\\', r"\\").replace('"', "\\\"");
         write!(labels, "{}", escaped.replace('\n', r"\n")).ok();
     } else {

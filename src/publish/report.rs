@@ -11,7 +11,8 @@ use crate::value::Value;
 
 /// Whether every Canary is known to pass. One that is yet to run, or does not load, is not.
 pub(crate) fn all_pass(states: &[State]) -> bool {
-    let passes = |state: &State| matches!(state.standing(), Standing::Passing | Standing::Suspended);
+    let passes =
+        |state: &State| matches!(state.standing(), Standing::Passing | Standing::Suspended);
     states.iter().all(passes)
 }
 
@@ -67,7 +68,11 @@ impl<'a> Canary<'a> {
             error: state.error.as_deref(),
             started_at: run.map(|run| run.started_at),
             duration_seconds: run.map(|run| run.duration.as_secs_f64()),
-            steps: run.iter().flat_map(|run| &run.steps).map(Step::new).collect(),
+            steps: run
+                .iter()
+                .flat_map(|run| &run.steps)
+                .map(Step::new)
+                .collect(),
         }
     }
 }

@@ -51,15 +51,29 @@ async fn metrics(State(published): State<Arc<Published>>, streamed: Streamed) ->
 }
 
 async fn canaries(State(published): State<Arc<Published>>, streamed: Streamed) -> Response {
-    streamed.respond(JSON, move |out| report::write(&published.store.snapshot(), out))
+    streamed.respond(JSON, move |out| {
+        report::write(&published.store.snapshot(), out)
+    })
 }
 
-async fn canary(State(published): State<Arc<Published>>, Path(key): Path<(String, String)>, streamed: Streamed) -> Response {
-    published.with_slot(key, |slot| streamed.respond(JSON, move |out| report::write_canary(&slot.state(), out)))
+async fn canary(
+    State(published): State<Arc<Published>>,
+    Path(key): Path<(String, String)>,
+    streamed: Streamed,
+) -> Response {
+    published.with_slot(key, |slot| {
+        streamed.respond(JSON, move |out| report::write_canary(&slot.state(), out))
+    })
 }
 
-async fn history(State(published): State<Arc<Published>>, Path(key): Path<(String, String)>, streamed: Streamed) -> Response {
-    published.with_slot(key, |slot| streamed.respond(JSON, move |out| report::write_json(&slot.history(), out)))
+async fn history(
+    State(published): State<Arc<Published>>,
+    Path(key): Path<(String, String)>,
+    streamed: Streamed,
+) -> Response {
+    published.with_slot(key, |slot| {
+        streamed.respond(JSON, move |out| report::write_json(&slot.history(), out))
+    })
 }
 
 async fn healthz(State(published): State<Arc<Published>>) -> Response {
@@ -68,7 +82,11 @@ async fn healthz(State(published): State<Arc<Published>>) -> Response {
 
 async fn readyz(State(published): State<Arc<Published>>) -> Response {
     let ready = published.ready.load(Ordering::Relaxed);
-    probe(ready.then_some(()).ok_or_else(|| "specs are not loaded yet".into()))
+    probe(
+        ready
+            .then_some(())
+            .ok_or_else(|| "specs are not loaded yet".into()),
+    )
 }
 
 fn probe(state: Result<(), String>) -> Response {
@@ -79,7 +97,11 @@ fn probe(state: Result<(), String>) -> Response {
 }
 
 impl Published {
-    fn with_slot(&self, (namespace, name): (String, String), respond: impl FnOnce(Arc<Slot>) -> Response) -> Response {
+    fn with_slot(
+        &self,
+        (namespace, name): (String, String),
+        respond: impl FnOnce(Arc<Slot>) -> Response,
+    ) -> Response {
         let key = Key::new(&namespace, &name);
         let missing = || not_found(format!("there is no Canary {key}"));
         self.store.get(&key).map_or_else(missing, respond)
@@ -87,20 +109,37 @@ impl Published {
 }
 
 fn not_found(message: String) -> Response {
-    (StatusCode::NOT_FOUND, Json(serde_json::json!({"error": message}))).into_response()
+    (
+        StatusCode::NOT_FOUND,
+        Json(serde_json::json!({"error": message})),
+    )
+        .into_response()
 }
 
 /// Puts the token, if there is one, on every route that the router has so far.
-fn guard<S: Clone + Send + Sync + 'static>(router: Router<S>, token: Option<Arc<Token>>) -> Router<S> {
+fn guard<S: Clone + Send + Sync + 'static>(
+    router: Router<S>,
+    token: Option<Arc<Token>>,
+) -> Router<S> {
     async fn check(State(token): State<Arc<Token>>, request: Request, next: Next) -> Response {
-        let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
+        let header = request
+            .headers()
+            .get(AUTHORIZATION)
+            .and_then(|value| value.to_str().ok());
         match header.and_then(|header| header.split_once(' ')) {
-            Some((scheme, given)) if scheme.eq_ignore_ascii_case("bearer") && token.is(given.trim()) => {
+            Some((scheme, given))
+                if scheme.eq_ignore_ascii_case("bearer") && token.is(given.trim()) =>
+            {
                 next.run(request).await
             }
             _ => {
                 let challenge = [(WWW_AUTHENTICATE, "Bearer")];
-                (StatusCode::UNAUTHORIZED, challenge, "this route needs the bearer token\n").into_response()
+                (
+                    StatusCode::UNAUTHORIZED,
+                    challenge,
+                    "this route needs the bearer token\n",
+                )
+                    .into_response()
             }
         }
     }

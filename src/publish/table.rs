@@ -16,7 +16,12 @@ const YELLOW: &str = "33";
 pub(crate) fn write(states: &[State], coloured: bool, out: &mut dyn Write) -> io::Result<()> {
     let mut table = Table { out, coloured };
     states.iter().try_for_each(|state| table.canary(state))?;
-    let count = |standing| states.iter().filter(|state| state.standing() == standing).count();
+    let count = |standing| {
+        states
+            .iter()
+            .filter(|state| state.standing() == standing)
+            .count()
+    };
     let (passed, failed) = (count(Standing::Passing), count(Standing::Failing));
     write!(table.out, "Canaries: {passed} passed, {failed} failed")?;
     match count(Standing::Suspended) {
@@ -33,30 +38,60 @@ struct Table<'a> {
 impl Table<'_> {
     fn canary(&mut self, state: &State) -> io::Result<()> {
         let Some(run) = state.shown_run() else {
-            let why = if state.suspended { "suspended" } else { "not run" };
-            return writeln!(self.out, "{}  {}  {why}\n", self.word(Status::Skipped), state.key);
+            let why = if state.suspended {
+                "suspended"
+            } else {
+                "not run"
+            };
+            return writeln!(
+                self.out,
+                "{}  {}  {why}\n",
+                self.word(Status::Skipped),
+                state.key
+            );
         };
-        let word = self.word(if run.ok() { Status::Passed } else { Status::Failed });
-        writeln!(self.out, "{word}  {}  {}", state.key, Duration(run.duration))?;
+        let word = self.word(if run.ok() {
+            Status::Passed
+        } else {
+            Status::Failed
+        });
+        writeln!(
+            self.out,
+            "{word}  {}  {}",
+            state.key,
+            Duration(run.duration)
+        )?;
         run.steps.iter().try_for_each(|step| self.step(step))?;
         writeln!(self.out)
     }
 
     fn step(&mut self, step: &StepResult) -> io::Result<()> {
-        write!(self.out, "  {}  {} ({})", self.word(step.status), step.name, step.r#type)?;
+        write!(
+            self.out,
+            "  {}  {} ({})",
+            self.word(step.status),
+            step.name,
+            step.r#type
+        )?;
         match step.results.as_slice() {
             [only] if *only.message == step.message => writeln!(self.out)?,
             _ => writeln!(self.out, ": {}", step.message)?,
         }
         let passes = step.results.iter().filter(|result| result.ok());
-        let shown: Vec<_> = step.failures().chain(passes.take(MOST_PASSES_SHOWN)).collect();
+        let shown: Vec<_> = step
+            .failures()
+            .chain(passes.take(MOST_PASSES_SHOWN))
+            .collect();
         let widths = shown.iter().map(|result| result.target.chars().count());
         let width = widths.filter(|width| *width <= WIDEST_TARGET_COLUMN).max();
         for result in &shown {
             self.result(result, width.unwrap_or(0))?;
         }
         if let more @ 1.. = step.results.len() - shown.len() {
-            writeln!(self.out, "    and {more} more that passed; -o json lists all")?;
+            writeln!(
+                self.out,
+                "    and {more} more that passed; -o json lists all"
+            )?;
         }
         for planned in &step.planned {
             writeln!(self.out, "    {}  {}", planned.target, planned.rendered)?;
@@ -65,7 +100,11 @@ impl Table<'_> {
     }
 
     fn result(&mut self, result: &CheckResult, width: usize) -> io::Result<()> {
-        let word = self.word(if result.ok() { Status::Passed } else { Status::Failed });
+        let word = self.word(if result.ok() {
+            Status::Passed
+        } else {
+            Status::Failed
+        });
         let millis = result.duration.as_secs_f64() * 1e3;
         let mut line = format!("    {word}  {:width$}  {millis:>5.0}ms  ", result.target);
         line.extend(result.reason.map(|reason| format!("[{}] ", reason.name())));

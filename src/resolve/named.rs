@@ -150,7 +150,8 @@ fn request(template: &Template, scope: &Scope) -> Result<Request, Failure> {
         let message = "a sensitive value cannot name a source, since messages show that name";
         return Err(invalid(message.into()));
     }
-    let from: spec::ValueFrom = from_value(&rendered).map_err(|error| invalid(error.to_string()))?;
+    let from: spec::ValueFrom =
+        from_value(&rendered).map_err(|error| invalid(error.to_string()))?;
     (from.env.map(Request::Env))
         .or(from.file.map(Request::File))
         .or(from.secret_key_ref.map(Request::SecretKey))

@@ -37,7 +37,11 @@ impl History {
     pub(super) fn push(&mut self, run: &Run) {
         let (mut passed, mut failed) = (0, 0);
         for result in run.steps.iter().flat_map(|step| &step.results) {
-            *(if result.ok() { &mut passed } else { &mut failed }) += 1;
+            *(if result.ok() {
+                &mut passed
+            } else {
+                &mut failed
+            }) += 1;
         }
         // An outage repeats one failure hundreds of times: keep one copy.
         let last = self.0.back().and_then(|last| last.first_failure.clone());

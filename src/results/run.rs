@@ -21,11 +21,9 @@ impl Run {
     }
 
     pub(crate) fn failed_steps(&self) -> impl Iterator<Item = &StepResult> {
-        self.steps.iter().filter(|step| step.status == Status::Failed)
-    }
-
-    pub(crate) fn step(&self, name: &str) -> Option<&StepResult> {
-        self.steps.iter().find(|step| &*step.name == name)
+        self.steps
+            .iter()
+            .filter(|step| step.status == Status::Failed)
     }
 
     /// The steps by name, as another Canary's templates read them.
@@ -58,7 +56,9 @@ pub(crate) struct StepResult {
 
 impl StepResult {
     pub(crate) fn result(&self, target: &str) -> Option<&CheckResult> {
-        let found = self.results.binary_search_by(|result| (*result.target).cmp(target));
+        let found = self
+            .results
+            .binary_search_by(|result| (*result.target).cmp(target));
         self.results.get(found.ok()?)
     }
 

@@ -8,8 +8,8 @@ use parking_lot::{Mutex, RwLock};
 use serde::Serialize;
 use tokio::sync::watch;
 
-use super::history::{History, PastRun};
 use super::Run;
+use super::history::{History, PastRun};
 use crate::spec::Key;
 
 #[derive(Default)]
@@ -24,7 +24,11 @@ impl Store {
 
     /// Every Canary, in order of namespace and name.
     pub(crate) fn snapshot(&self) -> Vec<State> {
-        self.slots.read().values().map(|slot| slot.state()).collect()
+        self.slots
+            .read()
+            .values()
+            .map(|slot| slot.state())
+            .collect()
     }
 
     /// The Canary's slot, made if it is new.

@@ -7,7 +7,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
 
-use super::{Certificate, Dns, Http, KubernetesResource, Secret, Tcp, Tls};
+use super::{Certificate, Dns, Duration, Http, KubernetesResource, Secret, Tcp, Tls};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -31,6 +31,17 @@ pub(crate) enum Check {
     Certificate(Certificate),
     /// Opens a TCP connection, and may send bytes and read a reply.
     Tcp(Tcp),
+}
+
+impl Lookup {
+    /// `allowEmpty` and `staleFor`, which every lookup has.
+    pub(crate) fn tolerances(&self) -> (bool, Option<Duration>) {
+        match self {
+            Lookup::KubernetesResource(spec) => (spec.allow_empty, spec.stale_for),
+            Lookup::Dns(spec) => (spec.allow_empty, spec.stale_for),
+            Lookup::Secret(spec) => (spec.allow_empty, spec.stale_for),
+        }
+    }
 }
 
 /// One of the fields of a step that hold an action.

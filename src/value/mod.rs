@@ -100,7 +100,14 @@ impl Value {
             (reached, rest) = (next, after);
         }
         let reached = reached.clone();
-        (if marked { reached.into_secret() } else { reached }, rest)
+        (
+            if marked {
+                reached.into_secret()
+            } else {
+                reached
+            },
+            rest,
+        )
     }
 
     /// Text, a number or a boolean, as text.
