@@ -13,6 +13,8 @@ use crate::value::{HIDDEN, Value};
 /// How much of a value or an expression a message quotes.
 const LONGEST_QUOTE: usize = 160;
 const MOST_KEYS_LISTED: usize = 20;
+/// For the one that was meant.
+pub(super) const MOST_KEYS_SEARCHED: usize = 500;
 
 /// The entry or member of `parent` under `key`. A negative index counts from the end.
 pub(super) fn child<'v>(parent: &'v Value, key: &Value) -> Option<&'v Value> {
@@ -116,11 +118,29 @@ fn order_numbers(left: &Value, right: &Value) -> Option<Ordering> {
     }
 }
 
+/// Text from texts, numbers and booleans.
+pub(super) fn join(pieces: &[Value], separator: &str, meter: &mut Meter) -> Result<Value, Error> {
+    let mut texts = Vec::with_capacity(pieces.len());
+    let mut length = 0_usize;
+    for piece in pieces {
+        meter.charge(1)?;
+        let refusal = || Error::invalid(format!("{} cannot go inside text", piece.kind()));
+        let text = meter.open(piece).scalar_text().ok_or_else(refusal)?;
+        length = length.saturating_add(text.len() + separator.len());
+        texts.push(text);
+    }
+    meter.build(length)?;
+    Ok(texts.join(separator).into())
+}
+
 pub(super) fn unknown_name(name: &str, scope: &Scope<'_>) -> Error {
     let mut names = scope.names();
     names.retain(|name| *name != LOOKUP_CANARY);
     names.sort_unstable();
-    let (known, hint) = (listed(&names), suggestion(name, names.iter().copied()));
+    let (known, hint) = (
+        listed(&names, names.len()),
+        suggestion(name, names.iter().copied()),
+    );
     Error::invalid(format!("{name} is not defined: in scope are {known}{hint}"))
 }
 
@@ -141,9 +161,14 @@ pub(super) fn missing(
     let found = match (parent, key) {
         (Value::Map(map), _) if map.as_slice().is_empty() => "is empty".to_owned(),
         (Value::Map(map), _) => {
-            let keys: Vec<&str> = map.iter().map(|(key, _)| key).collect();
-            let hint = key.as_str().map(|key| key_hint(key, &keys));
-            let (key, keys) = (shown(key), listed(&keys));
+            let keys: Vec<&str> = map
+                .iter()
+                .take(MOST_KEYS_SEARCHED)
+                .map(|(key, _)| key)
+                .collect();
+            let short_key = key.as_str().filter(|key| key.len() <= LONGEST_QUOTE);
+            let hint = short_key.map(|key| key_hint(key, &keys));
+            let (key, keys) = (shown(key), listed(&keys, map.as_slice().len()));
             format!("has no key {key}, only {keys}{}", hint.unwrap_or_default())
         }
         (Value::List(items), _) => format!("is a list of length {}", items.len()),
@@ -160,17 +185,17 @@ fn key_hint(key: &str, keys: &[&str]) -> String {
     };
     match keys.iter().find(|whole| continues(whole)) {
         Some(whole) => format!("; such a key goes in brackets: [{whole:?}]"),
-        None => suggestion(key, keys.iter().copied().take(1000)),
+        None => suggestion(key, keys.iter().copied()),
     }
 }
 
-fn listed(names: &[&str]) -> String {
+fn listed(names: &[&str], total: usize) -> String {
     let first: Vec<_> = names
         .iter()
         .take(MOST_KEYS_LISTED)
         .map(|name| clipped(name))
         .collect();
-    match names.len() - first.len() {
+    match total - first.len() {
         0 if first.is_empty() => "no names".to_owned(),
         0 => first.join(", "),
         more => format!("{} and {more} more", first.join(", ")),

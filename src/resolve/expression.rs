@@ -20,6 +20,15 @@ impl Expression {
         Expression::compile_in(Language::Jinja, value, at, diagnostics)
     }
 
+    /// The same, but bare text is CEL.
+    pub(crate) fn compile_cel(
+        value: &Value,
+        at: &Path,
+        diagnostics: &mut Diagnostics,
+    ) -> Expression {
+        Expression::compile_in(Language::Cel, value, at, diagnostics)
+    }
+
     fn compile_in(
         bare: Language,
         value: &Value,

@@ -11,11 +11,11 @@ use super::error::{Error, Mistake};
 use crate::value::Value;
 
 const LONGEST_SOURCE: usize = 16 << 10;
-const MOST_OPERATORS: usize = 256;
+pub(super) const MOST_OPERATORS: usize = 256;
 /// Parsers recurse through a dozen functions for each bracket.
 const DEEPEST_BRACKETS: usize = 32;
 pub(super) const LARGEST_VALUE: usize = 64 << 20;
-const DEEPEST_VALUE: usize = 256;
+pub(super) const DEEPEST_VALUE: usize = 256;
 
 /// A step is about 100 ns of work: one node of an expression, or a few bytes read or written.
 const FULL_STEPS: usize = 10_000_000;

@@ -4,6 +4,7 @@
 //! is walked here, over shared values, so that a missing key, a sensitive value and a limit mean
 //! the same in all of them (`data`, `meter`).
 
+mod cel;
 mod data;
 mod error;
 mod expression;
@@ -19,6 +20,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 mod uses;
+mod yaml;
 
 pub(crate) use error::Error;
 pub(crate) use expression::Expression;
@@ -26,3 +28,4 @@ pub(crate) use named::{Named, Request, Started};
 pub(crate) use scope::Scope;
 pub(crate) use template::Template;
 pub(crate) use uses::{Read, Uses};
+pub(crate) use yaml::Dialect;

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::data::{clipped, shown};
 use super::error::{Error, Mistake};
-use super::jinja;
 use super::meter::{self, Meter};
 use super::scan::Language;
 use super::scope::Scope;
 use super::uses::Notes;
+use super::{cel, jinja};
 use crate::value::Value;
 
 #[derive(Clone, Debug)]
@@ -20,6 +20,7 @@ pub(super) struct Program {
 #[derive(Debug)]
 enum Tree {
     Jinja(jinja::Node),
+    Cel(cel::Node),
     /// It did not compile, and a diagnostic says why.
     Broken,
 }
@@ -55,6 +56,7 @@ impl Program {
     fn evaluate_on(&self, scope: &Scope<'_>, meter: &mut Meter) -> Result<Value, Error> {
         match &*self.tree {
             Tree::Jinja(root) => jinja::evaluate(root, &self.source, scope, meter),
+            Tree::Cel(root) => cel::evaluate(root, &self.source, scope, meter),
             Tree::Broken => Err(Error::invalid("not a valid expression").within(self.source())),
         }
     }
@@ -63,6 +65,7 @@ impl Program {
     pub(super) fn explain(&self, scope: &Scope<'_>) -> String {
         let operands = meter::within_limits(|meter| match &*self.tree {
             Tree::Jinja(root) => Ok(jinja::operands(root, &self.source, scope, meter)),
+            Tree::Cel(root) => Ok(cel::operands(root, &self.source, scope, meter)),
             Tree::Broken => Ok(Vec::new()),
         });
         let source = clipped(self.source());
@@ -90,7 +93,7 @@ impl Tree {
         }
         match language {
             Language::Jinja => jinja::compile(source, notes).map(Tree::Jinja),
-            Language::Cel => Err(Mistake::new(0, "CEL is not supported")),
+            Language::Cel => cel::compile(source, notes).map(Tree::Cel),
         }
     }
 }

@@ -192,7 +192,7 @@ impl<'a> Walk<'a, '_> {
         let outcome = match action {
             Action::List => Ok(values.positional.clone().into()),
             Action::Map => build_map(all.positional, meter),
-            Action::Concatenate => filters::join(all.positional, "", meter),
+            Action::Concatenate => data::join(all.positional, "", meter),
             Action::Operator(operator) => bridge::operate(operator, all.positional, meter),
             Action::Function(name) => bridge::call(name, all, meter),
             Action::Filter(name) => filters::filter(name, subject, rest, meter),

@@ -69,7 +69,7 @@ pub(super) fn filter(
         }
         // minijinja would make it 0, or the text "None".
         _ if subject.is_null() && !takes_null(name, arguments) => {
-            Err(wrong_type(name, "a value", subject, meter))
+            Err(Error::invalid("the filter needs a value, found null"))
         }
         _ => bridge::filter(name, subject, arguments, meter),
     }
@@ -100,7 +100,7 @@ fn convert(name: &str, subject: &Value, meter: &mut Meter) -> Result<Value, Erro
             meter,
         ),
         ("string", Value::List(_) | Value::Map(_)) => written(subject, Value::to_string, meter),
-        ("string", _) => join(std::slice::from_ref(subject), "", meter),
+        ("string", _) => data::join(std::slice::from_ref(subject), "", meter),
         ("timestamp", Value::Int(_) | Value::Float(_)) => Ok(subject.clone()),
         ("rfc3339", _) => {
             rfc3339(subject).ok_or_else(|| wrong_type(name, "seconds since 1970", subject, meter))
@@ -188,21 +188,6 @@ fn rfc3339(seconds: &Value) -> Option<Value> {
         other => other.as_i64()?,
     };
     Timestamp::from_second(whole).ok().map(Value::from)
-}
-
-/// Text from texts, numbers and booleans.
-pub(super) fn join(pieces: &[Value], separator: &str, meter: &mut Meter) -> Result<Value, Error> {
-    let mut texts = Vec::with_capacity(pieces.len());
-    let mut length = 0_usize;
-    for piece in pieces {
-        meter.charge(1)?;
-        let refusal = || Error::invalid(format!("{} cannot go inside text", piece.kind()));
-        let text = meter.open(piece).scalar_text().ok_or_else(refusal)?;
-        length = length.saturating_add(text.len() + separator.len());
-        texts.push(text);
-    }
-    meter.build(length)?;
-    Ok(texts.join(separator).into())
 }
 
 /// `subject` is `None` when it is missing.

@@ -94,7 +94,7 @@ pub(super) fn join(
             .of_each(&items, meter)?
             .into();
     }
-    filters::join(&items, &separator.unwrap_or_default(), meter)
+    data::join(&items, &separator.unwrap_or_default(), meter)
 }
 
 /// Every level, unless `levels` says how many.

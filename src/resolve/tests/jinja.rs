@@ -94,7 +94,7 @@ fn values_of_different_types_have_no_order() {
         result.json.none is lt 5 => template: result.json.none is lt 5: cannot compare null…
         [1, item.pod] | select("<", 5) => template: [1, item.pod] | select("<", 5): cannot compare null…
         [1, item.pod] | min => template: [1, item.pod] | min: cannot compare…
-        result.json.none | int < 5 => template: result.json.none | int: `int` needs a value, found null
+        result.json.none | int < 5 => template: result.json.none | int: the filter needs a value, found null
         "e" not in item.pod => template: "e" not in item.pod: `in` needs a list, a map or text, found null
         "a" ~ item.pod => template: "a" ~ item.pod: null cannot go inside text
         result.json.text | int < 5 => true
@@ -203,6 +203,7 @@ fn no_message_shows_a_secret() {
         "pods | map(attribute=params.password)",
         "pods | map(params.password)",
         "pods | select(params.password)",
+        "[item.pod] | map(params.password)",
         "[login] | map(attribute='other')",
         "(login | tojson | fromjson).other",
         "params.password | flatten",

@@ -1,12 +1,13 @@
 //! Each case is a field's text and what comes of it, over one small scope.
 
+mod cel;
 mod jinja;
 mod limits;
 mod templates;
 
 use serde_json::json;
 
-use super::{Expression, Scope, Template};
+use super::{Dialect, Expression, Scope, Template};
 use crate::diagnostic::{Anchor, Diagnostics, Path};
 use crate::results::Failure;
 use crate::value::{Map, Value};

@@ -1,0 +1,87 @@
+//! What a CEL tree tells without being evaluated.
+
+use super::{Access, Datum, Element, Form, Node};
+
+impl Node {
+    pub(super) fn is_constant(&self) -> bool {
+        match &self.form {
+            Form::Constant(_) => true,
+            Form::List(elements) => elements.iter().all(|element| element.value.is_constant()),
+            Form::Call(_, operands) => operands.iter().all(Node::is_constant),
+            _ => false,
+        }
+    }
+
+    /// The most levels that it can add to a value. Each `map` of a chain can add some, and every
+    /// walk over a value recurses.
+    pub(super) fn nesting(&self) -> usize {
+        let mut deepest = 0;
+        self.form
+            .visit_parts(&mut |part| deepest = deepest.max(part.nesting()));
+        let inner = |element: &Element| element.value.nesting();
+        deepest
+            + match &self.form {
+                Form::List(elements) => 1 + elements.iter().map(inner).max().unwrap_or(0),
+                Form::Map(entries) => {
+                    1 + entries
+                        .iter()
+                        .map(|(key, value)| key.nesting().max(inner(value)))
+                        .max()
+                        .unwrap_or(0)
+                }
+                Form::Macro(_, _, condition, body) => {
+                    1 + body
+                        .nesting()
+                        .max(condition.as_deref().map_or(0, Node::nesting))
+                }
+                Form::Call(callee, _) => usize::from(callee.name.starts_with("optional.")),
+                _ => 0,
+            }
+    }
+}
+
+impl Form {
+    /// Those that can reach beyond its own brackets.
+    pub(super) fn visit_parts(&self, visit: &mut dyn FnMut(&Node)) {
+        match self {
+            Form::Get(_, pair) | Form::Logic(_, pair) => pair.iter().for_each(visit),
+            Form::Not(first) | Form::Macro(_, first, ..) => visit(first),
+            Form::If(parts) => parts.iter().for_each(visit),
+            Form::Call(_, operands) => operands.iter().for_each(visit),
+            _ => {}
+        }
+    }
+}
+
+/// The start of a path, as far as its keys are literal.
+pub(super) struct LiteralPath {
+    pub(super) keys: Vec<String>,
+    pub(super) offset: usize,
+    pub(super) guarded: bool,
+    is_whole: bool,
+}
+
+impl LiteralPath {
+    pub(super) fn of(node: &Node) -> Option<LiteralPath> {
+        match &node.form {
+            Form::Name(name) => Some(LiteralPath {
+                keys: vec![name.clone()],
+                offset: node.span.start,
+                guarded: false,
+                is_whole: true,
+            }),
+            Form::Get(access, pair) => {
+                let mut path = LiteralPath::of(&pair[0])?;
+                let key = match &pair[1].form {
+                    Form::Constant(Datum::Plain(key)) if path.is_whole => key.scalar_text(),
+                    _ => None,
+                };
+                path.is_whole = key.is_some();
+                path.guarded |= path.is_whole && *access != Access::Required;
+                path.keys.extend(key.map(String::from));
+                Some(path)
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,292 @@
+//! CEL's values: plain data, shared as it is, and the types that plain data lacks.
+
+use std::sync::Arc;
+
+use ::cel::Value as Foreign;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use crate::resolve::data;
+use crate::resolve::error::Error;
+use crate::resolve::meter::Meter;
+use crate::value::{Map, Value};
+
+pub(super) const TYPES: [&str; 11] = [
+    "bool",
+    "bytes",
+    "double",
+    "int",
+    "list",
+    "map",
+    "null_type",
+    "optional_type",
+    "string",
+    "type",
+    "uint",
+];
+
+#[derive(Clone, Debug)]
+pub(super) enum Datum {
+    Plain(Value),
+    /// A uint, bytes, a timestamp or a duration.
+    Scalar(Foreign),
+    Optional(Option<Arc<Datum>>),
+    Type(&'static str),
+    /// With a member that is not plain.
+    List(Arc<[Datum]>),
+    /// With a key that is not text, or a value that is not plain.
+    Map(Arc<[(Datum, Datum)]>),
+}
+
+impl From<Value> for Datum {
+    fn from(value: Value) -> Datum {
+        Datum::Plain(value)
+    }
+}
+
+impl From<bool> for Datum {
+    fn from(flag: bool) -> Datum {
+        Datum::Plain(flag.into())
+    }
+}
+
+/// For what a literal or a function of the library can give.
+impl From<Foreign> for Datum {
+    fn from(foreign: Foreign) -> Datum {
+        Datum::Plain(match foreign {
+            Foreign::Null => Value::Null,
+            Foreign::Bool(flag) => flag.into(),
+            Foreign::Int(number) => number.into(),
+            Foreign::Float(number) => number.into(),
+            Foreign::String(text) => text.as_str().into(),
+            Foreign::List(items) => {
+                return Datum::list(items.iter().cloned().map(Datum::from).collect());
+            }
+            other => return Datum::Scalar(other),
+        })
+    }
+}
+
+impl Datum {
+    pub(super) fn list(items: Vec<Datum>) -> Datum {
+        match items
+            .iter()
+            .map(|item| item.as_plain().cloned())
+            .collect::<Option<Value>>()
+        {
+            Some(plain) => plain.into(),
+            None => Datum::List(items.into()),
+        }
+    }
+
+    pub(super) fn map(entries: Vec<(Datum, Datum)>) -> Datum {
+        let plain = |(key, value): &(Datum, Datum)| {
+            Some((key.as_text()?.into(), value.as_plain()?.clone()))
+        };
+        match entries.iter().map(plain).collect() {
+            Some(plain) => Value::Map(Map::new(plain)).into(),
+            None => Datum::Map(entries.into()),
+        }
+    }
+
+    pub(super) fn optional(inner: Option<Datum>) -> Datum {
+        Datum::Optional(inner.map(Arc::new))
+    }
+
+    /// Without its mark, if it has one. Nothing below sees through a mark.
+    pub(super) fn open(&self, meter: &mut Meter) -> Datum {
+        match self {
+            Datum::Plain(value) => meter.open(value).clone().into(),
+            other => other.clone(),
+        }
+    }
+
+    pub(super) fn as_plain(&self) -> Option<&Value> {
+        match self {
+            Datum::Plain(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    pub(super) fn as_text(&self) -> Option<&str> {
+        self.as_plain()?.as_str()
+    }
+
+    pub(super) fn is_list(&self) -> bool {
+        matches!(self, Datum::List(_) | Datum::Plain(Value::List(_)))
+    }
+
+    /// How many members a list has, or keys a map.
+    pub(super) fn length(&self) -> Option<usize> {
+        match self {
+            Datum::Plain(Value::List(items)) => Some(items.len()),
+            Datum::Plain(Value::Map(map)) => Some(map.as_slice().len()),
+            Datum::List(items) => Some(items.len()),
+            Datum::Map(entries) => Some(entries.len()),
+            _ => None,
+        }
+    }
+
+    /// A list's members, or a map's keys.
+    pub(super) fn members(&self) -> impl Iterator<Item = Datum> {
+        (0..).map_while(|index| self.member(index))
+    }
+
+    fn member(&self, index: usize) -> Option<Datum> {
+        match self {
+            Datum::Plain(Value::List(items)) => items.get(index).cloned().map(Datum::Plain),
+            Datum::Plain(Value::Map(map)) => {
+                Some(Value::Text(map.as_slice().get(index)?.0.clone()).into())
+            }
+            Datum::List(items) => items.get(index).cloned(),
+            Datum::Map(entries) => Some(entries.get(index)?.0.clone()),
+            _ => None,
+        }
+    }
+
+    pub(super) fn child(&self, key: &Datum, meter: &mut Meter) -> Result<Option<Datum>, Error> {
+        let key = key.open(meter).signed();
+        Ok(match (self, &key) {
+            (Datum::Plain(Value::Map(map)), _) => key
+                .as_text()
+                .and_then(|key| map.get(key))
+                .cloned()
+                .map(Datum::Plain),
+            (Datum::Map(entries), _) => {
+                for (known, value) in entries.iter() {
+                    if known.equals(&key, meter)? {
+                        return Ok(Some(value.clone()));
+                    }
+                }
+                None
+            }
+            (_, Datum::Plain(Value::Int(index))) => usize::try_from(*index)
+                .ok()
+                .and_then(|index| self.member(index)),
+            _ => None,
+        })
+    }
+
+    /// A uint as the int that it equals, since numbers compare across their types.
+    pub(super) fn signed(self) -> Datum {
+        match self {
+            Datum::Scalar(Foreign::UInt(number)) => {
+                i64::try_from(number).map_or(self, |number| Value::Int(number).into())
+            }
+            other => other,
+        }
+    }
+
+    pub(super) fn equals(&self, other: &Datum, meter: &mut Meter) -> Result<bool, Error> {
+        if let (Datum::Plain(left), Datum::Plain(right)) = (self, other) {
+            return data::equal(left, right, meter);
+        }
+        meter.charge(1)?;
+        match (self.open(meter).signed(), other.open(meter).signed()) {
+            (Datum::Plain(left), Datum::Plain(right)) => data::equal(&left, &right, meter),
+            (Datum::Scalar(left), Datum::Scalar(right)) => {
+                meter.scan(scalar_size(&left))?;
+                Ok(left == right)
+            }
+            (Datum::Type(left), Datum::Type(right)) => Ok(left == right),
+            (Datum::Optional(Some(left)), Datum::Optional(Some(right))) => {
+                left.equals(&right, meter)
+            }
+            (Datum::Optional(None), Datum::Optional(None)) => Ok(true),
+            (left, right) => left.has_members_of(&right, meter),
+        }
+    }
+
+    fn has_members_of(&self, other: &Datum, meter: &mut Meter) -> Result<bool, Error> {
+        if self.length().is_none()
+            || self.length() != other.length()
+            || self.is_list() != other.is_list()
+        {
+            return Ok(false);
+        }
+        for (index, member) in self.members().enumerate() {
+            let key = if self.is_list() {
+                Value::from(index).into()
+            } else {
+                member
+            };
+            match (self.child(&key, meter)?, other.child(&key, meter)?) {
+                (Some(left), Some(right)) if left.equals(&right, meter)? => {}
+                _ => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
+    pub(super) fn type_name(&self) -> &'static str {
+        match self {
+            Datum::Plain(value) => match value.exposed() {
+                Value::Bool(_) => "bool",
+                Value::Int(_) => "int",
+                Value::Float(_) => "double",
+                Value::Text(_) => "string",
+                Value::List(_) => "list",
+                Value::Map(_) => "map",
+                Value::Null | Value::Secret(_) => "null_type",
+            },
+            Datum::Scalar(Foreign::UInt(_)) => "uint",
+            Datum::Scalar(Foreign::Timestamp(_)) => "google.protobuf.Timestamp",
+            Datum::Scalar(Foreign::Duration(_)) => "google.protobuf.Duration",
+            Datum::Scalar(_) => "bytes",
+            Datum::Optional(_) => "optional_type",
+            Datum::Type(_) => "type",
+            Datum::List(_) => "list",
+            Datum::Map(_) => "map",
+        }
+    }
+
+    /// As CEL writes it in JSON. An optional is its value, or null.
+    pub(super) fn to_value(&self, meter: &mut Meter) -> Result<Value, Error> {
+        meter.charge(1)?;
+        match self {
+            Datum::Plain(value) => Ok(value.clone()),
+            Datum::Scalar(scalar) => {
+                meter.build(scalar_size(scalar))?;
+                plain_scalar(scalar).ok_or_else(|| Error::invalid("the number is out of range"))
+            }
+            Datum::Optional(None) => Ok(Value::Null),
+            Datum::Optional(Some(inner)) => inner.to_value(meter),
+            Datum::Type(name) => Ok((*name).into()),
+            Datum::List(items) => {
+                meter.build_list(items.len())?;
+                items.iter().map(|item| item.to_value(meter)).collect()
+            }
+            Datum::Map(entries) => {
+                let mut plain = Vec::new();
+                for (key, value) in entries.iter() {
+                    let key = key.to_value(meter)?;
+                    let key = key.scalar_text().unwrap_or_default();
+                    meter.build(key.len() + size_of::<Value>())?;
+                    plain.push((key.into(), value.to_value(meter)?));
+                }
+                Ok(Map::new(plain).into())
+            }
+        }
+    }
+}
+
+pub(super) fn scalar_size(scalar: &Foreign) -> usize {
+    match scalar {
+        Foreign::Bytes(bytes) => bytes.len(),
+        Foreign::String(text) => text.len(),
+        _ => 0,
+    }
+}
+
+fn plain_scalar(scalar: &Foreign) -> Option<Value> {
+    Some(match scalar {
+        Foreign::UInt(number) => Value::Int(i64::try_from(*number).ok()?),
+        Foreign::Bytes(bytes) => STANDARD.encode(&**bytes).into(),
+        Foreign::Timestamp(time) => time
+            .to_utc()
+            .to_rfc3339_opts(chrono::SecondsFormat::AutoSi, true)
+            .into(),
+        Foreign::Duration(length) => format!("{}s", length.as_seconds_f64()).into(),
+        _ => return None,
+    })
+}

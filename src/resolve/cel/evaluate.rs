@@ -1,0 +1,322 @@
+//! Walks a CEL expression's tree. Once it has looked inside a sensitive value, all that follows is
+//! sensitive: the result, and what any message would have quoted.
+
+use super::{Access, Datum, Element, Form, Macro, Node, functions};
+use crate::resolve::data;
+use crate::resolve::error::{Error, Kind};
+use crate::resolve::meter::Meter;
+use crate::resolve::program::Operand;
+use crate::resolve::scope::Scope;
+use crate::value::Value;
+
+type Outcome = Result<Datum, Error>;
+
+pub(in crate::resolve) fn evaluate(
+    root: &Node,
+    source: &str,
+    scope: &Scope<'_>,
+    meter: &mut Meter,
+) -> Result<Value, Error> {
+    Walk::new(source, scope, meter).result(root)
+}
+
+/// The values that decided a condition.
+pub(in crate::resolve) fn operands<'a>(
+    root: &Node,
+    source: &'a str,
+    scope: &'a Scope<'a>,
+    meter: &mut Meter,
+) -> Vec<Operand<'a>> {
+    let mut found = Vec::new();
+    Walk::new(source, scope, meter).explain(root, &mut found);
+    found
+}
+
+struct Walk<'a, 'm> {
+    source: &'a str,
+    scope: &'a Scope<'a>,
+    meter: &'m mut Meter,
+    locals: Vec<Datum>,
+}
+
+impl<'a, 'm> Walk<'a, 'm> {
+    fn new(source: &'a str, scope: &'a Scope<'a>, meter: &'m mut Meter) -> Self {
+        Walk {
+            source,
+            scope,
+            meter,
+            locals: Vec::new(),
+        }
+    }
+
+    fn result(&mut self, node: &Node) -> Result<Value, Error> {
+        let value = self.datum(node)?.to_value(self.meter)?;
+        if !matches!(node.form, Form::Name(_)) {
+            self.meter.check_result(&value)?;
+        }
+        Ok(if self.meter.saw_secret {
+            value.into_secret()
+        } else {
+            value
+        })
+    }
+
+    fn datum(&mut self, node: &Node) -> Outcome {
+        self.meter.charge(1)?;
+        match &node.form {
+            Form::Constant(datum) => Ok(datum.clone()),
+            Form::Name(name) => self.name(name),
+            Form::Local(depth) => Ok(self.locals[*depth].clone()),
+            Form::Get(access, pair) => self.get(node, *access, pair),
+            Form::Not(inner) => self.holds(inner).map(|holds| (!holds).into()),
+            Form::Logic(decisive, pair) => self.decide(*decisive, pair.iter(), Walk::holds),
+            Form::If(parts) => self.choose(parts),
+            Form::List(elements) => self.list(elements),
+            Form::Map(entries) => self.map(entries),
+            Form::Macro(kind, range, condition, body) => {
+                self.comprehension(*kind, range, condition.as_deref(), body)
+            }
+            Form::Call(callee, operands) => self.call(node, callee, operands),
+        }
+    }
+
+    fn text(&self, node: &Node) -> &'a str {
+        self.source.get(node.span.clone()).unwrap_or(self.source)
+    }
+
+    fn opened(&mut self, node: &Node) -> Outcome {
+        self.datum(node).map(|datum| datum.open(self.meter))
+    }
+
+    fn mismatch(&self, node: &Node, wanted: &str, found: &Datum) -> Error {
+        Error::invalid(format!("expected {wanted}, found {}", found.type_name()))
+            .within(self.text(node))
+    }
+
+    fn name(&mut self, name: &str) -> Outcome {
+        if let Some(value) = self.scope.get(name) {
+            return Ok(value.clone().into());
+        }
+        self.meter.charge(4 * self.scope.names().len())?;
+        Err(data::unknown_name(name, self.scope))
+    }
+
+    fn holds(&mut self, node: &Node) -> Result<bool, Error> {
+        match self.opened(node)? {
+            Datum::Plain(Value::Bool(flag)) => Ok(flag),
+            other => Err(self.mismatch(node, "bool", &other)),
+        }
+    }
+
+    fn choose(&mut self, [condition, yes, no]: &[Node; 3]) -> Outcome {
+        let chosen = if self.holds(condition)? { yes } else { no };
+        self.datum(chosen)
+    }
+
+    /// CEL's logic: one `decisive` outcome settles it, even when another case fails.
+    fn decide<T>(
+        &mut self,
+        decisive: bool,
+        cases: impl Iterator<Item = T>,
+        judge: impl Fn(&mut Self, T) -> Result<bool, Error>,
+    ) -> Outcome {
+        let mut fault = None;
+        for case in cases {
+            match judge(self, case) {
+                Ok(outcome) if outcome == decisive => return Ok(decisive.into()),
+                Ok(_) => {}
+                Err(error) if error.kind == Kind::Limit => return Err(error),
+                Err(error) => {
+                    // For the message, which was written in vain.
+                    self.meter.charge(32)?;
+                    fault.get_or_insert(error);
+                }
+            }
+        }
+        fault.map_or(Ok((!decisive).into()), Err)
+    }
+
+    fn get(&mut self, node: &Node, mut access: Access, [parent_node, key]: &[Node; 2]) -> Outcome {
+        let (mut parent, key) = (self.opened(parent_node)?, self.opened(key)?);
+        if let Datum::Optional(inner) = &parent {
+            parent = inner
+                .as_ref()
+                .map_or(Value::Null.into(), |inner| inner.open(self.meter));
+            if access == Access::Required {
+                access = Access::Optional;
+            }
+        }
+        match (access, parent.child(&key, self.meter)?) {
+            (Access::Presence, found) => Ok(found.is_some().into()),
+            (Access::Optional, found) => Ok(Datum::optional(found)),
+            (Access::Required, Some(found)) => Ok(found),
+            (Access::Required, None) => {
+                self.meter
+                    .charge(4 * parent.length().unwrap_or(0).min(data::MOST_KEYS_SEARCHED))?;
+                let (parent, key) = (parent.to_value(self.meter)?, key.to_value(self.meter)?);
+                Err(data::missing(
+                    self.text(node),
+                    (self.text(parent_node), &parent),
+                    &key,
+                    self.meter,
+                ))
+            }
+        }
+    }
+
+    fn element(&mut self, element: &Element) -> Result<Option<Datum>, Error> {
+        match self.datum(&element.value)? {
+            datum if !element.is_optional => Ok(Some(datum)),
+            Datum::Optional(inner) => Ok(inner.as_deref().cloned()),
+            other => Err(self.mismatch(&element.value, "an optional", &other)),
+        }
+    }
+
+    fn list(&mut self, elements: &[Element]) -> Outcome {
+        self.meter.build_list(elements.len())?;
+        let items = elements
+            .iter()
+            .filter_map(|element| self.element(element).transpose());
+        items.collect::<Result<_, _>>().map(Datum::list)
+    }
+
+    fn map(&mut self, entries: &[(Node, Element)]) -> Outcome {
+        self.meter.build_list(2 * entries.len())?;
+        let mut built = Vec::new();
+        for (key_node, element) in entries {
+            let key = self.opened(key_node)?;
+            if !matches!(key.type_name(), "string" | "int" | "uint" | "bool") {
+                return Err(self.mismatch(key_node, "a key", &key));
+            }
+            self.meter.build(key.as_text().map_or(0, str::len))?;
+            built.extend(self.element(element)?.map(|value| (key, value)));
+        }
+        Ok(Datum::map(built))
+    }
+
+    fn comprehension(
+        &mut self,
+        kind: Macro,
+        range_node: &Node,
+        condition: Option<&Node>,
+        body: &Node,
+    ) -> Outcome {
+        let range = self.opened(range_node)?;
+        let judge = |walk: &mut Self, member| walk.with(member, |walk| walk.holds(body));
+        match kind {
+            Macro::OptMap | Macro::OptFlatMap => self.map_optional(kind, (range_node, range), body),
+            _ if range.length().is_none() => {
+                Err(self.mismatch(range_node, "a list or a map", &range))
+            }
+            Macro::All | Macro::Exists => {
+                self.decide(kind == Macro::Exists, range.members(), judge)
+            }
+            Macro::Map => self.gather(&range, condition, Some(body)).map(Datum::list),
+            Macro::Filter => self.gather(&range, Some(body), None).map(Datum::list),
+            Macro::ExistsOne => self
+                .gather(&range, Some(body), None)
+                .map(|kept| (kept.len() == 1).into()),
+        }
+    }
+
+    fn with<T>(&mut self, variable: Datum, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.locals.push(variable);
+        let outcome = work(self);
+        self.locals.pop();
+        outcome
+    }
+
+    fn gather(
+        &mut self,
+        range: &Datum,
+        condition: Option<&Node>,
+        body: Option<&Node>,
+    ) -> Result<Vec<Datum>, Error> {
+        let mut kept = Vec::new();
+        for member in range.members() {
+            let pick = |walk: &mut Self| match (condition, body) {
+                (Some(condition), _) if !walk.holds(condition)? => Ok(None),
+                (_, Some(body)) => walk.datum(body).map(Some),
+                (_, None) => Ok(Some(member.clone())),
+            };
+            kept.extend(self.with(member.clone(), pick)?);
+        }
+        self.meter.build_list(kept.len())?;
+        Ok(kept)
+    }
+
+    fn map_optional(
+        &mut self,
+        kind: Macro,
+        (node, optional): (&Node, Datum),
+        body: &Node,
+    ) -> Outcome {
+        let inner = match optional {
+            Datum::Optional(Some(inner)) => Datum::clone(&inner),
+            Datum::Optional(None) => return Ok(optional),
+            other => return Err(self.mismatch(node, "an optional", &other)),
+        };
+        match self.with(inner, |walk| walk.datum(body))? {
+            mapped if kind == Macro::OptMap => Ok(Datum::optional(Some(mapped))),
+            mapped @ Datum::Optional(_) => Ok(mapped),
+            other => Err(self.mismatch(body, "an optional", &other)),
+        }
+    }
+
+    fn call(&mut self, node: &Node, callee: &super::library::Callee, operands: &[Node]) -> Outcome {
+        let mut values = Vec::with_capacity(operands.len());
+        for operand in operands {
+            // The alternative to an optional is evaluated only when it is needed.
+            match (callee.name.as_str(), values.as_slice()) {
+                ("or", [present @ Datum::Optional(Some(_))]) => return Ok(present.clone()),
+                ("orValue", [Datum::Optional(Some(inner))]) => return Ok(Datum::clone(inner)),
+                _ => values.push(self.datum(operand)?),
+            }
+        }
+        functions::call(callee, &values, self.meter).map_err(|error| error.within(self.text(node)))
+    }
+
+    fn explain(&mut self, node: &Node, found: &mut Vec<Operand<'a>>) {
+        self.meter.saw_secret = false;
+        match &node.form {
+            Form::Not(inner) => self.explain(inner, found),
+            Form::Logic(decisive, pair) => {
+                let decider = pair.iter().find(|side| self.holds(side) == Ok(*decisive));
+                match decider.filter(|_| !self.meter.saw_secret) {
+                    Some(side) => self.explain(side, found),
+                    None => pair.iter().for_each(|side| self.explain(side, found)),
+                }
+            }
+            Form::Call(callee, operands) if functions::is_question(&callee.name) => {
+                operands
+                    .iter()
+                    .for_each(|operand| self.report(operand, found));
+            }
+            Form::Macro(Macro::All, range, _, body) => self.explain_all(range, body, found),
+            Form::Macro(Macro::Exists | Macro::ExistsOne, range, ..) => self.report(range, found),
+            _ => self.report(node, found),
+        }
+    }
+
+    /// Explains the first member that fails.
+    fn explain_all(&mut self, range_node: &Node, body: &Node, found: &mut Vec<Operand<'a>>) {
+        let range = self.opened(range_node).unwrap_or(Value::Null.into());
+        let fails =
+            |member: &Datum| self.with(member.clone(), |walk| walk.holds(body)) == Ok(false);
+        match range.members().find(fails) {
+            Some(member) if !self.meter.saw_secret => {
+                self.with(member, |walk| walk.explain(body, found));
+            }
+            _ => self.report(range_node, found),
+        }
+    }
+
+    fn report(&mut self, node: &Node, found: &mut Vec<Operand<'a>>) {
+        self.meter.saw_secret = false;
+        if !node.is_constant()
+            && let Ok(value) = self.result(node)
+        {
+            found.push((self.text(node), value));
+        }
+    }
+}

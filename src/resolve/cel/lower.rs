@@ -1,0 +1,340 @@
+//! From the `cel` crate's syntax tree to ours, noting what is read and what is already wrong.
+
+use std::ops::Range;
+
+use ::cel::IdedExpr;
+use ::cel::common::ast::{
+    CallExpr, EntryExpr, Expr, IdedEntryExpr, LiteralValue, SourceInfo, operators,
+};
+
+use super::analysis::LiteralPath;
+use super::library::{self, Callee};
+use super::parse::parse;
+use super::tokens::Tokens;
+use super::{Access, Datum, Element, Form, Macro, Node, datum, functions};
+use crate::diagnostic::suggestion;
+use crate::resolve::error::Mistake;
+use crate::resolve::meter::{DEEPEST_VALUE, Meter};
+use crate::resolve::patterns;
+use crate::resolve::uses::{LOOKUP_CANARY, Notes};
+use crate::value::Value;
+
+const MACROS: [(&str, Macro); 8] = [
+    ("all", Macro::All),
+    ("exists", Macro::Exists),
+    ("exists_one", Macro::ExistsOne),
+    ("existsOne", Macro::ExistsOne),
+    ("filter", Macro::Filter),
+    ("map", Macro::Map),
+    ("optMap", Macro::OptMap),
+    ("optFlatMap", Macro::OptFlatMap),
+];
+
+pub(in crate::resolve) fn compile(source: &str, notes: &mut Notes<'_>) -> Result<Node, Mistake> {
+    let tokens = Tokens::read(source)?;
+    let (tree, places) = parse(source)?;
+    let mut lowering = Lowering {
+        source,
+        tokens,
+        places,
+        locals: Vec::new(),
+        notes,
+    };
+    let root = lowering.whole(&tree);
+    if root.nesting() > DEEPEST_VALUE {
+        let message =
+            format!("it can build a value nested deeper than the limit of {DEEPEST_VALUE}");
+        return Err(Mistake::new(0, message));
+    }
+    Ok(root)
+}
+
+struct Lowering<'a, 'n> {
+    source: &'a str,
+    tokens: Tokens,
+    places: SourceInfo,
+    locals: Vec<String>,
+    notes: &'a mut Notes<'n>,
+}
+
+impl Lowering<'_, '_> {
+    /// Lowers an expression that no further key is taken from.
+    fn whole(&mut self, expression: &IdedExpr) -> Node {
+        let node = self.node(expression);
+        if let Some(path) = LiteralPath::of(&node)
+            && path.keys.first().is_some_and(|name| name != LOOKUP_CANARY)
+        {
+            self.notes.read(path.keys, path.guarded, path.offset);
+        }
+        node
+    }
+
+    fn boxed(&mut self, expression: &IdedExpr) -> Box<Node> {
+        Box::new(self.whole(expression))
+    }
+
+    fn node(&mut self, expression: &IdedExpr) -> Node {
+        let (start, stop) = self.places.offset_for(expression.id).unwrap_or_default();
+        let at = start as usize;
+        let mut span =
+            self.tokens.around(at, 0, 0).start..self.tokens.around(stop as usize, 0, 0).end;
+        let form = match &expression.expr {
+            Expr::Literal(literal) => self.literal(literal),
+            Expr::Ident(name) => self.name(name, &span),
+            Expr::Select(select) => {
+                span = self.tokens.around(at, 0, 1);
+                self.notes.word(&select.field);
+                let key = constant(select.field.as_str().into(), &span);
+                Form::Get(
+                    Access::Required,
+                    Box::new([self.node(&select.operand), key]),
+                )
+            }
+            Expr::List(list) => {
+                let elements = list.elements.iter().enumerate();
+                Form::List(
+                    elements
+                        .map(|(index, value)| {
+                            self.element(value, list.optional_indices.contains(&index))
+                        })
+                        .collect(),
+                )
+            }
+            Expr::Map(map) => Form::Map(
+                map.entries
+                    .iter()
+                    .filter_map(|entry| self.entry(entry))
+                    .collect(),
+            ),
+            Expr::Call(call) => self.call(call, at, &mut span),
+            _ => self.refuse(
+                at,
+                "there are no message types: write a map, as in {\"key\": 1}",
+            ),
+        };
+        form.visit_parts(&mut |part| {
+            span = span.start.min(part.span.start)..span.end.max(part.span.end)
+        });
+        let span = self.tokens.balanced(span);
+        Node { form, span }
+    }
+
+    fn literal(&mut self, literal: &LiteralValue) -> Form {
+        if let LiteralValue::String(text) = literal {
+            self.notes.word(text.inner());
+        }
+        let value = ::cel::Value::try_from(literal.to_val().as_ref());
+        Form::Constant(value.map_or(Value::Null.into(), Datum::from))
+    }
+
+    fn name(&mut self, name: &str, span: &Range<usize>) -> Form {
+        if let Some(depth) = self.locals.iter().rposition(|local| local == name) {
+            return Form::Local(depth);
+        }
+        // A step may be called `list`, and an object may have a `type`.
+        let is_parent = self.source[span.end..].trim_start().starts_with(['.', '[']);
+        let may_be_type = !is_parent && self.source.contains("type(");
+        match datum::TYPES
+            .into_iter()
+            .find(|known| may_be_type && *known == name)
+        {
+            Some(name) => Form::Constant(Datum::Type(name)),
+            None if name == LOOKUP_CANARY => self.canary(&[], span),
+            None => Form::Name(name.trim_start_matches('.').to_owned()),
+        }
+    }
+
+    fn element(&mut self, value: &IdedExpr, is_optional: bool) -> Element {
+        let value = self.whole(value);
+        Element { value, is_optional }
+    }
+
+    fn entry(&mut self, entry: &IdedEntryExpr) -> Option<(Node, Element)> {
+        let EntryExpr::MapEntry(entry) = &entry.expr else {
+            return None;
+        };
+        Some((
+            self.whole(&entry.key),
+            self.element(&entry.value, entry.optional),
+        ))
+    }
+
+    /// `at` is the operator, or the bracket after a function's name.
+    fn call(&mut self, call: &CallExpr, at: usize, span: &mut Range<usize>) -> Form {
+        let name = call.func_name.as_str();
+        match (name, call.args.as_slice()) {
+            (operators::LOGICAL_NOT, [inner]) => Form::Not(self.boxed(inner)),
+            (operators::LOGICAL_AND | operators::LOGICAL_OR, [left, right]) => Form::Logic(
+                name == operators::LOGICAL_OR,
+                Box::new([left, right].map(|side| self.whole(side))),
+            ),
+            (operators::CONDITIONAL, [condition, yes, no]) => {
+                Form::If(Box::new([condition, yes, no].map(|part| self.whole(part))))
+            }
+            (operators::INDEX, [parent, key]) => Form::Get(
+                Access::Required,
+                Box::new([self.node(parent), self.whole(key)]),
+            ),
+            (operators::OPT_INDEX | operators::OPT_SELECT, [parent, key]) => Form::Get(
+                Access::Optional,
+                Box::new([self.node(parent), self.whole(key)]),
+            ),
+            _ if library::is_operator(name) => self.function(name, None, &call.args),
+            _ => {
+                *span = self.tokens.around(at, 1, 0);
+                self.named_call(call, span)
+            }
+        }
+    }
+
+    fn named_call(&mut self, call: &CallExpr, span: &mut Range<usize>) -> Form {
+        let (name, receiver) = (call.func_name.as_str(), call.target.as_deref());
+        if let Some(Expr::Ident(group)) = receiver.map(|receiver| &receiver.expr)
+            && let qualified = format!("{group}.{name}")
+            && library::names(false).any(|known| known == qualified)
+        {
+            span.start = self.tokens.around(span.start, 2, 0).start;
+            return self.function(&qualified, None, &call.args);
+        }
+        let kind = MACROS.iter().find(|(known, _)| *known == name);
+        match (name, receiver, kind) {
+            ("has", None, _) => self.has(&call.args, span),
+            (LOOKUP_CANARY, None, _) => self.canary(&call.args, span),
+            (_, Some(range), Some((_, kind))) => self.comprehension(*kind, range, &call.args, span),
+            _ => {
+                self.check_name(name, receiver.is_some(), span.start);
+                self.function(name, receiver, &call.args)
+            }
+        }
+    }
+
+    fn check_name(&mut self, name: &str, is_method: bool, at: usize) {
+        if library::names(is_method).any(|known| known == name) {
+            return;
+        }
+        let macros = MACROS.iter().map(|(name, _)| *name);
+        let hint = if library::names(!is_method).any(|known| known == name) {
+            let usage = if is_method {
+                format!("{name}(x)")
+            } else {
+                format!("x.{name}()")
+            };
+            format!(": write {usage}")
+        } else {
+            suggestion(name, library::names(is_method).chain(macros))
+        };
+        self.refuse(at, format!("unknown function {name:?}{hint}"));
+    }
+
+    fn has(&mut self, arguments: &[IdedExpr], span: &Range<usize>) -> Form {
+        if let [field] = arguments
+            && let Form::Get(_, pair) = self.node(field).form
+        {
+            return Form::Get(Access::Presence, pair);
+        }
+        self.refuse(span.start, "has() takes one field, as in has(item.url)")
+    }
+
+    fn canary(&mut self, arguments: &[IdedExpr], span: &Range<usize>) -> Form {
+        let name = match arguments {
+            [
+                IdedExpr {
+                    expr: Expr::Literal(LiteralValue::String(name)),
+                    ..
+                },
+            ] => Some(name.inner()),
+            _ => None,
+        };
+        self.notes.canary(name, span.start);
+        let canaries = Node {
+            form: Form::Name(LOOKUP_CANARY.to_owned()),
+            span: self.tokens.around(span.start, 0, 0),
+        };
+        Form::Get(
+            Access::Required,
+            Box::new([canaries, constant(name.into(), span)]),
+        )
+    }
+
+    fn comprehension(
+        &mut self,
+        kind: Macro,
+        range: &IdedExpr,
+        arguments: &[IdedExpr],
+        span: &Range<usize>,
+    ) -> Form {
+        let range = self.boxed(range);
+        let (variable, condition, body) = match arguments {
+            [variable, body] => (&variable.expr, None, body),
+            [variable, condition, body] if kind == Macro::Map => {
+                (&variable.expr, Some(condition), body)
+            }
+            _ => return self.refuse_macro(span),
+        };
+        let Expr::Ident(variable) = variable else {
+            return self.refuse_macro(span);
+        };
+        self.locals.push(variable.clone());
+        let (condition, body) = (
+            condition.map(|condition| self.boxed(condition)),
+            self.boxed(body),
+        );
+        self.locals.pop();
+        Form::Macro(kind, range, condition, body)
+    }
+
+    fn refuse_macro(&mut self, span: &Range<usize>) -> Form {
+        self.refuse(
+            span.start,
+            "this takes a variable and an expression, as in list.all(x, x > 0)",
+        )
+    }
+
+    fn function(
+        &mut self,
+        name: &str,
+        receiver: Option<&IdedExpr>,
+        arguments: &[IdedExpr],
+    ) -> Form {
+        let operands: Vec<Node> = receiver
+            .into_iter()
+            .chain(arguments)
+            .map(|operand| self.whole(operand))
+            .collect();
+        let callee = Callee::new(name, receiver.is_some(), operands.len());
+        if let Some(Node {
+            form: Form::Constant(literal),
+            span,
+        }) = operands.last()
+        {
+            let fault = match (name, literal.as_text()) {
+                ("matches", Some(pattern)) => patterns::compile(pattern).err(),
+                ("duration" | "timestamp", Some(_)) => {
+                    let outcome = functions::call(
+                        &callee,
+                        std::slice::from_ref(literal),
+                        &mut Meter::quick(),
+                    );
+                    outcome.err().map(|error| error.to_string())
+                }
+                _ => None,
+            };
+            if let Some(message) = fault {
+                return self.refuse(span.start, message);
+            }
+        }
+        Form::Call(callee, operands)
+    }
+
+    fn refuse(&mut self, offset: usize, message: impl Into<String>) -> Form {
+        self.notes.mistake(Mistake::new(offset, message));
+        Form::Constant(Value::Null.into())
+    }
+}
+
+fn constant(value: Value, span: &Range<usize>) -> Node {
+    Node {
+        form: Form::Constant(value.into()),
+        span: span.clone(),
+    }
+}

@@ -1,0 +1,76 @@
+//! The language of `${ … }`: CEL, with optionals and the strings extension.
+//!
+//! The `cel` crate parses it and supplies the functions over text, times and bytes (`library`).
+//! The tree is walked here, because the crate has no limits and copies each list that it is given.
+
+mod analysis;
+mod datum;
+mod evaluate;
+mod functions;
+mod library;
+mod lower;
+mod parse;
+mod tokens;
+
+use std::ops::Range;
+
+pub(super) use evaluate::{evaluate, operands};
+pub(super) use lower::compile;
+
+use datum::Datum;
+
+#[derive(Debug)]
+pub(super) struct Node {
+    form: Form,
+    /// Where it is in the source.
+    span: Range<usize>,
+}
+
+#[derive(Debug)]
+enum Form {
+    Constant(Datum),
+    Name(String),
+    /// A macro's variable, by how many others enclose it.
+    Local(usize),
+    /// A parent and a key.
+    Get(Access, Box<[Node; 2]>),
+    Not(Box<Node>),
+    /// `||` when the outcome that decides it is true, `&&` when it is false.
+    Logic(bool, Box<[Node; 2]>),
+    /// The condition, then its two outcomes.
+    If(Box<[Node; 3]>),
+    List(Vec<Element>),
+    Map(Vec<(Node, Element)>),
+    /// What it ranges over, a condition where `map` has one, and its body.
+    Macro(Macro, Box<Node>, Option<Box<Node>>, Box<Node>),
+    /// An operator or a function. A method's receiver is its first operand.
+    Call(library::Callee, Vec<Node>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Access {
+    /// `a.b`, `a[b]`
+    Required,
+    /// `a.?b`, `a[?b]`
+    Optional,
+    /// `has(a.b)`
+    Presence,
+}
+
+#[derive(Debug)]
+struct Element {
+    value: Node,
+    /// Written with `?`: left out when it is an empty optional.
+    is_optional: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Macro {
+    All,
+    Exists,
+    ExistsOne,
+    Filter,
+    Map,
+    OptMap,
+    OptFlatMap,
+}

@@ -1,0 +1,115 @@
+//! A rough first pass over CEL: it holds an expression to the limits before the parser sees it,
+//! and finds how far a node reaches, since the parser places each by one token only.
+
+use std::ops::Range;
+
+use crate::resolve::error::Mistake;
+use crate::resolve::meter::check_shape;
+use crate::resolve::scan::{Language, string_end};
+
+const PAIRS: [&[u8]; 7] = [b"&&", b"||", b"==", b"!=", b"<=", b">=", b".?"];
+
+pub(super) struct Tokens(Vec<Token>);
+
+struct Token {
+    span: Range<usize>,
+    /// For a bracket, the number of the other of its pair. Else its own.
+    partner: usize,
+}
+
+impl Tokens {
+    pub(super) fn read(source: &str) -> Result<Tokens, Mistake> {
+        let (mut tokens, mut open) = (Vec::<Token>::new(), Vec::new());
+        let (mut at, mut operators, mut after_operand) = (0, 0, false);
+        while let Some(first) = source[at..].chars().next() {
+            let span = at..token_end(source, at, first);
+            at = span.end;
+            let text = &source[span.clone()];
+            if first.is_whitespace() || text.starts_with("//") {
+                continue;
+            }
+            let mut partner = tokens.len();
+            let (is_operator, ends_operand) = match first {
+                '(' | '[' | '{' => {
+                    open.push(tokens.len());
+                    (after_operand, false)
+                }
+                ')' | ']' | '}' => {
+                    if let Some(opening) = open.pop() {
+                        partner = std::mem::replace(&mut tokens[opening].partner, partner);
+                    }
+                    (false, true)
+                }
+                ',' | ':' => (false, false),
+                '"' | '\'' | '_' => (false, true),
+                _ if first.is_alphanumeric() && text != "in" => (false, true),
+                _ => (true, false),
+            };
+            operators += usize::from(is_operator);
+            check_shape(operators, open.len(), span.start)?;
+            after_operand = ends_operand;
+            tokens.push(Token { span, partner });
+        }
+        Ok(Tokens(tokens))
+    }
+
+    /// The token at `offset` with `before` and `after` of its neighbours.
+    pub(super) fn around(&self, offset: usize, before: usize, after: usize) -> Range<usize> {
+        let number = self.number_at(offset);
+        self.span(number.saturating_sub(before), number + after)
+    }
+
+    /// `span`, widened until each bracket in it has its partner.
+    pub(super) fn balanced(&self, span: Range<usize>) -> Range<usize> {
+        let (first, last) = (
+            self.number_at(span.start),
+            self.number_at(span.end.saturating_sub(1)),
+        );
+        let partners = self
+            .0
+            .get(first..=last)
+            .unwrap_or_default()
+            .iter()
+            .map(|token| token.partner);
+        let (first, last) = partners.fold((first, last), |(first, last), partner| {
+            (first.min(partner), last.max(partner))
+        });
+        self.span(first, last)
+    }
+
+    fn number_at(&self, offset: usize) -> usize {
+        self.0.partition_point(|token| token.span.end <= offset)
+    }
+
+    fn span(&self, first: usize, last: usize) -> Range<usize> {
+        let span = |number: usize| {
+            self.0
+                .get(number)
+                .or(self.0.last())
+                .map_or(0..0, |token| token.span.clone())
+        };
+        span(first).start..span(last).end
+    }
+}
+
+fn token_end(source: &str, start: usize, first: char) -> usize {
+    let rest = &source[start..];
+    let run = |goes_on: &dyn Fn(char) -> bool| {
+        start + rest.find(|letter| !goes_on(letter)).unwrap_or(rest.len())
+    };
+    let word_end = run(&|letter| {
+        letter.is_alphanumeric() || letter == '_' || (letter == '.' && first.is_ascii_digit())
+    });
+    // A word that touches a quote is its prefix, as in r"…".
+    if word_end - start <= 2 && source[word_end..].starts_with(['"', '\'']) {
+        string_end(source.as_bytes(), word_end, Language::Cel).unwrap_or(source.len())
+    } else if word_end > start {
+        word_end
+    } else if rest.starts_with("//") {
+        run(&|letter| letter != '\n')
+    } else if PAIRS.iter().any(|pair| rest.as_bytes().starts_with(pair)) {
+        start + 2
+    } else {
+        start + first.len_utf8()
+    }
+}

@@ -1,0 +1,183 @@
+//! YAML text with expressions in it. A marker stands in for each while the YAML is parsed, so the
+//! shape is fixed before any value is known, and no value can change it.
+
+use std::ops::Range;
+
+use super::error::Mistake;
+use super::program::Program;
+use super::scan::{self, Language, Piece};
+use super::template::{Node, Part, Template};
+use super::uses::{Notes, Uses};
+use crate::diagnostic::{Diagnostics, Path};
+use crate::value::{Value, yaml};
+
+/// From Unicode's private use area. A marker is an expression's number between two of these.
+const MARK: char = '\u{f8f0}';
+
+/// Whose document the text is in.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Dialect {
+    /// `${ … }` and `$( … )`.
+    Canaryd,
+    /// Only `${ … }`.
+    Greenhouse,
+}
+
+impl Template {
+    /// An unquoted lone expression keeps its type. Any other is part of a text.
+    pub(crate) fn compile_yaml(
+        text: &str,
+        dialect: Dialect,
+        at: &Path,
+        diagnostics: &mut Diagnostics,
+    ) -> Template {
+        let mut uses = Uses::default();
+        let mut notes = Notes {
+            at,
+            start: 0,
+            uses: &mut uses,
+            diagnostics,
+        };
+        let root = compile(text, dialect, &mut notes).unwrap_or_else(|mistake| {
+            notes.start = 0;
+            notes.mistake(mistake);
+            Node::Literal(Value::Null)
+        });
+        Template { root, uses }
+    }
+}
+
+fn compile(text: &str, dialect: Dialect, notes: &mut Notes<'_>) -> Result<Node, Mistake> {
+    if let Some(offset) = text.find(MARK) {
+        return Err(Mistake::new(
+            offset,
+            "the character U+F8F0 cannot be used here",
+        ));
+    }
+    let languages: &[Language] = match dialect {
+        Dialect::Canaryd => &[Language::Jinja, Language::Cel],
+        Dialect::Greenhouse => &[Language::Cel],
+    };
+    let pieces = scan::scan(text, languages)?;
+    let marked = parse_with(text, &pieces, |number| format!("{MARK}{number}{MARK}"))?;
+    // Where this one reads as null and not as text, the expression stands alone and unquoted.
+    let probe = parse_with(text, &pieces, |_| "null".to_owned()).unwrap_or_default();
+    let holes = pieces.into_iter().map(|piece| match piece {
+        Piece::Hole(language, range) => Some(Hole::Written(language, range)),
+        Piece::Text(_) => None,
+    });
+    let holes = holes.collect();
+    Builder { text, holes, notes }.node(&marked, &probe)
+}
+
+fn parse_with(
+    text: &str,
+    pieces: &[Piece],
+    stand_in: fn(usize) -> String,
+) -> Result<Value, Mistake> {
+    let mut source = String::new();
+    // Offsets in `source` and in `text` that are the same place.
+    let mut landmarks = vec![(0, 0)];
+    for (number, piece) in pieces.iter().enumerate() {
+        match piece {
+            Piece::Text(plain) => source.push_str(plain),
+            Piece::Hole(_, range) => {
+                source.push_str(&stand_in(number));
+                landmarks.push((source.len(), range.end + 1));
+            }
+        }
+    }
+    yaml::parse(&source).map_err(|error| {
+        let before = landmarks
+            .iter()
+            .rfind(|(place, _)| *place <= error.at.offset);
+        let offset = before.map_or(0, |(place, written)| written + error.at.offset - place);
+        let message = format!(
+            "the text around the expressions is not YAML: {}",
+            error.message
+        );
+        Mistake::new(text.floor_char_boundary(offset), message)
+    })
+}
+
+/// Compiled when first met: one in a comment never is, and one behind an alias only once.
+enum Hole {
+    Written(Language, Range<usize>),
+    Compiled(usize, Program),
+}
+
+struct Builder<'a, 'n> {
+    text: &'a str,
+    /// By the number of their piece.
+    holes: Vec<Option<Hole>>,
+    notes: &'a mut Notes<'n>,
+}
+
+impl Builder<'_, '_> {
+    fn node(&mut self, marked: &Value, probe: &Value) -> Result<Node, Mistake> {
+        match marked {
+            Value::Text(text) if text.contains(MARK) => {
+                let parts = self.parts(text);
+                Ok(match parts.as_slice() {
+                    [Part::Hole(program)] if probe.is_null() => Node::Lone(program.clone()),
+                    _ => Node::Text(parts),
+                })
+            }
+            Value::List(items) => {
+                let probes = probe.items().iter().chain(std::iter::repeat(marked));
+                let items = items
+                    .iter()
+                    .zip(probes)
+                    .map(|(item, probe)| self.node(item, probe));
+                items.collect::<Result<_, _>>().map(Node::list)
+            }
+            Value::Map(map) => {
+                let mut entries = Vec::new();
+                for (key, value) in map.as_slice() {
+                    if let Some((start, _)) =
+                        key.split(MARK).nth(1).and_then(|number| self.hole(number))
+                    {
+                        let message =
+                            "an expression cannot be part of a key: build the whole map in one";
+                        return Err(Mistake::new(start - 2, message));
+                    }
+                    entries.push((key.clone(), self.node(value, &probe[&**key])?));
+                }
+                Ok(Node::map(entries))
+            }
+            literal => Ok(Node::Literal(literal.clone())),
+        }
+    }
+
+    fn parts(&mut self, marked: &str) -> Vec<Part> {
+        let runs = marked
+            .split(MARK)
+            .enumerate()
+            .filter(|(_, run)| !run.is_empty());
+        let part = |(index, run): (usize, &str)| match (index % 2 == 1).then(|| self.hole(run)) {
+            Some(Some((_, program))) => Part::Hole(program),
+            _ => Part::Plain(run.to_owned()),
+        };
+        runs.map(part).collect()
+    }
+
+    /// Where its source starts, and the expression.
+    fn hole(&mut self, number: &str) -> Option<(usize, Program)> {
+        let hole = self
+            .holes
+            .get_mut(number.parse::<usize>().ok()?)?
+            .as_mut()?;
+        let (start, program) = match hole {
+            Hole::Compiled(start, program) => return Some((*start, program.clone())),
+            Hole::Written(language, range) => {
+                self.notes.start = range.start;
+                (
+                    range.start,
+                    Program::compile(&self.text[range.clone()], *language, self.notes),
+                )
+            }
+        };
+        *hole = Hole::Compiled(start, program.clone());
+        Some((start, program))
+    }
+}
