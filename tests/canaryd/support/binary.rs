@@ -116,6 +116,15 @@ impl Report {
         self
     }
 
+    #[track_caller]
+    pub fn assert_passed(&self, steps: &[&str]) -> &Report {
+        for name in steps {
+            let step = self.step(name);
+            assert!(step["status"] == "passed", "{name}: {step:#}");
+        }
+        self
+    }
+
     /// The step of this name in any Canary, or null.
     pub fn step(&self, name: &str) -> &Value {
         list(&self.0["canaries"])

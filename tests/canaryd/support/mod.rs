@@ -5,6 +5,9 @@ pub mod cluster;
 pub mod daemon;
 pub mod lab;
 pub mod lookups;
+pub mod names;
+pub mod pki;
+pub mod web;
 
 use std::time::{Duration, Instant};
 
