@@ -3,6 +3,7 @@
 mod check;
 mod cli;
 mod context;
+mod demo;
 mod diagnostic;
 mod engine;
 mod load;
