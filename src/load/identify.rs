@@ -33,10 +33,12 @@ pub(super) fn identify(document: &Value) -> Identity {
     }
 }
 
-/// Whether it is a `kind: List`, or a list of one kind as the API server gives it.
+/// Whether it is a `kind: List`, or the API server's list of one of our kinds.
 pub(super) fn is_list(document: &Value) -> bool {
     let kind = document["kind"].as_str().unwrap_or_default();
-    kind.to_ascii_lowercase().ends_with("list")
+    let lower = kind.to_ascii_lowercase();
+    let of = lower.strip_suffix("list");
+    of.is_some_and(|of| of.is_empty() || kind_named(of).is_some())
         && matches!(document.get("items"), Some(Value::List(_) | Value::Null))
 }
 

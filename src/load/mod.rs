@@ -61,7 +61,7 @@ pub(crate) fn read(paths: &[PathBuf]) -> Input {
     input
 }
 
-/// Reads Kubernetes manifests from a file, a folder or `-`. Lists come flattened.
+/// Reads Kubernetes manifests from a file, a folder or `-`.
 pub(crate) fn objects(path: &FilePath) -> Result<Vec<Value>, Vec<Problem>> {
     let (mut objects, mut problems) = (Vec::new(), Vec::new());
     for file in files::find(&[path.to_owned()], &mut problems) {
