@@ -1,6 +1,7 @@
 //! The commands, one to a file. This is the only place that wires the other modules together.
 
 mod daemon;
+mod demo;
 mod options;
 mod output;
 mod reload;
@@ -36,6 +37,8 @@ enum Command {
     Serve(serve::Arguments),
     /// List every error in the specs, with no network
     Validate(validate::Arguments),
+    /// Check a small built-in world with planted faults; needs no network or cluster
+    Demo(demo::Arguments),
     /// Print the JSON Schema of specs, for editors
     Schema,
     /// Print a completion script for a shell
@@ -83,6 +86,7 @@ impl Command {
             Command::Run(arguments) => run::run(arguments, common).await,
             Command::Serve(arguments) => serve::run(arguments, common).await,
             Command::Validate(arguments) => validate::run(&arguments),
+            Command::Demo(arguments) => demo::run(arguments, common).await,
             Command::Schema => print(format!("{:#}\n", crate::spec::schema()).as_bytes()),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use tokio::net::{TcpListener, TcpSocket, UdpSocket};
 use tokio::task::JoinSet;
 
-use crate::results::Reason;
+use crate::results::{CheckResult, Reason};
 use crate::spec::NameServer;
 use certificates::Authority;
 
@@ -30,10 +30,18 @@ const SITES: [(&str, i64); 3] = [("blog", 3), ("pay", 80), ("shop", 80)];
 /// A fault, and the failed result that it must cause.
 pub(crate) struct Fault {
     pub(crate) what: &'static str,
-    pub(crate) canary: &'static str,
+    canary: &'static str,
     /// A part of the result's target.
-    pub(crate) target: &'static str,
-    pub(crate) reasons: &'static [Reason],
+    target: &'static str,
+    reasons: &'static [Reason],
+}
+
+impl Fault {
+    pub(crate) fn explains(&self, canary: &str, result: &CheckResult) -> bool {
+        canary == self.canary
+            && result.target.contains(self.target)
+            && (result.reason).is_some_and(|reason| self.reasons.contains(&reason))
+    }
 }
 
 pub(crate) const FAULTS: [Fault; 4] = [

@@ -1,0 +1,153 @@
+//! `canaryd demo`: `serve` or `run`, pointed at a small world that it starts first.
+
+use std::io;
+use std::net::SocketAddr;
+
+use clap::Args;
+
+use super::options::{Common, ObjectSource, has_colour};
+use super::serve::{self, Serving};
+use super::{Error, Outcome, output, run};
+use crate::demo::{FAULTS, Fault, World};
+use crate::publish::table;
+use crate::results::{State, Store};
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    /// Run once, and exit with 0 if just the planted faults were found
+    #[arg(long, env = "CANARYD_ONCE")]
+    once: bool,
+    /// The address of the routes
+    #[arg(
+        long,
+        env = "CANARYD_LISTEN",
+        default_value = "127.0.0.1:9711",
+        value_name = "IP:PORT"
+    )]
+    listen: SocketAddr,
+}
+
+pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
+    let world = World::start().await;
+    let world = world.map_err(|error| format!("cannot start the demo: {error}"))?;
+    let mut common = common.clone();
+    common.resolver = Some(world.name_server);
+    common.ca_file = Some(world.ca_file.clone());
+    if arguments.once {
+        once(&world, &common).await
+    } else {
+        until_stopped(&world, arguments.listen, &common).await
+    }
+}
+
+async fn once(world: &World, common: &Common) -> Result<Outcome, Error> {
+    let mut arguments = run::Arguments::default();
+    arguments.paths = vec![world.spec.clone()];
+    arguments.source = objects(world);
+    Ok(report(&run::results(&arguments, common).await?)?)
+}
+
+async fn until_stopped(
+    world: &World,
+    listen: SocketAddr,
+    common: &Common,
+) -> Result<Outcome, Error> {
+    let arguments = serve::Arguments {
+        paths: vec![world.spec.clone()],
+        listen,
+        protection: Default::default(),
+        source: objects(world),
+    };
+    let serving = Serving::start(arguments, common).await?;
+    let (store, url) = (
+        serving.daemon.published.store.clone(),
+        serving.daemon.url.clone(),
+    );
+    let introduce = async {
+        output::to_stderr("Started a small world on loopback. Its first checks run within 5s.");
+        await_first_runs(&store).await;
+        report(&store.snapshot())?;
+        print_addresses(world, &url)?;
+        std::future::pending().await
+    };
+    tokio::select! {
+        outcome = serving.until_stopped() => outcome,
+        failure = introduce => failure,
+    }
+}
+
+fn objects(world: &World) -> ObjectSource {
+    ObjectSource {
+        objects: vec![world.objects.clone()],
+        ..ObjectSource::default()
+    }
+}
+
+async fn await_first_runs(store: &Store) {
+    for state in store.snapshot() {
+        if let Some(mut changes) = store.get(&state.key).map(|slot| slot.watch()) {
+            let has_run = |state: &State| state.run.is_some() || state.suspended;
+            changes.wait_for(has_run).await.ok();
+        }
+    }
+}
+
+/// Prints the results and which faults they show. It passes when they show just the planted ones.
+fn report(states: &[State]) -> io::Result<Outcome> {
+    let mut unexplained = 0;
+    let mut found = [false; FAULTS.len()];
+    for state in states {
+        for step in state.run.iter().flat_map(|run| run.failed_steps()) {
+            unexplained += usize::from(step.failures().next().is_none());
+            for result in step.failures() {
+                let is_cause = |fault: &Fault| fault.explains(&state.key.name, result);
+                match FAULTS.iter().position(is_cause) {
+                    Some(index) if !found[index] => found[index] = true,
+                    _ => unexplained += 1,
+                }
+            }
+        }
+    }
+    output::to_stdout(|out| {
+        table::write(states, has_colour(&io::stdout()), out)?;
+        writeln!(out, "\nThe faults that the demo planted:")?;
+        for (fault, found) in FAULTS.iter().zip(found) {
+            let verdict = if found { "found " } else { "MISSED" };
+            writeln!(out, "  {verdict} {}", fault.what)?;
+        }
+        match unexplained {
+            0 => writeln!(out, "Nothing else failed."),
+            count => writeln!(out, "Failures that were NOT planted: {count}"),
+        }
+    })?;
+    Ok(if unexplained == 0 && !found.contains(&false) {
+        Outcome::Passed
+    } else {
+        Outcome::Failed
+    })
+}
+
+fn print_addresses(world: &World, url: &str) -> io::Result<()> {
+    let url = url.trim_end_matches('/');
+    let rows = [
+        ("status page", format!("{url}/")),
+        ("metrics", format!("{url}/metrics")),
+        ("report", format!("{url}/api/v1/canaries")),
+        ("spec", world.spec.display().to_string()),
+        ("objects", world.objects.display().to_string()),
+        ("CA", world.ca_file.display().to_string()),
+        ("name server", world.name_server.address.to_string()),
+        ("gateway", world.gateway.to_string()),
+    ];
+    output::to_stdout(|out| {
+        writeln!(out)?;
+        for (name, place) in rows {
+            writeln!(out, "{name:<13}{place}")?;
+        }
+        let advice = "Edit the spec or the objects, and they are reloaded.";
+        writeln!(
+            out,
+            "\n{advice} Ctrl-C ends the demo and removes its files."
+        )
+    })
+}
