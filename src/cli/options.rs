@@ -138,7 +138,7 @@ impl ObjectSource {
         if self.objects.is_empty() {
             return Ok(None);
         }
-        Ok(Some(objects::manifests(self.documents()?)?))
+        Ok(Some(objects::manifests(self.documents()?)))
     }
 
     pub(super) fn documents(&self) -> Result<Vec<Value>, Error> {

@@ -178,7 +178,7 @@ impl Serving {
             return Ok(());
         };
         let source = self.source.clone();
-        let replace = move || Ok::<_, Error>(manifests.replace(source.documents()?)?);
+        let replace = move || source.documents().map(|objects| manifests.replace(objects));
         let replaced = spawn_blocking(replace).await?;
         if let Err(error) = &replaced {
             tracing::error!(%error, "keeping the last good objects");

@@ -72,10 +72,12 @@ pub(crate) fn objects(path: &FilePath) -> Result<Vec<Value>, Vec<Problem>> {
         each_document(&source, |parsed, origin, errors| {
             problems.extend(errors);
             for (object, origin) in members(parsed, origin) {
-                if object["kind"].as_str().is_some() {
-                    objects.push(object);
-                } else {
-                    problems.push(origin.error("not a Kubernetes object: it has no kind"));
+                match lacking_field(&object) {
+                    None => objects.push(object),
+                    Some(field) => {
+                        let message = format!("not a Kubernetes object: it has no {field}");
+                        problems.push(origin.error(&message));
+                    }
                 }
             }
         });
@@ -85,6 +87,19 @@ pub(crate) fn objects(path: &FilePath) -> Result<Vec<Value>, Vec<Problem>> {
     } else {
         Err(problems)
     }
+}
+
+fn lacking_field(object: &Value) -> Option<&'static str> {
+    let metadata = &object["metadata"];
+    let name = metadata.get("name").unwrap_or(&metadata["generateName"]);
+    let required = [
+        ("kind", &object["kind"]),
+        ("apiVersion", &object["apiVersion"]),
+        ("metadata.name", name),
+    ];
+    let is_blank = |value: &Value| value.scalar_text().is_none_or(|text| text.is_empty());
+    let (field, _) = required.into_iter().find(|(_, value)| is_blank(value))?;
+    Some(field)
 }
 
 /// Calls `visit` with each document, which is null after a syntax error, and its YAML errors.

@@ -15,11 +15,12 @@ use super::table::Table;
 use super::{Error, Kind, Object, Objects, Request, Signals, Spelling, builtin};
 use crate::value::{Map, Value};
 
-pub(crate) fn manifests(documents: Vec<Value>) -> Result<Arc<Manifests>, String> {
-    Ok(Arc::new(Manifests {
-        contents: RwLock::new(Arc::new(Contents::new(documents, None)?)),
+/// Each of `objects` has an `apiVersion`, a `kind` and a name, as the loader makes sure.
+pub(crate) fn manifests(objects: Vec<Value>) -> Arc<Manifests> {
+    Arc::new(Manifests {
+        contents: RwLock::new(Arc::new(Contents::new(objects, None))),
         signal: watch::Sender::new(State::Current),
-    }))
+    })
 }
 
 pub(crate) struct Manifests {
@@ -28,13 +29,11 @@ pub(crate) struct Manifests {
 }
 
 impl Manifests {
-    /// On an error the objects stay as they were.
-    pub(crate) fn replace(&self, documents: Vec<Value>) -> Result<(), String> {
+    pub(crate) fn replace(&self, objects: Vec<Value>) {
         let before = self.contents.read().clone();
-        let contents = Contents::new(documents, Some(&before))?;
+        let contents = Contents::new(objects, Some(&before));
         *self.contents.write() = Arc::new(contents);
         self.signal.send_replace(State::Current);
-        Ok(())
     }
 
     fn read(&self, signals: &Signals) -> Arc<Contents> {
@@ -84,11 +83,7 @@ struct Contents {
 }
 
 impl Contents {
-    fn new(documents: Vec<Value>, before: Option<&Contents>) -> Result<Contents, String> {
-        let mut objects = Vec::new();
-        for document in documents {
-            flatten(document, &mut objects)?;
-        }
+    fn new(objects: Vec<Value>, before: Option<&Contents>) -> Contents {
         let mut kinds = HashMap::new();
         let defined = objects.iter().filter_map(defined_kind);
         for kind in builtin::kinds().into_iter().chain(defined) {
@@ -113,54 +108,7 @@ impl Contents {
             kinds,
             is_cluster: false,
         };
-        Ok(Contents { catalog, tables })
-    }
-}
-
-fn flatten(document: Value, objects: &mut Vec<Value>) -> Result<(), String> {
-    let Value::Map(_) = &document else {
-        return match document {
-            Value::Null => Ok(()),
-            Value::List(items) => (items.iter()).try_for_each(|one| flatten(one.clone(), objects)),
-            other => Err(format!("expected an object, found {}", other.kind())),
-        };
-    };
-    let (kind, name) = (text(&document["kind"]), &document["metadata"]["name"]);
-    if let Some(item_kind) = kind.strip_suffix("List").filter(|_| name.is_null()) {
-        for item in document["items"].items() {
-            flatten(typed(item, item_kind, &document["apiVersion"]), objects)?;
-        }
-        return Ok(());
-    }
-    let name = name.scalar_text().unwrap_or_default();
-    let lacks = |field| {
-        let number = objects.len() + 1;
-        let known = format!("{kind} {name}");
-        Err(match known.trim() {
-            "" => format!("object {number} has no {field}"),
-            known => format!("object {number} ({known}) has no {field}"),
-        })
-    };
-    if kind.is_empty() {
-        lacks("kind")
-    } else if text(&document["apiVersion"]).is_empty() {
-        lacks("apiVersion")
-    } else if name.is_empty() && document["metadata"]["generateName"].is_null() {
-        lacks("metadata.name")
-    } else {
-        objects.push(document);
-        Ok(())
-    }
-}
-
-/// The items of an `IngressList`, as the API server gives it, do not say what they are.
-fn typed(item: &Value, kind: &str, api_version: &Value) -> Value {
-    match item {
-        Value::Map(fields) if !kind.is_empty() && item["kind"].is_null() => {
-            let fields = fields.with("kind", kind.into());
-            fields.with("apiVersion", api_version.clone()).into()
-        }
-        _ => item.clone(),
+        Contents { catalog, tables }
     }
 }
 

@@ -270,7 +270,7 @@ mod tests {
               {apiVersion: v1, kind: Pod, metadata: {name: theirs, namespace: other}},
               {apiVersion: v1, kind: Namespace, metadata: {name: own}}]",
         );
-        let objects = crate::objects::manifests(vec![objects.unwrap()]).unwrap();
+        let objects = crate::objects::manifests(objects.unwrap().items().to_vec());
         let found = Reader::new(objects, "own", false).list(&query).await?;
         Ok(found.iter().map(|object| identity(object).1).collect())
     }

@@ -142,7 +142,12 @@ impl Follower<'_> {
         let event: wire::Event<'_> = wire::parse(line)?;
         if let Change::Error = event.r#type {
             let status: wire::Status = wire::parse(event.object.get().as_bytes())?;
-            tracing::debug!(watch = %self.scope, status.code, status.message, "listing again");
+            tracing::debug!(
+                kind = self.scope.kind.plural,
+                status.code,
+                status.message,
+                "listing again"
+            );
             return Ok(None);
         }
         let value = wire::object(event.object, &self.scope.kind)?;
@@ -171,15 +176,17 @@ impl Follower<'_> {
 
     fn set_state(&self, state: State) {
         let before = self.watch.state.borrow().clone();
+        // The error is left to the lookup's result, where a sensitive name in it is hidden.
+        let kind = &self.scope.kind.plural;
         match (&before, &state) {
             _ if before == state => return,
-            (State::Current, State::Failed(error)) => {
-                tracing::warn!(watch = %self.scope, %error, "lost a watch");
+            (State::Current, State::Failed(_)) => {
+                tracing::warn!(kind, "lost a watch");
             }
             (State::Failed(_), State::Current) => {
-                tracing::info!(watch = %self.scope, "a watch works again");
+                tracing::info!(kind, "a watch works again");
             }
-            _ => tracing::debug!(watch = %self.scope, ?state, "a watch changed state"),
+            _ => {}
         }
         self.watch.state.send_replace(state);
     }
