@@ -30,6 +30,7 @@ pub struct Cluster {
     _etcd: Process,
     folder: Folder,
     _seat: Seat,
+    client: reqwest::Client,
     pub port: u16,
     etcd_port: u16,
 }
@@ -55,6 +56,7 @@ impl Cluster {
         let mut cluster = Cluster {
             api_server: None,
             _etcd: Process::start(&mut command),
+            client: client(&folder),
             folder,
             _seat: seat,
             port: free_port(),
@@ -166,18 +168,13 @@ impl Cluster {
         path: &str,
         body: Option<&Value>,
     ) -> Result<Value, String> {
-        let authority = std::fs::read(self.folder.path("server.crt")).unwrap();
-        let authority = reqwest::Certificate::from_pem(&authority).unwrap();
-        let client = reqwest::Client::builder()
-            .no_proxy()
-            .tls_certs_only([authority]);
         let content_type = match method {
             reqwest::Method::PATCH => "application/merge-patch+json",
             _ => "application/json",
         };
         let answer: reqwest::Result<_> = runtime().block_on(async {
             let url = format!("https://127.0.0.1:{}{path}", self.port);
-            let request = (client.build()?.request(method, url))
+            let request = (self.client.request(method, url))
                 .bearer_auth(ADMIN_TOKEN)
                 .header("content-type", content_type)
                 .timeout(std::time::Duration::from_secs(60))
@@ -294,6 +291,13 @@ fn write_configuration(folder: &Folder) {
         "tokens.csv",
         format!("{ADMIN_TOKEN},admin,1,system:masters\ncanaryd-token,canaryd,2,system:masters\n"),
     );
+}
+
+fn client(folder: &Folder) -> reqwest::Client {
+    let server = std::fs::read(folder.path("server.crt")).unwrap();
+    let server = reqwest::Certificate::from_pem(&server).unwrap();
+    let builder = reqwest::Client::builder().no_proxy();
+    builder.tls_certs_only([server]).build().unwrap()
 }
 
 fn logged(binary: &Path, folder: &Folder, log: &str) -> Command {
