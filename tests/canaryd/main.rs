@@ -3,6 +3,7 @@
 mod cases;
 mod cluster;
 mod demo;
+mod editor_schema;
 mod files;
 mod limits;
 mod manifests;
