@@ -82,7 +82,10 @@ impl Walk<'_> {
         let mut entries = Vec::new();
         for (key, value) in map.as_slice() {
             self.path.0.push(Segment::Key(key.to_string()));
-            let checked = self.entry(fields, key, value, templates);
+            let checked = match fields.shape_of(key) {
+                Some(shape) => self.entry(fields, key, shape, value, templates),
+                None => self.unknown_field(key, fields, map),
+            };
             entries.extend(checked.map(|value| (key.clone(), value)));
             self.path.0.pop();
         }
@@ -110,16 +113,11 @@ impl Walk<'_> {
         &mut self,
         fields: &Fields,
         key: &str,
+        shape: &Shape,
         value: &Value,
         around: Templates,
     ) -> Option<Value> {
-        let field = fields.known.get(key);
-        let Some(shape) = field.map(|field| &field.shape).or(fields.others.as_deref()) else {
-            let message = unknown_field(key, fields);
-            self.diagnostics.error_at(&self.path, Anchor::Key, message);
-            return None;
-        };
-        if field.is_some_and(|field| field.is_action) {
+        if fields.known.get(key).is_some_and(|field| field.is_action) {
             // A bad action stays as an empty one, or its step would also seem to have none.
             let empty = Value::from(Map::default());
             let value = if value.is_null() { &empty } else { value };
@@ -134,6 +132,23 @@ impl Walk<'_> {
             Templates::Below | Templates::Here => Templates::Here,
         };
         self.value(shape, value, templates)
+    }
+
+    /// Names the nearest known field, or the neighbour that this one belongs under, or all fields.
+    fn unknown_field(&mut self, key: &str, fields: &Fields, map: &Map) -> Option<Value> {
+        let known = || fields.known.keys().map(String::as_str);
+        let holds_it = |name: &&str| matches!(fields.shape_of(name), Some(Shape::Map(inner)) if inner.known.contains_key(key));
+        // Of a step's actions, only the one that it has can be meant.
+        let is_possible = |name: &&str| map.get(name).is_some() || !fields.known[*name].is_action;
+        let parent = known().filter(is_possible).find(holds_it);
+        let advice = match (suggestion(key, known()), parent) {
+            (advice, _) if !advice.is_empty() => advice,
+            (_, Some(parent)) => format!(": it belongs under {parent}"),
+            _ => format!(", expected one of {}", Vec::from_iter(known()).join(", ")),
+        };
+        let message = format!("unknown field {key:?}{advice}");
+        self.diagnostics.error_at(&self.path, Anchor::Key, message);
+        None
     }
 
     fn number(&mut self, shape: &Shape, wanted: &Number, value: &Value) -> Option<Value> {
@@ -234,20 +249,4 @@ fn required_fields(fields: &Fields) -> String {
         return String::new();
     }
     format!(": write {{{}}}", names.join(", "))
-}
-
-/// Names the nearest known field, or the field that this one belongs under, or all that there are.
-fn unknown_field(key: &str, fields: &Fields) -> String {
-    let known = || fields.known.keys().map(String::as_str);
-    let parents = fields.known.iter().filter(|(_, field)| match &field.shape {
-        Shape::Map(inner) => inner.known.contains_key(key),
-        _ => false,
-    });
-    let parents: Vec<_> = parents.map(|(name, _)| name.as_str()).collect();
-    let advice = match suggestion(key, known()) {
-        advice if !advice.is_empty() => advice,
-        _ if !parents.is_empty() => format!(": it belongs under {}", parents.join(" or ")),
-        _ => format!(", expected one of {}", Vec::from_iter(known()).join(", ")),
-    };
-    format!("unknown field {key:?}{advice}")
 }

@@ -5,6 +5,8 @@ use crate::diagnostic::{Anchor, Diagnostic, Path, Severity, nearest, suggestion}
 use crate::spec::{API_VERSION, GROUP, Kind};
 use crate::value::Value;
 
+pub(super) const NO_KIND: &str = "this document has no kind, such as \"kind: Canary\"";
+
 pub(super) enum Identity {
     Ours(Kind),
     /// Of another API group.
@@ -42,6 +44,13 @@ pub(super) fn is_list(document: &Value) -> bool {
         && matches!(document.get("items"), Some(Value::List(_) | Value::Null))
 }
 
+/// Whether a file may hold one of our documents, however garbled.
+pub(super) fn mentions_our_kinds(text: &str) -> bool {
+    let names_one = |line: &str| Kind::ALL.iter().any(|kind| line.contains(kind.name()));
+    text.lines()
+        .any(|line| line.contains("kind") && names_one(line))
+}
+
 fn kind_named(name: &str) -> Option<Kind> {
     let mut kinds = Kind::ALL.iter().copied();
     kinds.find(|kind| kind.name().eq_ignore_ascii_case(name.trim()))
@@ -69,13 +78,13 @@ fn unknown_kind(written: &str, in_our_group: bool) -> Identity {
 
 fn without_kind(document: &Value) -> Identity {
     let keys = || document.entries().map(|(key, _)| key);
-    if let Some(near) = nearest("kind", keys()).filter(|near| *near != "kind") {
+    let is_near = |key: &&str| *key != "kind" && nearest(key.trim(), ["kind"]).is_some();
+    if let Some(near) = keys().find(is_near) {
         let message = format!("unknown field {near:?}, did you mean \"kind\"?");
         return mistaken(near, Anchor::Key, message);
     }
     if keys().any(|key| matches!(key, "apiVersion" | "kind" | "metadata" | "spec" | "steps")) {
-        let message = "this document has no kind: a Canary opens with \"kind: Canary\"";
-        return mistaken("kind", Anchor::Value, message.into());
+        return mistaken("kind", Anchor::Value, NO_KIND.into());
     }
     Identity::Unlabelled
 }

@@ -47,8 +47,10 @@ pub(crate) fn read(paths: &[PathBuf]) -> Input {
         input.files.push(file.path.clone());
         match files::read(&file.path, MAX_SPEC_FILE) {
             Ok(source) => {
+                // A folder may hold other YAML, such as Helm values.
+                let strict = file.named || identify::mentions_our_kinds(&source.text);
                 each_document(&source, |parsed, origin, errors| {
-                    foreign += input.add(parsed, origin, errors, file.named);
+                    foreign += input.add(parsed, origin, errors, strict);
                 });
             }
             Err(problem) => input.problems.push(problem),
@@ -130,7 +132,8 @@ fn members(value: Value, origin: Origin) -> Vec<(Value, Origin)> {
 
 impl Input {
     /// Takes in one YAML document, and returns how many objects of other API groups it held.
-    fn add(&mut self, parsed: Value, origin: Origin, errors: Vec<Problem>, named: bool) -> usize {
+    /// When `strict`, one that has no kind is an error.
+    fn add(&mut self, parsed: Value, origin: Origin, errors: Vec<Problem>, strict: bool) -> usize {
         let members = members(parsed, origin);
         let (total, mut foreign, mut unlabelled) = (members.len(), 0, Vec::new());
         for (value, origin) in members {
@@ -144,15 +147,13 @@ impl Input {
                 Identity::Mistaken(diagnostic) => self.problems.push(origin.locate(&diagnostic)),
             }
         }
-        // A folder may hold other YAML, such as Helm values; a file given by name should not.
-        let passed_over = foreign + if named { 0 } else { unlabelled.len() };
+        let passed_over = foreign + if strict { 0 } else { unlabelled.len() };
         if total == 0 || passed_over < total {
             self.problems.extend(errors);
         }
         if let Some(origin) = unlabelled.first() {
-            let message = "this document has no kind: a Canary opens with \"kind: Canary\"";
-            let mut problem = origin.error(message);
-            if !named {
+            let mut problem = origin.error(identify::NO_KIND);
+            if !strict {
                 problem.severity = Severity::Warning;
                 problem.message = "passed over: this document has no kind".into();
             }

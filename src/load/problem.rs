@@ -84,6 +84,20 @@ impl Excerpt {
             after: rest_of_line(after.chars()),
         })
     }
+
+    /// Slips that YAML reads as part of a value, so that the error itself does not name them.
+    pub(super) fn likely_cause(&self) -> &'static str {
+        let line = format!("{}{}", self.before, self.after);
+        if line.contains('\u{a0}') {
+            " (this line holds a no-break space, which YAML does not read as a space)"
+        } else if line.trim_start().starts_with("//") {
+            " (a comment starts with #, not //)"
+        } else if line.starts_with("```") {
+            " (this line is a Markdown fence: remove it)"
+        } else {
+            ""
+        }
+    }
 }
 
 fn rest_of_line(letters: impl Iterator<Item = char>) -> String {

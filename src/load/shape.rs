@@ -139,6 +139,11 @@ impl Number {
 }
 
 impl Fields {
+    pub(super) fn shape_of(&self, name: &str) -> Option<&Shape> {
+        let known = self.known.get(name).map(|field| &field.shape);
+        known.or(self.others.as_deref())
+    }
+
     fn new(schema: &Json) -> Fields {
         let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
         let properties = &schema["properties"];

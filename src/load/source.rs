@@ -30,7 +30,9 @@ impl Source {
     }
 
     pub(super) fn problem(&self, severity: Severity, at: Position, message: String) -> Problem {
-        let excerpt = Excerpt::new(&self.text, at.offset).filter(|_| !self.is_secret(at.offset));
+        let excerpt = Excerpt::new(&self.text, at.offset);
+        let message = message + excerpt.as_ref().map_or("", Excerpt::likely_cause);
+        let excerpt = excerpt.filter(|_| !self.is_secret(at.offset));
         Problem {
             at: Some(at),
             excerpt: excerpt.map(Box::new),

@@ -149,6 +149,15 @@ fn a_folder_is_searched_for_yaml_and_json() {
 }
 
 #[test]
+fn a_garbled_spec_in_a_folder_is_not_passed_over() {
+    let folder = Folder::with_spec(CLEAN);
+    folder.write("other.json", format!("// exported\n{:#}", clean_as_json()));
+    let output = folder.canaryd(&["validate", "."]);
+    assert_eq!(output.code, 2, "{output:?}");
+    assert!(output.stderr.contains("a comment starts with #, not //"));
+}
+
+#[test]
 fn a_mounted_config_map_is_read_once() {
     let folder = Folder::new();
     folder.write("mount/..2026_01_01/shop.yaml", CLEAN);

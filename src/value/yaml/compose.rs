@@ -287,7 +287,7 @@ impl<'a, T: Tree> Composer<'a, T> {
         let rest = self.text.get(at.offset..).unwrap_or_default();
         let advice = match error.kind() {
             ErrorKind::RecursionLimitExceeded { .. } => return self.too_deep(at),
-            _ if rest.starts_with(['@', '`', '*', '%']) => {
+            _ if rest.starts_with(['@', '*', '%']) => {
                 ": put a value that starts with this character in quotes"
             }
             ErrorKind::MappingValueNotAllowed { .. } => {
