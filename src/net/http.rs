@@ -15,6 +15,7 @@ use hyper::client::conn::{http1, http2};
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 
+use super::watched::Watched;
 use super::{Stream, broken, errors};
 use crate::results::{Failure, Reason};
 
@@ -35,11 +36,17 @@ pub(crate) async fn send(
     request: Request<Full<Bytes>>,
 ) -> Result<Response<Body>, Failure> {
     let mut driver = Driver::default();
+    let alert = Arc::default();
+    let stream = Watched {
+        stream,
+        alert: Arc::clone(&alert),
+    };
     let response = match is_http2 {
         false => send_http1(stream, request, &mut driver).await,
         true => Box::pin(send_http2(stream, request, &mut driver)).await,
     };
-    let response = response.map_err(|error| explain(&error))?;
+    let response =
+        response.map_err(|error| alert.get().cloned().unwrap_or_else(|| explain(&error)))?;
     Ok(response.map(|incoming| Body { incoming, driver }))
 }
 
@@ -57,7 +64,7 @@ impl Body {
 }
 
 async fn send_http1(
-    stream: Stream,
+    stream: Watched,
     request: Request<Full<Bytes>>,
     driver: &mut Driver,
 ) -> hyper::Result<Response<Incoming>> {
@@ -72,7 +79,7 @@ async fn send_http1(
 }
 
 async fn send_http2(
-    stream: Stream,
+    stream: Watched,
     request: Request<Full<Bytes>>,
     driver: &mut Driver,
 ) -> hyper::Result<Response<Incoming>> {

@@ -19,6 +19,7 @@ mod race;
 pub(crate) mod start_tls;
 pub(crate) mod tls;
 pub(crate) mod trust;
+mod watched;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
