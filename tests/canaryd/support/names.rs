@@ -48,6 +48,7 @@ silent.test:PORT {
 }
 .:PORT {
   bind 127.0.0.1
+  log
   template ANY ANY {
     rcode NXDOMAIN
   }
