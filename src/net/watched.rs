@@ -6,7 +6,7 @@
 use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::sync::{Arc, OnceLock};
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
@@ -25,7 +25,8 @@ impl Watched {
         written: Poll<io::Result<T>>,
     ) -> Poll<io::Result<T>> {
         if let Poll::Ready(Err(_)) = written {
-            let _ = self.poll_read(context, &mut ReadBuf::new(&mut [0]));
+            // A socket that cannot be written to is about to be readable, if only with an error.
+            ready!(self.poll_read(context, &mut ReadBuf::new(&mut [0]))).ok();
         }
         written
     }
