@@ -12,7 +12,9 @@ use crate::support::web::Web;
 
 fn probing(web: &Web, codes: &str) -> Folder {
     let url = web.url("");
-    Folder::with_spec(&canary(&format!("- {{name: probe, forEach: {codes}, http: {{url: '{url}/$(item)'}}}}")))
+    Folder::with_spec(&canary(&format!(
+        "- {{name: probe, forEach: {codes}, http: {{url: '{url}/$(item)'}}}}"
+    )))
 }
 
 #[test]
@@ -23,7 +25,10 @@ fn the_table_puts_failures_first_with_their_cause() {
     let lines: Vec<&str> = output.stdout.lines().collect();
     assert!(lines[0].starts_with("FAIL  default/test"), "{output:?}");
     assert_eq!(lines[1], "  FAIL  probe (http): 1 of 2 failed");
-    assert!(lines[2].contains(&web.url("/503")) && lines[2].contains("[status] status 503"), "{output:?}");
+    assert!(
+        lines[2].contains(&web.url("/503")) && lines[2].contains("[status] status 503"),
+        "{output:?}"
+    );
     assert!(lines[3].starts_with("    PASS"));
     assert!(!output.stdout.contains('\x1b'));
 }
@@ -41,7 +46,11 @@ fn junit_keeps_other_peoples_text_as_text() {
         r#"<failure type="connect" message="cannot connect"#,
         r#"<skipped message="it needs down, which did not pass"/>"#,
     ] {
-        assert!(output.stdout.contains(part), "{part} is not in {}", output.stdout);
+        assert!(
+            output.stdout.contains(part),
+            "{part} is not in {}",
+            output.stdout
+        );
     }
 }
 
@@ -52,36 +61,57 @@ fn a_dry_run_renders_checks_and_makes_none() {
     let planned = &report.assert_ok().step("probe")["planned"][0];
     assert_eq!(planned["rendered"]["url"], web.url("/503"));
     assert!(web.requests().is_empty());
-    probing(&web, "[{}]").run(&["--dry-run"]).assert_failed("probe", "template", "a map");
+    probing(&web, "[{}]")
+        .run(&["--dry-run"])
+        .assert_failed("probe", "template", "a map");
 }
 
 #[test]
 fn wait_repeats_until_all_pass_or_the_time_is_up() {
     let warm = Arc::new(AtomicBool::new(false));
     let web = Web::http(Router::new().fallback(move || async move {
-        if warm.swap(true, Ordering::Relaxed) { StatusCode::OK } else { StatusCode::BAD_GATEWAY }
+        if warm.swap(true, Ordering::Relaxed) {
+            StatusCode::OK
+        } else {
+            StatusCode::BAD_GATEWAY
+        }
     }));
     probing(&web, "[a]").run(&["--wait", "1m"]).assert_ok();
     assert_eq!(web.requests().len(), 2);
-    probing(&statuses(), "[503]").run(&["--wait", "100ms"]).assert_failed("probe", "status", "503");
+    probing(&statuses(), "[503]")
+        .run(&["--wait", "100ms"])
+        .assert_failed("probe", "status", "503");
 }
 
 #[test]
 fn a_suspended_canary_runs_only_when_it_is_named() {
-    let folder = Folder::with_spec(&canary("{suspend: true, steps: [{name: probe, tcp: {address: '127.0.0.1:1'}}]}"));
+    let folder = Folder::with_spec(&canary(
+        "{suspend: true, steps: [{name: probe, tcp: {address: '127.0.0.1:1'}}]}",
+    ));
     let output = folder.canaryd(&["run", "spec.yaml"]);
     assert_eq!(output.code, 2);
-    assert!(output.stderr.contains("every Canary is suspended"), "{output:?}");
-    folder.run(&["--canary", "default/test"]).assert_failed("probe", "connect", "refused");
+    assert!(
+        output.stderr.contains("every Canary is suspended"),
+        "{output:?}"
+    );
+    folder
+        .run(&["--canary", "default/test"])
+        .assert_failed("probe", "connect", "refused");
     let slip = folder.canaryd(&["run", "spec.yaml", "--canary", "tset"]);
-    assert!(slip.code == 2 && slip.stderr.contains("did you mean \"test\""), "{slip:?}");
+    assert!(
+        slip.code == 2 && slip.stderr.contains("did you mean \"test\""),
+        "{slip:?}"
+    );
 }
 
 #[test]
 fn one_bad_spec_stops_everything_before_it_runs() {
     let web = statuses();
     let folder = probing(&web, "[200]");
-    folder.write("bad.yaml", "kind: Canary\nmetadata: {name: bad}\nspec: []\n");
+    folder.write(
+        "bad.yaml",
+        "kind: Canary\nmetadata: {name: bad}\nspec: []\n",
+    );
     let output = folder.canaryd(&["run", "."]);
     assert_eq!((output.code, output.stdout.as_str()), (2, ""));
     assert!(web.requests().is_empty());
@@ -92,14 +122,28 @@ fn a_closed_pipe_is_quiet_and_keeps_the_verdict() {
     let folder = probing(&statuses(), "[503]");
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    let output = folder.command(&["run", "spec.yaml"]).stdout(writer).output().unwrap();
-    assert_eq!((output.status.code(), output.stderr.as_slice()), (Some(1), &b""[..]));
+    let output = folder
+        .command(&["run", "spec.yaml"])
+        .stdout(writer)
+        .output()
+        .unwrap();
+    assert_eq!(
+        (output.status.code(), output.stderr.as_slice()),
+        (Some(1), &b""[..])
+    );
 }
 
 #[test]
 fn completions_and_the_schema_are_printed() {
     let folder = Folder::new();
-    assert!(folder.canaryd(&["completions", "bash"]).stdout.contains("--dry-run"));
+    assert!(
+        folder
+            .canaryd(&["completions", "bash"])
+            .stdout
+            .contains("--dry-run")
+    );
     let schema = folder.canaryd(&["schema"]).stdout;
-    assert!(serde_json::from_str::<serde_json::Value>(&schema).is_ok() && schema.contains("minPassing"));
+    assert!(
+        serde_json::from_str::<serde_json::Value>(&schema).is_ok() && schema.contains("minPassing")
+    );
 }

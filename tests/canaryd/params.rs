@@ -19,7 +19,10 @@ fn params_come_from_every_source_and_may_read_each_other() {
     let folder = Folder::new();
     folder.write("objects.yaml", OBJECTS);
     folder.write("specs/eu.txt", "\u{feff}from a file\r\n");
-    folder.write("specs/spec.yaml", canary(&format!("
+    folder.write(
+        "specs/spec.yaml",
+        canary(&format!(
+            "
 params:
   - {{name: file, valueFrom: {{file: $(params.zone).txt}}}}
   - {{name: zone, valueFrom: {{configMapKeyRef: {{name: site, key: zone}}}}}}
@@ -30,9 +33,25 @@ params:
   - {{name: count, value: 1}}
   - {{name: given}}
 steps:
-  - {{name: send, http: {{url: '{}', method: POST, json: $(params)}}}}", web.url("/"))));
-    let arguments = ["run", "specs", "-o", "json", "--objects", "objects.yaml", "--param", "count=3", "--param", "given=a=1"];
-    Output::of(folder.command(&arguments).env("GREETING", "hello")).report().assert_ok();
+  - {{name: send, http: {{url: '{}', method: POST, json: $(params)}}}}",
+            web.url("/")
+        )),
+    );
+    let arguments = [
+        "run",
+        "specs",
+        "-o",
+        "json",
+        "--objects",
+        "objects.yaml",
+        "--param",
+        "count=3",
+        "--param",
+        "given=a=1",
+    ];
+    Output::of(folder.command(&arguments).env("GREETING", "hello"))
+        .report()
+        .assert_ok();
     let sent: serde_json::Value = serde_json::from_str(&web.requests()[0].body).unwrap();
     let expected = json!({
         "file": "from a file", "zone": "eu", "user": "ada", "env": "hello",
@@ -44,7 +63,8 @@ steps:
 #[test]
 fn a_missing_param_fails_only_its_readers_and_an_unreadable_one_takes_no_default() {
     let web = Web::http(answering(200, ""));
-    let folder = Folder::with_spec(&canary(&format!("
+    let folder = Folder::with_spec(&canary(&format!(
+        "
 params:
   - {{name: token, valueFrom: {{env: TOKEN}}}}
   - {{name: folder, valueFrom: {{file: .}}, default: x}}
@@ -52,11 +72,23 @@ steps:
   - {{name: reader, http: {{url: '{0}?$(params.token)'}}}}
   - {{name: guarded, http: {{url: '{0}?$(params.token | default(1))'}}}}
   - {{name: other, http: {{url: '{0}'}}}}
-  - {{name: unreadable, http: {{url: '{0}?$(params.folder | default(1))'}}}}", web.url("/"))));
+  - {{name: unreadable, http: {{url: '{0}?$(params.folder | default(1))'}}}}",
+        web.url("/")
+    )));
     let report = folder.run(&[]);
-    report.assert_failed("reader", "missing", "params.token: environment variable TOKEN is not set");
+    report.assert_failed(
+        "reader",
+        "missing",
+        "params.token: environment variable TOKEN is not set",
+    );
     report.assert_failed("unreadable", "unavailable", "cannot read file");
-    assert_eq!((&report.result("guarded")["ok"], &report.result("other")["ok"]), (&json!(true), &json!(true)));
+    assert_eq!(
+        (
+            &report.result("guarded")["ok"],
+            &report.result("other")["ok"]
+        ),
+        (&json!(true), &json!(true))
+    );
 
     let slip = folder.canaryd(&["run", "spec.yaml", "--param", "tokn=x"]);
     assert_eq!(slip.code, 2);
@@ -67,7 +99,15 @@ steps:
 fn secrets_reach_no_output() {
     let web = Web::http(
         Router::new()
-            .route("/session", post(async || ([("x-session", "hush-header")], Json(json!({"token": "hush-token"})))))
+            .route(
+                "/session",
+                post(async || {
+                    (
+                        [("x-session", "hush-header")],
+                        Json(json!({"token": "hush-token"})),
+                    )
+                }),
+            )
             .route("/echo", get(async |uri: http::Uri| uri.to_string())),
     );
     let folder = Folder::with_spec(&canary(&format!("
@@ -93,7 +133,9 @@ steps:
   - {{name: asked, dns: {{name: $(params.password).test}}}}", web.url(""))));
     let command = |arguments: &[&str]| {
         let mut command = folder.command(arguments);
-        command.args(["--log-level", "debug"]).env("PASSWORD", "hush-\"password");
+        command
+            .args(["--log-level", "debug"])
+            .env("PASSWORD", "hush-\"password");
         command.env("HOOK", "https://Hush-host.test/hush-path?key=hush-key");
         command.env("HOSTS", r#"["hush-one.test:1", "hush-two.test:1"]"#);
         command
@@ -108,13 +150,21 @@ steps:
     let report = daemon.await_report("a run", |report| !report.step("login").is_null());
     assert_eq!(report.targets("path"), [web.url("/***/orders")]);
     assert_eq!(report.results("listed").len(), 2);
-    let routes = ["/metrics", "/api/v1/canaries", "/api/v1/canaries/default/test/history"];
+    let routes = [
+        "/metrics",
+        "/api/v1/canaries",
+        "/api/v1/canaries/default/test/history",
+    ];
     outputs.extend(routes.map(|route| daemon.get(route).1));
     outputs.push(daemon.log());
     for output in outputs {
         assert!(!output.to_lowercase().contains("hush"), "{output}");
     }
-    assert!(web.requests().iter().any(|request| request.uri == "/hush-token/orders"));
+    assert!(
+        web.requests()
+            .iter()
+            .any(|request| request.uri == "/hush-token/orders")
+    );
 }
 
 #[test]
@@ -125,5 +175,8 @@ params: [{{name: key, value: k3y, sensitive: true}}]
 steps:
   - {{name: plain, sensitive: false, http: {{url: '{0}?$(params.key)'}}, assert: result.json.build == 'v1'}}
   - {{name: hidden, sensitive: true, http: {{url: '{0}'}}, assert: result.json.build == 'v1'}}", web.url("/"))));
-    folder.run(&[]).assert_failed("plain", "assert", "v42").assert_failed("hidden", "assert", "***");
+    folder
+        .run(&[])
+        .assert_failed("plain", "assert", "v42")
+        .assert_failed("hidden", "assert", "***");
 }

@@ -50,6 +50,25 @@ impl Folder {
         command
     }
 
+    /// The same, after a bash `script` that ends in `exec "$@"`.
+    pub fn command_in_shell(&self, script: &str, arguments: &[&str]) -> Command {
+        let inner = self.command(arguments);
+        let mut shell = Command::new("bash");
+        shell
+            .args(["-c", script, "bash"])
+            .arg(inner.get_program())
+            .args(arguments)
+            .current_dir(self.root.path())
+            .env_clear()
+            .envs(
+                inner
+                    .get_envs()
+                    .filter_map(|(name, value)| Some((name, value?))),
+            )
+            .stdin(Stdio::null());
+        shell
+    }
+
     pub fn canaryd(&self, arguments: &[&str]) -> Output {
         Output::of(&mut self.command(arguments))
     }

@@ -1,6 +1,6 @@
 //! A running `canaryd serve` or `canaryd operator`, seen through its routes.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use super::binary::{Folder, Report};
 use super::lab::{Process, free_port};
@@ -32,13 +32,17 @@ impl Daemon {
         daemon
     }
 
-    pub fn spawn(mut command: Command) -> Daemon {
+    pub fn spawn(command: Command) -> Daemon {
+        Daemon::spawn_logging_to(command, None)
+    }
+
+    pub fn spawn_logging_to(mut command: Command, stderr: Option<Stdio>) -> Daemon {
         let port = free_port();
         let log = tempfile::NamedTempFile::new().unwrap();
         command
             .args(["--listen", &format!("127.0.0.1:{port}")])
             .stdout(log.as_file().try_clone().unwrap())
-            .stderr(log.as_file().try_clone().unwrap());
+            .stderr(stderr.unwrap_or_else(|| log.as_file().try_clone().unwrap().into()));
         let process = Process::start(&mut command);
         Daemon { process, port, log }
     }
@@ -56,7 +60,7 @@ impl Daemon {
         self.try_get(path).unwrap()
     }
 
-    fn try_get(&self, path: &str) -> reqwest::Result<(u16, String)> {
+    pub fn try_get(&self, path: &str) -> reqwest::Result<(u16, String)> {
         let client = reqwest::Client::builder().no_proxy().tls_certs_only([]);
         runtime().block_on(async {
             let response = client.build()?.get(self.url(path)).send().await?;
