@@ -59,12 +59,15 @@ fn named(mut params: CertificateParams, name: &str, days_left: i64) -> Certifica
 
 /// Shows each client the certificate of the site that it asks for.
 pub(super) fn acceptor(sites: &[Site]) -> Fallible<TlsAcceptor> {
-    let builder = ServerConfig::builder().with_no_client_auth();
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let builder = ServerConfig::builder_with_provider(provider.clone())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth();
     let mut by_name = ResolvesServerCertUsingSni::new();
     for site in sites {
         let chain = vec![site.certificate.der().clone()];
         let key = PrivatePkcs8KeyDer::from(site.key.serialize_der()).into();
-        let identity = CertifiedKey::from_der(chain, key, builder.crypto_provider())?;
+        let identity = CertifiedKey::from_der(chain, key, &provider)?;
         by_name.add(&site.host, identity)?;
     }
     Ok(Arc::new(builder.with_cert_resolver(Arc::new(by_name))).into())

@@ -84,7 +84,7 @@ pub(super) fn name(path: &Path) -> &Path {
 
 pub(super) fn read(path: &Path, limit: Size) -> Result<Arc<Source>, Problem> {
     if path == STANDARD_INPUT {
-        // It can be read once, and a reload asks again.
+        // It can be read only once, and may hold both the specs and the objects.
         static READ: OnceLock<Result<Arc<Source>, Problem>> = OnceLock::new();
         let read = || read_from(io::stdin(), name(path), limit);
         return READ.get_or_init(read).clone();

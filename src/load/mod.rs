@@ -35,8 +35,6 @@ pub(crate) struct Input {
     pub(crate) documents: Vec<Document>,
     /// Those that are not among the diagnostics of one of the documents.
     pub(crate) problems: Vec<Problem>,
-    /// Every file that was found, readable or not.
-    pub(crate) files: Vec<PathBuf>,
 }
 
 /// Reads canaryd's documents from files, folders and `-`.
@@ -44,7 +42,6 @@ pub(crate) fn read(paths: &[PathBuf]) -> Input {
     let mut input = Input::default();
     let mut foreign = 0;
     for file in files::find(paths, &mut input.problems) {
-        input.files.push(file.path.clone());
         match files::read(&file.path, MAX_SPEC_FILE) {
             Ok(source) => {
                 // A folder may hold other YAML, such as Helm values.

@@ -286,17 +286,17 @@ impl<'a, T: Tree> Composer<'a, T> {
         let at = position(*error.marker());
         let rest = self.text.get(at.offset..).unwrap_or_default();
         let advice = match error.kind() {
-            ErrorKind::RecursionLimitExceeded { .. } => return self.too_deep(at),
+            ErrorKind::RecursionLimitExceeded => return self.too_deep(at),
             _ if rest.starts_with(['@', '*', '%']) => {
                 ": put a value that starts with this character in quotes"
             }
-            ErrorKind::MappingValueNotAllowed { .. } => {
+            ErrorKind::MappingValueNotAllowed => {
                 ": check the indentation, and put a value that holds \": \" in quotes"
             }
-            ErrorKind::ExpectedBlockMappingKey { .. }
-            | ErrorKind::ExpectedBlockSequenceEntry { .. } => ": check the indentation",
-            ErrorKind::ExpectedFlowMappingSeparator { .. }
-            | ErrorKind::ExpectedFlowSequenceSeparator { .. } => {
+            ErrorKind::ExpectedBlockMappingKey | ErrorKind::ExpectedBlockSequenceEntry => {
+                ": check the indentation"
+            }
+            ErrorKind::ExpectedFlowMappingSeparator | ErrorKind::ExpectedFlowSequenceSeparator => {
                 ": between brackets, put a value that holds , [ ] { or } in quotes"
             }
             _ => "",

@@ -7,7 +7,7 @@ use std::fmt;
 
 use super::Value;
 
-pub(crate) use compose::{Entry, Parsed, Quoting, Scalar, Tree, documents};
+pub(crate) use compose::{Entry, Quoting, Scalar, Tree, documents};
 
 /// Reads text that holds one document. With none, the value is null.
 pub(crate) fn parse(text: &str) -> Result<Value, Error> {
