@@ -122,11 +122,16 @@ impl Meter {
         value.exposed()
     }
 
-    /// Pays for reading all of `value`, and gives it with no marks at any depth.
-    pub(super) fn open_whole(&mut self, value: &Value) -> Result<Value, Error> {
-        Scale::new(self).weigh(value, 0, Share::Repeated)?;
+    /// Pays for writing out all of `value`, with `indent` spaces for each level.
+    pub(super) fn write_out(&mut self, value: &Value, indent: usize) -> Result<(), Error> {
+        self.build(indent)?;
+        let mut scale = Scale {
+            indent,
+            ..Scale::new(self)
+        };
+        scale.weigh(value, 0, Share::Repeated)?;
         self.saw_secret |= value.is_sensitive();
-        Ok(value.revealed())
+        Ok(())
     }
 
     /// Refuses a result that would be too large or too deep once written out. A few words can
@@ -157,6 +162,7 @@ enum Share {
 struct Scale<'m> {
     meter: &'m mut Meter,
     bytes: usize,
+    indent: usize,
     seen: HashSet<usize>,
     /// How many more borrowed values are looked at: enough to notice a value that grows from step
     /// to step, without walking every object of a cluster.
@@ -168,6 +174,7 @@ impl Scale<'_> {
         Scale {
             meter,
             bytes: 0,
+            indent: 0,
             seen: HashSet::new(),
             spot_checks: 2048,
         }
@@ -195,7 +202,7 @@ impl Scale<'_> {
             if share == Share::Borrowed && self.spot_checks == 0 {
                 break;
             }
-            self.add(share, key_length)?;
+            self.add(share, key_length + (depth + 1) * self.indent)?;
             self.weigh(inner, depth + 1, share)?;
         }
         Ok(())

@@ -13,10 +13,10 @@ use crate::resolve::error::Error;
 use crate::resolve::meter::Meter;
 use crate::value::Value;
 
-const FUNCTIONS: &str = "bool bytes double duration dyn int matches \
+pub(in crate::resolve) const FUNCTIONS: &str = "bool bytes double duration dyn int matches \
     optional.none optional.of optional.ofNonZeroValue size string strings.quote timestamp type uint";
 
-const METHODS: &str = "charAt contains endsWith format getDate getDayOfMonth getDayOfWeek \
+pub(in crate::resolve) const METHODS: &str = "charAt contains endsWith format getDate getDayOfMonth getDayOfWeek \
     getDayOfYear getFullYear getHours getMilliseconds getMinutes getMonth getSeconds hasValue \
     indexOf join lastIndexOf lowerAscii matches or orValue replace reverse size split startsWith \
     substring trim upperAscii value";

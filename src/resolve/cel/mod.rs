@@ -15,6 +15,8 @@ mod tokens;
 use std::ops::Range;
 
 pub(super) use evaluate::{evaluate, operands};
+#[cfg(test)]
+pub(super) use library::{FUNCTIONS, METHODS};
 pub(super) use lower::compile;
 
 use datum::Datum;

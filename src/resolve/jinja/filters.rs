@@ -13,13 +13,13 @@ use crate::resolve::patterns;
 use crate::spec;
 use crate::value::{Value, yaml};
 
-pub(super) const FILTERS: &str = "abs attr b64decode b64encode batch bool capitalize chain count d \
+pub(in crate::resolve) const FILTERS: &str = "abs attr b64decode b64encode batch bool capitalize chain count d \
     default dictsort duration e escape first flatten float format fromjson fromyaml groupby indent \
     int items join last length lines list lower map matches max min pprint reject rejectattr \
     replace reverse rfc3339 round safe select selectattr slice sort split string sum timestamp \
     title tojson toyaml trim unique upper urlencode zip";
 
-pub(super) const TESTS: &str = "!= < <= == > >= boolean defined divisibleby endingwith eq equalto \
+pub(in crate::resolve) const TESTS: &str = "!= < <= == > >= boolean defined divisibleby endingwith eq equalto \
     escaped even false filter float ge greaterthan gt in int integer iterable le lessthan lower lt \
     mapping matches ne none number odd safe sameas sequence startingwith string test true \
     undefined upper";
@@ -67,6 +67,13 @@ pub(super) fn filter(
             arguments.bind([])?;
             convert(name, subject, meter)
         }
+        // minijinja pays for these only once they are written.
+        "tojson" | "pprint" => {
+            let [indent] = arguments.bind(["indent"])?;
+            let indent = indent.map_or(0, |indent| spaces(meter.open(indent)));
+            meter.write_out(subject, if name == "pprint" { 4 } else { indent })?;
+            bridge::filter(name, subject, arguments, meter)
+        }
         // minijinja would make it 0, or the text "None".
         _ if subject.is_null() && !takes_null(name, arguments) => {
             Err(Error::invalid("the filter needs a value, found null"))
@@ -75,10 +82,17 @@ pub(super) fn filter(
     }
 }
 
+fn spaces(indent: &Value) -> usize {
+    match indent {
+        Value::Int(count) => *count as usize,
+        Value::Float(count) => *count as usize,
+        _ => 2,
+    }
+}
+
 fn takes_null(filter: &str, arguments: Arguments<'_>) -> bool {
     let has_default = !arguments.positional.is_empty() || arguments.get("default").is_some();
-    matches!(filter, "tojson" | "pprint" | "bool")
-        || (has_default && matches!(filter, "int" | "float"))
+    filter == "bool" || (has_default && matches!(filter, "int" | "float"))
 }
 
 fn default(
@@ -115,7 +129,8 @@ fn written(
     write: fn(&Value) -> String,
     meter: &mut Meter,
 ) -> Result<Value, Error> {
-    let text = write(&meter.open_whole(subject)?);
+    meter.write_out(subject, 2)?;
+    let text = write(&subject.revealed());
     meter.build(text.len())?;
     Ok(text.into())
 }

@@ -14,6 +14,8 @@ mod tokens;
 use std::ops::Range;
 
 pub(super) use evaluate::{evaluate, operands};
+#[cfg(test)]
+pub(super) use filters::{FILTERS, TESTS};
 pub(super) use lower::compile;
 
 use crate::value::Value;

@@ -3,6 +3,7 @@
 mod cel;
 mod jinja;
 mod limits;
+mod properties;
 mod templates;
 
 use serde_json::json;
