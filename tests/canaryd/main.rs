@@ -21,4 +21,5 @@ mod steps;
 mod support;
 mod tcp;
 mod tls;
+mod templates;
 mod watches;
