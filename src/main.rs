@@ -6,6 +6,7 @@ mod context;
 mod demo;
 mod diagnostic;
 mod engine;
+mod health;
 mod load;
 mod lookup;
 mod net;

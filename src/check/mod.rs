@@ -2,6 +2,7 @@
 //! returns its verdict. Timeouts, retries, `assert` and redaction are the engine's.
 
 mod certificate;
+mod grpc;
 mod http;
 mod tcp;
 mod tls;
@@ -24,6 +25,7 @@ pub(crate) async fn run(
         Check::Http(spec) => http::run(spec, context, found).await,
         Check::Tls(spec) => Box::pin(tls::run(spec, context, found)).await,
         Check::Certificate(spec) => certificate::run(spec, context, found),
+        Check::Grpc(spec) => Box::pin(grpc::run(spec, context, found)).await,
         Check::Tcp(spec) => Box::pin(tcp::run(spec, context, found)).await,
     }
 }
@@ -36,6 +38,7 @@ pub(crate) async fn addresses(
     let dial = match check {
         Check::Http(spec) if spec.addresses == Addresses::All => http::dial(spec),
         Check::Tls(spec) if spec.addresses == Addresses::All => tls::dial(spec),
+        Check::Grpc(spec) if spec.addresses == Addresses::All => grpc::dial(spec),
         Check::Tcp(spec) if spec.addresses == Addresses::All => tcp::dial(spec),
         _ => return None,
     };

@@ -1,6 +1,6 @@
 //! What can be known of a check at load, and its schema cannot say.
 
-use super::{certificate, http, tcp, tls};
+use super::{certificate, grpc, http, tcp, tls};
 use crate::diagnostic::{Anchor, Diagnostics, Path};
 use crate::net::{self, trust::Roots};
 use crate::value::Value;
@@ -11,6 +11,7 @@ pub(crate) fn validate(action: &str, literal: &Value, at: &Path, diagnostics: &m
         "http" => http::validate(fields),
         "tls" => tls::validate(fields),
         "certificate" => certificate::validate(fields),
+        "grpc" => grpc::validate(fields),
         "tcp" => tcp::validate(fields),
         _ => {}
     }

@@ -31,6 +31,8 @@ pub(crate) enum Check {
     Certificate(Certificate),
     /// Opens a TCP connection, and may send bytes and read a reply.
     Tcp(Tcp),
+    /// Asks a gRPC server's standard health service.
+    Grpc(super::Grpc),
 }
 
 impl Lookup {

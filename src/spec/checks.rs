@@ -16,6 +16,7 @@ impl Check {
         match self {
             Check::Http(http) => http.expect.max_duration,
             Check::Tls(tls) => tls.expect.max_duration,
+            Check::Grpc(grpc) => grpc.expect.max_duration,
             Check::Tcp(tcp) => tcp.expect.max_duration,
             _ => None,
         }

@@ -8,6 +8,7 @@ mod demo;
 mod editor_schema;
 mod dns;
 mod files;
+mod grpc;
 mod http;
 mod limits;
 mod manifests;

@@ -4,6 +4,7 @@ pub mod binary;
 pub mod cluster;
 pub mod daemon;
 pub mod demo;
+pub mod grpc;
 pub mod lab;
 pub mod lookups;
 pub mod names;

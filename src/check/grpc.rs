@@ -1,0 +1,197 @@
+//! The `grpc` check: one call of `grpc.health.v1.Health/Check`.
+//!
+//! The call is framed here and not by a gRPC client, which would spawn tasks and fold every fault
+//! of the connection into UNAVAILABLE.
+
+use bytes::{BufMut, Bytes};
+use http::header::{CONTENT_TYPE, TE, USER_AGENT};
+use http::{HeaderMap, Request, Response, StatusCode};
+use http_body_util::Full;
+use percent_encoding::percent_decode;
+use prost::Message;
+use tonic::Code;
+use tonic_health::pb::health_check_response::ServingStatus;
+use tonic_health::pb::{HealthCheckRequest, HealthCheckResponse};
+
+use super::{Literal, unusable};
+use crate::context::Context;
+use crate::net::http::{Body, send};
+use crate::net::tls::Settings;
+use crate::net::{Address, Dial, Stream, excerpt};
+use crate::results::{Failure, Findings, Phase, Reason};
+use crate::spec::{self, Size};
+
+const LONGEST_ANSWER: Size = Size(64 << 10);
+
+pub(super) async fn run(
+    spec: &spec::Grpc,
+    context: &Context<'_>,
+    found: &mut Findings,
+) -> Result<(), Failure> {
+    let dial = dial(spec)?;
+    let (host, request) = (dial.to.host.clone(), request(spec, &dial.to)?);
+    let dial = dial.pinned(context.pinned);
+    let (stream, address) = context.net.connect(&dial, &mut found.phases).await?;
+    found.set("address", address.to_string());
+    let (mut stream, mut lasting): (Stream, _) = (Box::new(stream), Ok(()));
+    if let Some(options) = &spec.tls {
+        let settings = Settings {
+            alpn: &[b"h2"],
+            valid_for: spec.expect.valid_for,
+            ..Settings::from(options)
+        };
+        let secured = context.net.secure(stream, &host, &settings, found).await?;
+        (stream, lasting) = (secured.stream, secured.lasting);
+    }
+    found.phases.enter(Phase::Wait);
+    let response = send(stream, true, request).await;
+    let response = response.map_err(|failure| without_answer(failure, spec))?;
+    found.phases.enter(Phase::Transfer);
+    let status = serving_status(response, &spec.service).await?;
+    found.set("status", status.as_str_name());
+    judge(status, &spec.service).and(lasting)
+}
+
+pub(super) fn dial(spec: &spec::Grpc) -> Result<Dial, Failure> {
+    Ok(Dial {
+        to: Address::parse(&spec.address, spec.tls.as_ref().map(|_| 443)).map_err(unusable)?,
+        family: spec.ip_family,
+    })
+}
+
+pub(super) fn validate(fields: &mut Literal<'_>) {
+    let port = fields.value.get("tls").map(|_| 443);
+    fields.parse("address", |address| Address::parse(address, port));
+    fields.within("tls").tls_options();
+    if port.is_none() && fields.value["expect"].get("validFor").is_some() {
+        let why = "a plaintext connection has no certificate: add `tls: {}`";
+        fields.within("expect").refuse("validFor", why);
+    }
+}
+
+fn request(spec: &spec::Grpc, to: &Address) -> Result<Request<Full<Bytes>>, Failure> {
+    let service = spec.service.clone();
+    let message = HealthCheckRequest { service }.encode_to_vec();
+    let mut body = vec![0];
+    body.put_u32(u32::try_from(message.len()).map_err(|_| unusable("service is too long"))?);
+    body.extend(message);
+    let origin = match spec.tls.as_ref().map(|tls| tls.server_name.as_deref()) {
+        None => format!("http://{to}"),
+        Some(None) => format!("https://{to}"),
+        // Proxies route by the authority, and refuse one that is not the name of the handshake.
+        Some(Some(name)) => {
+            let host = crate::net::Host::parse(name.trim()).map_err(unusable)?;
+            format!("https://{}", Address { host, ..*to })
+        }
+    };
+    Request::post(origin + "/grpc.health.v1.Health/Check")
+        .header(CONTENT_TYPE, "application/grpc")
+        .header(TE, "trailers")
+        .header(USER_AGENT, concat!("canaryd/", env!("CARGO_PKG_VERSION")))
+        .body(Full::from(body))
+        .map_err(|error| unusable(format!("the request cannot be made: {error}")))
+}
+
+/// HTTP/2's own words for a peer that speaks something else are about frame sizes.
+fn without_answer(mut failure: Failure, spec: &spec::Grpc) -> Failure {
+    if failure.reason == Reason::Protocol {
+        let guess = match spec.tls {
+            None => "it may want TLS, or speak only HTTP/1",
+            Some(_) => "it may speak only HTTP/1",
+        };
+        let cause = failure.message;
+        failure.message = format!("the server does not answer in gRPC; {guess} ({cause})");
+    }
+    failure
+}
+
+async fn serving_status(response: Response<Body>, service: &str) -> Result<ServingStatus, Failure> {
+    let (head, body) = response.into_parts();
+    // A call that fails at once has its trailers among the headers.
+    if head.headers.contains_key("grpc-status") {
+        expect_success(&head.headers, service)?;
+    }
+    let content_type = head.headers.get(CONTENT_TYPE).map(|kind| kind.as_bytes());
+    let content_type = String::from_utf8_lossy(content_type.unwrap_or_default());
+    if head.status != StatusCode::OK || !content_type.starts_with("application/grpc") {
+        let status = head.status.as_u16();
+        let message = format!("the answer is not gRPC: HTTP status {status}");
+        let quote = format!(", content type {}", excerpt(&content_type));
+        return Err(Failure::new(Reason::Protocol, message).quoting(quote));
+    }
+    let (message, trailers) = read(body).await?;
+    expect_success(&trailers.unwrap_or(head.headers), service)?;
+    let answer = unframe(&message).and_then(|answer| HealthCheckResponse::decode(answer).ok());
+    let unreadable = || Failure::new(Reason::Protocol, "the answer is not one health status");
+    Ok(answer.ok_or_else(unreadable)?.status())
+}
+
+/// A message follows a byte that says whether it is compressed, and its length.
+fn unframe(body: &[u8]) -> Option<&[u8]> {
+    let (length, message) = body.strip_prefix(&[0])?.split_first_chunk()?;
+    (u32::try_from(message.len()) == Ok(u32::from_be_bytes(*length))).then_some(message)
+}
+
+async fn read(mut body: Body) -> Result<(Vec<u8>, Option<HeaderMap>), Failure> {
+    let mut message = Vec::new();
+    while let Some(frame) = body.frame().await? {
+        match frame.into_data() {
+            Ok(data) => message.extend(data),
+            Err(frame) => return Ok((message, frame.into_trailers().ok())),
+        }
+        if message.len() > LONGEST_ANSWER.0 {
+            let message = format!("the answer is longer than the limit of {LONGEST_ANSWER}");
+            return Err(Failure::new(Reason::Limit, message));
+        }
+    }
+    Ok((message, None))
+}
+
+fn expect_success(trailers: &HeaderMap, service: &str) -> Result<(), Failure> {
+    let Some(code) = trailers.get("grpc-status") else {
+        let message = "the answer ended with no grpc-status; a proxy may have dropped its trailers";
+        return Err(Failure::new(Reason::Protocol, message));
+    };
+    let failure = match Code::from_bytes(code.as_bytes()) {
+        Code::Ok => return Ok(()),
+        Code::NotFound => return Err(unknown(service)),
+        Code::Unimplemented => {
+            let message = "the server has no health service (grpc.health.v1.Health)";
+            Failure::new(Reason::Protocol, message)
+        }
+        code => {
+            let message = format!("the call failed with gRPC status {} {code:?}", code as i32);
+            Failure::new(Reason::Status, message)
+        }
+    };
+    Err(match trailers.get("grpc-message") {
+        Some(words) if !words.is_empty() => {
+            let words = percent_decode(words.as_bytes()).decode_utf8_lossy();
+            failure.quoting(format!(": {}", excerpt(&words)))
+        }
+        _ => failure,
+    })
+}
+
+fn judge(status: ServingStatus, service: &str) -> Result<(), Failure> {
+    let subject = match service {
+        "" => "the server".to_owned(),
+        name => format!("the service {name:?}"),
+    };
+    match status {
+        ServingStatus::Serving => Ok(()),
+        ServingStatus::ServiceUnknown => Err(unknown(service)),
+        _ => {
+            let message = format!("{subject} is {}", status.as_str_name());
+            Err(Failure::new(Reason::Unhealthy, message))
+        }
+    }
+}
+
+fn unknown(service: &str) -> Failure {
+    let message = match service {
+        "" => "the server reports no health for itself as a whole: name a `service`".to_owned(),
+        name => format!("the server's health service does not know the service {name:?}"),
+    };
+    Failure::new(Reason::Missing, message)
+}
