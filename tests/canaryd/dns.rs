@@ -5,6 +5,7 @@ use axum::response::Redirect;
 use serde_json::{Value, json};
 
 use crate::support::binary::{Folder, Output, Report, assert_failed, canary, list, run};
+use crate::support::daemon::Daemon;
 use crate::support::lab::free_port;
 use crate::support::names::Names;
 use crate::support::pki::Issued;
@@ -307,4 +308,22 @@ steps:
     );
     assert_eq!(results[0]["ok"], true);
     assert_failed(&results[1], "assert", "draining");
+}
+
+#[test]
+fn a_daemon_follows_a_name_to_its_new_address_when_the_ttl_ends() {
+    let Some(names) = Names::start("shop 1 A 127.0.0.2") else {
+        return;
+    };
+    let web = Web::at("127.0.0.3:0", answering(200, ""), None);
+    let folder = Folder::with_spec(&canary(&format!(
+        "{{schedule: '@every 1s', steps: [{{name: it, tcp: {{address: 'shop.test:{}'}}}}]}}",
+        web.port
+    )));
+    let daemon = Daemon::serve(&folder, &["--resolver", &names.address]);
+    daemon.await_report("a failure", |report| {
+        report.step("it")["status"] == "failed"
+    });
+    names.replace("shop 1 A 127.0.0.3");
+    daemon.await_report("a pass", |report| report.step("it")["status"] == "passed");
 }
