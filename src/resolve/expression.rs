@@ -6,7 +6,7 @@ use super::program::Program;
 use super::scan::{self, Language, Piece};
 use super::scope::Scope;
 use super::template::{Node, Template};
-use super::uses::{Notes, Uses};
+use super::uses::Uses;
 use crate::diagnostic::{Diagnostics, Path};
 use crate::value::Value;
 
@@ -38,24 +38,11 @@ impl Expression {
         let Some(text) = value.as_str() else {
             return Expression(Template::compile(value, at, diagnostics));
         };
-        let mut uses = Uses::default();
-        let mut notes = Notes {
-            at,
-            start: 0,
-            uses: &mut uses,
-            diagnostics,
-        };
-        let root = match unwrap(text, bare) {
-            Ok((language, start, source)) => {
-                notes.start = start;
-                Node::Lone(Program::compile(source, language, &mut notes))
-            }
-            Err(mistake) => {
-                notes.mistake(mistake);
-                Node::Literal(Value::Null)
-            }
-        };
-        Expression(Template { root, uses })
+        Expression(Template::build(at, diagnostics, |notes| {
+            let (language, start, source) = unwrap(text, bare)?;
+            notes.start = start;
+            Ok(Node::Lone(Program::compile(source, language, notes)))
+        }))
     }
 
     pub(crate) fn evaluate(&self, scope: &Scope<'_>) -> Result<Value, Error> {

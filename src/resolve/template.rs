@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::error::Error;
+use super::error::{Error, Mistake};
 use super::meter::{self, LARGEST_VALUE};
 use super::program::Program;
 use super::scan::{self, Language, Piece};
@@ -23,7 +23,7 @@ const ESCAPED_IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC
 #[derive(Clone, Debug)]
 pub(crate) struct Template {
     pub(super) root: Node,
-    pub(super) uses: Uses,
+    uses: Uses,
 }
 
 #[derive(Clone, Debug)]
@@ -56,6 +56,27 @@ impl Template {
         diagnostics: &mut Diagnostics,
     ) -> Template {
         Compiler::run(value, at, Some(at.0.len()), diagnostics)
+    }
+
+    /// For one field's text. A mistake that `compile` returns is placed from the start of it.
+    pub(super) fn build(
+        at: &Path,
+        diagnostics: &mut Diagnostics,
+        compile: impl FnOnce(&mut Notes<'_>) -> Result<Node, Mistake>,
+    ) -> Template {
+        let mut uses = Uses::default();
+        let mut notes = Notes {
+            at,
+            start: 0,
+            uses: &mut uses,
+            diagnostics,
+        };
+        let root = compile(&mut notes).unwrap_or_else(|mistake| {
+            notes.start = 0;
+            notes.mistake(mistake);
+            Node::Literal(Value::Null)
+        });
+        Template { root, uses }
     }
 
     pub(crate) fn render(&self, scope: &Scope<'_>) -> Result<Value, Error> {

@@ -7,7 +7,7 @@ use super::error::Mistake;
 use super::program::Program;
 use super::scan::{self, Language, Piece};
 use super::template::{Node, Part, Template};
-use super::uses::{Notes, Uses};
+use super::uses::Notes;
 use crate::diagnostic::{Diagnostics, Path};
 use crate::value::{Value, yaml};
 
@@ -31,19 +31,7 @@ impl Template {
         at: &Path,
         diagnostics: &mut Diagnostics,
     ) -> Template {
-        let mut uses = Uses::default();
-        let mut notes = Notes {
-            at,
-            start: 0,
-            uses: &mut uses,
-            diagnostics,
-        };
-        let root = compile(text, dialect, &mut notes).unwrap_or_else(|mistake| {
-            notes.start = 0;
-            notes.mistake(mistake);
-            Node::Literal(Value::Null)
-        });
-        Template { root, uses }
+        Template::build(at, diagnostics, |notes| compile(text, dialect, notes))
     }
 }
 
