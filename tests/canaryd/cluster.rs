@@ -247,7 +247,7 @@ fn a_kind_is_found_by_any_spelling_and_built_in_groups_win() {
 }
 
 #[test]
-fn a_long_list_comes_in_pages_and_one_odd_object_hides_no_other() {
+fn a_list_comes_whole_in_pages_despite_an_odd_object_or_not_at_all() {
     let Some(cluster) = Cluster::start() else {
         return;
     };
@@ -275,6 +275,11 @@ fn a_long_list_comes_in_pages_and_one_odd_object_hides_no_other() {
     let report = run_with(&cluster.kubeconfig(), &steps);
     assert_eq!(report.assert_ok().result("sites")["details"]["count"], 511);
     assert_eq!(cluster.count("list", "sites"), 2);
+
+    cluster.api_server().signal("STOP");
+    let step = resource("sites", "kind: Site") + "  timeout: 500ms";
+    let report = run_with(&cluster.kubeconfig(), &[step]);
+    report.assert_failed("sites", "unavailable", "did not list Site within 500ms");
 }
 
 #[test]
@@ -337,7 +342,6 @@ contexts: [{{name: one, context: {{cluster: one, user: one}}}}]
 
 #[test]
 fn a_cluster_that_cannot_be_asked_is_unavailable_and_never_empty() {
-    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let step = resource("find", "kind: Pod, allowEmpty: true");
     let folder = Folder::with_spec(&canary(&step));
     folder.write("closed", kubeconfig("http://127.0.0.1:1"));
@@ -362,12 +366,4 @@ fn a_cluster_that_cannot_be_asked_is_unavailable_and_never_empty() {
         report.assert_failed("find", "unavailable", words);
         assert!(!report.0.to_string().contains("open-sesame"));
     }
-
-    folder.write("spec.yaml", canary(&format!("{step}  timeout: 500ms")));
-    folder.write(
-        "silent",
-        kubeconfig(&format!("http://{}", silent.local_addr().unwrap())),
-    );
-    let report = folder.run(&["--kubeconfig", "silent"]);
-    report.assert_failed("find", "unavailable", "did not list Pod within 500ms");
 }

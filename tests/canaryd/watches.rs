@@ -200,6 +200,20 @@ fn only_a_change_to_the_answer_causes_a_run() {
     assert_eq!(runs(&daemon, "narrow"), 1.0);
     cluster.kubectl_line("label ingress blog app=shop --overwrite");
     await_count(&daemon, "narrow", 2);
+
+    // Endpoints are worked out once for an object, and again when it changes.
+    cluster.apply(&ingress("default", "shop").replace("host: shop.test", ""));
+    let await_message = |message: &str| {
+        daemon.await_report(message, |report| {
+            report.step("narrow")["message"] == message
+        })
+    };
+    await_message("2 ingresses, 1 endpoint, 1 left out with no address to call");
+    cluster.set_status(
+        "/apis/networking.k8s.io/v1/namespaces/default/ingresses/shop",
+        serde_json::json!({"loadBalancer": {"ingress": [{"ip": "127.0.0.2"}]}}),
+    );
+    await_message("2 ingresses, 2 endpoints");
 }
 
 #[test]
