@@ -1,0 +1,16 @@
+{{- if .Values.rbac.create }}
+{{- include "canaryd.grant" (dict "root" . "name" "home" "namespace" .Release.Namespace "rules" (include "canaryd.rules.home" .)) }}
+
+{{- range .Values.namespaces | default (list "") }}
+{{- include "canaryd.grant" (dict "root" $ "name" "operator" "namespace" . "rules" (include "canaryd.rules.watched" $)) }}
+{{- end }}
+
+{{- range .Values.rbac.secretNamespaces }}
+{{- include "canaryd.grant" (dict "root" $ "name" "secrets" "namespace" . "rules" (include "canaryd.rules.secrets" $)) }}
+{{- end }}
+
+{{- /* The kind is cluster-scoped, so no Role can grant it. */}}
+{{- if and .Values.namespaces .Values.configTemplates.enabled }}
+{{- include "canaryd.grant" (dict "root" . "name" "templates" "rules" (include "canaryd.rules.configTemplates" .)) }}
+{{- end }}
+{{- end }}

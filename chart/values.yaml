@@ -1,0 +1,158 @@
+# docs/install.md explains these by task.
+
+# No image is published: build one from the Dockerfile, and name it here.
+image:
+  repository: canaryd
+  # The default is the chart's appVersion.
+  tag: ""
+  # sha256:…; it wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Of each shard. One leads, and the others stand by.
+replicas: 2
+
+# Watch only these namespaces, with Roles in place of ClusterRoles. Empty is the whole cluster.
+namespaces: []
+# Whose Canaries may read other namespaces, `env` and `file`. Empty is the release's namespace.
+trustedNamespaces: []
+# Ranges that other namespaces' Canaries may not dial. Empty is the operator's own list.
+denyNetworks: []
+
+# Further operators. Each runs what is labelled `canaryd.dev/shard: NAME`, and the main one runs the
+# rest. A shard may have its own replicas, resources, nodeSelector, tolerations and affinity.
+shards: []
+#  - name: edge
+#    nodeSelector: {topology.kubernetes.io/zone: edge-1}
+
+crds:
+  # Turn this off where another release, or kubectl, installs them.
+  install: true
+
+# PluginPreset, Plugin and TargetCluster. Lets the operator write ConfigMaps wherever it watches.
+presets:
+  enabled: false
+# ClusterConfigTemplate.
+configTemplates:
+  enabled: false
+
+# Verdicts as OpenFeature flags, on port 8015 of the Service NAME-flags.
+flags:
+  enabled: false
+  # FeatureFlagInProcessConfiguration, and the webhook that points annotated Pods at the flags.
+  webhook:
+    enabled: false
+    # Without cert-manager the chart makes a certificate, and keeps it across upgrades.
+    certManager:
+      enabled: false
+      # Empty makes a self-signed authority for this release.
+      issuerRef: {}
+
+serviceAccount:
+  create: true
+  # The default is the name of the release's other objects.
+  name: ""
+  annotations: {}
+
+rbac:
+  create: true
+  # Let those with the built-in roles edit and view do so with canaryd's kinds.
+  aggregate: true
+  # Read Secrets wherever the operator watches. Otherwise it reads those of the release's namespace
+  # and of secretNamespaces.
+  readSecrets: false
+  secretNamespaces: []
+  # Write the ConfigMaps of `config` steps wherever it watches, not just in the release's namespace.
+  writeConfigMaps: false
+  # What lookups may read, by API group. Add a group, or drop one by setting it to null.
+  read:
+    core: [configmaps, persistentvolumeclaims, pods, serviceaccounts, services]
+    apps: [daemonsets, deployments, replicasets, statefulsets]
+    autoscaling: [horizontalpodautoscalers]
+    batch: [cronjobs, jobs]
+    discovery.k8s.io: [endpointslices]
+    networking.k8s.io: [ingresses, networkpolicies]
+    policy: [poddisruptionbudgets]
+    cert-manager.io: [certificates]
+    gateway.networking.k8s.io: [gateways, httproutes]
+    helm.toolkit.fluxcd.io: [helmreleases]
+    kustomize.toolkit.fluxcd.io: [kustomizations]
+    networking.istio.io: [gateways, serviceentries, virtualservices]
+    route.openshift.io: [routes]
+    serving.knative.dev: [services]
+
+# A Secret whose key `token` is the bearer token of the page, the metrics and the flags.
+auth:
+  secretName: ""
+# A TLS Secret with which those are served.
+tls:
+  secretName: ""
+
+# Use "[::]" where Pods have IPv6 addresses.
+listenAddress: 0.0.0.0
+logLevel: info
+logFormat: json
+
+service:
+  type: ClusterIP
+  annotations: {}
+
+# These two need the Prometheus Operator's CRDs, and the labels by which your Prometheus selects.
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+  scrapeTimeout: 25s
+  # How Prometheus verifies the certificate of `tls`.
+  tlsConfig: {}
+  metricRelabelings: []
+prometheusRule:
+  enabled: false
+  labels: {}
+  # Availability by step, and alerts on how fast its error budget burns.
+  availability: true
+  # canary-checker's canary_check series.
+  canaryChecker: false
+  # Names of alerts to leave out.
+  disabled: []
+
+# A ConfigMap for the sidecar that Grafana's chart runs.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+  annotations: {}
+
+podDisruptionBudget:
+  enabled: true
+
+# There is no CPU limit: throttling would be measured as the targets' latency.
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+  limits: {memory: 1Gi}
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+  # Lets `icmp` checks run with no capability.
+  sysctls:
+    - {name: net.ipv4.ping_group_range, value: "65532 65532"}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+podLabels: {}
+podAnnotations: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+# Empty prefers a different node for each replica of a shard.
+affinity: {}
+
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
