@@ -2,10 +2,11 @@
 
 use std::net::IpAddr;
 
+use super::config::Draft;
 use crate::context::Context;
 use crate::diagnostic::{Diagnostics, Path};
 use crate::results::{Failure, Findings, Reason};
-use crate::spec::{self, ActionType, Check, Family, Lookup};
+use crate::spec::{self, ActionType, Check, Family, Lookup, Publication};
 use crate::value::{Value, from_variant};
 use crate::{check, lookup};
 
@@ -22,6 +23,7 @@ pub(super) struct Terms {
 pub(super) enum Action {
     Lookup(Lookup),
     Check(Check),
+    Config(Box<Draft>),
 }
 
 impl Action {
@@ -29,6 +31,13 @@ impl Action {
         match kind.family {
             Family::Lookup => from_variant(&kind.name, rendered).map(Action::Lookup),
             Family::Check => from_variant(&kind.name, rendered).map(Action::Check),
+            Family::Config => {
+                // A stamped object rides along under a name that no spec can give.
+                let action = rendered.as_map().map(|action| action.without("template"));
+                from_variant(&kind.name, &action.into()).map(|Publication::Config(spec)| {
+                    Action::Config(Box::new(Draft::new(spec, rendered)))
+                })
+            }
         }
         .map_err(|error| Failure::new(Reason::Template, error.to_string()))
     }
@@ -44,6 +53,7 @@ impl Action {
                     max_duration: None,
                 }
             }
+            Action::Config(_) => Terms::default(),
             Action::Check(spec) => Terms {
                 max_duration: spec.max_duration(),
                 ..Terms::default()
@@ -58,7 +68,7 @@ impl Action {
     ) -> Option<Result<Vec<IpAddr>, Failure>> {
         match self {
             Action::Check(spec) => check::addresses(spec, context).await,
-            Action::Lookup(_) => None,
+            Action::Lookup(_) | Action::Config(_) => None,
         }
     }
 
@@ -71,6 +81,7 @@ impl Action {
             // Boxed, so that the thousands of checks in flight do not carry a lookup's state.
             Action::Lookup(spec) => Box::pin(lookup::run(spec, context, found)).await,
             Action::Check(spec) => check::run(spec, context, found).await,
+            Action::Config(draft) => draft.evaluate(found),
         }
     }
 }
@@ -79,6 +90,7 @@ pub(super) fn validate(kind: &ActionType, written: &Value, at: &Path, found: &mu
     match kind.family {
         Family::Lookup => lookup::validate(&kind.name, written, at, found),
         Family::Check => check::validate(&kind.name, written, at, found),
+        Family::Config => {}
     }
 }
 
@@ -86,6 +98,7 @@ impl ActionType {
     /// Whether it opens a socket, and so has to be paced.
     pub(super) fn dials(&self) -> bool {
         match self.family {
+            Family::Config => false,
             Family::Lookup => self.name == "dns",
             Family::Check => !matches!(self.name.as_str(), "certificate" | "health"),
         }

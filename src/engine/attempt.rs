@@ -8,11 +8,12 @@ use futures::future::join_all;
 use jiff::Timestamp;
 
 use super::action::{Action, Terms};
+use super::config::Place;
 use super::jobs::Job;
 use super::redact::Redactor;
 use super::step::Underway;
 use crate::context::Context;
-use crate::results::{Answer, CheckResult, Failure, Findings, Phase, Reason, text};
+use crate::results::{Answer, CheckResult, Failure, Findings, Output, Phase, Reason, text};
 use crate::spec::{self, Family};
 use crate::value::{Map, Value};
 
@@ -39,6 +40,7 @@ pub(super) struct Done {
     pub(super) fields: Map,
     pub(super) unreadable: Option<Box<(&'static str, String)>>,
     pub(super) stale: bool,
+    pub(super) output: Option<Box<Output>>,
 }
 
 /// One result, or one for each address.
@@ -79,6 +81,7 @@ struct Attempt {
     found: Findings,
     outcome: Result<(), Failure>,
     duration: Duration,
+    output: Option<Box<Output>>,
 }
 
 impl Attempt {
@@ -87,6 +90,7 @@ impl Attempt {
             found: Findings::default(),
             outcome: Err(failure),
             duration: Duration::ZERO,
+            output: None,
         }
     }
 }
@@ -172,10 +176,29 @@ impl<'a> Task<'a> {
             .and_then(|()| self.judge_count(&found))
             .and_then(|()| judge_duration(duration, self.terms.max_duration))
             .and_then(|()| self.judge_asserts(&found));
+        let published = match (outcome, action, &self.underway.step.config) {
+            (Ok(()), Action::Config(draft), Some(plan)) => {
+                let canary = &self.underway.run.linked.plan;
+                let place = Place {
+                    namespace: &canary.key.namespace,
+                    folder: &canary.folder,
+                    plan,
+                };
+                Box::pin(draft.publish(self.job.target.clone(), place))
+                    .await
+                    .map(|output| Some(Box::new(output)))
+            }
+            (outcome, ..) => outcome.map(|()| None),
+        };
+        let (outcome, output) = match published {
+            Ok(output) => (Ok(()), output),
+            Err(failure) => (Err(failure), None),
+        };
         Attempt {
             found,
             outcome,
             duration,
+            output,
         }
     }
 
@@ -247,6 +270,7 @@ impl<'a> Task<'a> {
             mut found,
             outcome,
             duration,
+            output,
         } = attempt;
         let target = match pinned {
             Some(address) => {
@@ -299,6 +323,7 @@ impl<'a> Task<'a> {
             fields,
             unreadable,
             stale,
+            output,
         }
     }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::compile;
+use super::config::{self, Templates};
 use super::plan::{Linked, Plan};
 use crate::diagnostic::{Diagnostics, suggestion};
 use crate::load::{Document, Problem};
@@ -14,6 +15,7 @@ use crate::spec::{Key, Kind};
 #[derive(Default)]
 pub(crate) struct Catalog {
     plans: BTreeMap<Key, Arc<Plan>>,
+    templates: Templates,
 }
 
 impl Catalog {
@@ -24,6 +26,7 @@ impl Catalog {
             .collect();
         let plans: Vec<Option<Plan>> = (documents.iter().zip(&mut found))
             .map(|(document, found)| match document.kind {
+                Kind::ClusterConfigTemplate => None,
                 Kind::Canary => {
                     let folder = document.file.as_deref().and_then(Path::parent);
                     let folder = folder.map(Path::to_owned).unwrap_or_default();
@@ -32,6 +35,7 @@ impl Catalog {
             })
             .collect();
         check_canary_reads(documents, &plans, &mut found);
+        let templates = config::link(documents, &plans, &mut found);
 
         let problems = (documents.iter().zip(&found))
             .flat_map(|(document, found)| found.0.iter().map(|fault| document.locate(fault)))
@@ -40,7 +44,7 @@ impl Catalog {
             .filter_map(|(plan, found)| plan.filter(|_| !found.has_errors()))
             .map(|plan| (plan.key.clone(), Arc::new(plan)))
             .collect();
-        (Catalog { plans }, problems)
+        (Catalog { plans, templates }, problems)
     }
 
     pub(crate) fn canaries(&self) -> impl Iterator<Item = &Key> {
@@ -78,16 +82,23 @@ impl Catalog {
     }
 
     /// Each plan, told what the others read of it.
-    pub(super) fn linked(&self) -> BTreeMap<Key, Linked> {
+    pub(super) fn linked(&self) -> BTreeMap<Key, Arc<Linked>> {
         let mut linked: BTreeMap<Key, Linked> = (self.plans.iter())
             .map(|(key, plan)| {
                 let kept = plan.steps.iter().map(|step| step.kept).collect();
-                let plan = plan.clone();
-                (key.clone(), Linked { plan, kept })
+                let (templates, plan) = (config::stamped_by(plan, &self.templates), plan.clone());
+                (
+                    key.clone(),
+                    Linked {
+                        plan,
+                        kept,
+                        templates,
+                    },
+                )
             })
             .collect();
         for read in self.plans.values().flat_map(|plan| &plan.canary_reads) {
-            let Some(Linked { plan, kept }) = linked.get_mut(&read.key) else {
+            let Some(Linked { plan, kept, .. }) = linked.get_mut(&read.key) else {
                 continue;
             };
             for (step, kept) in plan.steps.iter().zip(kept) {
@@ -97,6 +108,9 @@ impl Catalog {
             }
         }
         linked
+            .into_iter()
+            .map(|(key, linked)| (key, Arc::new(linked)))
+            .collect()
     }
 }
 

@@ -7,13 +7,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::action;
+use super::config::ConfigPlan;
 use super::plan::{Kept, Plan, Step, Vocabulary};
 use super::references::{self, RESERVED_NAMES};
 use super::timetable::Timetable;
 use crate::diagnostic::{Anchor, Diagnostics, Path, suggestion};
 use crate::resolve::{Expression, Named, Template};
 use crate::results::Thresholds;
-use crate::spec::{self, ACTION_TYPES, ActionType, Key};
+use crate::spec::{self, ACTION_TYPES, ActionType, Family, Key};
 use crate::value::Value;
 
 const MOST_STEPS: usize = 1_000;
@@ -111,6 +112,15 @@ fn step(
     let kind = action_type(written, at, found)?;
     let (action, action_at) = (&written[kind.name.as_str()], at.key(&kind.name));
     action::validate(kind, action, &action_at, found);
+    let has_items = spec.for_each.is_some();
+    let config = (kind.family == Family::Config)
+        .then(|| ConfigPlan::compile(action, has_items, &action_at, found));
+    // A config step's params are named values, each resolved by itself.
+    let without_params = action
+        .as_map()
+        .filter(|_| config.is_some())
+        .map(|action| action.without("params").into());
+    let action = without_params.as_ref().unwrap_or(action);
     check_combinations(&spec, at, found);
     let mut expression = |key: &str, written: Option<&Value>| {
         let written = written?;
@@ -122,6 +132,7 @@ fn step(
     Some(Step {
         name: spec.name.as_str().into(),
         kind,
+        config,
         for_each: expression("forEach", spec.for_each.as_ref()),
         when: expression("when", spec.when.as_ref()),
         action: Template::compile_action(action, &action_at, found),

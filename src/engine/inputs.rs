@@ -27,6 +27,7 @@ pub(super) struct Inputs {
     failed_params: BTreeMap<String, Failure>,
     stale_params: BTreeSet<String>,
     fetched: HashMap<Request, Fetched>,
+    earlier: HashMap<Request, Fetched>,
 }
 
 #[derive(Clone)]
@@ -46,13 +47,14 @@ impl Inputs {
         inputs
     }
 
-    pub(super) async fn add_params(
-        &mut self,
-        plan: &Plan,
-        context: &RunContext,
-        now: Timestamp,
-        earlier: Option<&Inputs>,
-    ) {
+    /// Takes over what the run before had fetched.
+    pub(super) fn remember(&mut self, earlier: Option<&Inputs>) {
+        self.earlier = earlier
+            .map(|earlier| earlier.fetched.clone())
+            .unwrap_or_default();
+    }
+
+    pub(super) async fn add_params(&mut self, plan: &Plan, context: &RunContext, now: Timestamp) {
         let canaries = (self.canaries.iter())
             .filter_map(|(spelling, steps)| Some((spelling, steps.clone().ok()?.into())));
         self.names = Map::from_iter([
@@ -63,7 +65,7 @@ impl Inputs {
         ]);
         let mut params = BTreeMap::new();
         for param in &plan.params {
-            match self.resolve(param, &params, plan, context, earlier).await {
+            match self.param(param, &params, context).await {
                 Ok(value) => drop(params.insert(param.name.as_str(), value)),
                 Err(failure) => {
                     let failure = within(&format!("params.{}", param.name), failure);
@@ -74,13 +76,12 @@ impl Inputs {
         self.names = self.names.with("params", Value::map(params));
     }
 
-    async fn resolve(
+    /// One of the Canary's own params, given those before it.
+    async fn param(
         &mut self,
         param: &Named,
         params: &BTreeMap<&str, Value>,
-        plan: &Plan,
         context: &RunContext,
-        earlier: Option<&Inputs>,
     ) -> Result<Value, Failure> {
         let mut read = Vec::new();
         for (name, guarded) in param.params_read() {
@@ -92,16 +93,27 @@ impl Inputs {
                 _ => {}
             }
         }
-        let started = param.start(&Scope::new(self.names.with("params", Value::map(read))));
+        let names = self.names.with("params", Value::map(read));
+        self.resolve(param, &names, context).await
+    }
+
+    /// Works out a named value over `names`, fetching what it asks for.
+    pub(super) async fn resolve(
+        &mut self,
+        param: &Named,
+        names: &Map,
+        context: &RunContext,
+    ) -> Result<Value, Failure> {
+        let started = param.start(&Scope::new(names.clone()));
         let request = match started {
             Started::Known(known) => return param.finish(known),
             Started::Needs(request) => request,
         };
         let mut fetched = Fetched {
-            answer: fetch::fetch(&request, &plan.folder, &context.objects).await,
+            answer: fetch::fetch(&request, &context.linked.plan.folder, &context.objects).await,
             at: Timestamp::now(),
         };
-        if let Some(last) = earlier.and_then(|earlier| earlier.fetched.get(&request))
+        if let Some(last) = self.earlier.get(&request)
             && fetched.is_unreachable()
             && !last.is_unreachable()
             && fetched.at.duration_since(last.at).unsigned_abs() < DEFAULT_STALE_FOR.0

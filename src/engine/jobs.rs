@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use super::plan::Step;
 use super::target;
-use crate::resolve::Scope;
+use crate::resolve::{Expression, Named, Scope};
 use crate::results::{Failure, Reason, text};
 use crate::value::{Map, Value};
 
@@ -227,14 +227,16 @@ async fn tell_apart(step: &Step, group: &HashMap<String, usize>, jobs: &mut [Job
     }
 }
 
-/// All that decides a job's result: its action, its labels, and what its asserts read of the item.
+/// All that decides a job's result: its action, its labels, and what else it reads of the item.
 fn identity(step: &Step, job: &Job) -> Value {
     let action = match &job.action {
         Ok(action) => action.clone(),
         Err(failure) => failure.message.as_str().into(),
     };
     let asserted = (step.asserts.iter())
-        .flat_map(|assert| &assert.uses().reads)
+        .map(Expression::uses)
+        .chain(step.params().filter_map(Named::uses))
+        .flat_map(|uses| &uses.reads)
         .filter_map(|read| read.path.split_first().filter(|(root, _)| *root == "item"))
         .map(|(_, path)| job.item.deepest(path).0);
     [action, job.labels.clone().into()]

@@ -9,6 +9,7 @@ mod action;
 mod attempt;
 mod catalog;
 mod compile;
+mod config;
 mod fetch;
 mod inputs;
 mod jobs;

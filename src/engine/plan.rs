@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::config::{ConfigPlan, Templates};
 use super::timetable::Timetable;
 use crate::context::Wants;
 use crate::diagnostic::Path;
@@ -43,6 +44,7 @@ pub(super) struct Step {
     pub(super) name: Arc<str>,
     pub(super) kind: &'static ActionType,
     pub(super) action: Template,
+    pub(super) config: Option<ConfigPlan>,
     pub(super) for_each: Option<Expression>,
     pub(super) when: Option<Expression>,
     pub(super) asserts: Vec<Expression>,
@@ -67,6 +69,11 @@ pub(super) struct Step {
 }
 
 impl Step {
+    /// Those of a `config` step.
+    pub(super) fn params(&self) -> impl Iterator<Item = &Named> {
+        self.config.iter().flat_map(|config| &config.params)
+    }
+
     /// What each of its templates uses, and whether that template is its `when`.
     pub(super) fn uses(&self) -> impl Iterator<Item = (&Uses, bool)> {
         let labels = self.labels.iter().map(|(_, template)| template);
@@ -74,6 +81,7 @@ impl Step {
         let expressions = self.for_each.iter().chain(&self.asserts);
         (templates.map(Template::uses))
             .chain(expressions.map(Expression::uses))
+            .chain(self.params().filter_map(Named::uses))
             .map(|uses| (uses, false))
             .chain(self.when.iter().map(|when| (when.uses(), true)))
     }
@@ -164,4 +172,6 @@ impl Kept {
 pub(super) struct Linked {
     pub(super) plan: Arc<Plan>,
     pub(super) kept: Vec<Kept>,
+    /// Those that its steps may stamp.
+    pub(super) templates: Templates,
 }

@@ -18,6 +18,7 @@ use crate::value::{Map, Value};
 /// What the steps of one run share.
 pub(super) struct RunContext {
     pub(super) environment: Arc<Environment>,
+    pub(super) linked: Arc<Linked>,
     pub(super) key: Key,
     pub(super) net: Net,
     pub(super) objects: Reader,
@@ -39,7 +40,7 @@ pub(super) struct Manner {
 /// Runs the plan and records the run in `slot`. A run that is cancelled records nothing.
 /// `earlier` is what the last call gave.
 pub(super) async fn run(
-    linked: &Linked,
+    linked: &Arc<Linked>,
     environment: &Arc<Environment>,
     slot: &Slot,
     earlier: Option<&Inputs>,
@@ -52,6 +53,7 @@ pub(super) async fn run(
         .filter(|step| step.for_each.is_some() && step.kind.dials());
     let context = Arc::new(RunContext {
         environment: environment.clone(),
+        linked: linked.clone(),
         key: plan.key.clone(),
         net: match plan.resolver {
             Some(server) => environment.net.with_resolver(server),
@@ -64,13 +66,14 @@ pub(super) async fn run(
     });
     let mut inputs = Inputs::of_other_canaries(plan, &environment.store).await;
     let (started_at, started) = (Timestamp::now(), Instant::now());
-    inputs.add_params(plan, &context, started_at, earlier).await;
+    inputs.remember(earlier);
+    inputs.add_params(plan, &context, started_at).await;
 
     let mut steps = Vec::with_capacity(plan.steps.len());
     for (step, kept) in plan.steps.iter().zip(&linked.kept) {
         let names = names(step, &inputs.names, &steps);
         let underway = Underway::new(&context, step, names, *kept);
-        steps.push(step::run(underway, &inputs, &steps).await);
+        steps.push(step::run(underway, &mut inputs, &steps).await);
     }
     inputs.objects = Arc::into_inner(context).map(|context| context.objects.into_reads());
     let run = Run {

@@ -22,7 +22,7 @@ const LEAST_GAP_ON_CHANGE: Duration = Duration::from_secs(2);
 const LONGEST_WINDOW: Duration = Duration::from_secs(120);
 
 pub(super) struct Runner {
-    linked: Linked,
+    linked: Arc<Linked>,
     environment: Arc<Environment>,
     slot: Arc<Slot>,
     health: Arc<Health>,
@@ -40,7 +40,7 @@ enum Cause {
 
 impl Runner {
     pub(super) fn new(
-        linked: Linked,
+        linked: Arc<Linked>,
         environment: Arc<Environment>,
         slot: Arc<Slot>,
         health: Arc<Health>,

@@ -24,7 +24,7 @@ pub(crate) struct Scheduler {
 
 struct Running {
     /// None for a Canary that does not load.
-    linked: Option<Linked>,
+    linked: Option<Arc<Linked>>,
     task: Option<AbortOnDropHandle<()>>,
 }
 
@@ -48,7 +48,7 @@ impl Scheduler {
     /// Makes the catalog's Canaries the ones that run. Those that have not changed are left alone.
     /// `errors` tells why a Canary's newest spec does not load; the catalog may hold an older one.
     pub(crate) async fn apply(&mut self, catalog: &Catalog, errors: &BTreeMap<Key, Arc<str>>) {
-        let mut wanted: BTreeMap<Key, Option<Linked>> =
+        let mut wanted: BTreeMap<Key, Option<Arc<Linked>>> =
             errors.keys().map(|key| (key.clone(), None)).collect();
         wanted.extend(
             catalog
@@ -96,9 +96,13 @@ impl Scheduler {
 }
 
 impl Running {
-    fn runs(&self, wanted: Option<&Linked>) -> bool {
+    fn runs(&self, wanted: Option<&Arc<Linked>>) -> bool {
         match (&self.linked, wanted) {
-            (Some(old), Some(new)) => old.kept == new.kept && old.plan.is_same_as(&new.plan),
+            (Some(old), Some(new)) => {
+                old.kept == new.kept
+                    && old.templates == new.templates
+                    && old.plan.is_same_as(&new.plan)
+            }
             (old, new) => old.is_none() && new.is_none(),
         }
     }

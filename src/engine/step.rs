@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use tokio::task::JoinSet;
 
 use super::attempt::{self, Done};
+use super::config;
 use super::inputs::Inputs;
 use super::jobs::{self, Batch, Job, within};
 use super::pace::Pace;
@@ -62,7 +63,11 @@ impl Underway {
     }
 }
 
-pub(super) async fn run(underway: Underway, inputs: &Inputs, earlier: &[StepResult]) -> StepResult {
+pub(super) async fn run(
+    underway: Underway,
+    inputs: &mut Inputs,
+    earlier: &[StepResult],
+) -> StepResult {
     let step = &underway.step;
     let batch = match gate(&underway, inputs, earlier) {
         Ok(()) => jobs::render(step, &underway.names, &underway.run.key.namespace).await,
@@ -70,9 +75,11 @@ pub(super) async fn run(underway: Underway, inputs: &Inputs, earlier: &[StepResu
         Err(Halt::Fail(failure)) => Err(failure),
     };
     let has_items = batch.is_ok() && step.for_each.is_some();
-    let Batch { jobs, items } =
+    let Batch { mut jobs, items } =
         batch.unwrap_or_else(|failure| Batch::of_one(Job::failed(step, failure)));
-    let stale = step.reads.iter().any(|read| inputs.is_stale(&read.on));
+    config::stamp_jobs(&underway, inputs, &mut jobs).await;
+    let stale = step.reads.iter().any(|read| inputs.is_stale(&read.on))
+        || (step.params()).any(|param| inputs.is_stale(&Input::Param(param.name.clone())));
     let is_dry = underway.run.dry && step.kind.family != Family::Lookup;
     let (planned, jobs): (Vec<Job>, Vec<Job>) = jobs
         .into_iter()

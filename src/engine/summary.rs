@@ -1,9 +1,11 @@
 //! Sums a step's jobs up into its result, and into the value that later steps read.
 
+use std::collections::BTreeMap;
+
 use super::attempt::Done;
 use super::jobs::Job;
 use super::step::Underway;
-use crate::results::{Planned, Reason, Status, StepResult, text};
+use crate::results::{Output, Planned, Reason, Status, StepResult, text};
 use crate::spec::Family;
 use crate::value::{Map, Value};
 
@@ -148,7 +150,17 @@ fn assemble(
     fields: Map,
     done: Vec<Vec<Done>>,
 ) -> StepResult {
-    let stale = done.iter().flatten().any(|done| done.stale);
+    let outputs = outputs(underway, status, &done);
+    let stale =
+        done.iter().flatten().any(|done| done.stale) || outputs.iter().any(|output| output.stale);
+    // What is read of a config step is what it has published, never what it refused to.
+    let fields = match (&underway.step.config, outputs.as_slice()) {
+        (Some(_), [only]) if underway.step.for_each.is_none() => {
+            fields.with("value", only.value.clone())
+        }
+        (Some(_), _) => fields.without("value"),
+        (None, _) => fields,
+    };
     let mut results = Vec::with_capacity(done.iter().map(Vec::len).sum());
     results.extend(done.into_iter().flatten().map(|done| done.result));
     // Where two results still share a name, the failed one is kept: a series can be there once.
@@ -178,9 +190,41 @@ fn assemble(
         stale,
         message: text::message(&message),
         results,
+        outputs,
         planned: Vec::new(),
         value: fields.with("ok", (status == Status::Passed).into()).into(),
         unreadable: None,
         totals,
     }
+}
+
+/// This run's outputs and, unless all went well, the last good ones that they do not replace.
+fn outputs(underway: &Underway, status: Status, done: &[Vec<Done>]) -> Vec<Output> {
+    let earlier = underway
+        .previous()
+        .into_iter()
+        .flat_map(|step| &step.outputs);
+    let mut earlier: BTreeMap<_, _> = earlier.map(|output| (&output.target, output)).collect();
+    let mut outputs = Vec::new();
+    for new in done
+        .iter()
+        .flatten()
+        .filter_map(|done| done.output.as_deref())
+    {
+        let unchanged = earlier
+            .remove(&new.target)
+            .filter(|old| old.digest == new.digest);
+        outputs.push(Output {
+            since: unchanged.unwrap_or(new).since,
+            ..new.clone()
+        });
+    }
+    if status != Status::Passed || !done.iter().all(|results| passes(results)) {
+        outputs.extend(earlier.into_values().map(|old| Output {
+            stale: true,
+            ..old.clone()
+        }));
+    }
+    outputs.sort_by(|left, right| left.target.cmp(&right.target));
+    outputs
 }

@@ -20,6 +20,7 @@ pub(super) fn of_action(action: &str, shown: &Value, own_namespace: &str) -> Opt
                 None => url,
             })
         }
+        "config" => None,
         "dns" => text("name").map(Into::into),
         "secret" => Some(objects("Secret")),
         "kubernetesResource" | "release" => Some(objects(&text("kind")?)),

@@ -7,7 +7,7 @@ use super::identify::{Identity, identify};
 use super::shape::Shape;
 use super::{Origin, Problem, conform};
 use crate::diagnostic::{Diagnostic, Diagnostics, Path};
-use crate::spec::{API_VERSION, Key, Kind};
+use crate::spec::{self, API_VERSION, Key, Kind};
 use crate::value::{Map, Value};
 
 #[derive(Clone)]
@@ -89,32 +89,15 @@ fn fields(value: &Value) -> Map {
     value.as_map().cloned().unwrap_or_default()
 }
 
-/// Kubernetes' rules, so that what works from a file can also be applied to a cluster.
 fn check_names(metadata: &Value, diagnostics: &mut Diagnostics) {
-    let rules = [
-        ("name", 253, true, "lower-case letters, digits, - and ."),
-        ("namespace", 63, false, "lower-case letters, digits and -"),
-    ];
-    for (field, longest, dotted, allowed) in rules {
-        let Some(name) = metadata[field].as_str() else {
-            continue;
-        };
-        let mut labels = name.split(|letter| dotted && letter == '.');
-        let rule = if name.len() > longest {
-            format!("at most {longest} characters")
-        } else if !labels.all(is_label) {
-            format!("{allowed}, with a letter or digit at each end")
-        } else {
-            continue;
-        };
-        let at = Path::default().key("metadata").key(field);
-        diagnostics.error(&at, format!("{name:?} is not a valid {field}: use {rule}"));
-    }
-}
-
-fn is_label(label: &str) -> bool {
-    let solid = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
-    label.starts_with(solid)
-        && label.ends_with(solid)
-        && label.chars().all(|letter| solid(letter) || letter == '-')
+    let mut check = |field: &str, fault: fn(&str) -> Option<String>| {
+        if let Some(name) = metadata[field].as_str()
+            && let Some(rule) = fault(name)
+        {
+            let at = Path::default().key("metadata").key(field);
+            diagnostics.error(&at, format!("{name:?} is not a valid {field}: use {rule}"));
+        }
+    };
+    check("name", spec::name_fault);
+    check("namespace", spec::namespace_fault);
 }

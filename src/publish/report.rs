@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
-use crate::results::{CheckResult, Phase, Planned, Reason, Standing, State, Status, StepResult};
+use crate::results::{
+    CheckResult, Output, Phase, Planned, Reason, Standing, State, Status, StepResult,
+};
 use crate::value::Value;
 
 /// Whether every Canary is known to pass. One that is yet to run, or does not load, is not.
@@ -88,6 +90,8 @@ struct Step<'a> {
     results: &'a [CheckResult],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     planned: &'a [Planned],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outputs: Option<&'a [Output]>,
 }
 
 impl<'a> Step<'a> {
@@ -100,6 +104,7 @@ impl<'a> Step<'a> {
             message: &step.message,
             results: &step.results,
             planned: &step.planned,
+            outputs: (step.r#type == "config").then_some(&step.outputs),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::results::{CheckResult, Standing, State, Status, StepResult};
+use crate::results::{CheckResult, Standing, State, Status, StepResult, text};
 use crate::spec::Duration;
 
 const MOST_PASSES_SHOWN: usize = 20;
@@ -92,6 +92,22 @@ impl Table<'_> {
                 self.out,
                 "    and {more} more that passed; -o json lists all"
             )?;
+        }
+        for output in &step.outputs {
+            let stale = if output.stale { " (stale)" } else { "" };
+            writeln!(
+                self.out,
+                "    value{stale}: {}",
+                text::message(&output.value.to_string())
+            )?;
+            for config_map in &output.config_maps {
+                let name = config_map["metadata"]["name"].as_str().unwrap_or_default();
+                let data = text::message(&config_map["data"].to_string());
+                writeln!(
+                    self.out,
+                    "    ConfigMap {name}, which only the operator writes: {data}"
+                )?;
+            }
         }
         for planned in &step.planned {
             writeln!(self.out, "    {}  {}", planned.target, planned.rendered)?;

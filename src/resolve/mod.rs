@@ -8,6 +8,7 @@ mod cel;
 mod data;
 mod error;
 mod expression;
+mod field_path;
 pub(crate) mod graph;
 mod jinja;
 mod meter;
@@ -24,6 +25,7 @@ mod yaml;
 
 pub(crate) use error::Error;
 pub(crate) use expression::Expression;
+pub(crate) use field_path::FieldPath;
 pub(crate) use named::{Named, Request, Started};
 pub(crate) use scope::Scope;
 pub(crate) use template::Template;

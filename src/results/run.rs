@@ -45,6 +45,8 @@ pub(crate) struct StepResult {
     pub(crate) targets: usize,
     /// In order of target, and no target twice.
     pub(crate) results: Vec<CheckResult>,
+    /// What a `config` step has published, in this run or an earlier one.
+    pub(crate) outputs: Vec<super::Output>,
     /// What a dry run would have done.
     pub(crate) planned: Vec<Planned>,
     /// What later steps read. It may hold secrets, which stay marked.

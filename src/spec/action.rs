@@ -57,12 +57,14 @@ pub(crate) struct ActionType {
 pub(crate) enum Family {
     Lookup,
     Check,
+    Config,
 }
 
 /// Derived from the enums, so that a new variant is all that a new action needs.
 pub(crate) static ACTION_TYPES: LazyLock<Vec<ActionType>> = LazyLock::new(|| {
     let mut types = variants::<Lookup>(Family::Lookup);
     types.extend(variants::<Check>(Family::Check));
+    types.extend(variants::<super::Publication>(Family::Config));
     types
 });
 

@@ -4,9 +4,11 @@
 mod action;
 mod canary;
 mod checks;
+mod config;
 mod crontab;
 mod grpc;
 mod lookups;
+mod names;
 mod schedule;
 pub(crate) mod schema;
 mod units;
@@ -18,9 +20,11 @@ use std::sync::Arc;
 pub(crate) use action::*;
 pub(crate) use canary::*;
 pub(crate) use checks::*;
+pub(crate) use config::*;
 pub(crate) use crontab::*;
 pub(crate) use grpc::*;
 pub(crate) use lookups::*;
+pub(crate) use names::*;
 pub(crate) use schedule::*;
 pub(crate) use schema::schema;
 pub(crate) use units::*;
@@ -58,6 +62,7 @@ macro_rules! kinds {
 
 kinds! {
     Canary: Canary,
+    ClusterConfigTemplate: ClusterConfigTemplate,
 }
 
 /// Reads a part of a loaded document. The schema check has mostly said why that can fail.

@@ -1,0 +1,162 @@
+//! A path to a field in kubectl's JSONPath, with its braces and leading dot optional.
+
+use serde_json_path::JsonPath;
+
+use crate::value::Value;
+
+const LONGEST: usize = 1024;
+/// The library's parser takes time that doubles with each level.
+const DEEPEST: usize = 6;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct FieldPath {
+    path: JsonPath,
+    /// It has a wildcard, a slice or the like, and so gives a list however many fields match.
+    gives_list: bool,
+}
+
+impl FieldPath {
+    pub(crate) fn parse(text: &str) -> Result<FieldPath, String> {
+        if text.len() > LONGEST {
+            return Err(format!("a field path is at most {LONGEST} bytes"));
+        }
+        let invalid = |why: &str| {
+            format!("{text:?} is not a field path such as status.conditions[0].type: {why}")
+        };
+        let trimmed = text.trim();
+        let bare = trimmed
+            .strip_prefix('{')
+            .and_then(|rest| rest.strip_suffix('}'))
+            .unwrap_or(trimmed);
+        let bare = bare.trim().trim_start_matches('$');
+        let (standard, gives_list) = standardize(bare).map_err(invalid)?;
+        let path = JsonPath::parse(&standard).map_err(|error| invalid(error.message()))?;
+        Ok(FieldPath { path, gives_list })
+    }
+
+    /// None when nothing matches, or only null. Several matches give a list.
+    pub(crate) fn find(&self, object: &Value) -> Option<Value> {
+        let json = serde_json::to_value(object).ok()?;
+        let matches = self
+            .path
+            .query(&json)
+            .into_iter()
+            .filter(|found| !found.is_null());
+        let mut found: Vec<Value> = matches
+            .filter_map(|found| serde::Deserialize::deserialize(found).ok())
+            .collect();
+        match found.len() {
+            0 => None,
+            1 if !self.gives_list => found.pop(),
+            _ => Some(found.into()),
+        }
+    }
+}
+
+/// RFC 9535 refuses kubectl's `.my-key` and `.app\.io/name`, so every name becomes `["…"]`.
+fn standardize(path: &str) -> Result<(String, bool), &'static str> {
+    let dot = if path.starts_with(['.', '[']) {
+        ""
+    } else {
+        "."
+    };
+    let path = format!("{dot}{path}");
+    let mut letters = path.chars().peekable();
+    let (mut standard, mut depth, mut gives_list) = (String::from("$"), 0_usize, false);
+    let mut in_filter = false;
+    while let Some(letter) = letters.next() {
+        let in_number = depth > 0 && standard.ends_with(|last: char| last.is_ascii_digit());
+        match letter {
+            '\'' | '"' => {
+                standard.push(letter);
+                while let Some(inside) = letters.next() {
+                    standard.push(inside);
+                    match inside {
+                        '\\' => standard.extend(letters.next()),
+                        _ if inside == letter => break,
+                        _ => {}
+                    }
+                }
+            }
+            '.' if !in_number => {
+                if letters.next_if_eq(&'.').is_some() {
+                    standard.push_str("..");
+                    gives_list = true;
+                }
+                let mut name = String::new();
+                while let Some(next) = letters.next_if(|next| !".[]()=!<>&|, ".contains(*next)) {
+                    name.extend(if next == '\\' {
+                        letters.next()
+                    } else {
+                        Some(next)
+                    });
+                }
+                gives_list |= name == "*" && !in_filter;
+                match name.as_str() {
+                    "" => {}
+                    "*" => standard.push_str("[*]"),
+                    _ => standard.push_str(&format!("[{}]", Value::from(name))),
+                }
+            }
+            _ => {
+                match letter {
+                    '[' | '(' => depth += 1,
+                    ']' | ')' => depth = depth.saturating_sub(1),
+                    _ => {}
+                }
+                in_filter = depth > 0 && (in_filter || letter == '?');
+                gives_list |= !in_filter && matches!(letter, '*' | ':' | ',');
+                standard.push(letter);
+            }
+        }
+        if depth > DEEPEST {
+            return Err("its brackets are nested too deeply");
+        }
+    }
+    Ok((standard, gives_list))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::value::yaml;
+
+    #[test]
+    fn kubectls_spellings_find_the_field() {
+        let object = yaml::parse(
+            "{labels: {app.io/name: shop, my-key: x}, none: null, ports: [{n: a, v: 1.5}, {n: b.c, v: 2}], one: [{n: z}]}",
+        )
+        .unwrap();
+        for (path, expected) in [
+            ("labels.my-key", r#""x""#),
+            (r"{.labels.app\.io/name}", r#""shop""#),
+            ("$.labels['app.io/name']", r#""shop""#),
+            (".ports[-1].v", "2"),
+            (r#"ports[?(@.n=="b.c")].v"#, "2"),
+            ("ports[?(@.v == 1.5)].n", r#""a""#),
+            ("ports[*].n", r#"["a","b.c"]"#),
+            ("one[*].n", r#"["z"]"#),
+            ("none", "nothing"),
+            ("labels.absent.deeper", "nothing"),
+        ] {
+            let found = FieldPath::parse(path).unwrap().find(&object);
+            assert_eq!(
+                found.map_or("nothing".into(), |found| found.to_string()),
+                expected,
+                "{path}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_bad_path_is_refused() {
+        for path in ["ports[", "a b", "a[?((((((((@.b))))))))]"] {
+            assert!(
+                FieldPath::parse(path)
+                    .unwrap_err()
+                    .contains("is not a field path"),
+                "{path}"
+            );
+        }
+    }
+}
