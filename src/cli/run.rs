@@ -105,7 +105,7 @@ pub(super) async fn results(arguments: &Arguments, common: &Common) -> Result<Ve
             Some(manifests) => manifests.clone(),
             None => objects::listed(arguments.source.cluster.connection()),
         };
-        let environment = Environment::new(net.clone(), objects, store.clone());
+        let environment = Environment::new(net.clone(), objects, store.clone(), None);
         tokio::select! {
             () = run_once(&catalog, &chosen, &environment, arguments.dry_run) => {}
             () = show_progress(&environment) => {}

@@ -85,7 +85,7 @@ impl Serving {
         };
         let net = common.net()?;
         let daemon = Daemon::start(arguments.listen, arguments.protection)?;
-        let environment = Environment::new(net, objects, daemon.published.store.clone());
+        let environment = Environment::new(net, objects, daemon.published.store.clone(), None);
         let mut scheduler = Scheduler::new(environment, daemon.health.clone());
         scheduler.apply(&catalog, &BTreeMap::new()).await;
         daemon.published.metrics.leader.set(1);

@@ -180,7 +180,7 @@ impl<'a> Task<'a> {
             (Ok(()), Action::Config(draft), Some(plan)) => {
                 let canary = &self.underway.run.linked.plan;
                 let place = Place {
-                    namespace: &canary.key.namespace,
+                    objects: &self.underway.run.objects,
                     folder: &canary.folder,
                     plan,
                 };

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+use super::tenancy::require_trust;
 use crate::objects::{Query, Reader};
 use crate::resolve::Request;
 use crate::results::{Failure, Reason};
@@ -20,6 +21,9 @@ pub(super) async fn fetch(
     folder: &Path,
     objects: &Reader,
 ) -> Result<Value, Failure> {
+    if let Request::Env(_) | Request::File(_) = request {
+        require_trust(objects, &format!("read canaryd's {request}"))?;
+    }
     let reading = async {
         match request {
             Request::Env(name) => match std::env::var_os(name) {
@@ -32,6 +36,7 @@ pub(super) async fn fetch(
             Request::File(path) => file(path, folder).await,
             Request::SecretKey(key) => object_key("Secret", key, request, objects).await,
             Request::ConfigMapKey(key) => object_key("ConfigMap", key, request, objects).await,
+            Request::ObjectField(field) => field.read(&objects.list(&field.query).await?),
         }
     };
     let late = || {

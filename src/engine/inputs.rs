@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures::future::{BoxFuture, FutureExt, select_all};
 use jiff::Timestamp;
 
+use super::Environment;
 use super::action::DEFAULT_STALE_FOR;
 use super::fetch;
 use super::jobs::within;
@@ -38,10 +39,13 @@ struct Fetched {
 
 impl Inputs {
     /// Waits for the first run of each Canary that the plan reads.
-    pub(super) async fn of_other_canaries(plan: &Plan, store: &Store) -> Inputs {
+    pub(super) async fn of_other_canaries(plan: &Plan, environment: &Environment) -> Inputs {
         let mut inputs = Inputs::default();
         for read in &plan.canary_reads {
-            let steps = latest_steps(store, &read.key).await;
+            let steps = match environment.may_read(&plan.key, &read.key) {
+                Ok(()) => latest_steps(&environment.store, &read.key).await,
+                Err(refusal) => Err(refusal),
+            };
             inputs.canaries.insert(read.spelling.clone(), steps);
         }
         inputs
@@ -143,15 +147,18 @@ impl Inputs {
         let mut changes: Vec<BoxFuture<()>> = vec![std::future::pending().boxed()];
         changes.extend(self.objects.iter().map(|reads| reads.changed().boxed()));
         for (request, fetched) in &self.fetched {
-            if let Request::File(path) = request {
+            if let Request::File(path) = request
+                && !is_refused(&fetched.answer)
+            {
                 changes.push(file_changed(path, plan, &fetched.answer).boxed());
             }
         }
         for read in &plan.canary_reads {
-            let seen = self
-                .canaries
-                .get(&read.spelling)
-                .and_then(|steps| steps.as_ref().ok());
+            let steps = self.canaries.get(&read.spelling);
+            if steps.is_some_and(is_refused) {
+                continue;
+            }
+            let seen = steps.and_then(|steps| steps.as_ref().ok());
             let part_read = |steps: &Map| read.vocabulary.part_of(steps);
             changes.push(canary_changed(store, &read.key, seen.map(part_read), part_read).boxed());
         }
@@ -164,6 +171,13 @@ impl Fetched {
         let unreachable = |failure: &Failure| failure.reason == Reason::Unavailable;
         self.answer.as_ref().is_err_and(unreachable)
     }
+}
+
+/// What may not be read may not be watched either.
+fn is_refused<T>(answer: &Result<T, Failure>) -> bool {
+    answer
+        .as_ref()
+        .is_err_and(|failure| failure.reason == Reason::Forbidden)
 }
 
 async fn latest_steps(store: &Store, key: &Key) -> Result<Map, Failure> {

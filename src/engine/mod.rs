@@ -24,6 +24,7 @@ mod scheduler;
 mod step;
 mod summary;
 mod target;
+mod tenancy;
 mod timetable;
 
 use std::sync::Arc;
@@ -32,6 +33,8 @@ use std::sync::atomic::AtomicU64;
 pub(crate) use catalog::Catalog;
 pub(crate) use once::run_once;
 pub(crate) use scheduler::{Health, Scheduler};
+
+pub(crate) use tenancy::Tenancy;
 
 use crate::net::Net;
 use crate::objects::Objects;
@@ -44,6 +47,8 @@ pub(crate) struct Environment {
     pub(crate) store: Arc<Store>,
     pub(crate) progress: Progress,
     capacity: Arc<pace::Capacity>,
+    /// None where every spec is trusted.
+    tenancy: Option<Tenancy>,
 }
 
 /// Jobs over all runs so far.
@@ -54,11 +59,17 @@ pub(crate) struct Progress {
 }
 
 impl Environment {
-    pub(crate) fn new(net: Net, objects: Arc<dyn Objects>, store: Arc<Store>) -> Arc<Environment> {
+    pub(crate) fn new(
+        net: Net,
+        objects: Arc<dyn Objects>,
+        store: Arc<Store>,
+        tenancy: Option<Tenancy>,
+    ) -> Arc<Environment> {
         Arc::new(Environment {
             net,
             objects,
             store,
+            tenancy,
             progress: Progress::default(),
             capacity: pace::Capacity::of_this_process(),
         })

@@ -51,20 +51,21 @@ pub(super) async fn run(
         .steps
         .iter()
         .filter(|step| step.for_each.is_some() && step.kind.dials());
+    let net = environment.net_for(&plan.key.namespace);
     let context = Arc::new(RunContext {
         environment: environment.clone(),
         linked: linked.clone(),
         key: plan.key.clone(),
         net: match plan.resolver {
-            Some(server) => environment.net.with_resolver(server),
-            None => environment.net.clone(),
+            Some(server) => net.with_resolver(server),
+            None => net,
         },
-        objects: Reader::new(environment.objects.clone(), &plan.key.namespace, true),
+        objects: environment.reader_for(&plan.key.namespace),
         previous: slot.state().run,
         window: manner.window.div_f64(spread.count().max(1) as f64),
         dry: manner.dry,
     });
-    let mut inputs = Inputs::of_other_canaries(plan, &environment.store).await;
+    let mut inputs = Inputs::of_other_canaries(plan, environment).await;
     let (started_at, started) = (Timestamp::now(), Instant::now());
     inputs.remember(earlier);
     inputs.add_params(plan, &context, started_at).await;

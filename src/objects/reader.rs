@@ -61,6 +61,10 @@ impl Reader {
         &self.view.namespace
     }
 
+    pub(crate) fn is_trusted(&self) -> bool {
+        self.view.trusted
+    }
+
     pub(crate) async fn list(&self, query: &Query) -> Result<Vec<Value>, Error> {
         let found = self.find(query).await?;
         let values = found.objects.iter().map(|object| match &object.value {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Scope, Template, Uses};
+use super::{Dialect, ObjectField, Scope, Template, Uses};
 use crate::diagnostic::{Anchor, Diagnostics, Path};
 use crate::results::{Failure, Reason};
 use crate::spec::{self, KeyRef};
@@ -20,16 +20,18 @@ enum Source {
     /// Only a default, or `--param`, can give it a value.
     None,
     Value(Value),
+    Computed(Template),
     Fetched(Template),
 }
 
 /// What a named value needs from outside the resolver.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Request {
     Env(String),
     File(String),
     SecretKey(KeyRef),
     ConfigMapKey(KeyRef),
+    ObjectField(Box<ObjectField>),
 }
 
 /// A value that is known, or what it waits for.
@@ -59,20 +61,20 @@ impl Named {
     fn compile(written: &Value, at: Path, found: &mut Diagnostics) -> Option<Named> {
         let spec: spec::NamedValue = spec::typed(written, &at, found)?;
         let from = &written["valueFrom"];
-        let source = match (spec.value, spec.value_from) {
-            (None, None) => Source::None,
-            (Some(value), None) => Source::Value(value),
-            (Some(_), Some(_)) => {
-                let message = "give value or valueFrom, not both; default is the fallback";
-                found.error_at(&at.key("valueFrom"), Anchor::Key, message);
-                Source::None
+        let source = match (spec.value, spec.expression, spec.value_from) {
+            (None, None, None) => Source::None,
+            (Some(value), None, None) => Source::Value(value),
+            (None, Some(text), None) => {
+                let at = at.key("expression");
+                Source::Computed(Template::compile_yaml(&text, Dialect::Canaryd, &at, found))
             }
-            (None, Some(_)) => {
-                let at = at.key("valueFrom");
-                if from.entries().count() != 1 && !found.has_errors_under(&at) {
-                    found.error_at(&at, Anchor::Key, "valueFrom takes exactly one source");
-                }
-                Source::Fetched(Template::compile(from, &at, found))
+            (None, None, Some(_)) => Source::Fetched(source(from, &at.key("valueFrom"), found)),
+            (_, _, from) => {
+                let second = from.map_or("expression", |_| "valueFrom");
+                let message =
+                    "give one of value, expression and valueFrom; default is the fallback";
+                found.error_at(&at.key(second), Anchor::Key, message);
+                Source::None
             }
         };
         let secret_sources = ["env", "file", "secretKeyRef"];
@@ -88,7 +90,7 @@ impl Named {
 
     pub(crate) fn uses(&self) -> Option<&Uses> {
         match &self.source {
-            Source::Fetched(template) => Some(template.uses()),
+            Source::Computed(template) | Source::Fetched(template) => Some(template.uses()),
             Source::None | Source::Value(_) => None,
         }
     }
@@ -124,6 +126,9 @@ impl Named {
         match &self.source {
             Source::None => Started::Known(Err(Failure::new(Reason::Missing, "it has no value"))),
             Source::Value(value) => Started::Known(Ok(value.clone())),
+            Source::Computed(template) => {
+                Started::Known(template.render(scope).map_err(Into::into))
+            }
             Source::Fetched(template) => match request(template, scope) {
                 Ok(request) => Started::Needs(request),
                 Err(failure) => Started::Known(Err(failure)),
@@ -143,6 +148,19 @@ impl Named {
     }
 }
 
+fn source(from: &Value, at: &Path, found: &mut Diagnostics) -> Template {
+    if from.entries().count() != 1 && !found.has_errors_under(at) {
+        found.error_at(at, Anchor::Key, "valueFrom takes exactly one source");
+    }
+    if let Some(field) = from
+        .get("objectFieldRef")
+        .filter(|field| field.as_map().is_some())
+    {
+        ObjectField::validate(field, &at.key("objectFieldRef"), found);
+    }
+    Template::compile(from, at, found)
+}
+
 fn request(template: &Template, scope: &Scope) -> Result<Request, Failure> {
     let rendered = template.render(scope)?;
     let invalid = |message: String| Failure::new(Reason::Template, message);
@@ -152,10 +170,16 @@ fn request(template: &Template, scope: &Scope) -> Result<Request, Failure> {
     }
     let from: spec::ValueFrom =
         from_value(&rendered).map_err(|error| invalid(error.to_string()))?;
+    let field = from
+        .object_field_ref
+        .map(ObjectField::new)
+        .transpose()
+        .map_err(invalid)?;
     (from.env.map(Request::Env))
         .or(from.file.map(Request::File))
         .or(from.secret_key_ref.map(Request::SecretKey))
         .or(from.config_map_key_ref.map(Request::ConfigMapKey))
+        .or(field.map(Box::new).map(Request::ObjectField))
         .ok_or_else(|| invalid("valueFrom names no source".into()))
 }
 
@@ -166,6 +190,7 @@ impl fmt::Display for Request {
             Request::File(path) => write!(formatter, "file {path}"),
             Request::SecretKey(key) => write!(formatter, "Secret {}", key.name),
             Request::ConfigMapKey(key) => write!(formatter, "ConfigMap {}", key.name),
+            Request::ObjectField(field) => field.fmt(formatter),
         }
     }
 }

@@ -88,11 +88,6 @@ impl Template {
         Ok(value)
     }
 
-    /// The value, when it holds no expression.
-    pub(crate) fn literal(&self) -> Option<&Value> {
-        self.root.literal()
-    }
-
     pub(crate) fn uses(&self) -> &Uses {
         &self.uses
     }

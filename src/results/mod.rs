@@ -1,6 +1,7 @@
 //! What runs produce, and the store of the latest. A finished run never changes.
 
 mod failure;
+mod feed;
 mod findings;
 mod history;
 mod output;

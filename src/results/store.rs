@@ -9,12 +9,14 @@ use serde::Serialize;
 use tokio::sync::watch;
 
 use super::Run;
+use super::feed::{Changes, Feed};
 use super::history::{History, PastRun};
 use crate::spec::Key;
 
 #[derive(Default)]
 pub(crate) struct Store {
     slots: RwLock<BTreeMap<Key, Arc<Slot>>>,
+    feed: Arc<Feed>,
 }
 
 impl Store {
@@ -38,6 +40,7 @@ impl Store {
             Arc::new(Slot {
                 state: watch::Sender::new(State::new(key)),
                 history: Mutex::default(),
+                feed: self.feed.clone(),
             })
         });
         slot.clone()
@@ -45,12 +48,19 @@ impl Store {
 
     pub(crate) fn remove(&self, key: &Key) {
         self.slots.write().remove(key);
+        self.feed.announce(key);
+    }
+
+    /// The Canaries whose state is updated or removed from now on.
+    pub(crate) fn changes(&self) -> Changes {
+        self.feed.follow()
     }
 }
 
 pub(crate) struct Slot {
     state: watch::Sender<State>,
     history: Mutex<History>,
+    feed: Arc<Feed>,
 }
 
 impl Slot {
@@ -70,6 +80,7 @@ impl Slot {
 
     pub(crate) fn update(&self, change: impl FnOnce(&mut State)) {
         self.state.send_modify(change);
+        self.feed.announce(&self.state.borrow().key);
     }
 
     pub(crate) fn record(&self, run: Run, thresholds: Thresholds) {

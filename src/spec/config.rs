@@ -13,17 +13,19 @@ pub(crate) enum Publication {
     Config(Config),
 }
 
+// The engine stamps a template before the action is read into this type.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct Config {
     /// What to publish. Give this or `templateRef`.
     pub(crate) value: Option<Value>,
     /// The ClusterConfigTemplate to stamp into the Canary's namespace.
-    pub(crate) template_ref: Option<TemplateRef>,
+    #[serde(rename = "templateRef")]
+    _template_ref: Option<TemplateRef>,
     /// Values for that template's params.
-    #[serde(default)]
+    #[serde(default, rename = "params")]
     #[schemars(with = "Vec<NamedValue>")]
-    pub(crate) params: Vec<Value>,
+    _params: Vec<Value>,
     /// A ConfigMap in the Canary's namespace for the operator to keep it in.
     pub(crate) config_map: Option<super::KeyRef>,
     /// A file to replace with it, relative to the spec's file.
@@ -38,12 +40,13 @@ pub(crate) struct Config {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct TemplateRef {
+struct TemplateRef {
     /// May be left out.
     #[serde(rename = "kind")]
     _kind: Option<TemplateKind>,
     /// The template's name.
-    pub(crate) name: String,
+    #[serde(rename = "name")]
+    _name: String,
 }
 
 #[derive(Deserialize, JsonSchema)]

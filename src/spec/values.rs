@@ -13,6 +13,8 @@ pub(crate) struct NamedValue {
     pub(crate) name: String,
     /// Plain data, never evaluated.
     pub(crate) value: Option<Value>,
+    /// YAML text with `${CEL}` or `$(minijinja)` in it. No value can change the YAML's shape.
+    pub(crate) expression: Option<String>,
     /// Where to read it from.
     pub(crate) value_from: Option<ValueFrom>,
     /// Used when the source is missing, but never when it is unreachable.
@@ -33,6 +35,28 @@ pub(crate) struct ValueFrom {
     pub(crate) secret_key_ref: Option<KeyRef>,
     /// One key of a ConfigMap in the same namespace.
     pub(crate) config_map_key_ref: Option<KeyRef>,
+    /// One field of one Kubernetes object.
+    pub(crate) object_field_ref: Option<ObjectFieldRef>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct ObjectFieldRef {
+    /// Tells apart kinds that share a name.
+    pub(crate) api_version: Option<String>,
+    /// Any spelling that kubectl takes. A kind that the cluster does not serve is missing.
+    pub(crate) kind: String,
+    /// The object's name.
+    pub(crate) name: Option<String>,
+    /// In place of `name`: kubectl's text, or a map. Several matches are an error.
+    pub(crate) label_selector: Option<Value>,
+    /// Default: the reader's own.
+    pub(crate) namespace: Option<String>,
+    /// kubectl's JSONPath, braces and leading dot optional: `status.address.url`.
+    pub(crate) field_path: String,
+    /// An object that is not Healthy counts as missing.
+    #[serde(default)]
+    pub(crate) ready: bool,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Eq, PartialOrd, Ord, Hash)]

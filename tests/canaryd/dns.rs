@@ -296,7 +296,9 @@ steps:
       tls: {ca: $(params.root)}
       expect: {validFor: 7d, maxDuration: 9s}
     assert:
-      - result.json.state == "ready""#,
+      - result.json.state == "ready"
+  - name: live
+    config: {value: '$(ready.passed | map(attribute="address") | list)', file: live.json, flag: true}"#,
     ));
     folder.write("root.pem", &root.pem);
     let report = folder.run(&["--resolver", &names.address]);
@@ -308,6 +310,9 @@ steps:
     );
     assert_eq!(results[0]["ok"], true);
     assert_failed(&results[1], "assert", "draining");
+    let live: Value =
+        serde_json::from_slice(&std::fs::read(folder.path("live.json")).unwrap()).unwrap();
+    assert_eq!(live, json!([format!("a.test:{}", well.port)]));
 }
 
 #[test]

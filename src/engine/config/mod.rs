@@ -11,6 +11,8 @@ use std::sync::Arc;
 pub(super) use compile::{ConfigPlan, link, stamped_by};
 pub(super) use template::{Templates, stamp_jobs};
 
+use super::tenancy::require_trust;
+use crate::objects::Reader;
 use crate::results::{Failure, Findings, Output, Reason};
 use crate::spec::{Config, Size};
 use crate::value::{Value, yaml};
@@ -29,7 +31,8 @@ pub(super) struct Draft {
 
 /// Where a draft is published.
 pub(super) struct Place<'a> {
-    pub(super) namespace: &'a str,
+    /// Its namespace, and whether that is trusted.
+    pub(super) objects: &'a Reader,
     pub(super) folder: &'a Path,
     pub(super) plan: &'a ConfigPlan,
 }
@@ -85,7 +88,7 @@ impl Draft {
             Value::map([("metadata", metadata), ("data", data)])
         });
         let config_maps = (self.stamped.iter().chain(&named))
-            .map(|written| config_map(written, place.namespace))
+            .map(|written| config_map(written, place.objects.namespace()))
             .collect::<Result<_, _>>()?;
         let output = Output {
             config_maps,
@@ -93,6 +96,7 @@ impl Draft {
             ..Output::new(target, self.value().clone(), &text)
         };
         if let Some(file) = file {
+            require_trust(place.objects, "write a file")?;
             place.plan.check_file(file)?;
             file::replace(place.folder.join(file), text).await?;
         }

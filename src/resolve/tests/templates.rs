@@ -61,17 +61,6 @@ fn text_with_a_secret_hides_only_that_piece() {
 }
 
 #[test]
-fn a_tree_with_no_expression_is_a_literal() {
-    let compile =
-        |tree| Template::compile(&value(tree), &Path::default(), &mut Diagnostics::default());
-    assert_eq!(
-        compile(json!({"a": ["$$(x)", 1]})).literal(),
-        Some(&value(json!({"a": ["$(x)", 1]})))
-    );
-    assert_eq!(compile(json!({"a": ["$(x)", 1]})).literal(), None);
-}
-
-#[test]
 fn a_literal_list_may_hold_templates() {
     let list = value(json!(["item.port", {"port": "$(item.port)"}]));
     let found = outcome(

@@ -1,0 +1,56 @@
+//! Tells followers which keys have changed. A slow follower holds up nobody: its changes pile up
+//! as a set, which is never larger than the keys are many.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use crate::spec::Key;
+
+#[derive(Default)]
+pub(super) struct Feed(Mutex<Vec<Weak<Pending>>>);
+
+#[derive(Default)]
+struct Pending {
+    keys: Mutex<BTreeSet<Key>>,
+    arrived: Notify,
+}
+
+pub(crate) struct Changes(Arc<Pending>);
+
+impl Feed {
+    pub(super) fn follow(&self) -> Changes {
+        let pending = Arc::new(Pending::default());
+        self.0.lock().push(Arc::downgrade(&pending));
+        Changes(pending)
+    }
+
+    pub(super) fn announce(&self, key: &Key) {
+        self.0.lock().retain(|follower| {
+            let follower = follower.upgrade();
+            follower.inspect(|pending| pending.add(key)).is_some()
+        });
+    }
+}
+
+impl Pending {
+    fn add(&self, key: &Key) {
+        self.keys.lock().insert(key.clone());
+        self.arrived.notify_one();
+    }
+}
+
+impl Changes {
+    /// The keys that were added, changed or removed since the last call. Safe to cancel.
+    pub(crate) async fn next(&mut self) -> BTreeSet<Key> {
+        loop {
+            let keys = std::mem::take(&mut *self.0.keys.lock());
+            if !keys.is_empty() {
+                return keys;
+            }
+            self.0.arrived.notified().await;
+        }
+    }
+}
