@@ -1,0 +1,109 @@
+//! The one server that both probers check: HTTP, and TLS 1.3 with an RSA-2048 certificate.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::observe::client;
+use crate::support::binary::Folder;
+use crate::support::lab::{Process, free_port, program};
+use crate::support::{eventually, runtime};
+
+const CONFIGURATION: &str = "
+load_module /usr/lib/nginx/modules/ngx_http_echo_module.so;
+daemon off;
+master_process off;
+pid nginx.pid;
+events { worker_connections 8192; }
+http {
+  access_log off;
+  client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+  server {
+    listen 127.0.0.1:PLAIN backlog=4096;
+    listen 127.0.0.1:SECURE ssl backlog=4096;
+    ssl_protocols TLSv1.3;
+    ssl_certificate leaf.pem;
+    ssl_certificate_key leaf.key;
+    location / { return 200 ok; }
+    location /slow { echo_sleep 0.05; echo ok; }
+    location /held { echo_sleep 12; echo ok; }
+    location = /status { stub_status; }
+  }
+}";
+
+const MAKE_CERTIFICATES: [&str; 2] = [
+    "-subj /CN=root -keyout root.key -out root.pem",
+    "-subj /CN=leaf -keyout leaf.key -out leaf.pem -CA root.pem -CAkey root.key
+     -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1",
+];
+
+pub struct Nginx {
+    _process: Process,
+    folder: Folder,
+    pub plain_port: u16,
+    secure_port: u16,
+}
+
+/// nginx's own counts, less the connections that asked for them.
+pub struct Connections {
+    pub open: usize,
+    pub accepted: usize,
+}
+
+impl Nginx {
+    pub fn start() -> Nginx {
+        let (folder, plain_port, secure_port) = (Folder::new(), free_port(), free_port());
+        for arguments in MAKE_CERTIFICATES {
+            let made = Command::new("openssl")
+                .args("req -x509 -newkey rsa:2048 -noenc -days 90".split(' '))
+                .args(arguments.split_whitespace())
+                .current_dir(folder.path(""))
+                .output();
+            assert!(made.unwrap().status.success(), "openssl failed");
+        }
+        let configuration = CONFIGURATION
+            .replace("PLAIN", &plain_port.to_string())
+            .replace("SECURE", &secure_port.to_string());
+        let mut command = Command::new(program("nginx").expect("install nginx-light"));
+        command.args(["-e", "error.log", "-p"]).arg(folder.path(""));
+        command
+            .arg("-c")
+            .arg(folder.write("nginx.conf", configuration));
+        let process = Process::start(&mut command);
+        eventually("nginx", || {
+            std::net::TcpStream::connect(("127.0.0.1", secure_port))
+                .map_err(|error| error.to_string())
+        });
+        Nginx {
+            _process: process,
+            folder,
+            plain_port,
+            secure_port,
+        }
+    }
+
+    pub fn url(&self, scheme: &str, path: &str) -> String {
+        let port = if scheme == "https" {
+            self.secure_port
+        } else {
+            self.plain_port
+        };
+        format!("{scheme}://127.0.0.1:{port}{path}")
+    }
+
+    pub fn root(&self) -> PathBuf {
+        self.folder.path("root.pem")
+    }
+
+    pub fn connections(&self) -> Connections {
+        let request = client().get(self.url("http", "/status"));
+        let text = runtime()
+            .block_on(async { request.send().await?.text().await })
+            .unwrap();
+        let words = text.split_whitespace();
+        let numbers: Vec<usize> = words.filter_map(|word| word.parse().ok()).collect();
+        Connections {
+            open: numbers[0] - 1,
+            accepted: numbers[1] - 1,
+        }
+    }
+}
