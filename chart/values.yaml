@@ -17,8 +17,9 @@ replicas: 2
 namespaces: []
 # Whose Canaries may read other namespaces, `env` and `file`. Empty is the release's namespace.
 trustedNamespaces: []
-# Ranges that other namespaces' Canaries may not dial. Empty is the operator's own list.
-denyNetworks: []
+# What other namespaces' Canaries may not dial: ranges, `default` for loopback, link-local and
+# cloud metadata addresses, or `none`.
+denyNetworks: [default]
 
 # Further operators. Each runs what is labelled `canaryd.dev/shard: NAME`, and the main one runs the
 # rest. A shard may have its own replicas, resources, nodeSelector, tolerations and affinity.
@@ -112,6 +113,7 @@ prometheusRule:
   labels: {}
   # Availability by step, and alerts on how fast its error budget burns.
   availability: true
+  objective: 0.99
   # canary-checker's canary_check series.
   canaryChecker: false
   # Names of alerts to leave out.

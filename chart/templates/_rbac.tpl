@@ -30,17 +30,17 @@ subjects:
   verbs: [get, list, watch]
 - apiGroups: [canaryd.dev]
   resources: [canaries/status]
-  verbs: [patch, update]
-- apiGroups: ["", events.k8s.io]
+  verbs: [patch]
+- apiGroups: [""]
   resources: [events]
-  verbs: [create, patch]
+  verbs: [create]
 {{- if .Values.presets.enabled }}
 - apiGroups: [canaryd.dev]
   resources: [plugins]
-  verbs: [create, patch, update, delete]
+  verbs: [create, update, delete]
 - apiGroups: [canaryd.dev]
   resources: [pluginpresets/status, plugins/status]
-  verbs: [patch, update]
+  verbs: [patch]
 {{- end }}
 {{- if or .Values.presets.enabled .Values.rbac.writeConfigMaps }}
 {{ include "canaryd.rules.configMaps" . }}
@@ -78,7 +78,7 @@ subjects:
     {{- range include "canaryd.shards" . | fromJsonArray }}
     - {{ .object | quote }}
     {{- end }}
-  verbs: [get, list, watch, patch, update]
+  verbs: [get, update]
 {{- if or (not .Values.namespaces) (has .Release.Namespace .Values.namespaces) }}
 {{ include "canaryd.rules.secrets" . }}
 {{ include "canaryd.rules.configMaps" . }}
@@ -94,7 +94,7 @@ subjects:
 {{- define "canaryd.rules.configMaps" -}}
 - apiGroups: [""]
   resources: [configmaps]
-  verbs: [get, list, watch, create, patch, update, delete]
+  verbs: [get, list, watch, create, update, delete]
 {{- end -}}
 
 {{- define "canaryd.rules.configTemplates" -}}

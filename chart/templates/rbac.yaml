@@ -1,3 +1,9 @@
+{{- range $group, $resources := .Values.rbac.read }}
+{{- if and (has $group (list "core" "" "*")) (or (has "secrets" $resources) (has "*" $resources)) }}
+{{- fail (printf "rbac.read.%s would take in Secrets: name other kinds one by one, and set rbac.readSecrets or rbac.secretNamespaces" $group) }}
+{{- end }}
+{{- end }}
+
 {{- if .Values.rbac.create }}
 {{- include "canaryd.grant" (dict "root" . "name" "home" "namespace" .Release.Namespace "rules" (include "canaryd.rules.home" .)) }}
 

@@ -1,0 +1,182 @@
+rule_files: [../alerts.yaml]
+evaluation_interval: 30s
+tests:
+  - name: a spec that does not load
+    interval: 1m
+    input_series:
+      - series: 'canaryd_canary_invalid{job="canaryd", instance="a", canary_namespace="shop", canary="web"}'
+        values: 0 1x8 0x5
+    alert_rule_test:
+      - {eval_time: 5m, alertname: CanarydCanaryInvalid}
+      - eval_time: 7m
+        alertname: CanarydCanaryInvalid
+        exp_alerts:
+          - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, severity: warning}
+            exp_annotations:
+              summary: "The spec of shop/web does not load"
+      - {eval_time: 14m, alertname: CanarydCanaryInvalid}
+
+  - name: a file that does not load
+    interval: 1m
+    input_series:
+      - series: 'canaryd_config_last_reload_successful{job="canaryd", instance="a"}'
+        values: 1 0x8 1x5
+    alert_rule_test:
+      - {eval_time: 5m, alertname: CanarydReloadFailed}
+      - eval_time: 7m
+        alertname: CanarydReloadFailed
+        exp_alerts:
+          - exp_labels: {job: canaryd, severity: warning}
+            exp_annotations:
+              summary: "A file of canaryd does not load, so edits to it have no effect"
+      - {eval_time: 11m, alertname: CanarydReloadFailed}
+
+  - name: a Plugin that does not resolve
+    interval: 1m
+    input_series:
+      - series: 'canaryd_plugin_resolved{job="canaryd", instance="a", plugin_namespace="fleet", plugin="metrics-eu"}'
+        values: 1 0x12 1x5
+    alert_rule_test:
+      - {eval_time: 10m, alertname: CanarydPluginUnresolved}
+      - eval_time: 12m
+        alertname: CanarydPluginUnresolved
+        exp_alerts:
+          - exp_labels: {job: canaryd, plugin_namespace: fleet, plugin: metrics-eu, severity: warning}
+            exp_annotations:
+              summary: "An option of the Plugin fleet/metrics-eu does not resolve"
+      - {eval_time: 18m, alertname: CanarydPluginUnresolved}
+
+  - name: a Canary that stops running
+    interval: 1m
+    input_series:
+      - series: 'canaryd_canary_next_run_timestamp_seconds{job="canaryd", instance="a", canary_namespace="shop", canary="web"}'
+        values: 60+60x9 600x10
+    alert_rule_test:
+      - {eval_time: 15m, alertname: CanarydCanaryLate}
+      - eval_time: 17m
+        alertname: CanarydCanaryLate
+        exp_alerts:
+          - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, severity: critical}
+            exp_annotations:
+              summary: "shop/web was due 7m 0s ago, so its results are out of date"
+
+  - name: a daily Canary is not late between its runs
+    interval: 1m
+    input_series:
+      - series: 'canaryd_canary_next_run_timestamp_seconds{job="canaryd", instance="a", canary_namespace="shop", canary="web"}'
+        values: 86400x60
+    alert_rule_test:
+      - {eval_time: 60m, alertname: CanarydCanaryLate}
+
+  - name: one missed run is let pass, several are not
+    interval: 1m
+    input_series:
+      - series: 'canaryd_canary_missed_runs_total{job="canaryd", instance="a", canary_namespace="shop", canary="web"}'
+        values: 0x30 1x9 2+1x4 6x40
+    alert_rule_test:
+      - {eval_time: 40m, alertname: CanarydCanaryMissingRuns}
+      - eval_time: 46m
+        alertname: CanarydCanaryMissingRuns
+        exp_alerts:
+          - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, severity: warning}
+            exp_annotations:
+              summary: "shop/web misses runs: they take longer than its schedule allows"
+      - {eval_time: 80m, alertname: CanarydCanaryMissingRuns}
+
+  - name: one shard's leader does not stand for another's
+    interval: 1m
+    input_series:
+      - series: 'canaryd_leader{job="canaryd", instance="a"}'
+        values: 1x10
+      - series: 'canaryd_leader{job="canaryd", instance="b"}'
+        values: 0x10
+      - series: 'canaryd_leader{job="canaryd-edge", instance="c"}'
+        values: 1x2 0x7
+      - series: 'canaryd_leader{job="canaryd-edge", instance="d"}'
+        values: 0x10
+    alert_rule_test:
+      - {eval_time: 4m, alertname: CanarydNoLeader}
+      - eval_time: 6m
+        alertname: CanarydNoLeader
+        exp_alerts:
+          - exp_labels: {job: canaryd-edge, severity: critical}
+            exp_annotations:
+              summary: "No replica of canaryd-edge leads, so none of its Canaries runs"
+
+  - name: a standby that is down only warns
+    interval: 1m
+    input_series:
+      - series: 'up{job="canaryd", instance="a"}'
+        values: 1x20
+      - series: 'canaryd_build_info{job="canaryd", instance="a"}'
+        values: 1x20
+      - series: 'up{job="canaryd", instance="b"}'
+        values: 0x20
+      - series: 'up{job="node", instance="c"}'
+        values: 0x20
+    alert_rule_test:
+      - {eval_time: 16m, alertname: CanarydDown}
+      - {eval_time: 14m, alertname: CanarydReplicaDown}
+      - eval_time: 16m
+        alertname: CanarydReplicaDown
+        exp_alerts:
+          - exp_labels: {job: canaryd, instance: b, severity: warning}
+            exp_annotations:
+              summary: "Prometheus cannot reach the replica b of canaryd"
+
+  - name: a job that never answered is down
+    interval: 1m
+    input_series:
+      - series: 'up{job="canaryd", instance="a"}'
+        values: 0x20
+    alert_rule_test:
+      - {eval_time: 1m, alertname: CanarydDown}
+      - eval_time: 16m
+        alertname: CanarydDown
+        exp_alerts:
+          - exp_labels: {job: canaryd, severity: critical}
+            exp_annotations:
+              summary: "Prometheus reaches no replica of canaryd, so its other alerts cannot fire"
+      - {eval_time: 16m, alertname: CanarydReplicaDown}
+
+  - name: a shard whose targets vanish is down, whatever it is called
+    interval: 1m
+    input_series:
+      - series: 'canaryd_build_info{job="canaryd", instance="a"}'
+        values: 1x30
+      - series: 'canaryd_build_info{job="edge", instance="b"}'
+        values: 1x4 stale
+    alert_rule_test:
+      - {eval_time: 6m, alertname: CanarydDown}
+      - eval_time: 30m
+        alertname: CanarydDown
+        exp_alerts:
+          - exp_labels: {job: edge, severity: critical}
+            exp_annotations:
+              summary: "Prometheus reaches no replica of edge, so its other alerts cannot fire"
+
+  - name: a declared shard that never had a target is down
+    interval: 1m
+    input_series:
+      - series: 'canaryd_build_info{job="canaryd", instance="a"}'
+        values: 1x5
+      - series: 'canaryd:job:expected{job="edge"}'
+        values: 1x5
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: CanarydDown
+        exp_alerts:
+          - exp_labels: {job: edge, severity: critical}
+            exp_annotations:
+              summary: "Prometheus reaches no replica of edge, so its other alerts cannot fire"
+
+  - name: nothing is scraped at all
+    interval: 1m
+    input_series: []
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: CanarydDown
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: "Prometheus reaches no replica of canaryd, so its other alerts cannot fire"
