@@ -93,6 +93,12 @@ pub(super) async fn run(
         (false, false) => summary::of_one(&underway, done),
     };
     result.stale |= stale;
+    if underway.run.net.take_stale_mark() {
+        let note = "the name server does not answer, so the last known addresses were used";
+        let parts = [result.message.as_str(), note];
+        result.message = parts[usize::from(result.message.is_empty())..].join("; ");
+        result.stale = true;
+    }
     result
 }
 

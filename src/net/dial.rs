@@ -40,8 +40,11 @@ impl Net {
         if let Host::Name(_) = dial.to.host {
             phases.enter(Phase::Resolve);
         }
-        let ips = self.resolve(&dial.to.host, dial.family, Addresses::Any);
-        let ips = ips.await?;
+        let resolved = self.resolve_or_recall(&dial.to.host, dial.family, Addresses::Any);
+        let (ips, is_stale) = resolved.await?;
+        if is_stale {
+            phases.discount();
+        }
         phases.enter(Phase::Connect);
         let attempt = |ip: &IpAddr| self.connect_to(SocketAddr::new(*ip, dial.to.port));
         if let [only] = &*ips {

@@ -93,6 +93,17 @@ impl Resolver {
         unknown.map_or(Ok(empty), Err)
     }
 
+    /// Whether any server gives any reply to a question that needs no target's own servers.
+    pub(super) async fn replies_within(&self, wait: Duration) -> Result<bool, Failure> {
+        let root = Name::root();
+        match tokio::time::timeout(wait, self.ask_servers(&root, RecordType::NS)).await {
+            Ok(Ok(_)) => Ok(true),
+            Ok(Err(failure)) if failure.is_shortage => Err(failure),
+            Ok(Err(failure)) => Ok(!failure.is_unanswered),
+            Err(_) => Ok(false),
+        }
+    }
+
     fn candidates(&self, name: &Name) -> Vec<Name> {
         let mut as_written = name.clone();
         as_written.set_fqdn(true);
@@ -172,8 +183,10 @@ async fn ask_one(server: NameServer, query: &Query) -> Result<Answer, Failure> {
         Failure::new(Reason::Dns, message)
     };
     let reply = exchange(server, query).await.map_err(|error| {
-        dial::connect_shortage(&error, server.address)
-            .unwrap_or_else(|| failed(&format!("gave no answer: {}", errors::cause(&error))))
+        dial::connect_shortage(&error, server.address).unwrap_or_else(|| Failure {
+            is_unanswered: true,
+            ..failed(&format!("gave no answer: {}", errors::cause(&error)))
+        })
     })?;
     let exists = match reply.response_code {
         ResponseCode::NoError if is_referral(&reply) => {

@@ -14,6 +14,7 @@ pub(crate) mod dns;
 mod errors;
 pub(crate) mod http;
 mod names;
+mod outage;
 pub(crate) mod proxy;
 mod race;
 pub(crate) mod start_tls;
@@ -24,6 +25,8 @@ mod watched;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
@@ -42,12 +45,15 @@ pub(crate) struct Net {
     /// In place of the system's name servers.
     resolver: Option<NameServer>,
     deny: Option<Arc<DenyList>>,
+    used_stale: Arc<AtomicBool>,
 }
 
 struct Shared {
     /// `--resolver`
     resolver: Option<NameServer>,
     names: names::Names,
+    /// Whether each name server replies at all.
+    replying: Cache<Option<NameServer>, bool>,
     tls: tls::Profiles,
 }
 
@@ -77,12 +83,14 @@ impl Net {
         let shared = Shared {
             resolver: options.resolver,
             names: names::Names::new(),
+            replying: Cache::new(1024, Duration::ZERO),
             tls: tls::Profiles::new(extra_roots),
         };
         Ok(Net {
             shared: Arc::new(shared),
             resolver: options.resolver,
             deny: None,
+            used_stale: Arc::default(),
         })
     }
 

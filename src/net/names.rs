@@ -3,6 +3,7 @@
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use hickory_resolver::Hosts;
@@ -12,6 +13,7 @@ use hickory_resolver::system_conf::parse_resolv_conf;
 use parking_lot::Mutex;
 
 use super::dns::{self, Question, Resolver};
+use super::outage::{Known, STALE_FOR};
 use super::{Cache, Host, Net, errors};
 use crate::results::{Failure, Reason};
 use crate::spec::{Addresses, IpFamily, NameServer};
@@ -22,7 +24,7 @@ const NAMES_KEPT: usize = 200_000;
 const SYSTEM_FILES_KEPT: Duration = Duration::from_secs(10);
 
 pub(super) struct Names {
-    known: Cache<Wanted, Arc<[IpAddr]>>,
+    known: Cache<Wanted, Known>,
     system: Mutex<Option<Arc<System>>>,
 }
 
@@ -49,9 +51,19 @@ impl Net {
         family: Option<IpFamily>,
         addresses: Addresses,
     ) -> Result<Arc<[IpAddr]>, Failure> {
+        Ok(self.resolve_or_recall(host, family, addresses).await?.0)
+    }
+
+    /// Also tells whether they are stale.
+    pub(super) async fn resolve_or_recall(
+        &self,
+        host: &Host,
+        family: Option<IpFamily>,
+        addresses: Addresses,
+    ) -> Result<(Arc<[IpAddr]>, bool), Failure> {
         let name = match host {
             Host::Name(name) => name,
-            Host::Ip(ip) if is_of(family, ip) => return Ok(Arc::new([*ip])),
+            Host::Ip(ip) if is_of(family, ip) => return Ok((Arc::new([*ip]), false)),
             Host::Ip(ip) => {
                 let message = format!("{ip} is not an {}", kind_of_address(family));
                 return Err(Failure::new(Reason::Connect, message));
@@ -64,8 +76,12 @@ impl Net {
             addresses,
             resolver: self.resolver,
         };
-        let fetch = || self.find(name, family, addresses);
-        self.shared.names.known.get(wanted, fetch).await
+        let fetch = |earlier| self.answer_or_earlier(self.find(name, family, addresses), earlier);
+        let Known { ips, is_stale, .. } = self.shared.names.known.get(wanted, fetch).await?;
+        if is_stale {
+            self.used_stale.store(true, Ordering::Relaxed);
+        }
+        Ok((ips, is_stale))
     }
 
     /// The Canary's name server, or else the system's, with the system's search list.
@@ -129,7 +145,7 @@ impl Net {
 impl Names {
     pub(super) fn new() -> Names {
         Names {
-            known: Cache::new(NAMES_KEPT),
+            known: Cache::new(NAMES_KEPT, STALE_FOR),
             system: Mutex::new(None),
         }
     }

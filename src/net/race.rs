@@ -41,6 +41,7 @@ pub(super) fn combined(failures: Vec<Failure>) -> Option<Failure> {
     let hidden = failures.len().saturating_sub(SHOWN);
     let mut all = failures.into_iter().take(SHOWN).reduce(|mut all, next| {
         all.message = format!("{}; {}", all.message, next.message);
+        all.is_unanswered &= next.is_unanswered;
         all
     })?;
     if hidden > 0 {

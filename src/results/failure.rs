@@ -59,6 +59,8 @@ pub(crate) struct Failure {
     pub(crate) quote: Option<String>,
     /// This machine ran short of something. The engine waits and tries again, blaming no target.
     pub(crate) is_shortage: bool,
+    /// No name server replied, so nothing was learnt of the name.
+    pub(crate) is_unanswered: bool,
 }
 
 impl Failure {
@@ -68,6 +70,7 @@ impl Failure {
             message: message.into(),
             quote: None,
             is_shortage: false,
+            is_unanswered: false,
         }
     }
 

@@ -58,7 +58,7 @@ impl Phase {
 pub(crate) struct Phases {
     /// In the order of [`Phase::NAMES`].
     pub(crate) spent: [Duration; 5],
-    /// Spent on canaryd's own setting up, which is no part of the target's duration.
+    /// Spent on canaryd's own affairs, which is no part of the target's duration.
     pub(crate) paused: Duration,
     current: Option<(Phase, Instant)>,
 }
@@ -77,6 +77,13 @@ impl Phases {
         let outcome = work();
         self.paused += started.elapsed();
         outcome
+    }
+
+    /// Ends the current phase, and takes it off the clock.
+    pub(crate) fn discount(&mut self) {
+        if let Some((_, since)) = self.current.take() {
+            self.paused += since.elapsed();
+        }
     }
 
     /// Ends the current phase, and tells which it was.

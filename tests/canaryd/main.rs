@@ -7,6 +7,7 @@ mod commands;
 mod demo;
 mod dns;
 mod editor_schema;
+mod faults;
 mod files;
 mod grpc;
 mod http;

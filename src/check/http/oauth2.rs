@@ -33,7 +33,8 @@ const ERROR_CODES: [&str; 6] = [
     "invalid_scope",
 ];
 
-static TOKENS: LazyLock<Cache<[u64; 2], HeaderValue>> = LazyLock::new(|| Cache::new(4096));
+static TOKENS: LazyLock<Cache<[u64; 2], HeaderValue>> =
+    LazyLock::new(|| Cache::new(4096, Duration::ZERO));
 
 /// The value for the Authorization header.
 pub(super) async fn authorization(
@@ -44,7 +45,7 @@ pub(super) async fn authorization(
 ) -> Result<HeaderValue, Failure> {
     found.phases.enter(Phase::Wait);
     let token = TOKENS
-        .get(key(client, spec, context), move || {
+        .get(key(client, spec, context), move |_| {
             fetch(client, spec, context, found)
         })
         .await;

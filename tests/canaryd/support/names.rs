@@ -59,7 +59,7 @@ pub struct Names {
     /// `127.0.0.1:PORT`
     pub address: String,
     pub port: u16,
-    _process: Process,
+    pub process: Process,
     folder: Folder,
     serial: Cell<u32>,
 }
@@ -79,7 +79,7 @@ impl Names {
         let names = Names {
             address: format!("127.0.0.1:{port}"),
             port,
-            _process: Process::start(&mut command),
+            process: Process::start(&mut command),
             folder,
             serial: Cell::new(1),
         };

@@ -1,0 +1,89 @@
+//! While canaryd's own name server is down, checks dial the addresses that it gave last (RFC 8767).
+//! The fault is then reported once, as a stale step, and not as a failure of every target.
+
+use std::net::IpAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use super::Net;
+use crate::results::Failure;
+
+pub(super) const STALE_FOR: Duration = Duration::from_secs(3600);
+/// Silence for this long raises the question of whether the name server is there at all.
+const DOUBT_AFTER: Duration = Duration::from_millis(500);
+/// How long it has to show that it is, and how long that finding holds.
+const PROBE_WAIT: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+pub(super) struct Known {
+    pub(super) ips: Arc<[IpAddr]>,
+    pub(super) is_stale: bool,
+    confirmed: Instant,
+}
+
+impl Net {
+    /// The answer to `asking`, and how long to keep it. Any reply counts, SERVFAIL too: that is
+    /// how a name's own servers fail, and its users would get it as well.
+    pub(super) async fn answer_or_earlier(
+        &self,
+        asking: impl Future<Output = Result<(Arc<[IpAddr]>, Duration), Failure>>,
+        earlier: Option<Known>,
+    ) -> Result<(Known, Duration), Failure> {
+        let asking = pin!(async {
+            let (ips, lifetime) = asking.await?;
+            let known = Known {
+                ips,
+                is_stale: false,
+                confirmed: Instant::now(),
+            };
+            Ok::<_, Failure>((known, lifetime))
+        });
+        let Some(earlier) = earlier.filter(|known| known.confirmed.elapsed() < STALE_FOR) else {
+            return asking.await;
+        };
+        tokio::select! {
+            biased;
+            answer = asking => match answer {
+                Err(failure) if failure.is_unanswered => {}
+                answer => return answer,
+            },
+            () = self.name_server_silent() => {}
+        }
+        Ok((
+            Known {
+                is_stale: true,
+                ..earlier
+            },
+            PROBE_WAIT,
+        ))
+    }
+
+    /// Never resolves while the name server replies to other questions.
+    async fn name_server_silent(&self) {
+        loop {
+            tokio::time::sleep(DOUBT_AFTER).await;
+            let probe = |_| async {
+                let replies = self.resolver()?.replies_within(PROBE_WAIT).await?;
+                Ok((replies, PROBE_WAIT))
+            };
+            if self.shared.replying.get(self.resolver, probe).await == Ok(false) {
+                return;
+            }
+        }
+    }
+
+    /// For one run, whose use of stale addresses is then told apart from that of others.
+    pub(crate) fn for_one_run(&self) -> Net {
+        Net {
+            used_stale: Arc::default(),
+            ..self.clone()
+        }
+    }
+
+    /// Whether a stale address was handed out since the last call.
+    pub(crate) fn take_stale_mark(&self) -> bool {
+        self.used_stale.swap(false, Ordering::Relaxed)
+    }
+}
