@@ -1,9 +1,11 @@
 //! Results in; reports, metrics and routes out. Nothing here runs a check or holds one up.
 
+mod badge;
 mod body;
 pub(crate) mod junit;
 pub(crate) mod listener;
 mod metrics;
+mod page;
 pub(crate) mod report;
 pub(crate) mod routes;
 pub(crate) mod table;

@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use axum::extract::{Path, Request, State};
 use axum::middleware::{self, Next};
-use axum::response::{IntoResponse, Response};
+use axum::response::{AppendHeaders, IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use http::StatusCode;
 use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use parking_lot::Mutex;
@@ -33,6 +34,7 @@ pub(crate) struct Published {
 
 pub(crate) fn router(published: Arc<Published>, token: Option<Arc<Token>>) -> Router {
     let guarded = Router::new()
+        .merge(super::page::router())
         .route("/metrics", get(metrics))
         .route("/api/v1/canaries", get(canaries))
         .route("/api/v1/canaries/{namespace}/{name}", get(canary))
@@ -126,27 +128,36 @@ fn guard<S: Clone + Send + Sync + 'static>(
             .headers()
             .get(AUTHORIZATION)
             .and_then(|value| value.to_str().ok());
-        match header.and_then(|header| header.split_once(' ')) {
-            Some((scheme, given))
-                if scheme.eq_ignore_ascii_case("bearer") && token.is(given.trim()) =>
-            {
-                next.run(request).await
-            }
-            _ => {
-                let challenge = [(WWW_AUTHENTICATE, "Bearer")];
-                (
-                    StatusCode::UNAUTHORIZED,
-                    challenge,
-                    "this route needs the bearer token\n",
-                )
-                    .into_response()
-            }
+        if (header.and_then(offered_token)).is_some_and(|given| token.is(&given)) {
+            return next.run(request).await;
         }
+        let challenges = AppendHeaders([
+            (WWW_AUTHENTICATE, "Bearer"),
+            (
+                WWW_AUTHENTICATE,
+                r#"Basic realm="canaryd", charset="UTF-8""#,
+            ),
+        ]);
+        let advice = "this route needs the token: as a bearer token, or as any user's password\n";
+        (StatusCode::UNAUTHORIZED, challenges, advice).into_response()
     }
 
     match token {
         Some(token) => router.layer(middleware::from_fn_with_state(token, check)),
         None => router,
+    }
+}
+
+/// A browser cannot send a bearer token, but it can ask for a password.
+fn offered_token(authorization: &str) -> Option<String> {
+    let (scheme, given) = authorization.split_once(' ')?;
+    match &*scheme.to_ascii_lowercase() {
+        "bearer" => Some(given.trim().to_owned()),
+        "basic" => {
+            let pair = String::from_utf8(BASE64_STANDARD.decode(given.trim()).ok()?).ok()?;
+            Some(pair.split_once(':')?.1.trim().to_owned())
+        }
+        _ => None,
     }
 }
 

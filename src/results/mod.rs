@@ -11,6 +11,7 @@ pub(crate) mod text;
 
 pub(crate) use failure::{Failure, Reason};
 pub(crate) use findings::{Expiry, Findings, Phase, Phases};
+pub(crate) use history::PastRun;
 pub(crate) use output::Output;
 pub(crate) use run::{Answer, CheckResult, Planned, Run, Status, StepResult, Totals};
 pub(crate) use store::{Slot, Standing, State, Store, Thresholds};

@@ -1,0 +1,85 @@
+//! A Canary's name and condition as a small picture, for a README or a wiki.
+
+use std::sync::Arc;
+
+use axum::extract::{Path, State};
+use axum::response::{IntoResponse, Response};
+use http::StatusCode;
+use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
+use minijinja::HtmlEscape;
+
+use super::page::condition::{Condition, Judge};
+use super::routes::Published;
+use crate::results::text;
+use crate::spec::Key;
+
+const LONGEST_NAME: usize = 64;
+const PADDING: usize = 7;
+
+const RED: &str = "#c4281c";
+const AMBER: &str = "#9a5b00";
+const GREEN: &str = "#1a7a45";
+const GREY: &str = "#666d78";
+
+pub(super) async fn respond(
+    State(published): State<Arc<Published>>,
+    Path((namespace, file)): Path<(String, String)>,
+) -> Response {
+    let name = file.strip_suffix(".svg").unwrap_or(&file);
+    let slot = published.store.get(&Key::new(&namespace, name));
+    let (status, picture) = match slot {
+        Some(slot) => {
+            let condition = Judge::new(&published).condition(&slot.state());
+            let picture = draw(name, condition.name(), colour(condition));
+            (StatusCode::OK, picture)
+        }
+        // Not by the name asked for, or anyone could have this daemon draw any words.
+        None => (StatusCode::NOT_FOUND, draw("canary", "not found", GREY)),
+    };
+    let headers = [
+        (CONTENT_TYPE, "image/svg+xml"),
+        (CACHE_CONTROL, "no-cache, no-store"),
+        (CONTENT_SECURITY_POLICY, "default-src 'none'"),
+    ];
+    (status, headers, picture).into_response()
+}
+
+fn colour(condition: Condition) -> &'static str {
+    match condition {
+        Condition::Failing => RED,
+        Condition::Invalid | Condition::Late | Condition::Unsteady => AMBER,
+        Condition::Passing => GREEN,
+        Condition::Pending | Condition::Suspended => GREY,
+    }
+}
+
+fn draw(name: &str, word: &str, colour: &str) -> String {
+    let name = text::cut(&text::label(name), LONGEST_NAME, "…");
+    let (name_width, word_width) = (width(&name), width(word));
+    let seam = name_width + 2 * PADDING;
+    let (word_start, total) = (seam + PADDING, seam + word_width + 2 * PADDING);
+    let name = HtmlEscape(&name);
+    format!(
+        r##"<svg xmlns="http://www.w3.org/2000/svg" width="{total}" height="20" role="img">
+<title>{name}: {word}</title>
+<rect width="{total}" height="20" rx="4" fill="{colour}"/>
+<path d="M{seam} 0H4a4 4 0 0 0-4 4v12a4 4 0 0 0 4 4H{seam}z" fill="#343a44"/>
+<g fill="#fff" font-family="Verdana,DejaVu Sans,sans-serif" font-size="11">
+<text x="{PADDING}" y="14" textLength="{name_width}">{name}</text>
+<text x="{word_start}" y="14" textLength="{word_width}">{word}</text>
+</g>
+</svg>
+"##
+    )
+}
+
+/// An estimate in pixels. `textLength` then fits whichever font the reader has to it.
+fn width(text: &str) -> usize {
+    let of_letter = |letter| match letter {
+        'i' | 'j' | 'l' | 'f' | 't' | '.' | ' ' => 4,
+        'r' | '-' => 5,
+        'm' | 'w' => 10,
+        _ => 7,
+    };
+    text.chars().map(of_letter).sum()
+}

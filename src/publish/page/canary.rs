@@ -1,0 +1,163 @@
+//! The view of one Canary: failures, steps, history, latency, certificates, outputs and targets.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use minijinja::Value;
+use minijinja::value::Serde;
+use serde::Serialize;
+
+use super::condition::Judge;
+use super::paged::Paged;
+use super::query::Query;
+use super::rows::{self, CanaryRow, Found, ResultRow, Share, StepRow};
+use crate::results::{Output, PastRun, Slot, State};
+
+const FAILURES_A_PAGE: usize = 20;
+const TARGETS_A_PAGE: usize = 50;
+const OUTPUTS_A_PAGE: usize = 10;
+const RUNS_DRAWN: usize = 120;
+const OUTAGES_SHOWN: usize = 5;
+
+#[derive(Serialize)]
+struct View<'a> {
+    canary: CanaryRow<'a>,
+    /// How many failures have each reason.
+    reasons: BTreeMap<&'static str, usize>,
+    failures: Paged<ResultRow<'a>>,
+    steps: Vec<StepRow<'a>>,
+    history: History<'a>,
+    latencies: Vec<Latency<'a>>,
+    certificates: Paged<ResultRow<'a>>,
+    outputs: Paged<OutputRow<'a>>,
+    targets: Paged<ResultRow<'a>>,
+}
+
+pub(super) fn view(slot: &Slot, judge: Judge, query: &Query) -> Value {
+    let (state, history) = (slot.state(), slot.history());
+    let mut found = rows::find(&state, &query.search().within_canary(&state));
+    if let Some(step) = query.get("step") {
+        found.retain(|found| *found.step.name == *step);
+    }
+    let mut reasons = BTreeMap::new();
+    let mut failures = rows::failures(&found);
+    failures.retain(|found| {
+        let reason = found.result.reason.map_or("", |reason| reason.name());
+        *reasons.entry(reason).or_default() += 1;
+        query.allows("reason", reason)
+    });
+    let mut passed: Vec<&Found> = found.iter().filter(|found| found.result.ok()).collect();
+    if query.get("sort") == Some("slowest") {
+        passed.sort_by_key(|found| Reverse(found.result.duration));
+    }
+    Value::from(Serde(View {
+        canary: CanaryRow::new(&state, judge),
+        reasons,
+        failures: Paged::new(query, "failures", FAILURES_A_PAGE, failures).map(Found::row),
+        steps: rows::steps(&state).iter().map(StepRow::new).collect(),
+        history: History::new(&history),
+        latencies: (found.chunk_by(|left, right| std::ptr::eq(left.step, right.step)))
+            .filter_map(Latency::new)
+            .collect(),
+        certificates: rows::certificates(&found, query),
+        outputs: outputs(&state, query),
+        targets: Paged::new(query, "targets", TARGETS_A_PAGE, passed).map(|found| found.row()),
+    }))
+}
+
+#[derive(Serialize)]
+struct History<'a> {
+    total: usize,
+    passed: usize,
+    drawn: &'a [PastRun],
+    /// The latest first.
+    outages: Vec<Outage<'a>>,
+}
+
+/// Failed runs in a row.
+#[derive(Serialize)]
+struct Outage<'a> {
+    first: &'a PastRun,
+    runs: usize,
+    /// The start of the run that passed again.
+    end: Option<Timestamp>,
+}
+
+impl<'a> History<'a> {
+    fn new(runs: &'a [PastRun]) -> History<'a> {
+        let (mut outages, mut end) = (Vec::new(), None);
+        for stretch in runs.chunk_by(|left, right| left.ok == right.ok).rev() {
+            let (first, runs) = (&stretch[0], stretch.len());
+            if !first.ok && outages.len() < OUTAGES_SHOWN {
+                outages.push(Outage { first, runs, end });
+            }
+            end = Some(first.started_at);
+        }
+        History {
+            total: runs.len(),
+            passed: runs.iter().filter(|run| run.ok).count(),
+            drawn: &runs[runs.len().saturating_sub(RUNS_DRAWN)..],
+            outages,
+        }
+    }
+}
+
+/// A step's mean time in each phase, over those of its results that went on the network.
+#[derive(Serialize)]
+struct Latency<'a> {
+    step: &'a str,
+    phases: Vec<Share>,
+    mean: f64,
+    slowest: f64,
+}
+
+impl<'a> Latency<'a> {
+    fn new(of_one_step: &[Found<'a>]) -> Option<Latency<'a>> {
+        let (mut sums, mut count, mut slowest) = ([0.0; 5], 0.0, 0.0_f64);
+        for Found { result, .. } in of_one_step {
+            if result.phases != [0.0; 5] {
+                sums = std::array::from_fn(|phase| sums[phase] + f64::from(result.phases[phase]));
+                count += 1.0;
+                slowest = slowest.max(result.duration.as_secs_f64());
+            }
+        }
+        let step = &of_one_step.first().filter(|_| count > 0.0)?.step.name;
+        Some(Latency {
+            step,
+            phases: rows::shares(sums.map(|sum| sum / count)),
+            mean: sums.iter().sum::<f64>() / count,
+            slowest,
+        })
+    }
+}
+
+#[derive(Serialize)]
+struct OutputRow<'a> {
+    step: &'a str,
+    target: &'a str,
+    preview: &'a str,
+    digest: &'a str,
+    since: Timestamp,
+    is_stale: bool,
+    is_flag: bool,
+}
+
+fn outputs<'a>(state: &'a State, query: &Query) -> Paged<OutputRow<'a>> {
+    let search = query.search().within_canary(state);
+    let mut found: Vec<(&str, &Output)> = Vec::new();
+    for step in (rows::steps(state).iter()).filter(|step| query.allows("step", &step.name)) {
+        let search = search.within(step);
+        let is_found = |output: &&Output| search.after(&[&output.target, &output.preview]).is_met();
+        found.extend((step.outputs.iter().filter(is_found)).map(|output| (&*step.name, output)));
+    }
+    Paged::new(query, "outputs", OUTPUTS_A_PAGE, found).map(|(step, output)| OutputRow {
+        step,
+        target: &output.target,
+        preview: &output.preview,
+        digest: &output.digest,
+        since: output.since,
+        is_stale: output.stale,
+        is_flag: output.is_flag,
+    })
+}

@@ -1,0 +1,99 @@
+//! What an address asks for. All of a view's state is here, so every view can be linked to.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use regex::{Regex, RegexBuilder};
+use serde::Serialize;
+
+use crate::results::{CheckResult, State, StepResult, text};
+use crate::spec::Key;
+
+const NAMES: [&str; 12] = [
+    "canary",
+    "q",
+    "state",
+    "step",
+    "reason",
+    "sort",
+    // Each list has a page number of its own.
+    "failures",
+    "canaries",
+    "targets",
+    "certificates",
+    "outputs",
+    "plugins",
+];
+const LONGEST_VALUE: usize = 1024;
+const MOST_WORDS: usize = 16;
+
+#[derive(Serialize)]
+pub(super) struct Query(BTreeMap<String, String>);
+
+impl Query {
+    /// What makes no sense is passed over: a mangled link still opens the page.
+    pub(super) fn parse(query: &str) -> Query {
+        let pairs = url::form_urlencoded::parse(query.as_bytes())
+            .filter(|(name, value)| NAMES.contains(&&**name) && !value.trim().is_empty())
+            .map(|(name, value)| (name.into(), text::cut(value.trim(), LONGEST_VALUE, "")));
+        Query(pairs.collect())
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    /// Whether the filter `name` is unset, or set to `value`.
+    pub(super) fn allows(&self, name: &str, value: &str) -> bool {
+        self.get(name).is_none_or(|wanted| wanted == value)
+    }
+
+    pub(super) fn canary(&self) -> Option<Key> {
+        Some(Key::new("default", "").relative(self.get("canary")?))
+    }
+
+    pub(super) fn search(&self) -> Search {
+        let words = self.get("q").unwrap_or_default().split_whitespace();
+        let pattern = |word| {
+            let mut builder = RegexBuilder::new(&regex::escape(word));
+            builder.case_insensitive(true).build().ok()
+        };
+        let patterns = words.take(MOST_WORDS).filter_map(pattern);
+        Search(patterns.map(Rc::new).collect())
+    }
+}
+
+/// Words that are still to be found. A word found in a Canary's or a step's name holds for all
+/// that is in it, so each level narrows the search for the next.
+pub(super) struct Search(Vec<Rc<Regex>>);
+
+impl Search {
+    pub(super) fn is_met(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Less the words that are in one of `texts`.
+    pub(super) fn after(&self, texts: &[&str]) -> Search {
+        let is_missing = |word: &&Rc<Regex>| !texts.iter().any(|text| word.is_match(text));
+        Search(self.0.iter().filter(is_missing).cloned().collect())
+    }
+
+    pub(super) fn within_canary(&self, state: &State) -> Search {
+        let error = state.error.as_deref().unwrap_or_default();
+        self.after(&[&state.key.to_string(), error])
+    }
+
+    pub(super) fn within(&self, step: &StepResult) -> Search {
+        self.after(&[&step.name, step.r#type])
+    }
+
+    pub(super) fn finds(&self, result: &CheckResult) -> bool {
+        self.0.iter().all(|word| {
+            let mut labels = result.labels.iter().filter_map(|(_, value)| value.as_str());
+            word.is_match(&result.target)
+                || (result.reason).is_some_and(|reason| word.is_match(reason.name()))
+                || (!result.message.is_empty() && word.is_match(&result.message))
+                || labels.any(|label| word.is_match(label))
+        })
+    }
+}

@@ -1,0 +1,206 @@
+//! Results, steps and Canaries as the templates of both views read them.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::condition::{Condition, Judge};
+use super::paged::Paged;
+use super::query::{Query, Search};
+use crate::results::{CheckResult, Phase, State, Status, StepResult, text};
+use crate::spec::Key;
+use crate::value::Value;
+
+const CERTIFICATES_A_PAGE: usize = 8;
+const LONGEST_FACT: usize = 120;
+
+/// A result, and where it is from.
+#[derive(Clone, Copy)]
+pub(super) struct Found<'a> {
+    pub(super) key: &'a Key,
+    pub(super) step: &'a StepResult,
+    pub(super) result: &'a CheckResult,
+}
+
+pub(super) fn steps(state: &State) -> &[StepResult] {
+    state.shown_run().map_or(&[], |run| &run.steps)
+}
+
+/// The results that `search` finds in a Canary, in order of step and target.
+pub(super) fn find<'a>(state: &'a State, search: &Search) -> Vec<Found<'a>> {
+    let (key, mut found) = (&state.key, Vec::new());
+    for step in steps(state) {
+        let search = search.within(step);
+        for result in &step.results {
+            if search.is_met() || search.finds(result) {
+                found.push(Found { key, step, result });
+            }
+        }
+    }
+    found
+}
+
+/// Those that failed their step come before those that `minPassing` lets by.
+pub(super) fn failures<'a>(found: &[Found<'a>]) -> Vec<Found<'a>> {
+    let failed = found.iter().filter(|found| !found.result.ok());
+    let (mut fatal, tolerated): (Vec<_>, Vec<_>) =
+        failed.partition(|found| found.step.status == Status::Failed);
+    fatal.extend(tolerated);
+    fatal
+}
+
+/// The soonest to expire comes first.
+pub(super) fn certificates<'a>(found: &[Found<'a>], query: &Query) -> Paged<ResultRow<'a>> {
+    let mut dated: Vec<(i64, &Found)> = (found.iter())
+        .filter_map(|found| Some((found.result.expiry?.chain_not_after.as_second(), found)))
+        .collect();
+    dated.sort_by_key(|(end, _)| *end);
+    Paged::new(query, "certificates", CERTIFICATES_A_PAGE, dated).map(|(_, found)| found.row())
+}
+
+#[derive(Serialize)]
+pub(super) struct ResultRow<'a> {
+    canary: String,
+    step: &'a str,
+    target: &'a str,
+    reason: Option<&'static str>,
+    message: &'a str,
+    is_tolerated: bool,
+    since: Timestamp,
+    seconds: f64,
+    phases: Vec<Share>,
+    attempts: u32,
+    runs: u64,
+    failures: u64,
+    /// Its labels and its small result fields.
+    facts: Vec<(&'a str, String)>,
+    not_after: Option<Timestamp>,
+    chain_not_after: Option<Timestamp>,
+}
+
+impl<'a> Found<'a> {
+    pub(super) fn row(self) -> ResultRow<'a> {
+        let Found { key, step, result } = self;
+        let fact = |(name, value): (&'a str, &Value)| {
+            let is_plain = matches!(value, Value::Text(_) | Value::Int(_));
+            let text = is_plain.then(|| value.scalar_text())??;
+            Some((name, text::cut(&text, LONGEST_FACT, "…")))
+        };
+        ResultRow {
+            canary: key.to_string(),
+            step: &step.name,
+            target: &result.target,
+            reason: result.reason.map(|reason| reason.name()),
+            message: &result.message,
+            is_tolerated: !result.ok() && step.status != Status::Failed,
+            since: result.since,
+            seconds: result.duration.as_secs_f64(),
+            phases: shares(result.phases.map(f64::from)),
+            attempts: result.attempts,
+            runs: result.runs,
+            failures: result.failures,
+            facts: (result.labels.iter().chain(result.details.iter()))
+                .filter_map(fact)
+                .collect(),
+            not_after: result.expiry.map(|expiry| expiry.not_after),
+            chain_not_after: result.expiry.map(|expiry| expiry.chain_not_after),
+        }
+    }
+}
+
+/// One phase of a stacked bar. `start` and `width` are percentages.
+#[derive(Serialize)]
+pub(super) struct Share {
+    name: &'static str,
+    seconds: f64,
+    start: f64,
+    width: f64,
+}
+
+/// Empty when no time was spent in any phase.
+pub(super) fn shares(seconds: [f64; 5]) -> Vec<Share> {
+    let (total, mut end) = (seconds.iter().sum::<f64>(), 0.0);
+    let share = |(name, seconds): (&'static str, f64)| {
+        let (start, width) = (end, 100.0 * seconds / total);
+        end += width;
+        Share {
+            name,
+            seconds,
+            start,
+            width,
+        }
+    };
+    let phases = Phase::NAMES.into_iter().zip(seconds);
+    phases.filter(|_| total > 0.0).map(share).collect()
+}
+
+#[derive(Serialize)]
+pub(super) struct StepRow<'a> {
+    name: &'a str,
+    r#type: &'a str,
+    status: Status,
+    is_stale: bool,
+    message: &'a str,
+    /// How many things a lookup found.
+    found: Option<usize>,
+    total: usize,
+    failed: usize,
+}
+
+impl<'a> StepRow<'a> {
+    pub(super) fn new(step: &'a StepResult) -> StepRow<'a> {
+        let is_lookup = step.results.iter().any(|result| result.answer.is_some());
+        StepRow {
+            name: &step.name,
+            r#type: step.r#type,
+            status: step.status,
+            is_stale: step.stale,
+            message: &step.message,
+            found: is_lookup.then_some(step.targets),
+            total: if is_lookup {
+                step.results.len()
+            } else {
+                step.targets.max(step.results.len())
+            },
+            failed: step.failures().count(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub(super) struct CanaryRow<'a> {
+    key: String,
+    namespace: &'a str,
+    name: &'a str,
+    condition: Condition,
+    /// When it came into that condition, where that is known.
+    since: Option<Timestamp>,
+    error: Option<&'a str>,
+    is_overdue: bool,
+    /// Its last run passed, but too few in a row have to turn the verdict.
+    is_recovering: bool,
+    last_run: Option<Timestamp>,
+    seconds: Option<f64>,
+    next_run: Option<Timestamp>,
+    missed_runs: u64,
+}
+
+impl<'a> CanaryRow<'a> {
+    pub(super) fn new(state: &'a State, judge: Judge) -> CanaryRow<'a> {
+        let (condition, run) = (judge.condition(state), state.shown_run());
+        let is_verdict = matches!(condition, Condition::Failing | Condition::Passing);
+        CanaryRow {
+            key: state.key.to_string(),
+            namespace: &state.key.namespace,
+            name: &state.key.name,
+            condition,
+            since: (state.verdict.filter(|_| is_verdict)).map(|verdict| verdict.since),
+            error: state.error.as_deref(),
+            is_overdue: judge.is_overdue(state),
+            is_recovering: condition == Condition::Failing && run.is_some_and(|run| run.ok()),
+            last_run: run.map(|run| run.started_at),
+            seconds: run.map(|run| run.duration.as_secs_f64()),
+            next_run: state.next_run,
+            missed_runs: state.missed_runs,
+        }
+    }
+}
