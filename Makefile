@@ -11,7 +11,7 @@ printf '%s\n' '' '**************************************************************
 	'****************************************************************************' '' >&2
 endef
 
-.PHONY: help build fmt lint test lab lab-conda lab-prometheus
+.PHONY: help build fmt lint lint-page test lab lab-conda lab-prometheus
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -22,10 +22,17 @@ build: ## Build target/release/canaryd
 fmt: ## Format the code
 	cargo fmt
 
-lint: ## Check formatting, and run clippy and shellcheck
+lint: lint-page ## Check formatting, and run clippy, shellcheck, ESLint and tsc
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	shellcheck $(SHELL_SCRIPTS)
+
+lint-page: .ci/page/node_modules
+	$</.bin/eslint --config .ci/page/eslint.config.js --max-warnings 0 src/publish/page/page.js
+	$</.bin/tsc --project .ci/page
+
+.ci/page/node_modules: .ci/page/package-lock.json
+	cd .ci/page && npm ci --ignore-scripts --no-audit --no-fund && touch node_modules
 
 test: lab ## Run every test, against real servers on loopback
 	cargo test --locked

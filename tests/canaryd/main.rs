@@ -15,6 +15,7 @@ mod limits;
 mod manifests;
 mod object_fields;
 mod outputs;
+mod page;
 mod params;
 mod ready_made;
 mod routes;

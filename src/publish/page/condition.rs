@@ -67,8 +67,10 @@ impl Judge {
         match state.standing() {
             Standing::Failing => Condition::Failing,
             _ if state.error.is_some() => Condition::Invalid,
+            // A Canary stays suspended until its first run after that has ended, which may be never.
+            _ if self.is_overdue(state) => Condition::Late,
             Standing::Suspended => Condition::Suspended,
-            _ if self.has_stalled || self.is_overdue(state) => Condition::Late,
+            _ if self.has_stalled => Condition::Late,
             _ if state.awaits_first_run => Condition::Pending,
             Standing::Passing if state.shown_run().is_none_or(|run| run.ok()) => Condition::Passing,
             Standing::Passing => Condition::Unsteady,
@@ -77,6 +79,6 @@ impl Judge {
     }
 
     pub(super) fn is_overdue(self, state: &State) -> bool {
-        !state.suspended && state.next_run.is_some_and(|due| due < self.cutoff)
+        state.next_run.is_some_and(|due| due < self.cutoff)
     }
 }

@@ -122,14 +122,36 @@ function morph(old, next) {
   for (const [key, child] of have) {
     if (!want.has(key)) old.removeChild(child);
   }
+  const staying = longestInOrder([...have.keys()], [...want.keys()]);
   /** @type {Node | null} */
-  let place = old.firstChild;
-  for (const [key, child] of want) {
+  let following = null;
+  for (const [key, child] of [...want].reverse()) {
     const kept = have.get(key);
     if (kept) morph(kept, child);
-    if (kept && kept === place) place = kept.nextSibling;
-    else old.insertBefore(kept ?? child, place);
+    if (!staying.has(key)) old.insertBefore(kept ?? child, following);
+    following = kept ?? child;
   }
+}
+
+/**
+ * The most keys that are in the same order in both lists. When one row sinks, it alone is moved.
+ * @param {string[]} before
+ * @param {string[]} after
+ */
+function longestInOrder(before, after) {
+  /** @typedef {{ key: string, place: number, previous: Chain | undefined }} Chain */
+  /** @type {Chain[]} For each length, the chain that ends earliest. */
+  const best = [];
+  const places = new Map(before.map((key, place) => [key, place]));
+  for (const key of after) {
+    const place = places.get(key);
+    if (place === undefined) continue;
+    const length = best.findLastIndex((chain) => chain.place < place) + 1;
+    best[length] = { key, place, previous: best[length - 1] };
+  }
+  const keys = new Set();
+  for (let chain = best.at(-1); chain; chain = chain.previous) keys.add(chain.key);
+  return keys;
 }
 
 /**

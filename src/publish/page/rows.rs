@@ -7,7 +7,7 @@ use super::condition::{Condition, Judge};
 use super::paged::Paged;
 use super::query::{Query, Search};
 use crate::results::{CheckResult, Phase, State, Status, StepResult, text};
-use crate::spec::Key;
+use crate::spec::{ACTION_TYPES, Family, Key};
 use crate::value::Value;
 
 const CERTIFICATES_A_PAGE: usize = 8;
@@ -148,7 +148,8 @@ pub(super) struct StepRow<'a> {
 
 impl<'a> StepRow<'a> {
     pub(super) fn new(step: &'a StepResult) -> StepRow<'a> {
-        let is_lookup = step.results.iter().any(|result| result.answer.is_some());
+        let is_lookup = (ACTION_TYPES.iter())
+            .any(|action| action.family == Family::Lookup && action.name == step.r#type);
         StepRow {
             name: &step.name,
             r#type: step.r#type,

@@ -1,6 +1,7 @@
 //! What the tests share: the binary under test, and the servers that it talks to.
 
 pub mod binary;
+pub mod browser;
 pub mod cluster;
 pub mod daemon;
 pub mod demo;
