@@ -3,7 +3,9 @@
 
 mod certificate;
 mod grpc;
+mod health;
 mod http;
+mod icmp;
 mod tcp;
 mod tls;
 mod validate;
@@ -26,6 +28,8 @@ pub(crate) async fn run(
         Check::Tls(spec) => Box::pin(tls::run(spec, context, found)).await,
         Check::Certificate(spec) => certificate::run(spec, context, found),
         Check::Grpc(spec) => Box::pin(grpc::run(spec, context, found)).await,
+        Check::Icmp(spec) => Box::pin(icmp::run(spec, context, found)).await,
+        Check::Health(spec) => Box::pin(health::run(spec, context, found)).await,
         Check::Tcp(spec) => Box::pin(tcp::run(spec, context, found)).await,
     }
 }
@@ -40,6 +44,7 @@ pub(crate) async fn addresses(
         Check::Tls(spec) if spec.addresses == Addresses::All => tls::dial(spec),
         Check::Grpc(spec) if spec.addresses == Addresses::All => grpc::dial(spec),
         Check::Tcp(spec) if spec.addresses == Addresses::All => tcp::dial(spec),
+        Check::Icmp(spec) if spec.addresses == Addresses::All => icmp::dial(spec),
         _ => return None,
     };
     let resolve = async {

@@ -1,6 +1,6 @@
 //! What can be known of a check at load, and its schema cannot say.
 
-use super::{certificate, grpc, http, tcp, tls};
+use super::{certificate, grpc, health, http, icmp, tcp, tls};
 use crate::diagnostic::{Anchor, Diagnostics, Path};
 use crate::net::{self, trust::Roots};
 use crate::value::Value;
@@ -13,6 +13,8 @@ pub(crate) fn validate(action: &str, literal: &Value, at: &Path, diagnostics: &m
         "certificate" => certificate::validate(fields),
         "grpc" => grpc::validate(fields),
         "tcp" => tcp::validate(fields),
+        "icmp" => icmp::validate(fields),
+        "health" => health::validate(fields),
         _ => {}
     }
 }
@@ -35,6 +37,19 @@ impl<'a> Literal<'a> {
 
     pub(super) fn within(&mut self, field: &str) -> Literal<'_> {
         Literal::new(&self.value[field], &self.at.key(field), self.diagnostics)
+    }
+
+    /// Visits each member of a list, or the one map that stands for a list.
+    pub(super) fn each(&mut self, field: &str, visit: impl Fn(&mut Literal<'_>)) {
+        let (value, at) = (&self.value[field], self.at.key(field));
+        for (index, member) in value.items().iter().enumerate() {
+            visit(&mut Literal::new(
+                member,
+                &at.index(index),
+                self.diagnostics,
+            ));
+        }
+        visit(&mut self.within(field));
     }
 
     /// Reads the field, or each of its members, unless it is absent or holds a template.

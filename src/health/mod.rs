@@ -1,13 +1,26 @@
 //! A Kubernetes object in, its state out. No I/O.
+//!
+//! The kinds of Kubernetes (`workloads`, `builtin`) and of a few projects (`projects`) are read by
+//! what their APIs define. Any other is read by `general` rules, from the `words` in its status.
+//! Healthy always takes evidence: a status that says nothing known is Unknown.
+
+mod builtin;
+mod condition;
+mod general;
+mod projects;
+mod rule;
+mod words;
+mod workloads;
+
+pub(crate) use crate::spec::HealthState as State;
+pub(crate) use rule::by_rule;
 
 use crate::value::Value;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum State {
-    Healthy,
-    Progressing,
-    Unknown,
-}
+/// The field of an object that a release deployed and that could not be fetched: it says why.
+pub(crate) const STAND_IN: &str = "standIn";
+pub(crate) const GONE: &str = "missing";
+pub(crate) const FORBIDDEN: &str = "forbidden";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Health {
@@ -16,26 +29,92 @@ pub(crate) struct Health {
     pub(crate) message: String,
 }
 
+impl State {
+    pub(crate) fn because(self, message: impl Into<String>) -> Health {
+        Health {
+            state: self,
+            message: message.into(),
+        }
+    }
+}
+
 pub(crate) fn of(object: &Value) -> Health {
-    let status = &object["status"];
-    let mut conditions = status["conditions"].items().iter();
-    let ready = conditions.find(|one| matches!(one["type"].as_str(), Some("Ready" | "Available")));
-    let generation = object["metadata"]["generation"].as_i64();
-    let observed = status["observedGeneration"].as_i64();
-    let (state, message) = match ready {
-        _ if observed.is_some() && observed < generation => (
-            State::Progressing,
-            "its controller has not seen the latest change".into(),
-        ),
-        Some(ready) if ready["status"].as_str() == Some("True") => (State::Healthy, String::new()),
-        Some(ready) => (
-            State::Progressing,
-            ready["message"]
-                .as_str()
-                .unwrap_or("it is not ready")
-                .into(),
-        ),
-        None => (State::Unknown, "it has no Ready condition".into()),
-    };
-    Health { state, message }
+    of_known(object).unwrap_or_else(|| general::read(object))
+}
+
+/// Whether the object alone cannot tell a kind that has no status from one that has none yet.
+pub(crate) fn may_have_no_status(object: &Value) -> bool {
+    is_blank(&object["status"]) && of_known(object).is_none()
+}
+
+pub(crate) fn without_status() -> Health {
+    State::Healthy.because("its kind has no status")
+}
+
+/// Empty for the core group.
+pub(crate) fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+fn of_known(object: &Value) -> Option<Health> {
+    let (group, kind) = (group_of(text(&object["apiVersion"])), text(&object["kind"]));
+    of_existence(object)
+        .or_else(|| workloads::read(group, kind, object))
+        .or_else(|| builtin::read(group, kind, object))
+        .or_else(|| projects::read(group, kind, object))
+}
+
+fn of_existence(object: &Value) -> Option<Health> {
+    let deletion = object["metadata"]["deletionTimestamp"].as_str();
+    Some(match (object[STAND_IN].as_str(), deletion) {
+        (Some(GONE), _) => State::Missing.because("it was deployed, and is not in the cluster"),
+        (Some(FORBIDDEN), _) => State::Unknown.because("this Canary may not read it"),
+        (_, Some(since)) => State::Terminating.because(format!("its deletion was due at {since}")),
+        _ => return None,
+    })
+}
+
+/// Progressing, if `report` (a status or a condition) is about an earlier spec than the object's.
+fn outdated(object: &Value, report: &Value) -> Option<Health> {
+    let generation = number(&object["metadata"]["generation"])?;
+    let observed = number(&report["observedGeneration"]).filter(|seen| *seen < generation)?;
+    Some(State::Progressing.because(format!(
+        "its controller has seen generation {observed}, not yet {generation}"
+    )))
+}
+
+fn no_status_yet() -> Health {
+    State::Progressing.because("its controller has written no status yet")
+}
+
+fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Text(text) => text.is_empty(),
+        Value::List(items) => items.is_empty(),
+        Value::Map(map) => map.as_slice().is_empty(),
+        _ => false,
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// Some controllers write numbers as text.
+fn number(value: &Value) -> Option<i64> {
+    value.as_i64().or_else(|| value.as_str()?.parse().ok())
+}
+
+/// The API server leaves out a count that is zero.
+fn count(value: &Value) -> i64 {
+    number(value).unwrap_or(0)
+}
+
+/// `head`, then the controller's explanation if there is one.
+fn explained(head: impl Into<String>, explanation: &Value) -> String {
+    match text(explanation).trim() {
+        "" => head.into(),
+        words => format!("{}: {words}", head.into()),
+    }
 }

@@ -6,6 +6,7 @@
 pub(crate) mod dns;
 mod endpoints;
 mod query;
+mod release;
 mod resource;
 mod secret;
 
@@ -22,6 +23,7 @@ pub(crate) async fn run(
 ) -> Result<(), Failure> {
     match lookup {
         Lookup::KubernetesResource(spec) => resource::run(spec, context, found).await,
+        Lookup::Release(spec) => release::run(spec, context, found).await,
         Lookup::Dns(spec) => dns::run(spec, context, found).await,
         Lookup::Secret(spec) => secret::run(spec, context, found).await,
     }
@@ -31,6 +33,7 @@ pub(crate) async fn run(
 pub(crate) fn validate(action: &str, literal: &Value, at: &Path, diagnostics: &mut Diagnostics) {
     match action {
         "dns" => dns::validate(literal, at, diagnostics),
+        "release" => release::validate(literal, at, diagnostics),
         _ => query::validate(literal, at, diagnostics),
     }
 }

@@ -1,23 +1,55 @@
 //! What the lookups of Kubernetes objects share: reading selectors, and saying what was found.
 
+use std::sync::Arc;
 use std::time::Duration;
+
+use tokio::time::{Instant, timeout_at};
 
 use crate::context::Context;
 use crate::diagnostic::{Diagnostics, Path};
-use crate::objects::{FieldSelector, Found, Kind, LabelSelector, Query, check_namespace};
+use crate::objects::{
+    Error, FieldSelector, Found, Kind, LabelSelector, Query, Reader, check_namespace,
+};
 use crate::results::{Failure, Reason};
 use crate::value::Value;
 
-/// Gives up a moment before the engine would, in order to say who did not answer.
-pub(super) async fn find(query: &Query, context: &Context<'_>) -> Result<Found, Failure> {
-    let patience = context.timeout.saturating_sub(Duration::from_millis(10));
-    match tokio::time::timeout(patience, context.objects.find(query)).await {
-        Ok(found) => Ok(found?),
-        Err(_) => {
-            let (kind, timeout) = (&query.kind, crate::spec::Duration(context.timeout));
-            let message = format!("the API server did not list {kind} within {timeout}");
-            Err(Failure::new(Reason::Unavailable, message))
+/// Reads objects for one attempt. It gives up a moment before the engine would, in order to say
+/// who did not answer.
+#[derive(Clone, Copy)]
+pub(super) struct Finder<'a> {
+    objects: &'a Reader,
+    timeout: Duration,
+    give_up: Instant,
+}
+
+impl<'a> Finder<'a> {
+    pub(super) fn new(context: &Context<'a>) -> Finder<'a> {
+        Finder {
+            objects: context.objects,
+            timeout: context.timeout,
+            give_up: Instant::now() + context.timeout.saturating_sub(Duration::from_millis(10)),
         }
+    }
+
+    pub(super) async fn find(self, query: &Query) -> Result<Found, Error> {
+        self.in_time(&query.kind, self.objects.find(query)).await
+    }
+
+    pub(super) async fn kind(self, kind: &str, api_version: &str) -> Result<Arc<Kind>, Error> {
+        self.in_time(kind, self.objects.kind(kind, api_version))
+            .await
+    }
+
+    async fn in_time<T>(
+        self,
+        kind: &str,
+        answer: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        timeout_at(self.give_up, answer).await.unwrap_or_else(|_| {
+            let timeout = crate::spec::Duration(self.timeout);
+            let message = format!("the API server did not list {kind} within {timeout}");
+            Err(Error::Unavailable(message))
+        })
     }
 }
 
@@ -84,4 +116,13 @@ pub(super) fn summary(query: &Query, kind: &Kind, count: usize, own_namespace: &
 
 pub(super) fn counted(count: usize, one: &str, several: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { several })
+}
+
+/// `a; b; c; and 2 more`
+pub(super) fn some_of(all: &[String]) -> String {
+    const SHOWN: usize = 5;
+    match all.split_at_checked(SHOWN) {
+        Some((shown, rest @ [_, ..])) => format!("{}; and {} more", shown.join("; "), rest.len()),
+        _ => all.join("; "),
+    }
 }

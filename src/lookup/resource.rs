@@ -4,7 +4,7 @@ use super::endpoints::Endpoints;
 use super::query;
 use crate::context::Context;
 use crate::objects::{Found, Query, in_bulk};
-use crate::results::{Failure, Findings};
+use crate::results::{Failure, Findings, Reason};
 use crate::spec;
 use crate::value::Value;
 
@@ -24,18 +24,26 @@ pub(super) async fn run(
         field_selector: query::fields(spec.field_selector.as_deref())?,
         ..Query::default()
     };
-    let Found { kind, objects } = query::find(&query, context).await?;
+    let finder = query::Finder::new(context);
+    let Found { kind, objects } = finder.find(&query).await?;
     let count = objects.len();
     let summary = query::summary(&query, &kind, count, context.objects.namespace());
-    let (resources, endpoints) = in_bulk(count, move || {
+    let (resources, objects) = in_bulk(count, move || {
         let resources: Value = objects.iter().map(|object| object.value.clone()).collect();
-        (resources, Endpoints::of(&kind, &objects))
+        (resources, objects)
     })
     .await;
+    let endpoints = Endpoints::of(objects, finder).await?;
+    let note = summary + &endpoints.remarks();
+    // Otherwise deleting the Gateway would leave later steps nothing to check, and all would pass.
+    let is_cut_off = endpoints.lacks_parent && endpoints.list.items().is_empty();
 
     found.count = Some(count);
-    found.note = Some(summary + &endpoints.remarks());
     found.set("resources", resources);
     found.set("endpoints", endpoints.list);
+    if is_cut_off && !spec.allow_empty {
+        return Err(Failure::new(Reason::Missing, note));
+    }
+    found.note = Some(note);
     Ok(())
 }

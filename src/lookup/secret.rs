@@ -13,7 +13,7 @@ pub(super) async fn run(
     found: &mut Findings,
 ) -> Result<(), Failure> {
     let query = to_query(spec)?;
-    let Found { kind, objects } = query::find(&query, context).await?;
+    let Found { kind, objects } = query::Finder::new(context).find(&query).await?;
     let certificates = objects.iter().flat_map(|secret| secret.certificates());
     let certificates: Value = certificates.cloned().collect();
     let count = certificates.items().len();

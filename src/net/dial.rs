@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -12,7 +13,7 @@ use crate::results::{Failure, Phase, Phases, Reason};
 use crate::spec::{Addresses, IpFamily};
 
 /// How long an address may hang before the next is tried beside it (RFC 8305).
-const HEAD_START: Duration = Duration::from_millis(250);
+pub(super) const HEAD_START: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Dial {
@@ -37,6 +38,22 @@ impl Net {
         dial: &Dial,
         phases: &mut Phases,
     ) -> Result<(TcpStream, SocketAddr), Failure> {
+        let ips = self.addresses_to_try(dial, phases).await?;
+        phases.enter(Phase::Connect);
+        let attempt = |ip: &IpAddr| self.connect_to(SocketAddr::new(*ip, dial.to.port));
+        if let [only] = &*ips {
+            return attempt(only).await;
+        }
+        let attempts = ips.iter().map(attempt).collect();
+        let outcome = Box::pin(race::staggered(attempts, HEAD_START)).await;
+        outcome.map_err(|failures| race::combined(failures).unwrap_or_else(no_address))
+    }
+
+    pub(super) async fn addresses_to_try(
+        &self,
+        dial: &Dial,
+        phases: &mut Phases,
+    ) -> Result<Arc<[IpAddr]>, Failure> {
         if let Host::Name(_) = dial.to.host {
             phases.enter(Phase::Resolve);
         }
@@ -45,17 +62,7 @@ impl Net {
         if is_stale {
             phases.discount();
         }
-        phases.enter(Phase::Connect);
-        let attempt = |ip: &IpAddr| self.connect_to(SocketAddr::new(*ip, dial.to.port));
-        if let [only] = &*ips {
-            return attempt(only).await;
-        }
-        let attempts = ips.iter().map(attempt).collect();
-        let outcome = Box::pin(race::staggered(attempts, HEAD_START)).await;
-        outcome.map_err(|failures| {
-            race::combined(failures)
-                .unwrap_or_else(|| Failure::new(Reason::Dns, "the name has no address"))
-        })
+        Ok(ips)
     }
 
     async fn connect_to(&self, address: SocketAddr) -> Result<(TcpStream, SocketAddr), Failure> {
@@ -68,6 +75,10 @@ impl Net {
             })),
         }
     }
+}
+
+pub(super) fn no_address() -> Failure {
+    Failure::new(Reason::Dns, "the name has no address")
 }
 
 /// The kernel gives one error both for "no port left" and for "no address of that family". A UDP

@@ -13,6 +13,7 @@ mod dial;
 pub(crate) mod dns;
 mod errors;
 pub(crate) mod http;
+pub(crate) mod icmp;
 mod names;
 mod outage;
 pub(crate) mod proxy;

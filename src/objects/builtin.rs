@@ -52,7 +52,7 @@ const CLUSTER_SCOPED: &[(&str, &str)] = &[
 ];
 
 /// A `k8s.io` suffix does not tell: Gateway API has one, and is a set of CRDs.
-pub(super) fn has_group(group: &str) -> bool {
+pub(crate) fn has_group(group: &str) -> bool {
     GROUPS.split_whitespace().any(|known| known == group)
 }
 

@@ -50,6 +50,8 @@ fn listable(group: &str, version: &Value, resource: &Value) -> Option<Arc<Kind>>
         plural: resource["resource"].as_str()?.to_owned(),
         short_names: short_names.map(str::to_owned).collect(),
         is_namespaced: resource["scope"].as_str() == Some("Namespaced"),
+        may_have_status: (resource["subresources"].items().iter())
+            .any(|part| part["subresource"].as_str() == Some("status")),
         can_watch: allows("watch"),
     };
     allows("list").then(|| Arc::new(kind))

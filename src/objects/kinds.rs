@@ -18,6 +18,8 @@ pub(crate) struct Kind {
     pub(crate) plural: String,
     pub(super) short_names: Vec<String>,
     pub(crate) is_namespaced: bool,
+    /// False when the source says that it has no `status`.
+    pub(crate) may_have_status: bool,
     pub(super) can_watch: bool,
 }
 
@@ -31,6 +33,7 @@ impl Kind {
             plural: plural_of(name),
             short_names: Vec::new(),
             is_namespaced,
+            may_have_status: true,
             can_watch: true,
         }
     }

@@ -117,11 +117,13 @@ fn defined_kind(object: &Value) -> Option<Kind> {
         return None;
     }
     let (spec, names) = (&object["spec"], &object["spec"]["names"]);
-    let version = spec["versions"].items().first()?["name"].as_str()?;
+    let first = spec["versions"].items().first()?;
+    let version = first["name"].as_str()?;
     let api_version = format!("{}/{version}", spec["group"].as_str()?);
     let is_namespaced = text(&spec["scope"]) != "Cluster";
     let short_names = (names["shortNames"].items().iter()).chain([&names["singular"]]);
     Some(Kind {
+        may_have_status: !first["subresources"]["status"].is_null(),
         plural: names["plural"].as_str()?.to_owned(),
         short_names: (short_names.filter_map(Value::as_str).map(String::from)).collect(),
         ..Kind::assumed(&api_version, names["kind"].as_str()?, is_namespaced)

@@ -28,6 +28,7 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 
+pub(crate) use builtin::has_group as is_builtin_group;
 pub(crate) use connection::Connection;
 pub(crate) use fields::FieldSelector;
 pub(crate) use kinds::Kind;

@@ -30,6 +30,19 @@ pub(crate) struct Query {
     pub(crate) is_exempt: bool,
 }
 
+impl Query {
+    /// For one object. `api_version` may be a group alone.
+    pub(crate) fn named(api_version: &str, kind: &str, namespace: &str, name: &str) -> Query {
+        Query {
+            kind: kind.to_owned(),
+            api_version: Some(api_version.to_owned()),
+            name: Some(name.to_owned()),
+            namespace: Some(namespace.to_owned()),
+            ..Query::default()
+        }
+    }
+}
+
 pub(crate) struct Found {
     pub(crate) kind: Arc<Kind>,
     /// By namespace, then name.
@@ -85,6 +98,12 @@ impl Reader {
             recorded.get_or_insert(fingerprint);
         }
         answer
+    }
+
+    /// What the source says of a kind, which anyone may know.
+    pub(crate) async fn kind(&self, kind: &str, api_version: &str) -> Result<Arc<Kind>, Error> {
+        let spelling = Spelling::new(kind, Some(api_version));
+        self.view.objects.kind(&spelling, &self.signals).await
     }
 
     pub(crate) fn into_reads(self) -> Reads {

@@ -18,6 +18,8 @@ pub(crate) enum Lookup {
     Dns(Dns),
     /// Finds Secrets and the certificates in them.
     Secret(Secret),
+    /// Finds the objects that Helm or Flux has deployed, and their endpoints.
+    Release(super::Release),
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -33,6 +35,10 @@ pub(crate) enum Check {
     Tcp(Tcp),
     /// Asks a gRPC server's standard health service.
     Grpc(super::Grpc),
+    /// Pings a host.
+    Icmp(super::Icmp),
+    /// Reads a Kubernetes object's state from its status.
+    Health(super::Health),
 }
 
 impl Lookup {
@@ -40,6 +46,7 @@ impl Lookup {
     pub(crate) fn tolerances(&self) -> (bool, Option<Duration>) {
         match self {
             Lookup::KubernetesResource(spec) => (spec.allow_empty, spec.stale_for),
+            Lookup::Release(spec) => (spec.allow_empty, spec.stale_for),
             Lookup::Dns(spec) => (spec.allow_empty, spec.stale_for),
             Lookup::Secret(spec) => (spec.allow_empty, spec.stale_for),
         }

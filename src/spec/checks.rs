@@ -17,6 +17,7 @@ impl Check {
             Check::Http(http) => http.expect.max_duration,
             Check::Tls(tls) => tls.expect.max_duration,
             Check::Grpc(grpc) => grpc.expect.max_duration,
+            Check::Icmp(icmp) => icmp.expect.max_duration,
             Check::Tcp(tcp) => tcp.expect.max_duration,
             _ => None,
         }

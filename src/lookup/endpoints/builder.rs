@@ -3,8 +3,13 @@
 use std::collections::HashSet;
 
 use super::path;
+use super::related::{Reference, Relation};
 use crate::objects::Derived;
 use crate::value::{Value, intern};
+
+/// Hosts, listeners and paths multiply, so the work on one route is counted, in comparisons of names.
+const MOST_WORK: usize = 10_000_000;
+const WORK_OF_ENDPOINT: usize = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Scheme {
@@ -44,6 +49,12 @@ pub(super) struct Endpoint {
     pub(super) gateway: Value,
 }
 
+pub(super) struct Built {
+    pub(super) derived: Derived,
+    pub(super) faults: Vec<String>,
+    pub(super) lacks_parent: bool,
+}
+
 /// Collects the endpoints of one object, each of them once.
 pub(super) struct Builder {
     /// One map for all of them.
@@ -52,10 +63,13 @@ pub(super) struct Builder {
     items: Vec<Value>,
     seen: HashSet<(String, Option<String>, bool)>,
     left_out: usize,
+    faults: Vec<String>,
+    lacks_parent: bool,
+    work: usize,
 }
 
 impl Builder {
-    pub(super) fn build(object: &Value, derive: impl FnOnce(&Value, &mut Builder)) -> Derived {
+    pub(super) fn build(object: &Value, derive: impl FnOnce(&Value, &mut Builder)) -> Built {
         let metadata = &object["metadata"];
         let map = |field| Value::Map(metadata[field].as_map().cloned().unwrap_or_default());
         let annotated_path = metadata["annotations"]["canaryd.dev/path"].scalar_text();
@@ -71,11 +85,18 @@ impl Builder {
             items: Vec::new(),
             seen: HashSet::new(),
             left_out: 0,
+            faults: Vec::new(),
+            lacks_parent: false,
+            work: 0,
         };
         derive(object, &mut builder);
-        Derived {
-            items: builder.items.into(),
-            left_out: builder.left_out,
+        Built {
+            derived: Derived {
+                items: builder.items.into(),
+                left_out: builder.left_out,
+            },
+            faults: builder.faults,
+            lacks_parent: builder.lacks_parent,
         }
     }
 
@@ -113,6 +134,82 @@ impl Builder {
             ("scheme", scheme.map(|scheme| intern(scheme.name())).into()),
             ("url", url.into()),
         ]));
+    }
+
+    /// The paths to call, from one for each match of a route. None stands for a match that a plain
+    /// GET does not meet.
+    pub(super) fn paths(&mut self, matches: impl Iterator<Item = Option<String>>) -> Vec<String> {
+        if let Some(annotated) = &self.annotated_path {
+            return vec![annotated.clone()];
+        }
+        let counted = matches.inspect(|path| self.left_out += usize::from(path.is_none()));
+        counted.flatten().collect()
+    }
+
+    pub(super) fn add_paths(&mut self, endpoint: Endpoint, paths: &[String]) {
+        if url_host(&endpoint.host).is_none() {
+            return self.leave_out();
+        }
+        if self.has_room(paths.len() * WORK_OF_ENDPOINT) {
+            for path in paths {
+                self.add(Endpoint {
+                    path: path.clone(),
+                    ..endpoint.clone()
+                });
+            }
+        }
+    }
+
+    /// `endpoints` are the listeners and hosts at which `gateway` takes the route.
+    pub(super) fn add_attached(
+        &mut self,
+        gateway: &Reference,
+        endpoints: Vec<Endpoint>,
+        paths: &[String],
+    ) {
+        let place = gateway.place();
+        if endpoints.is_empty() {
+            self.leave_out_because(&format!("attaches to no listener of Gateway {place}"));
+        }
+        let gateway = Value::from(place);
+        for endpoint in endpoints {
+            let gateway = gateway.clone();
+            self.add_paths(
+                Endpoint {
+                    gateway,
+                    ..endpoint
+                },
+                paths,
+            );
+        }
+    }
+
+    pub(super) fn lacks(&mut self, parent: &Reference) {
+        let kind = match parent.relation {
+            Relation::Service => "Service",
+            _ => "Gateway",
+        };
+        self.lacks_parent = true;
+        self.leave_out_because(&format!("names the missing {kind} {}", parent.place()));
+    }
+
+    /// Whether that much more work may be done on this object.
+    pub(super) fn has_room(&mut self, work: usize) -> bool {
+        let had_room = self.work <= MOST_WORK;
+        self.work = self.work.saturating_add(work);
+        if had_room && self.work > MOST_WORK {
+            self.leave_out_because("is cut short, since it has too many hosts and paths");
+        }
+        self.work <= MOST_WORK
+    }
+
+    /// `fault` ends a sentence about the object.
+    pub(super) fn leave_out_because(&mut self, fault: &str) {
+        let [kind, namespace, name] =
+            ["kind", "namespace", "name"].map(|field| super::text(&self.object[field]));
+        self.faults
+            .push(format!("{kind} {namespace}/{name} {fault}"));
+        self.leave_out();
     }
 
     /// Counts something that the object exposes and that cannot be called.

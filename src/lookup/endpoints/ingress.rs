@@ -1,7 +1,7 @@
 //! An Ingress has one endpoint for each path of each rule.
 
 use super::builder::{Builder, Endpoint, Scheme};
-use super::path;
+use super::{at_least_one, path};
 use crate::value::Value;
 
 pub(super) fn derive(ingress: &Value, builder: &mut Builder) {
@@ -28,14 +28,6 @@ pub(super) fn derive(ingress: &Value, builder: &mut Builder) {
                 });
             }
         }
-    }
-}
-
-fn at_least_one(list: &Value) -> &[Value] {
-    static BLANK: [Value; 1] = [Value::Null];
-    match list.items() {
-        [] => &BLANK,
-        items => items,
     }
 }
 

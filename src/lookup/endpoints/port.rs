@@ -36,6 +36,17 @@ pub(super) fn endpoint(port: &Value) -> Option<Endpoint> {
     })
 }
 
+/// Those of a Service's ports that a mesh applies HTTP routes to. An only port is taken to be one.
+pub(super) fn http_among(ports: &[&Value]) -> Vec<Endpoint> {
+    let all = ports.iter().filter_map(|port| endpoint(port));
+    let http = all.filter(|port| ports.len() == 1 || port.scheme == Some(Scheme::Http));
+    http.map(|port| Endpoint {
+        scheme: port.scheme.or(Some(Scheme::Http)),
+        ..port
+    })
+    .collect()
+}
+
 pub(super) fn number(port: &Value) -> Option<u16> {
     u16::try_from(port.as_i64()?).ok().filter(|port| *port > 0)
 }

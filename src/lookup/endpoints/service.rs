@@ -5,17 +5,7 @@ use super::port;
 use crate::value::Value;
 
 pub(super) fn derive(service: &Value, builder: &mut Builder) {
-    let (metadata, spec) = (&service["metadata"], &service["spec"]);
-    let host = match spec["externalName"].as_str() {
-        Some(name) if spec["type"].as_str() == Some("ExternalName") => {
-            Value::from(name.trim_end_matches('.'))
-        }
-        // The search list completes it, whatever the cluster's domain is.
-        _ => {
-            let text = |field| metadata[field].as_str().unwrap_or_default();
-            format!("{}.{}.svc", text("name"), text("namespace")).into()
-        }
-    };
+    let (host, spec) = (host(service), &service["spec"]);
     // A headless Service's name leads straight to its Pods, and nothing maps the port.
     let is_headless = spec["clusterIP"].as_str() == Some("None");
     if spec["ports"].items().is_empty() {
@@ -30,6 +20,20 @@ pub(super) fn derive(service: &Value, builder: &mut Builder) {
                 ..endpoint
             }),
             None => builder.leave_out(),
+        }
+    }
+}
+
+pub(super) fn host(service: &Value) -> Value {
+    let (metadata, spec) = (&service["metadata"], &service["spec"]);
+    match spec["externalName"].as_str() {
+        Some(name) if spec["type"].as_str() == Some("ExternalName") => {
+            Value::from(name.trim_end_matches('.'))
+        }
+        // The search list completes it, whatever the cluster's domain is.
+        _ => {
+            let text = |field| metadata[field].as_str().unwrap_or_default();
+            format!("{}.{}.svc", text("name"), text("namespace")).into()
         }
     }
 }

@@ -1,0 +1,262 @@
+//! The reading of a kind that canaryd does not know. It gathers every sign in the status, and the
+//! worst one decides.
+
+use super::condition::{Condition, truth};
+use super::words::{Sense, sense, split};
+use super::{Health, State, explained, is_blank, no_status_yet, number, outdated, text};
+use crate::value::Value;
+
+/// Conditions that speak for the whole object.
+const SUMMARIES: [&str; 6] = [
+    "Ready",
+    "Available",
+    "Healthy",
+    "Succeeded",
+    "Complete",
+    "Completed",
+];
+/// The last word of a field that holds a phase.
+const PHASES: [&str; 5] = ["phase", "state", "status", "health", "result"];
+/// Words in the name of a part that is not about the present state.
+const NOT_PRESENT: [&str; 9] = [
+    "conditions",
+    "transition",
+    "transitions",
+    "desired",
+    "events",
+    "history",
+    "previous",
+    "spec",
+    "template",
+];
+const DEEPEST: usize = 4;
+
+pub(super) fn read(object: &Value) -> Health {
+    let status = &object["status"];
+    let summaries = Condition::all(status).filter(|one| SUMMARIES.contains(&one.name()));
+    let mut signs = Signs {
+        is_affirmed: summaries.clone().any(|one| one.truth() == Some(true)),
+        has_conditions: !is_blank(&status["conditions"]),
+        worst: None,
+    };
+    signs.of_part(status, "status", 0);
+    signs.of_replicas(&object["spec"], status);
+    if signs.worst.is_none() && status.as_str().is_some() {
+        signs.of_phase("status", status, &Value::Null, 0, true);
+    }
+    let stale = outdated(object, status)
+        .or_else(|| summaries.clone().find_map(|one| outdated(object, one.0)));
+    match (pause_switch(object), stale, signs.worst) {
+        // Suspended passes by default, so it must not hide a failure.
+        (Some(_), _, Some(worst)) if worst.state == State::Degraded => worst,
+        (Some(switch), _, _) => State::Suspended.because(format!("{switch} is set")),
+        (None, Some(stale), _) => stale,
+        (None, None, Some(worst)) => worst,
+        (None, None, None) if is_blank(status) => no_status_yet(),
+        (None, None, None) => State::Unknown
+            .because("its status has no condition, phase or count that is known: give a rule"),
+    }
+}
+
+fn pause_switch(object: &Value) -> Option<String> {
+    let is_switch = |name: &str| {
+        let first = split(name).into_iter().next().unwrap_or_default();
+        matches!(&*first, "pause" | "paused" | "suspend" | "suspended")
+    };
+    let field = ["spec", "status"].into_iter().find_map(|part| {
+        let mut fields = object[part].entries();
+        let (name, _) =
+            fields.find(|(name, value)| value.as_bool() == Some(true) && is_switch(name))?;
+        Some(format!("{part}.{name}"))
+    });
+    field.or_else(|| {
+        let mut annotations = object["metadata"]["annotations"].entries();
+        let (name, _) = annotations
+            .find(|(name, value)| name.ends_with("/paused") && truth(value) == Some(true))?;
+        Some(format!("the annotation {name}"))
+    })
+}
+
+struct Signs {
+    /// A summary condition is true, so what is merely unclear beside it does not count.
+    is_affirmed: bool,
+    /// Then a healthy part does not speak for the whole.
+    has_conditions: bool,
+    worst: Option<Health>,
+}
+
+impl Signs {
+    fn add(&mut self, sign: Health) {
+        let rank = |sign: &Health| match sign.state {
+            State::Healthy => 0,
+            State::Unknown => 1,
+            State::Progressing => 2,
+            State::Suspended => 3,
+            _ => 4,
+        };
+        if (self.worst.as_ref()).is_none_or(|worst| rank(&sign) > rank(worst)) {
+            self.worst = Some(sign);
+        }
+    }
+
+    /// `part` is the status, or something `depth` levels inside it.
+    fn of_part(&mut self, part: &Value, path: &str, depth: usize) {
+        if depth > DEEPEST {
+            return;
+        }
+
+        for condition in Condition::all(part) {
+            if let Some(state) = self.of_condition(condition)
+                && self.counts(state, depth)
+            {
+                self.add(condition.means(state));
+            }
+        }
+        for (index, item) in part.items().iter().enumerate() {
+            self.of_part(item, &format!("{path}[{index}]"), depth + 1);
+        }
+        for (name, value) in part.entries() {
+            let words = split(name);
+            if words
+                .iter()
+                .any(|word| NOT_PRESENT.contains(&word.as_str()))
+            {
+                continue;
+            }
+            let path = format!("{path}.{name}");
+            if depth == 0 {
+                self.of_flag(&words, &path, value);
+            }
+            match (value, words.last()) {
+                (Value::Map(_) | Value::List(_), _) => self.of_part(value, &path, depth + 1),
+                (_, Some(last)) if PHASES.contains(&last.as_str()) => {
+                    // `phase` is the object's own word. `backupPhase` is about a part of it.
+                    self.of_phase(&path, value, part, depth, depth == 0 && words.len() == 1);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn counts(&self, state: State, depth: usize) -> bool {
+        match state {
+            _ if depth == 0 => true,
+            // One paused part does not excuse the object.
+            State::Suspended => false,
+            State::Healthy => !self.has_conditions,
+            _ => true,
+        }
+    }
+
+    fn of_condition(&self, condition: Condition<'_>) -> Option<State> {
+        let (name, why) = (condition.name(), sense(condition.reason()));
+        let is_set = condition.truth() == Some(true) || condition.0["status"].is_null();
+        match (sense(name), is_set) {
+            _ if name == "Warning" && self.is_affirmed => None,
+            (Some(Sense::Bad), true) => Some(State::Degraded),
+            (Some(Sense::Paused), true) => Some(State::Suspended),
+            // As on a Deployment, Progressing often stays true after the rollout has ended.
+            (Some(Sense::Busy), true) => {
+                let has_ended =
+                    name == "Progressing" && matches!(why, Some(Sense::Good | Sense::Active));
+                (!has_ended).then_some(State::Progressing)
+            }
+            (Some(Sense::Good), true) if condition.truth().is_some() => Some(State::Healthy),
+            (Some(Sense::Bad | Sense::Paused), false) => None,
+            (Some(Sense::Good), _) => self.of_unmet(condition, why),
+            (_, false) if why == Some(Sense::Bad) && !is_remark(condition) => Some(State::Degraded),
+            _ => None,
+        }
+    }
+
+    /// A condition that ought to be true, and is not.
+    fn of_unmet(&self, condition: Condition<'_>, why: Option<Sense>) -> Option<State> {
+        let is_summary = SUMMARIES.contains(&condition.name());
+        let is_unclear = condition.truth().is_none() || why == Some(Sense::Neutral);
+        match why {
+            _ if !is_summary && self.is_affirmed && is_remark(condition) => None,
+            _ if text(&condition.0["severity"]) == "Error" => Some(State::Degraded),
+            Some(Sense::Bad) => Some(State::Degraded),
+            Some(Sense::Paused) => Some(State::Suspended),
+            _ if !is_summary && self.is_affirmed && is_unclear => None,
+            _ => Some(State::Progressing),
+        }
+    }
+
+    fn of_phase(&mut self, path: &str, value: &Value, beside: &Value, depth: usize, is_own: bool) {
+        let Some(phase) = value.scalar_text().filter(|phase| !phase.is_empty()) else {
+            return;
+        };
+
+        let state = match sense(&phase) {
+            Some(Sense::Bad) => State::Degraded,
+            Some(Sense::Paused) if is_own => State::Suspended,
+            Some(Sense::Busy) => State::Progressing,
+            Some(Sense::Good | Sense::Active) if self.counts(State::Healthy, depth) => {
+                State::Healthy
+            }
+            Some(Sense::Unsure | Sense::Paused) if is_own || !self.is_affirmed => State::Unknown,
+            None if is_own && !self.is_affirmed => State::Unknown,
+            _ => return,
+        };
+        let words = ["message", "reason"].iter().find_map(|key| beside.get(key));
+        let message = explained(format!("{path} is {phase}"), words.unwrap_or(&Value::Null));
+        self.add(state.because(message));
+    }
+
+    /// `ready: false`, `failureMessage: …` and their like.
+    fn of_flag(&mut self, words: &[String], path: &str, value: &Value) {
+        let words: Vec<&str> = words.iter().map(String::as_str).collect();
+        let state = match (words.as_slice(), truth(value)) {
+            (["ready" | "healthy" | "available"] | ["ready", "to", _], Some(true)) => {
+                State::Healthy
+            }
+            (
+                ["ready", "to", _] | [.., "ready" | "healthy" | "available" | "synced"],
+                Some(false),
+            ) => State::Progressing,
+            (
+                ["error" | "errors" | "failure" | "failed"]
+                | ["error" | "failure", "message" | "reason" | "description"],
+                None | Some(true),
+            ) if !is_blank(value) && number(value).is_none() => State::Degraded,
+            _ => return,
+        };
+        let shown = value
+            .scalar_text()
+            .unwrap_or_else(|| value.to_string().into());
+        self.add(state.because(format!("{path} is {shown}")));
+    }
+
+    fn of_replicas(&mut self, spec: &Value, status: &Value) {
+        let wishes = [
+            &status["desiredReplicas"],
+            &spec["replicas"],
+            &spec["instances"],
+            &status["replicas"],
+        ];
+        let Some(wanted) = wishes.into_iter().find_map(Value::as_i64) else {
+            return;
+        };
+        for (field, what) in [
+            ("readyReplicas", "ready"),
+            ("readyInstances", "ready"),
+            ("availableReplicas", "available"),
+            ("updatedReplicas", "updated"),
+        ] {
+            let state = match status[field].as_i64() {
+                Some(found) if found < wanted => State::Progressing,
+                Some(_) if what != "updated" => State::Healthy,
+                _ => continue,
+            };
+            self.add(state.because(format!("{} of {wanted} replicas are {what}", status[field])));
+        }
+        if let Some(down @ 1..) = status["unavailableReplicas"].as_i64() {
+            self.add(State::Progressing.because(format!("{down} of its replicas are unavailable")));
+        }
+    }
+}
+
+fn is_remark(condition: Condition<'_>) -> bool {
+    text(&condition.0["severity"]) == "Info"
+}

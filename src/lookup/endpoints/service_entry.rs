@@ -1,0 +1,29 @@
+//! An Istio ServiceEntry has one endpoint for each port of each host.
+
+use super::builder::{Builder, Endpoint};
+use super::{port, text};
+use crate::value::Value;
+
+pub(super) fn derive(entry: &Value, builder: &mut Builder) {
+    let ports = entry["spec"]["ports"].items().iter().filter_map(|listed| {
+        let is_udp = text(&listed["protocol"]).eq_ignore_ascii_case("UDP");
+        port::endpoint(&Value::map([
+            ("appProtocol", listed["protocol"].clone()),
+            ("name", listed["name"].clone()),
+            ("port", listed["number"].clone()),
+            ("protocol", is_udp.then_some("UDP").into()),
+        ]))
+    });
+    let ports: Vec<Endpoint> = ports.collect();
+    for host in entry["spec"]["hosts"].items() {
+        if ports.is_empty() {
+            builder.leave_out();
+        }
+        for port in &ports {
+            builder.add(Endpoint {
+                host: host.clone(),
+                ..port.clone()
+            });
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Flux's HelmRelease, which points at a Helm release, and its Kustomization, which keeps an inventory.
+
+use super::{Identity, MOST_OBJECTS, Release, helm};
+use crate::health::{self, Health, State};
+use crate::lookup::query::Finder;
+use crate::objects::Query;
+use crate::results::{Failure, Reason, text};
+use crate::value::Value;
+
+pub(super) async fn helm_release(
+    namespace: &str,
+    name: &str,
+    finder: Finder<'_>,
+) -> Result<Option<Release>, Failure> {
+    let Some(object) = fetch("HelmRelease", "helm", namespace, name, finder).await? else {
+        return Ok(None);
+    };
+    let spec = |field| {
+        object["spec"][field]
+            .as_str()
+            .filter(|text| !text.is_empty())
+    };
+    let storage = spec("storageNamespace").unwrap_or(namespace);
+    let name = shortened(match (spec("releaseName"), spec("targetNamespace")) {
+        (Some(given), _) => given.to_owned(),
+        (None, Some(target)) => format!("{target}-{name}"),
+        (None, None) => name.to_owned(),
+    });
+    let own = described(&object);
+    Ok(Some(match helm::read(storage, &name, finder).await? {
+        Some(stored) => Release {
+            fault: own.fault.or(stored.fault),
+            ..stored
+        },
+        None if own.fault.is_some() => own,
+        None => Release {
+            status: "unknown",
+            fault: Some(format!("has no Helm release {name} in namespace {storage}")),
+            ..own
+        },
+    }))
+}
+
+pub(super) async fn kustomization(
+    namespace: &str,
+    name: &str,
+    finder: Finder<'_>,
+) -> Result<Option<Release>, Failure> {
+    let Some(object) = fetch("Kustomization", "kustomize", namespace, name, finder).await? else {
+        return Ok(None);
+    };
+    let inventory = format!("the inventory of Kustomization {namespace}/{name}");
+    let entries = object["status"]["inventory"]["entries"].items();
+    if entries.len() > MOST_OBJECTS {
+        let message = format!("{inventory} is over the limit of 10,000 objects");
+        return Err(Failure::new(Reason::Limit, message));
+    }
+    let objects = entries.iter().map(|entry| {
+        identity(entry, namespace).ok_or_else(|| {
+            let message = format!(
+                "{inventory} is damaged: {} is not an object's id",
+                entry["id"]
+            );
+            Failure::new(Reason::Unavailable, message)
+        })
+    });
+    Ok(Some(Release {
+        revision: object["status"]["lastAppliedRevision"].clone(),
+        objects: objects.collect::<Result<_, _>>()?,
+        ..described(&object)
+    }))
+}
+
+async fn fetch(
+    kind: &str,
+    controller: &str,
+    namespace: &str,
+    name: &str,
+    finder: Finder<'_>,
+) -> Result<Option<Value>, Failure> {
+    let group = format!("{controller}.toolkit.fluxcd.io");
+    let found = finder
+        .find(&Query::named(&group, kind, namespace, name))
+        .await?;
+    let object = found.objects.first().map(|object| object.value.clone());
+    if object
+        .iter()
+        .any(|object| !object["spec"]["kubeConfig"].is_null())
+    {
+        let message =
+            format!("{kind} {namespace}/{name} deploys to another cluster, by spec.kubeConfig");
+        return Err(Failure::new(Reason::Unavailable, message));
+    }
+    Ok(object)
+}
+
+/// What the Flux object says of itself.
+fn described(object: &Value) -> Release {
+    let Health { state, message } = health::of(object);
+    let status = match state {
+        State::Healthy | State::Suspended => "deployed",
+        State::Progressing => "pending",
+        State::Degraded => "failed",
+        State::Terminating => "uninstalling",
+        State::Missing | State::Unknown => "unknown",
+    };
+    Release {
+        status,
+        revision: Value::Null,
+        fault: (status != "deployed").then(|| format!("is {state}: {message}")),
+        objects: Vec::new(),
+    }
+}
+
+/// Helm takes 53 characters. Flux ends a longer name in a hash of the whole.
+fn shortened(name: String) -> String {
+    if name.len() <= 53 {
+        return name;
+    }
+    let hash = text::sha256(name.as_bytes());
+    format!("{}-{}", text::cut(&name, 40, ""), &hash[..12])
+}
+
+/// An id is `namespace_name_group_kind`, with `__` for a colon in the name.
+fn identity(entry: &Value, own_namespace: &str) -> Option<Identity> {
+    let (namespace, rest) = entry["id"].as_str()?.split_once('_')?;
+    let (rest, kind) = rest.rsplit_once('_')?;
+    let (name, group) = rest.rsplit_once('_')?;
+    let version = entry["v"].as_str()?;
+    let is_whole = !name.is_empty() && !kind.is_empty() && namespace != "*";
+    is_whole.then(|| Identity {
+        kind: kind.to_owned(),
+        namespace: if namespace.is_empty() {
+            own_namespace
+        } else {
+            namespace
+        }
+        .to_owned(),
+        name: name.replace("__", ":"),
+        api_version: format!("{group}/{version}")
+            .trim_start_matches('/')
+            .to_owned(),
+    })
+}

@@ -1,0 +1,103 @@
+//! A Helm release is its Secret of the highest revision.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use super::Release;
+use super::stored::{self, Fault, Stored};
+use crate::lookup::query::{self, Finder};
+use crate::net::Cache;
+use crate::objects::{Object, Query, in_bulk};
+use crate::results::{Failure, Reason, text};
+use crate::value::Value;
+
+pub(super) async fn read(
+    namespace: &str,
+    name: &str,
+    finder: Finder<'_>,
+) -> Result<Option<Release>, Failure> {
+    let secrets = Query {
+        kind: "Secret".into(),
+        api_version: Some("v1".into()),
+        namespace: Some(namespace.to_owned()),
+        ..Query::default()
+    };
+    // The revisions are listed without their bytes, so a daemon holds those of the latest alone.
+    let labels = Value::map([("owner", "helm".into()), ("name", name.into())]);
+    let revisions = Query {
+        label_selector: query::labels("name", Some(&labels))?.unwrap_or_default(),
+        ..secrets.clone()
+    };
+    let revisions = finder.find(&revisions).await?.objects;
+    let revisions = revisions.iter().map(|secret| revision(secret, namespace));
+    let Some((revision, secret)) = revisions.collect::<Result<Vec<_>, _>>()?.into_iter().max()
+    else {
+        return Ok(None);
+    };
+    let latest = Query {
+        name: Some(secret.clone()),
+        secret_data: true,
+        ..secrets
+    };
+    let stored = match finder.find(&latest).await?.objects.first() {
+        Some(latest) => decoded(latest).await,
+        None => Err(Failure::new(
+            Reason::Unavailable,
+            "was deleted while it was read",
+        )),
+    };
+    let stored = stored.map_err(|failure| about(namespace, &secret, failure))?;
+    let status = stored.status;
+    Ok(Some(Release {
+        status,
+        revision: revision.into(),
+        // Helm's own description of a failure may quote a Secret that it could not apply.
+        fault: (status != "deployed")
+            .then(|| format!("is {status} at revision {revision}: helm status tells more")),
+        objects: stored.objects.clone(),
+    }))
+}
+
+/// The revision, and the Secret's name.
+fn revision(secret: &Object, namespace: &str) -> Result<(i64, String), Failure> {
+    let metadata = &secret.value["metadata"];
+    let name = metadata["name"].as_str().unwrap_or_default();
+    let label = metadata["labels"]["version"].scalar_text();
+    let revision = label.and_then(|label| label.parse().ok()).ok_or_else(|| {
+        let fault = Fault::Damaged("its version label is not a number".into());
+        about(namespace, name, fault.into())
+    })?;
+    Ok((revision, name.to_owned()))
+}
+
+/// A release changes far less often than it is checked, so each text is decoded once in a while.
+async fn decoded(secret: &Object) -> Result<Arc<Stored>, Failure> {
+    static DECODED: LazyLock<Cache<String, Arc<Stored>>> =
+        LazyLock::new(|| Cache::new(1024, Duration::ZERO));
+    const KEPT: Duration = Duration::from_secs(600);
+    let data = secret.secret_data();
+    let Some(Value::Text(packed)) = data.get("release").map(Value::exposed).cloned() else {
+        return Err(Fault::Damaged("it has no release key".into()).into());
+    };
+    let digest = text::sha256(packed.as_bytes());
+    let decode = |_| async {
+        let stored = in_bulk(packed.len(), move || stored::decode(&packed)).await?;
+        Ok((Arc::new(stored), KEPT))
+    };
+    DECODED.get(digest, decode).await
+}
+
+fn about(namespace: &str, secret: &str, failure: Failure) -> Failure {
+    let message = format!("the Helm Secret {namespace}/{secret} {}", failure.message);
+    Failure::new(failure.reason, message)
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Failure {
+        let reason = match fault {
+            Fault::Damaged(_) => Reason::Unavailable,
+            Fault::Oversized(_) => Reason::Limit,
+        };
+        Failure::new(reason, fault.to_string())
+    }
+}

@@ -1,0 +1,133 @@
+//! Fetches the objects that a release names, and makes a stand-in for each that cannot be had.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use futures::future::try_join_all;
+
+use super::Identity;
+use crate::health::{FORBIDDEN, GONE, STAND_IN};
+use crate::lookup::query::{Finder, some_of};
+use crate::objects::{Error, Object, Query};
+use crate::results::{Failure, Reason};
+use crate::value::Value;
+
+pub(super) struct Live {
+    /// With the stand-ins, in order of kind, namespace and name.
+    pub(super) resources: Value,
+    pub(super) objects: Vec<Arc<Object>>,
+    gone: Vec<String>,
+    forbidden: Vec<String>,
+    first_refusal: Option<String>,
+}
+
+enum Outcome {
+    Found(Arc<Object>),
+    Gone,
+    Forbidden(String),
+}
+
+impl Live {
+    pub(super) async fn fetch(
+        identities: &[Identity],
+        lists_forbidden: bool,
+        finder: Finder<'_>,
+    ) -> Result<Live, Error> {
+        const AT_ONCE: usize = 16;
+        let identities = Vec::from_iter(BTreeSet::from_iter(identities));
+        let mut outcomes = Vec::new();
+        for some in identities.chunks(AT_ONCE) {
+            outcomes.extend(try_join_all(some.iter().map(|one| fetch(one, finder))).await?);
+            tokio::task::consume_budget().await;
+        }
+        let (mut resources, mut objects) = (Vec::new(), Vec::new());
+        let (mut gone, mut forbidden, mut first_refusal) = (Vec::new(), Vec::new(), None);
+        for (identity, (outcome, is_namespaced)) in identities.into_iter().zip(outcomes) {
+            let name = || format!("{} {}", identity.kind, identity.name);
+            match outcome {
+                Outcome::Found(object) => {
+                    resources.push(object.value.clone());
+                    objects.push(object);
+                }
+                Outcome::Gone => {
+                    resources.push(stand_in(identity, is_namespaced, GONE));
+                    gone.push(name());
+                }
+                Outcome::Forbidden(why) => {
+                    resources.extend(
+                        lists_forbidden.then(|| stand_in(identity, is_namespaced, FORBIDDEN)),
+                    );
+                    forbidden.push(name());
+                    first_refusal.get_or_insert(why);
+                }
+            }
+        }
+        Ok(Live {
+            resources: resources.into(),
+            objects,
+            gone,
+            forbidden,
+            first_refusal,
+        })
+    }
+
+    pub(super) fn refusal(&self) -> Option<Failure> {
+        let (why, names) = (self.first_refusal.as_ref()?, some_of(&self.forbidden));
+        let message = format!("cannot read {names}: {why}; skipForbidden leaves such objects out");
+        Some(Failure::new(Reason::Forbidden, message))
+    }
+
+    /// What follows the count of objects in a step's message.
+    pub(super) fn remarks(&self) -> String {
+        let lists = [
+            (&self.gone, "missing"),
+            (&self.forbidden, "skipped as forbidden"),
+        ];
+        let lists = lists.into_iter().filter(|(names, _)| !names.is_empty());
+        let remark = |(names, what): (&Vec<String>, _)| {
+            format!(", {} {what} ({})", names.len(), some_of(names))
+        };
+        lists.map(remark).collect()
+    }
+}
+
+/// Also tells whether the kind is namespaced.
+async fn fetch(identity: &Identity, finder: Finder<'_>) -> Result<(Outcome, bool), Error> {
+    let Identity {
+        kind,
+        namespace,
+        name,
+        api_version,
+    } = identity;
+    let kind = match (
+        finder.kind(kind, api_version).await,
+        api_version.split_once('/'),
+    ) {
+        // The cluster may have dropped that version since, and serve the object at another.
+        (Err(Error::UnknownKind(_)), Some((group, _))) => finder.kind(kind, group).await,
+        (kind, _) => kind,
+    };
+    let kind = match kind {
+        Err(Error::UnknownKind(_)) => return Ok((Outcome::Gone, true)),
+        kind => kind?,
+    };
+    let query = Query::named(&kind.api_version, &kind.name, namespace, name);
+    let outcome = match finder.find(&query).await {
+        Ok(mut found) => found.objects.pop().map_or(Outcome::Gone, Outcome::Found),
+        Err(Error::UnknownKind(_)) => Outcome::Gone,
+        Err(Error::Forbidden(why)) => Outcome::Forbidden(why),
+        Err(other) => return Err(other),
+    };
+    Ok((outcome, kind.is_namespaced))
+}
+
+fn stand_in(identity: &Identity, is_namespaced: bool, why: &str) -> Value {
+    let namespace = is_namespaced.then(|| ("namespace", identity.namespace.as_str().into()));
+    let name = [("name", identity.name.as_str().into())];
+    Value::map([
+        ("apiVersion", identity.api_version.as_str().into()),
+        ("kind", identity.kind.as_str().into()),
+        ("metadata", Value::map(name.into_iter().chain(namespace))),
+        (STAND_IN, why.into()),
+    ])
+}

@@ -1,0 +1,250 @@
+//! Decodes the `release` key of a Helm Secret: base64 of gzip of JSON. No I/O.
+//!
+//! It holds a chart's values and rendered Secrets. Only the status and the objects' identities
+//! leave this file, and no fault quotes the text.
+
+use std::io::Read;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::read::GzDecoder;
+use serde::Deserialize;
+
+use super::{Identity, MOST_OBJECTS};
+use crate::objects::check_namespace;
+use crate::spec::Size;
+use crate::value::{Value, yaml};
+
+const LARGEST: Size = Size(32 << 20);
+/// The API server takes no request over 3 MiB.
+const LARGEST_DOCUMENT: Size = Size(4 << 20);
+const STATUSES: [&str; 8] = [
+    "deployed",
+    "failed",
+    "pending-install",
+    "pending-rollback",
+    "pending-upgrade",
+    "superseded",
+    "uninstalled",
+    "uninstalling",
+];
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Stored {
+    pub(super) status: &'static str,
+    pub(super) objects: Vec<Identity>,
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(super) enum Fault {
+    #[error("is damaged: {0}")]
+    Damaged(String),
+    #[error("is too large: {0}")]
+    Oversized(String),
+}
+
+#[derive(Deserialize)]
+struct Record {
+    namespace: String,
+    info: Info,
+    #[serde(default)]
+    manifest: String,
+}
+
+#[derive(Deserialize)]
+struct Info {
+    status: String,
+}
+
+pub(super) fn decode(text: &str) -> Result<Stored, Fault> {
+    let record: Record = serde_json::from_slice(&unpack(text)?)
+        .map_err(|_| Fault::Damaged("it does not hold the JSON of a Helm release".into()))?;
+    let status = STATUSES
+        .into_iter()
+        .find(|known| *known == record.info.status);
+    Ok(Stored {
+        status: status.unwrap_or("unknown"),
+        objects: objects(&record.manifest, &record.namespace)?,
+    })
+}
+
+fn unpack(text: &str) -> Result<Vec<u8>, Fault> {
+    let oversized = || Fault::Oversized(format!("the release is over the limit of {LARGEST}"));
+    if text.len() > LARGEST.0 {
+        return Err(oversized());
+    }
+    let packed = (BASE64_STANDARD.decode(text.trim()))
+        .map_err(|_| Fault::Damaged("its release key is not base64".into()))?;
+    // Helm too takes a release that is not compressed.
+    if !packed.starts_with(&[0x1f, 0x8b]) {
+        return Ok(packed);
+    }
+    let mut json = Vec::new();
+    let mut bounded = GzDecoder::new(&packed[..]).take(LARGEST.0 as u64 + 1);
+    match bounded.read_to_end(&mut json) {
+        Err(_) => Err(Fault::Damaged(
+            "its gzip data is corrupt or cut short".into(),
+        )),
+        Ok(length) if length > LARGEST.0 => Err(oversized()),
+        Ok(_) => Ok(json),
+    }
+}
+
+fn objects(manifest: &str, namespace: &str) -> Result<Vec<Identity>, Fault> {
+    let too_many = || Fault::Oversized("the manifest is over the limit of 10,000 objects".into());
+    let mut objects = Vec::new();
+    for (index, text) in documents(manifest).enumerate() {
+        let damaged = |why| Fault::Damaged(format!("document {} of the manifest {why}", index + 1));
+        if index >= MOST_OBJECTS {
+            return Err(too_many());
+        }
+        if text.len() > LARGEST_DOCUMENT.0 {
+            let why = format!("a document of the manifest is over the limit of {LARGEST_DOCUMENT}");
+            return Err(Fault::Oversized(why));
+        }
+        // A key that is set twice leaves the document readable, as it is to Helm.
+        for parsed in yaml::documents::<Value>(text) {
+            let root = parsed.root.ok_or_else(|| damaged("is not YAML"))?;
+            for object in members(&root) {
+                if objects.len() == MOST_OBJECTS {
+                    return Err(too_many());
+                }
+                let identity = identity(object, namespace);
+                objects.push(
+                    identity.ok_or_else(|| damaged("lacks a valid kind, name or namespace"))?,
+                );
+            }
+        }
+    }
+    Ok(objects)
+}
+
+/// Cuts before each `---`, so that the parser's memory is bounded by one document.
+fn documents(manifest: &str) -> impl Iterator<Item = &str> {
+    let marks = manifest.match_indices("\n---").map(|(at, _)| at + 1);
+    let marks = marks.filter(|at| {
+        manifest
+            .as_bytes()
+            .get(at + 3)
+            .is_none_or(u8::is_ascii_whitespace)
+    });
+    let mut start = 0;
+    (marks.chain([manifest.len()]))
+        .map(move |end| &manifest[std::mem::replace(&mut start, end)..end])
+}
+
+fn members(document: &Value) -> &[Value] {
+    let is_list = (document["kind"].as_str()).is_some_and(|kind| kind.ends_with("List"));
+    match document {
+        Value::Null => &[],
+        _ if is_list && document["metadata"]["name"].is_null() => document["items"].items(),
+        _ if is_list && !document["items"].items().is_empty() => document["items"].items(),
+        object => std::slice::from_ref(object),
+    }
+}
+
+fn identity(object: &Value, default_namespace: &str) -> Option<Identity> {
+    /// Kubernetes allows no longer name. Aliases could otherwise repeat a huge one.
+    const LONGEST: usize = 512;
+    let text = |value: &Value| {
+        let text = value
+            .scalar_text()
+            .filter(|text| (1..=LONGEST).contains(&text.len()));
+        text.map(String::from)
+    };
+    let metadata = &object["metadata"];
+    let namespace = match metadata["namespace"].scalar_text().as_deref() {
+        None | Some("") => text(&default_namespace.into())?,
+        Some(_) => text(&metadata["namespace"])?,
+    };
+    let is_one = namespace != "*" && check_namespace(&namespace).is_ok();
+    Some(Identity {
+        kind: text(&object["kind"])?,
+        namespace: is_one.then_some(namespace)?,
+        name: text(&metadata["name"])?,
+        api_version: text(&object["apiVersion"])?,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    fn gzip(bytes: &[u8]) -> Vec<u8> {
+        let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        packer.write_all(bytes).unwrap();
+        packer.finish().unwrap()
+    }
+
+    fn record(manifest: &str) -> Vec<u8> {
+        let info = serde_json::json!({"status": "deployed"});
+        let record = serde_json::json!({"namespace": "shop", "info": info, "manifest": manifest});
+        record.to_string().into()
+    }
+
+    fn read(bytes: &[u8]) -> Result<Stored, Fault> {
+        decode(&BASE64_STANDARD.encode(bytes))
+    }
+
+    const MANIFEST: &str = "---\r\n# Source: empty.yaml\r\n---\n\
+        {apiVersion: v1, kind: Secret, metadata: {name: 7}, data: {a: hunter2, a: again}}\n\
+        --- # a list\napiVersion: v1\nkind: List\nitems:\n\
+        - {apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: edge}}\n\
+        ---\n{apiVersion: x.test/v1, kind: AllowList, metadata: {name: ips, namespace: ''}}\n---";
+
+    #[test]
+    fn every_object_of_a_manifest_is_named() {
+        for bytes in [gzip(&record(MANIFEST)), record(MANIFEST)] {
+            let objects = read(&bytes).unwrap().objects.into_iter();
+            let names = objects.map(|one| format!("{}/{}/{}", one.kind, one.namespace, one.name));
+            assert_eq!(
+                names.collect::<Vec<_>>(),
+                ["Secret/shop/7", "Deployment/edge/web", "AllowList/shop/ips"]
+            );
+        }
+    }
+
+    #[test]
+    fn a_fault_names_its_cause_and_quotes_nothing() {
+        let whole = gzip(&record(MANIFEST));
+        let everywhere = "{apiVersion: v1, kind: Pod, metadata: {name: hunter2, namespace: '*'}}";
+        for (bytes, cause) in [
+            (whole[..whole.len() - 9].to_vec(), "corrupt or cut short"),
+            (br#"{"info": "hunter2"}"#.to_vec(), "not hold the JSON"),
+            (
+                record("# one\n---\nkey: [hunter2"),
+                "document 2 of the manifest is not YAML",
+            ),
+            (record("hunter2"), "lacks a valid kind"),
+            (record(everywhere), "lacks a valid kind, name or namespace"),
+            (record(&"---\n".repeat(10_001)), "limit of 10,000 objects"),
+            (record(&"#".repeat(5 << 20)), "limit of 4 MiB"),
+        ] {
+            let message = read(&bytes).unwrap_err().to_string();
+            assert!(
+                message.contains(cause) && !message.contains("hunter2"),
+                "{message}"
+            );
+        }
+    }
+
+    #[test]
+    fn any_change_to_a_release_is_decoded_or_refused() {
+        let mut random = fastrand::Rng::with_seed(5);
+        let (mut decoded, mut refused) = (0, 0);
+        for round in 0..2000 {
+            let mut bytes = match round % 2 {
+                0 => record(MANIFEST),
+                _ => gzip(&record(MANIFEST)),
+            };
+            let at = random.usize(..bytes.len());
+            bytes[at] = random.u8(..128);
+            match read(&bytes) {
+                Ok(_) => decoded += 1,
+                Err(fault) => refused += usize::from(!fault.to_string().contains("hunter")),
+            }
+        }
+        assert!(decoded > 0 && refused > 0 && decoded + refused == 2000);
+    }
+}

@@ -1,0 +1,283 @@
+//! Echo requests and their replies.
+
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, SocketAddr};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU16, Ordering};
+use std::time::Duration;
+
+use socket2::{Domain, Protocol, Socket, Type};
+use tokio::net::UdpSocket;
+use tokio::time::{Instant, timeout_at};
+
+use super::dial::{HEAD_START, no_address};
+use super::{Dial, Net, errors, race};
+use crate::results::{Failure, Phase, Phases, Reason};
+
+const INTERVAL: Duration = Duration::from_millis(100);
+/// Once the host has shown how quick it is, the last replies get this long on top of that.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// What came of pinging an address that answered at least once.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Echoes {
+    pub(crate) from: IpAddr,
+    pub(crate) lost: u8,
+    pub(crate) mean: Duration,
+}
+
+impl Net {
+    /// Pings the host's addresses until one answers. Of the wait, only the mean round trip stays
+    /// on the clock of `phases`.
+    pub(crate) async fn ping(
+        &self,
+        dial: &Dial,
+        count: u8,
+        give_up: Instant,
+        phases: &mut Phases,
+    ) -> Result<Echoes, Failure> {
+        let ips = self.addresses_to_try(dial, phases).await?;
+        phases.stop();
+        let started = Instant::now();
+        let attempt = |ip: &IpAddr| self.ping_at(ip.to_canonical(), count, give_up);
+        let outcome = race::staggered(ips.iter().map(attempt).collect(), HEAD_START).await;
+        let echoes =
+            outcome.map_err(|failures| race::combined(failures).unwrap_or_else(no_address))?;
+        phases.spent[Phase::Wait as usize] += echoes.mean;
+        phases.paused += started.elapsed().saturating_sub(echoes.mean);
+        Ok(echoes)
+    }
+
+    async fn ping_at(&self, ip: IpAddr, count: u8, give_up: Instant) -> Result<Echoes, Failure> {
+        let address = SocketAddr::new(ip, 0);
+        if let Some(why) = self.deny.as_ref().and_then(|deny| deny.objection(address)) {
+            let message = format!("this Canary may not ping {ip}: {why}");
+            return Err(Failure::new(Reason::Forbidden, message));
+        }
+        let socket = open(address).map_err(|error| match error.kind() {
+            ErrorKind::PermissionDenied => Failure::new(
+                Reason::Forbidden,
+                "canaryd may not open an ICMP socket: put its group in the sysctl \
+                 net.ipv4.ping_group_range, or grant it the capability NET_RAW",
+            ),
+            _ => unreachable(ip, &error),
+        })?;
+        let connected = socket.connect(address).await;
+        connected.map_err(|error| unreachable(ip, &error))?;
+        exchange(&socket, ip, count, give_up).await
+    }
+}
+
+/// A datagram socket needs no privilege where the system allows one, so it comes first.
+fn open(to: SocketAddr) -> io::Result<UdpSocket> {
+    let protocol = match to {
+        SocketAddr::V4(_) => Protocol::ICMPV4,
+        SocketAddr::V6(_) => Protocol::ICMPV6,
+    };
+    let of_type = |kind| Socket::new(Domain::for_address(to), kind, Some(protocol));
+    let socket = of_type(Type::DGRAM).or_else(|error| match errors::shortage(&error) {
+        Some(_) => Err(error),
+        None => of_type(Type::RAW),
+    })?;
+    socket.set_nonblocking(true)?;
+    UdpSocket::from_std(socket.into())
+}
+
+fn unreachable(ip: IpAddr, error: &io::Error) -> Failure {
+    errors::shortage(error).unwrap_or_else(|| {
+        let message = format!("cannot ping {ip}: {}", errors::cause(error));
+        Failure::new(Reason::Connect, message)
+    })
+}
+
+async fn exchange(
+    socket: &UdpSocket,
+    ip: IpAddr,
+    count: u8,
+    give_up: Instant,
+) -> Result<Echoes, Failure> {
+    let (echo, started) = (Echo::new(ip), Instant::now());
+    let interval = INTERVAL.min(give_up.duration_since(started) / 2 / u32::from(count));
+    // When each request left, until its reply has come.
+    let mut awaited: Vec<Option<Instant>> = Vec::new();
+    let (mut trips, mut fault, mut packet) = (Vec::new(), None, [0; 128]);
+    while trips.len() < count.into() {
+        let sequence = u8::try_from(awaited.len()).unwrap_or(count);
+        let due = started + interval * u32::from(sequence);
+        if sequence < count && Instant::now() >= due {
+            awaited.push(Some(Instant::now()));
+            fault = socket.send(&echo.request(sequence)).await.err().or(fault);
+            continue;
+        }
+        let until = match trips.iter().max() {
+            _ if sequence < count => due,
+            Some(slowest) => give_up.min(due + *slowest + GRACE),
+            None if fault.is_some() => give_up.min(due + GRACE),
+            None => give_up,
+        };
+        match timeout_at(until, socket.recv(&mut packet)).await {
+            Ok(Ok(length)) => {
+                let answered = echo.sequence_of_reply(&packet[..length]);
+                let sent = answered.and_then(|sequence| awaited.get_mut(sequence)?.take());
+                trips.extend(sent.map(|sent| sent.elapsed()));
+            }
+            Ok(Err(error)) => fault = Some(error),
+            Err(_) if sequence == count => break,
+            Err(_) => {}
+        }
+    }
+    let answered = u8::try_from(trips.len()).unwrap_or(count);
+    match fault {
+        Some(error) if answered == 0 || errors::shortage(&error).is_some() => {
+            Err(unreachable(ip, &error))
+        }
+        None if answered == 0 => {
+            let message = format!("{ip} answered no ping, of {count} sent");
+            Err(Failure::new(Reason::Timeout, message))
+        }
+        _ => Ok(Echoes {
+            from: ip,
+            lost: count - answered,
+            mean: trips.iter().sum::<Duration>() / u32::from(answered),
+        }),
+    }
+}
+
+/// The packets of one attempt.
+struct Echo {
+    is_v4: bool,
+    /// New for each attempt, so that a firewall's state about one never hides a host for good.
+    /// On a datagram socket the kernel puts a new one of its own in its place.
+    id: u16,
+    /// Tells our replies from others, since a raw socket gets all that the host sends.
+    token: [u8; 8],
+}
+
+impl Echo {
+    fn new(to: IpAddr) -> Echo {
+        static NEXT_ID: LazyLock<AtomicU16> =
+            LazyLock::new(|| AtomicU16::new(RandomState::new().hash_one(()) as u16));
+        Echo {
+            is_v4: to.is_ipv4(),
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            token: RandomState::new().hash_one(to).to_be_bytes(),
+        }
+    }
+
+    fn request(&self, sequence: u8) -> Vec<u8> {
+        let kind = if self.is_v4 { 8 } else { 128 };
+        let [id_high, id_low] = self.id.to_be_bytes();
+        let mut packet = [[kind, 0, 0, 0, id_high, id_low, 0, sequence], self.token].concat();
+        // ICMPv6's checksum covers the addresses, so the kernel works that one out.
+        if self.is_v4 {
+            let sum = checksum(&packet);
+            packet[2..4].copy_from_slice(&sum.to_be_bytes());
+        }
+        packet
+    }
+
+    fn sequence_of_reply(&self, packet: &[u8]) -> Option<usize> {
+        // A raw IPv4 socket gives the IP header too, which begins with its version and length.
+        let header = match packet.first()? {
+            first if self.is_v4 && first >> 4 == 4 => usize::from(first & 0xf) * 4,
+            _ => 0,
+        };
+        let reply = if self.is_v4 { 0 } else { 129 };
+        match packet.get(header..)? {
+            [kind, _, _, _, _, _, 0, sequence, token @ ..]
+                if *kind == reply && token == self.token =>
+            {
+                Some(usize::from(*sequence))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// RFC 1071, for an even number of bytes.
+fn checksum(packet: &[u8]) -> u16 {
+    let words = packet
+        .as_chunks()
+        .0
+        .iter()
+        .map(|pair| u16::from_be_bytes(*pair));
+    !words.fold(0, |sum: u16, word| {
+        let (sum, carried) = sum.overflowing_add(word);
+        sum + u16::from(carried)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::net::{DenyList, Options};
+
+    const HOST: IpAddr = IpAddr::V4(std::net::Ipv4Addr::LOCALHOST);
+
+    /// One attempt against a stand-in for the network: a UDP peer that sends back the replies that
+    /// `answer` makes of the right one.
+    async fn attempt(
+        count: u8,
+        patience: Duration,
+        mut answer: impl FnMut(Vec<u8>) -> Vec<Vec<u8>>,
+    ) -> Result<Echoes, Failure> {
+        let peer = UdpSocket::bind((HOST, 0)).await.unwrap();
+        let socket = UdpSocket::bind((HOST, 0)).await.unwrap();
+        socket.connect(peer.local_addr().unwrap()).await.unwrap();
+        let serve = async {
+            let mut packet = [0; 16];
+            while let Ok((_, from)) = peer.recv_from(&mut packet).await {
+                assert_eq!(checksum(&packet), 0);
+                packet[0] = 0;
+                for reply in answer(packet.to_vec()) {
+                    peer.send_to(&reply, from).await.unwrap();
+                }
+            }
+        };
+        tokio::select! {
+            biased;
+            () = serve => panic!("the peer broke"),
+            outcome = exchange(&socket, HOST, count, Instant::now() + patience) => outcome,
+        }
+    }
+
+    #[tokio::test]
+    async fn repeated_foreign_and_short_replies_do_not_make_up_for_lost_ones() {
+        let echoes = attempt(4, Duration::from_secs(60), |reply| match reply[7] {
+            0 => vec![reply.clone(), reply],
+            1 => vec![[&reply[..8], b"stranger"].concat(), vec![0x4f], Vec::new()],
+            2 => vec![],
+            _ => vec![reply],
+        });
+        assert_eq!(echoes.await.unwrap().lost, 2);
+    }
+
+    #[tokio::test]
+    async fn an_id_that_a_firewall_drops_is_not_used_again() {
+        let mut dropped = None;
+        let mut firewall = |reply: Vec<u8>| match *dropped.get_or_insert([reply[4], reply[5]]) {
+            id if id == reply[4..6] => vec![],
+            _ => vec![reply],
+        };
+        let first = attempt(1, Duration::from_secs(1), &mut firewall).await;
+        assert_eq!(first.unwrap_err().reason, Reason::Timeout);
+        let second = attempt(1, Duration::from_secs(60), &mut firewall).await;
+        assert_eq!(second.unwrap().lost, 0);
+    }
+
+    #[tokio::test]
+    async fn a_denied_address_is_not_pinged() {
+        let deny = DenyList::new(vec!["127.0.0.0/8".parse().unwrap()], Vec::new());
+        let net = Net::new(Options::default())
+            .unwrap()
+            .denying(Arc::new(deny));
+        let refusal = net.ping_at(HOST, 1, Instant::now()).await.unwrap_err();
+        assert_eq!(
+            refusal.message,
+            "this Canary may not ping 127.0.0.1: it is in the denied range 127.0.0.0/8"
+        );
+    }
+}
