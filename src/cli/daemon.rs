@@ -8,10 +8,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use clap::Args;
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 
 use super::Error;
 use crate::engine::Health;
 use crate::publish::Metrics;
+use crate::publish::flags::{self, Hub, Start};
 use crate::publish::listener::{Identity, Listener};
 use crate::publish::routes::{self, Published, Token};
 use crate::results::Store;
@@ -47,6 +49,10 @@ pub(super) struct Daemon {
     /// Routes have threads of their own: a scrape then adds nothing to a check's latency, and
     /// `/healthz` can still say that the engine has stalled.
     server: Option<Runtime>,
+    token: Option<Arc<Token>>,
+    identity: Option<Arc<Identity>>,
+    /// Fires once every Canary is in the store.
+    loaded: CancellationToken,
 }
 
 impl Daemon {
@@ -56,7 +62,7 @@ impl Daemon {
         let identity = pair
             .map(|(cert, key)| Identity::load(cert, key))
             .transpose()?;
-        let listener = Listener::bind(listen, identity)?;
+        let listener = Listener::bind(listen, identity.clone())?;
         let health = Health::new().map_err(std::io::Error::other)?;
         let watched = health.clone();
         let published = Arc::new(Published {
@@ -70,18 +76,43 @@ impl Daemon {
             .worker_threads(1)
             .max_blocking_threads(64)
             .build()?;
-        server.spawn(listener.serve(routes::router(published.clone(), token)));
+        server.spawn(listener.serve(routes::router(published.clone(), token.clone())));
         tracing::info!(url, "listening");
         Ok(Daemon {
             published,
             health,
             url,
             server: Some(server),
+            token,
+            identity,
+            loaded: CancellationToken::new(),
         })
+    }
+
+    /// Clients may connect at once, and are answered after [`Daemon::set_ready`].
+    pub(super) fn serve_flags(&self, listen: SocketAddr, start: Start) -> Result<(), Error> {
+        let listener = Listener::bind(listen, self.identity.clone())?;
+        tracing::info!(url = listener.url()?, "serving flags");
+        let hub = Hub::new(self.published.metrics.flag_clients.clone());
+        self.spawn(listener.serve(flags::router(hub.clone(), self.token.clone())));
+        let (loaded, store) = (self.loaded.clone(), self.published.store.clone());
+        self.spawn(async move {
+            loaded.cancelled().await;
+            hub.follow(&store, start).await;
+        });
+        Ok(())
+    }
+
+    /// Runs `task` beside the routes.
+    pub(super) fn spawn(&self, task: impl Future<Output: Send> + Send + 'static) {
+        if let Some(server) = &self.server {
+            server.spawn(task);
+        }
     }
 
     pub(super) fn set_ready(&self) {
         self.published.ready.store(true, Ordering::Relaxed);
+        self.loaded.cancel();
     }
 }
 

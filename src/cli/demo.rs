@@ -55,6 +55,7 @@ async fn until_stopped(
     let arguments = serve::Arguments {
         paths: vec![world.spec.clone()],
         listen,
+        flags_listen: None,
         protection: Default::default(),
         source: objects(world),
     };

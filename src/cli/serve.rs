@@ -17,6 +17,7 @@ use super::{Error, Outcome, reload, validate};
 use crate::engine::{Environment, Scheduler};
 use crate::load::Document;
 use crate::objects::{self, Manifests, Objects};
+use crate::publish::flags::Start;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -31,6 +32,9 @@ pub(super) struct Arguments {
         value_name = "IP:PORT"
     )]
     pub(super) listen: SocketAddr,
+    /// Serve verdicts and config values to OpenFeature's flagd providers at this address
+    #[arg(long, env = "CANARYD_FLAGS_LISTEN", value_name = "IP:PORT")]
+    pub(super) flags_listen: Option<SocketAddr>,
     #[command(flatten)]
     pub(super) protection: Protection,
     #[command(flatten)]
@@ -85,6 +89,9 @@ impl Serving {
         };
         let net = common.net()?;
         let daemon = Daemon::start(arguments.listen, arguments.protection)?;
+        if let Some(listen) = arguments.flags_listen {
+            daemon.serve_flags(listen, Start::Cold)?;
+        }
         let environment = Environment::new(net, objects, daemon.published.store.clone(), None);
         let mut scheduler = Scheduler::new(environment, daemon.health.clone());
         scheduler.apply(&catalog, &BTreeMap::new()).await;

@@ -15,6 +15,7 @@ pub(crate) struct Metrics {
     registry: Registry,
     pub(crate) reload_successful: IntGauge,
     pub(crate) leader: IntGauge,
+    pub(crate) flag_clients: IntGauge,
 }
 
 impl Metrics {
@@ -36,6 +37,8 @@ impl Metrics {
             Opts::new("canaryd_leader", "Whether this replica runs the checks."),
             0,
         )?;
+        let help = "Clients that follow this replica's feature flags.";
+        let flag_clients = gauge(Opts::new("canaryd_flag_clients", help), 0)?;
         registry.register(Box::new(schedule_lag.clone()))?;
         #[cfg(target_os = "linux")]
         registry.register(Box::new(
@@ -45,6 +48,7 @@ impl Metrics {
             registry,
             reload_successful,
             leader,
+            flag_clients,
         })
     }
 

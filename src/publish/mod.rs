@@ -2,6 +2,7 @@
 
 mod badge;
 mod body;
+pub(crate) mod flags;
 pub(crate) mod junit;
 pub(crate) mod listener;
 mod metrics;

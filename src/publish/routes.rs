@@ -11,8 +11,8 @@ use axum::response::{AppendHeaders, IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use http::StatusCode;
 use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
+use http::{HeaderMap, StatusCode};
 use parking_lot::Mutex;
 
 use super::body::Streamed;
@@ -124,11 +124,7 @@ fn guard<S: Clone + Send + Sync + 'static>(
     token: Option<Arc<Token>>,
 ) -> Router<S> {
     async fn check(State(token): State<Arc<Token>>, request: Request, next: Next) -> Response {
-        let header = request
-            .headers()
-            .get(AUTHORIZATION)
-            .and_then(|value| value.to_str().ok());
-        if (header.and_then(offered_token)).is_some_and(|given| token.is(&given)) {
+        if token.admits(request.headers()) {
             return next.run(request).await;
         }
         let challenges = AppendHeaders([
@@ -180,6 +176,12 @@ impl Token {
             "" => Err(format!("{name} holds no token")),
             token => Ok(token.to_owned()),
         }
+    }
+
+    pub(super) fn admits(&self, headers: &HeaderMap) -> bool {
+        let header = headers.get(AUTHORIZATION);
+        let given = header.and_then(|value| offered_token(value.to_str().ok()?));
+        given.is_some_and(|given| self.is(&given))
     }
 
     fn is(&self, given: &str) -> bool {
