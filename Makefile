@@ -1,6 +1,7 @@
 # Real servers for the tests, from conda-forge. They go in .lab/, which git ignores.
 LAB_PACKAGES := kubernetes-server=1.34 kubernetes-client=1.34 etcd coredns kubernetes-helm kustomize
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+PYTHON_TESTS := tests/canaryd/flags
 SHELL_SCRIPTS = $(shell git grep -lE '^\#!.*(/|env )(ba)?sh$$' -- ':!*.md' ':!*.rs')
 
 define WARN_OF_NO_LAB
@@ -11,7 +12,7 @@ printf '%s\n' '' '**************************************************************
 	'****************************************************************************' '' >&2
 endef
 
-.PHONY: help build fmt lint lint-page test lab lab-conda lab-prometheus
+.PHONY: help build fmt lint lint-page lint-python test lab lab-conda lab-prometheus lab-python
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -22,7 +23,7 @@ build: ## Build target/release/canaryd
 fmt: ## Format the code
 	cargo fmt
 
-lint: lint-page ## Check formatting, and run clippy, shellcheck, ESLint and tsc
+lint: lint-page lint-python ## Check formatting, and run clippy, shellcheck, ESLint, tsc, ruff and mypy
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	shellcheck $(SHELL_SCRIPTS)
@@ -34,11 +35,16 @@ lint-page: .ci/page/node_modules
 .ci/page/node_modules: .ci/page/package-lock.json
 	cd .ci/page && npm ci --ignore-scripts --no-audit --no-fund && touch node_modules
 
+lint-python: lab-python
+	.lab/python/bin/ruff format --no-cache --check $(PYTHON_TESTS)
+	.lab/python/bin/ruff check --no-cache $(PYTHON_TESTS)
+	.lab/python/bin/python -m mypy --strict --cache-dir=/dev/null $(PYTHON_TESTS)/*.py
+
 test: lab ## Run every test, against real servers on loopback
 	cargo test --locked
 	@[ -n "$(CONDA)" ] || [ -d .lab/conda-meta ] || $(WARN_OF_NO_LAB)
 
-lab: lab-prometheus ## Install the servers that the tests start in .lab/
+lab: lab-prometheus lab-python ## Install the servers that the tests start in .lab/
 
 lab-conda:
 ifeq ($(CONDA),)
@@ -64,3 +70,14 @@ lab-prometheus: lab-conda
 			echo "SKIPPED: tests that need $$program. Put it on the PATH to run them." >&2; \
 		rm -rf "$$scratch"; \
 	done
+
+# OpenFeature's own provider reads the flags in the tests. A link would not find its environment.
+lab-python: lab-conda
+	@cmp -s $(PYTHON_TESTS)/requirements.txt .lab/python/requirements.txt || { \
+		python3 -m venv --clear .lab/python && \
+		.lab/python/bin/pip install --quiet --requirement $(PYTHON_TESTS)/requirements.txt && \
+		mkdir -p .lab/bin && \
+		printf '%s\n' '#!/bin/sh' 'exec "$${0%/*}/../python/bin/python" "$$@"' > .lab/bin/openfeature-python && \
+		chmod +x .lab/bin/openfeature-python && \
+		cp $(PYTHON_TESTS)/requirements.txt .lab/python; \
+	} || echo "SKIPPED: tests that need OpenFeature's provider. Install Python 3.10 or later, with venv." >&2
