@@ -5,6 +5,7 @@ mod blackbox;
 mod cost;
 mod nginx;
 mod observe;
+mod presets;
 mod report;
 mod schedule;
 mod soak;
@@ -24,6 +25,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("memory", cost::memory),
     ("schedule", schedule::run),
     ("sweep", sweep::run),
+    ("presets", presets::run),
     ("soak", soak::run),
 ];
 

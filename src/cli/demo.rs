@@ -44,7 +44,7 @@ async fn once(world: &World, common: &Common) -> Result<Outcome, Error> {
     let mut arguments = run::Arguments::default();
     arguments.paths = vec![world.spec.clone()];
     arguments.source = objects(world);
-    Ok(report(&run::results(&arguments, common).await?)?)
+    Ok(report(&run::results(&arguments, common).await?.store)?)
 }
 
 async fn until_stopped(
@@ -67,7 +67,7 @@ async fn until_stopped(
     let introduce = async {
         output::to_stderr("Started a small world on loopback. Its first checks run within 5s.");
         await_first_runs(&store).await;
-        report(&store.snapshot())?;
+        report(&store)?;
         print_addresses(world, &url)?;
         std::future::pending().await
     };
@@ -91,11 +91,22 @@ async fn await_first_runs(store: &Store) {
             changes.wait_for(has_run).await.ok();
         }
     }
+    let mut changes = store.plugins.changes();
+    while store
+        .plugins
+        .snapshot()
+        .iter()
+        .any(|plugin| plugin.is_pending)
+    {
+        changes.next().await;
+    }
 }
 
 /// Prints the results and which faults they show. It passes when they show just the planted ones.
-fn report(states: &[State]) -> io::Result<Outcome> {
-    let mut unexplained = 0;
+fn report(store: &Store) -> io::Result<Outcome> {
+    let (states, unresolved) = (&store.snapshot(), store.plugins.failures());
+    output::failures(&unresolved);
+    let mut unexplained = unresolved.len();
     let mut found = [false; FAULTS.len()];
     for state in states {
         for step in state.run.iter().flat_map(|run| run.failed_steps()) {
@@ -111,6 +122,16 @@ fn report(states: &[State]) -> io::Result<Outcome> {
     }
     output::to_stdout(|out| {
         table::write(states, has_colour(&io::stdout()), out)?;
+        writeln!(out, "\nThe Helm values of each Plugin:")?;
+        for plugin in store.plugins.snapshot() {
+            let values = plugin.good.map(|good| good.helm_values);
+            writeln!(
+                out,
+                "  {:<15}{}",
+                plugin.key.name,
+                values.unwrap_or_default()
+            )?;
+        }
         writeln!(out, "\nThe faults that the demo planted:")?;
         for (fault, found) in FAULTS.iter().zip(found) {
             let verdict = if found { "found " } else { "MISSED" };
@@ -134,6 +155,7 @@ fn print_addresses(world: &World, url: &str) -> io::Result<()> {
         ("status page", format!("{url}/")),
         ("metrics", format!("{url}/metrics")),
         ("report", format!("{url}/api/v1/canaries")),
+        ("plugins", format!("{url}/api/v1/plugins")),
         ("spec", world.spec.display().to_string()),
         ("objects", world.objects.display().to_string()),
         ("CA", world.ca_file.display().to_string()),

@@ -5,6 +5,7 @@ mod demo;
 mod options;
 mod output;
 mod reload;
+mod render;
 mod run;
 mod serve;
 mod validate;
@@ -37,6 +38,8 @@ enum Command {
     Serve(serve::Arguments),
     /// List every error in the specs, with no network
     Validate(validate::Arguments),
+    /// Print the Plugins of presets, with every option resolved
+    Render(render::Arguments),
     /// Check a small built-in world with planted faults; needs no network or cluster
     Demo(demo::Arguments),
     /// Print the JSON Schema of specs, for editors
@@ -86,6 +89,7 @@ impl Command {
             Command::Run(arguments) => run::run(arguments, common).await,
             Command::Serve(arguments) => serve::run(arguments, common).await,
             Command::Validate(arguments) => validate::run(&arguments),
+            Command::Render(arguments) => render::run(arguments, common).await,
             Command::Demo(arguments) => demo::run(arguments, common).await,
             Command::Schema => print(format!("{:#}\n", crate::spec::schema()).as_bytes()),
             Command::Completions { shell } => {

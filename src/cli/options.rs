@@ -29,6 +29,14 @@ pub(super) struct Common {
     /// PEM roots to trust beside the system's
     #[arg(long, global = true, env = "CANARYD_CA_FILE", value_name = "FILE")]
     pub(super) ca_file: Option<PathBuf>,
+    /// What presets read as global.greenhouse.baseDomain
+    #[arg(
+        long,
+        global = true,
+        env = "CANARYD_BASE_DOMAIN",
+        value_name = "DOMAIN"
+    )]
+    pub(super) base_domain: Option<String>,
     /// The least severe messages to log
     #[arg(
         long,

@@ -3,6 +3,7 @@
 use std::io::{self, BufWriter, Write};
 
 use crate::load::Problem;
+use crate::results::Failure;
 
 /// A reader that has gone away, such as `head`, is no error: the exit status stays the verdict.
 pub(super) fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
@@ -15,6 +16,12 @@ pub(super) fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) ->
 
 pub(super) fn to_stderr(text: impl std::fmt::Display) {
     writeln!(io::stderr(), "{text}").ok();
+}
+
+pub(super) fn failures(failures: &[Failure]) {
+    for failure in failures {
+        to_stderr(format_args!("canaryd: {}", failure.message));
+    }
 }
 
 pub(super) fn describe(problems: &[Problem]) -> String {

@@ -11,10 +11,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::options::{Common, ObjectSource, has_colour};
 use super::{Error, Outcome, output, validate};
 use crate::diagnostic::suggestion;
-use crate::engine::{Catalog, Environment, run_once};
+use crate::engine::{Catalog, Environment, Once, run_once};
 use crate::objects::{self, Objects};
 use crate::publish::{junit, report, table};
-use crate::results::{State, Store};
+use crate::results::{Failure, State, Store};
 use crate::spec::{self, Key};
 
 const PAUSE_BETWEEN_ROUNDS: Duration = Duration::from_secs(2);
@@ -68,25 +68,41 @@ enum Format {
     Junit,
 }
 
+/// What one round came to.
+pub(super) struct Round {
+    /// Of the Canaries that were asked for.
+    states: Vec<State>,
+    unresolved: Vec<Failure>,
+    pub(super) store: Arc<Store>,
+}
+
+impl Round {
+    fn passes(&self) -> bool {
+        report::all_pass(&self.states) && self.unresolved.is_empty()
+    }
+}
+
 pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
-    let states = results(&arguments, common).await?;
-    print(&states, &arguments)?;
-    Ok(if report::all_pass(&states) {
+    let round = results(&arguments, common).await?;
+    print(&round, &arguments)?;
+    output::failures(&round.unresolved);
+    Ok(if round.passes() {
         Outcome::Passed
     } else {
         Outcome::Failed
     })
 }
 
-pub(super) fn print(states: &[State], arguments: &Arguments) -> std::io::Result<()> {
+fn print(round: &Round, arguments: &Arguments) -> std::io::Result<()> {
+    let states = &round.states;
     output::to_stdout(|out| match arguments.output {
         Format::Table => table::write(states, has_colour(&std::io::stdout()), out),
-        Format::Json => report::write(states, out),
+        Format::Json => report::write(states, &round.unresolved, out),
         Format::Junit => junit::write(states, out),
     })
 }
 
-pub(super) async fn results(arguments: &Arguments, common: &Common) -> Result<Vec<State>, Error> {
+pub(super) async fn results(arguments: &Arguments, common: &Common) -> Result<Round, Error> {
     let (mut catalog, _) = validate::load(&arguments.paths)?;
     for param in &arguments.param {
         let (name, text) = param
@@ -105,18 +121,37 @@ pub(super) async fn results(arguments: &Arguments, common: &Common) -> Result<Ve
             Some(manifests) => manifests.clone(),
             None => objects::listed(arguments.source.cluster.connection()),
         };
-        let environment = Environment::new(net.clone(), objects, store.clone(), None);
+        let environment = Environment::new(
+            net.clone(),
+            objects,
+            store.clone(),
+            None,
+            common.base_domain.clone(),
+        );
+        let once = Once {
+            canaries: &chosen,
+            plugins: arguments.canary.is_empty() && !arguments.dry_run,
+            dry: arguments.dry_run,
+        };
+        let judges_plugins = once.plugins;
         tokio::select! {
-            () = run_once(&catalog, &chosen, &environment, arguments.dry_run) => {}
+            () = run_once(&catalog, once, &environment) => {}
             () = show_progress(&environment) => {}
         }
         let mut states = store.snapshot();
         states.retain(|state| arguments.canary.is_empty() || chosen.contains(&state.key));
+        let mut unresolved = store.plugins.failures();
+        unresolved.retain(|_| judges_plugins);
+        let round = Round {
+            states,
+            unresolved,
+            store: store.clone(),
+        };
         let left = deadline.saturating_duration_since(Instant::now());
-        if report::all_pass(&states) || left.is_zero() {
-            return Ok(states);
+        if round.passes() || left.is_zero() {
+            return Ok(round);
         }
-        say_what_is_awaited(&states, &mut last_said);
+        say_what_is_awaited(&round.states, &mut last_said);
         tokio::time::sleep(left.min(PAUSE_BETWEEN_ROUNDS)).await;
     }
 }
@@ -143,6 +178,9 @@ fn choose(catalog: &Catalog, names: &[String]) -> Result<Vec<Key>, String> {
     match (chosen.is_empty(), catalog.canaries().next()) {
         (true, Some(_)) => {
             Err("every Canary is suspended: name one with --canary to run it anyway".into())
+        }
+        (true, None) if catalog.has_plugins() => {
+            Err("there is no Canary to run: canaryd render resolves presets".into())
         }
         (true, None) => Err("there is no Canary to run".into()),
         (false, _) => Ok(chosen),

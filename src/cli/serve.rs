@@ -92,7 +92,13 @@ impl Serving {
         if let Some(listen) = arguments.flags_listen {
             daemon.serve_flags(listen, Start::Cold)?;
         }
-        let environment = Environment::new(net, objects, daemon.published.store.clone(), None);
+        let environment = Environment::new(
+            net,
+            objects,
+            daemon.published.store.clone(),
+            None,
+            common.base_domain.clone(),
+        );
         let mut scheduler = Scheduler::new(environment, daemon.health.clone());
         scheduler.apply(&catalog, &BTreeMap::new()).await;
         daemon.published.metrics.leader.set(1);

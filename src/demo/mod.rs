@@ -4,6 +4,7 @@
 mod certificates;
 mod manifests;
 mod names;
+mod stores;
 mod web;
 
 use std::error::Error;
@@ -44,7 +45,7 @@ impl Fault {
     }
 }
 
-pub(crate) const FAULTS: [Fault; 4] = [
+pub(crate) const FAULTS: [Fault; 5] = [
     Fault {
         what: "the pay site answers 503",
         canary: "ingresses",
@@ -69,6 +70,12 @@ pub(crate) const FAULTS: [Fault; 4] = [
         target: "api-3.demo.test",
         // Linux refuses a connection to a port that is held but not listened on; BSD ignores it.
         reasons: &[Reason::Connect, Reason::Timeout],
+    },
+    Fault {
+        what: "the store in asia is not serving, so the hub's list leaves it out",
+        canary: "stores",
+        target: "store.asia.demo.test",
+        reasons: &[Reason::Unhealthy],
     },
 ];
 
@@ -95,13 +102,17 @@ impl World {
         let mut servers = JoinSet::new();
         let listener = TcpListener::bind(ANY_PORT).await?;
         let gateway = listener.local_addr()?;
-        servers.spawn(web::serve(listener, Some(certificates::acceptor(&sites)?)));
+        servers.spawn(web::serve(
+            listener,
+            Some(certificates::acceptor(&sites)?),
+            web::application(),
+        ));
 
         let mut api_ports = Vec::new();
         for _ in 0..2 {
             let listener = TcpListener::bind(ANY_PORT).await?;
             api_ports.push(listener.local_addr()?.port());
-            servers.spawn(web::serve(listener, None));
+            servers.spawn(web::serve(listener, None, web::application()));
         }
         let dead_port = TcpSocket::new_v4()?;
         dead_port.bind(ANY_PORT.into())?;
@@ -114,13 +125,18 @@ impl World {
         };
         servers.spawn(names::serve(socket, api_ports));
 
+        let fleet = stores::start(&mut servers).await?;
+
         let folder = TempDir::with_prefix("canaryd-demo-")?;
         let write = |name: &str, text: &str| {
             let path = folder.path().join(name);
             std::fs::write(&path, text).map(|()| path)
         };
         Ok(World {
-            spec: write("canaries.yaml", include_str!("canaries.yaml"))?,
+            spec: write(
+                "canaries.yaml",
+                &[include_str!("canaries.yaml"), &fleet].concat(),
+            )?,
             objects: write("objects.yaml", &manifests::all(&sites, gateway))?,
             ca_file: write("ca.pem", &authority.pem())?,
             name_server,

@@ -6,8 +6,8 @@ use axum::http::header::{AUTHORIZATION, HOST};
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use hyper::server::conn::http1;
-use hyper_util::rt::TokioIo;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
 use hyper_util::service::TowerToHyperService;
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -18,12 +18,15 @@ use super::PASSWORD;
 
 const TOKEN: &str = "token-of-the-demo";
 
-pub(super) async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>) {
-    let routes = Router::new()
+pub(super) fn application() -> Router {
+    Router::new()
         .route("/", get(front_page))
         .route("/healthz", get(async || Json(json!({"status": "ok"}))))
         .route("/session", post(log_in))
-        .route("/orders", get(orders));
+        .route("/orders", get(orders))
+}
+
+pub(super) async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, routes: Router) {
     loop {
         let Ok((stream, _)) = listener.accept().await else {
             // Out of file descriptors, most likely: trying again at once would spin.
@@ -40,9 +43,13 @@ pub(super) async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>) {
     }
 }
 
-async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router) -> Option<()> {
+async fn answer(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    routes: Router,
+) -> Option<()> {
     let service = TowerToHyperService::new(routes);
-    let connection = http1::Builder::new().serve_connection(TokioIo::new(stream), service);
+    let server = auto::Builder::new(TokioExecutor::new());
+    let connection = server.serve_connection(TokioIo::new(stream), service);
     connection.await.ok()
 }
 

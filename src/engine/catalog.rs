@@ -7,15 +7,18 @@ use std::sync::Arc;
 use super::compile;
 use super::config::{self, Templates};
 use super::plan::{Linked, Plan};
+use super::refs;
 use crate::diagnostic::{Diagnostics, suggestion};
 use crate::load::{Document, Problem};
 use crate::resolve::graph;
+use crate::resolve::presets::{Documents, Specs};
 use crate::spec::{Key, Kind};
 
 #[derive(Default)]
 pub(crate) struct Catalog {
     plans: BTreeMap<Key, Arc<Plan>>,
     templates: Templates,
+    presets: Arc<Documents>,
 }
 
 impl Catalog {
@@ -24,9 +27,14 @@ impl Catalog {
         let mut found: Vec<Diagnostics> = (documents.iter())
             .map(|document| document.diagnostics.clone())
             .collect();
+        let mut presets = Documents::default();
         let plans: Vec<Option<Plan>> = (documents.iter().zip(&mut found))
             .map(|(document, found)| match document.kind {
                 Kind::ClusterConfigTemplate => None,
+                Kind::PluginPreset | Kind::Plugin | Kind::TargetCluster => {
+                    presets.add(document, found);
+                    None
+                }
                 Kind::Canary => {
                     let folder = document.file.as_deref().and_then(Path::parent);
                     let folder = folder.map(Path::to_owned).unwrap_or_default();
@@ -36,6 +44,8 @@ impl Catalog {
             .collect();
         check_canary_reads(documents, &plans, &mut found);
         let templates = config::link(documents, &plans, &mut found);
+        let presets = Arc::new(presets);
+        refs::check(documents, &presets, &plans, &mut found);
 
         let problems = (documents.iter().zip(&found))
             .flat_map(|(document, found)| found.0.iter().map(|fault| document.locate(fault)))
@@ -44,11 +54,26 @@ impl Catalog {
             .filter_map(|(plan, found)| plan.filter(|_| !found.has_errors()))
             .map(|plan| (plan.key.clone(), Arc::new(plan)))
             .collect();
-        (Catalog { plans, templates }, problems)
+        (
+            Catalog {
+                plans,
+                templates,
+                presets,
+            },
+            problems,
+        )
     }
 
     pub(crate) fn canaries(&self) -> impl Iterator<Item = &Key> {
         self.plans.keys()
+    }
+
+    pub(crate) fn has_plugins(&self) -> bool {
+        self.presets.has_plugins()
+    }
+
+    pub(super) fn specs(&self) -> Specs {
+        refs::specs(&self.presets, self.plans.values().map(Arc::as_ref))
     }
 
     pub(crate) fn is_suspended(&self, key: &Key) -> bool {
@@ -98,15 +123,11 @@ impl Catalog {
             })
             .collect();
         for read in self.plans.values().flat_map(|plan| &plan.canary_reads) {
-            let Some(Linked { plan, kept, .. }) = linked.get_mut(&read.key) else {
-                continue;
-            };
-            for (step, kept) in plan.steps.iter().zip(kept) {
-                if read.vocabulary.has(&step.name) {
-                    *kept = kept.and(read.vocabulary.kept());
-                }
+            if let Some(canary) = linked.get_mut(&read.key) {
+                canary.keep_for(&read.vocabulary);
             }
         }
+        refs::keep_what_is_read(&self.presets, &self.plans, &mut linked);
         linked
             .into_iter()
             .map(|(key, linked)| (key, Arc::new(linked)))

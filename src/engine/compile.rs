@@ -12,7 +12,7 @@ use super::plan::{Kept, Plan, Step, Vocabulary};
 use super::references::{self, RESERVED_NAMES};
 use super::timetable::Timetable;
 use crate::diagnostic::{Anchor, Diagnostics, Path, suggestion};
-use crate::resolve::{Expression, Named, Template};
+use crate::resolve::{Expression, Holder, Named, Template};
 use crate::results::Thresholds;
 use crate::spec::{self, ACTION_TYPES, ActionType, Family, Key};
 use crate::value::Value;
@@ -46,7 +46,7 @@ pub(super) fn canary(
 ) -> Option<Plan> {
     let at = Path::default().key("spec");
     let spec: spec::Canary = spec::typed(&document["spec"], &at, found)?;
-    let params = Named::compile_all(&spec.params, &at.key("params"), found);
+    let params = Named::compile_all(&spec.params, Holder::CANARY, &at.key("params"), found);
     let params = references::order_params(params, found);
     let mut steps = steps(&spec.steps, &at.key("steps"), found);
     let canary_reads = references::link(key, &params, &spec.steps, &mut steps, found);

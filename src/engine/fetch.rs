@@ -6,9 +6,11 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+use super::Environment;
 use super::tenancy::require_trust;
 use crate::objects::{Query, Reader};
 use crate::resolve::Request;
+use crate::resolve::presets::Question;
 use crate::results::{Failure, Reason};
 use crate::spec::KeyRef;
 use crate::value::Value;
@@ -20,6 +22,7 @@ pub(super) async fn fetch(
     request: &Request,
     folder: &Path,
     objects: &Reader,
+    environment: &Environment,
 ) -> Result<Value, Failure> {
     if let Request::Env(_) | Request::File(_) = request {
         require_trust(objects, &format!("read canaryd's {request}"))?;
@@ -37,8 +40,19 @@ pub(super) async fn fetch(
             Request::SecretKey(key) => object_key("Secret", key, request, objects).await,
             Request::ConfigMapKey(key) => object_key("ConfigMap", key, request, objects).await,
             Request::ObjectField(field) => field.read(&objects.list(&field.query).await?),
+            Request::Ref(asked) => {
+                let question = Question::new(objects.namespace().into(), asked.clone());
+                environment.refs.answer(&question, None).await
+            }
         }
     };
+    in_time(request, reading).await
+}
+
+pub(super) async fn in_time(
+    request: &impl std::fmt::Display,
+    reading: impl Future<Output = Result<Value, Failure>>,
+) -> Result<Value, Failure> {
     let late = || {
         Failure::new(
             Reason::Unavailable,

@@ -2,6 +2,7 @@
 //! tell when any of that has changed and to stand in for a source that is down.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::Path;
 use std::time::Duration;
 
 use futures::future::{BoxFuture, FutureExt, select_all};
@@ -14,8 +15,9 @@ use super::jobs::within;
 use super::plan::{Input, Plan};
 use super::run::RunContext;
 use crate::objects::Reads;
+use crate::resolve::presets::Question;
 use crate::resolve::{Named, Request, Scope, Started};
-use crate::results::{Failure, Reason, Store};
+use crate::results::{Failure, Reason, State, Store};
 use crate::spec::Key;
 use crate::value::{Map, Value};
 
@@ -25,6 +27,7 @@ pub(super) struct Inputs {
     pub(super) names: Map,
     pub(super) objects: Option<Reads>,
     canaries: BTreeMap<String, Result<Map, Failure>>,
+    answers: Vec<(Question, Result<Value, Failure>)>,
     failed_params: BTreeMap<String, Failure>,
     stale_params: BTreeSet<String>,
     fetched: HashMap<Request, Fetched>,
@@ -38,7 +41,7 @@ struct Fetched {
 }
 
 impl Inputs {
-    /// Waits for the first run of each Canary that the plan reads.
+    /// Waits for the first run of each Canary that the plan reads, and for its refs.
     pub(super) async fn of_other_canaries(plan: &Plan, environment: &Environment) -> Inputs {
         let mut inputs = Inputs::default();
         for read in &plan.canary_reads {
@@ -47,6 +50,11 @@ impl Inputs {
                 Err(refusal) => Err(refusal),
             };
             inputs.canaries.insert(read.spelling.clone(), steps);
+        }
+        for (_, asked) in plan.refs() {
+            let question = Question::new(plan.key.namespace.clone(), asked);
+            let answer = environment.refs.answer(&question, None).await;
+            inputs.answers.push((question, answer));
         }
         inputs
     }
@@ -114,7 +122,13 @@ impl Inputs {
             Started::Needs(request) => request,
         };
         let mut fetched = Fetched {
-            answer: fetch::fetch(&request, &context.linked.plan.folder, &context.objects).await,
+            answer: fetch::fetch(
+                &request,
+                &context.linked.plan.folder,
+                &context.objects,
+                &context.environment,
+            )
+            .await,
             at: Timestamp::now(),
         };
         if let Some(last) = self.earlier.get(&request)
@@ -142,15 +156,25 @@ impl Inputs {
         matches!(input, Input::Param(name) if self.stale_params.contains(name))
     }
 
-    /// Resolves when an object, a file or another Canary's answer is no longer as it was read.
-    pub(super) async fn changed(&self, plan: &Plan, store: &Store) {
+    /// Resolves when an object, a file, a ref or another Canary is no longer as it was read.
+    pub(super) async fn changed(&self, plan: &Plan, environment: &Environment) {
+        let store = &environment.store;
         let mut changes: Vec<BoxFuture<()>> = vec![std::future::pending().boxed()];
         changes.extend(self.objects.iter().map(|reads| reads.changed().boxed()));
+        for (question, seen) in &self.answers {
+            changes.push(
+                environment
+                    .refs
+                    .answer(question, Some(seen))
+                    .map(drop)
+                    .boxed(),
+            );
+        }
         for (request, fetched) in &self.fetched {
             if let Request::File(path) = request
                 && !is_refused(&fetched.answer)
             {
-                changes.push(file_changed(path, plan, &fetched.answer).boxed());
+                changes.push(file_changed(path, &plan.folder, &fetched.answer).boxed());
             }
         }
         for read in &plan.canary_reads {
@@ -181,26 +205,42 @@ fn is_refused<T>(answer: &Result<T, Failure>) -> bool {
 }
 
 async fn latest_steps(store: &Store, key: &Key) -> Result<Map, Failure> {
-    let missing = || Failure::new(Reason::Missing, format!("there is no Canary {key}"));
-    let mut states = store.get(key).ok_or_else(missing)?.watch();
-    let state = states
-        .wait_for(|state| !state.awaits_first_run || state.suspended)
-        .await;
-    let state = state.map_err(|_| missing())?;
+    let mut states = store.get(key).ok_or_else(|| no_canary(key))?.watch();
+    let state = states.wait_for(is_readable).await;
+    steps_of(&*state.map_err(|_| no_canary(key))?)
+}
+
+/// None while its first run is awaited.
+pub(super) fn steps_now(store: &Store, key: &Key) -> Option<Result<Map, Failure>> {
+    match store.get(key).map(|slot| slot.state()) {
+        Some(state) => is_readable(&state).then(|| steps_of(&state)),
+        None => Some(Err(no_canary(key))),
+    }
+}
+
+fn is_readable(state: &State) -> bool {
+    !state.awaits_first_run || state.suspended
+}
+
+fn steps_of(state: &State) -> Result<Map, Failure> {
     let why = if state.suspended {
         "is suspended"
     } else {
         "does not load"
     };
-    let message = || format!("Canary {key} {why}, and has not run");
+    let message = || format!("Canary {} {why}, and has not run", state.key);
     let steps = state.run.as_ref().map(|run| run.values());
     steps.ok_or_else(|| Failure::new(Reason::Unavailable, message()))
 }
 
+fn no_canary(key: &Key) -> Failure {
+    Failure::new(Reason::Missing, format!("there is no Canary {key}"))
+}
+
 const POLL: Duration = Duration::from_secs(1);
 
-async fn file_changed(path: &str, plan: &Plan, seen: &Result<Value, Failure>) {
-    while fetch::file(path, &plan.folder).await == *seen {
+pub(super) async fn file_changed(path: &str, folder: &Path, seen: &Result<Value, Failure>) {
+    while fetch::file(path, folder).await == *seen {
         tokio::time::sleep(POLL).await;
     }
 }

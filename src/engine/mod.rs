@@ -3,7 +3,8 @@
 //! A run goes through the steps in order (`run`). A step renders its items into jobs (`jobs`),
 //! starts them at a pace (`pace`), has each one tried and judged (`attempt`), and sums them up
 //! (`summary`). Timeouts, retries, `assert`, targets and redaction are written here once, for
-//! every action. The engine publishes nothing: it records runs in the store.
+//! every action. The engine publishes nothing: it records runs in the store. Beside the runs,
+//! `fleet` keeps Plugins resolved and answers refs.
 
 mod action;
 mod attempt;
@@ -11,6 +12,7 @@ mod catalog;
 mod compile;
 mod config;
 mod fetch;
+mod fleet;
 mod inputs;
 mod jobs;
 mod once;
@@ -18,6 +20,7 @@ mod pace;
 mod plan;
 mod redact;
 mod references;
+mod refs;
 mod run;
 mod runner;
 mod scheduler;
@@ -31,7 +34,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 pub(crate) use catalog::Catalog;
-pub(crate) use once::run_once;
+pub(crate) use once::{Once, resolve_once, run_once};
 pub(crate) use scheduler::{Health, Scheduler};
 
 pub(crate) use tenancy::Tenancy;
@@ -49,6 +52,9 @@ pub(crate) struct Environment {
     capacity: Arc<pace::Capacity>,
     /// None where every spec is trusted.
     tenancy: Option<Tenancy>,
+    /// What presets read as `global.greenhouse.baseDomain`.
+    base_domain: Option<String>,
+    refs: fleet::Refs,
 }
 
 /// Jobs over all runs so far.
@@ -64,12 +70,15 @@ impl Environment {
         objects: Arc<dyn Objects>,
         store: Arc<Store>,
         tenancy: Option<Tenancy>,
+        base_domain: Option<String>,
     ) -> Arc<Environment> {
         Arc::new(Environment {
             net,
             objects,
             store,
             tenancy,
+            base_domain,
+            refs: fleet::Refs::default(),
             progress: Progress::default(),
             capacity: pace::Capacity::of_this_process(),
         })

@@ -9,7 +9,7 @@ use super::config::{ConfigPlan, Templates};
 use super::timetable::Timetable;
 use crate::context::Wants;
 use crate::diagnostic::Path;
-use crate::resolve::{Expression, Named, Template, Uses};
+use crate::resolve::{Expression, Named, Ref, Request, Scope, Started, Template, Uses};
 use crate::results::{Reason, Thresholds};
 use crate::spec::{ActionType, Key, NameServer, Share};
 use crate::value::{Map, Value};
@@ -34,6 +34,25 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
+    /// Its own params, and those of its steps.
+    pub(super) fn named_values(&self) -> impl Iterator<Item = &Named> {
+        (self.params.iter()).chain(self.steps.iter().flat_map(|step| step.params()))
+    }
+
+    /// Each ref, and the named value that it is in. No run can change what a ref names.
+    pub(super) fn refs(&self) -> impl Iterator<Item = (&Named, Ref)> {
+        let asking = self
+            .named_values()
+            .filter(|named| named.written_ref().is_some());
+        asking.filter_map(|named| {
+            let names = ["canary", "workload"].map(|name| (name, self.identity.clone()));
+            match named.start(&Scope::new(Map::from_iter(names))) {
+                Started::Needs(Request::Ref(asked)) => Some((named, asked)),
+                _ => None,
+            }
+        })
+    }
+
     pub(super) fn is_same_as(&self, other: &Plan) -> bool {
         (&self.identity, &self.written, &self.folder)
             == (&other.identity, &other.written, &other.folder)
@@ -174,4 +193,14 @@ pub(super) struct Linked {
     pub(super) kept: Vec<Kept>,
     /// Those that its steps may stamp.
     pub(super) templates: Templates,
+}
+
+impl Linked {
+    pub(super) fn keep_for(&mut self, reader: &Vocabulary) {
+        for (step, kept) in self.plan.steps.iter().zip(&mut self.kept) {
+            if reader.has(&step.name) {
+                *kept = kept.and(reader.kept());
+            }
+        }
+    }
 }

@@ -186,7 +186,7 @@ impl Runner {
             return std::future::pending().await;
         };
         tokio::time::sleep_until(earliest).await;
-        inputs.changed(plan, &self.environment.store).await;
+        inputs.changed(plan, &self.environment).await;
     }
 }
 

@@ -1,14 +1,17 @@
 //! Keeps one runner for each Canary of a catalog, as catalogs come and go.
 
 use std::collections::BTreeMap;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use futures::FutureExt;
 use parking_lot::Mutex;
 use prometheus::{Histogram, HistogramOpts};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::fleet::Fleet;
 use super::plan::Linked;
 use super::runner::Runner;
 use super::{Catalog, Environment};
@@ -20,6 +23,7 @@ pub(crate) struct Scheduler {
     health: Arc<Health>,
     running: BTreeMap<Key, Running>,
     _heartbeat: AbortOnDropHandle<()>,
+    _fleet: AbortOnDropHandle<()>,
 }
 
 struct Running {
@@ -37,7 +41,17 @@ impl Scheduler {
                 tokio::time::sleep(Duration::from_secs(1)).await;
             }
         });
+        let (fleet, watched) = (Fleet::new(environment.clone(), true), health.clone());
+        let resolving = tokio::spawn(async move {
+            // It ends only by a panic, after which every Plugin would stand still unnoticed.
+            AssertUnwindSafe(fleet.keep_resolving())
+                .catch_unwind()
+                .await
+                .ok();
+            watched.has_crashed.store(true, Ordering::Relaxed);
+        });
         Scheduler {
+            _fleet: AbortOnDropHandle::new(resolving),
             environment,
             health,
             running: BTreeMap::new(),
@@ -82,6 +96,7 @@ impl Scheduler {
                 new.push((key, linked, slot));
             }
         }
+        self.environment.refs.apply(catalog.specs());
         // A few Canaries start at once; many are spread over four seconds.
         let spread = Duration::from_millis(4 * new.len().min(1_000) as u64);
         for (key, linked, slot) in new {
@@ -140,7 +155,7 @@ impl Health {
         const LONGEST_PAUSE: Duration = Duration::from_secs(10);
         let pause = self.last_beat.lock().elapsed();
         if self.has_crashed.load(Ordering::Relaxed) {
-            Err("a Canary's runner has crashed: see the log".into())
+            Err("a runner has crashed: see the log".into())
         } else if pause > LONGEST_PAUSE {
             Err(format!(
                 "the scheduler has stalled for {}s",

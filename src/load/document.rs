@@ -3,16 +3,18 @@
 use std::path::Path as FilePath;
 use std::sync::Arc;
 
-use super::identify::{Identity, identify};
+use super::identify::{Identity, dialect, identify};
 use super::shape::Shape;
 use super::{Origin, Problem, conform};
 use crate::diagnostic::{Diagnostic, Diagnostics, Path};
+use crate::resolve::Dialect;
 use crate::spec::{self, API_VERSION, Key, Kind};
 use crate::value::{Map, Value};
 
 #[derive(Clone)]
 pub(crate) struct Document {
     pub(crate) kind: Kind,
+    pub(crate) dialect: Dialect,
     /// The name is empty when the document has none, which is among its diagnostics.
     pub(crate) key: Key,
     /// Shorthand is expanded and bad fields are left out, so that the rest can still be compiled.
@@ -43,6 +45,7 @@ impl Document {
         let metadata = fields(metadata).with("namespace", key.namespace.clone().into());
         Document {
             kind,
+            dialect: dialect(written),
             key,
             value: fields(&value).with("metadata", metadata.into()).into(),
             diagnostics,
@@ -80,6 +83,12 @@ fn expand(kind: Kind, written: &Value) -> Map {
     match &written["spec"] {
         steps @ Value::List(_) if kind == Kind::Canary => {
             document.with("spec", Value::map([("steps", steps.clone())]))
+        }
+        // How Greenhouse reaches a cluster, and in what order it installs, says nothing of values.
+        _ if dialect(written) == Dialect::Canaryd => document,
+        _ if kind == Kind::TargetCluster => document.without("spec"),
+        Value::Map(spec) if kind == Kind::PluginPreset => {
+            document.with("spec", spec.without("waitFor").into())
         }
         _ => document,
     }

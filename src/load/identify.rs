@@ -2,7 +2,8 @@
 //! its checks would silently not run.
 
 use crate::diagnostic::{Anchor, Diagnostic, Path, Severity, nearest, suggestion};
-use crate::spec::{API_VERSION, GROUP, Kind};
+use crate::resolve::Dialect;
+use crate::spec::{API_VERSION, GREENHOUSE_API_VERSION, GROUP, Kind};
 use crate::value::Value;
 
 pub(super) const NO_KIND: &str = "this document has no kind, such as \"kind: Canary\"";
@@ -21,6 +22,13 @@ pub(super) fn identify(document: &Value) -> Identity {
     let version = version.trim().to_ascii_lowercase();
     let written = document["kind"].scalar_text();
     let kind = written.as_deref().and_then(kind_named);
+    if version == GREENHOUSE_API_VERSION {
+        return match kind {
+            Some(kind @ (Kind::PluginPreset | Kind::Plugin)) => Identity::Ours(kind),
+            _ if written.as_deref() == Some("Cluster") => Identity::Ours(Kind::TargetCluster),
+            _ => Identity::Foreign,
+        };
+    }
     if !version.is_empty() && version != API_VERSION {
         if !was_meant_as_ours(&version, kind) {
             return Identity::Foreign;
@@ -32,6 +40,14 @@ pub(super) fn identify(document: &Value) -> Identity {
         (Some(kind), _) => Identity::Ours(kind),
         (None, Some(written)) => unknown_kind(&written, !version.is_empty()),
         (None, None) => without_kind(document),
+    }
+}
+
+pub(super) fn dialect(document: &Value) -> Dialect {
+    let version = document["apiVersion"].as_str().unwrap_or_default();
+    match version.trim().eq_ignore_ascii_case(GREENHOUSE_API_VERSION) {
+        true => Dialect::Greenhouse,
+        false => Dialect::Canaryd,
     }
 }
 

@@ -55,6 +55,16 @@ impl LabelSelector {
         self.0.is_empty()
     }
 
+    /// Each label that must have one value, and that value.
+    pub(crate) fn equalities(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0
+            .iter()
+            .filter_map(|Requirement { key, test }| match test {
+                Test::In(values) if values.len() == 1 => Some((key.as_str(), values[0].as_str())),
+                _ => None,
+            })
+    }
+
     /// `labels` is an object's `metadata.labels`.
     pub(crate) fn matches(&self, labels: &Value) -> bool {
         self.0.iter().all(|Requirement { key, test }| {

@@ -7,7 +7,8 @@ use std::io::{self, Write};
 use jiff::Timestamp;
 use prometheus::{Encoder, Histogram, IntGauge, Opts, Registry, TextEncoder};
 
-use crate::results::{CheckResult, Phase, State, Status, StepResult, Totals};
+use crate::results::{CheckResult, Phase, Plugins, State, Status, StepResult, Store, Totals};
+use crate::spec::Key;
 
 /// The daemon's own metrics.
 #[derive(Clone)]
@@ -52,7 +53,8 @@ impl Metrics {
         })
     }
 
-    pub(super) fn write(&self, states: &[State], mut out: &mut dyn Write) -> io::Result<()> {
+    pub(super) fn write(&self, store: &Store, mut out: &mut dyn Write) -> io::Result<()> {
+        let states = store.snapshot();
         let own = self.registry.gather();
         TextEncoder::new()
             .encode(&own, &mut out)
@@ -75,6 +77,7 @@ impl Metrics {
             header: None,
         };
         text.canaries(&canaries)?;
+        text.plugins(&store.plugins)?;
         text.steps(&steps)?;
         text.checks(&steps)
     }
@@ -224,6 +227,30 @@ impl Exposition<'_> {
             }
         }
         Ok(())
+    }
+
+    fn plugins(&mut self, all: &Plugins) -> io::Result<()> {
+        self.begin(
+            "canaryd_preset_resolved",
+            "Whether the preset gives all the Plugins that it should.",
+        );
+        for preset in all.presets() {
+            self.resolved("preset", &preset.key, preset.is_resolved())?;
+        }
+        self.begin(
+            "canaryd_plugin_resolved",
+            "Whether every option of the Plugin has resolved.",
+        );
+        let mut plugins = all.snapshot().into_iter();
+        plugins.try_for_each(|plugin| self.resolved("plugin", &plugin.key, plugin.is_resolved()))
+    }
+
+    fn resolved(&mut self, kind: &str, key: &Key, is_resolved: Option<bool>) -> io::Result<()> {
+        let namespace = with_label("", &format!("{kind}_namespace"), &key.namespace);
+        let labels = with_label(&namespace, kind, &key.name);
+        is_resolved.map_or(Ok(()), |is_resolved| {
+            self.sample("", labels, flag(is_resolved))
+        })
     }
 
     fn checks(&mut self, steps: &[(String, &StepResult)]) -> io::Result<()> {

@@ -7,6 +7,7 @@ pub(crate) mod junit;
 pub(crate) mod listener;
 mod metrics;
 mod page;
+mod plugins;
 pub(crate) mod report;
 pub(crate) mod routes;
 pub(crate) mod table;

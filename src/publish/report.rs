@@ -7,7 +7,7 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
 use crate::results::{
-    CheckResult, Output, Phase, Planned, Reason, Standing, State, Status, StepResult,
+    CheckResult, Failure, Output, Phase, Planned, Reason, Standing, State, Status, StepResult,
 };
 use crate::value::Value;
 
@@ -18,15 +18,27 @@ pub(crate) fn all_pass(states: &[State]) -> bool {
     states.iter().all(passes)
 }
 
-pub(crate) fn write(states: &[State], out: &mut dyn Write) -> io::Result<()> {
+/// `unresolved` says why presets and Plugins have failed.
+pub(crate) fn write(
+    states: &[State],
+    unresolved: &[Failure],
+    out: &mut dyn Write,
+) -> io::Result<()> {
     #[derive(Serialize)]
     struct Report<'a> {
         ok: bool,
         canaries: Vec<Canary<'a>>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        unresolved: Vec<Value>,
     }
 
     let report = Report {
-        ok: all_pass(states),
+        ok: all_pass(states) && unresolved.is_empty(),
+        unresolved: unresolved
+            .iter()
+            .map(super::plugins::cause)
+            .map(Value::map)
+            .collect(),
         canaries: states.iter().map(Canary::new).collect(),
     };
     write_json(&report, out)

@@ -39,6 +39,7 @@ pub(crate) fn router(published: Arc<Published>, token: Option<Arc<Token>>) -> Ro
         .route("/api/v1/canaries", get(canaries))
         .route("/api/v1/canaries/{namespace}/{name}", get(canary))
         .route("/api/v1/canaries/{namespace}/{name}/history", get(history))
+        .route("/api/v1/plugins", get(plugins))
         .fallback(async || not_found("no such route: try /api/v1/canaries or /metrics".into()));
     guard(guarded, token)
         .route("/healthz", get(healthz))
@@ -48,13 +49,20 @@ pub(crate) fn router(published: Arc<Published>, token: Option<Arc<Token>>) -> Ro
 
 async fn metrics(State(published): State<Arc<Published>>, streamed: Streamed) -> Response {
     streamed.respond("text/plain; version=0.0.4; charset=utf-8", move |out| {
-        published.metrics.write(&published.store.snapshot(), out)
+        published.metrics.write(&published.store, out)
     })
 }
 
 async fn canaries(State(published): State<Arc<Published>>, streamed: Streamed) -> Response {
     streamed.respond(JSON, move |out| {
-        report::write(&published.store.snapshot(), out)
+        let store = &published.store;
+        report::write(&store.snapshot(), &store.plugins.failures(), out)
+    })
+}
+
+async fn plugins(State(published): State<Arc<Published>>, streamed: Streamed) -> Response {
+    streamed.respond(JSON, move |out| {
+        super::plugins::write(&published.store.plugins, out)
     })
 }
 

@@ -1,5 +1,7 @@
 //! The order in which values that read each other can be worked out.
 
+use std::collections::HashMap;
+
 /// Nodes are numbered from 0, and `reads[node]` lists the nodes that it reads.
 pub(crate) struct Order {
     /// Every node, each after those that it reads, cycles aside.
@@ -49,6 +51,43 @@ pub(crate) fn order(reads: &[Vec<usize>]) -> Order {
         }
     }
     Order { sequence, cycles }
+}
+
+/// For each node, those that read it.
+pub(crate) fn reversed(reads: &[Vec<usize>]) -> Vec<Vec<usize>> {
+    let mut readers = vec![Vec::new(); reads.len()];
+    for (reader, read) in reads.iter().enumerate() {
+        read.iter().for_each(|&node| readers[node].push(reader));
+    }
+    readers
+}
+
+impl Order {
+    /// Each set of nodes that all lead to each other, after one cycle in it (Kosaraju's second pass).
+    pub(crate) fn knots(self, readers: &[Vec<usize>]) -> Vec<(Vec<usize>, Vec<usize>)> {
+        let mut roots = vec![None; readers.len()];
+        let mut members = HashMap::<usize, Vec<usize>>::new();
+        for &root in self
+            .sequence
+            .iter()
+            .rev()
+            .filter(|_| !self.cycles.is_empty())
+        {
+            let mut unvisited = vec![root];
+            while let Some(node) = unvisited.pop() {
+                if roots[node].is_none() {
+                    roots[node] = Some(root);
+                    members.entry(root).or_default().push(node);
+                    unvisited.extend(&readers[node]);
+                }
+            }
+        }
+        let knot = |cycle: Vec<usize>| {
+            let members = members.remove(&roots[*cycle.first()?]?)?;
+            Some((cycle, members))
+        };
+        self.cycles.into_iter().filter_map(knot).collect()
+    }
 }
 
 /// `a -> b -> a`

@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use super::{Dialect, ObjectField, Scope, Template, Uses};
+use super::template::Node;
+use super::{Dialect, ObjectField, Ref, Scope, Template, Uses, WrittenRef};
 use crate::diagnostic::{Anchor, Diagnostics, Path};
 use crate::results::{Failure, Reason};
-use crate::spec::{self, KeyRef};
+use crate::spec::{self, KeyRef, Kind};
 use crate::value::{Value, from_value};
 
 pub(crate) struct Named {
@@ -22,6 +23,32 @@ enum Source {
     Value(Value),
     Computed(Template),
     Fetched(Template),
+    Asked(Box<WrittenRef>),
+    /// Its value is its `valueFrom`, for whoever installs the Plugin.
+    PassedOn(Template),
+}
+
+/// The document that a named value is in.
+#[derive(Clone, Copy)]
+pub(crate) struct Holder {
+    pub(crate) kind: Kind,
+    pub(crate) dialect: Dialect,
+}
+
+impl Holder {
+    pub(crate) const CANARY: Holder = Holder {
+        kind: Kind::Canary,
+        dialect: Dialect::Canaryd,
+    };
+
+    pub(super) fn template(self, written: &Value, at: &Path, found: &mut Diagnostics) -> Template {
+        match self.dialect {
+            Dialect::Canaryd => Template::compile(written, at, found),
+            Dialect::Greenhouse => {
+                Template::build(at, found, |_| Ok(Node::Literal(written.clone())))
+            }
+        }
+    }
 }
 
 /// What a named value needs from outside the resolver.
@@ -32,6 +59,7 @@ pub(crate) enum Request {
     SecretKey(KeyRef),
     ConfigMapKey(KeyRef),
     ObjectField(Box<ObjectField>),
+    Ref(Ref),
 }
 
 /// A value that is known, or what it waits for.
@@ -42,11 +70,16 @@ pub(crate) enum Started {
 
 impl Named {
     /// Compiles a list, and reports names that are given twice.
-    pub(crate) fn compile_all(list: &[Value], at: &Path, found: &mut Diagnostics) -> Vec<Named> {
+    pub(crate) fn compile_all(
+        list: &[Value],
+        holder: Holder,
+        at: &Path,
+        found: &mut Diagnostics,
+    ) -> Vec<Named> {
         let mut names = std::collections::HashSet::new();
         let mut compiled = Vec::new();
         for (index, written) in list.iter().enumerate() {
-            let Some(named) = Named::compile(written, at.index(index), found) else {
+            let Some(named) = Named::compile(written, holder, at.index(index), found) else {
                 continue;
             };
             if !names.insert(named.name.clone()) {
@@ -58,7 +91,12 @@ impl Named {
         compiled
     }
 
-    fn compile(written: &Value, at: Path, found: &mut Diagnostics) -> Option<Named> {
+    fn compile(
+        written: &Value,
+        holder: Holder,
+        at: Path,
+        found: &mut Diagnostics,
+    ) -> Option<Named> {
         let spec: spec::NamedValue = spec::typed(written, &at, found)?;
         let from = &written["valueFrom"];
         let source = match (spec.value, spec.expression, spec.value_from) {
@@ -66,9 +104,9 @@ impl Named {
             (Some(value), None, None) => Source::Value(value),
             (None, Some(text), None) => {
                 let at = at.key("expression");
-                Source::Computed(Template::compile_yaml(&text, Dialect::Canaryd, &at, found))
+                Source::Computed(Template::compile_yaml(&text, holder.dialect, &at, found))
             }
-            (None, None, Some(_)) => Source::Fetched(source(from, &at.key("valueFrom"), found)),
+            (None, None, Some(_)) => source(from, holder, &at.key("valueFrom"), found),
             (_, _, from) => {
                 let second = from.map_or("expression", |_| "valueFrom");
                 let message =
@@ -90,9 +128,36 @@ impl Named {
 
     pub(crate) fn uses(&self) -> Option<&Uses> {
         match &self.source {
-            Source::Computed(template) | Source::Fetched(template) => Some(template.uses()),
+            Source::Computed(template) | Source::Fetched(template) | Source::PassedOn(template) => {
+                Some(template.uses())
+            }
+            Source::Asked(written) => Some(written.target.uses()),
             Source::None | Source::Value(_) => None,
         }
+    }
+
+    pub(crate) fn written_ref(&self) -> Option<&WrittenRef> {
+        match &self.source {
+            Source::Asked(written) => Some(written),
+            _ => None,
+        }
+    }
+
+    /// Whether it asks for something from outside its own text.
+    pub(super) fn has_source(&self) -> bool {
+        matches!(self.source, Source::Fetched(_) | Source::Asked(_))
+    }
+
+    pub(super) fn passes_on(&self) -> bool {
+        matches!(self.source, Source::PassedOn(_))
+    }
+
+    pub(super) fn has_default(&self) -> bool {
+        self.default.is_some()
+    }
+
+    pub(super) fn is_sensitive(&self) -> bool {
+        self.sensitive
     }
 
     /// The params that it reads, and whether each read is guarded against its absence.
@@ -126,7 +191,11 @@ impl Named {
         match &self.source {
             Source::None => Started::Known(Err(Failure::new(Reason::Missing, "it has no value"))),
             Source::Value(value) => Started::Known(Ok(value.clone())),
-            Source::Computed(template) => {
+            Source::Asked(written) => match written.render(scope) {
+                Ok(asked) => Started::Needs(Request::Ref(asked)),
+                Err(failure) => Started::Known(Err(failure)),
+            },
+            Source::Computed(template) | Source::PassedOn(template) => {
                 Started::Known(template.render(scope).map_err(Into::into))
             }
             Source::Fetched(template) => match request(template, scope) {
@@ -148,7 +217,7 @@ impl Named {
     }
 }
 
-fn source(from: &Value, at: &Path, found: &mut Diagnostics) -> Template {
+fn source(from: &Value, holder: Holder, at: &Path, found: &mut Diagnostics) -> Source {
     if from.entries().count() != 1 && !found.has_errors_under(at) {
         found.error_at(at, Anchor::Key, "valueFrom takes exactly one source");
     }
@@ -158,7 +227,19 @@ fn source(from: &Value, at: &Path, found: &mut Diagnostics) -> Template {
     {
         ObjectField::validate(field, &at.key("objectFieldRef"), found);
     }
-    Template::compile(from, at, found)
+    if let Some(written) = from.get("ref") {
+        let compiled = WrittenRef::compile(written, holder, at.key("ref"), found);
+        return compiled.map_or(Source::None, |written| Source::Asked(Box::new(written)));
+    }
+    let template = holder.template(from, at, found);
+    if from.get("secret").is_none() {
+        return Source::Fetched(template);
+    }
+    if holder.kind == Kind::Canary {
+        let message = "secret is passed on unread, so it is for Plugins: a Canary has secretKeyRef";
+        found.error_at(&at.key("secret"), Anchor::Key, message);
+    }
+    Source::PassedOn(template)
 }
 
 fn request(template: &Template, scope: &Scope) -> Result<Request, Failure> {
@@ -191,6 +272,7 @@ impl fmt::Display for Request {
             Request::SecretKey(key) => write!(formatter, "Secret {}", key.name),
             Request::ConfigMapKey(key) => write!(formatter, "ConfigMap {}", key.name),
             Request::ObjectField(field) => field.fmt(formatter),
+            Request::Ref(asked) => asked.fmt(formatter),
         }
     }
 }

@@ -26,6 +26,31 @@ pub(crate) struct Read {
     pub(crate) at: Path,
     /// Bytes into the field's text.
     pub(crate) offset: usize,
+    /// For a list that goes straight into a filter by `name`: the names that can get through.
+    pub(super) only_named: Option<Vec<String>>,
+}
+
+impl Uses {
+    /// Reports each read that begins with none of `roots`, and each `lookupCanary`.
+    pub(super) fn allow(&self, roots: &[&str], why: &str, found: &mut Diagnostics) {
+        for read in &self.reads {
+            if let Some(root) = read
+                .path
+                .first()
+                .filter(|root| !roots.contains(&root.as_str()))
+            {
+                let message = format!("{root:?} cannot be read here: {why}");
+                found.error_at(&read.at, Anchor::Offset(read.offset), message);
+            }
+        }
+        self.refuse_lookups(why, found);
+    }
+
+    pub(super) fn refuse_lookups(&self, why: &str, found: &mut Diagnostics) {
+        for (_, at) in &self.canaries {
+            found.error(at, format!("{LOOKUP_CANARY} cannot be used here: {why}"));
+        }
+    }
 }
 
 /// Takes what is learnt while one expression is compiled, and places it in the user's field.
@@ -44,7 +69,16 @@ impl Notes<'_> {
             guarded,
             at: self.at.clone(),
             offset: self.start + offset,
+            only_named: None,
         });
+    }
+
+    /// Of the list whose read starts at `offset`, only items with these names are looked at.
+    pub(super) fn narrow(&mut self, offset: usize, names: Vec<String>) {
+        let mut reads = self.uses.reads.iter_mut().rev();
+        if let Some(read) = reads.find(|read| read.offset == self.start + offset) {
+            read.only_named = Some(names);
+        }
     }
 
     pub(super) fn word(&mut self, word: &str) {

@@ -5,13 +5,16 @@ mod feed;
 mod findings;
 mod history;
 mod output;
+mod plugins;
 mod run;
 mod store;
 pub(crate) mod text;
 
 pub(crate) use failure::{Failure, Reason};
+pub(crate) use feed::Changes;
 pub(crate) use findings::{Expiry, Findings, Phase, Phases};
 pub(crate) use history::PastRun;
 pub(crate) use output::Output;
+pub(crate) use plugins::{PluginState, Plugins, PresetState, Resolved};
 pub(crate) use run::{Answer, CheckResult, Planned, Run, Status, StepResult, Totals};
 pub(crate) use store::{Slot, Standing, State, Store, Thresholds};

@@ -17,6 +17,7 @@ use crate::spec::Key;
 pub(crate) struct Store {
     slots: RwLock<BTreeMap<Key, Arc<Slot>>>,
     feed: Arc<Feed>,
+    pub(crate) plugins: super::Plugins,
 }
 
 impl Store {

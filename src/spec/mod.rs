@@ -11,6 +11,7 @@ mod health;
 mod icmp;
 mod lookups;
 mod names;
+mod presets;
 mod release;
 mod schedule;
 pub(crate) mod schema;
@@ -30,6 +31,7 @@ pub(crate) use health::*;
 pub(crate) use icmp::*;
 pub(crate) use lookups::*;
 pub(crate) use names::*;
+pub(crate) use presets::*;
 pub(crate) use release::*;
 pub(crate) use schedule::*;
 pub(crate) use schema::schema;
@@ -69,6 +71,9 @@ macro_rules! kinds {
 kinds! {
     Canary: Canary,
     ClusterConfigTemplate: ClusterConfigTemplate,
+    PluginPreset: PluginPreset,
+    Plugin: Plugin,
+    TargetCluster: TargetCluster,
 }
 
 /// Reads a part of a loaded document. The schema check has mostly said why that can fail.

@@ -37,6 +37,12 @@ pub(crate) struct ValueFrom {
     pub(crate) config_map_key_ref: Option<KeyRef>,
     /// One field of one Kubernetes object.
     pub(crate) object_field_ref: Option<ObjectFieldRef>,
+    /// What an expression makes of a preset's Plugins, a Plugin or a Canary, once resolved.
+    #[serde(rename = "ref")]
+    _ref: Option<super::Ref>,
+    /// In a Plugin's option: a Secret's key, which is passed on as a reference and never read.
+    #[serde(rename = "secret")]
+    _secret: Option<KeyRef>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -121,6 +121,15 @@ impl Value {
         }
     }
 
+    /// Equality that takes no time: lists and maps must be the very same ones.
+    pub(crate) fn is_identical(&self, other: &Value) -> bool {
+        match (self, other) {
+            (Value::List(own), Value::List(other)) => Arc::ptr_eq(own, other),
+            (Value::Map(own), Value::Map(other)) => Arc::ptr_eq(own.as_shared(), other.as_shared()),
+            _ => self == other,
+        }
+    }
+
     /// What it is, as a message would say: "a list".
     pub(crate) fn kind(&self) -> &'static str {
         match self {

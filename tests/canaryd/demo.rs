@@ -18,7 +18,13 @@ fn once_finds_and_explains_the_planted_faults_and_leaves_no_file() {
     for words in ["status 503", "blog-tls", "refused", "Nothing else failed"] {
         assert!(output.stdout.contains(words), "{words}: {}", output.stdout);
     }
-    assert_eq!(output.stdout.matches("\n  found ").count(), 4);
+    assert_eq!(output.stdout.matches("\n  found ").count(), 5);
+    let hub = output
+        .stdout
+        .lines()
+        .find(|line| line.starts_with("  query-hub"));
+    let listed = ["asia", "europe", "pacific"].map(|region| hub.unwrap().contains(region));
+    assert_eq!(listed, [false, true, true]);
     assert!(!output.stdout.contains("-the-demo"), "a secret was shown");
     assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 0);
 }

@@ -17,6 +17,7 @@ mod object_fields;
 mod outputs;
 mod page;
 mod params;
+mod presets;
 mod ready_made;
 mod routes;
 mod secrets;

@@ -55,7 +55,7 @@ fn the_demo_shows_what_broke_why_and_since_when_on_any_screen() {
     };
     let demo = Demo::start();
     browser.open(&demo.printed("status page"));
-    assert_eq!(browser.texts("h1"), ["3 of 4 Canaries failing"]);
+    assert_eq!(browser.texts("h1"), ["4 of 5 Canaries failing"]);
     let order = browser.eval("[...document.querySelectorAll('main > section')].map((s) => s.id)");
     assert_eq!(
         order,
@@ -66,7 +66,7 @@ fn the_demo_shows_what_broke_why_and_since_when_on_any_screen() {
         r"^status https://pay\S+ step answers status 503, .* for \d+[sm] since \w+ \d+, [\d:]{8} UTC$",
     );
     let line = line.unwrap();
-    assert_eq!(failures.len(), 4);
+    assert_eq!(failures.len(), 5);
     assert!(failures.iter().any(|it| line.is_match(it)), "{failures:?}");
     browser.see("#canaries .step", "instances 3 found | probe 1 of 3 failed");
     browser.see("#certificates li:first-child", "days left");
@@ -107,13 +107,13 @@ fn keys_search_and_open_and_the_address_holds_the_view() {
     browser.open(&demo.daemon.url("/"));
     browser.press("/INGRESSES 503");
     browser.see("#targets h2", "Matching targets 1");
-    browser.see("h1", "3 of 4 Canaries failing");
+    browser.see("h1", "4 of 5 Canaries failing");
     let link = browser.eval("location.href");
     assert_eq!(link, demo.daemon.url("/?q=INGRESSES+503"));
     browser.press("x");
     browser.see("#nothing", "No Canary matches");
     browser.press(ESCAPE);
-    browser.see("#canaries h2", "Canaries 4");
+    browser.see("#canaries h2", "Canaries 5");
 
     browser.open(link.as_str().unwrap());
     assert_eq!(browser.texts("#canaries .name"), ["default/ingresses"]);

@@ -8,6 +8,7 @@ use super::template::{ConfigTemplate, Templates};
 use crate::diagnostic::{Anchor, Diagnostics, Path};
 use crate::engine::plan::Plan;
 use crate::load::Document;
+use crate::resolve::Holder;
 use crate::resolve::Named;
 use crate::results::{Failure, Reason};
 use crate::spec::{self, Kind};
@@ -56,7 +57,12 @@ impl ConfigPlan {
         let text = |value: &Value| value.scalar_text().map(String::from);
         ConfigPlan {
             at: at.clone(),
-            params: Named::compile_all(written["params"].items(), &at.key("params"), found),
+            params: Named::compile_all(
+                written["params"].items(),
+                Holder::CANARY,
+                &at.key("params"),
+                found,
+            ),
             template_name: text(&written["templateRef"]["name"]),
             file: text(&written["file"]),
             config_map: crate::value::from_value(&written["configMap"]).ok(),

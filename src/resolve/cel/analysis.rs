@@ -1,5 +1,7 @@
 //! What a CEL tree tells without being evaluated.
 
+use ::cel::common::ast::operators;
+
 use super::{Access, Datum, Element, Form, Node};
 
 impl Node {
@@ -9,6 +11,49 @@ impl Node {
             Form::List(elements) => elements.iter().all(|element| element.value.is_constant()),
             Form::Call(_, operands) => operands.iter().all(Node::is_constant),
             _ => false,
+        }
+    }
+
+    /// For a macro's condition: the names that its variable's `name` must be among for it to hold.
+    pub(super) fn names_admitted(&self, variable: usize) -> Option<Vec<String>> {
+        let is_name = |node: &Node| {
+            matches!(&node.form, Form::Get(Access::Required, pair)
+                if matches!(pair[0].form, Form::Local(depth) if depth == variable)
+                    && pair[1].text().is_some_and(|key| key == "name"))
+        };
+        match &self.form {
+            Form::Logic(is_or, pair) => {
+                let [left, right] = pair.each_ref().map(|side| side.names_admitted(variable));
+                if *is_or {
+                    Some([left?, right?].concat())
+                } else {
+                    left.or(right)
+                }
+            }
+            Form::Call(callee, operands) => match (callee.name.as_str(), operands.as_slice()) {
+                (operators::EQUALS, [name, text]) if is_name(name) => Some(vec![text.text()?]),
+                (operators::EQUALS, [text, name]) if is_name(name) => Some(vec![text.text()?]),
+                (operators::IN, [name, list]) if is_name(name) => list.texts(),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    fn text(&self) -> Option<String> {
+        match &self.form {
+            Form::Constant(datum) => datum.as_text().map(String::from),
+            _ => None,
+        }
+    }
+
+    fn texts(&self) -> Option<Vec<String>> {
+        match &self.form {
+            Form::List(elements) => elements
+                .iter()
+                .map(|element| element.value.text())
+                .collect(),
+            _ => None,
         }
     }
 
@@ -58,7 +103,7 @@ pub(super) struct LiteralPath {
     pub(super) keys: Vec<String>,
     pub(super) offset: usize,
     pub(super) guarded: bool,
-    is_whole: bool,
+    pub(super) is_whole: bool,
 }
 
 impl LiteralPath {

@@ -280,6 +280,15 @@ impl Lowering<'_, '_> {
             self.boxed(body),
         );
         self.locals.pop();
+        let test = match kind {
+            Macro::Filter | Macro::Exists | Macro::ExistsOne => Some(&body),
+            _ => condition.as_ref(),
+        };
+        if let Some(list) = LiteralPath::of(&range).filter(|path| path.is_whole)
+            && let Some(names) = test.and_then(|test| test.names_admitted(self.locals.len()))
+        {
+            self.notes.narrow(list.offset, names);
+        }
         Form::Macro(kind, range, condition, body)
     }
 

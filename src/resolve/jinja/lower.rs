@@ -195,6 +195,13 @@ impl Lowering<'_, '_> {
             filter.name,
             operands.positional.get(1..).unwrap_or_default(),
         );
+        if let ("selectattr", [list, key, test, name]) = (filter.name, &operands.positional[..])
+            && let Some((_, root, true)) = literal_path(list)
+            && let [Some("name"), Some("==" | "eq" | "equalto"), Some(name)] =
+                [key, test, name].map(literal_text)
+        {
+            self.notes.narrow(root.span.start, vec![name.to_owned()]);
+        }
         Form::Apply(Action::Filter(filter.name.to_owned()), operands)
     }
 
@@ -399,6 +406,13 @@ fn literal_path(node: &Node) -> Option<(Vec<String>, &Node, bool)> {
             path.extend(key.map(String::from));
             Some((path, root, is_whole))
         }
+        _ => None,
+    }
+}
+
+fn literal_text(node: &Node) -> Option<&str> {
+    match &node.form {
+        Form::Constant(value) => value.as_str(),
         _ => None,
     }
 }

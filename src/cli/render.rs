@@ -1,0 +1,123 @@
+//! `canaryd render`: the Plugins, with every option resolved.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+use super::options::{Common, ObjectSource};
+use super::{Error, Outcome, output, validate};
+use crate::diagnostic::suggestion;
+use crate::engine::{Environment, resolve_once};
+use crate::objects;
+use crate::results::{Failure, PluginState, Plugins};
+use crate::value::{Value, yaml};
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    /// YAML or JSON files, folders of them, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// How to print: YAML documents, or one JSON list
+    #[arg(
+        short,
+        long,
+        default_value = "yaml",
+        ignore_case = true,
+        value_name = "FORMAT"
+    )]
+    output: Format,
+    /// Print only this Plugin's Helm values
+    #[arg(long, env = "CANARYD_VALUES", value_name = "[NAMESPACE/]PLUGIN")]
+    values: Option<String>,
+    /// Run the Canaries that refs read, once
+    #[arg(long, env = "CANARYD_RUN_CANARIES")]
+    run_canaries: bool,
+    #[command(flatten)]
+    source: ObjectSource,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Yaml,
+    Json,
+}
+
+pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
+    let (catalog, _) = validate::load(&arguments.paths)?;
+    if !catalog.has_plugins() {
+        return Err("there is no PluginPreset or Plugin to render"
+            .to_owned()
+            .into());
+    }
+    let objects = match arguments.source.manifests()? {
+        Some(manifests) => manifests,
+        None => objects::listed(arguments.source.cluster.connection()),
+    };
+    let (net, domain) = (common.net()?, common.base_domain.clone());
+    let environment = Environment::new(net, objects, Default::default(), None, domain);
+    resolve_once(&catalog, &environment, arguments.run_canaries).await;
+
+    let plugins = &environment.store.plugins;
+    let failures = match &arguments.values {
+        Some(name) => print_values(plugins, name, arguments.output)?,
+        None => {
+            output::to_stdout(|out| write_plugins(&plugins.snapshot(), arguments.output, out))?;
+            plugins.failures()
+        }
+    };
+    output::failures(&failures);
+    Ok(if failures.is_empty() {
+        Outcome::Passed
+    } else {
+        Outcome::Failed
+    })
+}
+
+/// Those that failed are left out.
+fn write_plugins(plugins: &[PluginState], format: Format, out: &mut dyn Write) -> io::Result<()> {
+    let mut objects = (plugins.iter()).filter_map(|plugin| Some(&plugin.good.as_ref()?.object));
+    match format {
+        Format::Yaml => {
+            objects.try_for_each(|object| write!(out, "---\n{}", yaml::to_string(object)))
+        }
+        Format::Json => write_json(&objects.cloned().collect(), out),
+    }
+}
+
+fn write_json(value: &Value, out: &mut dyn Write) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut *out, value)?;
+    writeln!(out)
+}
+
+/// Gives the failures that kept it from printing. Those of other Plugins do not matter here.
+fn print_values(plugins: &Plugins, name: &str, format: Format) -> Result<Vec<Failure>, Error> {
+    let all = plugins.snapshot();
+    let is_named =
+        |plugin: &&PluginState| *plugin.key.name == *name || plugin.key.to_string() == name;
+    match all.iter().filter(is_named).collect::<Vec<_>>()[..] {
+        [plugin] => {
+            if let Some(good) = &plugin.good {
+                output::to_stdout(|out| match format {
+                    Format::Yaml => out.write_all(yaml::to_string(&good.helm_values).as_bytes()),
+                    Format::Json => write_json(&good.helm_values, out),
+                })?;
+            }
+            Ok(Vec::from_iter(plugin.failure.clone()))
+        }
+        [first, second, ..] => {
+            let (first, second) = (&first.key, &second.key);
+            Err(format!("{name:?} may be {first} or {second}: give its namespace").into())
+        }
+        [] => {
+            // A preset that does not know its clusters may be the one that gives it.
+            let presets = plugins.presets().into_iter();
+            let failures: Vec<_> = presets.filter_map(|preset| preset.failure).collect();
+            if !failures.is_empty() {
+                return Ok(failures);
+            }
+            let hint = suggestion(name, all.iter().map(|plugin| &*plugin.key.name));
+            Err(format!("there is no Plugin called {name:?}{hint}").into())
+        }
+    }
+}

@@ -1,0 +1,319 @@
+//! Which Plugins there are, before any option is evaluated.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use super::compile::{Blueprint, Documents, OptionPlan, Preset};
+use super::{Outcome, Source};
+use crate::results::{Failure, PresetState, Reason};
+use crate::spec::{API_VERSION, Key, Kind, name_fault};
+use crate::value::{Map, Value};
+
+pub(super) const PRESET_LABEL: &str = "canaryd.dev/preset";
+const CLUSTER_LABEL: &str = "canaryd.dev/cluster";
+const GREENHOUSE_LABELS: [&str; 2] = ["greenhouse.sap/pluginpreset", "greenhouse.sap/cluster"];
+const LONGEST_LABEL: usize = 63;
+const METADATA_PREFIX: &str = "metadata.greenhouse.sap/";
+
+/// At load it stands in for a preset's clusters when none is known, so that cycles still show.
+pub(super) const ANY_CLUSTER: &str = "*";
+
+#[derive(Default)]
+pub(super) struct Layout {
+    pub(super) plugins: BTreeMap<Key, Instance>,
+    pub(super) presets: BTreeMap<Key, Group>,
+}
+
+/// A preset's Plugins.
+pub(super) struct Group {
+    pub(super) state: PresetState,
+    pub(super) labels: Value,
+    /// By cluster, which is also the order of their names.
+    pub(super) members: BTreeMap<Arc<str>, Key>,
+}
+
+pub(super) struct Instance {
+    pub(super) shell: Arc<Shell>,
+    /// What its options' templates read.
+    pub(super) scope: Map,
+    pub(super) options: Vec<Arc<OptionPlan>>,
+    pub(super) error: Option<Failure>,
+}
+
+/// A Plugin less the values of its options.
+#[derive(PartialEq)]
+pub(super) struct Shell {
+    pub(super) key: Key,
+    pub(super) preset: Option<Arc<str>>,
+    pub(super) cluster: Option<Arc<str>>,
+    pub(super) retain: bool,
+    pub(super) metadata: Value,
+    pub(super) spec: Map,
+    pub(super) option_names: Vec<Arc<str>>,
+}
+
+/// What the layout depends on, beside the documents.
+pub(super) struct Setting<'a> {
+    pub(super) base_domain: Option<&'a str>,
+    /// The answer for each `clusterSource`. None at load.
+    pub(super) clusters: Option<&'a HashMap<Source, Outcome>>,
+}
+
+impl Layout {
+    pub(super) fn new(documents: &Documents, setting: &Setting) -> Layout {
+        let mut layout = Layout::default();
+        for (key, plugin) in &documents.plugins {
+            let instance = Instance::by_hand(key, plugin, documents, setting);
+            layout.plugins.insert(key.clone(), instance);
+        }
+        for (key, preset) in &documents.presets {
+            let group = layout.expand(key, preset, documents, setting);
+            layout.presets.insert(key.clone(), group);
+        }
+        layout
+    }
+
+    fn expand(&mut self, key: &Key, preset: &Preset, all: &Documents, setting: &Setting) -> Group {
+        let mut state = PresetState {
+            key: key.clone(),
+            retain: preset.retain,
+            plugins: None,
+            failure: None,
+            is_pending: false,
+        };
+        let mut members = BTreeMap::new();
+        match selected(key, preset, all, setting) {
+            None => state.is_pending = true,
+            Some(Err(failure)) => state.failure = Some(failure),
+            Some(Ok(clusters)) => {
+                for (cluster, labels) in clusters {
+                    let instance = Instance::of_preset(key, preset, &cluster, &labels, setting);
+                    match self.admit(instance, &cluster) {
+                        Ok(plugin) => drop(members.insert(cluster, plugin)),
+                        Err(why) => {
+                            let message = format!("PluginPreset {key}, cluster {cluster}: {why}");
+                            (state.failure).get_or_insert(Failure::new(Reason::Template, message));
+                        }
+                    }
+                }
+                state.plugins = Some(members.len());
+            }
+        }
+        Group {
+            state,
+            labels: preset.plugin.labels.clone().into(),
+            members,
+        }
+    }
+
+    /// A name goes to a Plugin written by hand, or else to the first preset that asks for it.
+    fn admit(&mut self, instance: Instance, cluster: &str) -> Result<Key, String> {
+        let key = instance.shell.key.clone();
+        if let Some(rule) = name_fault(&key.name).filter(|_| cluster != ANY_CLUSTER) {
+            return Err(format!("{:?} cannot name a Plugin: use {rule}", key.name));
+        }
+        let holder = (self.plugins.get(&key))
+            .filter(|holder| !holder.shell.was_given_by(instance.shell.preset.as_deref()));
+        if let Some(holder) = holder {
+            let by = match &holder.shell.preset {
+                Some(preset) => format!("one of PluginPreset {preset}"),
+                None => "a Plugin written by hand".to_owned(),
+            };
+            return Err(format!("the name {} is taken by {by}", key.name));
+        }
+        self.plugins.insert(key.clone(), instance);
+        Ok(key)
+    }
+}
+
+type Clusters = Vec<(Arc<str>, Value)>;
+
+fn selected(
+    key: &Key,
+    preset: &Preset,
+    documents: &Documents,
+    setting: &Setting,
+) -> Option<Result<Clusters, Failure>> {
+    if let Some(error) = &preset.plugin.error {
+        return Some(Err(error.clone()));
+    }
+    let mut clusters: Clusters = match (&preset.source, setting.clusters) {
+        (None, _) => (documents.clusters.get(&key.namespace).into_iter().flatten())
+            .map(|(name, labels)| (name.clone(), labels.clone()))
+            .collect(),
+        (Some(_), None) => Vec::new(),
+        (Some(query), Some(answers)) => {
+            let source = Source::Clusters(key.namespace.clone(), query.clone());
+            match answers.get(&source)?.as_ref()? {
+                Ok(found) => found.as_map()?.as_slice().to_vec(),
+                Err(failure) => {
+                    let message = format!("PluginPreset {key}, clusterSource: {}", failure.message);
+                    return Some(Err(Failure::new(failure.reason, message)));
+                }
+            }
+        }
+    };
+    clusters.retain(|(_, labels)| preset.selector.matches(labels));
+    if clusters.is_empty() && setting.clusters.is_none() {
+        clusters.push((ANY_CLUSTER.into(), Map::default().into()));
+    }
+    Some(Ok(clusters))
+}
+
+impl Instance {
+    fn by_hand(key: &Key, plugin: &Blueprint, all: &Documents, setting: &Setting) -> Instance {
+        let none = Map::default().into();
+        let cluster = plugin.cluster.as_ref().map(|name| {
+            let known = all.clusters.get(&key.namespace);
+            (
+                name,
+                known.and_then(|known| known.get(name)).unwrap_or(&none),
+            )
+        });
+        Instance {
+            shell: Arc::new(Shell {
+                key: key.clone(),
+                preset: None,
+                cluster: plugin.cluster.clone(),
+                retain: false,
+                metadata: metadata(key, plugin.labels.clone()),
+                spec: plugin.spec.clone(),
+                option_names: names(&plugin.options),
+            }),
+            scope: scope(key, plugin, cluster, setting),
+            options: plugin.options.clone(),
+            error: plugin.error.clone(),
+        }
+    }
+
+    fn of_preset(
+        owner: &Key,
+        preset: &Preset,
+        cluster: &Arc<str>,
+        cluster_labels: &Value,
+        setting: &Setting,
+    ) -> Instance {
+        let key = Key {
+            namespace: owner.namespace.clone(),
+            name: format!("{}-{cluster}", owner.name).into(),
+        };
+        let options = match preset.overrides.get(&**cluster) {
+            Some((_, overrides)) => overridden(&preset.plugin.options, overrides),
+            None => preset.plugin.options.clone(),
+        };
+        let greenhouse = GREENHOUSE_LABELS
+            .into_iter()
+            .filter(|_| preset.is_greenhouse);
+        let added = ([PRESET_LABEL, CLUSTER_LABEL].into_iter().chain(greenhouse))
+            .zip([&owner.name, cluster].into_iter().cycle())
+            .filter(|(_, name)| name.len() <= LONGEST_LABEL)
+            .map(|(label, name)| (label, Value::from(name.clone())));
+        let own = (preset.plugin.labels.iter()).map(|(label, value)| (label, value.clone()));
+        let spec = preset.plugin.spec.without("optionValues");
+        Instance {
+            shell: Arc::new(Shell {
+                metadata: metadata(&key, own.chain(added).collect()),
+                key,
+                preset: Some(owner.name.clone()),
+                cluster: Some(cluster.clone()),
+                retain: preset.retain,
+                spec: spec.with("clusterName", cluster.clone().into()),
+                option_names: names(&options),
+            }),
+            scope: scope(
+                owner,
+                &preset.plugin,
+                Some((cluster, cluster_labels)),
+                setting,
+            ),
+            options,
+            error: None,
+        }
+    }
+}
+
+impl Shell {
+    pub(super) fn object(&self, spec: Map) -> Map {
+        Map::from_iter([
+            ("apiVersion", API_VERSION.into()),
+            ("kind", Kind::Plugin.name().into()),
+            ("metadata", self.metadata.clone()),
+            ("spec", spec.into()),
+        ])
+    }
+
+    /// The document that it comes from.
+    pub(super) fn document(&self) -> (Kind, Key) {
+        match &self.preset {
+            Some(preset) => (Kind::PluginPreset, self.key.relative(preset)),
+            None => (Kind::Plugin, self.key.clone()),
+        }
+    }
+
+    /// `PluginPreset shop/metrics, cluster eu-1, option ingress.hosts`
+    pub(super) fn place_of(&self, option: &str) -> String {
+        let (kind, key) = self.document();
+        let cluster = (self.cluster.iter()).map(|cluster| format!(", cluster {cluster}"));
+        let cluster: String = cluster.collect();
+        format!("{} {key}{cluster}, option {option}", kind.name())
+    }
+
+    /// Whether it is a document that this preset once gave: one that was retained, or exported.
+    fn was_given_by(&self, preset: Option<&str>) -> bool {
+        let says_so = |label: &&str| self.metadata["labels"][*label].as_str() == preset;
+        self.preset.is_none() && [PRESET_LABEL, GREENHOUSE_LABELS[0]].iter().any(says_so)
+    }
+}
+
+fn overridden(options: &[Arc<OptionPlan>], overrides: &[Arc<OptionPlan>]) -> Vec<Arc<OptionPlan>> {
+    let mut unused: HashMap<_, _> = overrides.iter().map(|new| (&new.name, new)).collect();
+    let replaced = (options.iter()).map(|old| unused.remove(&old.name).unwrap_or(old).clone());
+    let mut all: Vec<_> = replaced.collect();
+    let added = overrides
+        .iter()
+        .filter(|new| unused.contains_key(&new.name));
+    all.extend(added.cloned());
+    all
+}
+
+fn names(options: &[Arc<OptionPlan>]) -> Vec<Arc<str>> {
+    options.iter().map(|option| option.name.clone()).collect()
+}
+
+fn metadata(key: &Key, labels: Map) -> Value {
+    Value::map([
+        ("labels", labels.into()),
+        ("name", key.name.clone().into()),
+        ("namespace", key.namespace.clone().into()),
+    ])
+}
+
+/// What is not known is left out, so that reading it is an error and never an empty text.
+fn scope(
+    key: &Key,
+    plugin: &Blueprint,
+    cluster: Option<(&Arc<str>, &Value)>,
+    setting: &Setting,
+) -> Map {
+    let present = |entries: &[(&str, Option<Value>)]| {
+        Value::map((entries.iter()).filter_map(|(key, value)| Some((*key, value.clone()?))))
+    };
+    let name = cluster.map(|(name, _)| Value::from(name.clone()));
+    let labels = cluster.map(|(_, labels)| labels.clone());
+    let facts = (labels.iter().flat_map(Value::entries))
+        .filter_map(|(label, value)| Some((label.strip_prefix(METADATA_PREFIX)?, value.clone())));
+    let greenhouse = present(&[
+        ("baseDomain", setting.base_domain.map(Value::from)),
+        ("clusterName", name.clone()),
+        ("metadata", Some(Value::map(facts))),
+        ("organizationName", Some(key.namespace.clone().into())),
+        (
+            "ownedBy",
+            plugin.labels.get("greenhouse.sap/owned-by").cloned(),
+        ),
+    ]);
+    Map::from_iter([
+        ("cluster", present(&[("labels", labels), ("name", name)])),
+        ("global", Value::map([("greenhouse", greenhouse)])),
+    ])
+}

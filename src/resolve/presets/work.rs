@@ -1,0 +1,241 @@
+//! How a node's outcome follows from those of its inputs.
+
+use std::sync::Arc;
+
+use super::compile::OptionPlan;
+use super::layout::{PRESET_LABEL, Shell};
+use super::{Outcome, helm};
+use crate::resolve::reference::{Reading, step_of};
+use crate::resolve::{Scope, Started, meter};
+use crate::results::{Failure, PluginState, Reason, Resolved, text};
+use crate::spec::{Key, Kind};
+use crate::value::{Map, Value};
+
+/// Begins the message of a failure that is only passed on. A long chain of refs then names the
+/// first cause, and not every link.
+const PASSED_ON: &str = "it reads ";
+
+/// Equal work over the same inputs has the same outcome.
+#[derive(PartialEq)]
+pub(super) enum Work {
+    /// A source, whose outcome is handed in.
+    Given,
+    Fixed(Outcome),
+    /// Gives an entry of `optionValues`, over this scope.
+    Option(Arc<OptionPlan>, Map),
+    /// Gives the Plugin's `object` and its `helm` values, unless it does not load.
+    Plugin(Arc<Shell>, Option<Failure>),
+    /// Its inputs are the options at these positions.
+    OfPlugin(Arc<Shell>, Arc<Reading>, Vec<usize>),
+    OfCanary(Key, Arc<Reading>),
+    /// The answer of its one input.
+    One,
+    /// The answers of its inputs, as one list.
+    Join,
+}
+
+/// The outcome of an input.
+pub(super) struct Input<'a> {
+    pub(super) result: &'a Result<Value, Failure>,
+    /// Told by the input, once for all its readers.
+    pub(super) is_sensitive: bool,
+}
+
+impl Work {
+    pub(super) fn failed(reason: Reason, message: &str) -> Work {
+        Work::Fixed(Some(Err(Failure::new(reason, message))))
+    }
+
+    /// None in `inputs` is one that is pending.
+    pub(super) fn perform(&self, inputs: Option<&[Input]>) -> Outcome {
+        Some(match self {
+            Work::Given => return None,
+            Work::Fixed(outcome) => return outcome.clone(),
+            Work::Option(plan, scope) => option(plan, scope, inputs?.first()),
+            Work::Plugin(_, Some(error)) => Err(error.clone()),
+            Work::Plugin(shell, None) => plugin(shell, inputs?),
+            Work::OfPlugin(shell, reading, positions) => {
+                of_plugin(shell, reading, positions, inputs?)
+            }
+            Work::OfCanary(key, reading) => of_canary(key, reading, inputs?.first()?),
+            Work::One => inputs?.first()?.result.clone(),
+            Work::Join => join(inputs?),
+        })
+    }
+}
+
+fn option(plan: &OptionPlan, scope: &Map, input: Option<&Input>) -> Result<Value, Failure> {
+    let read = match input {
+        Some(input) if input.is_sensitive => {
+            let message = "it holds a sensitive value, which is never published";
+            return Err(Failure::new(Reason::Forbidden, message));
+        }
+        Some(input) => input.result.clone(),
+        None => match plan.named.start(&Scope::new(scope.clone())) {
+            Started::Known(known) => known.map_err(hint_at_flag),
+            Started::Needs(request) => Err(Failure::new(
+                Reason::Unavailable,
+                format!("{request} has not been read"),
+            )),
+        },
+    };
+    let field = if plan.named.passes_on() {
+        "valueFrom"
+    } else {
+        "value"
+    };
+    let value = plan.named.finish(read)?;
+    Ok(Value::map([
+        ("name", plan.name.clone().into()),
+        (field, value),
+    ]))
+}
+
+fn hint_at_flag(mut failure: Failure) -> Failure {
+    if failure.message.contains("\"baseDomain\"") {
+        failure.message += "; set it with --base-domain";
+    }
+    failure
+}
+
+fn plugin(shell: &Shell, options: &[Input]) -> Result<Value, Failure> {
+    let placed = |name: &str, reason, cause: &str| {
+        Failure::new(
+            reason,
+            text::message(&format!("{}: {cause}", shell.place_of(name))),
+        )
+    };
+    let entries = (options.iter().zip(&shell.option_names)).map(|(option, name)| {
+        let entry = option.result.clone();
+        entry.map_err(|failure| placed(name, failure.reason, &failure.message))
+    });
+    let entries: Value = entries.collect::<Result<_, _>>()?;
+    let helm = helm::values(entries.items());
+    let helm = helm.map_err(|(name, why)| placed(name, Reason::Template, &why))?;
+    let object = match shell.preset {
+        Some(_) => shell.object(shell.spec.with("optionValues", entries)),
+        None => (shell.object(shell.spec.clone()))
+            .with("status", Value::map([("optionValues", entries)])),
+    };
+    Ok(Value::map([("helm", helm), ("object", object.into())]))
+}
+
+/// Options that it cannot be reading are there by name alone, so it does not wait for them.
+fn of_plugin(
+    shell: &Shell,
+    reading: &Reading,
+    positions: &[usize],
+    options: &[Input],
+) -> Result<Value, Failure> {
+    let mut entries: Vec<Value> = (shell.option_names.iter())
+        .map(|name| Value::map([("name", name.clone().into())]))
+        .collect();
+    for (position, option) in positions.iter().zip(options) {
+        entries[*position] = option.result.clone().map_err(|failure| {
+            let place = shell.place_of(&shell.option_names[*position]);
+            let message = match failure.message {
+                message if message.starts_with(PASSED_ON) => message,
+                cause => format!("{PASSED_ON}{place}, which failed: {cause}"),
+            };
+            Failure::new(Reason::Unavailable, message)
+        })?;
+    }
+    let object = shell.object(shell.spec.with("optionValues", entries.into()));
+    let names = object.without("apiVersion").without("kind");
+    let answer = (reading.expression).evaluate(&Scope::new(names.with("object", object.into())));
+    answer.map_err(|error| in_ref(Kind::Plugin, &shell.key, error.into()))
+}
+
+fn of_canary(key: &Key, reading: &Reading, steps: &Input) -> Result<Value, Failure> {
+    let steps = steps.result.clone()?;
+    let names = steps.as_map().cloned().unwrap_or_default();
+    let scope = Scope::new(names.with("steps", steps.clone()));
+    reading.expression.evaluate(&scope).map_err(|error| {
+        let mut read = reading.expression.uses().reads.iter().filter_map(step_of);
+        let failure = match read.find(|step| steps[*step]["ok"].as_bool() == Some(false)) {
+            Some(step) => Failure::new(
+                Reason::Unavailable,
+                format!("step {step} did not pass: {error}"),
+            ),
+            None => error.into(),
+        };
+        in_ref(Kind::Canary, key, failure)
+    })
+}
+
+fn in_ref(kind: Kind, key: &Key, mut failure: Failure) -> Failure {
+    failure.message = format!("ref to {} {key}: {}", kind.name(), failure.message);
+    failure
+}
+
+fn join(answers: &[Input]) -> Result<Value, Failure> {
+    let answers: Vec<&Value> = (answers.iter())
+        .map(|answer| answer.result.as_ref().map_err(Failure::clone))
+        .collect::<Result<_, _>>()?;
+    // Answers may share one large value, so the size is known only by weighing them all.
+    meter::within_limits(|meter| meter.write_out(&answers.iter().copied().cloned().collect(), 0))
+        .map_err(|_| Failure::new(Reason::Limit, "the ref's list is over the limit of 64 MiB"))?;
+    let mut list = Vec::new();
+    for answer in answers {
+        match answer.exposed() {
+            Value::List(_) => list.extend(answer.marked_items()),
+            _ => list.push(answer.clone()),
+        }
+    }
+    Ok(list.into())
+}
+
+/// What is published of a Plugin, given the outcome of its node.
+pub(super) fn state(shell: &Shell, outcome: &Outcome) -> PluginState {
+    let result = outcome.as_ref();
+    let good = result.and_then(|result| result.as_ref().ok());
+    PluginState {
+        key: shell.key.clone(),
+        preset: shell.preset.clone(),
+        cluster: shell.cluster.clone(),
+        retain: shell.retain,
+        good: good.map(|good| Resolved {
+            object: good["object"].clone(),
+            helm_values: good["helm"].clone(),
+        }),
+        failure: result.and_then(|result| result.as_ref().err().cloned()),
+        is_pending: result.is_none(),
+    }
+}
+
+/// The last good values that a Plugin in a cluster holds. It is a preset's if a preset owns it.
+pub(crate) fn recall(object: &Value) -> Option<PluginState> {
+    let metadata = &object["metadata"];
+    let key = Key::new(metadata["namespace"].as_str()?, metadata["name"].as_str()?);
+    let mut owners = metadata["ownerReferences"].items().iter();
+    let owner = owners.find(|owner| owner["kind"].as_str() == Some(Kind::PluginPreset.name()));
+    let resolved = object["status"].get("optionValues");
+    let labelled = metadata["labels"][PRESET_LABEL]
+        .as_str()
+        .filter(|_| resolved.is_none());
+    let preset = owner.and_then(|owner| owner["name"].as_str()).or(labelled);
+    let options = match preset {
+        Some(_) => &object["spec"]["optionValues"],
+        None => resolved?,
+    };
+    let kept = ["labels", "name", "namespace"].map(|field| (field, metadata[field].clone()));
+    let mut plugin = object
+        .as_map()?
+        .without("status")
+        .with("metadata", Value::map(kept));
+    if preset.is_none() {
+        plugin = plugin.with("status", Value::map([("optionValues", options.clone())]));
+    }
+    Some(PluginState {
+        key,
+        preset: preset.map(Arc::from),
+        cluster: object["spec"]["clusterName"].as_str().map(Arc::from),
+        retain: false,
+        good: Some(Resolved {
+            object: plugin.into(),
+            helm_values: helm::values(options.items()).ok()?,
+        }),
+        failure: None,
+        is_pending: true,
+    })
+}
