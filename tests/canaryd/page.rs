@@ -59,7 +59,7 @@ fn the_demo_shows_what_broke_why_and_since_when_on_any_screen() {
     let order = browser.eval("[...document.querySelectorAll('main > section')].map((s) => s.id)");
     assert_eq!(
         order,
-        json!(["summary", "failures", "canaries", "certificates"])
+        json!(["summary", "failures", "canaries", "certificates", "plugins"])
     );
     let failures = browser.texts("#failures .result");
     let line = regex::Regex::new(
@@ -86,11 +86,15 @@ fn the_demo_shows_what_broke_why_and_since_when_on_any_screen() {
     browser.see("#certificates", "days left");
     browser.see("#targets", "status 200");
     browser.picture("canary");
+    browser.open(&demo.daemon.url("/?canary=stores"));
+    browser.see("#outputs pre", "store.");
+    browser.picture("outputs");
 
     browser.resize(360, 740);
     for (name, route) in [("phone", "/"), ("phone-canary", "/?canary=ingresses")] {
         browser.open(&demo.daemon.url(route));
-        assert_eq!(browser.eval("document.documentElement.scrollWidth"), 360);
+        let spilling = "[...document.querySelectorAll('html, .card')].filter((it) => it.scrollWidth > it.clientWidth).length";
+        assert_eq!(browser.eval(spilling), 0, "{route}");
         browser.picture(name);
     }
     assert_eq!(browser.complaints(), NO_COMPLAINTS);
@@ -111,7 +115,7 @@ fn keys_search_and_open_and_the_address_holds_the_view() {
     let link = browser.eval("location.href");
     assert_eq!(link, demo.daemon.url("/?q=INGRESSES+503"));
     browser.press("x");
-    browser.see("#nothing", "No Canary matches");
+    browser.see("#nothing", "Nothing matches");
     browser.press(ESCAPE);
     browser.see("#canaries h2", "Canaries 5");
 
@@ -352,4 +356,41 @@ fn nothing_is_green_until_the_present_spec_has_run_on_time_and_passed() {
     for route in ["/badge/default/gone.svg", "/?canary=default/gone"] {
         assert_eq!(daemon.get(route).0, 404, "{route}");
     }
+}
+
+#[test]
+fn plugins_show_their_values_and_an_unresolved_one_is_a_failure() {
+    let Some(browser) = Browser::start() else {
+        return;
+    };
+    let spec = "
+kind: TargetCluster
+metadata: {name: paris, labels: {metadata.greenhouse.sap/region: fr}}
+---
+kind: PluginPreset
+metadata: {name: store}
+spec:
+  plugin:
+    optionValues:
+      - name: host
+        expression: store.${global.greenhouse.metadata.region}.test
+";
+    let folder = Folder::with_spec(spec);
+    let daemon = Daemon::serve(&folder, &[]);
+    assert_eq!(await_heading(&daemon, "All Plugins resolved"), "good");
+    browser.open(&daemon.url("/"));
+    browser.press(&format!("j{ENTER}"));
+    browser.see("#plugins", "store.fr.test");
+    folder.write("spec.yaml", spec.replace(": fr", ": eu"));
+    browser.see("#plugins", "store.eu.test");
+
+    folder.write("spec.yaml", spec.replace("sap/region", "sap/zone"));
+    browser.see("h1", "1 Plugin or preset unresolved");
+    browser.see("#unresolved .message", "region");
+    browser.click("#unresolved summary");
+    browser.see(
+        "#unresolved",
+        r#"Last good values { "host": "store.eu.test" }"#,
+    );
+    browser.picture("plugins");
 }

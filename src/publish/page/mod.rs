@@ -8,6 +8,7 @@ pub(super) mod condition;
 mod filters;
 mod overview;
 mod paged;
+mod plugins;
 mod query;
 mod rows;
 

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::condition::{Condition, Judge};
 use super::paged::Paged;
+use super::plugins::Fleet;
 use super::query::Query;
 use super::rows::{self, CanaryRow, Found, ResultRow, StepRow};
 use crate::results::{State, Status, Store};
@@ -31,6 +32,7 @@ struct Overview<'a> {
     /// What a search found.
     targets: Paged<ResultRow<'a>>,
     certificates: Paged<ResultRow<'a>>,
+    fleet: Fleet<'a>,
 }
 
 #[derive(Default, Serialize)]
@@ -48,12 +50,13 @@ struct Listed<'a> {
 
 pub(super) fn view(store: &Store, judge: Judge, query: &Query) -> Value {
     let states = store.snapshot();
+    let (presets, plugins) = (store.plugins.presets(), store.plugins.snapshot());
     let (mut counts, mut results) = (BTreeMap::new(), Tally::default());
     for state in &states {
         *counts.entry(judge.condition(state)).or_default() += 1;
-        for step in rows::steps(state) {
-            results.total += step.results.len();
-            results.failed += step.failures().count();
+        for step in rows::steps(state).iter().map(StepRow::new) {
+            results.total += step.total;
+            results.failed += step.failed;
         }
     }
     let listed = list(&states, judge, query);
@@ -76,6 +79,7 @@ pub(super) fn view(store: &Store, judge: Judge, query: &Query) -> Value {
             .map(|listed| Line::new(listed.state, judge, store)),
         targets: Paged::new(query, "targets", ROWS_A_PAGE, targets).map(Found::row),
         certificates: rows::certificates(&found, query),
+        fleet: Fleet::new(&presets, &plugins, query),
     }))
 }
 
@@ -136,7 +140,7 @@ impl<'a> Trouble<'a> {
         Trouble {
             canary: CanaryRow::new(listed.state, judge),
 
-            failed: steps.map(|step| step.failures().count()).sum(),
+            failed: steps.map(|step| StepRow::new(step).failed).sum(),
             samples: samples(&failures),
         }
     }

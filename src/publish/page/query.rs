@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::results::{CheckResult, State, StepResult, text};
 use crate::spec::Key;
 
-const NAMES: [&str; 12] = [
+const NAMES: [&str; 13] = [
     "canary",
     "q",
     "state",
@@ -23,6 +23,7 @@ const NAMES: [&str; 12] = [
     "certificates",
     "outputs",
     "plugins",
+    "unresolved",
 ];
 const LONGEST_VALUE: usize = 1024;
 const MOST_WORDS: usize = 16;

@@ -142,8 +142,8 @@ pub(super) struct StepRow<'a> {
     message: &'a str,
     /// How many things a lookup found.
     found: Option<usize>,
-    total: usize,
-    failed: usize,
+    pub(super) total: usize,
+    pub(super) failed: usize,
 }
 
 impl<'a> StepRow<'a> {

@@ -1,0 +1,107 @@
+//! Presets and Plugins on the overview: the unresolved among the failures, the rest with values.
+
+use serde::Serialize;
+
+use super::paged::Paged;
+use super::query::Query;
+use crate::results::{Failure, PluginState, PresetState, text};
+use crate::value::Value;
+
+const ROWS_A_PAGE: usize = 20;
+const LONGEST_VALUES: usize = 2048;
+
+#[derive(Serialize)]
+pub(super) struct Fleet<'a> {
+    /// These three are of the whole daemon, whatever the search.
+    total: usize,
+    failed: usize,
+    pending: usize,
+    unresolved: Paged<Row<'a>>,
+    plugins: Paged<Row<'a>>,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    kind: &'static str,
+    key: String,
+    preset: &'a str,
+    cluster: &'a str,
+    is_pending: bool,
+    /// Both are empty unless it has failed.
+    reason: &'static str,
+    message: &'a str,
+    #[serde(serialize_with = "preview")]
+    values: Option<&'a Value>,
+}
+
+impl<'a> Fleet<'a> {
+    pub(super) fn new(
+        presets: &'a [PresetState],
+        plugins: &'a [PluginState],
+        query: &Query,
+    ) -> Fleet<'a> {
+        // A preset that is well is told of by its Plugins.
+        let presets = (presets.iter()).filter(|preset| preset.is_resolved() != Some(true));
+        let mut rows: Vec<Row> = presets.map(Row::of_preset).collect();
+        rows.extend(plugins.iter().map(Row::of_plugin));
+        let has_failed = |row: &Row| !row.reason.is_empty();
+        let total = rows.len();
+        let failed = rows.iter().filter(|row| has_failed(row)).count();
+        let pending = rows.iter().filter(|row| row.is_pending).count();
+
+        let search = query.search();
+        rows.retain(|row| {
+            let texts = [row.kind, &row.key, row.cluster, row.reason, row.message];
+            query.get("state").is_none() && search.after(&texts).is_met()
+        });
+        let (unresolved, mut rest): (Vec<_>, Vec<_>) = rows.into_iter().partition(has_failed);
+        rest.sort_by_key(|row| !row.is_pending);
+        Fleet {
+            total,
+            failed,
+            pending,
+            unresolved: Paged::new(query, "unresolved", ROWS_A_PAGE, unresolved),
+            plugins: Paged::new(query, "plugins", ROWS_A_PAGE, rest),
+        }
+    }
+}
+
+impl<'a> Row<'a> {
+    fn of_preset(state: &'a PresetState) -> Row<'a> {
+        let (key, failure) = (state.key.to_string(), state.failure.as_ref());
+        Row::new("PluginPreset", key, failure, state.is_pending)
+    }
+
+    fn of_plugin(state: &'a PluginState) -> Row<'a> {
+        let (key, failure) = (state.key.to_string(), state.failure.as_ref());
+        Row {
+            preset: state.preset.as_deref().unwrap_or_default(),
+            cluster: state.cluster.as_deref().unwrap_or_default(),
+            values: state.good.as_ref().map(|good| &good.helm_values),
+            ..Row::new("Plugin", key, failure, state.is_pending)
+        }
+    }
+
+    fn new(
+        kind: &'static str,
+        key: String,
+        failure: Option<&'a Failure>,
+        is_pending: bool,
+    ) -> Row<'a> {
+        Row {
+            kind,
+            key,
+            preset: "",
+            cluster: "",
+            is_pending,
+            reason: failure.map_or("", |failure| failure.reason.name()),
+            message: failure.map_or("", |failure| &failure.message),
+            values: None,
+        }
+    }
+}
+
+fn preview<S: serde::Serializer>(values: &Option<&Value>, to: S) -> Result<S::Ok, S::Error> {
+    let written = values.and_then(|values| serde_json::to_string_pretty(values).ok());
+    (written.map(|written| text::cut(&written, LONGEST_VALUES, "…"))).serialize(to)
+}
