@@ -2,6 +2,7 @@
 
 mod daemon;
 mod demo;
+mod import;
 mod options;
 mod output;
 mod reload;
@@ -40,6 +41,8 @@ enum Command {
     Validate(validate::Arguments),
     /// Print the Plugins of presets, with every option resolved
     Render(render::Arguments),
+    /// Print canary-checker's files as canaryd's own
+    Import(import::Arguments),
     /// Check a small built-in world with planted faults; needs no network or cluster
     Demo(demo::Arguments),
     /// Print the JSON Schema of specs, for editors
@@ -90,6 +93,7 @@ impl Command {
             Command::Serve(arguments) => serve::run(arguments, common).await,
             Command::Validate(arguments) => validate::run(&arguments),
             Command::Render(arguments) => render::run(arguments, common).await,
+            Command::Import(arguments) => import::run(&arguments),
             Command::Demo(arguments) => demo::run(arguments, common).await,
             Command::Schema => print(format!("{:#}\n", crate::spec::schema()).as_bytes()),
             Command::Completions { shell } => {

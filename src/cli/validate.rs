@@ -25,9 +25,12 @@ pub(super) fn run(arguments: &Arguments) -> Result<Outcome, Error> {
     super::print(format!("{} {noun} valid\n", documents.len()).as_bytes())
 }
 
-/// Fails with every problem if one of them is an error. Otherwise it prints the warnings.
 pub(super) fn load(paths: &[PathBuf]) -> Result<(Catalog, Vec<Document>), Error> {
-    let input = load::read(paths);
+    compile(load::read(paths))
+}
+
+/// Fails with every problem if one of them is an error. Otherwise it prints the warnings.
+pub(super) fn compile(input: load::Input) -> Result<(Catalog, Vec<Document>), Error> {
     let (catalog, mut problems) = Catalog::compile(&input.documents);
     problems.extend(input.problems);
     problems.sort();

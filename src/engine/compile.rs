@@ -9,33 +9,18 @@ use std::time::Duration;
 use super::action;
 use super::config::ConfigPlan;
 use super::plan::{Kept, Plan, Step, Vocabulary};
-use super::references::{self, RESERVED_NAMES};
+use super::references;
 use super::timetable::Timetable;
 use crate::diagnostic::{Anchor, Diagnostics, Path, suggestion};
 use crate::resolve::{Expression, Holder, Named, Template};
 use crate::results::Thresholds;
-use crate::spec::{self, ACTION_TYPES, ActionType, Family, Key};
+use crate::spec::{
+    self, ACTION_TYPES, ActionType, Family, Key, MOST_STEPS, RESERVED_NAMES, TAKEN_LABELS,
+};
 use crate::value::Value;
 
-const MOST_STEPS: usize = 1_000;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const DEFAULT_RETRY_DELAY: Duration = Duration::from_secs(1);
-
-/// Labels that canaryd or Prometheus sets, on these series or on their histograms.
-const TAKEN_LABELS: [&str; 12] = [
-    "canary_namespace",
-    "canary",
-    "step",
-    "type",
-    "target",
-    "reason",
-    "phase",
-    "le",
-    "quantile",
-    "job",
-    "instance",
-    "namespace",
-];
 
 /// The plan is fit to run only if `found` holds no error afterwards.
 pub(super) fn canary(

@@ -5,19 +5,8 @@ use std::collections::HashMap;
 use super::plan::{CanaryRead, Dependency, Input, Kept, Step, Vocabulary};
 use crate::diagnostic::{Anchor, Diagnostics, Path, suggestion};
 use crate::resolve::{Named, Read, Uses, graph};
-use crate::spec::Key;
+use crate::spec::{Key, RESERVED_NAMES};
 use crate::value::Value;
-
-pub(super) const RESERVED_NAMES: [&str; 8] = [
-    "item",
-    "params",
-    "canary",
-    "workload",
-    "now",
-    "result",
-    "steps",
-    "lookupCanary",
-];
 
 /// Puts each param after those that it reads.
 pub(super) fn order_params(params: Vec<Named>, found: &mut Diagnostics) -> Vec<Named> {

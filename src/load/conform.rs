@@ -234,7 +234,7 @@ impl Walk<'_> {
 }
 
 /// Also YAML 1.1's words, which kubectl reads as booleans, and the quotes that Helm adds.
-fn boolean(value: &Value) -> Option<Value> {
+pub(super) fn boolean(value: &Value) -> Option<Value> {
     match value.scalar_text()?.to_ascii_lowercase().as_str() {
         "true" | "yes" | "on" => Some(true.into()),
         "false" | "no" | "off" => Some(false.into()),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::identify::{Identity, dialect, identify};
 use super::shape::Shape;
+use super::translate::{self, Translation};
 use super::{Origin, Problem, conform};
 use crate::diagnostic::{Diagnostic, Diagnostics, Path};
 use crate::resolve::Dialect;
@@ -21,7 +22,10 @@ pub(crate) struct Document {
     pub(crate) value: Value,
     pub(crate) diagnostics: Diagnostics,
     pub(crate) file: Option<Arc<FilePath>>,
+    /// False when its namespace is only the default.
+    pub(crate) names_namespace: bool,
     origin: Option<Origin>,
+    translation: Option<Arc<Translation>>,
 }
 
 impl Document {
@@ -34,6 +38,21 @@ impl Document {
     }
 
     pub(super) fn new(kind: Kind, written: &Value, origin: Option<Origin>) -> Document {
+        if kind != Kind::Canary || !translate::applies(written) {
+            return Document::native(kind, written, origin);
+        }
+        let as_written = |path: &Path| Some(origin.as_ref()?.as_written(path)?.to_owned());
+        let (translation, found) = translate::translate(written, &as_written);
+        let mut document = Document::native(kind, &translation.document(), origin);
+        // When no step is left, the translation has said why.
+        let spec = Path::default().key("spec");
+        document.diagnostics.0.retain(|fault| fault.at != spec);
+        document.diagnostics.0.extend(found.0);
+        document.translation = Some(Arc::new(translation));
+        document
+    }
+
+    fn native(kind: Kind, written: &Value, origin: Option<Origin>) -> Document {
         let expanded = expand(kind, written).into();
         let (value, mut diagnostics) = conform::check(Shape::of(kind), &expanded, origin.as_ref());
         let metadata = &value["metadata"];
@@ -50,7 +69,9 @@ impl Document {
             value: fields(&value).with("metadata", metadata.into()).into(),
             diagnostics,
             file: origin.as_ref().map(Origin::file),
+            names_namespace: !written["metadata"]["namespace"].is_null(),
             origin,
+            translation: None,
         }
     }
 
@@ -59,6 +80,8 @@ impl Document {
     }
 
     pub(crate) fn locate(&self, diagnostic: &Diagnostic) -> Problem {
+        let traced = (self.translation.as_ref()).and_then(|it| it.trace(diagnostic));
+        let diagnostic = traced.as_ref().unwrap_or(diagnostic);
         if let Some(origin) = &self.origin {
             return origin.locate(diagnostic);
         }

@@ -7,6 +7,7 @@ use crate::spec::{API_VERSION, GREENHOUSE_API_VERSION, GROUP, Kind};
 use crate::value::Value;
 
 pub(super) const NO_KIND: &str = "this document has no kind, such as \"kind: Canary\"";
+const UNTRANSLATED: &str = "this kind has no translation: of canary-checker's, only Canary is read";
 
 pub(super) enum Identity {
     Ours(Kind),
@@ -27,6 +28,12 @@ pub(super) fn identify(document: &Value) -> Identity {
             Some(kind @ (Kind::PluginPreset | Kind::Plugin)) => Identity::Ours(kind),
             _ if written.as_deref() == Some("Cluster") => Identity::Ours(Kind::TargetCluster),
             _ => Identity::Foreign,
+        };
+    }
+    if super::translate::is_in_group(document) && written.is_some() {
+        return match kind {
+            Some(Kind::Canary) => Identity::Ours(Kind::Canary),
+            _ => mistaken("kind", Anchor::Value, UNTRANSLATED.into()),
         };
     }
     if !version.is_empty() && version != API_VERSION {

@@ -2,7 +2,7 @@
 //!
 //! `files` finds and reads text, `identify` picks out canaryd's documents, `conform` holds each
 //! against its `shape`, and `positions` turns a path back into a place in the `source`. What the
-//! fields mean together is the engine's to judge.
+//! fields mean together is the engine's to judge. canary-checker's go through `translate` first.
 
 mod conform;
 mod document;
@@ -12,6 +12,7 @@ mod positions;
 mod problem;
 mod shape;
 mod source;
+mod translate;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -35,19 +36,20 @@ pub(crate) struct Input {
     pub(crate) documents: Vec<Document>,
     /// Those that are not among the diagnostics of one of the documents.
     pub(crate) problems: Vec<Problem>,
+    /// How many objects of other API groups were passed over.
+    pub(crate) foreign: usize,
 }
 
 /// Reads canaryd's documents from files, folders and `-`.
 pub(crate) fn read(paths: &[PathBuf]) -> Input {
     let mut input = Input::default();
-    let mut foreign = 0;
     for file in files::find(paths, &mut input.problems) {
         match files::read(&file.path, MAX_SPEC_FILE) {
             Ok(source) => {
                 // A folder may hold other YAML, such as Helm values.
                 let strict = file.named || identify::mentions_our_kinds(&source.text);
                 each_document(&source, |parsed, origin, errors| {
-                    foreign += input.add(parsed, origin, errors, strict);
+                    input.foreign += input.add(parsed, origin, errors, strict);
                 });
             }
             Err(problem) => input.problems.push(problem),
@@ -55,7 +57,7 @@ pub(crate) fn read(paths: &[PathBuf]) -> Input {
     }
     input.drop_duplicates();
     if input.documents.is_empty() && !input.problems.iter().any(Problem::is_error) {
-        input.problems.push(nothing_found(paths, foreign));
+        input.problems.push(nothing_found(paths, input.foreign));
     }
     input
 }

@@ -26,6 +26,7 @@ mod tests;
 mod uses;
 mod yaml;
 
+pub(crate) use cel::{Token, cel_tokens};
 pub(crate) use error::Error;
 pub(crate) use expression::Expression;
 pub(crate) use field_path::FieldPath;

@@ -12,6 +12,36 @@ use super::{
 use crate::results::Reason;
 use crate::value::Value;
 
+pub(crate) const MOST_STEPS: usize = 1_000;
+
+/// These have a meaning in templates, so they cannot name a step.
+pub(crate) const RESERVED_NAMES: [&str; 8] = [
+    "item",
+    "params",
+    "canary",
+    "workload",
+    "now",
+    "result",
+    "steps",
+    "lookupCanary",
+];
+
+/// Labels that canaryd or Prometheus sets, on these series or on their histograms.
+pub(crate) const TAKEN_LABELS: [&str; 12] = [
+    "canary_namespace",
+    "canary",
+    "step",
+    "type",
+    "target",
+    "reason",
+    "phase",
+    "le",
+    "quantile",
+    "job",
+    "instance",
+    "namespace",
+];
+
 /// A schedule and a list of steps: lookups find things, and checks test them.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use super::{ACTION_TYPES, API_VERSION, GROUP, Kind};
 
 /// What the API server and other tools add to `metadata`.
-const MANAGED_METADATA: [&str; 11] = [
+pub(crate) const MANAGED_METADATA: [&str; 11] = [
     "creationTimestamp",
     "deletionGracePeriodSeconds",
     "deletionTimestamp",

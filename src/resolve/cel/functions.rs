@@ -5,8 +5,8 @@ use std::cmp::Ordering;
 
 use ::cel::common::ast::operators;
 
-use super::Datum;
 use super::library::{self, Callee};
+use super::{Datum, objects};
 use crate::resolve::error::Error;
 use crate::resolve::meter::Meter;
 use crate::resolve::{data, patterns};
@@ -46,6 +46,11 @@ fn unary(name: &str, operand: &Datum, meter: &mut Meter) -> Result<Option<Datum>
         ("type", _) => Datum::Type(operand.type_name()),
         ("size", _) if let Some(length) = operand.length() => Value::from(length).into(),
         ("join", _) if operand.is_list() => join(operand, "", meter)?,
+        ("keys", _) if let (false, Some(length)) = (operand.is_list(), operand.length()) => {
+            meter.build_list(length)?;
+            Datum::list(operand.members().collect())
+        }
+        ("flatten", _) if operand.is_list() => flatten(operand, meter)?,
         ("hasValue", Datum::Optional(inner)) => inner.is_some().into(),
         ("value", Datum::Optional(inner)) => inner
             .as_deref()
@@ -54,8 +59,22 @@ fn unary(name: &str, operand: &Datum, meter: &mut Meter) -> Result<Option<Datum>
         ("optional.ofNonZeroValue", _) => {
             Datum::optional(Some(operand.clone()).filter(|operand| !is_zero(operand)))
         }
-        _ => return Ok(None),
+        _ => return objects::call(name, operand, meter),
     }))
+}
+
+/// By one level.
+fn flatten(list: &Datum, meter: &mut Meter) -> Result<Datum, Error> {
+    let mut flat = Vec::new();
+    for member in list.members() {
+        let member = member.open(meter);
+        meter.build_list(1 + member.length().unwrap_or(0))?;
+        match member.is_list() {
+            true => flat.extend(member.members()),
+            false => flat.push(member),
+        }
+    }
+    Ok(Datum::list(flat))
 }
 
 fn is_zero(datum: &Datum) -> bool {

@@ -13,12 +13,12 @@ use crate::resolve::error::Error;
 use crate::resolve::meter::Meter;
 use crate::value::Value;
 
-pub(in crate::resolve) const FUNCTIONS: &str = "bool bytes double duration dyn int matches \
-    optional.none optional.of optional.ofNonZeroValue size string strings.quote timestamp type uint";
+pub(in crate::resolve) const FUNCTIONS: &str = "bool bytes double duration dyn int k8s.getHealth \
+    k8s.isHealthy k8s.unhealthy matches optional.none optional.of optional.ofNonZeroValue size string strings.quote timestamp type uint";
 
-pub(in crate::resolve) const METHODS: &str = "charAt contains endsWith format getDate getDayOfMonth getDayOfWeek \
+pub(in crate::resolve) const METHODS: &str = "charAt contains endsWith flatten format getDate getDayOfMonth getDayOfWeek \
     getDayOfYear getFullYear getHours getMilliseconds getMinutes getMonth getSeconds hasValue \
-    indexOf join lastIndexOf lowerAscii matches or orValue replace reverse size split startsWith \
+    indexOf join keys lastIndexOf lowerAscii matches or orValue replace reverse size split startsWith \
     substring trim upperAscii value";
 
 const STEPS_FOR_A_CALL: usize = 8;

@@ -9,6 +9,7 @@ mod evaluate;
 mod functions;
 mod library;
 mod lower;
+mod objects;
 mod parse;
 mod tokens;
 
@@ -18,6 +19,7 @@ pub(super) use evaluate::{evaluate, operands};
 #[cfg(test)]
 pub(super) use library::{FUNCTIONS, METHODS};
 pub(super) use lower::compile;
+pub(crate) use tokens::{Token, cel_tokens};
 
 use datum::Datum;
 

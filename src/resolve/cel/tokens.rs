@@ -4,17 +4,23 @@
 use std::ops::Range;
 
 use crate::resolve::error::Mistake;
-use crate::resolve::meter::check_shape;
+use crate::resolve::meter::{check_length, check_shape};
 use crate::resolve::scan::{Language, string_end};
 
 const PAIRS: [&[u8]; 7] = [b"&&", b"||", b"==", b"!=", b"<=", b">=", b".?"];
 
 pub(super) struct Tokens(Vec<Token>);
 
-struct Token {
-    span: Range<usize>,
+pub(crate) struct Token {
+    pub(crate) span: Range<usize>,
     /// For a bracket, the number of the other of its pair. Else its own.
-    partner: usize,
+    pub(crate) partner: usize,
+}
+
+/// Without comments. An error has its offset.
+pub(crate) fn cel_tokens(source: &str) -> Result<Vec<Token>, (usize, String)> {
+    let tokens = check_length(source).and_then(|()| Tokens::read(source));
+    (tokens.map(|tokens| tokens.0)).map_err(|mistake| (mistake.offset, mistake.message))
 }
 
 impl Tokens {

@@ -1,0 +1,84 @@
+//! A native document under construction. Each part knows the written field that it came from.
+
+use std::collections::BTreeMap;
+
+use super::reader::Field;
+use crate::diagnostic::{Path, Segment};
+use crate::value::Value;
+
+/// A map if it has fields, a list if it has items, and otherwise its value.
+#[derive(Clone, Default)]
+pub(super) struct Draft {
+    fields: BTreeMap<String, Draft>,
+    items: Vec<Draft>,
+    value: Value,
+    from: Option<Path>,
+}
+
+/// A map that has no field yet.
+impl From<&Field<'_>> for Draft {
+    fn from(field: &Field<'_>) -> Draft {
+        Draft::of(Value::Null, field)
+    }
+}
+
+impl Draft {
+    pub(super) fn of(value: impl Into<Value>, from: &Field<'_>) -> Draft {
+        Draft {
+            value: value.into(),
+            from: Some(from.at.clone()),
+            ..Draft::default()
+        }
+    }
+
+    /// The field at a path such as `http.expect.status`, which is made if need be.
+    pub(super) fn at(&mut self, path: &str) -> &mut Draft {
+        path.split('.').fold(self, Draft::entry)
+    }
+
+    pub(super) fn entry(&mut self, key: &str) -> &mut Draft {
+        self.fields.entry(key.to_owned()).or_default()
+    }
+
+    /// A null value, which is what `None` becomes, sets nothing.
+    pub(super) fn set(&mut self, path: &str, value: impl Into<Value>, from: &Field<'_>) {
+        let draft = Draft::of(value, from);
+        if !draft.value.is_null() {
+            *self.at(path) = draft;
+        }
+    }
+
+    pub(super) fn push(&mut self, item: Draft) {
+        self.items.push(item);
+    }
+
+    pub(super) fn to_value(&self) -> Value {
+        if !self.fields.is_empty() {
+            let fields = self.fields.iter();
+            Value::map(fields.map(|(key, field)| (key, field.to_value())))
+        } else if !self.items.is_empty() {
+            self.items.iter().map(Draft::to_value).collect()
+        } else {
+            self.value.clone()
+        }
+    }
+
+    /// None for a path that leads to nothing translated, which is then one of the written document.
+    pub(super) fn origin(&self, path: &Path) -> Option<Path> {
+        let (mut reached, mut origin) = (self, None);
+        for (depth, segment) in path.0.iter().enumerate() {
+            let next = match segment {
+                Segment::Key(key) => reached.fields.get(key),
+                Segment::Index(index) => reached.items.get(*index),
+            };
+            let Some(next) = next else {
+                // A list or a map that was copied whole has the same parts as the written one.
+                let rest = (!reached.value.is_null()).then(|| &path.0[depth..]);
+                let from: &Path = origin?;
+                return Some(Path([&from.0, rest.unwrap_or_default()].concat()));
+            };
+            (reached, origin) = (next, next.from.as_ref().or(origin));
+        }
+        origin.cloned()
+    }
+}

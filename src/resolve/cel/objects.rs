@@ -1,0 +1,61 @@
+//! The `k8s` functions: the health of Kubernetes objects.
+
+use super::Datum;
+use crate::health::{self, Health, State};
+use crate::resolve::error::Error;
+use crate::resolve::meter::Meter;
+use crate::value::Value;
+
+const STEPS_FOR_AN_OBJECT: usize = 16;
+
+/// None for an operand that the function does not take.
+pub(super) fn call(name: &str, operand: &Datum, meter: &mut Meter) -> Result<Option<Datum>, Error> {
+    let answer = match (name, operand.as_plain()) {
+        ("k8s.isHealthy", Some(object @ Value::Map(_))) => {
+            (judge(object, meter)?.state == State::Healthy).into()
+        }
+        ("k8s.getHealth", Some(object @ Value::Map(_))) => describe(judge(object, meter)?),
+        ("k8s.unhealthy", Some(Value::List(objects))) => unhealthy(objects, meter)?,
+        _ => return Ok(None),
+    };
+    Ok(Some(Datum::Plain(answer)))
+}
+
+fn judge(object: &Value, meter: &mut Meter) -> Result<Health, Error> {
+    let conditions = object["status"]["conditions"].items().len();
+    meter.charge(STEPS_FOR_AN_OBJECT + conditions)?;
+    let health = health::of(object);
+    meter.build(health.message.len()).map(|()| health)
+}
+
+/// `health`, `ok` and `ready` are what canary-checker's tests read.
+fn describe(Health { state, message }: Health) -> Value {
+    let word = match state {
+        State::Healthy => "healthy",
+        State::Unknown => "unknown",
+        _ => "unhealthy",
+    };
+    Value::map([
+        ("state", format!("{state:?}").into()),
+        ("message", message.into()),
+        ("health", word.into()),
+        ("ok", (state == State::Healthy).into()),
+        ("ready", (state == State::Healthy).into()),
+    ])
+}
+
+/// A line for each that is not Healthy.
+fn unhealthy(objects: &[Value], meter: &mut Meter) -> Result<Value, Error> {
+    let mut lines = Vec::new();
+    for object in objects {
+        let object = meter.open(object);
+        let Health { state, message } = judge(object, meter)?;
+        if state != State::Healthy {
+            let parts = ["namespace", "name"].map(|key| object["metadata"][key].as_str());
+            let name = Vec::from_iter(parts.into_iter().flatten()).join("/");
+            meter.build(name.len())?;
+            lines.push(format!("{name} is {state:?}: {message}"));
+        }
+    }
+    Ok(Value::from_iter(lines))
+}
