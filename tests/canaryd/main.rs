@@ -28,4 +28,5 @@ mod support;
 mod tcp;
 mod templates;
 mod tls;
+mod translation;
 mod watches;

@@ -153,7 +153,10 @@ fn key_reference(value_from: &Field<'_>) -> (String, &'static str, Value) {
     let sources = value_from.fields();
     let reference = sources.either("secretKeyRef", "configMapKeyRef");
     if !reference.is_set() {
-        value_from.error("valueFrom is translated with secretKeyRef or configMapKeyRef");
+        // Any other source is refused by its name.
+        if !(value_from.entries().iter()).any(|(_, source)| source.is_set()) {
+            value_from.error("valueFrom names no source");
+        }
         return (String::new(), "value", Value::Null);
     }
     let fields = reference.fields();

@@ -21,6 +21,23 @@ fn yaml(text: &str) -> String {
 }
 
 #[test]
+fn keys_flatten_and_health() {
+    check(
+        cel,
+        r#"
+        pods[0].labels.keys() => ["team"]
+        login.keys() => secret ["k3y","token"]
+        [[1], 2, [[3]]].flatten() => [1,2,[3]]
+        [login.k3y].flatten() => secret [1,2]
+        k8s.isHealthy({"status": {"conditions": [{"type": "Ready", "status": "True"}]}}) => true
+        k8s.getHealth({"status": {"phase": "Failed"}}).state => "Degraded"
+        k8s.unhealthy([]) => []
+        "#,
+    );
+    assert!(cel("k8s.isHealthy(item.pod)").contains("does not take (null_type)"));
+}
+
+#[test]
 fn operators_and_macros() {
     check(
         cel,

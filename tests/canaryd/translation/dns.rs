@@ -60,9 +60,15 @@ fn the_server_may_be_a_name_or_the_systems() {
     };
     let passing = [
         "query: both.test".to_owned(),
-        format!("query: 7.pointers.test, querytype: PTR, exactreply: [both.test.], server: four.test, port: {}", names.port),
+        format!(
+            "query: 7.pointers.test, querytype: PTR, exactreply: [both.test.], server: four.test, port: {}",
+            names.port
+        ),
     ];
-    let failing = [format!("query: both.test, server: absent.test, port: {}", names.port)];
+    let failing = [format!(
+        "query: both.test, server: absent.test, port: {}",
+        names.port
+    )];
     let folder = Folder::with_spec(&checks("dns", &passing, &failing));
     assert_verdicts(&folder, &["--resolver", &names.address]);
 }

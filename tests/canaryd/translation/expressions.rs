@@ -12,7 +12,10 @@ const BODY: &str =
 /// At `/json` the body is declared as JSON, and at `/text` it is not.
 #[track_caller]
 fn judge_tests(path: &str, passing: &[&str], failing: &[&str]) {
-    let headers = [("content-type", "application/json; charset=utf-8"), ("x-zone", "eu")];
+    let headers = [
+        ("content-type", "application/json; charset=utf-8"),
+        ("x-zone", "eu"),
+    ];
     let routes = Router::new()
         .route("/json", get(async move || (headers, BODY)))
         .route("/text", get(async || BODY));
@@ -54,21 +57,43 @@ fn variables_keep_their_meaning() {
 #[test]
 fn only_what_reads_as_true_passes() {
     let passing = ["json.up", "'true'", "code == 200 ? 1 : 0"];
-    let failing = ["json.word", "json.used", "content", "json.lists", "code == 200 ? 'ok' : 'true'"];
+    let failing = [
+        "json.word",
+        "json.used",
+        "content",
+        "json.lists",
+        "code == 200 ? 'ok' : 'true'",
+    ];
     judge_tests("/json", &passing, &failing);
 }
 
 #[test]
 fn numbers_of_json_divide_as_doubles() {
-    let passing = ["json.used / json.size > 0.7", "json.lists[1][0] * 1.5 == 3.0", "json.used + 0.5 > 3"];
+    let passing = [
+        "json.used / json.size > 0.7",
+        "json.lists[1][0] * 1.5 == 3.0",
+        "json.used + 0.5 > 3",
+    ];
     judge_tests("/json", &passing, &["json.used / json.size < 0.7"]);
 }
 
 #[test]
 fn json_is_empty_under_another_content_type() {
-    let lenient = ["!has(json.up)", "json.up == false || code == 200", "size(json) == 0"];
-    judge_tests("/text", &lenient, &["json.up", "has(json.up)", "'up' in json"]);
-    judge_tests("/json", &["'up' in json", "has(json.up)"], &[lenient[0], lenient[2]]);
+    let lenient = [
+        "!has(json.up)",
+        "json.up == false || code == 200",
+        "size(json) == 0",
+    ];
+    judge_tests(
+        "/text",
+        &lenient,
+        &["json.up", "has(json.up)", "'up' in json"],
+    );
+    judge_tests(
+        "/json",
+        &["'up' in json", "has(json.up)"],
+        &[lenient[0], lenient[2]],
+    );
 }
 
 #[test]

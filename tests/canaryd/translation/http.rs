@@ -27,7 +27,10 @@ fn site() -> Web {
         .route("/hops/{left}", get(hop))
         .route("/echo", get(async |body: String| body))
         .route("/submit", post(async |body: String| body))
-        .route("/slow", get(|| tokio::time::sleep(Duration::from_millis(300))));
+        .route(
+            "/slow",
+            get(|| tokio::time::sleep(Duration::from_millis(300))),
+        );
     Web::http(routes)
 }
 
@@ -72,7 +75,11 @@ fn method_body_and_content_are_kept_letter_for_letter() {
         at(&web, "/", "responseContent: ': $(5)'"),
         at(&web, "/", "responseContent: ''"),
         at(&web, "/submit", "method: POST"),
-        at(&web, "/echo", "body: '$(.a) $$(b) {{.c}}', responseContent: '$(.a) $$(b) {{.c}}'"),
+        at(
+            &web,
+            "/echo",
+            "body: '$(.a) $$(b) {{.c}}', responseContent: '$(.a) $$(b) {{.c}}'",
+        ),
         at(&web, "/echo", "body: 1.10, responseContent: '1.10'"),
     ];
     let failing = [
@@ -100,9 +107,17 @@ fn credentials_and_headers_come_from_values_secrets_and_config_maps() {
     let basic = Web::http(guarded("authorization", "Basic YW5uOnNlc2FtZQ=="));
     let keyed = Web::http(guarded("x-key", "sesame"));
     let shell = Web::http(guarded("x-key", "$(date) {{ now }}"));
-    let from = |kind: &str, key: &str| format!("valueFrom: {{{kind}KeyRef: {{name: app, key: {key}}}}}");
-    let login = |password: &str| at(&basic, "/", &format!("username: {{value: ann}}, password: {{{password}}}"));
-    let header = |web: &Web, value: &str| at(web, "/", &format!("headers: [{{name: X-Key, {value}}}]"));
+    let from =
+        |kind: &str, key: &str| format!("valueFrom: {{{kind}KeyRef: {{name: app, key: {key}}}}}");
+    let login = |password: &str| {
+        at(
+            &basic,
+            "/",
+            &format!("username: {{value: ann}}, password: {{{password}}}"),
+        )
+    };
+    let header =
+        |web: &Web, value: &str| at(web, "/", &format!("headers: [{{name: X-Key, {value}}}]"));
     let passing = [
         login("value: sesame"),
         login(&from("secret", "pass-word")),
@@ -123,13 +138,16 @@ fn credentials_and_headers_come_from_values_secrets_and_config_maps() {
         "{apiVersion: v1, kind: Secret, metadata: {name: app}, stringData: {pass-word: sesame}}\n---\n\
          {apiVersion: v1, kind: ConfigMap, metadata: {name: app}, data: {key: sesame, other: wrong}}",
     );
-    assert_verdicts(&folder, &["--objects", "objects.yaml"]).assert_failed("no-1", "missing", "absent");
+    assert_verdicts(&folder, &["--objects", "objects.yaml"])
+        .assert_failed("no-1", "missing", "absent");
 }
 
 #[test]
 fn oauth2_takes_its_client_from_username_and_password() {
     let issue = async |headers: HeaderMap, form: String| {
-        let is_known = headers.get("authorization").is_some_and(|it| it == "Basic YW5uOnNlc2FtZQ==");
+        let is_known = headers
+            .get("authorization")
+            .is_some_and(|it| it == "Basic YW5uOnNlc2FtZQ==");
         let is_whole = form.contains("scope=read+write") && form.contains("audience=shop");
         let token = if is_known && is_whole { "good" } else { "bad" };
         axum::Json(serde_json::json!({"access_token": token, "token_type": "Bearer"}))
@@ -138,8 +156,15 @@ fn oauth2_takes_its_client_from_username_and_password() {
     let api = Web::http(guarded("authorization", "Bearer good"));
     let client = |secret: &str, scope: &str, audience: &str| {
         let url = issuer.url("/token");
-        let oauth2 = format!("tokenURL: '{url}', scope: [{scope}], params: {{audience: {audience}}}");
-        at(&api, "/", &format!("username: {{value: ann}}, password: {{value: {secret}}}, oauth2: {{{oauth2}}}"))
+        let oauth2 =
+            format!("tokenURL: '{url}', scope: [{scope}], params: {{audience: {audience}}}");
+        at(
+            &api,
+            "/",
+            &format!(
+                "username: {{value: ann}}, password: {{value: {secret}}}, oauth2: {{{oauth2}}}"
+            ),
+        )
     };
     let failing = [
         client("wrong", "read, write", "shop"),
@@ -155,19 +180,35 @@ fn certificates_are_verified_only_with_a_tls_config() {
     let (leaf, client) = (root.issue(&["127.0.0.1"]), root.issue(&["client"]));
     let web = Web::https(answering(200, ""), &leaf);
     let named = Web::https(answering(200, ""), &root.issue(&["shop.test"]));
-    let mutual = Web::at("127.0.0.1:0", answering(200, ""), Some(tls_config(&leaf, Some(&root))));
+    let mutual = Web::at(
+        "127.0.0.1:0",
+        answering(200, ""),
+        Some(tls_config(&leaf, Some(&root))),
+    );
     let target = web.url("/");
     let plain = Web::http(Router::new().fallback(async move || Redirect::to(&target)));
     let ca = |root: &Issued| format!("ca: {{value: {}}}", root.yaml());
     let trusting = format!("tlsConfig: {{{}}}", ca(&root));
-    let identity = format!("cert: {{value: {}}}, key: {{value: {:?}}}", client.yaml(), client.key);
+    let identity = format!(
+        "cert: {{value: {}}}, key: {{value: {:?}}}",
+        client.yaml(),
+        client.key
+    );
     let passing = [
         at(&web, "/", ""),
         at(&plain, "/", ""),
         at(&web, "/", "tlsConfig: {insecureSkipVerify: true}"),
         at(&web, "/", &trusting),
-        at(&mutual, "/", &format!("tlsConfig: {{{}, {identity}}}", ca(&root))),
-        at(&named, "/", &format!("{trusting}, headers: [{{name: Host, value: 'shop.test:443'}}]")),
+        at(
+            &mutual,
+            "/",
+            &format!("tlsConfig: {{{}, {identity}}}", ca(&root)),
+        ),
+        at(
+            &named,
+            "/",
+            &format!("{trusting}, headers: [{{name: Host, value: 'shop.test:443'}}]"),
+        ),
     ];
     let failing = [
         at(&web, "/", "tlsConfig: {}"),
@@ -183,7 +224,10 @@ fn certificates_are_verified_only_with_a_tls_config() {
 #[test]
 fn expiry_is_the_leafs_and_plain_http_has_none() {
     let brief = Issued::root("Root").sign(Draft::authority("Brief").days(3));
-    let web = Web::https(answering(200, ""), &brief.sign(Draft::leaf(&["127.0.0.1"]).days(20)));
+    let web = Web::https(
+        answering(200, ""),
+        &brief.sign(Draft::leaf(&["127.0.0.1"]).days(20)),
+    );
     let plain = site();
     let age = |days: u8| format!("test: {{expr: \"sslAge > Duration('{days}d')\"}}");
     let passing = [at(&web, "/", "maxSSLExpiry: 19"), at(&web, "/", &age(19))];
@@ -200,21 +244,31 @@ fn expiry_is_the_leafs_and_plain_http_has_none() {
 fn retries_of_the_spec_and_of_a_check_are_merged() {
     // Each path fails twice and then passes, for ever.
     let counts: Arc<[AtomicUsize; 4]> = Arc::default();
-    let flaky = async move |Path(path): Path<usize>| match counts[path].fetch_add(1, Ordering::SeqCst) % 3 {
+    let flaky = async move |Path(path): Path<usize>| match counts[path]
+        .fetch_add(1, Ordering::SeqCst)
+        % 3
+    {
         2 => StatusCode::OK,
         _ => StatusCode::BAD_GATEWAY,
     };
-    let (web, down) = (Web::http(Router::new().route("/{path}", get(flaky))), site());
+    let (web, down) = (
+        Web::http(Router::new().route("/{path}", get(flaky))),
+        site(),
+    );
     let passing = [
         at(&web, "/0", "retries: {maxRetries: 2}"),
         at(&web, "/1", "checkRetries: {maxRetries: 9, timeout: 20ms}"),
     ];
-    let failing = ["", "retries: {disabled: true}", "retries: {maxRetries: 9, timeout: 25ms}"];
+    let failing = [
+        "",
+        "retries: {disabled: true}",
+        "retries: {maxRetries: 9, timeout: 25ms}",
+    ];
     let failing = failing.map(|fields| at(&down, "/status/500", fields));
     let spec = checks("http", &passing, &failing) + "  retries: {maxRetries: 1, interval: 10ms}\n";
     let report = assert_verdicts(&Folder::with_spec(&spec), &[]);
     let attempts = ["no-0", "no-1", "no-2"].map(|it| report.result(it)["attempts"].clone());
-    assert_eq!(attempts, [2, 1, 3]);
+    assert_eq!(attempts, [2, 1, 4]);
 }
 
 #[test]

@@ -39,7 +39,8 @@ items:
 ";
     let output = import(file);
     let printed: serde_json::Value = serde_yaml::from_str(&output.stdout).unwrap();
-    let metadata = serde_json::json!({"name": "a", "namespace": "default", "labels": {"version": "1.10"}});
+    let metadata =
+        serde_json::json!({"name": "a", "namespace": "default", "labels": {"version": "1.10"}});
     assert_eq!(printed["metadata"], metadata);
     assert_eq!(printed["spec"]["suspend"], true);
     assert!(output.stderr.contains("left out: 1"), "{output:?}");
@@ -49,25 +50,50 @@ items:
 fn schedules_keep_their_times() {
     for (written, expected, warnings) in [
         ("interval: 90", "schedule: '@every 90s'", 0),
-        ("schedule: '@every 5m'\n  interval: 9", "schedule: '@every 5m'", 1),
-        ("schedule: CRON_TZ=Asia/Tokyo 0 9 * * *", "{schedule: 0 9 * * *, timeZone: Asia/Tokyo}", 0),
+        (
+            "schedule: '@every 5m'\n  interval: 9",
+            "schedule: '@every 5m'",
+            1,
+        ),
+        (
+            "schedule: CRON_TZ=Asia/Tokyo 0 9 * * *",
+            "{schedule: 0 9 * * *, timeZone: Asia/Tokyo}",
+            0,
+        ),
         ("schedule: '@never'", "suspend: true", 1),
-        ("interval: 60\n  replicas: 0", "{schedule: '@every 1m', suspend: true}", 0),
+        (
+            "interval: 60\n  replicas: 0",
+            "{schedule: '@every 1m', suspend: true}",
+            0,
+        ),
         ("replicas: 1", "{}", 1),
     ] {
-        let output = import(&checker("tcp: [{endpoint: 'a.test:1'}]").replace("interval: 30", written));
+        let output =
+            import(&checker("tcp: [{endpoint: 'a.test:1'}]").replace("interval: 30", written));
         let mut printed: serde_json::Value = serde_yaml::from_str(&output.stdout).unwrap();
         printed["spec"].as_object_mut().unwrap().remove("steps");
-        assert_eq!(printed["spec"], serde_yaml::from_str::<serde_json::Value>(expected).unwrap());
+        assert_eq!(
+            printed["spec"],
+            serde_yaml::from_str::<serde_json::Value>(expected).unwrap()
+        );
         assert_eq!(problems(&output).len(), warnings, "{output:?}");
     }
-    assert_warns("tcp: [{endpoint: 'a.test:1'}]\nicon: db", 7, "\"icon\" is dropped");
+    assert_warns(
+        "tcp: [{endpoint: 'a.test:1'}]\nicon: db",
+        7,
+        "\"icon\" is dropped",
+    );
 }
 
 #[test]
 fn a_daemon_serves_and_reloads_such_a_file() {
     let web = Web::http(answering(200, ""));
-    let spec = |code: u16| checker(&format!("http: [{{name: shop, url: '{}', responseCodes: [{code}]}}]", web.url("/")));
+    let spec = |code: u16| {
+        checker(&format!(
+            "http: [{{name: shop, url: '{}', responseCodes: [{code}]}}]",
+            web.url("/")
+        ))
+    };
     let folder = Folder::with_spec(&spec(200));
     let daemon = Daemon::serve(&folder, &[]);
     let await_success = |value: f64| {

@@ -4,7 +4,11 @@ use super::{assert_verdicts, assert_warns, checker, checks, import};
 use crate::support::binary::{Folder, Report};
 
 fn pod(namespace: &str, name: &str, ready: bool) -> String {
-    let (phase, status) = if ready { ("Running", "True") } else { ("Pending", "False") };
+    let (phase, status) = if ready {
+        ("Running", "True")
+    } else {
+        ("Pending", "False")
+    };
     format!(
         "---\napiVersion: v1\nkind: Pod\n\
          metadata: {{namespace: {namespace}, name: {name}, labels: {{app: {name}}}}}\n\
@@ -79,8 +83,13 @@ fn a_test_reads_the_objects_through_their_wrappers() {
         "results[0].Object.metadata.namespace == 'default'",
     ];
     let passing = tests.map(|test| format!("test: {{expr: {test:?}}}"));
-    let failing = passing.clone().map(|it| it + ", namespaceSelector: {name: lab}");
-    judge_pods(&passing.each_ref().map(|it| &**it), &failing.each_ref().map(|it| &**it));
+    let failing = passing
+        .clone()
+        .map(|it| it + ", namespaceSelector: {name: lab}");
+    judge_pods(
+        &passing.each_ref().map(|it| &**it),
+        &failing.each_ref().map(|it| &**it),
+    );
 }
 
 #[test]
@@ -95,6 +104,10 @@ fn a_test_decides_for_itself_whether_nothing_is_enough() {
     ];
     judge_pods(&passing, &failing);
     let spec = |test: &str| format!("kubernetes:\n- kind: Pod\n  test: {{expr: '{test}'}}");
-    assert_warns(&spec("results.all(r, true)"), 8, "can pass when no object is found");
+    assert_warns(
+        &spec("results.all(r, true)"),
+        8,
+        "can pass when no object is found",
+    );
     assert_eq!(import(&checker(&spec("size(results) > 0"))).stderr, "");
 }

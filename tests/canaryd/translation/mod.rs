@@ -84,7 +84,9 @@ fn import(file: &str) -> Output {
 /// The first line of each error and warning.
 fn problems(output: &Output) -> Vec<&str> {
     let lines = output.stderr.lines();
-    lines.filter_map(|it| it.strip_prefix("spec.yaml:")).collect()
+    lines
+        .filter_map(|it| it.strip_prefix("spec.yaml:"))
+        .collect()
 }
 
 /// It is imported with one warning, on this line.

@@ -8,12 +8,18 @@ use crate::support::web::Raw;
 fn tcp_connects_and_takes_a_test() {
     let server = Raw::replying("");
     let open = |fields: &str| format!("endpoint: '{}', {fields}", server.address);
-    let passing = [open("thresholdMillis: 60000"), open("test: {expr: 'duration < 60000'}")];
+    let passing = [
+        open("thresholdMillis: 60000"),
+        open("test: {expr: 'duration < 60000'}"),
+    ];
     let failing = [
         format!("endpoint: '127.0.0.1:{}'", free_port()),
         open("test: {expr: 'duration > 60000'}"),
     ];
     judge("tcp", &passing, &failing).assert_failed("no-0", "connect", "");
-    let printed = import(&checker("tcp:\n- {endpoint: 'a.test:1', thresholdMillis: 1500}")).stdout;
+    let printed = import(&checker(
+        "tcp:\n- {endpoint: 'a.test:1', thresholdMillis: 1500}",
+    ))
+    .stdout;
     assert!(printed.contains("timeout: 1500ms"), "{printed}");
 }

@@ -24,12 +24,21 @@ fn paths_in_templates_carry_over_and_the_text_around_them_is_kept() {
         assert_eq!(request.uri, "/test/default/$%7BFLUX%7D");
         assert_eq!(request.body, "$$(5)$ $(5)$$(5)My check!");
     }
-    assert_warns("http:\n- url: http://a.test/\n  env: [{name: a, value: b}]", 8, "nothing reads it");
+    assert_warns(
+        "http:\n- url: http://a.test/\n  env: [{name: a, value: b}]",
+        8,
+        "nothing reads it",
+    );
 }
 
 #[test]
 fn depends_on_sorts_and_only_a_passed_check_has_outputs() {
-    let login = async || ([("x-zone", "eu")], axum::Json(serde_json::json!({"token": "t0"})));
+    let login = async || {
+        (
+            [("x-zone", "eu")],
+            axum::Json(serde_json::json!({"token": "t0"})),
+        )
+    };
     let routes = Router::new().route("/login", get(login));
     let web = Web::http(routes.route("/use/{zone}", any(async || "")));
     let url = web.url("");
@@ -49,13 +58,17 @@ fn depends_on_sorts_and_only_a_passed_check_has_outputs() {
     report.assert_passed(&["log-in", "use", "after"]);
     assert_eq!(report.step("reader")["status"], "skipped");
     let used = &web.requests()[1];
-    assert_eq!((&*used.uri, used.header("authorization")), ("/use/eu", Some("Bearer t0")));
+    assert_eq!(
+        (&*used.uri, used.header("authorization")),
+        ("/use/eu", Some("Bearer t0"))
+    );
 }
 
 /// Runs over two VirtualServices: `up` has a server that passes, and `down` one that fails.
 #[track_caller]
 fn run_on_services(file: &str) -> Report {
-    let servers = [("up", 200), ("down", 503)].map(|(name, code)| (name, Web::http(answering(code, ""))));
+    let servers =
+        [("up", 200), ("down", 503)].map(|(name, code)| (name, Web::http(answering(code, ""))));
     let service = |(name, web): &(&str, Web)| {
         format!(
             "---\napiVersion: networking.istio.io/v1\nkind: VirtualService\n\
@@ -103,6 +116,7 @@ fn a_check_runs_for_each_of_its_kubernetes_resources() {
   kubernetesResources:";
     let report = run_on_services(&checker(&format!("{check} [{{kind: VirtualService}}]")));
     assert_eq!(report.results("ingress")[0]["labels"]["is"], "down");
-    let halves = "[{kind: VirtualService, name: up}, {kind: VirtualService, labelSelector: is=down}]";
+    let halves =
+        "[{kind: VirtualService, name: up}, {kind: VirtualService, labelSelector: is=down}]";
     run_on_services(&checker(&format!("{check} {halves}")));
 }
