@@ -12,7 +12,7 @@ printf '%s\n' '' '**************************************************************
 	'****************************************************************************' '' >&2
 endef
 
-.PHONY: help build fmt lint lint-page lint-python test lab lab-conda lab-prometheus lab-python
+.PHONY: help build fmt generate lint lint-page lint-python test lab lab-conda lab-prometheus lab-python
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -22,6 +22,9 @@ build: ## Build target/release/canaryd
 
 fmt: ## Format the code
 	cargo fmt
+
+generate: ## Write crds/ anew from the types
+	cargo run --quiet -- crds --output-dir crds
 
 lint: lint-page lint-python ## Check formatting, and run clippy, shellcheck, ESLint, tsc, ruff and mypy
 	cargo fmt --check

@@ -11,6 +11,7 @@ mod load;
 mod lookup;
 mod net;
 mod objects;
+mod operator;
 mod publish;
 mod resolve;
 mod results;

@@ -46,6 +46,7 @@ pub(super) struct Daemon {
     pub(super) health: Arc<Health>,
     /// Where its routes are.
     pub(super) url: String,
+    pub(super) address: SocketAddr,
     /// Routes have threads of their own: a scrape then adds nothing to a check's latency, and
     /// `/healthz` can still say that the engine has stalled.
     server: Option<Runtime>,
@@ -71,7 +72,7 @@ impl Daemon {
             health: Box::new(move || watched.check()),
             ready: AtomicBool::new(false),
         });
-        let url = listener.url()?;
+        let (url, address) = (listener.url()?, listener.address()?);
         let server = super::runtime("routes")
             .worker_threads(1)
             .max_blocking_threads(64)
@@ -82,6 +83,7 @@ impl Daemon {
             published,
             health,
             url,
+            address,
             server: Some(server),
             token,
             identity,

@@ -1,8 +1,10 @@
 //! The commands, one to a file. This is the only place that wires the other modules together.
 
+mod crds;
 mod daemon;
 mod demo;
 mod import;
+mod operator;
 mod options;
 mod output;
 mod reload;
@@ -37,6 +39,8 @@ enum Command {
     Run(run::Arguments),
     /// Run Canaries on their schedules, and serve their results and metrics
     Serve(serve::Arguments),
+    /// Run a cluster's Canaries and presets, and write their status
+    Operator(operator::Arguments),
     /// List every error in the specs, with no network
     Validate(validate::Arguments),
     /// Print the Plugins of presets, with every option resolved
@@ -45,6 +49,8 @@ enum Command {
     Import(import::Arguments),
     /// Check a small built-in world with planted faults; needs no network or cluster
     Demo(demo::Arguments),
+    /// Print the CustomResourceDefinitions that the operator reads
+    Crds(crds::Arguments),
     /// Print the JSON Schema of specs, for editors
     Schema,
     /// Print a completion script for a shell
@@ -91,6 +97,8 @@ impl Command {
         match self {
             Command::Run(arguments) => run::run(arguments, common).await,
             Command::Serve(arguments) => serve::run(arguments, common).await,
+            Command::Operator(arguments) => operator::run(arguments, common).await,
+            Command::Crds(arguments) => crds::run(&arguments),
             Command::Validate(arguments) => validate::run(&arguments),
             Command::Render(arguments) => render::run(arguments, common).await,
             Command::Import(arguments) => import::run(&arguments),

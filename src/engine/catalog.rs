@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::compile;
 use super::config::{self, Templates};
 use super::plan::{Linked, Plan};
 use super::refs;
+use super::{Environment, compile};
 use crate::diagnostic::{Diagnostics, suggestion};
 use crate::load::{Document, Problem};
 use crate::resolve::graph;
@@ -16,9 +16,9 @@ use crate::spec::{Key, Kind};
 
 #[derive(Default)]
 pub(crate) struct Catalog {
-    plans: BTreeMap<Key, Arc<Plan>>,
-    templates: Templates,
-    presets: Arc<Documents>,
+    pub(super) plans: BTreeMap<Key, Arc<Plan>>,
+    pub(super) templates: Templates,
+    pub(super) presets: Arc<Documents>,
 }
 
 impl Catalog {
@@ -107,7 +107,7 @@ impl Catalog {
     }
 
     /// Each plan, told what the others read of it.
-    pub(super) fn linked(&self) -> BTreeMap<Key, Arc<Linked>> {
+    pub(super) fn linked(&self, environment: &Environment) -> BTreeMap<Key, Arc<Linked>> {
         let mut linked: BTreeMap<Key, Linked> = (self.plans.iter())
             .map(|(key, plan)| {
                 let kept = plan.steps.iter().map(|step| step.kept).collect();
@@ -122,7 +122,11 @@ impl Catalog {
                 )
             })
             .collect();
-        for read in self.plans.values().flat_map(|plan| &plan.canary_reads) {
+        for read in self
+            .plans
+            .values()
+            .flat_map(|plan| environment.allowed_reads(plan))
+        {
             if let Some(canary) = linked.get_mut(&read.key) {
                 canary.keep_for(&read.vocabulary);
             }

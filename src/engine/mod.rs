@@ -15,6 +15,7 @@ mod fetch;
 mod fleet;
 mod inputs;
 mod jobs;
+mod library;
 mod once;
 mod pace;
 mod plan;
@@ -34,6 +35,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 pub(crate) use catalog::Catalog;
+pub(crate) use library::{Compiled, Library};
 pub(crate) use once::{Once, resolve_once, run_once};
 pub(crate) use scheduler::{Health, Scheduler};
 

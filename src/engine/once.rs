@@ -23,7 +23,7 @@ pub(crate) struct Once<'a> {
 
 /// Runs what is chosen, and the Canaries that it reads. The results are in the environment's store.
 pub(crate) async fn run_once(catalog: &Catalog, chosen: Once<'_>, environment: &Arc<Environment>) {
-    let slots: Vec<_> = (catalog.linked().into_iter())
+    let slots: Vec<_> = (catalog.linked(environment).into_iter())
         .map(|(key, linked)| (environment.store.open(&key), key, linked))
         .collect();
     for (slot, ..) in &slots {

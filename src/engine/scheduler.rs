@@ -59,6 +59,13 @@ impl Scheduler {
         }
     }
 
+    /// Ends a Canary's runner, and leaves its state in the store.
+    pub(crate) async fn stop(&mut self, key: &Key) {
+        if let Some(running) = self.running.remove(key) {
+            running.stop().await;
+        }
+    }
+
     /// Makes the catalog's Canaries the ones that run. Those that have not changed are left alone.
     /// `errors` tells why a Canary's newest spec does not load; the catalog may hold an older one.
     pub(crate) async fn apply(&mut self, catalog: &Catalog, errors: &BTreeMap<Key, Arc<str>>) {
@@ -66,7 +73,7 @@ impl Scheduler {
             errors.keys().map(|key| (key.clone(), None)).collect();
         wanted.extend(
             catalog
-                .linked()
+                .linked(&self.environment)
                 .into_iter()
                 .map(|(key, linked)| (key, Some(linked))),
         );
@@ -77,7 +84,7 @@ impl Scheduler {
         });
         for (key, running) in outdated.collect::<Vec<_>>() {
             running.stop().await;
-            if !matches!(wanted.get(&key), Some(Some(_))) {
+            if !wanted.contains_key(&key) {
                 self.environment.store.remove(&key);
             }
         }
@@ -92,7 +99,10 @@ impl Scheduler {
                 slot.update(|state| state.error = error);
             }
             if is_new {
-                slot.update(|state| state.awaits_first_run = linked.is_some());
+                slot.update(|state| match linked {
+                    Some(_) => state.awaits_first_run = true,
+                    None => state.stall(),
+                });
                 new.push((key, linked, slot));
             }
         }

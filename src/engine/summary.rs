@@ -155,7 +155,7 @@ fn assemble(
         done.iter().flatten().any(|done| done.stale) || outputs.iter().any(|output| output.stale);
     // What is read of a config step is what it has published, never what it refused to.
     let fields = match (&underway.step.config, outputs.as_slice()) {
-        (Some(_), [only]) if underway.step.for_each.is_none() => {
+        (Some(_), [only]) if underway.step.for_each.is_none() && !only.is_value_lost => {
             fields.with("value", only.value.clone())
         }
         (Some(_), _) => fields.without("value"),

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Environment;
+use super::plan::{CanaryRead, Plan};
 use crate::net::{DenyList, Net};
 use crate::objects::Reader;
 use crate::results::{Failure, Reason};
@@ -32,6 +33,14 @@ impl Environment {
             Some(tenancy) => self.net.denying(tenancy.deny.clone()),
             None => self.net.clone(),
         }
+    }
+
+    /// A read that will be refused must have no effect on the Canary that it names.
+    pub(super) fn allowed_reads<'a>(
+        &'a self,
+        plan: &'a Plan,
+    ) -> impl Iterator<Item = &'a CanaryRead> {
+        (plan.canary_reads.iter()).filter(|read| self.may_read(&plan.key, &read.key).is_ok())
     }
 
     pub(super) fn may_read(&self, reader: &Key, read: &Key) -> Result<(), Failure> {

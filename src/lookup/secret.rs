@@ -66,6 +66,6 @@ fn to_query(spec: &spec::Secret) -> Result<Query, Failure> {
             None => any_type,
         },
         secret_data: spec.name.is_some(),
-        is_exempt: false,
+        ..Query::default()
     })
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::StatusCode;
+use http::request::Builder;
 use http_body_util::BodyExt;
 use kube::Client;
 use kube::client::Body;
@@ -133,19 +134,10 @@ impl Api {
         const BUSY_PAUSES: [u64; 5] = [100, 250, 500, 1_000, 2_000];
         let mut pauses = BUSY_PAUSES.into_iter().map(Duration::from_millis);
         loop {
-            let request = http::Request::get(url)
-                .header(http::header::ACCEPT, accept)
-                .header(http::header::USER_AGENT, USER_AGENT)
-                .body(Body::from(Vec::new()))
-                .map_err(|error| Fault::Other(Error::Invalid(error.to_string())))?;
-            let client = self.client().await.map_err(Fault::Other)?;
-            let response = client.send(request).await.map_err(Fault::unreachable)?;
-            let (status, body) = (response.status(), response.into_body());
+            let head = http::Request::get(url).header(http::header::ACCEPT, accept);
+            let (status, body) = self.send(head, Vec::new()).await?;
             if status.is_success() {
                 return Ok(body);
-            }
-            if status == StatusCode::UNAUTHORIZED {
-                self.client.set(None);
             }
             match pauses.next() {
                 Some(pause) if status == StatusCode::TOO_MANY_REQUESTS => {
@@ -157,6 +149,34 @@ impl Api {
                 }
             }
         }
+    }
+
+    /// One request of any kind, and its answer whatever the status.
+    pub(crate) async fn exchange(
+        &self,
+        head: Builder,
+        body: Vec<u8>,
+        limit: Duration,
+    ) -> Result<(StatusCode, Bytes), Error> {
+        let answer = async {
+            let (status, body) = self.send(head, body).await?;
+            Ok((status, whole(body).await?))
+        };
+        within(limit, answer)
+            .await
+            .map_err(|fault| fault.about("ask"))
+    }
+
+    async fn send(&self, head: Builder, body: Vec<u8>) -> Result<(StatusCode, Body), Fault> {
+        let request = (head.header(http::header::USER_AGENT, USER_AGENT))
+            .body(Body::from(body))
+            .map_err(|error| Fault::Other(Error::Invalid(error.to_string())))?;
+        let client = self.client().await.map_err(Fault::Other)?;
+        let response = client.send(request).await.map_err(Fault::unreachable)?;
+        if response.status() == StatusCode::UNAUTHORIZED {
+            self.client.set(None);
+        }
+        Ok((response.status(), response.into_body()))
     }
 
     fn explain(&self, fault: Fault, verb: &str, scope: &Scope) -> Error {

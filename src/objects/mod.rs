@@ -28,17 +28,17 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 
+pub(crate) use api::Api;
 pub(crate) use builtin::has_group as is_builtin_group;
 pub(crate) use connection::Connection;
 pub(crate) use fields::FieldSelector;
 pub(crate) use kinds::Kind;
 pub(crate) use labels::LabelSelector;
 pub(crate) use manifests::{Manifests, manifests};
-pub(crate) use object::{Derived, Object};
+pub(crate) use object::{Derived, Object, identity};
 pub(crate) use reader::{Found, Query, Reader, Reads, check_namespace};
 
 use crate::results::{Failure, Reason};
-use api::Api;
 use kinds::Spelling;
 use scope::Request;
 use signal::Signals;

@@ -79,7 +79,7 @@ impl Object {
 }
 
 /// The namespace, empty for a cluster-scoped object, and the name.
-pub(super) fn identity(object: &Value) -> (&str, &str) {
+pub(crate) fn identity(object: &Value) -> (&str, &str) {
     let text = |field| object["metadata"][field].as_str().unwrap_or_default();
     (text("namespace"), text("name"))
 }

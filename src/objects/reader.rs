@@ -28,6 +28,8 @@ pub(crate) struct Query {
     /// Lifts the tenancy rule, for what canaryd reads on a Canary's behalf, such as a route's
     /// Gateway. The kind must then be canaryd's choice and never the spec's.
     pub(crate) is_exempt: bool,
+    /// Watches no more than it asks for, although a wider watch could be shared.
+    pub(crate) is_narrow: bool,
 }
 
 impl Query {

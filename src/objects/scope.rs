@@ -70,7 +70,7 @@ impl Request<'_> {
             name: self.query.name.clone(),
             ..in_namespace.clone()
         };
-        if self.kind.is_secret() {
+        if self.kind.is_secret() || self.query.is_narrow {
             return vec![Scope {
                 labels: self.query.label_selector.clone(),
                 fields: self.query.field_selector.about("type"),

@@ -56,7 +56,11 @@ impl Listener {
         } else {
             "http"
         };
-        Ok(format!("{scheme}://{}", self.socket.local_addr()?))
+        Ok(format!("{scheme}://{}", self.address()?))
+    }
+
+    pub(crate) fn address(&self) -> std::io::Result<SocketAddr> {
+        self.socket.local_addr()
     }
 
     pub(crate) async fn serve(self, router: Router) -> std::io::Result<()> {

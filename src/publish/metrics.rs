@@ -7,7 +7,9 @@ use std::io::{self, Write};
 use jiff::Timestamp;
 use prometheus::{Encoder, Histogram, IntGauge, Opts, Registry, TextEncoder};
 
-use crate::results::{CheckResult, Phase, Plugins, State, Status, StepResult, Store, Totals};
+use crate::results::{
+    CheckResult, Origin, Phase, Plugins, State, Status, StepResult, Store, Totals,
+};
 use crate::spec::Key;
 
 /// The daemon's own metrics.
@@ -61,9 +63,11 @@ impl Metrics {
             .map_err(io::Error::other)?;
         let canaries: Vec<(String, &State)> = states
             .iter()
+            .filter(|state| state.origin != Origin::Elsewhere)
             .map(|state| (canary_labels(state), state))
             .collect();
         let steps: Vec<(String, &StepResult)> = (canaries.iter())
+            .filter(|(_, state)| state.origin == Origin::Here)
             .filter_map(|(labels, state)| Some((labels, state.shown_run()?)))
             .flat_map(|(labels, run)| {
                 run.steps

@@ -17,4 +17,4 @@ pub(crate) use history::PastRun;
 pub(crate) use output::Output;
 pub(crate) use plugins::{PluginState, Plugins, PresetState, Resolved};
 pub(crate) use run::{Answer, CheckResult, Planned, Run, Status, StepResult, Totals};
-pub(crate) use store::{Slot, Standing, State, Store, Thresholds};
+pub(crate) use store::{Edition, Origin, Slot, Standing, State, Store, Thresholds, Verdict};

@@ -25,6 +25,8 @@ pub(crate) struct Output {
     /// Whole objects, for the operator to write.
     pub(crate) config_maps: Vec<Value>,
     pub(crate) is_flag: bool,
+    /// It was taken from a status that had no room for its value.
+    pub(crate) is_value_lost: bool,
 }
 
 impl Output {
@@ -38,7 +40,12 @@ impl Output {
             stale: false,
             config_maps: Vec::new(),
             is_flag: false,
+            is_value_lost: false,
         }
+    }
+
+    pub(crate) fn known_value(&self) -> Option<&Value> {
+        (!self.is_value_lost).then_some(&self.value)
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Expiry, Reason};
 use crate::value::{Map, Value};
@@ -24,6 +24,13 @@ impl Run {
         self.steps
             .iter()
             .filter(|step| step.status == Status::Failed)
+    }
+
+    /// Its outputs alone, marked stale. None if it has none.
+    pub(super) fn remains(&self) -> Option<Run> {
+        let publishers = self.steps.iter().filter(|step| !step.outputs.is_empty());
+        let steps: Vec<_> = publishers.map(StepResult::remains).collect();
+        (!steps.is_empty()).then_some(Run { steps, ..*self })
     }
 
     /// The steps by name, as another Canary's templates read them.
@@ -57,6 +64,31 @@ pub(crate) struct StepResult {
 }
 
 impl StepResult {
+    fn remains(&self) -> StepResult {
+        let stale = |output: &super::Output| super::Output {
+            stale: true,
+            ..output.clone()
+        };
+        let value = self
+            .value
+            .get("value")
+            .map(|value| ("value", value.clone()));
+        StepResult {
+            name: self.name.clone(),
+            r#type: self.r#type,
+            status: Status::Skipped,
+            stale: true,
+            message: "the spec does not load".into(),
+            targets: 0,
+            results: Vec::new(),
+            outputs: self.outputs.iter().map(stale).collect(),
+            planned: Vec::new(),
+            value: Value::map(value.into_iter().chain([("ok", false.into())])),
+            unreadable: None,
+            totals: self.totals.clone(),
+        }
+    }
+
     pub(crate) fn result(&self, target: &str) -> Option<&CheckResult> {
         let found = self
             .results
@@ -69,7 +101,7 @@ impl StepResult {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Status {
     Passed,

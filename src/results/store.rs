@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use parking_lot::{Mutex, RwLock};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 use super::Run;
@@ -104,8 +104,31 @@ pub(crate) struct State {
     pub(crate) error: Option<Arc<str>>,
     pub(crate) next_run: Option<Timestamp>,
     pub(crate) missed_runs: u64,
+    pub(crate) origin: Origin,
+    /// The spec that runs now, and the one that ran last.
+    pub(crate) edition: Edition,
+    pub(crate) ran: Edition,
     /// Runs in a row that went against the verdict.
     dissent: u32,
+}
+
+/// Where a state's run comes from. One from a status has only the first failures as results.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Origin {
+    Here,
+    /// From the status, until the first run here.
+    Inherited,
+    /// From the status, since another replica runs the Canary.
+    Elsewhere,
+}
+
+/// One version of a Canary in a cluster. A file's is always the default.
+#[derive(Clone, Default)]
+pub(crate) struct Edition {
+    pub(crate) uid: Arc<str>,
+    /// From 1.
+    pub(crate) generation: i64,
+    pub(crate) run_at: Option<Arc<str>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -122,18 +145,19 @@ pub(crate) struct Thresholds {
 }
 
 /// A Canary in one word.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Standing {
     Failing,
     Invalid,
+    #[default]
     Pending,
     Passing,
     Suspended,
 }
 
 impl State {
-    fn new(key: &Key) -> State {
+    pub(crate) fn new(key: &Key) -> State {
         State {
             key: key.clone(),
             run: None,
@@ -143,6 +167,9 @@ impl State {
             error: None,
             next_run: None,
             missed_runs: 0,
+            origin: Origin::Here,
+            edition: Edition::default(),
+            ran: Edition::default(),
             dissent: 0,
         }
     }
@@ -167,6 +194,21 @@ impl State {
         self.verdict.filter(|_| !self.suspended)
     }
 
+    /// What was known of an earlier generation's spec is not to be reported of this one.
+    pub(crate) fn begin(&mut self, edition: Edition) {
+        if edition.generation != self.edition.generation {
+            (self.error, self.suspended) = (None, false);
+        }
+        self.edition = edition;
+    }
+
+    /// No spec of it runs any more. Its verdict goes, and its last good outputs stay.
+    pub(crate) fn stall(&mut self) {
+        self.run = self.run.as_deref().and_then(Run::remains).map(Arc::new);
+        (self.verdict, self.next_run, self.dissent) = (None, None, 0);
+        (self.awaits_first_run, self.suspended, self.ran.generation) = (false, false, 0);
+    }
+
     fn record(&mut self, run: Run, thresholds: Thresholds) {
         let ok = run.ok();
         let agrees = self.verdict.is_some_and(|verdict| verdict.ok == ok);
@@ -176,12 +218,16 @@ impl State {
             thresholds.failure
         };
         self.dissent = if agrees { 0 } else { self.dissent + 1 };
-        if !agrees && (self.awaits_first_run || self.dissent >= needed) {
+        // In a cluster, only a new generation sets the thresholds aside: a new leader does not.
+        let has_run = self.ran.generation > 0 && self.ran.generation == self.edition.generation;
+        let is_first = self.verdict.is_none() || (self.awaits_first_run && !has_run);
+        if !agrees && (is_first || self.dissent >= needed) {
             let since = run.started_at;
             self.verdict = Some(Verdict { ok, since });
             self.dissent = 0;
         }
         self.run = Some(Arc::new(run));
+        (self.origin, self.ran) = (Origin::Here, self.edition.clone());
         self.awaits_first_run = false;
         self.suspended = false;
     }

@@ -97,7 +97,7 @@ fn metadata() -> Json {
     })
 }
 
-pub(super) fn inlined<T: JsonSchema>() -> Json {
+pub(crate) fn inlined<T: JsonSchema>() -> Json {
     let settings = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
     settings.into_generator().subschema_for::<T>().to_value()
 }

@@ -1,0 +1,172 @@
+//! `canaryd operator`: the daemon, on a cluster's objects.
+
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, RandomState};
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use clap::Args;
+use ipnet::IpNet;
+
+use super::daemon::{Daemon, Protection, stop_signal};
+use super::options::{Cluster, Common};
+use super::{Error, Outcome};
+use crate::engine::{Environment, Tenancy};
+use crate::net::DenyList;
+use crate::objects::{self, LabelSelector};
+use crate::operator::{Client, Lease, Operator};
+use crate::results::text;
+use crate::spec::{Key, name_fault};
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    /// The address of the routes
+    #[arg(
+        long,
+        env = "CANARYD_LISTEN",
+        default_value = "0.0.0.0:9711",
+        value_name = "IP:PORT"
+    )]
+    listen: SocketAddr,
+    /// Watch only this namespace; may be repeated [default: all]
+    #[arg(long, env = "CANARYD_NAMESPACE", value_name = "NAME", value_delimiter = ',', value_parser = namespace)]
+    namespace: Vec<String>,
+    /// Run only the Canaries and presets with these labels, written as for kubectl
+    #[arg(long, env = "CANARYD_SELECTOR", value_name = "SELECTOR")]
+    selector: Option<LabelSelector>,
+    /// A namespace whose specs may use all of the operator's rights; may be repeated [default: its own]
+    #[arg(long, env = "CANARYD_TRUSTED_NAMESPACE", value_name = "NAME", value_delimiter = ',', value_parser = namespace)]
+    trusted_namespace: Vec<String>,
+    /// What other namespaces may not dial; may be repeated. `default` is loopback, link-local and
+    /// cloud metadata addresses, and `none` is no range
+    #[arg(long, env = "CANARYD_DENY_NETWORK", default_value = "default", value_name = "CIDR", value_delimiter = ',', value_parser = ranges)]
+    deny_network: Vec<Ranges>,
+    /// The Lease through which replicas elect a leader [default: canaryd; with --selector or
+    /// --namespace, a hash of them is added]
+    #[arg(long, env = "CANARYD_LEASE_NAME", value_name = "NAME", value_parser = name)]
+    lease_name: Option<String>,
+    /// The namespace of the Lease [default: its own]
+    #[arg(long, env = "CANARYD_LEASE_NAMESPACE", value_name = "NAME", value_parser = namespace)]
+    lease_namespace: Option<String>,
+    /// This replica's name in the Lease, which no other may have [default: the host's, and a random part]
+    #[arg(long, env = "CANARYD_IDENTITY", value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    identity: Option<String>,
+    #[command(flatten)]
+    protection: Protection,
+    #[command(flatten)]
+    cluster: Cluster,
+}
+
+pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
+    let stop = stop_signal()?;
+    let client = Arc::new(Client::new(arguments.cluster.connection()));
+    let own_namespace = client.own_namespace().await?;
+    let net = common.net()?;
+    let daemon = Daemon::start(arguments.listen, arguments.protection.clone())?;
+    let listeners = vec![daemon.address];
+
+    let objects = objects::watched(arguments.cluster.connection());
+    let (store, tenancy) = (
+        daemon.published.store.clone(),
+        arguments.tenancy(&own_namespace, listeners),
+    );
+    let lease = Lease::new(
+        client.clone(),
+        arguments.lease(&own_namespace),
+        arguments.identity(),
+    );
+    let operator = Operator {
+        client,
+        environment: Environment::new(
+            net,
+            objects.clone(),
+            store,
+            Some(tenancy),
+            common.base_domain.clone(),
+        ),
+        objects,
+        health: daemon.health.clone(),
+        metrics: daemon.published.metrics.clone(),
+        namespaces: arguments.namespace,
+        shard: arguments.selector.unwrap_or_default(),
+    };
+    let ended = tokio::select! {
+        ended = operator.run(&lease, || daemon.set_ready()) => ended,
+        () = stop => Ok(()),
+    };
+    lease.release().await;
+    ended?;
+    Ok(Outcome::Passed)
+}
+
+impl Arguments {
+    fn tenancy(&self, own_namespace: &str, listeners: Vec<SocketAddr>) -> Tenancy {
+        let mut trusted_namespaces = BTreeSet::from_iter(self.trusted_namespace.iter().cloned());
+        if trusted_namespaces.is_empty() {
+            trusted_namespaces.insert(own_namespace.to_owned());
+        }
+        tracing::info!(namespaces = ?trusted_namespaces, "trusting");
+        let ranges = self.deny_network.iter().flat_map(|ranges| ranges.0.clone());
+        Tenancy {
+            trusted_namespaces,
+            deny: Arc::new(DenyList::new(ranges.collect(), listeners)),
+        }
+    }
+
+    /// Two shards on one Lease would leave the Canaries of one of them unrun.
+    fn lease(&self, own_namespace: &str) -> Key {
+        let selector = self.selector.clone().unwrap_or_default().to_string();
+        let share = Vec::from_iter(BTreeSet::from_iter(
+            self.namespace.iter().map(String::as_str),
+        ))
+        .join(",")
+            + &selector;
+        let name = match &self.lease_name {
+            Some(name) => name.clone(),
+            None if share.is_empty() => "canaryd".to_owned(),
+            None => format!("canaryd-{}", &text::sha256(share.as_bytes())[..8]),
+        };
+        Key::new(
+            self.lease_namespace.as_deref().unwrap_or(own_namespace),
+            &name,
+        )
+    }
+
+    fn identity(&self) -> String {
+        self.identity.clone().unwrap_or_else(|| {
+            let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "canaryd".into());
+            format!(
+                "{host}_{:016x}",
+                RandomState::new().hash_one(std::process::id())
+            )
+        })
+    }
+}
+
+#[derive(Clone)]
+struct Ranges(Vec<IpNet>);
+
+fn ranges(text: &str) -> Result<Ranges, &'static str> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "default" => Ok(Ranges(DenyList::default_ranges())),
+        "none" => Ok(Ranges(Vec::new())),
+        text => (text
+            .parse()
+            .ok()
+            .or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from)))
+        .map(|range| Ranges(vec![range]))
+        .ok_or("write a range such as 10.0.0.0/8, an address, default or none"),
+    }
+}
+
+fn namespace(text: &str) -> Result<String, String> {
+    match text.contains('.') {
+        true => Err("a namespace has no dot in its name".into()),
+        false => name(text),
+    }
+}
+
+fn name(text: &str) -> Result<String, String> {
+    let text = text.trim();
+    name_fault(text).map_or_else(|| Ok(text.to_owned()), |rule| Err(format!("use {rule}")))
+}

@@ -1,0 +1,110 @@
+//! Specs that come and go one at a time, as in a cluster. Each is compiled once, when it arrives.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::config::Templates;
+use super::plan::Plan;
+use super::{Catalog, Environment};
+use crate::load::{Document, Problem};
+use crate::resolve::graph;
+use crate::results::text;
+use crate::spec::Key;
+use crate::value::Value;
+
+/// One object from the API server, compiled by itself.
+pub(crate) struct Compiled {
+    catalog: Catalog,
+    error: Option<Arc<str>>,
+}
+
+impl Compiled {
+    pub(crate) fn new(object: &Value) -> Compiled {
+        let (catalog, problems) =
+            Catalog::compile(Document::from_object(object.clone()).as_slice());
+        let errors: Vec<String> = problems
+            .iter()
+            .filter(|problem| problem.is_error())
+            .map(Problem::summary)
+            .collect();
+        let error = (!errors.is_empty()).then(|| text::message(&errors.join("; ")).into());
+        Compiled { catalog, error }
+    }
+
+    pub(crate) fn error(&self) -> Option<&str> {
+        self.error.as_deref()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Library {
+    canaries: BTreeMap<Key, Result<Arc<Plan>, Arc<str>>>,
+    templates: Templates,
+}
+
+impl Library {
+    pub(crate) fn insert(&mut self, key: Key, compiled: Compiled) {
+        let Compiled { mut catalog, error } = compiled;
+        if catalog.templates.is_empty() {
+            let plan = catalog
+                .plans
+                .remove(&key)
+                .ok_or_else(|| error.unwrap_or_default());
+            self.canaries.insert(key, plan);
+        }
+        self.templates.extend(catalog.templates);
+    }
+
+    pub(crate) fn remove_canary(&mut self, key: &Key) {
+        self.canaries.remove(key);
+    }
+
+    pub(crate) fn remove_template(&mut self, name: &str) {
+        self.templates.remove(name);
+    }
+
+    /// The Canaries that can run, and why the others cannot.
+    pub(crate) fn catalog(&self, environment: &Environment) -> (Catalog, BTreeMap<Key, Arc<str>>) {
+        let mut errors = self.cycles(environment);
+        let mut catalog = Catalog {
+            templates: self.templates.clone(),
+            ..Catalog::default()
+        };
+        for (key, compiled) in &self.canaries {
+            match compiled {
+                Ok(_) if errors.contains_key(key) => {}
+                Ok(plan) => drop(catalog.plans.insert(key.clone(), plan.clone())),
+                Err(error) => drop(errors.insert(key.clone(), error.clone())),
+            }
+        }
+        (catalog, errors)
+    }
+
+    /// A reader waits for the first run of what it reads, so these would wait for ever.
+    fn cycles(&self, environment: &Environment) -> BTreeMap<Key, Arc<str>> {
+        let plans = self.canaries.values().flatten();
+        let readers: Vec<&Arc<Plan>> = plans.filter(|plan| !plan.canary_reads.is_empty()).collect();
+        let edges_of = |reader: &&Arc<Plan>| {
+            environment
+                .allowed_reads(reader)
+                .filter_map(|read| {
+                    readers
+                        .binary_search_by(|plan| plan.key.cmp(&read.key))
+                        .ok()
+                })
+                .collect()
+        };
+        let mut errors = BTreeMap::new();
+        for cycle in graph::order(&Vec::from_iter(readers.iter().map(edges_of))).cycles {
+            let path = graph::describe_cycle(&cycle, |index| &readers[index].key);
+            let message: Arc<str> =
+                text::message(&format!("Canaries read each other in a cycle: {path}")).into();
+            errors.extend(
+                cycle
+                    .iter()
+                    .map(|index| (readers[*index].key.clone(), message.clone())),
+            );
+        }
+        errors
+    }
+}

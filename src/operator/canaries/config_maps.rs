@@ -1,0 +1,119 @@
+//! Keeps a Canary's outputs in ConfigMaps.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::status::Status;
+use crate::operator::Shared;
+use crate::operator::client::{Fault, Resource};
+use crate::operator::mirror::{fields, key_of};
+use crate::operator::owned::Owner;
+use crate::operator::workers::Outcome;
+use crate::results::{self, Origin, Run, State};
+use crate::spec::Key;
+use crate::value::{Map, Value};
+
+#[derive(Default)]
+pub(super) struct Written {
+    /// All that the Canary has now.
+    pub(super) names: Vec<String>,
+    /// Why the first that could not be written could not.
+    pub(super) refusal: Option<String>,
+    pub(super) has_written: bool,
+}
+
+pub(super) async fn write(
+    shared: &Shared,
+    canary: &Value,
+    state: &State,
+    status: &Status,
+) -> Result<Written, Fault> {
+    let mut written = Written::default();
+    let Some(run) = state.run.as_ref().filter(|_| state.origin == Origin::Here) else {
+        // Until a run here, what the last leader wrote of them stands.
+        let refused = status
+            .condition("Ready")
+            .filter(|ready| ready.reason == "OutputRefused");
+        written.refusal = refused.map(|ready| ready.message.clone());
+        written.names.clone_from(&status.config_maps);
+        return Ok(written);
+    };
+    let (wanted, is_whole) = (wanted(run), is_whole(run) && state.error.is_none());
+    let mut names: BTreeSet<&str> = status.config_maps.iter().map(String::as_str).collect();
+    if wanted.is_empty() && names.is_empty() {
+        return Ok(written);
+    }
+    let seen = shared.config_maps.read().await;
+    let owner = Owner {
+        client: &shared.client,
+        resource: Resource::CONFIG_MAP,
+        object: canary,
+    };
+    for (key, object) in &wanted {
+        let with_kept_keys = |existing: &Value| match is_whole {
+            true => object.clone(),
+            false => overlay(&Value::map([("data", existing["data"].clone())]), object),
+        };
+        if written.note(owner.keep(key, seen.get(key), with_kept_keys).await)? {
+            names.insert(&key.name);
+        }
+    }
+    for name in names {
+        let key = Key::new(&state.key.namespace, name);
+        let is_due = is_whole && !wanted.contains_key(&key);
+        if !(is_due && written.note(owner.delete(&key, seen.get(&key)).await)?) {
+            written.names.push(name.to_owned());
+        }
+    }
+    Ok(written)
+}
+
+impl Written {
+    /// Tells whether it worked. One refusal holds up neither the other ConfigMaps nor the status.
+    fn note(&mut self, outcome: Outcome) -> Result<bool, Fault> {
+        match outcome {
+            Ok(has_written) => self.has_written |= has_written,
+            Err(Fault::Refused(message)) => {
+                self.refusal.get_or_insert(message);
+                return Ok(false);
+            }
+            Err(fault) => return Err(fault),
+        }
+        Ok(true)
+    }
+}
+
+/// Several steps may each give keys of one ConfigMap. Of two for one key, a stale one gives way.
+fn wanted(run: &Run) -> BTreeMap<Key, Value> {
+    let mut outputs: Vec<_> = run.steps.iter().flat_map(|step| &step.outputs).collect();
+    outputs.sort_by_key(|output| !output.stale);
+    let mut wanted = BTreeMap::new();
+    for object in outputs.iter().flat_map(|output| &output.config_maps) {
+        let merged: &mut Value = wanted.entry(key_of(object)).or_default();
+        *merged = overlay(merged, object);
+    }
+    wanted
+}
+
+/// Whether every `config` step has just published something. Only then is it known which keys
+/// and ConfigMaps are no longer wanted.
+fn is_whole(run: &Run) -> bool {
+    let mut publishers = run.steps.iter().filter(|step| step.r#type == "config");
+    publishers.all(|step| {
+        step.status == results::Status::Passed && !step.stale && !step.outputs.is_empty()
+    })
+}
+
+fn overlay(below: &Value, above: &Value) -> Value {
+    if above.as_map().is_none() {
+        return above.clone();
+    }
+    let kept = fields(below);
+    let kept = kept
+        .iter()
+        .filter(|(key, _)| above.get(key).is_none())
+        .map(|(key, value)| (key, value.clone()));
+    let laid = above
+        .entries()
+        .map(|(key, value)| (key, overlay(&below[key], value)));
+    Map::from_iter(kept.chain(laid)).into()
+}

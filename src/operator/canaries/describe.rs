@@ -1,0 +1,199 @@
+//! From a Canary's state to its status. No I/O.
+
+use super::status::{Failure, Output, Status, Step, Verdict};
+use crate::operator::conditions::{Condition, Conditions};
+use crate::results::{self, Origin, Standing, State, StepResult, text};
+
+const MOST_FAILURES: usize = 20;
+const LARGEST_VALUE: usize = 32 << 10;
+
+/// `refusal` tells why an output could not be written.
+pub(super) fn status(
+    state: &State,
+    written: &Status,
+    config_maps: Vec<String>,
+    refusal: Option<&str>,
+) -> Status {
+    let steps = match &state.run {
+        // What was restored holds less than the status that it came from.
+        _ if state.origin != Origin::Here && state.error.is_none() => written.steps.clone(),
+        Some(run) => {
+            let mut room = Room::default();
+            run.steps
+                .iter()
+                .map(|result| step(result, &mut room))
+                .collect()
+        }
+        None => Vec::new(),
+    };
+    let mut status = Status {
+        observed_generation: state.edition.generation,
+        conditions: Vec::new(),
+        state: standing(state),
+        verdict: state.verdict.map(|verdict| Verdict {
+            ok: verdict.ok,
+            since: verdict.since,
+        }),
+        run_generation: state.ran.generation,
+        run_started_at: state.run.as_ref().map(|run| run.started_at),
+        last_handled_run_at: state.ran.run_at.as_deref().map(String::from),
+        passed: steps.iter().map(|step| step.passed).sum(),
+        failed: steps.iter().map(|step| step.failed).sum(),
+        steps,
+        config_maps,
+    };
+    status.conditions = conditions(state, &status, written, refusal);
+    status
+}
+
+/// A verdict on an earlier generation says nothing of this one. Maintenance is waited out, since
+/// a gate must not open on a spec that has never run.
+fn standing(state: &State) -> Standing {
+    let is_switched_off = state.suspended && state.next_run.is_none();
+    match state.standing() {
+        _ if state.error.is_some() => Standing::Invalid,
+        _ if state.ran.generation != state.edition.generation && !is_switched_off => {
+            Standing::Pending
+        }
+        standing => standing,
+    }
+}
+
+fn conditions(
+    state: &State,
+    status: &Status,
+    written: &Status,
+    refusal: Option<&str>,
+) -> Vec<Condition> {
+    let conditions = Conditions {
+        earlier: &written.conditions,
+        generation: status.observed_generation,
+    };
+    match (status.state, refusal) {
+        (Standing::Invalid, _) => conditions.stalled(state.error.as_deref().unwrap_or_default()),
+        (Standing::Pending, _) if state.suspended => conditions.reconciling(
+            "Maintenance",
+            "the first run waits for the end of maintenance",
+        ),
+        (Standing::Pending, _) => {
+            conditions.reconciling("FirstRun", "the first run of this spec has not finished")
+        }
+        (Standing::Suspended, _) => {
+            conditions.suspended("Suspended", "suspended, or in maintenance")
+        }
+        (Standing::Passing, Some(refusal)) => conditions.ready(false, "OutputRefused", refusal),
+        (Standing::Passing, None) => conditions.ready(true, "Passing", &summary(status, true)),
+        (Standing::Failing, _) => conditions.ready(false, "Failing", &summary(status, false)),
+    }
+}
+
+/// The last run in one line.
+pub(super) fn summary(status: &Status, verdict: bool) -> String {
+    let failed = status
+        .steps
+        .iter()
+        .find(|step| step.status == results::Status::Failed);
+    let line = match (failed, verdict) {
+        (None, true) => format!(
+            "{} of {} passed",
+            status.passed,
+            status.passed + status.failed
+        ),
+        (None, false) => "the last run passed, but successThreshold is not yet reached".into(),
+        (Some(step), true) => format!("failureThreshold is not yet reached: {}", cause(step)),
+        (Some(step), false) => cause(step),
+    };
+    text::message(&line)
+}
+
+fn cause(step: &Step) -> String {
+    let name = &step.name;
+    match (step.failures.first(), step.failed) {
+        (None, _) => format!("{name}: {}", step.message),
+        (Some(only), 1) => format!("{name}: {}: {}", only.target, only.message),
+        (Some(first), count) => format!(
+            "{name}: {}: {} (and {} more)",
+            first.target,
+            first.message,
+            count - 1
+        ),
+    }
+}
+
+/// Bytes left for each part of a status that can grow. Together with the spec they must fit in
+/// etcd's 1.5 MiB, or the verdict could not be written.
+struct Room {
+    messages: usize,
+    outputs: usize,
+    flags: usize,
+}
+
+impl Default for Room {
+    fn default() -> Room {
+        Room {
+            messages: 128 << 10,
+            outputs: 128 << 10,
+            flags: 512 << 10,
+        }
+    }
+}
+
+fn take(room: &mut usize, texts: &[&str]) -> bool {
+    const FIELD_NAMES: usize = 100;
+    let size = FIELD_NAMES + texts.iter().map(|text| text.len()).sum::<usize>();
+    room.checked_sub(size).map(|left| *room = left).is_some()
+}
+
+fn step(result: &StepResult, room: &mut Room) -> Step {
+    let failed = result.failures().count();
+    let has_room = result.message.is_empty() || take(&mut room.messages, &[&result.message]);
+    let failures = result.failures().take(MOST_FAILURES).map_while(|failure| {
+        take(&mut room.messages, &[&failure.target, &failure.message]).then_some(())?;
+        Some(Failure {
+            target: failure.target.to_string(),
+            reason: failure.reason?,
+            message: failure.message.to_string(),
+            since: failure.since,
+        })
+    });
+    Step {
+        name: result.name.to_string(),
+        r#type: result.r#type.into(),
+        status: result.status,
+        stale: result.stale,
+        message: if has_room {
+            result.message.clone()
+        } else {
+            String::new()
+        },
+        targets: result.targets,
+        passed: result.results.len() - failed,
+        failed,
+        failures: failures.collect(),
+        outputs: result
+            .outputs
+            .iter()
+            .map_while(|one| output(one, room))
+            .collect(),
+    }
+}
+
+fn output(output: &results::Output, room: &mut Room) -> Option<Output> {
+    let room = if output.is_flag {
+        &mut room.flags
+    } else {
+        &mut room.outputs
+    };
+    take(room, &[&output.target, &output.preview, &output.digest]).then_some(())?;
+    let value = output.known_value().map(ToString::to_string);
+    Some(Output {
+        name: "config".into(),
+        target: output.target.to_string(),
+        preview: output.preview.to_string(),
+        digest: output.digest.to_string(),
+        last_transition_time: output.since,
+        stale: output.stale,
+        flag: output.is_flag,
+        value: value.filter(|value| value.len() <= LARGEST_VALUE && take(room, &[value])),
+    })
+}

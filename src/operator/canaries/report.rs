@@ -1,0 +1,49 @@
+//! Writes what one Canary has found. Its status comes last, so whoever waits for `Ready` finds
+//! the ConfigMaps in place.
+
+use std::sync::Arc;
+
+use super::status::Status;
+use super::{config_maps, describe, edition_of, events};
+use crate::operator::Shared;
+use crate::operator::client::{Fault, Resource};
+use crate::operator::mirror::Mirror;
+use crate::operator::workers::Outcome;
+use crate::results::{Origin, Store};
+use crate::spec::Key;
+
+pub(super) struct Reporter {
+    pub(super) shared: Arc<Shared>,
+    pub(super) canaries: Arc<Mirror>,
+    pub(super) store: Arc<Store>,
+}
+
+impl Reporter {
+    pub(super) async fn report(self: Arc<Self>, key: Key) -> Outcome {
+        let canary = self.canaries.read().await.get(&key).cloned();
+        let Some((canary, slot)) = canary.zip(self.store.get(&key)) else {
+            return Ok(false);
+        };
+        let (state, edition) = (slot.state(), edition_of(&canary));
+        let is_current =
+            (&state.edition.uid, state.edition.generation) == (&edition.uid, edition.generation);
+        if !is_current || state.origin == Origin::Elsewhere {
+            return Ok(false);
+        }
+        let written = Status::of(&canary);
+        let outputs = config_maps::write(&self.shared, &canary, &state, &written).await?;
+        let status = describe::status(&state, &written, outputs.names, outputs.refusal.as_deref());
+        let is_news = status.is_news_after(&written);
+        if is_news {
+            let client = &self.shared.client;
+            events::raise(client, &canary, &written, &status).await?;
+            client
+                .write_status(Resource::CANARY, &canary, &status)
+                .await?;
+        }
+        match outputs.refusal {
+            Some(refusal) => Err(Fault::Refused(refusal)),
+            None => Ok(is_news || outputs.has_written),
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! A Canary's status. Doc comments here are for users: they become descriptions in the CRD.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::operator::conditions::Condition;
+use crate::results::{self, Reason, Standing};
+use crate::value::Value;
+
+/// How long messages may keep their old figures.
+const LEAST_GAP_FOR_FIGURES: Duration = Duration::from_secs(5 * 60);
+
+/// What the Canary's runs have found. It is written when that changes, not at every run.
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub(in crate::operator) struct Status {
+    /// The `metadata.generation` that the operator last saw, or -1.
+    pub(super) observed_generation: i64,
+    /// `Ready` is the verdict. `Reconciling` holds until a generation's first run, and `Stalled`
+    /// while the spec does not load.
+    pub(super) conditions: Vec<Condition>,
+    /// `passing`, `failing`, `pending`, `suspended` or `invalid`.
+    #[schemars(with = "String")]
+    pub(super) state: Standing,
+    /// The outcome of the runs so far, thresholds allowed for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) verdict: Option<Verdict>,
+    /// The `metadata.generation` that last ran.
+    pub(super) run_generation: i64,
+    /// The start of the run that `steps` tells of. Later runs have had the same outcome.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub(super) run_started_at: Option<Timestamp>,
+    /// The last value of the annotation `canaryd.dev/run-at` whose run has finished.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) last_handled_run_at: Option<String>,
+    /// Results that passed, over all steps.
+    pub(super) passed: usize,
+    /// Results that failed, over all steps.
+    pub(super) failed: usize,
+    /// One for each step of the spec.
+    pub(super) steps: Vec<Step>,
+    /// The ConfigMaps that hold its outputs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) config_maps: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub(super) struct Verdict {
+    /// Whether the Canary is passing.
+    pub(super) ok: bool,
+    /// When that last changed.
+    #[schemars(with = "String")]
+    pub(super) since: Timestamp,
+}
+
+#[derive(Clone, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub(super) struct Step {
+    /// As in the spec.
+    pub(super) name: String,
+    /// Its action.
+    pub(super) r#type: String,
+    /// `passed`, `failed` or `skipped`.
+    #[schemars(with = "String")]
+    pub(super) status: results::Status,
+    /// It stands on an earlier answer or output.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub(super) stale: bool,
+    /// The step in one line.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(super) message: String,
+    /// How many things a lookup found, or how many results a check has.
+    pub(super) targets: usize,
+    /// Results that passed.
+    pub(super) passed: usize,
+    /// Results that failed.
+    pub(super) failed: usize,
+    /// The first 20 results that failed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) failures: Vec<Failure>,
+    /// What a `config` step has published.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) outputs: Vec<Output>,
+}
+
+#[derive(Clone, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub(super) struct Failure {
+    /// What was checked.
+    pub(super) target: String,
+    /// The cause, in one word.
+    #[schemars(with = "String")]
+    pub(super) reason: Reason,
+    /// The cause, for a person.
+    pub(super) message: String,
+    /// When it began to fail.
+    #[schemars(with = "String")]
+    pub(super) since: Timestamp,
+}
+
+#[derive(Clone, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Output {
+    /// Always `config`.
+    pub(super) name: String,
+    /// The result that published it.
+    pub(super) target: String,
+    /// The first 1 KiB of its text.
+    pub(super) preview: String,
+    /// `sha256:` and the hash of its whole text.
+    pub(super) digest: String,
+    /// When the digest last changed.
+    #[schemars(with = "String")]
+    pub(super) last_transition_time: Timestamp,
+    /// The step has failed or been skipped since.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub(super) stale: bool,
+    /// It is served as a feature flag.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub(super) flag: bool,
+    /// The whole value as JSON text, up to 32 KiB.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) value: Option<String>,
+}
+
+fn is_false(flag: &bool) -> bool {
+    !flag
+}
+
+impl Status {
+    /// A status that cannot be read counts as none, and is replaced.
+    pub(super) fn of(canary: &Value) -> Status {
+        crate::value::from_value(&canary["status"]).unwrap_or_default()
+    }
+
+    pub(super) fn condition(&self, r#type: &str) -> Option<&Condition> {
+        self.conditions
+            .iter()
+            .find(|condition| condition.r#type == r#type)
+    }
+
+    /// A message such as "took 1.27s" is new at every run, and is no reason to write each time.
+    pub(super) fn is_news_after(&self, written: &Status) -> bool {
+        let gap = (self.run_started_at.zip(written.run_started_at))
+            .map(|(now, then)| now.duration_since(then).unsigned_abs());
+        let figures_count = gap.is_some_and(|gap| gap >= LEAST_GAP_FOR_FIGURES);
+        self.gist(figures_count) != written.gist(figures_count)
+    }
+
+    fn gist(&self, with_figures: bool) -> Status {
+        let mut gist = Status {
+            run_started_at: None,
+            ..self.clone()
+        };
+        let strip = |message: &mut String| {
+            message.retain(|letter| with_figures || !matches!(letter, '0'..='9' | '.'))
+        };
+        for step in &mut gist.steps {
+            strip(&mut step.message);
+            step.failures
+                .iter_mut()
+                .for_each(|failure| strip(&mut failure.message));
+        }
+        gist.conditions
+            .iter_mut()
+            .for_each(|condition| strip(&mut condition.message));
+        gist
+    }
+}

@@ -1,0 +1,67 @@
+//! Specs from the API server, and results back to it.
+//!
+//! A `mirror` follows the objects of one kind. The `lease` says whether this replica leads, and
+//! for how long the `client` may write. Every write works the same way: one of the `workers`
+//! compares what should be with what the mirror shows, and sends the difference on the condition
+//! that the object is still as it was seen. So a write's own echo leads to nothing.
+
+mod canaries;
+mod client;
+mod conditions;
+pub(crate) mod crds;
+mod lease;
+mod mirror;
+mod owned;
+mod workers;
+
+use std::sync::Arc;
+
+pub(crate) use client::Client;
+pub(crate) use lease::Lease;
+
+use crate::engine::{Environment, Health};
+use crate::objects::{LabelSelector, Objects};
+use crate::publish::Metrics;
+use canaries::Canaries;
+use client::Resource;
+use mirror::{Mirror, Sources};
+
+pub(crate) struct Operator {
+    pub(crate) client: Arc<Client>,
+    pub(crate) objects: Arc<dyn Objects>,
+    pub(crate) environment: Arc<Environment>,
+    pub(crate) health: Arc<Health>,
+    pub(crate) metrics: Metrics,
+    /// Empty for all.
+    pub(crate) namespaces: Vec<String>,
+    /// The labels of the Canaries and presets that the holder of this Lease runs.
+    pub(crate) shard: LabelSelector,
+}
+
+/// What the controllers share.
+struct Shared {
+    client: Arc<Client>,
+    sources: Sources,
+    shard: LabelSelector,
+    /// Those that canaryd has made.
+    config_maps: Mirror,
+}
+
+impl Operator {
+    /// Ends only when something has crashed. Dropping it stops every run and write.
+    /// It calls `set_ready` once the store holds every Canary and this replica knows its role.
+    pub(crate) async fn run(self, lease: &Lease, set_ready: impl Fn()) -> std::io::Result<()> {
+        let sources = Sources::new(self.objects, self.namespaces);
+        let shared = Arc::new(Shared {
+            client: self.client,
+            config_maps: sources.mirror_of(Resource::CONFIG_MAP, owned::selector()),
+            sources,
+            shard: self.shard,
+        });
+        let canaries = Canaries::new(shared, self.environment, self.health);
+        tokio::select! {
+            ended = canaries.run(lease.leadership(), &self.metrics, set_ready) => ended,
+            () = lease.contend() => Ok(()),
+        }
+    }
+}

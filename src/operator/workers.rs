@@ -1,0 +1,94 @@
+//! One small task for each object that the operator writes for. It works whenever it is poked,
+//! on the state of that moment, so pokes that pile up cost one turn.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use tokio::sync::{Notify, Semaphore};
+use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::client::Fault;
+use crate::spec::Key;
+
+const MOST_AT_ONCE: usize = 8;
+/// Time for the watch to show a write. It also bounds the rate of one object's writes.
+const PAUSE_AFTER_WRITE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(4);
+/// For what only a person can mend.
+const POLL: Duration = Duration::from_secs(30);
+
+/// Whether anything was written.
+pub(super) type Outcome = Result<bool, Fault>;
+
+type Work = dyn Fn(Key) -> BoxFuture<'static, Outcome> + Send + Sync;
+
+pub(super) struct Workers {
+    work: Arc<Work>,
+    turns: Arc<Semaphore>,
+    tasks: HashMap<Key, (Arc<Notify>, AbortOnDropHandle<()>)>,
+}
+
+impl Workers {
+    pub(super) fn new(
+        work: impl Fn(Key) -> BoxFuture<'static, Outcome> + Send + Sync + 'static,
+    ) -> Workers {
+        Workers {
+            work: Arc::new(work),
+            turns: Arc::new(Semaphore::new(MOST_AT_ONCE)),
+            tasks: HashMap::new(),
+        }
+    }
+
+    pub(super) fn poke(&mut self, key: &Key) {
+        let (poked, _) = self.tasks.entry(key.clone()).or_insert_with(|| {
+            let poked = Arc::new(Notify::new());
+            let task = keep_working(
+                key.clone(),
+                self.work.clone(),
+                self.turns.clone(),
+                poked.clone(),
+            );
+            (poked, AbortOnDropHandle::new(tokio::spawn(task)))
+        });
+        poked.notify_one();
+    }
+
+    pub(super) fn dismiss(&mut self, key: &Key) {
+        self.tasks.remove(key);
+    }
+}
+
+async fn keep_working(key: Key, work: Arc<Work>, turns: Arc<Semaphore>, poked: Arc<Notify>) {
+    let (mut pause, mut logged) = (Duration::ZERO, None);
+    poked.notified().await;
+    loop {
+        let turn = turns.acquire().await;
+        let outcome = work(key.clone()).await;
+        drop(turn);
+        let fault = match outcome {
+            Ok(has_written) => {
+                (pause, logged) = (Duration::ZERO, None);
+                if has_written {
+                    sleep(PAUSE_AFTER_WRITE).await;
+                }
+                poked.notified().await;
+                continue;
+            }
+            Err(fault) => fault,
+        };
+        pause = (pause * 2).clamp(PAUSE_AFTER_WRITE, LONGEST_PAUSE);
+        let is_refused = matches!(fault, Fault::Refused(_));
+        let persists = matches!(fault, Fault::Unavailable(_)) && pause == LONGEST_PAUSE;
+        if (is_refused || persists) && logged.as_ref() != Some(&fault) {
+            tracing::warn!(namespace = &*key.namespace, name = &*key.name, "{fault}");
+            logged = Some(fault);
+        }
+        sleep(pause).await;
+        if is_refused && pause == LONGEST_PAUSE {
+            timeout(POLL, poked.notified()).await.ok();
+        }
+    }
+}
