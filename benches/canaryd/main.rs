@@ -5,6 +5,7 @@ mod blackbox;
 mod cost;
 mod nginx;
 mod observe;
+mod page;
 mod presets;
 mod report;
 mod schedule;
@@ -25,6 +26,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("memory", cost::memory),
     ("schedule", schedule::run),
     ("sweep", sweep::run),
+    ("page", page::run),
     ("presets", presets::run),
     ("soak", soak::run),
 ];

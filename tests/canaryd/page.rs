@@ -393,4 +393,8 @@ spec:
         r#"Last good values { "host": "store.eu.test" }"#,
     );
     browser.picture("plugins");
+
+    folder.write("spec.yaml", spec.split("---").last().unwrap());
+    browser.see("#summary.none", "No Canaries");
+    browser.picture("empty");
 }

@@ -39,6 +39,17 @@ struct Overview<'a> {
 struct Tally {
     total: usize,
     failed: usize,
+    is_partial: bool,
+}
+
+impl Tally {
+    fn add(&mut self, state: &State) {
+        for step in rows::steps(state).iter().map(StepRow::new) {
+            self.total += step.total;
+            self.failed += step.failed;
+            self.is_partial |= step.is_partial;
+        }
+    }
 }
 
 /// A Canary that the query lets through, with those of its results that the search finds.
@@ -54,10 +65,7 @@ pub(super) fn view(store: &Store, judge: Judge, query: &Query) -> Value {
     let (mut counts, mut results) = (BTreeMap::new(), Tally::default());
     for state in &states {
         *counts.entry(judge.condition(state)).or_default() += 1;
-        for step in rows::steps(state).iter().map(StepRow::new) {
-            results.total += step.total;
-            results.failed += step.failed;
-        }
+        results.add(state);
     }
     let listed = list(&states, judge, query);
     let mut found = Vec::new();
@@ -122,7 +130,7 @@ fn troubled<'a, 'b>(listed: &'b [Listed<'a>]) -> Vec<&'b Listed<'a>> {
 struct Trouble<'a> {
     canary: CanaryRow<'a>,
     /// Whatever the search.
-    failed: usize,
+    results: Tally,
     samples: Vec<Sample<'a>>,
 }
 
@@ -136,11 +144,12 @@ struct Sample<'a> {
 impl<'a> Trouble<'a> {
     fn new(listed: &Listed<'a>, judge: Judge) -> Trouble<'a> {
         let failures = rows::failures(&listed.found);
-        let steps = rows::steps(listed.state).iter();
+        let mut results = Tally::default();
+        results.add(listed.state);
         Trouble {
             canary: CanaryRow::new(listed.state, judge),
 
-            failed: steps.map(|step| StepRow::new(step).failed).sum(),
+            results,
             samples: samples(&failures),
         }
     }

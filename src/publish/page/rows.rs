@@ -144,12 +144,20 @@ pub(super) struct StepRow<'a> {
     found: Option<usize>,
     pub(super) total: usize,
     pub(super) failed: usize,
+    /// It was read from a status, which lists only its first failures: `failed` may be too low.
+    pub(super) is_partial: bool,
 }
 
 impl<'a> StepRow<'a> {
     pub(super) fn new(step: &'a StepResult) -> StepRow<'a> {
         let is_lookup = (ACTION_TYPES.iter())
             .any(|action| action.family == Family::Lookup && action.name == step.r#type);
+        let (listed, failed) = (step.results.len(), step.failures().count());
+        let total = match step.status {
+            Status::Skipped => 0,
+            _ if is_lookup => listed.max(1),
+            _ => listed.max(step.targets),
+        };
         StepRow {
             name: &step.name,
             r#type: step.r#type,
@@ -157,12 +165,9 @@ impl<'a> StepRow<'a> {
             is_stale: step.stale,
             message: &step.message,
             found: is_lookup.then_some(step.targets),
-            total: if is_lookup {
-                step.results.len()
-            } else {
-                step.targets.max(step.results.len())
-            },
-            failed: step.failures().count(),
+            total,
+            failed,
+            is_partial: failed > 0 && listed < total,
         }
     }
 }
@@ -179,6 +184,8 @@ pub(super) struct CanaryRow<'a> {
     is_overdue: bool,
     /// Its last run passed, but too few in a row have to turn the verdict.
     is_recovering: bool,
+    /// Its run was read from a status, which has no timings and is written only on a change.
+    is_from_status: bool,
     last_run: Option<Timestamp>,
     seconds: Option<f64>,
     next_run: Option<Timestamp>,
@@ -198,6 +205,7 @@ impl<'a> CanaryRow<'a> {
             error: state.error.as_deref(),
             is_overdue: judge.is_overdue(state),
             is_recovering: condition == Condition::Failing && run.is_some_and(|run| run.ok()),
+            is_from_status: run.is_some_and(|run| run.duration.is_zero()),
             last_run: run.map(|run| run.started_at),
             seconds: run.map(|run| run.duration.as_secs_f64()),
             next_run: state.next_run,
