@@ -9,6 +9,7 @@ mod dns;
 mod editor_schema;
 mod faults;
 mod files;
+mod flags;
 mod grpc;
 mod http;
 mod limits;

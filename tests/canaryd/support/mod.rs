@@ -5,6 +5,7 @@ pub mod browser;
 pub mod cluster;
 pub mod daemon;
 pub mod demo;
+pub mod flags;
 pub mod grpc;
 pub mod lab;
 pub mod lookups;
