@@ -15,6 +15,9 @@ spec:
       kubernetesResource:
         kind: Ingress
         namespace: "*"
+      assert:
+        # With only wildcard hosts there would be nothing to check, and that is no pass.
+        - result.endpoints | length > 0
     - name: answers
       forEach: $(found.endpoints)
       labels:

@@ -28,11 +28,6 @@ groups:
           unless on (job, canary_namespace, canary)
             min without (instance, pod) (canaryd_canary_success) == 1
 
-      - record: canaryd:checks_alerting:count
-        expr: |
-          count by (job, canary_namespace, canary, step, reason)
-            (canaryd:check_alerting_since:timestamp_seconds)
-
       - alert: CanarydCheckFailing
         expr: |
           bottomk by (job, canary_namespace, canary, step)
@@ -46,10 +41,25 @@ groups:
             ({{ $labels.canary_namespace }}/{{ $labels.canary }}, step {{ $labels.step }})
           description: It began at {{ humanizeTimestamp $value }}. The status page has the message.
 
+  # With 100,000 failures the group above is slow. This one reads them once, and does not wait for it.
+  - name: canaryd-floods
+    interval: 30s
+    rules:
+      - record: canaryd:checks_failing:count
+        expr: |
+          max without (instance) (
+            count by (job, instance, canary_namespace, canary, step, reason) (canaryd_check_failure)
+          )
+
       - alert: CanarydManyChecksFailing
         expr: |
-          topk by (job, canary_namespace, canary, step) (1, canaryd:checks_alerting:count)
-          and ignoring (reason) sum without (reason) (canaryd:checks_alerting:count) > 1000
+          topk by (job, canary_namespace, canary, step) (1, canaryd:checks_failing:count)
+          and ignoring (reason) sum without (reason) (canaryd:checks_failing:count) > 1000
+          and ignoring (reason) sum without (reason) (canaryd:checks_failing:count offset 2m) > 1000
+          unless on (job, canary_namespace, canary, step)
+            min without (instance, pod) (canaryd_step_success) == 1
+          unless on (job, canary_namespace, canary)
+            min without (instance, pod) (canaryd_canary_success) == 1
         keep_firing_for: 1m
         labels:
           severity: critical
@@ -59,6 +69,9 @@ groups:
             ({{ $labels.canary_namespace }}/{{ $labels.canary }}, step {{ $labels.step }})
           description: Only the 1,000 that have failed longest have alerts of their own.
 
+  - name: canaryd-lasting-failures
+    interval: 1m
+    rules:
       - alert: CanarydFailureTolerated
         expr: |
           bottomk by (job, canary_namespace, canary, step) (1000,
@@ -68,7 +81,7 @@ groups:
             and on (job, canary_namespace, canary, step)
               min without (instance, pod) (canaryd_step_success) == 1
           )
-        keep_firing_for: 1m
+        keep_firing_for: 2m
         labels:
           severity: warning
         annotations:
@@ -80,9 +93,9 @@ groups:
         expr: |
           min without (instance, pod) (canaryd_canary_success) == 0
           and on (job, canary_namespace, canary) min without (instance, pod) (canaryd_step_success) == 0
-          unless on (job, canary_namespace, canary) canaryd:checks_alerting:count
+          unless on (job, canary_namespace, canary) canaryd:check_alerting_since:timestamp_seconds
         for: 10m
-        keep_firing_for: 1m
+        keep_firing_for: 2m
         labels:
           severity: critical
         annotations:
@@ -177,6 +190,15 @@ groups:
           severity: warning
         annotations:
           summary: A file of {{ $labels.job }} does not load, so edits to it have no effect
+
+      - alert: CanarydPresetUnresolved
+        expr: min without (instance, pod) (canaryd_preset_resolved) == 0
+        for: 10m
+        keep_firing_for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: The preset {{ $labels.preset_namespace }}/{{ $labels.preset }} cannot make its Plugins
 
       - alert: CanarydPluginUnresolved
         expr: min without (instance, pod) (canaryd_plugin_resolved) == 0

@@ -167,13 +167,13 @@ tests:
   - name: a flood is named by its commonest reason
     interval: 1m
     input_series:
-      - series: 'canaryd:checks_alerting:count{job="canaryd", canary_namespace="shop", canary="web", step="get", reason="timeout"}'
-        values: 900x5
-      - series: 'canaryd:checks_alerting:count{job="canaryd", canary_namespace="shop", canary="web", step="get", reason="connect"}'
-        values: 100x2 101x2
+      - series: 'canaryd:checks_failing:count{job="canaryd", canary_namespace="shop", canary="web", step="get", reason="timeout"}'
+        values: 900x7
+      - series: 'canaryd:checks_failing:count{job="canaryd", canary_namespace="shop", canary="web", step="get", reason="connect"}'
+        values: 100x2 101x4
     alert_rule_test:
-      - {eval_time: 2m, alertname: CanarydManyChecksFailing}
-      - eval_time: 4m
+      - {eval_time: 4m, alertname: CanarydManyChecksFailing}
+      - eval_time: 6m
         alertname: CanarydManyChecksFailing
         exp_alerts:
           - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, step: get, reason: timeout, severity: critical}

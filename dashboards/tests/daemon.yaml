@@ -31,6 +31,21 @@ tests:
               summary: "A file of canaryd does not load, so edits to it have no effect"
       - {eval_time: 11m, alertname: CanarydReloadFailed}
 
+  - name: a preset that does not resolve
+    interval: 1m
+    input_series:
+      - series: 'canaryd_preset_resolved{job="canaryd", instance="a", preset_namespace="fleet", preset="metrics"}'
+        values: 1 0x12 1x5
+    alert_rule_test:
+      - {eval_time: 10m, alertname: CanarydPresetUnresolved}
+      - eval_time: 12m
+        alertname: CanarydPresetUnresolved
+        exp_alerts:
+          - exp_labels: {job: canaryd, preset_namespace: fleet, preset: metrics, severity: warning}
+            exp_annotations:
+              summary: "The preset fleet/metrics cannot make its Plugins"
+      - {eval_time: 18m, alertname: CanarydPresetUnresolved}
+
   - name: a Plugin that does not resolve
     interval: 1m
     input_series:

@@ -1,9 +1,11 @@
 //! Black-box tests: the built binary against real servers on loopback.
 
+mod alerts;
 mod cases;
 mod certificate;
 mod cluster;
 mod commands;
+mod dashboard;
 mod demo;
 mod dns;
 mod editor_schema;
@@ -14,6 +16,7 @@ mod grpc;
 mod http;
 mod limits;
 mod manifests;
+mod manual;
 mod object_fields;
 mod outputs;
 mod page;

@@ -11,6 +11,8 @@ pub mod lab;
 pub mod lookups;
 pub mod names;
 pub mod pki;
+pub mod project;
+pub mod prometheus;
 pub mod web;
 
 use std::time::{Duration, Instant};

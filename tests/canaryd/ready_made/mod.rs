@@ -1,23 +1,49 @@
-//! The Canaries in `checks/`, run against the demo's world.
+//! The Canaries in `checks/`. Those tested here run against the demo's world.
 
-use std::fs;
-use std::path::PathBuf;
+mod network;
+mod objects;
+
+use std::process::Command;
 
 use crate::support::binary::{Folder, Output, assert_failed};
 use crate::support::demo::Demo;
-
-fn checks() -> PathBuf {
-    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("checks")
-}
+use crate::support::project::{project_files, project_path, project_text};
 
 fn ready_made(name: &str) -> String {
-    fs::read_to_string(checks().join(name)).unwrap()
+    project_text(&format!("checks/{name}"))
+}
+
+/// `canaryd run` on a file of `checks/` as it is, with these objects as its cluster.
+fn command(folder: &Folder, name: &str, objects: &str, params: &[&str]) -> Command {
+    folder.write("objects.yaml", objects);
+    let mut command = folder.command(&["run", "-o", "json"]);
+    command.arg(project_path("checks").join(name));
+    if !objects.is_empty() {
+        command.args(["--objects", "objects.yaml"]);
+    }
+    command.args(params.iter().flat_map(|param| ["--param", param]));
+    command
 }
 
 #[test]
 fn all_are_valid_together() {
-    let output = Folder::new().canaryd(&["validate", checks().to_str().unwrap()]);
+    let output = Folder::new().canaryd(&["validate", project_path("checks").to_str().unwrap()]);
     assert_eq!((output.code, &*output.stderr), (0, ""));
+}
+
+#[test]
+fn each_is_run_by_a_test_and_listed() {
+    let tests = project_files("tests/canaryd/ready_made").into_iter();
+    let tests: String = tests
+        .map(|path| std::fs::read_to_string(path).unwrap())
+        .collect();
+    let index = ready_made("README.md");
+    for path in project_files("checks") {
+        let name = path.file_name().unwrap().to_str().unwrap();
+        assert!(tests.contains(&format!("{name:?}")), "no test runs {name}");
+        let is_listed = name == "README.md" || index.contains(&format!("({name})"));
+        assert!(is_listed, "checks/README.md lacks {name}");
+    }
 }
 
 #[test]
