@@ -1,5 +1,6 @@
 # A user can log in, and the token that comes back opens a protected page which is shut without it.
-# Change the paths and field names to your application's.
+# Change the paths and field names to your application's. In a cluster, take the password from a
+# Secret: `valueFrom: {secretKeyRef: {name: login, key: password}}`.
 #
 #   LOGIN_PASSWORD=... canaryd run checks/login.yaml --param site=https://shop.example.com
 apiVersion: canaryd.dev/v1
