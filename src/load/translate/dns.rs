@@ -39,8 +39,27 @@ pub(super) fn translate(check: &mut Check<'_, '_>) {
     if let Some(count @ 2..) = least.number() {
         check.assert(format!("result.records | length >= {count}"), &least);
     }
-    if replies.is_set() {
+    if kind == "CNAME" && (!replies.is_set() || expects_own_name(check, &replies)) {
+        own_canonical_name(check, &field, &replies);
+    } else if replies.is_set() {
         exact_reply(check, &kind, &replies);
+    }
+}
+
+fn expects_own_name(check: &Check<'_, '_>, replies: &Field<'_>) -> bool {
+    let name = |value: &Value| Some(value.as_str()?.trim_end_matches('.').to_lowercase());
+    let query = name(check.fields.get("query").value);
+    matches!(replies.value.items(), [only] if name(only) == query)
+}
+
+/// To Go, a name that is no alias is its own canonical name.
+fn own_canonical_name(check: &mut Check<'_, '_>, kind: &Field<'_>, replies: &Field<'_>) {
+    check.step.set("dns.allowEmpty", true, kind);
+    check.assert("result.rcode == \"NOERROR\"".into(), kind);
+    if replies.is_set() {
+        check.assert("result.records == []".into(), replies);
+    } else {
+        kind.warn("a name that is no alias passes too, as in canary-checker: add exactreply");
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::draft::Draft;
 use super::reader::Field;
 use super::text;
+use crate::diagnostic::suggestion;
 use crate::spec::RESERVED_NAMES;
 use crate::value::Value;
 
@@ -95,6 +96,11 @@ impl Unique {
         self.0.insert(name.clone(), 1);
         name
     }
+}
+
+/// The known names are the user's, so their number and length must not decide the time it takes.
+pub(super) fn hint<'k>(name: &str, known: impl Iterator<Item = &'k str>) -> String {
+    suggestion(name, known.take(100).filter(|it| it.len() <= LONGEST))
 }
 
 fn words(text: &str, separator: &str) -> String {

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::names::{self, Names, member};
 use super::reader::{Field, Fields};
 use super::text;
-use crate::diagnostic::suggestion;
 use crate::value::Value;
 
 /// A name is copied to wherever it is read, and a longer one would be cut as a target anyway.
@@ -70,8 +69,8 @@ impl<'a, 's> Scope<'a, 's> {
             ["check", ..] => return Err("check has only its name here".into()),
             ["outputs", rest @ ..] => self.output(rest)?,
             _ => {
-                let known = self.env.keys().take(100).map(String::as_str);
-                let hint = suggestion(path.first().unwrap_or(&""), known);
+                let known = self.env.keys().map(String::as_str);
+                let hint = names::hint(path.first().unwrap_or(&""), known);
                 return Err(format!("there is no such variable here{hint}"));
             }
         })

@@ -1,6 +1,6 @@
 //! The lists of checks as one list of steps, and the fields that every check has.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::check::Check;
 use super::draft::Draft;
@@ -8,9 +8,9 @@ use super::names::{self, Names};
 use super::reader::{Field, Fields};
 use super::retries::Retries;
 use super::scope::Scope;
-use super::text::Syntax;
+use super::text::{self, Syntax};
 use super::{dns, http, kubernetes, probes};
-use crate::diagnostic::{Anchor, suggestion};
+use crate::diagnostic::Anchor;
 use crate::resolve::graph;
 use crate::spec::{MOST_STEPS, TAKEN_LABELS};
 
@@ -88,14 +88,14 @@ fn written_checks<'a>(spec: &Fields<'a>, names: &mut Names) -> Vec<Written<'a>> 
 
 /// `dependsOn` only sorts: a check runs even when one that it depends on has failed.
 fn order(checks: &[Written<'_>]) -> Vec<usize> {
-    let indexes: HashMap<&str, usize> = (checks.iter().zip(0..))
+    let indexes: BTreeMap<&str, usize> = (checks.iter().zip(0..))
         .filter_map(|(check, index)| Some((check.name.as_deref()?, index)))
         .collect();
     let index_of = |field: Field<'_>| {
         let name = field.text()?;
         let index = indexes.get(name.as_str()).copied();
         if index.is_none() {
-            let hint = suggestion(&name, indexes.keys().copied());
+            let hint = names::hint(&name, indexes.keys().copied());
             field.error(format!("no check is called {name:?}{hint}"));
         }
         index
@@ -119,7 +119,7 @@ fn steps_of<'a>(written: &Written<'a>, shared: &Shared<'a>, names: &mut Names) -
     let earlier_errors = fields.whole.errors();
     let mut step = Draft::from(&fields.whole);
     step.set("name", written.step_name.as_str(), &fields.get("name"));
-    let mut steps = lookups(fields, &shared.for_each, names, &mut step);
+    let mut steps = lookups(fields, shared, names, &mut step);
     let has_item = !steps.is_empty() || shared.for_each.is_set();
     let scope = Scope::new(names, written.name.as_deref(), has_item);
     let mut check = Check {
@@ -153,11 +153,11 @@ fn steps_of<'a>(written: &Written<'a>, shared: &Shared<'a>, names: &mut Names) -
 /// One for each of `kubernetesResources`, whose objects become the step's items.
 fn lookups(
     fields: &Fields<'_>,
-    for_each: &Field<'_>,
+    shared: &Shared<'_>,
     names: &mut Names,
     step: &mut Draft,
 ) -> Vec<Draft> {
-    let resources = fields.get("kubernetesResources");
+    let (resources, for_each) = (fields.get("kubernetesResources"), &shared.for_each);
     if for_each.is_set() {
         resources.refuse(" beside spec.forEach: a check has one list of items");
         step.set("forEach", for_each.value.clone(), for_each);
@@ -171,6 +171,11 @@ fn lookups(
         let mut lookup = Draft::from(&query);
         lookup.set("name", name, &query);
         *lookup.at("kubernetesResource") = Draft::of(query.value.clone(), &query);
+        // Alerts are routed by these, and a lookup can fail too.
+        for (label, field) in &shared.labels {
+            let value = field.text().map(|value| text::plain(&value));
+            lookup.set(&format!("labels.{label}"), value, field);
+        }
         lookups.push(lookup);
     }
     if !lists.is_empty() {

@@ -32,6 +32,8 @@ fn records_are_counted_and_compared_as_canary_checker_writes_them() {
         "query: test, querytype: TXT, exactreply: [OWNER=ann, 'b $(x)']",
         "query: _ldap._tcp.eu.corp.test, querytype: SRV, minrecords: 5",
         "query: both.test, timeout: 60, thresholdMillis: 50000",
+        "query: both.test, querytype: CNAME",
+        "query: both.test, querytype: CNAME, exactreply: [both.test.]",
     ];
     let failing = [
         "query: absent.test",
@@ -45,6 +47,8 @@ fn records_are_counted_and_compared_as_canary_checker_writes_them() {
         "query: 127.0.0.9, querytype: PTR",
         "query: a.silent.test, timeout: 1",
         "query: a.silent.test, timeout: 60, thresholdMillis: 200",
+        "query: absent.test, querytype: CNAME",
+        "query: www.test, querytype: CNAME, exactreply: [www.test.]",
     ];
     let folder = Folder::with_spec(&checks("dns", &passing.map(ask), &failing.map(ask)));
     assert_verdicts(&folder, &[])
@@ -79,6 +83,7 @@ fn what_its_author_cannot_have_meant_is_pointed_out() {
         ("timeout: 5000", "it is 1h23m and not 5s"),
         ("querytype: SRV, minrecords: 2", "ignores it for SRV"),
         ("querytype: NS, exactreply: [ns.test]", "final dot"),
+        ("querytype: CNAME", "no alias passes too"),
         ("port: 5353", "with no server"),
     ] {
         assert_warns(&format!("dns:\n- {{query: a.test, {fields}}}"), 7, words);

@@ -109,13 +109,18 @@ spec:
 
 #[test]
 fn a_check_runs_for_each_of_its_kubernetes_resources() {
-    let check = "http:
+    let check = "owner: shop
+http:
 - name: ingress-$(.item.metadata.name)
   url: $(.item.spec.hosts.0)
   labels: {is: '{{.item.metadata.labels.is}}'}
   kubernetesResources:";
     let report = run_on_services(&checker(&format!("{check} [{{kind: VirtualService}}]")));
     assert_eq!(report.results("ingress")[0]["labels"]["is"], "down");
+    assert_eq!(
+        report.result("find_virtualservice")["labels"]["owner"],
+        "shop"
+    );
     let halves =
         "[{kind: VirtualService, name: up}, {kind: VirtualService, labelSelector: is=down}]";
     run_on_services(&checker(&format!("{check} {halves}")));
