@@ -95,7 +95,12 @@ fn a_field_without_a_translation_is_an_error_at_its_line() {
     ] {
         assert_one_problem(&format!("http: [{{{URL}}}]\n{spec}"), 2, 7, words);
     }
-    assert_one_problem("http: [{url: a.test}]", 2, 6, "must begin with http://");
+    assert_one_problem(
+        "http: [{url: a.test, tlsConfig: {}}]",
+        2,
+        6,
+        "must begin with http://",
+    );
     assert_one_problem(
         "http: []",
         2,
