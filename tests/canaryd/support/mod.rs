@@ -10,6 +10,7 @@ pub mod grpc;
 pub mod lab;
 pub mod lookups;
 pub mod names;
+pub mod operator;
 pub mod pki;
 pub mod project;
 pub mod prometheus;

@@ -1,0 +1,89 @@
+//! The `icmp` check, in namespaces of its own: a network with only loopback, and a hosts file.
+
+use crate::support::binary::{Folder, Output, Report, canary};
+use crate::support::lab::program;
+
+const DATAGRAMS: &str = "echo 0 0 >/proc/sys/net/ipv4/ping_group_range";
+const DEAF: &str = "echo 1 >/proc/sys/net/ipv4/icmp_echo_ignore_all";
+
+/// Runs `steps` after the shell command `setting`, with or without the capability NET_RAW.
+fn run_isolated(setting: &str, has_raw: bool, steps: &str) -> Option<Report> {
+    let [unshare, ip, mount, setpriv] = ["unshare", "ip", "mount", "setpriv"].map(program);
+    let drop = format!("{:?} --bounding-set=-net_raw --inh-caps=-all", setpriv?);
+    let script = format!(
+        "exec {:?} --map-root-user --net --mount /bin/sh -ec '{:?} link set lo up; \
+         {:?} --bind hosts /etc/hosts; {setting}; exec {} \"$@\"' sh \"$@\"",
+        unshare?,
+        ip?,
+        mount?,
+        if has_raw { "" } else { &drop },
+    );
+    let folder = Folder::with_spec(&canary(steps));
+    folder.write("hosts", "127.0.0.1 both.test\n::1 both.test\n");
+    let mut command = folder.command_in_shell(&script, &["run", "spec.yaml", "-o", "json"]);
+    Some(Output::of(&mut command).report())
+}
+
+const PINGS: &str = "
+- {name: one, icmp: {address: 127.0.0.1}, assert: [result.loss == 0]}
+- {name: several, icmp: {address: 127.0.0.2, count: 5, expect: {maxLoss: 20%}}}
+- {name: each, icmp: {address: both.test, addresses: all}}
+- {name: six, icmp: {address: '[::1]', count: 2}}";
+
+#[test]
+fn either_kind_of_socket_will_do() {
+    for (setting, has_raw) in [(DATAGRAMS, false), ("true", true)] {
+        let Some(report) = run_isolated(setting, has_raw, PINGS) else {
+            return;
+        };
+        assert_eq!(
+            report.assert_ok().targets("each"),
+            ["both.test@127.0.0.1", "both.test@::1"]
+        );
+        assert_eq!(report.result("six")["details"]["address"], "::1");
+    }
+}
+
+#[test]
+fn with_neither_it_says_what_to_grant() {
+    let Some(report) = run_isolated("true", false, PINGS) else {
+        return;
+    };
+    report
+        .assert_failed("one", "forbidden", "net.ipv4.ping_group_range")
+        .assert_failed("six", "forbidden", "NET_RAW");
+}
+
+#[test]
+fn a_silent_host_fails_and_its_other_address_is_tried() {
+    let steps = "
+- {name: silent, timeout: 3s, icmp: {address: 127.0.0.1, count: 3, expect: {maxLoss: 100%}}}
+- {name: either, icmp: {address: both.test}}
+- {name: slow, icmp: {address: '::1', expect: {maxDuration: 0ms}}}";
+    let Some(report) = run_isolated(DEAF, true, steps) else {
+        return;
+    };
+    report
+        .assert_failed("silent", "timeout", "127.0.0.1 answered no ping, of 3 sent")
+        .assert_failed("slow", "slow", "expected at most 0ms");
+    assert_eq!(report.result("silent")["details"]["loss"], 1.0);
+    assert_eq!(report.result("either")["details"]["address"], "::1");
+}
+
+#[test]
+fn mistakes_are_told_at_load() {
+    let spec = canary(
+        "
+- {name: port, icmp: {address: 'localhost:80'}}
+- {name: loss, icmp: {address: localhost, count: 5, expect: {maxLoss: 20}}}
+- {name: none, icmp: {address: localhost, count: 0}}",
+    );
+    let faults = Folder::with_spec(&spec).canaryd(&["validate", "spec.yaml"]);
+    for words in [
+        "with no scheme or port",
+        "for a percentage, write 20%",
+        "spec.yaml:7:",
+    ] {
+        assert!(faults.stderr.contains(words), "{}", faults.stderr);
+    }
+}
