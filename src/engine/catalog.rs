@@ -13,12 +13,15 @@ use crate::load::{Document, Problem};
 use crate::resolve::graph;
 use crate::resolve::presets::{Documents, Specs};
 use crate::spec::{Key, Kind};
+use crate::value::Value;
 
 #[derive(Default)]
 pub(crate) struct Catalog {
     pub(super) plans: BTreeMap<Key, Arc<Plan>>,
     pub(super) templates: Templates,
     pub(super) presets: Arc<Documents>,
+    /// The labels of Canaries that exist but do not run here. A ref must not take them for missing.
+    pub(super) absent: Vec<(Key, Value)>,
 }
 
 impl Catalog {
@@ -59,6 +62,7 @@ impl Catalog {
                 plans,
                 templates,
                 presets,
+                absent: Vec::new(),
             },
             problems,
         )
@@ -73,7 +77,11 @@ impl Catalog {
     }
 
     pub(super) fn specs(&self) -> Specs {
-        refs::specs(&self.presets, self.plans.values().map(Arc::as_ref))
+        let mut specs = refs::specs(&self.presets, self.plans.values().map(Arc::as_ref));
+        for (key, labels) in &self.absent {
+            specs.canaries.entry(key.clone()).or_default().labels = labels.clone();
+        }
+        specs
     }
 
     pub(crate) fn is_suspended(&self, key: &Key) -> bool {

@@ -8,9 +8,9 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::block_in_place;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Environment;
 use super::fetch::{self, in_time};
 use super::inputs::{file_changed, steps_now};
+use super::{Catalog, Environment};
 use crate::objects::{Query, Reader};
 use crate::resolve::Request;
 use crate::resolve::presets::{Network, Outcome, Question, Source, Specs};
@@ -60,6 +60,15 @@ impl Refs {
                 _ => drop(updates.changed().await),
             }
         }
+    }
+}
+
+impl Environment {
+    /// Waits until the Plugins in the store are those of this catalog's presets.
+    pub(crate) async fn has_resolved(&self, catalog: &Catalog) {
+        let mut answers = self.refs.answers.subscribe();
+        let is_of_it = |answers: &Answers| Arc::ptr_eq(&answers.specs.documents, &catalog.presets);
+        answers.wait_for(is_of_it).await.ok();
     }
 }
 

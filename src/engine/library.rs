@@ -8,6 +8,7 @@ use super::plan::Plan;
 use super::{Catalog, Environment};
 use crate::load::{Document, Problem};
 use crate::resolve::graph;
+use crate::resolve::presets::Documents;
 use crate::results::text;
 use crate::spec::Key;
 use crate::value::Value;
@@ -39,24 +40,37 @@ impl Compiled {
 #[derive(Default)]
 pub(crate) struct Library {
     canaries: BTreeMap<Key, Result<Arc<Plan>, Arc<str>>>,
+    /// Of every Canary, whether it runs here or not.
+    labels: BTreeMap<Key, Value>,
     templates: Templates,
+    presets: Arc<Documents>,
 }
 
 impl Library {
-    pub(crate) fn insert(&mut self, key: Key, compiled: Compiled) {
-        let Compiled { mut catalog, error } = compiled;
-        if catalog.templates.is_empty() {
-            let plan = catalog
-                .plans
-                .remove(&key)
-                .ok_or_else(|| error.unwrap_or_default());
-            self.canaries.insert(key, plan);
-        }
-        self.templates.extend(catalog.templates);
+    pub(crate) fn insert_canary(&mut self, key: Key, mut compiled: Compiled, labels: &Value) {
+        let plan = compiled.catalog.plans.remove(&key);
+        self.labels.insert(key.clone(), labels.clone());
+        self.canaries
+            .insert(key, plan.ok_or_else(|| compiled.error.unwrap_or_default()));
     }
 
-    pub(crate) fn remove_canary(&mut self, key: &Key) {
-        self.canaries.remove(key);
+    /// It is gone or, given its `labels`, runs elsewhere. Tells whether that is news.
+    pub(crate) fn leave_canary(&mut self, key: Key, labels: Option<&Value>) -> bool {
+        let has_run = self.canaries.remove(&key).is_some();
+        let earlier = match labels {
+            Some(labels) => self.labels.insert(key, labels.clone()),
+            None => self.labels.remove(&key),
+        };
+        has_run || earlier.as_ref() != labels
+    }
+
+    pub(crate) fn insert_template(&mut self, compiled: Compiled) {
+        self.templates.extend(compiled.catalog.templates);
+    }
+
+    /// Presets, Plugins and clusters are compiled together.
+    pub(crate) fn set_presets(&mut self, catalog: &Catalog) {
+        self.presets = catalog.presets.clone();
     }
 
     pub(crate) fn remove_template(&mut self, name: &str) {
@@ -68,6 +82,7 @@ impl Library {
         let mut errors = self.cycles(environment);
         let mut catalog = Catalog {
             templates: self.templates.clone(),
+            presets: self.presets.clone(),
             ..Catalog::default()
         };
         for (key, compiled) in &self.canaries {
@@ -77,6 +92,13 @@ impl Library {
                 Err(error) => drop(errors.insert(key.clone(), error.clone())),
             }
         }
+        let absent = self
+            .labels
+            .iter()
+            .filter(|(key, _)| !catalog.plans.contains_key(key));
+        catalog.absent = absent
+            .map(|(key, labels)| (key.clone(), labels.clone()))
+            .collect();
         (catalog, errors)
     }
 

@@ -33,6 +33,10 @@ impl Resource {
             "clusterconfigtemplates",
         )
     };
+    pub(super) const PRESET: Resource = Resource::new(API_VERSION, "PluginPreset", "pluginpresets");
+    pub(super) const PLUGIN: Resource = Resource::new(API_VERSION, "Plugin", "plugins");
+    pub(super) const CLUSTER: Resource =
+        Resource::new(API_VERSION, "TargetCluster", "targetclusters");
     pub(super) const CONFIG_MAP: Resource = Resource::new("v1", "ConfigMap", "configmaps");
     pub(super) const EVENT: Resource = Resource::new("v1", "Event", "events");
     pub(super) const LEASE: Resource = Resource::new("coordination.k8s.io/v1", "Lease", "leases");

@@ -2,8 +2,8 @@
 
 use serde_json::{Value as Json, json};
 
-use super::canaries;
 use super::client::Resource;
+use super::{canaries, presets};
 use crate::spec::schema::{choices, inlined, types, without_null};
 use crate::spec::{GROUP, Kind};
 
@@ -45,6 +45,38 @@ pub(crate) const DEFINITIONS: &[Definition] = &[
             AGE,
             MESSAGE,
         ],
+    },
+    Definition {
+        kind: Kind::PluginPreset,
+        resource: Resource::PRESET,
+        short_names: &[],
+        status: Some(inlined::<presets::PresetStatus>),
+        columns: &[
+            READY,
+            Column("Plugins", "integer", ".status.plugins", false),
+            Column("Failed", "integer", ".status.failed", false),
+            AGE,
+            MESSAGE,
+        ],
+    },
+    Definition {
+        kind: Kind::Plugin,
+        resource: Resource::PLUGIN,
+        short_names: &[],
+        status: Some(inlined::<presets::PluginStatus>),
+        columns: &[
+            READY,
+            Column("Cluster", "string", ".spec.clusterName", false),
+            AGE,
+            MESSAGE,
+        ],
+    },
+    Definition {
+        kind: Kind::TargetCluster,
+        resource: Resource::CLUSTER,
+        short_names: &[],
+        status: None,
+        columns: &[AGE, Column("Labels", "string", ".metadata.labels", true)],
     },
     Definition {
         kind: Kind::ClusterConfigTemplate,

@@ -86,6 +86,11 @@ impl Mirror {
             .unwrap_or_default()
     }
 
+    /// For a mirror that has been read.
+    pub(super) fn now(&self) -> Snapshot {
+        self.seen.borrow().clone()
+    }
+
     /// Its first answer holds every object.
     pub(super) fn follow(&self) -> Follower {
         let mut seen = self.seen.clone();
@@ -109,12 +114,36 @@ pub(super) struct Change {
     pub(super) after: Option<Value>,
 }
 
+impl Change {
+    /// Whether it is more than one of status.
+    pub(super) fn is_edit(&self) -> bool {
+        let both = self.before.as_ref().zip(self.after.as_ref());
+        both.is_none_or(|(before, after)| !is_same_spec(before, after))
+    }
+
+    pub(super) fn objects(&self) -> impl Iterator<Item = &Value> {
+        self.before.iter().chain(&self.after)
+    }
+}
+
 impl Follower {
+    /// Every object as if it were new, and those that have gone since the last call.
+    pub(super) fn all(&mut self) -> Vec<Change> {
+        let mut changes = self.catch_up();
+        changes.retain(|change| change.after.is_none());
+        changes.extend(self.last.changes_since(&Snapshot::default()));
+        changes
+    }
+
     /// What has changed since the last call, which may be nothing but a list's fault. Safe to cancel.
     pub(super) async fn next(&mut self) -> Vec<Change> {
         if self.seen.changed().await.is_err() {
             return std::future::pending().await;
         }
+        self.catch_up()
+    }
+
+    fn catch_up(&mut self) -> Vec<Change> {
         let now = self.seen.borrow_and_update().clone();
         let changes = now.changes_since(&self.last);
         self.last = now;
@@ -127,11 +156,49 @@ pub(super) struct Snapshot(Arc<[Part]>);
 
 /// What one watch covers.
 struct Part {
+    /// `*` for all.
+    namespace: String,
     /// The last list, by namespace and name, or why there has been none.
     objects: Result<Arc<[Arc<Object>]>, Error>,
 }
 
+impl Part {
+    fn is_same_as(&self, other: &Part) -> bool {
+        match (&self.objects, &other.objects) {
+            (Ok(own), Ok(others)) => own
+                .iter()
+                .map(Arc::as_ptr)
+                .eq(others.iter().map(Arc::as_ptr)),
+            (own, others) => own.as_ref().err() == others.as_ref().err(),
+        }
+    }
+}
+
 impl Snapshot {
+    /// Those of the key's namespace whose names begin with its name.
+    pub(super) fn beginning_with<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = &'a Value> {
+        self.lists().flat_map(|objects| {
+            let first = objects
+                .partition_point(|object| identity(&object.value) < (&key.namespace, &key.name));
+            objects[first..]
+                .iter()
+                .map(|object| &object.value)
+                .take_while(|object| {
+                    let (namespace, name) = identity(object);
+                    namespace == &*key.namespace && name.starts_with(&*key.name)
+                })
+        })
+    }
+
+    /// Why the objects of this namespace are unknown.
+    pub(super) fn fault(&self, namespace: &str) -> Option<&Error> {
+        let part = self
+            .0
+            .iter()
+            .find(|part| ["*", namespace].contains(&part.namespace.as_str()));
+        part?.objects.as_ref().err()
+    }
+
     pub(super) fn get(&self, key: &Key) -> Option<&Value> {
         self.lists().find_map(|objects| {
             let found = objects.binary_search_by(|object| {
@@ -209,10 +276,18 @@ async fn follow(
             note_fault(query, fault, found.as_ref().err());
             let kept = last.0.get(index).and_then(|part| part.objects.clone().ok());
             parts.push(Part {
+                namespace: query.namespace.clone().unwrap_or_default(),
                 objects: found.or_else(|error| kept.ok_or(error)),
             });
         }
-        seen.send_replace(Snapshot(parts.into()));
+        let is_same = parts.len() == last.0.len()
+            && parts
+                .iter()
+                .zip(&*last.0)
+                .all(|(new, old)| new.is_same_as(old));
+        if !is_same {
+            seen.send_replace(Snapshot(parts.into()));
+        }
         // Each look takes in every object, so looking is kept to a small share of the time.
         let pause = (started.elapsed() * 10).clamp(LEAST_PAUSE, LEAST_PAUSE * 10);
         let reads = reader.into_reads();

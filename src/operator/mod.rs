@@ -9,9 +9,11 @@ mod canaries;
 mod client;
 mod conditions;
 pub(crate) mod crds;
+mod engine;
 mod lease;
 mod mirror;
 mod owned;
+mod presets;
 mod workers;
 
 use std::sync::Arc;
@@ -24,7 +26,10 @@ use crate::objects::{LabelSelector, Objects};
 use crate::publish::Metrics;
 use canaries::Canaries;
 use client::Resource;
+use engine::Engine;
+use lease::Leadership;
 use mirror::{Mirror, Sources};
+use presets::Presets;
 
 pub(crate) struct Operator {
     pub(crate) client: Arc<Client>,
@@ -41,6 +46,7 @@ pub(crate) struct Operator {
 /// What the controllers share.
 struct Shared {
     client: Arc<Client>,
+    environment: Arc<Environment>,
     sources: Sources,
     shard: LabelSelector,
     /// Those that canaryd has made.
@@ -54,14 +60,45 @@ impl Operator {
         let sources = Sources::new(self.objects, self.namespaces);
         let shared = Arc::new(Shared {
             client: self.client,
+            environment: self.environment.clone(),
             config_maps: sources.mirror_of(Resource::CONFIG_MAP, owned::selector()),
             sources,
             shard: self.shard,
         });
-        let canaries = Canaries::new(shared, self.environment, self.health);
+        let engine = Engine::new(self.environment, self.health);
         tokio::select! {
-            ended = canaries.run(lease.leadership(), &self.metrics, set_ready) => ended,
-            () = lease.contend() => Ok(()),
+        ended = control(shared, engine, lease.leadership(), &self.metrics, set_ready) => ended,
+        () = lease.contend() => Ok(()),
         }
+    }
+}
+
+/// Canaries and presets read each other, so the engine is given neither until both are listed.
+async fn control(
+    shared: Arc<Shared>,
+    mut engine: Engine,
+    mut leadership: Leadership,
+    metrics: &Metrics,
+    set_ready: impl Fn(),
+) -> std::io::Result<()> {
+    let (mut canaries, mut presets) =
+        tokio::join!(Canaries::new(shared.clone()), Presets::new(shared));
+    let mut is_leader = false;
+    leadership.mark_changed();
+    loop {
+        tokio::select! {
+        edits = canaries.edited() => canaries.load(&mut engine, edits, is_leader).await?,
+        () = presets.edited() => presets.load(&mut engine, is_leader).await?,
+        Ok(()) = leadership.changed() => {
+        let role = *leadership.borrow_and_update();
+        is_leader = role == Some(true);
+        let all = canaries.all();
+        canaries.load(&mut engine, all, is_leader).await?;
+        presets.load(&mut engine, is_leader).await?;
+        metrics.leader.set(is_leader.into());
+        if role.is_some() { set_ready(); }
+        }
+        }
+        engine.catch_up(metrics).await;
     }
 }

@@ -1,7 +1,9 @@
 //! Objects that canaryd makes for an owner. Whatever it did not make, it never touches.
 
+use std::collections::BTreeSet;
+
 use super::client::{Client, Fault, Request, Resource};
-use super::mirror::{fields, key_of};
+use super::mirror::{Change, fields, key_of};
 use super::workers::Outcome;
 use crate::objects::LabelSelector;
 use crate::spec::Key;
@@ -24,6 +26,28 @@ pub(super) fn owner_of(object: &Value, kind: Resource) -> Option<Key> {
     (owner_kind == kind.kind).then(|| Key::new(&key_of(object).namespace, name))
 }
 
+/// The owners, of this kind, of objects that have changed.
+pub(super) fn owners(changes: &[Change], kind: Resource) -> BTreeSet<Key> {
+    let objects = changes.iter().flat_map(Change::objects);
+    objects
+        .filter_map(|object| owner_of(object, kind))
+        .collect()
+}
+
+/// As the API server gives it back, which writes 2.0 as 2.
+pub(super) fn as_stored(value: &Value) -> Value {
+    match value {
+        Value::Float(number) if !number.is_finite() => Value::Null,
+        Value::Float(number) => number
+            .to_string()
+            .parse()
+            .map_or(Value::Float(*number), Value::Int),
+        Value::List(items) => items.iter().map(as_stored).collect(),
+        Value::Map(map) => map.map_values(as_stored).into(),
+        other => other.clone(),
+    }
+}
+
 fn mark_of(object: &Value) -> Option<&str> {
     let metadata = &object["metadata"];
     let is_ours = metadata["labels"][MANAGED_BY.0].as_str() == Some(MANAGED_BY.1);
@@ -36,17 +60,28 @@ pub(super) struct Owner<'a> {
     pub(super) resource: Resource,
     /// The owner itself.
     pub(super) object: &'a Value,
+    /// The objects have an owner reference, and so are deleted with their owner.
+    pub(super) is_bound: bool,
 }
 
-impl Owner<'_> {
+impl<'a> Owner<'a> {
+    pub(super) fn new(client: &'a Client, resource: Resource, object: &'a Value) -> Owner<'a> {
+        Owner {
+            client,
+            resource,
+            object,
+            is_bound: true,
+        }
+    }
+
     /// Makes the object of `key` as `wanted` would have it, given what is there. `seen` is what
-    /// the mirror shows.
+    /// the mirror shows. Gives the object if it was written.
     pub(super) async fn keep(
         &self,
         key: &Key,
         seen: Option<&Value>,
         wanted: impl FnOnce(&Value) -> Value,
-    ) -> Outcome {
+    ) -> Result<Option<Value>, Fault> {
         let existing = self.existing(key, seen).await?;
         if !existing.is_null() && !self.owns(&existing) {
             let kind = self.resource.kind;
@@ -62,13 +97,40 @@ impl Owner<'_> {
             }));
         }
         let object = self.merged(&existing, &wanted(&existing));
+        self.replace(key, &existing, &object).await
+    }
+
+    /// Changes nothing but whether one of its objects is deleted with it.
+    pub(super) async fn bind(&self, key: &Key, existing: &Value) -> Result<Option<Value>, Fault> {
+        let metadata = &existing["metadata"];
+        let metadata = set(
+            fields(metadata),
+            "ownerReferences",
+            &self.references(metadata),
+        );
+        self.replace(
+            key,
+            existing,
+            &fields(existing).with("metadata", metadata.into()).into(),
+        )
+        .await
+    }
+
+    async fn replace(
+        &self,
+        key: &Key,
+        existing: &Value,
+        object: &Value,
+    ) -> Result<Option<Value>, Fault> {
         let request = match existing {
-            Value::Null => Request::Create(&object),
-            _ if existing == object => return Ok(false),
-            _ => Request::Update(&object),
+            Value::Null => Request::Create(object),
+            _ if existing == object => return Ok(None),
+            _ => Request::Update(object),
         };
-        self.client.write(self.resource, key, request).await?;
-        Ok(true)
+        self.client
+            .write(self.resource, key, request)
+            .await
+            .map(Some)
     }
 
     pub(super) async fn delete(&self, key: &Key, seen: Option<&Value>) -> Outcome {
@@ -98,7 +160,7 @@ impl Owner<'_> {
         )
     }
 
-    fn owns(&self, object: &Value) -> bool {
+    pub(super) fn owns(&self, object: &Value) -> bool {
         mark_of(object) == Some(&self.mark())
     }
 
@@ -161,7 +223,7 @@ impl Owner<'_> {
             .iter()
             .filter(is_other)
             .cloned();
-        others.chain([own.clone()]).collect()
+        others.chain(self.is_bound.then(|| own.clone())).collect()
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
+use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore};
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
@@ -16,6 +17,7 @@ use crate::spec::Key;
 const MOST_AT_ONCE: usize = 8;
 /// Time for the watch to show a write. It also bounds the rate of one object's writes.
 const PAUSE_AFTER_WRITE: Duration = Duration::from_millis(250);
+const LEAST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 /// For what only a person can mend.
 const POLL: Duration = Duration::from_secs(30);
@@ -25,10 +27,25 @@ pub(super) type Outcome = Result<bool, Fault>;
 
 type Work = dyn Fn(Key) -> BoxFuture<'static, Outcome> + Send + Sync;
 
+/// Sets a refusal, which belongs in a status, apart from the faults that end a turn.
+pub(super) fn refusal(outcome: Outcome) -> Result<Result<bool, String>, Fault> {
+    match outcome {
+        Err(Fault::Refused(message)) => Ok(Err(message)),
+        other => other.map(Ok),
+    }
+}
+
+/// The tasks end with the last clone.
+#[derive(Clone)]
 pub(super) struct Workers {
     work: Arc<Work>,
     turns: Arc<Semaphore>,
-    tasks: HashMap<Key, (Arc<Notify>, AbortOnDropHandle<()>)>,
+    tasks: Arc<Mutex<HashMap<Key, Task>>>,
+}
+
+struct Task {
+    poked: Arc<Notify>,
+    _handle: AbortOnDropHandle<()>,
 }
 
 impl Workers {
@@ -38,12 +55,12 @@ impl Workers {
         Workers {
             work: Arc::new(work),
             turns: Arc::new(Semaphore::new(MOST_AT_ONCE)),
-            tasks: HashMap::new(),
+            tasks: Arc::default(),
         }
     }
 
-    pub(super) fn poke(&mut self, key: &Key) {
-        let (poked, _) = self.tasks.entry(key.clone()).or_insert_with(|| {
+    pub(super) fn poke(&self, key: &Key) {
+        let start = || {
             let poked = Arc::new(Notify::new());
             let task = keep_working(
                 key.clone(),
@@ -51,13 +68,21 @@ impl Workers {
                 self.turns.clone(),
                 poked.clone(),
             );
-            (poked, AbortOnDropHandle::new(tokio::spawn(task)))
-        });
-        poked.notify_one();
+            Task {
+                poked,
+                _handle: AbortOnDropHandle::new(tokio::spawn(task)),
+            }
+        };
+        self.tasks
+            .lock()
+            .entry(key.clone())
+            .or_insert_with(start)
+            .poked
+            .notify_one();
     }
 
-    pub(super) fn dismiss(&mut self, key: &Key) {
-        self.tasks.remove(key);
+    pub(super) fn dismiss(&self, key: &Key) {
+        self.tasks.lock().remove(key);
     }
 }
 
@@ -71,9 +96,12 @@ async fn keep_working(key: Key, work: Arc<Work>, turns: Arc<Semaphore>, poked: A
         let fault = match outcome {
             Ok(has_written) => {
                 (pause, logged) = (Duration::ZERO, None);
-                if has_written {
-                    sleep(PAUSE_AFTER_WRITE).await;
-                }
+                sleep(if has_written {
+                    PAUSE_AFTER_WRITE
+                } else {
+                    LEAST_PAUSE
+                })
+                .await;
                 poked.notified().await;
                 continue;
             }

@@ -1,19 +1,21 @@
 //! The latest state of every preset and Plugin. A Plugin that fails keeps its last good values.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use parking_lot::RwLock;
 
 use super::Failure;
 use super::feed::{Changes, Feed};
-use crate::spec::Key;
+use crate::spec::{Key, Kind};
 use crate::value::Value;
 
 #[derive(Default)]
 pub(crate) struct Plugins {
     plugins: RwLock<BTreeMap<Key, PluginState>>,
     presets: RwLock<BTreeMap<Key, PresetState>>,
+    /// The presets and Plugins that are resolved here only for refs to read.
+    hidden: RwLock<BTreeSet<(Kind, Key)>>,
     feed: Feed,
     preset_feed: Feed,
 }
@@ -60,7 +62,34 @@ impl Plugins {
 
     /// In order of namespace and name.
     pub(crate) fn snapshot(&self) -> Vec<PluginState> {
-        self.plugins.read().values().cloned().collect()
+        let is_shown = |plugin: &&PluginState| match &plugin.preset {
+            Some(preset) => self.is_shown(Kind::PluginPreset, plugin.key.relative(preset)),
+            None => self.is_shown(Kind::Plugin, plugin.key.clone()),
+        };
+        self.plugins
+            .read()
+            .values()
+            .filter(is_shown)
+            .cloned()
+            .collect()
+    }
+
+    pub(crate) fn of_preset(&self, preset: &Key) -> Vec<PluginState> {
+        let plugins = self.plugins.read();
+        let named = plugins.range(preset..).take_while(|(key, _)| {
+            key.namespace == preset.namespace && key.name.starts_with(&*preset.name)
+        });
+        let given = named.filter(|(_, plugin)| plugin.preset.as_ref() == Some(&preset.name));
+        given.map(|(_, plugin)| plugin.clone()).collect()
+    }
+
+    /// Leaves another shard's documents, and their Plugins, out of every list.
+    pub(crate) fn hide(&self, documents: BTreeSet<(Kind, Key)>) {
+        *self.hidden.write() = documents;
+    }
+
+    fn is_shown(&self, kind: Kind, key: Key) -> bool {
+        !self.hidden.read().contains(&(kind, key))
     }
 
     pub(crate) fn preset(&self, key: &Key) -> Option<PresetState> {
@@ -68,7 +97,14 @@ impl Plugins {
     }
 
     pub(crate) fn presets(&self) -> Vec<PresetState> {
-        self.presets.read().values().cloned().collect()
+        let is_shown =
+            |preset: &&PresetState| self.is_shown(Kind::PluginPreset, preset.key.clone());
+        self.presets
+            .read()
+            .values()
+            .filter(is_shown)
+            .cloned()
+            .collect()
     }
 
     /// The Plugins that are added, resolved anew or removed from now on.

@@ -7,7 +7,7 @@ use crate::operator::Shared;
 use crate::operator::client::{Fault, Resource};
 use crate::operator::mirror::{fields, key_of};
 use crate::operator::owned::Owner;
-use crate::operator::workers::Outcome;
+use crate::operator::workers::{Outcome, refusal};
 use crate::results::{self, Origin, Run, State};
 use crate::spec::Key;
 use crate::value::{Map, Value};
@@ -43,17 +43,14 @@ pub(super) async fn write(
         return Ok(written);
     }
     let seen = shared.config_maps.read().await;
-    let owner = Owner {
-        client: &shared.client,
-        resource: Resource::CONFIG_MAP,
-        object: canary,
-    };
+    let owner = Owner::new(&shared.client, Resource::CONFIG_MAP, canary);
     for (key, object) in &wanted {
         let with_kept_keys = |existing: &Value| match is_whole {
             true => object.clone(),
             false => overlay(&Value::map([("data", existing["data"].clone())]), object),
         };
-        if written.note(owner.keep(key, seen.get(key), with_kept_keys).await)? {
+        let kept = owner.keep(key, seen.get(key), with_kept_keys).await;
+        if written.note(kept.map(|written| written.is_some()))? {
             names.insert(&key.name);
         }
     }
@@ -70,15 +67,11 @@ pub(super) async fn write(
 impl Written {
     /// Tells whether it worked. One refusal holds up neither the other ConfigMaps nor the status.
     fn note(&mut self, outcome: Outcome) -> Result<bool, Fault> {
-        match outcome {
-            Ok(has_written) => self.has_written |= has_written,
-            Err(Fault::Refused(message)) => {
-                self.refusal.get_or_insert(message);
-                return Ok(false);
-            }
-            Err(fault) => return Err(fault),
-        }
-        Ok(true)
+        let outcome = refusal(outcome)?;
+        self.has_written |= outcome == Ok(true);
+        let has_worked = outcome.is_ok();
+        self.refusal = self.refusal.take().or(outcome.err());
+        Ok(has_worked)
     }
 }
 

@@ -17,13 +17,12 @@ use tokio::task::spawn_blocking;
 pub(super) use status::Status;
 
 use super::client::Resource;
-use super::lease::Leadership;
-use super::mirror::{Change, Mirror, is_alive, is_same_spec, key_of};
+use super::engine::Engine;
+use super::mirror::{Change, Follower, Mirror, is_alive, is_same_spec};
 use super::workers::Workers;
 use super::{Shared, owned};
-use crate::engine::{Compiled, Environment, Health, Library, Scheduler};
-use crate::publish::Metrics;
-use crate::results::{Edition, Origin, State};
+use crate::engine::Compiled;
+use crate::results::{Changes, Edition, Origin, Store};
 use crate::spec::Key;
 use crate::value::Value;
 use report::Reporter;
@@ -32,183 +31,159 @@ const RUN_AT: &str = "canaryd.dev/run-at";
 
 pub(super) struct Canaries {
     shared: Arc<Shared>,
-    environment: Arc<Environment>,
-    mirror: Arc<Mirror>,
-    library: Library,
-    scheduler: Scheduler,
+    store: Arc<Store>,
+    _templates: Mirror,
+    followers: Followers,
     reporters: Workers,
-    is_leader: bool,
     /// The Canaries that run here, each as it was when it was compiled.
     own: BTreeMap<Key, Value>,
-    /// The library has changed since the scheduler last saw it.
-    is_behind: bool,
+}
+
+struct Followers {
+    canaries: Follower,
+    templates: Follower,
+    config_maps: Follower,
+    results: Changes,
+}
+
+#[derive(Default)]
+pub(super) struct Edits {
+    canaries: Vec<Change>,
+    templates: Vec<Change>,
 }
 
 impl Canaries {
-    pub(super) fn new(
-        shared: Arc<Shared>,
-        environment: Arc<Environment>,
-        health: Arc<Health>,
-    ) -> Canaries {
-        let mirror = Arc::new(shared.sources.mirror(Resource::CANARY));
+    pub(super) async fn new(shared: Arc<Shared>) -> Canaries {
+        let [mirror, templates] =
+            [Resource::CANARY, Resource::TEMPLATE].map(|kind| shared.sources.mirror(kind));
+        tokio::join!(
+            mirror.read_when(|seen| seen.is_settled() && seen.has_list()),
+            templates.read()
+        );
+        let (mirror, store) = (Arc::new(mirror), shared.environment.store.clone());
         let reporter = Arc::new(Reporter {
             shared: shared.clone(),
             canaries: mirror.clone(),
-            store: environment.store.clone(),
         });
         Canaries {
+            followers: Followers {
+                canaries: mirror.follow(),
+                templates: templates.follow(),
+                config_maps: shared.config_maps.follow(),
+                results: store.changes(),
+            },
             reporters: Workers::new(move |key| reporter.clone().report(key).boxed()),
-            scheduler: Scheduler::new(environment.clone(), health),
-            library: Library::default(),
             own: BTreeMap::new(),
-            is_leader: false,
-            is_behind: false,
             shared,
-            environment,
-            mirror,
+            store,
+            _templates: templates,
         }
     }
 
-    pub(super) async fn run(
-        mut self,
-        mut leadership: Leadership,
-        metrics: &Metrics,
-        set_ready: impl Fn(),
-    ) -> std::io::Result<()> {
-        let templates = self.shared.sources.mirror(Resource::TEMPLATE);
-        self.mirror
-            .read_when(|seen| seen.is_settled() && seen.has_list())
-            .await;
-        // Before any run, or a Canary would fail for a template that is there.
-        templates.read().await;
-        let (mut canaries, mut templates) = (self.mirror.follow(), templates.follow());
-        let (mut config_maps, mut results) = (
-            self.shared.config_maps.follow(),
-            self.environment.store.changes(),
-        );
-        self.take_templates(templates.next().await).await?;
-        self.take_canaries(canaries.next().await).await?;
-        leadership.mark_changed();
+    /// Keeps the reporters going, and returns when objects have changed. Safe to cancel.
+    pub(super) async fn edited(&mut self) -> Edits {
         loop {
-            tokio::select! {
-                changes = templates.next() => self.take_templates(changes).await?,
-                changes = canaries.next() => self.take_canaries(changes).await?,
-                changes = config_maps.next() => {
-                    let objects = changes.iter().flat_map(|change| change.before.iter().chain(&change.after));
-                    self.poke(objects.filter_map(|object| owned::owner_of(object, Resource::CANARY)));
-                }
-                keys = results.next() => self.poke(keys),
-                Ok(()) = leadership.changed() => {
-                    let Some(is_leader) = *leadership.borrow_and_update() else { continue };
-                    self.take_role(is_leader).await?;
-                    metrics.leader.set(is_leader.into());
-                    set_ready();
-                }
-            }
-            if std::mem::take(&mut self.is_behind) {
-                let (catalog, errors) = self.library.catalog(&self.environment);
-                self.scheduler.apply(&catalog, &errors).await;
-                metrics.reload_successful.set(errors.is_empty().into());
+            let followers = &mut self.followers;
+            let keys = tokio::select! {
+            canaries = followers.canaries.next() => return Edits { canaries, ..Edits::default() },
+            templates = followers.templates.next() => return Edits { templates, ..Edits::default() },
+            changes = followers.config_maps.next() => owned::owners(&changes, Resource::CANARY),
+            keys = followers.results.next() => keys,
+            };
+            for key in keys.iter().filter(|key| self.own.contains_key(key)) {
+                self.reporters.poke(key);
             }
         }
     }
 
-    fn poke(&mut self, keys: impl IntoIterator<Item = Key>) {
-        for key in keys.into_iter().filter(|key| self.own.contains_key(key)) {
-            self.reporters.poke(&key);
+    /// Every object that there is, and those that have gone since the last edits.
+    pub(super) fn all(&mut self) -> Edits {
+        Edits {
+            canaries: self.followers.canaries.all(),
+            templates: self.followers.templates.all(),
         }
     }
 
-    async fn take_role(&mut self, is_leader: bool) -> std::io::Result<()> {
-        self.is_leader = is_leader;
-        let seen = self.mirror.read().await;
-        let all = seen.objects().map(|object| Change {
-            key: key_of(object),
-            before: None,
-            after: Some(object.clone()),
-        });
-        self.take_canaries(all.collect()).await
-    }
-
-    async fn take_templates(&mut self, changes: Vec<Change>) -> std::io::Result<()> {
-        for Change { key, after, .. } in changes {
-            match after {
-                Some(object) => {
-                    let compiled = spawn_blocking(move || Compiled::new(&object)).await?;
-                    if let Some(error) = compiled.error() {
-                        tracing::error!(template = &*key.name, "{error}");
-                    }
-                    self.library.insert(key, compiled);
-                }
-                None => self.library.remove_template(&key.name),
-            }
-            self.is_behind = true;
+    pub(super) async fn load(
+        &mut self,
+        engine: &mut Engine,
+        edits: Edits,
+        is_leader: bool,
+    ) -> std::io::Result<()> {
+        for change in edits.templates {
+            load_template(engine, change).await?;
         }
-        Ok(())
-    }
-
-    async fn take_canaries(&mut self, changes: Vec<Change>) -> std::io::Result<()> {
         let mut edited = Vec::new();
-        for Change { key, after, .. } in changes {
+        for Change { key, after, .. } in edits.canaries {
             match after.filter(is_alive) {
                 Some(object)
-                    if self.is_leader
-                        && self.shared.shard.matches(&object["metadata"]["labels"]) =>
+                    if is_leader && self.shared.shard.matches(&object["metadata"]["labels"]) =>
                 {
                     match self.own.get(&key) {
                         Some(known) if is_same_spec(known, &object) => self.reporters.poke(&key),
                         _ => edited.push((key, object)),
                     }
                 }
-                Some(object) => {
-                    self.give_up(&key).await;
-                    let slot = self.environment.store.open(&key);
-                    slot.update(|state| restore::restore(state, &object, Origin::Elsewhere));
-                }
-                None => {
-                    self.give_up(&key).await;
-                    self.environment.store.remove(&key);
-                }
+                object => self.leave(engine, key, object).await,
             }
-        }
-        if edited.is_empty() {
-            return Ok(());
         }
         let compile = |(key, object): (Key, Value)| (key, Compiled::new(&object), object);
         for (key, compiled, object) in
             spawn_blocking(move || Vec::from_iter(edited.into_iter().map(compile))).await?
         {
-            self.take_on(key, compiled, object).await;
+            self.take_on(engine, key, compiled, object).await;
         }
         Ok(())
     }
 
-    async fn give_up(&mut self, key: &Key) {
-        if self.own.remove(key).is_some() {
-            self.reporters.dismiss(key);
-            self.scheduler.stop(key).await;
-            self.library.remove_canary(key);
-            self.is_behind = true;
+    /// For a Canary that is gone, or is another replica's to run.
+    async fn leave(&mut self, engine: &mut Engine, key: Key, object: Option<Value>) {
+        if self.own.remove(&key).is_some() {
+            self.reporters.dismiss(&key);
+            engine.stop(&key).await;
         }
+        match &object {
+            Some(object) => self
+                .store
+                .open(&key)
+                .update(|state| restore::restore(state, object, Origin::Elsewhere)),
+            None => self.store.remove(&key),
+        }
+        engine.leave(
+            key,
+            object.as_ref().map(|object| &object["metadata"]["labels"]),
+        );
     }
 
     /// The old runner ends first, or its last run would count as one of the new spec.
-    async fn take_on(&mut self, key: Key, compiled: Compiled, object: Value) {
-        self.scheduler.stop(&key).await;
+    async fn take_on(&mut self, engine: &mut Engine, key: Key, compiled: Compiled, object: Value) {
+        engine.stop(&key).await;
         let edition = edition_of(&object);
-        self.environment
-            .store
-            .open(&key)
-            .update(|state: &mut State| {
-                if state.origin == Origin::Elsewhere || state.edition.uid != edition.uid {
-                    restore::restore(state, &object, Origin::Inherited);
-                }
-                state.begin(edition);
-            });
-        self.library.insert(key.clone(), compiled);
+        self.store.open(&key).update(|state| {
+            if state.origin == Origin::Elsewhere || state.edition.uid != edition.uid {
+                restore::restore(state, &object, Origin::Inherited);
+            }
+            state.begin(edition);
+        });
+        engine
+            .library()
+            .insert_canary(key.clone(), compiled, &object["metadata"]["labels"]);
         self.own.insert(key, object);
-        self.is_behind = true;
     }
+}
+
+async fn load_template(engine: &mut Engine, change: Change) -> std::io::Result<()> {
+    let name = &*change.key.name;
+    let Some(object) = change.after else {
+        engine.library().remove_template(name);
+        return Ok(());
+    };
+    let compiled = spawn_blocking(move || Compiled::new(&object)).await?;
+    if let Some(error) = compiled.error() {
+        tracing::error!(template = name, "{error}");
+    }
+    engine.library().insert_template(compiled);
+    Ok(())
 }
 
 fn edition_of(object: &Value) -> Edition {

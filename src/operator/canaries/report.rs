@@ -9,19 +9,18 @@ use crate::operator::Shared;
 use crate::operator::client::{Fault, Resource};
 use crate::operator::mirror::Mirror;
 use crate::operator::workers::Outcome;
-use crate::results::{Origin, Store};
+use crate::results::Origin;
 use crate::spec::Key;
 
 pub(super) struct Reporter {
     pub(super) shared: Arc<Shared>,
     pub(super) canaries: Arc<Mirror>,
-    pub(super) store: Arc<Store>,
 }
 
 impl Reporter {
     pub(super) async fn report(self: Arc<Self>, key: Key) -> Outcome {
-        let canary = self.canaries.read().await.get(&key).cloned();
-        let Some((canary, slot)) = canary.zip(self.store.get(&key)) else {
+        let canary = self.canaries.now().get(&key).cloned();
+        let Some((canary, slot)) = canary.zip(self.shared.environment.store.get(&key)) else {
             return Ok(false);
         };
         let (state, edition) = (slot.state(), edition_of(&canary));

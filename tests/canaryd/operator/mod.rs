@@ -3,6 +3,7 @@
 mod definitions;
 mod faults;
 mod outputs;
+mod presets;
 mod replicas;
 mod status;
 mod tenancy;

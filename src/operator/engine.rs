@@ -1,0 +1,49 @@
+//! The specs that run here. The controllers change the library, and `catch_up` has the scheduler follow.
+
+use std::sync::Arc;
+
+use crate::engine::{Environment, Health, Library, Scheduler};
+use crate::publish::Metrics;
+use crate::spec::Key;
+use crate::value::Value;
+
+pub(super) struct Engine {
+    environment: Arc<Environment>,
+    library: Library,
+    scheduler: Scheduler,
+    is_behind: bool,
+}
+
+impl Engine {
+    pub(super) fn new(environment: Arc<Environment>, health: Arc<Health>) -> Engine {
+        Engine {
+            scheduler: Scheduler::new(environment.clone(), health),
+            library: Library::default(),
+            is_behind: false,
+            environment,
+        }
+    }
+
+    pub(super) fn library(&mut self) -> &mut Library {
+        self.is_behind = true;
+        &mut self.library
+    }
+
+    /// For a Canary that does not run here, with its labels unless it is gone. Most often only its
+    /// status has changed, which is nothing to the scheduler.
+    pub(super) fn leave(&mut self, canary: Key, labels: Option<&Value>) {
+        self.is_behind |= self.library.leave_canary(canary, labels);
+    }
+
+    pub(super) async fn stop(&mut self, canary: &Key) {
+        self.scheduler.stop(canary).await;
+    }
+
+    pub(super) async fn catch_up(&mut self, metrics: &Metrics) {
+        if std::mem::take(&mut self.is_behind) {
+            let (catalog, errors) = self.library.catalog(&self.environment);
+            self.scheduler.apply(&catalog, &errors).await;
+            metrics.reload_successful.set(errors.is_empty().into());
+        }
+    }
+}

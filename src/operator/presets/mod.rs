@@ -1,0 +1,237 @@
+//! Hands the cluster's presets, Plugins and clusters to the engine, and has what it resolves
+//! written. Every leader resolves them all, so that a ref can cross shards, and writes its own.
+
+mod loaded;
+mod plugin;
+mod preset;
+mod status;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+use tokio::task::spawn_blocking;
+
+pub(super) use status::{PluginStatus, PresetStatus};
+
+use super::client::Resource;
+use super::engine::Engine;
+use super::mirror::{Change, Follower, Mirror, key_of};
+use super::workers::Workers;
+use super::{Shared, owned};
+use crate::resolve::presets::recall;
+use crate::results::{Changes, PluginState};
+use crate::spec::Key;
+use crate::value::Value;
+use loaded::{Lists, Loaded};
+
+pub(super) struct Presets {
+    writer: Arc<Writer>,
+    clusters: Mirror,
+    followers: Followers,
+    plugin_workers: Workers,
+    preset_workers: Workers,
+    /// Handed to the engine, which has not yet resolved it.
+    unresolved: Option<Arc<Loaded>>,
+}
+
+struct Followers {
+    presets: Follower,
+    plugins: Follower,
+    clusters: Follower,
+    config_maps: Follower,
+    resolved_presets: Changes,
+    resolved_plugins: Changes,
+}
+
+/// What the workers share.
+struct Writer {
+    shared: Arc<Shared>,
+    presets: Mirror,
+    plugins: Mirror,
+    /// The results in the store are of these specs or later ones.
+    resolved: Mutex<Arc<Loaded>>,
+    /// For each Plugin of a preset: the state that was last written, and what was refused.
+    written: Mutex<BTreeMap<Key, (PluginState, Option<String>)>>,
+}
+
+impl Presets {
+    pub(super) async fn new(shared: Arc<Shared>) -> Presets {
+        let [presets, plugins, clusters] = [Resource::PRESET, Resource::PLUGIN, Resource::CLUSTER]
+            .map(|kind| shared.sources.mirror(kind));
+        tokio::join!(presets.read(), plugins.read(), clusters.read());
+        let store = &shared.environment.store.plugins;
+        let followers = Followers {
+            presets: presets.follow(),
+            plugins: plugins.follow(),
+            clusters: clusters.follow(),
+            config_maps: shared.config_maps.follow(),
+            resolved_presets: store.preset_changes(),
+            resolved_plugins: store.changes(),
+        };
+        let writer = Arc::new(Writer {
+            shared,
+            presets,
+            plugins,
+            resolved: Mutex::default(),
+            written: Mutex::default(),
+        });
+        let (of_plugins, of_presets) = (writer.clone(), writer.clone());
+        let preset_workers =
+            Workers::new(move |key| preset::write(of_presets.clone(), key).boxed());
+        let presets_to_poke = preset_workers.clone();
+        Presets {
+            plugin_workers: Workers::new(move |key| {
+                plugin::write(of_plugins.clone(), presets_to_poke.clone(), key).boxed()
+            }),
+            preset_workers,
+            writer,
+            clusters,
+            followers,
+            unresolved: None,
+        }
+    }
+
+    /// Keeps the workers going, and returns when the specs must be loaded again. Safe to cancel.
+    pub(super) async fn edited(&mut self) {
+        let environment = self.writer.shared.environment.clone();
+        loop {
+            let (followers, unresolved) = (&mut self.followers, self.unresolved.clone());
+            let resolved = async {
+                let loaded = unresolved?;
+                environment.has_resolved(&loaded.catalog).await;
+                Some(loaded)
+            };
+            let must_load = tokio::select! {
+                changes = followers.clusters.next() => is_edited(&changes, |_| true),
+                changes = followers.presets.next() => {
+                    self.poke_presets(changes.iter().map(|change| &change.key));
+                    is_edited(&changes, |_| true)
+                }
+                changes = followers.plugins.next() => {
+                    self.poke_plugins(changes.iter().map(|change| &change.key));
+                    let presets = self.writer.presets.now();
+                    is_edited(&changes, |plugin| loaded::preset_of(plugin, &presets).is_none())
+                }
+                changes = followers.config_maps.next() => {
+                    self.poke_plugins(&owned::owners(&changes, Resource::PLUGIN));
+                    false
+                }
+                keys = followers.resolved_presets.next() => {
+                    // Its Plugins may be waiting to hear whether they are still wanted.
+                    let plugins = self.writer.plugins.now();
+                    self.poke_plugins(&Vec::from_iter(keys.iter().flat_map(|key| loaded::plugins_of(key, &plugins))));
+                    self.poke_presets(&keys);
+                    false
+                }
+                keys = followers.resolved_plugins.next() => {
+                    self.poke_plugins(&keys);
+                    false
+                }
+                Some(loaded) = resolved => {
+                    self.unresolved = None;
+                    self.take_resolved(loaded);
+                    false
+                }
+            };
+            if must_load {
+                return;
+            }
+        }
+    }
+
+    /// A standby resolves nothing.
+    pub(super) async fn load(
+        &mut self,
+        engine: &mut Engine,
+        is_leader: bool,
+    ) -> std::io::Result<()> {
+        let lists = match is_leader {
+            true => Lists {
+                presets: self.writer.presets.now(),
+                plugins: self.writer.plugins.now(),
+                clusters: self.clusters.now(),
+            },
+            false => Lists::default(),
+        };
+        let (shared, earlier) = (
+            self.writer.shared.clone(),
+            self.writer.resolved.lock().clone(),
+        );
+        let loaded = spawn_blocking(move || {
+            let loaded = Loaded::new(&lists, &shared.shard);
+            let store = &shared.environment.store.plugins;
+            let is_new = |state: &PluginState| {
+                loaded.source_of(state).is_some() && earlier.source_of(state).is_none()
+            };
+            lists
+                .plugins
+                .objects()
+                .filter_map(recall)
+                .filter(is_new)
+                .for_each(|state| store.seed(state));
+            store.hide(loaded.of_other_shards());
+            Arc::new(loaded)
+        });
+        let loaded = loaded.await?;
+        if !is_leader {
+            *self.writer.resolved.lock() = loaded.clone();
+        }
+        engine.library().set_presets(&loaded.catalog);
+        self.unresolved = Some(loaded);
+        Ok(())
+    }
+
+    fn take_resolved(&mut self, loaded: Arc<Loaded>) {
+        self.poke_presets(loaded.presets.keys());
+        *self.writer.resolved.lock() = loaded;
+        let plugins = self.writer.plugins.now();
+        let mut keys: BTreeSet<Key> = plugins.objects().map(key_of).collect();
+        keys.extend(
+            self.writer
+                .shared
+                .environment
+                .store
+                .plugins
+                .snapshot()
+                .into_iter()
+                .map(|state| state.key),
+        );
+        self.poke_plugins(&keys);
+    }
+
+    fn poke_presets<'a>(&self, keys: impl IntoIterator<Item = &'a Key>) {
+        let presets = self.writer.presets.now();
+        for key in keys {
+            match presets.get(key) {
+                Some(_) => self.preset_workers.poke(key),
+                None => self.preset_workers.dismiss(key),
+            }
+        }
+    }
+
+    fn poke_plugins<'a>(&self, keys: impl IntoIterator<Item = &'a Key>) {
+        let (plugins, store) = (
+            self.writer.plugins.now(),
+            &self.writer.shared.environment.store.plugins,
+        );
+        for key in keys {
+            if plugins.get(key).is_some() || store.get(key).is_some() {
+                self.plugin_workers.poke(key);
+                continue;
+            }
+            self.plugin_workers.dismiss(key);
+            let gone = self.writer.written.lock().remove(key);
+            self.poke_presets(&gone.and_then(|(state, _)| Some(key.relative(&state.preset?))));
+        }
+    }
+}
+
+/// No change at all means that a list has been given or refused.
+fn is_edited(changes: &[Change], is_spec: impl Fn(&Value) -> bool) -> bool {
+    changes.is_empty()
+        || changes
+            .iter()
+            .any(|change| change.is_edit() && change.objects().any(&is_spec))
+}

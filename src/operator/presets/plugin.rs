@@ -1,0 +1,205 @@
+//! Writes one Plugin: the object if a preset gives it, then its values, then its status.
+
+use std::sync::Arc;
+
+use super::loaded::Loaded;
+use super::{PluginStatus, Writer};
+use crate::operator::client::{Fault, Resource};
+use crate::operator::conditions::Conditions;
+use crate::operator::mirror::{Snapshot, is_alive, key_of};
+use crate::operator::owned::{self, Owner, as_stored};
+use crate::operator::workers::{Outcome, Workers, refusal};
+use crate::results::{PluginState, Resolved};
+use crate::spec::Key;
+use crate::value::{Value, from_value, yaml};
+
+/// Flux reconciles a release as soon as a ConfigMap with this label changes.
+const FLUX_WATCH: (&str, &str) = ("reconcile.fluxcd.io/watch", "Enabled");
+
+pub(super) async fn write(writer: Arc<Writer>, presets: Workers, key: Key) -> Outcome {
+    // In this order, the state is no older than the specs that it is taken to be of.
+    let loaded = writer.resolved.lock().clone();
+    let state = writer.shared.environment.store.plugins.get(&key);
+    let turn = Turn {
+        presets: writer.presets.now(),
+        plugins: writer.plugins.now(),
+        writer: &writer,
+        loaded: &loaded,
+        key: &key,
+    };
+    if turn.delete_if_unwanted(state.as_ref()).await? {
+        return Ok(true);
+    }
+    let Some((source, state)) = state.and_then(|state| Some((loaded.source_of(&state)?, state)))
+    else {
+        return Ok(false);
+    };
+    let Some(preset) = state.preset.as_deref().map(|name| key.relative(name)) else {
+        return match source.current(&turn.plugins) {
+            Some(plugin) => turn.publish(plugin, &state, source.error.as_deref()).await,
+            None => Ok(false),
+        };
+    };
+    let Some(owner) = source.current(&turn.presets) else {
+        return Ok(false);
+    };
+    let outcome = turn.give(owner, &state, source.error.is_none()).await;
+    let report = (state, refusal(outcome.clone())?.err());
+    writer.written.lock().insert(key.clone(), report);
+    presets.poke(&preset);
+    outcome
+}
+
+struct Turn<'a> {
+    writer: &'a Writer,
+    loaded: &'a Loaded,
+    presets: Snapshot,
+    plugins: Snapshot,
+    key: &'a Key,
+}
+
+impl Turn<'_> {
+    /// Only a preset that knows all its clusters can tell that a Plugin is no longer wanted.
+    async fn delete_if_unwanted(&self, state: Option<&PluginState>) -> Outcome {
+        let Some(plugin) = self.plugins.get(self.key).filter(|plugin| is_alive(plugin)) else {
+            return Ok(false);
+        };
+        let Some(preset) = owned::owner_of(plugin, Resource::PRESET) else {
+            return Ok(false);
+        };
+        let source = self
+            .loaded
+            .presets
+            .get(&preset)
+            .filter(|source| source.obstacle.is_none());
+        let Some(owner) = source.and_then(|source| source.current(&self.presets)) else {
+            return Ok(false);
+        };
+        let knows_clusters = self
+            .writer
+            .shared
+            .environment
+            .store
+            .plugins
+            .preset(&preset)
+            .is_some_and(|preset| preset.plugins.is_some());
+        if !knows_clusters || state.is_some_and(|state| state.preset.as_ref() == Some(&preset.name))
+        {
+            return Ok(false);
+        }
+        let (values, seen) = (
+            self.values_key(),
+            self.writer.shared.config_maps.read().await,
+        );
+        self.owner(Resource::CONFIG_MAP, plugin)
+            .delete(&values, seen.get(&values))
+            .await?;
+        self.owner(Resource::PLUGIN, owner)
+            .delete(self.key, Some(plugin))
+            .await
+    }
+
+    /// A Plugin that has never had good values is not made: its preset's status tells why.
+    async fn give(&self, preset: &Value, state: &PluginState, does_load: bool) -> Outcome {
+        let store = &self.writer.shared.environment.store.plugins;
+        let retain = store
+            .preset(&key_of(preset))
+            .map_or(state.retain, |preset| preset.retain);
+        let owner = Owner {
+            is_bound: !retain,
+            ..self.owner(Resource::PLUGIN, preset)
+        };
+        let seen = self.plugins.get(self.key);
+        let is_current = state.failure.is_none() && !state.is_pending;
+        let written = match (seen.filter(|seen| owner.owns(seen)), &state.good) {
+            // Its deletionPolicy may be the very field that is misspelt.
+            (Some(_), _) if !does_load => None,
+            (Some(plugin), _) if !is_current => owner.bind(self.key, plugin).await?,
+            (_, Some(good)) if does_load => {
+                owner
+                    .keep(self.key, seen, |_| as_stored(&good.object))
+                    .await?
+            }
+            _ => return Ok(false),
+        };
+        match written.as_ref().or(seen).filter(|plugin| is_alive(plugin)) {
+            Some(plugin) => Ok(self.publish(plugin, state, None).await? || written.is_some()),
+            None => Ok(written.is_some()),
+        }
+    }
+
+    async fn publish(&self, plugin: &Value, state: &PluginState, error: Option<&str>) -> Outcome {
+        let values = match &state.good {
+            Some(good) if !state.is_pending => refusal(self.keep_values(plugin, good).await)?,
+            _ => Ok(false),
+        };
+        let written: PluginStatus = from_value(&plugin["status"]).unwrap_or_default();
+        let generation = plugin["metadata"]["generation"]
+            .as_i64()
+            .unwrap_or_default();
+        let conditions = Conditions {
+            earlier: &written.conditions,
+            generation,
+        };
+        let conditions = match (error, &state.failure, &values) {
+            (Some(error), ..) => conditions.stalled(error),
+            (_, Some(failure), _) => conditions.ready(false, "Unresolved", &failure.message),
+            (.., Err(refusal)) => conditions.ready(false, "OutputRefused", refusal),
+            // After a restart, what the last leader found stands until there is an answer.
+            _ if state.is_pending && written.observed_generation == generation => return Ok(false),
+            _ if state.is_pending => {
+                conditions.reconciling("Pending", "an option waits for a first answer")
+            }
+            _ => conditions.ready(true, "Resolved", "every option is resolved"),
+        };
+        let options = state
+            .good
+            .as_ref()
+            .and_then(|good| good.object["status"].get("optionValues"));
+        let status = PluginStatus {
+            observed_generation: generation,
+            conditions,
+            option_values: options.map(as_stored),
+        };
+        let is_news = status != written;
+        if is_news {
+            self.writer
+                .shared
+                .client
+                .write_status(Resource::PLUGIN, plugin, &status)
+                .await?;
+        }
+        Ok(values.map_err(Fault::Refused)? || is_news)
+    }
+
+    async fn keep_values(&self, plugin: &Value, good: &Resolved) -> Outcome {
+        let (key, seen) = (
+            self.values_key(),
+            self.writer.shared.config_maps.read().await,
+        );
+        let labels = Value::map([(FLUX_WATCH.0, FLUX_WATCH.1.into())]);
+        let wanted = Value::map([
+            (
+                "metadata",
+                Value::map([("name", key.name.clone().into()), ("labels", labels)]),
+            ),
+            (
+                "data",
+                Value::map([("values.yaml", yaml::to_string(&good.helm_values).into())]),
+            ),
+        ]);
+        let owner = self.owner(Resource::CONFIG_MAP, plugin);
+        Ok(owner
+            .keep(&key, seen.get(&key), |_| wanted)
+            .await?
+            .is_some())
+    }
+
+    fn values_key(&self) -> Key {
+        self.key.relative(&format!("{}-values", self.key.name))
+    }
+
+    fn owner<'a>(&'a self, resource: Resource, object: &'a Value) -> Owner<'a> {
+        Owner::new(&self.writer.shared.client, resource, object)
+    }
+}
