@@ -22,6 +22,7 @@ mod manual;
 mod object_fields;
 mod outputs;
 mod page;
+mod operator;
 mod params;
 mod presets;
 mod ready_made;
