@@ -22,6 +22,7 @@ pub(super) struct Arguments {
     #[arg(
         short,
         long,
+        env = "CANARYD_OUTPUT",
         default_value = "yaml",
         ignore_case = true,
         value_name = "FORMAT"

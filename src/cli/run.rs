@@ -98,7 +98,7 @@ fn print(round: &Round, arguments: &Arguments) -> std::io::Result<()> {
     output::to_stdout(|out| match arguments.output {
         Format::Table => table::write(states, has_colour(&std::io::stdout()), out),
         Format::Json => report::write(states, &round.unresolved, out),
-        Format::Junit => junit::write(states, out),
+        Format::Junit => junit::write(states, &round.unresolved, out),
     })
 }
 

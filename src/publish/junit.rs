@@ -3,25 +3,34 @@
 use std::fmt;
 use std::io::{self, Write};
 
-use crate::results::{Reason, State, Status, StepResult};
+use crate::results::{Failure, Reason, State, Status, StepResult};
 
-pub(crate) fn write(states: &[State], out: &mut dyn Write) -> io::Result<()> {
-    let suites: Vec<Vec<Case>> = states.iter().map(cases).collect();
+/// `unresolved` says why presets and Plugins have failed. They get one suite together.
+pub(crate) fn write(
+    states: &[State],
+    unresolved: &[Failure],
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut suites: Vec<Vec<Case>> = states.iter().map(cases).collect();
+    if !unresolved.is_empty() {
+        suites.push(unresolved.iter().map(Case::unresolved).collect());
+    }
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
     writeln!(
         out,
         r#"<testsuites name="canaryd" {}>"#,
         counts(suites.iter().flatten())
     )?;
-    for (state, cases) in states.iter().zip(&suites) {
-        let name = state.key.to_string();
+    for (index, cases) in suites.iter().enumerate() {
+        let state = states.get(index);
+        let name = state.map_or("plugins".into(), |state| state.key.to_string());
         write!(
             out,
             r#"  <testsuite name="{}" {}"#,
             Escaped(&name),
             counts(cases.iter())
         )?;
-        if let Some(run) = state.shown_run() {
+        if let Some(run) = state.and_then(State::shown_run) {
             let seconds = run.duration.as_secs_f64();
             write!(
                 out,
@@ -81,6 +90,15 @@ impl<'a> Case<'a> {
             status,
             reason: None,
             message,
+        }
+    }
+
+    fn unresolved(failure: &'a Failure) -> Case<'a> {
+        let place = failure.message.split(": ").next();
+        Case {
+            name: place.unwrap_or_default(),
+            reason: Some(failure.reason),
+            ..Case::whole("resolve", Status::Failed, &failure.message)
         }
     }
 

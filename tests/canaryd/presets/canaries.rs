@@ -214,6 +214,7 @@ fn a_plugin_that_fails_fails_the_run() {
             output.code == 1 && output.stderr.contains("Plugin default/bad, option v"),
             "{output:?}"
         );
+        assert_eq!(output.stdout.contains(r#"failures="1""#), format == "junit");
     }
 }
 
