@@ -217,13 +217,16 @@ fn recomputing_after_a_change_equals_computing_afresh() {
     for seed in 0..12 {
         let mut random = Rng::with_seed(seed);
         let mut world = World::default();
-        let mut kept = Resolver::new(&world);
+        let (mut kept, mut specs) = (Resolver::new(&world), world.specs());
         for step in 0..60 {
-            match change(&mut world, &mut random) {
-                true => kept.reload(&world),
-                false => kept.refresh(&world),
-            };
-            let fresh = Resolver::new(&world);
+            if change(&mut world, &mut random) {
+                specs = world.specs();
+                kept.network.set_specs(specs.clone());
+            }
+            kept.refresh(&world);
+            let mut fresh = Resolver::default();
+            fresh.network.set_specs(specs.clone());
+            fresh.refresh(&world);
             assert_eq!(
                 kept.plugins, fresh.plugins,
                 "seed {seed}, step {step}: {:#?}",
