@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::condition::{Condition, Judge};
 use super::paged::Paged;
 use super::query::{Query, Search};
-use crate::results::{CheckResult, Phase, State, Status, StepResult, text};
+use crate::results::{CheckResult, Origin, Phase, State, Status, StepResult, text};
 use crate::spec::{ACTION_TYPES, Family, Key};
 use crate::value::Value;
 
@@ -205,7 +205,7 @@ impl<'a> CanaryRow<'a> {
             error: state.error.as_deref(),
             is_overdue: judge.is_overdue(state),
             is_recovering: condition == Condition::Failing && run.is_some_and(|run| run.ok()),
-            is_from_status: run.is_some_and(|run| run.duration.is_zero()),
+            is_from_status: run.is_some() && state.origin != Origin::Here,
             last_run: run.map(|run| run.started_at),
             seconds: run.map(|run| run.duration.as_secs_f64()),
             next_run: state.next_run,

@@ -1,4 +1,6 @@
-//! The status page in a browser, and the badges.
+//! The status page in a browser.
+
+mod states;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering};
@@ -14,7 +16,7 @@ use crate::support::browser::{Browser, ENTER, ESCAPE};
 use crate::support::daemon::Daemon;
 use crate::support::demo::Demo;
 use crate::support::eventually;
-use crate::support::web::{Raw, Web, answering};
+use crate::support::web::{Web, answering};
 
 const ONCE: &str = "schedule: '@yearly'";
 const OFTEN: &str = "schedule: '@every 1s'";
@@ -39,13 +41,6 @@ fn await_heading(daemon: &Daemon, title: &str) -> String {
         let heading = format!("<h1>{title}</h1>");
         html.contains(&heading).then_some(tone).ok_or(body)
     })
-}
-
-#[track_caller]
-fn assert_badge(daemon: &Daemon, name: &str, word: &str) {
-    let (status, svg) = daemon.get(&format!("/badge/default/{name}.svg"));
-    let title = format!("<title>{name}: {word}</title>");
-    assert!(status == 200 && svg.contains(&title), "{status} {svg}");
 }
 
 #[test]
@@ -319,43 +314,6 @@ steps:
     browser.press("/shard-12345");
     browser.see("#failures h2", "Failures 1");
     assert_eq!(browser.complaints(), NO_COMPLAINTS);
-}
-
-#[test]
-fn nothing_is_green_until_the_present_spec_has_run_on_time_and_passed() {
-    let (web, status) = switchable();
-    let silent = Raw::start(async |_held| std::future::pending::<()>().await);
-    let good = getting(
-        "web",
-        &format!("{OFTEN}, failureThreshold: 999"),
-        &web.url("/"),
-    );
-    let folder = Folder::with_spec(&good);
-    let daemon = Daemon::serve(&folder, &[]);
-    let expect = |title: &str, tone: &str, word: &str| {
-        assert_eq!(await_heading(&daemon, title), tone);
-        assert_badge(&daemon, "web", word);
-        let heading = format!("<h1>web is {word}</h1>");
-        assert!(daemon.get("/?canary=default/web").1.contains(&heading));
-    };
-    expect("All Canaries passing", "good", "passing");
-    status.store(503, Ordering::Relaxed);
-    expect("1 of 1 Canary unsteady", "warn", "unsteady");
-    status.store(200, Ordering::Relaxed);
-
-    folder.write("spec.yaml", good.replace("url:", "uri:"));
-    expect("1 of 1 Canary invalid", "warn", "invalid");
-    assert!(daemon.get("/").1.contains("spec.yaml:4:"));
-
-    let hanging = getting("web", OFTEN, &format!("http://{}/", silent.address));
-    folder.write("spec.yaml", hanging.replace("get,", "get, timeout: 10m,"));
-    expect("1 of 1 Canary pending", "none", "pending");
-    expect("1 of 1 Canary late", "warn", "late");
-    folder.write("spec.yaml", getting("web", "suspend: true", &web.url("/")));
-    expect("Every Canary is suspended", "none", "suspended");
-    for route in ["/badge/default/gone.svg", "/?canary=default/gone"] {
-        assert_eq!(daemon.get(route).0, 404, "{route}");
-    }
 }
 
 #[test]
