@@ -304,16 +304,14 @@ fn a_secret_is_never_published() {
     let direct = "name: a, valueFrom: {secretKeyRef: {name: db, key: password}}";
     render_with_objects(&[plugin("p", "", &[direct])]).assert_ends(2, &["valueFrom.secret"]);
 
-    let canary = format!(
-        "---\nkind: Canary\nmetadata: {{name: c}}\nspec: {{steps: [{{name: found, secret: {{name: db}}}}]}}\n"
-    );
+    let canary = "---\nkind: Canary\nmetadata: {name: c}\nspec: {steps: [{name: found, secret: {name: db}}]}\n";
     let asking = |target, expression| {
         format!(
             "name: a, default: x, valueFrom: {{ref: {{kind: Canary, {target}, expression: '{expression}'}}}}"
         )
     };
     let rendered = render_with_objects(&[
-        canary,
+        canary.into(),
         plugin("whole", "", &[&asking("name: c", "found")]),
         plugin(
             "derived",
