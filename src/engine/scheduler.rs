@@ -59,6 +59,11 @@ impl Scheduler {
         }
     }
 
+    /// The time over which first runs start: a few at once, many over four seconds.
+    pub(crate) fn spread(count: usize) -> Duration {
+        Duration::from_millis(4 * count.min(1_000) as u64)
+    }
+
     /// Ends a Canary's runner, and leaves its state in the store.
     pub(crate) async fn stop(&mut self, key: &Key) {
         if let Some(running) = self.running.remove(key) {
@@ -107,8 +112,8 @@ impl Scheduler {
             }
         }
         self.environment.refs.apply(catalog.specs());
-        // A few Canaries start at once; many are spread over four seconds.
-        let spread = Duration::from_millis(4 * new.len().min(1_000) as u64);
+
+        let spread = Scheduler::spread(new.len());
         for (key, linked, slot) in new {
             let task = linked.clone().map(|linked| {
                 let runner =

@@ -75,6 +75,8 @@ pub(super) enum Fault {
     Outdated,
     #[error("this replica does not hold the Lease")]
     NotLeading,
+    #[error("more is about to be known")]
+    Early,
     /// It may work next time.
     #[error("{0}")]
     Unavailable(String),

@@ -292,13 +292,12 @@ async fn follow(
         let pause = (started.elapsed() * 10).clamp(LEAST_PAUSE, LEAST_PAUSE * 10);
         let reads = reader.into_reads();
         sleep(pause).await;
-        // Without an answer there may be no watch yet that could tell of one.
-        let is_cut_off = faults
-            .iter()
-            .any(|fault| matches!(fault, Some(Error::Unavailable(_))));
+        // When discovery itself has failed, no watch can tell of its recovery. Where there is one,
+        // looking again makes no request.
+        let has_fault = faults.iter().any(Option::is_some);
         tokio::select! {
             () = reads.changed() => {}
-            () = sleep(RETRY_PAUSE), if is_cut_off => {}
+            () = sleep(RETRY_PAUSE), if has_fault => {}
         }
     }
 }

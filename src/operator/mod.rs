@@ -81,8 +81,10 @@ async fn control(
     metrics: &Metrics,
     set_ready: impl Fn(),
 ) -> std::io::Result<()> {
-    let (mut canaries, mut presets) =
-        tokio::join!(Canaries::new(shared.clone()), Presets::new(shared));
+    // An API server that is starting refuses everything for a moment. Only once it has listed the
+    // Canaries does a refusal mean that an optional kind is not to be had.
+    let mut canaries = Canaries::new(shared.clone()).await;
+    let mut presets = Presets::new(shared).await;
     let mut is_leader = false;
     leadership.mark_changed();
     loop {

@@ -105,6 +105,10 @@ async fn keep_working(key: Key, work: Arc<Work>, turns: Arc<Semaphore>, poked: A
                 poked.notified().await;
                 continue;
             }
+            Err(Fault::Early) => {
+                timeout(PAUSE_AFTER_WRITE, poked.notified()).await.ok();
+                continue;
+            }
             Err(fault) => fault,
         };
         pause = (pause * 2).clamp(PAUSE_AFTER_WRITE, LONGEST_PAUSE);

@@ -20,6 +20,7 @@ use super::{Metrics, report};
 use crate::results::{Slot, Store};
 use crate::spec::Key;
 
+const NOT_LOADED: &str = "specs are not loaded yet";
 const JSON: &str = "application/json";
 
 /// What the routes read.
@@ -54,6 +55,10 @@ async fn metrics(State(published): State<Arc<Published>>, streamed: Streamed) ->
 }
 
 async fn canaries(State(published): State<Arc<Published>>, streamed: Streamed) -> Response {
+    // A report of no Canaries would say that all is well.
+    if !published.ready.load(Ordering::Relaxed) {
+        return error(StatusCode::SERVICE_UNAVAILABLE, NOT_LOADED.into());
+    }
     streamed.respond(JSON, move |out| {
         let store = &published.store;
         report::write(&store.snapshot(), &store.plugins.failures(), out)
@@ -92,11 +97,7 @@ async fn healthz(State(published): State<Arc<Published>>) -> Response {
 
 async fn readyz(State(published): State<Arc<Published>>) -> Response {
     let ready = published.ready.load(Ordering::Relaxed);
-    probe(
-        ready
-            .then_some(())
-            .ok_or_else(|| "specs are not loaded yet".into()),
-    )
+    probe(ready.then_some(()).ok_or_else(|| NOT_LOADED.into()))
 }
 
 fn probe(state: Result<(), String>) -> Response {
@@ -119,11 +120,11 @@ impl Published {
 }
 
 fn not_found(message: String) -> Response {
-    (
-        StatusCode::NOT_FOUND,
-        Json(serde_json::json!({"error": message})),
-    )
-        .into_response()
+    error(StatusCode::NOT_FOUND, message)
+}
+
+fn error(status: StatusCode, message: String) -> Response {
+    (status, Json(serde_json::json!({"error": message}))).into_response()
 }
 
 /// Puts the token, if there is one, on every route that the router has so far.

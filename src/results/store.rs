@@ -129,6 +129,8 @@ pub(crate) struct Edition {
     /// From 1.
     pub(crate) generation: i64,
     pub(crate) run_at: Option<Arc<str>>,
+    /// When its first run is over, if that is quick.
+    pub(crate) expected: Option<std::time::Instant>,
 }
 
 #[derive(Clone, Copy, PartialEq)]

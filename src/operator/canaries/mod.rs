@@ -10,6 +10,7 @@ mod status;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use tokio::task::spawn_blocking;
@@ -21,13 +22,15 @@ use super::engine::Engine;
 use super::mirror::{Change, Follower, Mirror, is_alive, is_same_spec};
 use super::workers::Workers;
 use super::{Shared, owned};
-use crate::engine::Compiled;
+use crate::engine::{Compiled, Scheduler};
 use crate::results::{Changes, Edition, Origin, Store};
 use crate::spec::Key;
 use crate::value::Value;
 use report::Reporter;
 
 const RUN_AT: &str = "canaryd.dev/run-at";
+/// A first run that ends this soon needs no status before its own, which halves the writes.
+const QUICK_RUN: Duration = Duration::from_millis(500);
 
 pub(super) struct Canaries {
     shared: Arc<Shared>,
@@ -56,10 +59,10 @@ impl Canaries {
     pub(super) async fn new(shared: Arc<Shared>) -> Canaries {
         let [mirror, templates] =
             [Resource::CANARY, Resource::TEMPLATE].map(|kind| shared.sources.mirror(kind));
-        tokio::join!(
-            mirror.read_when(|seen| seen.is_settled() && seen.has_list()),
-            templates.read()
-        );
+        mirror
+            .read_when(|seen| seen.is_settled() && seen.has_list())
+            .await;
+        templates.read().await;
         let (mirror, store) = (Arc::new(mirror), shared.environment.store.clone());
         let reporter = Arc::new(Reporter {
             shared: shared.clone(),
@@ -128,10 +131,11 @@ impl Canaries {
             }
         }
         let compile = |(key, object): (Key, Value)| (key, Compiled::new(&object), object);
-        for (key, compiled, object) in
-            spawn_blocking(move || Vec::from_iter(edited.into_iter().map(compile))).await?
-        {
-            self.take_on(engine, key, compiled, object).await;
+        let compiled =
+            spawn_blocking(move || Vec::from_iter(edited.into_iter().map(compile))).await?;
+        let expected = Instant::now() + Scheduler::spread(compiled.len()) + QUICK_RUN;
+        for (key, compiled, object) in compiled {
+            self.take_on(engine, key, compiled, object, expected).await;
         }
         Ok(())
     }
@@ -156,9 +160,19 @@ impl Canaries {
     }
 
     /// The old runner ends first, or its last run would count as one of the new spec.
-    async fn take_on(&mut self, engine: &mut Engine, key: Key, compiled: Compiled, object: Value) {
+    async fn take_on(
+        &mut self,
+        engine: &mut Engine,
+        key: Key,
+        compiled: Compiled,
+        object: Value,
+        expected: Instant,
+    ) {
         engine.stop(&key).await;
-        let edition = edition_of(&object);
+        let edition = Edition {
+            expected: Some(expected),
+            ..edition_of(&object)
+        };
         self.store.open(&key).update(|state| {
             if state.origin == Origin::Elsewhere || state.edition.uid != edition.uid {
                 restore::restore(state, &object, Origin::Inherited);
@@ -192,5 +206,6 @@ fn edition_of(object: &Value) -> Edition {
         uid: metadata["uid"].as_str().unwrap_or_default().into(),
         generation: metadata["generation"].as_i64().unwrap_or_default(),
         run_at: metadata["annotations"][RUN_AT].as_str().map(Into::into),
+        expected: None,
     }
 }

@@ -2,6 +2,7 @@
 //! the ConfigMaps in place.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::status::Status;
 use super::{config_maps, describe, edition_of, events};
@@ -9,7 +10,7 @@ use crate::operator::Shared;
 use crate::operator::client::{Fault, Resource};
 use crate::operator::mirror::Mirror;
 use crate::operator::workers::Outcome;
-use crate::results::Origin;
+use crate::results::{Origin, Standing};
 use crate::spec::Key;
 
 pub(super) struct Reporter {
@@ -33,6 +34,12 @@ impl Reporter {
         let outputs = config_maps::write(&self.shared, &canary, &state, &written).await?;
         let status = describe::status(&state, &written, outputs.names, outputs.refusal.as_deref());
         let is_news = status.is_news_after(&written);
+        if is_news
+            && status.state == Standing::Pending
+            && state.edition.expected > Some(Instant::now())
+        {
+            return Err(Fault::Early);
+        }
         if is_news {
             let client = &self.shared.client;
             events::raise(client, &canary, &written, &status).await?;

@@ -9,31 +9,27 @@ use crate::support::binary::{Folder, Output, list};
 use crate::support::daemon::Daemon;
 use crate::support::demo::Demo;
 use crate::support::operator::{Release, canary_in, path};
+use crate::support::project::project_files;
 use crate::support::web::{Web, answering};
 
-fn files_in(folder: &Path) -> BTreeMap<String, String> {
-    let files = fs::read_dir(folder).unwrap().map(Result::unwrap);
+/// The YAML files of a folder, by name. A relative path starts at the project's root.
+fn files_in(folder: &str) -> BTreeMap<String, String> {
+    let files = project_files(folder)
+        .into_iter()
+        .filter(|file| file.extension().is_some_and(|end| end == "yaml"));
+    let name = |file: &Path| file.file_name().unwrap().to_str().unwrap().to_owned();
     files
-        .map(|file| {
-            (
-                file.file_name().into_string().unwrap(),
-                fs::read_to_string(file.path()).unwrap(),
-            )
-        })
+        .map(|file| (name(&file), fs::read_to_string(file).unwrap()))
         .collect()
-}
-
-fn project_files(folder: &str) -> BTreeMap<String, String> {
-    files_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join(folder))
 }
 
 #[test]
 fn the_committed_crds_are_the_generated_ones() {
     let folder = Folder::new();
     assert_eq!(folder.canaryd(&["crds", "--output-dir", "new"]).code, 0);
-    let generated = files_in(&folder.path("new"));
+    let generated = files_in(folder.path("new").to_str().unwrap());
     assert!(
-        generated == project_files("crds"),
+        generated == files_in("crds"),
         "crds/ is out of date: run `make generate`"
     );
     assert_eq!(
@@ -118,11 +114,12 @@ fn every_ready_made_check_runs_as_it_does_from_a_file() {
         demo.printed("gateway"),
     );
     let password = ("LOGIN_PASSWORD", "sesame-in-the-demo");
-    let mut command = release.command(&["--resolver", &names, "--ca-file", &ca]);
+    let network = ["--resolver", &names, "--ca-file", &ca];
+    let mut command = release.command(&network);
     command.envs([password]);
     let _operator = Daemon::start(command);
 
-    for (file, written) in project_files("checks") {
+    for (file, written) in files_in("checks") {
         let apply = |mode, text: &str| {
             let output = release.cluster.try_kubectl(
                 &["apply", "-n", "ready", "--validate=strict", mode, "-f-"],
@@ -142,8 +139,19 @@ fn every_ready_made_check_runs_as_it_does_from_a_file() {
                 &format!("url: $(item.url)\n        address: {gateway}\n"),
             );
         apply("--dry-run=none", &spec);
-        let mut from_file =
-            demo.command(&spec.replace("\nmetadata:\n", "\nmetadata:\n  namespace: ready\n"));
+        release.folder.write(
+            "spec.yaml",
+            spec.replace("\nmetadata:\n", "\nmetadata:\n  namespace: ready\n"),
+        );
+        let mut from_file = release.folder.command(&[
+            "run",
+            "spec.yaml",
+            "-o",
+            "json",
+            "--kubeconfig",
+            &release.cluster.kubeconfig(),
+        ]);
+        from_file.args(network);
         for canary in list(&Output::of(from_file.envs([password])).report().0["canaries"]) {
             let status = release.await_state(
                 "ready",

@@ -1,11 +1,14 @@
 //! Bad specs, missing rights, and an API server that goes away or is asked too much.
 
+use std::time::Instant;
+
 use reqwest::Method;
 use serde_json::json;
 
 use super::{Site, assert_failure, assert_says, step};
 use crate::support::binary::list;
 use crate::support::daemon::Daemon;
+use crate::support::eventually;
 use crate::support::operator::{Release, condition, path};
 
 #[test]
@@ -16,6 +19,9 @@ fn a_canary_that_cannot_load_is_stalled_and_disturbs_no_other() {
     let (site, operator) = (Site::answering(200), release.operator(&[]));
     release.apply_canary("stall", "good", &site.spec("1000d", "/good"));
     release.await_state("stall", "good", "passing");
+    let stuck = Site::answering(200);
+    stuck.hold();
+    release.apply_canary("stall", "stuck", &stuck.spec("1s", "/").replace("2m", "1h"));
     release.apply_canary(
         "stall",
         "typo",
@@ -48,6 +54,7 @@ fn a_canary_that_cannot_load_is_stalled_and_disturbs_no_other() {
         assert!(condition(&release.await_state("stall", mended, "passing"), "Stalled").is_null());
     }
     assert_eq!(site.hits("/good"), 1);
+    release.await_state("stall", "stuck", "pending");
 }
 
 #[test]
@@ -135,8 +142,8 @@ steps:
     }
     assert_eq!(list(&standby.report().0["canaries"]).len(), 2);
     assert_eq!(
-        (newcomer.get("/readyz").0, newcomer.get("/healthz").0),
-        (503, 200)
+        ["/readyz", "/api/v1/canaries", "/healthz"].map(|route| newcomer.get(route).0),
+        [503, 503, 200]
     );
     site.answer(503);
     site.await_more_hits("/late", 2);
@@ -177,7 +184,7 @@ fn five_hundred_canaries_share_one_watch_and_then_ask_for_nothing() {
             "apiVersion": "canaryd.dev/v1",
             "kind": "Canary",
             "metadata": {"name": format!("reader-{number}")},
-            "spec": {"schedule": "@every 2s", "steps": steps},
+            "spec": {"schedule": "@every 5s", "steps": steps},
         });
         release
             .cluster
@@ -185,15 +192,26 @@ fn five_hundred_canaries_share_one_watch_and_then_ask_for_nothing() {
             .unwrap();
     }
     release.apply_canary("many", "clock", &site.spec("1s", "/clock"));
-    let _operator = release.operator(&[]);
-    release.await_state("many", "clock", "passing");
-    for number in 0..500 {
-        release.await_state("many", &format!("reader-{number}"), "passing");
+    let (started, _operator) = (Instant::now(), release.operator(&[]));
+    // Each step has its own deadline: the API server may take minutes over them on a busy machine.
+    for wanted in [100, 200, 300, 400, 501] {
+        eventually("passing Canaries", || {
+            // This paces the lists, which are large.
+            site.await_more_hits("/clock", 1);
+            let found = release.get(&all);
+            let passing = list(&found["items"])
+                .iter()
+                .filter(|canary| canary["status"]["state"] == "passing")
+                .count();
+            (passing >= wanted)
+                .then_some(())
+                .ok_or(format!("{passing} of {wanted}"))
+        });
     }
     let count = |verb| release.cluster.count(verb, "ingresses");
     assert_eq!(count("list"), 1);
-    // A watch that has been silent for 90s is opened anew, which a slow machine may get to see.
-    assert!((1..=2).contains(&count("watch")));
+    // A watch that has been silent for 90s is opened anew.
+    assert!((1..=1 + started.elapsed().as_secs() as usize / 90).contains(&count("watch")));
 
     site.await_more_hits("/clock", 5);
     let settled = release.cluster.requests().len();
@@ -206,4 +224,26 @@ fn five_hundred_canaries_share_one_watch_and_then_ask_for_nothing() {
             .all(|request| request.resource == "leases" || request.verb == "watch"),
         "{requests:#?}"
     );
+}
+
+#[test]
+fn a_status_too_large_for_etcd_is_cut_and_keeps_its_counts() {
+    let Some(release) = Release::shared("huge", &[]) else {
+        return;
+    };
+    let _operator = release.operator(&[]);
+    let long = "x".repeat(900);
+    let failing = |number| {
+        format!(
+            "- {{name: s{number}, forEach: range(20) | list, assert: item == '{long}', config: {{value: $(item)}}}}\n"
+        )
+    };
+    release.apply_canary("huge", "web", &(0..100).map(failing).collect::<String>());
+    let status = release.await_state("huge", "web", "failing");
+    assert_eq!(
+        (&status["failed"], &step(&status, "s99")["failed"]),
+        (&json!(2_000), &json!(20))
+    );
+    assert!(step(&status, "s99")["failures"].is_null());
+    assert_failure(&status, "s0", "assert", "xxx");
 }

@@ -212,9 +212,14 @@ fn last_good_values_outlive_a_failure_a_restart_and_a_bad_spec() {
 
 #[test]
 fn plugins_go_with_their_preset_unless_they_are_retained() {
-    let Some(release) = Release::alone("sweep", &[], &[ENABLED]) else {
+    let Some(release) = Release::alone("sweep", &["Canary"], &[ENABLED]) else {
         return;
     };
+    let _operator = release.operator(&[]);
+    // It takes up CRDs that come after it.
+    release
+        .cluster
+        .apply(&release.folder.canaryd(&["crds"]).stdout);
     let Some(mut command) = release.cluster.tool("kube-controller-manager") else {
         return;
     };
@@ -225,10 +230,7 @@ fn plugins_go_with_their_preset_unless_they_are_retained() {
         "--secure-port=0",
         "--leader-elect=false",
     ]);
-    let (_collector, _operator) = (
-        Process::start(command.stderr(Stdio::null())),
-        release.operator(&[]),
-    );
+    let _collector = Process::start(command.stderr(Stdio::null()));
     release.put_cluster("eu", "region: west");
     for name in ["kept", "swept"] {
         release.put_preset(name, "", REGION);
