@@ -3,6 +3,7 @@
 
 mod blackbox;
 mod cost;
+mod flags;
 mod nginx;
 mod observe;
 mod page;
@@ -28,6 +29,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("sweep", sweep::run),
     ("page", page::run),
     ("presets", presets::run),
+    ("flags", flags::run),
     ("soak", soak::run),
 ];
 

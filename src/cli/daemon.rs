@@ -92,9 +92,14 @@ impl Daemon {
     }
 
     /// Clients may connect at once, and are answered after [`Daemon::set_ready`].
-    pub(super) fn serve_flags(&self, listen: SocketAddr, start: Start) -> Result<(), Error> {
+    pub(super) fn serve_flags(
+        &self,
+        listen: SocketAddr,
+        start: Start,
+    ) -> Result<SocketAddr, Error> {
         let listener = Listener::bind(listen, self.identity.clone())?;
         tracing::info!(url = listener.url()?, "serving flags");
+        let bound = listener.address()?;
         let hub = Hub::new(self.published.metrics.flag_clients.clone());
         self.spawn(listener.serve(flags::router(hub.clone(), self.token.clone())));
         let (loaded, store) = (self.loaded.clone(), self.published.store.clone());
@@ -102,7 +107,11 @@ impl Daemon {
             loaded.cancelled().await;
             hub.follow(&store, start).await;
         });
-        Ok(())
+        Ok(bound)
+    }
+
+    pub(super) fn has_tls(&self) -> bool {
+        self.identity.is_some()
     }
 
     /// Runs `task` beside the routes.

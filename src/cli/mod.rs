@@ -3,6 +3,7 @@
 mod crds;
 mod daemon;
 mod demo;
+mod feature_flags;
 mod import;
 mod operator;
 mod options;

@@ -9,6 +9,7 @@ use clap::Args;
 use ipnet::IpNet;
 
 use super::daemon::{Daemon, Protection, stop_signal};
+use super::feature_flags::FeatureFlags;
 use super::options::{Cluster, Common};
 use super::{Error, Outcome};
 use crate::engine::{Environment, Tenancy};
@@ -54,6 +55,8 @@ pub(super) struct Arguments {
     #[command(flatten)]
     protection: Protection,
     #[command(flatten)]
+    flags: FeatureFlags,
+    #[command(flatten)]
     cluster: Cluster,
 }
 
@@ -63,7 +66,8 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
     let own_namespace = client.own_namespace().await?;
     let net = common.net()?;
     let daemon = Daemon::start(arguments.listen, arguments.protection.clone())?;
-    let listeners = vec![daemon.address];
+    let mut listeners = arguments.flags.serve(&daemon, &client)?;
+    listeners.push(daemon.address);
 
     let objects = objects::watched(arguments.cluster.connection());
     let (store, tenancy) = (

@@ -33,7 +33,7 @@ impl Catalog {
         let mut presets = Documents::default();
         let plans: Vec<Option<Plan>> = (documents.iter().zip(&mut found))
             .map(|(document, found)| match document.kind {
-                Kind::ClusterConfigTemplate => None,
+                Kind::ClusterConfigTemplate | Kind::FeatureFlagInProcessConfiguration => None,
                 Kind::PluginPreset | Kind::Plugin | Kind::TargetCluster => {
                     presets.add(document, found);
                     None

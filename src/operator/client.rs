@@ -40,6 +40,11 @@ impl Resource {
     pub(super) const CONFIG_MAP: Resource = Resource::new("v1", "ConfigMap", "configmaps");
     pub(super) const EVENT: Resource = Resource::new("v1", "Event", "events");
     pub(super) const LEASE: Resource = Resource::new("coordination.k8s.io/v1", "Lease", "leases");
+    pub(super) const FLAG_CONFIGURATION: Resource = Resource::new(
+        API_VERSION,
+        "FeatureFlagInProcessConfiguration",
+        "featureflaginprocessconfigurations",
+    );
 
     const fn new(api_version: &'static str, kind: &'static str, plural: &'static str) -> Resource {
         Resource {

@@ -85,6 +85,17 @@ pub(crate) const DEFINITIONS: &[Definition] = &[
         status: None,
         columns: &[Column("Path", "string", ".spec.configPath", false), AGE],
     },
+    Definition {
+        kind: Kind::FeatureFlagInProcessConfiguration,
+        resource: Resource::FLAG_CONFIGURATION,
+        short_names: &[],
+        status: None,
+        columns: &[
+            Column("Host", "string", ".spec.host", false),
+            Column("Selector", "string", ".spec.selector", false),
+            AGE,
+        ],
+    },
 ];
 
 impl Definition {
@@ -129,7 +140,11 @@ impl Definition {
             json!({"name": name, "type": r#type, "jsonPath": path, "priority": u8::from(*is_wide)})
         });
         let spec = self.kind.spec_schema();
-        let mut root = json!({"type": "object", "description": description(&spec), "properties": {"spec": lenient(&spec)}});
+        let convert = match self.kind {
+            Kind::FeatureFlagInProcessConfiguration => strict,
+            _ => lenient,
+        };
+        let mut root = json!({"type": "object", "description": description(&spec), "properties": {"spec": convert(&spec)}});
         let mut version = json!({"name": "v1", "served": true, "storage": true, "additionalPrinterColumns": Vec::from_iter(columns)});
         if let Some(status) = self.status {
             root["properties"]["status"] = typed(&status());
@@ -148,6 +163,29 @@ fn lenient(exact: &Json) -> Json {
     let mut schema = with_children(exact, lenient);
     schema[PRESERVE] = true.into();
     schema["nullable"] = true.into();
+    schema
+}
+
+/// For a spec whose mistakes no status would show: the API server refuses them.
+fn strict(exact: &Json) -> Json {
+    let (inner, mut schema) = (without_null(exact), with_children(exact, strict));
+    for keyword in ["required", "pattern", "minimum", "maximum"] {
+        if let Some(rule) = inner.get(keyword) {
+            schema[keyword] = rule.clone();
+        }
+    }
+    schema["type"] = types(inner).first().copied().unwrap_or("object").into();
+    if let Some(words) = choices(inner) {
+        (schema["type"], schema["enum"]) = ("string".into(), words.into());
+    } else if let Some(variants) = inner["oneOf"].as_array() {
+        (schema["minProperties"], schema["maxProperties"]) = (1.into(), 1.into());
+        for variant in variants {
+            for (name, field) in variant["properties"].as_object().into_iter().flatten() {
+                schema["properties"][name] = strict(field);
+                schema["properties"][name]["description"] = description(variant).into();
+            }
+        }
+    }
     schema
 }
 

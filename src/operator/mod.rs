@@ -14,6 +14,7 @@ mod lease;
 mod mirror;
 mod owned;
 mod presets;
+pub(crate) mod webhook;
 mod workers;
 
 use std::sync::Arc;

@@ -6,6 +6,7 @@ mod canary;
 mod checks;
 mod config;
 mod crontab;
+mod flags;
 mod grpc;
 mod health;
 mod icmp;
@@ -26,6 +27,7 @@ pub(crate) use canary::*;
 pub(crate) use checks::*;
 pub(crate) use config::*;
 pub(crate) use crontab::*;
+pub(crate) use flags::*;
 pub(crate) use grpc::*;
 pub(crate) use health::*;
 pub(crate) use icmp::*;
@@ -74,6 +76,7 @@ kinds! {
     PluginPreset: PluginPreset,
     Plugin: Plugin,
     TargetCluster: TargetCluster,
+    FeatureFlagInProcessConfiguration: FeatureFlagInProcessConfiguration,
 }
 
 /// Reads a part of a loaded document. The schema check has mostly said why that can fail.

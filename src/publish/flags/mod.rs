@@ -10,5 +10,5 @@ mod service;
 mod wire;
 
 pub(crate) use hub::{Hub, Start};
-use selector::Selector;
+pub(crate) use selector::Selector;
 pub(crate) use service::router;

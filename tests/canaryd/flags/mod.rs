@@ -1,8 +1,11 @@
 //! Verdicts and `config` values as feature flags.
 
 mod application;
+mod installed;
+mod operator;
 mod provider;
 mod sync;
+mod webhook;
 
 use crate::support::binary::Folder;
 use crate::support::daemon::Daemon;
