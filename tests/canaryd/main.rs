@@ -3,6 +3,7 @@
 mod alerts;
 mod cases;
 mod certificate;
+mod chart;
 mod cluster;
 mod commands;
 mod dashboard;
