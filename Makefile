@@ -12,7 +12,7 @@ printf '%s\n' '' '**************************************************************
 	'****************************************************************************' '' >&2
 endef
 
-.PHONY: help build fmt generate lint lint-page lint-python test lab lab-conda lab-prometheus lab-python
+.PHONY: help bench build fmt generate lint lint-page lint-python test lab lab-conda lab-prometheus lab-python
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -46,6 +46,9 @@ lint-python: lab-python
 test: lab ## Run every test, against real servers on loopback
 	cargo test --locked
 	@[ -n "$(CONDA)" ] || [ -d .lab/conda-meta ] || $(WARN_OF_NO_LAB)
+
+bench: lab ## Measure the release build; ONLY="cpu soak" chooses benchmarks
+	cargo bench --locked --bench canaryd -- $(ONLY)
 
 lab: lab-prometheus lab-python ## Install the servers that the tests start in .lab/
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::Args;
-use tokio::runtime::Runtime;
+use tokio::runtime::{Handle, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -68,7 +68,8 @@ impl Daemon {
         let watched = health.clone();
         let published = Arc::new(Published {
             store: Arc::new(Store::default()),
-            metrics: Metrics::new(&health.lag).map_err(std::io::Error::other)?,
+            metrics: Metrics::new(&health.lag, Handle::current().metrics())
+                .map_err(std::io::Error::other)?,
             health: Box::new(move || watched.check()),
             ready: AtomicBool::new(false),
         });

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 
 use jiff::Timestamp;
 use prometheus::{Encoder, Histogram, IntGauge, Opts, Registry, TextEncoder};
+use tokio::runtime::RuntimeMetrics;
 
 use crate::results::{
     CheckResult, Origin, Phase, Plugins, State, Status, StepResult, Store, Totals,
@@ -19,10 +20,15 @@ pub(crate) struct Metrics {
     pub(crate) reload_successful: IntGauge,
     pub(crate) leader: IntGauge,
     pub(crate) flag_clients: IntGauge,
+    tasks: IntGauge,
+    engine: RuntimeMetrics,
 }
 
 impl Metrics {
-    pub(crate) fn new(schedule_lag: &Histogram) -> prometheus::Result<Metrics> {
+    pub(crate) fn new(
+        schedule_lag: &Histogram,
+        engine: RuntimeMetrics,
+    ) -> prometheus::Result<Metrics> {
         let registry = Registry::new();
         let gauge = |options: Opts, value| {
             let gauge = IntGauge::with_opts(options)?;
@@ -42,6 +48,8 @@ impl Metrics {
         )?;
         let help = "Clients that follow this replica's feature flags.";
         let flag_clients = gauge(Opts::new("canaryd_flag_clients", help), 0)?;
+        let help = "The engine's tasks: schedules, watches and checks in flight.";
+        let tasks = gauge(Opts::new("canaryd_tasks", help), 0)?;
         registry.register(Box::new(schedule_lag.clone()))?;
         #[cfg(target_os = "linux")]
         registry.register(Box::new(
@@ -52,11 +60,14 @@ impl Metrics {
             reload_successful,
             leader,
             flag_clients,
+            tasks,
+            engine,
         })
     }
 
     pub(super) fn write(&self, store: &Store, mut out: &mut dyn Write) -> io::Result<()> {
         let states = store.snapshot();
+        self.tasks.set(self.engine.num_alive_tasks() as i64);
         let own = self.registry.gather();
         TextEncoder::new()
             .encode(&own, &mut out)

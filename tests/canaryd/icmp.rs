@@ -1,6 +1,7 @@
 //! The `icmp` check, in namespaces of its own: a network with only loopback, and a hosts file.
 
-use crate::support::binary::{Folder, Output, Report, canary};
+use crate::support::binary::{Folder, Report, canary};
+use crate::support::isolated::isolated;
 use crate::support::lab::program;
 
 const DATAGRAMS: &str = "echo 0 0 >/proc/sys/net/ipv4/ping_group_range";
@@ -8,20 +9,17 @@ const DEAF: &str = "echo 1 >/proc/sys/net/ipv4/icmp_echo_ignore_all";
 
 /// Runs `steps` after the shell command `setting`, with or without the capability NET_RAW.
 fn run_isolated(setting: &str, has_raw: bool, steps: &str) -> Option<Report> {
-    let [unshare, ip, mount, setpriv] = ["unshare", "ip", "mount", "setpriv"].map(program);
-    let drop = format!("{:?} --bounding-set=-net_raw --inh-caps=-all", setpriv?);
+    let drop = format!(
+        "{:?} --bounding-set=-net_raw --inh-caps=-all",
+        program("setpriv")?
+    );
     let script = format!(
-        "exec {:?} --map-root-user --net --mount /bin/sh -ec '{:?} link set lo up; \
-         {:?} --bind hosts /etc/hosts; {setting}; exec {} \"$@\"' sh \"$@\"",
-        unshare?,
-        ip?,
-        mount?,
+        "mount --bind hosts /etc/hosts; {setting}; {} \"$@\" run spec.yaml -o json",
         if has_raw { "" } else { &drop },
     );
     let folder = Folder::with_spec(&canary(steps));
     folder.write("hosts", "127.0.0.1 both.test\n::1 both.test\n");
-    let mut command = folder.command_in_shell(&script, &["run", "spec.yaml", "-o", "json"]);
-    Some(Output::of(&mut command).report())
+    Some(isolated(&folder, &script)?.report())
 }
 
 const PINGS: &str = "

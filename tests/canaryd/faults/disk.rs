@@ -2,8 +2,8 @@
 
 use std::process::Stdio;
 
-use super::isolated;
 use crate::support::binary::{Folder, Report, canary};
+use crate::support::isolated::isolated;
 use crate::support::lab::Process;
 
 fn writing(times: usize) -> Folder {

@@ -3,34 +3,3 @@
 mod disk;
 mod name_server;
 mod shortage;
-
-use std::process::Command;
-
-use crate::support::binary::{Folder, Output};
-use crate::support::lab::program;
-
-/// Runs a bash script with a network, mounts and processes of its own, all of which end with it.
-/// `$@` is the binary. None where this machine does not allow that.
-fn isolated(folder: &Folder, script: &str) -> Option<Output> {
-    const NAMESPACES: [&str; 5] = [
-        "--map-root-user",
-        "--net",
-        "--mount",
-        "--pid",
-        "--kill-child",
-    ];
-    let (unshare, ip) = (program("unshare")?, program("ip")?);
-    let trial = Command::new(&unshare).args(NAMESPACES).arg("true").output();
-    if !trial.unwrap().status.success() {
-        return program("unprivileged user namespaces").and(None);
-    }
-    let script = format!("set -e; {} link set lo up\n{script}", ip.display());
-    let inner = folder.command_in_shell(&script, &[]);
-    let mut command = Command::new(unshare);
-    command.args(NAMESPACES).arg("bash").args(inner.get_args());
-    command
-        .current_dir(folder.path(""))
-        .env_clear()
-        .env("PATH", "/usr/bin:/bin");
-    Some(Output::of(&mut command))
-}

@@ -7,11 +7,11 @@ use axum::Router;
 use axum::routing::get;
 use tokio_util::sync::CancellationToken;
 
-use super::isolated;
 use crate::serve::getting;
 use crate::support::binary::{Folder, Report, canary};
 use crate::support::daemon::Daemon;
 use crate::support::eventually;
+use crate::support::isolated::isolated;
 use crate::support::web::{Web, answering};
 
 fn await_more_runs(daemon: &Daemon, step: &str) {

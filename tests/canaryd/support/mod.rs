@@ -7,6 +7,7 @@ pub mod daemon;
 pub mod demo;
 pub mod flags;
 pub mod grpc;
+pub mod isolated;
 pub mod lab;
 pub mod lookups;
 pub mod names;

@@ -1,7 +1,8 @@
 //! Each field of a `tcp` and an `icmp` check.
 
 use super::{checker, import, judge};
-use crate::support::binary::{Folder, Output, Report};
+use crate::support::binary::{Folder, Report};
+use crate::support::isolated::isolated;
 use crate::support::lab::{free_port, program};
 use crate::support::web::Raw;
 
@@ -27,12 +28,10 @@ fn tcp_connects_and_takes_a_test() {
 
 /// Pings in a network namespace whose only interface, loopback, has this queue.
 fn ping_through(queue: &str, checks: &str) -> Option<Report> {
-    let (unshare, ip, tc) = (program("unshare")?, program("ip")?, program("tc")?);
-    let setup = format!("{ip:?} link set lo up; {tc:?} qdisc add dev lo root {queue}");
-    let script = format!("exec {unshare:?} -rn /bin/sh -ec '{setup}; exec \"$@\"' sh \"$@\"");
+    let tc = program("tc")?;
+    let script = format!("{tc:?} qdisc add dev lo root {queue}; \"$@\" run spec.yaml -o json");
     let folder = Folder::with_spec(&checker(&format!("icmp:{checks}")));
-    let mut run = folder.command_in_shell(&script, &["run", "spec.yaml", "-o", "json"]);
-    Some(Output::of(&mut run).report())
+    Some(isolated(&folder, &script)?.report())
 }
 
 #[test]
