@@ -1,6 +1,7 @@
 # Real servers for the tests, from conda-forge. They go in .lab/, which git ignores.
 LAB_PACKAGES := kubernetes-server=1.34 kubernetes-client=1.34 etcd coredns kubernetes-helm kustomize
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+FUZZ_SECONDS := 60
 PYTHON_TESTS := tests/canaryd/flags
 SHELL_SCRIPTS = $(shell git grep -lE '^\#!.*(/|env )(ba)?sh$$' -- ':!*.md' ':!*.rs')
 
@@ -12,7 +13,7 @@ printf '%s\n' '' '**************************************************************
 	'****************************************************************************' '' >&2
 endef
 
-.PHONY: help bench build fmt generate lint lint-page lint-python test lab lab-conda lab-prometheus lab-python
+.PHONY: help bench build fmt fuzz generate lint lint-page lint-python test lab lab-conda lab-prometheus lab-python
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -49,6 +50,15 @@ test: lab ## Run every test, against real servers on loopback
 
 bench: lab ## Measure the release build; ONLY="cpu soak" chooses benchmarks
 	cargo bench --locked --bench canaryd -- $(ONLY)
+
+# The code has no `unsafe`, so no sanitizer is needed, and with it no nightly compiler.
+fuzz: ## Fuzz each parser for FUZZ_SECONDS; needs cargo-fuzz
+	cp Cargo.lock fuzz/
+	for target in $(notdir $(wildcard fuzz/seeds/*)); do \
+		mkdir -p fuzz/corpus/$$target && \
+		cargo fuzz run --sanitizer none --codegen-units 16 $$target fuzz/corpus/$$target fuzz/seeds/$$target -- \
+			-max_total_time=$(FUZZ_SECONDS) -timeout=20 || exit 1; \
+	done
 
 lab: lab-prometheus lab-python ## Install the servers that the tests start in .lab/
 

@@ -41,7 +41,7 @@ enum Command {
     /// Run Canaries on their schedules, and serve their results and metrics
     Serve(serve::Arguments),
     /// Run a cluster's Canaries and presets, and write their status
-    Operator(operator::Arguments),
+    Operator(Box<operator::Arguments>),
     /// List every error in the specs, with no network
     Validate(validate::Arguments),
     /// Print the Plugins of presets, with every option resolved
@@ -98,7 +98,7 @@ impl Command {
         match self {
             Command::Run(arguments) => run::run(arguments, common).await,
             Command::Serve(arguments) => serve::run(arguments, common).await,
-            Command::Operator(arguments) => operator::run(arguments, common).await,
+            Command::Operator(arguments) => operator::run(*arguments, common).await,
             Command::Crds(arguments) => crds::run(&arguments),
             Command::Validate(arguments) => validate::run(&arguments),
             Command::Render(arguments) => render::run(arguments, common).await,

@@ -6,7 +6,7 @@
 pub(crate) mod dns;
 mod endpoints;
 mod query;
-mod release;
+pub(crate) mod release;
 mod resource;
 mod secret;
 

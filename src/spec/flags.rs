@@ -63,6 +63,7 @@ pub(crate) struct PodVariable {
 
 #[derive(Clone, Deserialize, JsonSchema, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[expect(clippy::enum_variant_names, reason = "the names are Kubernetes' own")]
 pub(crate) enum PodVariableSource {
     /// A field of the Pod.
     FieldRef(PodField),

@@ -3,7 +3,7 @@
 mod flux;
 mod helm;
 mod live;
-mod stored;
+pub(crate) mod stored;
 
 use super::endpoints::Endpoints;
 use super::query::{Finder, counted};

@@ -29,13 +29,13 @@ const STATUSES: [&str; 8] = [
 ];
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Stored {
+pub(crate) struct Stored {
     pub(super) status: &'static str,
     pub(super) objects: Vec<Identity>,
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub(super) enum Fault {
+pub(crate) enum Fault {
     #[error("is damaged: {0}")]
     Damaged(String),
     #[error("is too large: {0}")]
@@ -55,7 +55,7 @@ struct Info {
     status: String,
 }
 
-pub(super) fn decode(text: &str) -> Result<Stored, Fault> {
+pub(crate) fn decode(text: &str) -> Result<Stored, Fault> {
     let record: Record = serde_json::from_slice(&unpack(text)?)
         .map_err(|_| Fault::Damaged("it does not hold the JSON of a Helm release".into()))?;
     let status = STATUSES
