@@ -22,6 +22,13 @@ pub(super) fn call(name: &str, operand: &Datum, meter: &mut Meter) -> Result<Opt
 }
 
 fn judge(object: &Value, meter: &mut Meter) -> Result<Health, Error> {
+    // It would pass for a kind of the core group that has no status, and so for Healthy.
+    if object["apiVersion"].as_str().is_none() || object["kind"].as_str().is_none() {
+        let found = object.kind();
+        return Err(Error::invalid(format!(
+            "expected a Kubernetes object with apiVersion and kind, found {found} without them"
+        )));
+    }
     let conditions = object["status"]["conditions"].items().len();
     meter.charge(STEPS_FOR_AN_OBJECT + conditions)?;
     let health = health::of(object);

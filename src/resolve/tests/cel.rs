@@ -29,12 +29,25 @@ fn keys_flatten_and_health() {
         login.keys() => secret ["k3y","token"]
         [[1], 2, [[3]]].flatten() => [1,2,[3]]
         [login.k3y].flatten() => secret [1,2]
-        k8s.isHealthy({"status": {"conditions": [{"type": "Ready", "status": "True"}]}}) => true
-        k8s.getHealth({"status": {"phase": "Failed"}}).state => "Degraded"
+        k8s.isHealthy({"apiVersion": "a.test/v1", "kind": "A", "status": {"conditions": [{"type": "Ready", "status": "True"}]}}) => true
+        k8s.getHealth({"apiVersion": "v1", "kind": "Pod", "status": {"phase": "Failed"}}).state => "Degraded"
         k8s.unhealthy([]) => []
         "#,
     );
     assert!(cel("k8s.isHealthy(item.pod)").contains("does not take (null_type)"));
+}
+
+#[test]
+fn what_is_no_kubernetes_object_has_no_health() {
+    for text in [
+        "k8s.isHealthy(item)",
+        "k8s.getHealth({'kind': 'Deployment'})",
+        "k8s.unhealthy(['web'])",
+        "k8s.unhealthy([null])",
+    ] {
+        let found = cel(text);
+        assert!(found.contains("expected a Kubernetes object"), "{found}");
+    }
 }
 
 #[test]
