@@ -121,7 +121,11 @@ impl Named {
             name: spec.name,
             at,
             source,
-            default: spec.default,
+            // What stands in for a secret source is plain unless the spec says otherwise.
+            default: match spec.sensitive {
+                Some(true) => spec.default.map(Value::into_secret),
+                _ => spec.default,
+            },
             sensitive: spec.sensitive.unwrap_or(from_secret),
         })
     }
@@ -174,7 +178,7 @@ impl Named {
     pub(crate) fn set(&mut self, text: &str) -> Result<(), String> {
         let example = match &self.source {
             Source::Value(value) => Some(value),
-            _ => self.default.as_ref(),
+            _ => self.default.as_ref().map(Value::exposed),
         };
         let value = match example {
             None | Some(Value::Text(_) | Value::Null) => text.into(),

@@ -185,3 +185,14 @@ fn a_mistake_in_either_language_is_pointed_at_before_anything_runs() {
         assert!(output.stderr.contains(expected), "{}", output.stderr);
     }
 }
+
+#[test]
+fn the_default_of_a_param_that_says_it_is_sensitive_is_hidden() {
+    let report = run(&canary(
+        "
+params: [{name: token, sensitive: true, valueFrom: {file: absent}, default: hunter222}]
+steps: [{name: compared, config: {value: 1}, assert: [params.token == 'x']}]",
+    ));
+    report.assert_failed("compared", "assert", "params.token is ***");
+    assert!(!report.0.to_string().contains("hunter222"));
+}
