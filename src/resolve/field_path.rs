@@ -7,6 +7,9 @@ use crate::value::Value;
 const LONGEST: usize = 1024;
 /// The library's parser takes time that doubles with each level.
 const DEEPEST: usize = 6;
+/// A union or a descent can match one field many times over, and each multiplies the one before.
+const MOST_COMMAS: usize = 8;
+const MOST_DESCENTS: usize = 2;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct FieldPath {
@@ -63,7 +66,7 @@ fn standardize(path: &str) -> Result<(String, bool), &'static str> {
     let path = format!("{dot}{path}");
     let mut letters = path.chars().peekable();
     let (mut standard, mut depth, mut gives_list) = (String::from("$"), 0_usize, false);
-    let mut in_filter = false;
+    let (mut in_filter, mut commas, mut descents) = (false, 0, 0);
     while let Some(letter) = letters.next() {
         let in_number = depth > 0 && standard.ends_with(|last: char| last.is_ascii_digit());
         match letter {
@@ -81,6 +84,7 @@ fn standardize(path: &str) -> Result<(String, bool), &'static str> {
             '.' if !in_number => {
                 if letters.next_if_eq(&'.').is_some() {
                     standard.push_str("..");
+                    descents += 1;
                     gives_list = true;
                 }
                 let mut name = String::new();
@@ -102,6 +106,8 @@ fn standardize(path: &str) -> Result<(String, bool), &'static str> {
                 match letter {
                     '[' | '(' => depth += 1,
                     ']' | ')' => depth = depth.saturating_sub(1),
+                    ',' => commas += 1,
+                    '?' if in_filter => return Err("a filter cannot hold another"),
                     _ => {}
                 }
                 in_filter = depth > 0 && (in_filter || letter == '?');
@@ -111,6 +117,9 @@ fn standardize(path: &str) -> Result<(String, bool), &'static str> {
         }
         if depth > DEEPEST {
             return Err("its brackets are nested too deeply");
+        }
+        if commas > MOST_COMMAS || descents > MOST_DESCENTS {
+            return Err("it has more than the limit of 8 commas, or of 2 `..`");
         }
     }
     Ok((standard, gives_list))
@@ -136,6 +145,8 @@ mod tests {
             ("ports[?(@.v == 1.5)].n", r#""a""#),
             ("ports[*].n", r#"["a","b.c"]"#),
             ("one[*].n", r#"["z"]"#),
+            ("ports[1,0].n", r#"["b.c","a"]"#),
+            ("one..n", r#"["z"]"#),
             ("none", "nothing"),
             ("labels.absent.deeper", "nothing"),
         ] {
@@ -145,6 +156,18 @@ mod tests {
                 expected,
                 "{path}"
             );
+        }
+    }
+
+    #[test]
+    fn a_path_whose_matches_could_multiply_is_refused() {
+        for (path, cause) in [
+            ("[*,*,*,*]".repeat(4), "limit of 8 commas"),
+            ("..*".repeat(3), "or of 2 `..`"),
+            ("a[?$.a[?$.a[?@.b]]]".into(), "cannot hold another"),
+        ] {
+            let message = FieldPath::parse(&path).unwrap_err();
+            assert!(message.contains(cause), "{message}");
         }
     }
 
