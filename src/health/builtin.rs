@@ -15,7 +15,12 @@ const INFORMATIVE: [&str; 5] = [
     "ValidatingAdmissionPolicy",
 ];
 /// Those that follow the conventions, and are left to the general rules.
-const CONVENTIONAL: [&str; 3] = ["APIService", "PersistentVolume", "PersistentVolumeClaim"];
+const CONVENTIONAL: [&str; 4] = [
+    "APIService",
+    "CertificateSigningRequest",
+    "PersistentVolume",
+    "PersistentVolumeClaim",
+];
 
 pub(super) fn read(group: &str, kind: &str, object: &Value) -> Option<Health> {
     if !group.is_empty() && !is_builtin_group(group) {

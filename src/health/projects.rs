@@ -1,5 +1,7 @@
 //! The kinds of Flux, cert-manager and Gateway API, and Istio's configuration.
 
+use std::collections::{HashMap, HashSet};
+
 use super::State::{Degraded, Healthy, Progressing, Suspended};
 use super::condition::Condition;
 use super::{Health, is_blank, no_status_yet, outdated, text, without_status};
@@ -83,6 +85,7 @@ fn gateway_api(object: &Value) -> Health {
     let first = |state| signs.iter().find(|sign| sign.state == state).cloned();
     (staleness(status).or_else(|| first(Degraded)))
         .or_else(|| first(Progressing))
+        .or_else(|| outdated(object, Condition::named(status, "Programmed")?.0))
         .or_else(|| unanswered_parent(object, &current))
         .or_else(|| first(Healthy))
         .or_else(|| holders().find_map(staleness))
@@ -120,9 +123,23 @@ fn unanswered_parent(route: &Value, answers: &[&Value]) -> Option<Health> {
         let namespace = namespace.unwrap_or(&route["metadata"]["namespace"]);
         format!("{}/{}", text(namespace), text(&reference["name"]))
     };
-    let answered: Vec<String> = (answers.iter().map(|one| place(&one["parentRef"]))).collect();
+    let mut answered = HashMap::<String, HashSet<&str>>::new();
+    for reference in answers.iter().map(|one| &one["parentRef"]) {
+        let listeners = answered.entry(place(reference)).or_default();
+        listeners.insert(text(&reference["sectionName"]));
+    }
     let parents = route["spec"]["parentRefs"].items().iter();
-    let gateways = parents.filter(|parent| matches!(text(&parent["kind"]), "" | "Gateway"));
-    let gateway = gateways.map(place).find(|one| !answered.contains(one))?;
-    Some(Progressing.because(format!("Gateway {gateway} has not accepted it yet")))
+    let mut gateways = parents.filter(|parent| matches!(text(&parent["kind"]), "" | "Gateway"));
+    gateways.find_map(|parent| {
+        let (gateway, listener) = (place(parent), text(&parent["sectionName"]));
+        // On either side, no listener's name stands for the whole Gateway.
+        let part = match answered.get(&gateway) {
+            None => String::new(),
+            Some(all) if listener.is_empty() || all.contains(listener) || all.contains("") => {
+                return None;
+            }
+            Some(_) => format!(" on listener {listener}"),
+        };
+        Some(Progressing.because(format!("Gateway {gateway} has not accepted it{part} yet")))
+    })
 }

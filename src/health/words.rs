@@ -59,10 +59,14 @@ pub(super) fn sense(phrase: &str) -> Option<Sense> {
     if whole.ends_with("notfound") {
         return Some(Sense::Bad);
     }
-    let mut is_denied = false;
+    let (mut is_denied, mut last) = (false, "");
     let senses = words.iter().filter_map(|word| {
         is_denied |= matches!(word.as_str(), "no" | "not" | "non" | "without");
-        let sense = of_word(word)?;
+        let before = std::mem::replace(&mut last, word);
+        let Some(sense) = of_word(word) else {
+            is_denied &= !ends_denial(before, word);
+            return None;
+        };
         Some(match (std::mem::take(&mut is_denied), sense) {
             (true, Sense::Active | Sense::Good | Sense::Neutral) => Sense::Busy,
             (true, _) => Sense::Neutral,
@@ -70,6 +74,14 @@ pub(super) fn sense(phrase: &str) -> Option<Sense> {
         })
     });
     of_word(&whole).or_else(|| senses.max())
+}
+
+/// `NoSuchHostError` and `NotAuthorizedError` deny something else than the error.
+fn ends_denial(before: &str, word: &str) -> bool {
+    match (before, word) {
+        ("no", "such") | ("not", "found") => true,
+        _ => before == "not" && word.ends_with("ed"),
+    }
 }
 
 fn of_word(word: &str) -> Option<Sense> {
@@ -111,6 +123,11 @@ mod tests {
             ("CompletedWithErrors", Some(Sense::Bad)),
             ("SecretNotFound", Some(Sense::Bad)),
             ("NoErrors", Some(Sense::Neutral)),
+            ("NoConfigErrors", Some(Sense::Neutral)),
+            ("NotDegraded", Some(Sense::Neutral)),
+            ("NoSuchHostError", Some(Sense::Bad)),
+            ("NotAuthorizedError", Some(Sense::Bad)),
+            ("NotFoundError", Some(Sense::Bad)),
             ("AlreadyExists", Some(Sense::Unsure)),
             ("Thready", None),
         ] {

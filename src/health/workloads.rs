@@ -148,10 +148,10 @@ fn cron_job(spec: &Value, status: &Value) -> Health {
     let time = |field| text(&status[field]).parse::<jiff::Timestamp>().ok();
     let (scheduled, succeeded) = (time("lastScheduleTime"), time("lastSuccessfulTime"));
     match scheduled {
-        _ if spec["suspend"].as_bool() == Some(true) => Suspended.because("spec.suspend is set"),
         Some(at) if succeeded < scheduled && is_blank(&status["active"]) => {
             Degraded.because(format!("its run of {at} did not succeed"))
         }
+        _ if spec["suspend"].as_bool() == Some(true) => Suspended.because("spec.suspend is set"),
         _ => Healthy.because("it is scheduled"),
     }
 }

@@ -80,6 +80,8 @@ batch/v1 Job | status: {active: 1} | Progressing
 | status: {conditions: [{type: Complete, status: 'True'}]} | Healthy
 | spec: {suspend: true}, status: {conditions: [{type: Failed, status: 'True'}]} | Degraded
 batch/v1 CronJob | | Healthy
+| spec: {suspend: true} | Suspended
+| spec: {suspend: true}, status: {lastScheduleTime: '2026-01-02T00:00:00Z'} | Degraded
 | status: {lastScheduleTime: '2026-01-02T00:00:00Z', lastSuccessfulTime: '2026-01-01T00:00:09Z'} | Degraded
 | status: {lastScheduleTime: '2026-01-02T00:00:00Z', active: [{name: run}]} | Healthy");
 }
@@ -93,6 +95,7 @@ rbac.authorization.k8s.io/v1 Role | | Healthy
 v1 Service | status: {loadBalancer: {}} | Healthy
 | spec: {type: LoadBalancer} | Progressing: it has no load balancer address yet
 networking.k8s.io/v1 Ingress | status: {loadBalancer: {ingress: [{hostname: lb.test}]}} | Healthy
+certificates.k8s.io/v1 CertificateSigningRequest | status: {} | Progressing
 v1 PersistentVolumeClaim | | Progressing
 | status: {phase: Bound} | Healthy
 | status: {phase: Lost} | Degraded
@@ -116,8 +119,12 @@ cert-manager.io/v1 Certificate | status: {conditions: [{type: Ready, status: 'Tr
 | status: {conditions: [{type: Ready, status: 'True'}, {type: Issuing, status: 'False', reason: Failed}]} | Degraded: Issuing
 | status: {conditions: [{type: Ready, status: 'False'}, {type: Issuing, status: 'True'}]} | Progressing
 gateway.networking.k8s.io/v1 Gateway | status: {conditions: [{type: Programmed, status: 'True'}], listeners: [{name: tls, conditions: [{type: ResolvedRefs, status: 'False'}]}]} | Degraded: listener tls: ResolvedRefs
+| status: {conditions: [{type: Accepted, status: 'True', observedGeneration: 2}, {type: Programmed, status: 'True', observedGeneration: 1}]} | Progressing: its controller has seen generation 1
 gateway.networking.k8s.io/v1 HTTPRoute | spec: {parentRefs: [{name: a}]}, status: {parents: [{parentRef: {name: a}, conditions: [{type: Accepted, status: 'True'}]}, {parentRef: {name: old}, conditions: [{type: Accepted, status: 'False', observedGeneration: 1}]}]} | Healthy
 | spec: {parentRefs: [{name: a}, {name: gone}]}, status: {parents: [{parentRef: {name: a}, conditions: [{type: Accepted, status: 'True'}]}]} | Progressing: Gateway shop/gone has not
+| spec: {parentRefs: [{name: a, sectionName: web}, {name: a, sectionName: tls}]}, status: {parents: [{parentRef: {name: a, sectionName: web}, conditions: [{type: Accepted, status: 'True'}]}]} | Progressing: Gateway shop/a has not accepted it on listener tls
+| spec: {parentRefs: [{name: a, sectionName: web}]}, status: {parents: [{parentRef: {name: a}, conditions: [{type: Accepted, status: 'True'}]}]} | Healthy
+| spec: {parentRefs: [{name: a}]}, status: {parents: [{parentRef: {name: a, sectionName: web}, conditions: [{type: Accepted, status: 'True'}]}]} | Healthy
 networking.istio.io/v1 VirtualService | | Healthy");
 }
 
@@ -138,6 +145,7 @@ farm.test/v1 Barn | | Progressing
 | status: {phase: Mooing, conditions: [{type: Ready, status: 'True'}, {type: Stalled, status: 'False', reason: NoErrors}]} | Healthy
 | status: {conditions: [{type: Ready, status: 'True', observedGeneration: 1}]} | Progressing
 | status: {conditions: [{type: Ready, status: 'True'}, {type: Synced, status: 'False', reason: MilkingError}]} | Degraded
+| status: {conditions: [{type: Ready, status: 'True'}, {type: Synced, status: 'False', reason: NoSuchCowError}]} | Degraded
 | status: {conditions: [{type: Ready, status: 'True'}, {type: RoofUpdating, status: 'True'}]} | Progressing
 | status: {conditions: [{type: Ready, status: 'True'}, {type: HayReady, status: 'False', severity: Info}]} | Healthy
 | status: {conditions: [{type: Available, status: 'True'}, {type: Progressing, status: 'True', reason: NewHerdAvailable}]} | Healthy
