@@ -21,6 +21,23 @@ impl Path {
         self.join(Segment::Index(index))
     }
 
+    /// The name of the innermost field.
+    pub(crate) fn field(&self) -> &str {
+        let name = self.0.iter().rev().find_map(|segment| match segment {
+            Segment::Key(key) => Some(key.as_str()),
+            Segment::Index(_) => None,
+        });
+        name.unwrap_or("the document")
+    }
+
+    /// What a message calls the value here: `url`, or `each item of needs`.
+    pub(crate) fn subject(&self) -> String {
+        match self.0.last() {
+            Some(Segment::Index(_)) => format!("each item of {}", self.field()),
+            _ => self.field().to_owned(),
+        }
+    }
+
     fn join(&self, segment: Segment) -> Path {
         Path(self.0.iter().cloned().chain([segment]).collect())
     }

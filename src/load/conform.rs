@@ -45,7 +45,7 @@ impl Walk<'_> {
         match (shape, value) {
             (Shape::Any, _) => Some(value.clone()),
             _ if is_template && refuses_templates => {
-                let (field, noun) = (self.field(), shape.noun());
+                let (field, noun) = (self.path.field(), shape.noun());
                 self.error(format!("{field} cannot hold a template: it takes {noun}"))
             }
             _ if is_template && templates == Templates::Here => Some(value.clone()),
@@ -163,7 +163,10 @@ impl Walk<'_> {
             _ if wanted.whole => return Some(Value::Int(number as i64)),
             _ => return Some(Value::Float(number)),
         };
-        self.error(format!("{} must be {bound}, found {text}", self.field()))
+        self.error(format!(
+            "{} must be {bound}, found {text}",
+            self.path.field()
+        ))
     }
 
     /// A scalar as the user wrote it: `1.10` is not `1.1`.
@@ -195,15 +198,11 @@ impl Walk<'_> {
         if advice.is_empty() || written.len() <= 3 {
             advice = format!(", expected one of {}", choices.join(", "));
         }
-        self.error(format!("unknown {} {written:?}{advice}", self.field()))
+        self.error(format!("unknown {} {written:?}{advice}", self.path.field()))
     }
 
     fn mismatch(&mut self, shape: &Shape, value: &Value) -> Option<Value> {
-        let (field, wanted) = (self.field(), shape.noun());
-        let subject = match self.path.0.last() {
-            Some(Segment::Index(_)) => format!("each item of {field}"),
-            _ => field.to_owned(),
-        };
+        let (subject, wanted) = (self.path.subject(), shape.noun());
         let (found, advice) = match (shape, value) {
             (Shape::Boolean | Shape::Number(_), _) if value.scalar_text().is_some() => {
                 (value.to_string(), String::new())
@@ -216,15 +215,6 @@ impl Walk<'_> {
             _ => (value.kind().into(), String::new()),
         };
         self.error(format!("{subject} must be {wanted}, found {found}{advice}"))
-    }
-
-    /// The name of the field that the walk is in.
-    fn field(&self) -> &str {
-        let name = self.path.0.iter().rev().find_map(|segment| match segment {
-            Segment::Key(key) => Some(key.as_str()),
-            Segment::Index(_) => None,
-        });
-        name.unwrap_or("the document")
     }
 
     fn error(&mut self, message: String) -> Option<Value> {

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use crate::diagnostic::{Anchor, Diagnostics, Path, Segment, Severity, suggestion};
+use crate::diagnostic::{Anchor, Diagnostics, Path, Severity, suggestion};
 use crate::value::Value;
 
 pub(super) struct Reader<'a> {
@@ -123,20 +123,12 @@ impl<'a> Field<'a> {
     }
 
     pub(super) fn name(&self) -> &str {
-        let name = self.at.0.iter().rev().find_map(|segment| match segment {
-            Segment::Key(key) => Some(key.as_str()),
-            Segment::Index(_) => None,
-        });
-        name.unwrap_or("the document")
+        self.at.field()
     }
 
     fn mismatch<T>(&self, wanted: &str) -> Option<T> {
-        let each = match self.at.0.last() {
-            Some(Segment::Index(_)) => "each item of ",
-            _ => "",
-        };
-        let (name, found) = (self.name(), self.value.kind());
-        self.error(format!("{each}{name} must be {wanted}, found {found}"));
+        let (subject, found) = (self.at.subject(), self.value.kind());
+        self.error(format!("{subject} must be {wanted}, found {found}"));
         None
     }
 
