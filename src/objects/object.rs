@@ -22,6 +22,8 @@ pub(crate) struct Derived {
     pub(crate) items: Box<[Value]>,
     /// How many more there would be, if they could be called.
     pub(crate) left_out: usize,
+    /// Why some were left out. Each names the object.
+    pub(crate) faults: Box<[String]>,
 }
 
 impl Object {
@@ -50,7 +52,7 @@ impl Object {
         let derived = data.map_or_else(OnceLock::new, |data| {
             OnceLock::from(Derived {
                 items: secret::certificates(&value, &data),
-                left_out: 0,
+                ..Derived::default()
             })
         });
         Arc::new(Object {

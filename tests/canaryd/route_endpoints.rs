@@ -308,24 +308,49 @@ fn in_the_mesh_a_short_name_is_a_service_of_the_same_namespace() {
 }
 
 #[test]
-fn a_route_that_multiplies_beyond_reason_is_cut_short_and_named() {
+fn an_object_that_multiplies_beyond_reason_is_cut_short_and_named() {
     let many = |pattern: &str| {
-        Vec::from_iter((0..200).map(|index| pattern.replace('N', &index.to_string()))).join(", ")
+        Vec::from_iter((1..=200).map(|index| pattern.replace('N', &index.to_string()))).join(", ")
     };
-    let spec = format!(
-        "hosts: [{}], http: [{{match: [{}]}}]",
-        many("hN.test"),
-        many("{uri: {exact: /N}}")
-    );
-    let report = run_on(
-        &[istio("VirtualService", "default/huge", &spec)],
-        &[resource("all", "kind: VirtualService")],
-    );
-    let message = report.result("all")["message"].as_str().unwrap();
-    assert!(
-        message.contains("VirtualService default/huge is cut short"),
-        "{message}"
-    );
+    let (hosts, ports) = (many("hN.test"), many("{number: N, port: N}"));
+    let (matches, paths) = (many("{uri: {exact: /N}}"), many("{path: /N}"));
+    let (addresses, backends) = (many("{ip: 10.0.0.N}"), many("{addresses: [10.0.0.N]}"));
+    let objects = [
+        (
+            "networking.istio.io/v1",
+            "VirtualService",
+            format!("spec: {{hosts: [{hosts}], http: [{{match: [{matches}]}}]}}"),
+        ),
+        (
+            "networking.istio.io/v1",
+            "ServiceEntry",
+            format!("spec: {{hosts: [{hosts}], ports: [{ports}]}}"),
+        ),
+        (
+            "networking.k8s.io/v1",
+            "Ingress",
+            format!(
+                "spec: {{rules: [{{http: {{paths: [{paths}]}}}}]}}, \
+                 status: {{loadBalancer: {{ingress: [{addresses}]}}}}"
+            ),
+        ),
+        (
+            "discovery.k8s.io/v1",
+            "EndpointSlice",
+            format!("endpoints: [{backends}], ports: [{ports}]"),
+        ),
+    ];
+    for (api_version, kind, fields) in objects {
+        let report = run_on(
+            &[object(api_version, kind, "default/huge", &fields)],
+            &[resource("all", &format!("kind: {kind}"))],
+        );
+        let message = report.result("all")["message"].as_str().unwrap();
+        assert!(
+            message.contains(&format!("{kind} default/huge is cut short")),
+            "{message}"
+        );
+    }
 }
 
 #[test]

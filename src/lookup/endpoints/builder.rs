@@ -7,7 +7,7 @@ use super::related::{Reference, Relation};
 use crate::objects::Derived;
 use crate::value::{Value, intern};
 
-/// Hosts, listeners and paths multiply, so the work on one route is counted, in comparisons of names.
+/// Hosts, listeners and paths multiply, so the work on one object is counted, in comparisons of names.
 const MOST_WORK: usize = 10_000_000;
 const WORK_OF_ENDPOINT: usize = 500;
 
@@ -51,7 +51,6 @@ pub(super) struct Endpoint {
 
 pub(super) struct Built {
     pub(super) derived: Derived,
-    pub(super) faults: Vec<String>,
     pub(super) lacks_parent: bool,
 }
 
@@ -94,13 +93,28 @@ impl Builder {
             derived: Derived {
                 items: builder.items.into(),
                 left_out: builder.left_out,
+                faults: builder.faults.into(),
             },
-            faults: builder.faults,
             lacks_parent: builder.lacks_parent,
         }
     }
 
+    /// Takes none past the limit, so `endpoints` may be a product of any size.
+    pub(super) fn add_all(&mut self, endpoints: impl Iterator<Item = Endpoint>) {
+        for endpoint in endpoints {
+            self.add(endpoint);
+            if self.work > MOST_WORK {
+                return;
+            }
+        }
+    }
+
     pub(super) fn add(&mut self, endpoint: Endpoint) {
+        let path = self.annotated_path.as_deref().unwrap_or(&endpoint.path);
+        let length = super::text(&endpoint.host).len() + path.len();
+        if !self.has_room(length.max(WORK_OF_ENDPOINT)) {
+            return;
+        }
         let Some(host) = url_host(&endpoint.host) else {
             return self.leave_out();
         };
@@ -150,14 +164,10 @@ impl Builder {
         if url_host(&endpoint.host).is_none() {
             return self.leave_out();
         }
-        if self.has_room(paths.len() * WORK_OF_ENDPOINT) {
-            for path in paths {
-                self.add(Endpoint {
-                    path: path.clone(),
-                    ..endpoint.clone()
-                });
-            }
-        }
+        self.add_all(paths.iter().map(|path| Endpoint {
+            path: path.clone(),
+            ..endpoint.clone()
+        }));
     }
 
     /// `endpoints` are the listeners and hosts at which `gateway` takes the route.

@@ -21,13 +21,11 @@ pub(super) fn derive(slice: &Value, builder: &mut Builder) {
         let pod = (target["kind"].as_str() == Some("Pod")).then(|| target["name"].clone());
         // The API asks that an unknown state be taken as ready.
         let is_ready = backend["conditions"]["ready"].as_bool().unwrap_or(true);
-        for port in &ports {
-            builder.add(Endpoint {
-                host: host.clone(),
-                ready: is_ready.into(),
-                pod: pod.clone().into(),
-                ..port.clone()
-            });
-        }
+        builder.add_all(ports.iter().map(|port| Endpoint {
+            host: host.clone(),
+            ready: is_ready.into(),
+            pod: pod.clone().into(),
+            ..port.clone()
+        }));
     }
 }

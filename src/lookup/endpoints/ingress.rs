@@ -1,33 +1,34 @@
 //! An Ingress has one endpoint for each path of each rule.
 
+use std::collections::HashSet;
+
 use super::builder::{Builder, Endpoint, Scheme};
-use super::{at_least_one, path};
+use super::{at_least_one, path, text};
 use crate::value::Value;
 
 pub(super) fn derive(ingress: &Value, builder: &mut Builder) {
+    let (secured, load_balancers) = (Secured::of(ingress), load_balancers(ingress));
     // With only a default backend, it serves as a rule with no host and no path would.
     for rule in at_least_one(&ingress["spec"]["rules"]) {
         let named = rule["host"].as_str();
         let named = named.filter(|host| !host.is_empty() && !host.starts_with('*'));
         let hosts = match named {
-            Some(_) => vec![&rule["host"]],
-            None => load_balancers(ingress),
+            Some(_) => &[&rule["host"]],
+            None => load_balancers.as_slice(),
         };
         if hosts.is_empty() {
             builder.leave_out();
         }
-        let scheme = scheme(&ingress["spec"]["tls"], named);
-        for host in hosts {
-            for path in at_least_one(&rule["http"]["paths"]) {
-                builder.add(Endpoint {
-                    scheme: Some(scheme),
-                    host: host.clone(),
-                    port: scheme.usual_port(),
-                    path: callable_path(path),
-                    ..Endpoint::default()
-                });
-            }
-        }
+        let (scheme, paths) = (secured.scheme(named), at_least_one(&rule["http"]["paths"]));
+        builder.add_all(hosts.iter().flat_map(|&host| {
+            paths.iter().map(move |path| Endpoint {
+                scheme: Some(scheme),
+                host: host.clone(),
+                port: scheme.usual_port(),
+                path: callable_path(path),
+                ..Endpoint::default()
+            })
+        }));
     }
 }
 
@@ -36,25 +37,35 @@ fn load_balancers(ingress: &Value) -> Vec<&Value> {
     (entries.filter_map(|entry| entry.get("hostname").or_else(|| entry.get("ip")))).collect()
 }
 
-/// A `tls` entry that lists no hosts is for all of them.
-fn scheme(tls: &Value, host: Option<&str>) -> Scheme {
-    let is_secured = tls.items().iter().any(|entry| {
-        let names = entry["hosts"].items();
-        let mut patterns = names.iter().filter_map(Value::as_str);
-        names.is_empty() || host.is_some_and(|host| patterns.any(|pattern| covers(pattern, host)))
-    });
-    if is_secured {
-        Scheme::Https
-    } else {
-        Scheme::Http
-    }
+/// The hosts of an Ingress's `tls` entries.
+struct Secured {
+    /// An entry that lists no hosts is for all of them.
+    is_all: bool,
+    /// In lower case.
+    patterns: HashSet<String>,
 }
 
-/// A wildcard stands for exactly one label.
-fn covers(pattern: &str, host: &str) -> bool {
-    match (pattern.strip_prefix("*."), host.split_once('.')) {
-        (Some(domain), Some((_, rest))) => domain.eq_ignore_ascii_case(rest),
-        _ => pattern.eq_ignore_ascii_case(host),
+impl Secured {
+    fn of(ingress: &Value) -> Secured {
+        let entries = ingress["spec"]["tls"].items().iter();
+        let lists = entries.map(|entry| entry["hosts"].items());
+        Secured {
+            is_all: lists.clone().any(<[_]>::is_empty),
+            patterns: (lists.flatten().map(|host| text(host).to_ascii_lowercase())).collect(),
+        }
+    }
+
+    fn scheme(&self, host: Option<&str>) -> Scheme {
+        match self.is_all || host.is_some_and(|host| self.lists(&host.to_ascii_lowercase())) {
+            true => Scheme::Https,
+            false => Scheme::Http,
+        }
+    }
+
+    /// A wildcard stands for exactly one label.
+    fn lists(&self, host: &str) -> bool {
+        let wildcard = host.split_once('.').map(|(_, rest)| format!("*.{rest}"));
+        self.patterns.contains(host) || wildcard.is_some_and(|one| self.patterns.contains(&one))
     }
 }
 

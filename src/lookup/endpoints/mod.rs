@@ -32,7 +32,7 @@ pub(super) struct Endpoints {
     left_out: usize,
     /// Objects that opted out.
     skipped: usize,
-    /// Why routes are not served where they ask to be. Each names its route.
+    /// Why endpoints were left out. Each names its object.
     faults: Vec<String>,
     pub(super) lacks_parent: bool,
 }
@@ -90,6 +90,7 @@ impl Endpoints {
         let mut take = |derived: &Derived| {
             list.extend_from_slice(&derived.items);
             all.left_out += derived.left_out;
+            all.faults.extend_from_slice(&derived.faults);
         };
         for (source, object) in exposing {
             let derive = match source {
@@ -104,7 +105,6 @@ impl Endpoints {
                 derive(route, related, builder)
             });
             take(&built.derived);
-            all.faults.extend(built.faults);
             all.lacks_parent |= built.lacks_parent;
         }
         all.list = list.into();

@@ -19,11 +19,9 @@ pub(super) fn derive(entry: &Value, builder: &mut Builder) {
         if ports.is_empty() {
             builder.leave_out();
         }
-        for port in &ports {
-            builder.add(Endpoint {
-                host: host.clone(),
-                ..port.clone()
-            });
-        }
+        builder.add_all(ports.iter().map(|port| Endpoint {
+            host: host.clone(),
+            ..port.clone()
+        }));
     }
 }
