@@ -107,11 +107,9 @@ impl Webhook {
             return Mutation::default();
         };
         if !(1..=MOST_NAMES).contains(&names.len()) {
-            let warnings = vec![format!(
+            return Mutation::warning(format!(
                 "the annotation must name 1 to {MOST_NAMES} configurations"
-            )];
-            let patch = Vec::new();
-            return Mutation { patch, warnings };
+            ));
         }
         let (mut found, mut warnings) = (Vec::new(), Vec::new());
         let read = join_all(names.iter().map(|name| self.read(namespace, name))).await;

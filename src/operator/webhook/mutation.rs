@@ -11,6 +11,8 @@ use crate::spec::{FeatureFlagInProcessConfiguration as Configuration, FlagCache,
 const ANNOTATION: &str = "canaryd.dev/inprocessconfiguration";
 /// Providers differ in which of each pair they read.
 const SYNONYMS: [[&str; 2]; 2] = [["PORT", "SYNC_PORT"], ["RESOLVER", "SOURCE_RESOLVER"]];
+/// Containers and variables multiply. etcd would not store a Pod with much more than this.
+const MOST_BYTES_ADDED: usize = 1 << 20;
 
 /// Where the operator serves its own flags.
 pub(crate) struct Defaults {
@@ -59,6 +61,16 @@ pub(super) struct Mutation {
     pub(super) warnings: Vec<String>,
 }
 
+impl Mutation {
+    /// Leaves the Pod as it is.
+    pub(super) fn warning(why: String) -> Mutation {
+        Mutation {
+            patch: Vec::new(),
+            warnings: vec![why],
+        }
+    }
+}
+
 /// Later configurations win. With none, the Pod stays as it is.
 pub(super) fn mutate(
     pod: &Pod,
@@ -74,6 +86,15 @@ pub(super) fn mutate(
         ("initContainers", &pod.spec.init_containers),
         ("containers", &pod.spec.containers),
     ];
+    let count = lists
+        .iter()
+        .flat_map(|(_, list)| list.iter().flatten())
+        .count();
+    if count.saturating_mul(variables.size()) > MOST_BYTES_ADDED {
+        return Mutation::warning(format!(
+            "no variable is set: for {count} containers they would be over the limit of 1 MiB"
+        ));
+    }
     let mut patch = Vec::new();
     for (list, containers) in lists {
         for (index, container) in containers.iter().flatten().enumerate() {
@@ -134,6 +155,14 @@ impl Variables {
             .map(|(_, (name, entry))| (name.to_owned(), entry))
             .collect();
         Variables { prefix, entries }
+    }
+
+    /// About how many bytes they add to a container.
+    fn size(&self) -> usize {
+        let size = |(name, entry): &(String, Value)| {
+            self.prefix.len() + name.len() + entry.to_string().len()
+        };
+        self.entries.iter().map(size).sum()
     }
 
     /// The entries to add to a container that has these of its own. Where it sets one of two

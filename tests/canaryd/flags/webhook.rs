@@ -132,6 +132,19 @@ fn later_configurations_win_and_mistakes_are_warnings() {
     }
     assert!(operator.log().contains("pod-0"), "{}", operator.log());
 
+    let long = "x".repeat(100 << 10);
+    installed.configure(
+        "large",
+        &format!("{{envVars: [{{name: A, value: {long}}}]}}"),
+    );
+    let mut crowded = pod("crowded", Some("large"));
+    crowded["spec"]["containers"] = (0..20)
+        .map(|index| json!({"name": format!("app-{index}"), "image": "app"}))
+        .collect();
+    let (stored, warnings) = installed.create(&crowded);
+    assert!(warnings.contains("over the limit of 1 MiB"), "{warnings}");
+    assert_eq!(variables_at(&stored, "/containers/0"), json!({}));
+
     for (spec, words) in [
         ("{port: 0}", "spec.port"),
         ("{cache: big}", "spec.cache"),
