@@ -27,10 +27,12 @@ pub(super) type Outcome = Result<bool, Fault>;
 
 type Work = dyn Fn(Key) -> BoxFuture<'static, Outcome> + Send + Sync;
 
-/// Sets a refusal, which belongs in a status, apart from the faults that end a turn.
+/// Sets a refusal, which belongs in a status, apart from the faults that end a turn. A write that
+/// fails counts as one: while an admission webhook is down, say, the status could still be written,
+/// and would otherwise go on telling of an earlier run.
 pub(super) fn refusal(outcome: Outcome) -> Result<Result<bool, String>, Fault> {
     match outcome {
-        Err(Fault::Refused(message)) => Ok(Err(message)),
+        Err(Fault::Refused(message) | Fault::Unavailable(message)) => Ok(Err(message)),
         other => other.map(Ok),
     }
 }

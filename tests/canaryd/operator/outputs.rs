@@ -1,8 +1,10 @@
 //! `config` steps and their ConfigMaps.
 
+use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{Site, assert_failure, assert_says, step};
+use crate::support::eventually;
 use crate::support::operator::{Release, condition, path};
 
 #[test]
@@ -150,4 +152,43 @@ fn a_tenant_stamps_a_template_that_arrives_later_and_changes() {
         });
         assert_eq!(made["data"]["k"], "web");
     }
+}
+
+#[test]
+fn a_config_map_that_cannot_be_written_holds_up_no_verdict() {
+    let Some(release) = Release::shared("jammed", &[]) else {
+        return;
+    };
+    let (site, _operator) = (Site::answering(200), release.operator(&[]));
+    let spec = site.spec("1s", "/")
+        + "- {name: out, config: {value: $(web.ok), configMap: {name: out, key: ok}}}";
+    release.apply_canary("jammed", "web", &spec);
+    release.await_state("jammed", "web", "passing");
+
+    // The site speaks no TLS, so the API server answers 500 to each write.
+    let url = site.web.url("/").replace("http:", "https:");
+    release.cluster.apply(&format!(
+        "{{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {{name: jammed}},
+          webhooks: [{{name: jammed.canaryd.test, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {{url: '{url}'}},
+            namespaceSelector: {{matchLabels: {{kubernetes.io/metadata.name: jammed}}}},
+            rules: [{{apiGroups: [''], apiVersions: [v1], resources: [configmaps], operations: [UPDATE]}}]}}]}}"
+    ));
+    let out = path("configmaps", "jammed", "out");
+    eventually("a webhook that is down", || {
+        let trial = format!("{out}?dryRun=All");
+        match release
+            .cluster
+            .request(Method::PATCH, &trial, Some(&json!({})))
+        {
+            Err(error) if error.starts_with("500") => Ok(()),
+            other => Err(format!("{other:?}")),
+        }
+    });
+    site.answer(503);
+    let status = release.await_state("jammed", "web", "failing");
+    assert_eq!(condition(&status, "Ready")["status"], "False");
+    assert_eq!(release.get(&out)["data"]["ok"], "true");
+
+    release.delete("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/jammed");
+    release.await_object(&out, "the output", |found| found["data"]["ok"] == "false");
 }
