@@ -68,8 +68,8 @@ impl Operator {
         });
         let engine = Engine::new(self.environment, self.health);
         tokio::select! {
-        ended = control(shared, engine, lease.leadership(), &self.metrics, set_ready) => ended,
-        () = lease.contend() => Ok(()),
+            ended = control(shared, engine, lease.leadership(), &self.metrics, set_ready) => ended,
+            () = lease.contend() => Ok(()),
         }
     }
 }
@@ -86,22 +86,24 @@ async fn control(
     // Canaries does a refusal mean that an optional kind is not to be had.
     let mut canaries = Canaries::new(shared.clone()).await;
     let mut presets = Presets::new(shared).await;
-    let mut is_leader = false;
+    let mut role = None;
     leadership.mark_changed();
     loop {
+        let is_leader = role == Some(true);
         tokio::select! {
-        edits = canaries.edited() => canaries.load(&mut engine, edits, is_leader).await?,
-        () = presets.edited() => presets.load(&mut engine, is_leader).await?,
-        Ok(()) = leadership.changed() => {
-        let role = *leadership.borrow_and_update();
-        is_leader = role == Some(true);
-        let all = canaries.all();
-        canaries.load(&mut engine, all, is_leader).await?;
-        presets.load(&mut engine, is_leader).await?;
-        metrics.leader.set(is_leader.into());
-        if role.is_some() { set_ready(); }
-        }
+            edits = canaries.edited() => canaries.load(&mut engine, edits, is_leader).await?,
+            () = presets.edited() => presets.load(&mut engine, is_leader).await?,
+            Ok(()) = leadership.changed() => {
+                role = *leadership.borrow_and_update();
+                let (all, is_leader) = (canaries.all(), role == Some(true));
+                canaries.load(&mut engine, all, is_leader).await?;
+                presets.load(&mut engine, is_leader).await?;
+            }
         }
         engine.catch_up(metrics).await;
+        if let Some(is_leader) = role {
+            metrics.leader.set(is_leader.into());
+            set_ready();
+        }
     }
 }

@@ -130,8 +130,8 @@ fn counts<'a>(cases: impl Iterator<Item = &'a Case<'a>> + Clone) -> String {
     )
 }
 
-/// Text that stays text in XML or HTML, in an element or a quoted attribute.
-pub(super) struct Escaped<'a>(pub(super) &'a str);
+/// Text that stays text in XML, in an element or a quoted attribute.
+struct Escaped<'a>(&'a str);
 
 impl fmt::Display for Escaped<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -34,18 +34,34 @@ pub(crate) struct Published {
 }
 
 pub(crate) fn router(published: Arc<Published>, token: Option<Arc<Token>>) -> Router {
-    let guarded = Router::new()
-        .merge(super::page::router())
-        .route("/metrics", get(metrics))
+    let api = Router::new()
         .route("/api/v1/canaries", get(canaries))
         .route("/api/v1/canaries/{namespace}/{name}", get(canary))
         .route("/api/v1/canaries/{namespace}/{name}/history", get(history))
         .route("/api/v1/plugins", get(plugins))
+        .route_layer(middleware::from_fn_with_state(
+            published.clone(),
+            once_loaded,
+        ));
+    let guarded = (api.merge(super::page::router()))
+        .route("/metrics", get(metrics))
         .fallback(async || not_found("no such route: try /api/v1/canaries or /metrics".into()));
     guard(guarded, token)
         .route("/healthz", get(healthz))
         .route("/readyz", get(readyz))
         .with_state(published)
+}
+
+/// An empty store would say that all is well, or that a Canary does not exist.
+async fn once_loaded(
+    State(published): State<Arc<Published>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    match published.ready.load(Ordering::Relaxed) {
+        true => next.run(request).await,
+        false => error(StatusCode::SERVICE_UNAVAILABLE, NOT_LOADED.into()),
+    }
 }
 
 async fn metrics(State(published): State<Arc<Published>>, streamed: Streamed) -> Response {
@@ -55,10 +71,6 @@ async fn metrics(State(published): State<Arc<Published>>, streamed: Streamed) ->
 }
 
 async fn canaries(State(published): State<Arc<Published>>, streamed: Streamed) -> Response {
-    // A report of no Canaries would say that all is well.
-    if !published.ready.load(Ordering::Relaxed) {
-        return error(StatusCode::SERVICE_UNAVAILABLE, NOT_LOADED.into());
-    }
     streamed.respond(JSON, move |out| {
         let store = &published.store;
         report::write(&store.snapshot(), &store.plugins.failures(), out)
@@ -66,6 +78,10 @@ async fn canaries(State(published): State<Arc<Published>>, streamed: Streamed) -
 }
 
 async fn plugins(State(published): State<Arc<Published>>, streamed: Streamed) -> Response {
+    if published.metrics.leader.get() == 0 {
+        let why = "this replica stands by: only the leader resolves presets and Plugins";
+        return error(StatusCode::SERVICE_UNAVAILABLE, why.into());
+    }
     streamed.respond(JSON, move |out| {
         super::plugins::write(&published.store.plugins, out)
     })

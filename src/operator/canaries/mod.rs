@@ -88,10 +88,10 @@ impl Canaries {
         loop {
             let followers = &mut self.followers;
             let keys = tokio::select! {
-            canaries = followers.canaries.next() => return Edits { canaries, ..Edits::default() },
-            templates = followers.templates.next() => return Edits { templates, ..Edits::default() },
-            changes = followers.config_maps.next() => owned::owners(&changes, Resource::CANARY),
-            keys = followers.results.next() => keys,
+                canaries = followers.canaries.next() => return Edits { canaries, ..Edits::default() },
+                templates = followers.templates.next() => return Edits { templates, ..Edits::default() },
+                changes = followers.config_maps.next() => owned::owners(&changes, Resource::CANARY),
+                keys = followers.results.next() => keys,
             };
             for key in keys.iter().filter(|key| self.own.contains_key(key)) {
                 self.reporters.poke(key);

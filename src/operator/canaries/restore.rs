@@ -13,10 +13,11 @@ use crate::value::{Map, Value};
 
 pub(super) fn restore(state: &mut State, canary: &Value, origin: Origin) {
     let status = Status::of(canary);
-    let edition = Edition {
-        generation: status.observed_generation,
-        ..edition_of(canary)
-    };
+    let mut edition = edition_of(canary);
+    // An heir goes on from what the last leader saw. Any other replica shows the spec that there is.
+    if origin == Origin::Inherited {
+        edition.generation = status.observed_generation;
+    }
     *state = State::new(&state.key);
     state.origin = origin;
     state.verdict = status.verdict.map(|verdict| Verdict {

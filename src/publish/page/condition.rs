@@ -72,6 +72,7 @@ impl Judge {
             Standing::Suspended => Condition::Suspended,
             _ if self.has_stalled => Condition::Late,
             _ if state.awaits_first_run => Condition::Pending,
+            _ if state.ran.generation != state.edition.generation => Condition::Pending,
             Standing::Passing if state.shown_run().is_none_or(|run| run.ok()) => Condition::Passing,
             Standing::Passing => Condition::Unsteady,
             Standing::Invalid | Standing::Pending => Condition::Pending,

@@ -142,8 +142,15 @@ steps:
     }
     assert_eq!(list(&standby.report().0["canaries"]).len(), 2);
     assert_eq!(
-        ["/readyz", "/api/v1/canaries", "/healthz"].map(|route| newcomer.get(route).0),
-        [503, 503, 200]
+        [
+            "/readyz",
+            "/api/v1/canaries",
+            "/api/v1/canaries/outage/web",
+            "/api/v1/plugins",
+            "/healthz"
+        ]
+        .map(|route| newcomer.get(route).0),
+        [503, 503, 503, 503, 200]
     );
     site.answer(503);
     site.await_more_hits("/late", 2);

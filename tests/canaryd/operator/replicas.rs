@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::Site;
 use crate::support::binary::list;
 use crate::support::daemon::Daemon;
+use crate::support::eventually;
 use crate::support::operator::{Release, path};
 
 fn await_leading(operator: &Daemon) {
@@ -101,6 +102,34 @@ fn a_leader_that_sees_another_stops_and_thresholds_outlast_the_change() {
     );
     assert_eq!(after["status"]["verdict"], before["verdict"]);
     assert!(release.events("ousted", "web").is_empty());
+}
+
+#[test]
+fn a_standby_calls_nothing_well_that_it_does_not_know_to_be() {
+    let Some(release) = Release::shared("second", &[]) else {
+        return;
+    };
+    let (site, leader) = (Site::answering(200), release.operator(&[]));
+    release.apply_canary("second", "web", &site.spec("1h", "/one"));
+    release.await_state("second", "web", "passing");
+    let standby = release.operator(&[]);
+    assert_eq!(leader.get("/api/v1/plugins").0, 200);
+    let (status, why) = standby.get("/api/v1/plugins");
+    assert!(status == 503 && why.contains("stands by"), "{why}");
+
+    let await_badge = |word: &str| {
+        eventually(word, || match standby.get("/badge/second/web.svg").1 {
+            badge if badge.contains(word) => Ok(()),
+            badge => Err(badge),
+        });
+    };
+    await_badge("passing");
+    site.hold();
+    release.apply_canary("second", "web", &site.spec("1h", "/two"));
+    release.await_state("second", "web", "pending");
+    await_badge("pending");
+    site.answer(200);
+    await_badge("passing");
 }
 
 #[test]
