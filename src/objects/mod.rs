@@ -78,6 +78,8 @@ pub(crate) enum Error {
     Forbidden(String),
     #[error("{0}")]
     Unavailable(String),
+    #[error("{0}")]
+    Limit(String),
     /// The query is at fault.
     #[error("{0}")]
     Invalid(String),
@@ -89,6 +91,7 @@ impl From<Error> for Failure {
             Error::UnknownKind(message) => Failure::new(Reason::Missing, message),
             Error::Forbidden(message) => Failure::new(Reason::Forbidden, message),
             Error::Unavailable(message) => Failure::new(Reason::Unavailable, message),
+            Error::Limit(message) => Failure::new(Reason::Limit, message),
             Error::Invalid(message) => Failure::new(Reason::Template, message),
         }
     }

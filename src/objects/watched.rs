@@ -16,11 +16,21 @@ use super::{Api, Error, Kind, Object, Objects, Request, Signals, Spelling};
 
 /// How long a watch outlives its last reader, so that an edited Canary finds it still there.
 const LINGER: Duration = Duration::from_secs(20);
+/// Each is a connection, and a `forEach` could otherwise open any number of them. The count is by
+/// namespace, so that a tenant can use up only its own.
+const MOST_NARROW: usize = 1_000;
 
 #[derive(Clone)]
 pub(crate) struct Watched {
     api: Arc<Api>,
-    running: Arc<Mutex<HashMap<Subject, Arc<Watch>>>>,
+    running: Arc<Mutex<Running>>,
+}
+
+#[derive(Default)]
+struct Running {
+    watches: HashMap<Subject, Arc<Watch>>,
+    /// How many are narrow, by namespace.
+    narrow: HashMap<String, usize>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -28,6 +38,39 @@ enum Subject {
     Objects(Scope),
     /// The catalog, followed only while some spec names a kind that it lacks.
     Kinds,
+}
+
+impl Subject {
+    /// The namespace, or `*`, of a watch whose name or selector comes from a spec.
+    fn narrow_in(&self) -> Option<&str> {
+        match self {
+            Subject::Objects(scope) if scope.name.is_some() || scope.kind.is_secret() => {
+                Some(scope.namespace.as_deref().unwrap_or("*"))
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Running {
+    fn check_room(&self, subject: &Subject) -> Result<(), Error> {
+        let is_full = |namespace: &&str| self.narrow.get(*namespace) >= Some(&MOST_NARROW);
+        match subject.narrow_in().filter(is_full) {
+            Some(namespace) if !self.watches.contains_key(subject) => Err(Error::Limit(format!(
+                "namespace {namespace} is at the limit of 1,000 watches of Secrets and single objects"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    fn remove(&mut self, subject: &Subject) {
+        self.watches.remove(subject);
+        if let Some(namespace) = subject.narrow_in()
+            && let Some(count @ 2..) = self.narrow.remove(namespace)
+        {
+            self.narrow.insert(namespace.to_owned(), count - 1);
+        }
+    }
 }
 
 impl Watched {
@@ -40,7 +83,7 @@ impl Watched {
         if let Ok(kind) = self.api.catalog().await?.find(spelling) {
             return Ok(kind);
         }
-        let (_, mut signal) = self.join(Subject::Kinds);
+        let (_, mut signal) = self.join(&mut self.running.lock(), Subject::Kinds);
         signals.hold(&signal);
         settled(&mut signal).await?;
         self.api.catalog().await?.find(spelling)
@@ -57,7 +100,11 @@ impl Watched {
         let working = subjects.iter().position(|subject| self.is_allowed(subject));
         let mut subjects = subjects.drain(working.unwrap_or(0)..).peekable();
         while let Some(subject) = subjects.next() {
-            let (watch, mut signal) = self.join(subject);
+            let (watch, mut signal) = {
+                let mut running = self.running.lock();
+                running.check_room(&subject)?;
+                self.join(&mut running, subject)
+            };
             // Held before the wait, so that a list which outlasts the step's timeout goes on.
             let is_newly_held = signals.hold(&signal);
             match settled(&mut signal).await {
@@ -74,14 +121,20 @@ impl Watched {
 
     fn is_allowed(&self, subject: &Subject) -> bool {
         let running = self.running.lock();
-        let state = running.get(subject).map(|watch| watch.state.borrow());
+        let state = running
+            .watches
+            .get(subject)
+            .map(|watch| watch.state.borrow());
         state.is_some_and(|state| !matches!(*state, State::Failed(Error::Forbidden(_))))
     }
 
     /// Signals are handed out under the lock that a watch takes to stop, so none is left dangling.
-    fn join(&self, subject: Subject) -> (Arc<Watch>, Signal) {
-        let mut running = self.running.lock();
-        let watch = running.entry(subject).or_insert_with_key(|subject| {
+    fn join(&self, running: &mut Running, subject: Subject) -> (Arc<Watch>, Signal) {
+        let Running { watches, narrow } = running;
+        let watch = watches.entry(subject).or_insert_with_key(|subject| {
+            if let Some(namespace) = subject.narrow_in() {
+                *narrow.entry(namespace.to_owned()).or_default() += 1;
+            }
             let watch = Arc::new(Watch::new());
             tokio::spawn(self.clone().keep(subject.clone(), watch.clone()));
             watch
@@ -123,10 +176,11 @@ impl Watched {
         const SETTLING: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(3)];
         const POLL: Duration = Duration::from_secs(15);
         let kind = Kind::assumed("apiextensions.k8s.io/v1", "CustomResourceDefinition", false);
-        let (_, mut definitions) = self.join(Subject::Objects(Scope {
+        let subject = Subject::Objects(Scope {
             detail: Detail::Metadata,
             ..Scope::all(Arc::new(kind))
-        }));
+        });
+        let (_, mut definitions) = self.join(&mut self.running.lock(), subject);
         let rediscover = async || {
             let outcome = self.api.rediscover().await;
             let state = outcome.map_or_else(State::Failed, |()| State::Current);

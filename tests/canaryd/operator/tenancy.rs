@@ -50,6 +50,7 @@ steps:
 - {{name: selected, kubernetesResource: {{kind: ConfigMap, namespaceSelector: kubernetes.io/metadata.name=walls}}}}
 - {{name: unscoped, kubernetesResource: {{kind: Namespace}}}}
 - {{name: secret, secret: {{name: private, namespace: walls}}}}
+- {{name: release, release: {{kind: Helm, name: private, namespace: walls, allowEmpty: true}}}}
 - {{name: env, config: {{value: $(params.env)}}}}
 - {{name: file, config: {{value: $(params.file)}}}}
 - {{name: field, config: {{value: $(params.field)}}}}
@@ -61,7 +62,7 @@ steps:
     release.await_state("walls", "reader", "passing");
     release.apply_canary(tenant, "reader", &spec);
     let status = release.await_state(tenant, "reader", "failing");
-    assert_eq!(status["failed"], 12);
+    assert_eq!(status["failed"], 13);
     for refused in list(&status["steps"]) {
         assert_failure(
             &status,
@@ -153,4 +154,40 @@ fn a_tenant_cannot_dial_a_denied_range_by_any_route() {
 
     release.apply_canary("fence", "dialler", &spec);
     release.await_state("fence", "dialler", "passing");
+}
+
+#[test]
+fn by_default_a_tenant_cannot_dial_loopback() {
+    let Some(release) = Release::shared("moat", &[]) else {
+        return;
+    };
+    let (site, _operator) = (Site::answering(200), release.operator(&[]));
+    release.apply_canary(&release.tenant, "web", &site.spec("1h", "/"));
+    let status = release.await_state(&release.tenant, "web", "failing");
+    assert_failure(&status, "web", "forbidden", "denied range 127.0.0.0/8");
+    assert_eq!(site.hits("/"), 0);
+}
+
+#[test]
+fn a_tenant_uses_up_only_its_own_watches() {
+    let Some(release) = Release::alone("greed", &["Canary"], &["rbac.readSecrets=true"]) else {
+        return;
+    };
+    let _operator = release.operator(&[]);
+    let reading = |count: usize| {
+        format!(
+            "- {{name: all, forEach: range({count}) | list, timeout: 2m, secret: {{name: s$(item), allowEmpty: true}}}}"
+        )
+    };
+    release.apply_canary(&release.tenant, "many", &reading(1_003));
+    let status = release.await_state(&release.tenant, "many", "failing");
+    assert_eq!(status["failed"], 3);
+    assert_failure(
+        &status,
+        "all",
+        "limit",
+        "greed-tenant is at the limit of 1,000 watches",
+    );
+    release.apply_canary("greed", "few", &reading(3));
+    release.await_state("greed", "few", "passing");
 }
