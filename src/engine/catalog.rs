@@ -35,7 +35,7 @@ impl Catalog {
             .map(|(document, found)| match document.kind {
                 Kind::ClusterConfigTemplate | Kind::FeatureFlagInProcessConfiguration => None,
                 Kind::PluginPreset | Kind::Plugin | Kind::TargetCluster => {
-                    presets.add(document, found);
+                    presets.add(&document.for_presets(), found);
                     None
                 }
                 Kind::Canary => {

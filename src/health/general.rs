@@ -161,6 +161,13 @@ impl Signs {
                     name == "Progressing" && matches!(why, Some(Sense::Good | Sense::Active));
                 (!has_ended).then_some(State::Progressing)
             }
+            (Some(Sense::Busy), false) if name == "Progressing" && condition.truth().is_none() => {
+                Some(State::Progressing)
+            }
+            // That a task has ended does not say how.
+            (_, true) if name.starts_with("Complete") && why == Some(Sense::Bad) => {
+                Some(State::Degraded)
+            }
             (Some(Sense::Good), true) if condition.truth().is_some() => Some(State::Healthy),
             (Some(Sense::Bad | Sense::Paused), false) => None,
             (Some(Sense::Good), _) => self.of_unmet(condition, why),

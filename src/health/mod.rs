@@ -8,12 +8,10 @@ mod builtin;
 mod condition;
 mod general;
 mod projects;
-mod rule;
 mod words;
 mod workloads;
 
 pub(crate) use crate::spec::HealthState as State;
-pub(crate) use rule::by_rule;
 
 use crate::value::Value;
 
@@ -40,6 +38,11 @@ impl State {
 
 pub(crate) fn of(object: &Value) -> Health {
     of_known(object).unwrap_or_else(|| general::read(object))
+}
+
+/// What holds before any rule is tried: it is gone or going, or its status is out of date.
+pub(crate) fn whatever_the_kind(object: &Value) -> Option<Health> {
+    of_existence(object).or_else(|| outdated(object, &object["status"]))
 }
 
 /// Whether the object alone cannot tell a kind that has no status from one that has none yet.
@@ -83,11 +86,11 @@ fn outdated(object: &Value, report: &Value) -> Option<Health> {
     )))
 }
 
-fn no_status_yet() -> Health {
+pub(crate) fn no_status_yet() -> Health {
     State::Progressing.because("its controller has written no status yet")
 }
 
-fn is_blank(value: &Value) -> bool {
+pub(crate) fn is_blank(value: &Value) -> bool {
     match value {
         Value::Null => true,
         Value::Text(text) => text.is_empty(),

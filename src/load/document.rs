@@ -8,7 +8,7 @@ use super::shape::Shape;
 use super::translate::{self, Translation};
 use super::{Origin, Problem, conform};
 use crate::diagnostic::{Diagnostic, Diagnostics, Path};
-use crate::resolve::Dialect;
+use crate::resolve::{Dialect, presets};
 use crate::spec::{self, API_VERSION, Key, Kind};
 use crate::value::{Map, Value};
 
@@ -34,6 +34,16 @@ impl Document {
         match identify(&object) {
             Identity::Ours(kind) => Some(Document::new(kind, &object, None)),
             _ => None,
+        }
+    }
+
+    pub(crate) fn for_presets(&self) -> presets::Document<'_> {
+        presets::Document {
+            kind: self.kind,
+            dialect: self.dialect,
+            key: &self.key,
+            value: &self.value,
+            file: self.file.as_deref(),
         }
     }
 

@@ -1,55 +1,6 @@
 //! Why a result failed: a reason for machines, and a line for the person on call.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Reason {
-    Dns,
-    Connect,
-    Timeout,
-    Tls,
-    Certificate,
-    Protocol,
-    Status,
-    Body,
-    Header,
-    Assert,
-    Slow,
-    Unhealthy,
-    Empty,
-    Missing,
-    Forbidden,
-    Unavailable,
-    Template,
-    Limit,
-}
-
-impl Reason {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Reason::Dns => "dns",
-            Reason::Connect => "connect",
-            Reason::Timeout => "timeout",
-            Reason::Tls => "tls",
-            Reason::Certificate => "certificate",
-            Reason::Protocol => "protocol",
-            Reason::Status => "status",
-            Reason::Body => "body",
-            Reason::Header => "header",
-            Reason::Assert => "assert",
-            Reason::Slow => "slow",
-            Reason::Unhealthy => "unhealthy",
-            Reason::Empty => "empty",
-            Reason::Missing => "missing",
-            Reason::Forbidden => "forbidden",
-            Reason::Unavailable => "unavailable",
-            Reason::Template => "template",
-            Reason::Limit => "limit",
-        }
-    }
-}
+use super::Reason;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Failure {

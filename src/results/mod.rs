@@ -10,7 +10,8 @@ mod run;
 mod store;
 pub(crate) mod text;
 
-pub(crate) use failure::{Failure, Reason};
+pub(crate) use crate::spec::Reason;
+pub(crate) use failure::Failure;
 pub(crate) use feed::Changes;
 pub(crate) use findings::{Expiry, Findings, Phase, Phases};
 pub(crate) use history::PastRun;

@@ -7,9 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    Duration, Maintenance, NameServer, NamedValue, Schedule, Share, Zone, add_action_fields,
+    Duration, Maintenance, NameServer, NamedValue, Reason, Schedule, Share, Zone, add_action_fields,
 };
-use crate::results::Reason;
 use crate::value::Value;
 
 pub(crate) const MOST_STEPS: usize = 1_000;

@@ -144,6 +144,8 @@ farm.test/v1 Barn | | Progressing
 | spec: {replicas: 3}, status: {phase: Running, readyReplicas: 2} | Progressing: 2 of 3 replicas are ready
 | status: {phase: Mooing, conditions: [{type: Ready, status: 'True'}, {type: Stalled, status: 'False', reason: NoErrors}]} | Healthy
 | status: {conditions: [{type: Ready, status: 'True', observedGeneration: 1}]} | Progressing
+| status: {conditions: [{type: Available, status: 'True'}, {type: Progressing, status: Unknown}]} | Progressing
+| status: {conditions: [{type: Complete, status: 'True', reason: HarvestFailed}]} | Degraded
 | status: {conditions: [{type: Ready, status: 'True'}, {type: Synced, status: 'False', reason: MilkingError}]} | Degraded
 | status: {conditions: [{type: Ready, status: 'True'}, {type: Synced, status: 'False', reason: NoSuchCowError}]} | Degraded
 | status: {conditions: [{type: Ready, status: 'True'}, {type: RoofUpdating, status: 'True'}]} | Progressing

@@ -128,9 +128,9 @@ fn an_expired_watch_and_an_outage_never_look_like_an_empty_list() {
 
     // A new API server knows nothing of the version at which the frozen daemon stopped.
     daemon.process.signal("STOP");
+    cluster.restart_api_server();
     cluster.kubectl_line("delete ingress b");
     cluster.apply(&ingress("default", "c"));
-    cluster.restart_api_server();
     daemon.process.signal("CONT");
     daemon.await_report("the changes", |report| {
         report.targets("each") == ["a.test", "c.test"]

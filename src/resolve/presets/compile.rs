@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use super::helm;
 use crate::diagnostic::{Anchor, Diagnostics, Path, Severity, nearest, suggestion};
-use crate::load::Document;
 use crate::objects::{LabelSelector, Query};
 use crate::resolve::{Dialect, Holder, Named, Uses, WrittenRef};
 use crate::results::{Failure, Reason, text};
@@ -68,6 +67,15 @@ pub(super) struct OptionPlan {
     dialect: Dialect,
 }
 
+/// One document, as the loader has checked it.
+pub(crate) struct Document<'a> {
+    pub(crate) kind: Kind,
+    pub(crate) dialect: Dialect,
+    pub(crate) key: &'a Key,
+    pub(crate) value: &'a Value,
+    pub(crate) file: Option<&'a FilePath>,
+}
+
 impl Documents {
     /// Passes over documents of other kinds.
     pub(crate) fn add(&mut self, document: &Document, found: &mut Diagnostics) {
@@ -124,7 +132,7 @@ impl PartialEq for OptionPlan {
 }
 
 struct Compiler<'a> {
-    document: &'a Document,
+    document: &'a Document<'a>,
     found: &'a mut Diagnostics,
 }
 
@@ -197,7 +205,7 @@ impl Compiler<'_> {
 
     fn options(&mut self, list: &[Value], at: &Path) -> Vec<Arc<OptionPlan>> {
         let Document { kind, dialect, .. } = *self.document;
-        let folder = self.document.file.as_deref().and_then(FilePath::parent);
+        let folder = self.document.file.and_then(FilePath::parent);
         let folder: Arc<FilePath> = folder.unwrap_or(FilePath::new("")).into();
         let written: HashMap<_, _> = (list.iter())
             .filter_map(|written| Some((written["name"].as_str()?, written)))

@@ -20,7 +20,7 @@ use std::path::Path as FilePath;
 use std::sync::Arc;
 
 pub(crate) use check::check;
-pub(crate) use compile::Documents;
+pub(crate) use compile::{Document, Documents};
 pub(crate) use network::Network;
 pub(crate) use work::recall;
 

@@ -48,7 +48,7 @@ impl World {
         for text in self.documents.values() {
             let document = Document::from_object(yaml::parse(text).unwrap()).unwrap();
             let mut found = document.diagnostics.clone();
-            documents.add(&document, &mut found);
+            documents.add(&document.for_presets(), &mut found);
             assert_eq!(
                 found.has_errors(),
                 text.contains("broken"),

@@ -1,16 +1,12 @@
 //! The `health` check: an object's state, as its status tells it.
 
-use std::sync::LazyLock;
-use std::time::Duration;
+mod rule;
 
 use super::{Literal, unusable};
 use crate::context::Context;
-use crate::diagnostic::{Diagnostics, Path};
-use crate::health::{self, Health, State, group_of};
-use crate::net::Cache;
-use crate::resolve::Expression;
+use crate::health::{self, Health, State};
 use crate::results::{Failure, Findings, Reason};
-use crate::spec::{self, HealthRule};
+use crate::spec;
 use crate::value::Value;
 
 pub(super) async fn run(
@@ -45,7 +41,7 @@ pub(super) fn validate(fields: &mut Literal<'_>) {
     }
     fields.each("rules", |rule| {
         for field in ["current", "failed", "inProgress"] {
-            rule.parse(field, compile);
+            rule.parse(field, rule::compile);
         }
     });
 }
@@ -59,8 +55,8 @@ async fn read(spec: &spec::Health, context: &Context<'_>) -> Result<Health, Fail
             other => other.kind(),
         })));
     };
-    if let Some(rule) = (spec.rules.iter()).find(|rule| is_for(rule, api_version, kind)) {
-        return Ok(health::by_rule(object, &compiled(rule).await?));
+    if let Some(rule) = (spec.rules.iter()).find(|rule| rule::is_for(rule, api_version, kind)) {
+        return Ok(rule::read(object, &rule::compiled(rule).await?));
     }
     if health::may_have_no_status(object) {
         let described = context.objects.kind(kind, api_version).await;
@@ -73,42 +69,4 @@ async fn read(spec: &spec::Health, context: &Context<'_>) -> Result<Health, Fail
 
 fn not_an_object(found: &str) -> String {
     format!("`of` must be a Kubernetes object, such as one of a lookup's resources, found {found}")
-}
-
-/// As in a lookup, `apiVersion` may be a group alone.
-fn is_for(rule: &HealthRule, api_version: &str, kind: &str) -> bool {
-    let (written, group) = (rule.api_version.trim(), group_of(api_version));
-    let is_group = written == group || (group_of(written) == group && !written.is_empty());
-    is_group && rule.kind.trim().eq_ignore_ascii_case(kind)
-}
-
-/// A rule is data that a template may give, so it is not in the plan. The cache spares each item
-/// of a `forEach` the parsing.
-async fn compiled(rule: &HealthRule) -> Result<Vec<(&'static str, Expression, State)>, Failure> {
-    static PARSED: LazyLock<Cache<String, Expression>> =
-        LazyLock::new(|| Cache::new(1024, Duration::ZERO));
-    const KEPT: Duration = Duration::from_secs(3600);
-    let mut tests = Vec::new();
-    for (field, source, state) in [
-        ("inProgress", rule.in_progress.as_ref(), State::Progressing),
-        ("failed", rule.failed.as_ref(), State::Degraded),
-        ("current", Some(&rule.current), State::Healthy),
-    ] {
-        let Some(source) = source else { continue };
-        let parse = |_| async {
-            let parsed = compile(source).map_err(|why| unusable(format!("rules: {field}: {why}")));
-            Ok((parsed?, KEPT))
-        };
-        tests.push((field, PARSED.get(source.clone(), parse).await?, state));
-    }
-    Ok(tests)
-}
-
-fn compile(source: &str) -> Result<Expression, String> {
-    let mut faults = Diagnostics::default();
-    let expression = Expression::compile_cel(&source.into(), &Path::default(), &mut faults);
-    match faults.0.into_iter().next() {
-        Some(fault) => Err(fault.message),
-        None => Ok(expression),
-    }
 }
