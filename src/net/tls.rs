@@ -12,7 +12,10 @@ use rustls::crypto::aws_lc_rs::{self, kx_group};
 use rustls::crypto::{self, CryptoProvider};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::sign::CertifiedKey;
-use rustls::{ClientConfig, DigitallySignedStruct, ProtocolVersion, SignatureScheme};
+use rustls::{
+    CipherSuite, ClientConfig, DigitallySignedStruct, ProtocolVersion, SignatureScheme,
+    SupportedCipherSuite,
+};
 
 use super::certificate::{self, Bundle, Summary};
 use super::trust::{ALGORITHMS, Purpose, Roots};
@@ -25,7 +28,7 @@ const KEPT: usize = 256;
 
 /// What all connections share. Each gives its copy a verifier.
 static BASE: LazyLock<Result<ClientConfig, Failure>> = LazyLock::new(|| {
-    let provider = CryptoProvider {
+    let mut provider = CryptoProvider {
         // With P-384 second, as it is by default, a server without ML-KEM picks it: twice the CPU.
         kx_groups: vec![
             kx_group::X25519MLKEM768,
@@ -35,6 +38,10 @@ static BASE: LazyLock<Result<ClientConfig, Failure>> = LazyLock::new(|| {
         ],
         ..aws_lc_rs::default_provider()
     };
+    // AES-128 goes first, as in browsers: its hash, SHA-256, is the one that CPUs have instructions for.
+    let is_costlier =
+        |suite: &SupportedCipherSuite| suite.suite() != CipherSuite::TLS13_AES_128_GCM_SHA256;
+    provider.cipher_suites.sort_by_key(is_costlier);
     // The first random bytes take tens of milliseconds, which no target should be charged with.
     provider.secure_random.fill(&mut [0]).ok();
     let mut config = ClientConfig::builder_with_provider(Arc::new(provider))
