@@ -23,3 +23,6 @@ spec:
       forEach: $(deployed.resources)
       health:
         of: $(item)
+      assert:
+        # A suspended CronJob may pass, but a paused Deployment has not rolled out.
+        - item.kind != "Deployment" or result.state == "Healthy"

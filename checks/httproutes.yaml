@@ -17,6 +17,8 @@ spec:
       assert:
         # With only wildcard hosts there would be nothing to check, and that is no pass.
         - result.endpoints | length > 0
+        # Nor is a route that no Gateway serves.
+        - result.unserved == []
     - name: answers
       forEach: $(found.endpoints)
       labels:

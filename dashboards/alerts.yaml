@@ -183,6 +183,15 @@ groups:
         annotations:
           summary: The spec of {{ $labels.canary_namespace }}/{{ $labels.canary }} does not load
 
+      - alert: CanarydOutputRefused
+        expr: max without (instance, pod) (canaryd_canary_output_refused) == 1
+        for: 5m
+        keep_firing_for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: A ConfigMap of {{ $labels.canary_namespace }}/{{ $labels.canary }} cannot be written
+
       - alert: CanarydReloadFailed
         expr: min without (instance, pod) (canaryd_config_last_reload_successful) == 0
         for: 5m

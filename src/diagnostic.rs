@@ -108,7 +108,12 @@ impl Diagnostics {
     }
 
     /// Whether a fault was reported at or inside `at`, so that its consequences need not be.
+    /// Among very many, any fault will do: a search for each would take the square of their number.
     pub(crate) fn has_errors_under(&self, at: &Path) -> bool {
+        const MOST_SEARCHED: usize = 2_000;
+        if self.0.len() > MOST_SEARCHED && self.has_errors() {
+            return true;
+        }
         let mut errors = self
             .0
             .iter()

@@ -16,6 +16,21 @@ tests:
               summary: "The spec of shop/web does not load"
       - {eval_time: 14m, alertname: CanarydCanaryInvalid}
 
+  - name: a ConfigMap that cannot be written
+    interval: 1m
+    input_series:
+      - series: 'canaryd_canary_output_refused{job="canaryd", instance="a", canary_namespace="shop", canary="web"}'
+        values: _ 1x8 stale
+    alert_rule_test:
+      - {eval_time: 5m, alertname: CanarydOutputRefused}
+      - eval_time: 7m
+        alertname: CanarydOutputRefused
+        exp_alerts:
+          - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, severity: warning}
+            exp_annotations:
+              summary: "A ConfigMap of shop/web cannot be written"
+      - {eval_time: 14m, alertname: CanarydOutputRefused}
+
   - name: a file that does not load
     interval: 1m
     input_series:

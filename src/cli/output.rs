@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, Write};
 
 use crate::load::Problem;
-use crate::results::Failure;
+use crate::results::{Failure, State};
 
 /// A reader that has gone away, such as `head`, is no error: the exit status stays the verdict.
 pub(super) fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
@@ -21,6 +21,19 @@ pub(super) fn to_stderr(text: impl std::fmt::Display) {
 pub(super) fn failures(failures: &[Failure]) {
     for failure in failures {
         to_stderr(format_args!("canaryd: {}", failure.message));
+    }
+}
+
+/// For Canaries that ran only because something reads them, and that no report shows.
+pub(super) fn unreported(states: &[State]) {
+    for state in states {
+        if let Some(first) = state.run.as_ref().and_then(|run| run.first_failure()) {
+            let (canary, step, target, cause) =
+                (&state.key, first.step, first.target, first.message);
+            to_stderr(format_args!(
+                "warning: Canary {canary}, which was read, is failing: step {step}: {target}: {cause}"
+            ));
+        }
     }
 }
 

@@ -68,13 +68,14 @@ pub(super) fn reload(paths: &[PathBuf], last_good: &[Document]) -> Reloaded {
     problems.sort();
     problems.dedup();
 
+    let mut first_errors: BTreeMap<Option<&Path>, Arc<str>> = BTreeMap::new();
+    for problem in problems.iter().filter(|problem| problem.is_error()) {
+        let first = first_errors.entry(problem.file.as_deref());
+        first.or_insert_with(|| problem.summary().into());
+    }
     let error_of = |document: &Document| {
-        let is_cause =
-            |problem: &&Problem| problem.is_error() && covers(problem.file.as_deref(), document);
-        Some((
-            document.key.clone(),
-            problems.iter().find(is_cause)?.summary().into(),
-        ))
+        let error = places(document).find_map(|place| first_errors.get(&place))?;
+        Some((document.key.clone(), error.clone()))
     };
     let canaries = documents.iter().chain(&input.documents);
     let errors = canaries
@@ -91,7 +92,8 @@ pub(super) fn reload(paths: &[PathBuf], last_good: &[Document]) -> Reloaded {
 
 /// The new documents of good files, and the old ones of bad files that have not moved elsewhere.
 fn combine(new: &[Document], old: &[Document], bad: &BTreeSet<Option<Arc<Path>>>) -> Vec<Document> {
-    let is_bad = |document: &&Document| bad.iter().any(|place| covers(place.as_deref(), document));
+    let is_bad =
+        |document: &&Document| places(document).any(|place| bad.contains(&place.map(Arc::from)));
     let mut seen = BTreeSet::new();
     (new.iter().filter(|document| !is_bad(document)))
         .chain(old.iter().filter(is_bad))
@@ -100,12 +102,8 @@ fn combine(new: &[Document], old: &[Document], bad: &BTreeSet<Option<Arc<Path>>>
         .collect()
 }
 
-/// Whether a problem with this file or folder, or with the input as a whole, concerns a document.
-fn covers(place: Option<&Path>, document: &Document) -> bool {
-    place.is_none_or(|place| {
-        document
-            .file
-            .as_ref()
-            .is_some_and(|file| file.starts_with(place))
-    })
+/// Where a problem concerns a document: its file, each folder above that, and the input as a whole.
+fn places(document: &Document) -> impl Iterator<Item = Option<&Path>> {
+    let paths = document.file.iter().flat_map(|file| file.ancestors());
+    paths.map(Some).chain([None])
 }

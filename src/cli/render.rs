@@ -67,6 +67,7 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
             plugins.failures()
         }
     };
+    output::unreported(&environment.store.snapshot());
     output::failures(&failures);
     Ok(if failures.is_empty() {
         Outcome::Passed
@@ -117,7 +118,11 @@ fn print_values(plugins: &Plugins, name: &str, format: Format) -> Result<Vec<Fai
             if !failures.is_empty() {
                 return Ok(failures);
             }
-            let hint = suggestion(name, all.iter().map(|plugin| &*plugin.key.name));
+            let names = all.iter().map(|plugin| &*plugin.key.name);
+            let hint = match names.clone().find(|it| it.starts_with(&format!("{name}-"))) {
+                Some(whole) => format!(": a preset's are named PRESET-CLUSTER, such as {whole:?}"),
+                None => suggestion(name, names),
+            };
             Err(format!("there is no Plugin called {name:?}{hint}").into())
         }
     }

@@ -85,6 +85,14 @@ impl Round {
 pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
     let round = results(&arguments, common).await?;
     print(&round, &arguments)?;
+    let mut others = round.store.snapshot();
+    others.retain(|other| {
+        round
+            .states
+            .binary_search_by_key(&&other.key, |state| &state.key)
+            .is_err()
+    });
+    output::unreported(&others);
     output::failures(&round.unresolved);
     Ok(if round.passes() {
         Outcome::Passed

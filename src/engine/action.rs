@@ -109,6 +109,7 @@ impl ActionType {
         match (self.family, self.name.as_str()) {
             (Family::Lookup, "dns") => &["records"],
             (Family::Lookup, "secret") => &["certificates"],
+            (Family::Lookup, "kubernetesResource") => &["resources", "endpoints", "unserved"],
             (Family::Lookup, _) => &["resources", "endpoints"],
             _ => &[],
         }

@@ -12,7 +12,7 @@ use super::Environment;
 use super::action::DEFAULT_STALE_FOR;
 use super::fetch;
 use super::jobs::within;
-use super::plan::{Input, Plan};
+use super::plan::{Input, Plan, Step};
 use super::run::RunContext;
 use crate::objects::Reads;
 use crate::resolve::presets::Question;
@@ -30,6 +30,9 @@ pub(super) struct Inputs {
     answers: Vec<(Question, Result<Value, Failure>)>,
     failed_params: BTreeMap<String, Failure>,
     stale_params: BTreeSet<String>,
+    /// Why each param's source was missing: the Canary's own params, and the present step's.
+    absent: BTreeMap<String, String>,
+    absent_in_step: BTreeMap<String, String>,
     fetched: HashMap<Request, Fetched>,
     earlier: HashMap<Request, Fetched>,
 }
@@ -86,6 +89,7 @@ impl Inputs {
             }
         }
         self.names = self.names.with("params", Value::map(params));
+        self.absent = std::mem::take(&mut self.absent_in_step);
     }
 
     /// One of the Canary's own params, given those before it.
@@ -140,6 +144,14 @@ impl Inputs {
             self.stale_params.insert(param.name.clone());
         }
         let answer = fetched.answer.clone();
+        if let Some(failure) = answer
+            .as_ref()
+            .err()
+            .filter(|it| it.reason == Reason::Missing)
+        {
+            self.absent_in_step
+                .insert(param.name.clone(), failure.message.clone());
+        }
         self.fetched.insert(request, fetched);
         param.finish(answer)
     }
@@ -150,6 +162,17 @@ impl Inputs {
             Input::Canary(spelling) => self.canaries.get(spelling)?.as_ref().err(),
             Input::Step(_) => None,
         }
+    }
+
+    /// Why the step that has just run was given defaults.
+    pub(super) fn defaults_used(&mut self, step: &Step) -> Vec<String> {
+        let mut absent = std::mem::take(&mut self.absent_in_step);
+        absent.extend(step.reads.iter().filter_map(|read| match &read.on {
+            Input::Param(name) => Some((name.clone(), self.absent.get(name)?.clone())),
+            _ => None,
+        }));
+        let explain = |(name, why)| format!("params.{name} is its default: {why}");
+        absent.into_iter().map(explain).collect()
     }
 
     pub(super) fn is_stale(&self, input: &Input) -> bool {

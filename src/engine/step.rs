@@ -15,7 +15,7 @@ use super::run::RunContext;
 use super::summary;
 use crate::context::Wants;
 use crate::resolve::Scope;
-use crate::results::{Failure, Reason, Status, StepResult};
+use crate::results::{Failure, Reason, Status, StepResult, text};
 use crate::spec::Family;
 use crate::value::{Map, Value};
 
@@ -93,11 +93,16 @@ pub(super) async fn run(
         (false, false) => summary::of_one(&underway, done),
     };
     result.stale |= stale;
+    let mut notes = inputs.defaults_used(&underway.step);
+    // A step that failed may have had no default, and has said so itself.
+    notes.retain(|_| result.status == Status::Passed);
     if underway.run.net.take_stale_mark() {
-        let note = "the name server does not answer, so the last known addresses were used";
-        let parts = [result.message.as_str(), note];
-        result.message = parts[usize::from(result.message.is_empty())..].join("; ");
+        notes.push("the name server does not answer, so the last known addresses were used".into());
         result.stale = true;
+    }
+    if !notes.is_empty() {
+        notes.splice(..0, Some(result.message).filter(|own| !own.is_empty()));
+        result.message = text::message(&notes.join("; "));
     }
     result
 }

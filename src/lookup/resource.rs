@@ -41,6 +41,7 @@ pub(super) async fn run(
     found.count = Some(count);
     found.set("resources", resources);
     found.set("endpoints", endpoints.list);
+    found.set("unserved", Value::from_iter(endpoints.faults));
     if is_cut_off && !spec.allow_empty {
         return Err(Failure::new(Reason::Missing, note));
     }

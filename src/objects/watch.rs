@@ -27,6 +27,8 @@ const GRACE: Duration = Duration::from_secs(5);
 const STEADY: Duration = Duration::from_secs(10);
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
+/// An API server that has just started refuses everything until it has read its roles.
+const ROLES_READ: Duration = Duration::from_secs(10);
 /// For what only a person can mend, and for kinds that cannot be watched.
 const POLL: Duration = Duration::from_secs(30);
 
@@ -52,10 +54,19 @@ impl Watch {
             resume_from: None,
             last_current: None,
         };
-        let mut pause = Duration::ZERO;
+        let (mut pause, mut last_away) = (Duration::ZERO, None::<Instant>);
         loop {
             let started = Instant::now();
-            let outcome = follower.session().await;
+            let outcome = follower.session().await.map_err(|error| match error {
+                Error::Forbidden(_) if last_away.is_some_and(|at| at.elapsed() < ROLES_READ) => {
+                    Error::Unavailable("the API server has just started, and refuses".into())
+                }
+                Error::Unavailable(_) => {
+                    last_away = Some(Instant::now());
+                    error
+                }
+                other => other,
+            });
             let longest = match &outcome {
                 Ok(()) | Err(Error::Unavailable(_)) => LONGEST_PAUSE,
                 Err(_) => POLL,

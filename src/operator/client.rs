@@ -210,7 +210,12 @@ impl Request<'_> {
     /// The RBAC rule that allows it.
     fn rule(&self, resource: Resource) -> String {
         let (group, plural) = (resource.group(), resource.plural);
-        let (subresource, verb) = (self.subresource(), self.verb());
+        let subresource = self.subresource();
+        let verb = match self.verb() {
+            // Whoever adds just the one would be asked for the next at the first change.
+            "create" | "update" | "delete" if plural == "configmaps" => "create, update, delete",
+            verb => verb,
+        };
         format!("{{apiGroups: [{group:?}], resources: [{plural}{subresource}], verbs: [{verb}]}}")
     }
 

@@ -101,7 +101,7 @@ impl Metrics {
 /// A metric's name, its help text, and how to read it from a subject.
 type Family<T> = (&'static str, &'static str, fn(&T) -> Option<f64>);
 
-const CANARY_FAMILIES: [Family<State>; 6] = [
+const CANARY_FAMILIES: [Family<State>; 7] = [
     (
         "canaryd_canary_success",
         "The Canary's verdict: 1 passing, 0 failing.",
@@ -111,6 +111,11 @@ const CANARY_FAMILIES: [Family<State>; 6] = [
         "canaryd_canary_invalid",
         "Whether the Canary's newest spec fails to load.",
         |state| Some(flag(state.error.is_some())),
+    ),
+    (
+        "canaryd_canary_output_refused",
+        "1 while the operator cannot write one of the Canary's ConfigMaps.",
+        |state| state.is_output_refused.then_some(1.0),
     ),
     (
         "canaryd_canary_suspended",

@@ -159,7 +159,14 @@ pub(super) fn missing(
         ));
     }
     let found = match (parent, key) {
+        (Value::Map(_), Value::Text(key)) if parent_path == "global.greenhouse.metadata" => {
+            format!(
+                "is the cluster's labels, which lack metadata.greenhouse.sap/{}",
+                clipped(key)
+            )
+        }
         (Value::Map(map), _) if map.as_slice().is_empty() => "is empty".to_owned(),
+        (Value::Map(_), _) if is_step_without_answer(parent) => "did not pass".to_owned(),
         (Value::Map(map), _) => {
             let keys: Vec<&str> = map
                 .iter()
@@ -175,6 +182,12 @@ pub(super) fn missing(
         (other, _) => format!("is {}", other.kind()),
     };
     Error::invalid(format!("{path} is missing: {parent_path} {found}"))
+}
+
+/// To list its keys would make an outage look like a typing mistake.
+fn is_step_without_answer(value: &Value) -> bool {
+    let mut keys = value.entries().map(|(key, _)| key);
+    value["ok"] == false.into() && keys.all(|key| matches!(key, "ok" | "duration"))
 }
 
 fn key_hint(key: &str, keys: &[&str]) -> String {

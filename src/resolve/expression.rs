@@ -65,6 +65,14 @@ impl Expression {
         }
     }
 
+    /// As it was written; empty for a constant.
+    pub(crate) fn source(&self) -> &str {
+        match &self.0.root {
+            Node::Lone(program) => program.source(),
+            _ => "",
+        }
+    }
+
     pub(crate) fn uses(&self) -> &Uses {
         self.0.uses()
     }

@@ -4,33 +4,54 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
 use parking_lot::RwLock;
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 
 use super::error::Error;
 use super::meter::Meter;
 
-const MOST_KEPT: usize = 256;
-const STEPS_TO_COMPILE: usize = 5_000;
+/// A short pattern such as `\w{200}` can take megabytes and a tenth of a second to compile, so one
+/// that does not fit in this many bytes counts as [`LARGE`] ordinary ones.
+const ORDINARY_BYTES: usize = 256 << 10;
+const LARGE: usize = 64;
+const MOST_KEPT: usize = 1024;
+const STEPS_TO_COMPILE: usize = 15_000;
 
-static KEPT: LazyLock<RwLock<HashMap<String, Arc<Regex>>>> = LazyLock::new(RwLock::default);
+#[derive(Default)]
+struct Kept {
+    by_pattern: HashMap<String, Arc<Regex>>,
+    weight: usize,
+}
+
+static KEPT: LazyLock<RwLock<Kept>> = LazyLock::new(RwLock::default);
 
 /// Whether `pattern` is found anywhere in `text`.
 pub(super) fn is_match(text: &str, pattern: &str, meter: &mut Meter) -> Result<bool, Error> {
     // At worst, matching takes the text's length times the pattern's.
     meter.scan(text.len().saturating_mul(1 + pattern.len() / 64))?;
-    let kept = KEPT.read().get(pattern).cloned();
+    let kept = KEPT.read().by_pattern.get(pattern).cloned();
     let regex = match kept {
         Some(regex) => regex,
         None => {
             meter.charge(STEPS_TO_COMPILE + pattern.len() * 16)?;
-            compile(pattern).map_err(|why| meter.fault("not a regular expression", || why))?
+            let (regex, weight) =
+                compile(pattern).map_err(|why| meter.fault("not a regular expression", || why))?;
+            meter.charge(STEPS_TO_COMPILE * (weight - 1))?;
+            regex
         }
     };
     Ok(regex.is_match(text))
 }
 
-pub(super) fn compile(pattern: &str) -> Result<Arc<Regex>, String> {
-    let regex = Regex::new(pattern).map(Arc::new).map_err(|error| {
+/// Also gives how many ordinary patterns it counts as.
+pub(super) fn compile(pattern: &str) -> Result<(Arc<Regex>, usize), String> {
+    let (built, weight) = match RegexBuilder::new(pattern)
+        .size_limit(ORDINARY_BYTES)
+        .build()
+    {
+        Err(regex::Error::CompiledTooBig(_)) => (Regex::new(pattern), LARGE),
+        built => (built, 1),
+    };
+    let regex = built.map(Arc::new).map_err(|error| {
         let drawing = error.to_string();
         let cause = drawing.lines().last().unwrap_or_default();
         format!(
@@ -39,9 +60,11 @@ pub(super) fn compile(pattern: &str) -> Result<Arc<Regex>, String> {
         )
     })?;
     let mut kept = KEPT.write();
-    if kept.len() >= MOST_KEPT {
-        kept.clear();
+    if kept.weight + weight > MOST_KEPT {
+        *kept = Kept::default();
     }
-    kept.insert(pattern.to_owned(), regex.clone());
-    Ok(regex)
+    if (kept.by_pattern.insert(pattern.to_owned(), regex.clone())).is_none() {
+        kept.weight += weight;
+    }
+    Ok((regex, weight))
 }

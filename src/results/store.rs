@@ -102,6 +102,8 @@ pub(crate) struct State {
     pub(crate) suspended: bool,
     /// Why the newest spec does not load. An earlier one may still be running.
     pub(crate) error: Option<Arc<str>>,
+    /// The operator cannot write one of its ConfigMaps.
+    pub(crate) is_output_refused: bool,
     pub(crate) next_run: Option<Timestamp>,
     pub(crate) missed_runs: u64,
     pub(crate) origin: Origin,
@@ -167,6 +169,7 @@ impl State {
             awaits_first_run: true,
             suspended: false,
             error: None,
+            is_output_refused: false,
             next_run: None,
             missed_runs: 0,
             origin: Origin::Here,

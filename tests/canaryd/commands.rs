@@ -147,3 +147,18 @@ fn completions_and_the_schema_are_printed() {
         serde_json::from_str::<serde_json::Value>(&schema).is_ok() && schema.contains("minPassing")
     );
 }
+
+#[test]
+fn a_failing_canary_that_is_only_read_is_named() {
+    let folder = Folder::with_spec(
+        "
+{kind: Canary, metadata: {name: source}, spec: [{name: list, config: {value: []}}]}
+---
+{kind: Canary, metadata: {name: reader}, spec: [{name: copy, config: {value: $(lookupCanary('source').list.value)}}]}",
+    );
+    let output = folder.canaryd(&["run", "spec.yaml", "--canary", "reader"]);
+    let warning =
+        "Canary default/source, which was read, is failing: step list: list: the value is empty";
+    assert!(output.stderr.contains(warning), "{output:?}");
+    assert!(output.stdout.contains("list did not pass"), "{output:?}");
+}

@@ -164,13 +164,13 @@ fn a_rule_is_tried_in_order_for_its_group_and_kind() {
         "
 farm.test/v1 Barn | spec: {room: 2}, status: {cows: 1, phase: Failed} | Healthy
 | spec: {room: 2}, status: {cows: 1, observedGeneration: 1} | Progressing: its controller
-| status: {cows: -1} | Progressing: the rule's inProgress is true
+| status: {cows: -1} | Progressing: the rule's inProgress is true: status.cows
 | status: {cows: 0} | Degraded
 | spec: {room: 2}, status: {cows: 3} | Progressing: status.cows > 9
 | status: {cows: 10, note: full} | Unknown: the rule's current gave text, not a boolean
 | status: {goats: 1} | Unknown: the rule's inProgress:
 | | Progressing: its controller has written no status yet
-city.test/v1 Barn | spec: {room: 2}, status: {cows: 1, phase: Failed} | Degraded",
+city.test/v1 Barn | spec: {room: 2}, status: {cows: 1, phase: Failed} | Degraded: status.phase is Failed; the rule for farm.test/v2 was not used",
     );
 }
 

@@ -162,3 +162,15 @@ fn an_address_is_published_only_while_its_object_is_ready() {
     let report = folder.run(&["--kubeconfig", &cluster.kubeconfig()]);
     report.assert_failed("it", "unavailable", "params.url");
 }
+
+#[test]
+fn a_step_that_passes_on_a_default_says_why() {
+    let report = field("kind: Service, name: shop, fieldPath: spec.prots");
+    let message = report.assert_ok().step("it")["message"].as_str().unwrap();
+    assert!(
+        message.starts_with("params.it is its default: ") && message.contains("spec.prots"),
+        "{message}"
+    );
+    let report = field("kind: Service, name: shop, fieldPath: spec.ports");
+    assert_eq!(report.step("it")["message"], "");
+}

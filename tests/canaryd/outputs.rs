@@ -252,3 +252,22 @@ fn mistakes_in_config_steps_are_found_at_load() {
         );
     }
 }
+
+#[test]
+fn an_empty_list_replaces_no_file_however_it_is_wrapped() {
+    for value in [
+        "{backends: $(params.up)}",
+        "\"$(params.up | join(','))\\n\"",
+        "$(params.up | toyaml)",
+        "null",
+    ] {
+        let folder = Folder::with_spec(&canary(&format!(
+            "
+params: [{{name: up, value: []}}]
+steps: [{{name: out, config: {{value: {value}, file: out}}}}]"
+        )));
+        folder.write("out", "good");
+        folder.run(&[]).assert_failed("out", "empty", "allowEmpty");
+        assert_eq!(read(&folder, "out"), "good");
+    }
+}

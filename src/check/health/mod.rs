@@ -58,13 +58,19 @@ async fn read(spec: &spec::Health, context: &Context<'_>) -> Result<Health, Fail
     if let Some(rule) = (spec.rules.iter()).find(|rule| rule::is_for(rule, api_version, kind)) {
         return Ok(rule::read(object, &rule::compiled(rule).await?));
     }
+    let mut health = health::of(object);
     if health::may_have_no_status(object) {
         let described = context.objects.kind(kind, api_version).await;
         if described.is_ok_and(|kind| !kind.may_have_status) {
-            return Ok(health::without_status());
+            health = health::without_status();
         }
     }
-    Ok(health::of(object))
+    if let Some(rule) = spec.rules.iter().find(|rule| rule::names_kind(rule, kind)) {
+        let written = &rule.api_version;
+        health.message +=
+            &format!("; the rule for {written} was not used on this {api_version} {kind}");
+    }
+    Ok(health)
 }
 
 fn not_an_object(found: &str) -> String {

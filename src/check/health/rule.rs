@@ -23,7 +23,10 @@ pub(super) fn read(object: &Value, rule: &Rule) -> Health {
     for (field, expression, state) in rule {
         return match expression.evaluate(&scope) {
             Ok(Value::Bool(false)) => continue,
-            Ok(Value::Bool(true)) => state.because(format!("the rule's {field} is true")),
+            Ok(Value::Bool(true)) => state.because(format!(
+                "the rule's {field} is true: {}",
+                expression.source()
+            )),
             Ok(other) => State::Unknown.because(format!(
                 "the rule's {field} gave {}, not a boolean",
                 other.kind()
@@ -40,7 +43,11 @@ pub(super) fn read(object: &Value, rule: &Rule) -> Health {
 pub(super) fn is_for(rule: &HealthRule, api_version: &str, kind: &str) -> bool {
     let (written, group) = (rule.api_version.trim(), group_of(api_version));
     let is_group = written == group || (group_of(written) == group && !written.is_empty());
-    is_group && rule.kind.trim().eq_ignore_ascii_case(kind)
+    is_group && names_kind(rule, kind)
+}
+
+pub(super) fn names_kind(rule: &HealthRule, kind: &str) -> bool {
+    rule.kind.trim().eq_ignore_ascii_case(kind)
 }
 
 /// A rule is data that a template may give, so it is not in the plan. The cache spares each item

@@ -57,13 +57,7 @@ impl Draft {
             return Err(Failure::new(Reason::Forbidden, message));
         }
         let value = self.value();
-        let is_empty = match value {
-            Value::List(items) => items.is_empty(),
-            Value::Map(map) => map.as_slice().is_empty(),
-            Value::Text(text) => text.is_empty(),
-            _ => false,
-        };
-        if is_empty && !self.spec.allow_empty {
+        if holds_nothing(value) && !self.spec.allow_empty {
             let message = "the value is empty, and is not published without allowEmpty: true";
             return Err(Failure::new(Reason::Empty, message));
         }
@@ -101,6 +95,17 @@ impl Draft {
             file::replace(place.folder.join(file), text).await?;
         }
         Ok(output)
+    }
+}
+
+/// Also `{backends: []}`, and the text that an empty list gives through `join`, `tojson` or `toyaml`.
+fn holds_nothing(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::List(items) => items.iter().all(holds_nothing),
+        Value::Map(map) => map.iter().all(|(_, inner)| holds_nothing(inner)),
+        Value::Text(text) => matches!(text.trim(), "" | "[]" | "{}"),
+        _ => false,
     }
 }
 

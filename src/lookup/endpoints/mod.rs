@@ -33,7 +33,7 @@ pub(super) struct Endpoints {
     /// Objects that opted out.
     skipped: usize,
     /// Why endpoints were left out. Each names its object.
-    faults: Vec<String>,
+    pub(super) faults: Vec<String>,
     pub(super) lacks_parent: bool,
 }
 

@@ -82,6 +82,9 @@ fn conditions(
             conditions.suspended("Suspended", "suspended, or in maintenance")
         }
         (Standing::Passing, Some(refusal)) => conditions.ready(false, "OutputRefused", refusal),
+        (Standing::Passing, None) if status.steps.iter().any(has_failed) => {
+            conditions.ready(true, "Unsteady", &summary(status, true))
+        }
         (Standing::Passing, None) => conditions.ready(true, "Passing", &summary(status, true)),
         (Standing::Failing, _) => conditions.ready(false, "Failing", &summary(status, false)),
     }
@@ -89,10 +92,7 @@ fn conditions(
 
 /// The last run in one line.
 pub(super) fn summary(status: &Status, verdict: bool) -> String {
-    let failed = status
-        .steps
-        .iter()
-        .find(|step| step.status == results::Status::Failed);
+    let failed = status.steps.iter().find(|step| has_failed(step));
     let line = match (failed, verdict) {
         (None, true) => format!(
             "{} of {} passed",
@@ -106,10 +106,15 @@ pub(super) fn summary(status: &Status, verdict: bool) -> String {
     text::message(&line)
 }
 
+fn has_failed(step: &Step) -> bool {
+    step.status == results::Status::Failed
+}
+
 fn cause(step: &Step) -> String {
     let name = &step.name;
     match (step.failures.first(), step.failed) {
         (None, _) => format!("{name}: {}", step.message),
+        (Some(only), 1) if only.target == *name => format!("{name}: {}", only.message),
         (Some(only), 1) => format!("{name}: {}: {}", only.target, only.message),
         (Some(first), count) => format!(
             "{name}: {}: {} (and {} more)",

@@ -32,6 +32,9 @@ impl Reporter {
         }
         let written = Status::of(&canary);
         let outputs = config_maps::write(&self.shared, &canary, &state, &written).await?;
+        if state.is_output_refused != outputs.refusal.is_some() {
+            slot.update(|state| state.is_output_refused = outputs.refusal.is_some());
+        }
         let status = describe::status(&state, &written, outputs.names, outputs.refusal.as_deref());
         let is_news = status.is_news_after(&written);
         if is_news

@@ -56,6 +56,7 @@ pub(super) async fn write(writer: Arc<Writer>, key: Key) -> Outcome {
         _ if tally.is_open => {
             conditions.reconciling("Pending", "its Plugins are being resolved and written")
         }
+        _ if tally.plugins == 0 => conditions.ready(true, "Resolved", "it selects no cluster"),
         _ => conditions.ready(true, "Resolved", "every Plugin is resolved"),
     };
     let status = PresetStatus {

@@ -292,6 +292,14 @@ impl<'a, 'm> Walk<'a, 'm> {
                     .iter()
                     .for_each(|operand| self.report(operand, found));
             }
+            Form::Call(callee, operands) if callee.name == "k8s.isHealthy" => {
+                let objects = operands
+                    .iter()
+                    .filter_map(|one| Some((one, self.result(one).ok()?)));
+                for (operand, object) in objects.collect::<Vec<_>>() {
+                    found.push((self.text(operand), super::objects::verdict(&object)));
+                }
+            }
             Form::Macro(Macro::All, range, _, body) => self.explain_all(range, body, found),
             Form::Macro(Macro::Exists | Macro::ExistsOne, range, ..) => self.report(range, found),
             _ => self.report(node, found),

@@ -58,11 +58,24 @@ fn unhealthy(objects: &[Value], meter: &mut Meter) -> Result<Value, Error> {
         let object = meter.open(object);
         let Health { state, message } = judge(object, meter)?;
         if state != State::Healthy {
-            let parts = ["namespace", "name"].map(|key| object["metadata"][key].as_str());
-            let name = Vec::from_iter(parts.into_iter().flatten()).join("/");
+            let name = name_of(object);
             meter.build(name.len())?;
             lines.push(format!("{name} is {state:?}: {message}"));
         }
     }
     Ok(Value::from_iter(lines))
+}
+
+/// The object in a few words, for the message of an `assert`.
+pub(super) fn verdict(object: &Value) -> Value {
+    if object.is_sensitive() {
+        return object.clone().into_secret();
+    }
+    let Health { state, message } = health::of(object);
+    format!("{}, {state:?}: {message}", name_of(object)).into()
+}
+
+fn name_of(object: &Value) -> String {
+    let parts = ["namespace", "name"].map(|key| object["metadata"][key].as_str());
+    Vec::from_iter(parts.into_iter().flatten()).join("/")
 }

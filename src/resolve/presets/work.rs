@@ -155,7 +155,7 @@ fn of_canary(key: &Key, reading: &Reading, steps: &Input) -> Result<Value, Failu
         let failure = match read.find(|step| steps[*step]["ok"].as_bool() == Some(false)) {
             Some(step) => Failure::new(
                 Reason::Unavailable,
-                format!("step {step} did not pass: {error}"),
+                format!("step {step} did not pass, and that Canary's own result says why"),
             ),
             None => error.into(),
         };

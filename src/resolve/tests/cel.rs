@@ -171,6 +171,7 @@ fn a_false_condition_shows_what_it_compared() {
         ${result.json.lag < 5 && true} => result.json.lag < 5 && true is false: result.json.lag is 12
         ${size(pods) in [0, 1]} => size(pods) in [0, 1] is false: size(pods) is 2
         ${pods.all(p, p.restarts < 3)} => pods.all(p, p.restarts < 3) is false: p.restarts is 5
+        ${[{"apiVersion": "a/v1", "kind": "A", "metadata": {"name": "n"}}].all(o, k8s.isHealthy(o))} => [{"apiVersion": "a/v1", "kind": "A", "metadata": {"name": "n"}}].all(o, k8s.isHealthy(o)) is false: o is "n, Progressing…
         ${!has(item.port)} => !has(item.port) is false: has(item.port) is true
         ${login.token.size() == item.port} => login.token.size() == item.port is false: login.token.size() is ***, item.port is 443
         ${login.k3y.all(n, n > 1)} => login.k3y.all(n, n > 1) is false: login.k3y is ***

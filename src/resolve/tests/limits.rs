@@ -45,6 +45,18 @@ fn an_expression_that_builds_too_much_is_stopped() {
 }
 
 #[test]
+fn a_short_pattern_that_compiles_to_much_is_charged_for_that() {
+    let matching = |pattern: &str| {
+        let numbers = Vec::from_iter(0..40);
+        super::template(&format!(
+            "${{{numbers:?}.exists(n, 'a'.matches(r'{pattern}' + string(n)))}}"
+        ))
+    };
+    assert_eq!(matching("[0-9]{10}"), "false");
+    assert!(matching(r"\w{10}").starts_with("limit: "));
+}
+
+#[test]
 fn a_value_cannot_grow_without_end_from_step_to_step() {
     for text in ["[item]", "[item, item]"] {
         let (wrap, root) = (compiled(text), Scope::new(names()));

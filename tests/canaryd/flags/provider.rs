@@ -48,7 +48,10 @@ fn every_type_of_value_arrives_as_it_was_written() {
     ];
     let (mut steps, mut asked, mut wanted) = (String::new(), Vec::new(), json!({}));
     for (kind, name, written, read) in cases {
-        steps += &flag_step(&format!("a-{name}"), &written.to_string());
+        steps += &flag_step(
+            &format!("a-{name}"),
+            &format!("{written}, allowEmpty: true"),
+        );
         asked.push(format!("{kind}:shop/db/a-{name}"));
         wanted[format!("shop/db/a-{name}")] = read;
     }

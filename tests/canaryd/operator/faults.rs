@@ -85,7 +85,7 @@ fn what_rbac_refuses_names_the_rule_to_add() {
     assert_eq!(condition(&status, "Ready")["status"], "False");
     assert_says(
         condition(&status, "Ready"),
-        "resources: [configmaps], verbs: [create]",
+        "resources: [configmaps], verbs: [create, update, delete]",
     );
 }
 

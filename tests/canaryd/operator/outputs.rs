@@ -12,7 +12,7 @@ fn config_maps_follow_the_outputs_and_nothing_else_is_touched() {
     let Some(release) = Release::shared("maps", &["rbac.writeConfigMaps=true"]) else {
         return;
     };
-    let (_operator, tenant) = (release.operator(&[]), &release.tenant);
+    let (operator, tenant) = (release.operator(&[]), &release.tenant);
     let output = |name: &str, map: &str| {
         format!(
             "- {{name: {name}, config: {{value: [{name}], configMap: {{name: {map}, key: {name}.yaml}}}}}}\n"
@@ -76,6 +76,11 @@ fn config_maps_follow_the_outputs_and_nothing_else_is_touched() {
         assert_eq!(condition(&status, "Ready")["status"], "False");
         assert_says(condition(&status, "Ready"), words);
         assert_eq!(release.get(&path("configmaps", tenant, name)), before);
+        let labels = format!("canary=\"{name}\"");
+        let refused = operator
+            .metrics()
+            .value("canaryd_canary_output_refused", &labels);
+        assert_eq!(refused, Some(1.0));
     }
     release.delete(&theirs);
     release.await_object(&path("canaries", tenant, "theirs"), "Ready", |canary| {

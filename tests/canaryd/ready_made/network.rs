@@ -76,6 +76,13 @@ fn httproutes_finds_the_broken_route() {
     let gateway = object(group, "Gateway", "edge", listeners);
     let objects = [gateway, route("shop", "/"), route("blog", "/broken")];
     assert_only_the_blog_fails(&run(&names, "httproutes.yaml", &objects, &[]), "route");
+
+    let mut orphan = route("blog", "/");
+    orphan["spec"]["parentRefs"][0]["name"] = "gone".into();
+    let objects = [objects[0].clone(), route("shop", "/"), orphan];
+    run(&names, "httproutes.yaml", &objects, &[])
+        .assert_failed("found", "assert", "shop/blog names the missing Gateway")
+        .assert_passed(&["answers"]);
 }
 
 #[test]
