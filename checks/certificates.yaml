@@ -15,6 +15,9 @@ spec:
         namespace: "*"
     - name: lasts
       forEach: $(stored.certificates)
+      labels:
+        # There is time. The alert rules raise a critical alert in the last three days.
+        severity: warning
       certificate:
         of: $(item)
         expect:

@@ -19,7 +19,7 @@ spec:
         namespace: $(params.namespace)
         labelSelector: kubernetes.io/service-name=$(params.service)
       assert:
-        # A Service with no Pods still has a slice, and must not pass for having nothing to check.
+        # With only UDP ports there would be nothing to check, and that is no pass.
         - result.endpoints | selectattr("protocol", "eq", "TCP") | list | length > 0
     - name: accepts
       forEach: $(pods.endpoints)

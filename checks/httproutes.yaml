@@ -15,9 +15,7 @@ spec:
         kind: httproutes.gateway.networking.k8s.io
         namespace: "*"
       assert:
-        # With only wildcard hosts there would be nothing to check, and that is no pass.
-        - result.endpoints | length > 0
-        # Nor is a route that no Gateway serves.
+        # A route that no Gateway serves has nothing to check, and that is no pass.
         - result.unserved == []
     - name: answers
       forEach: $(found.endpoints)
@@ -29,4 +27,5 @@ spec:
         expect:
           # A site that asks for credentials is up.
           status: [2xx, 401, 403]
-          validFor: 14d
+          # A failure wakes somebody. The alert rules give a warning long before.
+          validFor: 3d

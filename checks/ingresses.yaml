@@ -1,4 +1,4 @@
-# Every host and path of every Ingress answers, with a certificate that has two weeks left.
+# Every host and path of every Ingress answers, with a certificate that has three days left.
 #
 #   canaryd run checks/ingresses.yaml
 #
@@ -15,9 +15,6 @@ spec:
       kubernetesResource:
         kind: Ingress
         namespace: "*"
-      assert:
-        # With only wildcard hosts there would be nothing to check, and that is no pass.
-        - result.endpoints | length > 0
     - name: answers
       forEach: $(found.endpoints)
       labels:
@@ -28,4 +25,5 @@ spec:
         expect:
           # A site that asks for credentials is up.
           status: [2xx, 401, 403]
-          validFor: 14d
+          # A failure wakes somebody. The alert rules give a warning long before.
+          validFor: 3d

@@ -29,4 +29,5 @@ spec:
         expect:
           # A site that asks for credentials is up.
           status: [2xx, 401, 403]
-          validFor: 14d
+          # A failure wakes somebody. The alert rules give a warning long before.
+          validFor: 3d

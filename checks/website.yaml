@@ -1,4 +1,4 @@
-# Every server behind a URL answers within two seconds, with a certificate that has two weeks left.
+# Every server behind a URL answers within two seconds, with a certificate that has three days left.
 #
 #   canaryd run checks/website.yaml --param url=https://www.example.com/
 apiVersion: canaryd.dev/v1
@@ -19,4 +19,5 @@ spec:
         ipFamily: ipv4
         expect:
           maxDuration: 2s
-          validFor: 14d
+          # A failure wakes somebody. The alert rules give a warning long before.
+          validFor: 3d

@@ -14,6 +14,8 @@ pub(crate) struct Context<'a> {
     /// The action as it was rendered, with its sensitive values still marked and objects shared.
     pub(crate) rendered: &'a Value,
     pub(crate) wants: Wants,
+    /// A later step goes through this lookup's endpoints, and with none would pass unchecked.
+    pub(crate) needs_endpoints: bool,
     /// The one address to dial, for each result of `addresses: all`.
     pub(crate) pinned: Option<IpAddr>,
     /// The engine cancels the action after this long.

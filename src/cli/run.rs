@@ -105,7 +105,7 @@ fn print(round: &Round, arguments: &Arguments) -> std::io::Result<()> {
     let states = &round.states;
     output::to_stdout(|out| match arguments.output {
         Format::Table => table::write(states, has_colour(&std::io::stdout()), out),
-        Format::Json => report::write(states, &round.unresolved, out),
+        Format::Json => report::write(states, &round.unresolved, None, out),
         Format::Junit => junit::write(states, &round.unresolved, out),
     })
 }

@@ -152,6 +152,7 @@ impl<'a> Task<'a> {
             objects: &self.underway.run.objects,
             rendered: self.rendered,
             wants: self.underway.wants,
+            needs_endpoints: self.underway.step.feeds_endpoints,
             pinned,
             timeout: self.underway.step.timeout,
         }

@@ -143,6 +143,7 @@ fn step(
         vocabulary: Vocabulary::default(),
         kept: Kept::default(),
         asserted: Kept::default(),
+        feeds_endpoints: false,
     })
 }
 

@@ -25,6 +25,8 @@ pub(super) struct Batch {
     pub(super) jobs: Vec<Job>,
     /// The items that `when` let through, in their own order, each with the index of its job.
     pub(super) items: Vec<(Value, usize)>,
+    /// How many it did not.
+    pub(super) left_out: usize,
 }
 
 impl Job {
@@ -43,7 +45,7 @@ impl Batch {
     pub(super) fn of_one(job: Job) -> Batch {
         Batch {
             jobs: vec![job],
-            items: Vec::new(),
+            ..Batch::default()
         }
     }
 }
@@ -62,8 +64,9 @@ pub(super) async fn render(step: &Step, names: &Map, namespace: &str) -> Result<
     let list = for_each
         .evaluate(&scope)
         .map_err(|error| within("forEach", error))?;
-    let mut jobs = Vec::new();
-    for item in items(&list)? {
+    let items = items(&list)?;
+    let (mut jobs, count) = (Vec::new(), items.len());
+    for item in items {
         tokio::task::consume_budget().await;
         let scope = scope.with("item", item.clone());
         let fault = match step.when.as_ref().map(|when| when.holds(&scope)) {
@@ -73,7 +76,10 @@ pub(super) async fn render(step: &Step, names: &Map, namespace: &str) -> Result<
         };
         jobs.push(job(step, &scope, item, fault, namespace));
     }
-    Ok(merge(step, jobs).await)
+    Ok(Batch {
+        left_out: count - jobs.len(),
+        ..merge(step, jobs).await
+    })
 }
 
 /// Says which field a template's failure came from.

@@ -85,6 +85,8 @@ pub(super) struct Step {
     pub(super) kept: Kept,
     /// What its own asserts read of them.
     pub(super) asserted: Kept,
+    /// A later `forEach` reads its `endpoints`.
+    pub(super) feeds_endpoints: bool,
 }
 
 impl Step {

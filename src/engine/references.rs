@@ -46,6 +46,7 @@ pub(super) fn link(
 ) -> Vec<CanaryRead> {
     let names = Names::new(params, written);
     let mut kept = vec![Kept::default(); steps.len()];
+    let mut feeds_endpoints = vec![false; steps.len()];
     let mut canary_reads = Vec::new();
     for uses in params.iter().filter_map(Named::uses) {
         let mut vocabulary = Vocabulary::default();
@@ -63,11 +64,15 @@ pub(super) fn link(
                 let mut wanted = step.vocabulary.kept();
                 wanted.results |= dependency.path.is_empty();
                 kept[read] = kept[read].and(wanted);
+                feeds_endpoints[read] |=
+                    step.for_each.is_some() && dependency.path == ["endpoints"];
             }
         }
     }
-    for (step, kept) in steps.iter_mut().zip(kept) {
-        step.iter_mut().for_each(|step| step.kept = kept);
+    for (step, learnt) in steps.iter_mut().zip(kept.into_iter().zip(feeds_endpoints)) {
+        if let Some(step) = step {
+            (step.kept, step.feeds_endpoints) = learnt;
+        }
     }
     canary_reads
 }

@@ -75,8 +75,11 @@ pub(super) async fn run(
         Err(Halt::Fail(failure)) => Err(failure),
     };
     let has_items = batch.is_ok() && step.for_each.is_some();
-    let Batch { mut jobs, items } =
-        batch.unwrap_or_else(|failure| Batch::of_one(Job::failed(step, failure)));
+    let Batch {
+        mut jobs,
+        items,
+        left_out,
+    } = batch.unwrap_or_else(|failure| Batch::of_one(Job::failed(step, failure)));
     config::stamp_jobs(&underway, inputs, &mut jobs).await;
     let stale = step.reads.iter().any(|read| inputs.is_stale(&read.on))
         || (step.params()).any(|param| inputs.is_stale(&Input::Param(param.name.clone())));
@@ -96,6 +99,9 @@ pub(super) async fn run(
     let mut notes = inputs.defaults_used(&underway.step);
     // A step that failed may have had no default, and has said so itself.
     notes.retain(|_| result.status == Status::Passed);
+    if items.is_empty() && left_out > 0 {
+        notes.push(format!("when left out all {left_out}"));
+    }
     if underway.run.net.take_stale_mark() {
         notes.push("the name server does not answer, so the last known addresses were used".into());
         result.stale = true;

@@ -35,15 +35,23 @@ pub(super) async fn run(
     .await;
     let endpoints = Endpoints::of(objects, finder).await?;
     let note = summary + &endpoints.remarks();
-    // Otherwise deleting the Gateway would leave later steps nothing to check, and all would pass.
-    let is_cut_off = endpoints.lacks_parent && endpoints.list.items().is_empty();
+    // Otherwise losing the Gateway, or every Pod, would leave nothing to check, and all would pass.
+    let has_none = endpoints.list.items().is_empty();
+    let lack = match has_none && !spec.allow_empty {
+        true if endpoints.lacks_parent => Some(Reason::Missing),
+        true if context.needs_endpoints && endpoints.skipped < count => Some(Reason::Empty),
+        _ => None,
+    };
 
     found.count = Some(count);
     found.set("resources", resources);
     found.set("endpoints", endpoints.list);
     found.set("unserved", Value::from_iter(endpoints.faults));
-    if is_cut_off && !spec.allow_empty {
-        return Err(Failure::new(Reason::Missing, note));
+    if let Some(reason) = lack {
+        return Err(Failure::new(
+            reason,
+            note + ", so there is nothing to check",
+        ));
     }
     found.note = Some(note);
     Ok(())

@@ -31,7 +31,8 @@ const WATCH_OPENING_TIME: Duration = Duration::from_secs(15);
 /// Connects on first use.
 pub(crate) struct Api {
     connection: Connection,
-    client: Cached<Client>,
+    /// And the address of its server.
+    client: Cached<(Client, String)>,
     catalog: Cached<Arc<Catalog>>,
 }
 
@@ -46,11 +47,14 @@ impl Api {
 
     /// Ask again for each request: the client is replaced when its credentials run out.
     pub(crate) async fn client(&self) -> Result<Client, Error> {
-        let expiry = self.client.peek().and_then(|client| *client.valid_until());
+        let expiry = self
+            .client
+            .peek()
+            .and_then(|(client, _)| *client.valid_until());
         if expiry.is_some_and(|expiry| expiry <= jiff::Timestamp::now()) {
             self.client.set(None);
         }
-        self.client.get(self.connection.client()).await
+        Ok(self.client.get(self.connection.client()).await?.0)
     }
 
     pub(super) async fn catalog(&self) -> Result<Arc<Catalog>, Error> {
@@ -172,7 +176,13 @@ impl Api {
             .body(Body::from(body))
             .map_err(|error| Fault::Other(Error::Invalid(error.to_string())))?;
         let client = self.client().await.map_err(Fault::Other)?;
-        let response = client.send(request).await.map_err(Fault::unreachable)?;
+        let response = client.send(request).await.map_err(|error| {
+            let place = self
+                .client
+                .peek()
+                .map(|(_, server)| format!(" at {server}"));
+            Fault::unreachable(&error, &place.unwrap_or_default())
+        })?;
         if response.status() == StatusCode::UNAUTHORIZED {
             self.client.set(None);
         }
@@ -223,12 +233,12 @@ impl Fault {
         }
     }
 
-    fn unreachable(error: kube::Error) -> Fault {
-        let mut cause: &dyn std::error::Error = &error;
+    fn unreachable(error: &kube::Error, place: &str) -> Fault {
+        let mut cause: &dyn std::error::Error = error;
         while let Some(deeper) = cause.source() {
             cause = deeper;
         }
-        let message = format!("cannot reach the API server: {cause}");
+        let message = format!("cannot reach the API server{place}: {cause}");
         Fault::Other(Error::Unavailable(message))
     }
 }
@@ -248,7 +258,10 @@ fn forbidden(said: &str, verb: &str, scope: &Scope) -> Error {
 }
 
 async fn whole(body: Body) -> Result<Bytes, Fault> {
-    Ok(body.collect().await.map_err(Fault::unreachable)?.to_bytes())
+    let whole = body.collect().await;
+    Ok(whole
+        .map_err(|error| Fault::unreachable(&error, ""))?
+        .to_bytes())
 }
 
 async fn within<T>(

@@ -15,14 +15,16 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
-    /// Reads the configuration anew. It makes no request.
-    pub(super) async fn client(&self) -> Result<Client, Error> {
+    /// Reads the configuration anew. It makes no request. Also gives the server's host and port.
+    pub(super) async fn client(&self) -> Result<(Client, String), Error> {
         let mut config = self.config().await.map_err(Error::Unavailable)?;
         // The client's own retries last for minutes, and would hide an outage from the lookup.
         config.default_retry = false;
+        let authority = config.cluster_url.authority().map_or("", |it| it.as_str());
+        let server = authority.rsplit('@').next().unwrap_or_default().to_owned();
         // This runs the kubeconfig's credential plugin, and waits for it.
         let client = off_thread(move || Client::try_from(config)).await;
-        client.map_err(|error| {
+        client.map(|client| (client, server)).map_err(|error| {
             Error::Unavailable(format!("cannot use the kubeconfig: {}", first_line(&error)))
         })
     }

@@ -18,10 +18,11 @@ pub(crate) fn all_pass(states: &[State]) -> bool {
     states.iter().all(passes)
 }
 
-/// `unresolved` says why presets and Plugins have failed.
+/// `unresolved` says why presets and Plugins have failed, and `error` why some Canaries may be absent.
 pub(crate) fn write(
     states: &[State],
     unresolved: &[Failure],
+    error: Option<&str>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     #[derive(Serialize)]
@@ -30,6 +31,8 @@ pub(crate) fn write(
         canaries: Vec<Canary<'a>>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         unresolved: Vec<Value>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        error: Option<&'a str>,
     }
 
     let report = Report {
@@ -40,6 +43,7 @@ pub(crate) fn write(
             .map(Value::map)
             .collect(),
         canaries: states.iter().map(Canary::new).collect(),
+        error,
     };
     write_json(&report, out)
 }

@@ -73,7 +73,9 @@ async fn metrics(State(published): State<Arc<Published>>, streamed: Streamed) ->
 async fn canaries(State(published): State<Arc<Published>>, streamed: Streamed) -> Response {
     streamed.respond(JSON, move |out| {
         let store = &published.store;
-        report::write(&store.snapshot(), &store.plugins.failures(), out)
+        let has_bad_spec = published.metrics.reload_successful.get() == 0;
+        let error = has_bad_spec.then_some("a spec does not load: see the log");
+        report::write(&store.snapshot(), &store.plugins.failures(), error, out)
     })
 }
 

@@ -353,7 +353,7 @@ fn a_cluster_that_cannot_be_asked_is_unavailable_and_never_empty() {
         (&[][..], "no cluster to ask: give --kubeconfig or --objects"),
         (
             &["--kubeconfig", "closed"],
-            "cannot reach the API server: Connection refused",
+            "cannot reach the API server at 127.0.0.1:",
         ),
         (
             &["--kubeconfig", "closed", "--context", "two"],

@@ -398,3 +398,19 @@ fn a_daemon_follows_its_manifests() {
     folder.write("objects.yaml", pods());
     daemon.await_report("three Pods", |report| count(report) == 3);
 }
+
+#[test]
+fn a_service_that_has_lost_every_pod_does_not_pass_for_having_nothing_to_check() {
+    let run = |options: &str| {
+        let folder = Folder::with_spec(&canary(&format!(
+            "
+- {{name: pods, kubernetesResource: {{kind: EndpointSlice, {options}}}}}
+- {{name: each, forEach: $(pods.endpoints), tcp: {{address: $(item.address)}}}}"
+        )));
+        let slice = "{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, metadata: {name: a}, endpoints: []}";
+        folder.write("objects.yaml", slice);
+        folder.run(&["--objects", "objects.yaml"])
+    };
+    run("").assert_failed("pods", "empty", "0 endpoints");
+    run("allowEmpty: true").assert_ok();
+}

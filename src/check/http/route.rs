@@ -93,7 +93,13 @@ impl<'a> Route<'a> {
             unusable("the URL is too long, or it or the Host header holds what HTTP cannot send")
         })?;
         found.phases.enter(Phase::Wait);
-        let response = net::http::send(stream, is_http2, request).await?;
+        let response = net::http::send(stream, is_http2, request).await;
+        let response = response.map_err(|mut failure| {
+            if !uses_tls && failure.reason == Reason::Protocol && self.site.port % 1000 == 443 {
+                failure.message += "; the request was plain HTTP, so try https://";
+            }
+            failure
+        })?;
         Ok((response, lasting))
     }
 

@@ -31,7 +31,7 @@ pub(super) struct Endpoints {
     is_derived: bool,
     left_out: usize,
     /// Objects that opted out.
-    skipped: usize,
+    pub(super) skipped: usize,
     /// Why endpoints were left out. Each names its object.
     pub(super) faults: Vec<String>,
     pub(super) lacks_parent: bool,

@@ -123,7 +123,7 @@ fn headless_service_names_the_dead_pod_and_fails_with_no_pod() {
     assert_eq!(report.targets("accepts"), targets);
     assert_eq!(report.results("accepts")[0]["ok"], true);
     assert_failed(&report.results("accepts")[1], "connect", "refused");
-    behind(&[]).assert_failed("pods", "assert", "length");
+    behind(&[]).assert_failed("pods", "empty", "0 endpoints");
 }
 
 #[test]
@@ -202,7 +202,7 @@ fn website_checks_each_server_and_its_certificate() {
     let (root, folder) = (Issued::root("Root"), Folder::new());
     let web = Web::https(
         answering(200, "ok"),
-        &root.sign(Draft::leaf(&["www.test"]).days(5)),
+        &root.sign(Draft::leaf(&["www.test"]).days(2)),
     );
     let url = format!("url=https://www.test:{}/", web.port);
     let mut command = command(&folder, "website.yaml", "", &[&url]);
