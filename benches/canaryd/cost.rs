@@ -6,66 +6,65 @@ use crate::observe::{Scrape, await_runs, cpu_seconds, peak_mebibytes, total};
 use crate::report::{Report, percentile};
 use crate::support::binary::{Folder, canary};
 use crate::support::daemon::Daemon;
+use crate::support::lab::Process;
 
 const TARGETS: usize = 5_000;
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
+const AT_ONCE: usize = 32;
 const IN_FLIGHT: usize = 2_000;
 
 pub fn cpu(report: &mut Report) {
     let nginx = Nginx::start();
     for (scheme, target) in [("http", 8.0), ("https", 4.0)] {
-        let url = nginx.url(scheme, "/");
-        let (theirs, ours) = (blackbox_cpu(&nginx, &url), canaryd_cpu(&nginx, &url));
+        let rounds = costs(&nginx, &nginx.url(scheme, "/"));
+        let median =
+            |of: fn(&Round) -> f64| percentile(&mut Vec::from_iter(rounds.iter().map(of)), 0.5);
+        let what = |what| format!("{scheme}: {what}");
         report.note(
-            &format!("{scheme}: blackbox_exporter, a check"),
-            theirs,
+            &what("blackbox_exporter, a check"),
+            median(|it| it.theirs),
             "µs",
         );
-        report.note(&format!("{scheme}: canaryd, a check"), ours, "µs");
-        report.at_least(&format!("{scheme}: ratio"), theirs / ours, "times", target);
+        report.note(&what("canaryd, a check"), median(|it| it.ours), "µs");
+        report.at_least(
+            &what("ratio"),
+            median(|it| it.theirs / it.ours),
+            "times",
+            target,
+        );
     }
 }
 
-fn blackbox_cpu(nginx: &Nginx, url: &str) -> f64 {
+/// Microseconds of CPU for one check.
+struct Round {
+    theirs: f64,
+    ours: f64,
+}
+
+/// The two take turns, so that a change in the machine's speed falls on both. canaryd's turn is one
+/// run and one scrape.
+fn costs(nginx: &Nginx, url: &str) -> Vec<Round> {
     let blackbox = Blackbox::start(nginx);
-    blackbox.probe(url, 500, 32);
-    median_cost(
-        || cpu_seconds(&blackbox.process),
-        |_| blackbox.probe(url, TARGETS, 32),
-    )
-}
-
-/// A round is one scheduled run and one scrape. The first two runs come too close to tell apart.
-fn canaryd_cpu(nginx: &Nginx, url: &str) -> f64 {
-    let before = nginx.connections().accepted;
-    let (daemon, _folder) = checking(nginx, url, TARGETS, "10s");
-    await_runs(&daemon, "test", 2, || ());
-    let mut scrapes = Vec::new();
-    let cost = median_cost(
-        || cpu_seconds(&daemon.process),
-        |round| {
-            await_runs(&daemon, "test", 3 + round, || ());
-            scrapes.push(Scrape::of(&daemon));
-        },
-    );
-    let metrics = scrapes.last().unwrap().metrics();
-    assert_eq!(total(&metrics, "canaryd_check_failures_total"), 0.0);
-    let connections = nginx.connections().accepted - before;
-    assert!(
-        connections >= TARGETS * (2 + ROUNDS),
-        "a connection was reused"
-    );
-    cost
-}
-
-/// Microseconds for one check.
-fn median_cost(seconds: impl Fn() -> f64, mut run_round: impl FnMut(usize)) -> f64 {
-    let cost = |round| {
-        let before = seconds();
-        run_round(round);
-        (seconds() - before) * 1e6 / TARGETS as f64
+    let (daemon, folder) = checking(nginx, url, TARGETS, AT_ONCE);
+    await_runs(&daemon, "test", 1, || ());
+    blackbox.probe(url, 500, AT_ONCE);
+    let cost = |process: &Process, work: &dyn Fn()| {
+        let (seconds, connections) = (cpu_seconds(process), nginx.connections().accepted);
+        work();
+        let opened = nginx.connections().accepted - connections;
+        assert!(opened >= TARGETS, "a connection was reused");
+        (cpu_seconds(process) - seconds) * 1e6 / TARGETS as f64
     };
-    percentile(&mut (0..ROUNDS).map(cost).collect::<Vec<_>>(), 0.5)
+    let round = |number: usize| Round {
+        theirs: cost(&blackbox.process, &|| blackbox.probe(url, TARGETS, AT_ONCE)),
+        ours: cost(&daemon.process, &|| {
+            folder.write("round/now", number.to_string());
+            await_runs(&daemon, "test", number + 1, || ());
+            let metrics = Scrape::of(&daemon).metrics();
+            assert_eq!(total(&metrics, "canaryd_check_failures_total"), 0.0);
+        }),
+    };
+    (1..=ROUNDS).map(round).collect()
 }
 
 pub fn memory(report: &mut Report) {
@@ -77,7 +76,7 @@ pub fn memory(report: &mut Report) {
         let theirs = peak_mebibytes(&blackbox.process);
         drop(blackbox);
 
-        let (daemon, _folder) = checking(&nginx, &url, IN_FLIGHT, "1h");
+        let (daemon, _folder) = checking(&nginx, &url, IN_FLIGHT, IN_FLIGHT);
         let mut most_open = 0;
         await_runs(&daemon, "test", 1, || {
             most_open = most_open.max(nginx.connections().open)
@@ -98,15 +97,19 @@ pub fn memory(report: &mut Report) {
     }
 }
 
-fn checking(nginx: &Nginx, url: &str, count: usize, interval: &str) -> (Daemon, Folder) {
+/// It runs at once, and again whenever the file `round/now` changes.
+fn checking(nginx: &Nginx, url: &str, count: usize, at_once: usize) -> (Daemon, Folder) {
     let folder = Folder::with_spec(&canary(&format!(
         "
-schedule: '@every {interval}'
+schedule: '@yearly'
+runOnChange: true
+params: [{{name: round, valueFrom: {{file: round/now}}, default: first}}]
 steps:
   - name: check
     forEach: $(range({count}))
     labels: {{team: team-$(item % 20)}}
     timeout: 30s
+    concurrency: {at_once}
     http: {{url: '{url}$(item)'}}"
     )));
     let daemon = Daemon::serve(&folder, &["--ca-file", nginx.root().to_str().unwrap()]);

@@ -46,8 +46,8 @@ struct Claim {
 /// Room for one check, given back when dropped.
 pub(super) struct Permit(Arc<Claim>);
 
-/// Checks may start this far ahead of the beat, so a small step starts at once.
-const BURST: Duration = Duration::from_millis(5);
+/// So many checks may start ahead of the beat. Waking for each one would nearly double its CPU.
+const BURST: u32 = 32;
 /// A thousand starts a second: gentle on one server that hosts every target.
 const WIDEST_GAP: Duration = Duration::from_millis(1);
 
@@ -71,12 +71,12 @@ impl Pace {
     }
 
     pub(super) async fn admit(&mut self) -> Permit {
-        let now = Instant::now();
-        if self.next_start > now + BURST {
+        let (now, burst) = (Instant::now(), self.gap * BURST);
+        if self.next_start > now + burst {
             tokio::time::sleep_until(self.next_start).await;
         }
-        // Time lost to a stall is not made up in a burst.
-        let earliest = now.checked_sub(BURST).unwrap_or(now);
+        // Time lost to a stall is not made up all at once.
+        let earliest = now.checked_sub(burst).unwrap_or(now);
         self.next_start = self.next_start.max(earliest) + self.gap;
         loop {
             let released = self.claim.capacity.released.notified();
