@@ -128,6 +128,7 @@ fn an_expired_watch_and_an_outage_never_look_like_an_empty_list() {
 
     // A new API server knows nothing of the version at which the frozen daemon stopped.
     daemon.process.signal("STOP");
+    cluster.kubectl_line("create configmap to-move-the-version-on");
     cluster.restart_api_server();
     cluster.kubectl_line("delete ingress b");
     cluster.apply(&ingress("default", "c"));
@@ -159,6 +160,25 @@ fn an_expired_watch_and_an_outage_never_look_like_an_empty_list() {
     let metrics = daemon.metrics();
     let runs = |labels| metrics.value("canaryd_check_runs_total", labels);
     assert_eq!(runs("target=\"a.test\""), runs("step=\"find\""));
+}
+
+#[test]
+fn an_api_server_that_is_slow_to_answer_delays_no_run() {
+    let Some(cluster) = Cluster::start() else {
+        return;
+    };
+    cluster.apply(&ingress("default", "a"));
+    let folder = every_second(&[resource("find", "kind: Ingress")]);
+    let daemon = Daemon::serve(&folder, &["--kubeconfig", &cluster.kubeconfig()]);
+    await_count(&daemon, "find", 1);
+
+    cluster.api_server().signal("STOP");
+    await_more_runs(&daemon, "find", 3.0);
+    cluster.api_server().signal("CONT");
+    cluster.apply(&ingress("default", "b"));
+    await_count(&daemon, "find", 2);
+    let failures = daemon.metrics().value("canaryd_check_failures_total", "");
+    assert_eq!(failures, Some(0.0));
 }
 
 #[test]

@@ -48,7 +48,7 @@ fn an_expression_that_builds_too_much_is_stopped() {
 fn a_short_pattern_that_compiles_to_much_is_charged_for_that() {
     let matching = |pattern: &str| {
         let numbers = Vec::from_iter(0..40);
-        super::template(&format!(
+        expression(&format!(
             "${{{numbers:?}.exists(n, 'a'.matches(r'{pattern}' + string(n)))}}"
         ))
     };

@@ -56,7 +56,7 @@ fn ingresses_finds_a_bad_status_and_an_expiring_certificate() {
     let [blog, pay, shop] = report.results("answers") else {
         panic!("{:#}", report.0);
     };
-    assert_failed(blog, "certificate", "14d");
+    assert_failed(blog, "certificate", "at least 3d");
     assert_failed(pay, "status", "503");
     assert_eq!(shop["ok"], true);
     assert_eq!(shop["labels"]["ingress"], "shop/shop");

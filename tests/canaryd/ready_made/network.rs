@@ -208,6 +208,6 @@ fn website_checks_each_server_and_its_certificate() {
     let mut command = command(&folder, "website.yaml", "", &[&url]);
     command.args(["--resolver", &names.address, "--ca-file"]);
     let report = Output::of(command.arg(folder.write("ca.pem", &root.pem))).report();
-    assert_failed(&report.results("answers")[0], "certificate", "14d");
+    assert_failed(&report.results("answers")[0], "certificate", "at least 3d");
     assert_failed(&report.results("answers")[1], "connect", "refused");
 }
