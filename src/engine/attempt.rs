@@ -148,7 +148,7 @@ impl<'a> Task<'a> {
 
     fn context(&self, pinned: Option<IpAddr>) -> Context<'_> {
         Context {
-            net: &self.underway.run.net,
+            net: &self.underway.net,
             objects: &self.underway.run.objects,
             rendered: self.rendered,
             wants: self.underway.wants,
@@ -254,6 +254,14 @@ impl<'a> Task<'a> {
                 format!("it passed, but {wanted}"),
             )),
             Err(failure) if failure.is_shortage => Err(failure),
+            // Nothing was dialled, so nothing is known of the target.
+            Err(failure)
+                if failure.is_unanswered
+                    && failure.reason == Reason::Timeout
+                    && self.underway.step.kind.family == Family::Check =>
+            {
+                Err(failure)
+            }
             Err(failure) if expected.contains(&failure.reason) => {
                 let message = self.redactor.message(&failure);
                 attempt.found.note = Some(format!("failed as expected: {message}"));
@@ -411,7 +419,10 @@ fn timed_out(timeout: Duration, phase: Option<Phase>) -> Failure {
         None => "",
     };
     let message = format!("timed out after {}{doing}", spec::Duration(timeout));
-    Failure::new(Reason::Timeout, message)
+    Failure {
+        is_unanswered: phase == Some(Phase::Resolve),
+        ..Failure::new(Reason::Timeout, message)
+    }
 }
 
 fn details(found: &Findings) -> Map {

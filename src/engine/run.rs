@@ -51,7 +51,7 @@ pub(super) async fn run(
         .steps
         .iter()
         .filter(|step| step.for_each.is_some() && step.kind.dials());
-    let net = environment.net_for(&plan.key.namespace).for_one_run();
+    let net = environment.net_for(&plan.key.namespace);
     let context = Arc::new(RunContext {
         environment: environment.clone(),
         linked: linked.clone(),

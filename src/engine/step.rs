@@ -14,6 +14,7 @@ use super::plan::{Dependency, Input, Kept, Step};
 use super::run::RunContext;
 use super::summary;
 use crate::context::Wants;
+use crate::net::Net;
 use crate::resolve::Scope;
 use crate::results::{Failure, Reason, Status, StepResult, text};
 use crate::spec::Family;
@@ -23,6 +24,7 @@ use crate::value::{Map, Value};
 pub(super) struct Underway {
     pub(super) run: Arc<RunContext>,
     pub(super) step: Arc<Step>,
+    pub(super) net: Net,
     /// All that its templates can read, but `item` and `result`.
     pub(super) names: Map,
     pub(super) kept: Kept,
@@ -40,6 +42,7 @@ impl Underway {
         Underway {
             run: run.clone(),
             step: step.clone(),
+            net: run.net.for_one_step(step.timeout),
             names,
             kept,
             wants: kept.and(step.asserted).wants,
@@ -102,7 +105,7 @@ pub(super) async fn run(
     if items.is_empty() && left_out > 0 {
         notes.push(format!("when left out all {left_out}"));
     }
-    if underway.run.net.take_stale_mark() {
+    if underway.net.has_used_stale() {
         notes.push("the name server does not answer, so the last known addresses were used".into());
         result.stale = true;
     }

@@ -47,14 +47,15 @@ pub(crate) struct Net {
     resolver: Option<NameServer>,
     deny: Option<Arc<DenyList>>,
     used_stale: Arc<AtomicBool>,
+    probe_wait: Duration,
 }
 
 struct Shared {
     /// `--resolver`
     resolver: Option<NameServer>,
     names: names::Names,
-    /// Whether each name server replies at all.
-    replying: Cache<Option<NameServer>, bool>,
+    /// Whether each name server replies at all, within a time.
+    replying: Cache<(Option<NameServer>, Duration), bool>,
     tls: tls::Profiles,
 }
 
@@ -92,6 +93,7 @@ impl Net {
             resolver: options.resolver,
             deny: None,
             used_stale: Arc::default(),
+            probe_wait: outage::PROBE_WAIT,
         })
     }
 

@@ -11,10 +11,9 @@ use super::Net;
 use crate::results::Failure;
 
 pub(super) const STALE_FOR: Duration = Duration::from_secs(3600);
-/// Silence for this long raises the question of whether the name server is there at all.
-const DOUBT_AFTER: Duration = Duration::from_millis(500);
-/// How long it has to show that it is, and how long that finding holds.
-const PROBE_WAIT: Duration = Duration::from_secs(1);
+/// How long a name server has to show that it is there at all, and how long that finding holds.
+/// Silence for half as long raises the question.
+pub(super) const PROBE_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub(super) struct Known {
@@ -63,27 +62,29 @@ impl Net {
     /// Never resolves while the name server replies to other questions.
     async fn name_server_silent(&self) {
         loop {
-            tokio::time::sleep(DOUBT_AFTER).await;
+            tokio::time::sleep(self.probe_wait / 2).await;
             let probe = |_| async {
-                let replies = self.resolver()?.replies_within(PROBE_WAIT).await?;
+                let replies = self.resolver()?.replies_within(self.probe_wait).await?;
                 Ok((replies, PROBE_WAIT))
             };
-            if self.shared.replying.get(self.resolver, probe).await == Ok(false) {
+            let question = (self.resolver, self.probe_wait);
+            if self.shared.replying.get(question, probe).await == Ok(false) {
                 return;
             }
         }
     }
 
-    /// For one run, whose use of stale addresses is then told apart from that of others.
-    pub(crate) fn for_one_run(&self) -> Net {
+    /// For one step, whose use of stale addresses is then told apart from that of others. An
+    /// outage has to be found out well within its `timeout`, or it never would be.
+    pub(crate) fn for_one_step(&self, timeout: Duration) -> Net {
         Net {
             used_stale: Arc::default(),
+            probe_wait: PROBE_WAIT.min(timeout / 3),
             ..self.clone()
         }
     }
 
-    /// Whether a stale address was handed out since the last call.
-    pub(crate) fn take_stale_mark(&self) -> bool {
-        self.used_stale.swap(false, Ordering::Relaxed)
+    pub(crate) fn has_used_stale(&self) -> bool {
+        self.used_stale.load(Ordering::Relaxed)
     }
 }

@@ -1,11 +1,13 @@
 //! Accepts connections for a router, over TLS where there is a certificate.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::{Extension, Router};
+use futures::FutureExt;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
 use hyper_util::service::TowerToHyperService;
@@ -15,6 +17,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tower::Layer;
@@ -63,19 +66,31 @@ impl Listener {
         self.socket.local_addr()
     }
 
+    /// Clients get a fifth of the descriptors, so that they cannot starve the checks. Past that
+    /// the oldest connection gives way, so that they cannot lock out a probe either.
     pub(crate) async fn serve(self, router: Router) -> std::io::Result<()> {
         let socket = TcpListener::from_std(self.socket)?;
-        loop {
-            match socket.accept().await {
-                Ok((stream, _)) => drop(tokio::spawn(greet(
-                    stream,
-                    self.identity.clone(),
-                    router.clone(),
-                ))),
+        let most = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(1024) / 5;
+        let (mut tasks, mut open) = (JoinSet::new(), BTreeMap::new());
+        for number in 0_u64.. {
+            let Ok((stream, _)) = socket.accept().await else {
                 // Most likely out of descriptors, which passes.
-                Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+                tokio::time::sleep(Duration::from_millis(50)).await;
+                continue;
+            };
+            for ended in std::iter::from_fn(|| tasks.try_join_next()).flatten() {
+                open.remove(&ended);
+            }
+            let greeting = greet(stream, self.identity.clone(), router.clone());
+            open.insert(number, tasks.spawn(greeting.map(move |()| number)));
+            if open.len() as u64 > most
+                && let Some((_, oldest)) = open.pop_first()
+            {
+                oldest.abort();
+                tokio::task::yield_now().await;
             }
         }
+        Ok(())
     }
 }
 

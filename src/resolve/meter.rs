@@ -95,8 +95,16 @@ impl Meter {
     }
 
     pub(super) fn run_out(&mut self) -> Error {
+        self.stop("the expression does more work than its limit, which is about 1s")
+    }
+
+    pub(super) fn too_large(&mut self) -> Error {
+        self.stop("the expression builds a value over the limit of 64 MiB")
+    }
+
+    pub(super) fn stop(&mut self, why: &str) -> Error {
         self.steps = 0;
-        Error::limit("the expression is over its limit: it may build 64 MiB and run for about 1s")
+        Error::limit(why)
     }
 
     /// Pays for reading this much text.
@@ -107,7 +115,7 @@ impl Meter {
     /// Pays for one new value of this size, before it is made.
     pub(super) fn build(&mut self, bytes: usize) -> Result<(), Error> {
         if bytes > LARGEST_VALUE {
-            return Err(self.run_out());
+            return Err(self.too_large());
         }
         self.scan(bytes)
     }
@@ -215,7 +223,7 @@ impl Scale<'_> {
         }
         self.bytes += bytes;
         if self.bytes > LARGEST_VALUE {
-            return Err(self.meter.run_out());
+            return Err(self.meter.too_large());
         }
         self.meter.charge(usize::from(bytes > 0))
     }

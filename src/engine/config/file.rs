@@ -28,7 +28,10 @@ fn write_if_changed(path: &Path, content: &[u8]) -> io::Result<()> {
         }
     }
     let folder = path.parent().unwrap_or(&path);
-    fs::create_dir_all(folder)?;
+    fs::create_dir_all(folder).map_err(|error| match error.kind() {
+        io::ErrorKind::AlreadyExists => io::ErrorKind::NotADirectory.into(),
+        _ => error,
+    })?;
     // A dot-name, which whoever reads the folder for specs or config passes over.
     let mut draft = tempfile::Builder::new()
         .prefix(".canaryd-")

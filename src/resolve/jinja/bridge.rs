@@ -196,11 +196,18 @@ impl Loan {
 }
 
 fn refusal(error: &minijinja::Error, meter: &mut Meter) -> Error {
-    let is_about_size = error
-        .detail()
-        .is_some_and(|detail| detail.contains("too large") || detail.contains("too many elements"));
-    if error.kind() == ErrorKind::OutOfFuel || is_about_size {
-        return meter.run_out();
+    match error.detail().unwrap_or_default() {
+        // Fuel pays for both, and does not tell which used it up.
+        _ if error.kind() == ErrorKind::OutOfFuel => {
+            return meter.stop(
+                "the expression is over its limit: it may build 64 MiB and run for about 1s",
+            );
+        }
+        detail if detail.contains("too large") => return meter.too_large(),
+        detail if detail.contains("too many elements") => {
+            return meter.stop("a range is over the limit of 100,000 items");
+        }
+        _ => {}
     }
     let kind = error.kind().to_string();
     meter.fault(&kind, || {

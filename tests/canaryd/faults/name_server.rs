@@ -51,3 +51,29 @@ steps:
         .value("canaryd_check_failures_total", "step=\"shop\"");
     assert_eq!(failures, Some(0.0));
 }
+
+#[test]
+fn a_silent_name_server_neither_fails_a_hasty_check_for_good_nor_passes_for_a_firewall() {
+    let Some(names) = Names::start("shop 1 A 127.0.0.1") else {
+        return;
+    };
+    let web = Web::http(answering(200, ""));
+    let folder = Folder::with_spec(&canary(&format!(
+        "
+schedule: '@every 1s'
+steps:
+  - {{name: hasty, timeout: 1s, tcp: {{address: 'shop.test.:{0}'}}}}
+  - {{name: closed, timeout: 200ms, expectFailure: [timeout], tcp: {{address: 'db.test.:{0}'}}}}",
+        web.port
+    )));
+    let daemon = Daemon::serve(&folder, &["--resolver", &names.address]);
+    daemon.await_report("a pass", |report| {
+        report.step("hasty")["status"] == "passed"
+    });
+    names.process.signal("STOP");
+    daemon
+        .await_report("a stale pass", |report| {
+            report.step("hasty")["stale"] == true && report.step("hasty")["status"] == "passed"
+        })
+        .assert_failed("closed", "timeout", "while resolving the name");
+}

@@ -94,6 +94,26 @@ wait $!"#;
 }
 
 #[test]
+fn idle_clients_take_neither_the_descriptors_of_checks_nor_the_place_of_a_probe() {
+    let web = Web::http(answering(200, ""));
+    let folder = Folder::with_spec(&getting("zebra", "schedule: '@every 1s'", &web.url("/")));
+    let script = r#"ulimit -n 256; exec "$@""#;
+    let daemon = Daemon::start(folder.command_in_shell(script, &["serve", "spec.yaml"]));
+    let idle = |_| {
+        let mut client = TcpStream::connect(("127.0.0.1", daemon.port)).unwrap();
+        client
+            .write_all(b"GET /healthz HTTP/1.1\r\nHost: test\r\n\r\n")
+            .ok();
+        client
+    };
+    let _clients: Vec<_> = (0..300).map(idle).collect();
+    await_more_runs(&daemon, "get");
+    let metrics = daemon.metrics();
+    assert_eq!(metrics.value("canaryd_check_failures_total", ""), Some(0.0));
+    assert!(metrics.value("process_open_fds", "").unwrap() < 100.0);
+}
+
+#[test]
 fn a_scraper_that_stops_reading_holds_up_nobody_and_is_cut_off() {
     let web = Web::http(answering(200, ""));
     let labels: String = (0..20)
