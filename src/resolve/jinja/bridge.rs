@@ -190,7 +190,10 @@ impl Loan {
         };
         // Again, since a lazy list does its reading while it is taken back.
         meter.saw_secret |= self.saw_secret.load(Relaxed);
-        meter.charge(self.spent.load(Relaxed))?;
+        // A limit that has already stopped it is the one to name.
+        if !meter.is_spent() {
+            meter.charge(self.spent.load(Relaxed))?;
+        }
         value
     }
 }
