@@ -2,6 +2,8 @@
 //!
 //! This is the binary's own code. It is a library only so that the fuzzers can link it.
 
+#[allow(dead_code, reason = "the engine is about to charge it")]
+mod budget;
 mod check;
 mod cli;
 mod context;

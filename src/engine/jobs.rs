@@ -51,24 +51,25 @@ impl Batch {
 }
 
 pub(super) async fn render(step: &Step, names: &Map, namespace: &str) -> Result<Batch, Failure> {
-    let scope = Scope::new(names.clone());
+    let scope = || Scope::new(names.clone());
     let Some(for_each) = &step.for_each else {
         return Ok(Batch::of_one(job(
             step,
-            &scope,
+            &scope(),
             Value::Null,
             None,
             namespace,
         )));
     };
     let list = for_each
-        .evaluate(&scope)
+        .evaluate(&scope())
         .map_err(|error| within("forEach", error))?;
     let items = items(&list)?;
     let (mut jobs, count) = (Vec::new(), items.len());
     for item in items {
         tokio::task::consume_budget().await;
-        let scope = scope.with("item", item.clone());
+        let outer = scope();
+        let scope = outer.with("item", item.clone());
         let fault = match step.when.as_ref().map(|when| when.holds(&scope)) {
             Some(Ok(false)) => continue,
             Some(Err(error)) => Some(within("when", error)),

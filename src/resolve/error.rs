@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::data::clipped;
+use crate::budget::Exceeded;
 use crate::results::{Failure, Reason};
 
 /// Why an evaluation gave no value. It never holds a sensitive value.
@@ -52,6 +53,12 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.message)
+    }
+}
+
+impl From<Exceeded> for Error {
+    fn from(limit: Exceeded) -> Error {
+        Error::limit(limit.to_string())
     }
 }
 

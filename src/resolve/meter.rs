@@ -5,9 +5,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use tokio::runtime::{Handle, RuntimeFlavor};
-
 use super::error::{Error, Mistake};
+pub(super) use crate::budget::BYTES_IN_A_STEP;
+use crate::budget::{Allowance, Exceeded, QUICK_STEPS, off_the_runtime};
 use crate::value::Value;
 
 const LONGEST_SOURCE: usize = 16 << 10;
@@ -19,9 +19,9 @@ pub(super) const DEEPEST_VALUE: usize = 256;
 
 /// A step is about 100 ns of work: one node of an expression, or a few bytes read or written.
 const FULL_STEPS: usize = 10_000_000;
-/// What may run on a runtime's thread without delaying its other tasks.
-const QUICK_STEPS: usize = 20_000;
-pub(super) const BYTES_IN_A_STEP: usize = 16;
+/// What may be worked out at load. No budget applies there, and a spec may hold many constants.
+const CONSTANT_STEPS: usize = 1_000;
+const CONSTANT_BYTES: usize = 512;
 
 pub(super) fn check_length(source: &str) -> Result<(), Mistake> {
     if source.len() > LONGEST_SOURCE {
@@ -43,25 +43,34 @@ pub(super) fn check_shape(operators: usize, brackets: usize, offset: usize) -> R
     Err(Mistake::new(offset, message))
 }
 
-/// Runs `work` on little fuel. Only if that runs out is it run again in full, and then the
-/// runtime's other tasks move to another thread first.
-pub(super) fn within_limits<T>(work: impl Fn(&mut Meter) -> Result<T, Error>) -> Result<T, Error> {
-    let mut meter = Meter::quick();
-    let outcome = work(&mut meter);
-    if !meter.is_spent() {
-        return outcome;
-    }
-    let in_full = || {
-        work(&mut Meter {
-            steps: FULL_STEPS,
-            is_quick: false,
-            saw_secret: false,
-        })
+/// Runs `work` within the limits of one expression, and charges `allowance` for its steps.
+///
+/// With no allowance it is first run on little fuel. Only if that runs out is it run again in full,
+/// and then the runtime's other tasks move to another thread first.
+pub(super) fn within_limits<T>(
+    allowance: Option<&Allowance>,
+    work: impl Fn(&mut Meter) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let Some(allowance) = allowance else {
+        let mut meter = Meter::quick();
+        let outcome = work(&mut meter);
+        if !meter.is_spent() {
+            return outcome;
+        }
+        return off_the_runtime(|| work(&mut Meter::new(FULL_STEPS, false)));
     };
-    match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
-        Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(in_full),
-        _ => in_full(),
-    }
+    let ((steps, work_limit), (bytes, memory_limit)) =
+        (allowance.steps_left(), allowance.bytes_left());
+    let mut meter = Meter {
+        work_limit: (steps < FULL_STEPS).then(|| work_limit.clone()),
+        memory_limit: Some(memory_limit.clone()),
+        room: bytes,
+        ..Meter::new(steps.min(FULL_STEPS), allowance.is_quick())
+    };
+    let outcome = work(&mut meter);
+    // The meter never had more than was left, and has itself named the limit if it ran out.
+    allowance.spend(steps.min(FULL_STEPS) - meter.steps).ok();
+    outcome
 }
 
 #[derive(Debug)]
@@ -71,14 +80,47 @@ pub(super) struct Meter {
     pub(super) is_quick: bool,
     /// Whether the part being evaluated has looked inside a sensitive value.
     pub(super) saw_secret: bool,
+    /// The bytes that have been built, and that may be.
+    built: usize,
+    room: usize,
+    /// The size of the last result that was checked.
+    weighed: usize,
+    /// The run's limits, where those are nearer than an expression's own.
+    work_limit: Option<Exceeded>,
+    memory_limit: Option<Exceeded>,
 }
 
 impl Meter {
-    pub(super) fn quick() -> Meter {
+    fn new(steps: usize, is_quick: bool) -> Meter {
         Meter {
-            steps: QUICK_STEPS,
-            is_quick: true,
+            steps,
+            is_quick,
             saw_secret: false,
+            built: 0,
+            room: usize::MAX,
+            weighed: 0,
+            work_limit: None,
+            memory_limit: None,
+        }
+    }
+
+    pub(super) fn quick() -> Meter {
+        Meter::new(QUICK_STEPS, true)
+    }
+
+    pub(super) fn for_constant() -> Meter {
+        Meter {
+            room: CONSTANT_BYTES,
+            ..Meter::new(CONSTANT_STEPS, true)
+        }
+    }
+
+    /// At most how much new memory `result` holds.
+    pub(super) fn retained_by(&self, result: &Value) -> usize {
+        match result.exposed() {
+            Value::Text(text) => text.len().min(self.built.max(self.weighed)),
+            Value::List(_) | Value::Map(_) => self.built.max(self.weighed),
+            _ => 0,
         }
     }
 
@@ -95,7 +137,10 @@ impl Meter {
     }
 
     pub(super) fn run_out(&mut self) -> Error {
-        self.stop("the expression does more work than its limit, which is about 1s")
+        match &self.work_limit {
+            Some(limit) => self.stop(&limit.to_string()),
+            None => self.stop("the expression does more work than its limit, which is about 1s"),
+        }
     }
 
     pub(super) fn too_large(&mut self) -> Error {
@@ -116,6 +161,11 @@ impl Meter {
     pub(super) fn build(&mut self, bytes: usize) -> Result<(), Error> {
         if bytes > LARGEST_VALUE {
             return Err(self.too_large());
+        }
+        self.built += bytes;
+        if self.built > self.room {
+            let limit = self.memory_limit.as_ref().map(ToString::to_string);
+            return Err(self.stop(&limit.unwrap_or_default()));
         }
         self.scan(bytes)
     }
@@ -145,7 +195,10 @@ impl Meter {
     /// Refuses a result that would be too large or too deep once written out. A few words can
     /// make one, since a list may hold the same large value many times over.
     pub(super) fn check_result(&mut self, value: &Value) -> Result<(), Error> {
-        Scale::new(self).weigh(value, 0, Share::Built)
+        let mut scale = Scale::new(self);
+        scale.weigh(value, 0, Share::Built)?;
+        self.weighed = scale.bytes;
+        Ok(())
     }
 
     /// `detail` if it is safe to show, since it may quote what was read.

@@ -50,7 +50,13 @@ impl Program {
     }
 
     pub(super) fn evaluate(&self, scope: &Scope<'_>) -> Result<Value, Error> {
-        meter::within_limits(|meter| self.evaluate_on(scope, meter))
+        let (value, bytes) = meter::within_limits(scope.allowance, |meter| {
+            let value = self.evaluate_on(scope, meter)?;
+            let bytes = meter.retained_by(&value);
+            Ok((value, bytes))
+        })?;
+        scope.reserve(bytes)?;
+        Ok(value)
     }
 
     fn evaluate_on(&self, scope: &Scope<'_>, meter: &mut Meter) -> Result<Value, Error> {
@@ -63,7 +69,7 @@ impl Program {
 
     /// Says that it is false, with the values that made it so.
     pub(super) fn explain(&self, scope: &Scope<'_>) -> String {
-        let operands = meter::within_limits(|meter| match &*self.tree {
+        let operands = meter::within_limits(scope.allowance, |meter| match &*self.tree {
             Tree::Jinja(root) => Ok(jinja::operands(root, &self.source, scope, meter)),
             Tree::Cel(root) => Ok(cel::operands(root, &self.source, scope, meter)),
             Tree::Broken => Ok(Vec::new()),

@@ -1,28 +1,47 @@
-//! The names that an expression may read.
+//! The names that an expression may read, and the allowance that pays for it.
 
+use crate::budget::{Allowance, Exceeded};
 use crate::value::{Map, Value};
 
-#[derive(Clone, Debug)]
-pub(crate) struct Scope<'a>(Layer<'a>);
+#[derive(Clone)]
+pub(crate) struct Scope<'a> {
+    layer: Layer<'a>,
+    /// With none, only the limits of each expression apply.
+    pub(super) allowance: Option<&'a Allowance>,
+}
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 enum Layer<'a> {
     Root(Map),
     Inner(&'static str, Value, &'a Scope<'a>),
 }
 
-impl Scope<'_> {
+impl<'a> Scope<'a> {
     pub(crate) fn new(names: Map) -> Self {
-        Scope(Layer::Root(names))
+        Scope {
+            layer: Layer::Root(names),
+            allowance: None,
+        }
+    }
+
+    #[allow(dead_code, reason = "the engine is about to charge it")]
+    pub(crate) fn charged_to(self, allowance: &'a Allowance) -> Self {
+        Scope {
+            allowance: Some(allowance),
+            ..self
+        }
     }
 
     /// This scope and one more name, with nothing copied.
     pub(crate) fn with(&self, name: &'static str, value: Value) -> Scope<'_> {
-        Scope(Layer::Inner(name, value, self))
+        Scope {
+            layer: Layer::Inner(name, value, self),
+            allowance: self.allowance,
+        }
     }
 
     pub(super) fn get(&self, wanted: &str) -> Option<&Value> {
-        match &self.0 {
+        match &self.layer {
             Layer::Root(names) => names.get(wanted),
             Layer::Inner(name, value, _) if *name == wanted => Some(value),
             Layer::Inner(_, _, outer) => outer.get(wanted),
@@ -30,9 +49,19 @@ impl Scope<'_> {
     }
 
     pub(super) fn names(&self) -> Vec<&str> {
-        match &self.0 {
+        match &self.layer {
             Layer::Root(names) => names.iter().map(|(name, _)| name).collect(),
             Layer::Inner(name, _, outer) => [vec![*name], outer.names()].concat(),
         }
+    }
+
+    /// Pays for writing this many bytes and for keeping them.
+    pub(super) fn pay_for(&self, bytes: usize) -> Result<(), Exceeded> {
+        self.allowance.map_or(Ok(()), |it| it.scan(bytes))?;
+        self.reserve(bytes)
+    }
+
+    pub(super) fn reserve(&self, bytes: usize) -> Result<(), Exceeded> {
+        self.allowance.map_or(Ok(()), |it| it.reserve(bytes))
     }
 }

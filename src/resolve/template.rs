@@ -83,7 +83,7 @@ impl Template {
         let mut nests = false;
         let value = self.root.render(scope, &mut nests)?;
         if nests && !matches!(self.root, Node::Lone(_)) {
-            meter::within_limits(|meter| meter.check_result(&value))?;
+            meter::within_limits(scope.allowance, |meter| meter.check_result(&value))?;
         }
         Ok(value)
     }
@@ -127,8 +127,12 @@ impl Node {
                 Ok(value)
             }
             Node::Text(parts) => render_text(parts, scope),
-            Node::List(items) => items.iter().map(|item| item.render(scope, nests)).collect(),
+            Node::List(items) => {
+                scope.pay_for(items.len() * size_of::<Value>())?;
+                items.iter().map(|item| item.render(scope, nests)).collect()
+            }
             Node::Map(entries) => {
+                scope.pay_for(entries.len() * size_of::<(Arc<str>, Value)>())?;
                 let mut rendered = Vec::with_capacity(entries.len());
                 for (key, node) in entries {
                     rendered.push((key.clone(), node.render(scope, nests)?));
@@ -143,10 +147,16 @@ fn render_text(parts: &[Part], scope: &Scope<'_>) -> Result<Value, Error> {
     let mut text = Joined::default();
     for part in parts {
         match part {
-            Part::Plain(plain) => text.push_plain(plain),
+            Part::Plain(plain) => {
+                scope.pay_for(plain.len())?;
+                text.push_plain(plain);
+            }
             Part::Hole(program) | Part::Encoded(program) => {
                 let value = program.evaluate(scope)?;
                 let encodes = matches!(part, Part::Encoded(_));
+                // Encoding can triple a piece, and a sensitive one is then kept twice.
+                let length = value.exposed().as_str().map_or(0, str::len);
+                scope.pay_for(if encodes { length * 6 } else { length })?;
                 text.push(value, encodes)
                     .map_err(|error| error.within(program.source()))?;
             }

@@ -15,6 +15,8 @@ pub(crate) struct Uses {
     pub(crate) canaries: Vec<(String, Path)>,
     /// Every attribute name and string literal, and the parts of a dotted one.
     pub(crate) words: BTreeSet<String>,
+    /// Whether it writes out or walks a whole value, and so may see keys that it does not name.
+    pub(crate) takes_whole_values: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -85,6 +87,11 @@ impl Notes<'_> {
         let parts = word.split(['.', ',']).map(str::trim);
         let words = parts.chain([word]).map(str::to_owned);
         self.uses.words.extend(words);
+    }
+
+    pub(super) fn filter(&mut self, name: &str) {
+        let whole = ["tojson", "toyaml", "string", "pprint", "items", "dictsort"];
+        self.uses.takes_whole_values |= whole.contains(&name);
     }
 
     /// `name` is the call's one argument, if that is literal text.

@@ -1,6 +1,7 @@
 //! Why a result failed: a reason for machines, and a line for the person on call.
 
 use super::Reason;
+use crate::budget::Exceeded;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Failure {
@@ -12,6 +13,12 @@ pub(crate) struct Failure {
     pub(crate) is_shortage: bool,
     /// No name server replied, so nothing was learnt of the name.
     pub(crate) is_unanswered: bool,
+}
+
+impl From<Exceeded> for Failure {
+    fn from(limit: Exceeded) -> Failure {
+        Failure::new(Reason::Limit, limit.to_string())
+    }
 }
 
 impl Failure {

@@ -191,6 +191,12 @@ impl Lowering<'_, '_> {
             .map(|subject| self.whole(subject, guarded));
         let operands = self.arguments(subject, &filter.args);
         self.check_name("filter", filter.name, filters::FILTERS, at);
+        self.notes.filter(filter.name);
+        if let ("map", Some(Form::Constant(Value::Text(inner)))) =
+            (filter.name, operands.positional.get(1).map(|it| &it.form))
+        {
+            self.notes.filter(inner);
+        }
         self.check_literals(
             filter.name,
             operands.positional.get(1..).unwrap_or_default(),
@@ -319,7 +325,7 @@ impl Lowering<'_, '_> {
         {
             return node;
         }
-        let mut meter = Meter::quick();
+        let mut meter = Meter::for_constant();
         let form =
             match super::evaluate(&node, self.source, &Scope::new(Map::default()), &mut meter) {
                 Ok(value) => Form::Constant(value),

@@ -173,8 +173,10 @@ fn join(answers: &[Input]) -> Result<Value, Failure> {
         .map(|answer| answer.result.as_ref().map_err(Failure::clone))
         .collect::<Result<_, _>>()?;
     // Answers may share one large value, so the size is known only by weighing them all.
-    meter::within_limits(|meter| meter.write_out(&answers.iter().copied().cloned().collect(), 0))
-        .map_err(|_| Failure::new(Reason::Limit, "the ref's list is over the limit of 64 MiB"))?;
+    meter::within_limits(None, |meter| {
+        meter.write_out(&answers.iter().copied().cloned().collect(), 0)
+    })
+    .map_err(|_| Failure::new(Reason::Limit, "the ref's list is over the limit of 64 MiB"))?;
     let mut list = Vec::new();
     for answer in answers {
         match answer.exposed() {
