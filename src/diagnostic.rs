@@ -68,6 +68,9 @@ pub(crate) struct Diagnostic {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Severity {
     Error,
+    /// An error for commands that run once, and a warning for daemons, where a spec that ran
+    /// under an earlier release must not stop. The spec is still compiled.
+    Strict,
     Warning,
 }
 
@@ -147,4 +150,16 @@ pub(crate) fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) 
 /// `, did you mean "timeout"?`, or nothing when no known word is near.
 pub(crate) fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     nearest(word, known).map_or_else(String::new, |near| format!(", did you mean {near:?}?"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_strict_diagnostic_does_not_keep_a_spec_from_compiling() {
+        let (mut found, at) = (Diagnostics::default(), Path::default().key("spec"));
+        found.add(Severity::Strict, &at, Anchor::Value, "unknown field");
+        assert!(!found.has_errors() && !found.has_errors_under(&at));
+    }
 }

@@ -18,6 +18,15 @@ pub(super) fn to_stderr(text: impl std::fmt::Display) {
     writeln!(io::stderr(), "{text}").ok();
 }
 
+pub(super) fn log(problems: &[Problem]) {
+    for problem in problems {
+        match problem.is_error() {
+            true => tracing::error!("{}", problem.summary()),
+            false => tracing::warn!("{}", problem.summary()),
+        }
+    }
+}
+
 pub(super) fn failures(failures: &[Failure]) {
     for failure in failures {
         to_stderr(format_args!("canaryd: {}", failure.message));

@@ -13,7 +13,7 @@ use tokio::task::spawn_blocking;
 use super::daemon::{Daemon, Protection, stop_signal};
 use super::options::{Common, ObjectSource};
 use super::watch::FileWatch;
-use super::{Error, Outcome, reload, validate};
+use super::{Error, Outcome, output, reload, validate};
 use crate::engine::{Environment, Scheduler};
 use crate::load::Document;
 use crate::objects::{self, Manifests, Objects};
@@ -75,7 +75,7 @@ impl Serving {
             FileWatch::new(&arguments.paths),
             FileWatch::new(&arguments.source.objects),
         );
-        let (catalog, documents) = validate::load(&arguments.paths)?;
+        let (catalog, documents) = validate::load_leniently(&arguments.paths)?;
         let manifests = arguments.source.manifests()?;
         let triggers = Triggers {
             specs,
@@ -163,12 +163,7 @@ impl Serving {
     async fn reload_specs(&mut self) -> std::io::Result<()> {
         let (paths, last_good) = (self.paths.clone(), self.documents.clone());
         let reloaded = spawn_blocking(move || reload::reload(&paths, &last_good)).await?;
-        for problem in &reloaded.problems {
-            match problem.is_error() {
-                true => tracing::error!("{}", problem.summary()),
-                false => tracing::warn!("{}", problem.summary()),
-            }
-        }
+        output::log(&reloaded.problems);
         self.scheduler
             .apply(&reloaded.catalog, &reloaded.errors)
             .await;

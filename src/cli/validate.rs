@@ -29,15 +29,29 @@ pub(super) fn load(paths: &[PathBuf]) -> Result<(Catalog, Vec<Document>), Error>
     compile(load::read(paths))
 }
 
-/// Fails with every problem if one of them is an error. Otherwise it prints the warnings.
+/// For a daemon. Fails with every problem if one of them is an error, and otherwise logs them.
+pub(super) fn load_leniently(paths: &[PathBuf]) -> Result<(Catalog, Vec<Document>), Error> {
+    let mut input = load::read(paths);
+    let (catalog, problems) = Catalog::compile(&input.documents);
+    input.problems.extend(problems);
+    output::log(&warnings(input.problems)?);
+    Ok((catalog, input.documents))
+}
+
+/// Fails with every problem if one of them is an error or strict. Otherwise it prints the warnings.
 pub(super) fn compile(input: load::Input) -> Result<(Catalog, Vec<Document>), Error> {
     let (catalog, mut problems) = Catalog::compile(&input.documents);
     problems.extend(input.problems);
+    problems.iter_mut().for_each(Problem::enforce);
+    warnings(problems)?.iter().for_each(output::to_stderr);
+    Ok((catalog, input.documents))
+}
+
+fn warnings(mut problems: Vec<Problem>) -> Result<Vec<Problem>, Error> {
     problems.sort();
     problems.dedup();
-    if problems.iter().any(Problem::is_error) {
-        return Err(Error::Spec(problems));
+    match problems.iter().any(Problem::is_error) {
+        true => Err(Error::Spec(problems)),
+        false => Ok(problems),
     }
-    problems.iter().for_each(output::to_stderr);
-    Ok((catalog, input.documents))
 }

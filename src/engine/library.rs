@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::config::Templates;
 use super::plan::Plan;
 use super::{Catalog, Environment};
+use crate::diagnostic::Severity;
 use crate::load::{Document, Problem};
 use crate::resolve::graph;
 use crate::resolve::presets::Documents;
@@ -21,8 +22,13 @@ pub(crate) struct Compiled {
 
 impl Compiled {
     pub(crate) fn new(object: &Value) -> Compiled {
-        let (catalog, problems) =
-            Catalog::compile(Document::from_object(object.clone()).as_slice());
+        let document = Document::from_object(object.clone());
+        let (catalog, problems) = Catalog::compile(document.as_slice());
+        if let Some(Document { kind, key, .. }) = &document {
+            for problem in problems.iter().filter(|it| it.severity == Severity::Strict) {
+                tracing::warn!("{} {key}: {}", kind.name(), problem.summary());
+            }
+        }
         let errors: Vec<String> = problems
             .iter()
             .filter(|problem| problem.is_error())

@@ -38,6 +38,13 @@ impl Problem {
         self.severity == Severity::Error
     }
 
+    /// For a command that runs once: what daemons only warn of becomes an error.
+    pub(crate) fn enforce(&mut self) {
+        if self.severity == Severity::Strict {
+            self.severity = Severity::Error;
+        }
+    }
+
     /// One line, without the user's text.
     pub(crate) fn summary(&self) -> String {
         let place = match (&self.file, self.at) {
