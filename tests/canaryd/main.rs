@@ -6,6 +6,7 @@ mod certificate;
 mod chart;
 mod cluster;
 mod commands;
+mod contract;
 mod dashboard;
 mod demo;
 mod dns;
