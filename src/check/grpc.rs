@@ -44,8 +44,7 @@ pub(super) async fn run(
         (stream, lasting) = (secured.stream, secured.lasting);
     }
     found.phases.enter(Phase::Wait);
-    let response = send(stream, true, request).await;
-    let response = response.map_err(|failure| without_answer(failure, spec))?;
+    let response = send(stream, true, request).await?;
     found.phases.enter(Phase::Transfer);
     let status = serving_status(response, &spec.service).await?;
     found.set("status", status.as_str_name());
@@ -90,19 +89,6 @@ fn request(spec: &spec::Grpc, to: &Address) -> Result<Request<Full<Bytes>>, Fail
         .header(USER_AGENT, concat!("canaryd/", env!("CARGO_PKG_VERSION")))
         .body(Full::from(body))
         .map_err(|error| unusable(format!("the request cannot be made: {error}")))
-}
-
-/// HTTP/2's own words for a peer that speaks something else are about frame sizes.
-fn without_answer(mut failure: Failure, spec: &spec::Grpc) -> Failure {
-    if failure.reason == Reason::Protocol {
-        let guess = match spec.tls {
-            None => "it may want TLS, or speak only HTTP/1",
-            Some(_) => "it may speak only HTTP/1",
-        };
-        let cause = failure.message;
-        failure.message = format!("the server does not answer in gRPC; {guess} ({cause})");
-    }
-    failure
 }
 
 async fn serving_status(response: Response<Body>, service: &str) -> Result<ServingStatus, Failure> {

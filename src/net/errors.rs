@@ -31,10 +31,14 @@ pub(crate) fn broken(error: &io::Error) -> Failure {
     }
     match (within(error), error.kind()) {
         (Some(error), _) => Failure::new(Reason::Tls, after_handshake(error)),
-        (None, ErrorKind::UnexpectedEof) => closed_early(),
+        (None, ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe) => closed_early(),
+        (None, ErrorKind::ConnectionReset) => {
+            let message = "the server accepted the connection, and then reset it";
+            Failure::new(Reason::Connect, message)
+        }
         (None, _) => {
             let message = format!("the connection broke: {}", cause(error));
-            Failure::new(Reason::Protocol, message)
+            Failure::new(Reason::Connect, message)
         }
     }
 }
@@ -50,10 +54,14 @@ pub(super) fn handshake(error: &io::Error) -> Failure {
     }
     let why = match (within(error), error.kind()) {
         (Some(error), _) => explain(error),
-        (None, ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset) => {
+        (None, ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe) => {
             "the server closed the connection; it may not speak TLS 1.2 or 1.3, or not know this name".into()
         }
-        (None, _) => cause(error),
+        (None, ErrorKind::ConnectionReset) => {
+            let message = "the server accepted the connection, and reset it during the TLS handshake";
+            return Failure::new(Reason::Connect, message);
+        }
+        (None, _) => return broken(error),
     };
     Failure::new(Reason::Tls, format!("TLS handshake failed: {why}"))
 }

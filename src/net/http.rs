@@ -1,13 +1,12 @@
 //! One HTTP exchange over a stream, with hyper's connection driven by whoever awaits it.
 
-use std::error::Error;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use bytes::Bytes;
 use futures::FutureExt;
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, MaybeDone, maybe_done};
 use http::{Request, Response};
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Frame, Incoming};
@@ -15,13 +14,11 @@ use hyper::client::conn::{http1, http2};
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 
-use super::watched::Watched;
-use super::{Stream, broken, errors};
-use crate::results::{Failure, Reason};
+pub(crate) use super::wire::HeaderSpellings;
 
-/// hyper's own limits, 100 headers and 16 KiB over HTTP/2, would fail pages that browsers show.
-const MOST_HEADERS: usize = 256;
-const MOST_HEADER_BYTES: u32 = 256 << 10;
+use super::Stream;
+use super::wire::{self, Http1Stream, MAX_HEADER_BYTES, MAX_HEADERS, Observed, Watched};
+use crate::results::Failure;
 
 /// A response's body, which owns its connection.
 pub(crate) struct Body {
@@ -36,17 +33,12 @@ pub(crate) async fn send(
     request: Request<Full<Bytes>>,
 ) -> Result<Response<Body>, Failure> {
     let mut driver = Driver::default();
-    let alert = Arc::default();
-    let stream = Watched {
-        stream,
-        alert: Arc::clone(&alert),
-    };
+    let stream = Watched::new(stream, driver.observed.clone());
     let response = match is_http2 {
         false => send_http1(stream, request, &mut driver).await,
         true => Box::pin(send_http2(stream, request, &mut driver)).await,
     };
-    let response =
-        response.map_err(|error| alert.get().cloned().unwrap_or_else(|| explain(&error)))?;
+    let response = response.map_err(|error| driver.explain(&error))?;
     Ok(response.map(|incoming| Body { incoming, driver }))
 }
 
@@ -59,19 +51,24 @@ impl Body {
     /// The next piece of data, or the trailers.
     pub(crate) async fn frame(&mut self) -> Result<Option<Frame<Bytes>>, Failure> {
         let frame = self.driver.alongside(self.incoming.frame()).await;
-        frame.transpose().map_err(|error| explain(&error))
+        frame
+            .transpose()
+            .map_err(|error| self.driver.explain(&error))
     }
 }
 
 async fn send_http1(
     stream: Watched,
-    request: Request<Full<Bytes>>,
+    mut request: Request<Full<Bytes>>,
     driver: &mut Driver,
 ) -> hyper::Result<Response<Incoming>> {
+    let stream = Http1Stream::new(stream, request.extensions_mut().remove());
     let (mut sender, connection) = http1::Builder::new()
         .title_case_headers(true)
         .allow_obsolete_multiline_headers_in_responses(true)
-        .max_headers(MOST_HEADERS)
+        .allow_spaces_after_header_name_in_responses(true)
+        .ignore_invalid_headers_in_responses(true)
+        .max_headers(MAX_HEADERS)
         .handshake(TokioIo::new(stream))
         .await?;
     driver.running.push(connection.map(drop).boxed());
@@ -85,11 +82,14 @@ async fn send_http2(
 ) -> hyper::Result<Response<Incoming>> {
     let executor = driver.executor.insert(Executor::default()).clone();
     let (mut sender, connection) = http2::Builder::new(executor)
-        .max_header_list_size(MOST_HEADER_BYTES)
+        .max_header_list_size(MAX_HEADER_BYTES)
         .handshake(TokioIo::new(stream))
         .await?;
-    driver.running.push(connection.map(drop).boxed());
-    driver.alongside(sender.send_request(request)).await
+    let response = sender.send_request(request);
+    // With no sender left, the connection's future would end before it heard of a GOAWAY.
+    let connection = connection.inspect(move |_| drop(sender));
+    driver.http2_connection = maybe_done(connection.boxed()).into();
+    driver.alongside(response).await
 }
 
 /// The futures that hyper would have spawned. Their errors reach the request or its body.
@@ -97,6 +97,8 @@ async fn send_http2(
 struct Driver {
     running: Vec<BoxFuture<'static, ()>>,
     executor: Option<Executor>,
+    http2_connection: Option<MaybeDone<BoxFuture<'static, hyper::Result<()>>>>,
+    observed: Arc<Observed>,
 }
 
 #[derive(Clone, Default)]
@@ -113,6 +115,9 @@ impl Driver {
     }
 
     fn poll(&mut self, context: &mut Context<'_>) {
+        if let Some(connection) = &mut self.http2_connection {
+            _ = connection.poll_unpin(context);
+        }
         loop {
             self.running
                 .retain_mut(|task| task.poll_unpin(context) == Poll::Pending);
@@ -122,6 +127,18 @@ impl Driver {
             }
             self.running.extend(started);
         }
+    }
+
+    /// A server that sends GOAWAY and closes leaves the request with a broken pipe. Only the
+    /// connection's own outcome has the cause, and it takes one more poll to come out.
+    fn explain(&mut self, error: &hyper::Error) -> Failure {
+        let outcome = self.http2_connection.take().and_then(|mut connection| {
+            _ = connection.poll_unpin(&mut Context::from_waker(Waker::noop()));
+            Pin::new(&mut connection).take_output()?.err()
+        });
+        let go_away = outcome.filter(wire::is_from_http2_server);
+        let error = go_away.as_ref().unwrap_or(error);
+        wire::explain(error, &self.observed, self.executor.is_some())
     }
 
     fn take_started(&self) -> Vec<BoxFuture<'static, ()>> {
@@ -141,25 +158,4 @@ impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Executo
     fn execute(&self, future: F) {
         self.0.lock().push(future.boxed());
     }
-}
-
-fn explain(error: &hyper::Error) -> Failure {
-    let causes = || std::iter::successors(error.source(), |cause| (*cause).source());
-    if let Some(error) = causes().find_map(|cause| cause.downcast_ref::<std::io::Error>()) {
-        return broken(error);
-    }
-    if error.is_incomplete_message() || error.is_canceled() || error.is_closed() {
-        return errors::closed_early();
-    }
-    let message = match causes().last() {
-        _ if error.is_parse_too_large() => {
-            return Failure::new(Reason::Limit, "the answer's headers are too large");
-        }
-        _ if error.is_parse() => {
-            format!("the answer is not HTTP ({error}); the port may speak TLS or another protocol")
-        }
-        Some(cause) => format!("{error}: {cause}"),
-        None => error.to_string(),
-    };
-    Failure::new(Reason::Protocol, message)
 }

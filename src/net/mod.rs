@@ -21,7 +21,7 @@ mod race;
 pub(crate) mod start_tls;
 pub(crate) mod tls;
 pub(crate) mod trust;
-mod watched;
+mod wire;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;

@@ -58,7 +58,7 @@ fn tls_is_verified_and_may_be_mutual() {
     .assert_failed("anonymous", "tls", "wants a client certificate")
     .assert_failed("untrusted", "certificate", "Root")
     .assert_failed("ending", "certificate", "9999d")
-    .assert_failed("plaintext", "protocol", "it may want TLS")
+    .assert_failed("plaintext", "protocol", "`tls: {}` for gRPC")
     .assert_failed("no-tls", "tls", "does not speak TLS");
     let uri = &server.web.requests()[0].uri;
     assert!(uri.starts_with("https://shop.test:"), "{uri}");
@@ -93,7 +93,7 @@ fn a_server_of_another_sort_is_named_as_such() {
         .assert_failed("s3", "protocol", "not one health status")
         .assert_failed("s4", "limit", "64 KiB")
         .assert_failed("s5", "protocol", "not gRPC: HTTP status 200, content type")
-        .assert_failed("s6", "protocol", "does not answer in gRPC");
+        .assert_failed("s6", "protocol", "answered in HTTP/1");
 }
 
 #[test]

@@ -41,3 +41,4 @@ mod templates;
 mod tls;
 mod translation;
 mod watches;
+mod wire;

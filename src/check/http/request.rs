@@ -8,6 +8,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use percent_encoding::percent_decode_str;
 use url::{Position, Url, form_urlencoded};
 
+use crate::net::http::HeaderSpellings;
 use crate::spec;
 use crate::value::Value;
 
@@ -20,6 +21,7 @@ pub(super) struct Request {
     /// With no credentials.
     pub(super) url: Url,
     pub(super) headers: HeaderMap,
+    pub(super) spellings: HeaderSpellings,
     pub(super) body: Bytes,
 }
 
@@ -47,6 +49,7 @@ impl Request {
             request.log_in(user.username.as_bytes(), user.password.as_bytes())?;
         }
         for (name, value) in &spec.headers {
+            request.spellings.add(name);
             let (name, value) = parse_header(name, value)?;
             request.headers.insert(name, value);
         }
@@ -59,6 +62,7 @@ impl Request {
             method: Method::GET,
             url: parse_url(url)?,
             headers: HeaderMap::new(),
+            spellings: HeaderSpellings::default(),
             body: Bytes::new(),
         };
         request.set(USER_AGENT, AGENT);

@@ -93,13 +93,7 @@ impl<'a> Route<'a> {
             unusable("the URL is too long, or it or the Host header holds what HTTP cannot send")
         })?;
         found.phases.enter(Phase::Wait);
-        let response = net::http::send(stream, is_http2, request).await;
-        let response = response.map_err(|mut failure| {
-            if !uses_tls && failure.reason == Reason::Protocol && self.site.port % 1000 == 443 {
-                failure.message += "; the request was plain HTTP, so try https://";
-            }
-            failure
-        })?;
+        let response = net::http::send(stream, is_http2, request).await?;
         Ok((response, lasting))
     }
 
@@ -209,5 +203,8 @@ fn on_the_wire(
     *wire.method_mut() = request.method.clone();
     *wire.uri_mut() = uri;
     *wire.headers_mut() = headers;
+    if !request.spellings.is_empty() {
+        wire.extensions_mut().insert(request.spellings.clone());
+    }
     Ok(wire)
 }

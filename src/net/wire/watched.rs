@@ -1,0 +1,126 @@
+//! A stream that remembers how the server's side of it began and ended.
+//!
+//! hyper loses both: HTTP/2 reports another protocol as a frame of the wrong size, and a TLS alert
+//! as a broken pipe.
+
+use std::io::{self, ErrorKind, IoSlice};
+use std::pin::Pin;
+use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll, ready};
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+
+use crate::net::{Stream, broken};
+use crate::results::Failure;
+
+pub(crate) struct Watched {
+    stream: Stream,
+    observed: Arc<Observed>,
+    /// Why the server takes no more of the request.
+    write_error: Option<ErrorKind>,
+}
+
+#[derive(Default)]
+pub(crate) struct Observed {
+    /// The first bytes from the server, padded with zeros.
+    pub(super) start: OnceLock<[u8; 5]>,
+    /// The error that ended the stream.
+    pub(super) end: OnceLock<Failure>,
+}
+
+impl Watched {
+    pub(crate) fn new(stream: Stream, observed: Arc<Observed>) -> Watched {
+        Watched {
+            stream,
+            observed,
+            write_error: None,
+        }
+    }
+
+    /// A server that hangs up on a request has often said why: with a 413, a GOAWAY or a TLS
+    /// alert. So the rest of the request is discarded, and reading decides the outcome.
+    fn write_or_discard<T>(
+        &mut self,
+        discarded: T,
+        write: impl FnOnce(Pin<&mut Stream>) -> Poll<io::Result<T>>,
+    ) -> Poll<io::Result<T>> {
+        if self.write_error.is_none() {
+            match ready!(write(Pin::new(&mut self.stream))) {
+                Err(error) if is_hang_up(error.kind()) => self.write_error = Some(error.kind()),
+                written => return Poll::Ready(written),
+            }
+        }
+        Poll::Ready(Ok(discarded))
+    }
+
+    fn at_end(&self) -> io::Result<()> {
+        // The kernel reports a reset once, and a write may have been the one to hear of it.
+        match self.write_error {
+            Some(reset @ ErrorKind::ConnectionReset) => Err(reset.into()),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn is_hang_up(kind: ErrorKind) -> bool {
+    matches!(kind, ErrorKind::BrokenPipe | ErrorKind::ConnectionReset)
+}
+
+impl AsyncRead for Watched {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let known = buffer.filled().len();
+        let read = ready!(Pin::new(&mut self.stream).poll_read(context, buffer));
+        let read = match (read, buffer.filled().get(known..).unwrap_or_default()) {
+            // Many servers close without TLS's close_notify. HTTP's own framing still catches a
+            // body that is cut short of its length or of its last chunk.
+            (Err(error), _) if error.kind() == ErrorKind::UnexpectedEof => self.at_end(),
+            (Ok(()), []) => self.at_end(),
+            (Ok(()), bytes) => {
+                let start = || std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
+                self.observed.start.get_or_init(start);
+                Ok(())
+            }
+            (Err(error), _) => Err(error),
+        };
+        if let Err(error) = &read {
+            self.observed.end.get_or_init(|| broken(error));
+        }
+        Poll::Ready(read)
+    }
+}
+
+impl AsyncWrite for Watched {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let length = slices.iter().map(|slice| slice.len()).sum();
+        self.write_or_discard(length, |stream| stream.poll_write_vectored(context, slices))
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.stream.is_write_vectored()
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.write_or_discard((), |stream| stream.poll_flush(context))
+    }
+
+    /// Closing is left to the drop. A FIN sent first would put the local port in TIME_WAIT.
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}
