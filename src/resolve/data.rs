@@ -17,12 +17,26 @@ const MOST_KEYS_LISTED: usize = 20;
 pub(super) const MOST_KEYS_SEARCHED: usize = 500;
 
 /// The entry or member of `parent` under `key`. A negative index counts from the end.
+/// It may be unreadable, so the caller passes it through [`readable`] or [`is_present`].
 pub(super) fn child<'v>(parent: &'v Value, key: &Value) -> Option<&'v Value> {
     match (parent, key) {
         (Value::Map(map), Value::Text(_) | Value::Int(_)) => map.get(&key.scalar_text()?),
         (Value::List(items), Value::Int(index)) => items.get(position(*index, items.len())?),
         _ => None,
     }
+}
+
+/// Fails for a field that could not be read. `path` is how the expression came to it.
+pub(super) fn readable(value: &Value, path: &str) -> Result<(), Error> {
+    match value.why_unreadable() {
+        Some(why) => Err(Error::unreadable(why).within(path)),
+        None => Ok(()),
+    }
+}
+
+/// For the tests that ask only whether a field is there. An unreadable one is not.
+pub(super) fn is_present(child: Option<&Value>) -> bool {
+    child.is_some_and(|child| !child.is_unreadable())
 }
 
 pub(super) fn position(index: i64, length: usize) -> Option<usize> {
@@ -37,7 +51,7 @@ pub(super) fn position(index: i64, length: usize) -> Option<usize> {
 /// False for null, false, zero and anything empty.
 pub(super) fn is_true(value: &Value) -> bool {
     match value {
-        Value::Null => false,
+        Value::Null | Value::Absent(_) => false,
         Value::Bool(flag) => *flag,
         Value::Int(number) => *number != 0,
         Value::Float(number) => *number != 0.0,
@@ -154,16 +168,13 @@ pub(super) fn missing(
     let (path, parent_path) = (clipped(path), clipped(parent_path));
     if meter.saw_secret {
         // The keys of a sensitive map may be the secret, and so may the key that was asked for.
-        return Error::invalid(format!(
+        return Error::missing(format!(
             "{path} is missing (the value is sensitive, so its keys are not shown)"
         ));
     }
     let found = match (parent, key) {
-        (Value::Map(_), Value::Text(key)) if parent_path == "global.greenhouse.metadata" => {
-            format!(
-                "is the cluster's labels, which lack metadata.greenhouse.sap/{}",
-                clipped(key)
-            )
+        (Value::Map(map), _) if let Some(wording) = map.wording_when_missing() => {
+            wording.replace("{key}", &clipped(&key.scalar_text().unwrap_or_default()))
         }
         (Value::Map(map), _) if map.as_slice().is_empty() => "is empty".to_owned(),
         (Value::Map(_), _) if is_step_without_answer(parent) => "did not pass".to_owned(),
@@ -181,7 +192,7 @@ pub(super) fn missing(
         (Value::List(items), _) => format!("is a list of length {}", items.len()),
         (other, _) => format!("is {}", other.kind()),
     };
-    Error::invalid(format!("{path} is missing: {parent_path} {found}"))
+    Error::missing(format!("{path} is missing: {parent_path} {found}"))
 }
 
 /// To list its keys would make an outage look like a typing mistake.

@@ -16,6 +16,10 @@ pub(crate) struct Error {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kind {
     Invalid,
+    /// A key or an index that the target's answer does not have.
+    Missing,
+    /// It reached a field that could not be read.
+    Unreadable,
     Limit,
     /// Something is missing under a guard, which will catch this.
     Absent,
@@ -41,10 +45,54 @@ impl Error {
         }
     }
 
+    /// Whoever knows what the key was asked of then calls [`Error::blame`].
+    pub(super) fn missing(message: impl Into<String>) -> Error {
+        Error {
+            kind: Kind::Missing,
+            message: message.into(),
+        }
+    }
+
+    pub(super) fn unreadable(why: &str) -> Error {
+        Error {
+            kind: Kind::Unreadable,
+            message: why.to_owned(),
+        }
+    }
+
+    /// Whether `result` only lacks a key or an index that the expression reads, so that another
+    /// answer could satisfy it. A key that is missing from anything else is the spec's mistake.
+    #[allow(dead_code, reason = "the engine is about to ask")]
+    pub(crate) fn is_missing_key(&self) -> bool {
+        self.kind == Kind::Missing
+    }
+
+    /// Lays a missing key to the spec, unless it was asked of the target's answer.
+    pub(super) fn blame(self, is_of_result: bool) -> Error {
+        match self.kind {
+            Kind::Missing if !is_of_result => Error::invalid(self.message),
+            _ => self,
+        }
+    }
+
+    /// Of two errors in one expression, whether this is the one to report. A missing key never
+    /// hides a mistake.
+    pub(super) fn outranks(&self, other: &Error) -> bool {
+        let rank = |error: &Error| match error.kind {
+            Kind::Missing | Kind::Absent => 0,
+            Kind::Invalid => 1,
+            Kind::Unreadable | Kind::Limit => 2,
+        };
+        rank(self) > rank(other)
+    }
+
     /// Puts the part of the expression that failed in front of a fault.
     pub(super) fn within(self, source: &str) -> Error {
         match self.kind {
-            Kind::Invalid => Error::invalid(format!("{}: {}", clipped(source), self.message)),
+            Kind::Invalid | Kind::Missing | Kind::Unreadable => Error {
+                message: format!("{}: {}", clipped(source), self.message),
+                ..self
+            },
             Kind::Limit | Kind::Absent => self,
         }
     }
@@ -66,7 +114,8 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Failure {
         let reason = match error.kind {
             Kind::Limit => Reason::Limit,
-            Kind::Invalid | Kind::Absent => Reason::Template,
+            Kind::Unreadable => Reason::Body,
+            Kind::Invalid | Kind::Missing | Kind::Absent => Reason::Template,
         };
         Failure::new(reason, error.message)
     }

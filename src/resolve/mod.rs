@@ -33,6 +33,7 @@ pub(crate) use field_path::FieldPath;
 pub(crate) use named::{Holder, Named, Request, Started};
 pub(crate) use object_field::ObjectField;
 pub(crate) use reference::{Ref, WrittenRef};
+pub(crate) use scan::is_template;
 pub(crate) use scope::Scope;
 pub(crate) use template::Template;
 pub(crate) use uses::{Read, Uses};

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::FieldPath;
+use super::{FieldPath, is_template};
 use crate::diagnostic::{Anchor, Diagnostics, Path};
 use crate::health::{self, State};
 use crate::objects::{LabelSelector, Query, check_namespace};
@@ -27,7 +27,7 @@ impl ObjectField {
         }
         for (field, value) in written.entries() {
             let fault = match (field, value.as_str()) {
-                _ if value.to_string().contains("$(") => None,
+                _ if is_template(&value.to_string()) => None,
                 ("fieldPath", Some(text)) => FieldPath::parse(text).err(),
                 ("labelSelector", _) => LabelSelector::from_value(value).err(),
                 ("namespace", Some(text)) => check_namespace(text).err(),

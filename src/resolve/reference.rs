@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::named::Holder;
-use super::{Dialect, Expression, Read, Scope, Template, Uses};
+use super::{Dialect, Expression, Read, Scope, Template, Uses, is_template};
 use crate::diagnostic::{Anchor, Diagnostics, Path, Severity, suggestion};
 use crate::objects::LabelSelector;
 use crate::results::{Failure, Reason};
@@ -82,7 +82,7 @@ impl WrittenRef {
             at,
             kind,
             target,
-            plain_name: spec.name.filter(|name| !name.contains("$(")),
+            plain_name: spec.name.filter(|name| !is_template(name)),
             same_cluster: spec.same_cluster,
             reading: Arc::new(Reading {
                 written: spec.expression,
@@ -135,7 +135,7 @@ fn check_target(spec: &spec::Ref, kind: Kind, holder: Holder, at: &Path, found: 
     if spec.name.is_some() == spec.selector.is_some() && !found.has_errors_under(at) {
         found.error_at(at, Anchor::Key, "a ref takes either name or selector");
     }
-    let plain = (spec.selector.as_ref()).filter(|selector| !selector.to_string().contains("$("));
+    let plain = (spec.selector.as_ref()).filter(|selector| !is_template(&selector.to_string()));
     if let Some(Err(message)) = plain.map(LabelSelector::from_value) {
         found.error(&at.key("selector"), message);
     }

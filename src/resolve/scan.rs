@@ -27,6 +27,11 @@ pub(super) enum Piece {
     Hole(Language, Range<usize>),
 }
 
+/// Whether a field's text is known only once it is rendered: it holds `$( … )`, or its escape.
+pub(crate) fn is_template(text: &str) -> bool {
+    text.contains("$(")
+}
+
 /// The opening of any language but `languages` is plain text.
 pub(super) fn scan(text: &str, languages: &[Language]) -> Result<Vec<Piece>, Mistake> {
     let bytes = text.as_bytes();

@@ -7,7 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use super::error::{Error, Mistake};
 use super::meter::{self, LARGEST_VALUE};
 use super::program::Program;
-use super::scan::{self, Language, Piece};
+use super::scan::{self, Language, Piece, is_template};
 use super::scope::Scope;
 use super::uses::{Notes, Uses};
 use crate::diagnostic::{Anchor, Diagnostics, Path, Segment, Severity};
@@ -243,7 +243,7 @@ impl Compiler<'_> {
 
     fn node(&mut self, value: &Value) -> Node {
         match value {
-            Value::Text(text) if text.contains("$(") => self.text(text),
+            Value::Text(text) if is_template(text) => self.text(text),
             Value::List(items) if has_opening(value) => {
                 let items = items.iter().enumerate();
                 Node::list(
@@ -263,7 +263,7 @@ impl Compiler<'_> {
     }
 
     fn entry(&mut self, key: &Arc<str>, value: &Value) -> (Arc<str>, Node) {
-        if key.contains("$(") {
+        if is_template(key) {
             let message = "a key takes no template, so this one is used as it is written";
             self.diagnostics
                 .add(Severity::Warning, &self.at.key(key), Anchor::Key, message);
@@ -329,9 +329,9 @@ impl Compiler<'_> {
 }
 
 fn has_opening(value: &Value) -> bool {
-    value.as_str().is_some_and(|text| text.contains("$("))
+    value.as_str().is_some_and(is_template)
         || value.items().iter().any(has_opening)
         || value
             .entries()
-            .any(|(key, inner)| key.contains("$(") || has_opening(inner))
+            .any(|(key, inner)| is_template(key) || has_opening(inner))
 }

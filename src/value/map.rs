@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::Value;
 
 /// Keys are sorted, as the API server sorts them, so a spec means the same from a file or a cluster.
+/// Any [`Value::Absent`] comes after all of them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Map(Arc<[(Arc<str>, Value)]>);
 
@@ -17,20 +18,33 @@ impl Map {
             entries.sort_by(|left, right| left.0.cmp(&right.0));
             entries.dedup_by(|left, right| left.0 == right.0);
         }
+        if entries.iter().any(is_absence) {
+            entries.sort_by_key(is_absence);
+        }
         Map(entries.into())
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<&Value> {
-        let index = self.0.binary_search_by(|entry| (*entry.0).cmp(key)).ok()?;
-        Some(&self.0[index].1)
+        let present = self.as_slice();
+        let entry = match present.binary_search_by(|entry| (*entry.0).cmp(key)) {
+            Ok(index) => &present[index],
+            Err(_) => (self.absences().iter())
+                .find(|(name, value)| **name == *key && value.is_unreadable())?,
+        };
+        Some(&entry.1)
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
-        self.0.iter().map(|(key, value)| (&**key, value))
+        self.as_slice().iter().map(|(key, value)| (&**key, value))
     }
 
     pub(crate) fn as_slice(&self) -> &[(Arc<str>, Value)] {
-        &self.0
+        let last = self.0.iter().rposition(|entry| !is_absence(entry));
+        &self.0[..last.map_or(0, |last| last + 1)]
+    }
+
+    pub(super) fn absences(&self) -> &[(Arc<str>, Value)] {
+        &self.0[self.as_slice().len()..]
     }
 
     /// The allocation that its clones have in common.
@@ -52,11 +66,14 @@ impl Map {
 
     /// The same keys over other values.
     pub(crate) fn map_values(&self, mut change: impl FnMut(&Value) -> Value) -> Map {
-        let entries = self.0.iter();
-        Map(entries
-            .map(|(key, value)| (key.clone(), change(value)))
-            .collect())
+        let entries = self.as_slice().iter();
+        let changed = entries.map(|(key, value)| (key.clone(), change(value)));
+        Map(changed.chain(self.absences().iter().cloned()).collect())
     }
+}
+
+fn is_absence(entry: &(Arc<str>, Value)) -> bool {
+    matches!(entry.1, Value::Absent(_))
 }
 
 impl<K: AsRef<str>> FromIterator<(K, Value)> for Map {

@@ -3,6 +3,7 @@
 //! A [`Value`] is immutable and shared: cloning one copies a pointer. It is a few times smaller
 //! than a JSON tree, which is what lets one daemon hold 100,000 objects.
 
+mod absence;
 mod map;
 mod secret;
 mod serialize;
@@ -14,6 +15,7 @@ use std::fmt;
 use std::ops::Index;
 use std::sync::Arc;
 
+pub(crate) use absence::Absence;
 pub(crate) use map::{Map, intern};
 pub(crate) use secret::{HIDDEN, Secret};
 pub(crate) use typed::{from_value, from_variant};
@@ -30,6 +32,8 @@ pub(crate) enum Value {
     Map(Map),
     /// The accessors do not see through it, and it prints and serializes as `***`.
     Secret(Arc<Secret>),
+    /// Only ever an entry of a map, which leaves it out when it is walked.
+    Absent(Arc<Absence>),
 }
 
 impl Value {
@@ -140,6 +144,7 @@ impl Value {
             Value::List(_) => "a list",
             Value::Map(_) => "a map",
             Value::Secret(_) => self.exposed().kind(),
+            Value::Absent(_) => "nothing",
         }
     }
 }

@@ -20,7 +20,7 @@ impl Value {
     /// Marks the whole value as sensitive.
     pub(crate) fn into_secret(self) -> Value {
         match self {
-            Value::Secret(_) => self,
+            Value::Secret(_) | Value::Absent(_) => self,
             value => Value::Secret(Arc::new(Secret {
                 value,
                 shown: None,

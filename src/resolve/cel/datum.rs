@@ -112,6 +112,10 @@ impl Datum {
         self.as_plain()?.as_str()
     }
 
+    pub(super) fn is_unreadable(&self) -> bool {
+        self.as_plain().is_some_and(Value::is_unreadable)
+    }
+
     pub(super) fn is_list(&self) -> bool {
         matches!(self, Datum::List(_) | Datum::Plain(Value::List(_)))
     }
@@ -227,7 +231,7 @@ impl Datum {
                 Value::Text(_) => "string",
                 Value::List(_) => "list",
                 Value::Map(_) => "map",
-                Value::Null | Value::Secret(_) => "null_type",
+                Value::Null | Value::Secret(_) | Value::Absent(_) => "null_type",
             },
             Datum::Scalar(Foreign::UInt(_)) => "uint",
             Datum::Scalar(Foreign::Timestamp(_)) => "google.protobuf.Timestamp",

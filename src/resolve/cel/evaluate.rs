@@ -66,7 +66,7 @@ impl<'a, 'm> Walk<'a, 'm> {
         match &node.form {
             Form::Constant(datum) => Ok(datum.clone()),
             Form::Name(name) => self.name(name),
-            Form::Local(depth) => Ok(self.locals[*depth].clone()),
+            Form::Local { depth, .. } => Ok(self.locals[*depth].clone()),
             Form::Get(access, pair) => self.get(node, *access, pair),
             Form::Not(inner) => self.holds(inner).map(|holds| (!holds).into()),
             Form::Logic(decisive, pair) => self.decide(*decisive, pair.iter(), Walk::holds),
@@ -120,7 +120,7 @@ impl<'a, 'm> Walk<'a, 'm> {
         cases: impl Iterator<Item = T>,
         judge: impl Fn(&mut Self, T) -> Result<bool, Error>,
     ) -> Outcome {
-        let mut fault = None;
+        let mut fault = None::<Error>;
         for case in cases {
             match judge(self, case) {
                 Ok(outcome) if outcome == decisive => return Ok(decisive.into()),
@@ -129,7 +129,9 @@ impl<'a, 'm> Walk<'a, 'm> {
                 Err(error) => {
                     // For the message, which was written in vain.
                     self.meter.charge(32)?;
-                    fault.get_or_insert(error);
+                    if fault.as_ref().is_none_or(|known| error.outranks(known)) {
+                        fault = Some(error);
+                    }
                 }
             }
         }
@@ -147,19 +149,21 @@ impl<'a, 'm> Walk<'a, 'm> {
             }
         }
         match (access, parent.child(&key, self.meter)?) {
-            (Access::Presence, found) => Ok(found.is_some().into()),
+            (Access::Presence, found) => {
+                Ok(found.is_some_and(|found| !found.is_unreadable()).into())
+            }
+            (_, Some(Datum::Plain(ref found))) if let Some(why) = found.why_unreadable() => {
+                Err(Error::unreadable(why).within(self.text(node)))
+            }
             (Access::Optional, found) => Ok(Datum::optional(found)),
             (Access::Required, Some(found)) => Ok(found),
             (Access::Required, None) => {
                 self.meter
                     .charge(4 * parent.length().unwrap_or(0).min(data::MOST_KEYS_SEARCHED))?;
                 let (parent, key) = (parent.to_value(self.meter)?, key.to_value(self.meter)?);
-                Err(data::missing(
-                    self.text(node),
-                    (self.text(parent_node), &parent),
-                    &key,
-                    self.meter,
-                ))
+                let parent = (self.text(parent_node), &parent);
+                let error = data::missing(self.text(node), parent, &key, self.meter);
+                Err(error.blame(node.is_of_result()))
             }
         }
     }
@@ -273,7 +277,8 @@ impl<'a, 'm> Walk<'a, 'm> {
                 _ => values.push(self.datum(operand)?),
             }
         }
-        functions::call(callee, &values, self.meter).map_err(|error| error.within(self.text(node)))
+        functions::call(callee, &values, self.meter)
+            .map_err(|error| error.blame(node.is_of_result()).within(self.text(node)))
     }
 
     fn explain(&mut self, node: &Node, found: &mut Vec<Operand<'a>>) {

@@ -55,7 +55,7 @@ fn unary(name: &str, operand: &Datum, meter: &mut Meter) -> Result<Option<Datum>
         ("value", Datum::Optional(inner)) => inner
             .as_deref()
             .cloned()
-            .ok_or_else(|| Error::invalid("the optional is empty"))?,
+            .ok_or_else(|| Error::missing("the optional is empty"))?,
         ("optional.ofNonZeroValue", _) => {
             Datum::optional(Some(operand.clone()).filter(|operand| !is_zero(operand)))
         }
@@ -166,7 +166,8 @@ fn between_texts(
 
 fn contains(container: &Datum, wanted: &Datum, meter: &mut Meter) -> Result<bool, Error> {
     if !container.is_list() {
-        return Ok(container.child(wanted, meter)?.is_some());
+        let found = container.child(wanted, meter)?;
+        return Ok(found.is_some_and(|found| !found.is_unreadable()));
     }
     for member in container.members() {
         if member.equals(wanted, meter)? {

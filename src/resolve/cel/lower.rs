@@ -53,7 +53,8 @@ struct Lowering<'a, 'n> {
     source: &'a str,
     tokens: Tokens,
     places: SourceInfo,
-    locals: Vec<String>,
+    /// Each macro's variable, and whether it ranges over a part of the target's answer.
+    locals: Vec<(String, bool)>,
     notes: &'a mut Notes<'n>,
 }
 
@@ -128,8 +129,12 @@ impl Lowering<'_, '_> {
     }
 
     fn name(&mut self, name: &str, span: &Range<usize>) -> Form {
-        if let Some(depth) = self.locals.iter().rposition(|local| local == name) {
-            return Form::Local(depth);
+        if let Some(depth) = self.locals.iter().rposition(|(local, _)| local == name) {
+            let is_of_result = self.locals[depth].1;
+            return Form::Local {
+                depth,
+                is_of_result,
+            };
         }
         // A step may be called `list`, and an object may have a `type`.
         let is_parent = self.source[span.end..].trim_start().starts_with(['.', '[']);
@@ -175,10 +180,13 @@ impl Lowering<'_, '_> {
                 Access::Required,
                 Box::new([self.node(parent), self.whole(key)]),
             ),
-            (operators::OPT_INDEX | operators::OPT_SELECT, [parent, key]) => Form::Get(
-                Access::Optional,
-                Box::new([self.node(parent), self.whole(key)]),
-            ),
+            (operators::OPT_INDEX | operators::OPT_SELECT, [parent, key]) => {
+                *span = self.tokens.around(at, 0, 1);
+                Form::Get(
+                    Access::Optional,
+                    Box::new([self.node(parent), self.whole(key)]),
+                )
+            }
             _ if library::is_operator(name) => self.function(name, None, &call.args),
             _ => {
                 *span = self.tokens.around(at, 1, 0);
@@ -274,7 +282,7 @@ impl Lowering<'_, '_> {
         let Expr::Ident(variable) = variable else {
             return self.refuse_macro(span);
         };
-        self.locals.push(variable.clone());
+        self.locals.push((variable.clone(), range.is_of_result()));
         let (condition, body) = (
             condition.map(|condition| self.boxed(condition)),
             self.boxed(body),

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use minijinja::value::{Enumerator, Kwargs, Object, ObjectRepr, ValueKind};
 use minijinja::{Environment, ErrorKind, State, UndefinedBehavior, Value as Foreign};
@@ -139,6 +139,8 @@ struct Loan {
     allowed: usize,
     spent: AtomicUsize,
     saw_secret: AtomicBool,
+    /// Set when it asked for a field that could not be read.
+    unreadable: OnceLock<Error>,
 }
 
 impl Loan {
@@ -147,6 +149,7 @@ impl Loan {
             allowed: meter.steps,
             spent: AtomicUsize::new(STEPS_FOR_A_CALL),
             saw_secret: AtomicBool::new(false),
+            unreadable: OnceLock::new(),
         })
     }
 
@@ -174,6 +177,11 @@ impl Loan {
                 self.saw_secret.store(true, Relaxed);
                 self.lend(value.exposed())
             }
+            Value::Absent(_) => {
+                let why = value.why_unreadable().unwrap_or_default();
+                self.unreadable.get_or_init(|| Error::unreadable(why));
+                ().into()
+            }
         }
     }
 
@@ -194,7 +202,7 @@ impl Loan {
         if !meter.is_spent() {
             meter.charge(self.spent.load(Relaxed))?;
         }
-        value
+        self.unreadable.get().cloned().map_or(value, Err)
     }
 }
 

@@ -273,7 +273,7 @@ fn contains(container: &Value, wanted: &Value, meter: &mut Meter) -> Result<bool
             }
             Ok(false)
         }
-        map @ Value::Map(_) => Ok(data::child(map, meter.open(wanted)).is_some()),
+        map @ Value::Map(_) => Ok(data::is_present(data::child(map, meter.open(wanted)))),
         Value::Text(text) => {
             meter.scan(text.len() / 4)?;
             Ok(text.contains(&*text_for("in", wanted, meter)?))

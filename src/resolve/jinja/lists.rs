@@ -29,7 +29,10 @@ pub(super) fn map(
     };
     let attribute = Attribute::new(attribute, meter)?;
     let each = |(index, item)| match default {
-        Some(default) => Ok(attribute.find(item, meter)?.unwrap_or(default).clone()),
+        Some(default) => Ok(attribute
+            .find(index, item, meter)?
+            .unwrap_or(default)
+            .clone()),
         None => attribute.require(index, item, meter).cloned(),
     };
     items.iter().enumerate().map(each).collect()
@@ -59,7 +62,8 @@ pub(super) fn select(
     for (index, item) in members(name, subject, meter)?.iter().enumerate() {
         let passes = match &test {
             Some((test, rest)) if filters::is_presence_test(test) => {
-                filters::test(test, attribute.find(item, meter)?, *rest, meter)?
+                let is_present = attribute.is_present(index, item, meter)?;
+                filters::test(test, is_present.then_some(item), *rest, meter)?
             }
             Some((test, rest)) => filters::test(
                 test,
@@ -205,7 +209,7 @@ fn members<'v>(
 /// A guard further out covers the list, not each of its items.
 fn never_absent(error: Error) -> Error {
     match error.kind {
-        Kind::Absent => Error::invalid("one of the items has nothing to pick"),
+        Kind::Absent => Error::missing("one of the items has nothing to pick"),
         _ => error,
     }
 }
@@ -239,8 +243,22 @@ impl Attribute {
         Ok((self.0.len(), reached))
     }
 
-    fn find<'v>(&self, item: &'v Value, meter: &mut Meter) -> Result<Option<&'v Value>, Error> {
+    fn is_present(&self, index: usize, item: &Value, meter: &mut Meter) -> Result<bool, Error> {
         let (depth, reached) = self.follow(item, meter)?;
+        if depth == self.0.len() {
+            return Ok(data::is_present(Some(reached)));
+        }
+        self.readable(index, depth, reached, meter).map(|()| false)
+    }
+
+    fn find<'v>(
+        &self,
+        index: usize,
+        item: &'v Value,
+        meter: &mut Meter,
+    ) -> Result<Option<&'v Value>, Error> {
+        let (depth, reached) = self.follow(item, meter)?;
+        self.readable(index, depth, reached, meter)?;
         Ok((depth == self.0.len()).then_some(reached))
     }
 
@@ -251,22 +269,38 @@ impl Attribute {
         meter: &mut Meter,
     ) -> Result<&'v Value, Error> {
         let (depth, reached) = self.follow(item, meter)?;
+        self.readable(index, depth, reached, meter)?;
         let Some(key) = self.0.get(depth) else {
             return Ok(reached);
         };
         if meter.saw_secret {
-            return Err(meter.fault("an item lacks the attribute", String::new));
+            return Err(Error::missing(
+                "an item lacks the attribute (the value is sensitive, so no more is shown)",
+            ));
         }
-        let path = |depth| {
-            let keys = self.0.iter().take(depth).filter_map(Value::scalar_text);
-            keys.fold(format!("[{index}]"), |path, key| format!("{path}.{key}"))
-        };
-        Err(data::missing(
-            &path(depth + 1),
-            (&path(depth), reached),
-            key,
-            meter,
-        ))
+        let (path, parent_path) = (self.path(index, depth + 1), self.path(index, depth));
+        Err(data::missing(&path, (&parent_path, reached), key, meter))
+    }
+
+    fn readable(
+        &self,
+        index: usize,
+        depth: usize,
+        reached: &Value,
+        meter: &Meter,
+    ) -> Result<(), Error> {
+        if !reached.is_unreadable() {
+            return Ok(());
+        }
+        // The attribute's own text may be the sensitive value.
+        let shown = if meter.saw_secret { 0 } else { depth };
+        data::readable(reached, &self.path(index, shown))
+    }
+
+    /// The first `depth` keys, from the item at `index`.
+    fn path(&self, index: usize, depth: usize) -> String {
+        let keys = self.0.iter().take(depth).filter_map(Value::scalar_text);
+        keys.fold(format!("[{index}]"), |path, key| path + "." + &key)
     }
 
     fn of_each(&self, items: &[Value], meter: &mut Meter) -> Result<Vec<Value>, Error> {

@@ -57,6 +57,7 @@ impl Lowering<'_, '_> {
             form,
             span,
             guarded,
+            is_tested: false,
         })
     }
 
@@ -212,7 +213,11 @@ impl Lowering<'_, '_> {
     }
 
     fn test(&mut self, test: &ast::Test<'_>, at: usize) -> Form {
-        let subject = self.whole(&test.expr, filters::is_presence_test(test.name));
+        let is_tested = filters::is_presence_test(test.name);
+        let subject = Node {
+            is_tested,
+            ..self.whole(&test.expr, is_tested)
+        };
         let operands = self.arguments(Some(subject), &test.args);
         self.check_name("test", test.name, filters::TESTS, at);
         self.check_literals(test.name, operands.positional.get(1..).unwrap_or_default());
@@ -256,6 +261,7 @@ impl Lowering<'_, '_> {
             form: Form::Name(LOOKUP_CANARY.to_owned()),
             span: span.start..span.start + LOOKUP_CANARY.len(),
             guarded: false,
+            is_tested: false,
         };
         Form::Get(Box::new([canaries, constant(name.into(), span)]))
     }
@@ -395,6 +401,7 @@ fn constant(value: Value, span: &Range<usize>) -> Node {
         form: Form::Constant(value),
         span: span.clone(),
         guarded: false,
+        is_tested: false,
     }
 }
 

@@ -27,6 +27,8 @@ pub(super) struct Node {
     span: Range<usize>,
     /// Whether a `default` or an `is defined` further out allows for its absence.
     guarded: bool,
+    /// Whether it is itself the subject of `is defined`, so that its value is never read.
+    is_tested: bool,
 }
 
 #[derive(Debug)]

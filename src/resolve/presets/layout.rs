@@ -302,10 +302,12 @@ fn scope(
     let labels = cluster.map(|(_, labels)| labels.clone());
     let facts = (labels.iter().flat_map(Value::entries))
         .filter_map(|(label, value)| Some((label.strip_prefix(METADATA_PREFIX)?, value.clone())));
+    let facts = Map::from_iter(facts)
+        .when_missing("is the cluster's labels, which lack metadata.greenhouse.sap/{key}");
     let greenhouse = present(&[
         ("baseDomain", setting.base_domain.map(Value::from)),
         ("clusterName", name.clone()),
-        ("metadata", Some(Value::map(facts))),
+        ("metadata", Some(facts.into())),
         ("organizationName", Some(key.namespace.clone().into())),
         (
             "ownedBy",

@@ -5,6 +5,7 @@ mod jinja;
 mod limits;
 mod properties;
 mod templates;
+mod unreadable;
 
 use serde_json::json;
 
