@@ -22,7 +22,10 @@ const INGRESSES: &str = "/apis/networking.k8s.io/v1/namespaces/default/ingresses
 const MEASURES: [&str; 4] = ["MiB", "tasks", "descriptors", "threads"];
 
 pub fn run(report: &mut Report) {
-    let (nginx, cluster) = (Nginx::start(), Cluster::start().expect("run `make lab`"));
+    let (nginx, cluster) = (
+        Nginx::start(),
+        Cluster::dedicated().expect("run `make lab`"),
+    );
     let names = Names::start("* 5 A 127.0.0.1").expect("run `make lab`");
     let folder = Folder::with_spec(&canaries(0, &nginx));
     let root = nginx.root();

@@ -44,7 +44,10 @@ struct Cost {
 }
 
 pub fn run(report: &mut Report) {
-    let (nginx, cluster) = (Nginx::start(), Cluster::start().expect("run `make lab`"));
+    let (nginx, cluster) = (
+        Nginx::start(),
+        Cluster::dedicated().expect("run `make lab`"),
+    );
     let names = Names::start("* 300 A 127.0.0.1").expect("run `make lab`");
     let folder = Folder::with_spec(&SPEC.replace("PORT", &nginx.plain_port.to_string()));
     let arguments = [

@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use crate::support::binary::{Folder, Output, canary, list};
 use crate::support::daemon::Daemon;
 use crate::support::eventually;
-use crate::support::lab::program;
+use crate::support::lab::{FRUGAL_GO, program};
+use crate::support::pool::busy_core;
 use crate::support::project::{project_files, project_path, project_text};
 use crate::support::prometheus::{Prometheus, RULE_FILES};
 use crate::support::web::Web;
@@ -21,7 +22,10 @@ fn assert_promtool_passes(tests: &[PathBuf]) {
     let Some(promtool) = program("promtool") else {
         return;
     };
-    let output = Output::of(Command::new(promtool).args(["test", "rules"]).args(tests));
+    let _core = busy_core();
+    let mut command = Command::new(promtool);
+    command.envs(FRUGAL_GO.iter().copied());
+    let output = Output::of(command.args(["test", "rules"]).args(tests));
     assert_eq!(output.code, 0, "{}{}", output.stdout, output.stderr);
 }
 

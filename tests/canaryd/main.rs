@@ -21,6 +21,7 @@ mod icmp;
 mod limits;
 mod manifests;
 mod manual;
+mod missing_programs;
 mod object_fields;
 mod operator;
 mod outputs;

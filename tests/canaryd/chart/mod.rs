@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::support::binary::{Folder, Output, list};
 use crate::support::cluster::Cluster;
-use crate::support::lab::program;
+use crate::support::lab::{FRUGAL_GO, program};
 use crate::support::project::{project_path, project_text, yaml_blocks};
 use crate::support::prometheus::RULE_FILES;
 
@@ -49,7 +49,7 @@ fn install(cluster: &Cluster, values: &str) -> Option<()> {
 
 fn lone_helm() -> Option<Command> {
     let mut command = Command::new(program("helm")?);
-    command.env_clear();
+    command.env_clear().envs(FRUGAL_GO.iter().copied());
     Some(command)
 }
 

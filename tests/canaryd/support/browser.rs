@@ -3,23 +3,28 @@
 //! With `SCREENSHOTS=folder`, [`Browser::picture`] saves what the tests see.
 
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Method;
-use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 
-use super::binary::{Folder, list};
-use super::lab::{self, Process, free_port};
+use super::binary::list;
+use super::lab::{self, Process, ServerFolder, free_port};
+use super::pool::{Pool, Pooled};
 use super::{eventually, runtime};
 
 pub const ENTER: &str = "\u{e007}";
 pub const ESCAPE: &str = "\u{e00c}";
 
-const FLAGS: [&str; 9] = [
+const FLAGS: [&str; 12] = [
     "--headless",
+    // The browser's own toolbar and pop-ups would cost more to draw than the page.
+    "--kiosk",
+    "--window-size=400,300",
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess",
     "--disable-gpu",
     "--disable-quic",
     "--disable-dev-shm-usage",
@@ -31,45 +36,31 @@ const FLAGS: [&str; 9] = [
     "--remote-debugging-pipe",
 ];
 
-pub struct Browser {
-    session: String,
-    _driver: Process,
-    _profile: Folder,
-    _turn: MutexGuard<'static, ()>,
-}
+/// Lets a test skip the page's waits: `fastForward()` fires the timers that are seconds away.
+const FAST_FORWARD: &str = "{
+  const [set, clear, pending] = [setTimeout, clearTimeout, new Map()];
+  window.clearTimeout = (id) => (pending.delete(id), clear(id));
+  window.setTimeout = (callback, delay) => {
+    const fire = () => (clearTimeout(id), callback());
+    const id = set(fire, delay);
+    if (delay >= 1000 && delay <= 10000) pending.set(id, fire);
+    return id;
+  };
+  window.fastForward = () => [...pending.values()].forEach((fire) => fire());
+}";
+
+/// A Chromium that the test has to itself. Storage needs no clearing: each daemon is a new origin.
+pub struct Browser(Pooled<Chromium>);
 
 impl Browser {
-    /// Waits for its turn, since each takes a core. None where Chromium is not installed.
+    /// None where Chromium is not installed.
     pub fn start() -> Option<Browser> {
-        static TURN: Mutex<()> = Mutex::new(());
+        static RUNNING: Pool<Chromium> = Pool::new(2);
         let (chromium, driver) = (lab::program("chromium")?, lab::program("chromedriver")?);
-        let (turn, profile, port) = (TURN.lock(), Folder::new(), free_port());
-        let driver = Process::start(
-            (Command::new(driver).arg(format!("--port={port}")))
-                .env("TMPDIR", profile.path(""))
-                .env("TZ", "UTC")
-                .stdout(Stdio::null())
-                .stderr(Stdio::null()),
-        );
-        let base = format!("http://127.0.0.1:{port}");
-        eventually("chromedriver", || {
-            send(Method::GET, &format!("{base}/status"), None)
-        });
-        // Chromium's sandbox refuses to start as root.
-        let is_root = profile.path("").metadata().unwrap().uid() == 0;
-        let flags: Vec<_> = (FLAGS.into_iter().chain(is_root.then_some("--no-sandbox"))).collect();
-        let wanted = json!({"capabilities": {"alwaysMatch": {
-            "goog:chromeOptions": {"binary": chromium, "args": flags},
-            "goog:loggingPrefs": {"browser": "WARNING"},
-        }}});
-        let made = send(Method::POST, &format!("{base}/session"), Some(wanted)).unwrap();
-        let browser = Browser {
-            session: format!("{base}/session/{}", made["sessionId"].as_str().unwrap()),
-            _driver: driver,
-            _profile: profile,
-            _turn: turn,
-        };
+        let browser = Browser(RUNNING.take(|| Chromium::start(&chromium, &driver), |_| ()));
         browser.resize(1280, 900);
+        browser.prefer("light");
+        browser.complaints();
         Some(browser)
     }
 
@@ -93,13 +84,16 @@ impl Browser {
         serde_json::from_value(texts).unwrap()
     }
 
-    /// Waits until the elements that `css` selects hold `words`.
+    /// Waits until the elements that `css` selects hold `words`. Time passes quickly meanwhile.
     #[track_caller]
     pub fn see(&self, css: &str, words: &str) {
         eventually(&format!("{words:?} in {css}"), || {
             let text = self.texts(css).join(" | ");
-            let whole = || format!("{text}\nin {:?}", self.texts("body"));
-            text.contains(words).then_some(()).ok_or_else(whole)
+            if text.contains(words) {
+                return Ok(());
+            }
+            let body = self.eval("(window.fastForward?.(), document.body?.innerText)");
+            Err(format!("{text}\nin {body}"))
         });
     }
 
@@ -150,7 +144,7 @@ impl Browser {
         let whole = json!({"captureBeyondViewport": true});
         let taken = self.devtools("Page.captureScreenshot", whole);
         let png = BASE64_STANDARD.decode(taken["data"].as_str().unwrap());
-        let file = std::path::Path::new(&folder).join(format!("{name}.png"));
+        let file = Path::new(&folder).join(format!("{name}.png"));
         std::fs::write(file, png.unwrap()).unwrap();
     }
 
@@ -161,12 +155,68 @@ impl Browser {
 
     #[track_caller]
     fn post(&self, route: &str, body: Value) -> Value {
-        let url = format!("{}/{route}", self.session);
+        let url = format!("{}/{route}", self.0.session);
         send(Method::POST, &url, Some(body)).unwrap()
     }
 }
 
 impl Drop for Browser {
+    /// A page that was left open would go on asking for a daemon that has ended.
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            self.open("about:blank");
+        }
+    }
+}
+
+struct Chromium {
+    session: String,
+    _driver: Process,
+    _profile: ServerFolder,
+}
+
+impl Chromium {
+    fn start(chromium: &Path, driver: &Path) -> Chromium {
+        let (profile, port) = (ServerFolder::new(), free_port());
+        let driver = Process::start(
+            (Command::new(driver).arg(format!("--port={port}")))
+                .env("TMPDIR", profile.path(""))
+                .env("TZ", "UTC")
+                .stdout(Stdio::null())
+                .stderr(Stdio::null()),
+        );
+        let base = format!("http://127.0.0.1:{port}");
+        eventually("chromedriver", || {
+            send(Method::GET, &format!("{base}/status"), None)
+        });
+        // Chromium's sandbox refuses to start as root.
+        let is_root = profile.path("").metadata().unwrap().uid() == 0;
+        let flags: Vec<_> = (FLAGS.into_iter().chain(is_root.then_some("--no-sandbox"))).collect();
+        let wanted = json!({"capabilities": {"alwaysMatch": {
+            "goog:chromeOptions": {"binary": chromium, "args": flags},
+            "goog:loggingPrefs": {"browser": "WARNING"},
+        }}});
+        let made = send(Method::POST, &format!("{base}/session"), Some(wanted)).unwrap();
+        let session = format!("{base}/session/{}", made["sessionId"].as_str().unwrap());
+        let script = json!({
+            "cmd": "Page.addScriptToEvaluateOnNewDocument",
+            "params": {"source": FAST_FORWARD},
+        });
+        send(
+            Method::POST,
+            &format!("{session}/goog/cdp/execute"),
+            Some(script),
+        )
+        .unwrap();
+        Chromium {
+            session,
+            _driver: driver,
+            _profile: profile,
+        }
+    }
+}
+
+impl Drop for Chromium {
     fn drop(&mut self) {
         send(Method::DELETE, &self.session, None).ok();
     }

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::binary::{Folder, Output};
-use super::lab::program;
+use super::lab::{program, skip};
 
 const NAMESPACES: [&str; 5] = [
     "--map-root-user",
@@ -19,7 +19,9 @@ pub fn isolated(folder: &Folder, script: &str) -> Option<Output> {
     let (unshare, ip) = (program("unshare")?, program("ip")?);
     let trial = Command::new(&unshare).args(NAMESPACES).arg("true").output();
     if !trial.unwrap().status.success() {
-        return program("unprivileged user namespaces").and(None);
+        let advice = "run it where `unshare --map-root-user --net true` is allowed";
+        skip("user namespaces", advice);
+        return None;
     }
     let script = format!("set -e; {ip:?} link set lo up\n{script}");
     let inner = folder.command_in_shell(&script, &[]);

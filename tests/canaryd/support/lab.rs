@@ -1,13 +1,19 @@
 //! Real programs that tests start, and their processes.
 
+use std::ffi::OsStr;
 use std::io::Write;
 use std::net::{TcpListener, UdpSocket};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 
-/// Finds a program in `.lab/bin` or on the PATH. When it is missing, CI fails; elsewhere the test
-/// returns early, and this says so past the harness's capture of output.
+use super::binary::Folder;
+use super::programs::source;
+
+/// Go's runtime spends a third less CPU time with these settings, and takes more memory.
+pub const FRUGAL_GO: &[(&str, &str)] = &[("GOGC", "400"), ("GOMAXPROCS", "1")];
+
+/// Finds a program in `.lab/bin` or on the PATH, or else reports that the test is skipped.
 pub fn program(name: &str) -> Option<PathBuf> {
     let lab = Path::new(env!("CARGO_MANIFEST_DIR")).join(".lab/bin");
     let path = std::env::var_os("PATH").unwrap_or_default();
@@ -15,12 +21,32 @@ pub fn program(name: &str) -> Option<PathBuf> {
         .map(|folder| folder.join(name))
         .find(|candidate| candidate.is_file());
     if found.is_none() {
-        assert!(std::env::var_os("CI").is_none(), "{name} is not installed");
-        let test = std::thread::current().name().unwrap_or("a test").to_owned();
-        let notice = format!("SKIPPED {test}: it needs {name}; `make lab` installs it\n");
-        std::io::stderr().write_all(notice.as_bytes()).unwrap();
+        let advice = source(name).map_or("put it on the PATH".into(), |it| it.to_string());
+        skip(name, &advice);
     }
     found
+}
+
+/// Says, past the harness's capture of output, why the test returns early. In CI it fails.
+pub fn skip(need: &str, advice: &str) {
+    let reason = format!("it needs {need}; {advice}");
+    assert!(std::env::var_os("CI").is_none(), "{reason}");
+    let test = std::thread::current().name().unwrap_or("a test").to_owned();
+    let notice = format!("SKIPPED {test}: {reason}\n");
+    std::io::stderr().write_all(notice.as_bytes()).unwrap();
+}
+
+/// A server that works in `folder`, and writes its output to the file `log` there.
+pub fn logged(binary: &Path, folder: &Folder, log: &str) -> Command {
+    let log = std::fs::File::create(folder.path(log)).unwrap();
+    let mut command = Command::new(binary);
+    command
+        .current_dir(folder.path(""))
+        .env_clear()
+        .stdin(Stdio::null())
+        .stdout(log.try_clone().unwrap())
+        .stderr(log);
+    command
 }
 
 /// A port that is free for TCP and UDP. It lies below the range that the kernel hands out, so no
@@ -43,14 +69,8 @@ pub struct Process(pub Child, Child);
 impl Process {
     pub fn start(command: &mut Command) -> Process {
         let child = command.spawn().unwrap();
-        // Its input closes only when this process is gone.
-        let watchdog = Command::new("sh")
-            .args(["-c", &format!("read -r _; kill -s KILL {}", child.id())])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn();
-        Process(child, watchdog.unwrap())
+        let watchdog = at_exit(r#"kill -s KILL "$1""#, child.id().to_string());
+        Process(child, watchdog)
     }
 
     /// Sends a signal by its name, such as `TERM`.
@@ -68,4 +88,43 @@ impl Drop for Process {
             process.wait().ok();
         }
     }
+}
+
+/// The folder of a pooled server. A pool is never dropped, so a shell removes the folder at exit.
+pub struct ServerFolder(Folder, Child);
+
+impl ServerFolder {
+    pub fn new() -> ServerFolder {
+        let folder = Folder::new();
+        // The server is being killed at the same moment, and may still write.
+        let remover = at_exit(r#"sleep 1; rm -rf -- "$1""#, folder.path(""));
+        ServerFolder(folder, remover)
+    }
+}
+
+impl std::ops::Deref for ServerFolder {
+    type Target = Folder;
+
+    fn deref(&self) -> &Folder {
+        &self.0
+    }
+}
+
+impl Drop for ServerFolder {
+    fn drop(&mut self) {
+        self.1.kill().ok();
+        self.1.wait().ok();
+    }
+}
+
+/// A shell that runs `script` once this process is gone, which is when its input closes.
+fn at_exit(script: &str, argument: impl AsRef<OsStr>) -> Child {
+    Command::new("sh")
+        .args(["-c", &format!("read -r _; {script}"), "sh"])
+        .arg(argument)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap()
 }

@@ -13,11 +13,16 @@ pub mod lookups;
 pub mod names;
 pub mod operator;
 pub mod pki;
+pub mod pool;
+pub mod programs;
 pub mod project;
 pub mod prometheus;
 pub mod web;
 
 use std::time::{Duration, Instant};
+
+const MIN_PAUSE: Duration = Duration::from_millis(50);
+const MAX_PAUSE: Duration = Duration::from_millis(500);
 
 /// Polls until `condition` gives `Ok`. Past a generous deadline it panics with the last `Err`,
 /// which should say what was seen instead.
@@ -25,10 +30,12 @@ use std::time::{Duration, Instant};
 pub fn eventually<T>(what: &str, mut condition: impl FnMut() -> Result<T, String>) -> T {
     let deadline = Instant::now() + Duration::from_secs(90);
     loop {
+        let started = Instant::now();
         match condition() {
             Ok(value) => return value,
             Err(seen) if Instant::now() > deadline => panic!("never saw {what}; last saw:\n{seen}"),
-            Err(_) => std::thread::sleep(Duration::from_millis(50)),
+            // A costly condition is asked less often, or polling would starve what it waits for.
+            Err(_) => std::thread::sleep((3 * started.elapsed()).clamp(MIN_PAUSE, MAX_PAUSE)),
         }
     }
 }

@@ -1,99 +1,70 @@
 //! A real etcd and kube-apiserver on loopback. There is no kubelet and no controller: objects are
 //! stored, and a test sets their status itself.
 
+mod control_plane;
+mod etcd;
+
 use std::io::{Seek, Write};
-use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{Condvar, Mutex};
 
 use serde_json::{Value, json};
 
-use super::binary::{Folder, Output};
-use super::lab::{Process, free_port, program};
-use super::{eventually, runtime};
+use self::control_plane::{ADMIN_TOKEN, CANARYD_TOKEN, ControlPlane};
+use super::binary::{Folder, Output, list};
+use super::eventually;
+use super::lab::{FRUGAL_GO, Process, program};
+use super::pool::{Pool, Pooled};
 
-const ADMIN_TOKEN: &str = "admin-token";
-/// Every request of a service account or of the user `canaryd`, once, as it arrives.
-const AUDIT_POLICY: &str = "
-apiVersion: audit.k8s.io/v1
-kind: Policy
-omitStages: [ResponseStarted, ResponseComplete]
-rules:
-  - {level: None, users: [admin, 'system:apiserver', 'system:anonymous']}
-  - {level: Metadata}
-";
+/// Each takes about 500 MiB, and seconds of CPU time to start.
+static CONTROL_PLANES: Pool<ControlPlane> = Pool::new(5);
 
-/// Ends with the test. Starting one takes seconds, so let a test show several things on it.
+/// A cluster that the test has to itself, and that holds only what a new one does.
 pub struct Cluster {
-    // Fields are dropped in this order.
-    api_server: Option<Process>,
-    _etcd: Process,
+    plane: Pooled<ControlPlane>,
+    /// Kubeconfigs, and the caches of kubectl and helm.
     folder: Folder,
-    _seat: Seat,
-    client: reqwest::Client,
+    /// How much of the audit log is about earlier tests.
+    audit_offset: usize,
     pub port: u16,
-    etcd_port: u16,
 }
 
 impl Cluster {
     /// None when the programs are not installed.
     pub fn start() -> Option<Cluster> {
-        let etcd = program("etcd")?;
+        Cluster::on(|| CONTROL_PLANES.take(|| ControlPlane::start(FRUGAL_GO), ControlPlane::reset))
+    }
+
+    /// One whose servers have Go's default settings, and end with it.
+    #[allow(dead_code, reason = "the benchmarks use it")]
+    pub fn dedicated() -> Option<Cluster> {
+        Cluster::on(|| Pooled::detached(ControlPlane::start(&[])))
+    }
+
+    fn on(plane: impl FnOnce() -> Pooled<ControlPlane>) -> Option<Cluster> {
+        program("etcd")?;
         program("kube-apiserver")?;
         program("kubectl")?;
-        let (seat, folder, etcd_port) = (Seat::take(), Folder::new(), free_port());
-        write_configuration(&folder);
-        let clients = format!("http://127.0.0.1:{etcd_port}");
-        let mut command = logged(&etcd, &folder, "etcd.log");
-        command
-            .arg("--data-dir=etcd")
-            .arg(format!("--listen-client-urls={clients}"))
-            .arg(format!("--advertise-client-urls={clients}"))
-            .arg(format!(
-                "--listen-peer-urls=http://127.0.0.1:{}",
-                free_port()
-            ));
-        let mut cluster = Cluster {
-            api_server: None,
-            _etcd: Process::start(&mut command),
-            client: client(&folder),
-            folder,
-            _seat: seat,
-            port: free_port(),
-            etcd_port,
+        let plane = plane();
+        let cluster = Cluster {
+            folder: Folder::new(),
+            audit_offset: std::fs::metadata(plane.audit_log()).map_or(0, |log| log.len() as usize),
+            port: plane.port,
+            plane,
         };
+        (cluster.folder).write("server.crt", cluster.plane.certificate());
         cluster.kubeconfig_with_token("admin", ADMIN_TOKEN);
-        cluster.kubeconfig_with_token("canaryd", "canaryd-token");
-        cluster.start_api_server();
+        cluster.kubeconfig_with_token("canaryd", CANARYD_TOKEN);
         Some(cluster)
     }
 
     /// Kills it. What is stored stays in etcd.
     pub fn stop_api_server(&mut self) {
-        self.api_server = None;
+        self.plane.api_server = None;
     }
 
     /// Starts it on the same port as before, and waits until it is ready.
     pub fn start_api_server(&mut self) {
-        let binary = program("kube-apiserver").unwrap();
-        let mut command = logged(&binary, &self.folder, "api-server.log");
-        command
-            .arg(format!(
-                "--etcd-servers=http://127.0.0.1:{}",
-                self.etcd_port
-            ))
-            .arg(format!("--secure-port={}", self.port))
-            .args(API_SERVER_FLAGS.split_whitespace());
-        let mut process = Process::start(&mut command);
-        eventually("a ready API server", || {
-            let log = || std::fs::read_to_string(self.folder.path("api-server.log")).unwrap();
-            assert!(process.0.try_wait().unwrap().is_none(), "{}", log());
-            for path in ["/readyz", "/api/v1/namespaces/default"] {
-                self.request(reqwest::Method::GET, path, None)?;
-            }
-            Ok(())
-        });
-        self.api_server = Some(process);
+        self.plane.start_api_server();
     }
 
     pub fn restart_api_server(&mut self) {
@@ -103,7 +74,7 @@ impl Cluster {
 
     /// For a signal: `STOP` leaves its connections open and silent.
     pub fn api_server(&self) -> &Process {
-        self.api_server.as_ref().unwrap()
+        self.plane.api_server.as_ref().unwrap()
     }
 
     /// The path of a kubeconfig that may do anything, and whose requests `requests` lists.
@@ -123,11 +94,30 @@ impl Cluster {
         let arguments = ["apply", "--validate=false", "--output=name", "--filename=-"];
         // Without the comment, kubectl takes YAML that opens with a brace for JSON.
         let applied = succeeded(self.try_kubectl(&arguments, &format!("# YAML\n{yaml}")));
-        for name in applied.lines() {
-            if name.starts_with("customresourcedefinition.") {
-                self.kubectl(&["wait", "--for=condition=Established", "--timeout=90s", name]);
-            }
+        let prefix = "customresourcedefinition.apiextensions.k8s.io/";
+        for name in applied.lines().filter_map(|line| line.strip_prefix(prefix)) {
+            self.await_definition(name);
         }
+    }
+
+    /// Waits until the CRD is established, and discovery lists each version that it serves.
+    fn await_definition(&self, name: &str) {
+        let get = |path: String| self.request(reqwest::Method::GET, &path, None);
+        let (plural, group) = name.split_once('.').unwrap();
+        eventually(&format!("{name} being served"), || {
+            let definition = get(format!(
+                "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}"
+            ))?;
+            let versions = list(&definition["spec"]["versions"]).iter();
+            for version in versions.filter(|version| version["served"] == true) {
+                let version = version["name"].as_str().unwrap();
+                let found = get(format!("/apis/{group}/{version}"))?;
+                if !(list(&found["resources"]).iter()).any(|it| it["name"] == plural) {
+                    return Err(format!("{:#}", definition["status"]));
+                }
+            }
+            Ok(())
+        });
     }
 
     /// Runs kubectl as the administrator, and gives what it printed. It must succeed.
@@ -154,6 +144,7 @@ impl Cluster {
         let mut command = Command::new(program(name)?);
         command
             .env_clear()
+            .envs(FRUGAL_GO.iter().copied())
             .env("HOME", self.path("home"))
             .env("KUBECONFIG", self.path("admin.kubeconfig"))
             .stdin(Stdio::null());
@@ -168,26 +159,7 @@ impl Cluster {
         path: &str,
         body: Option<&Value>,
     ) -> Result<Value, String> {
-        let content_type = match method {
-            reqwest::Method::PATCH => "application/merge-patch+json",
-            _ => "application/json",
-        };
-        let answer: reqwest::Result<_> = runtime().block_on(async {
-            let url = format!("https://127.0.0.1:{}{path}", self.port);
-            let request = (self.client.request(method, url))
-                .bearer_auth(ADMIN_TOKEN)
-                .header("content-type", content_type)
-                .timeout(std::time::Duration::from_secs(60))
-                .body(body.map(Value::to_string).unwrap_or_default());
-            let response = request.send().await?;
-            Ok((response.status(), response.text().await?))
-        });
-        match answer.map_err(|error| format!("{error:?}"))? {
-            (status, text) if status.is_success() => {
-                Ok(serde_json::from_str(&text).unwrap_or(text.into()))
-            }
-            (status, text) => Err(format!("{status}: {text}")),
-        }
+        self.plane.request(method, path, body)
     }
 
     /// Merges `status` into that of the object at an API path.
@@ -204,9 +176,9 @@ impl Cluster {
 
     /// What was asked with `kubeconfig` or `kubeconfig_of` so far, oldest first.
     pub fn requests(&self) -> Vec<Request> {
-        let log = std::fs::read_to_string(self.folder.path("audit.log")).unwrap_or_default();
+        let log = std::fs::read_to_string(self.plane.audit_log()).unwrap_or_default();
         // The last line may be half written.
-        let events = log
+        let events = log[self.audit_offset..]
             .lines()
             .filter_map(|line| serde_json::from_str(line).ok());
         let requests = events.map(|event: Value| {
@@ -274,68 +246,8 @@ spec:
     )
 }
 
-const API_SERVER_FLAGS: &str = "
-    --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --endpoint-reconciler-type=none
-    --tls-cert-file=server.crt --tls-private-key-file=server.key --token-auth-file=tokens.csv
-    --authorization-mode=RBAC --service-account-issuer=https://lab.invalid
-    --service-account-key-file=server.crt --service-account-signing-key-file=server.key
-    --service-cluster-ip-range=10.96.0.0/16 --disable-admission-plugins=ServiceAccount
-    --audit-policy-file=audit.yaml --audit-log-path=audit.log --profiling=false";
-
-fn write_configuration(folder: &Folder) {
-    let server = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    folder.write("server.crt", server.cert.pem());
-    folder.write("server.key", server.signing_key.serialize_pem());
-    folder.write("audit.yaml", AUDIT_POLICY);
-    folder.write(
-        "tokens.csv",
-        format!("{ADMIN_TOKEN},admin,1,system:masters\ncanaryd-token,canaryd,2,system:masters\n"),
-    );
-}
-
-fn client(folder: &Folder) -> reqwest::Client {
-    let server = std::fs::read(folder.path("server.crt")).unwrap();
-    let server = reqwest::Certificate::from_pem(&server).unwrap();
-    let builder = reqwest::Client::builder().no_proxy();
-    builder.tls_certs_only([server]).build().unwrap()
-}
-
-fn logged(binary: &Path, folder: &Folder, log: &str) -> Command {
-    let log = std::fs::File::create(folder.path(log)).unwrap();
-    let home: PathBuf = folder.path("");
-    let mut command = Command::new(binary);
-    command
-        .current_dir(home)
-        .env_clear()
-        .stdin(Stdio::null())
-        .stdout(log.try_clone().unwrap())
-        .stderr(log);
-    command
-}
-
 #[track_caller]
 fn succeeded(output: Output) -> String {
     assert_eq!(output.code, 0, "kubectl failed: {}", output.stderr);
     output.stdout
-}
-
-/// The right to run a cluster. Each takes about 300 MiB, and a whole core while it starts.
-struct Seat;
-
-static FREE_SEATS: Mutex<usize> = Mutex::new(3);
-static SEAT_FREED: Condvar = Condvar::new();
-
-impl Seat {
-    fn take() -> Seat {
-        let free = SEAT_FREED.wait_while(FREE_SEATS.lock().unwrap(), |free| *free == 0);
-        *free.unwrap() -= 1;
-        Seat
-    }
-}
-
-impl Drop for Seat {
-    fn drop(&mut self) {
-        *FREE_SEATS.lock().unwrap() += 1;
-        SEAT_FREED.notify_one();
-    }
 }

@@ -1,0 +1,71 @@
+//! The programs that tests and benchmarks run, and where each comes from.
+
+use std::fmt;
+
+pub const PROGRAMS: &[(&str, Source)] = &[
+    ("chromedriver", Source::Debian("chromium-driver")),
+    ("chromium", Source::Debian("chromium")),
+    ("coredns", Source::Conda("coredns")),
+    ("curl", Source::Debian("curl")),
+    ("etcd", Source::Conda("etcd")),
+    ("helm", Source::Conda("kubernetes-helm")),
+    ("ip", Source::Debian("iproute2")),
+    ("kube-apiserver", Source::Conda("kubernetes-server")),
+    (
+        "kube-controller-manager",
+        Source::Conda("kubernetes-server"),
+    ),
+    ("kubectl", Source::Conda("kubernetes-client")),
+    ("kustomize", Source::Conda("kustomize")),
+    ("nginx", Source::Debian("nginx-light")),
+    ("openfeature-python", Source::Python),
+    ("openssl", Source::Debian("openssl")),
+    ("prometheus", Source::Unpacked),
+    (
+        "prometheus-blackbox-exporter",
+        Source::Debian("prometheus-blackbox-exporter"),
+    ),
+    ("promtool", Source::Unpacked),
+    ("setpriv", Source::Debian("util-linux")),
+    ("tc", Source::Debian("iproute2")),
+    ("unshare", Source::Debian("util-linux")),
+];
+
+#[derive(Clone, Copy)]
+pub enum Source {
+    /// `make lab` installs this package of conda-forge.
+    Conda(&'static str),
+    /// `make lab` unpacks Debian's package.
+    Unpacked,
+    /// `make lab` makes a virtual environment.
+    Python,
+    /// The user installs this package. `.ci/run` does so for those that tests need.
+    Debian(&'static str),
+}
+
+pub fn source(program: &str) -> Option<Source> {
+    let found = PROGRAMS.iter().find(|(name, _)| *name == program);
+    found.map(|(_, source)| *source)
+}
+
+/// How to get the program.
+impl fmt::Display for Source {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Source::Conda(package) => write!(
+                out,
+                "`make lab` installs it (conda-forge's {package}) if micromamba, mamba or conda is on the PATH"
+            ),
+            Source::Unpacked => out.write_str(
+                "on Debian, `make lab` unpacks it after `apt-get update`; elsewhere, put it on the PATH",
+            ),
+            Source::Python => {
+                out.write_str("`make lab` installs it if there is Python 3.10 or later, with venv")
+            }
+            Source::Debian(package) => write!(
+                out,
+                "put it on the PATH (on Debian: `apt-get install {package}`)"
+            ),
+        }
+    }
+}
