@@ -15,9 +15,8 @@ use super::{Error, Outcome};
 use crate::engine::{Environment, Tenancy};
 use crate::net::DenyList;
 use crate::objects::{self, LabelSelector};
-use crate::operator::{Client, Lease, Operator};
-use crate::results::text;
-use crate::spec::{Key, name_fault};
+use crate::operator::{Client, LeaderElector, LeaseName, Operator, Timing};
+use crate::spec::{Duration, name_fault};
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -49,6 +48,30 @@ pub(super) struct Arguments {
     /// The namespace of the Lease [default: its own]
     #[arg(long, env = "CANARYD_LEASE_NAMESPACE", value_name = "NAME", value_parser = namespace)]
     lease_namespace: Option<String>,
+    /// How long a standby waits for a Lease that is not renewed, in whole seconds
+    #[arg(
+        long,
+        env = "CANARYD_LEASE_DURATION",
+        default_value = "15s",
+        value_name = "DURATION"
+    )]
+    lease_duration: Duration,
+    /// How long the leader goes on writing without a renewal of the Lease
+    #[arg(
+        long,
+        env = "CANARYD_LEASE_RENEW_DEADLINE",
+        default_value = "10s",
+        value_name = "DURATION"
+    )]
+    lease_renew_deadline: Duration,
+    /// How often a standby reads the Lease, and a failed renewal is tried again
+    #[arg(
+        long,
+        env = "CANARYD_LEASE_RETRY_PERIOD",
+        default_value = "1s",
+        value_name = "DURATION"
+    )]
+    lease_retry_period: Duration,
     /// This replica's name in the Lease, which no other may have [default: the host's, and a random part]
     #[arg(long, env = "CANARYD_IDENTITY", value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     identity: Option<String>,
@@ -61,6 +84,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
+    let timing = arguments.lease_timing()?;
     let stop = stop_signal()?;
     let client = Arc::new(Client::new(arguments.cluster.connection()));
     let own_namespace = client.own_namespace().await?;
@@ -74,10 +98,12 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
         daemon.published.store.clone(),
         arguments.tenancy(&own_namespace, listeners),
     );
-    let lease = Lease::new(
+    let elector = LeaderElector::new(
         client.clone(),
-        arguments.lease(&own_namespace),
+        (arguments.lease_namespace.as_ref()).unwrap_or(&own_namespace),
+        &arguments.lease_name(),
         arguments.identity(),
+        timing,
     );
     let operator = Operator {
         client,
@@ -95,10 +121,10 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
         shard: arguments.selector.unwrap_or_default(),
     };
     let ended = tokio::select! {
-        ended = operator.run(&lease, || daemon.set_ready()) => ended,
+        ended = operator.run(&elector, || daemon.set_ready()) => ended,
         () = stop => Ok(()),
     };
-    lease.release().await;
+    elector.release().await;
     ended?;
     Ok(Outcome::Passed)
 }
@@ -118,22 +144,18 @@ impl Arguments {
     }
 
     /// Two shards on one Lease would leave the Canaries of one of them unrun.
-    fn lease(&self, own_namespace: &str) -> Key {
-        let selector = self.selector.clone().unwrap_or_default().to_string();
-        let share = Vec::from_iter(BTreeSet::from_iter(
-            self.namespace.iter().map(String::as_str),
-        ))
-        .join(",")
-            + &selector;
-        let name = match &self.lease_name {
-            Some(name) => name.clone(),
-            None if share.is_empty() => "canaryd".to_owned(),
-            None => format!("canaryd-{}", &text::sha256(share.as_bytes())[..8]),
-        };
-        Key::new(
-            self.lease_namespace.as_deref().unwrap_or(own_namespace),
-            &name,
-        )
+    fn lease_name(&self) -> LeaseName {
+        match &self.lease_name {
+            Some(name) => LeaseName::given(name),
+            None => {
+                LeaseName::of_shard(&self.namespace, &self.selector.clone().unwrap_or_default())
+            }
+        }
+    }
+
+    fn lease_timing(&self) -> Result<Timing, String> {
+        let (deadline, retry) = (self.lease_renew_deadline.0, self.lease_retry_period.0);
+        Ok(Timing::new(self.lease_duration.0, deadline, retry)?)
     }
 
     fn identity(&self) -> String {

@@ -119,6 +119,9 @@ pub(super) struct Cluster {
     /// The kubeconfig's context [default: its current one]
     #[arg(long, env = "CANARYD_CONTEXT", value_name = "NAME")]
     context: Option<String>,
+    /// The longest that a daemon waits to ask the API server again after a refusal or an error [default: 30s]
+    #[arg(long, env = "CANARYD_KUBE_RETRY_INTERVAL", value_name = "DURATION")]
+    kube_retry_interval: Option<crate::spec::Duration>,
 }
 
 impl Cluster {
@@ -126,6 +129,7 @@ impl Cluster {
         Connection {
             kubeconfig: self.kubeconfig.clone(),
             context: self.context.clone(),
+            retry_interval: self.kube_retry_interval.map(|interval| interval.0),
         }
     }
 }

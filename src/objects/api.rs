@@ -27,6 +27,8 @@ const PAGE_SIZE: &str = "500";
 /// The API server itself gives up on a request after a minute.
 const ANSWER_TIME: Duration = Duration::from_secs(65);
 const WATCH_OPENING_TIME: Duration = Duration::from_secs(15);
+const DEFAULT_RETRY_INTERVAL: Duration = Duration::from_secs(30);
+pub(super) const MIN_RETRY_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Connects on first use.
 pub(crate) struct Api {
@@ -43,6 +45,12 @@ impl Api {
             client: Cached::new(),
             catalog: Cached::new(),
         }
+    }
+
+    /// How often to ask for what only a person can fix. No other retry waits longer.
+    pub(crate) fn retry_interval(&self) -> Duration {
+        let interval = self.connection.retry_interval;
+        (interval.unwrap_or(DEFAULT_RETRY_INTERVAL)).max(MIN_RETRY_INTERVAL)
     }
 
     /// Ask again for each request: the client is replaced when its credentials run out.

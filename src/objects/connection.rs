@@ -1,6 +1,7 @@
 //! Finds the cluster and its credentials, as kubectl does.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
@@ -12,6 +13,8 @@ pub(crate) struct Connection {
     /// Otherwise `KUBECONFIG`, then `~/.kube/config`, then the Pod's service account.
     pub(crate) kubeconfig: Option<PathBuf>,
     pub(crate) context: Option<String>,
+    /// The longest pause before a request that failed is made again. None is the default.
+    pub(crate) retry_interval: Option<Duration>,
 }
 
 impl Connection {

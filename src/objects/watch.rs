@@ -11,6 +11,7 @@ use parking_lot::RwLock;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
+use super::api::MIN_RETRY_INTERVAL;
 use super::scope::Scope;
 use super::signal::State;
 use super::table::Table;
@@ -25,12 +26,9 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(90);
 const GRACE: Duration = Duration::from_secs(5);
 /// A session that ends sooner than this is followed by ever longer pauses.
 const STEADY: Duration = Duration::from_secs(10);
-const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 /// An API server that has just started refuses everything until it has read its roles.
 const ROLES_READ: Duration = Duration::from_secs(10);
-/// For what only a person can mend, and for kinds that cannot be watched.
-const POLL: Duration = Duration::from_secs(30);
 
 pub(super) struct Watch {
     pub(super) table: Arc<RwLock<Table>>,
@@ -68,12 +66,12 @@ impl Watch {
                 other => other,
             });
             let longest = match &outcome {
-                Ok(()) | Err(Error::Unavailable(_)) => LONGEST_PAUSE,
-                Err(_) => POLL,
+                Ok(()) | Err(Error::Unavailable(_)) => LONGEST_PAUSE.min(api.retry_interval()),
+                Err(_) => api.retry_interval(),
             };
             pause = match started.elapsed() > STEADY {
                 true => Duration::ZERO,
-                false => (pause * 2).clamp(FIRST_PAUSE, longest),
+                false => (pause * 2).clamp(MIN_RETRY_INTERVAL, longest),
             };
             if let Err(error) = outcome {
                 follower.failed(error);
@@ -114,7 +112,7 @@ impl Follower<'_> {
             self.read(events).await
         } else {
             self.set_state(State::Current);
-            sleep(POLL).await;
+            sleep(self.api.retry_interval()).await;
             Ok(())
         };
         self.last_current = Some(Instant::now());

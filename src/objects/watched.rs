@@ -174,7 +174,7 @@ impl Watched {
     async fn follow_kinds(&self, watch: &Watch) {
         // Discovery shows a new CRD a little later than the watch does.
         const SETTLING: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(3)];
-        const POLL: Duration = Duration::from_secs(15);
+        let poll = self.api.retry_interval() / 2;
         let kind = Kind::assumed("apiextensions.k8s.io/v1", "CustomResourceDefinition", false);
         let subject = Subject::Objects(Scope {
             detail: Detail::Metadata,
@@ -190,7 +190,7 @@ impl Watched {
         loop {
             let is_told = *definitions.borrow() == State::Current;
             let is_good = *watch.state.borrow() == State::Current;
-            if timeout(POLL, definitions.changed()).await.is_ok() {
+            if timeout(poll, definitions.changed()).await.is_ok() {
                 for pause in SETTLING {
                     sleep(pause).await;
                     rediscover().await;

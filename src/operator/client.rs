@@ -1,11 +1,13 @@
 //! The operator's own requests: one object at a time, each under a deadline.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use http::{Method, StatusCode};
+use k8s_openapi::api::coordination::v1::Lease;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::json;
+use tokio::time::Instant;
 
 use crate::objects::{Api, Connection};
 use crate::results::text;
@@ -74,7 +76,7 @@ pub(super) enum Request<'a> {
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub(super) enum Fault {
+pub(crate) enum Fault {
     /// The object is not as it was seen: it has been changed, made or deleted since.
     #[error("the object has changed meanwhile")]
     Outdated,
@@ -110,7 +112,11 @@ impl Client {
         Ok(client.default_namespace().to_owned())
     }
 
-    pub(super) fn allow_writes_until(&self, end: Option<Instant>) {
+    pub(super) fn retry_interval(&self) -> Duration {
+        self.api.retry_interval()
+    }
+
+    pub(super) fn set_write_deadline(&self, end: Option<Instant>) {
         *self.writes_until.lock() = end;
     }
 
@@ -187,6 +193,26 @@ impl Client {
             _ => Err(Fault::Unavailable(message())),
         }
     }
+}
+
+impl Client {
+    pub(super) async fn read_lease(&self, key: &Key) -> Result<Option<Lease>, Fault> {
+        convert(&self.send(Resource::LEASE, key, Request::Get).await?)
+    }
+
+    pub(super) async fn write_lease(&self, key: &Key, lease: &Lease) -> Result<Lease, Fault> {
+        let object = convert(lease)?;
+        let request = match lease.metadata.resource_version {
+            None => Request::Create(&object),
+            Some(_) => Request::Update(&object),
+        };
+        convert(&self.send(Resource::LEASE, key, request).await?)
+    }
+}
+
+fn convert<T: serde::de::DeserializeOwned>(object: &impl Serialize) -> Result<T, Fault> {
+    let converted = serde_json::to_value(object).and_then(serde_json::from_value);
+    converted.map_err(|error| Fault::Unavailable(format!("cannot read an object: {error}")))
 }
 
 impl Request<'_> {

@@ -20,7 +20,7 @@ mod workers;
 use std::sync::Arc;
 
 pub(crate) use client::Client;
-pub(crate) use lease::Lease;
+pub(crate) use lease::{LeaderElector, LeaseName, Timing};
 
 use crate::engine::{Environment, Health};
 use crate::objects::{LabelSelector, Objects};
@@ -57,7 +57,11 @@ struct Shared {
 impl Operator {
     /// Ends only when something has crashed. Dropping it stops every run and write.
     /// It calls `set_ready` once the store holds every Canary and this replica knows its role.
-    pub(crate) async fn run(self, lease: &Lease, set_ready: impl Fn()) -> std::io::Result<()> {
+    pub(crate) async fn run(
+        self,
+        elector: &LeaderElector,
+        set_ready: impl Fn(),
+    ) -> std::io::Result<()> {
         let sources = Sources::new(self.objects, self.namespaces);
         let shared = Arc::new(Shared {
             client: self.client,
@@ -68,8 +72,8 @@ impl Operator {
         });
         let engine = Engine::new(self.environment, self.health);
         tokio::select! {
-            ended = control(shared, engine, lease.leadership(), &self.metrics, set_ready) => ended,
-            () = lease.contend() => Ok(()),
+            ended = control(shared, engine, elector.leadership(), &self.metrics, set_ready) => ended,
+            () = elector.run() => Ok(()),
         }
     }
 }

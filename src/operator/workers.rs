@@ -19,8 +19,6 @@ const MOST_AT_ONCE: usize = 8;
 const PAUSE_AFTER_WRITE: Duration = Duration::from_millis(250);
 const LEAST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
-/// For what only a person can mend.
-const POLL: Duration = Duration::from_secs(30);
 
 /// Whether anything was written.
 pub(super) type Outcome = Result<bool, Fault>;
@@ -41,6 +39,7 @@ pub(super) fn refusal(outcome: Outcome) -> Result<Result<bool, String>, Fault> {
 #[derive(Clone)]
 pub(super) struct Workers {
     work: Arc<Work>,
+    retry_interval: Duration,
     turns: Arc<Semaphore>,
     tasks: Arc<Mutex<HashMap<Key, Task>>>,
 }
@@ -52,10 +51,12 @@ struct Task {
 
 impl Workers {
     pub(super) fn new(
+        retry_interval: Duration,
         work: impl Fn(Key) -> BoxFuture<'static, Outcome> + Send + Sync + 'static,
     ) -> Workers {
         Workers {
             work: Arc::new(work),
+            retry_interval,
             turns: Arc::new(Semaphore::new(MOST_AT_ONCE)),
             tasks: Arc::default(),
         }
@@ -69,6 +70,7 @@ impl Workers {
                 self.work.clone(),
                 self.turns.clone(),
                 poked.clone(),
+                self.retry_interval,
             );
             Task {
                 poked,
@@ -88,7 +90,13 @@ impl Workers {
     }
 }
 
-async fn keep_working(key: Key, work: Arc<Work>, turns: Arc<Semaphore>, poked: Arc<Notify>) {
+async fn keep_working(
+    key: Key,
+    work: Arc<Work>,
+    turns: Arc<Semaphore>,
+    poked: Arc<Notify>,
+    retry_interval: Duration,
+) {
     let (mut pause, mut logged) = (Duration::ZERO, None);
     poked.notified().await;
     loop {
@@ -120,9 +128,9 @@ async fn keep_working(key: Key, work: Arc<Work>, turns: Arc<Semaphore>, poked: A
             tracing::warn!(namespace = &*key.namespace, name = &*key.name, "{fault}");
             logged = Some(fault);
         }
-        sleep(pause).await;
+        sleep(pause.min(retry_interval)).await;
         if is_refused && pause == LONGEST_PAUSE {
-            timeout(POLL, poked.notified()).await.ok();
+            timeout(retry_interval, poked.notified()).await.ok();
         }
     }
 }

@@ -75,7 +75,9 @@ impl Canaries {
                 config_maps: shared.config_maps.follow(),
                 results: store.changes(),
             },
-            reporters: Workers::new(move |key| reporter.clone().report(key).boxed()),
+            reporters: Workers::new(shared.client.retry_interval(), move |key| {
+                reporter.clone().report(key).boxed()
+            }),
             own: BTreeMap::new(),
             shared,
             store,

@@ -70,6 +70,7 @@ impl Presets {
             resolved_presets: store.preset_changes(),
             resolved_plugins: store.changes(),
         };
+        let retry_interval = shared.client.retry_interval();
         let writer = Arc::new(Writer {
             shared,
             presets,
@@ -78,11 +79,12 @@ impl Presets {
             written: Mutex::default(),
         });
         let (of_plugins, of_presets) = (writer.clone(), writer.clone());
-        let preset_workers =
-            Workers::new(move |key| preset::write(of_presets.clone(), key).boxed());
+        let preset_workers = Workers::new(retry_interval, move |key| {
+            preset::write(of_presets.clone(), key).boxed()
+        });
         let presets_to_poke = preset_workers.clone();
         Presets {
-            plugin_workers: Workers::new(move |key| {
+            plugin_workers: Workers::new(retry_interval, move |key| {
                 plugin::write(of_plugins.clone(), presets_to_poke.clone(), key).boxed()
             }),
             preset_workers,
