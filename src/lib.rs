@@ -2,11 +2,11 @@
 //!
 //! This is the binary's own code. It is a library only so that the fuzzers can link it.
 
-#[allow(dead_code, reason = "the engine is about to charge it")]
+mod action;
 mod budget;
 mod check;
 mod cli;
-mod context;
+mod config;
 mod demo;
 mod diagnostic;
 mod engine;
@@ -19,9 +19,12 @@ mod net;
 mod objects;
 mod operator;
 mod publish;
+mod registry;
 mod resolve;
 mod results;
+mod schema;
 mod spec;
+mod tenancy;
 mod value;
 
 use std::io::Write;

@@ -3,7 +3,8 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use super::{BYTES_IN_A_STEP, Budget, Exceeded, QUICK_STEPS, Reservation};
+use super::{BYTES_IN_A_STEP, Budget, Exceeded, QUICK_STEPS, Reservation, copied_size};
+use crate::value::Value;
 
 /// It counts by itself, and touches the shared budget only at its start and its end.
 pub(crate) struct Allowance {
@@ -80,6 +81,19 @@ impl Allowance {
     /// Pays for reading or writing this many bytes.
     pub(crate) fn scan(&self, bytes: usize) -> Result<(), Exceeded> {
         self.spend(1 + bytes / BYTES_IN_A_STEP)
+    }
+
+    /// Pays for walking all of `value`, and gives the size of a copy.
+    pub(crate) fn weigh(&self, value: &Value) -> Result<usize, Exceeded> {
+        // Walking is quicker than writing, since most of a large value is text.
+        const BYTES: usize = 4 * BYTES_IN_A_STEP;
+        let (most, limit) = self.bytes_left();
+        let size = copied_size(value, most.min(self.steps_left().0.saturating_mul(BYTES)));
+        self.spend(1 + size / BYTES)?;
+        if size > most {
+            return Err(limit.clone());
+        }
+        Ok(size)
     }
 
     /// Counts memory that outlives the computation.

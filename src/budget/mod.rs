@@ -7,6 +7,7 @@
 
 mod allowance;
 mod namespace;
+mod size;
 #[cfg(test)]
 mod tests;
 
@@ -19,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use allowance::Allowance;
 pub(crate) use namespace::NamespaceBudget;
+pub(crate) use size::{copied_size, owned_size};
 
 use crate::spec::{Duration, Size};
 
@@ -138,6 +140,10 @@ impl Budget {
             budget: self.clone(),
             bytes,
         }
+    }
+
+    pub(crate) fn is_shared(&self) -> bool {
+        self.namespace.is_some()
     }
 
     /// How much more may be reserved, and the limit that decides it.

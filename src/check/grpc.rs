@@ -9,66 +9,119 @@ use http::{HeaderMap, Request, Response, StatusCode};
 use http_body_util::Full;
 use percent_encoding::percent_decode;
 use prost::Message;
+use schemars::JsonSchema;
+use serde::Deserialize;
 use tonic::Code;
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::{HealthCheckRequest, HealthCheckResponse};
 
-use super::{Literal, unusable};
-use crate::context::Context;
+use crate::action::{
+    Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
+};
 use crate::net::http::{Body, send};
 use crate::net::tls::Settings;
 use crate::net::{Address, Dial, Stream, excerpt};
-use crate::results::{Failure, Findings, Phase, Reason};
-use crate::spec::{self, Size};
+use crate::results::{
+    ADDRESS, CERTIFICATE, DURATION, Failure, Field, Findings, Phase, Reason, Type,
+};
+use crate::spec::{Addresses, Duration, IpFamily, Size, TlsOptions};
+use crate::value::Value;
 
 const LONGEST_ANSWER: Size = Size(64 << 10);
 
-pub(super) async fn run(
-    spec: &spec::Grpc,
-    context: &Context<'_>,
-    found: &mut Findings,
-) -> Result<(), Failure> {
-    let dial = dial(spec)?;
-    let (host, request) = (dial.to.host.clone(), request(spec, &dial.to)?);
-    let dial = dial.pinned(context.pinned);
-    let (stream, address) = context.net.connect(&dial, &mut found.phases).await?;
-    found.set("address", address.to_string());
-    let (mut stream, mut lasting): (Stream, _) = (Box::new(stream), Ok(()));
-    if let Some(options) = &spec.tls {
-        let settings = Settings {
-            alpn: &[b"h2"],
-            valid_for: spec.expect.valid_for,
-            ..Settings::from(options)
-        };
-        let secured = context.net.secure(stream, &host, &settings, found).await?;
-        (stream, lasting) = (secured.stream, secured.lasting);
-    }
-    found.phases.enter(Phase::Wait);
-    let response = send(stream, true, request).await?;
-    found.phases.enter(Phase::Transfer);
-    let status = serving_status(response, &spec.service).await?;
-    found.set("status", status.as_str_name());
-    judge(status, &spec.service).and(lasting)
+/// Asks a gRPC server's standard health service.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Grpc {
+    /// `host:port`. With `tls`, the port is 443 by default.
+    address: String,
+    /// `any`: one address that connects is enough. `all`: one result for each address.
+    #[serde(default)]
+    addresses: Addresses,
+    /// Use only addresses of this family.
+    ip_family: Option<IpFamily>,
+    /// The service to ask about, such as `shop.Cart`. Default: the server as a whole.
+    #[serde(default)]
+    service: String,
+    /// How to set up TLS; `{}` takes the defaults. Without it the connection is plaintext.
+    tls: Option<TlsOptions>,
+    /// What the call must give, beside SERVING.
+    #[serde(default)]
+    expect: GrpcExpect,
 }
 
-pub(super) fn dial(spec: &spec::Grpc) -> Result<Dial, Failure> {
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct GrpcExpect {
+    /// The certificate chain must stay valid this much longer. It needs `tls`.
+    valid_for: Option<Duration>,
+    /// A slower answer fails with `slow`.
+    max_duration: Option<Duration>,
+}
+
+result_fields! {
+    [DURATION, ADDRESS, CERTIFICATE]
+    STATUS = Field::new("status", Type::Text).public().reported();
+}
+
+impl Action for Grpc {
+    const NAME: &str = "grpc";
+    const FAMILY: Family = Family::Check;
+    const DIALS: bool = true;
+    const RESULT: &[&Field] = RESULT;
+    const ROLES: &[(&str, Role)] = &[("address", Role::Host), ("tls", Role::Local)];
+
+    fn validate(fields: &mut Literal<'_>) {
+        let port = fields.value.get("tls").map(|_| 443);
+        fields.parse("address", |address| Address::parse(address, port));
+        fields.within("tls").tls_options();
+        if port.is_none() && fields.value["expect"].get("validFor").is_some() {
+            let why = "a plaintext connection has no certificate: add `tls: {}`";
+            fields.within("expect").refuse("validFor", why);
+        }
+    }
+
+    fn target(shown: &Value, _: &str) -> Option<String> {
+        target::text(&shown["address"])
+    }
+
+    fn policy(&self) -> Policy {
+        Policy::of_network_check(self.expect.max_duration, self.addresses, || dial(self))
+    }
+
+    async fn run(&self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
+        let dial = dial(self)?;
+        let (host, request) = (dial.to.host.clone(), request(self, &dial.to)?);
+        let dial = dial.pinned(context.pinned);
+        let (stream, address) = context.net.connect(&dial, &mut found.phases).await?;
+        found.set(ADDRESS, address.to_string());
+        let (mut stream, mut lasting): (Stream, _) = (Box::new(stream), Ok(()));
+        if let Some(options) = &self.tls {
+            let settings = Settings {
+                alpn: &[b"h2"],
+                valid_for: self.expect.valid_for,
+                ..Settings::from(options)
+            };
+            let secured = context.net.secure(stream, &host, &settings, found).await?;
+            (stream, lasting) = (secured.stream, secured.lasting);
+        }
+        found.phases.enter(Phase::Wait);
+        let response = send(stream, true, request).await?;
+        found.phases.enter(Phase::Transfer);
+        let status = serving_status(response, &self.service).await?;
+        found.set(STATUS, status.as_str_name());
+        judge(status, &self.service).and(lasting)
+    }
+}
+
+fn dial(spec: &Grpc) -> Result<Dial, Failure> {
     Ok(Dial {
         to: Address::parse(&spec.address, spec.tls.as_ref().map(|_| 443)).map_err(unusable)?,
         family: spec.ip_family,
     })
 }
 
-pub(super) fn validate(fields: &mut Literal<'_>) {
-    let port = fields.value.get("tls").map(|_| 443);
-    fields.parse("address", |address| Address::parse(address, port));
-    fields.within("tls").tls_options();
-    if port.is_none() && fields.value["expect"].get("validFor").is_some() {
-        let why = "a plaintext connection has no certificate: add `tls: {}`";
-        fields.within("expect").refuse("validFor", why);
-    }
-}
-
-fn request(spec: &spec::Grpc, to: &Address) -> Result<Request<Full<Bytes>>, Failure> {
+fn request(spec: &Grpc, to: &Address) -> Result<Request<Full<Bytes>>, Failure> {
     let service = spec.service.clone();
     let message = HealthCheckRequest { service }.encode_to_vec();
     let mut body = vec![0];

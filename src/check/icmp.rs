@@ -2,37 +2,97 @@
 
 use std::num::NonZeroU8;
 
-use tokio::time::Instant;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::{Literal, unusable};
-use crate::context::Context;
+use crate::action::{
+    Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
+};
 use crate::net::icmp::Echoes;
 use crate::net::{Address, Dial, Host};
-use crate::results::{Failure, Findings, Reason};
-use crate::spec::{self, Share};
+use crate::results::{ADDRESS, DURATION, Failure, Field, Findings, Reason, Type};
+use crate::spec::{Addresses, Duration, IpFamily, Share};
+use crate::value::Value;
 
-pub(super) async fn run(
-    spec: &spec::Icmp,
-    context: &Context<'_>,
-    found: &mut Findings,
-) -> Result<(), Failure> {
-    // Loss is told as such, just ahead of the timeout.
-    let give_up = Instant::now() + context.timeout.mul_f32(0.9);
-    let count = spec.count.map_or(1, NonZeroU8::get);
-    let dial = dial(spec)?.pinned(context.pinned);
-    let echoes = (context.net.ping(&dial, count, give_up, &mut found.phases)).await;
-    let echoes = echoes.inspect_err(|failure| {
-        if matches!(failure.reason, Reason::Timeout | Reason::Connect) {
-            found.set("loss", 1.0);
-        }
-    })?;
-    found.set("address", echoes.from.to_string());
-    found.set("loss", f64::from(echoes.lost) / f64::from(count));
-    judge(
-        &echoes,
-        count,
-        spec.expect.max_loss.unwrap_or(Share::Count(0)),
-    )
+/// Pings a host.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Icmp {
+    /// A name or an IP address, with no port.
+    address: String,
+    /// `any`: one address that answers is enough. `all`: one result for each address.
+    #[serde(default)]
+    addresses: Addresses,
+    /// Use only addresses of this family.
+    ip_family: Option<IpFamily>,
+    /// How many echo requests to send. Default 1.
+    count: Option<NonZeroU8>,
+    /// What the replies must be.
+    #[serde(default)]
+    expect: IcmpExpect,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct IcmpExpect {
+    /// The requests that may go unanswered: a count, or a percentage such as `20%`. Default 0.
+    /// A check with no reply at all always fails.
+    max_loss: Option<Share>,
+    /// A longer mean round trip fails with `slow`.
+    max_duration: Option<Duration>,
+}
+
+result_fields! {
+    [DURATION, ADDRESS]
+    LOSS = Field::new("loss", Type::Number).public().reported();
+}
+
+impl Action for Icmp {
+    const NAME: &str = "icmp";
+    const FAMILY: Family = Family::Check;
+    const DIALS: bool = true;
+    const RESULT: &[&Field] = RESULT;
+    const ROLES: &[(&str, Role)] = &[("address", Role::Host)];
+
+    fn validate(fields: &mut Literal<'_>) {
+        fields.parse("address", host);
+        let count = fields.value["count"].as_i64().unwrap_or(1);
+        // `maxLoss: 20` is a count, and would let through far more than the 20% that was meant.
+        (fields.within("expect")).parse("maxLoss", |written| match written.trim().parse::<i64>() {
+        Ok(most) if most >= count.max(1) => Err(format!(
+            "{most} lost pings are not fewer than the {count} sent: for a percentage, write {most}%"
+        )),
+        _ => Ok(()),
+    });
+    }
+
+    fn target(shown: &Value, _: &str) -> Option<String> {
+        target::text(&shown["address"])
+    }
+
+    fn policy(&self) -> Policy {
+        Policy::of_network_check(self.expect.max_duration, self.addresses, || dial(self))
+    }
+
+    async fn run(&self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
+        // Loss is told as such, just ahead of the timeout.
+        let give_up = context.deadline.almost_due();
+        let count = self.count.map_or(1, NonZeroU8::get);
+        let dial = dial(self)?.pinned(context.pinned);
+        let echoes = (context.net.ping(&dial, count, give_up, &mut found.phases)).await;
+        let echoes = echoes.inspect_err(|failure| {
+            if matches!(failure.reason, Reason::Timeout | Reason::Connect) {
+                found.set(LOSS, 1.0);
+            }
+        })?;
+        found.set(ADDRESS, echoes.from.to_string());
+        found.set(LOSS, f64::from(echoes.lost) / f64::from(count));
+        judge(
+            &echoes,
+            count,
+            self.expect.max_loss.unwrap_or(Share::Count(0)),
+        )
+    }
 }
 
 fn judge(echoes: &Echoes, count: u8, most: Share) -> Result<(), Failure> {
@@ -49,24 +109,12 @@ fn judge(echoes: &Echoes, count: u8, most: Share) -> Result<(), Failure> {
     Err(Failure::new(Reason::Timeout, message))
 }
 
-pub(super) fn dial(spec: &spec::Icmp) -> Result<Dial, Failure> {
+fn dial(spec: &Icmp) -> Result<Dial, Failure> {
     let host = host(&spec.address).map_err(unusable)?;
     Ok(Dial {
         to: Address { host, port: 0 },
         family: spec.ip_family,
     })
-}
-
-pub(super) fn validate(fields: &mut Literal<'_>) {
-    fields.parse("address", host);
-    let count = fields.value["count"].as_i64().unwrap_or(1);
-    // `maxLoss: 20` is a count, and would let through far more than the 20% that was meant.
-    (fields.within("expect")).parse("maxLoss", |written| match written.trim().parse::<i64>() {
-        Ok(most) if most >= count.max(1) => Err(format!(
-            "{most} lost pings are not fewer than the {count} sent: for a percentage, write {most}%"
-        )),
-        _ => Ok(()),
-    });
 }
 
 fn host(address: &str) -> Result<Host, String> {

@@ -5,69 +5,138 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use schemars::JsonSchema;
+use serde::Deserialize;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Literal, unusable};
-use crate::context::Context;
+use crate::action::{
+    Action, Context, Family, Literal, Need, Policy, Role, result_fields, target, unusable,
+};
 use crate::net::{Address, Dial, broken, excerpt};
-use crate::results::{Failure, Findings, Phase, Reason};
-use crate::spec::{self, Size};
+use crate::results::{ADDRESS, DURATION, Failure, Field, Findings, Phase, Reason, Type};
+use crate::spec::{self, Addresses, IpFamily, Size};
+use crate::value::Value;
 
 const LONGEST_REPLY: Size = Size(1 << 20);
 /// With nothing to look for, a reply is taken to be whole after this much silence.
 const SILENCE: Duration = Duration::from_millis(100);
 
-pub(super) async fn run(
-    spec: &spec::Tcp,
-    context: &Context<'_>,
-    found: &mut Findings,
-) -> Result<(), Failure> {
-    // A wrong reply on a connection that stays open is told as such, just ahead of the timeout.
-    let give_up = Instant::now() + context.timeout.mul_f32(0.9);
-    let payload = match (&spec.send, &spec.send_base64) {
-        (_, Some(encoded)) => Cow::Owned(decode(encoded).map_err(unusable)?),
-        (text, None) => text.as_deref().unwrap_or_default().as_bytes().into(),
-    };
-    let dial = dial(spec)?.pinned(context.pinned);
-    let (mut stream, address) = context.net.connect(&dial, &mut found.phases).await?;
-    found.set("address", address.to_string());
-    found.phases.enter(Phase::Wait);
-    let sent = stream.write_all(&payload).await;
-    sent.map_err(|error| broken(&error))?;
-    let wanted = spec.expect.contains.as_deref();
-    if wanted.is_none() && !context.wants.body {
-        return Ok(());
+/// Opens a TCP connection, and may send bytes and read a reply.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Tcp {
+    /// `host:port`
+    address: String,
+    /// `any`: one address that connects is enough. `all`: one result for each address.
+    #[serde(default)]
+    addresses: Addresses,
+    /// Use only addresses of this family.
+    ip_family: Option<IpFamily>,
+    /// Text to send, exactly: no line break is added.
+    send: Option<String>,
+    /// Bytes to send, as base64.
+    send_base64: Option<String>,
+    /// What the reply must be.
+    #[serde(default)]
+    expect: TcpExpect,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct TcpExpect {
+    /// The reply is read until it holds this text.
+    contains: Option<String>,
+    /// A slower exchange fails with `slow`.
+    max_duration: Option<spec::Duration>,
+}
+
+result_fields! {
+    [DURATION, ADDRESS]
+    REPLY = Field::new("reply", Type::Text).on_demand();
+}
+
+impl Action for Tcp {
+    const NAME: &str = "tcp";
+    const FAMILY: Family = Family::Check;
+    const DIALS: bool = true;
+    const RESULT: &[&Field] = RESULT;
+    const ROLES: &[(&str, Role)] = &[("address", Role::Host)];
+
+    fn validate(fields: &mut Literal<'_>) {
+        fields.parse("address", |address| Address::parse(address, None));
+        fields.at_most_one(&["send", "sendBase64"]);
+        fields.parse("sendBase64", decode);
     }
-    let reply = read_reply(&mut stream, wanted, give_up).await?;
-    let reply = String::from_utf8_lossy(&reply);
-    found.set("reply", &*reply);
-    match wanted {
-        Some(wanted) if !reply.contains(wanted) => {
-            let message = format!("the reply does not contain {wanted:?}");
-            Err(Failure::new(Reason::Body, message).quoting(format!(", found {}", excerpt(&reply))))
+
+    fn target(shown: &Value, _: &str) -> Option<String> {
+        target::text(&shown["address"])
+    }
+
+    fn policy(&self) -> Policy {
+        Policy::of_network_check(self.expect.max_duration, self.addresses, || dial(self))
+    }
+
+    async fn run(&self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
+        // A wrong reply on a connection that stays open is told as such, just ahead of the timeout.
+        let give_up = context.deadline.almost_due();
+        let payload = match (&self.send, &self.send_base64) {
+            (_, Some(encoded)) => Cow::Owned(decode(encoded).map_err(unusable)?),
+            (text, None) => text.as_deref().unwrap_or_default().as_bytes().into(),
+        };
+        let dial = dial(self)?.pinned(context.pinned);
+        let (mut stream, address) = context.net.connect(&dial, &mut found.phases).await?;
+        found.set(ADDRESS, address.to_string());
+        found.phases.enter(Phase::Wait);
+        let sent = stream.write_all(&payload).await;
+        sent.map_err(|error| broken(&error))?;
+        let wanted = self.expect.contains.as_deref();
+        match (wanted, context.demand.need(REPLY)) {
+            (None, Need::None) => return Ok(()),
+            (None, Need::ByOthers) => {
+                let reply = reply_for_others(&mut stream, give_up, found).await;
+                found.set(REPLY, reply);
+                return Ok(());
+            }
+            _ => {}
         }
-        _ => Ok(()),
+        let reply = read_reply(&mut stream, wanted, give_up).await?;
+        let reply = String::from_utf8_lossy(&reply);
+        found.set(REPLY, &*reply);
+        match wanted {
+            Some(wanted) if !reply.contains(wanted) => {
+                let message = format!("the reply does not contain {wanted:?}");
+                Err(Failure::new(Reason::Body, message)
+                    .quoting(format!(", found {}", excerpt(&reply))))
+            }
+            _ => Ok(()),
+        }
     }
 }
 
-pub(super) fn dial(spec: &spec::Tcp) -> Result<Dial, Failure> {
+fn dial(spec: &Tcp) -> Result<Dial, Failure> {
     Ok(Dial {
         to: Address::parse(&spec.address, None).map_err(unusable)?,
         family: spec.ip_family,
     })
 }
 
-pub(super) fn validate(fields: &mut Literal<'_>) {
-    fields.parse("address", |address| Address::parse(address, None));
-    fields.at_most_one(&["send", "sendBase64"]);
-    fields.parse("sendBase64", decode);
-}
-
 fn decode(encoded: &str) -> Result<Vec<u8>, String> {
     let bytes = BASE64_STANDARD.decode(encoded.split_whitespace().collect::<String>());
     bytes.map_err(|_| "sendBase64 is not base64".into())
+}
+
+/// The wait is no part of this check's duration, and a missing reply fails only its readers.
+async fn reply_for_others(stream: &mut TcpStream, give_up: Instant, found: &mut Findings) -> Value {
+    found.phases.enter(Phase::Wait);
+    let reply = timeout_at(give_up, read_reply(stream, None, give_up)).await;
+    found.phases.discount();
+    match reply {
+        Ok(Ok(reply)) => String::from_utf8_lossy(&reply).as_ref().into(),
+        Ok(Err(failure)) => Value::unreadable(&failure.message),
+        Err(_) => Value::unreadable("no whole reply came within the timeout"),
+    }
 }
 
 async fn read_reply(

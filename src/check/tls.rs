@@ -2,48 +2,123 @@
 
 use std::time::{Duration, Instant};
 
+use schemars::JsonSchema;
+use serde::Deserialize;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::{Literal, unusable};
-use crate::context::Context;
+use crate::action::{
+    Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
+};
 use crate::net::tls::{Secured, Settings};
 use crate::net::{self, Address, Dial, start_tls};
-use crate::results::{Failure, Findings, Phase, Reason};
-use crate::spec::{self, TlsVersion};
+use crate::results::{
+    ADDRESS, CERTIFICATE, DURATION, Failure, Field, Findings, Phase, Reason, Type,
+};
+use crate::spec::{self, Addresses, IpFamily, StartTls, TlsVersion};
+use crate::value::Value;
 
-pub(super) async fn run(
-    spec: &spec::Tls,
-    context: &Context<'_>,
-    found: &mut Findings,
-) -> Result<(), Failure> {
-    let dial = dial(spec)?;
-    let host = dial.to.host.clone();
-    let dial = dial.pinned(context.pinned);
-    let (mut stream, address) = context.net.connect(&dial, &mut found.phases).await?;
-    found.set("address", address.to_string());
-    if let Some(protocol) = spec.start_tls {
-        found.phases.enter(Phase::Wait);
-        start_tls::negotiate(protocol, &mut stream).await?;
-    }
-    let (settings, started) = (settings(spec), Instant::now());
-    let secured = (context.net).secure(Box::new(stream), &host, &settings, found);
-    let mut secured = secured.await?;
-    found.set("version", secured.version.name());
-    found.set("cipher", secured.cipher.replace("TLS13_", "TLS_"));
-    close(&mut secured, started.elapsed()).await?;
-    if let Some(least) = spec
-        .expect
-        .min_version
-        .filter(|least| secured.version < *least)
-    {
-        let (agreed, least) = (secured.version.name(), least.name());
-        let message = format!("the server chose TLS {agreed}, expected at least {least}");
-        return Err(Failure::new(Reason::Tls, message));
-    }
-    secured.lasting
+/// Makes a TLS handshake and judges the certificate.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Tls {
+    /// `host[:port]`. The port is 443 by default, or the usual one of the `startTls` protocol.
+    address: String,
+    /// `any`: one address that connects is enough. `all`: one result for each address.
+    #[serde(default)]
+    addresses: Addresses,
+    /// Use only addresses of this family.
+    ip_family: Option<IpFamily>,
+    /// PEM roots to trust, in place of the system's and `--ca-file`.
+    ca: Option<String>,
+    /// A PEM client certificate, followed by its intermediates.
+    cert: Option<String>,
+    /// The PEM private key of `cert`.
+    key: Option<String>,
+    /// The name to ask for and to verify. Default: the host.
+    server_name: Option<String>,
+    /// Accept any certificate. Its dates are still reported, and `validFor` still judges them.
+    #[serde(default)]
+    insecure: bool,
+    /// The protocol that begins in plain text and is then upgraded.
+    start_tls: Option<StartTls>,
+    /// What the handshake must give.
+    #[serde(default)]
+    expect: TlsExpect,
 }
 
-pub(super) fn dial(spec: &spec::Tls) -> Result<Dial, Failure> {
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct TlsExpect {
+    /// The certificate chain must stay valid this much longer.
+    valid_for: Option<spec::Duration>,
+    /// The server must agree on this version or a later one.
+    min_version: Option<TlsVersion>,
+    /// A slower handshake fails with `slow`.
+    max_duration: Option<spec::Duration>,
+}
+
+result_fields! {
+    [DURATION, ADDRESS, CERTIFICATE]
+    VERSION = Field::new("version", Type::Text).public().reported();
+    CIPHER = Field::new("cipher", Type::Text).public().reported();
+}
+
+impl Action for Tls {
+    const NAME: &str = "tls";
+    const FAMILY: Family = Family::Check;
+    const DIALS: bool = true;
+    const RESULT: &[&Field] = RESULT;
+    const ROLES: &[(&str, Role)] = &[
+        ("address", Role::Host),
+        ("serverName", Role::Location),
+        ("ca", Role::Local),
+        ("cert", Role::Local),
+        ("key", Role::Local),
+    ];
+
+    fn validate(fields: &mut Literal<'_>) {
+        fields.parse("address", |address| Address::parse(address, Some(443)));
+        fields.tls_options();
+    }
+
+    fn target(shown: &Value, _: &str) -> Option<String> {
+        target::text(&shown["address"])
+    }
+
+    fn policy(&self) -> Policy {
+        Policy::of_network_check(self.expect.max_duration, self.addresses, || dial(self))
+    }
+
+    async fn run(&self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
+        let dial = dial(self)?;
+        let host = dial.to.host.clone();
+        let dial = dial.pinned(context.pinned);
+        let (mut stream, address) = context.net.connect(&dial, &mut found.phases).await?;
+        found.set(ADDRESS, address.to_string());
+        if let Some(protocol) = self.start_tls {
+            found.phases.enter(Phase::Wait);
+            start_tls::negotiate(protocol, &mut stream).await?;
+        }
+        let (settings, started) = (settings(self), Instant::now());
+        let secured = (context.net).secure(Box::new(stream), &host, &settings, found);
+        let mut secured = secured.await?;
+        found.set(VERSION, secured.version.name());
+        found.set(CIPHER, secured.cipher.replace("TLS13_", "TLS_"));
+        close(&mut secured, started.elapsed()).await?;
+        if let Some(least) = self
+            .expect
+            .min_version
+            .filter(|least| secured.version < *least)
+        {
+            let (agreed, least) = (secured.version.name(), least.name());
+            let message = format!("the server chose TLS {agreed}, expected at least {least}");
+            return Err(Failure::new(Reason::Tls, message));
+        }
+        secured.lasting
+    }
+}
+
+fn dial(spec: &Tls) -> Result<Dial, Failure> {
     let port = spec.start_tls.map_or(443, start_tls::usual_port);
     Ok(Dial {
         to: Address::parse(&spec.address, Some(port)).map_err(unusable)?,
@@ -51,12 +126,7 @@ pub(super) fn dial(spec: &spec::Tls) -> Result<Dial, Failure> {
     })
 }
 
-pub(super) fn validate(fields: &mut Literal<'_>) {
-    fields.parse("address", |address| Address::parse(address, Some(443)));
-    fields.tls_options();
-}
-
-fn settings(spec: &spec::Tls) -> Settings<'_> {
+fn settings(spec: &Tls) -> Settings<'_> {
     Settings {
         ca: spec.ca.as_deref(),
         cert: spec.cert.as_deref(),

@@ -8,7 +8,8 @@ use serde_saphyr::FlowSeq;
 
 use super::{Error, Outcome, output, validate};
 use crate::load::{self, Document};
-use crate::spec::{Kind, schema::MANAGED_METADATA};
+use crate::schema::MANAGED_METADATA;
+use crate::spec::Kind;
 use crate::value::Value;
 
 /// The order in which a person writes fields. `*` stands for all others, in alphabetical order.

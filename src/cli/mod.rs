@@ -5,6 +5,7 @@ mod daemon;
 mod demo;
 mod feature_flags;
 mod import;
+mod limits;
 mod operator;
 mod options;
 mod output;
@@ -104,7 +105,7 @@ impl Command {
             Command::Render(arguments) => render::run(arguments, common).await,
             Command::Import(arguments) => import::run(&arguments),
             Command::Demo(arguments) => demo::run(arguments, common).await,
-            Command::Schema => print(format!("{:#}\n", crate::spec::schema()).as_bytes()),
+            Command::Schema => print(format!("{:#}\n", crate::schema::schema()).as_bytes()),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "canaryd", &mut script);

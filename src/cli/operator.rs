@@ -10,13 +10,15 @@ use ipnet::IpNet;
 
 use super::daemon::{Daemon, Protection, stop_signal};
 use super::feature_flags::FeatureFlags;
+use super::limits::NamespaceLimits;
 use super::options::{Cluster, Common};
 use super::{Error, Outcome};
-use crate::engine::{Environment, Tenancy};
+use crate::engine::Environment;
 use crate::net::DenyList;
 use crate::objects::{self, LabelSelector};
 use crate::operator::{Client, LeaderElector, LeaseName, Operator, Timing};
 use crate::spec::{Duration, name_fault};
+use crate::tenancy::Tenancy;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -76,6 +78,8 @@ pub(super) struct Arguments {
     #[arg(long, env = "CANARYD_IDENTITY", value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     identity: Option<String>,
     #[command(flatten)]
+    namespace_limits: NamespaceLimits,
+    #[command(flatten)]
     protection: Protection,
     #[command(flatten)]
     flags: FeatureFlags,
@@ -107,13 +111,7 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
     );
     let operator = Operator {
         client,
-        environment: Environment::new(
-            net,
-            objects.clone(),
-            store,
-            Some(tenancy),
-            common.base_domain.clone(),
-        ),
+        environment: Environment::new(net, objects.clone(), store, tenancy, common.settings()),
         objects,
         health: daemon.health.clone(),
         metrics: daemon.published.metrics.clone(),
@@ -137,10 +135,8 @@ impl Arguments {
         }
         tracing::info!(namespaces = ?trusted_namespaces, "trusting");
         let ranges = self.deny_network.iter().flat_map(|ranges| ranges.0.clone());
-        Tenancy {
-            trusted_namespaces,
-            deny: Arc::new(DenyList::new(ranges.collect(), listeners)),
-        }
+        let deny = Arc::new(DenyList::new(ranges.collect(), listeners));
+        Tenancy::new(trusted_namespaces, deny, self.namespace_limits.limits())
     }
 
     /// Two shards on one Lease would leave the Canaries of one of them unrun.

@@ -10,6 +10,8 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::Error;
+use super::limits::RunLimits;
+use crate::engine::Settings;
 use crate::net::{self, Net};
 use crate::objects::{self, Connection, Manifests};
 use crate::spec::NameServer;
@@ -36,7 +38,9 @@ pub(super) struct Common {
         env = "CANARYD_BASE_DOMAIN",
         value_name = "DOMAIN"
     )]
-    pub(super) base_domain: Option<String>,
+    base_domain: Option<String>,
+    #[command(flatten)]
+    run_limits: RunLimits,
     /// The least severe messages to log
     #[arg(
         long,
@@ -96,6 +100,14 @@ impl Common {
             .with(layer)
             .with(filter)
             .init();
+    }
+
+    pub(super) fn settings(&self) -> Settings {
+        Settings {
+            base_domain: self.base_domain.clone(),
+            run_limits: self.run_limits.limits(),
+            descriptors: rlimit::increase_nofile_limit(u64::MAX).unwrap_or(1024),
+        }
     }
 
     pub(super) fn net(&self) -> Result<Net, Error> {

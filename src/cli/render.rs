@@ -11,6 +11,7 @@ use crate::diagnostic::suggestion;
 use crate::engine::{Environment, resolve_once};
 use crate::objects;
 use crate::results::{Failure, PluginState, Plugins};
+use crate::tenancy::Tenancy;
 use crate::value::{Value, yaml};
 
 #[derive(Args)]
@@ -55,8 +56,14 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
         Some(manifests) => manifests,
         None => objects::listed(arguments.source.cluster.connection()),
     };
-    let (net, domain) = (common.net()?, common.base_domain.clone());
-    let environment = Environment::new(net, objects, Default::default(), None, domain);
+    let (net, settings) = (common.net()?, common.settings());
+    let environment = Environment::new(
+        net,
+        objects,
+        Default::default(),
+        Tenancy::default(),
+        settings,
+    );
     resolve_once(&catalog, &environment, arguments.run_canaries).await;
 
     let plugins = &environment.store.plugins;

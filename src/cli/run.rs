@@ -16,6 +16,7 @@ use crate::objects::{self, Objects};
 use crate::publish::{junit, report, table};
 use crate::results::{Failure, State, Store};
 use crate::spec::{self, Key};
+use crate::tenancy::Tenancy;
 
 const PAUSE_BETWEEN_ROUNDS: Duration = Duration::from_secs(2);
 
@@ -133,8 +134,8 @@ pub(super) async fn results(arguments: &Arguments, common: &Common) -> Result<Ro
             net.clone(),
             objects,
             store.clone(),
-            None,
-            common.base_domain.clone(),
+            Tenancy::default(),
+            common.settings(),
         );
         let once = Once {
             canaries: &chosen,

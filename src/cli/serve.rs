@@ -18,6 +18,7 @@ use crate::engine::{Environment, Scheduler};
 use crate::load::Document;
 use crate::objects::{self, Manifests, Objects};
 use crate::publish::flags::Start;
+use crate::tenancy::Tenancy;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -96,8 +97,8 @@ impl Serving {
             net,
             objects,
             daemon.published.store.clone(),
-            None,
-            common.base_domain.clone(),
+            Tenancy::default(),
+            common.settings(),
         );
         let mut scheduler = Scheduler::new(environment, daemon.health.clone());
         scheduler.apply(&catalog, &BTreeMap::new()).await;

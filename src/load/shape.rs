@@ -6,7 +6,10 @@ use std::sync::LazyLock;
 
 use serde_json::Value as Json;
 
-use crate::spec::{self, ACTION_TYPES, Kind};
+use crate::check::http::StatusRange;
+use crate::registry::ACTIONS;
+use crate::schema;
+use crate::spec::{self, Kind};
 
 pub(super) enum Shape {
     Any,
@@ -54,7 +57,7 @@ static FORMATS: &[Format] = &[
     Format::of::<spec::Schedule>("schedule", "a schedule"),
     Format::of::<spec::Share>("share", "a count or percentage").without_templates(),
     Format::of::<spec::Size>("size", "a size").without_templates(),
-    Format::of::<spec::StatusRange>("status", "a status code or class"),
+    Format::of::<StatusRange>("status", "a status code or class"),
     Format::of::<spec::Zone>("time-zone", "a time zone"),
 ];
 
@@ -83,7 +86,7 @@ impl Format {
 impl Shape {
     pub(super) fn of(kind: Kind) -> &'static Shape {
         static SHAPES: LazyLock<Vec<Shape>> = LazyLock::new(|| {
-            let schemas = Kind::ALL.iter().copied().map(spec::schema::document);
+            let schemas = Kind::ALL.iter().copied().map(schema::document);
             schemas.map(|schema| Shape::new(&schema)).collect()
         });
         &SHAPES[kind as usize]
@@ -104,14 +107,14 @@ impl Shape {
     }
 
     fn new(schema: &Json) -> Shape {
-        let schema = spec::schema::without_null(schema);
-        if let Some(choices) = spec::schema::choices(schema) {
+        let schema = schema::without_null(schema);
+        if let Some(choices) = schema::choices(schema) {
             return Shape::Choice(choices.into_iter().map(String::from).collect());
         }
         if let Some(format) = Format::named_by(schema) {
             return Shape::Formatted(format);
         }
-        match spec::schema::types(schema)[..] {
+        match schema::types(schema)[..] {
             ["boolean"] => Shape::Boolean,
             [name @ ("integer" | "number")] => Shape::Number(Number::new(schema, name)),
             ["string", ..] | [_, "string"] => Shape::Text,
@@ -147,7 +150,7 @@ impl Fields {
     fn new(schema: &Json) -> Fields {
         let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
         let properties = &schema["properties"];
-        let actions = || ACTION_TYPES.iter().map(|action| &action.name);
+        let actions = || ACTIONS.iter().map(|action| action.name);
         let is_step = actions().all(|action| properties.get(action).is_some());
         let known = (properties.as_object().into_iter().flatten()).map(|(name, schema)| {
             let field = Field {
@@ -170,7 +173,7 @@ mod tests {
     use super::*;
 
     fn check_formats(schema: &Json) {
-        if schema["format"].is_string() && spec::schema::types(schema).contains(&"string") {
+        if schema["format"].is_string() && schema::types(schema).contains(&"string") {
             assert!(Format::named_by(schema).is_some(), "FORMATS lacks {schema}");
         }
         match schema {
@@ -183,7 +186,7 @@ mod tests {
     #[test]
     fn every_format_has_its_parser() {
         for kind in Kind::ALL {
-            check_formats(&kind.spec_schema());
+            check_formats(&schema::of_spec(*kind));
         }
     }
 }

@@ -4,59 +4,130 @@ use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr};
 
 use hickory_resolver::proto::rr::{self, Name, RData, Record};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use crate::check::Literal;
-use crate::context::Context;
-use crate::diagnostic::{Diagnostics, Path};
+use crate::action::{
+    Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
+};
 use crate::net::dns::{self, Question, Resolver, name_text};
 use crate::net::{Address, Host, Net};
-use crate::results::{Failure, Findings, Phase, Reason};
-use crate::spec::{self, Addresses, NameServer, RecordType};
+use crate::results::{Failure, Field, Findings, Phase, Reason, Type};
+use crate::spec::{Addresses, Duration, NameServer};
 use crate::value::Value;
 
-pub(crate) async fn run(
-    spec: &spec::Dns,
-    context: &Context<'_>,
-    found: &mut Findings,
-) -> Result<(), Failure> {
-    let name = name_to_ask(&spec.name, spec.r#type == RecordType::Ptr).map_err(unusable)?;
-    found.phases.enter(Phase::Resolve);
-    let resolver = match &spec.server {
-        Some(server) => named_server(server, context.net).await?,
-        None => context.net.resolver()?,
-    };
-    let answer = Box::pin(resolver.lookup(&name, question(spec.r#type))).await?;
-    let mut records = answer.records;
-    records.sort_by_cached_key(|record| (rank(&record.data), value_text(&record.data)));
-    records.dedup_by(|one, other| one.data == other.data);
-    let declined =
-        |record: &mut Record| matches!(&record.data, RData::SRV(srv) if srv.target.is_root());
-    let has_no_service = records.extract_if(.., declined).count() > 0;
-    let kind = format!("{:?}", spec.r#type).to_uppercase();
-    found.note = Some(match records.len() {
-        0 if !answer.exists => "the name does not exist (NXDOMAIN)".to_owned(),
-        0 if has_no_service => "the SRV target is \".\": there is no such service".to_owned(),
-        0 => format!("the name has no {kind} record"),
-        1 => format!("1 {kind} record"),
-        count => format!("{count} {kind} records"),
-    });
-    found.count = Some(records.len());
-    found.set("records", records.iter().map(describe).collect::<Value>());
-    found.set("rcode", if answer.exists { "NOERROR" } else { "NXDOMAIN" });
-    match &spec.expect.values {
-        Some(expected) => expect_values(expected, &records, spec.r#type),
-        None => Ok(()),
+/// Asks for DNS records.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Dns {
+    /// The name to ask for. For PTR it may be an IP address.
+    name: String,
+    /// Default A. `IP` is both A and AAAA.
+    #[serde(default)]
+    r#type: RecordType,
+    /// `[tcp://]HOST[:port]`: ask this server, for the name as written, with no search list.
+    server: Option<String>,
+    /// What the answer must be.
+    #[serde(default)]
+    expect: DnsExpect,
+    /// Pass when nothing is found.
+    #[serde(default)]
+    allow_empty: bool,
+    /// How long a daemon goes on with the last good answer while it gets none. Default 1h.
+    stale_for: Option<Duration>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct DnsExpect {
+    /// The exact set of values, in any order.
+    values: Option<Vec<String>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "UPPERCASE")]
+enum RecordType {
+    #[default]
+    A,
+    Aaaa,
+    Ip,
+    Srv,
+    Cname,
+    Mx,
+    Ns,
+    Txt,
+    Ptr,
+    Soa,
+    Caa,
+}
+
+result_fields! {
+    []
+    RECORDS = Field::new("records", Type::List(&RECORD)).reported();
+    RCODE = Field::new("rcode", Type::Text).reported();
+}
+
+const RECORD: Type = Type::Record(&[
+    ("type", Type::Text),
+    ("value", Type::Text),
+    ("ttl", Type::Number),
+    ("address", Type::Text),
+    ("host", Type::Text),
+    ("port", Type::Number),
+    ("priority", Type::Number),
+    ("weight", Type::Number),
+]);
+
+impl Action for Dns {
+    const NAME: &str = "dns";
+    const FAMILY: Family = Family::Lookup;
+    const DIALS: bool = true;
+    const RESULT: &[&Field] = RESULT;
+    const ROLES: &[(&str, Role)] = &[("name", Role::Location), ("server", Role::Location)];
+
+    fn validate(fields: &mut Literal<'_>) {
+        fields.parse("name", |name| name_to_ask(name, true));
+        fields.parse("server", parse_server);
     }
-}
 
-pub(crate) fn validate(literal: &Value, at: &Path, diagnostics: &mut Diagnostics) {
-    let mut fields = Literal::new(literal, at, diagnostics);
-    fields.parse("name", |name| name_to_ask(name, true));
-    fields.parse("server", parse_server);
-}
+    fn target(shown: &Value, _: &str) -> Option<String> {
+        target::text(&shown["name"])
+    }
 
-fn unusable(why: String) -> Failure {
-    Failure::new(Reason::Template, why)
+    fn policy(&self) -> Policy {
+        Policy::of_lookup(self.allow_empty, self.stale_for)
+    }
+
+    async fn run(&self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
+        let name = name_to_ask(&self.name, self.r#type == RecordType::Ptr).map_err(unusable)?;
+        found.phases.enter(Phase::Resolve);
+        let resolver = match &self.server {
+            Some(server) => named_server(server, context.net).await?,
+            None => context.net.resolver()?,
+        };
+        let answer = Box::pin(resolver.lookup(&name, question(self.r#type))).await?;
+        let mut records = answer.records;
+        records.sort_by_cached_key(|record| (rank(&record.data), value_text(&record.data)));
+        records.dedup_by(|one, other| one.data == other.data);
+        let declined =
+            |record: &mut Record| matches!(&record.data, RData::SRV(srv) if srv.target.is_root());
+        let has_no_service = records.extract_if(.., declined).count() > 0;
+        let kind = format!("{:?}", self.r#type).to_uppercase();
+        found.note = Some(match records.len() {
+            0 if !answer.exists => "the name does not exist (NXDOMAIN)".to_owned(),
+            0 if has_no_service => "the SRV target is \".\": there is no such service".to_owned(),
+            0 => format!("the name has no {kind} record"),
+            1 => format!("1 {kind} record"),
+            count => format!("{count} {kind} records"),
+        });
+        found.count = Some(records.len());
+        found.set(RECORDS, records.iter().map(describe).collect::<Value>());
+        found.set(RCODE, if answer.exists { "NOERROR" } else { "NXDOMAIN" });
+        match &self.expect.values {
+            Some(expected) => expect_values(expected, &records, self.r#type),
+            None => Ok(()),
+        }
+    }
 }
 
 fn name_to_ask(text: &str, may_be_address: bool) -> Result<Name, String> {

@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
 
-use crate::context::Context;
-use crate::diagnostic::{Diagnostics, Path};
+use crate::action::{Context, Literal};
 use crate::objects::{
     Error, FieldSelector, Found, Kind, LabelSelector, Query, Reader, check_namespace,
 };
-use crate::results::{Failure, Reason};
+use crate::results::{Failure, Field, Reason, Type};
 use crate::value::Value;
+
+pub(super) const RESOURCES: &Field = &Field::new("resources", Type::List(&Type::Map(&Type::Any)));
+pub(super) const ENDPOINTS: &Field = &Field::new("endpoints", Type::List(&Type::Map(&Type::Any)));
 
 /// Reads objects for one attempt. It gives up a moment before the engine would, in order to say
 /// who did not answer.
@@ -24,10 +26,11 @@ pub(super) struct Finder<'a> {
 
 impl<'a> Finder<'a> {
     pub(super) fn new(context: &Context<'a>) -> Finder<'a> {
+        let timeout = context.deadline.timeout;
         Finder {
             objects: context.objects,
-            timeout: context.timeout,
-            give_up: Instant::now() + context.timeout.saturating_sub(Duration::from_millis(10)),
+            timeout,
+            give_up: Instant::now() + timeout.saturating_sub(Duration::from_millis(10)),
         }
     }
 
@@ -53,8 +56,8 @@ impl<'a> Finder<'a> {
     }
 }
 
-pub(super) fn validate(literal: &Value, at: &Path, diagnostics: &mut Diagnostics) {
-    for (field, value) in literal.entries() {
+pub(super) fn validate(fields: &mut Literal<'_>) {
+    for (field, value) in fields.value.entries() {
         let fault = match (field, value.as_str()) {
             _ if value.to_string().contains("$(") => None,
             ("labelSelector" | "namespaceSelector", _) => LabelSelector::from_value(value).err(),
@@ -67,9 +70,19 @@ pub(super) fn validate(literal: &Value, at: &Path, diagnostics: &mut Diagnostics
             _ => None,
         };
         if let Some(message) = fault {
-            diagnostics.error(&at.key(field), message);
+            fields.refuse_value(field, message);
         }
     }
+}
+
+/// `Kind/namespace/name`, with the selector or `*` for many.
+pub(super) fn target(kind: &str, shown: &Value, own_namespace: &str) -> String {
+    let text = |key: &str| shown[key].scalar_text();
+    let everywhere = text("namespaceSelector").map(|_| "*".into());
+    let namespace = text("namespace").or(everywhere);
+    let name = text("name").or_else(|| text("labelSelector"));
+    let namespace = namespace.as_deref().unwrap_or(own_namespace);
+    format!("{kind}/{namespace}/{}", name.as_deref().unwrap_or("*"))
 }
 
 pub(super) fn labels(

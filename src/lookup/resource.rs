@@ -1,58 +1,115 @@
 //! The `kubernetesResource` lookup: objects of any kind, and their endpoints.
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
 use super::endpoints::Endpoints;
-use super::query;
-use crate::context::Context;
+use super::query::{self, ENDPOINTS, RESOURCES};
+use crate::action::{Action, Context, Family, Literal, Policy, Role, result_fields};
 use crate::objects::{Found, Query, in_bulk};
-use crate::results::{Failure, Findings, Reason};
-use crate::spec;
+use crate::results::{Failure, Field, Findings, Reason, Type};
+use crate::spec::Duration;
 use crate::value::Value;
 
-pub(super) async fn run(
-    spec: &spec::KubernetesResource,
-    context: &Context<'_>,
-    found: &mut Findings,
-) -> Result<(), Failure> {
-    let query = Query {
-        kind: spec.kind.clone(),
-        api_version: spec.api_version.clone(),
-        name: spec.name.clone(),
-        namespace: spec.namespace.clone(),
-        namespace_selector: query::labels("namespaceSelector", spec.namespace_selector.as_ref())?,
-        label_selector: query::labels("labelSelector", spec.label_selector.as_ref())?
-            .unwrap_or_default(),
-        field_selector: query::fields(spec.field_selector.as_deref())?,
-        ..Query::default()
-    };
-    let finder = query::Finder::new(context);
-    let Found { kind, objects } = finder.find(&query).await?;
-    let count = objects.len();
-    let summary = query::summary(&query, &kind, count, context.objects.namespace());
-    let (resources, objects) = in_bulk(count, move || {
-        let resources: Value = objects.iter().map(|object| object.value.clone()).collect();
-        (resources, objects)
-    })
-    .await;
-    let endpoints = Endpoints::of(objects, finder).await?;
-    let note = summary + &endpoints.remarks();
-    // Otherwise losing the Gateway, or every Pod, would leave nothing to check, and all would pass.
-    let has_none = endpoints.list.items().is_empty();
-    let lack = match has_none && !spec.allow_empty {
-        true if endpoints.lacks_parent => Some(Reason::Missing),
-        true if context.needs_endpoints && endpoints.skipped < count => Some(Reason::Empty),
-        _ => None,
-    };
+/// Finds Kubernetes objects of any kind, and the endpoints that they expose.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct KubernetesResource {
+    /// Any spelling that kubectl takes: `Ingress`, `ing`, `ingresses.networking.k8s.io`.
+    kind: String,
+    /// Tells apart kinds that share a name.
+    api_version: Option<String>,
+    /// Only the object of this name.
+    name: Option<String>,
+    /// Default: the Canary's own. `"*"` is all.
+    namespace: Option<String>,
+    /// Only namespaces with these labels: kubectl's text, or a map.
+    namespace_selector: Option<Value>,
+    /// Only objects with these labels: kubectl's text (`app=shop,tier!=test`), or a map.
+    label_selector: Option<Value>,
+    /// Only objects with these fields, as kubectl's text: `status.phase=Running`.
+    field_selector: Option<String>,
+    /// Pass when nothing is found.
+    #[serde(default)]
+    allow_empty: bool,
+    /// How long a daemon goes on with the last good answer while it gets none. Default 1h.
+    stale_for: Option<Duration>,
+}
 
-    found.count = Some(count);
-    found.set("resources", resources);
-    found.set("endpoints", endpoints.list);
-    found.set("unserved", Value::from_iter(endpoints.faults));
-    if let Some(reason) = lack {
-        return Err(Failure::new(
-            reason,
-            note + ", so there is nothing to check",
-        ));
+result_fields! {
+    [RESOURCES, ENDPOINTS]
+    UNSERVED = Field::new("unserved", Type::List(&Type::Text));
+}
+
+impl Action for KubernetesResource {
+    const NAME: &str = "kubernetesResource";
+    const FAMILY: Family = Family::Lookup;
+    const DIALS: bool = false;
+    const RESULT: &[&Field] = RESULT;
+    const ROLES: &[(&str, Role)] = &[];
+
+    fn validate(fields: &mut Literal<'_>) {
+        query::validate(fields);
     }
-    found.note = Some(note);
-    Ok(())
+
+    fn target(shown: &Value, own_namespace: &str) -> Option<String> {
+        Some(query::target(
+            &shown["kind"].scalar_text()?,
+            shown,
+            own_namespace,
+        ))
+    }
+
+    fn policy(&self) -> Policy {
+        Policy::of_lookup(self.allow_empty, self.stale_for)
+    }
+
+    async fn run(&self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
+        let query = Query {
+            kind: self.kind.clone(),
+            api_version: self.api_version.clone(),
+            name: self.name.clone(),
+            namespace: self.namespace.clone(),
+            namespace_selector: query::labels(
+                "namespaceSelector",
+                self.namespace_selector.as_ref(),
+            )?,
+            label_selector: query::labels("labelSelector", self.label_selector.as_ref())?
+                .unwrap_or_default(),
+            field_selector: query::fields(self.field_selector.as_deref())?,
+            ..Query::default()
+        };
+        let finder = query::Finder::new(context);
+        let Found { kind, objects } = finder.find(&query).await?;
+        let count = objects.len();
+        let summary = query::summary(&query, &kind, count, context.objects.namespace());
+        let (resources, objects) = in_bulk(count, move || {
+            let resources: Value = objects.iter().map(|object| object.value.clone()).collect();
+            (resources, objects)
+        })
+        .await;
+        let endpoints = Endpoints::of(objects, finder).await?;
+        let note = summary + &endpoints.remarks();
+        // Otherwise losing the Gateway, or every Pod, would leave nothing to check, and all would pass.
+        let has_none = endpoints.list.items().is_empty();
+        let is_iterated = context.demand.iterated.contains(ENDPOINTS.name);
+        let lack = match has_none && !self.allow_empty {
+            true if endpoints.lacks_parent => Some(Reason::Missing),
+            true if is_iterated && endpoints.skipped < count => Some(Reason::Empty),
+            _ => None,
+        };
+
+        found.count = Some(count);
+        found.set(RESOURCES, resources);
+        found.set(ENDPOINTS, endpoints.list);
+        found.set(UNSERVED, Value::from_iter(endpoints.faults));
+        if let Some(reason) = lack {
+            return Err(Failure::new(
+                reason,
+                note + ", so there is nothing to check",
+            ));
+        }
+        found.note = Some(note);
+        Ok(())
+    }
 }

@@ -10,7 +10,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::SigningKey;
 use x509_parser::prelude::{ASN1Time, FromDer, GeneralName, X509Certificate};
 
-use crate::results::{Expiry, Failure, Findings, Reason};
+use crate::results::{CERTIFICATE, Expiry, Failure, Findings, Reason};
 use crate::spec;
 use crate::value::Value;
 
@@ -264,7 +264,7 @@ impl Summary {
     pub(crate) fn report(&self, found: &mut Findings) {
         let ends_sooner = |known: Expiry| known.chain_not_after < self.end.not_after;
         if !found.expiry.is_some_and(ends_sooner) {
-            found.set("certificate", self.description.clone());
+            found.set(CERTIFICATE, self.description.clone());
             found.expiry = Some(Expiry {
                 not_after: self.not_after,
                 chain_not_after: self.end.not_after,

@@ -4,8 +4,8 @@ use serde_json::{Value as Json, json};
 
 use super::client::Resource;
 use super::{canaries, presets};
-use crate::spec::schema::{choices, inlined, types, without_null};
-use crate::spec::{GROUP, Kind};
+use crate::schema::{choices, of_spec, types, without_null};
+use crate::spec::{GROUP, Kind, inlined_schema};
 
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
 
@@ -34,7 +34,7 @@ pub(crate) const DEFINITIONS: &[Definition] = &[
         kind: Kind::Canary,
         resource: Resource::CANARY,
         short_names: &["cny"],
-        status: Some(inlined::<canaries::Status>),
+        status: Some(inlined_schema::<canaries::Status>),
         columns: &[
             READY,
             Column("State", "string", ".status.state", false),
@@ -50,7 +50,7 @@ pub(crate) const DEFINITIONS: &[Definition] = &[
         kind: Kind::PluginPreset,
         resource: Resource::PRESET,
         short_names: &[],
-        status: Some(inlined::<presets::PresetStatus>),
+        status: Some(inlined_schema::<presets::PresetStatus>),
         columns: &[
             READY,
             Column("Plugins", "integer", ".status.plugins", false),
@@ -63,7 +63,7 @@ pub(crate) const DEFINITIONS: &[Definition] = &[
         kind: Kind::Plugin,
         resource: Resource::PLUGIN,
         short_names: &[],
-        status: Some(inlined::<presets::PluginStatus>),
+        status: Some(inlined_schema::<presets::PluginStatus>),
         columns: &[
             READY,
             Column("Cluster", "string", ".spec.clusterName", false),
@@ -139,7 +139,7 @@ impl Definition {
         let columns = self.columns.iter().map(|Column(name, r#type, path, is_wide)| {
             json!({"name": name, "type": r#type, "jsonPath": path, "priority": u8::from(*is_wide)})
         });
-        let spec = self.kind.spec_schema();
+        let spec = of_spec(self.kind);
         let convert = match self.kind {
             Kind::FeatureFlagInProcessConfiguration => strict,
             _ => lenient,

@@ -41,7 +41,7 @@ impl Engine {
 
     pub(super) async fn catch_up(&mut self, metrics: &Metrics) {
         if std::mem::take(&mut self.is_behind) {
-            let (catalog, errors) = self.library.catalog(&self.environment);
+            let (catalog, errors) = self.library.catalog(&self.environment.tenancy);
             self.scheduler.apply(&catalog, &errors).await;
             metrics.reload_successful.set(errors.is_empty().into());
         }

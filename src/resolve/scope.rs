@@ -24,7 +24,6 @@ impl<'a> Scope<'a> {
         }
     }
 
-    #[allow(dead_code, reason = "the engine is about to charge it")]
     pub(crate) fn charged_to(self, allowance: &'a Allowance) -> Self {
         Scope {
             allowance: Some(allowance),

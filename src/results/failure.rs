@@ -11,13 +11,18 @@ pub(crate) struct Failure {
     pub(crate) quote: Option<String>,
     /// This machine ran short of something. The engine waits and tries again, blaming no target.
     pub(crate) is_shortage: bool,
+    /// The run's budget refused it, so it says nothing of the target.
+    pub(crate) is_over_budget: bool,
     /// No name server replied, so nothing was learnt of the name.
     pub(crate) is_unanswered: bool,
 }
 
 impl From<Exceeded> for Failure {
     fn from(limit: Exceeded) -> Failure {
-        Failure::new(Reason::Limit, limit.to_string())
+        Failure {
+            is_over_budget: true,
+            ..Failure::new(Reason::Limit, limit.to_string())
+        }
     }
 }
 
@@ -28,6 +33,7 @@ impl Failure {
             message: message.into(),
             quote: None,
             is_shortage: false,
+            is_over_budget: false,
             is_unanswered: false,
         }
     }
@@ -39,6 +45,12 @@ impl Failure {
             is_shortage: true,
             ..Failure::new(Reason::Limit, message)
         }
+    }
+
+    /// Says which field of the spec it came from.
+    pub(crate) fn within(mut self, field: &str) -> Failure {
+        self.message = format!("{field}: {}", self.message);
+        self
     }
 
     /// Says that it was not the target that failed, but `place` on the way to it.

@@ -5,14 +5,12 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
+use super::Field;
 use crate::value::Value;
 
 #[derive(Default)]
 pub(crate) struct Findings {
-    /// The action's result fields, by the names that templates use.
-    pub(crate) fields: Vec<(&'static str, Value)>,
-    /// A field that cannot be given, and why. It fails only what reads that field.
-    pub(crate) unreadable: Option<(&'static str, String)>,
+    pub(crate) fields: Vec<(&'static Field, Value)>,
     /// How many things a lookup found. None until it has an answer, even an empty one.
     pub(crate) count: Option<usize>,
     /// What a lookup has to say of its answer: "12 Ingresses, 2 hosts left out".
@@ -22,13 +20,13 @@ pub(crate) struct Findings {
 }
 
 impl Findings {
-    pub(crate) fn set(&mut self, name: &'static str, value: impl Into<Value>) {
-        self.fields.retain(|(other, _)| *other != name);
-        self.fields.push((name, value.into()));
+    pub(crate) fn set(&mut self, field: &'static Field, value: impl Into<Value>) {
+        self.fields.retain(|(other, _)| other.name != field.name);
+        self.fields.push((field, value.into()));
     }
 
-    pub(crate) fn unreadable(&mut self, name: &'static str, why: impl Into<String>) {
-        self.unreadable = Some((name, why.into()));
+    pub(crate) fn keep_only(&mut self, field: &Field) {
+        self.fields.retain(|(other, _)| other.name == field.name);
     }
 }
 

@@ -34,7 +34,7 @@ pub(crate) struct FirstFailure {
 }
 
 impl History {
-    pub(super) fn push(&mut self, run: &Run) {
+    pub(super) fn push(&mut self, run: &Run) -> PastRun {
         let (mut passed, mut failed) = (0, 0);
         for result in run.steps.iter().flat_map(|step| &step.results) {
             *(if result.ok() {
@@ -52,14 +52,16 @@ impl History {
         if self.0.len() == LENGTH {
             self.0.pop_front();
         }
-        self.0.push_back(PastRun {
+        let past = PastRun {
             started_at: run.started_at,
             ok: run.ok(),
             duration_seconds: run.duration.as_secs_f32(),
             passed,
             failed,
             first_failure,
-        });
+        };
+        self.0.push_back(past.clone());
+        past
     }
 }
 

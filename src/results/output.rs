@@ -30,9 +30,10 @@ pub(crate) struct Output {
 }
 
 impl Output {
-    pub(crate) fn new(target: Arc<str>, value: Value, written: &str) -> Output {
+    /// The engine gives it its target.
+    pub(crate) fn new(value: Value, written: &str) -> Output {
         Output {
-            target,
+            target: Arc::default(),
             value,
             preview: text::cut(written, 1024, "").into(),
             digest: format!("sha256:{}", text::sha256(written.as_bytes())).into(),

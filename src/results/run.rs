@@ -6,13 +6,17 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Expiry, Reason};
+use super::{DURATION, Expiry, Reason};
+use crate::budget::Reservation;
 use crate::value::{Map, Value};
 
 pub(crate) struct Run {
     pub(crate) started_at: Timestamp,
     pub(crate) duration: Duration,
     pub(crate) steps: Vec<StepResult>,
+    /// It counts against its namespace's budget for as long as it is kept.
+    #[expect(dead_code, reason = "it is held to be dropped")]
+    pub(crate) memory: Option<Reservation>,
 }
 
 impl Run {
@@ -30,7 +34,11 @@ impl Run {
     pub(super) fn remains(&self) -> Option<Run> {
         let publishers = self.steps.iter().filter(|step| !step.outputs.is_empty());
         let steps: Vec<_> = publishers.map(StepResult::remains).collect();
-        (!steps.is_empty()).then_some(Run { steps, ..*self })
+        (!steps.is_empty()).then_some(Run {
+            steps,
+            memory: None,
+            ..*self
+        })
     }
 
     /// The steps by name, as another Canary's templates read them.
@@ -58,8 +66,6 @@ pub(crate) struct StepResult {
     pub(crate) planned: Vec<Planned>,
     /// What later steps read. It may hold secrets, which stay marked.
     pub(crate) value: Value,
-    /// A field that `value` lacks, and why.
-    pub(crate) unreadable: Option<(&'static str, String)>,
     pub(crate) totals: Totals,
 }
 
@@ -83,8 +89,7 @@ impl StepResult {
             results: Vec::new(),
             outputs: self.outputs.iter().map(stale).collect(),
             planned: Vec::new(),
-            value: Value::map(value.into_iter().chain([("ok", false.into())])),
-            unreadable: None,
+            value: step_value(Status::Skipped, &Map::from_iter(value)),
             totals: self.totals.clone(),
         }
     }
@@ -99,6 +104,23 @@ impl StepResult {
     pub(crate) fn failures(&self) -> impl Iterator<Item = &CheckResult> {
         self.results.iter().filter(|result| !result.ok())
     }
+}
+
+/// What later steps read of a step with these fields.
+pub(crate) fn step_value(status: Status, fields: &Map) -> Value {
+    let value = fields.with("ok", (status == Status::Passed).into());
+    match status == Status::Passed || has_answer(fields) {
+        true => value.into(),
+        // To list the keys that it has would make an outage look like a typing mistake.
+        false => value.when_missing("did not pass").into(),
+    }
+}
+
+/// Whether a step's value holds anything that came from its target.
+pub(crate) fn has_answer(value: &Map) -> bool {
+    value
+        .iter()
+        .any(|(key, _)| key != "ok" && key != DURATION.name)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 use super::Run;
+use super::events::{self, Emitter, Event, Events};
 use super::feed::{Changes, Feed};
 use super::history::{History, PastRun};
 use crate::spec::Key;
@@ -17,6 +18,7 @@ use crate::spec::Key;
 pub(crate) struct Store {
     slots: RwLock<BTreeMap<Key, Arc<Slot>>>,
     feed: Arc<Feed>,
+    events: Arc<Emitter>,
     pub(crate) plugins: super::Plugins,
 }
 
@@ -42,6 +44,7 @@ impl Store {
                 state: watch::Sender::new(State::new(key)),
                 history: Mutex::default(),
                 feed: self.feed.clone(),
+                events: self.events.clone(),
             })
         });
         slot.clone()
@@ -49,10 +52,19 @@ impl Store {
 
     pub(crate) fn remove(&self, key: &Key) {
         self.slots.write().remove(key);
+        self.events.emit(Event::Removed {
+            canary: key.clone(),
+        });
         self.feed.announce(key);
     }
 
-    /// The Canaries whose state is updated or removed from now on.
+    /// All that happens from now on, in order.
+    pub(crate) fn events(&self) -> Events {
+        self.events.subscribe()
+    }
+
+    /// The Canaries whose state is updated or removed from now on. It is for those who need only
+    /// the latest state, and unlike [`Store::events`] it cannot fall behind.
     pub(crate) fn changes(&self) -> Changes {
         self.feed.follow()
     }
@@ -62,6 +74,7 @@ pub(crate) struct Slot {
     state: watch::Sender<State>,
     history: Mutex<History>,
     feed: Arc<Feed>,
+    events: Arc<Emitter>,
 }
 
 impl Slot {
@@ -84,11 +97,31 @@ impl Slot {
         self.feed.announce(&self.state.borrow().key);
     }
 
+    /// A Canary's runs never overlap, so its events are in order.
     pub(crate) fn record(&self, run: Run, thresholds: Thresholds) {
-        self.history.lock().push(&run);
-        // A large run takes a while to free, so that is done outside the lock.
-        let _replaced = self.state().run;
+        let past = self.history.lock().push(&run);
+        // This also keeps the last run until the lock is released: a large one takes a while to free.
+        let before = self.state();
+        let targets = events::turns(before.run.as_deref(), &run);
         self.update(|state| state.record(run, thresholds));
+
+        let (canary, cause) = (|| before.key.clone(), past.first_failure.clone());
+        self.events.emit(Event::RunFinished {
+            canary: canary(),
+            run: past,
+        });
+        if !targets.is_empty() {
+            self.events.emit(Event::TargetsTurned {
+                canary: canary(),
+                targets,
+            });
+        }
+        if self.state.borrow().verdict != before.verdict {
+            self.events.emit(Event::VerdictTurned {
+                canary: canary(),
+                cause,
+            });
+        }
     }
 }
 
@@ -111,7 +144,7 @@ pub(crate) struct State {
     pub(crate) edition: Edition,
     pub(crate) ran: Edition,
     /// Runs in a row that went against the verdict.
-    dissent: u32,
+    runs_against_verdict: u32,
 }
 
 /// Where a state's run comes from. One from a status has only the first failures as results.
@@ -175,7 +208,7 @@ impl State {
             origin: Origin::Here,
             edition: Edition::default(),
             ran: Edition::default(),
-            dissent: 0,
+            runs_against_verdict: 0,
         }
     }
 
@@ -210,7 +243,7 @@ impl State {
     /// No spec of it runs any more. Its verdict goes, and its last good outputs stay.
     pub(crate) fn stall(&mut self) {
         self.run = self.run.as_deref().and_then(Run::remains).map(Arc::new);
-        (self.verdict, self.next_run, self.dissent) = (None, None, 0);
+        (self.verdict, self.next_run, self.runs_against_verdict) = (None, None, 0);
         (self.awaits_first_run, self.suspended, self.ran.generation) = (false, false, 0);
     }
 
@@ -222,14 +255,18 @@ impl State {
         } else {
             thresholds.failure
         };
-        self.dissent = if agrees { 0 } else { self.dissent + 1 };
+        self.runs_against_verdict = if agrees {
+            0
+        } else {
+            self.runs_against_verdict + 1
+        };
         // In a cluster, only a new generation sets the thresholds aside: a new leader does not.
         let has_run = self.ran.generation > 0 && self.ran.generation == self.edition.generation;
         let is_first = self.verdict.is_none() || (self.awaits_first_run && !has_run);
-        if !agrees && (is_first || self.dissent >= needed) {
+        if !agrees && (is_first || self.runs_against_verdict >= needed) {
             let since = run.started_at;
             self.verdict = Some(Verdict { ok, since });
-            self.dissent = 0;
+            self.runs_against_verdict = 0;
         }
         self.run = Some(Arc::new(run));
         (self.origin, self.ran) = (Origin::Here, self.edition.clone());

@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use aws_lc_rs::digest;
+
 const LONGEST_LABEL: usize = 512;
 const LONGEST_MESSAGE: usize = 1024;
 
@@ -24,7 +26,30 @@ pub(crate) fn target(text: String) -> String {
 
 /// In hexadecimal: 64 digits.
 pub(crate) fn sha256(bytes: &[u8]) -> String {
-    let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes);
+    hexadecimal(digest::digest(&digest::SHA256, bytes))
+}
+
+/// The same of a value's compact JSON, which is never held whole.
+pub(crate) fn sha256_of_json(value: &impl serde::Serialize) -> String {
+    struct Hasher(digest::Context);
+
+    impl std::io::Write for Hasher {
+        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+            self.0.update(bytes);
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let mut hasher = Hasher(digest::Context::new(&digest::SHA256));
+    serde_json::to_writer(&mut hasher, value).ok();
+    hexadecimal(hasher.0.finish())
+}
+
+fn hexadecimal(digest: digest::Digest) -> String {
     digest.as_ref().iter().fold(String::new(), |mut hex, byte| {
         write!(hex, "{byte:02x}").ok();
         hex

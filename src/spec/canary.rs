@@ -6,9 +6,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{
-    Duration, Maintenance, NameServer, NamedValue, Reason, Schedule, Share, Zone, add_action_fields,
-};
+use super::{Duration, Maintenance, NameServer, NamedValue, Reason, Schedule, Share, Zone};
 use crate::value::Value;
 
 pub(crate) const MOST_STEPS: usize = 1_000;
@@ -78,7 +76,7 @@ pub(crate) struct Canary {
 /// A name, exactly one action, and what the engine does around that action.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(deny_unknown_fields, transform = add_action_fields)]
+#[schemars(deny_unknown_fields)]
 pub(crate) struct Step {
     /// Letters, digits, `-` and `_`. Later steps read this one by its name.
     pub(crate) name: String,

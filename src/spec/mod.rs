@@ -1,44 +1,35 @@
 //! What users write, as types. Doc comments here are for users: they become the descriptions in
-//! the JSON Schema and the CRDs.
+//! the JSON Schema and the CRDs. Each action's spec is beside its code.
 
-mod action;
 mod canary;
-mod checks;
 mod config;
 mod crontab;
 mod flags;
-mod grpc;
 mod health;
-mod icmp;
-mod lookups;
 mod names;
+mod network;
 mod presets;
 mod reason;
-mod release;
 mod schedule;
-pub(crate) mod schema;
 mod units;
 mod values;
 
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use action::*;
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+
 pub(crate) use canary::*;
-pub(crate) use checks::*;
 pub(crate) use config::*;
 pub(crate) use crontab::*;
 pub(crate) use flags::*;
-pub(crate) use grpc::*;
 pub(crate) use health::*;
-pub(crate) use icmp::*;
-pub(crate) use lookups::*;
 pub(crate) use names::*;
+pub(crate) use network::*;
 pub(crate) use presets::*;
 pub(crate) use reason::*;
-pub(crate) use release::*;
 pub(crate) use schedule::*;
-pub(crate) use schema::schema;
 pub(crate) use units::*;
 pub(crate) use values::*;
 
@@ -62,10 +53,10 @@ macro_rules! kinds {
                 }
             }
 
-            /// The JSON Schema of its `spec`, as the types give it.
-            pub(crate) fn spec_schema(self) -> serde_json::Value {
+            /// The JSON Schema of its `spec`, without a step's actions, which `schema` adds.
+            pub(crate) fn bare_schema(self) -> serde_json::Value {
                 match self {
-                    $(Kind::$kind => schema::inlined::<$spec>(),)+
+                    $(Kind::$kind => inlined_schema::<$spec>(),)+
                 }
             }
         }
@@ -79,6 +70,11 @@ kinds! {
     Plugin: Plugin,
     TargetCluster: TargetCluster,
     FeatureFlagInProcessConfiguration: FeatureFlagInProcessConfiguration,
+}
+
+pub(crate) fn inlined_schema<T: JsonSchema>() -> serde_json::Value {
+    let settings = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
+    settings.into_generator().subschema_for::<T>().to_value()
 }
 
 /// Reads a part of a loaded document. The schema check has mostly said why that can fail.

@@ -22,7 +22,6 @@ impl Value {
     ///
     /// [`Map::get`] finds it and [`Map::with`] keeps it, but a map collected from another's
     /// entries loses it.
-    #[allow(dead_code, reason = "the engine is about to store it")]
     pub(crate) fn unreadable(why: &str) -> Value {
         Value::Absent(Arc::new(Absence::Unreadable(why.into())))
     }

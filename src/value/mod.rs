@@ -18,7 +18,7 @@ use std::sync::Arc;
 pub(crate) use absence::Absence;
 pub(crate) use map::{Map, intern};
 pub(crate) use secret::{HIDDEN, Secret};
-pub(crate) use typed::{from_value, from_variant};
+pub(crate) use typed::from_value;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum Value {

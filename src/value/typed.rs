@@ -17,12 +17,6 @@ pub(crate) fn from_value<T: DeserializeOwned>(value: &Value) -> Result<T, Error>
     T::deserialize(value)
 }
 
-/// The variant `name` of an enum, holding `value`.
-pub(crate) fn from_variant<T: DeserializeOwned>(name: &str, value: &Value) -> Result<T, Error> {
-    let entry = Entries::new([(name, value)].into_iter());
-    T::deserialize(MapAccessDeserializer::new(entry))
-}
-
 #[derive(Debug)]
 pub(crate) struct Error {
     /// Innermost first.

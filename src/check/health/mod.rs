@@ -2,51 +2,87 @@
 
 mod rule;
 
-use super::{Literal, unusable};
-use crate::context::Context;
-use crate::health::{self, Health, State};
-use crate::results::{Failure, Findings, Reason};
-use crate::spec;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use self::rule::HealthRule;
+use crate::action::{
+    Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
+};
+use crate::budget::Allowance;
+use crate::health::{self, State};
+use crate::results::{Failure, Field, Findings, Reason, Type};
 use crate::value::Value;
 
-pub(super) async fn run(
-    spec: &spec::Health,
-    context: &Context<'_>,
-    found: &mut Findings,
-) -> Result<(), Failure> {
-    let Health { state, message } = read(spec, context).await?;
-    found.set("state", state.to_string());
-    let said = if context.rendered.is_sensitive() {
-        found.set("message", Value::from(message).into_secret());
-        state.to_string()
-    } else {
-        found.set("message", &*message);
-        format!("{state}: {message}")
-    };
-    let accepted = spec.accept.as_deref();
-    if !(accepted.unwrap_or(&[State::Healthy, State::Suspended])).contains(&state) {
-        return Err(Failure::new(Reason::Unhealthy, said));
-    }
-    found.note = Some(said);
-    Ok(())
+/// Reads a Kubernetes object's state from its status.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Health {
+    /// A Kubernetes object: one of a lookup's `resources`.
+    of: Value,
+    /// The states that pass. Default: Healthy and Suspended.
+    accept: Option<Vec<State>>,
+    /// How to read certain kinds, in place of canaryd's own reading. Flux's `healthCheckExprs` fit.
+    #[serde(default)]
+    rules: Vec<HealthRule>,
 }
 
-pub(super) fn validate(fields: &mut Literal<'_>) {
-    fields.parse("of", |_| Err::<(), _>(not_an_object("text")));
-    if matches!(&fields.value["accept"], Value::List(states) if states.is_empty()) {
-        fields.refuse(
-            "accept",
-            "with no state to accept, the check could never pass",
-        );
-    }
-    fields.each("rules", |rule| {
-        for field in ["current", "failed", "inProgress"] {
-            rule.parse(field, rule::compile);
+result_fields! {
+    []
+    STATE = Field::new("state", Type::Text).public().reported();
+    MESSAGE = Field::new("message", Type::Text);
+}
+
+impl Action for Health {
+    const NAME: &str = "health";
+    const FAMILY: Family = Family::Check;
+    const DIALS: bool = false;
+    const RESULT: &[&Field] = RESULT;
+    const ROLES: &[(&str, Role)] = &[("of", Role::Local)];
+
+    fn validate(fields: &mut Literal<'_>) {
+        fields.parse("of", |_| Err::<(), _>(not_an_object("text")));
+        if matches!(&fields.value["accept"], Value::List(states) if states.is_empty()) {
+            fields.refuse(
+                "accept",
+                "with no state to accept, the check could never pass",
+            );
         }
-    });
+        fields.each("rules", |rule| {
+            for field in ["current", "failed", "inProgress"] {
+                rule.parse(field, rule::compile);
+            }
+        });
+    }
+
+    fn target(shown: &Value, _: &str) -> Option<String> {
+        target::of_object(&shown["of"])
+    }
+
+    fn policy(&self) -> Policy {
+        Policy::default()
+    }
+
+    async fn run(&self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
+        let health::Health { state, message } = read(self, context).await?;
+        found.set(STATE, state.to_string());
+        let said = if context.rendered.is_sensitive() {
+            found.set(MESSAGE, Value::from(message).into_secret());
+            state.to_string()
+        } else {
+            found.set(MESSAGE, &*message);
+            format!("{state}: {message}")
+        };
+        let accepted = self.accept.as_deref();
+        if !(accepted.unwrap_or(&[State::Healthy, State::Suspended])).contains(&state) {
+            return Err(Failure::new(Reason::Unhealthy, said));
+        }
+        found.note = Some(said);
+        Ok(())
+    }
 }
 
-async fn read(spec: &spec::Health, context: &Context<'_>) -> Result<Health, Failure> {
+async fn read(spec: &Health, context: &Context<'_>) -> Result<health::Health, Failure> {
     let object = &spec.of;
     let Some((api_version, kind)) = object["apiVersion"].as_str().zip(object["kind"].as_str())
     else {
@@ -56,7 +92,9 @@ async fn read(spec: &spec::Health, context: &Context<'_>) -> Result<Health, Fail
         })));
     };
     if let Some(rule) = (spec.rules.iter()).find(|rule| rule::is_for(rule, api_version, kind)) {
-        return Ok(rule::read(object, &rule::compiled(rule).await?));
+        let rule = rule::compiled(rule).await?;
+        let read = |allowance: &Allowance| rule::read(object, &rule, allowance);
+        return Ok(context.budget.compute(read).await.0);
     }
     let mut health = health::of(object);
     if health::may_have_no_status(object) {

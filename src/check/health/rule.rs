@@ -3,23 +3,41 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use crate::check::unusable;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::action::unusable;
+use crate::budget::Allowance;
 use crate::diagnostic::{Diagnostics, Path};
 use crate::health::{self, Health, State, group_of};
 use crate::net::Cache;
 use crate::resolve::{Expression, Scope};
 use crate::results::Failure;
-use crate::spec::HealthRule;
 use crate::value::Value;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct HealthRule {
+    /// The kind's group and version. Only the group is compared.
+    pub(super) api_version: String,
+    /// The kind that the rule is for, such as `Certificate`.
+    pub(super) kind: String,
+    /// CEL over the object, tried last: true means Healthy.
+    pub(super) current: String,
+    /// CEL over the object, tried second: true means Degraded.
+    pub(super) failed: Option<String>,
+    /// CEL over the object, tried first: true means Progressing.
+    pub(super) in_progress: Option<String>,
+}
 
 /// The expressions in the order to try them, each with its field's name and what true means.
 type Rule = [(&'static str, Expression, State)];
 
-pub(super) fn read(object: &Value, rule: &Rule) -> Health {
+pub(super) fn read(object: &Value, rule: &Rule, allowance: &Allowance) -> Health {
     if let Some(health) = health::whatever_the_kind(object) {
         return health;
     }
-    let scope = Scope::new(object.as_map().cloned().unwrap_or_default());
+    let scope = Scope::new(object.as_map().cloned().unwrap_or_default()).charged_to(allowance);
     for (field, expression, state) in rule {
         return match expression.evaluate(&scope) {
             Ok(Value::Bool(false)) => continue,

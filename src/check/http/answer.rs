@@ -6,11 +6,12 @@ use flate2::write::MultiGzDecoder;
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use http::{HeaderMap, Response, StatusCode};
 
-use crate::context::Wants;
+use super::spec::{self, HttpExpect};
+use super::{BODY, JSON};
 use crate::net::excerpt;
 use crate::net::http::Body;
 use crate::results::{Failure, Findings, Phase, Reason};
-use crate::spec::{self, HttpExpect, Size};
+use crate::spec::Size;
 use crate::value::Value;
 
 const DEFAULT_MAX_BODY: Size = Size(10 << 20);
@@ -67,7 +68,7 @@ fn header_text(headers: &HeaderMap, name: &str) -> Option<String> {
 pub(super) async fn judge_body(
     response: Response<Body>,
     spec: &spec::Http,
-    wants: Wants,
+    wants_body: bool,
     found: &mut Findings,
 ) -> Result<(), Failure> {
     found.phases.enter(Phase::Transfer);
@@ -79,14 +80,17 @@ pub(super) async fn judge_body(
         true => format!(" (it is not valid {})", encoding.name()),
         false => String::new(),
     };
-    if wants.body {
-        found.set("body", &*text);
+    if wants_body {
+        found.set(BODY, &*text);
         match serde_json::from_str::<Value>(&text) {
-            Ok(json) => found.set("json", json),
-            Err(_) if text.is_empty() => found.unreadable("json", "the body is empty, not JSON"),
-            Err(error) => {
-                found.unreadable("json", format!("the body is not JSON{remark}: {error}"))
+            Ok(json) => found.set(JSON, json),
+            Err(_) if text.is_empty() => {
+                found.set(JSON, Value::unreadable("the body is empty, not JSON"))
             }
+            Err(error) => found.set(
+                JSON,
+                Value::unreadable(&format!("the body is not JSON{remark}: {error}")),
+            ),
         }
     }
     let mut wanted = spec.expect.body_contains.iter();

@@ -5,6 +5,7 @@ mod oauth2;
 mod redirect;
 mod request;
 mod route;
+mod spec;
 
 use std::time::Duration;
 
@@ -14,105 +15,149 @@ use http::{Response, StatusCode};
 use self::redirect::Redirects;
 use self::request::Request;
 use self::route::Route;
-use super::{Literal, unusable};
-use crate::context::Context;
+pub(crate) use self::spec::{Http, StatusRange};
+use crate::action::{
+    Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
+};
 use crate::net::http::Body;
 use crate::net::{Address, Dial, proxy};
-use crate::results::{Failure, Findings};
-use crate::spec;
+use crate::results::{ADDRESS, CERTIFICATE, DURATION, Failure, Field, Findings, Type};
+use crate::value::Value;
 
 /// How long the body of an answer that has already failed is waited for.
 const FAILED_BODY_WAIT: Duration = Duration::from_millis(500);
 
-pub(super) async fn run(
-    spec: &spec::Http,
-    context: &Context<'_>,
-    found: &mut Findings,
-) -> Result<(), Failure> {
-    let needs_body = context.wants.body || !spec.expect.body_contains.is_empty();
-    let mut request = Request::new(spec, needs_body).map_err(unusable)?;
-    if let Some(client) = &spec.oauth2 {
-        let token = Box::pin(oauth2::authorization(client, spec, context, found)).await?;
-        request.headers.insert(AUTHORIZATION, token);
-    }
-    let mut route = Route::first(spec, &request.url, context.pinned)?;
-    let mut redirects = Redirects::default();
-    let mut lasting = Ok(());
-    let response = loop {
-        let sent = route.send(&request, context.net, found).await;
-        let (response, verdict) = sent.map_err(|failure| redirects.locate(failure, &request))?;
-        lasting = lasting.and(verdict.map_err(|failure| redirects.locate(failure, &request)));
-        found.set("status", response.status().as_u16());
-        if !redirects.follow(&response, &mut request, spec, context.rendered)? {
-            break response;
+result_fields! {
+    [DURATION, ADDRESS, CERTIFICATE]
+    STATUS = Field::new("status", Type::Number).public().reported();
+    URL = Field::new("url", Type::Text);
+    HEADERS = Field::new("headers", Type::Map(&Type::Text)).on_demand();
+    BODY = Field::new("body", Type::Text).on_demand();
+    JSON = Field::new("json", Type::Any).on_demand();
+}
+
+impl Action for Http {
+    const NAME: &str = "http";
+    const FAMILY: Family = Family::Check;
+    const DIALS: bool = true;
+    const RESULT: &[&Field] = RESULT;
+    const ROLES: &[(&str, Role)] = &[
+        ("url", Role::Host),
+        ("address", Role::Host),
+        ("proxy", Role::Location),
+        ("oauth2.tokenUrl", Role::Location),
+        ("oauth2", Role::Login),
+        ("tls", Role::Local),
+    ];
+
+    fn validate(fields: &mut Literal<'_>) {
+        let written = fields.value;
+        fields.parse("url", request::parse_url);
+        fields.parse("method", request::parse_method);
+        fields.parse("address", |address| Address::parse(address, Some(80)));
+        fields.parse("proxy", |setting| match proxy::is_env(setting) {
+            true => Ok(()),
+            false => proxy::Proxy::parse(setting).map(drop),
+        });
+        fields.at_most_one(&["body", "json", "form"]);
+        fields.at_most_one(&["basicAuth", "oauth2"]);
+        fields
+            .within("oauth2")
+            .parse("tokenUrl", request::parse_url);
+        fields.within("tls").tls_options();
+        validate_headers(&mut fields.within("headers"));
+        let mut expect = fields.within("expect");
+        if written["expect"]["status"] == Vec::new().into() {
+            expect.refuse("status", "no status can match an empty list");
         }
-        route = redirects.route(spec, &request, context.pinned)?;
-        found.fields.retain(|(name, _)| *name == "certificate");
-    };
-    if let Some(client) = &spec.oauth2
-        && response.status() == StatusCode::UNAUTHORIZED
-    {
-        oauth2::forget(client, spec, context);
+        validate_headers(&mut expect.within("headers"));
     }
-    found.set("url", request.url_value(context.rendered));
-    let verdict = judge(response, needs_body, spec, context, found).await;
-    verdict.map_err(|failure| redirects.locate(failure, &request))?;
-    lasting
+
+    fn target(shown: &Value, _: &str) -> Option<String> {
+        let url = target::of_url(&shown["url"].scalar_text()?);
+        Some(match shown["address"].scalar_text() {
+            Some(address) => format!("{url}@{address}"),
+            None => url,
+        })
+    }
+
+    fn policy(&self) -> Policy {
+        Policy::of_network_check(self.expect.max_duration, self.addresses, || dial(self))
+    }
+
+    async fn run(&self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
+        let needs_body = wants_body(context) || !self.expect.body_contains.is_empty();
+        let mut request = Request::new(self, needs_body).map_err(unusable)?;
+        if let Some(client) = &self.oauth2 {
+            let token = Box::pin(oauth2::authorization(client, self, context, found)).await?;
+            request.headers.insert(AUTHORIZATION, token);
+        }
+        let mut route = Route::first(self, &request.url, context.pinned)?;
+        let mut redirects = Redirects::default();
+        let mut lasting = Ok(());
+        let response = loop {
+            let sent = route.send(&request, context.net, found).await;
+            let (response, verdict) =
+                sent.map_err(|failure| redirects.locate(failure, &request))?;
+            lasting = lasting.and(verdict.map_err(|failure| redirects.locate(failure, &request)));
+            found.set(STATUS, response.status().as_u16());
+            if !redirects.follow(&response, &mut request, self, context.rendered)? {
+                break response;
+            }
+            route = redirects.route(self, &request, context.pinned)?;
+            found.keep_only(CERTIFICATE);
+        };
+        if let Some(client) = &self.oauth2
+            && response.status() == StatusCode::UNAUTHORIZED
+        {
+            oauth2::forget(client, self, context);
+        }
+        found.set(URL, request.url_value(context.rendered));
+        let verdict = judge(response, needs_body, self, context, found).await;
+        verdict.map_err(|failure| redirects.locate(failure, &request))?;
+        lasting
+    }
+}
+
+fn wants_body(context: &Context<'_>) -> bool {
+    context.demand.wants(BODY) || context.demand.wants(JSON)
 }
 
 async fn judge(
     response: Response<Body>,
     needs_body: bool,
-    spec: &spec::Http,
+    spec: &Http,
     context: &Context<'_>,
     found: &mut Findings,
 ) -> Result<(), Failure> {
-    if context.wants.headers {
-        found.set("headers", answer::headers_value(response.headers()));
+    if context.demand.wants(HEADERS) {
+        found.set(HEADERS, answer::headers_value(response.headers()));
     }
     let head = answer::expect_status(&spec.expect, response.status())
         .and_then(|()| answer::expect_headers(&spec.expect, response.headers()));
     if !needs_body {
         return head;
     }
-    let body = Box::pin(answer::judge_body(response, spec, context.wants, found));
+    let body = Box::pin(answer::judge_body(
+        response,
+        spec,
+        wants_body(context),
+        found,
+    ));
     if head.is_ok() {
         return body.await;
     }
     // Later steps may read it, but a body that hangs must not hide the wrong status.
-    if context.wants.body {
-        let wait = FAILED_BODY_WAIT.min(context.timeout / 4);
+    if wants_body(context) {
+        let wait = FAILED_BODY_WAIT.min(context.deadline.timeout / 4);
         tokio::time::timeout(wait, body).await.ok();
     }
     head
 }
 
-pub(super) fn dial(spec: &spec::Http) -> Result<Dial, Failure> {
+fn dial(spec: &Http) -> Result<Dial, Failure> {
     let url = request::parse_url(&spec.url).map_err(unusable)?;
     Ok(Route::first(spec, &url, None)?.dial)
-}
-
-pub(super) fn validate(fields: &mut Literal<'_>) {
-    let written = fields.value;
-    fields.parse("url", request::parse_url);
-    fields.parse("method", request::parse_method);
-    fields.parse("address", |address| Address::parse(address, Some(80)));
-    fields.parse("proxy", |setting| match proxy::is_env(setting) {
-        true => Ok(()),
-        false => proxy::Proxy::parse(setting).map(drop),
-    });
-    fields.at_most_one(&["body", "json", "form"]);
-    fields.at_most_one(&["basicAuth", "oauth2"]);
-    fields
-        .within("oauth2")
-        .parse("tokenUrl", request::parse_url);
-    fields.within("tls").tls_options();
-    validate_headers(&mut fields.within("headers"));
-    let mut expect = fields.within("expect");
-    if written["expect"]["status"] == Vec::new().into() {
-        expect.refuse("status", "no status can match an empty list");
-    }
-    validate_headers(&mut expect.within("headers"));
 }
 
 fn validate_headers(headers: &mut Literal<'_>) {

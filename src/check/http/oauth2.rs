@@ -10,11 +10,11 @@ use url::form_urlencoded::byte_serialize;
 use super::answer;
 use super::request::{self, Request};
 use super::route::Route;
-use crate::check::unusable;
-use crate::context::Context;
+use super::spec::{self, HttpVersion, OAuth2};
+use crate::action::{Context, unusable};
 use crate::net::Cache;
 use crate::results::{Failure, Findings, Phase, Reason};
-use crate::spec::{self, HttpVersion, OAuth2, Size};
+use crate::spec::Size;
 use crate::value::Value;
 
 const LONGEST_ANSWER: Size = Size(1 << 20);

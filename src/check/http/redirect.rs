@@ -10,8 +10,8 @@ use url::Url;
 use super::answer;
 use super::request::{self, Request, is_secret};
 use super::route::Route;
+use super::spec;
 use crate::results::{Failure, Reason};
-use crate::spec;
 use crate::value::Value;
 
 const DEFAULT_MOST: u8 = 10;

@@ -8,8 +8,8 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use percent_encoding::percent_decode_str;
 use url::{Position, Url, form_urlencoded};
 
+use super::spec;
 use crate::net::http::HeaderSpellings;
-use crate::spec;
 use crate::value::Value;
 
 const AGENT: &str = concat!("canaryd/", env!("CARGO_PKG_VERSION"));

@@ -9,13 +9,13 @@ use http_body_util::Full;
 use url::{Position, Url};
 
 use super::request::Request;
-use crate::check::unusable;
+use super::spec::{self, HttpVersion};
+use crate::action::unusable;
 use crate::net::http::Body;
 use crate::net::proxy::Proxy;
 use crate::net::tls::Settings;
 use crate::net::{self, Address, Dial, Host, Net, Stream};
-use crate::results::{Failure, Findings, Phase, Reason};
-use crate::spec::{self, HttpVersion};
+use crate::results::{ADDRESS, Failure, Findings, Phase, Reason};
 
 pub(super) struct Route<'a> {
     /// The URL's host and port.
@@ -100,7 +100,7 @@ impl<'a> Route<'a> {
     async fn open(&self, dial: &Dial, net: &Net, found: &mut Findings) -> Result<Stream, Failure> {
         let (stream, address) = net.connect(dial, &mut found.phases).await?;
         if !self.tls.unreported {
-            found.set("address", address.to_string());
+            found.set(ADDRESS, address.to_string());
         }
         stream.set_nodelay(true).ok();
         // Closing by reset leaves no TIME_WAIT. With it, a few hundred checks a second through one

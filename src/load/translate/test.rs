@@ -15,7 +15,7 @@ pub(super) const READY_IS_HEALTHY: &str =
 
 /// canary-checker's `json`, in full.
 const JSON_OR_EMPTY: &str = "result.headers[?\"content-type\"].orValue(\"\")\
-    .contains(\"application/json\") ? result.?json.orValue({}) : {}";
+    .contains(\"application/json\") ? (has(result.json) ? result.json : {}) : {}";
 /// What Go reads as true.
 const TRUE: &str = r#"["true", "True", "TRUE", "t", "T", "1"]"#;
 const TYPES: &str = "bool bytes double int list map null_type string type uint";

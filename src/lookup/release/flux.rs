@@ -1,6 +1,6 @@
 //! Flux's HelmRelease, which points at a Helm release, and its Kustomization, which keeps an inventory.
 
-use super::{Identity, MOST_OBJECTS, Release, helm};
+use super::{Identity, Installed, MOST_OBJECTS, helm};
 use crate::health::{self, Health, State};
 use crate::lookup::query::Finder;
 use crate::objects::Query;
@@ -11,7 +11,7 @@ pub(super) async fn helm_release(
     namespace: &str,
     name: &str,
     finder: Finder<'_>,
-) -> Result<Option<Release>, Failure> {
+) -> Result<Option<Installed>, Failure> {
     let Some(object) = fetch("HelmRelease", "helm", namespace, name, finder).await? else {
         return Ok(None);
     };
@@ -28,12 +28,12 @@ pub(super) async fn helm_release(
     });
     let own = described(&object);
     Ok(Some(match helm::read(storage, &name, finder).await? {
-        Some(stored) => Release {
+        Some(stored) => Installed {
             fault: own.fault.or(stored.fault),
             ..stored
         },
         None if own.fault.is_some() => own,
-        None => Release {
+        None => Installed {
             status: "unknown",
             fault: Some(format!("has no Helm release {name} in namespace {storage}")),
             ..own
@@ -45,7 +45,7 @@ pub(super) async fn kustomization(
     namespace: &str,
     name: &str,
     finder: Finder<'_>,
-) -> Result<Option<Release>, Failure> {
+) -> Result<Option<Installed>, Failure> {
     let Some(object) = fetch("Kustomization", "kustomize", namespace, name, finder).await? else {
         return Ok(None);
     };
@@ -64,7 +64,7 @@ pub(super) async fn kustomization(
             Failure::new(Reason::Unavailable, message)
         })
     });
-    Ok(Some(Release {
+    Ok(Some(Installed {
         revision: object["status"]["lastAppliedRevision"].clone(),
         objects: objects.collect::<Result<_, _>>()?,
         ..described(&object)
@@ -95,7 +95,7 @@ async fn fetch(
 }
 
 /// What the Flux object says of itself.
-fn described(object: &Value) -> Release {
+fn described(object: &Value) -> Installed {
     let Health { state, message } = health::of(object);
     let status = match state {
         State::Healthy | State::Suspended => "deployed",
@@ -104,7 +104,7 @@ fn described(object: &Value) -> Release {
         State::Terminating => "uninstalling",
         State::Missing | State::Unknown => "unknown",
     };
-    Release {
+    Installed {
         status,
         revision: Value::Null,
         fault: (status != "deployed").then(|| format!("is {state}: {message}")),

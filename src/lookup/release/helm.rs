@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use super::Release;
+use super::Installed;
 use super::stored::{self, Fault, Stored};
 use crate::lookup::query::{self, Finder};
 use crate::net::Cache;
@@ -15,7 +15,7 @@ pub(super) async fn read(
     namespace: &str,
     name: &str,
     finder: Finder<'_>,
-) -> Result<Option<Release>, Failure> {
+) -> Result<Option<Installed>, Failure> {
     let secrets = Query {
         kind: "Secret".into(),
         api_version: Some("v1".into()),
@@ -48,7 +48,7 @@ pub(super) async fn read(
     };
     let stored = stored.map_err(|failure| about(namespace, &secret, failure))?;
     let status = stored.status;
-    Ok(Some(Release {
+    Ok(Some(Installed {
         status,
         revision: revision.into(),
         // Helm's own description of a failure may quote a Secret that it could not apply.

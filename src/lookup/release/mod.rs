@@ -5,20 +5,133 @@ mod helm;
 mod live;
 pub(crate) mod stored;
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
 use super::endpoints::Endpoints;
-use super::query::{Finder, counted};
-use crate::context::Context;
-use crate::diagnostic::{Diagnostics, Path};
-use crate::results::{Failure, Findings, Reason};
-use crate::spec::{self, ReleaseKind};
+use super::query::{self, ENDPOINTS, Finder, RESOURCES, counted};
+use crate::action::{Action, Context, Family, Literal, Policy, Role, result_fields};
+use crate::results::{Failure, Field, Findings, Reason, Type};
+use crate::spec::Duration;
 use crate::value::Value;
 use live::Live;
 
 const MOST_OBJECTS: usize = 10_000;
 const ONE_NAMESPACE: &str = "a release is in one namespace, so \"*\" cannot stand here";
 
+/// Finds the objects that Helm or Flux has deployed, and their endpoints.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Release {
+    /// `Helm` for what the helm command installed, or Flux's `HelmRelease` or `Kustomization`.
+    kind: ReleaseKind,
+    /// The name of the Helm release, or of the Flux object.
+    name: String,
+    /// Default: the Canary's own.
+    namespace: Option<String>,
+    /// Leave out the objects that this Canary may not read, and do not fail for them.
+    #[serde(default)]
+    skip_forbidden: bool,
+    /// Pass when there is no such release, or it holds no objects.
+    #[serde(default)]
+    allow_empty: bool,
+    /// How long a daemon goes on with the last good answer while it gets none. Default 1h.
+    stale_for: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+enum ReleaseKind {
+    Helm,
+    HelmRelease,
+    Kustomization,
+}
+
+result_fields! {
+    [RESOURCES, ENDPOINTS]
+    STATUS = Field::new("status", Type::Text).reported();
+    REVISION = Field::new("revision", Type::Any).reported();
+}
+
+impl Action for Release {
+    const NAME: &str = "release";
+    const FAMILY: Family = Family::Lookup;
+    const DIALS: bool = false;
+    const RESULT: &[&Field] = RESULT;
+    const ROLES: &[(&str, Role)] = &[];
+
+    fn validate(fields: &mut Literal<'_>) {
+        query::validate(fields);
+        fields.parse("namespace", |namespace| match namespace {
+            "*" => Err(ONE_NAMESPACE.to_owned()),
+            _ => Ok(()),
+        });
+    }
+
+    fn target(shown: &Value, own_namespace: &str) -> Option<String> {
+        Some(query::target(
+            &shown["kind"].scalar_text()?,
+            shown,
+            own_namespace,
+        ))
+    }
+
+    fn policy(&self) -> Policy {
+        Policy::of_lookup(self.allow_empty, self.stale_for)
+    }
+
+    async fn run(&self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
+        let finder = Finder::new(context);
+        let (name, own) = (&self.name, context.objects.namespace());
+        let namespace = self.namespace.as_deref().unwrap_or(own);
+        let (noun, release) = match self.kind {
+            _ if namespace == "*" => return Err(Failure::new(Reason::Template, ONE_NAMESPACE)),
+            ReleaseKind::Helm => ("Helm release", helm::read(namespace, name, finder).await?),
+            ReleaseKind::HelmRelease => (
+                "HelmRelease",
+                flux::helm_release(namespace, name, finder).await?,
+            ),
+            ReleaseKind::Kustomization => (
+                "Kustomization",
+                flux::kustomization(namespace, name, finder).await?,
+            ),
+        };
+        let identities = release.as_ref().map_or(&[][..], |release| &release.objects);
+        let live = Live::fetch(identities, !self.skip_forbidden, finder).await?;
+        let endpoints = Endpoints::of(live.objects.clone(), finder).await?;
+
+        let count = live.resources.items().len();
+        found.count = Some(count);
+        found.set(RESOURCES, live.resources.clone());
+        found.set(ENDPOINTS, endpoints.list.clone());
+        found.set(STATUS, release.as_ref().map(|release| release.status));
+        found.set(
+            REVISION,
+            release.as_ref().map(|release| release.revision.clone()),
+        );
+        let Some(release) = release else {
+            found.note = Some(format!("no {noun} named {name} in namespace {namespace}"));
+            return Ok(());
+        };
+        if let Some(fault) = release.fault {
+            let message = format!("{noun} {namespace}/{name} {fault}");
+            return Err(Failure::new(Reason::Unhealthy, message));
+        }
+        if let Some(refusal) = live.refusal().filter(|_| !self.skip_forbidden) {
+            return Err(refusal);
+        }
+        found.note = Some(format!(
+            "revision {}, {}{}{}",
+            release.revision.scalar_text().unwrap_or("unknown".into()),
+            counted(count, "object", "objects"),
+            live.remarks(),
+            endpoints.remarks()
+        ));
+        Ok(())
+    }
+}
+
 /// A release, whichever tool made it.
-struct Release {
+struct Installed {
     /// In Helm's words: `deployed`, `failed`, `pending-upgrade`.
     status: &'static str,
     revision: Value,
@@ -34,65 +147,4 @@ struct Identity {
     namespace: String,
     name: String,
     api_version: String,
-}
-
-pub(super) async fn run(
-    spec: &spec::Release,
-    context: &Context<'_>,
-    found: &mut Findings,
-) -> Result<(), Failure> {
-    let finder = Finder::new(context);
-    let (name, own) = (&spec.name, context.objects.namespace());
-    let namespace = spec.namespace.as_deref().unwrap_or(own);
-    let (noun, release) = match spec.kind {
-        _ if namespace == "*" => return Err(Failure::new(Reason::Template, ONE_NAMESPACE)),
-        ReleaseKind::Helm => ("Helm release", helm::read(namespace, name, finder).await?),
-        ReleaseKind::HelmRelease => (
-            "HelmRelease",
-            flux::helm_release(namespace, name, finder).await?,
-        ),
-        ReleaseKind::Kustomization => (
-            "Kustomization",
-            flux::kustomization(namespace, name, finder).await?,
-        ),
-    };
-    let identities = release.as_ref().map_or(&[][..], |release| &release.objects);
-    let live = Live::fetch(identities, !spec.skip_forbidden, finder).await?;
-    let endpoints = Endpoints::of(live.objects.clone(), finder).await?;
-
-    let count = live.resources.items().len();
-    found.count = Some(count);
-    found.set("resources", live.resources.clone());
-    found.set("endpoints", endpoints.list.clone());
-    found.set("status", release.as_ref().map(|release| release.status));
-    found.set(
-        "revision",
-        release.as_ref().map(|release| release.revision.clone()),
-    );
-    let Some(release) = release else {
-        found.note = Some(format!("no {noun} named {name} in namespace {namespace}"));
-        return Ok(());
-    };
-    if let Some(fault) = release.fault {
-        let message = format!("{noun} {namespace}/{name} {fault}");
-        return Err(Failure::new(Reason::Unhealthy, message));
-    }
-    if let Some(refusal) = live.refusal().filter(|_| !spec.skip_forbidden) {
-        return Err(refusal);
-    }
-    found.note = Some(format!(
-        "revision {}, {}{}{}",
-        release.revision.scalar_text().unwrap_or("unknown".into()),
-        counted(count, "object", "objects"),
-        live.remarks(),
-        endpoints.remarks()
-    ));
-    Ok(())
-}
-
-pub(super) fn validate(literal: &Value, at: &Path, diagnostics: &mut Diagnostics) {
-    super::query::validate(literal, at, diagnostics);
-    if literal["namespace"].as_str() == Some("*") {
-        diagnostics.error(&at.key("namespace"), ONE_NAMESPACE);
-    }
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::edition_of;
 use super::status::{Failure, Output, Status, Step};
+use crate::registry;
 use crate::results::{
     self, CheckResult, Edition, Origin, Run, Standing, State, StepResult, Verdict,
 };
-use crate::spec::ACTION_TYPES;
 use crate::value::{Map, Value};
 
 pub(super) fn restore(state: &mut State, canary: &Value, origin: Origin) {
@@ -40,6 +40,7 @@ pub(super) fn restore(state: &mut State, canary: &Value, origin: Origin) {
             started_at,
             duration: Duration::ZERO,
             steps,
+            memory: None,
         })
     });
     state.awaits_first_run =
@@ -48,7 +49,7 @@ pub(super) fn restore(state: &mut State, canary: &Value, origin: Origin) {
 
 /// Of its fields, other Canaries can read only `ok` and a `config` step's `value`.
 fn step(step: Step) -> Option<StepResult> {
-    let kind = ACTION_TYPES.iter().find(|kind| kind.name == step.r#type)?;
+    let kind = registry::action(&step.r#type)?;
     let outputs: Vec<_> = step.outputs.into_iter().map(output).collect();
     let mut results: Vec<_> = step.failures.into_iter().map(result).collect();
     results.sort_by(|left, right| left.target.cmp(&right.target));
@@ -56,10 +57,10 @@ fn step(step: Step) -> Option<StepResult> {
         [only] => only.known_value().cloned(),
         _ => None,
     };
-    let ok = ("ok", (step.status == results::Status::Passed).into());
+    let fields = Map::from_iter(value.map(|value| ("value", value)));
     Some(StepResult {
         name: step.name.into(),
-        r#type: &kind.name,
+        r#type: kind.name,
         status: step.status,
         stale: step.stale,
         message: step.message,
@@ -67,8 +68,7 @@ fn step(step: Step) -> Option<StepResult> {
         results,
         outputs,
         planned: Vec::new(),
-        value: Value::map(value.map(|value| ("value", value)).into_iter().chain([ok])),
-        unreadable: None,
+        value: results::step_value(step.status, &fields),
         totals: Default::default(),
     })
 }

@@ -6,8 +6,10 @@ use serde::Serialize;
 use super::condition::{Condition, Judge};
 use super::paged::Paged;
 use super::query::{Query, Search};
+use crate::action::Family;
+use crate::registry;
 use crate::results::{CheckResult, Origin, Phase, State, Status, StepResult, text};
-use crate::spec::{ACTION_TYPES, Family, Key};
+use crate::spec::Key;
 use crate::value::Value;
 
 const CERTIFICATES_A_PAGE: usize = 8;
@@ -150,8 +152,7 @@ pub(super) struct StepRow<'a> {
 
 impl<'a> StepRow<'a> {
     pub(super) fn new(step: &'a StepResult) -> StepRow<'a> {
-        let is_lookup = (ACTION_TYPES.iter())
-            .any(|action| action.family == Family::Lookup && action.name == step.r#type);
+        let is_lookup = registry::action(step.r#type).is_some_and(|it| it.family == Family::Lookup);
         let (listed, failed) = (step.results.len(), step.failures().count());
         let total = match step.status {
             Status::Skipped => 0,

@@ -1,0 +1,71 @@
+//! The default name of a result: what its action addressed. Every input here is already redacted.
+
+use crate::value::Value;
+
+pub(crate) fn text(shown: &Value) -> Option<String> {
+    shown.scalar_text().map(String::from)
+}
+
+/// For an item whose action could not be rendered.
+pub(crate) fn of_item(shown: &Value) -> String {
+    let whole = || text(shown).unwrap_or_else(|| shown.to_string());
+    let name = of_object(shown)
+        .or_else(|| {
+            ["url", "address", "key", "name", "value"]
+                .into_iter()
+                .find_map(|key| text(&shown[key]))
+        })
+        .unwrap_or_else(whole);
+    if name.contains("://") {
+        of_url(&name)
+    } else {
+        name
+    }
+}
+
+/// `Kind/namespace/name` for an object, `namespace/name/key` for a stored certificate.
+pub(crate) fn of_object(object: &Value) -> Option<String> {
+    let metadata = &object["metadata"];
+    let parts = if metadata["name"].is_null() {
+        object.get("namespace").and(object.get("key"))?;
+        [&object["namespace"], &object["name"], &object["key"]]
+    } else {
+        [&object["kind"], &metadata["namespace"], &metadata["name"]]
+    };
+    let parts: Vec<&str> = parts.into_iter().filter_map(Value::as_str).collect();
+    Some(parts.join("/"))
+}
+
+/// The URL without credentials and query. It works on text, since a URL that is malformed or partly
+/// hidden needs a name as well.
+pub(crate) fn of_url(url: &str) -> String {
+    let (scheme, rest) = split_scheme(url.trim());
+    let (host, path) = split_host(rest);
+    let path = path
+        .split(['?', '#'])
+        .next()
+        .filter(|path| !path.is_empty());
+    match scheme {
+        Some(scheme) => format!("{scheme}://{host}{}", path.unwrap_or("/")),
+        None if host == crate::value::HIDDEN => format!("{host}{}", path.unwrap_or("")),
+        None if host.ends_with(":443") => format!("https://{host}{}", path.unwrap_or("/")),
+        None => format!("http://{host}{}", path.unwrap_or("/")),
+    }
+}
+
+/// The host and port of a URL or an address, and the path that follows.
+pub(crate) fn host_and_path(place: &str) -> (&str, &str) {
+    split_host(split_scheme(place).1)
+}
+
+fn split_scheme(url: &str) -> (Option<&str>, &str) {
+    match url.split_once("://") {
+        Some((scheme, rest)) if !scheme.contains(['/', '?']) => (Some(scheme), rest),
+        _ => (None, url),
+    }
+}
+
+fn split_host(rest: &str) -> (&str, &str) {
+    let (authority, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+    (authority.rsplit('@').next().unwrap_or(authority), path)
+}

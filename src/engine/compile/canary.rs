@@ -1,0 +1,257 @@
+//! Turns a loaded Canary into a plan, and reports what the schema could not: templates, names,
+//! labels, and fields that do not go together.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::plan::{ConfigPlan, Plan, Step};
+use super::references::{self, Names};
+use super::timetable::Timetable;
+use super::{demand, result_fields};
+use crate::action::{ActionKind, Demand, Family, Literal};
+use crate::diagnostic::{Anchor, Diagnostics, Path, suggestion};
+use crate::registry::ACTIONS;
+use crate::resolve::{Expression, Holder, Named, Template};
+use crate::results::Thresholds;
+use crate::spec::{self, Key, MOST_STEPS, RESERVED_NAMES, TAKEN_LABELS};
+use crate::value::Value;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const DEFAULT_RETRY_DELAY: Duration = Duration::from_secs(1);
+
+/// The plan is fit to run only if `found` holds no error afterwards.
+pub(super) fn compile(
+    key: &Key,
+    document: &Value,
+    folder: PathBuf,
+    found: &mut Diagnostics,
+) -> Option<Plan> {
+    let at = Path::default().key("spec");
+    let spec: spec::Canary = spec::typed(&document["spec"], &at, found)?;
+    let params = Named::compile_all(&spec.params, Holder::CANARY, &at.key("params"), found);
+    let params = references::order_params(params, found);
+    let mut steps = steps(&spec.steps, &at.key("steps"), found);
+    let names = Names::new(&params, &spec.steps);
+    let canary_reads = references::link(key, &params, &mut steps, &names, found);
+    result_fields::check(&steps, &names, found);
+    demand::infer(&mut steps, &names);
+    Some(Plan {
+        key: key.clone(),
+        identity: identity(&document["metadata"]),
+        written: document["spec"].clone(),
+        folder,
+        timetable: Timetable::new(key, &spec),
+        suspend: spec.suspend,
+        run_on_change: spec.run_on_change,
+        thresholds: Thresholds {
+            failure: spec.failure_threshold.map_or(1, Into::into),
+            success: spec.success_threshold.map_or(1, Into::into),
+        },
+        resolver: spec.resolver,
+        params,
+        steps: steps.into_iter().flatten().map(Arc::new).collect(),
+        canary_reads,
+    })
+}
+
+/// Leaves out what the API server changes at every write, so that a write starts no new run.
+fn identity(metadata: &Value) -> Value {
+    let text = ["name", "namespace"].map(|key| (key, metadata[key].clone()));
+    let maps = ["labels", "annotations"].map(|key| {
+        let map = metadata[key].as_map().cloned().unwrap_or_default();
+        (key, map.into())
+    });
+    Value::map([("metadata", Value::map(text.into_iter().chain(maps)))])
+}
+
+/// One entry for each written step: none where it is too broken to compile.
+fn steps(written: &[Value], at: &Path, found: &mut Diagnostics) -> Vec<Option<Step>> {
+    if written.len() > MOST_STEPS {
+        let message = format!("{} steps are over the limit of 1,000", written.len());
+        found.error_at(at, Anchor::Key, message);
+        return Vec::new();
+    }
+    if written.is_empty() && !found.has_errors_under(at) {
+        found.error_at(at, Anchor::Key, "a Canary needs at least one step");
+    }
+    let mut earlier = HashMap::new();
+    let mut steps = Vec::new();
+    for (index, step_written) in written.iter().enumerate() {
+        let at = at.index(index);
+        steps.push(step(step_written, &at, &earlier, found));
+        if let Some(name) = step_written["name"].scalar_text() {
+            check_name(&name, &at.key("name"), &earlier, found);
+            earlier.insert(name.into_owned(), index);
+        }
+    }
+    steps
+}
+
+fn step(
+    written: &Value,
+    at: &Path,
+    earlier: &HashMap<String, usize>,
+    found: &mut Diagnostics,
+) -> Option<Step> {
+    let spec: spec::Step = spec::typed(written, at, found)?;
+    let kind = action_kind(written, at, found)?;
+    let (action, action_at) = (&written[kind.name], at.key(kind.name));
+    (kind.validate)(&mut Literal::new(action, &action_at, found));
+    let has_items = spec.for_each.is_some();
+    let config = (kind.family == Family::Config)
+        .then(|| ConfigPlan::compile(action, has_items, &action_at, found));
+    // A config step's params are named values, each resolved by itself.
+    let without_params = action
+        .as_map()
+        .filter(|_| config.is_some())
+        .map(|action| action.without("params").into());
+    let action = without_params.as_ref().unwrap_or(action);
+    check_combinations(&spec, at, found);
+    let mut expression = |key: &str, written: Option<&Value>| {
+        let written = written?;
+        if written.is_null() {
+            found.error_at(&at.key(key), Anchor::Key, format!("{key} is empty"));
+        }
+        Some(Expression::compile(written, &at.key(key), found))
+    };
+    Some(Step {
+        name: spec.name.as_str().into(),
+        kind,
+        written: action.clone(),
+        config,
+        for_each: expression("forEach", spec.for_each.as_ref()),
+        when: expression("when", spec.when.as_ref()),
+        action: Template::compile_action(action, &action_at, found),
+        asserts: (spec.assert.iter().enumerate())
+            .map(|(index, text)| {
+                Expression::compile(&text.as_str().into(), &at.key("assert").index(index), found)
+            })
+            .collect(),
+        target: (spec.target.as_deref())
+            .map(|text| Template::compile(&text.into(), &at.key("target"), found)),
+        labels: labels(&spec, &at.key("labels"), found),
+        needs: needs(&spec.needs, &at.key("needs"), earlier, found),
+        expect_failure: spec.expect_failure,
+        min_passing: spec.min_passing,
+        sensitive: spec.sensitive,
+        timeout: spec.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0),
+        retries: spec.retries,
+        retry_delay: spec
+            .retry_delay
+            .map_or(DEFAULT_RETRY_DELAY, |delay| delay.0),
+        concurrency: spec.concurrency.map_or(usize::MAX, Into::into),
+        reads: Vec::new(),
+        demand: Demand::default(),
+    })
+}
+
+fn action_kind(written: &Value, at: &Path, found: &mut Diagnostics) -> Option<&'static ActionKind> {
+    let mut given = ACTIONS
+        .iter()
+        .filter(|kind| written.get(kind.name).is_some());
+    let first = given.next();
+    match (first, given.next()) {
+        (Some(first), Some(second)) => {
+            let (first, second) = (first.name, second.name);
+            let message = format!("a step has one action, and this has {first} and {second}");
+            found.error_at(&at.key(second), Anchor::Key, message);
+        }
+        // A misspelt action has been reported already.
+        (None, _) if !found.has_errors_under(at) => {
+            let names: Vec<&str> = ACTIONS.iter().map(|kind| kind.name).collect();
+            let message = format!("this step has no action: add one of {}", names.join(", "));
+            found.error(at, message);
+        }
+        _ => {}
+    }
+    first
+}
+
+fn check_name(name: &str, at: &Path, earlier: &HashMap<String, usize>, found: &mut Diagnostics) {
+    let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "-_".contains(letter);
+    if name.is_empty() || name.len() > 253 || !name.chars().all(is_allowed) {
+        found.error(at, "a step's name is 1 to 253 letters, digits, - and _");
+    } else if RESERVED_NAMES.contains(&name) {
+        found.error(
+            at,
+            format!("{name:?} has a meaning in templates, so it cannot name a step"),
+        );
+    } else if earlier.contains_key(name) {
+        found.error(at, format!("an earlier step is also called {name:?}"));
+    }
+}
+
+fn check_combinations(spec: &spec::Step, at: &Path, found: &mut Diagnostics) {
+    if spec.min_passing.is_some() && spec.for_each.is_none() {
+        let message = "minPassing counts items, so it needs forEach";
+        found.error_at(&at.key("minPassing"), Anchor::Key, message);
+    }
+    if spec.timeout.is_some_and(|timeout| timeout.0.is_zero()) {
+        found.error(
+            &at.key("timeout"),
+            "a timeout of zero would fail every attempt",
+        );
+    }
+}
+
+fn labels(spec: &spec::Step, at: &Path, found: &mut Diagnostics) -> Vec<(Arc<str>, Template)> {
+    for name in spec.labels.keys() {
+        let is_word = name
+            .chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+        let fault = if !is_word || !name.starts_with(|first: char| !first.is_ascii_digit()) {
+            "must be letters, digits and _, and not begin with a digit"
+        } else if TAKEN_LABELS.contains(&name.as_str()) || name.starts_with("__") {
+            "is set by canaryd or Prometheus: choose another name"
+        } else {
+            continue;
+        };
+        found.error_at(
+            &at.key(name),
+            Anchor::Key,
+            format!("the label {name:?} {fault}"),
+        );
+    }
+    let compile = |(name, text): (&String, &String)| {
+        let template = Template::compile(&text.as_str().into(), &at.key(name), found);
+        (name.as_str().into(), template)
+    };
+    spec.labels.iter().map(compile).collect()
+}
+
+fn needs(
+    names: &[String],
+    at: &Path,
+    earlier: &HashMap<String, usize>,
+    found: &mut Diagnostics,
+) -> Vec<usize> {
+    let mut indexes = Vec::new();
+    for (position, name) in names.iter().enumerate() {
+        if let Some(index) = earlier.get(name) {
+            indexes.push(*index);
+        } else {
+            let hint = suggestion(name, earlier.keys().map(String::as_str));
+            found.error(
+                &at.index(position),
+                format!("no earlier step is called {name:?}{hint}"),
+            );
+        }
+    }
+    indexes
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+    use crate::diagnostic::Diagnostic;
+
+    /// The plan of a Canary with these steps, and its faults.
+    pub(in crate::engine) fn compile(steps: &str) -> (Plan, Vec<Diagnostic>) {
+        let document = crate::value::yaml::parse(&format!("{{spec: {{steps: {steps}}}}}")).unwrap();
+        let (key, mut found) = (Key::new("default", "test"), Diagnostics::default());
+        let plan = super::compile(&key, &document, PathBuf::new(), &mut found);
+        (plan.unwrap(), found.0)
+    }
+}

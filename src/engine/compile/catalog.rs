@@ -1,0 +1,168 @@
+//! A set of specs, compiled and checked against each other.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::config_template::Templates;
+use super::cycles::cyclic_reads;
+use super::plan::{Linked, Plan};
+use super::{canary, config, refs};
+use crate::diagnostic::{Diagnostics, suggestion};
+use crate::load::{Document, Problem};
+use crate::resolve::presets::{Documents, Specs};
+use crate::spec::{Key, Kind};
+use crate::tenancy::Tenancy;
+use crate::value::Value;
+
+#[derive(Default)]
+pub(crate) struct Catalog {
+    pub(super) plans: BTreeMap<Key, Arc<Plan>>,
+    pub(super) templates: Templates,
+    pub(in crate::engine) presets: Arc<Documents>,
+    /// The labels of Canaries that exist but do not run here. A ref must not take them for missing.
+    pub(super) absent: Vec<(Key, Value)>,
+}
+
+impl Catalog {
+    /// The catalog holds the specs that have no error.
+    pub(crate) fn compile(documents: &[Document]) -> (Catalog, Vec<Problem>) {
+        let mut found: Vec<Diagnostics> = (documents.iter())
+            .map(|document| document.diagnostics.clone())
+            .collect();
+        let mut presets = Documents::default();
+        let plans: Vec<Option<Plan>> = (documents.iter().zip(&mut found))
+            .map(|(document, found)| match document.kind {
+                Kind::ClusterConfigTemplate | Kind::FeatureFlagInProcessConfiguration => None,
+                Kind::PluginPreset | Kind::Plugin | Kind::TargetCluster => {
+                    presets.add(&document.for_presets(), found);
+                    None
+                }
+                Kind::Canary => {
+                    let folder = document.file.as_deref().and_then(Path::parent);
+                    let folder = folder.map(Path::to_owned).unwrap_or_default();
+                    canary::compile(&document.key, &document.value, folder, found)
+                }
+            })
+            .collect();
+        check_canary_reads(documents, &plans, &mut found);
+        let templates = config::link(documents, &plans, &mut found);
+        let presets = Arc::new(presets);
+        refs::check(documents, &presets, &plans, &mut found);
+
+        let problems = (documents.iter().zip(&found))
+            .flat_map(|(document, found)| found.0.iter().map(|fault| document.locate(fault)))
+            .collect();
+        let plans = (plans.into_iter().zip(&found))
+            .filter_map(|(plan, found)| plan.filter(|_| !found.has_errors()))
+            .map(|plan| (plan.key.clone(), Arc::new(plan)))
+            .collect();
+        (
+            Catalog {
+                plans,
+                templates,
+                presets,
+                absent: Vec::new(),
+            },
+            problems,
+        )
+    }
+
+    pub(crate) fn canaries(&self) -> impl Iterator<Item = &Key> {
+        self.plans.keys()
+    }
+
+    pub(crate) fn has_plugins(&self) -> bool {
+        self.presets.has_plugins()
+    }
+
+    pub(in crate::engine) fn specs(&self) -> Specs {
+        let mut specs = refs::specs(&self.presets, self.plans.values().map(Arc::as_ref));
+        for (key, labels) in &self.absent {
+            specs.canaries.entry(key.clone()).or_default().labels = labels.clone();
+        }
+        specs
+    }
+
+    pub(crate) fn is_suspended(&self, key: &Key) -> bool {
+        self.plans.get(key).is_some_and(|plan| plan.suspend)
+    }
+
+    /// Sets a param in every Canary that has it. Plans must not be shared yet.
+    pub(crate) fn set_param(&mut self, name: &str, text: &str) -> Result<(), String> {
+        let plans = self.plans.values_mut().filter_map(Arc::get_mut);
+        let params = plans.flat_map(|plan| &mut plan.params);
+        let (named, others): (Vec<_>, Vec<_>) = params.partition(|param| param.name == name);
+        if named.is_empty() {
+            let hint = suggestion(name, others.iter().map(|param| param.name.as_str()));
+            return Err(format!("no Canary has a param called {name:?}{hint}"));
+        }
+        named.into_iter().try_for_each(|param| param.set(text))
+    }
+
+    /// These Canaries, and all that they read, to any depth.
+    pub(in crate::engine) fn with_those_read(&self, readers: &[Key]) -> BTreeSet<Key> {
+        let mut all = BTreeSet::new();
+        let mut unvisited: Vec<&Key> = readers.iter().collect();
+        while let Some(key) = unvisited.pop() {
+            if let Some(plan) = self.plans.get(key)
+                && all.insert(key.clone())
+            {
+                unvisited.extend(plan.canary_reads.iter().map(|read| &read.key));
+            }
+        }
+        all
+    }
+
+    /// Each plan, told what the others read of it.
+    pub(in crate::engine) fn linked(&self, tenancy: &Tenancy) -> BTreeMap<Key, Arc<Linked>> {
+        let mut linked: BTreeMap<Key, Linked> = (self.plans.iter())
+            .map(|(key, plan)| {
+                let demands = plan.steps.iter().map(|step| step.demand.clone()).collect();
+                let (templates, plan) = (config::stamped_by(plan, &self.templates), plan.clone());
+                (
+                    key.clone(),
+                    Linked {
+                        plan,
+                        demands,
+                        templates,
+                    },
+                )
+            })
+            .collect();
+        for read in self
+            .plans
+            .values()
+            .flat_map(|plan| plan.allowed_reads(tenancy))
+        {
+            if let Some(canary) = linked.get_mut(&read.key) {
+                canary.keep_for(&read.vocabulary);
+            }
+        }
+        refs::keep_what_is_read(&self.presets, &self.plans, &mut linked);
+        linked
+            .into_iter()
+            .map(|(key, linked)| (key, Arc::new(linked)))
+            .collect()
+    }
+}
+
+fn check_canary_reads(documents: &[Document], plans: &[Option<Plan>], found: &mut [Diagnostics]) {
+    let indexes: BTreeMap<&Key, usize> = (documents.iter().zip(0..))
+        .filter(|(document, _)| document.kind == Kind::Canary)
+        .map(|(document, index)| (&document.key, index))
+        .collect();
+    for ((document, plan), found) in documents.iter().zip(plans).zip(&mut *found) {
+        // In a cluster it may be applied later, and until then it is missing.
+        let in_file = plan.iter().filter(|_| document.file.is_some());
+        for read in in_file.flat_map(|plan| &plan.canary_reads) {
+            if !indexes.contains_key(&read.key) {
+                let hint = suggestion(&read.key.name, indexes.keys().map(|key| &*key.name));
+                found.error(&read.at, format!("there is no Canary {}{hint}", read.key));
+            }
+        }
+    }
+    for cyclic in cyclic_reads(plans.iter().flatten(), &Tenancy::default()) {
+        found[indexes[&cyclic.reader.key]].error(&cyclic.read.at, cyclic.message);
+    }
+}

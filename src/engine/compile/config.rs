@@ -1,0 +1,156 @@
+//! What can be known of a `config` step before it runs.
+
+use std::collections::HashMap;
+use std::path::Component;
+use std::sync::Arc;
+
+use super::config_template::{ConfigTemplate, Templates};
+use super::plan::{ConfigPlan, Plan};
+use crate::diagnostic::{Anchor, Diagnostics, Path, suggestion};
+use crate::load::Document;
+use crate::resolve::{Holder, Named};
+use crate::spec::{self, Kind};
+use crate::value::Value;
+
+impl ConfigPlan {
+    pub(super) fn compile(
+        written: &Value,
+        has_items: bool,
+        at: &Path,
+        found: &mut Diagnostics,
+    ) -> ConfigPlan {
+        if has_items && written["flag"].as_bool() == Some(true) {
+            let message = "a step is one flag, so it cannot have forEach: publish a list";
+            found.error_at(&at.key("flag"), Anchor::Key, message);
+        }
+        let text = |value: &Value| value.scalar_text().map(String::from);
+        ConfigPlan {
+            at: at.clone(),
+            params: Named::compile_all(
+                written["params"].items(),
+                Holder::CANARY,
+                &at.key("params"),
+                found,
+            ),
+            template_name: text(&written["templateRef"]["name"]),
+            file: text(&written["file"]),
+            config_map: crate::value::from_value(&written["configMap"]).ok(),
+        }
+    }
+
+    /// For files, where every template is known at load.
+    fn check_template(&self, templates: &Templates, found: &mut Diagnostics) {
+        let Some(name) = self
+            .template_name
+            .as_deref()
+            .filter(|name| !name.contains("$("))
+        else {
+            return;
+        };
+        let Some(template) = templates.get(name) else {
+            let hint = suggestion(name, templates.keys().map(|name| &**name));
+            let message = format!("there is no ClusterConfigTemplate {name}{hint}");
+            return found.error(&self.at.key("templateRef").key("name"), message);
+        };
+        for param in &self.params {
+            if let Some(message) = template
+                .as_ref()
+                .and_then(|template| template.unknown_param(&param.name))
+            {
+                found.error(&param.at.key("name"), message);
+            }
+        }
+    }
+
+    /// The destinations that are known now, each with its field.
+    fn destinations(&self, plan: &Plan) -> impl Iterator<Item = (&'static str, String)> {
+        let file = self.file.iter().map(|file| {
+            let path: std::path::PathBuf = plan
+                .folder
+                .join(file)
+                .components()
+                .filter(|part| *part != Component::CurDir)
+                .collect();
+            ("file", format!("the file {}", path.display()))
+        });
+        let config_map = self.config_map.iter().map(|spec::KeyRef { name, key }| {
+            (
+                "configMap",
+                format!("the key {key} of ConfigMap {}/{name}", plan.key.namespace),
+            )
+        });
+        file.chain(config_map)
+            .filter(|(_, place)| !place.contains("$("))
+    }
+}
+
+/// Compiles the templates among `documents`, and checks each plan against them and the others.
+/// `plans` and `found` have an entry for each document.
+pub(super) fn link(
+    documents: &[Document],
+    plans: &[Option<Plan>],
+    found: &mut [Diagnostics],
+) -> Templates {
+    let mut templates = Templates::new();
+    for (document, found) in documents.iter().zip(&mut *found) {
+        if document.kind == Kind::ClusterConfigTemplate {
+            if templates.contains_key(&document.key.name) {
+                let message =
+                    "another ClusterConfigTemplate has this name; the kind has no namespaces";
+                found.error(&Path::default().key("metadata").key("name"), message);
+            }
+            let template = ConfigTemplate::compile(&document.value["spec"], found);
+            templates.insert(
+                document.key.name.clone(),
+                template.filter(|_| !found.has_errors()).map(Arc::new),
+            );
+        }
+    }
+    let mut writers = HashMap::new();
+    for ((document, plan), found) in documents.iter().zip(plans).zip(found) {
+        let Some(plan) = plan else { continue };
+        // In a cluster a template may be applied later, and until then it is missing.
+        for config in configs(plan).filter(|_| document.file.is_some()) {
+            config.check_template(&templates, found);
+        }
+        check_destinations(plan, &mut writers, found);
+    }
+    templates
+}
+
+/// The templates that a plan's steps may turn out to name.
+pub(super) fn stamped_by(plan: &Plan, templates: &Templates) -> Templates {
+    let names = configs(plan).filter_map(|config| config.template_name.as_deref());
+    let named = |written: &str| match written.contains("$(") {
+        true => templates.clone(),
+        false => templates
+            .get_key_value(written)
+            .map(|(name, one)| (name.clone(), one.clone()))
+            .into_iter()
+            .collect(),
+    };
+    names.flat_map(named).collect()
+}
+
+fn configs(plan: &Plan) -> impl Iterator<Item = &ConfigPlan> {
+    plan.steps.iter().filter_map(|step| step.config.as_ref())
+}
+
+/// Two steps with one destination would overwrite each other at every run.
+fn check_destinations(plan: &Plan, writers: &mut HashMap<String, String>, found: &mut Diagnostics) {
+    // Steps with `when` may well take turns.
+    for step in plan.steps.iter().filter(|step| step.when.is_none()) {
+        let Some(config) = &step.config else { continue };
+        for (field, place) in config.destinations(plan) {
+            if let Some(writer) = writers.get(&place) {
+                found.error(
+                    &config.at.key(field),
+                    format!("{writer} writes {place} as well"),
+                );
+            }
+            writers
+                .entry(place)
+                .or_insert_with(|| format!("step {} of Canary {}", step.name, plan.key));
+        }
+    }
+}

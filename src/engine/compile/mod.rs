@@ -1,0 +1,20 @@
+//! From documents to plans: every template parsed, every name tied to what it means, and every
+//! fault reported. No I/O.
+
+mod canary;
+mod catalog;
+mod config;
+mod config_template;
+mod cycles;
+mod demand;
+mod library;
+mod plan;
+mod references;
+mod refs;
+mod result_fields;
+mod timetable;
+mod vocabulary;
+
+pub(crate) use catalog::Catalog;
+pub(crate) use library::{Compiled, Library};
+pub(super) use plan::{Dependency, Input, Linked, Plan, Position, Step};

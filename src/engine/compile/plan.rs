@@ -1,0 +1,202 @@
+//! A Canary as it is run: every template parsed, and every reference known.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::config_template::Templates;
+use super::timetable::Timetable;
+use super::vocabulary::Vocabulary;
+use crate::action::{ActionKind, Demand};
+use crate::diagnostic::Path;
+use crate::resolve::{Expression, Named, Ref, Request, Scope, Started, Template, Uses};
+use crate::results::{Reason, Thresholds};
+use crate::spec::{Key, KeyRef, NameServer, Share};
+use crate::tenancy::Tenancy;
+use crate::value::{Map, Value};
+
+pub(crate) struct Plan {
+    pub(crate) key: Key,
+    /// What templates read as `canary`.
+    pub(in crate::engine) identity: Value,
+    /// The spec as written, to tell whether a reload changed it.
+    pub(in crate::engine) written: Value,
+    /// Where relative paths start.
+    pub(in crate::engine) folder: PathBuf,
+    pub(in crate::engine) timetable: Timetable,
+    pub(in crate::engine) suspend: bool,
+    pub(in crate::engine) run_on_change: bool,
+    pub(in crate::engine) thresholds: Thresholds,
+    pub(in crate::engine) resolver: Option<NameServer>,
+    /// Each after those that it reads.
+    pub(in crate::engine) params: Vec<Named>,
+    pub(in crate::engine) steps: Vec<Arc<Step>>,
+    pub(in crate::engine) canary_reads: Vec<CanaryRead>,
+}
+
+impl Plan {
+    /// Its own params, and those of its steps.
+    pub(in crate::engine) fn named_values(&self) -> impl Iterator<Item = &Named> {
+        (self.params.iter()).chain(self.steps.iter().flat_map(|step| step.params()))
+    }
+
+    /// Each ref, and the named value that it is in. No run can change what a ref names.
+    pub(in crate::engine) fn refs(&self) -> impl Iterator<Item = (&Named, Ref)> {
+        let asking = self
+            .named_values()
+            .filter(|named| named.written_ref().is_some());
+        asking.filter_map(|named| {
+            let names = ["canary", "workload"].map(|name| (name, self.identity.clone()));
+            match named.start(&Scope::new(Map::from_iter(names))) {
+                Started::Needs(Request::Ref(asked)) => Some((named, asked)),
+                _ => None,
+            }
+        })
+    }
+
+    /// A read that will be refused must have no effect on the Canary that it names.
+    pub(in crate::engine) fn allowed_reads(
+        &self,
+        tenancy: &Tenancy,
+    ) -> impl Iterator<Item = &CanaryRead> {
+        (self.canary_reads.iter()).filter(|read| tenancy.may_read(&self.key, &read.key).is_ok())
+    }
+}
+
+pub(in crate::engine) struct Step {
+    pub(in crate::engine) name: Arc<str>,
+    pub(in crate::engine) kind: &'static ActionKind,
+    /// The action, with its templates as text.
+    pub(in crate::engine) written: Value,
+    pub(in crate::engine) action: Template,
+    pub(in crate::engine) config: Option<ConfigPlan>,
+    pub(in crate::engine) for_each: Option<Expression>,
+    pub(in crate::engine) when: Option<Expression>,
+    pub(in crate::engine) asserts: Vec<Expression>,
+    pub(in crate::engine) target: Option<Template>,
+    pub(in crate::engine) labels: Vec<(Arc<str>, Template)>,
+    /// Indexes of earlier steps.
+    pub(in crate::engine) needs: Vec<usize>,
+    pub(in crate::engine) expect_failure: Vec<Reason>,
+    pub(in crate::engine) min_passing: Option<Share>,
+    pub(in crate::engine) sensitive: Option<bool>,
+    pub(in crate::engine) timeout: Duration,
+    pub(in crate::engine) retries: u32,
+    pub(in crate::engine) retry_delay: Duration,
+    pub(in crate::engine) concurrency: usize,
+    /// What its templates read outside the step itself.
+    pub(in crate::engine) reads: Vec<Dependency>,
+    /// What this Canary's own templates read of its results.
+    pub(in crate::engine) demand: Demand,
+}
+
+/// What the engine does for a `config` step before its action runs.
+pub(in crate::engine) struct ConfigPlan {
+    pub(in crate::engine) at: Path,
+    pub(in crate::engine) params: Vec<Named>,
+    /// As they are written, templates and all.
+    pub(in crate::engine) template_name: Option<String>,
+    pub(in crate::engine) file: Option<String>,
+    pub(in crate::engine) config_map: Option<KeyRef>,
+}
+
+/// The part of a step that a template is in.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::engine) enum Position {
+    ForEach,
+    When,
+    Assert,
+    /// The action, its target or its labels.
+    Action,
+}
+
+impl Step {
+    /// Those of a `config` step.
+    pub(in crate::engine) fn params(&self) -> impl Iterator<Item = &Named> {
+        self.config.iter().flat_map(|config| &config.params)
+    }
+
+    /// What each of its templates uses.
+    pub(in crate::engine) fn uses(&self) -> impl Iterator<Item = (&Uses, Position)> {
+        let labels = self.labels.iter().map(|(_, template)| template);
+        let templates = labels.chain([&self.action]).chain(&self.target);
+        let at = |position| move |uses| (uses, position);
+        (templates.map(Template::uses).map(at(Position::Action)))
+            .chain(
+                self.for_each
+                    .iter()
+                    .map(Expression::uses)
+                    .map(at(Position::ForEach)),
+            )
+            .chain(
+                self.asserts
+                    .iter()
+                    .map(Expression::uses)
+                    .map(at(Position::Assert)),
+            )
+            .chain(
+                self.params()
+                    .filter_map(Named::uses)
+                    .map(at(Position::Action)),
+            )
+            .chain(
+                self.when
+                    .iter()
+                    .map(Expression::uses)
+                    .map(at(Position::When)),
+            )
+    }
+}
+
+pub(in crate::engine) struct Dependency {
+    pub(in crate::engine) on: Input,
+    /// The keys that follow, as far as they are literal.
+    pub(in crate::engine) path: Vec<String>,
+    /// By `default(…)` or `is defined`.
+    pub(in crate::engine) guarded: bool,
+    pub(in crate::engine) position: Option<Position>,
+}
+
+pub(in crate::engine) enum Input {
+    Step(usize),
+    Param(String),
+    /// As `lookupCanary` spells it.
+    Canary(String),
+}
+
+/// One place where a Canary reads another.
+pub(in crate::engine) struct CanaryRead {
+    pub(in crate::engine) key: Key,
+    pub(in crate::engine) spelling: String,
+    pub(in crate::engine) at: Path,
+    pub(in crate::engine) vocabulary: Arc<Vocabulary>,
+}
+
+/// A plan, and for each of its steps all that any Canary reads of it.
+pub(in crate::engine) struct Linked {
+    pub(in crate::engine) plan: Arc<Plan>,
+    pub(in crate::engine) demands: Vec<Demand>,
+    /// Those that its steps may stamp.
+    pub(in crate::engine) templates: Templates,
+}
+
+impl Linked {
+    pub(in crate::engine) fn keep_for(&mut self, reader: &Vocabulary) {
+        for (step, demand) in self.plan.steps.iter().zip(&mut self.demands) {
+            if reader.has(&step.name) {
+                reader.keep_of(step.kind, demand);
+            }
+        }
+    }
+
+    pub(in crate::engine) fn is_same_as(&self, other: &Linked) -> bool {
+        let (plan, other_plan) = (&self.plan, &other.plan);
+        (&self.demands, &self.templates) == (&other.demands, &other.templates)
+            && (&plan.identity, &plan.written, &plan.folder)
+                == (
+                    &other_plan.identity,
+                    &other_plan.written,
+                    &other_plan.folder,
+                )
+    }
+}

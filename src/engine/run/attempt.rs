@@ -1,0 +1,293 @@
+//! Performs one job: its addresses, attempts and timeouts.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+use jiff::Timestamp;
+
+use super::context::StepContext;
+use super::job::Job;
+use super::judge::{self, Attempt};
+use super::outcome::{Outcome, RESULT_BYTES};
+use super::redact::Redactor;
+use super::retry::Retries;
+use crate::action::{AnyAction, Context, Deadline, Family, Policy};
+use crate::budget::{Allowance, Reservation, copied_size, owned_size};
+use crate::net::Dial;
+use crate::results::{
+    Answer, CheckResult, DURATION, Failure, Field, Findings, Phase, Reason, text,
+};
+use crate::spec::{self, Addresses};
+use crate::value::{Map, Value};
+
+/// One outcome, or one for each address.
+pub(super) async fn perform(context: &StepContext, job: &Job) -> Vec<Outcome> {
+    let action = match &job.action {
+        Ok(rendered) => context.step.kind.parse(rendered),
+        Err(failure) => Err((**failure).clone()),
+    };
+    let action = match action {
+        Ok(action) => action,
+        Err(failure) => return vec![failed(context, job, failure)],
+    };
+    let task = Task::new(context, job, action.policy());
+    match task.policy.each_address_of.as_deref() {
+        Some(dial) => Box::pin(task.at_each_address(&*action, dial)).await,
+        None => vec![task.at_address(&*action, None).await],
+    }
+}
+
+/// A failed result that is named after the step itself.
+pub(super) async fn refuse(context: &StepContext, failure: Failure) -> Outcome {
+    let job = |allowance: &Allowance| Job::failed(&context.step, failure.clone(), allowance);
+    let (job, _) = context.run.budget.compute(job).await;
+    failed(context, &job, failure)
+}
+
+/// For a job that has panicked. The other targets go on.
+pub(super) fn crashed(context: &StepContext, job: &Job) -> Vec<Outcome> {
+    let canary = &context.run.linked.plan.key;
+    tracing::error!(%canary, step = %context.step.name, target = %job.target, "a check crashed");
+    let message = "canaryd crashed in this check, which is a bug: see its log";
+    vec![failed(context, job, Failure::new(Reason::Limit, message))]
+}
+
+fn failed(context: &StepContext, job: &Job, failure: Failure) -> Outcome {
+    Task::new(context, job, Policy::default()).finish(Attempt::failed(failure), 0, None)
+}
+
+struct Task<'a> {
+    context: &'a StepContext,
+    job: &'a Job,
+    rendered: &'a Value,
+    policy: Policy,
+    redactor: Redactor<'a>,
+}
+
+impl<'a> Task<'a> {
+    fn new(context: &'a StepContext, job: &'a Job, policy: Policy) -> Task<'a> {
+        let (step, rendered) = (&context.step, job.action.as_ref().unwrap_or(&Value::Null));
+        Task {
+            context,
+            job,
+            rendered,
+            policy,
+            redactor: Redactor::new(rendered, step.kind, step.sensitive),
+        }
+    }
+
+    async fn at_each_address(
+        &self,
+        action: &dyn AnyAction,
+        dial: &Result<Dial, Failure>,
+    ) -> Vec<Outcome> {
+        let mut retries = Retries::new(self.context);
+        loop {
+            let started = Instant::now();
+            let failure = match self.addresses(dial).await {
+                Ok(addresses) => match self.reserve_for(addresses.len()) {
+                    Ok(_connections) => {
+                        let each = addresses
+                            .iter()
+                            .map(|ip| self.at_address(action, Some(*ip)));
+                        return join_all(each).await;
+                    }
+                    Err(failure) => return vec![self.finish(Attempt::failed(failure), 0, None)],
+                },
+                Err(failure) => failure,
+            };
+            let mut attempt = Attempt::failed(failure);
+            attempt.duration = started.elapsed();
+            if !retries.again(&mut attempt, &self.redactor).await {
+                return vec![self.finish(attempt, retries.attempts, None)];
+            }
+        }
+    }
+
+    async fn addresses(&self, dial: &Result<Dial, Failure>) -> Result<Vec<IpAddr>, Failure> {
+        let (dial, timeout) = (
+            dial.as_ref().map_err(Clone::clone)?,
+            self.context.step.timeout,
+        );
+        let resolved = (self.context.net).resolve(&dial.to.host, dial.family, Addresses::All);
+        match tokio::time::timeout(timeout, resolved).await {
+            Ok(Ok(ips)) if ips.is_empty() => {
+                Err(Failure::new(Reason::Dns, "the name has no address"))
+            }
+            Ok(ips) => Ok(ips?.to_vec()),
+            Err(_) => Err(timed_out(timeout, Some(Phase::Resolve))),
+        }
+    }
+
+    /// A name server can answer with thousands of addresses, and each is a connection and a result.
+    fn reserve_for(&self, addresses: usize) -> Result<Reservation, Failure> {
+        const USUAL: usize = 8;
+        let run = &self.context.run;
+        let connections = run
+            .budget
+            .reserve(addresses.saturating_sub(USUAL) * (16 << 10))?;
+        let result_bytes = RESULT_BYTES + self.job.target.len();
+        run.keep(
+            run.budget
+                .reserve(addresses.saturating_sub(1) * result_bytes)?,
+        );
+        Ok(connections)
+    }
+
+    async fn at_address(&self, action: &dyn AnyAction, pinned: Option<IpAddr>) -> Outcome {
+        let mut retries = Retries::new(self.context);
+        loop {
+            let mut attempt = self.attempt(action, pinned).await;
+            if !retries.again(&mut attempt, &self.redactor).await {
+                return self.finish(attempt, retries.attempts, pinned);
+            }
+        }
+    }
+
+    async fn attempt(&self, action: &dyn AnyAction, pinned: Option<IpAddr>) -> Attempt {
+        let StepContext { run, step, net, .. } = self.context;
+        let context = Context {
+            net,
+            objects: &run.objects,
+            budget: &run.budget,
+            written: &step.written,
+            rendered: self.rendered,
+            folder: &run.linked.plan.folder,
+            demand: self.context.demand(),
+            pinned,
+            deadline: Deadline::after(step.timeout),
+        };
+        let (mut found, started) = (Findings::default(), Instant::now());
+        let verdict = context
+            .deadline
+            .limit(action.run(&context, &mut found))
+            .await;
+        let phase = found.phases.stop();
+        let duration = started.elapsed().saturating_sub(found.phases.paused);
+        if step.kind.field(DURATION.name).is_some() {
+            found.set(DURATION, duration.as_secs_f64());
+        }
+        self.redactor.mark(&mut found.fields);
+        let verdict = verdict.unwrap_or_else(|| Err(timed_out(step.timeout, phase)));
+        let mut attempt = Attempt::new(found, verdict, duration);
+        judge::answer(&mut attempt, &self.policy, self.context, &self.job.item).await;
+        if attempt.verdict.is_ok() {
+            match action.commit(&context).await {
+                Ok(output) => attempt.output = output.map(Box::new),
+                Err(failure) => attempt.verdict = Err(failure),
+            }
+        }
+        attempt
+    }
+
+    fn finish(&self, mut attempt: Attempt, attempts: u32, pinned: Option<IpAddr>) -> Outcome {
+        self.pay_for_what_is_kept(&mut attempt);
+        let (mut found, verdict) = (attempt.found, attempt.verdict);
+        let message = match &verdict {
+            Ok(()) => self.redactor.scrub(found.note.take().unwrap_or_default()),
+            Err(failure) => self.redactor.message(failure),
+        };
+        let message = text::message(&message);
+        let run = &self.context.run;
+        if !message.is_empty() {
+            run.keep(run.budget.overdraw(message.len()));
+        }
+        let details = details(&found);
+        let kept = found
+            .fields
+            .into_iter()
+            .filter(|(field, _)| self.keeps(field));
+        let fields: Map = kept.map(|(field, value)| (field.name, value)).collect();
+        let finished_at = Timestamp::now();
+        let is_lookup = self.context.step.kind.family == Family::Lookup;
+        let answer = found.count.map(|count| Answer {
+            question: self.rendered.clone(),
+            fields: fields.clone(),
+            count,
+            at: finished_at,
+        });
+        let mut outcome = Outcome {
+            unanswered: (is_lookup && answer.is_none())
+                .then(|| Box::new((self.rendered.clone(), self.policy.stale_for))),
+            result: CheckResult {
+                target: self.job.target.clone(),
+                labels: self.job.labels.clone(),
+                reason: verdict.err().map(|failure| failure.reason),
+                message: message.into(),
+                since: finished_at,
+                duration: attempt.duration,
+                attempts,
+                runs: 0,
+                failures: 0,
+                details,
+                phases: found.phases.spent.map(|spent| spent.as_secs_f32()),
+                expiry: found.expiry,
+                answer: answer.map(Arc::new),
+            },
+            fields,
+            finished_at,
+            address: pinned.map(|ip| self.redactor.scrub(ip.to_string()).into()),
+            stale: false,
+            output: attempt.output,
+        };
+        outcome.name(&self.job.target, self.context.previous());
+        outcome
+    }
+
+    /// Whether anything can read the field later. A step over many items mostly keeps none.
+    fn keeps(&self, field: &Field) -> bool {
+        let (step, demand) = (&self.context.step, self.context.demand());
+        let is_listed = step.for_each.is_none() || demand.keeps_results;
+        match field.is_on_demand {
+            true => is_listed && demand.kept.contains(field.name),
+            false => is_listed || step.kind.family != Family::Check,
+        }
+    }
+
+    /// A result whose fields do not fit in the budget loses them, and fails if it had passed.
+    fn pay_for_what_is_kept(&self, attempt: &mut Attempt) {
+        let (run, found) = (&self.context.run, &mut attempt.found);
+        let kept =
+            (found.fields.iter()).filter(|(field, _)| field.is_reported || self.keeps(field));
+        let bytes = kept.map(|(_, value)| owned_size(value)).sum();
+        match run.budget.reserve(bytes) {
+            Ok(memory) => run.keep(memory),
+            // It has been published by now, so that result stands.
+            Err(_) if attempt.output.is_some() => run.keep(run.budget.overdraw(bytes)),
+            Err(limit) => {
+                (found.fields, found.count) = (Vec::new(), None);
+                attempt.verdict = attempt.verdict.clone().and(Err(limit.into()));
+            }
+        }
+        if found.count.is_some() || attempt.output.is_some() {
+            run.keep(run.budget.overdraw(copied_size(self.rendered, usize::MAX)));
+        }
+    }
+}
+
+fn timed_out(timeout: Duration, phase: Option<Phase>) -> Failure {
+    let doing = match phase {
+        Some(Phase::Resolve) => " while resolving the name",
+        Some(Phase::Connect) => " while connecting",
+        Some(Phase::Tls) => " during the TLS handshake",
+        Some(Phase::Wait) => " while waiting for an answer",
+        Some(Phase::Transfer) => " while reading the answer",
+        None => "",
+    };
+    let message = format!("timed out after {}{doing}", spec::Duration(timeout));
+    Failure {
+        is_unanswered: phase == Some(Phase::Resolve),
+        ..Failure::new(Reason::Timeout, message)
+    }
+}
+
+fn details(found: &Findings) -> Map {
+    let reported = found.fields.iter().filter(|(field, _)| field.is_reported);
+    let count = found.count.map(|count| ("count", count.into()));
+    reported
+        .map(|(field, value)| (field.name, value.redacted()))
+        .chain(count)
+        .collect()
+}

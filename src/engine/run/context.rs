@@ -1,0 +1,83 @@
+//! What the steps of one run share, and what the jobs of one step share.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::environment::Environment;
+use crate::action::Demand;
+use crate::budget::{Allowance, Budget, Reservation};
+use crate::engine::compile::{Linked, Step};
+use crate::net::Net;
+use crate::objects::Reader;
+use crate::resolve::Scope;
+use crate::results::{Run, StepResult};
+use crate::value::Map;
+
+pub(super) struct RunContext {
+    pub(super) environment: Arc<Environment>,
+    pub(super) linked: Arc<Linked>,
+    pub(super) net: Net,
+    pub(super) objects: Reader,
+    pub(super) budget: Arc<Budget>,
+    /// What the finished run will go on holding.
+    pub(super) memory: Mutex<Reservation>,
+    /// The source of counters, of `since` and of stale answers.
+    pub(super) previous: Option<Arc<Run>>,
+    /// The time over which each step spreads its starts.
+    pub(super) window: Duration,
+    pub(super) dry: bool,
+}
+
+impl RunContext {
+    /// Counts this memory for as long as the run is kept.
+    pub(super) fn keep(&self, reservation: Reservation) {
+        self.memory.lock().merge(reservation);
+    }
+}
+
+pub(super) struct StepContext {
+    pub(super) run: Arc<RunContext>,
+    pub(super) step: Arc<Step>,
+    pub(super) net: Net,
+    /// All that its templates can read, but `item` and `result`.
+    names: Map,
+    /// Where the step is in the plan, and in the run before.
+    index: usize,
+    previous_index: Option<usize>,
+}
+
+impl StepContext {
+    pub(super) fn new(run: &Arc<RunContext>, index: usize, names: Map) -> Arc<StepContext> {
+        let step = &run.linked.plan.steps[index];
+        let mut earlier = run.previous.iter().flat_map(|previous| &previous.steps);
+        let previous_index = earlier
+            .position(|earlier| earlier.name == step.name && earlier.r#type == step.kind.name);
+        Arc::new(StepContext {
+            run: run.clone(),
+            step: step.clone(),
+            net: run.net.for_one_step(step.timeout),
+            names,
+            index,
+            previous_index,
+        })
+    }
+
+    pub(super) fn names(&self) -> &Map {
+        &self.names
+    }
+
+    pub(super) fn scope<'a>(&self, allowance: &'a Allowance) -> Scope<'a> {
+        Scope::new(self.names.clone()).charged_to(allowance)
+    }
+
+    /// What this Canary and all others read of the step.
+    pub(super) fn demand(&self) -> &Demand {
+        &self.run.linked.demands[self.index]
+    }
+
+    pub(super) fn previous(&self) -> Option<&StepResult> {
+        self.run.previous.as_ref()?.steps.get(self.previous_index?)
+    }
+}

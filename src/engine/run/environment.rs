@@ -1,0 +1,78 @@
+//! What every run shares: the ways out to the world, the limits, and the latest results.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use super::pace::Capacity;
+use super::pauses::Pauses;
+use super::ref_answers::RefAnswers;
+use crate::budget::Limits;
+use crate::net::Net;
+use crate::objects::{Objects, Reader};
+use crate::results::Store;
+use crate::tenancy::Tenancy;
+
+pub(crate) struct Environment {
+    net: Net,
+    objects: Arc<dyn Objects>,
+    pub(crate) store: Arc<Store>,
+    pub(crate) tenancy: Tenancy,
+    pub(crate) progress: Progress,
+    pub(in crate::engine) settings: Settings,
+    pub(in crate::engine) refs: RefAnswers,
+    pub(super) capacity: Arc<Capacity>,
+    pub(super) pauses: Pauses,
+}
+
+pub(crate) struct Settings {
+    /// What presets read as `global.greenhouse.baseDomain`.
+    pub(crate) base_domain: Option<String>,
+    pub(crate) run_limits: Limits,
+    /// How many file descriptors the process may have.
+    pub(crate) descriptors: u64,
+}
+
+/// Items over all runs so far.
+#[derive(Default)]
+pub(crate) struct Progress {
+    pub(crate) planned: AtomicU64,
+    pub(crate) done: AtomicU64,
+}
+
+impl Environment {
+    /// It must be made inside a runtime.
+    pub(crate) fn new(
+        net: Net,
+        objects: Arc<dyn Objects>,
+        store: Arc<Store>,
+        tenancy: Tenancy,
+        settings: Settings,
+    ) -> Arc<Environment> {
+        Arc::new(Environment {
+            net,
+            objects,
+            store,
+            tenancy,
+            progress: Progress::default(),
+            refs: RefAnswers::default(),
+            capacity: Capacity::for_descriptors(settings.descriptors),
+            pauses: Pauses::watch(),
+            settings,
+        })
+    }
+
+    pub(in crate::engine) fn reader_for(&self, namespace: &str) -> Reader {
+        Reader::new(
+            self.objects.clone(),
+            namespace,
+            self.tenancy.trusts(namespace),
+        )
+    }
+
+    pub(super) fn net_for(&self, namespace: &str) -> Net {
+        match self.tenancy.deny_list(namespace) {
+            Some(deny) => self.net.denying(deny),
+            None => self.net.clone(),
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Whether a step runs at all.
+
+use super::context::StepContext;
+use super::inputs::Inputs;
+use crate::budget::Allowance;
+use crate::engine::compile::{Dependency, Input, Position};
+use crate::results::{Failure, Reason, Status, StepResult, has_answer};
+
+pub(super) enum Halt {
+    Skip(String),
+    Fail(Failure),
+}
+
+pub(super) async fn check(
+    context: &StepContext,
+    inputs: &Inputs,
+    earlier: &[StepResult],
+) -> Result<(), Halt> {
+    let step = &context.step;
+    for needed in step.needs.iter().filter_map(|index| earlier.get(*index)) {
+        let was_only_planned = needed.status == Status::Skipped && !needed.planned.is_empty();
+        if needed.status != Status::Passed && !was_only_planned {
+            let why = format!("it needs {}, which did not pass", needed.name);
+            return Err(Halt::Skip(why));
+        }
+    }
+    let (in_when, elsewhere): (Vec<_>, Vec<_>) =
+        (step.reads.iter()).partition(|read| read.position == Some(Position::When));
+    let check_inputs = |reads: &[&Dependency]| {
+        let failure = reads.iter().find_map(|read| unavailable(read, inputs));
+        failure.map_or(Ok(()), |failure| Err(Halt::Fail(failure)))
+    };
+    check_inputs(&in_when)?;
+    if let Some(when) = step.when.as_ref().filter(|_| step.for_each.is_none()) {
+        let holds = |allowance: &Allowance| when.holds(&context.scope(allowance));
+        let (holds, _) = context.run.budget.compute(holds).await;
+        if !holds.map_err(|error| Halt::Fail(Failure::from(error).within("when")))? {
+            return Err(Halt::Skip("when is false".into()));
+        }
+    }
+    let mut reasons = elsewhere.iter().map(|read| nothing_to_read(read, earlier));
+    if let Some(why) = reasons.find_map(|why| why) {
+        return Err(Halt::Skip(why));
+    }
+    check_inputs(&elsewhere)
+}
+
+/// Why a step is skipped for what it reads. The earlier step's own failure has said the rest.
+fn nothing_to_read(read: &Dependency, earlier: &[StepResult]) -> Option<String> {
+    let Input::Step(index) = read.on else {
+        return None;
+    };
+    let source = earlier.get(index)?;
+    if read.path.first().is_some_and(|key| key == "ok") {
+        return None;
+    }
+    let has_answer = source.value.as_map().is_some_and(has_answer);
+    let has_path = || {
+        let (reached, rest) = source.value.deepest(&read.path);
+        !reached.is_unreadable() && (read.guarded || rest.is_empty())
+    };
+    let what = match source.status {
+        Status::Skipped => "was skipped",
+        Status::Failed if !has_answer || !has_path() => "failed",
+        Status::Failed | Status::Passed => return None,
+    };
+    Some(format!("it reads {}, which {what}", source.name))
+}
+
+/// A value that should be there and is not fails its readers, with the cause.
+fn unavailable(read: &Dependency, inputs: &Inputs) -> Option<Failure> {
+    let failure = inputs.failure(&read.on)?;
+    (!read.guarded || failure.reason != Reason::Missing).then(|| failure.clone())
+}

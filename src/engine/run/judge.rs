@@ -1,0 +1,135 @@
+//! What the engine asks of every answer: that it is not empty or slow, that the asserts hold, and
+//! that it fails if it is expected to.
+
+use std::time::Duration;
+
+use super::context::StepContext;
+use super::redact::Redactor;
+use crate::action::{Family, Policy};
+use crate::budget::Allowance;
+use crate::engine::compile::Step;
+use crate::results::{Failure, Findings, Output, Reason};
+use crate::spec;
+use crate::value::Value;
+
+pub(super) struct Attempt {
+    pub(super) found: Findings,
+    pub(super) verdict: Result<(), Failure>,
+    pub(super) duration: Duration,
+    pub(super) output: Option<Box<Output>>,
+    /// An assert could not be evaluated, so it is not known whether it holds.
+    has_broken_assert: bool,
+}
+
+impl Attempt {
+    pub(super) fn new(found: Findings, verdict: Result<(), Failure>, duration: Duration) -> Self {
+        Attempt {
+            found,
+            verdict,
+            duration,
+            output: None,
+            has_broken_assert: false,
+        }
+    }
+
+    pub(super) fn failed(failure: Failure) -> Attempt {
+        Attempt::new(Findings::default(), Err(failure), Duration::ZERO)
+    }
+}
+
+/// Judges an attempt that its action has passed.
+pub(super) async fn answer(
+    attempt: &mut Attempt,
+    policy: &Policy,
+    context: &StepContext,
+    item: &Value,
+) {
+    if attempt.verdict.is_ok() {
+        attempt.verdict = count(&attempt.found, policy).and(duration(attempt.duration, policy));
+    }
+    if attempt.verdict.is_ok() && !context.step.asserts.is_empty() {
+        Box::pin(asserts(attempt, context, item)).await;
+    }
+}
+
+fn count(found: &Findings, policy: &Policy) -> Result<(), Failure> {
+    if found.count != Some(0) || policy.allow_empty {
+        return Ok(());
+    }
+    let message = found.note.as_deref().unwrap_or("found nothing");
+    Err(Failure::new(Reason::Empty, message))
+}
+
+fn duration(took: Duration, policy: &Policy) -> Result<(), Failure> {
+    match policy.max_duration {
+        Some(limit) if took > limit.0 => {
+            let message = format!("took {}, expected at most {limit}", spec::Duration(took));
+            Err(Failure::new(Reason::Slow, message))
+        }
+        _ => Ok(()),
+    }
+}
+
+async fn asserts(attempt: &mut Attempt, context: &StepContext, item: &Value) {
+    let fields = attempt.found.fields.iter();
+    let result = Value::map(fields.map(|(field, value)| (field.name, value.clone())));
+    let first_false = |allowance: &Allowance| -> Result<Option<String>, Failure> {
+        let names = context.scope(allowance);
+        let with_item = names.with("item", item.clone());
+        let scope = with_item.with("result", result.clone());
+        for assert in &context.step.asserts {
+            if !assert.holds(&scope)? {
+                return Ok(Some(assert.explain(&scope)));
+            }
+        }
+        Ok(None)
+    };
+    attempt.verdict = match context.run.budget.compute(first_false).await.0 {
+        Ok(None) => Ok(()),
+        Ok(Some(why)) => Err(Failure::new(Reason::Assert, why)),
+        // The answer could not be read as the assert needs it, which is a verdict on the target.
+        Err(failure) if failure.reason == Reason::Body => Err(failure),
+        Err(mut failure) => {
+            attempt.has_broken_assert = true;
+            // Most often the answer lacks what the assert reads.
+            if failure.reason == Reason::Template {
+                failure.reason = Reason::Assert;
+            }
+            Err(failure)
+        }
+    };
+}
+
+/// Turns the verdict round, for a step with `expectFailure`.
+pub(super) fn expected_failure(attempt: &mut Attempt, step: &Step, redactor: &Redactor) {
+    let expected = &step.expect_failure;
+    if expected.is_empty() {
+        return;
+    }
+    let names: Vec<&str> = expected.iter().map(|reason| reason.name()).collect();
+    let wanted = format!("expected it to fail with {}", names.join(" or "));
+    let is_check = step.kind.family == Family::Check;
+    attempt.verdict = match std::mem::replace(&mut attempt.verdict, Ok(())) {
+        Ok(()) => Err(Failure::new(
+            Reason::Assert,
+            format!("it passed, but {wanted}"),
+        )),
+        // None of these has learnt anything of the target.
+        Err(failure) if failure.is_shortage || failure.is_over_budget => Err(failure),
+        Err(failure) if attempt.has_broken_assert || failure.reason == Reason::Template => {
+            Err(failure)
+        }
+        Err(failure) if is_check && failure.is_unanswered && failure.reason == Reason::Timeout => {
+            Err(failure)
+        }
+        Err(failure) if expected.contains(&failure.reason) => {
+            let message = redactor.message(&failure);
+            attempt.found.note = Some(format!("failed as expected: {message}"));
+            Ok(())
+        }
+        Err(failure) => {
+            let message = format!("{}; {wanted}", redactor.message(&failure));
+            Err(Failure::new(failure.reason, message))
+        }
+    };
+}

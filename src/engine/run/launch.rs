@@ -1,0 +1,261 @@
+//! Starts a step's jobs side by side. Each item is rendered just before it starts, so only the jobs
+//! in flight are in memory.
+
+use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use futures::FutureExt;
+use tokio::task::JoinSet;
+
+use super::context::StepContext;
+use super::inputs::Inputs;
+use super::job::Job;
+use super::namesakes::{Fingerprint, Namesakes};
+use super::outcome::{Outcome, RESULT_BYTES};
+use super::pace::Pace;
+use super::{attempt, stamp};
+use crate::action::Family;
+use crate::budget::{Allowance, Reservation, copied_size};
+use crate::results::{Failure, Planned, Reason};
+use crate::value::Value;
+
+/// The buffers of a connection. An untrusted namespace pays for them, since it must not fill the
+/// process with checks that hang.
+const CONNECTION_BYTES: usize = 48 << 10;
+
+/// What came of a step's items.
+#[derive(Default)]
+pub(super) struct Batch {
+    /// For each job: one outcome, or one for each address. None in a dry run.
+    pub(super) outcomes: Vec<Vec<Outcome>>,
+    /// The items that `when` let through, in their own order, each with the index of its job.
+    pub(super) items: Vec<(Value, usize)>,
+    /// How many it did not.
+    pub(super) left_out: usize,
+    /// What a dry run would have done, each with the index of its job.
+    pub(super) planned: Vec<(Planned, usize)>,
+    /// Whether every item was dealt with.
+    pub(super) is_complete: bool,
+}
+
+/// Fails when the run's budget is used up. `batch` then has the jobs that had been started.
+/// Dropping the future cancels them all.
+pub(super) async fn all(
+    context: &Arc<StepContext>,
+    items: Vec<Value>,
+    inputs: &mut Inputs,
+    batch: &mut Batch,
+) -> Result<(), Failure> {
+    let (run, step, count) = (&context.run, &context.step, items.len());
+    let window = if step.kind.dials {
+        run.window
+    } else {
+        Default::default()
+    };
+    run.environment
+        .progress
+        .planned
+        .fetch_add(count as u64, Relaxed);
+    let mut launcher = Launcher {
+        context,
+        pace: Pace::new(&run.environment.capacity, count, window, step.concurrency),
+        running: JoinSet::new(),
+        bytes_in_flight: 0,
+        first_of_name: HashMap::new(),
+        namesakes: HashMap::new(),
+        batch,
+    };
+    let mut outcome = Ok(());
+    for (index, item) in items.into_iter().enumerate() {
+        outcome = launcher.launch(item, inputs).await;
+        if outcome.is_err() {
+            break;
+        }
+        if index + 1 < count {
+            // Checks that are under way go first. When the CPU is the limit, new ones wait here
+            // and not in the run queue, where their clocks would already be running.
+            tokio::task::yield_now().await;
+        }
+    }
+    while launcher.join_one().await {}
+    launcher.rename();
+    batch.is_complete = outcome.is_ok();
+    outcome
+}
+
+struct Launcher<'a> {
+    context: &'a Arc<StepContext>,
+    pace: Pace,
+    running: JoinSet<Finished>,
+    bytes_in_flight: usize,
+    /// The index in `batch.items` of the first item that was given each name.
+    first_of_name: HashMap<Arc<str>, usize>,
+    namesakes: HashMap<Arc<str>, Namesakes>,
+    batch: &'a mut Batch,
+}
+
+struct Finished {
+    index: usize,
+    outcomes: Vec<Outcome>,
+    /// What the job had reserved while it was in flight.
+    bytes: usize,
+}
+
+impl Launcher<'_> {
+    async fn launch(&mut self, item: Value, inputs: &mut Inputs) -> Result<(), Failure> {
+        let (context, index) = (self.context, self.batch.outcomes.len());
+        let (run, progress) = (&context.run, &context.run.environment.progress);
+        self.wait_for_room().await;
+        run.budget.check_work()?;
+        let Some((mut job, mut memory)) = self.render(&item).await else {
+            self.batch.left_out += 1;
+            progress.done.fetch_add(1, Relaxed);
+            return Ok(());
+        };
+        let equal = self.equal_job(&job).await?;
+        if equal.is_none() {
+            let labels = copied_size(&job.labels.clone().into(), usize::MAX);
+            run.keep(
+                run.budget
+                    .reserve(RESULT_BYTES + job.target.len() + labels)?,
+            );
+        } else if let Some(shared) = equal.filter(|_| context.demand().keeps_results) {
+            // Each item is listed with its own copy of the results that it shares.
+            let copies = self.batch.outcomes[shared].len().max(1);
+            run.keep(run.budget.reserve(RESULT_BYTES * copies)?);
+        }
+        self.batch.items.push((item, equal.unwrap_or(index)));
+        if equal.is_some() {
+            progress.done.fetch_add(1, Relaxed);
+            return Ok(());
+        }
+        self.batch.outcomes.push(Vec::new());
+        stamp::apply(context, inputs, &mut job, &mut memory).await;
+        match &job.action {
+            Ok(action) if run.dry && context.step.kind.family != Family::Lookup => {
+                let planned = Planned {
+                    rendered: super::redact::for_dry_run(action),
+                    target: job.target,
+                    labels: job.labels.into(),
+                };
+                self.batch.planned.push((planned, index));
+                run.keep(memory);
+            }
+            _ => self.start(index, job, memory).await,
+        }
+        Ok(())
+    }
+
+    /// The jobs in flight may hold no more memory than is still free.
+    async fn wait_for_room(&mut self) {
+        while let Some(Ok(finished)) = self.running.try_join_next() {
+            self.collect(finished);
+        }
+        let budget = &self.context.run.budget;
+        while self.bytes_in_flight > budget.bytes_left().0 && self.join_one().await {}
+    }
+
+    async fn render(&mut self, item: &Value) -> Option<(Job, Reservation)> {
+        /// With less than this in flight, waiting would make no room worth having.
+        const MUCH: usize = 4 << 20;
+        let context = self.context;
+        loop {
+            let render = |allowance: &Allowance| Job::render(context, item, allowance);
+            let (job, memory) = context.run.budget.compute(render).await;
+            let job = job?;
+            let is_refused = job
+                .action
+                .as_ref()
+                .is_err_and(|it| it.reason == Reason::Limit);
+            if !is_refused || self.bytes_in_flight < MUCH {
+                return Some((job, memory));
+            }
+            while self.join_one().await {}
+        }
+    }
+
+    /// The index of an earlier job that is the same as this one. Names are mostly unique, so a job
+    /// is fingerprinted only once its name comes again, and the first is rendered anew for that.
+    async fn equal_job(&mut self, job: &Job) -> Result<Option<usize>, Failure> {
+        let (context, next_item) = (self.context, self.batch.items.len());
+        let first = *self
+            .first_of_name
+            .entry(job.target.clone())
+            .or_insert(next_item);
+        let Some((first_item, first_index)) = self.batch.items.get(first) else {
+            return Ok(None);
+        };
+        let (budget, step) = (&context.run.budget, &context.step);
+        let own = |allowance: &Allowance| Fingerprint::of(step, job, allowance);
+        let own = budget.compute(own).await.0?;
+        if !self.namesakes.contains_key(&job.target) {
+            let of_first = |allowance: &Allowance| {
+                let first = Job::render(context, first_item, allowance);
+                Fingerprint::of(step, first.as_ref().unwrap_or(job), allowance)
+            };
+            let of_first = budget.compute(of_first).await.0?;
+            let group = self.namesakes.entry(job.target.clone()).or_default();
+            group.add(of_first, *first_index);
+        }
+        let (group, new) = (
+            self.namesakes.get_mut(&job.target),
+            self.batch.outcomes.len(),
+        );
+        Ok(group
+            .map(|group| group.add(own, new))
+            .filter(|index| *index != new))
+    }
+
+    async fn start(&mut self, index: usize, job: Job, mut memory: Reservation) {
+        let (permit, context) = (self.pace.admit().await, self.context.clone());
+        let (budget, kind) = (&context.run.budget, context.step.kind);
+        if kind.dials && budget.is_shared() {
+            memory.merge(budget.overdraw(CONNECTION_BYTES));
+        }
+        let bytes = memory.bytes();
+        self.bytes_in_flight += bytes;
+        self.running.spawn(async move {
+            let performed = AssertUnwindSafe(attempt::perform(&context, &job)).catch_unwind();
+            let outcomes = performed
+                .await
+                .unwrap_or_else(|_| attempt::crashed(&context, &job));
+            context.run.environment.progress.done.fetch_add(1, Relaxed);
+            drop((permit, job, memory));
+            Finished {
+                index,
+                outcomes,
+                bytes,
+            }
+        });
+    }
+
+    /// False if no job is in flight.
+    async fn join_one(&mut self) -> bool {
+        let joined = self.running.join_next().await;
+        joined
+            .map(|finished| finished.map(|it| self.collect(it)))
+            .is_some()
+    }
+
+    fn collect(&mut self, finished: Finished) {
+        self.bytes_in_flight -= finished.bytes;
+        self.batch.outcomes[finished.index] = finished.outcomes;
+    }
+
+    fn rename(self) {
+        let groups = self.namesakes.iter();
+        let names: HashMap<_, _> = groups
+            .flat_map(|(name, group)| group.distinct_names(name))
+            .collect();
+        for (index, name) in &names {
+            for outcome in self.batch.outcomes.get_mut(*index).into_iter().flatten() {
+                outcome.name(name, self.context.previous());
+            }
+        }
+        for (planned, index) in &mut self.batch.planned {
+            planned.target = names.get(index).unwrap_or(&planned.target).clone();
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! The one way to run a plan: its values first, then its steps in order.
+//!
+//! A `step` that passes its `gate` has each item rendered into a `job` as that is about to start
+//! (`launch`, `pace`). Each job is tried and judged (`attempt`, `judge`, `retry`), and gives an `outcome`. `summary`
+//! adds those up. Nothing here records or publishes a run.
+
+mod attempt;
+mod context;
+mod environment;
+mod fetch;
+mod gate;
+mod inputs;
+mod job;
+mod judge;
+mod launch;
+mod namesakes;
+mod outcome;
+mod pace;
+mod pauses;
+mod redact;
+mod ref_answers;
+mod retry;
+mod stamp;
+mod step;
+mod summary;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use self::context::{RunContext, StepContext};
+pub(crate) use self::environment::{Environment, Settings};
+pub(super) use self::fetch::{fetch, in_time};
+pub(super) use self::inputs::{Inputs, file_changed, steps_now};
+use super::compile::{Input, Linked, Step};
+use crate::budget::Budget;
+use crate::results::{Run, StepResult};
+use crate::value::{Map, Value};
+
+pub(super) struct RunOptions<'a> {
+    /// The time over which the whole run spreads its starts.
+    pub(super) window: Duration,
+    /// Lookups only.
+    pub(super) dry: bool,
+    /// The run before, and what it read.
+    pub(super) previous: Option<Arc<Run>>,
+    pub(super) previous_inputs: Option<&'a Inputs>,
+    /// Ends a long computation, during which the run's future cannot be dropped.
+    pub(super) cancelled: &'a CancellationToken,
+}
+
+/// Gives the run and what it read. Dropping the future cancels every check.
+pub(super) async fn run(
+    linked: &Arc<Linked>,
+    environment: &Arc<Environment>,
+    options: RunOptions<'_>,
+) -> (Run, Inputs) {
+    let plan = &linked.plan;
+    let namespace = &plan.key.namespace;
+    let cancelled = options.cancelled.child_token();
+    let _cancel_when_dropped = cancelled.clone().drop_guard();
+    let shared = environment.tenancy.budget(namespace);
+    let budget = Budget::new(environment.settings.run_limits, shared, cancelled);
+    let paced = (plan.steps.iter()).filter(|step| step.for_each.is_some() && step.kind.dials);
+    let net = environment.net_for(namespace);
+    let context = Arc::new(RunContext {
+        environment: environment.clone(),
+        linked: linked.clone(),
+        net: match plan.resolver {
+            Some(server) => net.with_resolver(server),
+            None => net,
+        },
+        objects: environment.reader_for(namespace),
+        memory: Mutex::new(budget.nothing()),
+        budget,
+        previous: options.previous,
+        window: options.window.div_f64(paced.count().max(1) as f64),
+        dry: options.dry,
+    });
+    let mut inputs = Inputs::of_other_canaries(plan, environment).await;
+    let (started_at, started) = (Timestamp::now(), Instant::now());
+    inputs.remember(options.previous_inputs);
+    let common = inputs.add_params(plan, &context, started_at).await;
+
+    let mut steps = Vec::with_capacity(plan.steps.len());
+    for (index, step) in plan.steps.iter().enumerate() {
+        let step = StepContext::new(&context, index, names(step, &common, &steps));
+        steps.push(step::run(step, &mut inputs, &steps).await);
+    }
+    let memory = std::mem::replace(&mut *context.memory.lock(), context.budget.nothing());
+    inputs.finish(Arc::into_inner(context).map(|context| context.objects.into_reads()));
+    let run = Run {
+        started_at,
+        duration: started.elapsed(),
+        steps,
+        memory: Some(memory),
+    };
+    (run, inputs)
+}
+
+/// The run's own names, and the earlier steps that this one reads.
+fn names(step: &Step, common: &Map, earlier: &[StepResult]) -> Map {
+    let read: Map = (step.reads.iter())
+        .filter_map(|read| match read.on {
+            Input::Step(index) => earlier.get(index),
+            _ => None,
+        })
+        .map(|source| (&source.name, source.value.clone()))
+        .collect();
+    let by_name = [("steps".into(), Value::Map(read.clone()))];
+    Map::new([common.as_slice(), read.as_slice(), &by_name].concat())
+}

@@ -1,0 +1,69 @@
+//! One result on its way into a run: what it takes over from the run before, and what later steps
+//! may read of it.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::results::{CheckResult, Output, StepResult, text};
+use crate::spec::Duration;
+use crate::value::{Map, Value};
+
+/// What a result takes, apart from its texts and fields.
+pub(super) const RESULT_BYTES: usize = 400;
+
+pub(super) struct Outcome {
+    pub(super) result: CheckResult,
+    pub(super) fields: Map,
+    pub(super) finished_at: Timestamp,
+    /// As it may be shown, for each result of `addresses: all`.
+    pub(super) address: Option<Box<str>>,
+    /// A lookup that got no answer, and how old an earlier answer to it may be.
+    pub(super) unanswered: Option<Box<(Value, Duration)>>,
+    /// It stands on such an earlier answer.
+    pub(super) stale: bool,
+    pub(super) output: Option<Box<Output>>,
+}
+
+impl Outcome {
+    /// Names it after its job, and carries on the counts of the previous result of that name.
+    pub(super) fn name(&mut self, job: &Arc<str>, previous: Option<&StepResult>) {
+        let (ok, result) = (self.result.ok(), &mut self.result);
+        result.target = match &self.address {
+            Some(address) => text::target(format!("{job}@{address}")).into(),
+            None => job.clone(),
+        };
+        if let Some(output) = &mut self.output {
+            output.target = job.clone();
+        }
+        let earlier = previous.and_then(|step| step.result(&result.target));
+        let unchanged = earlier.filter(|earlier| earlier.ok() == ok);
+        result.since = unchanged.map_or(self.finished_at, |earlier| earlier.since);
+        result.runs = earlier.map_or(0, |earlier| earlier.runs) + 1;
+        result.failures = earlier.map_or(0, |earlier| earlier.failures) + u64::from(!ok);
+        // Most targets answer as they did before, and then one copy serves both runs.
+        if let Some(earlier) = earlier.filter(|earlier| earlier.details == result.details) {
+            result.details = earlier.details.clone();
+        }
+    }
+
+    /// Once it has its final name: a lookup that got no answer goes on with an earlier one to the
+    /// same question, if that is young enough.
+    pub(super) fn fall_back(&mut self, previous: Option<&StepResult>) {
+        let Some((question, stale_for)) = self.unanswered.take().map(|boxed| *boxed) else {
+            return;
+        };
+        let earlier = previous.and_then(|step| step.result(&self.result.target)?.answer.clone());
+        let Some(answer) = earlier.filter(|answer| {
+            let age = self.finished_at.duration_since(answer.at).unsigned_abs();
+            answer.question == question && age < stale_for.0
+        }) else {
+            return;
+        };
+        let (message, at) = (&self.result.message, answer.at);
+        let message = format!("{message}; going on with the answer of {at:.0}");
+        self.result.message = text::message(&message).into();
+        (self.fields, self.stale) = (answer.fields.clone(), true);
+        self.result.answer = Some(answer);
+    }
+}

@@ -1,0 +1,110 @@
+//! How many checks are in flight, and how fast they start. A check that waits here has not begun,
+//! so the wait is never counted as its target's.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+/// The process's room for checks in flight, shared fairly between runs.
+pub(super) struct Capacity {
+    free: Mutex<usize>,
+    released: Notify,
+}
+
+impl Capacity {
+    pub(super) fn for_descriptors(descriptors: u64) -> Arc<Capacity> {
+        /// For listeners, scrapers, watches and files.
+        const RESERVED: u64 = 64;
+        /// Each costs memory, even while it hangs.
+        const MOST: u64 = 32_768;
+        let room = (descriptors.saturating_sub(RESERVED) / 4 * 3).clamp(4, MOST);
+        Arc::new(Capacity {
+            free: Mutex::new(room as usize),
+            released: Notify::new(),
+        })
+    }
+}
+
+/// One step's claim on the [`Capacity`], and the beat of its starts.
+pub(super) struct Pace {
+    claim: Arc<Claim>,
+    most: usize,
+    gap: Duration,
+    next_start: Instant,
+}
+
+struct Claim {
+    capacity: Arc<Capacity>,
+    held: AtomicUsize,
+}
+
+/// Room for one check, given back when dropped.
+pub(super) struct Permit(Arc<Claim>);
+
+/// So many checks may start ahead of the beat. Waking for each one would nearly double its CPU.
+const BURST: u32 = 32;
+/// A thousand starts a second: gentle on one server that hosts every target.
+const WIDEST_GAP: Duration = Duration::from_millis(1);
+
+impl Pace {
+    /// For `jobs` checks that should all have started within `window`, at most `most` at a time.
+    pub(super) fn new(
+        capacity: &Arc<Capacity>,
+        jobs: usize,
+        window: Duration,
+        most: usize,
+    ) -> Pace {
+        Pace {
+            claim: Arc::new(Claim {
+                capacity: capacity.clone(),
+                held: AtomicUsize::new(0),
+            }),
+            most,
+            gap: window.div_f64(jobs.max(1) as f64).min(WIDEST_GAP),
+            next_start: Instant::now(),
+        }
+    }
+
+    pub(super) async fn admit(&mut self) -> Permit {
+        let (now, burst) = (Instant::now(), self.gap * BURST);
+        if self.next_start > now + burst {
+            tokio::time::sleep_until(self.next_start).await;
+        }
+        // Time lost to a stall is not made up all at once.
+        let earliest = now.checked_sub(burst).unwrap_or(now);
+        self.next_start = self.next_start.max(earliest) + self.gap;
+        loop {
+            let released = self.claim.capacity.released.notified();
+            if self.try_take() {
+                return Permit(self.claim.clone());
+            }
+            released.await;
+        }
+    }
+
+    /// A step may hold no more than is still free. However many of its targets hang, it leaves
+    /// half of the room to the others.
+    fn try_take(&self) -> bool {
+        let mut free = self.claim.capacity.free.lock();
+        let held = self.claim.held.load(Ordering::Relaxed);
+        let allowed = held < self.most.min(*free);
+        if allowed {
+            *free -= 1;
+            self.claim.held.fetch_add(1, Ordering::Relaxed);
+        }
+        allowed
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        let Claim { capacity, held } = &*self.0;
+        held.fetch_sub(1, Ordering::Relaxed);
+        *capacity.free.lock() += 1;
+        capacity.released.notify_waiters();
+    }
+}

@@ -1,0 +1,131 @@
+//! Keeps what a request held in secret, and what answers such a request, out of results.
+
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::action::target::host_and_path;
+use crate::action::{ActionKind, Role};
+use crate::results::{Failure, Field, Secrecy};
+use crate::value::{HIDDEN, Value};
+
+pub(super) struct Redactor<'a> {
+    rendered: &'a Value,
+    kind: &'static ActionKind,
+    hides_answer: bool,
+    hides_host: bool,
+}
+
+impl<'a> Redactor<'a> {
+    /// `sensitive` is the step's own word on its answer, if it has one.
+    pub(super) fn new(
+        rendered: &'a Value,
+        kind: &'static ActionKind,
+        sensitive: Option<bool>,
+    ) -> Self {
+        let has_role = |key: &str, role: Role| kind.roles.contains(&(key, role));
+        let sends_secret = |(key, value): (&str, &Value)| {
+            has_role(key, Role::Login) || (!has_role(key, Role::Local) && value.is_sensitive())
+        };
+        let has_hidden_host = |(key, place): (&str, &Value)| {
+            matches!(place, Value::Secret(_))
+                && has_role(key, Role::Host)
+                && (place.redacted().as_str())
+                    .is_some_and(|it| host_and_path(it).0.contains(HIDDEN))
+        };
+        let is_hidden = matches!(rendered, Value::Secret(_));
+        Redactor {
+            rendered,
+            kind,
+            hides_answer: sensitive.unwrap_or(is_hidden || rendered.entries().any(sends_secret)),
+            hides_host: is_hidden || rendered.entries().any(has_hidden_host),
+        }
+    }
+
+    pub(super) fn mark(&self, fields: &mut [(&'static Field, Value)]) {
+        for (field, value) in fields {
+            let is_secret = match field.secrecy {
+                Secrecy::Answer => self.hides_answer,
+                Secrecy::Peer => self.hides_host,
+                Secrecy::Public => false,
+            };
+            if is_secret {
+                *value = std::mem::take(value).into_secret();
+            }
+        }
+    }
+
+    /// The failure's words, with its quote unless that comes from a sensitive answer.
+    pub(super) fn message(&self, failure: &Failure) -> String {
+        let quote = failure.quote.as_deref().filter(|_| !self.hides_answer);
+        self.scrub(format!("{}{}", failure.message, quote.unwrap_or_default()))
+    }
+
+    /// Hides the request's secrets in text that a library or a check wrote about it.
+    pub(super) fn scrub(&self, text: String) -> String {
+        if text.is_empty() || !self.rendered.is_sensitive() {
+            return text;
+        }
+        let mut secrets = self.secrets(text.len());
+        secrets.retain(|secret| secret.contains(char::is_alphanumeric));
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        secrets
+            .iter()
+            .fold(text, |text, secret| hide(&text, secret))
+    }
+
+    /// Each secret, in every form that a message of this length could give it.
+    fn secrets(&self, longest: usize) -> Vec<String> {
+        let mut secrets = Vec::new();
+        self.rendered.secret_texts(&mut |secret| {
+            if secret.trim().len() > longest {
+                return;
+            }
+            secrets.push(secret.trim().to_owned());
+            secrets.push(secret.escape_debug().to_string());
+            secrets.push(utf8_percent_encode(secret, NON_ALPHANUMERIC).to_string());
+        });
+        let roles = self.kind.roles.iter();
+        for (path, _) in roles.filter(|(_, role)| matches!(role, Role::Host | Role::Location)) {
+            let place = (path.split('.')).fold(self.rendered, |map, key| &map.exposed()[key]);
+            let shown = place.redacted();
+            let Some(real) = place.exposed().as_str() else {
+                continue;
+            };
+            let (shown_host, shown_path) = host_and_path(shown.as_str().unwrap_or(HIDDEN));
+            let (host, path) = host_and_path(real);
+            let all_hidden = matches!(self.rendered, Value::Secret(_));
+            if all_hidden || shown_host != host {
+                let name = host.rsplit_once(':').map_or(host, |(name, _)| name);
+                let name = name.trim_matches(['[', ']']);
+                secrets.extend([host.to_owned(), name.to_owned(), name.to_lowercase()]);
+            }
+            if all_hidden || shown_path != path {
+                let parsed = url::Url::parse(&format!("http://host{path}"));
+                secrets.extend(parsed.map(|url| url.path().to_owned()));
+            }
+        }
+        secrets
+    }
+}
+
+/// An action as a dry run may show it.
+pub(super) fn for_dry_run(rendered: &Value) -> Value {
+    rendered.redacted()
+}
+
+/// A short secret is hidden only where it stands alone: a password of `1` must not turn
+/// "status 401" into a riddle, and one that gives the password away.
+fn hide(text: &str, secret: &str) -> String {
+    const SHORT: usize = 6;
+    let mut shown = String::new();
+    let mut copied = 0;
+    for (start, _) in text.match_indices(secret) {
+        let end = start + secret.len();
+        let inside_word = text[..start].ends_with(char::is_alphanumeric)
+            || text[end..].starts_with(char::is_alphanumeric);
+        if secret.len() >= SHORT || !inside_word {
+            shown.extend([&text[copied..start], HIDDEN]);
+            copied = end;
+        }
+    }
+    shown + &text[copied..]
+}

@@ -1,0 +1,88 @@
+//! Whether an attempt is the last, and the wait before the next.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::context::StepContext;
+use super::judge::{self, Attempt};
+use super::redact::Redactor;
+use crate::results::{Failure, Reason};
+
+/// How long a check waits for this machine to have descriptors or ports again.
+const SHORTAGE_PATIENCE: Duration = Duration::from_secs(120);
+/// A machine that stands still again and again must still give a verdict.
+const MOST_REPEATS_AFTER_A_PAUSE: u32 = 3;
+
+pub(super) struct Retries<'a> {
+    context: &'a StepContext,
+    /// Those that count. One that canaryd itself spoilt does not.
+    pub(super) attempts: u32,
+    first: Instant,
+    /// The process's pauses when the present attempt began.
+    pauses: u64,
+    repeats_after_a_pause: u32,
+}
+
+impl<'a> Retries<'a> {
+    pub(super) fn new(context: &'a StepContext) -> Retries<'a> {
+        Retries {
+            context,
+            attempts: 0,
+            first: Instant::now(),
+            pauses: context.run.environment.pauses.count(),
+            repeats_after_a_pause: 0,
+        }
+    }
+
+    /// Applies `expectFailure`, and tells whether to try again, after the wait that is due.
+    pub(super) async fn again(&mut self, attempt: &mut Attempt, redactor: &Redactor<'_>) -> bool {
+        let (step, waited) = (&self.context.step, self.first.elapsed());
+        let delay = match &attempt.verdict {
+            Err(failure) if failure.is_shortage && waited < SHORTAGE_PATIENCE => {
+                waited.clamp(Duration::from_millis(20), Duration::from_secs(1))
+            }
+            Err(failure) if self.is_due_to_a_pause(failure) => {
+                self.repeats_after_a_pause += 1;
+                Duration::ZERO
+            }
+            _ => {
+                judge::expected_failure(attempt, step, redactor);
+                self.attempts = self.attempts.saturating_add(1);
+                if attempt.verdict.is_ok() || self.attempts > step.retries {
+                    return false;
+                }
+                step.retry_delay
+            }
+        };
+        // Its answer may be large, and is of no more use.
+        attempt.found = Default::default();
+        sleep(delay).await;
+        self.pauses = self.context.run.environment.pauses.count();
+        true
+    }
+
+    /// Meanwhile the attempt's time ran out, or the target gave up on it.
+    fn is_due_to_a_pause(&self, failure: &Failure) -> bool {
+        use Reason::{Assert, Body, Connect, Dns, Protocol, Slow, Timeout, Tls, Unavailable};
+        let reads_duration = || {
+            let reads = self
+                .context
+                .step
+                .asserts
+                .iter()
+                .flat_map(|it| &it.uses().reads);
+            reads
+                .into_iter()
+                .any(|read| read.path == ["result", "duration"])
+        };
+        let may_be = match failure.reason {
+            Timeout | Slow | Dns | Connect | Tls | Protocol | Body | Unavailable => true,
+            Assert => reads_duration(),
+            _ => false,
+        };
+        may_be
+            && self.repeats_after_a_pause < MOST_REPEATS_AFTER_A_PAUSE
+            && self.context.run.environment.pauses.count() != self.pauses
+    }
+}

@@ -1,0 +1,108 @@
+//! Runs one step: its gate, its items, and its summary.
+
+use std::sync::Arc;
+
+use super::context::StepContext;
+use super::gate::{self, Halt};
+use super::inputs::Inputs;
+use super::launch::{self, Batch};
+use super::{attempt, summary};
+use crate::budget::{Allowance, off_the_runtime};
+use crate::engine::compile::Input;
+use crate::results::{Failure, Reason, Status, StepResult, text};
+use crate::value::Value;
+
+const MOST_ITEMS: usize = 200_000;
+/// What an item takes in the lists that a step keeps of them.
+const ITEM_BYTES: usize = 64;
+/// Summing up more results than this would delay the runtime's other tasks.
+const MOST_QUICK_RESULTS: usize = 2_000;
+
+pub(super) async fn run(
+    context: Arc<StepContext>,
+    inputs: &mut Inputs,
+    earlier: &[StepResult],
+) -> StepResult {
+    let items = match gate::check(&context, inputs, earlier).await {
+        Ok(()) => items(&context).await,
+        Err(Halt::Skip(why)) => return summary::skipped(&context, why),
+        Err(Halt::Fail(failure)) => Err(failure),
+    };
+    let mut batch = Batch::default();
+    let launched = match items {
+        Ok(items) => launch::all(&context, items, inputs, &mut batch).await,
+        Err(failure) => Err(failure),
+    };
+    let is_all_left_out = (batch.items.is_empty() && launched.is_ok()).then_some(batch.left_out);
+    let refusal = match launched.and_then(|()| summary::check_floor(&context, &batch)) {
+        Ok(()) => None,
+        Err(failure) => Some(attempt::refuse(&context, failure).await),
+    };
+    let mut result = match batch.outcomes.len() {
+        ..=MOST_QUICK_RESULTS => summary::of(&context, batch, refusal),
+        _ => off_the_runtime(|| summary::of(&context, batch, refusal)),
+    };
+
+    let step = &context.step;
+    result.stale |= step.reads.iter().any(|read| inputs.is_stale(&read.on))
+        || (step.params()).any(|param| inputs.is_stale(&Input::Param(param.name.clone())));
+    let mut notes = inputs.defaults_used(step);
+    // A step that failed may have had no default, and has said so itself.
+    notes.retain(|_| result.status == Status::Passed);
+    if let Some(count @ 1..) = is_all_left_out {
+        notes.push(format!("when left out all {count}"));
+    }
+    if context.net.has_used_stale() {
+        notes.push("the name server does not answer, so the last known addresses were used".into());
+        result.stale = true;
+    }
+    if !notes.is_empty() {
+        notes.splice(..0, Some(result.message).filter(|own| !own.is_empty()));
+        result.message = text::message(&notes.join("; "));
+    }
+    result
+}
+
+/// A step with no `forEach` has one item, which is null.
+async fn items(context: &StepContext) -> Result<Vec<Value>, Failure> {
+    let Some(for_each) = &context.step.for_each else {
+        return Ok(vec![Value::Null]);
+    };
+    let list = |allowance: &Allowance| {
+        let list = for_each.evaluate(&context.scope(allowance));
+        members(
+            &list.map_err(|error| Failure::from(error).within("forEach"))?,
+            allowance,
+        )
+    };
+    let (items, memory) = context.run.budget.compute(list).await;
+    items.inspect(|_| context.run.keep(memory))
+}
+
+fn members(list: &Value, allowance: &Allowance) -> Result<Vec<Value>, Failure> {
+    let (count, bytes_each) = match list.exposed() {
+        Value::List(items) => (items.len(), ITEM_BYTES),
+        Value::Map(map) => (map.as_slice().len(), 3 * ITEM_BYTES),
+        other => {
+            let message = format!("forEach gave {}, not a list or a map", other.kind());
+            return Err(Failure::new(Reason::Template, message));
+        }
+    };
+    if count > MOST_ITEMS {
+        let message = format!("forEach gave {count} items, over the limit of 200,000");
+        return Err(Failure::new(Reason::Limit, message));
+    }
+    allowance.spend(count)?;
+    allowance.reserve(count * bytes_each)?;
+    let entries = list
+        .exposed()
+        .as_map()
+        .map_or(&[][..], |map| map.as_slice());
+    let entries = (entries.iter())
+        .map(|(key, value)| Value::map([("key", key.clone().into()), ("value", value.clone())]));
+    let items = list.exposed().items().iter().cloned().chain(entries);
+    Ok(match list {
+        Value::Secret(_) => items.map(Value::into_secret).collect(),
+        _ => items.collect(),
+    })
+}

@@ -1,0 +1,239 @@
+//! Sums a step's jobs up into its result, and into the value that later steps read.
+
+use std::collections::BTreeMap;
+
+use super::context::StepContext;
+use super::launch::Batch;
+use super::outcome::Outcome;
+use crate::action::Family;
+use crate::budget::copied_size;
+use crate::results::{Failure, Output, Reason, Status, StepResult, step_value, text};
+use crate::value::{Map, Value};
+
+pub(super) fn skipped(context: &StepContext, why: String) -> StepResult {
+    assemble(context, Status::Skipped, why, Map::default(), Vec::new())
+}
+
+/// Fails when no item failed, and yet there are too few for `minPassing`. An alert then needs a
+/// result that says why the step failed.
+pub(super) fn check_floor(context: &StepContext, batch: &Batch) -> Result<(), Failure> {
+    let (count, step) = (batch.items.len(), &context.step);
+    let is_dry = context.run.dry && step.kind.family != Family::Lookup;
+    match step.min_passing {
+        Some(share)
+            if !is_dry
+                && !share.is_met(count, count)
+                && batch.outcomes.iter().all(|it| passes(it)) =>
+        {
+            let message = format!("{}; {share} must pass", tally(0, count));
+            Err(Failure::new(Reason::Empty, message))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// `refusal` is a fault of the step as a whole.
+pub(super) fn of(context: &StepContext, mut batch: Batch, refusal: Option<Outcome>) -> StepResult {
+    let step = &context.step;
+    batch.outcomes.extend(refusal.map(|refusal| vec![refusal]));
+    for outcome in batch.outcomes.iter_mut().flatten() {
+        outcome.fall_back(context.previous());
+    }
+    let is_dry = context.run.dry && step.kind.family != Family::Lookup;
+    let (status, message, fields) = match batch.outcomes.last() {
+        _ if is_dry => of_dry_run(&batch),
+        // With items left undone, its lists would be taken for whole ones. So it has none.
+        Some(last) if step.for_each.is_none() || !batch.is_complete => of_one(last),
+        _ => of_items(context, &batch),
+    };
+    let planned = batch.planned.into_iter().map(|(planned, _)| planned);
+    StepResult {
+        planned: planned.collect(),
+        ..assemble(context, status, message, fields, batch.outcomes)
+    }
+}
+
+/// A step's status, its message, and the fields that later steps read.
+type Summary = (Status, String, Map);
+
+fn of_one(outcomes: &[Outcome]) -> Summary {
+    let failed = outcomes.iter().filter(|outcome| !outcome.result.ok());
+    // With several addresses, the first that failed stands for the step.
+    let first = failed.clone().next().or(outcomes.first());
+    let message = match outcomes {
+        [only] => only.result.message.to_string(),
+        _ => tally(failed.count(), outcomes.len()),
+    };
+    let fields = first.map(|outcome| outcome.fields.clone());
+    (
+        status(passes(outcomes)),
+        message,
+        fields.unwrap_or_default(),
+    )
+}
+
+fn of_items(context: &StepContext, batch: &Batch) -> Summary {
+    let (items, done) = (&batch.items, &batch.outcomes);
+    let (mut passed, mut failed) = (Vec::new(), Vec::new());
+    for (item, job) in items {
+        match passes(&done[*job]) {
+            true => passed.push(item.clone()),
+            false => failed.push(item.clone()),
+        }
+    }
+    let mut message = tally(failed.len(), items.len());
+    let ok = match context.step.min_passing {
+        Some(share) => {
+            message = format!("{message}; {share} must pass");
+            share.is_met(passed.len(), items.len())
+        }
+        None => failed.is_empty(),
+    };
+    let mut fields = vec![("passed", passed.into()), ("failed", failed.into())];
+    if context.demand().keeps_results {
+        fields.push(("results", results(items, done)));
+    }
+    let lists = context.step.kind.lists();
+    fields.extend(lists.map(|name| (name, joined(name, done))));
+    (status(ok), message, fields.into_iter().collect())
+}
+
+/// A dry run's checks are shown, not made. Those that cannot be rendered fail as they would.
+fn of_dry_run(batch: &Batch) -> Summary {
+    let status = match batch.outcomes.iter().all(Vec::is_empty) {
+        true => Status::Skipped,
+        false => Status::Failed,
+    };
+    let message = format!("dry run: {} to check", batch.planned.len());
+    (status, message, Map::default())
+}
+
+/// A job with no outcome was not performed, and that is no pass.
+fn passes(outcomes: &[Outcome]) -> bool {
+    !outcomes.is_empty() && outcomes.iter().all(|outcome| outcome.result.ok())
+}
+
+fn status(ok: bool) -> Status {
+    if ok { Status::Passed } else { Status::Failed }
+}
+
+fn tally(failed: usize, all: usize) -> String {
+    match (failed, all) {
+        (_, 0) => "no items".to_owned(),
+        (0, _) => format!("{all} of {all} passed"),
+        _ => format!("{failed} of {all} failed"),
+    }
+}
+
+fn results(items: &[(Value, usize)], done: &[Vec<Outcome>]) -> Value {
+    let entry = |item: &Value, done: &Outcome| {
+        let target = done.result.target.clone().into();
+        let fields = done
+            .fields
+            .with("item", item.clone())
+            .with("target", target);
+        Value::from(fields.with("ok", done.result.ok().into()))
+    };
+    (items.iter())
+        .flat_map(|(item, job)| done[*job].iter().map(|done| entry(item, done)))
+        .collect()
+}
+
+fn joined(name: &str, done: &[Vec<Outcome>]) -> Value {
+    let lists = done
+        .iter()
+        .flatten()
+        .filter_map(|done| done.fields.get(name));
+    lists.flat_map(Value::marked_items).collect()
+}
+
+fn assemble(
+    context: &StepContext,
+    status: Status,
+    message: String,
+    fields: Map,
+    done: Vec<Vec<Outcome>>,
+) -> StepResult {
+    let outputs = outputs(context, status, &done);
+    let stale =
+        done.iter().flatten().any(|done| done.stale) || outputs.iter().any(|output| output.stale);
+    // What is read of a config step is what it has published, never what it refused to.
+    let fields = match (&context.step.config, outputs.as_slice()) {
+        (Some(_), [only]) if context.step.for_each.is_none() && !only.is_value_lost => {
+            fields.with("value", only.value.clone())
+        }
+        (Some(_), _) => fields.without("value"),
+        (None, _) => fields,
+    };
+    let mut results = Vec::with_capacity(done.iter().map(Vec::len).sum());
+    results.extend(done.into_iter().flatten().map(|done| done.result));
+    // Where two results still share a name, the failed one is kept: a series can be there once.
+    results.sort_unstable_by(|left, right| {
+        (&left.target, left.ok()).cmp(&(&right.target, right.ok()))
+    });
+    results.dedup_by(|later, first| later.target == first.target);
+    let mut totals = context
+        .previous()
+        .map(|step| step.totals.clone())
+        .unwrap_or_default();
+    for result in results.iter().filter(|result| result.attempts > 0) {
+        totals.add(result);
+    }
+    let targets = match context.step.kind.family {
+        Family::Lookup => results
+            .iter()
+            .filter_map(|result| Some(result.answer.as_ref()?.count))
+            .sum(),
+        _ => results.len(),
+    };
+    StepResult {
+        targets,
+        name: context.step.name.clone(),
+        r#type: context.step.kind.name,
+        status,
+        stale,
+        message: text::message(&message),
+        results,
+        outputs,
+        planned: Vec::new(),
+        value: step_value(status, &fields),
+        totals,
+    }
+}
+
+/// This run's outputs and, unless all went well, the last good ones that they do not replace.
+fn outputs(context: &StepContext, status: Status, done: &[Vec<Outcome>]) -> Vec<Output> {
+    let earlier = context
+        .previous()
+        .into_iter()
+        .flat_map(|step| &step.outputs);
+    let mut earlier: BTreeMap<_, _> = earlier.map(|output| (&output.target, output)).collect();
+    let mut outputs = Vec::new();
+    for new in done
+        .iter()
+        .flatten()
+        .filter_map(|done| done.output.as_deref())
+    {
+        let unchanged = earlier
+            .remove(&new.target)
+            .filter(|old| old.digest == new.digest);
+        outputs.push(Output {
+            since: unchanged.unwrap_or(new).since,
+            ..new.clone()
+        });
+    }
+    if status != Status::Passed || !done.iter().all(|results| passes(results)) {
+        for old in earlier.into_values() {
+            // They would otherwise pile up from run to run, outside any budget.
+            let values = old.config_maps.iter().chain([&old.value]);
+            let bytes = values.map(|value| copied_size(value, usize::MAX)).sum();
+            context.run.keep(context.run.budget.overdraw(bytes));
+            outputs.push(Output {
+                stale: true,
+                ..old.clone()
+            });
+        }
+    }
+    outputs.sort_by(|left, right| left.target.cmp(&right.target));
+    outputs
+}

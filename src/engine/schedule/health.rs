@@ -1,0 +1,52 @@
+//! Whether the scheduler is turning, for those who watch it from another thread.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use prometheus::{Histogram, HistogramOpts};
+
+pub(crate) struct Health {
+    last_beat: Mutex<Instant>,
+    /// Plugins and refs are no longer resolved, and only a restart mends that.
+    pub(super) has_crashed: AtomicBool,
+    /// How late scheduled runs started.
+    pub(crate) lag: Histogram,
+}
+
+impl Health {
+    pub(crate) fn new() -> prometheus::Result<Arc<Health>> {
+        let help = "How long after its time a scheduled run started.";
+        let bounds = vec![0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0];
+        let options = HistogramOpts::new("canaryd_schedule_lag_seconds", help).buckets(bounds);
+        Ok(Arc::new(Health {
+            last_beat: Mutex::new(Instant::now()),
+            has_crashed: AtomicBool::new(false),
+            lag: Histogram::with_opts(options)?,
+        }))
+    }
+
+    /// It never ends.
+    pub(super) async fn keep_beating(self: Arc<Health>) {
+        loop {
+            *self.last_beat.lock() = Instant::now();
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<(), String> {
+        const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+        let pause = self.last_beat.lock().elapsed();
+        if self.has_crashed.load(Ordering::Relaxed) {
+            Err("the resolver of presets has crashed: see the log".into())
+        } else if pause > LONGEST_PAUSE {
+            Err(format!(
+                "the scheduler has stalled for {}s",
+                pause.as_secs()
+            ))
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! When plans run: once for a command, or again and again in a daemon. It records each run in the
+//! store, and keeps Plugins resolved beside the runs.
+
+mod crash;
+mod fleet;
+mod health;
+mod log;
+mod once;
+mod runner;
+mod scheduler;
+
+pub(crate) use health::Health;
+pub(crate) use once::{Once, resolve_once, run_once};
+pub(crate) use scheduler::Scheduler;

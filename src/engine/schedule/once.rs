@@ -1,0 +1,101 @@
+//! Runs Canaries one time, side by side, and resolves Plugins one time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::crash;
+use super::fleet::Fleet;
+use crate::engine::compile::Catalog;
+use crate::engine::run::{Environment, RunOptions, run};
+use crate::spec::Key;
+
+/// Somebody is waiting for the answer, so even a large step has started everything by then.
+const WINDOW: Duration = Duration::from_secs(10);
+
+pub(crate) struct Once<'a> {
+    pub(crate) canaries: &'a [Key],
+    /// Also resolve every Plugin.
+    pub(crate) plugins: bool,
+    /// Lookups only.
+    pub(crate) dry: bool,
+}
+
+/// Runs what is chosen, and the Canaries that it reads. The results are in the environment's store.
+pub(crate) async fn run_once(catalog: &Catalog, chosen: Once<'_>, environment: &Arc<Environment>) {
+    let slots: Vec<_> = (catalog.linked(&environment.tenancy).into_iter())
+        .map(|(key, linked)| (environment.store.open(&key), key, linked))
+        .collect();
+    for (slot, ..) in &slots {
+        slot.update(|state| (state.awaits_first_run, state.suspended) = (true, false));
+    }
+    let mut fleet = wired(catalog, environment, true).await;
+    let mut wanted = catalog.with_those_read(chosen.canaries);
+    wanted.extend(fleet.network.canaries_behind(&wanted, chosen.plugins));
+
+    let mut running = JoinSet::new();
+    for (slot, key, linked) in slots {
+        if !wanted.contains(&key) {
+            slot.update(|state| state.suspended = linked.plan.suspend);
+            continue;
+        }
+        let environment = environment.clone();
+        running.spawn(async move {
+            let options = RunOptions {
+                window: WINDOW,
+                dry: chosen.dry,
+                previous: slot.state().run,
+                previous_inputs: None,
+                cancelled: &CancellationToken::new(),
+            };
+            if let Some((run, _)) = crash::contain(&slot, run(&linked, &environment, options)).await
+            {
+                slot.record(run, linked.plan.thresholds);
+            }
+        });
+        tokio::task::yield_now().await;
+    }
+    let mut runs = std::pin::pin!(running.join_all());
+    loop {
+        tokio::select! {
+            _ = &mut runs => break,
+            () = fleet.turn() => {}
+        }
+    }
+    while chosen.plugins && fleet.network.awaits_plugins() {
+        fleet.turn().await;
+    }
+}
+
+/// Resolves every Plugin. Unless `runs_canaries`, an option that reads a Canary fails.
+pub(crate) async fn resolve_once(
+    catalog: &Catalog,
+    environment: &Arc<Environment>,
+    runs_canaries: bool,
+) {
+    if runs_canaries {
+        let chosen = Once {
+            canaries: &[],
+            plugins: true,
+            dry: false,
+        };
+        return run_once(catalog, chosen, environment).await;
+    }
+    let mut fleet = wired(catalog, environment, false).await;
+    while fleet.network.awaits_plugins() {
+        fleet.turn().await;
+    }
+}
+
+/// A fleet that knows its clusters, and so which Canaries are read.
+async fn wired(catalog: &Catalog, environment: &Arc<Environment>, canaries_run: bool) -> Fleet {
+    let mut fleet = Fleet::new(environment.clone(), canaries_run);
+    environment.refs.apply(catalog.specs());
+    fleet.turn().await;
+    while fleet.network.awaits_clusters() {
+        fleet.turn().await;
+    }
+    fleet
+}

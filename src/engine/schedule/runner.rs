@@ -1,0 +1,186 @@
+//! One Canary's life in a daemon: wait, run, and wait again. One task does it all, so its runs
+//! cannot overlap.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::crash;
+use super::health::Health;
+use crate::engine::compile::Linked;
+use crate::engine::run::{Environment, Inputs, RunOptions, run};
+use crate::results::Slot;
+
+const LEAST_GAP_ON_CHANGE: Duration = Duration::from_secs(2);
+/// A large run spreads its starts over half of its interval, and no more than this.
+const LONGEST_WINDOW: Duration = Duration::from_secs(120);
+
+pub(super) struct Runner {
+    linked: Arc<Linked>,
+    environment: Arc<Environment>,
+    slot: Arc<Slot>,
+    health: Arc<Health>,
+    cancelled: CancellationToken,
+    /// What the last run read. Holding it keeps those watches alive.
+    inputs: Option<Inputs>,
+}
+
+/// Why a run starts.
+#[derive(Clone, Copy)]
+enum Cause {
+    Tick(Timestamp),
+    /// It was loaded, came out of maintenance, or something that it read has changed.
+    Event,
+}
+
+impl Runner {
+    pub(super) fn new(
+        linked: Arc<Linked>,
+        environment: Arc<Environment>,
+        slot: Arc<Slot>,
+        health: Arc<Health>,
+        cancelled: CancellationToken,
+    ) -> Runner {
+        Runner {
+            linked,
+            environment,
+            slot,
+            health,
+            cancelled,
+            inputs: None,
+        }
+    }
+
+    /// The first run starts within `spread`.
+    pub(super) async fn keep_running(mut self, spread: Duration) {
+        if self.linked.plan.suspend {
+            return self.rest_until(None);
+        }
+        // A crash outside a run would come again at once, so the Canary then stays invalid.
+        crash::contain(&self.slot.clone(), self.follow_timetable(spread)).await;
+    }
+
+    async fn follow_timetable(&mut self, spread: Duration) {
+        let plan = self.linked.plan.clone();
+        let delay = spread.mul_f64(plan.timetable.offset);
+        self.slot
+            .update(|state| state.next_run = Timestamp::now().checked_add(delay).ok());
+        tokio::time::sleep(delay).await;
+        let mut cause = Cause::Event;
+        loop {
+            while let Some(end) = plan.timetable.maintenance_end(Timestamp::now()) {
+                self.rest_until(Some(end));
+                sleep_until(Some(end)).await;
+                cause = Cause::Event;
+            }
+            // A window that opens during a run ends the run, whose targets may be going down.
+            let maintenance = sleep_until(plan.timetable.next_maintenance(Timestamp::now()));
+            cause = tokio::select! {
+                next = self.run_and_wait(cause) => next,
+                () = maintenance => Cause::Event,
+            };
+        }
+    }
+
+    fn rest_until(&self, end: Option<Timestamp>) {
+        self.slot
+            .update(|state| (state.suspended, state.next_run) = (true, end));
+    }
+
+    async fn run_and_wait(&mut self, cause: Cause) -> Cause {
+        let plan = self.linked.plan.clone();
+        let (started_at, started) = (Timestamp::now(), Instant::now());
+        if let Cause::Tick(due) = cause {
+            self.health
+                .lag
+                .observe(started_at.duration_since(due).as_secs_f64());
+        }
+        let interval = plan.timetable.interval(started_at).unwrap_or_default();
+        self.slot
+            .update(|state| state.next_run = plan.timetable.next_after(started_at));
+        // Boxed, so that a Canary that only waits takes little memory.
+        Box::pin(self.run((interval / 2).min(LONGEST_WINDOW))).await;
+
+        let now = Timestamp::now();
+        let missed = match cause {
+            Cause::Tick(due) => plan.timetable.ticks_between(due, now),
+            // This run did the work of the first tick that fell inside it.
+            Cause::Event => plan
+                .timetable
+                .ticks_between(started_at, now)
+                .saturating_sub(1),
+        };
+        let next = plan.timetable.next_after(now);
+        self.slot.update(|state| {
+            state.missed_runs += missed;
+            state.next_run = next;
+        });
+        tokio::select! {
+            tick = self.await_tick(next) => tick,
+            () = self.await_change(started + LEAST_GAP_ON_CHANGE) => Cause::Event,
+        }
+    }
+
+    async fn run(&mut self, window: Duration) {
+        let options = RunOptions {
+            window,
+            dry: false,
+            previous: self.slot.state().run,
+            previous_inputs: self.inputs.as_ref(),
+            cancelled: &self.cancelled,
+        };
+        let ran = crash::contain(&self.slot, run(&self.linked, &self.environment, options)).await;
+        // A run that was cancelled in a computation has failed for that, and says nothing.
+        if let Some((run, inputs)) = ran.filter(|_| !self.cancelled.is_cancelled()) {
+            self.slot.record(run, self.linked.plan.thresholds);
+            self.inputs = Some(inputs);
+        }
+    }
+
+    /// If the clock is set back, the tick that is then next takes the place of `due`.
+    async fn await_tick(&self, mut due: Option<Timestamp>) -> Cause {
+        loop {
+            nap(due).await;
+            let now = Timestamp::now();
+            match due {
+                Some(due) if due <= now => return Cause::Tick(due),
+                _ => due = self.linked.plan.timetable.next_after(now),
+            }
+        }
+    }
+
+    async fn await_change(&self, earliest: Instant) {
+        let plan = &self.linked.plan;
+        let Some(inputs) = self.inputs.as_ref().filter(|_| plan.run_on_change) else {
+            return std::future::pending().await;
+        };
+        tokio::time::sleep_until(earliest).await;
+        inputs.changed(plan, &self.environment).await;
+    }
+}
+
+/// For ever, if there is no time.
+async fn sleep_until(time: Option<Timestamp>) {
+    if time.is_none() {
+        return std::future::pending().await;
+    }
+    while time > Some(Timestamp::now()) {
+        nap(time).await;
+    }
+}
+
+/// Sleeps towards `time`, but wakes to look at the wall clock: timers stand still while the
+/// machine sleeps.
+async fn nap(time: Option<Timestamp>) {
+    const LONGEST: Duration = Duration::from_secs(30);
+    let left = time.map(|time| {
+        Timestamp::now()
+            .duration_until(time)
+            .try_into()
+            .unwrap_or_default()
+    });
+    tokio::time::sleep(left.unwrap_or(LONGEST).min(LONGEST)).await;
+}

@@ -1,0 +1,85 @@
+//! Who may read, dial and use what, where several teams share one daemon.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use crate::budget::{Limits, NamespaceBudget};
+use crate::net::DenyList;
+use crate::objects::Reader;
+use crate::results::{Failure, Reason};
+use crate::spec::Key;
+
+/// By default every namespace is trusted.
+#[derive(Default)]
+pub(crate) struct Tenancy(Option<Restrictions>);
+
+struct Restrictions {
+    trusted_namespaces: BTreeSet<String>,
+    deny: Arc<DenyList>,
+    limits: Limits,
+    /// A namespace's budget lives as long as one of its runs is under way or in the store.
+    budgets: Mutex<HashMap<Arc<str>, Weak<NamespaceBudget>>>,
+}
+
+impl Tenancy {
+    /// Each of the other namespaces may not dial `deny`, and has a budget of `limits`.
+    pub(crate) fn new(
+        trusted_namespaces: BTreeSet<String>,
+        deny: Arc<DenyList>,
+        limits: Limits,
+    ) -> Tenancy {
+        Tenancy(Some(Restrictions {
+            trusted_namespaces,
+            deny,
+            limits,
+            budgets: Mutex::default(),
+        }))
+    }
+
+    pub(crate) fn trusts(&self, namespace: &str) -> bool {
+        self.restrictions(namespace).is_none()
+    }
+
+    pub(crate) fn deny_list(&self, namespace: &str) -> Option<Arc<DenyList>> {
+        Some(self.restrictions(namespace)?.deny.clone())
+    }
+
+    /// None for a trusted namespace.
+    pub(crate) fn budget(&self, namespace: &Arc<str>) -> Option<Arc<NamespaceBudget>> {
+        let restrictions = self.restrictions(namespace)?;
+        let mut budgets = restrictions.budgets.lock();
+        let known = budgets.get(namespace).and_then(Weak::upgrade);
+        known.or_else(|| {
+            let budget = NamespaceBudget::new(restrictions.limits);
+            budgets.retain(|_, budget| budget.strong_count() > 0);
+            budgets.insert(namespace.clone(), Arc::downgrade(&budget));
+            Some(budget)
+        })
+    }
+
+    pub(crate) fn may_read(&self, reader: &Key, read: &Key) -> Result<(), Failure> {
+        if reader.namespace == read.namespace || self.trusts(&reader.namespace) {
+            return Ok(());
+        }
+        Err(untrusted(&reader.namespace, &format!("read Canary {read}")))
+    }
+
+    fn restrictions(&self, namespace: &str) -> Option<&Restrictions> {
+        (self.0.as_ref()).filter(|it| !it.trusted_namespaces.contains(namespace))
+    }
+}
+
+/// The daemon's own environment and files are for trusted namespaces alone.
+pub(crate) fn require_trust(objects: &Reader, action: &str) -> Result<(), Failure> {
+    match objects.is_trusted() {
+        true => Ok(()),
+        false => Err(untrusted(objects.namespace(), action)),
+    }
+}
+
+fn untrusted(namespace: &str, action: &str) -> Failure {
+    let message = format!("namespace {namespace} is not trusted, so it may not {action}");
+    Failure::new(Reason::Forbidden, message)
+}
