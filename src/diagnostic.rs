@@ -95,6 +95,7 @@ impl Diagnostics {
         self.add(Severity::Error, at, anchor, message);
     }
 
+    /// Past a limit, only a fault that is more severe than the last is kept.
     pub(crate) fn add(
         &mut self,
         severity: Severity,
@@ -102,11 +103,20 @@ impl Diagnostics {
         anchor: Anchor,
         message: impl Into<String>,
     ) {
+        const MOST_KEPT: usize = 10_000;
+        let mut message = message.into();
+        match self.0.last() {
+            Some(last) if self.0.len() > MOST_KEPT && last.severity <= severity => return,
+            _ if self.0.len() == MOST_KEPT => {
+                message += " (this document has over 10,000 faults, and the rest are left out)";
+            }
+            _ => {}
+        }
         self.0.push(Diagnostic {
             severity,
             at: at.clone(),
             anchor,
-            message: message.into(),
+            message,
         });
     }
 
@@ -161,5 +171,25 @@ mod tests {
         let (mut found, at) = (Diagnostics::default(), Path::default().key("spec"));
         found.add(Severity::Strict, &at, Anchor::Value, "unknown field");
         assert!(!found.has_errors() && !found.has_errors_under(&at));
+    }
+
+    #[test]
+    fn past_2000_faults_any_error_counts_as_one_under_every_path() {
+        let (mut found, root) = (Diagnostics::default(), Path::default());
+        (0..2_000).for_each(|index| found.error(&root.index(index), "bad"));
+        assert!(!found.has_errors_under(&root.key("elsewhere")));
+        found.error(&root.index(2_000), "bad");
+        assert!(found.has_errors_under(&root.key("elsewhere")));
+    }
+
+    #[test]
+    fn a_flood_of_warnings_is_cut_short_and_hides_no_error() {
+        let (mut found, at) = (Diagnostics::default(), Path::default());
+        for severity in [Severity::Warning, Severity::Strict, Severity::Error] {
+            (0..20_000).for_each(|_| found.add(severity, &at, Anchor::Key, "odd"));
+            assert_eq!(found.0.last().unwrap().severity, severity);
+        }
+        assert_eq!(found.0.len(), 10_003);
+        assert!(found.0[10_000].message.contains("left out"));
     }
 }

@@ -12,10 +12,10 @@ use tracing_subscriber::prelude::*;
 use super::Error;
 use super::limits::RunLimits;
 use crate::engine::Settings;
+use crate::load;
 use crate::net::{self, Net};
 use crate::objects::{self, Connection, Manifests};
 use crate::spec::NameServer;
-use crate::value::Value;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Options of every command")]
@@ -162,14 +162,10 @@ impl ObjectSource {
         if self.objects.is_empty() {
             return Ok(None);
         }
-        Ok(Some(objects::manifests(self.documents()?)))
+        Ok(Some(objects::manifests(self.read()?.objects)))
     }
 
-    pub(super) fn documents(&self) -> Result<Vec<Value>, Error> {
-        let mut documents = Vec::new();
-        for path in &self.objects {
-            documents.extend(crate::load::objects(path).map_err(Error::Spec)?);
-        }
-        Ok(documents)
+    pub(super) fn read(&self) -> Result<load::Objects, Error> {
+        load::objects(&self.objects).map_err(Error::Spec)
     }
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::diagnostic::Severity;
 use crate::engine::Catalog;
 use crate::load::{self, Document, Problem};
 use crate::spec::{Key, Kind};
@@ -39,29 +40,23 @@ pub(super) fn reload(paths: &[PathBuf], last_good: &[Document]) -> Reloaded {
             .cloned(),
     );
 
-    let mut problems = input.problems;
-    let mut bad = BTreeSet::new();
+    let mut problems = std::mem::take(&mut input.problems);
+    problems.extend(emptied(&input, last_good));
+    let mut bad = BadPlaces::default();
     // Putting one file back can break another that reads it, so this goes on until all agree.
     let (catalog, documents) = loop {
-        let known = bad.len();
-        bad.extend(
-            problems
-                .iter()
-                .filter(|problem| problem.is_error())
-                .map(|problem| problem.file.clone()),
-        );
+        let has_grown = bad.add(&problems);
         let documents = combine(&input.documents, last_good, &bad);
         let (catalog, found) = Catalog::compile(&documents);
         let is_good = !found.iter().any(Problem::is_error);
-        let is_stuck = bad.len() == known
-            && found
-                .iter()
-                .all(|problem| !problem.is_error() || bad.contains(&problem.file));
+        let is_stuck = !has_grown
+            && (found.iter()).all(|it| !it.is_error() || bad.contains(it.file.as_deref()));
         problems.extend(found);
         if is_good {
             break (catalog, documents);
         }
         if is_stuck {
+            drop(catalog);
             break (Catalog::compile(last_good).0, last_good.to_vec());
         }
     };
@@ -90,10 +85,46 @@ pub(super) fn reload(paths: &[PathBuf], last_good: &[Document]) -> Reloaded {
     }
 }
 
+/// An error for each file that has lost all its documents, unless they have moved to another.
+/// That is what a failed `generate > spec.yaml` leaves, and its Canaries must not vanish.
+fn emptied(input: &load::Input, last_good: &[Document]) -> Vec<Problem> {
+    let present = BTreeSet::from_iter(input.documents.iter().map(|it| (it.kind, &it.key)));
+    let lost = (last_good.iter()).filter(|it| !present.contains(&(it.kind, &it.key)));
+    let files = BTreeSet::from_iter(lost.filter_map(|document| document.file.as_ref()));
+    let message = "holds no canaryd document: to remove the ones that it had, delete the file";
+    (files.into_iter())
+        .filter(|file| input.empty_files.contains(*file))
+        .map(|file| Problem::new(Severity::Error, Some(file.clone()), message.into()))
+        .collect()
+}
+
+/// The files and folders that have errors.
+#[derive(Default)]
+struct BadPlaces {
+    paths: BTreeSet<Arc<Path>>,
+    /// An error concerns the input as a whole.
+    everywhere: bool,
+}
+
+impl BadPlaces {
+    /// Tells whether any is new.
+    fn add(&mut self, problems: &[Problem]) -> bool {
+        let before = (self.paths.len(), self.everywhere);
+        for problem in problems.iter().filter(|problem| problem.is_error()) {
+            self.everywhere |= problem.file.is_none();
+            self.paths.extend(problem.file.clone());
+        }
+        before != (self.paths.len(), self.everywhere)
+    }
+
+    fn contains(&self, place: Option<&Path>) -> bool {
+        place.map_or(self.everywhere, |path| self.paths.contains(path))
+    }
+}
+
 /// The new documents of good files, and the old ones of bad files that have not moved elsewhere.
-fn combine(new: &[Document], old: &[Document], bad: &BTreeSet<Option<Arc<Path>>>) -> Vec<Document> {
-    let is_bad =
-        |document: &&Document| places(document).any(|place| bad.contains(&place.map(Arc::from)));
+fn combine(new: &[Document], old: &[Document], bad: &BadPlaces) -> Vec<Document> {
+    let is_bad = |document: &&Document| places(document).any(|place| bad.contains(place));
     let mut seen = BTreeSet::new();
     (new.iter().filter(|document| !is_bad(document)))
         .chain(old.iter().filter(is_bad))

@@ -1,8 +1,8 @@
 //! `canaryd serve`: the daemon, on files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
@@ -57,6 +57,8 @@ pub(super) struct Serving {
     documents: Arc<Vec<Document>>,
     source: ObjectSource,
     manifests: Option<Arc<Manifests>>,
+    /// The `--objects` files that had something in them, at the last good read.
+    filled_files: BTreeSet<Arc<Path>>,
     specs_are_good: bool,
     objects_are_good: bool,
     triggers: Option<Triggers>,
@@ -77,7 +79,9 @@ impl Serving {
             FileWatch::new(&arguments.source.objects),
         );
         let (catalog, documents) = validate::load_leniently(&arguments.paths)?;
-        let manifests = arguments.source.manifests()?;
+        let read = arguments.source.read()?;
+        let has_manifests = !arguments.source.objects.is_empty();
+        let manifests = has_manifests.then(|| objects::manifests(read.objects));
         let triggers = Triggers {
             specs,
             objects,
@@ -111,6 +115,7 @@ impl Serving {
             documents: Arc::new(documents),
             source: arguments.source,
             manifests,
+            filled_files: read.filled_files,
             specs_are_good: true,
             objects_are_good: true,
             triggers: Some(triggers),
@@ -186,13 +191,25 @@ impl Serving {
         let Some(manifests) = self.manifests.clone().filter(|_| !is_stdin) else {
             return Ok(());
         };
-        let source = self.source.clone();
-        let replace = move || source.documents().map(|objects| manifests.replace(objects));
+        let (source, filled) = (self.source.clone(), self.filled_files.clone());
+        let replace = move || {
+            let read = source.read()?;
+            if let Some(file) = read.empty_files.intersection(&filled).next() {
+                let advice = "to remove its objects, delete the file or write an empty List";
+                return Err(Error::Usage(format!(
+                    "{} is empty: {advice}",
+                    file.display()
+                )));
+            }
+            manifests.replace(read.objects);
+            Ok(read.filled_files)
+        };
         let replaced = spawn_blocking(replace).await?;
-        if let Err(error) = &replaced {
-            tracing::error!(%error, "keeping the last good objects");
-        }
         self.objects_are_good = replaced.is_ok();
+        match replaced {
+            Ok(filled) => self.filled_files = filled,
+            Err(error) => tracing::error!(%error, "keeping the last good objects"),
+        }
         Ok(())
     }
 }

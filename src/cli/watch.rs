@@ -1,23 +1,32 @@
 //! Tells when files or folders have changed, however the change was made.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher};
+use notify::event::{AccessKind, AccessMode, ModifyKind};
+use notify::{Event, EventKind, RecommendedWatcher, RecursiveMode, Watcher};
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
 /// An editor writes a file in several steps, so a change is over when it has been quiet this long.
 const QUIET: Duration = Duration::from_millis(200);
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
+/// The same while a writer has a file open, whose first half may well be a valid spec. Some file
+/// systems never report the close.
+const QUIET_WHILE_OPEN: Duration = Duration::from_secs(5);
+const LONGEST_WAIT_WHILE_OPEN: Duration = Duration::from_secs(60);
 
 pub(super) struct FileWatch {
     paths: Vec<PathBuf>,
     touched: Arc<Notify>,
-    /// When a change that has been seen is to be reported at the latest.
-    due: Option<Instant>,
+    /// Files that have been written to, and not closed since.
+    open: Arc<Mutex<BTreeSet<PathBuf>>>,
+    /// When the change that is yet to be reported was first seen.
+    seen_at: Option<Instant>,
     watcher: Option<RecommendedWatcher>,
 }
 
@@ -29,7 +38,8 @@ impl FileWatch {
                 .filter_map(|path| std::path::absolute(path).ok())
                 .collect(),
             touched: Arc::default(),
-            due: None,
+            open: Arc::default(),
+            seen_at: None,
             watcher: None,
         };
         watch.renew();
@@ -38,17 +48,27 @@ impl FileWatch {
 
     /// Safe to cancel: a change that was seen is reported by the next call.
     pub(super) async fn changed(&mut self) {
-        if self.due.is_none() {
+        if self.seen_at.is_none() {
             self.touched.notified().await;
         }
-        let due = *self.due.get_or_insert(Instant::now() + LONGEST_WAIT);
-        while Instant::now() < due
-            && tokio::time::timeout(QUIET, self.touched.notified())
-                .await
-                .is_ok()
-        {}
-        self.due = None;
+        let seen_at = *self.seen_at.get_or_insert(Instant::now());
+        while self.is_touched_within(QUIET, seen_at + LONGEST_WAIT).await {}
+        let deadline = seen_at + LONGEST_WAIT_WHILE_OPEN;
+        while self.is_half_written() && self.is_touched_within(QUIET_WHILE_OPEN, deadline).await {}
+        self.open.lock().clear();
+        self.seen_at = None;
         self.renew();
+    }
+
+    async fn is_touched_within(&self, quiet: Duration, deadline: Instant) -> bool {
+        let touched = tokio::time::timeout(quiet, self.touched.notified());
+        Instant::now() < deadline && touched.await.is_ok()
+    }
+
+    /// An empty file need not be waited for: a reload refuses it.
+    fn is_half_written(&self) -> bool {
+        let has_content = |path: &PathBuf| path.metadata().is_ok_and(|file| file.len() > 0);
+        self.open.lock().iter().any(has_content)
     }
 
     /// A watch follows an inode, and a change may have put another behind the same path.
@@ -68,14 +88,22 @@ impl FileWatch {
             .iter()
             .filter_map(|path| path.canonicalize().ok());
         let paths: Vec<PathBuf> = linked.chain(self.paths.clone()).collect();
-        let (watched, touched) = (paths.clone(), self.touched.clone());
+        let (watched, touched, open) = (paths.clone(), self.touched.clone(), self.open.clone());
         let mut watcher = notify::recommended_watcher(move |event: notify::Result<Event>| {
-            let concerns = |changed: &PathBuf| watched.iter().any(|path| concerns(path, changed));
-            let matters = |event: Event| {
-                event.need_rescan() || (!event.kind.is_access() && event.paths.iter().any(concerns))
+            let Some(event) = event.ok().filter(|event| !event.need_rescan()) else {
+                return touched.notify_one();
             };
-            if event.map_or(true, matters) {
-                touched.notify_one();
+            let concerns = |changed: &PathBuf| watched.iter().any(|path| concerns(path, changed));
+            for path in event.paths.into_iter().filter(concerns) {
+                // Anything else may be a folder, or a log that is never closed.
+                let is_spec = path.extension().is_some() || watched.contains(&path);
+                let is_change = match is_spec {
+                    true => note(event.kind, path, &mut open.lock()),
+                    false => !event.kind.is_access(),
+                };
+                if is_change {
+                    touched.notify_one();
+                }
             }
         })?;
         // The parent, since files are replaced more often than they are written.
@@ -91,6 +119,19 @@ impl FileWatch {
         }
         Ok(watcher)
     }
+}
+
+/// Keeps track of the files that are `open`, and tells whether the event is part of a change.
+fn note(event: EventKind, path: PathBuf, open: &mut BTreeSet<PathBuf>) -> bool {
+    match event {
+        EventKind::Access(AccessKind::Close(AccessMode::Write)) => return open.remove(&path),
+        EventKind::Access(_) => return false,
+        // Only inotify reports a close.
+        EventKind::Modify(ModifyKind::Data(_)) if cfg!(target_os = "linux") => open.insert(path),
+        EventKind::Modify(ModifyKind::Metadata(_)) => return true,
+        _ => open.remove(&path),
+    };
+    true
 }
 
 fn concerns(watched: &Path, changed: &Path) -> bool {

@@ -3,9 +3,10 @@
 //! What comes out is what the spec's types read: one value made a list of one, numbers in text
 //! fields as they were written, choices in their own letter case, and no null or bad field.
 
-use super::Origin;
 use super::shape::{Fields, Format, Number, Shape};
+use super::{Origin, credentials};
 use crate::diagnostic::{Anchor, Diagnostics, Path, Segment, nearest, suggestion};
+use crate::resolve;
 use crate::value::{Map, Value};
 
 pub(super) fn check(shape: &Shape, value: &Value, origin: Option<&Origin>) -> (Value, Diagnostics) {
@@ -36,7 +37,7 @@ struct Walk<'a> {
 impl Walk<'_> {
     /// `None` once an error is reported for the value as a whole.
     fn value(&mut self, shape: &Shape, value: &Value, templates: Templates) -> Option<Value> {
-        let is_template = value.as_str().is_some_and(|text| text.contains("$("));
+        let is_template = value.as_str().is_some_and(resolve::is_template);
         let refuses_templates = match shape {
             Shape::Boolean | Shape::Number(_) => true,
             Shape::Formatted(format) => !format.takes_templates,
@@ -79,7 +80,7 @@ impl Walk<'_> {
     }
 
     fn map(&mut self, fields: &Fields, map: &Map, templates: Templates) -> Value {
-        let mut entries = Vec::new();
+        let mut entries = Vec::with_capacity(map.as_slice().len());
         for (key, value) in map.as_slice() {
             self.path.0.push(Segment::Key(key.to_string()));
             let checked = match fields.shape_of(key) {
@@ -140,10 +141,22 @@ impl Walk<'_> {
         let holds_it = |name: &&str| matches!(fields.shape_of(name), Some(Shape::Map(inner)) if inner.known.contains_key(key));
         // Of a step's actions, only the one that it has can be meant.
         let is_possible = |name: &&str| map.get(name).is_some() || !fields.known[*name].is_action;
+        let is_credential =
+            |name: &str| fields.known.contains_key(name) && credentials::is_name(name);
         let parent = known().filter(is_possible).find(holds_it);
         let advice = match (suggestion(key, known()), parent) {
             (advice, _) if !advice.is_empty() => advice,
             (_, Some(parent)) => format!(": it belongs under {parent}"),
+            _ if map.get(key).is_some_and(Value::is_null)
+                && map.iter().any(|(name, _)| is_credential(name)) =>
+            {
+                // Between braces, a comma makes a key of the rest of a password.
+                let around = Path(self.path.0[..self.path.0.len() - 1].to_vec());
+                let message = "this has an unknown field with no value: \
+                    put a value that holds a comma in quotes";
+                self.diagnostics.error(&around, message);
+                return None;
+            }
             _ => format!(", expected one of {}", Vec::from_iter(known()).join(", ")),
         };
         let message = format!("unknown field {key:?}{advice}");

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::identify::{Identity, dialect, identify};
 use super::shape::Shape;
 use super::translate::{self, Translation};
-use super::{Origin, Problem, conform};
+use super::{Origin, Problem, conform, credentials};
 use crate::diagnostic::{Diagnostic, Diagnostics, Path};
 use crate::resolve::{Dialect, presets};
 use crate::spec::{self, API_VERSION, Key, Kind};
@@ -90,15 +90,18 @@ impl Document {
     }
 
     pub(crate) fn locate(&self, diagnostic: &Diagnostic) -> Problem {
+        let masked = credentials::mask_value(&self.value, diagnostic);
+        let diagnostic = masked.as_ref().unwrap_or(diagnostic);
         let traced = (self.translation.as_ref()).and_then(|it| it.trace(diagnostic));
         let diagnostic = traced.as_ref().unwrap_or(diagnostic);
         if let Some(origin) = &self.origin {
             return origin.locate(diagnostic);
         }
-        let Diagnostic { at, message, .. } = diagnostic;
-        let separator = if at.0.is_empty() { "" } else { ": " };
-        let message = format!("{at}{separator}{message}");
-        Problem::new(diagnostic.severity, None, message)
+        Problem::new(
+            diagnostic.severity,
+            None,
+            credentials::with_path(diagnostic),
+        )
     }
 
     /// `web.yaml:12:7`

@@ -86,18 +86,24 @@ pub(super) fn read(path: &Path, limit: Size) -> Result<Arc<Source>, Problem> {
     if path == STANDARD_INPUT {
         // It can be read only once, and may hold both the specs and the objects.
         static READ: OnceLock<Result<Arc<Source>, Problem>> = OnceLock::new();
-        let read = || read_from(io::stdin(), name(path), limit);
+        let read = || read_from(io::stdin(), 0, name(path), limit);
         return READ.get_or_init(read).clone();
     }
     let file = File::open(path).map_err(|cause| unreadable(path, &cause))?;
-    if (file.metadata()).is_ok_and(|metadata| metadata.len() > limit.0 as u64) {
+    let size = file.metadata().map_or(0, |metadata| metadata.len());
+    if size > limit.0 as u64 {
         return Err(too_large(path, limit));
     }
-    read_from(file, path, limit)
+    read_from(file, size as usize, path, limit)
 }
 
-fn read_from(reader: impl Read, path: &Path, limit: Size) -> Result<Arc<Source>, Problem> {
-    let mut bytes = Vec::new();
+fn read_from(
+    reader: impl Read,
+    size: usize,
+    path: &Path,
+    limit: Size,
+) -> Result<Arc<Source>, Problem> {
+    let mut bytes = Vec::with_capacity(size);
     (reader.take(limit.0 as u64 + 1).read_to_end(&mut bytes))
         .map_err(|cause| unreadable(path, &cause))?;
     if bytes.len() > limit.0 {

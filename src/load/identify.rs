@@ -83,7 +83,9 @@ fn was_meant_as_ours(version: &str, kind: Option<Kind>) -> bool {
     let group = version.split('/').next().unwrap_or_default();
     // Kubernetes' own dotless groups have none of our kinds.
     let in_no_group = kind.is_some() && !group.contains('.');
-    in_no_group || group.starts_with("canaryd") || nearest(group, [GROUP]).is_some()
+    // A file may have been cut off in the middle of this very line.
+    let is_cut = API_VERSION.starts_with(version);
+    in_no_group || is_cut || group.starts_with("canaryd") || nearest(group, [GROUP]).is_some()
 }
 
 fn unknown_kind(written: &str, in_our_group: bool) -> Identity {

@@ -1,26 +1,34 @@
 //! A document as a tree of places, and the way from a path to a line and column.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::diagnostic::{Anchor, Segment};
 use crate::value::Value;
 use crate::value::yaml::{Entry, Position, Quoting, Scalar, Tree};
 
-/// An alias shares its anchor's node, so a fault is shown where it can be mended.
+/// How many bytes of a text lie between two of its landmarks.
+const STRIDE: usize = 256;
+
+/// Offsets in a long text, each with its place in the file. With them, thousands of faults in one
+/// text are not each searched for from its start.
+type Landmarks = Arc<OnceLock<Vec<(usize, Position)>>>;
+
+/// An alias shares its anchor's node, so a fault is shown where it can be fixed.
 #[derive(Clone)]
 pub(super) enum Node {
-    Scalar(Value, Scalar),
+    Scalar(Value, Scalar, Option<Landmarks>),
     List(Arc<[Node]>, Position),
     Map(Arc<[Entry<Node>]>, Position),
 }
 
 impl Tree for Node {
     fn scalar(value: Value, written: Scalar) -> Node {
-        Node::Scalar(value, written)
+        let is_long = value.as_str().is_some_and(|text| text.len() > STRIDE);
+        Node::Scalar(value, written, is_long.then(Landmarks::default))
     }
 
-    fn list(items: Vec<Node>, at: Position) -> Node {
-        Node::List(items.into(), at)
+    fn list(items: Arc<[Node]>, at: Position) -> Node {
+        Node::List(items, at)
     }
 
     fn map(entries: Vec<Entry<Node>>, at: Position) -> Node {
@@ -79,22 +87,28 @@ impl Spot<'_> {
     pub(super) fn position(&self, anchor: Anchor, text: &str) -> Position {
         match (self.node, anchor) {
             (Node::List(_, at) | Node::Map(_, at), _) => self.key_at.unwrap_or(*at),
-            (Node::Scalar(Value::Null, written), _) | (Node::Scalar(_, written), Anchor::Key) => {
-                self.key_at.unwrap_or(written.at)
+            (Node::Scalar(Value::Null, written, _), _)
+            | (Node::Scalar(_, written, _), Anchor::Key) => self.key_at.unwrap_or(written.at),
+            (Node::Scalar(Value::Text(value), written, landmarks), Anchor::Offset(offset)) => {
+                let scalar = Spelling {
+                    value,
+                    written,
+                    text,
+                };
+                let offset = value.floor_char_boundary(offset);
+                let known = (landmarks.as_ref()).map(|all| all.get_or_init(|| scalar.landmarks()));
+                let nearest = known.and_then(|known| {
+                    known[..known.partition_point(|(from, _)| *from <= offset)].last()
+                });
+                scalar.advance(nearest.copied().unwrap_or(scalar.start()), offset)
             }
-            (Node::Scalar(Value::Text(value), written), Anchor::Offset(offset)) => {
-                let before = &value[..value.floor_char_boundary(offset)];
-                let source = text.get(written.at.offset..written.end).unwrap_or_default();
-                let passed = source_before(source, written.quoting, before);
-                written.at.after(passed)
-            }
-            (Node::Scalar(_, written), _) => written.at,
+            (Node::Scalar(_, written, _), _) => written.at,
         }
     }
 
     pub(super) fn unquoted_text<'t>(&self, text: &'t str) -> Option<&'t str> {
         match self.node {
-            Node::Scalar(_, written) if written.quoting == Quoting::None => {
+            Node::Scalar(_, written, _) if written.quoting == Quoting::None => {
                 text.get(written.at.offset..written.end)
             }
             _ => None,
@@ -102,13 +116,45 @@ impl Spot<'_> {
     }
 }
 
-/// The start of a scalar's `source` that gave `before`, the start of its value.
+/// A text's `value`, and where it is written in the file's `text`.
+struct Spelling<'a> {
+    value: &'a str,
+    written: &'a Scalar,
+    text: &'a str,
+}
+
+impl Spelling<'_> {
+    fn start(&self) -> (usize, Position) {
+        let is_quoted = self.written.quoting != Quoting::None;
+        (0, self.written.at.after(if is_quoted { "'" } else { "" }))
+    }
+
+    /// Each is at a character that is not white space, since only those are written one for one.
+    fn landmarks(&self) -> Vec<(usize, Position)> {
+        let next = |last: &(usize, Position)| {
+            let from = self
+                .value
+                .ceil_char_boundary((last.0 + STRIDE).min(self.value.len()));
+            let offset = from + self.value[from..].find(|it: char| !it.is_whitespace())?;
+            Some((offset, self.advance(*last, offset)))
+        };
+        std::iter::successors(Some(self.start()), next).collect()
+    }
+
+    /// The place of `offset`, given that of an earlier one.
+    fn advance(&self, (from, at): (usize, Position), offset: usize) -> Position {
+        let source = self.text.get(at.offset..self.written.end);
+        let (quoting, before) = (self.written.quoting, &self.value[from..offset]);
+        at.after(source_before(source.unwrap_or_default(), quoting, before))
+    }
+}
+
+/// The start of `source` that gave `before`.
 ///
 /// Folding and indentation change only white space, so it counts all other characters.
 fn source_before<'a>(source: &'a str, quoting: Quoting, before: &str) -> &'a str {
     let mut remaining = (before.chars().filter(|letter| !letter.is_whitespace())).count();
-    let quote = usize::from(quoting != Quoting::None);
-    let mut rest = source.get(quote..).unwrap_or_default();
+    let mut rest = source;
     let mut end_of_last = rest;
     while let Some((length, blank)) = first_character(rest, quoting) {
         let after = rest.get(length..).unwrap_or_default();
@@ -153,7 +199,12 @@ mod tests {
 
     #[test]
     fn an_offset_in_a_value_is_found_however_the_value_is_written() {
-        for text in [
+        let long = [
+            format!("a: |\r\n{}  X", "  é one\r\n\r\n".repeat(300)),
+            format!("a: '{}X'", "it''s   \n ".repeat(300)),
+            format!("a: \"{}{}X\"", r"\u00e9\n".repeat(300), " ".repeat(600)),
+        ];
+        let short = [
             "a: one two X three",
             "a: one\n  twö\n\n  X",
             "a: 'it''s ''X'''",
@@ -165,7 +216,8 @@ mod tests {
             "a: >-\n  one\n  two\n\n  X\n",
             "b: &b !!str one X\na: *b",
             "b: &b {a: é X}\n<<: *b",
-        ] {
+        ];
+        for text in long.iter().map(String::as_str).chain(short) {
             let offset = yaml::parse(text).unwrap()["a"].as_str().unwrap().find('X');
             let tree: Node = yaml::documents(text).next().unwrap().root.unwrap();
             let spot = tree.find([Segment::Key("a".into())].iter());

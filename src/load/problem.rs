@@ -1,11 +1,13 @@
 //! A fault in the input, ready to print: its place, its cause and the user's own line.
 
 use std::fmt;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 use unicode_width::UnicodeWidthStr;
 
+use super::credentials;
 use crate::diagnostic::Severity;
 use crate::value::yaml::Position;
 
@@ -29,7 +31,7 @@ impl Problem {
             file,
             at: None,
             severity,
-            message: shorten(message),
+            message: shorten(credentials::mask_quotations(&message)),
             excerpt: None,
         }
     }
@@ -92,6 +94,12 @@ impl Excerpt {
         })
     }
 
+    /// The bytes of `text` that an excerpt at `offset` shows.
+    pub(super) fn range(text: &str, offset: usize) -> Range<usize> {
+        let (before, after) = text.split_at_checked(offset).unwrap_or_default();
+        offset - bytes_shown(before.chars().rev())..offset + bytes_shown(after.chars())
+    }
+
     /// Slips that YAML reads as part of a value, so that the error itself does not name them.
     pub(super) fn likely_cause(&self) -> &'static str {
         let line = format!("{}{}", self.before, self.after);
@@ -107,8 +115,16 @@ impl Excerpt {
     }
 }
 
+fn in_line(letters: impl Iterator<Item = char>) -> impl Iterator<Item = char> {
+    letters.take_while(|letter| !matches!(letter, '\n' | '\r'))
+}
+
+fn bytes_shown(letters: impl Iterator<Item = char>) -> usize {
+    in_line(letters).take(CONTEXT).map(char::len_utf8).sum()
+}
+
 fn rest_of_line(letters: impl Iterator<Item = char>) -> String {
-    let mut line = letters.take_while(|letter| !matches!(letter, '\n' | '\r'));
+    let mut line = in_line(letters);
     let shown = printable(line.by_ref().take(CONTEXT));
     shown + line.next().map_or("", |_| "...")
 }

@@ -1,22 +1,26 @@
 //! A file's text, kept so that problems found later can point into it.
 
-use std::ops::Range;
 use std::path::Path as FilePath;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
-use regex::Regex;
-
-use super::positions::{Node, Spot};
+use super::positions::Node;
 use super::problem::{self, Excerpt, Problem};
-use crate::diagnostic::{Anchor, Diagnostic, Path, Segment, Severity};
-use crate::value::yaml::{self, Position};
+use super::sensitive_lines::SensitiveLines;
+use super::{credentials, identify};
+use crate::diagnostic::{Anchor, Diagnostic, Path, Severity};
+use crate::value::Value;
+use crate::value::yaml::{self, Measures, Position};
+
+/// A tree of places is several times the size of its document, so one file gets only so many.
+const MAX_PLACED_NODES: usize = 1_000_000;
 
 pub(super) struct Source {
     file: Arc<FilePath>,
     pub(super) text: String,
-    /// One for each document. Read on first use: most files never need them.
-    trees: OnceLock<Vec<Option<Node>>>,
-    secrets: OnceLock<Vec<Range<usize>>>,
+    /// Read on first use: most files have no problem to show.
+    sensitive: OnceLock<SensitiveLines>,
+    placed_nodes: AtomicUsize,
 }
 
 impl Source {
@@ -24,113 +28,145 @@ impl Source {
         Source {
             file: file.into(),
             text,
-            trees: OnceLock::new(),
-            secrets: OnceLock::new(),
+            sensitive: OnceLock::new(),
+            placed_nodes: AtomicUsize::new(0),
         }
+    }
+
+    pub(super) fn file(&self) -> Arc<FilePath> {
+        self.file.clone()
+    }
+
+    pub(super) fn yaml_error(&self, error: yaml::Error) -> Problem {
+        self.problem(Severity::Error, error.at, error.message)
     }
 
     pub(super) fn problem(&self, severity: Severity, at: Position, message: String) -> Problem {
         let excerpt = Excerpt::new(&self.text, at.offset);
         let message = message + excerpt.as_ref().map_or("", Excerpt::likely_cause);
-        let excerpt = excerpt.filter(|_| !self.is_secret(at.offset));
+        let sensitive = (self.sensitive).get_or_init(|| SensitiveLines::of(&self.text));
+        let excerpt = excerpt.filter(|_| !sensitive.touch(Excerpt::range(&self.text, at.offset)));
         Problem {
             at: Some(at),
             excerpt: excerpt.map(Box::new),
-            ..Problem::new(severity, Some(self.file.clone()), message)
+            ..Problem::new(severity, Some(self.file()), message)
         }
-    }
-
-    fn is_secret(&self, offset: usize) -> bool {
-        let secrets = self.secrets.get_or_init(|| secret_documents(&self.text));
-        let next = secrets.partition_point(|document| document.end < offset);
-        (secrets.get(next)).is_some_and(|document| document.start <= offset)
-    }
-
-    fn tree(&self, document: usize) -> Option<&Node> {
-        let read = || yaml::documents(&self.text).map(|parsed| parsed.root);
-        let trees = self.trees.get_or_init(|| read().collect());
-        trees.get(document)?.as_ref()
     }
 }
 
-/// The documents that may hold a Secret's data, whose lines are never shown. They are told by
-/// their words, because a document with a syntax error has no tree to ask.
-fn secret_documents(text: &str) -> Vec<Range<usize>> {
-    static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
-        [
-            r"(?mR)^---|\z",
-            r#"(?i-u)kind["'\s:]*secret"#,
-            r#"(?i-u)\b(string)?data["' \t]*[:\r\n]"#,
-        ]
-        .map(|pattern| Regex::new(pattern).expect("a constant pattern"))
-    });
-    let [boundary, kind, data] = &*PATTERNS;
-    let mut start = 0;
-    (boundary.find_iter(text))
-        .map(|end| std::mem::replace(&mut start, end.start())..end.start())
-        .filter(|range| kind.is_match(&text[range.clone()]) && data.is_match(&text[range.clone()]))
-        .collect()
+/// One YAML document of a file.
+struct Section {
+    source: Arc<Source>,
+    start: Position,
+    root_at: Position,
+    measures: Measures,
+    /// Read on first use: most documents never need it.
+    places: OnceLock<Option<Node>>,
+}
+
+impl Section {
+    /// None when the file has used up its allowance. A document with an odd spelling has paid for
+    /// its own in its footprint.
+    fn places(&self) -> Option<&Node> {
+        let read = || {
+            let add = |sum| Some(sum + self.measures.nodes).filter(|it| *it <= MAX_PLACED_NODES);
+            if !self.measures.has_odd_spelling {
+                let placed = &self.source.placed_nodes;
+                placed
+                    .try_update(Ordering::Relaxed, Ordering::Relaxed, add)
+                    .ok()?;
+            }
+            yaml::documents_from(&self.source.text, self.start)
+                .next()?
+                .root
+        };
+        self.places.get_or_init(read).as_ref()
+    }
 }
 
 /// Where in a file an object was written.
 #[derive(Clone)]
 pub(super) struct Origin {
-    source: Arc<Source>,
-    document: usize,
+    section: Arc<Section>,
     /// From the document's root, for an item of a list.
     path: Path,
 }
 
 impl Origin {
-    pub(super) fn new(source: &Arc<Source>, document: usize) -> Origin {
-        Origin {
+    pub(super) fn new(source: &Arc<Source>, parsed: &yaml::Parsed<Value>) -> Origin {
+        let section = Section {
             source: source.clone(),
-            document,
+            start: parsed.start,
+            root_at: parsed.at,
+            measures: parsed.measures,
+            places: OnceLock::new(),
+        };
+        Origin {
+            section: Arc::new(section),
             path: Path::default(),
         }
     }
 
-    pub(super) fn within(&self, descend: impl FnOnce(&Path) -> Path) -> Origin {
-        Origin {
-            path: descend(&self.path),
-            ..Origin::new(&self.source, self.document)
+    /// Visits the document itself or, of a list or a `kind: List`, its items. Empty ones are left out.
+    pub(super) fn each_member(&self, value: &Value, visit: &mut dyn FnMut(&Value, &Origin)) {
+        let (items, path) = match value {
+            Value::Null => return,
+            Value::List(items) => (&**items, self.path.clone()),
+            _ if identify::is_list(value) => (value["items"].items(), self.path.key("items")),
+            _ => return visit(value, self),
+        };
+        for (index, item) in items.iter().enumerate() {
+            let (section, path) = (self.section.clone(), path.index(index));
+            Origin { section, path }.each_member(item, visit);
         }
     }
 
     pub(super) fn file(&self) -> Arc<FilePath> {
-        self.source.file.clone()
+        self.section.source.file()
     }
 
+    /// In a document that is too large for a tree of places, the message gives the path.
     pub(super) fn locate(&self, diagnostic: &Diagnostic) -> Problem {
-        let at = self.position(&diagnostic.at, diagnostic.anchor);
-        let message = diagnostic.message.clone();
-        self.source.problem(diagnostic.severity, at, message)
+        let (at, message) = match self.position(&diagnostic.at, diagnostic.anchor) {
+            Some(at) => (at, diagnostic.message.clone()),
+            None => {
+                let at = Path([&self.path.0[..], &diagnostic.at.0].concat());
+                let whole = Diagnostic {
+                    at,
+                    ..diagnostic.clone()
+                };
+                (self.section.root_at, credentials::with_path(&whole))
+            }
+        };
+        (self.section.source).problem(diagnostic.severity, at, message)
     }
 
     /// An error in the object as a whole.
     pub(super) fn error(&self, message: &str) -> Problem {
-        let at = self.position(&Path::default(), Anchor::Value);
-        self.source.problem(Severity::Error, at, message.into())
-    }
-
-    pub(super) fn place_of(&self, path: &Path) -> String {
-        problem::place(&self.source.file, self.position(path, Anchor::Value))
-    }
-
-    /// An unquoted scalar, letter for letter.
-    pub(super) fn as_written(&self, path: &Path) -> Option<&str> {
-        self.find(&path.0)?.unquoted_text(&self.source.text)
-    }
-
-    fn position(&self, path: &Path, anchor: Anchor) -> Position {
-        let spot = self.find(&path.0);
-        spot.map_or(Position::START, |spot| {
-            spot.position(anchor, &self.source.text)
+        self.locate(&Diagnostic {
+            severity: Severity::Error,
+            at: Path::default(),
+            anchor: Anchor::Value,
+            message: message.into(),
         })
     }
 
-    fn find(&self, path: &[Segment]) -> Option<Spot<'_>> {
-        let root = self.source.tree(self.document)?;
-        Some(root.find(self.path.0.iter().chain(path)))
+    pub(super) fn place_of(&self, path: &Path) -> String {
+        let at = self.position(path, Anchor::Value);
+        problem::place(&self.file(), at.unwrap_or(self.section.root_at))
+    }
+
+    /// An unquoted number or boolean, letter for letter. None also where it is written as it prints.
+    pub(super) fn as_written(&self, path: &Path) -> Option<&str> {
+        if !self.section.measures.has_odd_spelling {
+            return None;
+        }
+        let spot = (self.section.places()?).find(self.path.0.iter().chain(&path.0));
+        spot.unquoted_text(&self.section.source.text)
+    }
+
+    fn position(&self, path: &Path, anchor: Anchor) -> Option<Position> {
+        let spot = (self.section.places()?).find(self.path.0.iter().chain(&path.0));
+        Some(spot.position(anchor, &self.section.source.text))
     }
 }

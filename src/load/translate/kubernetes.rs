@@ -76,7 +76,7 @@ fn resource(check: &mut Check<'_, '_>) -> Option<String> {
 }
 
 fn by_patterns(subject: &str, list: &str, from: &Field<'_>) -> Option<String> {
-    if list.contains("$(") {
+    if crate::resolve::is_template(list) {
         from.refuse(" with both a template and a pattern");
     }
     patterns::condition(subject, list)

@@ -10,102 +10,87 @@ use serde_saphyr::granit_parser::{
     ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Span, StrInput, Tag, options,
 };
 
+use super::tree::{Entry, Members, Quoting, Scalar, Tree};
 use super::{Error, Position, scalar};
-use crate::value::{Map, Value, intern};
+use crate::value::{Value, intern};
 
 const MAX_DEPTH: usize = 128;
 const MAX_ALIASED_NODES: usize = 1_000_000;
 /// Long text counts as several nodes, or aliases to it would add gigabytes within the limit.
 const BYTES_PER_NODE: usize = 64;
 
+/// Of one document. Further ones are left out.
+const MAX_ERRORS: usize = 10_000;
+
+/// What the parts of a [`Value`] take in memory, in bytes.
+const ITEM_BYTES: usize = size_of::<Value>();
+const ENTRY_BYTES: usize = size_of::<(Arc<str>, Value)>();
+const ALLOCATION_BYTES: usize = 24;
+/// What they take besides until their collection is closed, or their document.
+const OPEN_ITEM_BYTES: usize = ITEM_BYTES;
+const OPEN_ENTRY_BYTES: usize = 2 * size_of::<Entry<Value>>();
+const ANCHOR_BYTES: usize = 256;
+
 /// The documents of a text, in order. One with a syntax error is followed by the next; a limit
 /// ends them all.
-pub(crate) fn documents<T: Tree>(text: &str) -> impl Iterator<Item = Parsed<T>> {
+pub(crate) fn documents<T: Tree>(text: &str) -> Composer<'_, T> {
+    documents_from(text, Position::START)
+}
+
+/// The same, from the `start` of one of them.
+pub(crate) fn documents_from<T: Tree>(text: &str, start: Position) -> Composer<'_, T> {
     let options = options! { emit_comments: false };
+    let rest = text.get(start.offset..).unwrap_or_default();
     Composer {
         text,
-        parser: Parser::new_from_str_with_options(text, options),
+        start,
+        parser: Parser::new_from_str_with_options(rest, options),
         anchors: HashMap::new(),
         errors: Vec::new(),
         nodes: 0,
         aliased_nodes: 0,
         ended: false,
+        measures: Measures::default(),
+        open_bytes: 0,
+        room: usize::MAX,
     }
 }
 
 pub(crate) struct Parsed<T> {
+    /// The start of its first line, which may be its `---`.
+    pub(crate) start: Position,
+    /// Where its root is.
     pub(crate) at: Position,
     /// Absent after a syntax error, but not after a key that is set twice.
     pub(crate) root: Option<T>,
     pub(crate) errors: Vec<Error>,
+    pub(crate) measures: Measures,
 }
 
-/// What a document can be read into: a [`Value`], or a tree that keeps positions.
-pub(crate) trait Tree: Clone {
-    fn scalar(value: Value, written: Scalar) -> Self;
-    fn list(items: Vec<Self>, at: Position) -> Self;
-    /// The entries are sorted, and no key repeats.
-    fn map(entries: Vec<Entry<Self>>, at: Position) -> Self;
-    fn as_list(&self) -> Option<&[Self]>;
-    fn to_entries(&self) -> Option<Vec<Entry<Self>>>;
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Measures {
+    /// As written: keys count, and aliases do not.
+    pub(crate) nodes: usize,
+    /// About what it takes as a [`Value`].
+    pub(crate) bytes: usize,
+    /// Reading it would have taken more than the room that was given.
+    pub(crate) is_too_large: bool,
+    /// A number or boolean is not written as it prints, such as `1.10` or `True`.
+    pub(crate) has_odd_spelling: bool,
 }
 
-#[derive(Clone)]
-pub(crate) struct Entry<T> {
-    pub(crate) key: Arc<str>,
-    pub(crate) key_at: Position,
-    pub(crate) value: T,
-}
-
-/// Where and how a scalar is written. A block scalar starts below its `|` or `>`.
-#[derive(Clone, Copy)]
-pub(crate) struct Scalar {
-    pub(crate) at: Position,
-    pub(crate) end: usize,
-    pub(crate) quoting: Quoting,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Quoting {
-    None,
-    Single,
-    Double,
-}
-
-impl Tree for Value {
-    fn scalar(value: Value, _: Scalar) -> Value {
-        value
-    }
-
-    fn list(items: Vec<Value>, _: Position) -> Value {
-        items.into()
-    }
-
-    fn map(entries: Vec<Entry<Value>>, _: Position) -> Value {
-        let entries = entries.into_iter().map(|entry| (entry.key, entry.value));
-        Map::new(entries.collect()).into()
-    }
-
-    fn as_list(&self) -> Option<&[Value]> {
-        matches!(self, Value::List(_)).then(|| self.items())
-    }
-
-    fn to_entries(&self) -> Option<Vec<Entry<Value>>> {
-        let entries = self.as_map()?.as_slice().iter().cloned();
-        let key_at = Position::START;
-        let entries = entries.map(|(key, value)| Entry { key, key_at, value });
-        Some(entries.collect())
-    }
-}
-
-struct Composer<'a, T> {
+pub(crate) struct Composer<'a, T> {
     text: &'a str,
+    start: Position,
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Anchored<T>>,
     errors: Vec<Error>,
     nodes: usize,
     aliased_nodes: usize,
     ended: bool,
+    measures: Measures,
+    open_bytes: usize,
+    room: usize,
 }
 
 struct Anchored<T> {
@@ -118,12 +103,25 @@ impl<T: Tree> Iterator for Composer<'_, T> {
     type Item = Parsed<T>;
 
     fn next(&mut self) -> Option<Parsed<T>> {
+        self.next_within(usize::MAX)
+    }
+}
+
+impl<'a, T: Tree> Composer<'a, T> {
+    /// The next document, unless reading it takes more than about `room` bytes.
+    pub(crate) fn next_within(&mut self, room: usize) -> Option<Parsed<T>> {
         self.anchors.clear();
+        (self.measures, self.open_bytes, self.room) = (Measures::default(), 0, room);
+        let mut start = None;
         while !self.ended {
             let (at, outcome) = match self.event() {
                 Ok((Event::StreamEnd { .. }, _)) => break,
+                Ok((Event::DocumentStart { .. }, span)) => {
+                    start = Some(self.place(span.start).line_start(self.text));
+                    continue;
+                }
                 Ok((event, span)) if event.is_node() => {
-                    (position(span.start), self.node(event, span, 0))
+                    (self.place(span.start), self.node(event, span, 0))
                 }
                 Ok(_) => continue,
                 Err(error) => (error.at, Err(error)),
@@ -133,14 +131,17 @@ impl<T: Tree> Iterator for Composer<'_, T> {
             if root.is_none() && !self.ended {
                 self.ended = !self.parser.proceed_next_document().unwrap_or(false);
             }
-            let root = root.map(|(tree, _)| tree);
-            return Some(Parsed { at, root, errors });
+            return Some(Parsed {
+                start: start.unwrap_or(at),
+                at,
+                root: root.map(|(tree, _)| tree),
+                errors,
+                measures: self.measures,
+            });
         }
         None
     }
-}
 
-impl<'a, T: Tree> Composer<'a, T> {
     fn event(&mut self) -> Result<(Event<'a>, Span), Error> {
         match self.parser.next_event() {
             Some(event) => event.map_err(|error| self.syntax_error(&error)),
@@ -150,17 +151,22 @@ impl<'a, T: Tree> Composer<'a, T> {
 
     /// The tree that `event` opens within `depth` collections, and its height in collections.
     fn node(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<(T, usize), Error> {
-        let at = position(span.start);
+        let at = self.place(span.start);
+        if self.measures.bytes + self.open_bytes > self.room {
+            self.measures.is_too_large = true;
+            return Err(self.end(at, "the document is too large to hold in memory"));
+        }
         if let Some(anchor) = event.alias_id() {
             return self.alias(anchor, at, depth);
         }
         if event.tag().is_some_and(is_unknown) {
             let message = "YAML reads \"!\" as a tag: put the value in quotes";
-            let at = span.tag_start().map_or(at, position);
-            self.errors.push(Error::new(at, message));
+            let at = span.tag_start().map_or(at, |tag| self.place(tag));
+            self.report(Error::new(at, message));
         }
         let nodes_before = self.nodes;
         self.nodes += 1;
+        self.measures.nodes += 1;
         let (tree, height) = match event.scalar() {
             Some((text, style)) => (self.scalar(text, style, event.tag(), span), 0),
             None if depth >= MAX_DEPTH => return Err(self.too_deep(at)),
@@ -174,6 +180,7 @@ impl<'a, T: Tree> Composer<'a, T> {
                 nodes: self.nodes - nodes_before,
             };
             self.anchors.insert(anchor, anchored);
+            self.open_bytes += ANCHOR_BYTES;
         }
         Ok((tree, height))
     }
@@ -198,8 +205,8 @@ impl<'a, T: Tree> Composer<'a, T> {
     fn scalar(&mut self, text: &str, style: ScalarStyle, tag: Option<&Tag>, span: Span) -> T {
         self.nodes += text.len() / BYTES_PER_NODE;
         let written = Scalar {
-            at: position(span.start),
-            end: position(span.end).offset,
+            at: self.place(span.start),
+            end: self.place(span.end).offset,
             quoting: match style {
                 ScalarStyle::SingleQuoted { .. } => Quoting::Single,
                 ScalarStyle::DoubleQuoted { .. } => Quoting::Double,
@@ -208,39 +215,52 @@ impl<'a, T: Tree> Composer<'a, T> {
         };
         let value = scalar::resolve(text, is_plain(style), tag).unwrap_or_else(|| {
             let message = "the value does not fit its tag";
-            self.errors.push(Error::new(written.at, message));
+            self.report(Error::new(written.at, message));
             Value::Null
         });
+        match &value {
+            Value::Text(text) => self.measures.bytes += text_bytes(text),
+            typed => self.measures.has_odd_spelling |= scalar::is_odd_spelling(text, typed),
+        }
         T::scalar(value, written)
     }
 
     fn list(&mut self, at: Position, depth: usize) -> Result<(T, usize), Error> {
-        let (mut items, mut height) = (Vec::new(), 0);
+        let (mut items, mut height) = (Members::new(), 0);
+        self.measures.bytes += ALLOCATION_BYTES;
         loop {
             let (event, span) = self.event()?;
             if !event.is_node() {
-                return Ok((T::list(items, at), height + 1));
+                self.open_bytes -= items.len() * OPEN_ITEM_BYTES;
+                return Ok((T::list(items.collect(), at), height + 1));
             }
             let (item, item_height) = self.node(event, span, depth)?;
             height = height.max(item_height);
             items.push(item);
+            self.measures.bytes += ITEM_BYTES;
+            self.open_bytes += OPEN_ITEM_BYTES;
         }
     }
 
     fn map(&mut self, at: Position, depth: usize) -> Result<(T, usize), Error> {
-        let (mut entries, mut merged, mut height) = (Vec::new(), Vec::new(), 0);
+        let (mut entries, mut merged, mut height) = (Members::new(), Vec::new(), 0);
+        self.measures.bytes += ALLOCATION_BYTES;
         loop {
             let (event, span) = self.event()?;
             if !event.is_node() {
-                return Ok((T::map(self.settle(entries, merged), at), height + 1));
+                self.open_bytes -= (entries.len() + merged.len()) * OPEN_ENTRY_BYTES;
+                let entries = self.settle(entries.collect(), merged);
+                return Ok((T::map(entries, at), height + 1));
             }
-            let key_at = position(span.start);
+            let key_at = self.place(span.start);
             // A key is its text as written, so `1.10` and `on` stay what they are.
             let key = event.scalar().map(|(key, style)| (intern(key), style));
+            self.measures.bytes += key.as_ref().map_or(0, |(key, _)| text_bytes(key));
             self.node(event, span, depth)?;
             let (event, span) = self.event()?;
             let (value, value_height) = self.node(event, span, depth)?;
             height = height.max(value_height);
+            let before = entries.len() + merged.len();
             match key {
                 Some((key, style)) if &*key == "<<" && is_plain(style) => {
                     merged.extend(self.merge(&value, key_at));
@@ -248,9 +268,12 @@ impl<'a, T: Tree> Composer<'a, T> {
                 Some((key, _)) => entries.push(Entry { key, key_at, value }),
                 None => {
                     let message = "a key must be text: put a value that starts with {{ in quotes";
-                    self.errors.push(Error::new(key_at, message));
+                    self.report(Error::new(key_at, message));
                 }
             }
+            let added = entries.len() + merged.len() - before;
+            self.measures.bytes += added * ENTRY_BYTES;
+            self.open_bytes += added * OPEN_ENTRY_BYTES;
         }
     }
 
@@ -259,18 +282,21 @@ impl<'a, T: Tree> Composer<'a, T> {
         let entries: Option<Vec<_>> = maps.iter().map(T::to_entries).collect();
         if entries.is_none() {
             let message = "\"<<\" merges a map or a list of maps, and this is neither";
-            self.errors.push(Error::new(at, message));
+            self.report(Error::new(at, message));
         }
         entries.into_iter().flatten().flatten().collect()
     }
 
     /// Sorts a map's entries. Its own keys win over merged ones, and earlier merges over later.
     fn settle(&mut self, mut entries: Vec<Entry<T>>, merged: Vec<Entry<T>>) -> Vec<Entry<T>> {
-        entries.sort_by(|left, right| left.key.cmp(&right.key));
+        // A stable sort would take half as much memory again.
+        entries.sort_unstable_by(|left, right| {
+            (&left.key, left.key_at).cmp(&(&right.key, right.key_at))
+        });
         entries.dedup_by(|later, first| {
             let repeated = later.key == first.key;
             if repeated {
-                self.errors.push(set_twice(later, first));
+                self.report(set_twice(later, first));
             }
             repeated
         });
@@ -283,7 +309,7 @@ impl<'a, T: Tree> Composer<'a, T> {
     }
 
     fn syntax_error(&mut self, error: &ScanError) -> Error {
-        let at = position(*error.marker());
+        let at = self.place(*error.marker());
         let rest = self.text.get(at.offset..).unwrap_or_default();
         let advice = match error.kind() {
             ErrorKind::RecursionLimitExceeded => return self.too_deep(at),
@@ -307,6 +333,20 @@ impl<'a, T: Tree> Composer<'a, T> {
     fn too_deep(&mut self, at: Position) -> Error {
         let message = format!("nesting is deeper than the limit of {MAX_DEPTH} levels");
         self.end(at, &message)
+    }
+
+    fn place(&self, marker: Marker) -> Position {
+        Position {
+            offset: self.start.offset + marker.byte_offset().unwrap_or_default(),
+            line: self.start.line - 1 + marker.line(),
+            column: marker.col() + 1,
+        }
+    }
+
+    fn report(&mut self, error: Error) {
+        if self.errors.len() < MAX_ERRORS {
+            self.errors.push(error);
+        }
     }
 
     /// An error after which nothing more is read.
@@ -335,10 +375,10 @@ fn is_unknown(tag: &Tag) -> bool {
     tag.suffix_in_namespace("tag:yaml.org,2002:").is_none() && tag.original() != "!"
 }
 
-fn position(marker: Marker) -> Position {
-    Position {
-        offset: marker.byte_offset().unwrap_or_default(),
-        line: marker.line(),
-        column: marker.col() + 1,
+/// Nothing for text that is shared with an earlier equal one, beyond the table of recent texts.
+fn text_bytes(text: &Arc<str>) -> usize {
+    match Arc::strong_count(text) {
+        ..=2 => ALLOCATION_BYTES + text.len() + text.len() / 8,
+        _ => 0,
     }
 }

@@ -2,12 +2,14 @@
 
 mod compose;
 mod scalar;
+mod tree;
 
 use std::fmt;
 
 use super::Value;
 
-pub(crate) use compose::{Entry, Quoting, Scalar, Tree, documents};
+pub(crate) use compose::{Measures, Parsed, documents, documents_from};
+pub(crate) use tree::{Entry, Quoting, Scalar, Tree};
 
 /// Reads text that holds one document. With none, the value is null.
 pub(crate) fn parse(text: &str) -> Result<Value, Error> {
@@ -70,6 +72,15 @@ impl Position {
         column: 1,
     };
 
+    fn line_start(self, text: &str) -> Position {
+        let before = text.get(..self.offset).unwrap_or_default();
+        Position {
+            offset: before.rfind(['\n', '\r']).map_or(0, |end| end + 1),
+            line: self.line,
+            column: 1,
+        }
+    }
+
     /// The place that follows `passed`, the text which starts here.
     pub(crate) fn after(self, passed: &str) -> Position {
         let breaks = passed.matches(['\n', '\r']).count() - passed.matches("\r\n").count();
@@ -118,6 +129,35 @@ mod tests {
     fn empty_documents_do_not_count() {
         check("", "null");
         check("---\n# nothing\n---\na: 1\n---\n", r#"{"a":1}"#);
+    }
+
+    #[test]
+    fn a_document_can_be_read_again_from_its_start() {
+        let text = "# one\n  a: 1\n--- [é]\r\n...\n&b b: 2\n---\nc: [\n---\n\nd: 4";
+        let good = documents::<Value>(text).filter(|parsed| parsed.root.is_some());
+        let again = good.map(|first| {
+            let again = documents_from::<Value>(text, first.start).next().unwrap();
+            assert_eq!((again.at, &again.root), (first.at, &first.root));
+        });
+        assert_eq!(again.count(), 4);
+    }
+
+    #[test]
+    fn a_document_is_read_only_within_its_room() {
+        let each = |member: fn(usize) -> String| String::from_iter((0..10_000).map(member));
+        for text in [
+            each(|_| "- 1\n".into()),
+            each(|_| "- []\n".into()),
+            each(|number| format!("k{number}: 1\n")),
+            each(|number| format!("- &a{number} text-{number}\n")),
+        ] {
+            let within = |room| documents::<Value>(&text).next_within(room).unwrap();
+            let whole = within(usize::MAX);
+            assert_eq!(whole.root, parse(&text).ok());
+            assert!(whole.measures.bytes > 10_000 * size_of::<Value>());
+            let cut = within(whole.measures.bytes);
+            assert!(cut.measures.is_too_large && cut.root.is_none());
+        }
     }
 
     #[test]

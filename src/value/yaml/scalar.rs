@@ -16,6 +16,16 @@ pub(super) fn resolve(text: &str, plain: bool, tag: Option<&Tag>) -> Option<Valu
     }
 }
 
+/// Whether a number or boolean would print otherwise than its `text`.
+pub(super) fn is_odd_spelling(text: &str, value: &Value) -> bool {
+    match value {
+        Value::Bool(_) => text.starts_with(['T', 'F']),
+        Value::Int(_) => text.starts_with('+') || text == "-0" || text.contains(['x', 'o']),
+        Value::Float(_) => text.contains('e') || value.scalar_text().as_deref() != Some(text),
+        _ => false,
+    }
+}
+
 fn typed(text: &str) -> Option<Value> {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),

@@ -1,0 +1,113 @@
+//! One spec file's documents, read within a limit on memory.
+
+use std::sync::Arc;
+
+use super::identify::{self, Identity};
+use super::{Document, Origin, Problem, Source, footprint};
+use crate::diagnostic::Severity;
+use crate::spec::{Kind, Size};
+use crate::value::{Value, yaml};
+
+/// With the program itself and the allocator's slack, this comes to the manual's 384 MiB.
+const MAX_FOOTPRINT: Size = Size(320 << 20);
+/// Of errors, and of warnings. Further ones are left out.
+const MAX_PROBLEMS: usize = 10_000;
+
+#[derive(Default)]
+pub(super) struct SpecFile {
+    pub(super) documents: Vec<Document>,
+    pub(super) errors: Vec<Problem>,
+    pub(super) warnings: Vec<Problem>,
+    /// How many objects of other API groups were passed over.
+    pub(super) foreign: usize,
+    /// Whether a document that has no kind is an error.
+    is_strict: bool,
+    footprint: usize,
+}
+
+impl SpecFile {
+    /// Fails for a file that is too large to hold. `is_named` is false for one in a folder.
+    pub(super) fn read(source: &Arc<Source>, is_named: bool) -> Result<SpecFile, Problem> {
+        let mut file = SpecFile {
+            // A folder may hold other YAML, such as Helm values.
+            is_strict: is_named || identify::mentions_our_kinds(&source.text),
+            footprint: source.text.len(),
+            ..SpecFile::default()
+        };
+        let mut documents = yaml::documents::<Value>(&source.text);
+        while let Some(parsed) = documents.next_within(file.room()) {
+            let is_too_large = parsed.measures.is_too_large;
+            file.add(source, parsed);
+            if is_too_large || file.room() == 0 {
+                let message = format!(
+                    "holding it would take more than the limit of {MAX_FOOTPRINT} of memory: \
+                     split it into several files, or make it smaller"
+                );
+                return Err(Problem::new(Severity::Error, Some(source.file()), message));
+            }
+        }
+        Ok(file)
+    }
+
+    fn room(&self) -> usize {
+        MAX_FOOTPRINT.0.saturating_sub(self.footprint)
+    }
+
+    fn add(&mut self, source: &Arc<Source>, parsed: yaml::Parsed<Value>) {
+        if parsed.measures.is_too_large {
+            return;
+        }
+        let origin = Origin::new(source, &parsed);
+        // Nothing is kept of a YAML document unless some member of it is ours.
+        let mut tree = footprint::of_tree(&parsed.measures);
+        let (mut total, mut passed_over, mut unlabelled) = (0, 0, None);
+        origin.each_member(&parsed.root.unwrap_or_default(), &mut |value, origin| {
+            total += 1;
+            match identify::identify(value) {
+                Identity::Ours(kind) => {
+                    self.footprint += std::mem::take(&mut tree);
+                    self.add_document(kind, value, origin);
+                }
+                Identity::Foreign => {
+                    self.foreign += 1;
+                    passed_over += 1;
+                }
+                Identity::Unlabelled => {
+                    passed_over += usize::from(!self.is_strict);
+                    unlabelled.get_or_insert_with(|| origin.clone());
+                }
+                Identity::Mistaken(fault) => report(&mut self.errors, || origin.locate(&fault)),
+            }
+        });
+        if total == 0 || passed_over < total {
+            for error in parsed.errors {
+                report(&mut self.errors, || source.yaml_error(error));
+            }
+        }
+        match unlabelled {
+            Some(origin) if self.is_strict => {
+                report(&mut self.errors, || origin.error(identify::NO_KIND));
+            }
+            Some(origin) => report(&mut self.warnings, || Problem {
+                severity: Severity::Warning,
+                ..origin.error("passed over: this document has no kind")
+            }),
+            None => {}
+        }
+    }
+
+    fn add_document(&mut self, kind: Kind, written: &Value, origin: &Origin) {
+        self.footprint += footprint::of_document(kind, written);
+        if self.room() > 0 {
+            let document = Document::new(kind, written, Some(origin.clone()));
+            self.footprint += footprint::DIAGNOSTIC * document.diagnostics.0.len();
+            self.documents.push(document);
+        }
+    }
+}
+
+fn report(problems: &mut Vec<Problem>, problem: impl FnOnce() -> Problem) {
+    if problems.len() < MAX_PROBLEMS {
+        problems.push(problem());
+    }
+}
