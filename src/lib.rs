@@ -27,19 +27,11 @@ mod spec;
 mod tenancy;
 mod value;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    match cli::Cli::parse().execute() {
-        Ok(cli::Outcome::Passed) => ExitCode::SUCCESS,
-        Ok(cli::Outcome::Failed) => ExitCode::from(1),
-        Err(error) => {
-            writeln!(std::io::stderr(), "{error}").ok();
-            ExitCode::from(2)
-        }
-    }
+    cli::Cli::parse().main()
 }

@@ -10,7 +10,7 @@ use tokio::runtime::{Handle, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::Error;
+use super::{Error, process, stderr};
 use crate::engine::Health;
 use crate::publish::Metrics;
 use crate::publish::flags::{self, Hub, Start};
@@ -63,13 +63,13 @@ impl Daemon {
         let identity = pair
             .map(|(cert, key)| Identity::load(cert, key))
             .transpose()?;
-        let listener = Listener::bind(listen, identity.clone())?;
+        let listener = bind(listen, identity.clone())?;
         let health = Health::new().map_err(std::io::Error::other)?;
         let watched = health.clone();
+        let metrics = Metrics::new(&health.lag, &stderr::DROPPED, Handle::current().metrics());
         let published = Arc::new(Published {
             store: Arc::new(Store::default()),
-            metrics: Metrics::new(&health.lag, Handle::current().metrics())
-                .map_err(std::io::Error::other)?,
+            metrics: metrics.map_err(std::io::Error::other)?,
             health: Box::new(move || watched.check()),
             ready: AtomicBool::new(false),
         });
@@ -98,7 +98,7 @@ impl Daemon {
         listen: SocketAddr,
         start: Start,
     ) -> Result<SocketAddr, Error> {
-        let listener = Listener::bind(listen, self.identity.clone())?;
+        let listener = bind(listen, self.identity.clone())?;
         tracing::info!(url = listener.url()?, "serving flags");
         let bound = listener.address()?;
         let hub = Hub::new(self.published.metrics.flag_clients.clone());
@@ -134,6 +134,14 @@ impl Drop for Daemon {
             server.shutdown_background();
         }
     }
+}
+
+/// A listener's clients get a fifth of the descriptors, so that they cannot starve the checks.
+pub(super) fn bind(
+    listen: SocketAddr,
+    identity: Option<Arc<Identity>>,
+) -> Result<Listener, String> {
+    Listener::bind(listen, identity, process::descriptor_limit() / 5)
 }
 
 /// Resolves at SIGTERM or SIGINT. The signals are caught from the call on, not from the first poll.

@@ -4,10 +4,11 @@ use std::io;
 use std::net::SocketAddr;
 
 use clap::Args;
+use tokio::task::spawn_blocking;
 
 use super::options::{Common, ObjectSource, has_colour};
 use super::serve::{self, Serving};
-use super::{Error, Outcome, output, run};
+use super::{Error, Outcome, output, run, stderr};
 use crate::demo::{FAULTS, Fault, World};
 use crate::publish::table;
 use crate::results::{State, Store};
@@ -65,10 +66,12 @@ async fn until_stopped(
         serving.daemon.url.clone(),
     );
     let introduce = async {
-        output::to_stderr("Started a small world on loopback. Its first checks run within 5s.");
+        stderr::print("Started a small world on loopback. Its first checks run within 5s.");
         await_first_runs(&store).await;
-        report(&store)?;
-        print_addresses(world, &url)?;
+        // On another thread, since a signal must be heard even if nobody reads stdout.
+        let rows = addresses(world, &url);
+        let print = move || report(&store).and_then(|_| print_addresses(&rows));
+        spawn_blocking(print).await.map_err(io::Error::from)??;
         std::future::pending().await
     };
     tokio::select! {
@@ -149,9 +152,9 @@ fn report(store: &Store) -> io::Result<Outcome> {
     })
 }
 
-fn print_addresses(world: &World, url: &str) -> io::Result<()> {
+fn addresses(world: &World, url: &str) -> Vec<(&'static str, String)> {
     let url = url.trim_end_matches('/');
-    let rows = [
+    vec![
         ("status page", format!("{url}/")),
         ("metrics", format!("{url}/metrics")),
         ("report", format!("{url}/api/v1/canaries")),
@@ -161,7 +164,10 @@ fn print_addresses(world: &World, url: &str) -> io::Result<()> {
         ("CA", world.ca_file.display().to_string()),
         ("name server", world.name_server.address.to_string()),
         ("gateway", world.gateway.to_string()),
-    ];
+    ]
+}
+
+fn print_addresses(rows: &[(&str, String)]) -> io::Result<()> {
     output::to_stdout(|out| {
         writeln!(out)?;
         for (name, place) in rows {

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use clap::Args;
 
 use super::Error;
-use super::daemon::Daemon;
+use super::daemon::{Daemon, bind};
 use crate::operator::{Client, webhook};
 use crate::publish::flags::Start;
-use crate::publish::listener::{Identity, Listener};
+use crate::publish::listener::Identity;
 
 #[derive(Args)]
 pub(super) struct FeatureFlags {
@@ -54,7 +54,7 @@ impl FeatureFlags {
         }
         let pair = self.webhook_cert.clone().zip(self.webhook_key.clone());
         if let Some((listen, (certificate, key))) = self.webhook_listen.zip(pair) {
-            let listener = Listener::bind(listen, Some(Identity::load(certificate, key)?))?;
+            let listener = bind(listen, Some(Identity::load(certificate, key)?))?;
             tracing::info!(url = listener.url()?, "serving the webhook");
             bound.push(listener.address()?);
             let defaults = webhook::Defaults {

@@ -6,7 +6,7 @@ use clap::Args;
 use serde::{Serialize, Serializer};
 use serde_saphyr::FlowSeq;
 
-use super::{Error, Outcome, output, validate};
+use super::{Error, Outcome, stderr, validate};
 use crate::load::{self, Document};
 use crate::schema::MANAGED_METADATA;
 use crate::spec::Kind;
@@ -45,7 +45,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<Outcome, Error> {
     let printed = canaries.map(to_yaml).collect::<Result<Vec<_>, _>>()?;
     let others = foreign + documents.len() - printed.len();
     if others > 0 {
-        output::to_stderr(format!(
+        stderr::print(format!(
             "warning: only Canaries are printed: documents of other kinds left out: {others}"
         ));
     }

@@ -9,14 +9,17 @@ mod limits;
 mod operator;
 mod options;
 mod output;
+mod process;
 mod reload;
 mod render;
 mod run;
 mod serve;
+mod stderr;
 mod validate;
 mod watch;
 
 use std::io::Write;
+use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -61,14 +64,14 @@ enum Command {
 
 /// How a command that did its work came out.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Outcome {
+enum Outcome {
     Passed,
     Failed,
 }
 
 /// Why a command could not do its work.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Error {
+enum Error {
     #[error("canaryd: {0}")]
     Usage(String),
     #[error("{}", output::describe(.0))]
@@ -84,10 +87,36 @@ impl From<String> for Error {
 }
 
 impl Cli {
-    pub(crate) fn execute(self) -> Result<Outcome, Error> {
+    pub(crate) fn main(self) -> ExitCode {
+        if let Err(error) = stderr::start() {
+            writeln!(std::io::stderr(), "{}", Error::System(error)).ok();
+            return ExitCode::from(2);
+        }
         self.common.start_logging();
+        process::log_panics();
+        let lists_problems = matches!(self.command, Command::Validate(_) | Command::Import(_));
+        let outcome = self.execute();
+        if let Err(error) = &outcome {
+            stderr::print(error);
+        }
+        // A list of problems is what the command is for. A log is not worth hanging for.
+        match lists_problems || matches!(outcome, Err(Error::Spec(_))) {
+            true => stderr::drain(),
+            false => stderr::flush(),
+        }
+        match outcome {
+            Ok(Outcome::Passed) => ExitCode::SUCCESS,
+            Ok(Outcome::Failed) => ExitCode::from(1),
+            Err(_) => ExitCode::from(2),
+        }
+    }
+
+    fn execute(self) -> Result<Outcome, Error> {
         let runtime = runtime("engine").build()?;
-        let outcome = runtime.block_on(self.command.execute(&self.common));
+        let outcome = runtime.block_on(async {
+            process::survive_file_size_limit()?;
+            self.command.execute(&self.common).await
+        });
         // A read that hangs on a blocking thread must not keep the process alive.
         runtime.shutdown_background();
         outcome

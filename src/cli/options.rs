@@ -89,7 +89,7 @@ impl Common {
         // Libraries stay silent at every level: they would log headers and names that are secret.
         let filter = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
         let layer = tracing_subscriber::fmt::layer()
-            .with_writer(std::io::stderr)
+            .with_writer(|| super::stderr::Log)
             .with_target(false)
             .log_internal_errors(false);
         let layer = match self.log_format {

@@ -2,20 +2,19 @@
 
 use std::io::{self, BufWriter, Write};
 
+use super::stderr;
 use crate::load::Problem;
 use crate::results::{Failure, State};
 
 /// A reader that has gone away, such as `head`, is no error: the exit status stays the verdict.
 pub(super) fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    // Where both go to one place, what was said first comes first.
+    stderr::flush();
     let mut out = BufWriter::new(io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written,
     }
-}
-
-pub(super) fn to_stderr(text: impl std::fmt::Display) {
-    writeln!(io::stderr(), "{text}").ok();
 }
 
 pub(super) fn log(problems: &[Problem]) {
@@ -29,7 +28,7 @@ pub(super) fn log(problems: &[Problem]) {
 
 pub(super) fn failures(failures: &[Failure]) {
     for failure in failures {
-        to_stderr(format_args!("canaryd: {}", failure.message));
+        stderr::print(format_args!("canaryd: {}", failure.message));
     }
 }
 
@@ -39,7 +38,7 @@ pub(super) fn unreported(states: &[State]) {
         if let Some(first) = state.run.as_ref().and_then(|run| run.first_failure()) {
             let (canary, step, target, cause) =
                 (&state.key, first.step, first.target, first.message);
-            to_stderr(format_args!(
+            stderr::print(format_args!(
                 "warning: Canary {canary}, which was read, is failing: step {step}: {target}: {cause}"
             ));
         }

@@ -73,6 +73,7 @@ enum Format {
 pub(super) struct Round {
     /// Of the Canaries that were asked for.
     states: Vec<State>,
+    others: Vec<State>,
     unresolved: Vec<Failure>,
     pub(super) store: Arc<Store>,
 }
@@ -86,14 +87,7 @@ impl Round {
 pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
     let round = results(&arguments, common).await?;
     print(&round, &arguments)?;
-    let mut others = round.store.snapshot();
-    others.retain(|other| {
-        round
-            .states
-            .binary_search_by_key(&&other.key, |state| &state.key)
-            .is_err()
-    });
-    output::unreported(&others);
+    output::unreported(&round.others);
     output::failures(&round.unresolved);
     Ok(if round.passes() {
         Outcome::Passed
@@ -147,12 +141,13 @@ pub(super) async fn results(arguments: &Arguments, common: &Common) -> Result<Ro
             () = run_once(&catalog, once, &environment) => {}
             () = show_progress(&environment) => {}
         }
-        let mut states = store.snapshot();
-        states.retain(|state| arguments.canary.is_empty() || chosen.contains(&state.key));
+        let is_asked = |state: &State| arguments.canary.is_empty() || chosen.contains(&state.key);
+        let (states, others) = store.snapshot().into_iter().partition(is_asked);
         let mut unresolved = store.plugins.failures();
         unresolved.retain(|_| judges_plugins);
         let round = Round {
             states,
+            others,
             unresolved,
             store: store.clone(),
         };

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Error, Outcome, output};
+use super::{Error, Outcome, output, stderr};
 use crate::engine::Catalog;
 use crate::load::{self, Document, Problem};
 
@@ -43,7 +43,7 @@ pub(super) fn compile(input: load::Input) -> Result<(Catalog, Vec<Document>), Er
     let (catalog, mut problems) = Catalog::compile(&input.documents);
     problems.extend(input.problems);
     problems.iter_mut().for_each(Problem::enforce);
-    warnings(problems)?.iter().for_each(output::to_stderr);
+    warnings(problems)?.iter().for_each(stderr::print);
     Ok((catalog, input.documents))
 }
 

@@ -29,6 +29,7 @@ const PING_INTERVAL: Duration = Duration::from_secs(30);
 pub(crate) struct Listener {
     socket: std::net::TcpListener,
     identity: Option<Arc<Identity>>,
+    most_connections: u64,
 }
 
 /// Closes the connection that a request came on.
@@ -45,11 +46,16 @@ impl Listener {
     pub(crate) fn bind(
         address: SocketAddr,
         identity: Option<Arc<Identity>>,
+        most_connections: u64,
     ) -> Result<Listener, String> {
         let bound = std::net::TcpListener::bind(address);
         let socket = bound.and_then(|socket| socket.set_nonblocking(true).map(|()| socket));
         let socket = socket.map_err(|error| format!("cannot listen on {address}: {error}"))?;
-        Ok(Listener { socket, identity })
+        Ok(Listener {
+            socket,
+            identity,
+            most_connections,
+        })
     }
 
     /// `http://127.0.0.1:9711`
@@ -66,11 +72,9 @@ impl Listener {
         self.socket.local_addr()
     }
 
-    /// Clients get a fifth of the descriptors, so that they cannot starve the checks. Past that
-    /// the oldest connection gives way, so that they cannot lock out a probe either.
+    /// Past the most connections the oldest gives way, so that clients cannot lock out a probe.
     pub(crate) async fn serve(self, router: Router) -> std::io::Result<()> {
         let socket = TcpListener::from_std(self.socket)?;
-        let most = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(1024) / 5;
         let (mut tasks, mut open) = (JoinSet::new(), BTreeMap::new());
         for number in 0_u64.. {
             let Ok((stream, _)) = socket.accept().await else {
@@ -83,7 +87,7 @@ impl Listener {
             }
             let greeting = greet(stream, self.identity.clone(), router.clone());
             open.insert(number, tasks.spawn(greeting.map(move |()| number)));
-            if open.len() as u64 > most
+            if open.len() as u64 > self.most_connections
                 && let Some((_, oldest)) = open.pop_first()
             {
                 oldest.abort();

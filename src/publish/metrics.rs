@@ -5,7 +5,7 @@ use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 
 use jiff::Timestamp;
-use prometheus::{Encoder, Histogram, IntGauge, Opts, Registry, TextEncoder};
+use prometheus::{Encoder, Histogram, IntCounter, IntGauge, Opts, Registry, TextEncoder};
 use tokio::runtime::RuntimeMetrics;
 
 use crate::results::{
@@ -27,6 +27,7 @@ pub(crate) struct Metrics {
 impl Metrics {
     pub(crate) fn new(
         schedule_lag: &Histogram,
+        dropped_log_lines: &IntCounter,
         engine: RuntimeMetrics,
     ) -> prometheus::Result<Metrics> {
         let registry = Registry::new();
@@ -51,6 +52,7 @@ impl Metrics {
         let help = "The engine's tasks: schedules, watches and checks in flight.";
         let tasks = gauge(Opts::new("canaryd_tasks", help), 0)?;
         registry.register(Box::new(schedule_lag.clone()))?;
+        registry.register(Box::new(dropped_log_lines.clone()))?;
         #[cfg(target_os = "linux")]
         registry.register(Box::new(
             prometheus::process_collector::ProcessCollector::for_self(),

@@ -73,14 +73,13 @@ async fn metrics(State(published): State<Arc<Published>>, streamed: Streamed) ->
 async fn canaries(State(published): State<Arc<Published>>, streamed: Streamed) -> Response {
     streamed.respond(JSON, move |out| {
         let store = &published.store;
-        let has_bad_spec = published.metrics.reload_successful.get() == 0;
-        let error = has_bad_spec.then_some("a spec does not load: see the log");
+        let error = (published.has_bad_spec()).then_some("a spec does not load: see the log");
         report::write(&store.snapshot(), &store.plugins.failures(), error, out)
     })
 }
 
 async fn plugins(State(published): State<Arc<Published>>, streamed: Streamed) -> Response {
-    if published.metrics.leader.get() == 0 {
+    if published.is_standby() {
         let why = "this replica stands by: only the leader resolves presets and Plugins";
         return error(StatusCode::SERVICE_UNAVAILABLE, why.into());
     }
@@ -126,6 +125,15 @@ fn probe(state: Result<(), String>) -> Response {
 }
 
 impl Published {
+    /// Whether some spec failed to load, the last time that they were read.
+    pub(super) fn has_bad_spec(&self) -> bool {
+        self.metrics.reload_successful.get() == 0
+    }
+
+    pub(super) fn is_standby(&self) -> bool {
+        self.metrics.leader.get() == 0
+    }
+
     fn with_slot(
         &self,
         (namespace, name): (String, String),
@@ -217,5 +225,32 @@ impl Token {
             *token = current;
         }
         verify_slices_are_equal(token.as_bytes(), given.as_bytes()).is_ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use http_body_util::BodyExt;
+    use prometheus::{Histogram, HistogramOpts, IntCounter};
+    use tower::ServiceExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn healthz_says_why_the_scheduler_is_not_turning() {
+        let lag = Histogram::with_opts(HistogramOpts::new("lag", "Lag.")).unwrap();
+        let dropped = IntCounter::new("dropped", "Dropped.").unwrap();
+        let engine = tokio::runtime::Handle::current().metrics();
+        let published = Published {
+            store: Arc::default(),
+            metrics: Metrics::new(&lag, &dropped, engine).unwrap(),
+            health: Box::new(|| Err("stalled".into())),
+            ready: AtomicBool::new(true),
+        };
+        let request = http::Request::get("/healthz").body(String::new()).unwrap();
+        let routes = router(Arc::new(published), None);
+        let response = routes.oneshot(request).await.unwrap();
+        assert_eq!(response.status(), StatusCode::SERVICE_UNAVAILABLE);
+        assert_eq!(response.collect().await.unwrap().to_bytes(), "stalled\n");
     }
 }

@@ -1,7 +1,6 @@
 //! The daemon on files: schedules, verdicts, reloads and its end.
 
 use std::collections::BTreeSet;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering};
 
@@ -346,26 +345,4 @@ fn run_on_change_follows_a_file_and_another_canary() {
         metrics.values(RUNS, "/201").len() == 2
     });
     assert_eq!(history(&daemon, "reader").len(), 2);
-}
-
-#[test]
-fn a_stalled_scheduler_fails_healthz_and_shows_in_the_last_run() {
-    let specs: String = (0..400)
-        .map(|number| getting(&format!("c{number}"), OFTEN, "127.0.0.1:1"))
-        .collect();
-    let folder = Folder::with_spec(&specs);
-    // Nobody reads its log, so every thread of the engine ends up blocked on the full pipe.
-    let daemon = Daemon::spawn_logging_to(
-        folder.command(&["serve", "spec.yaml", "--log-level", "debug"]),
-        Some(Stdio::piped()),
-    );
-    eventually("a failing probe", || match daemon.try_get("/healthz") {
-        Ok((503, body)) if body.contains("stalled") => Ok(()),
-        other => Err(format!("{other:?}")),
-    });
-    let last_runs = daemon
-        .metrics()
-        .values("canaryd_canary_last_run_timestamp_seconds", "");
-    let now = jiff::Timestamp::now().as_second() as f64;
-    assert!(!last_runs.is_empty() && last_runs.iter().all(|time| now - time > 5.0));
 }

@@ -128,8 +128,8 @@ fn render(published: &Published, subject: &Subject, query: &Query) -> io::Result
     let daemon = Daemon {
         is_ready: published.ready.load(Ordering::Relaxed),
         stall: (published.health)().err(),
-        has_bad_spec: published.metrics.reload_successful.get() == 0,
-        is_standby: published.metrics.leader.get() == 0,
+        has_bad_spec: published.has_bad_spec(),
+        is_standby: published.is_standby(),
         now: Timestamp::now(),
     };
     let judge = Judge::new(published);

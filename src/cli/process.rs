@@ -1,0 +1,37 @@
+//! What is set up once for the whole process: its limits and its panics.
+
+use std::backtrace::{Backtrace, BacktraceStatus};
+use std::sync::LazyLock;
+
+use tokio::signal::unix::{SignalKind, signal};
+
+/// How many files and sockets may be open. The first call raises the limit as far as it goes.
+pub(super) fn descriptor_limit() -> u64 {
+    static LIMIT: LazyLock<u64> =
+        LazyLock::new(|| rlimit::increase_nofile_limit(u64::MAX).unwrap_or(1024));
+    *LIMIT
+}
+
+/// A write past `ulimit -f` then fails like any other, where SIGXFSZ would end the process.
+/// The handler outlives its stream.
+pub(super) fn survive_file_size_limit() -> std::io::Result<()> {
+    signal(SignalKind::from_raw(libc::SIGXFSZ)).map(drop)
+}
+
+/// The default hook writes to stderr itself, and would block its thread on a full pipe.
+pub(super) fn log_panics() {
+    std::panic::set_hook(Box::new(|panic| {
+        let backtrace = Backtrace::capture();
+        let backtrace = (backtrace.status() == BacktraceStatus::Captured).then_some(backtrace);
+        tracing::error!(
+            at = panic.location().map(tracing::field::display),
+            backtrace = backtrace.map(tracing::field::display),
+            "panicked: {}",
+            panic.payload_as_str().unwrap_or_default()
+        );
+        // The process ends with its main thread.
+        if std::thread::current().name() == Some("main") {
+            super::stderr::flush();
+        }
+    }));
+}
