@@ -2,6 +2,7 @@
 
 mod network;
 mod objects;
+mod paused;
 
 use std::process::Command;
 
