@@ -106,7 +106,7 @@ impl Common {
         Settings {
             base_domain: self.base_domain.clone(),
             run_limits: self.run_limits.limits(),
-            descriptors: rlimit::increase_nofile_limit(u64::MAX).unwrap_or(1024),
+            descriptors: super::process::descriptor_limit(),
         }
     }
 
