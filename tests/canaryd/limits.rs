@@ -8,6 +8,7 @@ use std::process::Stdio;
 use flate2::{Compression, write::GzEncoder};
 
 use crate::support::binary::{Folder, Output, canary};
+use crate::support::pool::busy_core;
 use crate::support::web::Raw;
 
 const STEPS: &str = "steps: [{name: port, tcp: {address: '127.0.0.1:1'}}]";
@@ -105,6 +106,7 @@ fn many_errors_on_one_long_line_give_short_excerpts() {
 
 #[test]
 fn too_many_steps_and_overlong_expressions_are_refused_at_load() {
+    let _core = busy_core();
     let step = |number| format!("- {{name: s{number}, config: {{value: 1}}}}\n");
     let value = |text: String| format!("- {{name: it, config: {{value: '{text}'}}}}");
     for (steps, words) in [
@@ -119,6 +121,7 @@ fn too_many_steps_and_overlong_expressions_are_refused_at_load() {
 
 #[test]
 fn a_limit_that_is_met_in_a_run_fails_that_step_alone() {
+    let _core = busy_core();
     let mut member = GzEncoder::new(Vec::new(), Compression::fast());
     member.write_all(&[0; 1 << 20]).unwrap();
     let gibibyte = member.finish().unwrap().repeat(1024);

@@ -46,6 +46,5 @@ mod templates;
 mod tls;
 mod translation;
 mod unread_logs;
-mod watches;
 mod wire;
 mod written_credentials;

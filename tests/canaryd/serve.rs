@@ -12,6 +12,7 @@ use crate::steps::statuses;
 use crate::support::binary::{Folder, canary, list};
 use crate::support::daemon::Daemon;
 use crate::support::eventually;
+use crate::support::pool::busy_core;
 use crate::support::web::{Raw, Web};
 
 /// A Canary with these fields, and one step that gets `url`.
@@ -272,6 +273,7 @@ fn a_sleep_through_many_ticks_is_followed_by_one_run() {
 
 #[test]
 fn a_thousand_canaries_are_spread_the_same_way_after_a_restart() {
+    let _core = busy_core();
     let specs: String = (0..1000)
         .map(|number| {
             getting(

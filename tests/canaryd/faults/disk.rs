@@ -5,6 +5,7 @@ use std::process::Stdio;
 use crate::support::binary::{Folder, Report, canary};
 use crate::support::isolated::isolated;
 use crate::support::lab::Process;
+use crate::support::pool::busy_core;
 
 fn writing(times: usize) -> Folder {
     Folder::with_spec(&canary(&format!(
@@ -35,6 +36,7 @@ mkdir out; mount -t tmpfs -o size=64k tmpfs out
 
 #[test]
 fn a_kill_in_the_middle_of_a_write_leaves_the_last_output() {
+    let _core = busy_core();
     const SIZE: usize = 20_000_000;
     let folder = writing(SIZE);
     let has_draft = || std::fs::read_dir(folder.path("out")).unwrap().count() > 1;

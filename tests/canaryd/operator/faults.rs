@@ -7,9 +7,10 @@ use serde_json::json;
 
 use super::{Site, assert_failure, assert_says, step};
 use crate::support::binary::list;
-use crate::support::daemon::Daemon;
+use crate::support::daemon::{Daemon, retrying_soon};
 use crate::support::eventually;
 use crate::support::operator::{Release, condition, path};
+use crate::support::pool::busy_core;
 
 #[test]
 fn a_canary_that_cannot_load_is_stalled_and_disturbs_no_other() {
@@ -120,7 +121,7 @@ steps:
             site.spec("1s", "/late")
         ),
     );
-    let (leader, standby) = (release.operator(&[]), release.operator(&[]));
+    let [leader, standby] = [(); 2].map(|()| Daemon::start(retrying_soon(release.command(&[]))));
     let hosts = path("configmaps", "outage", "hosts");
     let before = release.await_object(&hosts, "the output", |found| {
         found["data"]["all"] == "shop.test"
@@ -128,7 +129,7 @@ steps:
     release.await_state("outage", "late", "passing");
 
     release.cluster_mut().stop_api_server();
-    let newcomer = Daemon::spawn(release.command(&[]));
+    let newcomer = Daemon::spawn(retrying_soon(release.command(&[])));
     leader.await_report("a stale lookup", |report| {
         report.step("found")["stale"] == true
     });
@@ -179,6 +180,7 @@ steps:
 
 #[test]
 fn five_hundred_canaries_share_one_watch_and_then_ask_for_nothing() {
+    let _core = busy_core();
     let Some(release) = Release::alone("many", &["Canary"], &[]) else {
         return;
     };

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{Site, assert_says};
 use crate::support::binary::list;
 use crate::support::cluster::definition;
+use crate::support::daemon::{Daemon, retrying_soon};
 use crate::support::lab::Process;
 use crate::support::operator::{Release, condition, path};
 
@@ -215,7 +216,7 @@ fn plugins_go_with_their_preset_unless_they_are_retained() {
     let Some(release) = Release::alone("sweep", &["Canary"], &[ENABLED]) else {
         return;
     };
-    let _operator = release.operator(&[]);
+    let _operator = Daemon::start(retrying_soon(release.command(&[])));
     // It takes up CRDs that come after it.
     release
         .cluster
@@ -301,7 +302,7 @@ fn another_inventory_gives_the_clusters_and_a_tenant_gains_nothing_by_a_preset()
     else {
         return;
     };
-    let _operator = release.operator(&[]);
+    let _operator = Daemon::start(retrying_soon(release.command(&[])));
     let source = "clusterSource: {apiVersion: stock.test/v1, kind: Site}";
     release.put_preset("metrics", source, REGION);
     assert_says(

@@ -9,6 +9,7 @@ use crate::support::binary::list;
 use crate::support::daemon::Daemon;
 use crate::support::names::Names;
 use crate::support::operator::{Release, path};
+use crate::support::pool::busy_core;
 use crate::support::web::{Web, answering};
 
 #[test]
@@ -170,6 +171,7 @@ fn by_default_a_tenant_cannot_dial_loopback() {
 
 #[test]
 fn a_tenant_uses_up_only_its_own_watches() {
+    let _core = busy_core();
     let Some(release) = Release::alone("greed", &["Canary"], &["rbac.readSecrets=true"]) else {
         return;
     };

@@ -4,6 +4,7 @@ use fastrand::Rng;
 use serde_json::json;
 
 use super::{cluster, plugin, preset, reading, render, two_clusters};
+use crate::support::pool::busy_core;
 
 const HOSTS: &str = "name: hosts, expression: '[${cluster.name}-1, ${cluster.name}-2]'";
 
@@ -222,6 +223,7 @@ fn random_documents(random: &mut Rng) -> Vec<String> {
 
 #[test]
 fn the_order_of_documents_never_changes_the_result() {
+    let _core = busy_core();
     let mut resolved = 0;
     for seed in 0..8 {
         let mut random = Rng::with_seed(seed);

@@ -93,6 +93,12 @@ impl Daemon {
     }
 }
 
+/// Makes a daemon ask the API server again within two seconds of a refusal or an outage.
+pub fn retrying_soon(mut command: Command) -> Command {
+    command.env("CANARYD_KUBE_RETRY_INTERVAL", "2s");
+    command
+}
+
 pub struct Metrics(pub String);
 
 impl Metrics {

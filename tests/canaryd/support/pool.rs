@@ -90,7 +90,7 @@ impl<T> Drop for Pooled<T> {
 }
 
 /// Hold this in a test that keeps a core busy for seconds. Many more tests run than there are
-/// cores, and this leaves time for those that have timeouts to meet.
+/// cores, and this leaves time for those that have timeouts to meet. Take it before any server.
 #[must_use]
 pub fn busy_core() -> Pooled<()> {
     static CORES: std::sync::LazyLock<Pool<()>> = std::sync::LazyLock::new(|| {

@@ -1,6 +1,7 @@
 //! What has no translation is named at its line, and so is what is dropped.
 
 use super::{assert_one_problem, assert_warns, checker, import, problems};
+use crate::support::pool::busy_core;
 
 const URL: &str = "url: http://a.test/";
 
@@ -175,6 +176,7 @@ fn another_kind_of_that_group_is_not_passed_over() {
 /// Values of every shape in every field: each file is translated or refused, and what is printed loads.
 #[test]
 fn any_value_in_any_field_is_translated_or_refused() {
+    let _core = busy_core();
     let fields = "name url endpoint query server kind method body headers env username labels test \
         ignore resource namespaceSelector responseCodes responseContent exactreply dependsOn \
         retries tlsConfig oauth2 kubernetesResources thresholdMillis minrecords templateBody";

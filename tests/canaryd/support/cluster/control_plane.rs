@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::etcd::{Etcd, Snapshot};
 use crate::support::binary::list;
 use crate::support::lab::{Process, ServerFolder, free_port, logged, program};
-use crate::support::pool::busy_core;
+use crate::support::pool::Pool;
 use crate::support::{eventually, runtime};
 
 pub const ADMIN_TOKEN: &str = "admin-token";
@@ -122,7 +122,9 @@ impl ControlPlane {
     }
 
     pub fn start_api_server(&mut self) {
-        let _core = busy_core();
+        // With more starting at once, all would be late and the tests would starve.
+        static STARTING: Pool<()> = Pool::new(2);
+        let _turn = STARTING.take(|| (), |()| ());
         let binary = program("kube-apiserver").unwrap();
         let mut command = logged(&binary, &self.folder, "api-server.log");
         command

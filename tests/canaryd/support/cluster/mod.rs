@@ -91,7 +91,9 @@ impl Cluster {
     /// Creates or updates the objects of a YAML text, and waits for any CRD among them.
     #[track_caller]
     pub fn apply(&self, yaml: &str) {
-        let arguments = ["apply", "--validate=false", "--output=name", "--filename=-"];
+        // Without these the API server builds its OpenAPI documents, which takes a second.
+        let lean = ["--validate=false", "--openapi-patch=false"];
+        let arguments = ["apply", lean[0], lean[1], "--output=name", "--filename=-"];
         // Without the comment, kubectl takes YAML that opens with a brace for JSON.
         let applied = succeeded(self.try_kubectl(&arguments, &format!("# YAML\n{yaml}")));
         let prefix = "customresourcedefinition.apiextensions.k8s.io/";

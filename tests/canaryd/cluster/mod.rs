@@ -1,5 +1,7 @@
 //! Lookups against a real API server, in a single run.
 
+mod watches;
+
 use reqwest::Method;
 use serde_json::json;
 

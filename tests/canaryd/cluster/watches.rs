@@ -2,9 +2,10 @@
 
 use crate::support::binary::{Folder, Report, canary, list};
 use crate::support::cluster::{Cluster, definition};
-use crate::support::daemon::Daemon;
+use crate::support::daemon::{Daemon, retrying_soon};
 use crate::support::eventually;
 use crate::support::lookups::resource;
+use crate::support::pool::busy_core;
 
 fn ingress(namespace: &str, name: &str) -> String {
     format!(
@@ -59,6 +60,7 @@ fn await_more_runs(daemon: &Daemon, step: &str, more: f64) {
 
 #[test]
 fn five_hundred_canaries_in_different_namespaces_share_one_list_and_one_watch() {
+    let _core = busy_core();
     let Some(cluster) = Cluster::start() else {
         return;
     };
@@ -257,10 +259,9 @@ fn rights_to_one_namespace_are_enough_and_a_new_rule_is_noticed() {
         resource("other", "kind: Ingress, namespace: kube-system"),
         resource("services", "kind: Service"),
     ]);
-    let daemon = Daemon::serve(
-        &folder,
-        &["--kubeconfig", &cluster.kubeconfig_of("default", "reader")],
-    );
+    let kubeconfig = cluster.kubeconfig_of("default", "reader");
+    let command = folder.command(&["serve", "spec.yaml", "--kubeconfig", &kubeconfig]);
+    let daemon = Daemon::start(retrying_soon(command));
     await_count(&daemon, "own", 1);
     (daemon.report())
         .assert_failed(
