@@ -6,6 +6,8 @@ use rustls::{AlertDescription as Alert, InvalidMessage, PeerIncompatible, PeerMi
 
 use crate::results::{Failure, Reason};
 
+const TOO_OLD: &str = "the server speaks only TLS 1.1 or older, and canaryd needs 1.2 or 1.3";
+
 /// The failure, if `error` means that this machine ran out of something.
 pub(crate) fn shortage(error: &io::Error) -> Option<Failure> {
     let what = match error.raw_os_error()? {
@@ -48,11 +50,14 @@ pub(super) fn closed_early() -> Failure {
     Failure::new(Reason::Protocol, message)
 }
 
-pub(super) fn handshake(error: &io::Error) -> Failure {
+pub(super) fn handshake(error: &io::Error, has_pss_key: bool) -> Failure {
     if let Some(failure) = shortage(error) {
         return failure;
     }
     let why = match (within(error), error.kind()) {
+        (Some(rustls::Error::PeerMisbehaved(PeerMisbehaved::SignedKxWithWrongAlgorithm | PeerMisbehaved::SignedHandshakeWithUnadvertisedSigScheme)), _) if has_pss_key => {
+            "the server has an RSA-PSS key, which canaryd can use in TLS 1.3 but not in 1.2".into()
+        }
         (Some(error), _) => explain(error),
         (None, ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe) => {
             "the server closed the connection; it may not speak TLS 1.2 or 1.3, or not know this name".into()
@@ -90,36 +95,82 @@ fn after_handshake(error: &rustls::Error) -> String {
 }
 
 fn explain(error: &rustls::Error) -> String {
-    use rustls::Error::{AlertReceived, InvalidMessage as Invalid, PeerIncompatible as Unlike};
+    use rustls::Error;
     let why = match error {
-        AlertReceived(Alert::ProtocolVersion)
-        | Unlike(PeerIncompatible::ServerDoesNotSupportTls12Or13) => {
-            "the server speaks only TLS 1.1 or older, and canaryd needs 1.2 or 1.3"
+        Error::AlertReceived(alert) => return explain_alert(*alert),
+        Error::PeerIncompatible(PeerIncompatible::ServerDoesNotSupportTls12Or13) => TOO_OLD,
+        Error::PeerIncompatible(_) => {
+            "the server needs a feature of TLS that canaryd does not offer"
         }
-        AlertReceived(Alert::HandshakeFailure | Alert::InsufficientSecurity) => {
-            "the server shares no cipher with canaryd, or wants a client certificate or another server name"
+        Error::InvalidMessage(
+            InvalidMessage::InvalidContentType | InvalidMessage::UnknownProtocolVersion,
+        ) => "the server does not speak TLS on this port; it may be plain HTTP",
+        Error::InvalidMessage(
+            InvalidMessage::HandshakePayloadTooLarge | InvalidMessage::CertificatePayloadTooLarge,
+        ) => "the server's certificates take more than 64 KiB",
+        Error::InvalidMessage(_) | Error::PeerSentOversizedRecord => {
+            "the server sent a malformed TLS message"
         }
-        Invalid(InvalidMessage::InvalidContentType | InvalidMessage::UnknownProtocolVersion) => {
-            "the server does not speak TLS on this port; it may be plain HTTP"
+        Error::InappropriateMessage { .. } | Error::InappropriateHandshakeMessage { .. } => {
+            "the server sent a TLS message out of turn"
         }
-        AlertReceived(Alert::CertificateRequired) => "the server wants a client certificate",
-        AlertReceived(
-            Alert::BadCertificate
-            | Alert::UnknownCA
-            | Alert::CertificateUnknown
-            | Alert::CertificateExpired
-            | Alert::CertificateRevoked
-            | Alert::UnsupportedCertificate
-            | Alert::AccessDenied,
-        ) => return format!("the server wants a client certificate that it trusts ({error})"),
-        AlertReceived(Alert::UnrecognisedName) => "the server has no certificate for this name",
-        AlertReceived(Alert::NoApplicationProtocol) => {
+        Error::DecryptError => {
+            "the server's data cannot be decrypted; something on the way may have changed it"
+        }
+        Error::NoCertificatesPresented => "the server sent no certificate",
+        Error::InvalidCertificate(_) => {
+            "the server's signature does not match its certificate, or canaryd cannot verify its type of key"
+        }
+        Error::NoApplicationProtocol
+        | Error::PeerMisbehaved(PeerMisbehaved::SelectedUnofferedApplicationProtocol) => {
+            "the server chose an application protocol (ALPN) that was not offered"
+        }
+        Error::PeerMisbehaved(
+            PeerMisbehaved::SelectedUnofferedCipherSuite
+            | PeerMisbehaved::SelectedUnofferedKxGroup
+            | PeerMisbehaved::SignedKxWithWrongAlgorithm
+            | PeerMisbehaved::SignedHandshakeWithUnadvertisedSigScheme,
+        ) => "the server chose a cipher, curve or signature algorithm that was not offered",
+        Error::PeerMisbehaved(_) => "the server broke the rules of TLS",
+        _ => "canaryd could not do its own part, such as signing with `key`",
+    };
+    why.to_owned()
+}
+
+fn explain_alert(alert: Alert) -> String {
+    let untrusted = "the server wants a client certificate that it trusts";
+    let why = match alert {
+        Alert::ProtocolVersion => TOO_OLD,
+        Alert::HandshakeFailure | Alert::InsufficientSecurity => {
+            "the server shares no cipher, curve or type of key with canaryd, or wants a client certificate or another server name"
+        }
+        Alert::CertificateRequired => "the server wants a client certificate",
+        Alert::UnknownCA => return format!("{untrusted}, and does not know this one's issuer"),
+        Alert::CertificateExpired => return format!("{untrusted}, and finds this one expired"),
+        Alert::CertificateRevoked => return format!("{untrusted}, and finds this one revoked"),
+        Alert::BadCertificate
+        | Alert::CertificateUnknown
+        | Alert::UnsupportedCertificate
+        | Alert::AccessDenied => untrusted,
+        Alert::UnrecognisedName => "the server has no certificate for this name",
+        Alert::NoApplicationProtocol => {
             "the server speaks none of the HTTP versions that were offered"
         }
-        rustls::Error::InvalidCertificate(_) => {
-            "the server's signature does not match its certificate, or its key is too weak"
+        Alert::InternalError => {
+            "the server reports an internal error; it may have no certificate for this name"
         }
-        other => return other.to_string(),
+        Alert::DecryptError => {
+            "the server could not verify a signature, which may be that of the client certificate"
+        }
+        Alert::BadRecordMac => {
+            "the server could not decrypt canaryd's data; something on the way may have changed it"
+        }
+        Alert::CloseNotify | Alert::UserCanceled => "the server cancelled the connection",
+        Alert::UnexpectedMessage
+        | Alert::IllegalParameter
+        | Alert::DecodeError
+        | Alert::RecordOverflow => "the server did not understand canaryd's TLS messages",
+        other => return format!("the server gave up with TLS alert {}", u8::from(other)),
     };
     why.to_owned()
 }

@@ -16,6 +16,7 @@ pub(crate) mod http;
 pub(crate) mod icmp;
 mod names;
 mod outage;
+mod p521;
 pub(crate) mod proxy;
 mod race;
 pub(crate) mod start_tls;

@@ -8,8 +8,8 @@ use std::sync::{Arc, LazyLock};
 use parking_lot::Mutex;
 use rustls::client::Resumption;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::CryptoProvider;
 use rustls::crypto::aws_lc_rs::{self, kx_group};
-use rustls::crypto::{self, CryptoProvider};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::sign::CertifiedKey;
 use rustls::{
@@ -18,7 +18,9 @@ use rustls::{
 };
 
 use super::certificate::{self, Bundle, Summary};
-use super::trust::{ALGORITHMS, Purpose, Roots};
+use super::p521::P521;
+use super::trust::algorithms::{self, ServerKey};
+use super::trust::{Purpose, Roots};
 use super::{Host, Net, Stream, errors};
 use crate::results::{Failure, Findings, Phase, Phases, Reason};
 use crate::spec::{self, TlsVersion};
@@ -35,6 +37,7 @@ static BASE: LazyLock<Result<ClientConfig, Failure>> = LazyLock::new(|| {
             kx_group::X25519,
             kx_group::SECP256R1,
             kx_group::SECP384R1,
+            &P521,
         ],
         ..aws_lc_rs::default_provider()
     };
@@ -46,7 +49,7 @@ static BASE: LazyLock<Result<ClientConfig, Failure>> = LazyLock::new(|| {
     provider.secure_random.fill(&mut [0]).ok();
     let mut config = ClientConfig::builder_with_provider(Arc::new(provider))
         .with_safe_default_protocol_versions()
-        .map_err(|error| Failure::new(Reason::Tls, error.to_string()))?
+        .map_err(|_| Failure::new(Reason::Tls, "this build of canaryd cannot speak TLS"))?
         .with_root_certificates(rustls::RootCertStore::empty())
         .with_no_client_auth();
     config.resumption = Resumption::disabled();
@@ -109,9 +112,10 @@ impl Net {
         if let Some(summary) = seen.summary.as_ref().filter(|_| !settings.unreported) {
             summary.report(found);
         }
+        let has_pss_key = matches!(seen.key, Some(ServerKey::Pss(_)));
         let stream = handshake.map_err(|error| {
             let refusal = seen.refusal;
-            refusal.unwrap_or_else(|| errors::handshake(&error))
+            refusal.unwrap_or_else(|| errors::handshake(&error, has_pss_key))
         })?;
         let (_, session) = stream.get_ref();
         let cipher = session.negotiated_cipher_suite();
@@ -253,6 +257,7 @@ struct Witness {
 #[derive(Default)]
 struct Seen {
     summary: Option<Summary>,
+    key: Option<ServerKey>,
     refusal: Option<Failure>,
     asked_for_certificate: bool,
 }
@@ -272,12 +277,27 @@ impl Witness {
         let summary = bundle.summary(path.clone().unwrap_or_else(|_| bundle.own_end()));
         let dates = summary.expect_valid_for(spec::Duration::default());
         self.seen.lock().summary = Some(summary);
+        self.seen.lock().key = Some(ServerKey::of(&bundle.leaf));
         if self.insecure {
             return Ok(());
         }
         path?;
         dates?;
         bundle.leaf.expect_name(&name.to_str())
+    }
+
+    fn verify_signature(
+        &self,
+        message: &[u8],
+        signed: &DigitallySignedStruct,
+        is_tls13: bool,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        match &self.seen.lock().key {
+            // With `insecure` a signature proves nothing, and checking it would refuse X.509 v1.
+            _ if self.insecure => Ok(HandshakeSignatureValid::assertion()),
+            Some(key) => key.verify(message, signed, is_tls13),
+            None => Err(rustls::Error::NoCertificatesPresented),
+        }
     }
 }
 
@@ -297,33 +317,26 @@ impl ServerCertVerifier for Witness {
         Err(rustls::CertificateError::ApplicationVerificationFailure.into())
     }
 
-    // With `insecure` a signature proves nothing, and checking it would refuse X.509 v1.
     fn verify_tls12_signature(
         &self,
         message: &[u8],
-        leaf: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
+        _: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        match self.insecure {
-            true => Ok(HandshakeSignatureValid::assertion()),
-            false => crypto::verify_tls12_signature(message, leaf, signature, &ALGORITHMS),
-        }
+        self.verify_signature(message, signed, false)
     }
 
     fn verify_tls13_signature(
         &self,
         message: &[u8],
-        leaf: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
+        _: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        match self.insecure {
-            true => Ok(HandshakeSignatureValid::assertion()),
-            false => crypto::verify_tls13_signature(message, leaf, signature, &ALGORITHMS),
-        }
+        self.verify_signature(message, signed, true)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        ALGORITHMS.supported_schemes()
+        algorithms::schemes()
     }
 }
 

@@ -3,6 +3,7 @@
 mod alerts;
 mod cases;
 mod certificate;
+mod chains;
 mod chart;
 mod cluster;
 mod commands;

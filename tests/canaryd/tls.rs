@@ -97,7 +97,12 @@ fn a_refused_certificate_names_the_cause_and_keeps_its_dates() {
     let expired_issuer = root.sign(Draft::authority("Issuing").days(-1));
     let mut for_clients = shop();
     for_clients.params.extended_key_usages = vec![rcgen::ExtendedKeyUsagePurpose::ClientAuth];
+    let mut for_signing = shop();
+    for_signing.params.key_usages = vec![rcgen::KeyUsagePurpose::CrlSign];
+    let early_root = Draft::authority("Early").starting_in(1).self_signed();
     for (served, words) in [
+        (root.sign(for_signing), "lack digitalSignature"),
+        (early_root.sign(shop()), r#""CN=Early" is not valid until"#),
         (root.sign(shop().days(-2)), "the certificate expired 2d ago"),
         (root.sign(shop().starting_in(1)), "is not valid until"),
         (
@@ -120,7 +125,7 @@ fn a_refused_certificate_names_the_cause_and_keeps_its_dates() {
         ),
         (root.sign(for_clients), "is not meant for servers"),
     ] {
-        let report = handshake(&served, &[&root, &expired_root], "");
+        let report = handshake(&served, &[&root, &expired_root, &early_root], "");
         report.assert_failed("it", "certificate", words);
         assert_eq!(shown(&report)["notAfter"], served.not_after);
     }
@@ -266,20 +271,26 @@ fn plain_http_is_named_as_such() {
 }
 
 /// `openssl s_server`, for what rustls will not do as a server.
-struct OpenSsl {
-    address: String,
+pub struct OpenSsl {
+    pub address: String,
     process: Process,
     folder: Folder,
 }
 
 impl OpenSsl {
     fn start(options: &[&str]) -> Option<OpenSsl> {
-        let (folder, own) = (Folder::new(), shop().self_signed());
+        let own = shop().self_signed();
+        OpenSsl::serving(&(own.pem + &own.key), options)
+    }
+
+    /// `own` is a certificate and its key.
+    pub fn serving(own: &str, options: &[&str]) -> Option<OpenSsl> {
+        let folder = Folder::new();
         let address = format!("127.0.0.1:{}", free_port());
         let mut command = Command::new(program("openssl")?);
         command
             .args(["s_server", "-accept", &address, "-cert"])
-            .arg(folder.write("both.pem", own.pem + &own.key))
+            .arg(folder.write("both.pem", own))
             .args(options)
             .stdin(Stdio::piped())
             .stdout(std::fs::File::create(folder.path("log")).unwrap())

@@ -1,0 +1,114 @@
+//! The signatures that are verified: rustls's own, and those of a key that is marked for RSA-PSS
+//! alone. The mathematics of those is the same; only the key's label differs.
+
+use std::sync::LazyLock;
+
+use rustls::client::danger::HandshakeSignatureValid;
+use rustls::crypto::{self, WebPkiSupportedAlgorithms};
+use rustls::pki_types::{
+    AlgorithmIdentifier, CertificateDer, InvalidSignature, SignatureVerificationAlgorithm,
+};
+use rustls::{CertificateError, DigitallySignedStruct, SignatureScheme};
+use webpki::aws_lc_rs::{
+    RSA_PSS_2048_8192_SHA256_LEGACY_KEY, RSA_PSS_2048_8192_SHA384_LEGACY_KEY,
+    RSA_PSS_2048_8192_SHA512_LEGACY_KEY,
+};
+use x509_parser::oid_registry::OID_PKCS1_RSASSAPSS;
+
+use super::mask;
+use crate::net::certificate::Certificate;
+
+type Algorithm = &'static dyn SignatureVerificationAlgorithm;
+
+static USUAL: LazyLock<WebPkiSupportedAlgorithms> =
+    LazyLock::new(|| crypto::aws_lc_rs::default_provider().signature_verification_algorithms);
+
+/// By their numbers in TLS: `rsa_pss_pss_sha256` and so on.
+static PSS_SCHEMES: [(u16, Algorithm); 3] = [
+    (0x0809, RSA_PSS_2048_8192_SHA256_LEGACY_KEY),
+    (0x080a, RSA_PSS_2048_8192_SHA384_LEGACY_KEY),
+    (0x080b, RSA_PSS_2048_8192_SHA512_LEGACY_KEY),
+];
+
+pub(super) static FOR_CHAINS: LazyLock<Vec<Algorithm>> = LazyLock::new(|| {
+    // The OID of RSASSA-PSS, with no parameters.
+    const UNRESTRICTED: AlgorithmIdentifier =
+        AlgorithmIdentifier::from_slice(b"\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x01\x0a");
+    static PSS: LazyLock<Vec<PssKey>> = LazyLock::new(|| {
+        // A key may also be restricted to one hash, and then has the label of its signatures.
+        let both = |&(_, algorithm): &(u16, Algorithm)| {
+            [UNRESTRICTED, algorithm.signature_alg_id()].map(|label| PssKey { label, algorithm })
+        };
+        PSS_SCHEMES.iter().flat_map(both).collect()
+    });
+    let pss = PSS.iter().map(|key| key as Algorithm);
+    USUAL.all.iter().copied().chain(pss).collect()
+});
+
+/// What a handshake offers.
+pub(crate) fn schemes() -> Vec<SignatureScheme> {
+    let usual = USUAL.mapping.iter().map(|(scheme, _)| *scheme);
+    let pss = PSS_SCHEMES.iter().map(|(number, _)| (*number).into());
+    usual.chain(pss).collect()
+}
+
+/// What is needed of a server's certificate to verify its signature of the handshake.
+pub(crate) enum ServerKey {
+    /// The certificate, as webpki may see it.
+    Usual(CertificateDer<'static>),
+    Pss(Vec<u8>),
+}
+
+impl ServerKey {
+    pub(crate) fn of(leaf: &Certificate<'_>) -> ServerKey {
+        let key = leaf.x509.public_key();
+        match key.algorithm.algorithm == OID_PKCS1_RSASSAPSS {
+            true => ServerKey::Pss(key.subject_public_key.data.to_vec()),
+            false => ServerKey::Usual(mask::leaf(leaf).into_owned()),
+        }
+    }
+
+    pub(crate) fn verify(
+        &self,
+        message: &[u8],
+        signed: &DigitallySignedStruct,
+        is_tls13: bool,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        match self {
+            ServerKey::Usual(leaf) if is_tls13 => {
+                crypto::verify_tls13_signature(message, leaf, signed, &USUAL)
+            }
+            ServerKey::Usual(leaf) => crypto::verify_tls12_signature(message, leaf, signed, &USUAL),
+            ServerKey::Pss(key) => (PSS_SCHEMES.iter())
+                .find(|(number, _)| *number == u16::from(signed.scheme))
+                .and_then(|(_, it)| it.verify_signature(key, message, signed.signature()).ok())
+                .map(|()| HandshakeSignatureValid::assertion())
+                .ok_or(CertificateError::BadSignature.into()),
+        }
+    }
+}
+
+#[derive(Debug)]
+struct PssKey {
+    label: AlgorithmIdentifier,
+    algorithm: Algorithm,
+}
+
+impl SignatureVerificationAlgorithm for PssKey {
+    fn verify_signature(
+        &self,
+        key: &[u8],
+        message: &[u8],
+        signature: &[u8],
+    ) -> Result<(), InvalidSignature> {
+        self.algorithm.verify_signature(key, message, signature)
+    }
+
+    fn public_key_alg_id(&self) -> AlgorithmIdentifier {
+        self.label
+    }
+
+    fn signature_alg_id(&self) -> AlgorithmIdentifier {
+        self.algorithm.signature_alg_id()
+    }
+}

@@ -1,0 +1,49 @@
+//! The hosts that a certificate is valid for.
+
+use std::net::IpAddr;
+
+use rustls::pki_types::ServerName;
+use webpki::EndEntityCert;
+use x509_parser::prelude::GeneralName;
+
+use super::mask;
+use crate::net::certificate::Certificate;
+use crate::results::{Failure, Reason};
+
+impl Certificate<'_> {
+    /// Fails unless it is valid for `host`. A wildcard is covered only by the same wildcard.
+    pub(crate) fn expect_name(&self, host: &str) -> Result<(), Failure> {
+        let shown = mask::leaf(self);
+        let is_covered = match (ServerName::try_from(host), EndEntityCert::try_from(&shown)) {
+            (Ok(name), Ok(leaf)) => leaf.verify_is_valid_for_subject_name(&name).is_ok(),
+            _ => self.dns_names().any(|name| name.eq_ignore_ascii_case(host)),
+        };
+        if is_covered {
+            return Ok(());
+        }
+        let names: Vec<String> = self.names().filter_map(name_text).collect();
+        let covered = match names.split_at_checked(5) {
+            Some((first, rest @ [_, ..])) => {
+                format!("it is for {} and {} more", first.join(", "), rest.len())
+            }
+            _ if names.is_empty() => {
+                "it has no subject alternative name, and the CN does not count".to_owned()
+            }
+            _ => format!("it is for {}", names.join(", ")),
+        };
+        let message = format!("the certificate is not valid for the name: {covered}");
+        Err(Failure::new(Reason::Certificate, message).quoting(format!(", not for {host}")))
+    }
+}
+
+fn name_text(name: &GeneralName<'_>) -> Option<String> {
+    match name {
+        GeneralName::DNSName(name) => Some(name.escape_debug().to_string()),
+        GeneralName::IPAddress(bytes) => <[u8; 4]>::try_from(*bytes)
+            .map(IpAddr::from)
+            .or_else(|_| <[u8; 16]>::try_from(*bytes).map(IpAddr::from))
+            .map(|ip| ip.to_string())
+            .ok(),
+        _ => None,
+    }
+}

@@ -1,0 +1,172 @@
+//! Whether a certificate leads to a trusted root, for how long, and for which names. No I/O.
+//!
+//! The aim is the verdict that curl gives. webpki builds the paths and checks their signatures,
+//! dates and most constraints. `rules` adds what it leaves out, and `mask` hides from it what it
+//! would refuse only because it cannot judge it.
+
+pub(super) mod algorithms;
+mod directory;
+mod hosts;
+mod mask;
+mod refusal;
+mod rules;
+
+use std::cell::RefCell;
+
+use rustls::pki_types::{CertificateDer, TrustAnchor, UnixTime};
+use webpki::{EndEntityCert, ExtendedKeyUsageValidator, KeyPurposeIdIter, KeyUsage, VerifiedPath};
+
+use self::mask::Masked;
+use self::rules::Issuer;
+use super::certificate::{Bundle, Certificate, ChainEnd};
+use crate::results::{Failure, Reason};
+
+#[derive(Default)]
+pub(crate) struct Roots {
+    anchors: Vec<TrustAnchor<'static>>,
+    /// In the same order. An anchor is only a name and a key, but its certificate has limits too.
+    certificates: Vec<Root>,
+}
+
+struct Root {
+    der: CertificateDer<'static>,
+    subject: String,
+    issuer: Issuer,
+    end: ChainEnd,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    Server,
+    Any,
+}
+
+impl Roots {
+    /// Passes over what cannot serve as a root: system stores hold a few such.
+    pub(super) fn new(ders: impl IntoIterator<Item = CertificateDer<'static>>) -> Roots {
+        let mut roots = Roots::default();
+        for der in ders {
+            let Ok(root) = Certificate::parse(&der) else {
+                continue;
+            };
+            let Ok(anchor) =
+                webpki::anchor_from_trusted_cert(&mask::issuer(&root)).map(|it| it.to_owned())
+            else {
+                continue;
+            };
+            let subject = root.x509.subject().to_string();
+            roots.anchors.push(anchor);
+            roots.certificates.push(Root {
+                der: der.clone(),
+                issuer: Issuer::new(&root),
+                end: ChainEnd {
+                    not_after: root.not_after(),
+                    issuer: Some(subject.clone()),
+                },
+                subject,
+            });
+        }
+        roots
+    }
+
+    pub(crate) fn from_pem(pem: &str) -> Result<Roots, String> {
+        let roots = Roots::new(super::certificate::read_pem(pem.as_bytes())?);
+        match roots.anchors.is_empty() {
+            true => Err("it is not an X.509 certificate".into()),
+            false => Ok(roots),
+        }
+    }
+
+    /// The end of the longest-lived path to a root. That is in the past if the root has expired.
+    pub(crate) fn verify(
+        &self,
+        bundle: &Bundle<'_>,
+        purpose: Purpose,
+    ) -> Result<ChainEnd, Failure> {
+        let refused = |message| Failure::new(Reason::Certificate, message);
+        // A certificate that is itself trusted needs no path.
+        let is_trusted = (self.certificates.iter()).any(|root| root.der == *bundle.leaf.der);
+        let end = match is_trusted {
+            true => bundle.leaf_end(),
+            false => self.longest_path(bundle, purpose).map_err(refused)?,
+        };
+        rules::check_leaf(&bundle.leaf, purpose)
+            .map_err(|why| refused(format!("the certificate {why}")))?;
+        Ok(end)
+    }
+
+    fn longest_path(&self, bundle: &Bundle<'_>, purpose: Purpose) -> Result<ChainEnd, String> {
+        let explain = |error| refusal::explain(&error, bundle, self, purpose);
+        let masked = Masked::new(bundle);
+        let leaf = EndEntityCert::try_from(&masked.leaf).map_err(explain)?;
+        let best = RefCell::new(None);
+        // Turning a path down makes webpki go on to the next. None can outlive the leaf.
+        let consider = |path: &VerifiedPath<'_>| {
+            let issuers = masked.issuers(path).ok_or(webpki::Error::UnknownIssuer)?;
+            let verdict = self.judge(bundle, &issuers, path.anchor(), purpose);
+            let is_unbeatable = matches!(verdict, Some(Ok(ChainEnd { issuer: None, .. })));
+            best.replace(longest_lived(best.take().into_iter().chain(verdict)));
+            is_unbeatable
+                .then_some(())
+                .ok_or(webpki::Error::UnknownIssuer)
+        };
+        let error = masked.with_algorithms(|algorithms| {
+            let (roots, others, now) = (&self.anchors, &masked.others, UnixTime::now());
+            leaf.verify_for_usage(
+                algorithms,
+                roots,
+                others,
+                now,
+                purpose,
+                None,
+                Some(&consider),
+            )
+            .err()
+        });
+        let error = error.unwrap_or(webpki::Error::UnknownIssuer);
+        best.take().unwrap_or_else(|| Err(explain(error)))
+    }
+
+    /// The end of a path that webpki accepts, or the rule that it breaks. `issuers` are those
+    /// between the leaf and the anchor, which several roots may share.
+    fn judge(
+        &self,
+        bundle: &Bundle<'_>,
+        issuers: &[&Certificate<'_>],
+        anchor: &TrustAnchor<'_>,
+        purpose: Purpose,
+    ) -> Option<Result<ChainEnd, String>> {
+        let (mut below, mut end) = (vec![&bundle.leaf], bundle.leaf_end());
+        for issuer in issuers {
+            if let Err(why) = Issuer::new(issuer).check(&below, purpose) {
+                return Some(Err(refusal::of_issuer(issuer.x509.subject(), why)));
+            }
+            end = end.through(issuer);
+            below.push(issuer);
+        }
+        let roots = self.anchors.iter().zip(&self.certificates);
+        let verdicts = roots.filter(|(one, _)| *one == anchor).map(|(_, root)| {
+            (root.issuer.check(&below, purpose))
+                .map_err(|why| refusal::of_issuer(&root.subject, why))?;
+            let ends_first = root.end.not_after < end.not_after;
+            Ok(if ends_first { &root.end } else { &end }.clone())
+        });
+        longest_lived(verdicts)
+    }
+}
+
+/// A refusal, only if there is nothing else.
+fn longest_lived(
+    verdicts: impl Iterator<Item = Result<ChainEnd, String>>,
+) -> Option<Result<ChainEnd, String>> {
+    verdicts.max_by_key(|verdict| verdict.as_ref().ok().map(|end| end.not_after))
+}
+
+impl ExtendedKeyUsageValidator for Purpose {
+    fn validate(&self, usages: KeyPurposeIdIter<'_, '_>) -> Result<(), webpki::Error> {
+        match self {
+            Purpose::Server => KeyUsage::server_auth().validate(usages),
+            Purpose::Any => Ok(()),
+        }
+    }
+}
