@@ -24,10 +24,16 @@ pub(crate) struct Dial {
 impl Dial {
     /// With `ip`, if there is one, in place of the host.
     pub(crate) fn pinned(mut self, ip: Option<IpAddr>) -> Dial {
-        if let Some(ip) = ip {
+        // An address that is written out keeps its zone.
+        if let Some(ip) = ip.filter(|ip| self.to.host.ip() != Some(*ip)) {
             self.to.host = Host::Ip(ip);
         }
         self
+    }
+
+    pub(super) fn at(&self, ip: IpAddr) -> Result<SocketAddr, Failure> {
+        let address = self.to.host.socket_address(ip, self.to.port);
+        address.map_err(|why| Failure::new(Reason::Connect, why))
     }
 }
 
@@ -40,7 +46,7 @@ impl Net {
     ) -> Result<(TcpStream, SocketAddr), Failure> {
         let ips = self.addresses_to_try(dial, phases).await?;
         phases.enter(Phase::Connect);
-        let attempt = |ip: &IpAddr| self.connect_to(SocketAddr::new(*ip, dial.to.port));
+        let attempt = |ip: &IpAddr| self.connect_to(dial, *ip);
         if let [only] = &*ips {
             return attempt(only).await;
         }
@@ -65,7 +71,12 @@ impl Net {
         Ok(ips)
     }
 
-    async fn connect_to(&self, address: SocketAddr) -> Result<(TcpStream, SocketAddr), Failure> {
+    async fn connect_to(
+        &self,
+        dial: &Dial,
+        ip: IpAddr,
+    ) -> Result<(TcpStream, SocketAddr), Failure> {
+        let address = dial.at(ip)?;
         self.permit(address)?;
         match TcpStream::connect(address).await {
             Ok(stream) => Ok((stream, address)),
@@ -120,4 +131,40 @@ pub(super) async fn read_line(stream: &mut (impl AsyncRead + Unpin)) -> Result<S
     }
     let message = format!("the server sent a line longer than {LONGEST} bytes");
     Err(Failure::new(Reason::Protocol, message))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::net::{DenyList, Options};
+
+    #[tokio::test]
+    async fn the_deny_list_judges_the_address_that_a_spelling_stands_for() {
+        let ranges = ["127.0.0.0/8", "::1/128"].map(|range| range.parse().unwrap());
+        let deny = Arc::new(DenyList::new(ranges.to_vec(), Vec::new()));
+        let net = Net::new(Options::default()).unwrap().denying(deny);
+        for (listen, hosts) in [
+            (
+                "127.0.0.1:0",
+                [
+                    "0x7f.1",
+                    "0177.1.",
+                    "[::ffff:7f00:1]",
+                    "[::ffff:127.0.0.1%1]",
+                ],
+            ),
+            ("[::1]:0", ["0::01", "::1%lo", "[::1%25lo]", "[::1%1]"]),
+        ] {
+            let listener = std::net::TcpListener::bind(listen).unwrap();
+            for host in hosts {
+                let to = Address::parse(host, Some(listener.local_addr().unwrap().port())).unwrap();
+                let dial = Dial { to, family: None };
+                let refusal = net
+                    .connect(&dial, &mut Phases::default())
+                    .await
+                    .unwrap_err();
+                assert_eq!(refusal.reason, Reason::Forbidden, "{host}");
+            }
+        }
+    }
 }

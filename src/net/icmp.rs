@@ -40,7 +40,10 @@ impl Net {
         let ips = self.addresses_to_try(dial, phases).await?;
         phases.stop();
         let started = Instant::now();
-        let attempt = |ip: &IpAddr| self.ping_at(ip.to_canonical(), count, give_up);
+        let attempt = |&ip: &IpAddr| async move {
+            self.ping_at(dial.at(ip.to_canonical())?, count, give_up)
+                .await
+        };
         let outcome = race::staggered(ips.iter().map(attempt).collect(), HEAD_START).await;
         let echoes =
             outcome.map_err(|failures| race::combined(failures).unwrap_or_else(no_address))?;
@@ -49,8 +52,13 @@ impl Net {
         Ok(echoes)
     }
 
-    async fn ping_at(&self, ip: IpAddr, count: u8, give_up: Instant) -> Result<Echoes, Failure> {
-        let address = SocketAddr::new(ip, 0);
+    async fn ping_at(
+        &self,
+        address: SocketAddr,
+        count: u8,
+        give_up: Instant,
+    ) -> Result<Echoes, Failure> {
+        let ip = address.ip();
         if let Some(why) = self.deny.as_ref().and_then(|deny| deny.objection(address)) {
             let message = format!("this Canary may not ping {ip}: {why}");
             return Err(Failure::new(Reason::Forbidden, message));
@@ -274,7 +282,10 @@ mod tests {
         let net = Net::new(Options::default())
             .unwrap()
             .denying(Arc::new(deny));
-        let refusal = net.ping_at(HOST, 1, Instant::now()).await.unwrap_err();
+        let refusal = net
+            .ping_at((HOST, 0).into(), 1, Instant::now())
+            .await
+            .unwrap_err();
         assert_eq!(
             refusal.message,
             "this Canary may not ping 127.0.0.1: it is in the denied range 127.0.0.0/8"

@@ -5,7 +5,6 @@
 //! Errors are [`Failure`]s, worded for the person on call. A host's name goes only in their quotes,
 //! since it may have come from a redirect or a secret.
 
-mod address;
 mod cache;
 pub(crate) mod certificate;
 mod deny;
@@ -32,7 +31,6 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
-pub(crate) use address::{Address, Host};
 pub(crate) use cache::Cache;
 pub(crate) use deny::DenyList;
 pub(crate) use dial::Dial;
@@ -40,6 +38,7 @@ pub(crate) use errors::{broken, excerpt};
 
 use crate::results::{Failure, Reason};
 use crate::spec::NameServer;
+pub(crate) use crate::spec::{Address, Host};
 
 #[derive(Clone)]
 pub(crate) struct Net {

@@ -63,11 +63,8 @@ impl Net {
     ) -> Result<(Arc<[IpAddr]>, bool), Failure> {
         let name = match host {
             Host::Name(name) => name,
-            Host::Ip(ip) if is_of(family, ip) => return Ok((Arc::new([*ip]), false)),
-            Host::Ip(ip) => {
-                let message = format!("{ip} is not an {}", kind_of_address(family));
-                return Err(Failure::new(Reason::Connect, message));
-            }
+            Host::Ip(ip) => return literal(*ip, family),
+            Host::Scoped(ip, _) => return literal((*ip).into(), family),
         };
         self.permit_resolver()?;
         let wanted = Wanted {
@@ -199,6 +196,15 @@ impl System {
             .filter(|ip| is_of(family, ip))
             .collect()
     }
+}
+
+fn literal(ip: IpAddr, family: Option<IpFamily>) -> Result<(Arc<[IpAddr]>, bool), Failure> {
+    // An IPv4 address that is written as IPv6 counts as either.
+    if is_of(family, &ip) || is_of(family, &ip.to_canonical()) {
+        return Ok((Arc::new([ip]), false));
+    }
+    let message = format!("{ip} is not an {}", kind_of_address(family));
+    Err(Failure::new(Reason::Connect, message))
 }
 
 /// A system file may be missing, but a lack of descriptors must not pass for that.

@@ -151,6 +151,7 @@ pub(crate) fn server_name(
     let chosen = chosen.map(|name| Host::parse(name.trim())).transpose();
     match chosen.map_err(|_| invalid())?.as_ref().unwrap_or(host) {
         Host::Ip(ip) => Ok((*ip).into()),
+        Host::Scoped(ip, _) => Ok((*ip).into()),
         Host::Name(name) => {
             ServerName::try_from(name.trim_end_matches('.').to_owned()).map_err(|_| invalid())
         }
@@ -283,7 +284,7 @@ impl Witness {
         }
         path?;
         dates?;
-        bundle.leaf.expect_name(&name.to_str())
+        bundle.leaf.expect_plain_name(&name.to_str())
     }
 
     fn verify_signature(

@@ -1,6 +1,7 @@
 //! What users write, as types. Doc comments here are for users: they become the descriptions in
 //! the JSON Schema and the CRDs. Each action's spec is beside its code.
 
+mod address;
 mod canary;
 mod config;
 mod crontab;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 
+pub(crate) use address::*;
 pub(crate) use canary::*;
 pub(crate) use config::*;
 pub(crate) use crontab::*;

@@ -1,8 +1,10 @@
 //! Small types that are written as text: durations, sizes, name servers.
 
 use std::fmt;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::str::FromStr;
+
+use super::Address;
 
 /// Reads a type through its `FromStr`, and gives its schema a `format` by which the loader finds
 /// that same parser.
@@ -165,18 +167,21 @@ impl FromStr for NameServer {
     type Err = String;
 
     fn from_str(text: &str) -> Result<NameServer, String> {
-        let lower = text.trim().to_ascii_lowercase();
-        let over_tcp = lower.strip_prefix("tcp://");
-        let place = over_tcp.unwrap_or(&lower);
-        let bare = place.trim_matches(['[', ']']).parse::<IpAddr>();
-        let address = place
-            .parse()
-            .or(bare.map(|address| SocketAddr::new(address, 53)))
-            .map_err(|_| format!("{text:?} is not a name server's address: [tcp://]IP[:port]"))?;
-        Ok(NameServer {
-            address,
-            tcp_only: over_tcp.is_some(),
-        })
+        let invalid = || format!("{text:?} is not a name server's address: [tcp://]IP[:port]");
+        let (Address { host, port }, tcp_only) =
+            NameServer::parse_place(text).map_err(|_| invalid())?;
+        let address = host.socket_address(host.ip().ok_or_else(invalid)?, port)?;
+        Ok(NameServer { address, tcp_only })
+    }
+}
+
+impl NameServer {
+    /// Reads `[tcp://]HOST[:port]`: the address, and whether only TCP is to be used.
+    pub(crate) fn parse_place(text: &str) -> Result<(Address, bool), String> {
+        let scheme = text.trim().split_once("://");
+        let over_tcp = scheme.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("tcp"));
+        let place = over_tcp.map_or(text, |(_, place)| place);
+        Ok((Address::parse(place, Some(53))?, over_tcp.is_some()))
     }
 }
 

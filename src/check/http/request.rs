@@ -9,6 +9,7 @@ use percent_encoding::percent_decode_str;
 use url::{Position, Url, form_urlencoded};
 
 use super::spec;
+use crate::net::Host;
 use crate::net::http::HeaderSpellings;
 use crate::value::Value;
 
@@ -126,7 +127,8 @@ pub(super) fn is_secret(map: &Value, field: &str) -> bool {
 }
 
 pub(super) fn parse_url(text: &str) -> Result<Url, String> {
-    let text = text.trim();
+    let without_zone = Host::split_from_url(text).map(|(_, url)| url);
+    let text = without_zone.as_deref().unwrap_or(text).trim();
     let (start, rest) = text.split_at(text.find(['/', '?', '#']).unwrap_or(text.len()));
     let url = match start {
         _ if start.ends_with(':') && rest.starts_with('/') => Url::parse(text),

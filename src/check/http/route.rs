@@ -39,6 +39,8 @@ impl<'a> Route<'a> {
         let mut route = Route::elsewhere(spec, url)?;
         if let Some(address) = &spec.address {
             route.dial.to = Address::parse(address, Some(route.site.port)).map_err(unusable)?;
+        } else if let Some((scoped, _)) = Host::split_from_url(&spec.url) {
+            route.dial.to.host = scoped;
         }
         route.dial = route.dial.pinned(pinned);
         route.tls = Settings {
@@ -117,7 +119,7 @@ impl<'a> Route<'a> {
         found: &mut Findings,
     ) -> Result<Stream, Failure> {
         // A name is the proxy's to resolve, and so the proxy's to deny.
-        if let Host::Ip(ip) = self.dial.to.host {
+        if let Some(ip) = self.dial.to.host.ip() {
             net.permit(SocketAddr::new(ip, self.dial.to.port))?;
         }
         let dial = Dial {

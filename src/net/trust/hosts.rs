@@ -7,12 +7,24 @@ use webpki::EndEntityCert;
 use x509_parser::prelude::GeneralName;
 
 use super::mask;
+use crate::net::Host;
 use crate::net::certificate::Certificate;
 use crate::results::{Failure, Reason};
 
 impl Certificate<'_> {
     /// Fails unless it is valid for `host`. A wildcard is covered only by the same wildcard.
     pub(crate) fn expect_name(&self, host: &str) -> Result<(), Failure> {
+        let plain = match Host::parse(host) {
+            Ok(Host::Name(name)) => name.trim_end_matches('.').to_owned(),
+            other => {
+                (other.ok().and_then(|host| host.ip())).map_or(host.into(), |ip| ip.to_string())
+            }
+        };
+        self.expect_plain_name(&plain)
+    }
+
+    /// The same, for a host that is in its usual spelling already.
+    pub(in crate::net) fn expect_plain_name(&self, host: &str) -> Result<(), Failure> {
         let shown = mask::leaf(self);
         let is_covered = match (ServerName::try_from(host), EndEntityCert::try_from(&shown)) {
             (Ok(name), Ok(leaf)) => leaf.verify_is_valid_for_subject_name(&name).is_ok(),
