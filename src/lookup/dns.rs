@@ -1,7 +1,7 @@
 //! The `dns` lookup: records of one name, asked for anew at every run.
 
 use std::collections::BTreeSet;
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 
 use hickory_resolver::proto::rr::{self, Name, RData, Record};
 use schemars::JsonSchema;
@@ -105,8 +105,8 @@ impl Action for Dns {
             Some(server) => named_server(server, context.net).await?,
             None => context.net.resolver()?,
         };
-        let answer = Box::pin(resolver.lookup(&name, question(self.r#type))).await?;
-        let mut records = answer.records;
+        let mut answer = Box::pin(resolver.lookup(&name, question(self.r#type))).await?;
+        let mut records = std::mem::take(&mut answer.records);
         records.sort_by_cached_key(|record| (rank(&record.data), value_text(&record.data)));
         records.dedup_by(|one, other| one.data == other.data);
         let declined =
@@ -114,9 +114,8 @@ impl Action for Dns {
         let has_no_service = records.extract_if(.., declined).count() > 0;
         let kind = format!("{:?}", self.r#type).to_uppercase();
         found.note = Some(match records.len() {
-            0 if !answer.exists => "the name does not exist (NXDOMAIN)".to_owned(),
             0 if has_no_service => "the SRV target is \".\": there is no such service".to_owned(),
-            0 => format!("the name has no {kind} record"),
+            0 => answer.why_empty(&format!("{kind} record")),
             1 => format!("1 {kind} record"),
             count => format!("{count} {kind} records"),
         });
@@ -131,19 +130,16 @@ impl Action for Dns {
 }
 
 fn name_to_ask(text: &str, may_be_address: bool) -> Result<Name, String> {
-    match text.trim().parse::<IpAddr>() {
-        Ok(ip) if may_be_address => Ok(ip.into()),
+    match Host::parse(text.trim()).ok().and_then(|host| host.ip()) {
+        Some(ip) if may_be_address => Ok(ip.into()),
         _ => dns::parse_name(text),
     }
 }
 
 /// The address, and whether only TCP is to be used.
 fn parse_server(text: &str) -> Result<(Address, bool), String> {
-    let lower = text.trim().to_ascii_lowercase();
-    let over_tcp = lower.strip_prefix("tcp://");
-    let address = Address::parse(over_tcp.unwrap_or(&lower), Some(53))
-        .map_err(|why| format!("the server must be [tcp://]HOST[:port]: {why}"))?;
-    Ok((address, over_tcp.is_some()))
+    NameServer::parse_place(text)
+        .map_err(|why| format!("the server must be [tcp://]HOST[:port]: {why}"))
 }
 
 async fn named_server(text: &str, net: &Net) -> Result<Resolver, Failure> {
@@ -152,7 +148,8 @@ async fn named_server(text: &str, net: &Net) -> Result<Resolver, Failure> {
     let ips = ips.map_err(|failure| failure.at("the name of `server`"))?;
     let mut servers = Vec::new();
     for ip in ips.iter() {
-        let address = SocketAddr::new(*ip, server.port);
+        let address = server.host.socket_address(*ip, server.port);
+        let address = address.map_err(|why| Failure::new(Reason::Dns, why))?;
         net.permit_name_server(address)?;
         servers.push(NameServer { address, tcp_only });
     }
@@ -185,24 +182,28 @@ fn rank(data: &RData) -> (Option<IpAddr>, u16) {
     (data.ip_addr(), priority)
 }
 
-/// As a zone file has it, but with no final dots and no quotes around TXT.
+/// As a zone file has it, with names in punycode, but with no final dots and no quotes around TXT.
 fn value_text(data: &RData) -> String {
     match data {
         RData::CNAME(name) => name_text(name),
         RData::NS(name) => name_text(name),
         RData::PTR(name) => name_text(name),
         RData::TXT(txt) => String::from_utf8_lossy(&txt.txt_data.concat()).into_owned(),
-        RData::SRV(_) | RData::MX(_) | RData::SOA(_) => without_final_dots(&data.to_string()),
+        RData::MX(mx) => format!("{} {}", mx.preference, name_text(&mx.exchange)),
+        RData::SRV(srv) => {
+            let target = name_text(&srv.target);
+            format!("{} {} {} {target}", srv.priority, srv.weight, srv.port)
+        }
+        RData::SOA(soa) => {
+            let (server, mailbox) = (name_text(&soa.mname), name_text(&soa.rname));
+            let timers = format!(
+                "{} {} {} {}",
+                soa.refresh, soa.retry, soa.expire, soa.minimum
+            );
+            format!("{server} {mailbox} {} {timers}", soa.serial)
+        }
         other => other.to_string(),
     }
-}
-
-fn without_final_dots(text: &str) -> String {
-    let words = text.split_whitespace().map(|word| match word {
-        "." => word,
-        _ => word.trim_end_matches('.'),
-    });
-    words.collect::<Vec<_>>().join(" ").to_lowercase()
 }
 
 fn describe(record: &Record) -> Value {
@@ -236,13 +237,11 @@ fn describe(record: &Record) -> Value {
 }
 
 fn expect_values(expected: &[String], records: &[Record], kind: RecordType) -> Result<(), Failure> {
-    let comparable = |text: &String| match (kind, text.trim().parse::<IpAddr>()) {
-        (RecordType::Txt | RecordType::Caa, _) => text.clone(),
-        (_, Ok(ip)) => ip.to_string(),
-        _ => without_final_dots(text),
-    };
-    let expected: BTreeSet<_> = expected.iter().map(comparable).collect();
-    let actual: BTreeSet<_> = records.iter().map(|it| value_text(&it.data)).collect();
+    let expected: BTreeSet<_> = expected.iter().map(|text| comparable(text, kind)).collect();
+    let actual = records
+        .iter()
+        .map(|it| comparable(&value_text(&it.data), kind));
+    let actual: BTreeSet<_> = actual.collect();
     let differences = [
         ("missing", expected.difference(&actual).collect::<Vec<_>>()),
         ("unexpected", actual.difference(&expected).collect()),
@@ -256,4 +255,27 @@ fn expect_values(expected: &[String], records: &[Record], kind: RecordType) -> R
     }
     let failure = Failure::new(Reason::Assert, "the records are not the expected values");
     Err(failure.quoting(format!(": {}", differences.join(", "))))
+}
+
+/// One spelling for each value, however its address or its names are written.
+fn comparable(text: &str, kind: RecordType) -> String {
+    match kind {
+        RecordType::Txt => text.to_owned(),
+        RecordType::A | RecordType::Aaaa | RecordType::Ip => {
+            let ip = Host::parse(text.trim()).ok().and_then(|host| host.ip());
+            ip.map_or_else(|| text.to_owned(), |ip| ip.to_string())
+        }
+        // The issuer's domain follows the opening quote.
+        RecordType::Caa => match text.split(['"', ';']).nth(1).map(str::trim) {
+            Some(issuer) => text.replacen(issuer, &dns::to_ascii(issuer), 1),
+            None => text.to_owned(),
+        },
+        _ => {
+            let words = text.split_whitespace().map(|word| match word {
+                "." => word.to_owned(),
+                _ => dns::to_ascii(word).trim_end_matches('.').to_lowercase(),
+            });
+            words.collect::<Vec<_>>().join(" ")
+        }
+    }
 }

@@ -129,10 +129,10 @@ impl Net {
         let answer = self.resolver()?.lookup(&name, question).await?;
         let ips = ips_of(&answer.records);
         if ips.is_empty() {
-            return Err(failed(match answer.exists {
-                true => format!("the name has no {}", kind_of_address(family)),
-                false => "the name does not exist (NXDOMAIN)".into(),
-            }));
+            let target = answer.canonical_name.as_ref().map(dns::name_text);
+            let target = target.map(|name| format!(", an alias for {name}"));
+            let failure = Failure::new(Reason::Dns, answer.why_empty(kind_of_address(family)));
+            return Err(failure.quoting(format!(": {text}{}", target.unwrap_or_default())));
         }
         let lifetime = Duration::from_secs(answer.ttl.into()).min(LONGEST_KEPT);
         Ok((ordered(ips, addresses), lifetime))

@@ -11,6 +11,7 @@ mod contract;
 mod dashboard;
 mod demo;
 mod dns;
+mod dns_replies;
 mod editor_schema;
 mod emptied_files;
 mod faults;

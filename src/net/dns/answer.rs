@@ -1,0 +1,148 @@
+//! What a reply says about the name that was asked for. No I/O.
+
+use hickory_resolver::proto::op::{Message, Query, ResponseCode};
+use hickory_resolver::proto::rr::{Name, RData, Record, RecordType};
+use hickory_resolver::proto::serialize::binary::BinDecodable;
+
+/// More than any resolver follows.
+const MOST_ALIASES: usize = 32;
+
+/// What a name server knows for sure, which may be that there is nothing.
+#[derive(Default)]
+pub(crate) struct Answer {
+    /// False for NXDOMAIN.
+    pub(crate) exists: bool,
+    /// Only those of the types that were asked for, of the name or of what it is an alias for.
+    pub(crate) records: Vec<Record>,
+    /// Where the name's aliases end, if it has any.
+    pub(crate) canonical_name: Option<Name>,
+    /// The shortest of any record that led to them, in seconds.
+    pub(in crate::net) ttl: u32,
+}
+
+impl Answer {
+    /// The error completes a sentence that begins with the name server.
+    pub(super) fn read(reply: Message, query: &Query) -> Result<Answer, String> {
+        let exists = match reply.response_code {
+            ResponseCode::NoError if is_referral(&reply) => {
+                return Err("does not recurse, and referred to other servers".into());
+            }
+            ResponseCode::NoError => true,
+            ResponseCode::NXDomain => false,
+            code => return Err(format!("answered {}", describe(code))),
+        };
+        let mut records = reply.answers;
+        let (canonical_name, ttl) = follow_aliases(&records, query)?;
+        let owner = canonical_name.as_ref().unwrap_or(&query.name);
+        let looks_like_answer = |record: &Record| {
+            record.record_type() == query.query_type
+                || record.record_type() == RecordType::CNAME && canonical_name.is_none()
+        };
+        let has_strays = records.iter().any(looks_like_answer);
+        records.retain(|record| exists && is_wanted(record, owner, query));
+        // Such a reply does not say that there is nothing, either.
+        if exists && has_strays && records.is_empty() {
+            return Err("answered with records of another name or class".into());
+        }
+        Ok(Answer {
+            exists,
+            ttl: records.iter().map(|record| record.ttl).fold(ttl, u32::min),
+            records,
+            canonical_name,
+        })
+    }
+
+    pub(super) fn joined(mut self, other: Answer) -> Answer {
+        self.exists |= other.exists;
+        self.ttl = self.ttl.min(other.ttl);
+        self.records.extend(other.records);
+        self.canonical_name = self.canonical_name.or(other.canonical_name);
+        self
+    }
+
+    /// Why there are no records. `wanted` is what one of them is called: "MX record", "address".
+    pub(crate) fn why_empty(&self, wanted: &str) -> String {
+        match (&self.canonical_name, self.exists) {
+            (None, true) => format!("the name has no {wanted}"),
+            (None, false) => "the name does not exist (NXDOMAIN)".into(),
+            (Some(_), true) => {
+                format!(
+                    "the name is an alias (CNAME), and the server gave no {wanted} for its target"
+                )
+            }
+            (Some(_), false) => {
+                "the name is an alias (CNAME), and its target does not exist (NXDOMAIN)".into()
+            }
+        }
+    }
+}
+
+/// The name that the aliases lead to, if there are any, and the shortest of their TTLs.
+fn follow_aliases(records: &[Record], query: &Query) -> Result<(Option<Name>, u32), String> {
+    let (mut reached, mut ttl) = (None, u32::MAX);
+    for _ in 0..MOST_ALIASES {
+        let name = reached.as_ref().unwrap_or(&query.name);
+        if records.iter().any(|record| is_wanted(record, name, query)) {
+            return Ok((reached, ttl));
+        }
+        let of_class = records
+            .iter()
+            .filter(|it| it.dns_class == query.query_class);
+        let mut aliases = of_class.filter_map(|it| Some((alias_target(it, name)?, it.ttl)));
+        let Some((target, alias_ttl)) = aliases.next() else {
+            return Ok((reached, ttl));
+        };
+        (reached, ttl) = (Some(target), ttl.min(alias_ttl));
+    }
+    Err("answered with aliases (CNAME) that form a loop".into())
+}
+
+fn is_wanted(record: &Record, owner: &Name, query: &Query) -> bool {
+    let has_data = !matches!(record.data, RData::Update0(_));
+    record.record_type() == query.query_type
+        && record.dns_class == query.query_class
+        && record.name == *owner
+        && has_data
+}
+
+/// What `record` makes `name` an alias for. A DNAME does so for every name below its own.
+fn alias_target(record: &Record, name: &Name) -> Option<Name> {
+    match &record.data {
+        RData::CNAME(target) if record.name == *name => Some(target.0.clone()),
+        RData::Unknown {
+            code: RecordType::DNAME,
+            rdata,
+        } if record.name.zone_of(name) && record.name != *name => {
+            let below = name
+                .iter()
+                .take(name.iter().len() - record.name.iter().len());
+            let target = Name::from_bytes(&rdata.anything).ok()?;
+            Name::from_labels(below.chain(target.iter())).ok()
+        }
+        _ => None,
+    }
+}
+
+/// "Ask them instead" looks like "there is nothing", but for what is in the authority section.
+fn is_referral(reply: &Message) -> bool {
+    let names_servers = |record: &Record| matches!(record.data, RData::NS(_));
+    reply.answers.is_empty()
+        && !reply.authoritative
+        && !reply.authorities.is_empty()
+        && reply.authorities.iter().all(names_servers)
+}
+
+fn describe(code: ResponseCode) -> String {
+    let name = format!("{code:?}").to_uppercase();
+    let meaning = match code {
+        // These are everyday words among those who run DNS.
+        ResponseCode::ServFail | ResponseCode::Refused => return name,
+        ResponseCode::FormErr => "it could not read the question",
+        ResponseCode::NotImp => "it does not support such a question",
+        ResponseCode::YXDomain => "an alias (DNAME) makes the name too long",
+        ResponseCode::NotAuth | ResponseCode::NotZone => "the name is in no zone of its own",
+        ResponseCode::BADCOOKIE => "it wants a DNS cookie, which canaryd does not send",
+        _ => return format!("with the error code {}", u16::from(code)),
+    };
+    format!("{name}: {meaning}")
+}

@@ -1,0 +1,139 @@
+//! One question to one name server, over UDP and TCP.
+
+use std::io::{self, ErrorKind};
+use std::time::Duration;
+
+use hickory_resolver::proto::op::{Edns, Message, MessageType, Query, ResponseCode};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpStream, UdpSocket};
+
+use super::Answer;
+use crate::net::{dial, errors};
+use crate::results::{Failure, Reason};
+use crate::spec::NameServer;
+
+/// The largest answer that crosses any network unfragmented.
+const UDP_PAYLOAD: u16 = 1232;
+/// Seconds to wait after each sending of a question. A step's timeout usually comes first.
+const UDP_WAITS: [u64; 7] = [1, 1, 2, 2, 4, 10, 10];
+const UNREADABLE: &str = "sent a reply that cannot be read";
+
+pub(super) async fn ask(server: NameServer, query: &Query) -> Result<Answer, Failure> {
+    let reply = exchange(server, query).await?;
+    Answer::read(reply, query).map_err(|why| failure(server, &why))
+}
+
+async fn exchange(server: NameServer, query: &Query) -> Result<Message, Failure> {
+    let mut request = Message::query();
+    request.metadata.recursion_desired = true;
+    request.add_query(query.clone());
+    // What the server has said over UDP, which is the cause if TCP fails too.
+    let mut replied = None;
+    if !server.tcp_only {
+        let reply = over_udp_with_edns(server, &mut request).await;
+        replied = Some(match reply.map_err(|error| broken(server, &error, None))? {
+            Some(reply) if !reply.truncation => return Ok(reply),
+            Some(_) => "has an answer that is too large for UDP",
+            // It may have been cut in the middle of a record.
+            None => UNREADABLE,
+        });
+    }
+    let reply = over_tcp(server, &request).await;
+    match reply.map_err(|error| broken(server, &error, replied))? {
+        Some(reply) if !reply.truncation => Ok(reply),
+        Some(_) => Err(failure(server, "has an answer that does not fit in 64 KiB")),
+        None => Err(failure(server, UNREADABLE)),
+    }
+}
+
+/// FORMERR is how a server says that it does not know EDNS, so it is asked again without.
+async fn over_udp_with_edns(
+    server: NameServer,
+    request: &mut Message,
+) -> io::Result<Option<Message>> {
+    let mut edns = Edns::new();
+    edns.set_max_payload(UDP_PAYLOAD);
+    request.set_edns(edns);
+    let reply = over_udp(server, request).await?;
+    request.edns = None;
+    match reply {
+        Some(reply) if reply.response_code == ResponseCode::FormErr => {
+            over_udp(server, request).await
+        }
+        reply => Ok(reply),
+    }
+}
+
+/// None for a reply that cannot be read.
+async fn over_udp(server: NameServer, request: &Message) -> io::Result<Option<Message>> {
+    let bytes = request.to_vec().map_err(io::Error::other)?;
+    let socket = dial::connect_udp(server.address).await?;
+    for seconds in UDP_WAITS {
+        socket.send(&bytes).await?;
+        let wait = Duration::from_secs(seconds);
+        if let Ok(reply) = tokio::time::timeout(wait, receive(&socket, request)).await {
+            return reply;
+        }
+    }
+    Err(ErrorKind::TimedOut.into())
+}
+
+async fn receive(socket: &UdpSocket, request: &Message) -> io::Result<Option<Message>> {
+    let mut packet = vec![0; 4096];
+    loop {
+        let length = socket.recv(&mut packet).await?;
+        let packet = packet.get(..length).unwrap_or_default();
+        match parse(packet) {
+            Some(reply) if answers(&reply, request) => return Ok(Some(reply)),
+            None if packet.starts_with(&request.id.to_be_bytes()) => return Ok(None),
+            _ => {}
+        }
+    }
+}
+
+async fn over_tcp(server: NameServer, request: &Message) -> io::Result<Option<Message>> {
+    let bytes = request.to_vec().map_err(io::Error::other)?;
+    let length = u16::try_from(bytes.len()).map_err(io::Error::other)?;
+    let mut stream = TcpStream::connect(server.address).await?;
+    let framed = [&length.to_be_bytes(), bytes.as_slice()].concat();
+    stream.write_all(&framed).await?;
+    let mut packet = vec![0; stream.read_u16().await?.into()];
+    stream.read_exact(&mut packet).await?;
+    Ok(parse(&packet).filter(|reply| answers(reply, request)))
+}
+
+/// A server that reports an error may send back just the header, with the question's counts in it.
+fn parse(packet: &[u8]) -> Option<Message> {
+    Message::from_vec(packet).ok().or_else(|| {
+        let header = Message::from_vec(&[packet.get(..4)?, &[0; 8]].concat()).ok()?;
+        let is_error =
+            ![ResponseCode::NoError, ResponseCode::NXDomain].contains(&header.response_code);
+        is_error.then_some(header)
+    })
+}
+
+fn answers(reply: &Message, request: &Message) -> bool {
+    let is_bare_error = reply.queries.is_empty() && reply.response_code != ResponseCode::NoError;
+    reply.id == request.id
+        && reply.message_type == MessageType::Response
+        && (reply.queries == request.queries || is_bare_error)
+}
+
+fn failure(server: NameServer, why: &str) -> Failure {
+    let message = format!("the name server {} {why}", server.address);
+    Failure::new(Reason::Dns, message)
+}
+
+fn broken(server: NameServer, error: &io::Error, replied: Option<&str>) -> Failure {
+    let cause = match error.kind() {
+        ErrorKind::UnexpectedEof => "it closed the connection".to_owned(),
+        _ => errors::cause(error),
+    };
+    dial::connect_shortage(error, server.address).unwrap_or_else(|| match replied {
+        Some(what) => failure(server, &format!("{what}, and gave none over TCP: {cause}")),
+        None => Failure {
+            is_unanswered: true,
+            ..failure(server, &format!("gave no answer: {cause}"))
+        },
+    })
+}
