@@ -14,6 +14,7 @@ mod errors;
 pub(crate) mod http;
 pub(crate) mod icmp;
 mod names;
+mod no_proxy;
 mod outage;
 mod p521;
 pub(crate) mod proxy;

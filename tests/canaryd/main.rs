@@ -1,5 +1,6 @@
 //! Black-box tests: the built binary against real servers on loopback.
 
+mod addresses;
 mod alerts;
 mod cases;
 mod certificate;
@@ -27,6 +28,7 @@ mod limits;
 mod manifests;
 mod manual;
 mod missing_programs;
+mod no_proxy;
 mod object_fields;
 mod operator;
 mod outputs;
