@@ -60,6 +60,7 @@ impl Entry {
                 }
             }
         };
+        let port = port.filter(|port| !port.is_empty());
         let port = port.map(str::parse).transpose().ok()?;
         Some(Entry { hosts, port })
     }

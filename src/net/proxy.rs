@@ -90,7 +90,8 @@ impl Proxy {
         };
         let (user, place) = rest.rsplit_once('@').unzip();
         let place = place.unwrap_or(rest).split(['/', '?', '#']).next();
-        let address = Address::parse(place.unwrap_or_default(), Some(port));
+        let place = place.unwrap_or_default();
+        let address = Address::parse(place.strip_suffix(':').unwrap_or(place), Some(port));
         Ok(Proxy {
             address: address.map_err(|why| format!("{NOT_A_PROXY}: {why}"))?,
             uses_tls,

@@ -38,9 +38,7 @@ impl Address {
     /// The texts of the host and the port. The colons of a bare IPv6 address set no port apart.
     pub(crate) fn split(text: &str) -> (&str, Option<&str>) {
         match text.rsplit_once(':') {
-            Some((host, port)) if !host.contains(':') || host.ends_with(']') => {
-                (host, Some(port).filter(|port| !port.is_empty()))
-            }
+            Some((host, port)) if !host.contains(':') || host.ends_with(']') => (host, Some(port)),
             _ => (text, None),
         }
     }
@@ -170,7 +168,7 @@ mod tests {
             ("::1", "[::1]:443"),
             ("[::1]", "[::1]:443"),
             ("[::1]:25", "[::1]:25"),
-            ("0x7f.1:", "127.0.0.1:443"),
+            ("0x7f.1", "127.0.0.1:443"),
             ("fe80::1%Eth0", "[fe80::1%Eth0]:443"),
             ("[fe80::1%25eth0]:25", "[fe80::1%eth0]:25"),
             ("[fe80::1%25]", "[fe80::1%25]:443"),
@@ -188,6 +186,7 @@ mod tests {
     fn bad_addresses_name_the_cause() {
         for (written, cause) in [
             ("shop.test", "no port"),
+            ("shop.test:", "from 1 to 65535"),
             ("shop.test:0", "from 1 to 65535"),
             ("shop.test:http", "from 1 to 65535"),
             ("https://shop.test:443", "no scheme"),

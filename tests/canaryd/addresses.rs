@@ -1,6 +1,6 @@
 //! Every spelling of an address, in every field that holds one.
 
-use crate::support::binary::{Folder, canary, run};
+use crate::support::binary::{Folder, Output, canary, run};
 use crate::support::grpc::Grpc;
 use crate::support::names::Names;
 use crate::support::pki::Issued;
@@ -30,13 +30,16 @@ fn numbered(actions: impl IntoIterator<Item = String>) -> String {
 fn checks_dial_an_address_however_it_is_spelt() {
     let root = Issued::root("Root");
     let leaf = root.issue(&["127.0.0.1", "::1", "::ffff:127.0.0.1", "localhost"]);
-    for (listen, hosts) in [("127.0.0.1:0", &IPV4[..]), ("[::1]:0", &IPV6)] {
+    for (listen, family, hosts) in [
+        ("127.0.0.1:0", "ipv4", &IPV4[..]),
+        ("[::1]:0", "ipv6", &IPV6),
+    ] {
         let plain = Web::at(listen, answering(200, ""), None);
         let secure = Grpc::at(listen, Some(tls_config(&leaf, None)));
         let (port, tls_port, ca) = (plain.port, secure.web.port, root.yaml());
         let actions = hosts.iter().flat_map(|host| {
             [
-                format!("tcp: {{address: '{host}:{port}', addresses: all}}"),
+                format!("tcp: {{address: '{host}:{port}', addresses: all, ipFamily: {family}}}"),
                 format!("tls: {{address: '{host}:{tls_port}', ca: {ca}}}"),
                 format!("grpc: {{address: '{host}:{tls_port}', tls: {{ca: {ca}}}}}"),
                 format!("http: {{url: 'http://{host}:{port}/'}}"),
@@ -47,15 +50,6 @@ fn checks_dial_an_address_however_it_is_spelt() {
                     leaf.yaml()
                 ),
             ]
-        });
-        let actions = actions.map(|action| {
-            action.replace(
-                "addresses: all",
-                match listen {
-                    "[::1]:0" => "addresses: all",
-                    _ => "ipFamily: ipv4",
-                },
-            )
         });
         run(&numbered(actions)).assert_ok();
         let has_zone = |host: &str| host.contains('%');
@@ -90,7 +84,7 @@ fn names_and_name_servers_may_be_spelt_in_any_way() {
     let folder = Folder::with_spec(&numbered(dialled.chain(asked)));
     let resolver = format!("127.1:{dns_port}");
     let mut command = folder.command(&["run", "spec.yaml", "-o", "json", "--resolver", &resolver]);
-    crate::support::binary::Output::of(command.env("LOCALDOMAIN", "test"))
+    Output::of(command.env("LOCALDOMAIN", "test"))
         .report()
         .assert_ok();
 }

@@ -101,9 +101,12 @@ fn describe(code: h2::Reason) -> (String, &'static str) {
         Code::INADEQUATE_SECURITY => "it finds the TLS version or cipher too weak",
         Code::HTTP_1_1_REQUIRED => "it wants HTTP/1.1 for this request (`version: 1.1`)",
         Code::CONNECT_ERROR => "its own connection to the next server failed",
-        _ if u32::from(code) <= Code::COMPRESSION_ERROR.into() => {
-            "it finds that the request breaks HTTP/2's rules"
-        }
+        Code::PROTOCOL_ERROR
+        | Code::FLOW_CONTROL_ERROR
+        | Code::SETTINGS_TIMEOUT
+        | Code::STREAM_CLOSED
+        | Code::FRAME_SIZE_ERROR
+        | Code::COMPRESSION_ERROR => "it finds that the request breaks HTTP/2's rules",
         _ => {
             return (
                 format!("code {}", u32::from(code)),
