@@ -190,10 +190,8 @@ fn sigterm_ends_it_cleanly_and_blames_no_check_that_it_cut_short() {
         "- {{name: get, timeout: 5m, http: {{url: '{}'}}}}",
         server.url("/")
     );
-    let mut daemon = Daemon::serve(
-        &Folder::with_spec(&canary(&steps)),
-        &["--log-format", "json"],
-    );
+    let folder = Folder::with_spec(&canary(&steps));
+    let mut daemon = Daemon::serve(&folder, &["--log-format", "json"]);
     eventually("a check in flight", || {
         server.requests().pop().ok_or_else(|| daemon.log())
     });
