@@ -31,9 +31,7 @@ subjects:
 - apiGroups: [canaryd.dev]
   resources: [canaries/status]
   verbs: [patch]
-- apiGroups: [""]
-  resources: [events]
-  verbs: [create]
+{{ include "canaryd.rules.events" . }}
 {{- if .Values.presets.enabled }}
 - apiGroups: [canaryd.dev]
   resources: [plugins]
@@ -83,6 +81,12 @@ subjects:
 {{ include "canaryd.rules.secrets" . }}
 {{ include "canaryd.rules.configMaps" . }}
 {{- end }}
+{{- end -}}
+
+{{- define "canaryd.rules.events" -}}
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
 {{- end -}}
 
 {{- define "canaryd.rules.secrets" -}}

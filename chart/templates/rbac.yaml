@@ -18,5 +18,7 @@
 {{- /* The kind is cluster-scoped, so no Role can grant it. */}}
 {{- if and .Values.namespaces .Values.configTemplates.enabled }}
 {{- include "canaryd.grant" (dict "root" . "name" "templates" "rules" (include "canaryd.rules.configTemplates" .)) }}
+{{- /* The Events of a cluster-scoped object go in default. */}}
+{{- include "canaryd.grant" (dict "root" . "name" "template-events" "namespace" "default" "rules" (include "canaryd.rules.events" .)) }}
 {{- end }}
 {{- end }}

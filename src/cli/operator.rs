@@ -15,7 +15,7 @@ use super::options::{Cluster, Common};
 use super::{Error, Outcome};
 use crate::engine::Environment;
 use crate::net::DenyList;
-use crate::objects::{self, LabelSelector};
+use crate::objects::{LabelSelector, Watched};
 use crate::operator::{Client, LeaderElector, LeaseName, Operator, Timing};
 use crate::spec::{Duration, name_fault};
 use crate::tenancy::Tenancy;
@@ -97,7 +97,7 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
     let mut listeners = arguments.flags.serve(&daemon, &client)?;
     listeners.push(daemon.address);
 
-    let objects = objects::watched(arguments.cluster.connection());
+    let objects = Watched::new(arguments.cluster.connection());
     let (store, tenancy) = (
         daemon.published.store.clone(),
         arguments.tenancy(&own_namespace, listeners),
@@ -111,7 +111,13 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
     );
     let operator = Operator {
         client,
-        environment: Environment::new(net, objects.clone(), store, tenancy, common.settings()),
+        environment: Environment::new(
+            net,
+            Arc::new(objects.clone()),
+            store,
+            tenancy,
+            common.settings(),
+        ),
         objects,
         health: daemon.health.clone(),
         metrics: daemon.published.metrics.clone(),

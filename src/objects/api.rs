@@ -1,32 +1,33 @@
-//! Requests to the API server: the client, its catalog of kinds, lists in pages, and their faults.
+//! Requests to the API server: the client, its catalog of kinds, lists in pages, and their errors.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::StatusCode;
-use http::request::Builder;
 use http_body_util::BodyExt;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use kube::Client;
 use kube::client::Body;
+use kube::core::Status;
 use parking_lot::RwLock;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::time::timeout;
 
 use super::cached::Cached;
 use super::kinds::Catalog;
-use super::scope::{Detail, Scope};
+use super::retention::Retention;
+use super::scope::Scope;
 use super::table::Table;
-use super::{Connection, Error, Object, discovery, off_thread, wire};
+use super::{Built, Connection, Error, Object, discovery, off_thread, wire};
 
-const JSON: &str = "application/json";
-const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
-const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const USER_AGENT: &str = concat!("canaryd/", env!("CARGO_PKG_VERSION"));
-const PAGE_SIZE: &str = "500";
+const PAGE_SIZE: u32 = 500;
+/// A list that keeps few of its objects aims for pages of this size, and starts with a short one.
+const SMALL_PAGE_BYTES: usize = 2 << 20;
+const FIRST_SMALL_PAGE: u32 = 20;
 /// The API server itself gives up on a request after a minute.
-const ANSWER_TIME: Duration = Duration::from_secs(65);
-const WATCH_OPENING_TIME: Duration = Duration::from_secs(15);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(65);
+const WATCH_OPEN_TIMEOUT: Duration = Duration::from_secs(15);
 const DEFAULT_RETRY_INTERVAL: Duration = Duration::from_secs(30);
 pub(super) const MIN_RETRY_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -82,72 +83,69 @@ impl Api {
     pub(super) async fn list(
         &self,
         scope: &Scope,
+        retention: &Retention,
         known: &Arc<RwLock<Table>>,
     ) -> Result<(Table, String), Error> {
-        let accept = match scope.detail {
-            Detail::Metadata => METADATA_LIST,
-            _ => JSON,
+        let has_small_pages = matches!(retention, Retention::OnDemand(_));
+        let mut limit = if has_small_pages {
+            FIRST_SMALL_PAGE
+        } else {
+            PAGE_SIZE
         };
-        let (mut table, mut token) = (Table::default(), String::new());
+        let (mut table, mut token) = (Table::default(), None);
         loop {
-            let url = url(scope, &[("limit", PAGE_SIZE), ("continue", &token)]);
-            let body = self.get(&url, accept).await;
-            let body = body.map_err(|fault| self.explain(fault, "list", scope))?;
-            let (scope, known) = (scope.clone(), known.clone());
-            let (objects, position) = off_thread(move || read_page(&body, &scope, &known)).await?;
-            objects.into_iter().for_each(|object| table.insert(object));
-            if position.r#continue.is_empty() {
-                return Ok((table, position.resource_version));
+            let body = self.get(scope.list_request(limit, token.as_deref())).await;
+            let body = body.map_err(|error| self.explain(error, "list", scope))?;
+            if has_small_pages {
+                let fitting = SMALL_PAGE_BYTES * limit as usize / body.len().max(1);
+                limit = fitting.clamp(1, PAGE_SIZE.min(limit * 4) as usize) as u32;
             }
-            token = position.r#continue;
+            let (scope, retention, known) = (scope.clone(), retention.clone(), known.clone());
+            let read = move || read_page(&body, &scope, &retention, &known);
+            let (objects, metadata) = off_thread(read).await?;
+            objects.into_iter().for_each(|object| table.insert(object));
+            token = metadata.continue_.filter(|token| !token.is_empty());
+            if token.is_none() {
+                return Ok((table, metadata.resource_version.unwrap_or_default()));
+            }
         }
     }
 
     /// The one object of a scope with a name, by the verb `get`.
     pub(super) async fn get_named(&self, scope: &Scope, name: &str) -> Result<Table, Error> {
         let mut table = Table::default();
-        let path = format!("{}/{}", path(scope), segment(name));
-        match self.get(&path, JSON).await {
+        match self.get(scope.get_request(name)).await {
             Ok(body) => {
                 let value = wire::object(wire::parse(&body)?, &scope.kind)?;
                 table.insert(scope.store(value, None));
             }
-            Err(Fault::Refused(StatusCode::NOT_FOUND, _)) => {}
-            Err(fault) => return Err(self.explain(fault, "get", scope)),
+            Err(RequestError::Refused(StatusCode::NOT_FOUND, _)) => {}
+            Err(error) => return Err(self.explain(error, "get", scope)),
         }
         Ok(table)
     }
 
     /// The changes after `version`, one JSON event a line. None if that version is too old.
     pub(super) async fn watch(&self, scope: &Scope, version: &str) -> Result<Option<Body>, Error> {
-        let accept = match scope.detail {
-            Detail::Metadata => METADATA,
-            _ => JSON,
-        };
-        let options = [
-            ("watch", "true"),
-            ("allowWatchBookmarks", "true"),
-            ("resourceVersion", version),
-        ];
-        match within(WATCH_OPENING_TIME, self.open(&url(scope, &options), accept)).await {
+        match within(WATCH_OPEN_TIMEOUT, self.open(scope.watch_request(version))).await {
             Ok(body) => Ok(Some(body)),
-            Err(Fault::Refused(StatusCode::GONE, _)) => Ok(None),
-            Err(fault) => Err(self.explain(fault, "watch", scope)),
+            Err(RequestError::Refused(StatusCode::GONE, _)) => Ok(None),
+            Err(error) => Err(self.explain(error, "watch", scope)),
         }
     }
 
-    pub(super) async fn get(&self, url: &str, accept: &str) -> Result<Bytes, Fault> {
-        let answer = async { whole(self.open(url, accept).await?).await };
-        within(ANSWER_TIME, answer).await
+    pub(super) async fn get(&self, request: Built) -> Result<Bytes, RequestError> {
+        let answer = async { whole(self.open(request).await?).await };
+        within(REQUEST_TIMEOUT, answer).await
     }
 
-    async fn open(&self, url: &str, accept: &str) -> Result<Body, Fault> {
+    async fn open(&self, request: Built) -> Result<Body, RequestError> {
         // The API server says 429 for a moment whenever it fills its own cache of a kind.
         const BUSY_PAUSES: [u64; 5] = [100, 250, 500, 1_000, 2_000];
         let mut pauses = BUSY_PAUSES.into_iter().map(Duration::from_millis);
+        let request = request?;
         loop {
-            let head = http::Request::get(url).header(http::header::ACCEPT, accept);
-            let (status, body) = self.send(head, Vec::new()).await?;
+            let (status, body) = self.send(request.clone()).await?;
             if status.is_success() {
                 return Ok(body);
             }
@@ -156,8 +154,8 @@ impl Api {
                     tokio::time::sleep(pause).await;
                 }
                 _ => {
-                    let said: wire::Status = wire::parse(&whole(body).await?).unwrap_or_default();
-                    return Err(Fault::Refused(status, said.message));
+                    let said: Status = wire::parse(&whole(body).await?).unwrap_or_default();
+                    return Err(RequestError::Refused(status, said.message));
                 }
             }
         }
@@ -166,30 +164,32 @@ impl Api {
     /// One request of any kind, and its answer whatever the status.
     pub(crate) async fn exchange(
         &self,
-        head: Builder,
-        body: Vec<u8>,
+        request: Built,
         limit: Duration,
     ) -> Result<(StatusCode, Bytes), Error> {
         let answer = async {
-            let (status, body) = self.send(head, body).await?;
+            let (status, body) = self.send(request?).await?;
             Ok((status, whole(body).await?))
         };
         within(limit, answer)
             .await
-            .map_err(|fault| fault.about("ask"))
+            .map_err(|error| error.about("ask"))
     }
 
-    async fn send(&self, head: Builder, body: Vec<u8>) -> Result<(StatusCode, Body), Fault> {
-        let request = (head.header(http::header::USER_AGENT, USER_AGENT))
-            .body(Body::from(body))
-            .map_err(|error| Fault::Other(Error::Invalid(error.to_string())))?;
-        let client = self.client().await.map_err(Fault::Other)?;
+    async fn send(
+        &self,
+        mut request: http::Request<Vec<u8>>,
+    ) -> Result<(StatusCode, Body), RequestError> {
+        let user_agent = http::HeaderValue::from_static(USER_AGENT);
+        (request.headers_mut()).insert(http::header::USER_AGENT, user_agent);
+        let request = request.map(Body::from);
+        let client = self.client().await.map_err(RequestError::Other)?;
         let response = client.send(request).await.map_err(|error| {
             let place = self
                 .client
                 .peek()
                 .map(|(_, server)| format!(" at {server}"));
-            Fault::unreachable(&error, &place.unwrap_or_default())
+            RequestError::unreachable(&error, &place.unwrap_or_default())
         })?;
         if response.status() == StatusCode::UNAUTHORIZED {
             self.client.set(None);
@@ -197,10 +197,10 @@ impl Api {
         Ok((response.status(), response.into_body()))
     }
 
-    fn explain(&self, fault: Fault, verb: &str, scope: &Scope) -> Error {
-        match fault {
-            Fault::Refused(StatusCode::FORBIDDEN, said) => forbidden(&said, verb, scope),
-            Fault::Refused(StatusCode::NOT_FOUND, _) => {
+    fn explain(&self, error: RequestError, verb: &str, scope: &Scope) -> Error {
+        match error {
+            RequestError::Refused(StatusCode::FORBIDDEN, said) => forbidden(&said, verb, scope),
+            RequestError::Refused(StatusCode::NOT_FOUND, _) => {
                 // The kind is gone, or has moved to another version.
                 self.catalog.set(None);
                 let kind = &scope.kind;
@@ -212,20 +212,26 @@ impl Api {
     }
 }
 
-pub(super) enum Fault {
+pub(super) enum RequestError {
     /// With the server's own words.
     Refused(StatusCode, String),
     Other(Error),
 }
 
-impl Fault {
+impl From<kube::core::request::Error> for RequestError {
+    fn from(error: kube::core::request::Error) -> RequestError {
+        RequestError::Other(Error::Invalid(error.to_string()))
+    }
+}
+
+impl RequestError {
     /// `action` completes "cannot …".
     pub(super) fn about(self, action: &str) -> Error {
         match self {
-            Fault::Refused(StatusCode::UNAUTHORIZED, _) => {
+            RequestError::Refused(StatusCode::UNAUTHORIZED, _) => {
                 Error::Forbidden("the API server does not accept canaryd's credentials".into())
             }
-            Fault::Refused(status, said) => {
+            RequestError::Refused(status, said) => {
                 let said = if said.is_empty() {
                     said
                 } else {
@@ -237,17 +243,17 @@ impl Fault {
                     _ => Error::Unavailable(message),
                 }
             }
-            Fault::Other(error) => error,
+            RequestError::Other(error) => error,
         }
     }
 
-    fn unreachable(error: &kube::Error, place: &str) -> Fault {
+    fn unreachable(error: &kube::Error, place: &str) -> RequestError {
         let mut cause: &dyn std::error::Error = error;
         while let Some(deeper) = cause.source() {
             cause = deeper;
         }
         let message = format!("cannot reach the API server{place}: {cause}");
-        Fault::Other(Error::Unavailable(message))
+        RequestError::Other(Error::Unavailable(message))
     }
 }
 
@@ -265,60 +271,36 @@ fn forbidden(said: &str, verb: &str, scope: &Scope) -> Error {
     ))
 }
 
-async fn whole(body: Body) -> Result<Bytes, Fault> {
+async fn whole(body: Body) -> Result<Bytes, RequestError> {
     let whole = body.collect().await;
     Ok(whole
-        .map_err(|error| Fault::unreachable(&error, ""))?
+        .map_err(|error| RequestError::unreachable(&error, ""))?
         .to_bytes())
 }
 
 async fn within<T>(
     limit: Duration,
-    request: impl Future<Output = Result<T, Fault>>,
-) -> Result<T, Fault> {
+    request: impl Future<Output = Result<T, RequestError>>,
+) -> Result<T, RequestError> {
     timeout(limit, request).await.unwrap_or_else(|_| {
         let message = format!("the API server did not answer in {}s", limit.as_secs());
-        Err(Fault::Other(Error::Unavailable(message)))
+        Err(RequestError::Other(Error::Unavailable(message)))
     })
 }
 
 fn read_page(
     body: &[u8],
     scope: &Scope,
+    retention: &Retention,
     known: &RwLock<Table>,
-) -> Result<(Vec<Arc<Object>>, wire::Position), Error> {
+) -> Result<(Vec<Arc<Object>>, ListMeta), Error> {
     let page: wire::Page<'_> = wire::parse(body)?;
     let mut objects: Vec<Arc<Object>> = Vec::new();
     for item in page.items.unwrap_or_default() {
         let value = wire::object(item, &scope.kind)?;
         let stored = known.read().get(&value).cloned();
-        objects.push(scope.store(value, stored.as_ref().or(objects.last())));
+        let size = item.get().len();
+        objects.push(retention.store(scope, value, size, stored.as_ref(), objects.last()));
     }
     Ok((objects, page.metadata))
-}
-
-fn url(scope: &Scope, options: &[(&str, &str)]) -> String {
-    let fields = match &scope.name {
-        Some(name) => scope.fields.clone().and("metadata.name", name),
-        None => scope.fields.clone(),
-    };
-    let (labels, fields) = (scope.labels.to_string(), fields.to_string());
-    let selectors = [("labelSelector", &*labels), ("fieldSelector", &*fields)];
-    let given = (options.iter().chain(&selectors)).filter(|(_, value)| !value.is_empty());
-    let mut query = url::form_urlencoded::Serializer::new(String::new());
-    format!("{}?{}", path(scope), query.extend_pairs(given).finish())
-}
-
-fn path(scope: &Scope) -> String {
-    let kind = &scope.kind;
-    let root = if kind.group.is_empty() { "api" } else { "apis" };
-    let namespace = scope.namespace.as_deref();
-    let namespace =
-        namespace.map_or_else(String::new, |name| format!("/namespaces/{}", segment(name)));
-    format!("/{root}/{}{namespace}/{}", kind.api_version, kind.plural)
-}
-
-fn segment(name: &str) -> impl std::fmt::Display {
-    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
-    utf8_percent_encode(name, ESCAPED)
 }

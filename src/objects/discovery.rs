@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
+use kube::core::TypeMeta;
+use kube::core::discovery::v2::{APIGroupDiscoveryList, APIResourceDiscovery};
+use kube::core::discovery::verbs;
+use kube::core::request::Error::BuildRequest;
+
 use super::kinds::Catalog;
 use super::{Api, Error, Kind, wire};
-use crate::value::Value;
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
     application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
@@ -12,20 +16,30 @@ const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGrou
 pub(super) async fn discover(api: &Api) -> Result<Catalog, Error> {
     let mut kinds = Vec::new();
     for path in ["/api", "/apis"] {
-        let body = api.get(path, AGGREGATED).await;
-        let body = body.map_err(|fault| fault.about("discover the cluster's kinds"))?;
-        let groups: Value = wire::parse(&body)?;
-        if groups["kind"].as_str() != Some("APIGroupDiscoveryList") {
+        let request = http::Request::get(path).header(http::header::ACCEPT, AGGREGATED);
+        let body = api
+            .get(request.body(Vec::new()).map_err(BuildRequest))
+            .await;
+        let body = body.map_err(|error| error.about("discover the cluster's kinds"))?;
+        let answer = wire::parse::<TypeMeta>(&body);
+        if !answer.is_ok_and(|answer| answer.kind == "APIGroupDiscoveryList") {
+            // An answer that is not JSON at all is not from an old API server.
+            wire::parse::<serde::de::IgnoredAny>(&body)?;
             return Err(Error::Unavailable(
                 "the API server has no aggregated discovery: Kubernetes 1.27 or later is needed"
                     .into(),
             ));
         }
-        for group in groups["items"].items() {
-            let name = group["metadata"]["name"].as_str().unwrap_or_default();
-            for version in group["versions"].items() {
-                let resources = version["resources"].items().iter();
-                kinds.extend(resources.filter_map(|one| listable(name, &version["version"], one)));
+        for group in wire::parse::<APIGroupDiscoveryList>(&body)?.items {
+            let name = group.metadata.and_then(|metadata| metadata.name);
+            for version in group.versions {
+                let api_version = match (name.as_deref(), version.version) {
+                    (_, None) => continue,
+                    (None | Some(""), Some(version)) => version,
+                    (Some(group), Some(version)) => format!("{group}/{version}"),
+                };
+                let resources = version.resources.into_iter();
+                kinds.extend(resources.filter_map(|resource| listable(&api_version, resource)));
             }
         }
     }
@@ -35,24 +49,17 @@ pub(super) async fn discover(api: &Api) -> Result<Catalog, Error> {
     })
 }
 
-fn listable(group: &str, version: &Value, resource: &Value) -> Option<Arc<Kind>> {
-    let texts = |field| resource[field].items().iter().filter_map(Value::as_str);
-    let allows = |verb| texts("verbs").any(|allowed| allowed == verb);
-    let version = version.as_str()?;
-    let short_names = texts("shortNames").chain(resource["singularResource"].as_str());
+fn listable(api_version: &str, resource: APIResourceDiscovery) -> Option<Arc<Kind>> {
+    let allows = |verb| resource.verbs.iter().any(|allowed| allowed == verb);
+    let short_names = resource.short_names.into_iter();
+    let is_namespaced = resource.scope.as_deref() == Some("Namespaced");
     let kind = Kind {
-        name: resource["responseKind"]["kind"].as_str()?.into(),
-        group: group.to_owned(),
-        api_version: match group {
-            "" => version.into(),
-            _ => format!("{group}/{version}").into(),
-        },
-        plural: resource["resource"].as_str()?.to_owned(),
-        short_names: short_names.map(str::to_owned).collect(),
-        is_namespaced: resource["scope"].as_str() == Some("Namespaced"),
-        may_have_status: (resource["subresources"].items().iter())
-            .any(|part| part["subresource"].as_str() == Some("status")),
-        can_watch: allows("watch"),
+        plural: resource.resource?,
+        short_names: short_names.chain(resource.singular_resource).collect(),
+        may_have_status: (resource.subresources.iter())
+            .any(|part| part.subresource.as_deref() == Some("status")),
+        can_watch: allows(verbs::WATCH),
+        ..Kind::assumed(api_version, &resource.response_kind?.kind?, is_namespaced)
     };
-    allows("list").then(|| Arc::new(kind))
+    allows(verbs::LIST).then(|| Arc::new(kind))
 }

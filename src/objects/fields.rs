@@ -1,10 +1,14 @@
-//! Field selectors, from kubectl's text. They are judged here and not by the API server, so that
-//! queries share a watch, and so any field can be named.
+//! Field selectors, from kubectl's text. They are judged here, so that any field can be named. The
+//! API server is given the few that it is known to support, so that it sends less.
 
 use std::fmt;
 use std::str::FromStr;
 
+use super::Kind;
 use crate::value::Value;
+
+/// The API server leaves out a field that has its type's zero value.
+const ZERO_VALUES: [&str; 3] = ["", "false", "0"];
 
 /// The default selects everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -32,18 +36,30 @@ impl FieldSelector {
         self.0.is_empty()
     }
 
-    /// Only the terms about `path`.
-    pub(super) fn about(&self, path: &str) -> FieldSelector {
-        let terms = self.0.iter().filter(|term| term.path == path);
-        FieldSelector(terms.cloned().collect())
+    /// The terms that every API server can judge for this kind, with the same result as here.
+    pub(super) fn known_to_server(&self, kind: &Kind) -> FieldSelector {
+        let is_known = |term: &&Term| match (&*kind.api_version, &*kind.name, &*term.path) {
+            ("v1", "Secret", path) => path == "type",
+            _ if ZERO_VALUES.contains(&&*term.value) => false,
+            (_, _, "metadata.name") | ("v1", "Pod", "spec.nodeName" | "status.phase") => true,
+            (_, _, "metadata.namespace") => kind.is_namespaced,
+            ("v1", "Event", path) => [
+                "type",
+                "reason",
+                "involvedObject.kind",
+                "involvedObject.name",
+            ]
+            .contains(&path),
+            _ => false,
+        };
+        FieldSelector(self.0.iter().filter(is_known).cloned().collect())
     }
 
     pub(super) fn matches(&self, object: &Value) -> bool {
         self.0.iter().all(|term| {
             let is_equal = match field(object, &term.path).scalar_text() {
                 Some(text) => text == term.value,
-                // The API server leaves out a field that has its type's zero value.
-                None => matches!(term.value.as_str(), "" | "false" | "0"),
+                None => ZERO_VALUES.contains(&term.value.as_str()),
             };
             is_equal == term.is_equal
         })

@@ -1,6 +1,6 @@
 //! The source for a single run: each list is made once, and kept.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::FutureExt;
@@ -8,38 +8,64 @@ use futures::future::BoxFuture;
 use parking_lot::Mutex;
 
 use super::cached::Cached;
+use super::retention::Retention;
 use super::scope::Scope;
 use super::table::Table;
-use super::{Api, Error, Kind, Object, Objects, Request, Signals, Spelling};
+use super::{Api, Error, Kind, Object, Objects, Selection, Signals, Spelling};
+
+const MAX_NAMED_LISTS: usize = 8;
 
 pub(super) struct Listed {
     api: Api,
     lists: Mutex<HashMap<Scope, Arc<Cached<Arc<Table>>>>>,
+    /// The names that were listed singly, by kind and namespace.
+    names: Mutex<HashMap<Scope, HashSet<Option<String>>>>,
 }
 
 impl Listed {
     pub(super) fn new(api: Api) -> Listed {
-        let lists = Mutex::default();
-        Listed { api, lists }
+        Listed {
+            api,
+            lists: Mutex::default(),
+            names: Mutex::default(),
+        }
     }
 
-    async fn table(&self, request: &Request<'_>) -> Result<Arc<Table>, Error> {
-        let scopes = request.scopes();
-        let listed = |scope| self.lists.lock().get(scope)?.peek();
-        if let Some(table) = scopes.iter().find_map(listed) {
+    async fn table(&self, selection: &Selection<'_>) -> Result<Arc<Table>, Error> {
+        let exact = selection.scope();
+        let listed = |scope: Scope| self.lists.lock().get(&scope)?.peek();
+        let covering = [
+            exact.clone(),
+            exact.whole_namespace(),
+            exact.whole_cluster(),
+        ];
+        if let Some(table) = covering.into_iter().find_map(listed) {
             return Ok(table);
         }
-        // A single run has little to share, so it asks only for its namespace and labels.
-        let namespace = scopes.last().and_then(|scope| scope.namespace.clone());
-        let mut answer = Err(Error::Invalid("nothing to list".into()));
-        for scope in scopes.into_iter().filter(|one| one.namespace == namespace) {
-            let labels = request.query.label_selector.clone();
-            answer = self.list(Scope { labels, ..scope }).await;
-            if !matches!(answer, Err(Error::Forbidden(_))) {
-                break;
+        if self.is_one_of_many(&exact) {
+            let unnamed = Scope {
+                name: None,
+                ..exact.clone()
+            };
+            match self.list(unnamed).await {
+                Err(Error::Forbidden(_)) => {}
+                answer => return answer,
             }
         }
-        answer
+        self.list(exact).await
+    }
+
+    /// Past a few names in one namespace, one list of it is cheaper. Secrets are never read unasked.
+    fn is_one_of_many(&self, scope: &Scope) -> bool {
+        if scope.name.is_none() || scope.kind.is_secret() {
+            return false;
+        }
+        let mut names = self.names.lock();
+        let names = names.entry(scope.whole_namespace()).or_default();
+        if names.len() < MAX_NAMED_LISTS {
+            names.insert(scope.name.clone());
+        }
+        !names.contains(&scope.name)
     }
 
     async fn list(&self, scope: Scope) -> Result<Arc<Table>, Error> {
@@ -52,7 +78,7 @@ impl Listed {
 
     /// Many roles allow only `get` on one named object.
     async fn fetch(&self, scope: &Scope) -> Result<Table, Error> {
-        let listed = self.api.list(scope, &Arc::default()).await;
+        let listed = self.api.list(scope, &Retention::All, &Arc::default()).await;
         let is_addressable = scope.namespace.is_some() || !scope.kind.is_namespaced;
         match (listed, &scope.name) {
             (Err(refusal @ Error::Forbidden(_)), Some(name)) if is_addressable => {
@@ -74,9 +100,9 @@ impl Objects for Listed {
 
     fn candidates<'a>(
         &'a self,
-        request: &'a Request<'a>,
+        selection: &'a Selection<'a>,
         _: &'a Signals,
     ) -> BoxFuture<'a, Result<Vec<Arc<Object>>, Error>> {
-        async { Ok(self.table(request).await?.select(request)) }.boxed()
+        async { Ok(self.table(selection).await?.select(selection)) }.boxed()
     }
 }

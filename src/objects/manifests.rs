@@ -12,7 +12,7 @@ use super::kinds::{Catalog, split_api_version};
 use super::object::identity;
 use super::signal::State;
 use super::table::Table;
-use super::{Error, Kind, Object, Objects, Request, Signals, Spelling, builtin};
+use super::{Error, Kind, Object, Objects, Selection, Signals, Spelling, builtin};
 use crate::value::{Map, Value};
 
 /// Each of `objects` has an `apiVersion`, a `kind` and a name, as the loader makes sure.
@@ -53,12 +53,12 @@ impl Objects for Manifests {
 
     fn candidates<'a>(
         &'a self,
-        request: &'a Request<'a>,
+        selection: &'a Selection<'a>,
         signals: &'a Signals,
     ) -> BoxFuture<'a, Result<Vec<Arc<Object>>, Error>> {
         let contents = self.read(signals);
-        let table = contents.tables.get(&GroupKind::of(request.kind));
-        let objects = table.map(|table| table.select(request));
+        let table = contents.tables.get(&GroupKind::of(selection.kind));
+        let objects = table.map(|table| table.select(selection));
         ready(Ok(objects.unwrap_or_default())).boxed()
     }
 }

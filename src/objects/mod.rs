@@ -5,6 +5,7 @@
 //! to a cluster, and a Secret's bytes leave only through a query that asks for them.
 
 mod api;
+mod backoff;
 mod builtin;
 mod cached;
 mod connection;
@@ -14,11 +15,16 @@ mod kinds;
 mod labels;
 mod listed;
 mod manifests;
+mod metadata;
 mod object;
 mod reader;
+mod registry;
+mod requests;
+mod retention;
 mod scope;
 mod secret;
 mod signal;
+mod subscription;
 mod table;
 mod watch;
 mod watched;
@@ -35,12 +41,16 @@ pub(crate) use fields::FieldSelector;
 pub(crate) use kinds::Kind;
 pub(crate) use labels::LabelSelector;
 pub(crate) use manifests::{Manifests, manifests};
-pub(crate) use object::{Derived, Object, identity};
+pub(crate) use metadata::Metadata;
+pub(crate) use object::{Derived, Object};
 pub(crate) use reader::{Found, Query, Reader, Reads, check_namespace};
+pub(crate) use requests::{Built, collection};
+pub(crate) use subscription::{Subscription, Update};
+pub(crate) use watched::Watched;
 
 use crate::results::{Failure, Reason};
 use kinds::Spelling;
-use scope::Request;
+use scope::Selection;
 use signal::Signals;
 
 /// A source of objects. Each call adds to `signals` whatever its answer depends on.
@@ -51,11 +61,11 @@ pub(crate) trait Objects: Send + Sync {
         signals: &'a Signals,
     ) -> BoxFuture<'a, Result<Arc<Kind>, Error>>;
 
-    /// The objects of the request's namespaces and name, ordered by both. Some may not match its
+    /// The objects of the selection's namespaces and name, ordered by both. Some may not match its
     /// selectors.
     fn candidates<'a>(
         &'a self,
-        request: &'a Request<'a>,
+        selection: &'a Selection<'a>,
         signals: &'a Signals,
     ) -> BoxFuture<'a, Result<Vec<Arc<Object>>, Error>>;
 }
@@ -67,7 +77,7 @@ pub(crate) fn listed(connection: Connection) -> Arc<dyn Objects> {
 
 /// A cluster as it changes, through watches that every reader shares.
 pub(crate) fn watched(connection: Connection) -> Arc<dyn Objects> {
-    Arc::new(watched::Watched::new(Arc::new(Api::new(connection))))
+    Arc::new(Watched::new(connection))
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

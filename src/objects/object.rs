@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use super::{Kind, secret};
+use super::{Kind, Metadata, secret};
 use crate::value::{Map, Value};
 
 pub(crate) struct Object {
@@ -11,6 +11,8 @@ pub(crate) struct Object {
     pub(crate) value: Value,
     /// Differs between any two objects, and between two states of one.
     pub(super) serial: u64,
+    /// It holds only enough metadata to be selected, and never reaches a reader.
+    pub(super) is_stub: bool,
     /// A Secret's decoded and marked `data`, if it was asked for.
     secret_data: Option<Map>,
     derived: OnceLock<Derived>,
@@ -58,8 +60,20 @@ impl Object {
         Arc::new(Object {
             value,
             serial: SERIAL.fetch_add(1, Ordering::Relaxed),
+            is_stub: false,
             secret_data,
             derived,
+        })
+    }
+
+    pub(super) fn stub(value: &Value, like: Option<&Arc<Object>>) -> Arc<Object> {
+        let stub = Metadata::of(value).to_stub();
+        Arc::new(Object {
+            value: like.map_or_else(|| stub.clone(), |like| shared(&stub, &like.value)),
+            serial: 0,
+            is_stub: true,
+            secret_data: None,
+            derived: OnceLock::new(),
         })
     }
 
@@ -82,8 +96,8 @@ impl Object {
 
 /// The namespace, empty for a cluster-scoped object, and the name.
 pub(crate) fn identity(object: &Value) -> (&str, &str) {
-    let text = |field| object["metadata"][field].as_str().unwrap_or_default();
-    (text("namespace"), text("name"))
+    let metadata = Metadata::of(object);
+    (metadata.namespace(), metadata.name())
 }
 
 /// Neighbours in a list tend to come from one chart, and agree in most labels, ports and status.

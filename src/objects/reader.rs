@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::object::identity;
-use super::{Error, FieldSelector, Kind, LabelSelector, Object, Objects};
-use super::{Request, Signals, Spelling, in_bulk};
+use super::{Error, FieldSelector, Kind, LabelSelector, Metadata, Object, Objects};
+use super::{Selection, Signals, Spelling, in_bulk};
 use crate::value::Value;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -28,8 +28,6 @@ pub(crate) struct Query {
     /// Lifts the tenancy rule, for what canaryd reads on a Canary's behalf, such as a route's
     /// Gateway. The kind must then be canaryd's choice and never the spec's.
     pub(crate) is_exempt: bool,
-    /// Watches no more than it asks for, although a wider watch could be shared.
-    pub(crate) is_narrow: bool,
 }
 
 impl Query {
@@ -177,12 +175,12 @@ impl View {
             true => self.namespaces(query, signals).await?,
             false => None,
         };
-        let request = Request {
+        let selection = Selection {
             query,
             kind: &kind,
             namespaces: namespaces.as_deref(),
         };
-        let objects = matching(self.candidates(request, signals).await?, query).await?;
+        let objects = matching(self.candidates(selection, signals).await?, query).await?;
         Ok(Found { kind, objects })
     }
 
@@ -231,27 +229,28 @@ impl View {
         Ok(Some(names.collect()))
     }
 
-    /// Several namespaces are read from one cluster-wide source, or one by one if that is refused.
+    /// A source may read several namespaces at once. If that is refused, they are read one by one.
     async fn candidates(
         &self,
-        request: Request<'_>,
+        selection: Selection<'_>,
         signals: &Signals,
     ) -> Result<Vec<Arc<Object>>, Error> {
-        if request.namespaces.is_some_and(<[_]>::is_empty) {
+        if selection.namespaces.is_some_and(<[_]>::is_empty) {
             return Ok(Vec::new());
         }
-        let answer = self.objects.candidates(&request, signals).await;
-        let (Err(Error::Forbidden(_)), Some(several @ [_, _, ..])) = (&answer, request.namespaces)
+        let answer = self.objects.candidates(&selection, signals).await;
+        let (Err(Error::Forbidden(_)), Some(several @ [_, _, ..])) =
+            (&answer, selection.namespaces)
         else {
             return answer;
         };
         let mut objects = Vec::new();
         for one in several.chunks(1) {
-            let request = Request {
+            let selection = Selection {
                 namespaces: Some(one),
-                ..request
+                ..selection
             };
-            objects.extend(self.objects.candidates(&request, signals).await?);
+            objects.extend(self.objects.candidates(&selection, signals).await?);
         }
         Ok(objects)
     }
@@ -263,7 +262,7 @@ async fn matching(mut objects: Vec<Arc<Object>>, query: &Query) -> Result<Vec<Ar
         return Ok(objects);
     }
     let select = in_bulk(objects.len(), move || {
-        objects.retain(|object| labels.matches(&object.value["metadata"]["labels"]));
+        objects.retain(|object| labels.matches(Metadata::of(&object.value).labels()));
         if let Some(slip) = fields.misspelt(objects.iter().map(|object| &object.value)) {
             return Err(Error::Invalid(format!("fieldSelector: {slip}")));
         }

@@ -7,7 +7,8 @@ use super::{FieldSelector, Kind, LabelSelector, Object, Query};
 use crate::value::Value;
 
 /// A query whose kind and namespaces have been worked out.
-pub(crate) struct Request<'a> {
+#[derive(Clone, Copy)]
+pub(crate) struct Selection<'a> {
     pub(super) query: &'a Query,
     pub(super) kind: &'a Arc<Kind>,
     /// In order. None for all of them, and for a cluster-scoped kind.
@@ -32,6 +33,26 @@ pub(super) enum Detail {
     WithSecretData,
 }
 
+impl Selection<'_> {
+    /// The narrowest scope that holds the answer.
+    pub(super) fn scope(&self) -> Scope {
+        Scope {
+            kind: self.kind.clone(),
+            namespace: match self.namespaces {
+                Some([only]) => Some(only.clone()),
+                _ => None,
+            },
+            name: self.query.name.clone(),
+            labels: self.query.label_selector.clone(),
+            fields: self.query.field_selector.known_to_server(self.kind),
+            detail: match self.query.secret_data && self.kind.is_secret() {
+                true => Detail::WithSecretData,
+                false => Detail::Whole,
+            },
+        }
+    }
+}
+
 impl Scope {
     pub(super) fn all(kind: Arc<Kind>) -> Scope {
         Scope {
@@ -44,46 +65,37 @@ impl Scope {
         }
     }
 
-    pub(super) fn store(&self, value: Value, like: Option<&Arc<Object>>) -> Arc<Object> {
-        Object::new(
-            &self.kind,
-            value,
-            self.detail == Detail::WithSecretData,
-            like,
-        )
-    }
-}
-
-impl Request<'_> {
-    /// The scopes that would do, widest first: a wide one is shared by more readers, and a narrow
-    /// one needs fewer rights. For Secrets there is only the narrowest.
-    pub(super) fn scopes(&self) -> Vec<Scope> {
-        let all = Scope::all(self.kind.clone());
-        let in_namespace = Scope {
-            namespace: match self.namespaces {
-                Some([only]) => Some(only.clone()),
-                _ => None,
+    /// The same without its name and selectors. A Secret's type stays, as the stub of a Secret
+    /// does not show it.
+    pub(super) fn whole_namespace(&self) -> Scope {
+        Scope {
+            namespace: self.namespace.clone(),
+            fields: match self.kind.is_secret() {
+                true => self.fields.clone(),
+                false => FieldSelector::default(),
             },
-            ..all.clone()
-        };
-        let named = Scope {
-            name: self.query.name.clone(),
-            ..in_namespace.clone()
-        };
-        if self.kind.is_secret() || self.query.is_narrow {
-            return vec![Scope {
-                labels: self.query.label_selector.clone(),
-                fields: self.query.field_selector.about("type"),
-                detail: match self.query.secret_data {
-                    true => Detail::WithSecretData,
-                    false => Detail::Whole,
-                },
-                ..named
-            }];
+            detail: self.detail,
+            ..Scope::all(self.kind.clone())
         }
-        let mut scopes = vec![all, in_namespace, named];
-        scopes.dedup();
-        scopes
+    }
+
+    pub(super) fn whole_cluster(&self) -> Scope {
+        Scope {
+            namespace: None,
+            ..self.whole_namespace()
+        }
+    }
+
+    /// Whether the two have the same `whole_cluster`.
+    pub(super) fn is_sibling_of(&self, other: &Scope) -> bool {
+        self.kind == other.kind
+            && self.detail == other.detail
+            && (!self.kind.is_secret() || self.fields == other.fields)
+    }
+
+    pub(super) fn store(&self, value: Value, like: Option<&Arc<Object>>) -> Arc<Object> {
+        let keeps_secret_data = self.detail == Detail::WithSecretData;
+        Object::new(&self.kind, value, keeps_secret_data, like)
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::Object;
 use super::object::identity;
-use super::scope::Request;
+use super::scope::Selection;
 use crate::value::{Value, intern};
 
 type ByName = BTreeMap<Arc<str>, Arc<Object>>;
@@ -15,14 +15,14 @@ type ByName = BTreeMap<Arc<str>, Arc<Object>>;
 pub(super) struct Table(BTreeMap<Arc<str>, ByName>);
 
 impl Table {
-    /// The objects of the request's namespaces and name. No other is visited.
-    pub(super) fn select(&self, request: &Request<'_>) -> Vec<Arc<Object>> {
-        let namespaces: Vec<&ByName> = match request.namespaces {
+    /// The objects of the selection's namespaces and name. No other is visited.
+    pub(super) fn select(&self, selection: &Selection<'_>) -> Vec<Arc<Object>> {
+        let namespaces: Vec<&ByName> = match selection.namespaces {
             Some(names) => (names.iter().filter_map(|name| self.0.get(&**name))).collect(),
             None => self.0.values().collect(),
         };
         let namespaces = namespaces.into_iter();
-        match &request.query.name {
+        match &selection.query.name {
             Some(name) => (namespaces.filter_map(|all| all.get(&**name)).cloned()).collect(),
             None => namespaces.flat_map(BTreeMap::values).cloned().collect(),
         }
@@ -31,10 +31,18 @@ impl Table {
     /// The stored state of the object that `value` is.
     pub(super) fn get(&self, value: &Value) -> Option<&Arc<Object>> {
         let (namespace, name) = identity(value);
+        self.named(namespace, name)
+    }
+
+    pub(super) fn named(&self, namespace: &str, name: &str) -> Option<&Arc<Object>> {
         self.0.get(namespace)?.get(name)
     }
 
-    /// The same, or else a neighbour: whatever `value` is likely to have most in common with.
+    pub(super) fn objects(&self) -> impl Iterator<Item = &Arc<Object>> {
+        self.0.values().flat_map(BTreeMap::values)
+    }
+
+    /// The object's stored state, or else a neighbour: whatever `value` is likely to have most in common with.
     pub(super) fn nearest(&self, value: &Value) -> Option<&Arc<Object>> {
         let (namespace, name) = identity(value);
         let by_name = self.0.get(namespace).or_else(|| self.0.values().next())?;

@@ -2,21 +2,26 @@
 //!
 //! A new list is built aside and swapped in whole, so the table is never empty or partial.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use http_body_util::BodyExt;
 use kube::client::Body;
-use parking_lot::RwLock;
-use tokio::sync::watch;
+use kube::core::Status;
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 
-use super::api::MIN_RETRY_INTERVAL;
+use super::backoff::Backoff;
+use super::retention::Retention;
 use super::scope::Scope;
 use super::signal::State;
 use super::table::Table;
-use super::wire::{self, Change};
-use super::{Api, Error, off_thread};
+use super::wire::{self, EventType};
+use super::{Api, Error, Metadata, off_thread};
+use crate::spec::Key;
 
 /// The API server sends a bookmark about once a minute. Past this the connection may be dead with
 /// no word of it, and opening it again costs no list.
@@ -24,64 +29,90 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(90);
 /// How long the table still counts as current without a watch: one of several API servers going
 /// away is no outage.
 const GRACE: Duration = Duration::from_secs(5);
-/// A session that ends sooner than this is followed by ever longer pauses.
-const STEADY: Duration = Duration::from_secs(10);
-const LONGEST_PAUSE: Duration = Duration::from_secs(4);
-/// An API server that has just started refuses everything until it has read its roles.
-const ROLES_READ: Duration = Duration::from_secs(10);
 
 pub(super) struct Watch {
     pub(super) table: Arc<RwLock<Table>>,
     pub(super) state: watch::Sender<State>,
+    retention: Retention,
+    subscribers: Mutex<Vec<Weak<Mutex<Pending>>>>,
+    /// The registry's epoch when it was last asked to check a refusal.
+    epoch: AtomicU64,
+    retry: Notify,
+}
+
+/// What has changed in the table since a subscriber last looked.
+#[derive(Default)]
+pub(super) struct Pending {
+    pub(super) keys: BTreeSet<Key>,
+    pub(super) is_relisted: bool,
 }
 
 impl Watch {
-    pub(super) fn new() -> Watch {
+    pub(super) fn new(retention: Retention, epoch: u64) -> Watch {
         Watch {
             table: Arc::default(),
             state: watch::Sender::new(State::Starting),
+            retention,
+            subscribers: Mutex::default(),
+            epoch: epoch.into(),
+            retry: Notify::new(),
         }
+    }
+
+    pub(super) fn is_forbidden(&self) -> bool {
+        matches!(*self.state.borrow(), State::Failed(Error::Forbidden(_)))
+    }
+
+    /// Makes readers wait for a new attempt, if it was refused and has not had one in this epoch.
+    pub(super) fn recheck_refusal(&self, epoch: u64) {
+        if self.is_forbidden() && self.epoch.swap(epoch, Ordering::Relaxed) != epoch {
+            self.state.send_replace(State::Starting);
+            self.retry.notify_one();
+        }
+    }
+
+    pub(super) fn subscribe(&self) -> Arc<Mutex<Pending>> {
+        let pending = Arc::new(Mutex::new(Pending {
+            is_relisted: true,
+            ..Pending::default()
+        }));
+        let mut subscribers = self.subscribers.lock();
+        subscribers.retain(|subscriber| subscriber.strong_count() > 0);
+        subscribers.push(Arc::downgrade(&pending));
+        pending
     }
 
     /// Never ends.
-    pub(super) async fn follow(&self, api: &Api, scope: &Scope) {
-        let mut follower = Follower {
+    pub(super) async fn run(&self, api: &Api, scope: &Scope) {
+        let mut reflector = Reflector {
             watch: self,
             api,
-            scope,
+            scope: &self.retention.requested(scope),
             resume_from: None,
             last_current: None,
         };
-        let (mut pause, mut last_away) = (Duration::ZERO, None::<Instant>);
+        let mut backoff = Backoff::new(api.retry_interval());
         loop {
             let started = Instant::now();
-            let outcome = follower.session().await.map_err(|error| match error {
-                Error::Forbidden(_) if last_away.is_some_and(|at| at.elapsed() < ROLES_READ) => {
-                    Error::Unavailable("the API server has just started, and refuses".into())
-                }
-                Error::Unavailable(_) => {
-                    last_away = Some(Instant::now());
-                    error
-                }
-                other => other,
-            });
-            let longest = match &outcome {
-                Ok(()) | Err(Error::Unavailable(_)) => LONGEST_PAUSE.min(api.retry_interval()),
-                Err(_) => api.retry_interval(),
-            };
-            pause = match started.elapsed() > STEADY {
-                true => Duration::ZERO,
-                false => (pause * 2).clamp(MIN_RETRY_INTERVAL, longest),
-            };
+            let outcome = reflector.session().await;
+            let (outcome, pause) = backoff.after(outcome, started, Instant::now());
             if let Err(error) = outcome {
-                follower.failed(error);
+                reflector.failed(error);
             }
-            sleep(pause).await;
+            timeout(pause, self.retry.notified()).await.ok();
         }
+    }
+
+    /// Call it after the table has changed.
+    fn announce(&self, record: impl Fn(&mut Pending)) {
+        for subscriber in self.subscribers.lock().iter().filter_map(Weak::upgrade) {
+            record(&mut subscriber.lock());
+        }
+        self.state.send_modify(|_| {});
     }
 }
 
-struct Follower<'a> {
+struct Reflector<'a> {
     watch: &'a Watch,
     api: &'a Api,
     scope: &'a Scope,
@@ -91,7 +122,7 @@ struct Follower<'a> {
     last_current: Option<Instant>,
 }
 
-impl Follower<'_> {
+impl Reflector<'_> {
     async fn session(&mut self) -> Result<(), Error> {
         let version = match self.resume_from.take() {
             Some(version) => version,
@@ -120,9 +151,12 @@ impl Follower<'_> {
     }
 
     async fn relist(&self) -> Result<String, Error> {
-        let (table, version) = self.api.list(self.scope, &self.watch.table).await?;
-        let old = std::mem::replace(&mut *self.watch.table.write(), table);
-        self.watch.state.send_modify(|_| {});
+        let Watch {
+            table, retention, ..
+        } = self.watch;
+        let (new, version) = self.api.list(self.scope, retention, table).await?;
+        let old = std::mem::replace(&mut *table.write(), new);
+        self.watch.announce(|pending| pending.is_relisted = true);
         off_thread(move || drop(old)).await;
         Ok(version)
     }
@@ -149,8 +183,8 @@ impl Follower<'_> {
     /// Gives the version that the table has reached, or None if it must be listed again.
     fn apply(&self, line: &[u8]) -> Result<Option<String>, Error> {
         let event: wire::Event<'_> = wire::parse(line)?;
-        if let Change::Error = event.r#type {
-            let status: wire::Status = wire::parse(event.object.get().as_bytes())?;
+        if let EventType::Error = event.r#type {
+            let status: Status = wire::parse(event.object.get().as_bytes())?;
             tracing::debug!(
                 kind = self.scope.kind.plural,
                 status.code,
@@ -160,20 +194,25 @@ impl Follower<'_> {
             return Ok(None);
         }
         let value = wire::object(event.object, &self.scope.kind)?;
-        let version = value["metadata"]["resourceVersion"]
-            .as_str()
-            .map(String::from);
-        let table = &self.watch.table;
+        let metadata = Metadata::of(&value);
+        let version = Some(metadata.resource_version().to_owned()).filter(|it| !it.is_empty());
+        let Watch {
+            table, retention, ..
+        } = self.watch;
         match event.r#type {
-            Change::Added | Change::Modified => {
+            EventType::Added | EventType::Modified => {
                 let like = table.read().nearest(&value).cloned();
-                let object = self.scope.store(value, like.as_ref());
+                let known = table.read().get(&value).cloned();
+                let (known, like) = (known.as_ref(), like.as_ref());
+                let object = retention.store(self.scope, value.clone(), line.len(), known, like);
                 table.write().insert(object);
             }
-            Change::Deleted => table.write().remove(&value),
-            Change::Bookmark | Change::Error => return Ok(version),
+            EventType::Deleted => table.write().remove(&value),
+            EventType::Bookmark | EventType::Error => return Ok(version),
         }
-        self.watch.state.send_modify(|_| {});
+        self.watch.announce(|pending| {
+            (pending.keys).insert(Key::new(metadata.namespace(), metadata.name()));
+        });
         Ok(version)
     }
 

@@ -1,152 +1,161 @@
 //! The source for a daemon: watches that start on demand, are shared, and stop when unused.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::FutureExt;
 use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt, TryStreamExt};
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
+use super::registry::{Registry, Subject};
+use super::retention::Retention;
 use super::scope::{Detail, Scope};
 use super::signal::{Signal, State, settled};
 use super::watch::Watch;
-use super::{Api, Error, Kind, Object, Objects, Request, Signals, Spelling};
+use super::{Api, Connection, Error, Kind, Metadata, Object, Objects, Query};
+use super::{Selection, Signals, Spelling, in_bulk};
 
 /// How long a watch outlives its last reader, so that an edited Canary finds it still there.
 const LINGER: Duration = Duration::from_secs(20);
-/// Each is a connection, and a `forEach` could otherwise open any number of them. The count is by
-/// namespace, so that a tenant can use up only its own.
-const MOST_NARROW: usize = 1_000;
+/// Lists at a time that fetch the objects behind stubs.
+const MAX_FETCHES: usize = 16;
+const NAMESPACES_AT_ONCE: usize = 8;
 
 #[derive(Clone)]
 pub(crate) struct Watched {
     api: Arc<Api>,
-    running: Arc<Mutex<Running>>,
-}
-
-#[derive(Default)]
-struct Running {
-    watches: HashMap<Subject, Arc<Watch>>,
-    /// How many are narrow, by namespace.
-    narrow: HashMap<String, usize>,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Subject {
-    Objects(Scope),
-    /// The catalog, followed only while some spec names a kind that it lacks.
-    Kinds,
-}
-
-impl Subject {
-    /// The namespace, or `*`, of a watch whose name or selector comes from a spec.
-    fn narrow_in(&self) -> Option<&str> {
-        match self {
-            Subject::Objects(scope) if scope.name.is_some() || scope.kind.is_secret() => {
-                Some(scope.namespace.as_deref().unwrap_or("*"))
-            }
-            _ => None,
-        }
-    }
-}
-
-impl Running {
-    fn check_room(&self, subject: &Subject) -> Result<(), Error> {
-        let is_full = |namespace: &&str| self.narrow.get(*namespace) >= Some(&MOST_NARROW);
-        match subject.narrow_in().filter(is_full) {
-            Some(namespace) if !self.watches.contains_key(subject) => Err(Error::Limit(format!(
-                "namespace {namespace} is at the limit of 1,000 watches of Secrets and single objects"
-            ))),
-            _ => Ok(()),
-        }
-    }
-
-    fn remove(&mut self, subject: &Subject) {
-        self.watches.remove(subject);
-        if let Some(namespace) = subject.narrow_in()
-            && let Some(count @ 2..) = self.narrow.remove(namespace)
-        {
-            self.narrow.insert(namespace.to_owned(), count - 1);
-        }
-    }
+    registry: Arc<Mutex<Registry>>,
+    fetches: Arc<Semaphore>,
 }
 
 impl Watched {
-    pub(crate) fn new(api: Arc<Api>) -> Watched {
-        let running = Arc::default();
-        Watched { api, running }
+    pub(crate) fn new(connection: Connection) -> Watched {
+        Watched {
+            api: Arc::new(Api::new(connection)),
+            registry: Arc::default(),
+            fetches: Arc::new(Semaphore::new(MAX_FETCHES)),
+        }
+    }
+
+    /// The next reader of anything that RBAC has refused asks the API server again.
+    pub(crate) fn forget_refusals(&self) {
+        self.registry.lock().epoch += 1;
+    }
+
+    /// A watch of exactly the query's namespace and labels.
+    pub(super) async fn watch(
+        &self,
+        query: &Query,
+        signals: &Signals,
+    ) -> Result<(Arc<Watch>, Signal), Error> {
+        let spelling = Spelling::new(&query.kind, query.api_version.as_deref());
+        let scope = Scope {
+            namespace: query.namespace.clone().filter(|name| name != "*"),
+            labels: query.label_selector.clone(),
+            ..Scope::all(self.find_kind(&spelling, signals).await?)
+        };
+        Ok(self.join(&mut self.registry.lock(), Subject::Objects(scope)))
     }
 
     async fn find_kind(&self, spelling: &Spelling, signals: &Signals) -> Result<Arc<Kind>, Error> {
         if let Ok(kind) = self.api.catalog().await?.find(spelling) {
             return Ok(kind);
         }
-        let (_, mut signal) = self.join(&mut self.running.lock(), Subject::Kinds);
+        let (_, mut signal) = self.join(&mut self.registry.lock(), Subject::Kinds);
         signals.hold(&signal);
         settled(&mut signal).await?;
         self.api.catalog().await?.find(spelling)
     }
 
-    /// The widest watch that RBAC allows.
+    /// For a selection of one namespace, or of all.
+    async fn select(
+        &self,
+        selection: Selection<'_>,
+        signals: &Signals,
+    ) -> Result<Vec<Arc<Object>>, Error> {
+        let scope = selection.scope();
+        let (watch, is_shared) = self.watch_for(&scope, signals).await?;
+        if !is_shared {
+            return Ok(watch.table.read().select(&selection));
+        }
+        if let Some(objects) = without_stubs(&watch, &selection).await {
+            return Ok(objects);
+        }
+        let permit = self.fetches.clone().acquire_owned().await;
+        // Another reader may have fetched them meanwhile.
+        if let Some(objects) = without_stubs(&watch, &selection).await {
+            return Ok(objects);
+        }
+        // Stubs show no fields, so one that a field selector left out would be fetched at every run.
+        let scope = Scope {
+            fields: scope.whole_namespace().fields,
+            ..scope
+        };
+        // A task of its own, so that a list which outlasts the step's timeout goes on.
+        let api = self.api.clone();
+        let fetch = tokio::spawn(async move {
+            let _permit = permit;
+            fetch(&api, &scope, &watch).await
+        });
+        (fetch.await).unwrap_or_else(|error| Err(Error::Unavailable(error.to_string())))
+    }
+
+    /// Also tells whether the watch may hold stubs.
     async fn watch_for(
         &self,
-        request: &Request<'_>,
+        scope: &Scope,
         signals: &Signals,
-    ) -> Result<Arc<Watch>, Error> {
-        let mut subjects: Vec<_> = request.scopes().into_iter().map(Subject::Objects).collect();
-        // Wider ones than a watch that works were refused before, and are not tried at every run.
-        let working = subjects.iter().position(|subject| self.is_allowed(subject));
-        let mut subjects = subjects.drain(working.unwrap_or(0)..).peekable();
-        while let Some(subject) = subjects.next() {
-            let (watch, mut signal) = {
-                let mut running = self.running.lock();
-                running.check_room(&subject)?;
-                self.join(&mut running, subject)
+    ) -> Result<(Arc<Watch>, bool), Error> {
+        let mut refused = Vec::new();
+        loop {
+            let (subject, watch, mut signal) = {
+                let mut registry = self.registry.lock();
+                let subject = registry.choose(scope, &refused)?;
+                let (watch, signal) = self.join(&mut registry, subject.clone());
+                watch.recheck_refusal(registry.epoch);
+                (subject, watch, signal)
             };
             // Held before the wait, so that a list which outlasts the step's timeout goes on.
             let is_newly_held = signals.hold(&signal);
+            let is_exact = matches!(&subject, Subject::Objects(watched) if watched == scope);
             match settled(&mut signal).await {
-                Err(Error::Forbidden(_)) if subjects.peek().is_some() => {
+                Err(Error::Forbidden(_)) if !is_exact => {
                     if is_newly_held {
                         signals.release(&signal);
                     }
+                    refused.push(subject);
                 }
-                outcome => return outcome.map(|()| watch),
+                outcome => return outcome.map(|()| (watch, matches!(subject, Subject::Shared(_)))),
             }
         }
-        Err(Error::Invalid("nothing to watch".into()))
-    }
-
-    fn is_allowed(&self, subject: &Subject) -> bool {
-        let running = self.running.lock();
-        let state = running
-            .watches
-            .get(subject)
-            .map(|watch| watch.state.borrow());
-        state.is_some_and(|state| !matches!(*state, State::Failed(Error::Forbidden(_))))
     }
 
     /// Signals are handed out under the lock that a watch takes to stop, so none is left dangling.
-    fn join(&self, running: &mut Running, subject: Subject) -> (Arc<Watch>, Signal) {
-        let Running { watches, narrow } = running;
-        let watch = watches.entry(subject).or_insert_with_key(|subject| {
-            if let Some(namespace) = subject.narrow_in() {
-                *narrow.entry(namespace.to_owned()).or_default() += 1;
-            }
-            let watch = Arc::new(Watch::new());
-            tokio::spawn(self.clone().keep(subject.clone(), watch.clone()));
-            watch
-        });
+    fn join(&self, registry: &mut Registry, subject: Subject) -> (Arc<Watch>, Signal) {
+        let watch = registry
+            .watches
+            .entry(subject)
+            .or_insert_with_key(|subject| {
+                let retention = match subject {
+                    Subject::Shared(_) => Retention::on_demand(),
+                    _ => Retention::All,
+                };
+                let watch = Arc::new(Watch::new(retention, registry.epoch));
+                tokio::spawn(self.clone().run(subject.clone(), watch.clone()));
+                watch
+            });
         (watch.clone(), watch.state.subscribe())
     }
 
-    fn keep(self, subject: Subject, watch: Arc<Watch>) -> BoxFuture<'static, ()> {
+    fn run(self, subject: Subject, watch: Arc<Watch>) -> BoxFuture<'static, ()> {
         Box::pin(async move {
             let follow = async {
                 match &subject {
-                    Subject::Objects(scope) => watch.follow(&self.api, scope).await,
+                    Subject::Objects(scope) | Subject::Shared(scope) => {
+                        watch.run(&self.api, scope).await;
+                    }
                     Subject::Kinds => self.follow_kinds(&watch).await,
                 }
             };
@@ -162,9 +171,9 @@ impl Watched {
         loop {
             watch.state.closed().await;
             sleep(LINGER).await;
-            let mut running = self.running.lock();
+            let mut registry = self.registry.lock();
             if watch.state.is_closed() {
-                running.remove(subject);
+                registry.watches.remove(subject);
                 return;
             }
         }
@@ -180,7 +189,7 @@ impl Watched {
             detail: Detail::Metadata,
             ..Scope::all(Arc::new(kind))
         });
-        let (_, mut definitions) = self.join(&mut self.running.lock(), subject);
+        let (_, mut definitions) = self.join(&mut self.registry.lock(), subject);
         let rediscover = async || {
             let outcome = self.api.rediscover().await;
             let state = outcome.map_or_else(State::Failed, |()| State::Current);
@@ -213,12 +222,52 @@ impl Objects for Watched {
 
     fn candidates<'a>(
         &'a self,
-        request: &'a Request<'a>,
+        selection: &'a Selection<'a>,
         signals: &'a Signals,
     ) -> BoxFuture<'a, Result<Vec<Arc<Object>>, Error>> {
-        Box::pin(async {
-            let watch = self.watch_for(request, signals).await?;
-            Ok(watch.table.read().select(request))
-        })
+        let Some(namespaces @ [_, _, ..]) = selection.namespaces else {
+            return self.select(*selection, signals).boxed();
+        };
+        let one = move |index: usize| {
+            let namespaces = Some(&namespaces[index..=index]);
+            self.select(
+                Selection {
+                    namespaces,
+                    ..*selection
+                },
+                signals,
+            )
+        };
+        let each = futures::stream::iter(0..namespaces.len()).map(one);
+        each.buffered(NAMESPACES_AT_ONCE).try_concat().boxed()
     }
+}
+
+/// The selection's objects, unless one of them is only a stub.
+async fn without_stubs(watch: &Watch, selection: &Selection<'_>) -> Option<Vec<Arc<Object>>> {
+    let mut objects = watch.table.read().select(selection);
+    let labels = selection.query.label_selector.clone();
+    let select = in_bulk(objects.len(), move || {
+        objects.retain(|object| labels.matches(Metadata::of(&object.value).labels()));
+        (!objects.iter().any(|object| object.is_stub)).then_some(objects)
+    });
+    select.await
+}
+
+/// Lists `scope`, and puts the objects in the place of their stubs, where the watch then keeps them.
+async fn fetch(api: &Api, scope: &Scope, watch: &Watch) -> Result<Vec<Arc<Object>>, Error> {
+    let (listed, _) = api.list(scope, &Retention::All, &watch.table).await?;
+    let objects = Vec::from_iter(listed.objects().cloned());
+    for object in &objects {
+        tokio::task::consume_budget().await;
+        // The watch may be ahead of the list or behind it, and the table follows only the watch.
+        let is_same = |known: &Arc<Object>| {
+            Metadata::of(&known.value).is_same_state(Metadata::of(&object.value))
+        };
+        let mut table = watch.table.write();
+        if table.get(&object.value).is_some_and(is_same) {
+            table.insert(object.clone());
+        }
+    }
+    Ok(objects)
 }

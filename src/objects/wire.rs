@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -11,41 +12,26 @@ use crate::value::{Map, Value, intern};
 
 #[derive(Deserialize)]
 pub(super) struct Page<'a> {
-    pub(super) metadata: Position,
+    pub(super) metadata: ListMeta,
     #[serde(borrow)]
     pub(super) items: Option<Vec<&'a RawValue>>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub(super) struct Position {
-    pub(super) resource_version: String,
-    /// Empty on the last page.
-    pub(super) r#continue: String,
-}
-
 #[derive(Deserialize)]
 pub(super) struct Event<'a> {
-    pub(super) r#type: Change,
+    pub(super) r#type: EventType,
     #[serde(borrow)]
     pub(super) object: &'a RawValue,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
-pub(super) enum Change {
+pub(super) enum EventType {
     Added,
     Modified,
     Deleted,
     Bookmark,
     Error,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Status {
-    pub(super) code: u16,
-    pub(super) message: String,
 }
 
 pub(super) fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Error> {

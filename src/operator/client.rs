@@ -2,19 +2,23 @@
 
 use std::time::Duration;
 
-use http::{Method, StatusCode};
-use k8s_openapi::api::coordination::v1::Lease;
+use bytes::Bytes;
+use http::{HeaderValue, StatusCode};
+use kube::core::params::{DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::core::request::Error::SerializeBody;
+use kube::core::{Request, Status};
 use parking_lot::Mutex;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::time::Instant;
 
-use crate::objects::{Api, Connection};
+use crate::objects::{Api, Built, Connection, Metadata, collection};
 use crate::results::text;
 use crate::spec::{API_VERSION, Key};
 use crate::value::Value;
 
-const ANSWER_TIME: Duration = Duration::from_secs(10);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A kind that the operator reads or writes.
 #[derive(Clone, Copy, PartialEq)]
@@ -57,37 +61,63 @@ impl Resource {
         }
     }
 
-    fn group(self) -> &'static str {
-        self.api_version
+    fn requests(self, key: &Key) -> Request {
+        collection(self.api_version, self.plural, Some(&key.namespace))
+    }
+
+    /// The RBAC rule that allows `verb`.
+    fn rule(self, verb: Verb) -> String {
+        let group = self
+            .api_version
             .split_once('/')
-            .map_or("", |(group, _)| group)
+            .map_or("", |(group, _)| group);
+        let (subresource, verbs) = match verb {
+            Verb::PatchStatus => ("/status", verb.name()),
+            // Whoever adds just the one would be asked for the next at the first change.
+            Verb::Create | Verb::Update | Verb::Delete if self == Resource::CONFIG_MAP => {
+                ("", "create, update, delete")
+            }
+            _ => ("", verb.name()),
+        };
+        let plural = self.plural;
+        format!("{{apiGroups: [{group:?}], resources: [{plural}{subresource}], verbs: [{verbs}]}}")
     }
 }
 
-pub(super) enum Request<'a> {
+#[derive(Clone, Copy)]
+enum Verb {
     Get,
-    Create(&'a Value),
-    /// The object holds the `resourceVersion` that it replaces.
-    Update(&'a Value),
-    /// Of this object, as it was seen.
-    Delete(&'a Value),
-    /// A JSON patch.
-    PatchStatus(serde_json::Value),
+    Create,
+    Update,
+    Delete,
+    PatchStatus,
+}
+
+impl Verb {
+    fn name(self) -> &'static str {
+        match self {
+            Verb::Get => "get",
+            Verb::Create => "create",
+            Verb::Update => "update",
+            Verb::Delete => "delete",
+            Verb::PatchStatus => "patch",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub(crate) enum Fault {
+pub(crate) enum ApiError {
     /// The object is not as it was seen: it has been changed, made or deleted since.
     #[error("the object has changed meanwhile")]
-    Outdated,
+    Conflict,
     #[error("this replica does not hold the Lease")]
     NotLeading,
     #[error("more is about to be known")]
-    Early,
+    Deferred,
     /// It may work next time.
     #[error("{0}")]
     Unavailable(String),
-    /// Somebody has to mend something.
+    /// A person has to fix something.
     #[error("{0}")]
     Refused(String),
 }
@@ -95,14 +125,14 @@ pub(crate) enum Fault {
 pub(crate) struct Client {
     api: Api,
     /// Until when no other replica can have taken the Lease.
-    writes_until: Mutex<Option<Instant>>,
+    write_deadline: Mutex<Option<Instant>>,
 }
 
 impl Client {
     pub(crate) fn new(connection: Connection) -> Client {
         Client {
             api: Api::new(connection),
-            writes_until: Mutex::default(),
+            write_deadline: Mutex::default(),
         }
     }
 
@@ -117,170 +147,143 @@ impl Client {
     }
 
     pub(super) fn set_write_deadline(&self, end: Option<Instant>) {
-        *self.writes_until.lock() = end;
+        *self.write_deadline.lock() = end;
     }
 
-    /// Sends a request that only the leader may make.
-    pub(super) async fn write(
+    /// Go through this for every request that only the leader may make.
+    pub(super) fn as_leader(&self) -> Result<&Client, ApiError> {
+        match *self.write_deadline.lock() > Some(Instant::now()) {
+            true => Ok(self),
+            false => Err(ApiError::NotLeading),
+        }
+    }
+
+    pub(super) async fn get<T: DeserializeOwned>(
         &self,
         resource: Resource,
         key: &Key,
-        request: Request<'_>,
-    ) -> Result<Value, Fault> {
-        if *self.writes_until.lock() <= Some(Instant::now()) {
-            return Err(Fault::NotLeading);
+    ) -> Result<Option<T>, ApiError> {
+        let request = resource.requests(key).get(&key.name, &GetParams::default());
+        match self.send(Verb::Get, resource, key, request).await {
+            Err(ApiError::Conflict) => Ok(None),
+            answer => parse(&answer?).map(Some),
         }
-        self.send(resource, key, request).await
     }
 
-    /// Replaces the status of `seen`, unless the object has changed since.
+    pub(super) async fn create<T: Serialize + DeserializeOwned>(
+        &self,
+        resource: Resource,
+        key: &Key,
+        object: &T,
+    ) -> Result<T, ApiError> {
+        let body = serde_json::to_vec(object).map_err(SerializeBody);
+        let request =
+            body.and_then(|body| resource.requests(key).create(&PostParams::default(), body));
+        parse(&self.send(Verb::Create, resource, key, request).await?)
+    }
+
+    /// `object` holds the `resourceVersion` that it replaces.
+    pub(super) async fn replace<T: Serialize + DeserializeOwned>(
+        &self,
+        resource: Resource,
+        key: &Key,
+        object: &T,
+    ) -> Result<T, ApiError> {
+        let (requests, body) = (
+            resource.requests(key),
+            serde_json::to_vec(object).map_err(SerializeBody),
+        );
+        let request =
+            body.and_then(|body| requests.replace(&key.name, &PostParams::default(), body));
+        parse(&self.send(Verb::Update, resource, key, request).await?)
+    }
+
+    /// Deletes `seen`, unless it has changed since.
+    pub(super) async fn delete(
+        &self,
+        resource: Resource,
+        key: &Key,
+        seen: &Value,
+    ) -> Result<(), ApiError> {
+        let params = DeleteParams::default().preconditions(Preconditions {
+            resource_version: Some(Metadata::of(seen).resource_version().into()),
+            uid: None,
+        });
+        let request = resource.requests(key).delete(&key.name, &params);
+        self.send(Verb::Delete, resource, key, request)
+            .await
+            .map(drop)
+    }
+
+    /// As the leader, replaces the status of `seen`, unless the object has changed since.
     pub(super) async fn write_status(
         &self,
         resource: Resource,
         seen: &Value,
         status: &impl Serialize,
-    ) -> Result<(), Fault> {
-        let version = &seen["metadata"]["resourceVersion"];
-        let patch = json!([
-            {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
+    ) -> Result<(), ApiError> {
+        let metadata = Metadata::of(seen);
+        let key = Key::new(metadata.namespace(), metadata.name());
+        // Only a JSON patch replaces the whole status with the verb `patch`. kube's variant for it
+        // takes a further crate, and differs from this one only in the header.
+        let patch = Patch::Merge(json!([
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": metadata.resource_version()},
             {"op": "add", "path": "/status", "value": status},
-        ]);
-        let key = super::mirror::key_of(seen);
-        self.write(resource, &key, Request::PatchStatus(patch))
-            .await
-            .map(drop)
+        ]));
+        let mut request = (resource.requests(&key)).patch_subresource(
+            "status",
+            &key.name,
+            &PatchParams::default(),
+            &patch,
+        );
+        if let Ok(request) = &mut request {
+            let json_patch = HeaderValue::from_static("application/json-patch+json");
+            request
+                .headers_mut()
+                .insert(http::header::CONTENT_TYPE, json_patch);
+        }
+        let sent = self
+            .as_leader()?
+            .send(Verb::PatchStatus, resource, &key, request);
+        sent.await.map(drop)
     }
 
-    /// The answer is null for a `Get` of what is not there.
-    pub(super) async fn send(
+    async fn send(
         &self,
+        verb: Verb,
         resource: Resource,
         key: &Key,
-        request: Request<'_>,
-    ) -> Result<Value, Fault> {
-        let (head, body) = request.encode(resource, key);
-        let action = || format!("cannot {} {} {key}", request.verb(), resource.kind);
-        let answer = self
-            .api
-            .exchange(head, body.into_bytes(), ANSWER_TIME)
-            .await;
-        let (status, body) =
-            answer.map_err(|error| Fault::Unavailable(format!("{}: {error}", action())))?;
-        let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
-        let said = answer["message"].as_str().unwrap_or_default();
-        let message = || {
-            text::message(&format!(
-                "{}: the API server answered {status}: {said}",
-                action()
-            ))
-        };
-        match (status, &request) {
-            _ if status.is_success() => Ok(answer),
-            (StatusCode::NOT_FOUND, Request::Get) => Ok(Value::Null),
-            (StatusCode::NOT_FOUND, Request::Create(_)) => Err(Fault::Refused(message())),
-            (StatusCode::NOT_FOUND | StatusCode::CONFLICT, _) => Err(Fault::Outdated),
-            (StatusCode::FORBIDDEN, _) if said.contains("User \"") => {
-                let rule = request.rule(resource);
-                Err(Fault::Refused(format!(
-                    "{}: add {rule} to canaryd's role",
-                    action()
-                )))
-            }
+        request: Built,
+    ) -> Result<Bytes, ApiError> {
+        let about = |why: String| format!("cannot {} {} {key}: {why}", verb.name(), resource.kind);
+        let answer = self.api.exchange(request, REQUEST_TIMEOUT).await;
+        let (code, body) =
+            answer.map_err(|error| ApiError::Unavailable(about(error.to_string())))?;
+        if code.is_success() {
+            return Ok(body);
+        }
+        let said = parse::<Status>(&body).unwrap_or_default().message;
+        let message = text::message(&about(format!("the API server answered {code}: {said}")));
+        Err(match (code, verb) {
+            (StatusCode::NOT_FOUND, Verb::Create) => ApiError::Refused(message),
+            (StatusCode::NOT_FOUND | StatusCode::CONFLICT, _) => ApiError::Conflict,
+            // Only the wording tells RBAC's refusal from that of a quota or an admission policy.
+            (StatusCode::FORBIDDEN, _) if said.contains("User \"") => ApiError::Refused(about(
+                format!("add {} to canaryd's role", resource.rule(verb)),
+            )),
             (StatusCode::UNAUTHORIZED | StatusCode::TOO_MANY_REQUESTS, _) => {
-                Err(Fault::Unavailable(message()))
+                ApiError::Unavailable(message)
             }
-            _ if status.is_client_error() => Err(Fault::Refused(message())),
-            _ => Err(Fault::Unavailable(message())),
-        }
+            _ if code.is_client_error() => ApiError::Refused(message),
+            _ => ApiError::Unavailable(message),
+        })
     }
 }
 
-impl Client {
-    pub(super) async fn read_lease(&self, key: &Key) -> Result<Option<Lease>, Fault> {
-        convert(&self.send(Resource::LEASE, key, Request::Get).await?)
-    }
-
-    pub(super) async fn write_lease(&self, key: &Key, lease: &Lease) -> Result<Lease, Fault> {
-        let object = convert(lease)?;
-        let request = match lease.metadata.resource_version {
-            None => Request::Create(&object),
-            Some(_) => Request::Update(&object),
-        };
-        convert(&self.send(Resource::LEASE, key, request).await?)
-    }
-}
-
-fn convert<T: serde::de::DeserializeOwned>(object: &impl Serialize) -> Result<T, Fault> {
-    let converted = serde_json::to_value(object).and_then(serde_json::from_value);
-    converted.map_err(|error| Fault::Unavailable(format!("cannot read an object: {error}")))
-}
-
-impl Request<'_> {
-    fn verb(&self) -> &'static str {
-        match self {
-            Request::Get => "get",
-            Request::Create(_) => "create",
-            Request::Update(_) => "update",
-            Request::Delete(_) => "delete",
-            Request::PatchStatus(_) => "patch",
-        }
-    }
-
-    fn subresource(&self) -> &'static str {
-        match self {
-            Request::PatchStatus(_) => "/status",
-            _ => "",
-        }
-    }
-
-    /// The RBAC rule that allows it.
-    fn rule(&self, resource: Resource) -> String {
-        let (group, plural) = (resource.group(), resource.plural);
-        let subresource = self.subresource();
-        let verb = match self.verb() {
-            // Whoever adds just the one would be asked for the next at the first change.
-            "create" | "update" | "delete" if plural == "configmaps" => "create, update, delete",
-            verb => verb,
-        };
-        format!("{{apiGroups: [{group:?}], resources: [{plural}{subresource}], verbs: [{verb}]}}")
-    }
-
-    fn encode(&self, resource: Resource, key: &Key) -> (http::request::Builder, String) {
-        let root = if resource.group().is_empty() {
-            "api"
-        } else {
-            "apis"
-        };
-        let Resource {
-            api_version,
-            plural,
-            ..
-        } = resource;
-        let mut path = format!(
-            "/{root}/{api_version}/namespaces/{}/{plural}",
-            key.namespace
-        );
-        if !matches!(self, Request::Create(_)) {
-            path.extend(["/", &key.name, self.subresource()]);
-        }
-        let (method, body) = match self {
-            Request::Get => (Method::GET, String::new()),
-            Request::Create(object) => (Method::POST, object.to_string()),
-            Request::Update(object) => (Method::PUT, object.to_string()),
-            Request::Delete(seen) => {
-                let version = &seen["metadata"]["resourceVersion"];
-                (
-                    Method::DELETE,
-                    json!({"preconditions": {"resourceVersion": version}}).to_string(),
-                )
-            }
-            Request::PatchStatus(patch) => (Method::PATCH, patch.to_string()),
-        };
-        let content_type = match method {
-            Method::PATCH => "application/json-patch+json",
-            _ => "application/json",
-        };
-        let head = http::Request::builder().method(method).uri(path);
-        (head.header(http::header::CONTENT_TYPE, content_type), body)
-    }
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
+    serde_json::from_slice(body).map_err(|error| {
+        ApiError::Unavailable(text::message(&format!(
+            "cannot read the API server's answer: {error}"
+        )))
+    })
 }

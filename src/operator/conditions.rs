@@ -1,25 +1,21 @@
 //! Conditions, by the kstatus convention that kubectl, Flux and Helm read.
 
 use jiff::Timestamp;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+pub(super) use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use schemars::{Schema, SchemaGenerator, json_schema};
 
-#[derive(Clone, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-pub(super) struct Condition {
-    /// `Ready`, `Reconciling`, `Stalled` or `Suspended`.
-    pub(super) r#type: String,
-    /// `True`, `False` or `Unknown`.
-    pub(super) status: String,
-    /// The cause, in one word.
-    pub(super) reason: String,
-    /// The cause, for a person.
-    pub(super) message: String,
-    /// The `metadata.generation` that it is about.
-    observed_generation: i64,
-    /// When its status last changed.
-    #[schemars(with = "String")]
-    last_transition_time: Timestamp,
+/// A list of `Condition` in a CRD, with what canaryd's conditions mean.
+pub(super) fn schema(_: &mut SchemaGenerator) -> Schema {
+    let text = |description: &str| json_schema!({"type": "string", "description": description});
+    json_schema!({"type": "array", "items": {"type": "object", "properties": {
+        "type": text("`Ready`, `Reconciling`, `Stalled` or `Suspended`."),
+        "status": text("`True`, `False` or `Unknown`."),
+        "reason": text("The cause, in one word."),
+        "message": text("The cause, for a person."),
+        "observedGeneration": {"type": "integer", "description": "The `metadata.generation` that it is about."},
+        "lastTransitionTime": text("When its status last changed."),
+    }}})
 }
 
 /// Makes the conditions of one generation, and keeps the times of those that stay as they were.
@@ -59,19 +55,20 @@ impl Conditions<'_> {
 
     fn one(&self, r#type: &str, status: &str, reason: &str, message: &str) -> Condition {
         let same = (self.earlier.iter())
-            .find(|earlier| earlier.r#type == r#type && earlier.status == status);
+            .find(|earlier| earlier.type_ == r#type && earlier.status == status);
         Condition {
-            r#type: r#type.into(),
+            type_: r#type.into(),
             status: status.into(),
             reason: reason.into(),
             message: message.into(),
-            observed_generation: self.generation,
-            last_transition_time: same.map_or_else(this_second, |same| same.last_transition_time),
+            observed_generation: Some(self.generation),
+            last_transition_time: same
+                .map_or_else(this_second, |same| same.last_transition_time.clone()),
         }
     }
 }
 
 /// Kubernetes' own times have no fractions.
-pub(super) fn this_second() -> Timestamp {
-    Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default()
+pub(super) fn this_second() -> Time {
+    Time(Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default())
 }

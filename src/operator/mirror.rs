@@ -1,31 +1,31 @@
-//! The objects of one kind as they were last seen. No fault of the API server empties a mirror.
+//! The objects of one kind as they were last seen. No error of the API server empties a mirror.
 
-use std::cmp::Ordering;
-use std::collections::BTreeSet;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
+use futures::future::join_all;
+use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
-use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::client::Resource;
-use crate::objects::{Error, LabelSelector, Object, Objects, Query, Reader, identity};
+use crate::objects::{Error, LabelSelector, Metadata, Query, Subscription, Update, Watched};
 use crate::spec::Key;
-use crate::value::{Map, Value};
+use crate::value::Value;
 
-const RETRY_PAUSE: Duration = Duration::from_secs(2);
-const LEAST_PAUSE: Duration = Duration::from_millis(20);
+/// Lets a burst of changes gather, since each batch has the engine link its specs again.
+const BATCH_PAUSE: Duration = Duration::from_millis(20);
 
 /// Where the operator looks for objects.
 pub(super) struct Sources {
-    objects: Arc<dyn Objects>,
+    pub(super) objects: Watched,
     /// In order, or just `*`.
     namespaces: Vec<String>,
 }
 
 impl Sources {
-    pub(super) fn new(objects: Arc<dyn Objects>, namespaces: Vec<String>) -> Sources {
+    pub(super) fn new(objects: Watched, namespaces: Vec<String>) -> Sources {
         let mut namespaces = BTreeSet::from_iter(namespaces);
         if namespaces.is_empty() || namespaces.contains("*") {
             namespaces = ["*".to_owned()].into();
@@ -45,66 +45,242 @@ impl Sources {
             true => self.namespaces.clone(),
             false => vec!["*".to_owned()],
         };
-        let queries = namespaces.into_iter().map(|namespace| Query {
-            kind: resource.kind.into(),
-            api_version: Some(resource.api_version.into()),
-            namespace: Some(namespace),
-            label_selector: label_selector.clone(),
-            is_narrow: true,
-            ..Query::default()
+        let inner = Arc::new(Inner::new(resource, &namespaces));
+        let followers = namespaces.into_iter().map(|namespace| {
+            let query = Query {
+                kind: resource.kind.into(),
+                api_version: Some(resource.api_version.into()),
+                namespace: Some(namespace.clone()),
+                label_selector: label_selector.clone(),
+                ..Query::default()
+            };
+            let subscription = Subscription::new(self.objects.clone(), query);
+            inner.clone().follow(namespace, subscription)
         });
-        let (sender, seen) = watch::channel(Snapshot::default());
-        let (wanted, objects) = (Arc::new(Notify::new()), self.objects.clone());
-        let task = tokio::spawn(follow(objects, queries.collect(), wanted.clone(), sender));
+        let (all, wanted) = (join_all(followers), Arc::new(Notify::new()));
+        let first_read = wanted.clone().notified_owned();
+        let task = tokio::spawn(async move {
+            first_read.await;
+            all.await;
+        });
         Mirror {
-            seen,
+            inner,
             wanted,
             _task: AbortOnDropHandle::new(task),
         }
     }
 }
 
-/// It asks nothing of the API server until it is first read.
+/// It asks nothing of the API server until it is first waited for.
 pub(super) struct Mirror {
-    seen: watch::Receiver<Snapshot>,
+    inner: Arc<Inner>,
     wanted: Arc<Notify>,
     _task: AbortOnDropHandle<()>,
 }
 
 impl Mirror {
     /// Waits until the API server has given each list, or refused it.
-    pub(super) async fn read(&self) -> Snapshot {
-        self.read_when(Snapshot::is_settled).await
+    pub(super) async fn synced(&self) -> &Mirror {
+        self.wait_for(Contents::is_settled).await;
+        self
     }
 
-    pub(super) async fn read_when(&self, condition: impl FnMut(&Snapshot) -> bool) -> Snapshot {
+    pub(super) async fn wait_for(&self, condition: impl FnMut(&Contents) -> bool) {
         self.wanted.notify_one();
-        let mut seen = self.seen.clone();
-        let snapshot = seen.wait_for(condition).await;
-        snapshot
-            .map(|snapshot| snapshot.clone())
-            .unwrap_or_default()
+        let mut contents = self.inner.contents.subscribe();
+        contents.wait_for(condition).await.ok();
     }
 
-    /// For a mirror that has been read.
-    pub(super) fn now(&self) -> Snapshot {
-        self.seen.borrow().clone()
+    pub(super) fn get(&self, key: &Key) -> Option<Value> {
+        self.read().get(key).cloned()
     }
 
-    /// Its first answer holds every object.
-    pub(super) fn follow(&self) -> Follower {
-        let mut seen = self.seen.clone();
-        seen.mark_changed();
-        Follower {
-            seen,
-            last: Snapshot::default(),
-        }
+    /// Changes wait while this is held.
+    pub(super) fn read(&self) -> watch::Ref<'_, Contents> {
+        self.inner.contents.borrow()
+    }
+
+    /// Its first batch holds every object.
+    pub(super) fn changes(&self) -> ChangeFeed {
+        ChangeFeed::new(self.inner.clone())
     }
 }
 
-pub(super) struct Follower {
-    seen: watch::Receiver<Snapshot>,
-    last: Snapshot,
+#[derive(Clone, Default)]
+pub(super) struct Contents {
+    objects: BTreeMap<Key, Value>,
+    /// By namespace, or `*`: whether there has been a list, or why not. None until it is asked.
+    lists: BTreeMap<String, Option<Result<(), Error>>>,
+}
+
+impl Contents {
+    pub(super) fn get(&self, key: &Key) -> Option<&Value> {
+        self.objects.get(key)
+    }
+
+    pub(super) fn objects(&self) -> impl Iterator<Item = &Value> {
+        self.objects.values()
+    }
+
+    /// Those of the key's namespace whose names begin with its name.
+    pub(super) fn with_prefix<'a>(&'a self, prefix: &'a Key) -> impl Iterator<Item = &'a Value> {
+        let matching = self.objects.range(prefix..).take_while(|(key, _)| {
+            key.namespace == prefix.namespace && key.name.starts_with(&*prefix.name)
+        });
+        matching.map(|(_, object)| object)
+    }
+
+    /// Why the objects of this namespace are unknown.
+    pub(super) fn error(&self, namespace: &str) -> Option<&Error> {
+        let list = self.lists.get("*").or_else(|| self.lists.get(namespace));
+        list?.as_ref()?.as_ref().err()
+    }
+
+    pub(super) fn is_settled(&self) -> bool {
+        (self.lists.values()).all(|list| !matches!(list, None | Some(Err(Error::Unavailable(_)))))
+    }
+
+    pub(super) fn has_list(&self) -> bool {
+        self.lists.values().any(|list| *list == Some(Ok(())))
+    }
+
+    /// The changes that make the objects of `namespace` equal to `listed`.
+    fn difference(&self, namespace: &str, listed: Vec<Value>) -> Vec<(Key, Option<Value>)> {
+        let start = Key::new(if namespace == "*" { "" } else { namespace }, "");
+        let known = self.objects.range(start..).map(|(key, _)| key);
+        let known = known.take_while(|key| namespace == "*" || *key.namespace == *namespace);
+        let mut changes = BTreeMap::from_iter(known.map(|key| (key.clone(), None)));
+        changes.extend(
+            listed
+                .into_iter()
+                .map(|object| (key_of(&object), Some(object))),
+        );
+        Vec::from_iter(changes)
+    }
+}
+
+/// For each object that has changed since a feed's last batch, its state at that time.
+type Backlog = Mutex<BTreeMap<Key, Option<Value>>>;
+
+struct Inner {
+    resource: Resource,
+    contents: watch::Sender<Contents>,
+    /// Each is read and written under the lock of `contents`, so the two agree.
+    backlogs: Mutex<Vec<Weak<Backlog>>>,
+}
+
+impl Inner {
+    fn new(resource: Resource, namespaces: &[String]) -> Inner {
+        let lists = namespaces.iter().map(|name| (name.clone(), None));
+        Inner {
+            resource,
+            contents: watch::Sender::new(Contents {
+                objects: BTreeMap::new(),
+                lists: lists.collect(),
+            }),
+            backlogs: Mutex::default(),
+        }
+    }
+
+    async fn follow(self: Arc<Self>, namespace: String, mut subscription: Subscription) {
+        let mut has_failed = false;
+        loop {
+            let update = subscription.next().await;
+            match &update {
+                Update::Failed(error) => log_error(self.resource, error),
+                _ if has_failed => tracing::info!(kind = self.resource.kind, "following"),
+                _ => {}
+            }
+            has_failed = matches!(update, Update::Failed(_));
+            self.apply(&namespace, update);
+            tokio::time::sleep(BATCH_PAUSE).await;
+        }
+    }
+
+    fn apply(&self, namespace: &str, update: Update) {
+        self.contents.send_if_modified(|contents| {
+            let before = contents.lists.get(namespace).cloned().flatten();
+            let (list, changes) = match update {
+                Update::Failed(_) if before == Some(Ok(())) => return false,
+                Update::Failed(error) => (Some(Err(error)), Vec::new()),
+                Update::Listed(objects) => (Some(Ok(())), contents.difference(namespace, objects)),
+                Update::Changed(changes) => (before.clone(), changes),
+            };
+            let mut is_modified = list != before;
+            contents.lists.insert(namespace.to_owned(), list);
+            let backlogs = Vec::from_iter(self.backlogs.lock().iter().filter_map(Weak::upgrade));
+            for (key, object) in changes {
+                if contents.get(&key) == object.as_ref() {
+                    continue;
+                }
+                is_modified = true;
+                let old = match object {
+                    Some(object) => contents.objects.insert(key.clone(), object),
+                    None => contents.objects.remove(&key),
+                };
+                for backlog in &backlogs {
+                    backlog.lock().entry(key.clone()).or_insert(old.clone());
+                }
+            }
+            is_modified
+        });
+    }
+}
+
+fn log_error(resource: Resource, error: &Error) {
+    let kind = resource.kind;
+    match error {
+        // Every other CRD is optional.
+        Error::UnknownKind(_) if resource != Resource::CANARY => tracing::debug!(kind, "no CRD"),
+        Error::UnknownKind(_) => {
+            tracing::error!("{error}: install it with `canaryd crds | kubectl apply -f -`");
+        }
+        _ => tracing::warn!(kind, "{error}"),
+    }
+}
+
+/// One consumer's changes. A slow one gets a single change for each object, however many it missed.
+pub(super) struct ChangeFeed {
+    contents: watch::Receiver<Contents>,
+    backlog: Arc<Backlog>,
+}
+
+impl ChangeFeed {
+    fn new(inner: Arc<Inner>) -> ChangeFeed {
+        let mut contents = inner.contents.subscribe();
+        contents.mark_changed();
+        let now = inner.contents.borrow();
+        let backlog = now.objects.keys().map(|key| (key.clone(), None));
+        let backlog = Arc::new(Mutex::new(backlog.collect()));
+        inner.backlogs.lock().push(Arc::downgrade(&backlog));
+        ChangeFeed { contents, backlog }
+    }
+
+    /// What has changed since the last call. It is empty when only a list has been given or
+    /// refused. Safe to cancel.
+    pub(super) async fn next(&mut self) -> Vec<Change> {
+        if self.contents.changed().await.is_err() {
+            return std::future::pending().await;
+        }
+        let contents = self.contents.borrow_and_update();
+        changes(std::mem::take(&mut self.backlog.lock()), &contents)
+    }
+
+    /// Every object as if it were new, and those that have gone since the last call.
+    pub(super) fn all(&mut self) -> Vec<Change> {
+        let contents = self.contents.borrow_and_update();
+        let mut backlog = std::mem::take(&mut *self.backlog.lock());
+        backlog.extend(contents.objects.keys().map(|key| (key.clone(), None)));
+        changes(backlog, &contents)
+    }
+}
+
+fn changes(backlog: BTreeMap<Key, Option<Value>>, now: &Contents) -> Vec<Change> {
+    let changes = backlog.into_iter().filter_map(|(key, before)| {
+        let after = now.get(&key).cloned();
+        (before.is_some() || after.is_some()).then_some(Change { key, before, after })
+    });
+    changes.collect()
 }
 
 /// An object that was made, changed or deleted.
@@ -126,217 +302,77 @@ impl Change {
     }
 }
 
-impl Follower {
-    /// Every object as if it were new, and those that have gone since the last call.
-    pub(super) fn all(&mut self) -> Vec<Change> {
-        let mut changes = self.catch_up();
-        changes.retain(|change| change.after.is_none());
-        changes.extend(self.last.changes_since(&Snapshot::default()));
-        changes
-    }
-
-    /// What has changed since the last call, which may be nothing but a list's fault. Safe to cancel.
-    pub(super) async fn next(&mut self) -> Vec<Change> {
-        if self.seen.changed().await.is_err() {
-            return std::future::pending().await;
-        }
-        self.catch_up()
-    }
-
-    fn catch_up(&mut self) -> Vec<Change> {
-        let now = self.seen.borrow_and_update().clone();
-        let changes = now.changes_since(&self.last);
-        self.last = now;
-        changes
-    }
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Snapshot(Arc<[Part]>);
-
-/// What one watch covers.
-struct Part {
-    /// `*` for all.
-    namespace: String,
-    /// The last list, by namespace and name, or why there has been none.
-    objects: Result<Arc<[Arc<Object>]>, Error>,
-}
-
-impl Part {
-    fn is_same_as(&self, other: &Part) -> bool {
-        match (&self.objects, &other.objects) {
-            (Ok(own), Ok(others)) => own
-                .iter()
-                .map(Arc::as_ptr)
-                .eq(others.iter().map(Arc::as_ptr)),
-            (own, others) => own.as_ref().err() == others.as_ref().err(),
-        }
-    }
-}
-
-impl Snapshot {
-    /// Those of the key's namespace whose names begin with its name.
-    pub(super) fn beginning_with<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = &'a Value> {
-        self.lists().flat_map(|objects| {
-            let first = objects
-                .partition_point(|object| identity(&object.value) < (&key.namespace, &key.name));
-            objects[first..]
-                .iter()
-                .map(|object| &object.value)
-                .take_while(|object| {
-                    let (namespace, name) = identity(object);
-                    namespace == &*key.namespace && name.starts_with(&*key.name)
-                })
-        })
-    }
-
-    /// Why the objects of this namespace are unknown.
-    pub(super) fn fault(&self, namespace: &str) -> Option<&Error> {
-        let part = self
-            .0
-            .iter()
-            .find(|part| ["*", namespace].contains(&part.namespace.as_str()));
-        part?.objects.as_ref().err()
-    }
-
-    pub(super) fn get(&self, key: &Key) -> Option<&Value> {
-        self.lists().find_map(|objects| {
-            let found = objects.binary_search_by(|object| {
-                identity(&object.value).cmp(&(&key.namespace, &key.name))
-            });
-            Some(&objects.get(found.ok()?)?.value)
-        })
-    }
-
-    pub(super) fn objects(&self) -> impl Iterator<Item = &Value> {
-        self.lists().flatten().map(|object| &object.value)
-    }
-
-    pub(super) fn is_settled(&self) -> bool {
-        let is_open = |part: &Part| matches!(part.objects, Err(Error::Unavailable(_)));
-        !self.0.is_empty() && !self.0.iter().any(is_open)
-    }
-
-    pub(super) fn has_list(&self) -> bool {
-        self.lists().next().is_some()
-    }
-
-    fn lists(&self) -> impl Iterator<Item = &[Arc<Object>]> {
-        self.0
-            .iter()
-            .filter_map(|part| part.objects.as_deref().ok())
-    }
-
-    fn changes_since(&self, earlier: &Snapshot) -> Vec<Change> {
-        let (mut old, mut new) = (
-            earlier.lists().flatten().peekable(),
-            self.lists().flatten().peekable(),
-        );
-        let mut changes = Vec::new();
-        loop {
-            let order = match (old.peek(), new.peek()) {
-                (Some(old), Some(new)) if Arc::ptr_eq(old, new) => Ordering::Equal,
-                (Some(old), Some(new)) => identity(&old.value).cmp(&identity(&new.value)),
-                (Some(_), None) => Ordering::Less,
-                (None, _) => Ordering::Greater,
-            };
-            let (before, after) = (
-                old.next_if(|_| order.is_le()),
-                new.next_if(|_| order.is_ge()),
-            );
-            let Some(either) = after.or(before) else {
-                return changes;
-            };
-            if before.map(Arc::as_ptr) != after.map(Arc::as_ptr) {
-                let [before, after] = [before, after].map(|object| Some(object?.value.clone()));
-                changes.push(Change {
-                    key: key_of(&either.value),
-                    before,
-                    after,
-                });
-            }
-        }
-    }
-}
-
-async fn follow(
-    objects: Arc<dyn Objects>,
-    queries: Vec<Query>,
-    wanted: Arc<Notify>,
-    seen: watch::Sender<Snapshot>,
-) {
-    wanted.notified().await;
-    let mut faults = vec![None; queries.len()];
-    loop {
-        let (reader, started) = (Reader::new(objects.clone(), "", true), Instant::now());
-        let last = seen.borrow().clone();
-        let mut parts = Vec::new();
-        for (index, (query, fault)) in queries.iter().zip(&mut faults).enumerate() {
-            let found = reader.find(query).await.map(|found| found.objects.into());
-            note_fault(query, fault, found.as_ref().err());
-            let kept = last.0.get(index).and_then(|part| part.objects.clone().ok());
-            parts.push(Part {
-                namespace: query.namespace.clone().unwrap_or_default(),
-                objects: found.or_else(|error| kept.ok_or(error)),
-            });
-        }
-        let is_same = parts.len() == last.0.len()
-            && parts
-                .iter()
-                .zip(&*last.0)
-                .all(|(new, old)| new.is_same_as(old));
-        if !is_same {
-            seen.send_replace(Snapshot(parts.into()));
-        }
-        // Each look takes in every object, so looking is kept to a small share of the time.
-        let pause = (started.elapsed() * 10).clamp(LEAST_PAUSE, LEAST_PAUSE * 10);
-        let reads = reader.into_reads();
-        sleep(pause).await;
-        // When discovery itself has failed, no watch can tell of its recovery. Where there is one,
-        // looking again makes no request.
-        let has_fault = faults.iter().any(Option::is_some);
-        tokio::select! {
-            () = reads.changed() => {}
-            () = sleep(RETRY_PAUSE), if has_fault => {}
-        }
-    }
-}
-
-fn note_fault(query: &Query, last: &mut Option<Error>, fault: Option<&Error>) {
-    let kind = &query.kind;
-    match fault {
-        _ if fault == last.as_ref() => {}
-        None => tracing::info!(kind, "following"),
-        // Every other CRD is optional.
-        Some(Error::UnknownKind(_)) if kind != Resource::CANARY.kind => {
-            tracing::debug!(kind, "no CRD")
-        }
-        Some(error @ Error::UnknownKind(_)) => {
-            tracing::error!("{error}: install it with `canaryd crds | kubectl apply -f -`");
-        }
-        Some(error) => tracing::warn!(kind, "{error}"),
-    }
-    *last = fault.cloned();
-}
-
 pub(super) fn key_of(object: &Value) -> Key {
-    let (namespace, name) = identity(object);
-    Key::new(namespace, name)
+    let metadata = Metadata::of(object);
+    Key::new(metadata.namespace(), metadata.name())
 }
 
-/// One that only waits for its finalizers is as good as gone.
+/// One that only waits for its finalizers counts as gone.
 pub(super) fn is_alive(object: &Value) -> bool {
-    object["metadata"]["deletionTimestamp"].is_null()
+    !Metadata::of(object).is_terminating()
 }
 
 /// Whether two states of an object differ in nothing that a user writes.
 pub(super) fn is_same_spec(one: &Value, other: &Value) -> bool {
-    const WRITTEN: [&str; 4] = ["uid", "generation", "labels", "annotations"];
-    WRITTEN
-        .iter()
-        .all(|field| one["metadata"][field] == other["metadata"][field])
+    let [one, other] = [one, other].map(Metadata::of);
+    (one.uid(), one.generation()) == (other.uid(), other.generation())
+        && (one.labels(), one.annotations()) == (other.labels(), other.annotations())
 }
 
-pub(super) fn fields(value: &Value) -> Map {
-    value.as_map().cloned().unwrap_or_default()
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::value::yaml;
+
+    fn object(namespace: &str, name: &str, generation: u32) -> Value {
+        let text =
+            format!("metadata: {{namespace: {namespace}, name: {name}, generation: {generation}}}");
+        yaml::parse(&text).unwrap()
+    }
+
+    fn changed(object: Value) -> Update {
+        Update::Changed(vec![(key_of(&object), Some(object))])
+    }
+
+    /// Each as its key and its generations before and after, with 0 for absent.
+    fn describe(changes: Vec<Change>) -> Vec<String> {
+        let generation =
+            |object: Option<Value>| object.map_or(0, |it| Metadata::of(&it).generation());
+        let one = |Change { key, before, after }| {
+            format!("{key} {}>{}", generation(before), generation(after))
+        };
+        changes.into_iter().map(one).collect()
+    }
+
+    #[tokio::test]
+    async fn a_feed_gets_only_what_changed_and_an_error_empties_nothing() {
+        let inner = Arc::new(Inner::new(Resource::CANARY, &["a".into(), "b".into()]));
+        inner.apply(
+            "a",
+            Update::Listed(vec![object("a", "x", 1), object("a", "y", 1)]),
+        );
+        assert!(!inner.contents.borrow().is_settled());
+        inner.apply("b", Update::Listed(vec![object("b", "x", 1)]));
+        let mut feed = ChangeFeed::new(inner.clone());
+        assert_eq!(
+            describe(feed.next().await),
+            ["a/x 0>1", "a/y 0>1", "b/x 0>1"]
+        );
+
+        inner.apply("a", changed(object("a", "x", 2)));
+        inner.apply("a", changed(object("a", "x", 3)));
+        inner.apply("a", changed(object("a", "brief", 1)));
+        inner.apply("a", Update::Changed(vec![(Key::new("a", "brief"), None)]));
+        inner.apply("b", Update::Failed(Error::Unavailable("away".into())));
+        assert_eq!(describe(feed.next().await), ["a/x 1>3"]);
+        assert_eq!(inner.contents.borrow().error("b"), None);
+
+        inner.apply(
+            "a",
+            Update::Listed(vec![object("a", "x", 3), object("a", "z", 1)]),
+        );
+        assert_eq!(describe(feed.next().await), ["a/y 1>0", "a/z 0>1"]);
+        inner.apply("b", Update::Listed(Vec::new()));
+        assert_eq!(describe(feed.all()), ["a/x 0>3", "a/z 0>1", "b/x 1>0"]);
+    }
 }

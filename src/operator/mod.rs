@@ -10,6 +10,7 @@ mod client;
 mod conditions;
 pub(crate) mod crds;
 mod engine;
+mod events;
 mod lease;
 mod mirror;
 mod owned;
@@ -23,7 +24,7 @@ pub(crate) use client::Client;
 pub(crate) use lease::{LeaderElector, LeaseName, Timing};
 
 use crate::engine::{Environment, Health};
-use crate::objects::{LabelSelector, Objects};
+use crate::objects::{LabelSelector, Watched};
 use crate::publish::Metrics;
 use canaries::Canaries;
 use client::Resource;
@@ -34,7 +35,7 @@ use presets::Presets;
 
 pub(crate) struct Operator {
     pub(crate) client: Arc<Client>,
-    pub(crate) objects: Arc<dyn Objects>,
+    pub(crate) objects: Watched,
     pub(crate) environment: Arc<Environment>,
     pub(crate) health: Arc<Health>,
     pub(crate) metrics: Metrics,

@@ -1,11 +1,15 @@
 //! Objects that canaryd makes for an owner. Whatever it did not make, it never touches.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::client::{Client, Fault, Request, Resource};
-use super::mirror::{Change, fields, key_of};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::client::{ApiError, Client, Resource};
+use super::mirror::{Change, key_of};
 use super::workers::Outcome;
-use crate::objects::LabelSelector;
+use crate::objects::{LabelSelector, Metadata};
 use crate::spec::Key;
 use crate::value::{Map, Value};
 
@@ -14,6 +18,16 @@ const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "canaryd");
 const OWNER: &str = "canaryd.dev/owner";
 /// The labels and annotations that came from the owner, as against those that others have added.
 const COPIED: &str = "canaryd.dev/copied";
+
+/// The value of the annotation `COPIED`.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+struct Copied {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    annotations: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    labels: Vec<String>,
+}
 
 pub(super) fn selector() -> LabelSelector {
     LabelSelector::from_value(&Value::map([(MANAGED_BY.0, MANAGED_BY.1.into())]))
@@ -49,9 +63,9 @@ pub(super) fn as_stored(value: &Value) -> Value {
 }
 
 fn mark_of(object: &Value) -> Option<&str> {
-    let metadata = &object["metadata"];
-    let is_ours = metadata["labels"][MANAGED_BY.0].as_str() == Some(MANAGED_BY.1);
-    metadata["annotations"][OWNER].as_str().filter(|_| is_ours)
+    let metadata = Metadata::of(object);
+    let is_ours = metadata.labels()[MANAGED_BY.0].as_str() == Some(MANAGED_BY.1);
+    metadata.annotations()[OWNER].as_str().filter(|_| is_ours)
 }
 
 /// Writes objects of one kind for one owner.
@@ -79,13 +93,13 @@ impl<'a> Owner<'a> {
     pub(super) async fn keep(
         &self,
         key: &Key,
-        seen: Option<&Value>,
+        seen: Option<Value>,
         wanted: impl FnOnce(&Value) -> Value,
-    ) -> Result<Option<Value>, Fault> {
+    ) -> Result<Option<Value>, ApiError> {
         let existing = self.existing(key, seen).await?;
         if !existing.is_null() && !self.owns(&existing) {
             let kind = self.resource.kind;
-            return Err(Fault::Refused(match mark_of(&existing) {
+            return Err(ApiError::Refused(match mark_of(&existing) {
                 Some(other) => format!(
                     "{kind} {} belongs to {other}, so it is left as it is",
                     key.name
@@ -96,24 +110,20 @@ impl<'a> Owner<'a> {
                 ),
             }));
         }
-        let object = self.merged(&existing, &wanted(&existing));
+        let object = self.merged(key, &existing, &wanted(&existing))?;
         self.replace(key, &existing, &object).await
     }
 
     /// Changes nothing but whether one of its objects is deleted with it.
-    pub(super) async fn bind(&self, key: &Key, existing: &Value) -> Result<Option<Value>, Fault> {
-        let metadata = &existing["metadata"];
-        let metadata = set(
-            fields(metadata),
-            "ownerReferences",
-            &self.references(metadata),
-        );
-        self.replace(
-            key,
-            existing,
-            &fields(existing).with("metadata", metadata.into()).into(),
-        )
-        .await
+    pub(super) async fn bind(
+        &self,
+        key: &Key,
+        existing: &Value,
+    ) -> Result<Option<Value>, ApiError> {
+        let mut metadata = metadata_of(existing)?;
+        self.set_reference(&mut metadata);
+        let object = fields(existing).with("metadata", to_value(&metadata)?);
+        self.replace(key, existing, &object.into()).await
     }
 
     async fn replace(
@@ -121,34 +131,40 @@ impl<'a> Owner<'a> {
         key: &Key,
         existing: &Value,
         object: &Value,
-    ) -> Result<Option<Value>, Fault> {
-        let request = match existing {
-            Value::Null => Request::Create(object),
-            _ if existing == object => return Ok(None),
-            _ => Request::Update(object),
+    ) -> Result<Option<Value>, ApiError> {
+        if existing == object {
+            return Ok(None);
+        }
+        let client = self.client.as_leader()?;
+        let written = match existing {
+            Value::Null => client.create(self.resource, key, object).await,
+            _ => client.replace(self.resource, key, object).await,
         };
-        self.client
-            .write(self.resource, key, request)
-            .await
-            .map(Some)
+        written.map(Some)
     }
 
-    pub(super) async fn delete(&self, key: &Key, seen: Option<&Value>) -> Outcome {
+    pub(super) async fn delete(&self, key: &Key, seen: Option<Value>) -> Outcome {
         let existing = self.existing(key, seen).await?;
         if !self.owns(&existing) {
             return Ok(false);
         }
         self.client
-            .write(self.resource, key, Request::Delete(&existing))
+            .as_leader()?
+            .delete(self.resource, key, &existing)
             .await?;
         Ok(true)
     }
 
     /// A mirror may lag, and may show only what canaryd made.
-    async fn existing(&self, key: &Key, seen: Option<&Value>) -> Result<Value, Fault> {
+    async fn existing(&self, key: &Key, seen: Option<Value>) -> Result<Value, ApiError> {
         match seen {
-            Some(seen) => Ok(seen.clone()),
-            None => self.client.write(self.resource, key, Request::Get).await,
+            Some(seen) => Ok(seen),
+            None => Ok(self
+                .client
+                .as_leader()?
+                .get(self.resource, key)
+                .await?
+                .unwrap_or_default()),
         }
     }
 
@@ -165,66 +181,76 @@ impl<'a> Owner<'a> {
     }
 
     /// `existing` with the fields of `wanted`. Others' labels, annotations and owners stay.
-    fn merged(&self, existing: &Value, wanted: &Value) -> Value {
-        let (old, new) = (&existing["metadata"], &wanted["metadata"]);
-        let copied_before: Value = (old["annotations"][COPIED].as_str())
+    fn merged(&self, key: &Key, existing: &Value, wanted: &Value) -> Result<Value, ApiError> {
+        let (mut metadata, new) = (metadata_of(existing)?, metadata_of(wanted)?);
+        let labels = metadata.labels.get_or_insert_default();
+        let annotations = metadata.annotations.get_or_insert_default();
+        let before: Copied = (annotations.get(COPIED))
             .and_then(|text| serde_json::from_str(text).ok())
             .unwrap_or_default();
-        let mut copied = Vec::new();
-        let [labels, mut annotations] = ["labels", "annotations"].map(|field| {
-            let was_copied = |key: &str| copied_before[field].items().contains(&key.into());
-            let kept = old[field]
-                .entries()
-                .filter(|(key, _)| !was_copied(key) && new[field].get(key).is_none());
-            let keys: Value = new[field].entries().map(|(key, _)| key).collect();
-            copied.extend((!keys.items().is_empty()).then_some((field, keys)));
-            Map::from_iter(
-                kept.chain(new[field].entries())
-                    .map(|(key, value)| (key, value.clone())),
-            )
-        });
-        annotations = match copied.is_empty() {
-            true => annotations.without(COPIED),
-            false => annotations.with(COPIED, Value::map(copied).to_string().into()),
+        let copied = Copied {
+            labels: copy(new.labels, &before.labels, labels),
+            annotations: copy(new.annotations, &before.annotations, annotations),
         };
-        let metadata = fields(old)
-            .with("name", new["name"].clone())
-            .with(
-                "labels",
-                labels.with(MANAGED_BY.0, MANAGED_BY.1.into()).into(),
-            )
-            .with(
-                "annotations",
-                annotations.with(OWNER, self.mark().into()).into(),
-            );
-        let metadata = set(metadata, "ownerReferences", &self.references(old));
+        annotations.remove(COPIED);
+        if !(copied.labels.is_empty() && copied.annotations.is_empty()) {
+            annotations.insert(COPIED.into(), to_value(&copied)?.to_string());
+        }
+        labels.insert(MANAGED_BY.0.into(), MANAGED_BY.1.into());
+        annotations.insert(OWNER.into(), self.mark());
+        metadata.name = Some(key.name.to_string());
+        self.set_reference(&mut metadata);
         let object = (wanted.entries()).fold(fields(existing), |object, (field, value)| {
             set(object, field, value)
         });
-        object.with("metadata", metadata.into()).into()
+        Ok(object.with("metadata", to_value(&metadata)?).into())
     }
 
-    fn references(&self, metadata: &Value) -> Value {
-        let owner = self.object;
-        let own = Value::map([
-            ("apiVersion", owner["apiVersion"].clone()),
-            ("kind", owner["kind"].clone()),
-            ("name", owner["metadata"]["name"].clone()),
-            ("uid", owner["metadata"]["uid"].clone()),
-            ("controller", true.into()),
-        ]);
-        let is_other = |reference: &&Value| {
-            ["kind", "name"]
-                .iter()
-                .any(|field| reference[field] != own[field])
+    fn set_reference(&self, metadata: &mut ObjectMeta) {
+        let text = |field: &str| self.object[field].as_str().unwrap_or_default().to_owned();
+        let own = OwnerReference {
+            api_version: text("apiVersion"),
+            kind: text("kind"),
+            name: Metadata::of(self.object).name().into(),
+            uid: Metadata::of(self.object).uid().into(),
+            controller: Some(true),
+            block_owner_deletion: None,
         };
-        let others = metadata["ownerReferences"]
-            .items()
-            .iter()
-            .filter(is_other)
-            .cloned();
-        others.chain(self.is_bound.then(|| own.clone())).collect()
+        let mut references = metadata.owner_references.take().unwrap_or_default();
+        references.retain(|other| (&other.kind, &other.name) != (&own.kind, &own.name));
+        references.extend(self.is_bound.then_some(own));
+        metadata.owner_references = Some(references).filter(|all| !all.is_empty());
     }
+}
+
+/// Puts the owner's labels or annotations in the place of those copied before, and gives their keys.
+fn copy(
+    new: Option<BTreeMap<String, String>>,
+    before: &[String],
+    into: &mut BTreeMap<String, String>,
+) -> Vec<String> {
+    let new = new.unwrap_or_default();
+    let keys = new.keys().cloned().collect();
+    into.retain(|key, _| !before.contains(key));
+    into.extend(new);
+    keys
+}
+
+fn metadata_of(object: &Value) -> Result<ObjectMeta, ApiError> {
+    convert::<Option<ObjectMeta>>(&object["metadata"]).map(Option::unwrap_or_default)
+}
+
+pub(super) fn to_value(object: &impl Serialize) -> Result<Value, ApiError> {
+    convert(object)
+}
+
+fn convert<T: DeserializeOwned>(object: &impl Serialize) -> Result<T, ApiError> {
+    let converted = serde_json::to_value(object).and_then(serde_json::from_value);
+    converted.map_err(|error| ApiError::Refused(format!("its metadata is not valid: {error}")))
+}
+
+pub(super) fn fields(value: &Value) -> Map {
+    value.as_map().cloned().unwrap_or_default()
 }
 
 /// The API server leaves out what is empty, and a comparison with its answer must do the same.

@@ -1,8 +1,8 @@
-//! One small task for each object that the operator writes for. It works whenever it is poked,
-//! on the state of that moment, so pokes that pile up cost one turn.
+//! One small task for each object that the operator writes for. It reconciles whenever it is
+//! notified, from the state of that moment, so notifications that pile up cost one reconcile.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures::future::BoxFuture;
@@ -11,26 +11,30 @@ use tokio::sync::{Notify, Semaphore};
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::client::Fault;
+use super::client::ApiError;
 use crate::spec::Key;
 
-const MOST_AT_ONCE: usize = 8;
+/// Reconciles at a time, of any namespaces.
+const SHARED_SLOTS: usize = 8;
+/// Further ones, of which a namespace can hold only one. A namespace with a long queue, or with
+/// slow writes, therefore cannot hold up the others.
+const RESERVED_SLOTS: usize = 16;
 /// Time for the watch to show a write. It also bounds the rate of one object's writes.
 const PAUSE_AFTER_WRITE: Duration = Duration::from_millis(250);
-const LEAST_PAUSE: Duration = Duration::from_millis(50);
-const LONGEST_PAUSE: Duration = Duration::from_secs(4);
+const MIN_PAUSE: Duration = Duration::from_millis(50);
+const MAX_PAUSE: Duration = Duration::from_secs(4);
 
 /// Whether anything was written.
-pub(super) type Outcome = Result<bool, Fault>;
+pub(super) type Outcome = Result<bool, ApiError>;
 
-type Work = dyn Fn(Key) -> BoxFuture<'static, Outcome> + Send + Sync;
+type Reconcile = dyn Fn(Key) -> BoxFuture<'static, Outcome> + Send + Sync;
 
-/// Sets a refusal, which belongs in a status, apart from the faults that end a turn. A write that
-/// fails counts as one: while an admission webhook is down, say, the status could still be written,
-/// and would otherwise go on telling of an earlier run.
-pub(super) fn refusal(outcome: Outcome) -> Result<Result<bool, String>, Fault> {
+/// A refusal is reported in status. Any other error aborts this reconcile, which is then retried.
+/// A write that fails counts as a refusal: while an admission webhook is down, say, the status
+/// could still be written, and would otherwise go on telling of an earlier run.
+pub(super) fn refusal(outcome: Outcome) -> Result<Result<bool, String>, ApiError> {
     match outcome {
-        Err(Fault::Refused(message) | Fault::Unavailable(message)) => Ok(Err(message)),
+        Err(ApiError::Refused(message) | ApiError::Unavailable(message)) => Ok(Err(message)),
         other => other.map(Ok),
     }
 }
@@ -38,99 +42,151 @@ pub(super) fn refusal(outcome: Outcome) -> Result<Result<bool, String>, Fault> {
 /// The tasks end with the last clone.
 #[derive(Clone)]
 pub(super) struct Workers {
-    work: Arc<Work>,
-    retry_interval: Duration,
-    turns: Arc<Semaphore>,
+    pool: Arc<Pool>,
     tasks: Arc<Mutex<HashMap<Key, Task>>>,
 }
 
+struct Pool {
+    reconcile: Box<Reconcile>,
+    /// For what only a person can fix.
+    retry_interval: Duration,
+    shared: Semaphore,
+    reserved: Semaphore,
+    /// Each namespace's right to one reserved slot.
+    namespaces: Mutex<HashMap<Arc<str>, Weak<Semaphore>>>,
+}
+
 struct Task {
-    poked: Arc<Notify>,
+    notify: Arc<Notify>,
     _handle: AbortOnDropHandle<()>,
 }
 
 impl Workers {
     pub(super) fn new(
         retry_interval: Duration,
-        work: impl Fn(Key) -> BoxFuture<'static, Outcome> + Send + Sync + 'static,
+        reconcile: impl Fn(Key) -> BoxFuture<'static, Outcome> + Send + Sync + 'static,
     ) -> Workers {
-        Workers {
-            work: Arc::new(work),
+        let pool = Pool {
+            reconcile: Box::new(reconcile),
             retry_interval,
-            turns: Arc::new(Semaphore::new(MOST_AT_ONCE)),
+            shared: Semaphore::new(SHARED_SLOTS),
+            reserved: Semaphore::new(RESERVED_SLOTS),
+            namespaces: Mutex::default(),
+        };
+        Workers {
+            pool: Arc::new(pool),
             tasks: Arc::default(),
         }
     }
 
-    pub(super) fn poke(&self, key: &Key) {
+    pub(super) fn notify(&self, key: &Key) {
         let start = || {
-            let poked = Arc::new(Notify::new());
-            let task = keep_working(
-                key.clone(),
-                self.work.clone(),
-                self.turns.clone(),
-                poked.clone(),
-                self.retry_interval,
-            );
+            let notify = Arc::new(Notify::new());
+            let task = self.pool.clone().work(key.clone(), notify.clone());
             Task {
-                poked,
+                notify,
                 _handle: AbortOnDropHandle::new(tokio::spawn(task)),
             }
         };
-        self.tasks
-            .lock()
-            .entry(key.clone())
-            .or_insert_with(start)
-            .poked
-            .notify_one();
+        let mut tasks = self.tasks.lock();
+        let task = tasks.entry(key.clone()).or_insert_with(start);
+        task.notify.notify_one();
     }
 
-    pub(super) fn dismiss(&self, key: &Key) {
+    pub(super) fn remove(&self, key: &Key) {
         self.tasks.lock().remove(key);
     }
 }
 
-async fn keep_working(
-    key: Key,
-    work: Arc<Work>,
-    turns: Arc<Semaphore>,
-    poked: Arc<Notify>,
-    retry_interval: Duration,
-) {
-    let (mut pause, mut logged) = (Duration::ZERO, None);
-    poked.notified().await;
-    loop {
-        let turn = turns.acquire().await;
-        let outcome = work(key.clone()).await;
-        drop(turn);
-        let fault = match outcome {
-            Ok(has_written) => {
-                (pause, logged) = (Duration::ZERO, None);
-                sleep(if has_written {
-                    PAUSE_AFTER_WRITE
-                } else {
-                    LEAST_PAUSE
-                })
-                .await;
-                poked.notified().await;
-                continue;
+impl Pool {
+    async fn work(self: Arc<Self>, key: Key, notify: Arc<Notify>) {
+        let (mut pause, mut logged) = (Duration::ZERO, None);
+        let own_slot = self.slot_of(&key.namespace);
+        notify.notified().await;
+        loop {
+            let error = match self.reconcile_in_a_slot(&key, &own_slot).await {
+                Ok(has_written) => {
+                    (pause, logged) = (Duration::ZERO, None);
+                    sleep(if has_written {
+                        PAUSE_AFTER_WRITE
+                    } else {
+                        MIN_PAUSE
+                    })
+                    .await;
+                    notify.notified().await;
+                    continue;
+                }
+                Err(ApiError::Deferred) => {
+                    timeout(PAUSE_AFTER_WRITE, notify.notified()).await.ok();
+                    continue;
+                }
+                Err(error) => error,
+            };
+            pause = (pause * 2).clamp(PAUSE_AFTER_WRITE, MAX_PAUSE);
+            let is_refused = matches!(error, ApiError::Refused(_));
+            let persists = matches!(error, ApiError::Unavailable(_)) && pause == MAX_PAUSE;
+            if (is_refused || persists) && logged.as_ref() != Some(&error) {
+                tracing::warn!(namespace = &*key.namespace, name = &*key.name, "{error}");
+                logged = Some(error);
             }
-            Err(Fault::Early) => {
-                timeout(PAUSE_AFTER_WRITE, poked.notified()).await.ok();
-                continue;
+            sleep(pause.min(self.retry_interval)).await;
+            if is_refused && pause == MAX_PAUSE {
+                timeout(self.retry_interval, notify.notified()).await.ok();
             }
-            Err(fault) => fault,
+        }
+    }
+
+    async fn reconcile_in_a_slot(&self, key: &Key, own_slot: &Semaphore) -> Outcome {
+        let reserved = async { (own_slot.acquire().await.ok(), self.reserved.acquire().await) };
+        let _permits = tokio::select! {
+            biased;
+            shared = self.shared.acquire() => (None, shared),
+            reserved = reserved => reserved,
         };
-        pause = (pause * 2).clamp(PAUSE_AFTER_WRITE, LONGEST_PAUSE);
-        let is_refused = matches!(fault, Fault::Refused(_));
-        let persists = matches!(fault, Fault::Unavailable(_)) && pause == LONGEST_PAUSE;
-        if (is_refused || persists) && logged.as_ref() != Some(&fault) {
-            tracing::warn!(namespace = &*key.namespace, name = &*key.name, "{fault}");
-            logged = Some(fault);
+        (self.reconcile)(key.clone()).await
+    }
+
+    fn slot_of(&self, namespace: &Arc<str>) -> Arc<Semaphore> {
+        let mut namespaces = self.namespaces.lock();
+        if let Some(slot) = namespaces.get(namespace).and_then(Weak::upgrade) {
+            return slot;
         }
-        sleep(pause.min(retry_interval)).await;
-        if is_refused && pause == LONGEST_PAUSE {
-            timeout(retry_interval, poked.notified()).await.ok();
+        if namespaces.len() == namespaces.capacity() {
+            namespaces.retain(|_, slot| slot.strong_count() > 0);
         }
+        let slot = Arc::new(Semaphore::new(1));
+        namespaces.insert(namespace.clone(), Arc::downgrade(&slot));
+        slot
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn namespaces_with_slow_writes_hold_up_no_other() {
+        let started = Arc::new(Mutex::new(Vec::new()));
+        let log = started.clone();
+        let workers = Workers::new(Duration::from_secs(30), move |key| {
+            log.lock().push(key.to_string());
+            sleep(Duration::from_secs(10)).map(|()| Ok(true)).boxed()
+        });
+        for index in 0..300 {
+            workers.notify(&Key::new(
+                &format!("slow-{}", index % 3),
+                &index.to_string(),
+            ));
+        }
+        sleep(Duration::from_secs(1)).await;
+        assert_eq!(started.lock().len(), SHARED_SLOTS + 3);
+
+        workers.notify(&Key::new("quiet", "web"));
+        sleep(Duration::from_millis(1)).await;
+        assert_eq!(started.lock().last().unwrap(), "quiet/web");
+        sleep(Duration::from_secs(300)).await;
+        assert_eq!(started.lock().len(), 301);
     }
 }

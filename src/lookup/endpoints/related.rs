@@ -3,6 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use futures::future::join_all;
+
 use crate::lookup::query::Finder;
 use crate::objects::{Error, Query, check_namespace};
 use crate::value::Value;
@@ -63,19 +65,24 @@ impl Related {
         references: BTreeSet<Reference>,
         finder: Finder<'_>,
     ) -> Result<(), Error> {
-        for reference in references {
+        // A daemon may have to ask the API server for each that it has not read before.
+        const AT_ONCE: usize = 16;
+        let queries = references
+            .into_iter()
+            .filter_map(|one| Some((one.query()?, one)));
+        for some in Vec::from_iter(queries).chunks(AT_ONCE) {
             tokio::task::consume_budget().await;
-            let Some(query) = reference.query() else {
-                continue;
-            };
-            let object = match finder.find(&query).await {
-                Ok(found) => found.objects.first().map(|object| object.value.clone()),
-                Err(Error::UnknownKind(_)) => None,
-                // A Service only tells the port better than the route does.
-                Err(Error::Forbidden(_)) if reference.relation == Relation::Service => None,
-                Err(other) => return Err(other),
-            };
-            self.0.insert(reference, object);
+            let answers = join_all(some.iter().map(|(query, _)| finder.find(query))).await;
+            for ((_, reference), answer) in some.iter().zip(answers) {
+                let object = match answer {
+                    Ok(found) => found.objects.first().map(|object| object.value.clone()),
+                    Err(Error::UnknownKind(_)) => None,
+                    // A Service only tells the port better than the route does.
+                    Err(Error::Forbidden(_)) if reference.relation == Relation::Service => None,
+                    Err(other) => return Err(other),
+                };
+                self.0.insert(reference.clone(), object);
+            }
         }
         Ok(())
     }

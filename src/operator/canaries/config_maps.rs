@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::status::Status;
 use crate::operator::Shared;
-use crate::operator::client::{Fault, Resource};
-use crate::operator::mirror::{fields, key_of};
-use crate::operator::owned::Owner;
+use crate::operator::client::{ApiError, Resource};
+use crate::operator::mirror::key_of;
+use crate::operator::owned::{Owner, fields};
 use crate::operator::workers::{Outcome, refusal};
 use crate::results::{self, Origin, Run, State};
 use crate::spec::Key;
@@ -26,7 +26,7 @@ pub(super) async fn write(
     canary: &Value,
     state: &State,
     status: &Status,
-) -> Result<Written, Fault> {
+) -> Result<Written, ApiError> {
     let mut written = Written::default();
     let Some(run) = state.run.as_ref().filter(|_| state.origin == Origin::Here) else {
         // Until a run here, what the last leader wrote of them stands.
@@ -42,7 +42,7 @@ pub(super) async fn write(
     if wanted.is_empty() && names.is_empty() {
         return Ok(written);
     }
-    let seen = shared.config_maps.read().await;
+    let seen = shared.config_maps.synced().await;
     let owner = Owner::new(&shared.client, Resource::CONFIG_MAP, canary);
     for (key, object) in &wanted {
         let with_kept_keys = |existing: &Value| match is_whole {
@@ -66,7 +66,7 @@ pub(super) async fn write(
 
 impl Written {
     /// Tells whether it worked. One refusal holds up neither the other ConfigMaps nor the status.
-    fn note(&mut self, outcome: Outcome) -> Result<bool, Fault> {
+    fn note(&mut self, outcome: Outcome) -> Result<bool, ApiError> {
         let outcome = refusal(outcome)?;
         self.has_written |= outcome == Ok(true);
         let has_worked = outcome.is_ok();

@@ -2,11 +2,13 @@
 //! leader runs; every other Canary is in the store as its status tells of it.
 
 mod config_maps;
+mod debounce;
 mod describe;
 mod events;
 mod report;
 mod restore;
 mod status;
+mod templates;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -19,14 +21,16 @@ pub(super) use status::Status;
 
 use super::client::Resource;
 use super::engine::Engine;
-use super::mirror::{Change, Follower, Mirror, is_alive, is_same_spec};
+use super::mirror::{Change, ChangeFeed, is_alive, is_same_spec};
 use super::workers::Workers;
 use super::{Shared, owned};
 use crate::engine::{Compiled, Scheduler};
+use crate::objects::Metadata;
 use crate::results::{Changes, Edition, Origin, Store};
 use crate::spec::Key;
 use crate::value::Value;
 use report::Reporter;
+use templates::Templates;
 
 const RUN_AT: &str = "canaryd.dev/run-at";
 /// A first run that ends this soon needs no status before its own, which halves the writes.
@@ -35,17 +39,18 @@ const QUICK_RUN: Duration = Duration::from_millis(500);
 pub(super) struct Canaries {
     shared: Arc<Shared>,
     store: Arc<Store>,
-    _templates: Mirror,
-    followers: Followers,
+    templates: Templates,
+    reporter: Arc<Reporter>,
+    feeds: Feeds,
     reporters: Workers,
     /// The Canaries that run here, each as it was when it was compiled.
     own: BTreeMap<Key, Value>,
 }
 
-struct Followers {
-    canaries: Follower,
-    templates: Follower,
-    config_maps: Follower,
+struct Feeds {
+    canaries: ChangeFeed,
+    templates: ChangeFeed,
+    config_maps: ChangeFeed,
     results: Changes,
 }
 
@@ -60,43 +65,47 @@ impl Canaries {
         let [mirror, templates] =
             [Resource::CANARY, Resource::TEMPLATE].map(|kind| shared.sources.mirror(kind));
         mirror
-            .read_when(|seen| seen.is_settled() && seen.has_list())
+            .wait_for(|seen| seen.is_settled() && seen.has_list())
             .await;
-        templates.read().await;
-        let (mirror, store) = (Arc::new(mirror), shared.environment.store.clone());
+        templates.synced().await;
+        let store = shared.environment.store.clone();
+        let feeds = Feeds {
+            canaries: mirror.changes(),
+            templates: templates.changes(),
+            config_maps: shared.config_maps.changes(),
+            results: store.changes(),
+        };
         let reporter = Arc::new(Reporter {
             shared: shared.clone(),
-            canaries: mirror.clone(),
+            canaries: mirror,
+            debounces: Default::default(),
         });
+        let retry_interval = shared.client.retry_interval();
         Canaries {
-            followers: Followers {
-                canaries: mirror.follow(),
-                templates: templates.follow(),
-                config_maps: shared.config_maps.follow(),
-                results: store.changes(),
-            },
-            reporters: Workers::new(shared.client.retry_interval(), move |key| {
+            feeds,
+            templates: Templates::new(shared.clone(), templates),
+            reporter: reporter.clone(),
+            reporters: Workers::new(retry_interval, move |key| {
                 reporter.clone().report(key).boxed()
             }),
             own: BTreeMap::new(),
             shared,
             store,
-            _templates: templates,
         }
     }
 
     /// Keeps the reporters going, and returns when objects have changed. Safe to cancel.
     pub(super) async fn edited(&mut self) -> Edits {
         loop {
-            let followers = &mut self.followers;
+            let feeds = &mut self.feeds;
             let keys = tokio::select! {
-                canaries = followers.canaries.next() => return Edits { canaries, ..Edits::default() },
-                templates = followers.templates.next() => return Edits { templates, ..Edits::default() },
-                changes = followers.config_maps.next() => owned::owners(&changes, Resource::CANARY),
-                keys = followers.results.next() => keys,
+                canaries = feeds.canaries.next() => return Edits { canaries, ..Edits::default() },
+                templates = feeds.templates.next() => return Edits { templates, ..Edits::default() },
+                changes = feeds.config_maps.next() => owned::owners(&changes, Resource::CANARY),
+                keys = feeds.results.next() => keys,
             };
             for key in keys.iter().filter(|key| self.own.contains_key(key)) {
-                self.reporters.poke(key);
+                self.reporters.notify(key);
             }
         }
     }
@@ -104,8 +113,8 @@ impl Canaries {
     /// Every object that there is, and those that have gone since the last edits.
     pub(super) fn all(&mut self) -> Edits {
         Edits {
-            canaries: self.followers.canaries.all(),
-            templates: self.followers.templates.all(),
+            canaries: self.feeds.canaries.all(),
+            templates: self.feeds.templates.all(),
         }
     }
 
@@ -116,21 +125,25 @@ impl Canaries {
         is_leader: bool,
     ) -> std::io::Result<()> {
         for change in edits.templates {
-            load_template(engine, change).await?;
+            self.templates.load(engine, change, is_leader).await?;
         }
         let mut edited = Vec::new();
         for Change { key, after, .. } in edits.canaries {
             match after.filter(is_alive) {
                 Some(object)
-                    if is_leader && self.shared.shard.matches(&object["metadata"]["labels"]) =>
+                    if is_leader && self.shared.shard.matches(Metadata::of(&object).labels()) =>
                 {
                     match self.own.get(&key) {
-                        Some(known) if is_same_spec(known, &object) => self.reporters.poke(&key),
+                        Some(known) if is_same_spec(known, &object) => self.reporters.notify(&key),
                         _ => edited.push((key, object)),
                     }
                 }
                 object => self.leave(engine, key, object).await,
             }
+        }
+        if !edited.is_empty() {
+            // A rule is often added to RBAC just before the edit or the `run-at` that needs it.
+            self.shared.sources.objects.forget_refusals();
         }
         let compile = |(key, object): (Key, Value)| (key, Compiled::new(&object), object);
         let compiled =
@@ -145,7 +158,8 @@ impl Canaries {
     /// For a Canary that is gone, or is another replica's to run.
     async fn leave(&mut self, engine: &mut Engine, key: Key, object: Option<Value>) {
         if self.own.remove(&key).is_some() {
-            self.reporters.dismiss(&key);
+            self.reporters.remove(&key);
+            self.reporter.debounces.lock().remove(&key);
             engine.stop(&key).await;
         }
         match &object {
@@ -157,7 +171,7 @@ impl Canaries {
         }
         engine.leave(
             key,
-            object.as_ref().map(|object| &object["metadata"]["labels"]),
+            object.as_ref().map(|object| Metadata::of(object).labels()),
         );
     }
 
@@ -183,31 +197,18 @@ impl Canaries {
         });
         engine
             .library()
-            .insert_canary(key.clone(), compiled, &object["metadata"]["labels"]);
+            .insert_canary(key.clone(), compiled, Metadata::of(&object).labels());
+        (self.reporter.debounces.lock()).insert(key.clone(), Arc::default());
         self.own.insert(key, object);
     }
 }
 
-async fn load_template(engine: &mut Engine, change: Change) -> std::io::Result<()> {
-    let name = &*change.key.name;
-    let Some(object) = change.after else {
-        engine.library().remove_template(name);
-        return Ok(());
-    };
-    let compiled = spawn_blocking(move || Compiled::new(&object)).await?;
-    if let Some(error) = compiled.error() {
-        tracing::error!(template = name, "{error}");
-    }
-    engine.library().insert_template(compiled);
-    Ok(())
-}
-
 fn edition_of(object: &Value) -> Edition {
-    let metadata = &object["metadata"];
+    let metadata = Metadata::of(object);
     Edition {
-        uid: metadata["uid"].as_str().unwrap_or_default().into(),
-        generation: metadata["generation"].as_i64().unwrap_or_default(),
-        run_at: metadata["annotations"][RUN_AT].as_str().map(Into::into),
+        uid: metadata.uid().into(),
+        generation: metadata.generation(),
+        run_at: metadata.annotations()[RUN_AT].as_str().map(Into::into),
         expected: None,
     }
 }

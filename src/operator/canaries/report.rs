@@ -1,13 +1,17 @@
 //! Writes what one Canary has found. Its status comes last, so whoever waits for `Ready` finds
 //! the ConfigMaps in place.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+use parking_lot::Mutex;
+
+use super::debounce::Debounce;
 use super::status::Status;
 use super::{config_maps, describe, edition_of, events};
 use crate::operator::Shared;
-use crate::operator::client::{Fault, Resource};
+use crate::operator::client::{ApiError, Resource};
 use crate::operator::mirror::Mirror;
 use crate::operator::workers::Outcome;
 use crate::results::{Origin, Standing};
@@ -15,12 +19,13 @@ use crate::spec::Key;
 
 pub(super) struct Reporter {
     pub(super) shared: Arc<Shared>,
-    pub(super) canaries: Arc<Mirror>,
+    pub(super) canaries: Mirror,
+    pub(super) debounces: Mutex<HashMap<Key, Arc<Mutex<Debounce>>>>,
 }
 
 impl Reporter {
     pub(super) async fn report(self: Arc<Self>, key: Key) -> Outcome {
-        let canary = self.canaries.now().get(&key).cloned();
+        let canary = self.canaries.get(&key);
         let Some((canary, slot)) = canary.zip(self.shared.environment.store.get(&key)) else {
             return Ok(false);
         };
@@ -36,22 +41,24 @@ impl Reporter {
             slot.update(|state| state.is_output_refused = outputs.refusal.is_some());
         }
         let status = describe::status(&state, &written, outputs.names, outputs.refusal.as_deref());
-        let is_news = status.is_news_after(&written);
+        let debounce = self.debounces.lock().get(&key).cloned().unwrap_or_default();
+        let is_news = (debounce.lock()).should_write(&status, state.run.as_deref(), &written);
         if is_news
             && status.state == Standing::Pending
             && state.edition.expected > Some(Instant::now())
         {
-            return Err(Fault::Early);
+            return Err(ApiError::Deferred);
         }
         if is_news {
             let client = &self.shared.client;
-            events::raise(client, &canary, &written, &status).await?;
+            events::record(client, &canary, &written, &status).await?;
             client
                 .write_status(Resource::CANARY, &canary, &status)
                 .await?;
+            debounce.lock().note_write(&status, &written);
         }
         match outputs.refusal {
-            Some(refusal) => Err(Fault::Refused(refusal)),
+            Some(refusal) => Err(ApiError::Refused(refusal)),
             None => Ok(is_news || outputs.has_written),
         }
     }

@@ -1,17 +1,12 @@
 //! A Canary's status. Doc comments here are for users: they become descriptions in the CRD.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::operator::conditions::Condition;
+use crate::operator::conditions::{self, Condition};
 use crate::results::{self, Reason, Standing};
 use crate::value::Value;
-
-/// How long messages may keep their old figures.
-const LEAST_GAP_FOR_FIGURES: Duration = Duration::from_secs(5 * 60);
 
 /// What the Canary's runs have found. It is written when that changes, not at every run.
 #[derive(Clone, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -21,6 +16,7 @@ pub(in crate::operator) struct Status {
     pub(super) observed_generation: i64,
     /// `Ready` is the verdict. `Reconciling` holds until a generation's first run, and `Stalled`
     /// while the spec does not load.
+    #[schemars(schema_with = "conditions::schema")]
     pub(super) conditions: Vec<Condition>,
     /// `passing`, `failing`, `pending`, `suspended` or `invalid`.
     #[schemars(with = "String")]
@@ -138,34 +134,6 @@ impl Status {
     pub(super) fn condition(&self, r#type: &str) -> Option<&Condition> {
         self.conditions
             .iter()
-            .find(|condition| condition.r#type == r#type)
-    }
-
-    /// A message such as "took 1.27s" is new at every run, and is no reason to write each time.
-    pub(super) fn is_news_after(&self, written: &Status) -> bool {
-        let gap = (self.run_started_at.zip(written.run_started_at))
-            .map(|(now, then)| now.duration_since(then).unsigned_abs());
-        let figures_count = gap.is_some_and(|gap| gap >= LEAST_GAP_FOR_FIGURES);
-        self.gist(figures_count) != written.gist(figures_count)
-    }
-
-    fn gist(&self, with_figures: bool) -> Status {
-        let mut gist = Status {
-            run_started_at: None,
-            ..self.clone()
-        };
-        let strip = |message: &mut String| {
-            message.retain(|letter| with_figures || !matches!(letter, '0'..='9' | '.'))
-        };
-        for step in &mut gist.steps {
-            strip(&mut step.message);
-            step.failures
-                .iter_mut()
-                .for_each(|failure| strip(&mut failure.message));
-        }
-        gist.conditions
-            .iter_mut()
-            .for_each(|condition| strip(&mut condition.message));
-        gist
+            .find(|condition| condition.type_ == r#type)
     }
 }

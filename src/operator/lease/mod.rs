@@ -23,7 +23,7 @@ use tokio::time::{Instant, sleep, timeout};
 pub(crate) use election::Timing;
 pub(crate) use name::LeaseName;
 
-use super::client::{Client, Fault};
+use super::client::{ApiError, Client, Resource};
 use crate::spec::Key;
 use election::Election;
 
@@ -38,19 +38,22 @@ pub(super) type Leadership = watch::Receiver<Option<bool>>;
 
 /// What an election needs of the API server's client.
 pub(crate) trait LeaseClient {
-    async fn get_lease(&self, key: &Key) -> Result<Option<Lease>, Fault>;
+    async fn get_lease(&self, key: &Key) -> Result<Option<Lease>, ApiError>;
     /// Creates a Lease that has no `resourceVersion`, and replaces any other.
-    async fn put_lease(&self, key: &Key, lease: &Lease) -> Result<Lease, Fault>;
+    async fn put_lease(&self, key: &Key, lease: &Lease) -> Result<Lease, ApiError>;
     fn allow_writes_until(&self, deadline: Option<Instant>);
 }
 
 impl LeaseClient for Client {
-    async fn get_lease(&self, key: &Key) -> Result<Option<Lease>, Fault> {
-        self.read_lease(key).await
+    async fn get_lease(&self, key: &Key) -> Result<Option<Lease>, ApiError> {
+        self.get(Resource::LEASE, key).await
     }
 
-    async fn put_lease(&self, key: &Key, lease: &Lease) -> Result<Lease, Fault> {
-        self.write_lease(key, lease).await
+    async fn put_lease(&self, key: &Key, lease: &Lease) -> Result<Lease, ApiError> {
+        match lease.metadata.resource_version {
+            None => self.create(Resource::LEASE, key, lease).await,
+            Some(_) => self.replace(Resource::LEASE, key, lease).await,
+        }
     }
 
     fn allow_writes_until(&self, deadline: Option<Instant>) {
@@ -114,7 +117,7 @@ impl<C: LeaseClient> LeaderElector<C> {
             let error = outcome.err();
             match &error {
                 _ if error == last_error => {}
-                None | Some(Fault::Outdated) => {}
+                None | Some(ApiError::Conflict) => {}
                 Some(error) => tracing::warn!(lease = %self.key, "{error}"),
             }
             last_error = error;
@@ -128,7 +131,7 @@ impl<C: LeaseClient> LeaderElector<C> {
         let release = async {
             for key in [&self.key].into_iter().chain(&self.unique_key) {
                 // A renewal that was on its way may land between the two requests.
-                while self.clear_holder(key).await == Err(Fault::Outdated) {}
+                while self.clear_holder(key).await == Err(ApiError::Conflict) {}
             }
         };
         if *self.is_leader.borrow() == Some(true) {
@@ -136,7 +139,7 @@ impl<C: LeaseClient> LeaderElector<C> {
         }
     }
 
-    async fn clear_holder(&self, key: &Key) -> Result<(), Fault> {
+    async fn clear_holder(&self, key: &Key) -> Result<(), ApiError> {
         let mut lease = self.client.get_lease(key).await?.unwrap_or_default();
         let holder = lease.spec.as_mut().map(|spec| spec.holder_identity.take());
         if holder.flatten().as_ref() == Some(&self.identity) {
@@ -146,7 +149,7 @@ impl<C: LeaseClient> LeaderElector<C> {
     }
 
     /// Tells whether this replica holds the Lease.
-    async fn acquire_or_renew(&self, elections: &mut Elections) -> Result<bool, Fault> {
+    async fn acquire_or_renew(&self, elections: &mut Elections) -> Result<bool, ApiError> {
         let primary = &mut elections.primary;
         if !std::mem::take(&mut elections.has_renewed) {
             self.read(&self.key, primary).await?;
@@ -174,7 +177,7 @@ impl<C: LeaseClient> LeaderElector<C> {
         &self,
         unique_key: &Key,
         elections: &mut Elections,
-    ) -> Result<bool, Fault> {
+    ) -> Result<bool, ApiError> {
         let (shared, unique) = (&mut elections.primary, &mut elections.unique);
         // This comes first, so that a replica whose role hides its own Lease disturbs nobody.
         self.read(unique_key, unique).await?;
@@ -231,7 +234,7 @@ impl<C: LeaseClient> LeaderElector<C> {
         }
     }
 
-    async fn read(&self, key: &Key, election: &mut Election) -> Result<(), Fault> {
+    async fn read(&self, key: &Key, election: &mut Election) -> Result<(), ApiError> {
         let lease = self.client.get_lease(key).await?.unwrap_or_else(|| Lease {
             metadata: ObjectMeta {
                 name: Some(key.name.to_string()),
@@ -243,7 +246,12 @@ impl<C: LeaseClient> LeaderElector<C> {
         Ok(())
     }
 
-    async fn write(&self, key: &Key, election: &mut Election, lease: &Lease) -> Result<(), Fault> {
+    async fn write(
+        &self,
+        key: &Key,
+        election: &mut Election,
+        lease: &Lease,
+    ) -> Result<(), ApiError> {
         election.observe(self.client.put_lease(key, lease).await?, Instant::now());
         Ok(())
     }

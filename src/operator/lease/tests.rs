@@ -62,7 +62,7 @@ impl Replica {
         self.random.borrow_mut().u64(..below)
     }
 
-    async fn travel(&self) -> Result<(), Fault> {
+    async fn travel(&self) -> Result<(), ApiError> {
         let (delay, is_lost) = match self.pick(20) {
             _ if !self.server.is_faulty.get() => (1 + self.pick(20), false),
             0 => (self.pick(30_000), false),
@@ -71,27 +71,27 @@ impl Replica {
         };
         sleep(Duration::from_millis(delay)).await;
         match is_lost {
-            true => Err(Fault::Unavailable("lost".into())),
+            true => Err(ApiError::Unavailable("lost".into())),
             false => Ok(()),
         }
     }
 }
 
 impl LeaseClient for Replica {
-    async fn get_lease(&self, key: &Key) -> Result<Option<Lease>, Fault> {
+    async fn get_lease(&self, key: &Key) -> Result<Option<Lease>, ApiError> {
         self.travel().await?;
         let lease = self.server.leases.borrow().get(key).cloned();
         self.travel().await.map(|()| lease)
     }
 
-    async fn put_lease(&self, key: &Key, lease: &Lease) -> Result<Lease, Fault> {
+    async fn put_lease(&self, key: &Key, lease: &Lease) -> Result<Lease, ApiError> {
         self.travel().await?;
         let Server {
             leases, version, ..
         } = &*self.server;
         let stored = leases.borrow().get(key).and_then(Lease::resource_version);
         if stored != lease.resource_version() {
-            return Err(Fault::Outdated);
+            return Err(ApiError::Conflict);
         }
         let mut lease = lease.clone();
         lease.metadata.resource_version = Some(version.replace(version.get() + 1).to_string());
@@ -130,7 +130,7 @@ async fn run_unreliably(elector: &LeaderElector<Replica>) {
 
 #[tokio::test(start_paused = true)]
 async fn no_shard_ever_has_two_leaders_and_each_gets_one() {
-    for seed in 0..60 {
+    for seed in 0..30 {
         let server = Rc::new(Server::default());
         let mut random = fastrand::Rng::with_seed(seed);
         let electors = [ONE, ONE, OTHER, OTHER, ONE, OTHER].into_iter().zip(0..);

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::engine::{Catalog, Compiled};
 use crate::load::Document;
-use crate::objects::LabelSelector;
+use crate::objects::{LabelSelector, Metadata};
 use crate::operator::client::Resource;
-use crate::operator::mirror::{Snapshot, is_alive, is_same_spec, key_of};
+use crate::operator::mirror::{Contents, Mirror, is_alive, is_same_spec, key_of};
 use crate::operator::owned;
 use crate::results::PluginState;
 use crate::spec::{Key, Kind};
@@ -14,9 +14,9 @@ use crate::value::Value;
 
 #[derive(Default)]
 pub(super) struct Lists {
-    pub(super) presets: Snapshot,
-    pub(super) plugins: Snapshot,
-    pub(super) clusters: Snapshot,
+    pub(super) presets: Contents,
+    pub(super) plugins: Contents,
+    pub(super) clusters: Contents,
 }
 
 #[derive(Default)]
@@ -39,15 +39,15 @@ pub(super) struct Source {
 
 impl Loaded {
     pub(super) fn new(lists: &Lists, shard: &LabelSelector) -> Loaded {
-        let source = |object: &Value, needs: &[&Snapshot]| {
+        let source = |object: &Value, needs: &[&Contents]| {
             let key = key_of(object);
             let source = Source {
                 object: object.clone(),
-                is_own: shard.matches(&object["metadata"]["labels"]),
+                is_own: shard.matches(Metadata::of(object).labels()),
                 error: Compiled::new(object).error().map(String::from),
                 obstacle: needs
                     .iter()
-                    .find_map(|list| list.fault(&key.namespace))
+                    .find_map(|list| list.error(&key.namespace))
                     .map(ToString::to_string),
             };
             (key, source)
@@ -102,24 +102,25 @@ impl Loaded {
 
 impl Source {
     /// Its object as it is now, if this shard writes for it and it has not been edited since.
-    pub(super) fn current<'a>(&self, list: &'a Snapshot) -> Option<&'a Value> {
-        let object = list.get(&key_of(&self.object))?;
-        (self.is_own && is_same_spec(object, &self.object)).then_some(object)
+    pub(super) fn current(&self, mirror: &Mirror) -> Option<Value> {
+        let object = mirror.get(&key_of(&self.object))?;
+        (self.is_own && is_same_spec(&object, &self.object)).then_some(object)
     }
 }
 
 /// The preset that gives a Plugin. One that a deleted preset has left behind has none, and counts
 /// as written by hand.
-pub(super) fn preset_of(plugin: &Value, presets: &Snapshot) -> Option<Key> {
-    let is_bound = !plugin["metadata"]["ownerReferences"].items().is_empty();
+pub(super) fn preset_of(plugin: &Value, presets: &Contents) -> Option<Key> {
+    let is_bound = Metadata::of(plugin).has_owner();
     owned::owner_of(plugin, Resource::PRESET)
         .filter(|preset| is_bound || presets.get(preset).is_some())
 }
 
 /// The Plugins that have been made for a preset.
-pub(super) fn plugins_of<'a>(preset: &'a Key, plugins: &'a Snapshot) -> impl Iterator<Item = Key> {
-    let named = plugins.beginning_with(preset);
+pub(super) fn plugins_of(preset: &Key, plugins: &Contents) -> Vec<Key> {
+    let named = plugins.with_prefix(preset);
     named
         .filter(|plugin| owned::owner_of(plugin, Resource::PRESET).as_ref() == Some(preset))
         .map(key_of)
+        .collect()
 }

@@ -17,7 +17,7 @@ pub(super) use status::{PluginStatus, PresetStatus};
 
 use super::client::Resource;
 use super::engine::Engine;
-use super::mirror::{Change, Follower, Mirror, key_of};
+use super::mirror::{Change, ChangeFeed, Mirror, key_of};
 use super::workers::Workers;
 use super::{Shared, owned};
 use crate::resolve::presets::recall;
@@ -29,18 +29,18 @@ use loaded::{Lists, Loaded};
 pub(super) struct Presets {
     writer: Arc<Writer>,
     clusters: Mirror,
-    followers: Followers,
+    feeds: Feeds,
     plugin_workers: Workers,
     preset_workers: Workers,
     /// Handed to the engine, which has not yet resolved it.
     unresolved: Option<Arc<Loaded>>,
 }
 
-struct Followers {
-    presets: Follower,
-    plugins: Follower,
-    clusters: Follower,
-    config_maps: Follower,
+struct Feeds {
+    presets: ChangeFeed,
+    plugins: ChangeFeed,
+    clusters: ChangeFeed,
+    config_maps: ChangeFeed,
     resolved_presets: Changes,
     resolved_plugins: Changes,
 }
@@ -60,13 +60,13 @@ impl Presets {
     pub(super) async fn new(shared: Arc<Shared>) -> Presets {
         let [presets, plugins, clusters] = [Resource::PRESET, Resource::PLUGIN, Resource::CLUSTER]
             .map(|kind| shared.sources.mirror(kind));
-        tokio::join!(presets.read(), plugins.read(), clusters.read());
+        tokio::join!(presets.synced(), plugins.synced(), clusters.synced());
         let store = &shared.environment.store.plugins;
-        let followers = Followers {
-            presets: presets.follow(),
-            plugins: plugins.follow(),
-            clusters: clusters.follow(),
-            config_maps: shared.config_maps.follow(),
+        let feeds = Feeds {
+            presets: presets.changes(),
+            plugins: plugins.changes(),
+            clusters: clusters.changes(),
+            config_maps: shared.config_maps.changes(),
             resolved_presets: store.preset_changes(),
             resolved_plugins: store.changes(),
         };
@@ -82,15 +82,15 @@ impl Presets {
         let preset_workers = Workers::new(retry_interval, move |key| {
             preset::write(of_presets.clone(), key).boxed()
         });
-        let presets_to_poke = preset_workers.clone();
+        let presets_to_notify = preset_workers.clone();
         Presets {
             plugin_workers: Workers::new(retry_interval, move |key| {
-                plugin::write(of_plugins.clone(), presets_to_poke.clone(), key).boxed()
+                plugin::write(of_plugins.clone(), presets_to_notify.clone(), key).boxed()
             }),
             preset_workers,
             writer,
             clusters,
-            followers,
+            feeds,
             unresolved: None,
         }
     }
@@ -99,36 +99,36 @@ impl Presets {
     pub(super) async fn edited(&mut self) {
         let environment = self.writer.shared.environment.clone();
         loop {
-            let (followers, unresolved) = (&mut self.followers, self.unresolved.clone());
+            let (feeds, unresolved) = (&mut self.feeds, self.unresolved.clone());
             let resolved = async {
                 let loaded = unresolved?;
                 environment.has_resolved(&loaded.catalog).await;
                 Some(loaded)
             };
             let must_load = tokio::select! {
-                changes = followers.clusters.next() => is_edited(&changes, |_| true),
-                changes = followers.presets.next() => {
-                    self.poke_presets(changes.iter().map(|change| &change.key));
+                changes = feeds.clusters.next() => is_edited(&changes, |_| true),
+                changes = feeds.presets.next() => {
+                    self.notify_presets(changes.iter().map(|change| &change.key));
                     is_edited(&changes, |_| true)
                 }
-                changes = followers.plugins.next() => {
-                    self.poke_plugins(changes.iter().map(|change| &change.key));
-                    let presets = self.writer.presets.now();
+                changes = feeds.plugins.next() => {
+                    self.notify_plugins(changes.iter().map(|change| &change.key));
+                    let presets = self.writer.presets.read();
                     is_edited(&changes, |plugin| loaded::preset_of(plugin, &presets).is_none())
                 }
-                changes = followers.config_maps.next() => {
-                    self.poke_plugins(&owned::owners(&changes, Resource::PLUGIN));
+                changes = feeds.config_maps.next() => {
+                    self.notify_plugins(&owned::owners(&changes, Resource::PLUGIN));
                     false
                 }
-                keys = followers.resolved_presets.next() => {
+                keys = feeds.resolved_presets.next() => {
                     // Its Plugins may be waiting to hear whether they are still wanted.
-                    let plugins = self.writer.plugins.now();
-                    self.poke_plugins(&Vec::from_iter(keys.iter().flat_map(|key| loaded::plugins_of(key, &plugins))));
-                    self.poke_presets(&keys);
+                    let plugins_of = |key| loaded::plugins_of(key, &self.writer.plugins.read());
+                    self.notify_plugins(&Vec::from_iter(keys.iter().flat_map(plugins_of)));
+                    self.notify_presets(&keys);
                     false
                 }
-                keys = followers.resolved_plugins.next() => {
-                    self.poke_plugins(&keys);
+                keys = feeds.resolved_plugins.next() => {
+                    self.notify_plugins(&keys);
                     false
                 }
                 Some(loaded) = resolved => {
@@ -151,9 +151,9 @@ impl Presets {
     ) -> std::io::Result<()> {
         let lists = match is_leader {
             true => Lists {
-                presets: self.writer.presets.now(),
-                plugins: self.writer.plugins.now(),
-                clusters: self.clusters.now(),
+                presets: self.writer.presets.read().clone(),
+                plugins: self.writer.plugins.read().clone(),
+                clusters: self.clusters.read().clone(),
             },
             false => Lists::default(),
         };
@@ -186,10 +186,9 @@ impl Presets {
     }
 
     fn take_resolved(&mut self, loaded: Arc<Loaded>) {
-        self.poke_presets(loaded.presets.keys());
+        self.notify_presets(loaded.presets.keys());
         *self.writer.resolved.lock() = loaded;
-        let plugins = self.writer.plugins.now();
-        let mut keys: BTreeSet<Key> = plugins.objects().map(key_of).collect();
+        let mut keys: BTreeSet<Key> = self.writer.plugins.read().objects().map(key_of).collect();
         keys.extend(
             self.writer
                 .shared
@@ -200,32 +199,31 @@ impl Presets {
                 .into_iter()
                 .map(|state| state.key),
         );
-        self.poke_plugins(&keys);
+        self.notify_plugins(&keys);
     }
 
-    fn poke_presets<'a>(&self, keys: impl IntoIterator<Item = &'a Key>) {
-        let presets = self.writer.presets.now();
+    fn notify_presets<'a>(&self, keys: impl IntoIterator<Item = &'a Key>) {
         for key in keys {
-            match presets.get(key) {
-                Some(_) => self.preset_workers.poke(key),
-                None => self.preset_workers.dismiss(key),
+            match self.writer.presets.get(key) {
+                Some(_) => self.preset_workers.notify(key),
+                None => self.preset_workers.remove(key),
             }
         }
     }
 
-    fn poke_plugins<'a>(&self, keys: impl IntoIterator<Item = &'a Key>) {
+    fn notify_plugins<'a>(&self, keys: impl IntoIterator<Item = &'a Key>) {
         let (plugins, store) = (
-            self.writer.plugins.now(),
+            &self.writer.plugins,
             &self.writer.shared.environment.store.plugins,
         );
         for key in keys {
             if plugins.get(key).is_some() || store.get(key).is_some() {
-                self.plugin_workers.poke(key);
+                self.plugin_workers.notify(key);
                 continue;
             }
-            self.plugin_workers.dismiss(key);
+            self.plugin_workers.remove(key);
             let gone = self.writer.written.lock().remove(key);
-            self.poke_presets(&gone.and_then(|(state, _)| Some(key.relative(&state.preset?))));
+            self.notify_presets(&gone.and_then(|(state, _)| Some(key.relative(&state.preset?))));
         }
     }
 }

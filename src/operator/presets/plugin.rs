@@ -2,11 +2,15 @@
 
 use std::sync::Arc;
 
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::core::ObjectMeta;
+
 use super::loaded::Loaded;
 use super::{PluginStatus, Writer};
-use crate::operator::client::{Fault, Resource};
+use crate::objects::Metadata;
+use crate::operator::client::{ApiError, Resource};
 use crate::operator::conditions::Conditions;
-use crate::operator::mirror::{Snapshot, is_alive, key_of};
+use crate::operator::mirror::{Mirror, is_alive, key_of};
 use crate::operator::owned::{self, Owner, as_stored};
 use crate::operator::workers::{Outcome, Workers, refusal};
 use crate::results::{PluginState, Resolved};
@@ -20,14 +24,14 @@ pub(super) async fn write(writer: Arc<Writer>, presets: Workers, key: Key) -> Ou
     // In this order, the state is no older than the specs that it is taken to be of.
     let loaded = writer.resolved.lock().clone();
     let state = writer.shared.environment.store.plugins.get(&key);
-    let turn = Turn {
-        presets: writer.presets.now(),
-        plugins: writer.plugins.now(),
+    let reconcile = Reconcile {
+        presets: &writer.presets,
+        plugins: &writer.plugins,
         writer: &writer,
         loaded: &loaded,
         key: &key,
     };
-    if turn.delete_if_unwanted(state.as_ref()).await? {
+    if reconcile.delete_if_unwanted(state.as_ref()).await? {
         return Ok(true);
     }
     let Some((source, state)) = state.and_then(|state| Some((loaded.source_of(&state)?, state)))
@@ -35,36 +39,40 @@ pub(super) async fn write(writer: Arc<Writer>, presets: Workers, key: Key) -> Ou
         return Ok(false);
     };
     let Some(preset) = state.preset.as_deref().map(|name| key.relative(name)) else {
-        return match source.current(&turn.plugins) {
-            Some(plugin) => turn.publish(plugin, &state, source.error.as_deref()).await,
+        return match source.current(reconcile.plugins) {
+            Some(plugin) => {
+                reconcile
+                    .publish(&plugin, &state, source.error.as_deref())
+                    .await
+            }
             None => Ok(false),
         };
     };
-    let Some(owner) = source.current(&turn.presets) else {
+    let Some(owner) = source.current(reconcile.presets) else {
         return Ok(false);
     };
-    let outcome = turn.give(owner, &state, source.error.is_none()).await;
+    let outcome = reconcile.give(&owner, &state, source.error.is_none()).await;
     let report = (state, refusal(outcome.clone())?.err());
     writer.written.lock().insert(key.clone(), report);
-    presets.poke(&preset);
+    presets.notify(&preset);
     outcome
 }
 
-struct Turn<'a> {
+struct Reconcile<'a> {
     writer: &'a Writer,
     loaded: &'a Loaded,
-    presets: Snapshot,
-    plugins: Snapshot,
+    presets: &'a Mirror,
+    plugins: &'a Mirror,
     key: &'a Key,
 }
 
-impl Turn<'_> {
+impl Reconcile<'_> {
     /// Only a preset that knows all its clusters can tell that a Plugin is no longer wanted.
     async fn delete_if_unwanted(&self, state: Option<&PluginState>) -> Outcome {
-        let Some(plugin) = self.plugins.get(self.key).filter(|plugin| is_alive(plugin)) else {
+        let Some(plugin) = self.plugins.get(self.key).filter(is_alive) else {
             return Ok(false);
         };
-        let Some(preset) = owned::owner_of(plugin, Resource::PRESET) else {
+        let Some(preset) = owned::owner_of(&plugin, Resource::PRESET) else {
             return Ok(false);
         };
         let source = self
@@ -72,7 +80,7 @@ impl Turn<'_> {
             .presets
             .get(&preset)
             .filter(|source| source.obstacle.is_none());
-        let Some(owner) = source.and_then(|source| source.current(&self.presets)) else {
+        let Some(owner) = source.and_then(|source| source.current(self.presets)) else {
             return Ok(false);
         };
         let knows_clusters = self
@@ -89,12 +97,12 @@ impl Turn<'_> {
         }
         let (values, seen) = (
             self.values_key(),
-            self.writer.shared.config_maps.read().await,
+            self.writer.shared.config_maps.synced().await,
         );
-        self.owner(Resource::CONFIG_MAP, plugin)
+        self.owner(Resource::CONFIG_MAP, &plugin)
             .delete(&values, seen.get(&values))
             .await?;
-        self.owner(Resource::PLUGIN, owner)
+        self.owner(Resource::PLUGIN, &owner)
             .delete(self.key, Some(plugin))
             .await
     }
@@ -111,18 +119,22 @@ impl Turn<'_> {
         };
         let seen = self.plugins.get(self.key);
         let is_current = state.failure.is_none() && !state.is_pending;
-        let written = match (seen.filter(|seen| owner.owns(seen)), &state.good) {
+        let written = match (seen.as_ref().filter(|seen| owner.owns(seen)), &state.good) {
             // Its deletionPolicy may be the very field that is misspelt.
             (Some(_), _) if !does_load => None,
             (Some(plugin), _) if !is_current => owner.bind(self.key, plugin).await?,
             (_, Some(good)) if does_load => {
                 owner
-                    .keep(self.key, seen, |_| as_stored(&good.object))
+                    .keep(self.key, seen.clone(), |_| as_stored(&good.object))
                     .await?
             }
             _ => return Ok(false),
         };
-        match written.as_ref().or(seen).filter(|plugin| is_alive(plugin)) {
+        match written
+            .as_ref()
+            .or(seen.as_ref())
+            .filter(|plugin| is_alive(plugin))
+        {
             Some(plugin) => Ok(self.publish(plugin, state, None).await? || written.is_some()),
             None => Ok(written.is_some()),
         }
@@ -134,9 +146,7 @@ impl Turn<'_> {
             _ => Ok(false),
         };
         let written: PluginStatus = from_value(&plugin["status"]).unwrap_or_default();
-        let generation = plugin["metadata"]["generation"]
-            .as_i64()
-            .unwrap_or_default();
+        let generation = Metadata::of(plugin).generation();
         let conditions = Conditions {
             earlier: &written.conditions,
             generation,
@@ -169,25 +179,23 @@ impl Turn<'_> {
                 .write_status(Resource::PLUGIN, plugin, &status)
                 .await?;
         }
-        Ok(values.map_err(Fault::Refused)? || is_news)
+        Ok(values.map_err(ApiError::Refused)? || is_news)
     }
 
     async fn keep_values(&self, plugin: &Value, good: &Resolved) -> Outcome {
         let (key, seen) = (
             self.values_key(),
-            self.writer.shared.config_maps.read().await,
+            self.writer.shared.config_maps.synced().await,
         );
-        let labels = Value::map([(FLUX_WATCH.0, FLUX_WATCH.1.into())]);
-        let wanted = Value::map([
-            (
-                "metadata",
-                Value::map([("name", key.name.clone().into()), ("labels", labels)]),
-            ),
-            (
-                "data",
-                Value::map([("values.yaml", yaml::to_string(&good.helm_values).into())]),
-            ),
-        ]);
+        let values = yaml::to_string(&good.helm_values);
+        let wanted = owned::to_value(&ConfigMap {
+            metadata: ObjectMeta {
+                labels: Some([(FLUX_WATCH.0.into(), FLUX_WATCH.1.into())].into()),
+                ..ObjectMeta::default()
+            },
+            data: Some([("values.yaml".into(), values)].into()),
+            ..ConfigMap::default()
+        })?;
         let owner = self.owner(Resource::CONFIG_MAP, plugin);
         Ok(owner
             .keep(&key, seen.get(&key), |_| wanted)

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{PresetStatus, Writer};
+use crate::objects::Metadata;
 use crate::operator::client::Resource;
 use crate::operator::conditions::Conditions;
 use crate::operator::workers::Outcome;
@@ -20,17 +21,14 @@ struct Tally {
 }
 
 pub(super) async fn write(writer: Arc<Writer>, key: Key) -> Outcome {
-    let (loaded, presets) = (writer.resolved.lock().clone(), writer.presets.now());
+    let (loaded, presets) = (writer.resolved.lock().clone(), &writer.presets);
     let source = loaded.presets.get(&key);
-    let Some((source, preset)) =
-        source.and_then(|source| Some((source, source.current(&presets)?)))
+    let Some((source, preset)) = source.and_then(|source| Some((source, source.current(presets)?)))
     else {
         return Ok(false);
     };
     let written: PresetStatus = from_value(&preset["status"]).unwrap_or_default();
-    let generation = preset["metadata"]["generation"]
-        .as_i64()
-        .unwrap_or_default();
+    let generation = Metadata::of(&preset).generation();
     let conditions = Conditions {
         earlier: &written.conditions,
         generation,
@@ -71,7 +69,7 @@ pub(super) async fn write(writer: Arc<Writer>, key: Key) -> Outcome {
     writer
         .shared
         .client
-        .write_status(Resource::PRESET, preset, &status)
+        .write_status(Resource::PRESET, &preset, &status)
         .await?;
     Ok(true)
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::operator::conditions::Condition;
+use crate::operator::conditions::{self, Condition};
 use crate::value::Value;
 
 /// Whether the preset's Plugins are resolved and written.
@@ -14,6 +14,7 @@ pub(in crate::operator) struct PresetStatus {
     pub(super) observed_generation: i64,
     /// `Ready` once every Plugin is, `Reconciling` until that is known of a generation, and
     /// `Stalled` while the spec does not load.
+    #[schemars(schema_with = "conditions::schema")]
     pub(super) conditions: Vec<Condition>,
     /// How many Plugins it gives.
     pub(super) plugins: usize,
@@ -28,6 +29,7 @@ pub(in crate::operator) struct PluginStatus {
     /// The `metadata.generation` that the operator last saw, or -1.
     pub(super) observed_generation: i64,
     /// While `Ready` is False it has its last good values.
+    #[schemars(schema_with = "conditions::schema")]
     pub(super) conditions: Vec<Condition>,
     /// The resolved options of a Plugin that was written by hand.
     #[serde(skip_serializing_if = "Option::is_none")]

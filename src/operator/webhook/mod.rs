@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 pub(crate) use mutation::Defaults;
 use mutation::{Mutation, Pod};
 
-use super::client::{self, Client, Resource};
+use super::client::{Client, Resource};
 use crate::results::text;
 use crate::spec::{
     FeatureFlagInProcessConfiguration as Configuration, Key, name_fault, namespace_fault,
@@ -131,14 +131,14 @@ impl Webhook {
             return Err("that is not the name of an object in the Pod's own namespace".into());
         }
         let key = Key::new(namespace, name);
-        let reading = self.client.send(RESOURCE, &key, client::Request::Get);
+        let reading = self.client.get::<value::Value>(RESOURCE, &key);
         let stored = (tokio::time::timeout(READ_TIMEOUT, reading).await)
             .map_err(|_| "the API server did not answer in time")?
-            .map_err(|fault| fault.to_string())?;
-        match (&stored, &stored["spec"]) {
-            (value::Value::Null, _) => Err(format!("there is none in the namespace {namespace}")),
-            (_, value::Value::Null) => Ok(Configuration::default()),
-            (_, spec) => value::from_value(spec).map_err(|error| error.to_string()),
+            .map_err(|error| error.to_string())?
+            .ok_or_else(|| format!("there is none in the namespace {namespace}"))?;
+        match &stored["spec"] {
+            value::Value::Null => Ok(Configuration::default()),
+            spec => value::from_value(spec).map_err(|error| error.to_string()),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Lookups against a real API server, in a single run.
 
+mod watch_scope;
 mod watches;
 
 use reqwest::Method;

@@ -59,7 +59,7 @@ fn await_more_runs(daemon: &Daemon, step: &str, more: f64) {
 }
 
 #[test]
-fn five_hundred_canaries_in_different_namespaces_share_one_list_and_one_watch() {
+fn five_hundred_canaries_in_different_namespaces_share_a_few_lists_and_watches() {
     let _core = busy_core();
     let Some(cluster) = Cluster::start() else {
         return;
@@ -92,19 +92,9 @@ spec:
     cluster.kubectl_line("delete ingress --all --namespace team-7");
     await_count(&daemon, "find7", 0);
     assert_eq!(cluster.requests(), before);
-    let verbs: Vec<_> = before
-        .iter()
-        .map(|request| (&*request.verb, &*request.resource))
-        .collect();
-    assert_eq!(
-        verbs,
-        [
-            ("get", ""),
-            ("get", ""),
-            ("list", "ingresses"),
-            ("watch", "ingresses")
-        ]
-    );
+    // The first 16 have watches of their own, and the others share one. Two requests discover kinds.
+    let counts = ["list", "watch"].map(|verb| cluster.count(verb, "ingresses"));
+    assert_eq!((counts, before.len()), ([17, 17], 36));
 }
 
 #[test]
@@ -304,8 +294,8 @@ fn secrets_are_filtered_on_the_server() {
     assert_eq!(
         lists.map(|request| &*request.uri).collect::<Vec<_>>(),
         [
-            "/api/v1/secrets?limit=500&labelSelector=app%3Da&fieldSelector=type%3Dkubernetes.io%2Ftls",
-            "/api/v1/namespaces/default/secrets?limit=500&fieldSelector=metadata.name%3Dlogin",
+            "/api/v1/secrets?&fieldSelector=type%3Dkubernetes.io%2Ftls&labelSelector=app%3Da&limit=500",
+            "/api/v1/namespaces/default/secrets?&fieldSelector=metadata.name%3Dlogin&limit=500",
         ]
     );
 }

@@ -1,7 +1,9 @@
 //! `canaryd operator`, against a real API server and on the chart's own roles.
 
+mod causes;
 mod definitions;
 mod faults;
+mod lease_names;
 mod outputs;
 mod presets;
 mod replicas;

@@ -176,9 +176,10 @@ fn a_tenant_uses_up_only_its_own_watches() {
         return;
     };
     let _operator = release.operator(&[]);
+    // Lookups of Secrets of different types can share no watch.
     let reading = |count: usize| {
         format!(
-            "- {{name: all, forEach: range({count}) | list, timeout: 2m, secret: {{name: s$(item), allowEmpty: true}}}}"
+            "- {{name: all, forEach: range({count}) | list, timeout: 2m, secret: {{type: t$(item), allowEmpty: true}}}}"
         )
     };
     release.apply_canary(&release.tenant, "many", &reading(1_003));

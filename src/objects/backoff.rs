@@ -1,0 +1,99 @@
+//! What the end of a watch's session means, and how long to wait before the next.
+
+use std::time::{Duration, Instant};
+
+use super::Error;
+use super::api::MIN_RETRY_INTERVAL;
+
+/// A session that ends sooner than this is followed by ever longer pauses.
+const STEADY: Duration = Duration::from_secs(10);
+/// For errors that pass by themselves.
+const MAX_TRANSIENT_PAUSE: Duration = Duration::from_secs(4);
+/// An API server that has just started refuses everything until it has read its roles.
+const RBAC_STARTUP: Duration = Duration::from_secs(10);
+
+pub(super) struct Backoff {
+    max_pause: Duration,
+    pause: Duration,
+    last_unavailable: Option<Instant>,
+}
+
+impl Backoff {
+    pub(super) fn new(max_pause: Duration) -> Backoff {
+        Backoff {
+            max_pause,
+            pause: Duration::ZERO,
+            last_unavailable: None,
+        }
+    }
+
+    /// The session's outcome as readers should see it, and the pause.
+    pub(super) fn after(
+        &mut self,
+        outcome: Result<(), Error>,
+        started: Instant,
+        now: Instant,
+    ) -> (Result<(), Error>, Duration) {
+        let is_starting = (self.last_unavailable).is_some_and(|at| now - at < RBAC_STARTUP);
+        let outcome = outcome.map_err(|error| match error {
+            Error::Forbidden(_) if is_starting => {
+                Error::Unavailable("the API server has just started, and refuses".into())
+            }
+            Error::Unavailable(_) => {
+                self.last_unavailable = Some(now);
+                error
+            }
+            other => other,
+        });
+        let longest = match &outcome {
+            Ok(()) | Err(Error::Unavailable(_)) => MAX_TRANSIENT_PAUSE.min(self.max_pause),
+            Err(_) => self.max_pause,
+        };
+        self.pause = match now - started > STEADY {
+            true => Duration::ZERO,
+            false => (self.pause * 2).max(MIN_RETRY_INTERVAL).min(longest),
+        };
+        (outcome, self.pause)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn forbidden() -> Result<(), Error> {
+        Err(Error::Forbidden("no".into()))
+    }
+
+    fn unavailable() -> Result<(), Error> {
+        Err(Error::Unavailable("away".into()))
+    }
+
+    #[test]
+    fn a_refusal_just_after_an_outage_counts_as_unavailable() {
+        let (mut backoff, start) = (Backoff::new(Duration::from_secs(30)), Instant::now());
+        let mut is_forbidden_at = |second, outcome| {
+            let now = start + Duration::from_secs(second);
+            matches!(backoff.after(outcome, now, now).0, Err(Error::Forbidden(_)))
+        };
+        assert!(is_forbidden_at(0, forbidden()));
+        assert!(!is_forbidden_at(1, unavailable()));
+        assert!(!is_forbidden_at(2, forbidden()));
+        assert!(!is_forbidden_at(10, forbidden()));
+        assert!(is_forbidden_at(11, forbidden()));
+    }
+
+    #[test]
+    fn pauses_grow_to_a_limit_that_depends_on_the_error() {
+        let longest = |max_pause, outcome: Result<(), Error>| {
+            let (mut backoff, now) = (Backoff::new(Duration::from_secs(max_pause)), Instant::now());
+            let pauses = (0..20).map(|_| backoff.after(outcome.clone(), now, now).1);
+            pauses.max().unwrap().as_secs()
+        };
+        assert_eq!(
+            [longest(30, forbidden()), longest(30, unavailable())],
+            [30, 4]
+        );
+        assert_eq!([longest(1, forbidden()), longest(1, unavailable())], [1, 1]);
+    }
+}

@@ -1,0 +1,127 @@
+//! Which objects of a list or watch are kept whole, and which only as stubs.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::scope::{Detail, Scope};
+use super::{Metadata, Object};
+use crate::value::Value;
+
+/// How much JSON a shared watch keeps before anybody has read it. That saves a request for each
+/// object where many small ones are read, as a release's or a route's Services are.
+const PREFETCH_BYTES: usize = 4 << 20;
+const LARGEST_PREFETCHED: usize = 16 << 10;
+
+#[derive(Clone)]
+pub(super) enum Retention {
+    All,
+    /// The objects that have been read, and small ones while these bytes last.
+    OnDemand(Arc<AtomicUsize>),
+}
+
+impl Retention {
+    pub(super) fn on_demand() -> Retention {
+        Retention::OnDemand(Arc::new(PREFETCH_BYTES.into()))
+    }
+
+    /// What to ask the API server for. The bytes of a Secret are sent only once it is read.
+    pub(super) fn requested(&self, scope: &Scope) -> Scope {
+        let detail = match self {
+            Retention::OnDemand(_) if scope.kind.is_secret() => Detail::Metadata,
+            _ => scope.detail,
+        };
+        Scope {
+            detail,
+            ..scope.clone()
+        }
+    }
+
+    /// `known` is the object's last state, `like` what it may share memory with, and `size` that
+    /// of its JSON.
+    pub(super) fn store(
+        &self,
+        scope: &Scope,
+        value: Value,
+        size: usize,
+        known: Option<&Arc<Object>>,
+        like: Option<&Arc<Object>>,
+    ) -> Arc<Object> {
+        let Retention::OnDemand(prefetch) = self else {
+            return scope.store(value, known.or(like));
+        };
+        let take = |left: usize| left.checked_sub(size);
+        let is_whole = match known {
+            // Only metadata has come, so a fetched object stays until its version changes.
+            _ if scope.detail == Detail::Metadata => {
+                let is_same = |known: &&Arc<Object>| {
+                    Metadata::of(&known.value).is_same_state(Metadata::of(&value))
+                };
+                if let Some(known) = known.filter(is_same) {
+                    return known.clone();
+                }
+                false
+            }
+            Some(known) => !known.is_stub,
+            None => {
+                size <= LARGEST_PREFETCHED
+                    && (prefetch.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take)).is_ok()
+            }
+        };
+        match is_whole {
+            true => scope.store(value, known.or(like)),
+            false => Object::stub(&value, known.or(like)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::objects::Kind;
+    use crate::value::yaml;
+
+    fn store(
+        retention: &Retention,
+        kind: &str,
+        text: &str,
+        size: usize,
+        known: Option<&Arc<Object>>,
+    ) -> Arc<Object> {
+        let scope = retention.requested(&Scope::all(Kind::assumed("v1", kind, true).into()));
+        retention.store(&scope, yaml::parse(text).unwrap(), size, known, None)
+    }
+
+    #[test]
+    fn unread_objects_are_kept_only_while_they_are_small_and_few() {
+        let retention = Retention::on_demand();
+        let is_kept = |size| !store(&retention, "Pod", "spec: {}", size, None).is_stub;
+        assert!(!is_kept(20 << 10));
+        assert_eq!((0..1_000).filter(|_| is_kept(8 << 10)).count(), 512);
+    }
+
+    #[test]
+    fn a_kept_object_follows_changes_even_if_its_kind_has_no_versions() {
+        let retention = Retention::on_demand();
+        let known = store(&retention, "PodMetrics", "cpu: 1", 10, None);
+        let changed = store(&retention, "PodMetrics", "cpu: 2", 1 << 20, Some(&known));
+        assert_eq!(changed.value["cpu"].as_i64(), Some(2));
+    }
+
+    #[test]
+    fn a_fetched_secret_is_dropped_when_it_changes() {
+        let version = |number| format!("metadata: {{resourceVersion: '{number}'}}");
+        let fetched = store(&Retention::All, "Secret", &version(1), 10, None);
+        let after = |number, known| {
+            store(
+                &Retention::on_demand(),
+                "Secret",
+                &version(number),
+                10,
+                known,
+            )
+        };
+        assert!(after(1, None).is_stub);
+        assert!(!after(1, Some(&fetched)).is_stub);
+        assert!(after(2, Some(&fetched)).is_stub);
+    }
+}

@@ -1,0 +1,82 @@
+//! Kubernetes Events. Each is named after its occasion, so that neither a retry nor a second
+//! replica can record it twice.
+
+use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
+use kube::core::ObjectMeta;
+
+use super::client::{ApiError, Client, Resource};
+use super::conditions::this_second;
+use crate::objects::Metadata;
+use crate::results::text;
+use crate::spec::Key;
+use crate::value::Value;
+
+pub(super) struct Occurrence {
+    pub(super) is_warning: bool,
+    pub(super) reason: &'static str,
+    pub(super) message: String,
+    /// Tells it from others of this object with this reason.
+    pub(super) occasion: String,
+}
+
+impl Occurrence {
+    pub(super) fn invalid(error: &str, generation: i64) -> Occurrence {
+        Occurrence {
+            is_warning: true,
+            reason: "Invalid",
+            message: error.to_owned(),
+            occasion: generation.to_string(),
+        }
+    }
+
+    pub(super) async fn record(
+        self,
+        client: &Client,
+        kind: Resource,
+        object: &Value,
+    ) -> Result<(), ApiError> {
+        let metadata = Metadata::of(object);
+        let occasion = format!("{:?} {} {}", metadata.uid(), self.reason, self.occasion);
+        let (stem, hash) = (
+            text::cut(metadata.name(), 200, ""),
+            text::sha256(occasion.as_bytes()),
+        );
+        let name = format!("{}.{}", stem.trim_end_matches(['.', '-']), &hash[..16]);
+        // The API server takes the Events of a cluster-scoped object only in `default`.
+        let namespace = kind.is_namespaced.then(|| metadata.namespace());
+        let key = Key::new(namespace.unwrap_or("default"), &name);
+        let event = Event {
+            metadata: ObjectMeta {
+                name: Some(name),
+                ..ObjectMeta::default()
+            },
+            involved_object: ObjectReference {
+                api_version: Some(kind.api_version.into()),
+                kind: Some(kind.kind.into()),
+                namespace: namespace.map(String::from),
+                name: Some(metadata.name().into()),
+                uid: Some(metadata.uid().into()),
+                ..ObjectReference::default()
+            },
+            type_: Some(if self.is_warning { "Warning" } else { "Normal" }.into()),
+            reason: Some(self.reason.into()),
+            message: Some(text::message(&self.message)),
+            source: Some(EventSource {
+                component: Some("canaryd".into()),
+                host: None,
+            }),
+            first_timestamp: Some(this_second()),
+            last_timestamp: Some(this_second()),
+            count: Some(1),
+            ..Event::default()
+        };
+        match client
+            .as_leader()?
+            .create(Resource::EVENT, &key, &event)
+            .await
+        {
+            Ok(_) | Err(ApiError::Conflict) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+}
