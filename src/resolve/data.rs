@@ -14,7 +14,7 @@ use crate::value::{HIDDEN, Value};
 const LONGEST_QUOTE: usize = 160;
 const MOST_KEYS_LISTED: usize = 20;
 /// For the one that was meant.
-pub(super) const MOST_KEYS_SEARCHED: usize = 500;
+const MOST_KEYS_SEARCHED: usize = 500;
 
 /// The entry or member of `parent` under `key`. A negative index counts from the end.
 /// It may be unreadable, so the caller passes it through [`readable`] or [`is_present`].
@@ -37,6 +37,16 @@ pub(super) fn readable(value: &Value, path: &str) -> Result<(), Error> {
 /// For the tests that ask only whether a field is there. An unreadable one is not.
 pub(super) fn is_present(child: Option<&Value>) -> bool {
     child.is_some_and(|child| !child.is_unreadable())
+}
+
+/// What it costs, beyond the usual step, to compare a long text with others or to look it up.
+pub(super) fn steps_to_compare(text: &str) -> usize {
+    text.len() / 128
+}
+
+/// What it costs to look for a misspelling of `word` among this many others.
+pub(super) fn steps_to_suggest(word: &str, others: usize) -> usize {
+    (4 + word.len().min(LONGEST_QUOTE).pow(2) / 32) * others.min(MOST_KEYS_SEARCHED)
 }
 
 pub(super) fn position(index: i64, length: usize) -> Option<usize> {
@@ -78,6 +88,7 @@ pub(super) fn equal(left: &Value, right: &Value, meter: &mut Meter) -> Result<bo
             if left.as_slice().len() == right.as_slice().len() =>
         {
             for (left, right) in left.iter().zip(right.iter()) {
+                meter.charge(steps_to_compare(left.0))?;
                 if left.0 != right.0 || !equal(left.1, right.1, meter)? {
                     return Ok(false);
                 }
@@ -134,6 +145,7 @@ fn order_numbers(left: &Value, right: &Value) -> Option<Ordering> {
 
 /// Text from texts, numbers and booleans.
 pub(super) fn join(pieces: &[Value], separator: &str, meter: &mut Meter) -> Result<Value, Error> {
+    meter.ensure_room(size_of_val(pieces))?;
     let mut texts = Vec::with_capacity(pieces.len());
     let mut length = 0_usize;
     for piece in pieces {
@@ -151,9 +163,10 @@ pub(super) fn unknown_name(name: &str, scope: &Scope<'_>) -> Error {
     let mut names = scope.names();
     names.retain(|name| *name != LOOKUP_CANARY);
     names.sort_unstable();
+    let candidates = names.iter().copied().take(MOST_KEYS_SEARCHED);
     let (known, hint) = (
         listed(&names, names.len()),
-        suggestion(name, names.iter().copied()),
+        suggestion(&clipped(name), candidates),
     );
     Error::invalid(format!("{name} is not defined: in scope are {known}{hint}"))
 }
@@ -177,7 +190,6 @@ pub(super) fn missing(
             wording.replace("{key}", &clipped(&key.scalar_text().unwrap_or_default()))
         }
         (Value::Map(map), _) if map.as_slice().is_empty() => "is empty".to_owned(),
-        (Value::Map(_), _) if is_step_without_answer(parent) => "did not pass".to_owned(),
         (Value::Map(map), _) => {
             let keys: Vec<&str> = map
                 .iter()
@@ -193,12 +205,6 @@ pub(super) fn missing(
         (other, _) => format!("is {}", other.kind()),
     };
     Error::missing(format!("{path} is missing: {parent_path} {found}"))
-}
-
-/// To list its keys would make an outage look like a typing mistake.
-fn is_step_without_answer(value: &Value) -> bool {
-    let mut keys = value.entries().map(|(key, _)| key);
-    value["ok"] == false.into() && keys.all(|key| matches!(key, "ok" | "duration"))
 }
 
 fn key_hint(key: &str, keys: &[&str]) -> String {
@@ -238,6 +244,10 @@ pub(super) fn described(value: &Value, meter: &Meter) -> String {
 pub(super) fn shown(value: &Value) -> String {
     if let Value::Secret(_) = value {
         return HIDDEN.to_owned();
+    }
+    // The writer would read all of a long text before it found the buffer full.
+    if let Some(text) = value.as_str().filter(|text| text.len() > 2 * LONGEST_QUOTE) {
+        return shown(&text[..text.floor_char_boundary(2 * LONGEST_QUOTE)].into());
     }
     let mut buffer = [0; LONGEST_QUOTE];
     let mut cursor = std::io::Cursor::new(buffer.as_mut_slice());

@@ -2,20 +2,34 @@
 
 use serde_json_path::JsonPath;
 
+use super::error::Error;
+use super::meter::{self, Meter};
 use crate::value::Value;
 
 const LONGEST: usize = 1024;
 /// The library's parser takes time that doubles with each level.
 const DEEPEST: usize = 6;
 /// A union or a descent can match one field many times over, and each multiplies the one before.
-const MOST_COMMAS: usize = 8;
-const MOST_DESCENTS: usize = 2;
+const MOST_COMMAS: u32 = 8;
+const MOST_DESCENTS: u32 = 2;
+/// What a field of an object takes in the library's own tree.
+const FIELD_BYTES: usize = 128;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct FieldPath {
     path: JsonPath,
+    shape: Shape,
+}
+
+/// What a path's answer and its cost depend on.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Shape {
     /// It has a wildcard, a slice or the like, and so gives a list however many fields match.
     gives_list: bool,
+    commas: u32,
+    descents: u32,
+    /// A filter goes back to the root, and so may walk the whole object for each field.
+    restarts: bool,
 }
 
 impl FieldPath {
@@ -32,32 +46,53 @@ impl FieldPath {
             .and_then(|rest| rest.strip_suffix('}'))
             .unwrap_or(trimmed);
         let bare = bare.trim().trim_start_matches('$');
-        let (standard, gives_list) = standardize(bare).map_err(invalid)?;
+        let (standard, shape) = standardize(bare).map_err(invalid)?;
         let path = JsonPath::parse(&standard).map_err(|error| invalid(error.message()))?;
-        Ok(FieldPath { path, gives_list })
+        Ok(FieldPath { path, shape })
     }
 
     /// None when nothing matches, or only null. Several matches give a list.
-    pub(crate) fn find(&self, object: &Value) -> Option<Value> {
-        let json = serde_json::to_value(object).ok()?;
-        let matches = self
-            .path
-            .query(&json)
-            .into_iter()
-            .filter(|found| !found.is_null());
-        let mut found: Vec<Value> = matches
-            .filter_map(|found| serde::Deserialize::deserialize(found).ok())
-            .collect();
-        match found.len() {
+    pub(crate) fn find(&self, object: &Value) -> Result<Option<Value>, Error> {
+        let mut found = meter::within_limits(None, |meter| self.matches(object, meter))?;
+        Ok(match found.len() {
             0 => None,
-            1 if !self.gives_list => found.pop(),
+            1 if !self.shape.gives_list => found.pop(),
             _ => Some(found.into()),
+        })
+    }
+
+    fn matches(&self, object: &Value, meter: &mut Meter) -> Result<Vec<Value>, Error> {
+        let visits = self.visits(object, 1, meter)? << self.shape.commas;
+        let walks = if self.shape.restarts { visits / 16 } else { 0 };
+        meter.charge(visits.saturating_mul(1 + walks))?;
+        let json = serde_json::to_value(object).unwrap_or_default();
+        let mut found = Vec::new();
+        for field in self.path.query(&json) {
+            let field: Value = serde::Deserialize::deserialize(field).unwrap_or_default();
+            // Each is a copy, and one may hold another.
+            let bytes = meter.write_out(&field, 0)?;
+            meter.build(bytes)?;
+            found.extend(Some(field).filter(|field| !field.is_null()));
         }
+        Ok(found)
+    }
+
+    /// How often a walk may come to the fields of `value`. It pays for copying them on the way.
+    fn visits(&self, value: &Value, depth: usize, meter: &mut Meter) -> Result<usize, Error> {
+        meter.scan(FIELD_BYTES + value.as_str().map_or(0, str::len))?;
+        // A second descent starts again from each field above this one.
+        let mut visits = if self.shape.descents > 1 { depth } else { 1 };
+        let items = value.items().iter().map(|item| ("", item));
+        for (key, inner) in value.entries().chain(items) {
+            meter.charge(key.len() / meter::BYTES_IN_A_STEP)?;
+            visits += self.visits(inner, depth + 1, meter)?;
+        }
+        Ok(visits)
     }
 }
 
 /// RFC 9535 refuses kubectl's `.my-key` and `.app\.io/name`, so every name becomes `["…"]`.
-fn standardize(path: &str) -> Result<(String, bool), &'static str> {
+fn standardize(path: &str) -> Result<(String, Shape), &'static str> {
     let dot = if path.starts_with(['.', '[']) {
         ""
     } else {
@@ -66,7 +101,7 @@ fn standardize(path: &str) -> Result<(String, bool), &'static str> {
     let path = format!("{dot}{path}");
     let mut letters = path.chars().peekable();
     let (mut standard, mut depth, mut gives_list) = (String::from("$"), 0_usize, false);
-    let (mut in_filter, mut commas, mut descents) = (false, 0, 0);
+    let (mut in_filter, mut commas, mut descents, mut restarts) = (false, 0, 0, false);
     while let Some(letter) = letters.next() {
         let in_number = depth > 0 && standard.ends_with(|last: char| last.is_ascii_digit());
         match letter {
@@ -104,6 +139,10 @@ fn standardize(path: &str) -> Result<(String, bool), &'static str> {
             }
             _ => {
                 match letter {
+                    '(' if standard.ends_with("match") || standard.ends_with("search") => {
+                        return Err("a filter takes no regular expression");
+                    }
+                    '$' => restarts = true,
                     '[' | '(' => depth += 1,
                     ']' | ')' => depth = depth.saturating_sub(1),
                     ',' => commas += 1,
@@ -122,7 +161,13 @@ fn standardize(path: &str) -> Result<(String, bool), &'static str> {
             return Err("it has more than the limit of 8 commas, or of 2 `..`");
         }
     }
-    Ok((standard, gives_list))
+    let shape = Shape {
+        gives_list,
+        commas,
+        descents,
+        restarts,
+    };
+    Ok((standard, shape))
 }
 
 #[cfg(test)]
@@ -150,7 +195,7 @@ mod tests {
             ("none", "nothing"),
             ("labels.absent.deeper", "nothing"),
         ] {
-            let found = FieldPath::parse(path).unwrap().find(&object);
+            let found = FieldPath::parse(path).unwrap().find(&object).unwrap();
             assert_eq!(
                 found.map_or("nothing".into(), |found| found.to_string()),
                 expected,
@@ -172,8 +217,23 @@ mod tests {
     }
 
     #[test]
+    fn matches_that_hold_each_other_are_within_the_limits() {
+        let wide = Value::from_iter(0..10_000);
+        let deep = (0..100).fold(wide, |inner, _| Value::map([("a", inner)]));
+        let find = |path| FieldPath::parse(path).unwrap().find(&deep);
+        assert!(find("a.a").unwrap().is_some());
+        let error = find("..*..*").unwrap_err().to_string();
+        assert!(error.contains("limit"), "{error}");
+    }
+
+    #[test]
     fn a_bad_path_is_refused() {
-        for path in ["ports[", "a b", "a[?((((((((@.b))))))))]"] {
+        for path in [
+            "ports[",
+            "a b",
+            "a[?match(@.b, 'c')]",
+            "a[?((((((((@.b))))))))]",
+        ] {
             assert!(
                 FieldPath::parse(path)
                     .unwrap_err()

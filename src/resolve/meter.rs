@@ -2,10 +2,8 @@
 //!
 //! Work is counted and not timed, so a busy machine never turns a passing check into a failing one.
 
-use std::collections::HashSet;
-use std::sync::Arc;
-
 use super::error::{Error, Mistake};
+use super::scale;
 pub(super) use crate::budget::BYTES_IN_A_STEP;
 use crate::budget::{Allowance, Exceeded, QUICK_STEPS, off_the_runtime};
 use crate::value::Value;
@@ -15,6 +13,9 @@ pub(super) const MOST_OPERATORS: usize = 256;
 /// Parsers recurse through a dozen functions for each bracket.
 const DEEPEST_BRACKETS: usize = 32;
 pub(super) const LARGEST_VALUE: usize = 64 << 20;
+pub(super) const LONGEST_LIST: usize = LARGEST_VALUE / size_of::<Value>();
+/// The reference counts in front of any text, list or map, and the allocator's rounding.
+const ALLOCATION_OVERHEAD: usize = 32;
 pub(super) const DEEPEST_VALUE: usize = 256;
 
 /// A step is about 100 ns of work: one node of an expression, or a few bytes read or written.
@@ -159,15 +160,26 @@ impl Meter {
 
     /// Pays for one new value of this size, before it is made.
     pub(super) fn build(&mut self, bytes: usize) -> Result<(), Error> {
+        self.ensure_room(bytes)?;
+        let allocated = bytes + usize::from(bytes > 0) * ALLOCATION_OVERHEAD;
+        self.built += allocated;
+        self.scan(allocated)
+    }
+
+    /// Refuses to go on unless this much could be built. It is for working memory, which is given
+    /// back, and for a value that is paid for with [`Meter::build`] once its size is known.
+    pub(super) fn ensure_room(&mut self, bytes: usize) -> Result<(), Error> {
         if bytes > LARGEST_VALUE {
             return Err(self.too_large());
         }
-        self.built += bytes;
-        if self.built > self.room {
+        if self.built + bytes > self.room {
             let limit = self.memory_limit.as_ref().map(ToString::to_string);
             return Err(self.stop(&limit.unwrap_or_default()));
         }
-        self.scan(bytes)
+        if bytes / BYTES_IN_A_STEP >= self.steps {
+            return Err(self.run_out());
+        }
+        Ok(())
     }
 
     pub(super) fn build_list(&mut self, length: usize) -> Result<(), Error> {
@@ -180,24 +192,19 @@ impl Meter {
         value.exposed()
     }
 
-    /// Pays for writing out all of `value`, with `indent` spaces for each level.
-    pub(super) fn write_out(&mut self, value: &Value, indent: usize) -> Result<(), Error> {
-        self.build(indent)?;
-        let mut scale = Scale {
-            indent,
-            ..Scale::new(self)
-        };
-        scale.weigh(value, 0, Share::Repeated)?;
+    /// Pays for walking all of `value`, and makes sure of room to write it out with `indent`
+    /// spaces for each level. Gives the most bytes that this can take.
+    pub(super) fn write_out(&mut self, value: &Value, indent: usize) -> Result<usize, Error> {
+        self.ensure_room(indent)?;
+        let bytes = scale::written_bytes(value, indent, self)?;
         self.saw_secret |= value.is_sensitive();
-        Ok(())
+        self.ensure_room(bytes).map(|()| bytes)
     }
 
     /// Refuses a result that would be too large or too deep once written out. A few words can
     /// make one, since a list may hold the same large value many times over.
     pub(super) fn check_result(&mut self, value: &Value) -> Result<(), Error> {
-        let mut scale = Scale::new(self);
-        scale.weigh(value, 0, Share::Built)?;
-        self.weighed = scale.bytes;
+        self.weighed = scale::new_bytes(value, self)?;
         Ok(())
     }
 
@@ -208,90 +215,5 @@ impl Meter {
         } else {
             detail()
         })
-    }
-}
-
-/// Where a part of a result came from.
-#[derive(Clone, Copy, PartialEq)]
-enum Share {
-    Built,
-    /// From the scope, and seen for the first time: it adds nothing to what is already in memory.
-    Borrowed,
-    Repeated,
-}
-
-struct Scale<'m> {
-    meter: &'m mut Meter,
-    bytes: usize,
-    indent: usize,
-    seen: HashSet<usize>,
-    /// How many more borrowed values are looked at: enough to notice a value that grows from step
-    /// to step, without walking every object of a cluster.
-    spot_checks: usize,
-}
-
-impl Scale<'_> {
-    fn new(meter: &mut Meter) -> Scale<'_> {
-        Scale {
-            meter,
-            bytes: 0,
-            indent: 0,
-            seen: HashSet::new(),
-            spot_checks: 2048,
-        }
-    }
-
-    fn weigh(&mut self, value: &Value, depth: usize, outer: Share) -> Result<(), Error> {
-        if depth > DEEPEST_VALUE {
-            let message = format!("the value is nested deeper than the limit of {DEEPEST_VALUE}");
-            return Err(Error::limit(message));
-        }
-        let share = match shared_address(value) {
-            Some(address) if outer != Share::Repeated && self.seen.insert(address) => {
-                Share::Borrowed
-            }
-            Some(_) => Share::Repeated,
-            None => outer,
-        };
-        let value = value.exposed();
-        self.add(
-            share,
-            size_of::<Value>() + value.as_str().map_or(0, str::len),
-        )?;
-        let entries = value.entries().map(|(key, inner)| (key.len(), inner));
-        for (key_length, inner) in entries.chain(value.items().iter().map(|inner| (0, inner))) {
-            if share == Share::Borrowed && self.spot_checks == 0 {
-                break;
-            }
-            self.add(share, key_length + (depth + 1) * self.indent)?;
-            self.weigh(inner, depth + 1, share)?;
-        }
-        Ok(())
-    }
-
-    fn add(&mut self, share: Share, bytes: usize) -> Result<(), Error> {
-        if share == Share::Borrowed {
-            self.spot_checks = self.spot_checks.saturating_sub(1);
-            return Ok(());
-        }
-        self.bytes += bytes;
-        if self.bytes > LARGEST_VALUE {
-            return Err(self.meter.too_large());
-        }
-        self.meter.charge(usize::from(bytes > 0))
-    }
-}
-
-/// Identifies a value that has another owner and is large enough to matter.
-fn shared_address(value: &Value) -> Option<usize> {
-    fn address<T: ?Sized>(shared: &Arc<T>) -> Option<usize> {
-        (Arc::strong_count(shared) > 1).then(|| Arc::as_ptr(shared).addr())
-    }
-    match value {
-        Value::Text(text) if text.len() > 64 => address(text),
-        Value::List(items) => address(items),
-        Value::Map(map) => address(map.as_shared()),
-        Value::Secret(secret) => address(secret).or_else(|| shared_address(value.exposed())),
-        _ => None,
     }
 }

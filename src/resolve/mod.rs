@@ -18,6 +18,7 @@ mod patterns;
 pub(crate) mod presets;
 mod program;
 mod reference;
+mod scale;
 mod scan;
 mod scope;
 mod template;

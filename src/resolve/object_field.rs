@@ -78,7 +78,7 @@ impl ObjectField {
             }
         }
         let is_secret = object["kind"].as_str() == Some("Secret");
-        match path.find(object) {
+        match path.find(object)? {
             Some(value) => Ok(value),
             // As `missing`, this would give the default for ever.
             None if is_secret

@@ -15,6 +15,8 @@ mod dns;
 mod dns_replies;
 mod editor_schema;
 mod emptied_files;
+mod expression_limits;
+mod expression_verdicts;
 mod faults;
 mod file_size_limit;
 mod files;

@@ -101,7 +101,7 @@ impl ConfigTemplate {
         };
         Ok((
             object.clone(),
-            self.config_path.find(&object).ok_or_else(nothing)?,
+            self.config_path.find(&object)?.ok_or_else(nothing)?,
         ))
     }
 }

@@ -6,6 +6,7 @@ use ::cel::Value as Foreign;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
+use super::division;
 use crate::resolve::data;
 use crate::resolve::error::Error;
 use crate::resolve::meter::Meter;
@@ -25,11 +26,16 @@ pub(super) const TYPES: [&str; 11] = [
     "uint",
 ];
 
+pub(super) const TIMESTAMP: &str = "google.protobuf.Timestamp";
+pub(super) const DURATION: &str = "google.protobuf.Duration";
+
 #[derive(Clone, Debug)]
 pub(super) enum Datum {
     Plain(Value),
     /// A uint, bytes, a timestamp or a duration.
     Scalar(Foreign),
+    /// An int or a uint that a division has cost its fraction. See [`division`].
+    Truncated(Foreign),
     Optional(Option<Arc<Datum>>),
     Type(&'static str),
     /// With a member that is not plain.
@@ -59,8 +65,9 @@ impl From<Foreign> for Datum {
             Foreign::Int(number) => number.into(),
             Foreign::Float(number) => number.into(),
             Foreign::String(text) => text.as_str().into(),
-            Foreign::List(items) => {
-                return Datum::list(items.iter().cloned().map(Datum::from).collect());
+            // A timestamp is an instant. The crate would keep its offset, and tell that zone's hours.
+            Foreign::Timestamp(time) => {
+                return Datum::Scalar(Foreign::Timestamp(time.to_utc().fixed_offset()));
             }
             other => return Datum::Scalar(other),
         })
@@ -68,6 +75,10 @@ impl From<Foreign> for Datum {
 }
 
 impl Datum {
+    pub(super) fn pay_for_list(length: usize, meter: &mut Meter) -> Result<(), Error> {
+        meter.build(length.saturating_mul(size_of::<Datum>()).max(1))
+    }
+
     pub(super) fn list(items: Vec<Datum>) -> Datum {
         match items
             .iter()
@@ -80,8 +91,11 @@ impl Datum {
     }
 
     pub(super) fn map(entries: Vec<(Datum, Datum)>) -> Datum {
-        let plain = |(key, value): &(Datum, Datum)| {
-            Some((key.as_text()?.into(), value.as_plain()?.clone()))
+        let plain = |entry: &(Datum, Datum)| match entry {
+            (Datum::Plain(Value::Text(key)), Datum::Plain(value)) => {
+                Some((key.clone(), value.clone()))
+            }
+            _ => None,
         };
         match entries.iter().map(plain).collect() {
             Some(plain) => Value::Map(Map::new(plain)).into(),
@@ -89,8 +103,9 @@ impl Datum {
         }
     }
 
-    pub(super) fn optional(inner: Option<Datum>) -> Datum {
-        Datum::Optional(inner.map(Arc::new))
+    pub(super) fn optional(inner: Option<Datum>, meter: &mut Meter) -> Result<Datum, Error> {
+        meter.build(size_of_val(inner.as_slice()))?;
+        Ok(Datum::Optional(inner.map(Arc::new)))
     }
 
     /// Without its mark, if it has one. Nothing below sees through a mark.
@@ -110,6 +125,35 @@ impl Datum {
 
     pub(super) fn as_text(&self) -> Option<&str> {
         self.as_plain()?.as_str()
+    }
+
+    /// An int or a uint.
+    pub(super) fn as_integer(&self) -> Option<i128> {
+        match self {
+            Datum::Plain(Value::Int(number)) | Datum::Truncated(Foreign::Int(number)) => {
+                Some((*number).into())
+            }
+            Datum::Scalar(Foreign::UInt(number)) | Datum::Truncated(Foreign::UInt(number)) => {
+                Some((*number).into())
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_double(&self) -> bool {
+        matches!(self, Datum::Plain(Value::Float(_)))
+    }
+
+    pub(super) fn is_truncated(&self) -> bool {
+        matches!(self, Datum::Truncated(_))
+    }
+
+    /// A truncated number as an ordinary one.
+    pub(super) fn unmarked(self) -> Datum {
+        match self {
+            Datum::Truncated(number) => number.into(),
+            other => other,
+        }
     }
 
     pub(super) fn is_unreadable(&self) -> bool {
@@ -136,7 +180,7 @@ impl Datum {
         (0..).map_while(|index| self.member(index))
     }
 
-    fn member(&self, index: usize) -> Option<Datum> {
+    pub(super) fn member(&self, index: usize) -> Option<Datum> {
         match self {
             Datum::Plain(Value::List(items)) => items.get(index).cloned().map(Datum::Plain),
             Datum::Plain(Value::Map(map)) => {
@@ -150,6 +194,7 @@ impl Datum {
 
     pub(super) fn child(&self, key: &Datum, meter: &mut Meter) -> Result<Option<Datum>, Error> {
         let key = key.open(meter).signed();
+        meter.charge(key.as_text().map_or(0, data::steps_to_compare))?;
         Ok(match (self, &key) {
             (Datum::Plain(Value::Map(map)), _) => key
                 .as_text()
@@ -167,17 +212,32 @@ impl Datum {
             (_, Datum::Plain(Value::Int(index))) => usize::try_from(*index)
                 .ok()
                 .and_then(|index| self.member(index)),
+            (_, Datum::Plain(Value::Float(index))) if *index >= 0.0 && index.fract() == 0.0 => {
+                self.member(*index as usize)
+            }
             _ => None,
         })
     }
 
+    /// Whether a list has this member, or a map this key.
+    pub(super) fn contains(&self, wanted: &Datum, meter: &mut Meter) -> Result<bool, Error> {
+        if !self.is_list() {
+            let found = self.child(wanted, meter)?;
+            return Ok(found.is_some_and(|found| !found.is_unreadable()));
+        }
+        for member in self.members() {
+            if member.equals(wanted, meter)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// A uint as the int that it equals, since numbers compare across their types.
     pub(super) fn signed(self) -> Datum {
-        match self {
-            Datum::Scalar(Foreign::UInt(number)) => {
-                i64::try_from(number).map_or(self, |number| Value::Int(number).into())
-            }
-            other => other,
+        match self.as_integer().map(i64::try_from) {
+            Some(Ok(number)) => Value::Int(number).into(),
+            _ => self.unmarked(),
         }
     }
 
@@ -186,7 +246,16 @@ impl Datum {
             return data::equal(left, right, meter);
         }
         meter.charge(1)?;
-        match (self.open(meter).signed(), other.open(meter).signed()) {
+        let pair = [self.open(meter), other.open(meter)];
+        if pair.iter().any(Datum::is_truncated) && pair.iter().any(Datum::is_double) {
+            return Err(division::lost_fraction());
+        }
+        let [left, right] = pair.map(Datum::signed);
+        match (left, right) {
+            (Datum::Scalar(Foreign::UInt(large)), Datum::Plain(Value::Float(other)))
+            | (Datum::Plain(Value::Float(other)), Datum::Scalar(Foreign::UInt(large))) => {
+                Ok(large as f64 == other)
+            }
             (Datum::Plain(left), Datum::Plain(right)) => data::equal(&left, &right, meter),
             (Datum::Scalar(left), Datum::Scalar(right)) => {
                 meter.scan(scalar_size(&left))?;
@@ -233,9 +302,10 @@ impl Datum {
                 Value::Map(_) => "map",
                 Value::Null | Value::Secret(_) | Value::Absent(_) => "null_type",
             },
-            Datum::Scalar(Foreign::UInt(_)) => "uint",
-            Datum::Scalar(Foreign::Timestamp(_)) => "google.protobuf.Timestamp",
-            Datum::Scalar(Foreign::Duration(_)) => "google.protobuf.Duration",
+            Datum::Scalar(Foreign::UInt(_)) | Datum::Truncated(Foreign::UInt(_)) => "uint",
+            Datum::Truncated(_) => "int",
+            Datum::Scalar(Foreign::Timestamp(_)) => TIMESTAMP,
+            Datum::Scalar(Foreign::Duration(_)) => DURATION,
             Datum::Scalar(_) => "bytes",
             Datum::Optional(_) => "optional_type",
             Datum::Type(_) => "type",
@@ -250,12 +320,14 @@ impl Datum {
         match self {
             Datum::Plain(value) => Ok(value.clone()),
             Datum::Scalar(scalar) => {
-                meter.build(scalar_size(scalar))?;
+                // As base64, or as a time.
+                meter.build(scalar_size(scalar).div_ceil(3) * 4 + 32)?;
                 plain_scalar(scalar).ok_or_else(|| Error::invalid("the number is out of range"))
             }
+            Datum::Truncated(_) => self.clone().unmarked().to_value(meter),
             Datum::Optional(None) => Ok(Value::Null),
             Datum::Optional(Some(inner)) => inner.to_value(meter),
-            Datum::Type(name) => Ok((*name).into()),
+            Datum::Type(name) => meter.build(name.len()).map(|()| (*name).into()),
             Datum::List(items) => {
                 meter.build_list(items.len())?;
                 items.iter().map(|item| item.to_value(meter)).collect()

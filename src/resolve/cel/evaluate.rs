@@ -1,7 +1,10 @@
 //! Walks a CEL expression's tree. Once it has looked inside a sensitive value, all that follows is
 //! sensitive: the result, and what any message would have quoted.
 
-use super::{Access, Datum, Element, Form, Macro, Node, functions};
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::{Access, Datum, Element, Form, Macro, Node, division, functions};
 use crate::resolve::data;
 use crate::resolve::error::{Error, Kind};
 use crate::resolve::meter::Meter;
@@ -37,6 +40,14 @@ struct Walk<'a, 'm> {
     scope: &'a Scope<'a>,
     meter: &'m mut Meter,
     locals: Vec<Datum>,
+}
+
+/// What tells one key of a map from another. `1` and `1u` are the same.
+#[derive(PartialEq, Eq, Hash)]
+enum Key {
+    Text(Arc<str>),
+    Number(i128),
+    Bool(bool),
 }
 
 impl<'a, 'm> Walk<'a, 'm> {
@@ -97,7 +108,9 @@ impl<'a, 'm> Walk<'a, 'm> {
         if let Some(value) = self.scope.get(name) {
             return Ok(value.clone().into());
         }
-        self.meter.charge(4 * self.scope.names().len())?;
+        let names = self.scope.names().len();
+        self.meter
+            .charge(4 * names + data::steps_to_suggest(name, names))?;
         Err(data::unknown_name(name, self.scope))
     }
 
@@ -155,11 +168,12 @@ impl<'a, 'm> Walk<'a, 'm> {
             (_, Some(Datum::Plain(ref found))) if let Some(why) = found.why_unreadable() => {
                 Err(Error::unreadable(why).within(self.text(node)))
             }
-            (Access::Optional, found) => Ok(Datum::optional(found)),
+            (Access::Optional, found) => Datum::optional(found, self.meter),
             (Access::Required, Some(found)) => Ok(found),
             (Access::Required, None) => {
+                let (word, keys) = (key.as_text(), parent.length().unwrap_or(0));
                 self.meter
-                    .charge(4 * parent.length().unwrap_or(0).min(data::MOST_KEYS_SEARCHED))?;
+                    .charge(data::steps_to_suggest(word.unwrap_or_default(), keys))?;
                 let (parent, key) = (parent.to_value(self.meter)?, key.to_value(self.meter)?);
                 let parent = (self.text(parent_node), &parent);
                 let error = data::missing(self.text(node), parent, &key, self.meter);
@@ -177,7 +191,7 @@ impl<'a, 'm> Walk<'a, 'm> {
     }
 
     fn list(&mut self, elements: &[Element]) -> Outcome {
-        self.meter.build_list(elements.len())?;
+        Datum::pay_for_list(elements.len(), self.meter)?;
         let items = elements
             .iter()
             .filter_map(|element| self.element(element).transpose());
@@ -185,15 +199,26 @@ impl<'a, 'm> Walk<'a, 'm> {
     }
 
     fn map(&mut self, entries: &[(Node, Element)]) -> Outcome {
-        self.meter.build_list(2 * entries.len())?;
-        let mut built = Vec::new();
+        Datum::pay_for_list(2 * entries.len(), self.meter)?;
+        let (mut built, mut keys) = (Vec::new(), HashSet::new());
         for (key_node, element) in entries {
-            let key = self.opened(key_node)?;
-            if !matches!(key.type_name(), "string" | "int" | "uint" | "bool") {
-                return Err(self.mismatch(key_node, "a key", &key));
+            let key = self.opened(key_node)?.unmarked();
+            let identity = match &key {
+                Datum::Plain(Value::Text(text)) => Key::Text(text.clone()),
+                Datum::Plain(Value::Bool(flag)) => Key::Bool(*flag),
+                _ if let Some(number) = key.as_integer() => Key::Number(number),
+                _ => return Err(self.mismatch(key_node, "a key", &key)),
+            };
+            self.meter.scan(key.as_text().map_or(0, str::len))?;
+            let Some(value) = self.element(element)? else {
+                continue;
+            };
+            if !keys.insert(identity) {
+                return Err(
+                    Error::invalid("the map has this key twice").within(self.text(key_node))
+                );
             }
-            self.meter.build(key.as_text().map_or(0, str::len))?;
-            built.extend(self.element(element)?.map(|value| (key, value)));
+            built.push((key, value));
         }
         Ok(Datum::map(built))
     }
@@ -236,6 +261,8 @@ impl<'a, 'm> Walk<'a, 'm> {
         condition: Option<&Node>,
         body: Option<&Node>,
     ) -> Result<Vec<Datum>, Error> {
+        let most = range.length().unwrap_or(0);
+        self.meter.ensure_room(most * size_of::<Datum>())?;
         let mut kept = Vec::new();
         for member in range.members() {
             let pick = |walk: &mut Self| match (condition, body) {
@@ -245,7 +272,7 @@ impl<'a, 'm> Walk<'a, 'm> {
             };
             kept.extend(self.with(member.clone(), pick)?);
         }
-        self.meter.build_list(kept.len())?;
+        Datum::pay_for_list(kept.len(), self.meter)?;
         Ok(kept)
     }
 
@@ -261,7 +288,7 @@ impl<'a, 'm> Walk<'a, 'm> {
             other => return Err(self.mismatch(node, "an optional", &other)),
         };
         match self.with(inner, |walk| walk.datum(body))? {
-            mapped if kind == Macro::OptMap => Ok(Datum::optional(Some(mapped))),
+            mapped if kind == Macro::OptMap => Datum::optional(Some(mapped), self.meter),
             mapped @ Datum::Optional(_) => Ok(mapped),
             other => Err(self.mismatch(body, "an optional", &other)),
         }
@@ -277,7 +304,8 @@ impl<'a, 'm> Walk<'a, 'm> {
                 _ => values.push(self.datum(operand)?),
             }
         }
-        functions::call(callee, &values, self.meter)
+        division::check_scaling(&callee.name, operands, &values)
+            .and_then(|()| functions::call(callee, &values, self.meter))
             .map_err(|error| error.blame(node.is_of_result()).within(self.text(node)))
     }
 

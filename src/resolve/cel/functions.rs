@@ -1,25 +1,31 @@
-//! Operators and functions that touch lists, maps or optionals, or run once for each item of a
-//! long list. The rest go to the `library`.
+//! Sends each call to where it is implemented, and holds the operators and functions over lists,
+//! maps and ints, which run once for each item of a long list. What is left goes to the `library`.
 
 use std::cmp::Ordering;
 
+use ::cel::Value as Foreign;
 use ::cel::common::ast::operators;
 
 use super::library::{self, Callee};
-use super::{Datum, objects};
+use super::{Datum, division, duration, extensions, objects, strings};
+use crate::resolve::data;
 use crate::resolve::error::Error;
 use crate::resolve::meter::Meter;
-use crate::resolve::{data, patterns};
 use crate::value::Value;
 
 /// Whether it gives only yes or no, so that its operands say more than its answer.
 pub(super) fn is_question(name: &str) -> bool {
     accepted_order(name).is_some()
-        || matches!(
-            name,
-            operators::EQUALS | operators::NOT_EQUALS | operators::IN
-        )
+        || tests_equality(name)
         || matches!(name, "contains" | "startsWith" | "endsWith" | "matches")
+        || name.starts_with("sets.")
+}
+
+fn tests_equality(name: &str) -> bool {
+    matches!(
+        name,
+        operators::EQUALS | operators::NOT_EQUALS | operators::IN
+    )
 }
 
 pub(super) fn call(callee: &Callee, operands: &[Datum], meter: &mut Meter) -> Result<Datum, Error> {
@@ -28,17 +34,41 @@ pub(super) fn call(callee: &Callee, operands: &[Datum], meter: &mut Meter) -> Re
     match (name, operands) {
         ("dyn", [value]) | ("orValue", [Datum::Optional(None), value]) => return Ok(value.clone()),
         ("or", [Datum::Optional(None), other @ Datum::Optional(_)]) => return Ok(other.clone()),
-        ("optional.of", [value]) => return Ok(Datum::optional(Some(value.clone()))),
+        ("optional.of", [value]) => return Datum::optional(Some(value.clone()), meter),
         _ => {}
     }
-    let operands: Vec<Datum> = operands.iter().map(|operand| operand.open(meter)).collect();
-    let answer = match operands.as_slice() {
-        [] if name == "optional.none" => Some(Datum::Optional(None)),
+    let mut operands: Vec<Datum> = operands.iter().map(|operand| operand.open(meter)).collect();
+    let truncates = division::truncates(name, &operands)?;
+    // Equality looks for the mark itself, at any depth.
+    if !tests_equality(name) {
+        operands = operands.into_iter().map(Datum::unmarked).collect();
+    }
+    let answer = match own(name, &operands, meter)? {
+        Some(answer) => answer,
+        None => library::call(callee, &operands, meter)?,
+    };
+    Ok(if truncates {
+        division::mark(answer)
+    } else {
+        answer
+    })
+}
+
+fn own(name: &str, operands: &[Datum], meter: &mut Meter) -> Result<Option<Datum>, Error> {
+    let answer = match operands {
         [only] => unary(name, only, meter)?,
         [left, right] => binary(name, left, right, meter)?,
         _ => None,
     };
-    answer.map_or_else(|| library::call(callee, &operands, meter), Ok)
+    match (answer, operands) {
+        (Some(answer), _) => Ok(Some(answer)),
+        (None, [Datum::Plain(Value::Text(text)), arguments @ ..])
+            if let Some(answer) = strings::call(name, text, arguments, meter)? =>
+        {
+            Ok(Some(answer.into()))
+        }
+        (None, _) => extensions::call(name, operands, meter),
+    }
 }
 
 fn unary(name: &str, operand: &Datum, meter: &mut Meter) -> Result<Option<Datum>, Error> {
@@ -47,17 +77,13 @@ fn unary(name: &str, operand: &Datum, meter: &mut Meter) -> Result<Option<Datum>
         ("size", _) if let Some(length) = operand.length() => Value::from(length).into(),
         ("join", _) if operand.is_list() => join(operand, "", meter)?,
         ("keys", _) if let (false, Some(length)) = (operand.is_list(), operand.length()) => {
-            meter.build_list(length)?;
+            Datum::pay_for_list(length, meter)?;
             Datum::list(operand.members().collect())
         }
         ("flatten", _) if operand.is_list() => flatten(operand, meter)?,
-        ("hasValue", Datum::Optional(inner)) => inner.is_some().into(),
-        ("value", Datum::Optional(inner)) => inner
-            .as_deref()
-            .cloned()
-            .ok_or_else(|| Error::missing("the optional is empty"))?,
-        ("optional.ofNonZeroValue", _) => {
-            Datum::optional(Some(operand.clone()).filter(|operand| !is_zero(operand)))
+        ("duration", Datum::Plain(Value::Text(text))) => duration::parse(text, meter)?.into(),
+        ("int", Datum::Scalar(Foreign::Duration(length))) => {
+            Value::from(length.num_nanoseconds()).into()
         }
         _ => return objects::call(name, operand, meter),
     }))
@@ -65,25 +91,21 @@ fn unary(name: &str, operand: &Datum, meter: &mut Meter) -> Result<Option<Datum>
 
 /// By one level.
 fn flatten(list: &Datum, meter: &mut Meter) -> Result<Datum, Error> {
-    let mut flat = Vec::new();
+    meter.charge(list.length().unwrap_or(0))?;
+    let lengths = list.members().map(|member| match member.open(meter) {
+        member if member.is_list() => member.length().unwrap_or(0),
+        _ => 1,
+    });
+    let length = lengths.sum();
+    Datum::pay_for_list(length, meter)?;
+    let mut flat = Vec::with_capacity(length);
     for member in list.members() {
-        let member = member.open(meter);
-        meter.build_list(1 + member.length().unwrap_or(0))?;
-        match member.is_list() {
-            true => flat.extend(member.members()),
-            false => flat.push(member),
+        match member.open(meter) {
+            member if member.is_list() => flat.extend(member.members()),
+            member => flat.push(member),
         }
     }
     Ok(Datum::list(flat))
-}
-
-fn is_zero(datum: &Datum) -> bool {
-    match datum.clone().signed() {
-        Datum::Plain(value) => !data::is_true(&value),
-        Datum::Scalar(::cel::Value::Bytes(bytes)) => bytes.is_empty(),
-        Datum::Scalar(::cel::Value::Duration(length)) => length.is_zero(),
-        _ => false,
-    }
 }
 
 fn binary(
@@ -92,23 +114,21 @@ fn binary(
     right: &Datum,
     meter: &mut Meter,
 ) -> Result<Option<Datum>, Error> {
-    if let (Some(left), Some(right)) = (left.as_text(), right.as_text())
-        && let Some(answer) = between_texts(name, left, right, meter)?
-    {
-        return Ok(Some(answer.into()));
-    }
     Ok(Some(match (name, left, right) {
         (operators::EQUALS, ..) => left.equals(right, meter)?.into(),
         (operators::NOT_EQUALS, ..) => (!left.equals(right, meter)?).into(),
-        (operators::IN, ..) if right.length().is_some() => contains(right, left, meter)?.into(),
+        (operators::IN, ..) if right.length().is_some() => right.contains(left, meter)?.into(),
         (operators::ADD, ..) if left.is_list() && right.is_list() => {
-            meter.build_list(left.length().unwrap_or(0) + right.length().unwrap_or(0))?;
+            let length = left.length().unwrap_or(0) + right.length().unwrap_or(0);
+            Datum::pay_for_list(length, meter)?;
             Datum::list(left.members().chain(right.members()).collect())
         }
         ("join", ..) if let (true, Some(separator)) = (left.is_list(), right.as_text()) => {
             join(left, separator, meter)?
         }
-        (_, Datum::Plain(Value::Bool(_)), Datum::Plain(Value::Bool(_))) => return Ok(None),
+        // Unlike minijinja, CEL has an order for booleans, and none for lists.
+        (_, Datum::Plain(Value::Bool(_)), Datum::Plain(Value::Bool(_)))
+        | (_, Datum::Plain(Value::List(_)), Datum::Plain(Value::List(_))) => return Ok(None),
         (_, Datum::Plain(left), Datum::Plain(right))
             if let Some(accepts) = accepted_order(name) =>
         {
@@ -141,40 +161,6 @@ fn arithmetic(operator: &str, left: i64, right: i64) -> Option<i64> {
         operators::MODULO => left.checked_rem(right),
         _ => None,
     }
-}
-
-fn between_texts(
-    name: &str,
-    text: &str,
-    other: &str,
-    meter: &mut Meter,
-) -> Result<Option<Value>, Error> {
-    let answer = match name {
-        operators::ADD => {
-            meter.build(text.len() + other.len())?;
-            return Ok(Some([text, other].concat().into()));
-        }
-        "matches" => patterns::is_match(text, other, meter)?,
-        "contains" => meter.scan(text.len() / 4).map(|()| text.contains(other))?,
-        "startsWith" => text.starts_with(other),
-        "endsWith" => text.ends_with(other),
-        _ => return Ok(None),
-    };
-    meter.scan(other.len())?;
-    Ok(Some(answer.into()))
-}
-
-fn contains(container: &Datum, wanted: &Datum, meter: &mut Meter) -> Result<bool, Error> {
-    if !container.is_list() {
-        let found = container.child(wanted, meter)?;
-        return Ok(found.is_some_and(|found| !found.is_unreadable()));
-    }
-    for member in container.members() {
-        if member.equals(wanted, meter)? {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }
 
 fn join(list: &Datum, separator: &str, meter: &mut Meter) -> Result<Datum, Error> {

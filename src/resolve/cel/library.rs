@@ -13,14 +13,18 @@ use crate::resolve::error::Error;
 use crate::resolve::meter::Meter;
 use crate::value::Value;
 
-pub(in crate::resolve) const FUNCTIONS: &str = "bool bytes double duration dyn int k8s.getHealth \
-    k8s.isHealthy k8s.unhealthy matches optional.none optional.of optional.ofNonZeroValue size string strings.quote timestamp type uint";
+pub(in crate::resolve) const FUNCTIONS: &str = "base64.decode base64.encode bool bytes double \
+    duration dyn int json.encode k8s.getHealth k8s.isHealthy k8s.unhealthy matches optional.none \
+    optional.of optional.ofNonZeroValue optional.unwrap sets.contains sets.equivalent \
+    sets.intersects size string strings.quote timestamp type uint";
 
-pub(in crate::resolve) const METHODS: &str = "charAt contains endsWith flatten format getDate getDayOfMonth getDayOfWeek \
-    getDayOfYear getFullYear getHours getMilliseconds getMinutes getMonth getSeconds hasValue \
-    indexOf join keys lastIndexOf lowerAscii matches or orValue replace reverse size split startsWith \
-    substring trim upperAscii value";
+pub(in crate::resolve) const METHODS: &str = "charAt contains endsWith first flatten format \
+    getDate getDayOfMonth getDayOfWeek getDayOfYear getFullYear getHours getMilliseconds \
+    getMinutes getMonth getSeconds hasValue indexOf join keys last lastIndexOf lowerAscii matches \
+    or orValue replace reverse size split startsWith substring trim unwrapOpt upperAscii value";
 
+/// `1e308`, written out in full with a precision of 100.
+const LONGEST_NUMBER: usize = 416;
 const STEPS_FOR_A_CALL: usize = 8;
 
 static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
@@ -93,44 +97,58 @@ pub(super) fn call(callee: &Callee, operands: &[Datum], meter: &mut Meter) -> Re
     }
 }
 
-/// For the functions whose work or answer can be far larger than their operands.
+/// Makes sure of room for the answer, which is paid for once its size is known.
 fn pay_ahead(name: &str, operands: &[Datum], meter: &mut Meter) -> Result<(), Error> {
     let text = |index: usize| {
-        operands
-            .get(index)
-            .and_then(Datum::as_text)
-            .unwrap_or_default()
+        let operand = operands.get(index);
+        operand.and_then(Datum::as_text).unwrap_or_default()
     };
-    let most = |index: usize| {
-        let limit = operands
-            .get(index)
-            .and_then(Datum::as_plain)
-            .and_then(Value::as_i64);
-        limit
-            .and_then(|limit| usize::try_from(limit).ok())
-            .unwrap_or(usize::MAX)
-    };
-    let found = |index: usize| text(0).matches(text(1)).take(most(index)).count();
-    match name {
-        "replace" => meter.build(found(3).saturating_mul(text(2).len() + 1)),
-        "split" => meter.charge(found(2).saturating_mul(4)),
-        "indexOf" | "lastIndexOf" => {
-            meter.scan(text(0).len().saturating_mul(1 + text(1).len() / 8))
+    let given: usize = operands.iter().map(size).sum();
+    meter.ensure_room(given)?;
+    let bytes = match (name, operands) {
+        ("replace", _) => {
+            let most = operands.get(3).and_then(Datum::as_integer);
+            let most = most.and_then(|most| usize::try_from(most).ok());
+            let found = text(0).matches(text(1)).take(most.unwrap_or(usize::MAX));
+            let (found, added) = (found.count(), text(2).len().saturating_sub(text(1).len()));
+            meter.charge(found / 4)?;
+            found.saturating_mul(added).saturating_add(given)
         }
-        // A clause may ask for a hundred digits.
-        "format" => meter.build(text(0).matches('%').count().saturating_mul(128)),
-        _ => Ok(()),
+        ("format", [_, arguments]) => {
+            let clauses = text(0).matches('%').count();
+            meter.charge(clauses)?;
+            let arguments = arguments.to_value(meter)?;
+            // Each level of a list is copied into the one around it, as if it were indented.
+            let written = meter.write_out(&arguments, 32)?;
+            meter.scan(2 * written)?;
+            given + 2 * written + clauses * LONGEST_NUMBER
+        }
+        ("strings.quote", _) => 2 * given,
+        _ => return Ok(()),
+    };
+    meter.ensure_room(bytes)
+}
+
+fn size(operand: &Datum) -> usize {
+    match operand {
+        Datum::Scalar(scalar) => scalar_size(scalar),
+        other => other.as_text().map_or(0, str::len),
     }
 }
 
 fn export(datum: &Datum, meter: &mut Meter) -> Result<Foreign, Error> {
-    let datum = datum.open(meter);
+    let datum = datum.open(meter).unmarked();
     meter.scan(datum.as_text().map_or(0, str::len))?;
     Ok(match &datum {
         Datum::Plain(Value::Null) => Foreign::Null,
         Datum::Plain(Value::Bool(flag)) => Foreign::Bool(*flag),
         Datum::Plain(Value::Int(number)) => Foreign::Int(*number),
-        Datum::Plain(Value::Float(number)) => Foreign::Float(*number),
+        Datum::Plain(Value::Float(number)) => {
+            // One that is very large or very small has hundreds of digits as text.
+            let is_ordinary = *number == 0.0 || (1e-20..1e20).contains(&number.abs());
+            meter.scan(if is_ordinary { 0 } else { 4 * LONGEST_NUMBER })?;
+            Foreign::Float(*number)
+        }
         Datum::Plain(Value::Text(text)) => Foreign::String(Arc::new(text.to_string())),
         Datum::Scalar(scalar) => meter.scan(scalar_size(scalar)).map(|()| scalar.clone())?,
         Datum::Optional(_) | Datum::Type(_) => export(&datum.to_value(meter)?.into(), meter)?,
@@ -182,5 +200,10 @@ fn refusal(error: ExecutionError, name: &str, operands: &[Datum], meter: &Meter)
 fn no_overload(name: &str, operands: &[Datum]) -> Error {
     let types: Vec<&str> = operands.iter().map(Datum::type_name).collect();
     let name = name.trim_matches(['_', '@']);
-    Error::invalid(format!("`{name}` does not take ({})", types.join(", ")))
+    let hint = match types.as_slice() {
+        ["int", "double"] | ["double", "int"] => ": the int needs double()",
+        _ => "",
+    };
+    let types = types.join(", ");
+    Error::invalid(format!("`{name}` does not take ({types}){hint}"))
 }

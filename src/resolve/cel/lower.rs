@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ::cel::IdedExpr;
 use ::cel::common::ast::{
-    CallExpr, EntryExpr, Expr, IdedEntryExpr, LiteralValue, SourceInfo, operators,
+    CallExpr, EntryExpr, Expr, IdedEntryExpr, LiteralValue, SelectExpr, SourceInfo, operators,
 };
 
 use super::analysis::LiteralPath;
@@ -35,6 +35,7 @@ pub(in crate::resolve) fn compile(source: &str, notes: &mut Notes<'_>) -> Result
     let (tree, places) = parse(source)?;
     let mut lowering = Lowering {
         source,
+        asks_for_types: tokens.has_call_of("type", source),
         tokens,
         places,
         locals: Vec::new(),
@@ -53,6 +54,8 @@ struct Lowering<'a, 'n> {
     source: &'a str,
     tokens: Tokens,
     places: SourceInfo,
+    /// Whether it calls `type`. Only then are `int`, `list` and their kin the names of types.
+    asks_for_types: bool,
     /// Each macro's variable, and whether it ranges over a part of the target's answer.
     locals: Vec<(String, bool)>,
     notes: &'a mut Notes<'n>,
@@ -82,6 +85,10 @@ impl Lowering<'_, '_> {
         let form = match &expression.expr {
             Expr::Literal(literal) => self.literal(literal),
             Expr::Ident(name) => self.name(name, &span),
+            Expr::Select(select) if let Some(name) = time_type(select) => {
+                span = self.tokens.around(at, 3, 1);
+                Form::Constant(Datum::Type(name))
+            }
             Expr::Select(select) => {
                 span = self.tokens.around(at, 0, 1);
                 self.notes.word(&select.field);
@@ -137,8 +144,8 @@ impl Lowering<'_, '_> {
             };
         }
         // A step may be called `list`, and an object may have a `type`.
-        let is_parent = self.source[span.end..].trim_start().starts_with(['.', '[']);
-        let may_be_type = !is_parent && self.source.contains("type(");
+        let next = self.tokens.following(span.start, self.source);
+        let may_be_type = self.asks_for_types && !next.starts_with(['.', '[']);
         match datum::TYPES
             .into_iter()
             .find(|known| may_be_type && *known == name)
@@ -325,7 +332,7 @@ impl Lowering<'_, '_> {
         }) = operands.last()
         {
             let fault = match (name, literal.as_text()) {
-                ("matches", Some(pattern)) => patterns::compile(pattern).err(),
+                ("matches", Some(pattern)) => patterns::fault(pattern, patterns::Syntax::Re2),
                 ("duration" | "timestamp", Some(_)) => {
                     let outcome = functions::call(
                         &callee,
@@ -346,6 +353,18 @@ impl Lowering<'_, '_> {
     fn refuse(&mut self, offset: usize, message: impl Into<String>) -> Form {
         self.notes.mistake(Mistake::new(offset, message));
         Form::Constant(Value::Null.into())
+    }
+}
+
+/// The two types whose names have dots in them.
+fn time_type(select: &SelectExpr) -> Option<&'static str> {
+    let Expr::Select(package) = &select.operand.expr else {
+        return None;
+    };
+    match (&package.operand.expr, &*package.field, &*select.field) {
+        (Expr::Ident(root), "protobuf", "Timestamp") if root == "google" => Some(datum::TIMESTAMP),
+        (Expr::Ident(root), "protobuf", "Duration") if root == "google" => Some(datum::DURATION),
+        _ => None,
     }
 }
 

@@ -1,16 +1,21 @@
-//! The language of `${ … }`: CEL, with optionals and the strings extension.
+//! The language of `${ … }`: CEL, with the extensions that Flux enables.
 //!
 //! The `cel` crate parses it and supplies the functions over text, times and bytes (`library`).
-//! The tree is walked here, because the crate has no limits and copies each list that it is given.
+//! The tree is walked here, because the crate's evaluator cannot be bounded: it copies a value each
+//! time that a list or a macro holds it, and a loop goes on after a counter has failed.
 
 mod analysis;
 mod datum;
+mod division;
+mod duration;
 mod evaluate;
+mod extensions;
 mod functions;
 mod library;
 mod lower;
 mod objects;
 mod parse;
+mod strings;
 mod tokens;
 
 use std::ops::Range;

@@ -3,10 +3,12 @@
 use super::Datum;
 use crate::health::{self, Health, State};
 use crate::resolve::error::Error;
-use crate::resolve::meter::Meter;
+use crate::resolve::meter::{BYTES_IN_A_STEP, Meter};
 use crate::value::Value;
 
 const STEPS_FOR_AN_OBJECT: usize = 16;
+/// How far into a status its health is read.
+const DEEPEST_SIGN: usize = 6;
 
 /// None for an operand that the function does not take.
 pub(super) fn call(name: &str, operand: &Datum, meter: &mut Meter) -> Result<Option<Datum>, Error> {
@@ -14,7 +16,10 @@ pub(super) fn call(name: &str, operand: &Datum, meter: &mut Meter) -> Result<Opt
         ("k8s.isHealthy", Some(object @ Value::Map(_))) => {
             (judge(object, meter)?.state == State::Healthy).into()
         }
-        ("k8s.getHealth", Some(object @ Value::Map(_))) => describe(judge(object, meter)?),
+        ("k8s.getHealth", Some(object @ Value::Map(_))) => {
+            meter.build_list(12)?;
+            describe(judge(object, meter)?)
+        }
         ("k8s.unhealthy", Some(Value::List(objects))) => unhealthy(objects, meter)?,
         _ => return Ok(None),
     };
@@ -29,10 +34,27 @@ fn judge(object: &Value, meter: &mut Meter) -> Result<Health, Error> {
             "expected a Kubernetes object with apiVersion and kind, found {found} without them"
         )));
     }
-    let conditions = object["status"]["conditions"].items().len();
-    meter.charge(STEPS_FOR_AN_OBJECT + conditions)?;
+    let most = meter.steps * BYTES_IN_A_STEP;
+    meter.charge(STEPS_FOR_AN_OBJECT)?;
+    let mut bytes = 0;
+    measure(&object["status"], DEEPEST_SIGN, most, &mut bytes);
+    measure(&object["metadata"]["annotations"], 1, most, &mut bytes);
+    meter.scan(bytes)?;
     let health = health::of(object);
     meter.build(health.message.len()).map(|()| health)
+}
+
+/// Adds to `bytes` what reading `value` is worth, and stops once that is over `most`.
+fn measure(value: &Value, levels: usize, most: usize, bytes: &mut usize) {
+    *bytes += 4 + value.as_str().map_or(0, str::len) / 16;
+    let items = value.items().iter().map(|item| ("", item));
+    for (key, inner) in value.entries().chain(items) {
+        if levels == 0 || *bytes > most {
+            return;
+        }
+        *bytes += key.len() / 16;
+        measure(inner, levels - 1, most, bytes);
+    }
 }
 
 /// `health`, `ok` and `ready` are what canary-checker's tests read.
@@ -59,7 +81,7 @@ fn unhealthy(objects: &[Value], meter: &mut Meter) -> Result<Value, Error> {
         let Health { state, message } = judge(object, meter)?;
         if state != State::Healthy {
             let name = name_of(object);
-            meter.build(name.len())?;
+            meter.build(size_of::<Value>() + name.len() + message.len())?;
             lines.push(format!("{name} is {state:?}: {message}"));
         }
     }

@@ -17,6 +17,7 @@ pub(super) fn parse(source: &str) -> Result<(IdedExpr, SourceInfo), Mistake> {
         // An empty environment has no macros, so they stay as the calls that were written.
         let parser = Env::default()
             .parser()
+            .enable_ident_escape_syntax(true)
             .max_recursion_depth(2 * MOST_OPERATORS as u16);
         parser
             .parse_with_source_info(source)

@@ -47,7 +47,7 @@ impl Tokens {
                     (false, true)
                 }
                 ',' | ':' => (false, false),
-                '"' | '\'' | '_' => (false, true),
+                '"' | '\'' | '`' | '_' => (false, true),
                 _ if first.is_alphanumeric() && text != "in" => (false, true),
                 _ => (true, false),
             };
@@ -63,6 +63,17 @@ impl Tokens {
     pub(super) fn around(&self, offset: usize, before: usize, after: usize) -> Range<usize> {
         let number = self.number_at(offset);
         self.span(number.saturating_sub(before), number + after)
+    }
+
+    /// The text of the token after the one at `offset`.
+    pub(super) fn following<'s>(&self, offset: usize, source: &'s str) -> &'s str {
+        let next = self.0.get(self.number_at(offset) + 1);
+        next.map_or("", |token| &source[token.span.clone()])
+    }
+
+    pub(super) fn has_call_of(&self, function: &str, source: &str) -> bool {
+        let text = |token: &Token| &source[token.span.clone()];
+        (self.0.array_windows()).any(|[name, next]| text(name) == function && text(next) == "(")
     }
 
     /// `span`, widened until each bracket in it has its partner.
@@ -111,6 +122,8 @@ fn token_end(source: &str, start: usize, first: char) -> usize {
         string_end(source.as_bytes(), word_end, Language::Cel).unwrap_or(source.len())
     } else if word_end > start {
         word_end
+    } else if let Some((name, _)) = rest.strip_prefix('`').and_then(|rest| rest.split_once('`')) {
+        start + name.len() + 2
     } else if rest.starts_with("//") {
         run(&|letter| letter != '\n')
     } else if PAIRS.iter().any(|pair| rest.as_bytes().starts_with(pair)) {

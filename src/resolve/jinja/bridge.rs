@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use minijinja::value::{Enumerator, Kwargs, Object, ObjectRepr, ValueKind};
 use minijinja::{Environment, ErrorKind, State, UndefinedBehavior, Value as Foreign};
 
-use super::Arguments;
+use super::{Arguments, cost};
 use crate::resolve::data;
 use crate::resolve::error::Error;
 use crate::resolve::meter::{BYTES_IN_A_STEP, Meter};
@@ -20,8 +20,8 @@ const OPERATORS: [&str; 9] = [
 ];
 const STEPS_FOR_A_CALL: usize = 4;
 
-/// The fuel of one call: quick, full, and for sorting. A unit buys 64 bytes or one comparison, so
-/// only a filter that builds no text may have the most.
+/// The fuel of one call: quick, full, and ample. A unit buys 64 bytes, one comparison or four
+/// bytes of JSON, so the filters that sort or serialize need the most.
 const FUEL: [u64; 3] = [10_000, 1 << 20, 8 << 20];
 
 static ENVIRONMENTS: LazyLock<[Environment<'static>; 3]> = LazyLock::new(|| {
@@ -61,6 +61,7 @@ pub(super) fn operate(
     {
         return Err(Error::invalid("null cannot be sliced"));
     }
+    cost::before_operator(operator, operands, meter)?;
     let loan = Loan::new(meter);
     let lent = operands.iter().map(|operand| loan.lend(operand));
     let outcome = compiled.eval(Foreign::from_object(Letters(lent.collect())));
@@ -73,6 +74,7 @@ pub(super) fn filter(
     arguments: Arguments<'_>,
     meter: &mut Meter,
 ) -> Result<Value, Error> {
+    cost::before_filter(name, subject, arguments, meter)?;
     with_state(name, Some(subject), arguments, meter, |state, lent| {
         state.apply_filter(name, lent)
     })
@@ -95,6 +97,7 @@ pub(super) fn call(
     arguments: Arguments<'_>,
     meter: &mut Meter,
 ) -> Result<Value, Error> {
+    cost::before_function(arguments, meter)?;
     with_state(name, None, arguments, meter, |state, lent| {
         state.lookup(name).unwrap_or_default().call(state, lent)
     })
@@ -107,10 +110,10 @@ fn with_state(
     meter: &mut Meter,
     perform: impl FnOnce(&mut State<'_, '_>, &[Foreign]) -> Result<Foreign, minijinja::Error>,
 ) -> Result<Value, Error> {
-    let [quick, full, sorting] = &*ENVIRONMENTS;
+    let [quick, full, ample] = &*ENVIRONMENTS;
     let environment = match name {
         _ if meter.is_quick => quick,
-        "sort" | "dictsort" | "unique" | "groupby" => sorting,
+        "sort" | "dictsort" | "unique" | "groupby" | "tojson" | "pprint" => ample,
         _ => full,
     };
     let loan = Loan::new(meter);
@@ -193,7 +196,7 @@ impl Loan {
         meter.saw_secret |= self.saw_secret.load(Relaxed);
         let value = match outcome {
             Ok(foreign) if foreign.is_undefined() => Err(Error::ABSENT),
-            Ok(foreign) => take_back(&foreign, meter),
+            Ok(foreign) => self.take_back(&foreign, meter),
             Err(error) => Err(refusal(&error, meter)),
         };
         // Again, since a lazy list does its reading while it is taken back.
@@ -203,6 +206,60 @@ impl Loan {
             meter.charge(self.spent.load(Relaxed))?;
         }
         self.unreadable.get().cloned().map_or(value, Err)
+    }
+
+    fn take_back(&self, foreign: &Foreign, meter: &mut Meter) -> Result<Value, Error> {
+        if let Some(adapter) = foreign.downcast_object_ref::<Adapter>() {
+            return Ok(adapter.value.clone());
+        }
+        match foreign.kind() {
+            ValueKind::Seq | ValueKind::Iterable => {
+                let items =
+                    self.take_each(foreign, meter, |item, meter| self.take_back(item, meter));
+                items.map(Value::from)
+            }
+            ValueKind::Map => {
+                let entries = self.take_each(foreign, meter, |key, meter| {
+                    let value = foreign.get_item(key).map_err(|why| refusal(&why, meter))?;
+                    let key = key.to_str().unwrap_or_else(|| key.to_string().into());
+                    meter.build(key.len())?;
+                    Ok((key, self.take_back(&value, meter)?))
+                });
+                Ok(Map::new(entries?).into())
+            }
+            _ => {
+                meter.build(foreign.as_str().map_or(0, |text| text.len().max(1)))?;
+                scalar(foreign)
+            }
+        }
+    }
+
+    /// Over a list's items or a map's keys.
+    fn take_each<T>(
+        &self,
+        foreign: &Foreign,
+        meter: &mut Meter,
+        take: impl Fn(&Foreign, &mut Meter) -> Result<T, Error>,
+    ) -> Result<Vec<T>, Error> {
+        let mut paid_for = foreign.len().unwrap_or(0);
+        meter.build(paid_for.saturating_mul(size_of::<T>()).max(1))?;
+        let mut taken = Vec::with_capacity(paid_for);
+        let members = foreign.try_iter().map_err(|why| refusal(&why, meter))?;
+        for member in members.checked() {
+            meter.charge(1)?;
+            if !self.spend(0) {
+                return Err(meter.run_out());
+            }
+            // A lazy list may not know its length.
+            if taken.len() == paid_for {
+                let more = paid_for.max(4);
+                meter.build(more * size_of::<T>())?;
+                paid_for += more;
+            }
+            let member = member.map_err(|why| refusal(&why, meter))?;
+            taken.push(take(&member, meter)?);
+        }
+        Ok(taken)
     }
 }
 
@@ -223,41 +280,6 @@ fn refusal(error: &minijinja::Error, meter: &mut Meter) -> Error {
     let kind = error.kind().to_string();
     meter.fault(&kind, || {
         data::clipped(error.detail().unwrap_or(&kind)).into()
-    })
-}
-
-fn take_back(foreign: &Foreign, meter: &mut Meter) -> Result<Value, Error> {
-    if let Some(adapter) = foreign.downcast_object_ref::<Adapter>() {
-        return Ok(adapter.value.clone());
-    }
-    if !matches!(
-        foreign.kind(),
-        ValueKind::Seq | ValueKind::Iterable | ValueKind::Map
-    ) {
-        meter.build(foreign.as_str().map_or(0, str::len))?;
-        return scalar(foreign);
-    }
-    meter.build_list(foreign.len().unwrap_or(0))?;
-    let (mut items, mut entries) = (Vec::new(), Vec::new());
-    for item in foreign
-        .try_iter()
-        .map_err(|error| refusal(&error, meter))?
-        .checked()
-    {
-        meter.charge(1)?;
-        let item = item.map_err(|error| refusal(&error, meter))?;
-        if foreign.kind() == ValueKind::Map {
-            let value = foreign
-                .get_item(&item)
-                .map_err(|error| refusal(&error, meter))?;
-            entries.push((item.to_string().into(), take_back(&value, meter)?));
-        } else {
-            items.push(take_back(&item, meter)?);
-        }
-    }
-    Ok(match foreign.kind() {
-        ValueKind::Map => Map::new(entries).into(),
-        _ => items.into(),
     })
 }
 
@@ -291,15 +313,20 @@ impl Object for Adapter {
     }
 
     fn get_value(self: &Arc<Self>, key: &Foreign) -> Option<Foreign> {
+        if let Some(key) = key.as_str() {
+            return self.get_value_by_str(key);
+        }
         data::child(&self.value, &scalar(key).ok()?).map(|child| self.loan.lend(child))
     }
 
     fn get_value_by_str(self: &Arc<Self>, key: &str) -> Option<Foreign> {
+        self.loan.spend(1 + data::steps_to_compare(key));
         self.value.get(key).map(|child| self.loan.lend(child))
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
         match &self.value {
+            _ if !self.loan.spend(0) => Enumerator::Empty,
             Value::Map(map) => {
                 let key = |(key, _): &(Arc<str>, Value)| self.loan.lend(&Value::Text(key.clone()));
                 Enumerator::Values(map.as_slice().iter().map(key).collect())

@@ -110,6 +110,8 @@ impl<'a> Walk<'a, '_> {
     fn get(&mut self, node: &'a Node, [parent_node, key]: &'a [Node; 2]) -> Outcome<'a> {
         let (parent, key) = (self.value(parent_node)?, self.value(key)?);
         let key = self.meter.open(&key);
+        self.meter
+            .charge(key.as_str().map_or(0, data::steps_to_compare))?;
         let found = match (&parent, key) {
             (_, Value::Int(index)) if let Some(text) = self.meter.open(&parent).as_str() => {
                 self.meter.scan(text.len())?;

@@ -5,11 +5,11 @@ use base64::alphabet::STANDARD;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use jiff::Timestamp;
 
-use super::{Arguments, bridge, lists};
+use super::{Arguments, bridge, cost, lists};
 use crate::resolve::data::{self, described, is_true};
 use crate::resolve::error::Error;
 use crate::resolve::meter::Meter;
-use crate::resolve::patterns;
+use crate::resolve::patterns::{self, Syntax};
 use crate::spec;
 use crate::value::{Value, yaml};
 
@@ -67,13 +67,6 @@ pub(super) fn filter(
             arguments.bind([])?;
             convert(name, subject, meter)
         }
-        // minijinja pays for these only once they are written.
-        "tojson" | "pprint" => {
-            let [indent] = arguments.bind(["indent"])?;
-            let indent = indent.map_or(0, |indent| spaces(meter.open(indent)));
-            meter.write_out(subject, if name == "pprint" { 4 } else { indent })?;
-            bridge::filter(name, subject, arguments, meter)
-        }
         // minijinja would make it 0, or the text "None".
         _ if subject.is_null() && !takes_null(name, arguments) => {
             Err(Error::invalid("the filter needs a value, found null"))
@@ -82,17 +75,10 @@ pub(super) fn filter(
     }
 }
 
-fn spaces(indent: &Value) -> usize {
-    match indent {
-        Value::Int(count) => *count as usize,
-        Value::Float(count) => *count as usize,
-        _ => 2,
-    }
-}
-
 fn takes_null(filter: &str, arguments: Arguments<'_>) -> bool {
     let has_default = !arguments.positional.is_empty() || arguments.get("default").is_some();
-    filter == "bool" || (has_default && matches!(filter, "int" | "float"))
+    matches!(filter, "bool" | "tojson" | "pprint")
+        || (has_default && matches!(filter, "int" | "float"))
 }
 
 fn default(
@@ -136,13 +122,7 @@ fn written(
 }
 
 fn from_text(name: &str, text: &str, meter: &mut Meter) -> Result<Value, Error> {
-    // What each costs for a byte, against copying it.
-    let weight = match name {
-        "fromyaml" => 24,
-        "fromjson" => 4,
-        _ => 2,
-    };
-    meter.scan(text.len().saturating_mul(weight))?;
+    pay_for_reading(name, text, meter)?;
     let (wanted, outcome) = match name {
         "b64encode" => return Ok(BASE64.encode(text).into()),
         "b64decode" => ("base64 of UTF-8 text", decode_base64(text)),
@@ -168,12 +148,41 @@ fn from_text(name: &str, text: &str, meter: &mut Meter) -> Result<Value, Error> 
     })
 }
 
+fn pay_for_reading(filter: &str, text: &str, meter: &mut Meter) -> Result<(), Error> {
+    const YAML_NODE: usize = 64;
+    match filter {
+        "fromjson" => {
+            meter.scan(text.len() * 2)?;
+            meter.build(cost::of_json(text))
+        }
+        "fromyaml" => {
+            meter.scan(text.len() * 20)?;
+            let bytes = cost::yaml_nodes(text) * YAML_NODE;
+            // While it is read, each node may also have its position, an anchor and an error.
+            meter.ensure_room(3 * bytes)?;
+            meter.build(text.len() + bytes)
+        }
+        "b64encode" => meter.build(text.len().div_ceil(3) * 4),
+        "b64decode" => {
+            meter.scan(text.len())?;
+            meter.build(text.len())
+        }
+        _ => {
+            // The message of a failure may quote it, with escapes.
+            meter.ensure_room(text.len() * 6)?;
+            meter.scan(text.len() * 2)
+        }
+    }
+}
+
 /// Takes either alphabet, with or without padding and line breaks.
 fn decode_base64(text: &str) -> Result<Value, String> {
-    let standard = text
-        .replace('-', "+")
-        .replace('_', "/")
-        .replace(char::is_whitespace, "");
+    let letters = text.chars().filter(|letter| !letter.is_whitespace());
+    let standard = String::from_iter(letters.map(|letter| match letter {
+        '-' => '+',
+        '_' => '/',
+        other => other,
+    }));
     let bytes = BASE64.decode(standard).map_err(|error| error.to_string())?;
     String::from_utf8(bytes)
         .map(Value::from)
@@ -257,7 +266,7 @@ pub(super) fn compare(
             match operator {
                 "startingwith" => text.starts_with(&*other),
                 "endingwith" => text.ends_with(&*other),
-                _ => patterns::is_match(&text, &other, meter)?,
+                _ => patterns::is_match(&text, &other, Syntax::Rust, meter)?,
             }
         }
     })
@@ -273,7 +282,11 @@ fn contains(container: &Value, wanted: &Value, meter: &mut Meter) -> Result<bool
             }
             Ok(false)
         }
-        map @ Value::Map(_) => Ok(data::is_present(data::child(map, meter.open(wanted)))),
+        map @ Value::Map(_) => {
+            let key = meter.open(wanted);
+            meter.charge(key.as_str().map_or(0, data::steps_to_compare))?;
+            Ok(data::is_present(data::child(map, key)))
+        }
         Value::Text(text) => {
             meter.scan(text.len() / 4)?;
             Ok(text.contains(&*text_for("in", wanted, meter)?))

@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 
 use super::filters::{self, text_for, wrong_type};
-use super::{Arguments, bridge};
+use super::{Arguments, bridge, cost};
 use crate::resolve::data::{self, is_true};
 use crate::resolve::error::{Error, Kind};
 use crate::resolve::meter::Meter;
@@ -28,14 +28,7 @@ pub(super) fn map(
         ));
     };
     let attribute = Attribute::new(attribute, meter)?;
-    let each = |(index, item)| match default {
-        Some(default) => Ok(attribute
-            .find(index, item, meter)?
-            .unwrap_or(default)
-            .clone()),
-        None => attribute.require(index, item, meter).cloned(),
-    };
-    items.iter().enumerate().map(each).collect()
+    attribute.of_each(&items, default, meter).map(Value::from)
 }
 
 /// `select`, `reject`, `selectattr` and `rejectattr`.
@@ -59,7 +52,9 @@ pub(super) fn select(
         None => None,
     };
     let (keeps, mut kept) = (name.starts_with("select"), Vec::new());
-    for (index, item) in members(name, subject, meter)?.iter().enumerate() {
+    let items = members(name, subject, meter)?;
+    meter.ensure_room(size_of_val(&*items))?;
+    for (index, item) in items.iter().enumerate() {
         let passes = match &test {
             Some((test, rest)) if filters::is_presence_test(test) => {
                 let is_present = attribute.is_present(index, item, meter)?;
@@ -80,6 +75,7 @@ pub(super) fn select(
             kept.push(item.clone());
         }
     }
+    meter.build_list(kept.len())?;
     Ok(kept.into())
 }
 
@@ -95,7 +91,7 @@ pub(super) fn join(
     let mut items = members("join", subject, meter)?;
     if let Some(attribute) = attribute {
         items = Attribute::new(attribute, meter)?
-            .of_each(&items, meter)?
+            .of_each(&items, None, meter)?
             .into();
     }
     data::join(&items, &separator.unwrap_or_default(), meter)
@@ -114,12 +110,15 @@ pub(super) fn flatten(
         meter: &mut Meter,
     ) -> Result<(), Error> {
         for item in items {
-            meter.charge(4)?;
+            meter.charge(2)?;
             match item.exposed() {
                 Value::List(_) if levels > 0 => {
                     gather(meter.open(item).items(), levels - 1, flat, meter)?
                 }
-                _ => flat.push(item.clone()),
+                _ => {
+                    meter.ensure_room((flat.len() + 1) * size_of::<Value>())?;
+                    flat.push(item.clone());
+                }
             }
         }
         Ok(())
@@ -138,6 +137,7 @@ pub(super) fn flatten(
         &mut flat,
         meter,
     )?;
+    meter.build_list(flat.len())?;
     Ok(flat.into())
 }
 
@@ -155,15 +155,16 @@ pub(super) fn by_attribute(
         .first()
         .filter(|_| matches!(name, "sum" | "groupby"));
     let attributes = match arguments.get("attribute").or(leading) {
-        Some(_) if arguments.get("default").is_some() => Vec::new(),
-        Some(names) => text_for(name, names, meter)?
+        Some(names) => Attribute::text(names, meter)?
             .split(',')
             .map(Attribute::parse)
             .collect(),
         None => vec![Attribute::default()],
     };
+    let mut all_keys = Vec::new();
     for attribute in attributes {
-        let keys = attribute.of_each(&items, meter)?;
+        meter.ensure_room((all_keys.len() + items.len()) * size_of::<Value>())?;
+        let keys = attribute.of_each(&items, arguments.get("default"), meter)?;
         if matches!(name, "sort" | "min" | "max") {
             for [left, right] in keys.array_windows() {
                 if left.kind() != right.kind() {
@@ -171,11 +172,15 @@ pub(super) fn by_attribute(
                 }
             }
         }
+        all_keys.extend(keys);
     }
+    cost::before_ordering(name, &all_keys, arguments, meter)?;
+    drop(all_keys);
     let outcome = bridge::filter(name, subject, arguments, meter)?;
     if name != "groupby" {
         return Ok(outcome);
     }
+    meter.build_list(4 * outcome.items().len())?;
     let group = |pair: &Value| {
         Value::map(
             ["grouper", "list"]
@@ -220,9 +225,14 @@ struct Attribute(Vec<Value>);
 
 impl Attribute {
     fn new(path: &Value, meter: &mut Meter) -> Result<Attribute, Error> {
+        Ok(Attribute::parse(&Attribute::text(path, meter)?))
+    }
+
+    /// Paid for as if each byte were a key.
+    fn text<'v>(path: &'v Value, meter: &mut Meter) -> Result<Cow<'v, str>, Error> {
         let path = text_for("attribute", path, meter)?;
-        meter.charge(path.len())?;
-        Ok(Attribute::parse(&path))
+        meter.ensure_room(path.len() * 4 * size_of::<Value>())?;
+        meter.charge(path.len()).map(|()| path)
     }
 
     fn parse(path: &str) -> Attribute {
@@ -235,6 +245,7 @@ impl Attribute {
         meter.charge(1 + self.0.len())?;
         let mut reached = item;
         for (depth, key) in self.0.iter().enumerate() {
+            meter.charge(key.as_str().map_or(0, data::steps_to_compare))?;
             match data::child(meter.open(reached), key) {
                 Some(child) => reached = child,
                 None => return Ok((depth, reached)),
@@ -303,8 +314,17 @@ impl Attribute {
         keys.fold(format!("[{index}]"), |path, key| path + "." + &key)
     }
 
-    fn of_each(&self, items: &[Value], meter: &mut Meter) -> Result<Vec<Value>, Error> {
-        let each = |(index, item)| self.require(index, item, meter).cloned();
+    fn of_each(
+        &self,
+        items: &[Value],
+        default: Option<&Value>,
+        meter: &mut Meter,
+    ) -> Result<Vec<Value>, Error> {
+        meter.ensure_room(size_of_val(items))?;
+        let each = |(index, item)| match default {
+            Some(default) => Ok(self.find(index, item, meter)?.unwrap_or(default).clone()),
+            None => self.require(index, item, meter).cloned(),
+        };
         items.iter().enumerate().map(each).collect()
     }
 }

@@ -307,7 +307,7 @@ impl Lowering<'_, '_> {
                 self.check_name("test", text, filters::TESTS, first.span.start);
             }
             "matches" => {
-                if let Err(message) = patterns::compile(text) {
+                if let Some(message) = patterns::fault(text, patterns::Syntax::Rust) {
                     self.refuse(first.span.start, message);
                 }
                 return;

@@ -5,6 +5,7 @@
 //! orders null before numbers, and carries a missing value along as "undefined".
 
 mod bridge;
+mod cost;
 mod evaluate;
 mod filters;
 mod lists;

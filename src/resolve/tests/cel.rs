@@ -6,7 +6,7 @@ use super::{
     expression, names, outcome,
 };
 
-fn cel(text: &str) -> String {
+pub(super) fn cel(text: &str) -> String {
     outcome(
         |at, found| Expression::compile_cel(&text.into(), at, found),
         Expression::evaluate,

@@ -1,6 +1,8 @@
 //! What is too large is refused, and what a large cluster needs is not.
 
 use super::{Scope, Value, check, compiled, expression, names};
+use crate::resolve::meter::Meter;
+use crate::resolve::patterns::{self, Syntax};
 
 #[test]
 fn long_and_deep_expressions_are_refused_at_load() {
@@ -46,14 +48,10 @@ fn an_expression_that_builds_too_much_is_stopped() {
 
 #[test]
 fn a_short_pattern_that_compiles_to_much_is_charged_for_that() {
-    let matching = |pattern: &str| {
-        let numbers = Vec::from_iter(0..40);
-        expression(&format!(
-            "${{{numbers:?}.exists(n, 'a'.matches(r'{pattern}' + string(n)))}}"
-        ))
-    };
-    assert_eq!(matching("[0-9]{10}"), "false");
-    assert!(matching(r"\w{10}").starts_with("limit: "));
+    let is_quick = |pattern| patterns::is_match("a", pattern, Syntax::Re2, &mut Meter::quick());
+    assert_eq!(is_quick("[0-9]{50}"), Ok(false));
+    let error = is_quick(r"\pL{50}").unwrap_err().to_string();
+    assert!(error.contains("more work than its limit"), "{error}");
 }
 
 #[test]
@@ -101,4 +99,33 @@ async fn filters_over_the_longest_list_fit() {
             .map(|list| list.items().len());
         assert_eq!(found, Ok(length), "{text}");
     }
+}
+
+#[test]
+fn what_would_grow_out_of_small_operands_is_refused_before_it_is_built() {
+    check(
+        expression,
+        r#"
+        ("a," * 3000000) | split(",") => limit: …
+        ("\n" * 3000000) | lines => limit: …
+        ("a" * 20000000)[::-1] => limit: …
+        ("a" * 3000000) | list => limit: …
+        ("<" * 10000000) | escape => limit: …
+        ("\u0001" * 12000000) | tojson => limit: …
+        ([[now * 100] * 1000] * 1000) | upper => limit: …
+        ([[now * 100] * 1000] * 1000) | urlencode => limit: …
+        ("a" * 1000000) | trim("b" * 1000000 ~ "a") => limit: …
+        [] | slice(1500000) => limit: …
+        ("[" ~ "[]," * 1000000 ~ "0]") | fromjson => limit: …
+        ("{" ~ "a," * 500000 ~ "}") | fromyaml => limit: …
+        ([now * 5] * 50000) | sum(start="") => limit: …
+        ([now * 100000] + [""] * 10000) | max => limit: …
+        pods | sort(attribute="," * 1000000) => limit: …
+        now | matches("\\w" * 20000) => limit: …
+        now | matches("(?i)" ~ "[\\s\\S]" * 1000) => limit: …
+        ${[now]MANY[0].split("")} => limit: …
+    "#
+        .replace("MANY", &".map(x, x + x)".repeat(18))
+        .as_str(),
+    );
 }

@@ -1,8 +1,11 @@
 //! Each case is a field's text and what comes of it, over one small scope.
 
 mod cel;
+mod cel_language;
+mod differential;
 mod jinja;
 mod limits;
+mod patterns;
 mod properties;
 mod templates;
 mod unreadable;

@@ -1,0 +1,114 @@
+//! What Flux enables beside the strings extension: cel-go's sets, encoders and optionals.
+
+use std::sync::Arc;
+
+use ::cel::Value as Foreign;
+use base64::Engine;
+use base64::alphabet::STANDARD;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+
+use super::Datum;
+use crate::resolve::data;
+use crate::resolve::error::Error;
+use crate::resolve::meter::Meter;
+use crate::value::Value;
+
+/// As lenient as Go's.
+const BASE64: GeneralPurpose = GeneralPurpose::new(
+    &STANDARD,
+    GeneralPurposeConfig::new()
+        .with_decode_padding_mode(DecodePaddingMode::Indifferent)
+        .with_decode_allow_trailing_bits(true),
+);
+
+/// Go's zero time, the start of the year 1, in seconds since 1970.
+const ZERO_TIME: i64 = -62_135_596_800;
+
+/// None for another function, or for operands that it does not take.
+pub(super) fn call(
+    name: &str,
+    operands: &[Datum],
+    meter: &mut Meter,
+) -> Result<Option<Datum>, Error> {
+    Ok(Some(match (name, operands) {
+        (_, [left, right]) if left.is_list() && right.is_list() => {
+            return sets(name, left, right, meter).map(|holds| holds.map(Datum::from));
+        }
+        ("base64.encode", [Datum::Scalar(Foreign::Bytes(bytes))]) => {
+            meter.build(bytes.len().div_ceil(3) * 4)?;
+            Value::from(BASE64.encode(&**bytes)).into()
+        }
+        ("base64.decode", [Datum::Plain(Value::Text(text))]) => {
+            meter.build(text.len())?;
+            let bytes = BASE64.decode(text.replace(['\r', '\n'], ""));
+            let refusal = |why| meter.fault("not base64", || format!("not base64: {why}"));
+            Datum::Scalar(Foreign::Bytes(Arc::new(bytes.map_err(refusal)?)))
+        }
+        ("json.encode", [datum]) => {
+            let value = datum.to_value(meter)?;
+            let bytes = meter.write_out(&value, 0)?;
+            meter.build(bytes)?;
+            Value::from(value.revealed().to_string()).into()
+        }
+        ("hasValue", [Datum::Optional(inner)]) => inner.is_some().into(),
+        ("value", [Datum::Optional(inner)]) => {
+            (inner.as_deref().cloned()).ok_or_else(|| Error::missing("the optional is empty"))?
+        }
+        ("optional.none", []) => Datum::Optional(None),
+        ("optional.ofNonZeroValue", [datum]) => {
+            Datum::optional((!is_zero(datum)).then(|| datum.clone()), meter)?
+        }
+        ("first", [list]) if list.is_list() => Datum::optional(list.member(0), meter)?,
+        ("last", [list]) if list.is_list() => {
+            let last = list.length().and_then(|length| length.checked_sub(1));
+            Datum::optional(last.and_then(|index| list.member(index)), meter)?
+        }
+        ("optional.unwrap" | "unwrapOpt", [list]) if list.is_list() => unwrap(list, meter)?,
+        _ => return Ok(None),
+    }))
+}
+
+fn sets(name: &str, left: &Datum, right: &Datum, meter: &mut Meter) -> Result<Option<bool>, Error> {
+    // Whether some member of `sought` is in `list`, or with `is_in` false, is not.
+    let mut any = |sought: &Datum, is_in: bool, list: &Datum| {
+        for member in sought.members() {
+            meter.charge(1)?;
+            if list.contains(&member, meter)? == is_in {
+                return Ok::<_, Error>(true);
+            }
+        }
+        Ok(false)
+    };
+    Ok(Some(match name {
+        "sets.contains" => !any(right, false, left)?,
+        "sets.equivalent" => !any(right, false, left)? && !any(left, false, right)?,
+        "sets.intersects" => any(right, true, left)?,
+        _ => return Ok(None),
+    }))
+}
+
+fn is_zero(datum: &Datum) -> bool {
+    match datum.clone().signed() {
+        Datum::Plain(value) => !data::is_true(&value),
+        Datum::Scalar(Foreign::Bytes(bytes)) => bytes.is_empty(),
+        Datum::Scalar(Foreign::Duration(length)) => length.is_zero(),
+        Datum::Scalar(Foreign::Timestamp(time)) => {
+            (time.timestamp(), time.timestamp_subsec_nanos()) == (ZERO_TIME, 0)
+        }
+        _ => false,
+    }
+}
+
+fn unwrap(list: &Datum, meter: &mut Meter) -> Result<Datum, Error> {
+    Datum::pay_for_list(list.length().unwrap_or(0), meter)?;
+    let mut present = Vec::new();
+    for member in list.members() {
+        let Datum::Optional(inner) = member else {
+            let found = member.type_name();
+            let message = format!("expected a list of optionals, found {found} in it");
+            return Err(Error::invalid(message));
+        };
+        present.extend(inner.as_deref().cloned());
+    }
+    Ok(Datum::list(present))
+}

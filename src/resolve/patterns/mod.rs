@@ -1,0 +1,76 @@
+//! Regular expressions. Compiling and matching are both metered, which no ready-made matcher
+//! allows, so this drives the automata of the `regex` crate itself.
+
+mod compile;
+mod matcher;
+mod re2;
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+
+use parking_lot::RwLock;
+
+use super::error::Error;
+use super::meter::Meter;
+use matcher::Matcher;
+
+/// The most memory that compiled patterns may hold between evaluations.
+const CACHE_BYTES: usize = 32 << 20;
+
+#[derive(Clone, Copy)]
+pub(super) enum Syntax {
+    /// That of the `regex` crate, for minijinja.
+    Rust,
+    /// That of RE2 and Go, for CEL.
+    Re2,
+}
+
+#[derive(Default)]
+struct Cache {
+    by_syntax: [HashMap<String, Arc<Matcher>>; 2],
+    bytes: usize,
+}
+
+static CACHE: LazyLock<RwLock<Cache>> = LazyLock::new(RwLock::default);
+
+/// Whether `pattern` is found anywhere in `text`.
+pub(super) fn is_match(
+    text: &str,
+    pattern: &str,
+    syntax: Syntax,
+    meter: &mut Meter,
+) -> Result<bool, Error> {
+    cached(pattern, syntax, meter)?.is_match(text, meter)
+}
+
+/// At load: what is wrong with a literal pattern. One that is costly to compile is left to the
+/// run, whose budget pays for it.
+pub(super) fn fault(pattern: &str, syntax: Syntax) -> Option<String> {
+    let mut meter = Meter::quick();
+    let error = cached(pattern, syntax, &mut meter).err()?;
+    (!meter.is_spent()).then(|| error.to_string())
+}
+
+fn cached(pattern: &str, syntax: Syntax, meter: &mut Meter) -> Result<Arc<Matcher>, Error> {
+    meter.scan(pattern.len())?;
+    if let Some(matcher) = CACHE.read().by_syntax[syntax as usize].get(pattern) {
+        return Ok(matcher.clone());
+    }
+    let matcher = Arc::new(compile::compile(pattern, syntax, meter)?);
+    CACHE.write().insert(pattern, syntax, matcher.clone());
+    Ok(matcher)
+}
+
+impl Cache {
+    /// A full cache starts afresh: the patterns that are in use soon come back.
+    fn insert(&mut self, pattern: &str, syntax: Syntax, matcher: Arc<Matcher>) {
+        let bytes = pattern.len() + matcher.most_bytes();
+        if self.bytes + bytes > CACHE_BYTES {
+            *self = Cache::default();
+        }
+        let patterns = &mut self.by_syntax[syntax as usize];
+        if patterns.insert(pattern.to_owned(), matcher).is_none() {
+            self.bytes += bytes;
+        }
+    }
+}

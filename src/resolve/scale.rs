@@ -1,0 +1,129 @@
+//! Weighs a value: the memory that it adds, or the length of the text that it would be written as.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::error::Error;
+use super::meter::{DEEPEST_VALUE, LARGEST_VALUE, Meter};
+use crate::value::Value;
+
+/// `\u001f`, which is the longest that any writer makes of one byte.
+const LONGEST_ESCAPE: usize = 6;
+/// A writer of YAML folds long text into lines of at least about this length.
+const SHORTEST_FOLD: usize = 32;
+
+/// The bytes of `value` that were not in memory already.
+pub(super) fn new_bytes(value: &Value, meter: &mut Meter) -> Result<usize, Error> {
+    let mut scale = Scale::new(meter, None);
+    scale.weigh(value, 0, Share::Built).map(|()| scale.bytes)
+}
+
+/// At most how long `value` is as JSON or YAML, with `indent` spaces for each level.
+pub(super) fn written_bytes(
+    value: &Value,
+    indent: usize,
+    meter: &mut Meter,
+) -> Result<usize, Error> {
+    let mut scale = Scale::new(meter, Some(indent));
+    scale.weigh(value, 0, Share::Repeated).map(|()| scale.bytes)
+}
+
+/// Where a part of a result came from.
+#[derive(Clone, Copy, PartialEq)]
+enum Share {
+    Built,
+    /// From the scope, and seen for the first time: it adds nothing to what is already in memory.
+    Borrowed,
+    Repeated,
+}
+
+struct Scale<'m> {
+    meter: &'m mut Meter,
+    bytes: usize,
+    /// Set when the value is to be written out.
+    indent: Option<usize>,
+    seen: HashSet<usize>,
+    /// How many more borrowed values are looked at: enough to notice a value that grows from step
+    /// to step, without walking every object of a cluster.
+    spot_checks: usize,
+}
+
+impl Scale<'_> {
+    fn new(meter: &mut Meter, indent: Option<usize>) -> Scale<'_> {
+        Scale {
+            meter,
+            bytes: 0,
+            indent,
+            seen: HashSet::new(),
+            spot_checks: 2048,
+        }
+    }
+
+    fn weigh(&mut self, value: &Value, depth: usize, outer: Share) -> Result<(), Error> {
+        if depth > DEEPEST_VALUE {
+            let message = format!("the value is nested deeper than the limit of {DEEPEST_VALUE}");
+            return Err(Error::limit(message));
+        }
+        let share = match shared_address(value) {
+            Some(address) if outer != Share::Repeated && self.seen.insert(address) => {
+                Share::Borrowed
+            }
+            Some(_) => Share::Repeated,
+            None => outer,
+        };
+        let value = value.exposed();
+        let margin = (depth + 1) * self.indent.unwrap_or(0);
+        let length = self.length(value.as_str().unwrap_or_default(), margin)?;
+        self.add(share, size_of::<Value>() + length)?;
+        let items = value.items().iter().map(|inner| ("", inner));
+        for (key, inner) in value.entries().chain(items) {
+            if share == Share::Borrowed && self.spot_checks == 0 {
+                break;
+            }
+            let length = self.length(key, margin)?;
+            self.add(share, length + margin)?;
+            self.weigh(inner, depth + 1, share)?;
+        }
+        Ok(())
+    }
+
+    fn length(&mut self, text: &str, margin: usize) -> Result<usize, Error> {
+        if self.indent.is_none() {
+            return Ok(text.len());
+        }
+        self.meter.charge(text.len() / 64)?;
+        let written = |byte: u8| match byte {
+            b'\n' => LONGEST_ESCAPE + margin,
+            ..0x20 | 0x7f | b'"' | b'\'' | b'\\' | b'<' | b'>' | b'&' => LONGEST_ESCAPE,
+            0x80.. => LONGEST_ESCAPE / 2,
+            _ => 1,
+        };
+        Ok(text.bytes().map(written).sum::<usize>() + text.len() / SHORTEST_FOLD * margin)
+    }
+
+    fn add(&mut self, share: Share, bytes: usize) -> Result<(), Error> {
+        if share == Share::Borrowed {
+            self.spot_checks = self.spot_checks.saturating_sub(1);
+            return Ok(());
+        }
+        self.bytes += bytes;
+        if self.bytes > LARGEST_VALUE {
+            return Err(self.meter.too_large());
+        }
+        self.meter.charge(usize::from(bytes > 0))
+    }
+}
+
+/// Identifies a value that has another owner and is large enough to matter.
+fn shared_address(value: &Value) -> Option<usize> {
+    fn address<T: ?Sized>(shared: &Arc<T>) -> Option<usize> {
+        (Arc::strong_count(shared) > 1).then(|| Arc::as_ptr(shared).addr())
+    }
+    match value {
+        Value::Text(text) if text.len() > 64 => address(text),
+        Value::List(items) => address(items),
+        Value::Map(map) => address(map.as_shared()),
+        Value::Secret(secret) => address(secret).or_else(|| shared_address(value.exposed())),
+        _ => None,
+    }
+}
