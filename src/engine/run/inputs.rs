@@ -278,7 +278,11 @@ fn steps_of(state: &State) -> Result<Map, Failure> {
         "does not load"
     };
     let message = || format!("Canary {} {why}, and has not run", state.key);
-    let steps = state.run.as_ref().map(|run| run.values());
+    let steps = state.run.as_ref().map(|run| match state.error {
+        // Of such a Canary, only the steps that had outputs may be left.
+        Some(_) => run.values().when_missing("does not load"),
+        None => run.values(),
+    });
     steps.ok_or_else(|| Failure::new(Reason::Unavailable, message()))
 }
 

@@ -152,13 +152,14 @@ fn of_canary(key: &Key, reading: &Reading, steps: &Input) -> Result<Value, Failu
     let scope = Scope::new(names.with("steps", steps.clone()));
     reading.expression.evaluate(&scope).map_err(|error| {
         let mut read = reading.expression.uses().reads.iter().filter_map(step_of);
-        let failure = match read.find(|step| steps[*step]["ok"].as_bool() == Some(false)) {
-            Some(step) => Failure::new(
-                Reason::Unavailable,
-                format!("step {step} did not pass, and that Canary's own result says why"),
-            ),
-            None => error.into(),
-        };
+        let cause = read.find_map(|step| match names.get(step) {
+            None => (names.wording_when_missing()).map(|wording| format!("it {wording}")),
+            Some(found) => (found["ok"].as_bool() == Some(false)).then(|| {
+                format!("step {step} did not pass, and that Canary's own result says why")
+            }),
+        });
+        let unavailable = |cause| Failure::new(Reason::Unavailable, cause);
+        let failure = cause.map_or_else(|| error.into(), unavailable);
         in_ref(Kind::Canary, key, failure)
     })
 }

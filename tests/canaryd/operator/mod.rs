@@ -6,6 +6,7 @@ mod faults;
 mod lease_names;
 mod outputs;
 mod presets;
+mod refs;
 mod replicas;
 mod status;
 mod tenancy;
