@@ -606,7 +606,7 @@ spec:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               kind:
-                                description: The kind that the rule is for, such as `Certificate`.
+                                description: The kind that the rule is for, such as `Certificate`. Without one, it is for every kind of the group that has no rule of its own.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-preserve-unknown-fields: true

@@ -21,6 +21,7 @@ mod faults;
 mod file_size_limit;
 mod files;
 mod flags;
+mod flux_rules;
 mod grpc;
 mod health;
 mod http;

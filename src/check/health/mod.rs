@@ -50,7 +50,10 @@ impl Action for Health {
         }
         fields.each("rules", |rule| {
             for field in ["current", "failed", "inProgress"] {
-                rule.parse(field, rule::compile);
+                rule.parse(field, |source| match rule::is_left_out(field, source) {
+                    true => Ok(()),
+                    false => rule::compile(source).map(drop),
+                });
             }
         });
     }
@@ -91,10 +94,11 @@ async fn read(spec: &Health, context: &Context<'_>) -> Result<health::Health, Fa
             other => other.kind(),
         })));
     };
-    if let Some(rule) = (spec.rules.iter()).find(|rule| rule::is_for(rule, api_version, kind)) {
-        let rule = rule::compiled(rule).await?;
-        let read = |allowance: &Allowance| rule::read(object, &rule, allowance);
-        return Ok(context.budget.compute(read).await.0);
+    if let Some(rule) = rule::find(&spec.rules, api_version, kind) {
+        let read = |allowance: &Allowance| {
+            rule::compiled(rule, allowance).map(|rule| rule::read(object, &rule, allowance))
+        };
+        return context.budget.compute(read).await.0;
     }
     let mut health = health::of(object);
     if health::may_have_no_status(object) {

@@ -1,8 +1,9 @@
 //! The reading of a kind by a user's own expressions, in the order that Flux tries them.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
-use std::time::Duration;
 
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -10,7 +11,6 @@ use crate::action::unusable;
 use crate::budget::Allowance;
 use crate::diagnostic::{Diagnostics, Path};
 use crate::health::{self, Health, State, group_of};
-use crate::net::Cache;
 use crate::resolve::{Expression, Scope};
 use crate::results::Failure;
 use crate::value::Value;
@@ -20,7 +20,9 @@ use crate::value::Value;
 pub(super) struct HealthRule {
     /// The kind's group and version. Only the group is compared.
     pub(super) api_version: String,
-    /// The kind that the rule is for, such as `Certificate`.
+    /// The kind that the rule is for, such as `Certificate`. Without one, it is for every kind of
+    /// the group that has no rule of its own.
+    #[serde(default)]
     pub(super) kind: String,
     /// CEL over the object, tried last: true means Healthy.
     pub(super) current: String,
@@ -57,39 +59,82 @@ pub(super) fn read(object: &Value, rule: &Rule, allowance: &Allowance) -> Health
     State::Progressing.because(why.unwrap_or_default())
 }
 
-/// As in a lookup, `apiVersion` may be a group alone.
-pub(super) fn is_for(rule: &HealthRule, api_version: &str, kind: &str) -> bool {
-    let (written, group) = (rule.api_version.trim(), group_of(api_version));
-    let is_group = written == group || (group_of(written) == group && !written.is_empty());
-    is_group && names_kind(rule, kind)
+/// The first rule that names the kind, or else the first for all of its group.
+pub(super) fn find<'r>(
+    rules: &'r [HealthRule],
+    api_version: &str,
+    kind: &str,
+) -> Option<&'r HealthRule> {
+    let of_group = || (rules.iter()).filter(|rule| group(rule) == group_of(api_version));
+    (of_group().find(|rule| names_kind(rule, kind)))
+        .or_else(|| of_group().find(|rule| names_kind(rule, "")))
+}
+
+/// As in a lookup, `apiVersion` may be a group alone. A version alone is of the core group.
+fn group(rule: &HealthRule) -> &str {
+    match rule.api_version.trim() {
+        written if written.contains('/') => group_of(written),
+        written
+            if matches!(written.as_bytes(), [b'v', b'0'..=b'9', ..]) && !written.contains('.') =>
+        {
+            ""
+        }
+        written => written,
+    }
 }
 
 pub(super) fn names_kind(rule: &HealthRule, kind: &str) -> bool {
     rule.kind.trim().eq_ignore_ascii_case(kind)
 }
 
-/// A rule is data that a template may give, so it is not in the plan. The cache spares each item
-/// of a `forEach` the parsing.
-pub(super) async fn compiled(
+pub(super) fn compiled(
     rule: &HealthRule,
+    allowance: &Allowance,
 ) -> Result<Vec<(&'static str, Expression, State)>, Failure> {
-    static PARSED: LazyLock<Cache<String, Expression>> =
-        LazyLock::new(|| Cache::new(1024, Duration::ZERO));
-    const KEPT: Duration = Duration::from_secs(3600);
     let mut tests = Vec::new();
     for (field, source, state) in [
         ("inProgress", rule.in_progress.as_ref(), State::Progressing),
         ("failed", rule.failed.as_ref(), State::Degraded),
         ("current", Some(&rule.current), State::Healthy),
     ] {
-        let Some(source) = source else { continue };
-        let parse = |_| async {
-            let parsed = compile(source).map_err(|why| unusable(format!("rules: {field}: {why}")));
-            Ok((parsed?, KEPT))
-        };
-        tests.push((field, PARSED.get(source.clone(), parse).await?, state));
+        if let Some(source) = source.filter(|source| !is_left_out(field, source)) {
+            tests.push((field, cached(field, source, allowance)?, state));
+        }
     }
     Ok(tests)
+}
+
+/// Flux takes an optional expression that is empty for none.
+pub(super) fn is_left_out(field: &str, source: &str) -> bool {
+    source.is_empty() && field != "current"
+}
+
+/// A rule is data that a template may give, so it is not in the plan. This spares each item of a
+/// `forEach` the parsing.
+static PARSED: LazyLock<Mutex<Parsed>> = LazyLock::new(Mutex::default);
+
+#[derive(Default)]
+struct Parsed {
+    by_source: HashMap<String, Expression>,
+    /// About how much memory they hold.
+    bytes: usize,
+}
+
+fn cached(field: &str, source: &str, allowance: &Allowance) -> Result<Expression, Failure> {
+    const MOST_BYTES: usize = 16 << 20;
+    const STEPS_FOR_A_BYTE: usize = 32;
+    if let Some(known) = PARSED.lock().by_source.get(source) {
+        return Ok(known.clone());
+    }
+    allowance.spend(source.len() * STEPS_FOR_A_BYTE)?;
+    let expression = compile(source).map_err(|why| unusable(format!("rules: {field}: {why}")))?;
+    let (mut parsed, bytes) = (PARSED.lock(), 1024 + 64 * source.len());
+    if parsed.bytes + bytes > MOST_BYTES {
+        *parsed = Parsed::default();
+    }
+    parsed.bytes += bytes;
+    (parsed.by_source).insert(source.to_owned(), expression.clone());
+    Ok(expression)
 }
 
 pub(super) fn compile(source: &str) -> Result<Expression, String> {
