@@ -737,6 +737,10 @@ spec:
                           description: Parameters that are encoded and added to the URL's own.
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
+                        readBody:
+                          description: With false, a body that nothing looks at is not read, and the connection is reset.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
                         tls:
                           description: How to set up TLS for an `https` URL.
                           nullable: true

@@ -8,6 +8,7 @@ use super::{Deadline, Demand};
 use crate::budget::Budget;
 use crate::net::Net;
 use crate::objects::Reader;
+use crate::results::Phases;
 use crate::value::Value;
 
 pub(crate) struct Context<'a> {
@@ -25,4 +26,20 @@ pub(crate) struct Context<'a> {
     pub(crate) pinned: Option<IpAddr>,
     /// The engine cancels the action when this passes.
     pub(crate) deadline: Deadline,
+}
+
+impl Context<'_> {
+    /// Waits for something that is no part of the target's time: neither of its duration, nor of
+    /// its timeout.
+    pub(crate) async fn off_the_clock<T>(
+        &self,
+        phases: &mut Phases,
+        wait: impl Future<Output = T>,
+    ) -> T {
+        let (phase, started) = (phases.stop(), std::time::Instant::now());
+        let outcome = self.deadline.suspended_for(wait).await;
+        phases.paused += started.elapsed();
+        phase.into_iter().for_each(|phase| phases.enter(phase));
+        outcome
+    }
 }

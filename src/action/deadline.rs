@@ -28,32 +28,50 @@ impl Deadline {
 
     /// The outcome of `work`, unless the deadline passes first.
     pub(crate) async fn limit<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        self.limit_by(Deadline::due, work).await
+    }
+
+    /// The same, but it gives up when the deadline is almost due.
+    pub(crate) async fn limit_early<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        self.limit_by(Deadline::almost_due, work).await
+    }
+
+    async fn limit_by<T>(
+        &self,
+        end: fn(&Deadline) -> Instant,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
         let mut work = pin!(work);
         loop {
             tokio::select! {
                 biased;
                 outcome = &mut work => return Some(outcome),
-                () = sleep_until(self.due()) => {}
+                () = sleep_until(end(self)) => {}
             }
-            if self.due() <= Instant::now() {
+            if end(self) <= Instant::now() {
                 return None;
             }
         }
     }
 
-    /// Stops the clock until `wait` is over. It must be awaited to its end.
-    #[allow(dead_code, reason = "bodies are about to wait for room")]
-    pub(crate) async fn suspended_for<T>(&self, wait: impl Future<Output = T>) -> T {
-        let left = self.due().saturating_duration_since(Instant::now());
+    /// Stops the clock until `wait` is over or is dropped.
+    pub(super) async fn suspended_for<T>(&self, wait: impl Future<Output = T>) -> T {
+        struct Resume<'a>(&'a Deadline, Duration);
+
+        impl Drop for Resume<'_> {
+            fn drop(&mut self) {
+                *self.0.due.lock() = Some(Instant::now() + self.1);
+            }
+        }
+
+        let _resume = Resume(self, self.due().saturating_duration_since(Instant::now()));
         *self.due.lock() = None;
-        let outcome = wait.await;
-        *self.due.lock() = Some(Instant::now() + left);
-        outcome
+        wait.await
     }
 
     fn due(&self) -> Instant {
         // While it is suspended, `limit` looks again at short intervals.
-        let soon = || Instant::now() + self.timeout / 10 + Duration::from_millis(1);
+        let soon = || Instant::now() + self.timeout / 5 + Duration::from_millis(1);
         self.due.lock().unwrap_or_else(soon)
     }
 }
@@ -76,7 +94,10 @@ mod tests {
                 sleep(afterwards * SECOND).await;
             };
             assert_eq!(deadline.limit(work).await.is_some(), is_in_time);
-            assert_eq!(started.elapsed().as_secs(), 66 + afterwards.min(4) as u64);
+            assert_eq!(
+                started.elapsed().as_secs(),
+                66 + u64::from(afterwards.min(4))
+            );
         }
     }
 }

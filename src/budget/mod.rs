@@ -6,6 +6,7 @@
 //! [`Budget::compute`], and pays its [`Allowance`] before it builds anything.
 
 mod allowance;
+mod buffers;
 mod namespace;
 mod size;
 #[cfg(test)]
@@ -15,10 +16,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use tokio::runtime::{Handle, RuntimeFlavor};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use allowance::Allowance;
+pub(crate) use buffers::Room;
 pub(crate) use namespace::NamespaceBudget;
 pub(crate) use size::{copied_size, owned_size};
 
@@ -69,6 +71,9 @@ pub(crate) struct Budget {
     bytes_held: AtomicUsize,
     /// Held during a long computation.
     busy: Mutex<()>,
+    /// Its share of the room for large answers.
+    buffers: buffers::Pool,
+    turn: Arc<Mutex<()>>,
     /// A computation cannot be dropped like a future, so it looks at this to stop early.
     cancelled: CancellationToken,
 }
@@ -79,7 +84,13 @@ impl Budget {
         namespace: Option<Arc<NamespaceBudget>>,
         cancelled: CancellationToken,
     ) -> Arc<Budget> {
+        let (pool, turn) = match &namespace {
+            Some(namespace) => (&namespace.buffers, namespace.turn.clone()),
+            None => (&*buffers::OF_THE_PROCESS, Arc::default()),
+        };
         Arc::new(Budget {
+            buffers: pool.share(),
+            turn,
             limits,
             namespace,
             steps_spent: AtomicUsize::new(0),
@@ -116,6 +127,19 @@ impl Budget {
         // A task can be aborted only where it yields.
         tokio::task::yield_now().await;
         computed
+    }
+
+    /// Waits for room to read a large answer into.
+    pub(crate) async fn room(&self, bytes: usize) -> Room {
+        let whole = self.namespace.as_ref().map(|namespace| &namespace.buffers);
+        self.buffers
+            .take(whole.unwrap_or(&buffers::OF_THE_PROCESS), bytes)
+            .await
+    }
+
+    /// Waits until no other large answer of the run, or of its untrusted namespace, is being judged.
+    pub(crate) async fn turn(&self) -> Turn {
+        self.turn.clone().lock_owned().await
     }
 
     /// An empty reservation, to add others to.
@@ -178,6 +202,8 @@ impl Budget {
         }
     }
 }
+
+pub(crate) type Turn = OwnedMutexGuard<()>;
 
 /// Memory that counts against a budget until this is dropped.
 pub(crate) struct Reservation {

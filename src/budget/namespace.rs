@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use tokio::time::Instant;
 
+use super::buffers::Pool;
 use super::{Exceeded, Limits};
 
 pub(crate) struct NamespaceBudget {
@@ -16,6 +17,8 @@ pub(crate) struct NamespaceBudget {
     work: parking_lot::Mutex<TokenBucket>,
     /// Held during a long computation.
     pub(super) busy: tokio::sync::Mutex<()>,
+    pub(super) buffers: Pool,
+    pub(super) turn: Arc<tokio::sync::Mutex<()>>,
 }
 
 /// It holds one minute's steps, and fills in a minute.
@@ -34,6 +37,8 @@ impl NamespaceBudget {
                 filled_at: Instant::now(),
             }),
             busy: tokio::sync::Mutex::new(()),
+            buffers: Pool::new(limits.memory.0 / 3),
+            turn: Arc::default(),
         })
     }
 

@@ -5,7 +5,8 @@
 
 use bytes::{BufMut, Bytes};
 use http::header::{CONTENT_TYPE, TE, USER_AGENT};
-use http::{HeaderMap, Request, Response, StatusCode};
+use http::response::Parts;
+use http::{HeaderMap, Request, StatusCode};
 use http_body_util::Full;
 use percent_encoding::percent_decode;
 use prost::Message;
@@ -108,7 +109,12 @@ impl Action for Grpc {
         found.phases.enter(Phase::Wait);
         let response = send(stream, true, request).await?;
         found.phases.enter(Phase::Transfer);
-        let status = serving_status(response, &self.service).await?;
+        let (head, mut body) = response.into_parts();
+        let status = serving_status(head, &mut body, &self.service).await;
+        context
+            .off_the_clock(&mut found.phases, body.hang_up())
+            .await;
+        let status = status?;
         found.set(STATUS, status.as_str_name());
         judge(status, &self.service).and(lasting)
     }
@@ -144,8 +150,11 @@ fn request(spec: &Grpc, to: &Address) -> Result<Request<Full<Bytes>>, Failure> {
         .map_err(|error| unusable(format!("the request cannot be made: {error}")))
 }
 
-async fn serving_status(response: Response<Body>, service: &str) -> Result<ServingStatus, Failure> {
-    let (head, body) = response.into_parts();
+async fn serving_status(
+    head: Parts,
+    body: &mut Body,
+    service: &str,
+) -> Result<ServingStatus, Failure> {
     // A call that fails at once has its trailers among the headers.
     if head.headers.contains_key("grpc-status") {
         expect_success(&head.headers, service)?;
@@ -171,7 +180,7 @@ fn unframe(body: &[u8]) -> Option<&[u8]> {
     (u32::try_from(message.len()) == Ok(u32::from_be_bytes(*length))).then_some(message)
 }
 
-async fn read(mut body: Body) -> Result<(Vec<u8>, Option<HeaderMap>), Failure> {
+async fn read(body: &mut Body) -> Result<(Vec<u8>, Option<HeaderMap>), Failure> {
     let mut message = Vec::new();
     while let Some(frame) = body.frame().await? {
         match frame.into_data() {

@@ -14,7 +14,7 @@ use tokio::time::{Instant, timeout_at};
 use crate::action::{
     Action, Context, Family, Literal, Need, Policy, Role, result_fields, target, unusable,
 };
-use crate::net::{Address, Dial, broken, excerpt};
+use crate::net::{Address, Closer, Dial, broken, excerpt, hang_up};
 use crate::results::{ADDRESS, DURATION, Failure, Field, Findings, Phase, Reason, Type};
 use crate::spec::{self, Addresses, IpFamily, Size};
 use crate::value::Value;
@@ -79,8 +79,6 @@ impl Action for Tcp {
     }
 
     async fn run(&self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
-        // A wrong reply on a connection that stays open is told as such, just ahead of the timeout.
-        let give_up = context.deadline.almost_due();
         let payload = match (&self.send, &self.send_base64) {
             (_, Some(encoded)) => Cow::Owned(decode(encoded).map_err(unusable)?),
             (text, None) => text.as_deref().unwrap_or_default().as_bytes().into(),
@@ -88,30 +86,44 @@ impl Action for Tcp {
         let dial = dial(self)?.pinned(context.pinned);
         let (mut stream, address) = context.net.connect(&dial, &mut found.phases).await?;
         found.set(ADDRESS, address.to_string());
-        found.phases.enter(Phase::Wait);
-        let sent = stream.write_all(&payload).await;
-        sent.map_err(|error| broken(&error))?;
-        let wanted = self.expect.contains.as_deref();
-        match (wanted, context.demand.need(REPLY)) {
-            (None, Need::None) => return Ok(()),
-            (None, Need::ByOthers) => {
-                let reply = reply_for_others(&mut stream, give_up, found).await;
-                found.set(REPLY, reply);
-                return Ok(());
-            }
-            _ => {}
+        let verdict = exchange(&mut stream, &payload, self, context, found).await;
+        let hang_up = hang_up(Box::new(stream), Closer::Client);
+        context.off_the_clock(&mut found.phases, hang_up).await;
+        verdict
+    }
+}
+
+async fn exchange(
+    stream: &mut TcpStream,
+    payload: &[u8],
+    spec: &Tcp,
+    context: &Context<'_>,
+    found: &mut Findings,
+) -> Result<(), Failure> {
+    // A wrong reply on a connection that stays open is told as such, just ahead of the timeout.
+    let give_up = context.deadline.almost_due();
+    found.phases.enter(Phase::Wait);
+    let sent = stream.write_all(payload).await;
+    sent.map_err(|error| broken(&error))?;
+    let wanted = spec.expect.contains.as_deref();
+    match (wanted, context.demand.need(REPLY)) {
+        (None, Need::None) => return Ok(()),
+        (None, Need::ByOthers) => {
+            let reply = reply_for_others(stream, give_up, found).await;
+            found.set(REPLY, reply);
+            return Ok(());
         }
-        let reply = read_reply(&mut stream, wanted, give_up).await?;
-        let reply = String::from_utf8_lossy(&reply);
-        found.set(REPLY, &*reply);
-        match wanted {
-            Some(wanted) if !reply.contains(wanted) => {
-                let message = format!("the reply does not contain {wanted:?}");
-                Err(Failure::new(Reason::Body, message)
-                    .quoting(format!(", found {}", excerpt(&reply))))
-            }
-            _ => Ok(()),
+        _ => {}
+    }
+    let reply = read_reply(stream, wanted, give_up).await?;
+    let reply = String::from_utf8_lossy(&reply);
+    found.set(REPLY, &*reply);
+    match wanted {
+        Some(wanted) if !reply.contains(wanted) => {
+            let message = format!("the reply does not contain {wanted:?}");
+            Err(Failure::new(Reason::Body, message).quoting(format!(", found {}", excerpt(&reply))))
         }
+        _ => Ok(()),
     }
 }
 

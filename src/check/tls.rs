@@ -10,7 +10,7 @@ use crate::action::{
     Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
 };
 use crate::net::tls::{Secured, Settings};
-use crate::net::{self, Address, Dial, start_tls};
+use crate::net::{self, Address, Closer, Dial, start_tls};
 use crate::results::{
     ADDRESS, CERTIFICATE, DURATION, Failure, Field, Findings, Phase, Reason, Type,
 };
@@ -104,7 +104,9 @@ impl Action for Tls {
         let mut secured = secured.await?;
         found.set(VERSION, secured.version.name());
         found.set(CIPHER, secured.cipher.replace("TLS13_", "TLS_"));
-        close(&mut secured, started.elapsed()).await?;
+        await_refusal(&mut secured, started.elapsed()).await?;
+        let hang_up = net::hang_up(secured.stream, Closer::Server);
+        context.off_the_clock(&mut found.phases, hang_up).await;
         if let Some(least) = self
             .expect
             .min_version
@@ -140,11 +142,12 @@ fn settings(spec: &Tls) -> Settings<'_> {
 
 /// In TLS 1.3 a server turns down a client's certificate, or the lack of one, only after the
 /// handshake looks done. Saying goodbye draws out either its own goodbye or that refusal.
-async fn close(secured: &mut Secured, handshake_took: Duration) -> Result<(), Failure> {
-    secured.stream.shutdown().await.ok();
+async fn await_refusal(secured: &mut Secured, handshake_took: Duration) -> Result<(), Failure> {
     if !secured.asked_for_certificate || secured.version < TlsVersion::Tls13 {
         return Ok(());
     }
+    secured.stream.end_session();
+    secured.stream.flush().await.ok();
     let patience = handshake_took + Duration::from_secs(1);
     match tokio::time::timeout(patience, secured.stream.read_u8()).await {
         Ok(Err(error)) => match net::broken(&error) {

@@ -110,9 +110,26 @@ pub(super) fn with_path(Diagnostic { at, message, .. }: &Diagnostic) -> String {
     }
 }
 
+/// A copy of a request's fields in which whatever looks like a credential is hidden.
+pub(crate) fn conceal(fields: &Value) -> Value {
+    match fields {
+        Value::Text(text) => mask(text).into(),
+        Value::List(items) => items.iter().map(conceal).collect(),
+        Value::Map(map) => Value::map(map.iter().map(|(name, value)| match value.scalar_text() {
+            // One that comes from a secret has been hidden, and the rest of it tells its form.
+            Some(text) if is_name(name) && !text.ends_with(HIDDEN) => (name, HIDDEN.into()),
+            _ => (name, conceal(value)),
+        })),
+        other => other.clone(),
+    }
+}
+
 fn mask(text: &str) -> String {
     let text = USER_INFO.replace_all(text, format!("${{1}}{HIDDEN}@"));
-    let assigned = assignments(&text).find(|(name, end)| is_name(name) && *end < text.len());
+    // In `https://auth.example.com:8443`, what follows the name is a port.
+    let is_host = |name: &str, end: usize| text[..end - 1].ends_with(&format!("//{name}"));
+    let assigned = assignments(&text)
+        .find(|(name, end)| is_name(name) && *end < text.len() && !is_host(name, *end));
     match assigned {
         Some((_, end)) => format!("{}{HIDDEN}", &text[..end]),
         None => text.into_owned(),
@@ -148,6 +165,7 @@ mod tests {
         for (quoted, shown) in [
             ("https://me:p@ss/w@host/path", "https://***@host/path"),
             ("https://token@host", "https://***@host"),
+            ("https://auth.test:8443/a", "https://auth.test:8443/a"),
             ("me:word@host:80", "***@host:80"),
             ("Authorization:Bearer abc", "Authorization:***"),
             (

@@ -31,6 +31,7 @@ use crate::spec::Size;
 use source::{Origin, Source};
 use spec_file::SpecFile;
 
+pub(crate) use credentials::conceal;
 pub(crate) use document::Document;
 pub(crate) use objects::{Objects, objects};
 pub(crate) use problem::Problem;

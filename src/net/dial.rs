@@ -100,7 +100,10 @@ pub(super) fn connect_shortage(error: &io::Error, address: SocketAddr) -> Option
     }
     let probe = std::net::UdpSocket::bind(unspecified(address));
     match probe.and_then(|probe| probe.connect(address)) {
-        Ok(()) => Some(Failure::shortage("local ports")),
+        Ok(()) => {
+            super::hang_up::note_port_shortage();
+            Some(Failure::shortage("local ports"))
+        }
         Err(error) => errors::shortage(&error),
     }
 }

@@ -9,21 +9,32 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, MaybeDone, maybe_done};
 use http::{Request, Response};
 use http_body_util::{BodyExt, Full};
-use hyper::body::{Frame, Incoming};
+use hyper::body::{Body as _, Frame, Incoming};
 use hyper::client::conn::{http1, http2};
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 
 pub(crate) use super::wire::HeaderSpellings;
 
-use super::Stream;
 use super::wire::{self, Http1Stream, MAX_HEADER_BYTES, MAX_HEADERS, Observed, Watched};
+use super::{Closer, Stream, hang_up};
 use crate::results::Failure;
+use crate::spec::Size;
 
 /// A response's body, which owns its connection.
 pub(crate) struct Body {
     incoming: Incoming,
     driver: Driver,
+    declared_length: Option<usize>,
+    progress: Progress,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Progress {
+    NotBegun,
+    Begun,
+    Ended,
+    Broken,
 }
 
 /// Sends `request`, and gives the answer once its headers are in.
@@ -39,7 +50,16 @@ pub(crate) async fn send(
         true => Box::pin(send_http2(stream, request, &mut driver)).await,
     };
     let response = response.map_err(|error| driver.explain(&error))?;
-    Ok(response.map(|incoming| Body { incoming, driver }))
+    Ok(response.map(|incoming| Body {
+        declared_length: (incoming.size_hint().exact()).and_then(|it| it.try_into().ok()),
+        progress: if incoming.is_end_stream() {
+            Progress::Ended
+        } else {
+            Progress::NotBegun
+        },
+        incoming,
+        driver,
+    }))
 }
 
 impl Body {
@@ -50,10 +70,59 @@ impl Body {
 
     /// The next piece of data, or the trailers.
     pub(crate) async fn frame(&mut self) -> Result<Option<Frame<Bytes>>, Failure> {
-        let frame = self.driver.alongside(self.incoming.frame()).await;
-        frame
-            .transpose()
-            .map_err(|error| self.driver.explain(&error))
+        if self.progress == Progress::Ended {
+            return Ok(None);
+        }
+        self.progress = Progress::Begun;
+        let frame = self
+            .driver
+            .alongside(self.incoming.frame())
+            .await
+            .transpose();
+        self.progress = match &frame {
+            Ok(Some(frame)) if frame.is_data() => Progress::Begun,
+            Ok(_) => Progress::Ended,
+            Err(_) => Progress::Broken,
+        };
+        frame.map_err(|error| self.driver.explain(&error))
+    }
+
+    /// Reads the rest, and tells whether it ended before about `most` of it had been read.
+    pub(crate) async fn discard(&mut self, most: Size) -> Result<bool, Failure> {
+        let mut read = 0;
+        while let Some(data) = self.data().await? {
+            read += data.len();
+            if read > most.0 {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Of the whole body as it is sent, which may be compressed.
+    pub(crate) fn declared_length(&self) -> Option<usize> {
+        self.declared_length
+    }
+
+    pub(crate) fn is_begun(&self) -> bool {
+        self.progress != Progress::NotBegun
+    }
+
+    /// Whether the connection failed before the body's end.
+    pub(crate) fn is_broken(&self) -> bool {
+        self.progress == Progress::Broken
+    }
+
+    /// Politely if the body has been read to its end, and otherwise with a reset.
+    pub(crate) async fn hang_up(self) {
+        let (observed, progress) = (self.driver.observed.clone(), self.progress);
+        drop(self);
+        if let Some(stream) = (progress == Progress::Ended)
+            .then(|| observed.take_stream())
+            .flatten()
+        {
+            hang_up(stream, Closer::Server).await;
+        }
     }
 }
 
@@ -108,6 +177,10 @@ impl Driver {
     async fn alongside<T>(&mut self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         std::future::poll_fn(|context| {
+            // What has already been read comes first, so that no more is read than is used.
+            if let Poll::Ready(outcome) = work.as_mut().poll(context) {
+                return Poll::Ready(outcome);
+            }
             self.poll(context);
             work.as_mut().poll(context)
         })

@@ -11,6 +11,7 @@ mod deny;
 mod dial;
 pub(crate) mod dns;
 mod errors;
+mod hang_up;
 pub(crate) mod http;
 pub(crate) mod icmp;
 mod names;
@@ -31,11 +32,13 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
 
 pub(crate) use cache::Cache;
 pub(crate) use deny::DenyList;
 pub(crate) use dial::Dial;
 pub(crate) use errors::{broken, excerpt};
+pub(crate) use hang_up::{Closer, hang_up};
 
 use crate::results::{Failure, Reason};
 use crate::spec::NameServer;
@@ -70,9 +73,28 @@ pub(crate) struct Options {
 /// A connection, with or without TLS.
 pub(crate) type Stream = Box<dyn Duplex>;
 
-pub(crate) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+pub(crate) trait Duplex: AsyncRead + AsyncWrite + Send + Sync + Unpin {
+    fn socket(&self) -> &TcpStream;
 
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
+    /// Has the next flush end the TLS session, if there is one. The socket stays open.
+    fn end_session(&mut self) {}
+}
+
+impl Duplex for TcpStream {
+    fn socket(&self) -> &TcpStream {
+        self
+    }
+}
+
+impl Duplex for tokio_rustls::client::TlsStream<Stream> {
+    fn socket(&self) -> &TcpStream {
+        self.get_ref().0.socket()
+    }
+
+    fn end_session(&mut self) {
+        self.get_mut().1.send_close_notify();
+    }
+}
 
 impl Net {
     pub(crate) fn new(options: Options) -> Result<Net, String> {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::Field;
+use crate::budget::{Room, Turn};
 use crate::value::Value;
 
 #[derive(Default)]
@@ -17,6 +18,9 @@ pub(crate) struct Findings {
     pub(crate) note: Option<String>,
     pub(crate) expiry: Option<Expiry>,
     pub(crate) phases: Phases,
+    /// What a large answer holds of the run's budget until it has been judged.
+    pub(crate) room: Option<Room>,
+    pub(crate) turn: Option<Turn>,
 }
 
 impl Findings {

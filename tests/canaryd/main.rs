@@ -2,6 +2,7 @@
 
 mod addresses;
 mod alerts;
+mod budgets;
 mod cases;
 mod certificate;
 mod chains;
@@ -27,6 +28,7 @@ mod health;
 mod http;
 mod icmp;
 mod large_specs;
+mod layers;
 mod limits;
 mod manifests;
 mod manual;
@@ -40,6 +42,7 @@ mod params;
 mod presets;
 mod ready_made;
 mod releases;
+mod result_fields;
 mod route_endpoints;
 mod routes;
 mod secrets;

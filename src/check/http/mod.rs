@@ -1,13 +1,16 @@
 //! The `http` check: builds a request, follows its redirects, and judges the last answer.
 
 mod answer;
+mod body;
+mod content;
+mod decode;
 mod oauth2;
+mod reader;
 mod redirect;
 mod request;
 mod route;
+mod search;
 mod spec;
-
-use std::time::Duration;
 
 use http::header::AUTHORIZATION;
 use http::{Response, StatusCode};
@@ -17,15 +20,12 @@ use self::request::Request;
 use self::route::Route;
 pub(crate) use self::spec::{Http, StatusRange};
 use crate::action::{
-    Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
+    Action, Context, Family, Literal, Need, Policy, Role, result_fields, target, unusable,
 };
 use crate::net::http::Body;
 use crate::net::{Address, Dial, proxy};
 use crate::results::{ADDRESS, CERTIFICATE, DURATION, Failure, Field, Findings, Type};
 use crate::value::Value;
-
-/// How long the body of an answer that has already failed is waited for.
-const FAILED_BODY_WAIT: Duration = Duration::from_millis(500);
 
 result_fields! {
     [DURATION, ADDRESS, CERTIFICATE]
@@ -86,7 +86,7 @@ impl Action for Http {
     }
 
     async fn run(&self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
-        let needs_body = wants_body(context) || !self.expect.body_contains.is_empty();
+        let needs_body = body::need(self, context) > Need::None;
         let mut request = Request::new(self, needs_body).map_err(unusable)?;
         if let Some(client) = &self.oauth2 {
             let token = Box::pin(oauth2::authorization(client, self, context, found)).await?;
@@ -104,6 +104,7 @@ impl Action for Http {
             if !redirects.follow(&response, &mut request, self, context.rendered)? {
                 break response;
             }
+            Box::pin(body::hang_up(response.into_body(), self, context, found)).await;
             route = redirects.route(self, &request, context.pinned)?;
             found.keep_only(CERTIFICATE);
         };
@@ -113,46 +114,36 @@ impl Action for Http {
             oauth2::forget(client, self, context);
         }
         found.set(URL, request.url_value(context.rendered));
-        let verdict = judge(response, needs_body, self, context, found).await;
+        let verdict = judge(response, self, context, found).await;
         verdict.map_err(|failure| redirects.locate(failure, &request))?;
         lasting
     }
 }
 
-fn wants_body(context: &Context<'_>) -> bool {
-    context.demand.wants(BODY) || context.demand.wants(JSON)
-}
-
 async fn judge(
     response: Response<Body>,
-    needs_body: bool,
     spec: &Http,
     context: &Context<'_>,
     found: &mut Findings,
 ) -> Result<(), Failure> {
+    let (head, mut body) = response.into_parts();
     if context.demand.wants(HEADERS) {
-        found.set(HEADERS, answer::headers_value(response.headers()));
+        found.set(HEADERS, answer::headers_value(&head.headers));
     }
-    let head = answer::expect_status(&spec.expect, response.status())
-        .and_then(|()| answer::expect_headers(&spec.expect, response.headers()));
-    if !needs_body {
-        return head;
+    let verdict = answer::expect_status(&spec.expect, head.status)
+        .and_then(|()| answer::expect_headers(&spec.expect, &head.headers));
+    let (verdict, content) = match verdict {
+        Ok(()) => body::judge(&mut body, &head.headers, spec, context, found).await,
+        failed => (
+            failed,
+            body::salvage(&mut body, &head.headers, spec, context, found).await,
+        ),
+    };
+    body::hang_up(body, spec, context, found).await;
+    if let Some(content) = content {
+        Box::pin(content::set_fields(content, context, found)).await;
     }
-    let body = Box::pin(answer::judge_body(
-        response,
-        spec,
-        wants_body(context),
-        found,
-    ));
-    if head.is_ok() {
-        return body.await;
-    }
-    // Later steps may read it, but a body that hangs must not hide the wrong status.
-    if wants_body(context) {
-        let wait = FAILED_BODY_WAIT.min(context.deadline.timeout / 4);
-        tokio::time::timeout(wait, body).await.ok();
-    }
-    head
+    verdict
 }
 
 fn dial(spec: &Http) -> Result<Dial, Failure> {

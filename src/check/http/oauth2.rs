@@ -7,7 +7,7 @@ use std::time::Duration;
 use http::{HeaderValue, StatusCode};
 use url::form_urlencoded::byte_serialize;
 
-use super::answer;
+use super::reader::TextReader;
 use super::request::{self, Request};
 use super::route::Route;
 use super::spec::{self, HttpVersion, OAuth2};
@@ -91,9 +91,19 @@ async fn ask(
     (route.tls.cert, route.tls.key) = (spec.tls.cert.as_deref(), spec.tls.key.as_deref());
     (route.tls.unreported, route.version) = (true, HttpVersion::Auto);
     let (response, _) = route.send(request, context.net, found).await?;
-    let status = response.status();
-    let body = answer::read_body(response, LONGEST_ANSWER).await?;
-    Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
+    let (head, mut body) = response.into_parts();
+    let (mut reader, mut text) = (
+        TextReader::new(&head.headers, LONGEST_ANSWER),
+        String::new(),
+    );
+    while reader
+        .advance(&mut body, &mut |piece| text.push_str(piece))
+        .await?
+    {}
+    context
+        .off_the_clock(&mut found.phases, body.hang_up())
+        .await;
+    Ok((head.status, serde_json::from_str(&text).unwrap_or_default()))
 }
 
 fn token_request(client: &OAuth2, credentials_in_form: bool) -> Result<Request, String> {

@@ -105,9 +105,6 @@ impl<'a> Route<'a> {
             found.set(ADDRESS, address.to_string());
         }
         stream.set_nodelay(true).ok();
-        // Closing by reset leaves no TIME_WAIT. With it, a few hundred checks a second through one
-        // load balancer would use up the local ports.
-        stream.set_zero_linger().ok();
         Ok(Box::new(stream))
     }
 

@@ -54,9 +54,16 @@ pub(crate) struct Http {
     pub(super) tls: TlsOptions,
     /// The most of a body that is read, after decompression. Default 10Mi.
     pub(super) max_body: Option<Size>,
+    /// With false, a body that nothing looks at is not read, and the connection is reset.
+    #[serde(default = "yes")]
+    pub(super) read_body: bool,
     /// What the answer must be.
     #[serde(default)]
     pub(super) expect: HttpExpect,
+}
+
+fn yes() -> bool {
+    true
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -14,7 +14,7 @@ use super::outcome::{Outcome, RESULT_BYTES};
 use super::redact::Redactor;
 use super::retry::Retries;
 use crate::action::{AnyAction, Context, Deadline, Family, Policy};
-use crate::budget::{Allowance, Reservation, copied_size, owned_size};
+use crate::budget::{Allowance, Reservation, Room, copied_size, owned_size};
 use crate::net::Dial;
 use crate::results::{
     Answer, CheckResult, DURATION, Failure, Field, Findings, Phase, Reason, text,
@@ -139,14 +139,19 @@ impl<'a> Task<'a> {
     async fn at_address(&self, action: &dyn AnyAction, pinned: Option<IpAddr>) -> Outcome {
         let mut retries = Retries::new(self.context);
         loop {
-            let mut attempt = self.attempt(action, pinned).await;
+            let mut attempt = self.attempt(action, pinned, retries.room.take()).await;
             if !retries.again(&mut attempt, &self.redactor).await {
                 return self.finish(attempt, retries.attempts, pinned);
             }
         }
     }
 
-    async fn attempt(&self, action: &dyn AnyAction, pinned: Option<IpAddr>) -> Attempt {
+    async fn attempt(
+        &self,
+        action: &dyn AnyAction,
+        pinned: Option<IpAddr>,
+        room: Option<Room>,
+    ) -> Attempt {
         let StepContext { run, step, net, .. } = self.context;
         let context = Context {
             net,
@@ -159,7 +164,13 @@ impl<'a> Task<'a> {
             pinned,
             deadline: Deadline::after(step.timeout),
         };
-        let (mut found, started) = (Findings::default(), Instant::now());
+        let (mut found, started) = (
+            Findings {
+                room,
+                ..Findings::default()
+            },
+            Instant::now(),
+        );
         let verdict = context
             .deadline
             .limit(action.run(&context, &mut found))

@@ -136,7 +136,7 @@ impl Launcher<'_> {
         match &job.action {
             Ok(action) if run.dry && context.step.kind.family != Family::Lookup => {
                 let planned = Planned {
-                    rendered: super::redact::for_dry_run(action),
+                    rendered: super::redact::for_dry_run(action, context.step.kind),
                     target: job.target,
                     labels: job.labels.into(),
                 };

@@ -107,9 +107,12 @@ impl<'a> Redactor<'a> {
     }
 }
 
-/// An action as a dry run may show it.
-pub(super) fn for_dry_run(rendered: &Value) -> Value {
-    rendered.redacted()
+/// An action as a dry run may show it. A password that is written in the spec has no mark.
+pub(super) fn for_dry_run(rendered: &Value, kind: &ActionKind) -> Value {
+    match kind.dials {
+        true => crate::load::conceal(&rendered.redacted()),
+        false => rendered.redacted(),
+    }
 }
 
 /// A short secret is hidden only where it stands alone: a password of `1` must not turn

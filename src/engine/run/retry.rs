@@ -7,6 +7,7 @@ use tokio::time::{Instant, sleep};
 use super::context::StepContext;
 use super::judge::{self, Attempt};
 use super::redact::Redactor;
+use crate::budget::Room;
 use crate::results::{Failure, Reason};
 
 /// How long a check waits for this machine to have descriptors or ports again.
@@ -22,6 +23,9 @@ pub(super) struct Retries<'a> {
     /// The process's pauses when the present attempt began.
     pauses: u64,
     repeats_after_a_pause: u32,
+    /// For the next attempt.
+    pub(super) room: Option<Room>,
+    has_handed_on_room: bool,
 }
 
 impl<'a> Retries<'a> {
@@ -32,13 +36,21 @@ impl<'a> Retries<'a> {
             first: Instant::now(),
             pauses: context.run.environment.pauses.count(),
             repeats_after_a_pause: 0,
+            room: None,
+            has_handed_on_room: false,
         }
     }
 
     /// Applies `expectFailure`, and tells whether to try again, after the wait that is due.
     pub(super) async fn again(&mut self, attempt: &mut Attempt, redactor: &Redactor<'_>) -> bool {
         let (step, waited) = (&self.context.step, self.first.elapsed());
+        let had_room = std::mem::take(&mut self.has_handed_on_room);
         let delay = match &attempt.verdict {
+            // The server gave up while the check waited for room, which it now has.
+            Err(failure) if failure.is_shortage && attempt.found.room.is_some() && !had_room => {
+                (self.room, self.has_handed_on_room) = (attempt.found.room.take(), true);
+                Duration::ZERO
+            }
             Err(failure) if failure.is_shortage && waited < SHORTAGE_PATIENCE => {
                 waited.clamp(Duration::from_millis(20), Duration::from_secs(1))
             }

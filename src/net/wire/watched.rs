@@ -8,13 +8,22 @@ use std::pin::Pin;
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, ready};
 
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use crate::net::{Stream, broken};
+use crate::net::{Stream, broken, hang_up};
 use crate::results::Failure;
 
+/// Reads are this small, so that hyper's buffer stays small however fast a body comes.
+const LARGEST_READ: usize = 16 << 10;
+/// After this much, what has been read is dealt with first. HTTP/2 would otherwise buffer megabytes.
+const LARGEST_BURST: usize = 64 << 10;
+
 pub(crate) struct Watched {
-    stream: Stream,
+    /// None only while it is dropped.
+    stream: Option<Stream>,
+    /// How much has been read since the stream last had to wait.
+    burst: usize,
     observed: Arc<Observed>,
     /// Why the server takes no more of the request.
     write_error: Option<ErrorKind>,
@@ -26,12 +35,34 @@ pub(crate) struct Observed {
     pub(super) start: OnceLock<[u8; 5]>,
     /// The error that ended the stream.
     pub(super) end: OnceLock<Failure>,
+    /// The stream itself, once hyper is done with it.
+    returned: Mutex<Option<Stream>>,
+}
+
+impl Observed {
+    pub(crate) fn take_stream(&self) -> Option<Stream> {
+        self.returned.lock().take()
+    }
+}
+
+/// A stream that nobody took to hang up is in the middle of an exchange.
+impl Drop for Observed {
+    fn drop(&mut self) {
+        self.returned.get_mut().iter().for_each(hang_up::reset);
+    }
+}
+
+impl Drop for Watched {
+    fn drop(&mut self) {
+        *self.observed.returned.lock() = self.stream.take();
+    }
 }
 
 impl Watched {
     pub(crate) fn new(stream: Stream, observed: Arc<Observed>) -> Watched {
         Watched {
-            stream,
+            stream: Some(stream),
+            burst: 0,
             observed,
             write_error: None,
         }
@@ -44,13 +75,38 @@ impl Watched {
         discarded: T,
         write: impl FnOnce(Pin<&mut Stream>) -> Poll<io::Result<T>>,
     ) -> Poll<io::Result<T>> {
-        if self.write_error.is_none() {
-            match ready!(write(Pin::new(&mut self.stream))) {
+        if let (None, Some(stream)) = (self.write_error, &mut self.stream) {
+            match ready!(write(Pin::new(stream))) {
                 Err(error) if is_hang_up(error.kind()) => self.write_error = Some(error.kind()),
                 written => return Poll::Ready(written),
             }
         }
         Poll::Ready(Ok(discarded))
+    }
+
+    fn read_some(
+        &mut self,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let Some(stream) = self.stream.as_mut().map(Pin::new) else {
+            return Poll::Ready(Ok(()));
+        };
+        let (burst, known) = (std::mem::take(&mut self.burst), buffer.filled().len());
+        if burst >= LARGEST_BURST {
+            context.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        if buffer.remaining() <= LARGEST_READ {
+            ready!(stream.poll_read(context, buffer))?;
+        } else {
+            let mut part = ReadBuf::new(buffer.initialize_unfilled_to(LARGEST_READ));
+            ready!(stream.poll_read(context, &mut part))?;
+            let length = part.filled().len();
+            buffer.advance(length);
+        }
+        self.burst = burst + buffer.filled().len() - known;
+        Poll::Ready(Ok(()))
     }
 
     fn at_end(&self) -> io::Result<()> {
@@ -73,7 +129,7 @@ impl AsyncRead for Watched {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let known = buffer.filled().len();
-        let read = ready!(Pin::new(&mut self.stream).poll_read(context, buffer));
+        let read = ready!(self.read_some(context, buffer));
         let read = match (read, buffer.filled().get(known..).unwrap_or_default()) {
             // Many servers close without TLS's close_notify. HTTP's own framing still catches a
             // body that is cut short of its length or of its last chunk.
@@ -112,14 +168,16 @@ impl AsyncWrite for Watched {
     }
 
     fn is_write_vectored(&self) -> bool {
-        self.stream.is_write_vectored()
+        self.stream
+            .as_ref()
+            .is_some_and(|it| it.is_write_vectored())
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         self.write_or_discard((), |stream| stream.poll_flush(context))
     }
 
-    /// Closing is left to the drop. A FIN sent first would put the local port in TIME_WAIT.
+    /// Closing is left to `hang_up`. A FIN sent first would put the local port in TIME_WAIT.
     fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
         Poll::Ready(Ok(()))
     }

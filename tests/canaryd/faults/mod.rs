@@ -2,4 +2,5 @@
 
 mod disk;
 mod name_server;
+mod pause;
 mod shortage;

@@ -8,14 +8,14 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use crate::support::binary::{Report, canary, run};
 use crate::support::web::Raw;
 
-fn serving(headers: &str, body: &[u8]) -> Raw {
+pub(super) fn serving(headers: &str, body: &[u8]) -> Raw {
     let length = body.len();
     let head = format!("HTTP/1.1 200 OK\r\nContent-Length: {length}\r\n{headers}\r\n");
     Raw::replying([head.as_bytes(), body].concat())
 }
 
 /// Sends a dot every 20ms until the client leaves.
-fn trickling(status: u16) -> Raw {
+pub(super) fn trickling(status: u16) -> Raw {
     Raw::start(move |mut stream| async move {
         stream.read_u8().await.ok();
         let mut next = format!("HTTP/1.1 {status} Any\r\n\r\n");
@@ -26,14 +26,14 @@ fn trickling(status: u16) -> Raw {
     })
 }
 
-fn gzip(bytes: &[u8]) -> Vec<u8> {
+pub(super) fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(bytes).unwrap();
     encoder.finish().unwrap()
 }
 
 /// One step called `it`, with further fields for the check and for the step.
-fn fetch(server: &Raw, check: &str, step: &str) -> Report {
+pub(super) fn fetch(server: &Raw, check: &str, step: &str) -> Report {
     let address = server.address;
     run(&canary(&format!(
         "- {{name: it, http: {{url: '{address}', {check}}}, {step}}}"

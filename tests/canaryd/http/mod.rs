@@ -5,6 +5,7 @@ mod credentials;
 mod proxies;
 mod redirects;
 mod routes;
+mod transfer;
 
 use axum::Router;
 use http::Version;

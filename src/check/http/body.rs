@@ -1,0 +1,137 @@
+//! How much of a body is read, and for how long.
+//!
+//! The body is a part of the answer, so it is read and timed although nothing may look at it. One
+//! that does not say its length may be an endless stream, and is given only a moment, unless the
+//! verdict depends on it. What only later steps read never changes this step's verdict.
+
+use std::time::Duration;
+
+use http::HeaderMap;
+use tokio::time::{Instant, timeout_at};
+
+use super::content::{self, Content};
+use super::spec::Http;
+use super::{BODY, JSON};
+use crate::action::{Context, Need};
+use crate::net::http::Body;
+use crate::results::{Failure, Findings, Phase};
+use crate::spec::Size;
+
+const DEFAULT_MAX_BODY: Size = Size(10 << 20);
+/// How long a body is read that may have no end.
+const STREAM_WAIT: Duration = Duration::from_millis(250);
+/// How long the body of an answer that has already failed is waited for, if later steps read it.
+const FAILED_BODY_WAIT: Duration = Duration::from_millis(500);
+
+pub(super) fn need(spec: &Http, context: &Context<'_>) -> Need {
+    match spec.expect.body_contains.is_empty() {
+        true => context.demand.need(BODY).max(context.demand.need(JSON)),
+        false => Need::ForVerdict,
+    }
+}
+
+/// For an answer whose status and headers have passed. Gives its text, if that is to be kept.
+pub(super) async fn judge(
+    body: &mut Body,
+    headers: &HeaderMap,
+    spec: &Http,
+    context: &Context<'_>,
+    found: &mut Findings,
+) -> (Result<(), Failure>, Option<Result<Content, Failure>>) {
+    found.phases.enter(Phase::Transfer);
+    let limit = max_body(spec);
+    let is_finite = body
+        .declared_length()
+        .is_some_and(|length| length <= limit.0);
+    let stream_end = (Instant::now() + STREAM_WAIT).min(context.deadline.almost_due());
+    let mut content = None;
+    match need(spec, context) {
+        Need::None => {}
+        Need::ForVerdict => {
+            return match Box::pin(content::read(body, headers, spec, limit, context, found)).await {
+                Ok((content, verdict)) => (verdict, content.map(Ok)),
+                Err(failure) => (Err(failure), None),
+            };
+        }
+        Need::ByOthers => {
+            let read = Box::pin(content::read(body, headers, spec, limit, context, found));
+            let read = match is_finite {
+                true => Some(read.await),
+                false => context.deadline.limit_early(read).await,
+            };
+            let read = read.unwrap_or_else(|| Err(content::endless()));
+            content = read.map(|(content, _)| content).transpose();
+        }
+    }
+    let verdict = match &content {
+        Some(Err(failure)) if failure.is_shortage => Err(failure.clone()),
+        _ if !spec.read_body => give_up(found),
+        _ if !is_finite && content.is_some() && Instant::now() >= stream_end => give_up(found),
+        Some(Err(failure)) if body.is_broken() => Err(failure.clone()),
+        _ if is_finite => body.discard(limit).await.map(drop),
+        _ => match timeout_at(stream_end, body.discard(limit)).await {
+            Ok(Ok(true)) => Ok(()),
+            Ok(Ok(false)) | Err(_) => give_up(found),
+            Ok(Err(failure)) => Err(failure),
+        },
+    };
+    (verdict, content)
+}
+
+/// The body has not been seen to end, so the time that it took says nothing.
+fn give_up(found: &mut Findings) -> Result<(), Failure> {
+    found.phases.discount();
+    Ok(())
+}
+
+/// For an answer that has failed. Later steps may read it, but a body that hangs must not hide the
+/// wrong status.
+pub(super) async fn salvage(
+    body: &mut Body,
+    headers: &HeaderMap,
+    spec: &Http,
+    context: &Context<'_>,
+    found: &mut Findings,
+) -> Option<Result<Content, Failure>> {
+    if ![BODY, JSON]
+        .iter()
+        .any(|field| context.demand.kept.contains(field.name))
+    {
+        return None;
+    }
+    found.phases.enter(Phase::Transfer);
+    let give_up = (Instant::now() + FAILED_BODY_WAIT).min(context.deadline.almost_due());
+    let read = Box::pin(content::read(
+        body,
+        headers,
+        spec,
+        max_body(spec),
+        context,
+        found,
+    ));
+    let read = timeout_at(give_up, read).await;
+    let read = read.unwrap_or_else(|_| Err(content::endless()));
+    read.map(|(content, _)| content).transpose()
+}
+
+/// Ends the connection off the clock. A body that has not been begun, as a redirect's, is read first.
+pub(super) async fn hang_up(
+    mut body: Body,
+    spec: &Http,
+    context: &Context<'_>,
+    found: &mut Findings,
+) {
+    let hang_up = async {
+        if spec.read_body && !body.is_begun() {
+            tokio::time::timeout(STREAM_WAIT, body.discard(max_body(spec)))
+                .await
+                .ok();
+        }
+        body.hang_up().await;
+    };
+    context.off_the_clock(&mut found.phases, hang_up).await;
+}
+
+fn max_body(spec: &Http) -> Size {
+    spec.max_body.unwrap_or(DEFAULT_MAX_BODY)
+}

@@ -1,0 +1,143 @@
+//! A body as text: searched while it is read, and kept only if a template reads it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use http::HeaderMap;
+
+use super::reader::TextReader;
+use super::search::Search;
+use super::spec::Http;
+use super::{BODY, JSON};
+use crate::action::Context;
+use crate::budget::{Budget, off_the_runtime};
+use crate::net::http::Body;
+use crate::results::{Failure, Findings, Reason};
+use crate::spec::Size;
+use crate::value::Value;
+
+/// A body of this size is kept with no wait for room.
+const SMALL: usize = 32 << 10;
+/// A server may give up on a client that has read nothing for this long.
+const LONG_WAIT: Duration = Duration::from_millis(500);
+/// At most what a JSON value takes in a tree, with its key.
+const NODE_BYTES: usize = 56;
+
+pub(super) struct Content {
+    text: String,
+    /// What a message adds if the text was not valid in its charset.
+    remark: String,
+}
+
+/// Reads the whole body. Gives its text if that is wanted, and the verdict of `bodyContains`.
+pub(super) async fn read(
+    body: &mut Body,
+    headers: &HeaderMap,
+    spec: &Http,
+    limit: Size,
+    context: &Context<'_>,
+    found: &mut Findings,
+) -> Result<(Option<Content>, Result<(), Failure>), Failure> {
+    let is_kept = context.demand.wants(BODY) || context.demand.wants(JSON);
+    let (mut kept, mut search) = (String::new(), Search::new(&spec.expect.body_contains));
+    let (mut reader, mut waited) = (TextReader::new(headers, limit), Duration::ZERO);
+    loop {
+        let sink = &mut |text: &str| {
+            search.push(text);
+            kept.push_str(if is_kept { text } else { "" });
+        };
+        match reader.advance(body, sink).await {
+            Ok(true) if kept.len() > SMALL => {
+                waited += make_room(&mut kept, reader.length, limit, context, found).await?;
+            }
+            Ok(true) => {}
+            Ok(false) => break,
+            // The next attempt keeps the room, and so will not wait.
+            Err(_) if body.is_broken() && waited > LONG_WAIT => {
+                return Err(Failure::shortage("room for large bodies"));
+            }
+            Err(failure) => return Err(failure),
+        }
+    }
+    let remark = reader.remark;
+    let verdict = search.lacking().map_or(Ok(()), |(lacking, start)| {
+        let message = format!("the body does not contain {lacking:?}{remark}");
+        Err(Failure::new(Reason::Body, message).quoting(format!(", found {start}")))
+    });
+    Ok((is_kept.then_some(Content { text: kept, remark }), verdict))
+}
+
+/// Waits off the clock until there is room for all of the body, and tells how long that took.
+async fn make_room(
+    kept: &mut String,
+    length: Option<usize>,
+    limit: Size,
+    context: &Context<'_>,
+    found: &mut Findings,
+) -> Result<Duration, Failure> {
+    // It will be copied once, and so must fit in the run's budget twice.
+    let (left, exceeded) = context.budget.bytes_left();
+    if length.unwrap_or(0).max(kept.len()) > left / 2 {
+        return Err(exceeded.into());
+    }
+    let mut waited = Duration::ZERO;
+    if found.room.is_none() {
+        let (started, room) = (
+            Instant::now(),
+            context.budget.room(length.unwrap_or(limit.0)),
+        );
+        found.room = Some(context.off_the_clock(&mut found.phases, room).await);
+        waited = started.elapsed();
+    }
+    kept.reserve_exact(length.unwrap_or(0).saturating_sub(kept.len()));
+    Ok(waited)
+}
+
+pub(super) fn endless() -> Failure {
+    Failure::new(Reason::Body, "the body did not end in time")
+}
+
+/// Sets `body` and `json`, as far as they are wanted.
+pub(super) async fn set_fields(
+    content: Result<Content, Failure>,
+    context: &Context<'_>,
+    found: &mut Findings,
+) {
+    let content = match content {
+        Ok(content) => content,
+        Err(failure) => {
+            found.set(BODY, Value::unreadable(&failure.message));
+            return found.set(JSON, Value::unreadable(&failure.message));
+        }
+    };
+    // A tree can be many times the size of its text, so a run has one large one at a time.
+    if content.text.len() > SMALL {
+        found.turn = Some(
+            context
+                .off_the_clock(&mut found.phases, context.budget.turn())
+                .await,
+        );
+    }
+    if context.demand.wants(JSON) {
+        let parse = || json(&content, context.budget);
+        let json = found.phases.pause(|| match content.text.len() {
+            ..=SMALL => parse(),
+            _ => off_the_runtime(parse),
+        });
+        found.set(JSON, json.unwrap_or_else(|why| Value::unreadable(&why)));
+    }
+    if context.demand.wants(BODY) {
+        found.set(BODY, content.text);
+    }
+}
+
+fn json(content: &Content, budget: &Arc<Budget>) -> Result<Value, String> {
+    let Content { text, remark } = content;
+    if text.is_empty() {
+        return Err("the body is empty, not JSON".into());
+    }
+    let most_nodes = 1 + memchr::memchr3_iter(b',', b'[', b'{', text.as_bytes()).count();
+    let tree = budget.reserve(text.len() + most_nodes * NODE_BYTES);
+    let _tree = tree.map_err(|limit| format!("the body is too large to read as JSON: {limit}"))?;
+    serde_json::from_str(text).map_err(|error| format!("the body is not JSON{remark}: {error}"))
+}

@@ -1,0 +1,73 @@
+//! Reads a body as text, a piece at a time, so that no answer can hold up other checks.
+
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use http::HeaderMap;
+
+use super::decode::{Decoder, too_large};
+use crate::net::http::Body;
+use crate::results::Failure;
+use crate::spec::Size;
+
+/// Decoding gives the thread to other checks after this long.
+const TIME_SLICE: Duration = Duration::from_micros(500);
+
+pub(super) struct TextReader<'a> {
+    headers: &'a HeaderMap,
+    limit: Size,
+    /// Made at the first byte, since an answer to HEAD names a coding and has nothing to decode.
+    decoder: Option<Decoder>,
+    unread: Bytes,
+    slice_began: Instant,
+    /// How long the text will be, where the headers tell.
+    pub(super) length: Option<usize>,
+    /// At the end: what a message should add if the text was not valid in its charset.
+    pub(super) remark: String,
+}
+
+impl<'a> TextReader<'a> {
+    pub(super) fn new(headers: &'a HeaderMap, limit: Size) -> TextReader<'a> {
+        TextReader {
+            headers,
+            limit,
+            decoder: None,
+            unread: Bytes::new(),
+            slice_began: Instant::now(),
+            length: None,
+            remark: String::new(),
+        }
+    }
+
+    /// Gives some more text to `sink`. False once the body has ended.
+    pub(super) async fn advance(
+        &mut self,
+        body: &mut Body,
+        sink: &mut impl FnMut(&str),
+    ) -> Result<bool, Failure> {
+        if self.slice_began.elapsed() > TIME_SLICE {
+            tokio::task::yield_now().await;
+            self.slice_began = Instant::now();
+        }
+        while self.unread.is_empty() {
+            let Some(data) = body.data().await? else {
+                let finished = self.decoder.take().map(|decoder| decoder.finish(sink));
+                self.remark = finished.transpose()?.unwrap_or_default();
+                return Ok(false);
+            };
+            self.unread = data;
+        }
+        let decoder = match &mut self.decoder {
+            Some(decoder) => decoder,
+            none => none.insert(Decoder::new(self.headers, self.limit)?),
+        };
+        self.length = body.declared_length().filter(|_| !decoder.is_compressed());
+        if self.length.is_some_and(|length| length > self.limit.0) {
+            return Err(too_large(self.limit));
+        }
+        let piece = self
+            .unread
+            .split_to(self.unread.len().min(decoder.piece_size()));
+        decoder.push(&piece, sink).map(|()| true)
+    }
+}

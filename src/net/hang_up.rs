@@ -1,0 +1,122 @@
+//! Ends a connection as a polite client would, without using up this machine's ports.
+//!
+//! Whoever closes first keeps a port in TIME_WAIT for a minute, and a few hundred checks a second
+//! through one load balancer would take them all. So the server is given the first turn. canaryd
+//! closes first only while it has ports to spare, and otherwise resets the connection.
+
+use std::io::ErrorKind;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
+use tokio::time::{Instant, timeout};
+
+use super::Stream;
+
+/// How long the server's end of the connection is waited for, at each of the two turns.
+const WAIT: Duration = Duration::from_millis(100);
+/// About a third of the ports that Linux hands out.
+const MOST_PORTS_HELD: u32 = 10_000;
+const TIME_WAIT: Duration = Duration::from_secs(60);
+
+static PORTS: Mutex<Ports> = Mutex::new(Ports::new());
+
+/// Which side is expected to end the connection.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Closer {
+    /// It has been asked to, by `Connection: close` or by the end of the TLS session.
+    Server,
+    Client,
+}
+
+pub(crate) async fn hang_up(mut stream: Stream, closer: Closer) {
+    stream.end_session();
+    timeout(WAIT, stream.flush()).await.ok();
+    let socket = stream.socket();
+    if closer == Closer::Server && timeout(WAIT, drain(socket)).await.is_ok() {
+        return;
+    }
+    if !PORTS.lock().take(Instant::now()) {
+        return reset(&stream);
+    }
+    let shut = socket2::SockRef::from(socket).shutdown(std::net::Shutdown::Write);
+    // Closing with data unread would send a reset.
+    if shut.is_ok() {
+        timeout(WAIT, drain(socket)).await.ok();
+    }
+}
+
+/// Has the connection end with a reset when it is dropped, which holds no port.
+pub(super) fn reset(stream: &Stream) {
+    stream.socket().set_zero_linger().ok();
+}
+
+/// No more ports are held for a while.
+pub(super) fn note_port_shortage() {
+    PORTS.lock().exhaust(Instant::now());
+}
+
+/// Reads until the server's end of the connection.
+async fn drain(socket: &TcpStream) {
+    while socket.readable().await.is_ok() {
+        match socket.try_read(&mut [0; 4096]) {
+            Ok(0) => break,
+            Err(error) if error.kind() != ErrorKind::WouldBlock => break,
+            _ => tokio::task::consume_budget().await,
+        }
+    }
+}
+
+/// The ports that have been left in TIME_WAIT since the count began.
+struct Ports {
+    held: u32,
+    count_ends: Option<Instant>,
+}
+
+impl Ports {
+    const fn new() -> Ports {
+        Ports {
+            held: 0,
+            count_ends: None,
+        }
+    }
+
+    fn take(&mut self, now: Instant) -> bool {
+        if self.count_ends.is_none_or(|end| end <= now) {
+            (self.held, self.count_ends) = (0, Some(now + TIME_WAIT));
+        }
+        if self.held == MOST_PORTS_HELD {
+            return false;
+        }
+        self.held += 1;
+        if self.held == MOST_PORTS_HELD {
+            self.count_ends = Some(now + TIME_WAIT);
+        }
+        true
+    }
+
+    fn exhaust(&mut self, now: Instant) {
+        (self.held, self.count_ends) = (MOST_PORTS_HELD, Some(now + 60 * TIME_WAIT));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ports_are_held_up_to_a_number_and_not_after_a_shortage() {
+        let (mut ports, start) = (Ports::new(), Instant::now());
+        let taken_at = |seconds, ports: &mut Ports| {
+            let now = start + Duration::from_secs(seconds);
+            (0..20_000).filter(|_| ports.take(now)).count()
+        };
+        assert_eq!(taken_at(0, &mut ports), 10_000);
+        assert_eq!(taken_at(59, &mut ports), 0);
+        assert_eq!(taken_at(60, &mut ports), 10_000);
+        ports.exhaust(start + TIME_WAIT);
+        assert_eq!(taken_at(3_000, &mut ports), 0);
+        assert_eq!(taken_at(3_660, &mut ports), 10_000);
+    }
+}
