@@ -2,6 +2,7 @@
 
 use crate::diagnostic::{Anchor, Diagnostics, Path};
 use crate::net::{self, trust::Roots};
+use crate::resolve::is_template;
 use crate::value::Value;
 
 /// A map of an action as it was written, before any template is rendered.
@@ -43,7 +44,7 @@ impl<'a> Literal<'a> {
         let members = value.items().iter().enumerate();
         let members = members.map(|(index, member)| (member, at.index(index)));
         for (value, at) in members.chain([(value, at.clone())]) {
-            let text = value.scalar_text().filter(|text| !text.contains("$("));
+            let text = value.scalar_text().filter(|text| !is_template(text));
             if let Some(Err(why)) = text.map(|text| read(&text)) {
                 self.diagnostics.error(&at, why);
             }
@@ -87,7 +88,7 @@ impl<'a> Literal<'a> {
             }
         }
         // The fault is shown at `cert` even when it is the key's, so that no line of a key is printed.
-        match value["key"].as_str().filter(|key| !key.contains("$(")) {
+        match value["key"].as_str().filter(|key| !is_template(key)) {
             Some(key) => self.parse("cert", |cert| net::tls::identity(cert, key)),
             None => self.parse("cert", |cert| net::certificate::read_pem(cert.as_bytes())),
         }

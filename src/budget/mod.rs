@@ -117,16 +117,22 @@ impl Budget {
             }
         }
         let busy = self.namespace.as_ref().map_or(&self.busy, |it| &it.busy);
-        let _busy = busy.lock().await;
-        let computed = off_the_runtime(|| {
-            let full = Allowance::full(self);
-            let outcome = work(&full);
-            (outcome, full.settle().unwrap_or_else(|| self.nothing()))
-        });
-        drop(_busy);
+        let turn = busy.lock().await;
+        let computed = off_the_runtime(|| self.compute_here(work));
+        drop(turn);
         // A task can be aborted only where it yields.
         tokio::task::yield_now().await;
         computed
+    }
+
+    /// The same, for a caller that already has a thread of its own.
+    pub(crate) fn compute_here<T>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Allowance) -> T,
+    ) -> (T, Reservation) {
+        let full = Allowance::full(self);
+        let outcome = work(&full);
+        (outcome, full.settle().unwrap_or_else(|| self.nothing()))
     }
 
     /// Waits for room to read a large answer into.

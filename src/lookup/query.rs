@@ -9,6 +9,7 @@ use crate::action::{Context, Literal};
 use crate::objects::{
     Error, FieldSelector, Found, Kind, LabelSelector, Query, Reader, check_namespace,
 };
+use crate::resolve::is_template;
 use crate::results::{Failure, Field, Reason, Type};
 use crate::value::Value;
 
@@ -59,7 +60,7 @@ impl<'a> Finder<'a> {
 pub(super) fn validate(fields: &mut Literal<'_>) {
     for (field, value) in fields.value.entries() {
         let fault = match (field, value.as_str()) {
-            _ if value.to_string().contains("$(") => None,
+            _ if is_template(&value.to_string()) => None,
             ("labelSelector" | "namespaceSelector", _) => LabelSelector::from_value(value).err(),
             ("fieldSelector", Some(text)) => text.parse::<FieldSelector>().err(),
             ("namespace", Some(text)) => check_namespace(text).err(),

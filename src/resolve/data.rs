@@ -181,7 +181,7 @@ pub(super) fn missing(
     let (path, parent_path) = (clipped(path), clipped(parent_path));
     if meter.saw_secret {
         // The keys of a sensitive map may be the secret, and so may the key that was asked for.
-        return Error::missing(format!(
+        return Error::invalid(format!(
             "{path} is missing (the value is sensitive, so its keys are not shown)"
         ));
     }
@@ -204,7 +204,7 @@ pub(super) fn missing(
         (Value::List(items), _) => format!("is a list of length {}", items.len()),
         (other, _) => format!("is {}", other.kind()),
     };
-    Error::missing(format!("{path} is missing: {parent_path} {found}"))
+    Error::invalid(format!("{path} is missing: {parent_path} {found}"))
 }
 
 fn key_hint(key: &str, keys: &[&str]) -> String {

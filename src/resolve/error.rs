@@ -16,8 +16,6 @@ pub(crate) struct Error {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kind {
     Invalid,
-    /// A key or an index that the target's answer does not have.
-    Missing,
     /// It reached a field that could not be read.
     Unreadable,
     Limit,
@@ -45,14 +43,6 @@ impl Error {
         }
     }
 
-    /// Whoever knows what the key was asked of then calls [`Error::blame`].
-    pub(super) fn missing(message: impl Into<String>) -> Error {
-        Error {
-            kind: Kind::Missing,
-            message: message.into(),
-        }
-    }
-
     pub(super) fn unreadable(why: &str) -> Error {
         Error {
             kind: Kind::Unreadable,
@@ -60,36 +50,16 @@ impl Error {
         }
     }
 
-    /// Whether `result` only lacks a key or an index that the expression reads, so that another
-    /// answer could satisfy it. A key that is missing from anything else is the spec's mistake.
-    #[allow(dead_code, reason = "the engine is about to ask")]
-    pub(crate) fn is_missing_key(&self) -> bool {
-        self.kind == Kind::Missing
-    }
-
-    /// Lays a missing key to the spec, unless it was asked of the target's answer.
-    pub(super) fn blame(self, is_of_result: bool) -> Error {
-        match self.kind {
-            Kind::Missing if !is_of_result => Error::invalid(self.message),
-            _ => self,
-        }
-    }
-
-    /// Of two errors in one expression, whether this is the one to report. A missing key never
-    /// hides a mistake.
+    /// Of two errors in one expression, whether this is the one to report.
     pub(super) fn outranks(&self, other: &Error) -> bool {
-        let rank = |error: &Error| match error.kind {
-            Kind::Missing | Kind::Absent => 0,
-            Kind::Invalid => 1,
-            Kind::Unreadable | Kind::Limit => 2,
-        };
-        rank(self) > rank(other)
+        let is_grave = |error: &Error| matches!(error.kind, Kind::Unreadable | Kind::Limit);
+        is_grave(self) && !is_grave(other)
     }
 
     /// Puts the part of the expression that failed in front of a fault.
     pub(super) fn within(self, source: &str) -> Error {
         match self.kind {
-            Kind::Invalid | Kind::Missing | Kind::Unreadable => Error {
+            Kind::Invalid | Kind::Unreadable => Error {
                 message: format!("{}: {}", clipped(source), self.message),
                 ..self
             },
@@ -115,7 +85,7 @@ impl From<Error> for Failure {
         let reason = match error.kind {
             Kind::Limit => Reason::Limit,
             Kind::Unreadable => Reason::Body,
-            Kind::Invalid | Kind::Missing | Kind::Absent => Reason::Template,
+            Kind::Invalid | Kind::Absent => Reason::Template,
         };
         Failure::new(reason, error.message)
     }

@@ -22,7 +22,7 @@ pub(super) const DEEPEST_VALUE: usize = 256;
 const FULL_STEPS: usize = 10_000_000;
 /// What may be worked out at load. No budget applies there, and a spec may hold many constants.
 const CONSTANT_STEPS: usize = 1_000;
-const CONSTANT_BYTES: usize = 512;
+const CONSTANT_BYTES: usize = 1_024;
 
 pub(super) fn check_length(source: &str) -> Result<(), Mistake> {
     if source.len() > LONGEST_SOURCE {
@@ -172,7 +172,8 @@ impl Meter {
         if bytes > LARGEST_VALUE {
             return Err(self.too_large());
         }
-        if self.built + bytes > self.room {
+        // A value is copied once or twice on its way, and the allocator is slow to give memory back.
+        if self.built + 3 * bytes > self.room {
             let limit = self.memory_limit.as_ref().map(ToString::to_string);
             return Err(self.stop(&limit.unwrap_or_default()));
         }

@@ -8,9 +8,6 @@ use crate::diagnostic::{Anchor, Diagnostics, Path};
 /// The function that reads another Canary, and the name in scope under which it finds them.
 pub(super) const LOOKUP_CANARY: &str = "lookupCanary";
 
-/// The name under which an assertion finds the target's answer.
-pub(super) const RESULT: &str = "result";
-
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Uses {
     pub(crate) reads: Vec<Read>,

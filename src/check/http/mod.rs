@@ -24,6 +24,7 @@ use crate::action::{
 };
 use crate::net::http::Body;
 use crate::net::{Address, Dial, proxy};
+use crate::resolve::is_template;
 use crate::results::{ADDRESS, CERTIFICATE, DURATION, Failure, Field, Findings, Type};
 use crate::value::Value;
 
@@ -154,7 +155,7 @@ fn dial(spec: &Http) -> Result<Dial, Failure> {
 fn validate_headers(headers: &mut Literal<'_>) {
     for (name, _) in headers.value.entries() {
         match request::parse_header(name, "") {
-            Err(why) if !name.contains("$(") => headers.refuse(name, why),
+            Err(why) if !is_template(name) => headers.refuse(name, why),
             Err(_) => {}
             Ok(_) => headers.parse(name, |value| request::parse_header(name, value)),
         }

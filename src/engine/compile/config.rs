@@ -8,7 +8,7 @@ use super::config_template::{ConfigTemplate, Templates};
 use super::plan::{ConfigPlan, Plan};
 use crate::diagnostic::{Anchor, Diagnostics, Path, suggestion};
 use crate::load::Document;
-use crate::resolve::{Holder, Named};
+use crate::resolve::{Holder, Named, is_template};
 use crate::spec::{self, Kind};
 use crate::value::Value;
 
@@ -43,7 +43,7 @@ impl ConfigPlan {
         let Some(name) = self
             .template_name
             .as_deref()
-            .filter(|name| !name.contains("$("))
+            .filter(|name| !is_template(name))
         else {
             return;
         };
@@ -80,7 +80,7 @@ impl ConfigPlan {
             )
         });
         file.chain(config_map)
-            .filter(|(_, place)| !place.contains("$("))
+            .filter(|(_, place)| !is_template(place))
     }
 }
 
@@ -121,7 +121,7 @@ pub(super) fn link(
 /// The templates that a plan's steps may turn out to name.
 pub(super) fn stamped_by(plan: &Plan, templates: &Templates) -> Templates {
     let names = configs(plan).filter_map(|config| config.template_name.as_deref());
-    let named = |written: &str| match written.contains("$(") {
+    let named = |written: &str| match is_template(written) {
         true => templates.clone(),
         false => templates
             .get_key_value(written)

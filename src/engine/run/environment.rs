@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
+use tokio_util::sync::CancellationToken;
+
 use super::pace::Capacity;
 use super::pauses::Pauses;
 use super::ref_answers::RefAnswers;
-use crate::budget::Limits;
+use crate::budget::{Budget, Limits};
 use crate::net::Net;
 use crate::objects::{Objects, Reader};
 use crate::results::Store;
@@ -59,6 +61,18 @@ impl Environment {
             pauses: Pauses::watch(),
             settings,
         })
+    }
+
+    pub(in crate::engine) fn new_budget(
+        &self,
+        namespace: &Arc<str>,
+        cancelled: CancellationToken,
+    ) -> Arc<Budget> {
+        Budget::new(
+            self.settings.run_limits,
+            self.tenancy.budget(namespace),
+            cancelled,
+        )
     }
 
     pub(in crate::engine) fn reader_for(&self, namespace: &str) -> Reader {

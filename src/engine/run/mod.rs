@@ -36,7 +36,6 @@ pub(crate) use self::environment::{Environment, Settings};
 pub(super) use self::fetch::{fetch, in_time};
 pub(super) use self::inputs::{Inputs, file_changed, steps_now};
 use super::compile::{Input, Linked, Step};
-use crate::budget::Budget;
 use crate::results::{Run, StepResult};
 use crate::value::{Map, Value};
 
@@ -62,8 +61,7 @@ pub(super) async fn run(
     let namespace = &plan.key.namespace;
     let cancelled = options.cancelled.child_token();
     let _cancel_when_dropped = cancelled.clone().drop_guard();
-    let shared = environment.tenancy.budget(namespace);
-    let budget = Budget::new(environment.settings.run_limits, shared, cancelled);
+    let budget = environment.new_budget(namespace, cancelled);
     let paced = (plan.steps.iter()).filter(|step| step.for_each.is_some() && step.kind.dials);
     let net = environment.net_for(namespace);
     let context = Arc::new(RunContext {

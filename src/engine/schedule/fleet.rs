@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, watch};
 use tokio::task::block_in_place;
+use tokio::time::{Instant, Interval, interval_at};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::engine::compile::Catalog;
@@ -19,6 +20,9 @@ use crate::value::{Map, Value};
 
 /// How soon a source that gave no answer is asked again, if nothing tells of a change before.
 const RETRY: Duration = Duration::from_secs(10);
+
+/// The time in which a namespace's budget of work comes back.
+const REFILL: Duration = Duration::from_secs(60);
 
 impl Environment {
     /// Waits until the Plugins in the store are those of this catalog's presets.
@@ -35,6 +39,7 @@ pub(super) struct Fleet {
     specs: watch::Receiver<Arc<Specs>>,
     wired: Arc<Specs>,
     runs: Changes,
+    refill: Interval,
     followers: HashMap<Source, AbortOnDropHandle<()>>,
     outbox: mpsc::UnboundedSender<(Source, Result<Value, Failure>)>,
     inbox: mpsc::UnboundedReceiver<(Source, Result<Value, Failure>)>,
@@ -49,6 +54,7 @@ impl Fleet {
             specs: environment.refs.watch_specs(),
             wired: Arc::default(),
             runs: environment.store.changes(),
+            refill: interval_at(Instant::now() + REFILL, REFILL),
             followers: HashMap::new(),
             outbox,
             inbox,
@@ -78,6 +84,11 @@ impl Fleet {
                 }
                 read.into_iter().for_each(|key| self.read_canary(key));
             }
+            _ = self.refill.tick() => {
+                if !self.network.retry_refused() {
+                    return;
+                }
+            }
             Some((source, answer)) = self.inbox.recv() => self.network.give(source, Some(answer)),
         }
         while let Ok((source, answer)) = self.inbox.try_recv() {
@@ -93,7 +104,9 @@ impl Fleet {
         if is_rewired {
             self.follow_sources();
         }
-        let resolved = self.network.settle();
+        let resolved = self
+            .network
+            .settle(|namespace| environment.new_budget(namespace, Default::default()));
         let plugins = &environment.store.plugins;
         resolved
             .into_iter()

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::publish::flags::Selector;
+use crate::resolve::is_template;
 use crate::spec::{FeatureFlagInProcessConfiguration as Configuration, FlagCache, PodVariable};
 
 const ANNOTATION: &str = "canaryd.dev/inprocessconfiguration";
@@ -243,7 +244,7 @@ fn warnings(merged: &Configuration, prefix: &str, defaults: &Defaults) -> Vec<St
             warnings
                 .push("no configuration has a host, and the operator has no --flags-host".into());
         }
-        let literal = merged.selector.iter().filter(|text| !text.contains("$("));
+        let literal = merged.selector.iter().filter(|text| !is_template(text));
         warnings.extend(literal.filter_map(|text| text.parse::<Selector>().err()));
     }
     for PodVariable {

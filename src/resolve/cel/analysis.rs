@@ -3,7 +3,6 @@
 use ::cel::common::ast::operators;
 
 use super::{Access, Datum, Element, Form, Node};
-use crate::resolve::uses::RESULT;
 
 impl Node {
     pub(super) fn is_constant(&self) -> bool {
@@ -15,25 +14,11 @@ impl Node {
         }
     }
 
-    /// Whether its value is picked or made from the target's answer.
-    pub(super) fn is_of_result(&self) -> bool {
-        match &self.form {
-            Form::Name(name) => name == RESULT,
-            Form::Local { is_of_result, .. } => *is_of_result,
-            Form::Get(_, pair) => pair[0].is_of_result(),
-            Form::If(parts) => parts[1..].iter().any(Node::is_of_result),
-            Form::Macro(_, range, ..) => range.is_of_result(),
-            Form::Call(_, operands) => operands.first().is_some_and(Node::is_of_result),
-            Form::List(elements) => elements.iter().any(|element| element.value.is_of_result()),
-            Form::Constant(_) | Form::Not(_) | Form::Logic(..) | Form::Map(_) => false,
-        }
-    }
-
     /// For a macro's condition: the names that its variable's `name` must be among for it to hold.
     pub(super) fn names_admitted(&self, variable: usize) -> Option<Vec<String>> {
         let is_name = |node: &Node| {
             matches!(&node.form, Form::Get(Access::Required, pair)
-                if matches!(pair[0].form, Form::Local { depth, .. } if depth == variable)
+                if matches!(pair[0].form, Form::Local(depth) if depth == variable)
                     && pair[1].text().is_some_and(|key| key == "name"))
         };
         match &self.form {

@@ -77,7 +77,7 @@ impl<'a, 'm> Walk<'a, 'm> {
         match &node.form {
             Form::Constant(datum) => Ok(datum.clone()),
             Form::Name(name) => self.name(name),
-            Form::Local { depth, .. } => Ok(self.locals[*depth].clone()),
+            Form::Local(depth) => Ok(self.locals[*depth].clone()),
             Form::Get(access, pair) => self.get(node, *access, pair),
             Form::Not(inner) => self.holds(inner).map(|holds| (!holds).into()),
             Form::Logic(decisive, pair) => self.decide(*decisive, pair.iter(), Walk::holds),
@@ -176,8 +176,7 @@ impl<'a, 'm> Walk<'a, 'm> {
                     .charge(data::steps_to_suggest(word.unwrap_or_default(), keys))?;
                 let (parent, key) = (parent.to_value(self.meter)?, key.to_value(self.meter)?);
                 let parent = (self.text(parent_node), &parent);
-                let error = data::missing(self.text(node), parent, &key, self.meter);
-                Err(error.blame(node.is_of_result()))
+                Err(data::missing(self.text(node), parent, &key, self.meter))
             }
         }
     }
@@ -306,7 +305,7 @@ impl<'a, 'm> Walk<'a, 'm> {
         }
         division::check_scaling(&callee.name, operands, &values)
             .and_then(|()| functions::call(callee, &values, self.meter))
-            .map_err(|error| error.blame(node.is_of_result()).within(self.text(node)))
+            .map_err(|error| error.within(self.text(node)))
     }
 
     fn explain(&mut self, node: &Node, found: &mut Vec<Operand<'a>>) {

@@ -52,7 +52,7 @@ pub(super) fn call(
         }
         ("hasValue", [Datum::Optional(inner)]) => inner.is_some().into(),
         ("value", [Datum::Optional(inner)]) => {
-            (inner.as_deref().cloned()).ok_or_else(|| Error::missing("the optional is empty"))?
+            (inner.as_deref().cloned()).ok_or_else(|| Error::invalid("the optional is empty"))?
         }
         ("optional.none", []) => Datum::Optional(None),
         ("optional.ofNonZeroValue", [datum]) => {

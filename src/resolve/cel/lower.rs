@@ -57,7 +57,7 @@ struct Lowering<'a, 'n> {
     /// Whether it calls `type`. Only then are `int`, `list` and their kin the names of types.
     asks_for_types: bool,
     /// Each macro's variable, and whether it ranges over a part of the target's answer.
-    locals: Vec<(String, bool)>,
+    locals: Vec<String>,
     notes: &'a mut Notes<'n>,
 }
 
@@ -136,12 +136,8 @@ impl Lowering<'_, '_> {
     }
 
     fn name(&mut self, name: &str, span: &Range<usize>) -> Form {
-        if let Some(depth) = self.locals.iter().rposition(|(local, _)| local == name) {
-            let is_of_result = self.locals[depth].1;
-            return Form::Local {
-                depth,
-                is_of_result,
-            };
+        if let Some(depth) = self.locals.iter().rposition(|local| local == name) {
+            return Form::Local(depth);
         }
         // A step may be called `list`, and an object may have a `type`.
         let next = self.tokens.following(span.start, self.source);
@@ -289,7 +285,7 @@ impl Lowering<'_, '_> {
         let Expr::Ident(variable) = variable else {
             return self.refuse_macro(span);
         };
-        self.locals.push((variable.clone(), range.is_of_result()));
+        self.locals.push(variable.clone());
         let (condition, body) = (
             condition.map(|condition| self.boxed(condition)),
             self.boxed(body),

@@ -39,12 +39,8 @@ pub(super) struct Node {
 enum Form {
     Constant(Datum),
     Name(String),
-    /// A macro's variable.
-    Local {
-        /// How many others enclose it.
-        depth: usize,
-        is_of_result: bool,
-    },
+    /// A macro's variable, by how many others enclose it.
+    Local(usize),
     /// A parent and a key.
     Get(Access, Box<[Node; 2]>),
     Not(Box<Node>),

@@ -8,7 +8,6 @@ use crate::resolve::error::{Error, Kind};
 use crate::resolve::meter::Meter;
 use crate::resolve::program::Operand;
 use crate::resolve::scope::Scope;
-use crate::resolve::uses::RESULT;
 use crate::value::{Map, Value};
 
 type Outcome<'a> = Result<Cow<'a, Value>, Error>;
@@ -130,8 +129,7 @@ impl<'a> Walk<'a, '_> {
             None if node.guarded => Err(Error::ABSENT),
             None => {
                 let parent = (self.text(parent_node), parent.exposed());
-                let error = data::missing(self.text(node), parent, key, self.meter);
-                Err(error.blame(node.is_of_result()))
+                Err(data::missing(self.text(node), parent, key, self.meter))
             }
         }
     }
@@ -206,10 +204,10 @@ impl<'a> Walk<'a, '_> {
         };
         outcome.map_err(|error| {
             let error = match error.kind {
-                Kind::Absent if !node.guarded => Error::missing(filters::NOTHING_TO_PICK),
+                Kind::Absent if !node.guarded => Error::invalid(filters::NOTHING_TO_PICK),
                 _ => error,
             };
-            error.blame(node.is_of_result()).within(self.text(node))
+            error.within(self.text(node))
         })
     }
 
@@ -247,20 +245,6 @@ impl<'a> Walk<'a, '_> {
             && let Ok(value) = self.value(node)
         {
             found.push((self.text(node), value.into_owned()));
-        }
-    }
-}
-
-impl Node {
-    /// Whether its value is picked or made from the target's answer.
-    fn is_of_result(&self) -> bool {
-        match &self.form {
-            Form::Name(name) => name == RESULT,
-            Form::Get(pair) => pair[0].is_of_result(),
-            Form::And(pair) | Form::Or(pair) => pair.iter().any(Node::is_of_result),
-            Form::If(parts) => parts[1..].iter().any(Node::is_of_result),
-            Form::Apply(_, operands) => operands.positional.first().is_some_and(Node::is_of_result),
-            Form::Constant(_) | Form::Not(_) | Form::Compare(..) => false,
         }
     }
 }

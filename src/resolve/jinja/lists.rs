@@ -214,7 +214,7 @@ fn members<'v>(
 /// A guard further out covers the list, not each of its items.
 fn never_absent(error: Error) -> Error {
     match error.kind {
-        Kind::Absent => Error::missing("one of the items has nothing to pick"),
+        Kind::Absent => Error::invalid("one of the items has nothing to pick"),
         _ => error,
     }
 }
@@ -285,7 +285,7 @@ impl Attribute {
             return Ok(reached);
         };
         if meter.saw_secret {
-            return Err(Error::missing(
+            return Err(Error::invalid(
                 "an item lacks the attribute (the value is sensitive, so no more is shown)",
             ));
         }

@@ -11,7 +11,8 @@ use super::layout::{Layout, Setting};
 use super::wiring::{Id, Wiring, asked_by};
 use super::work::{self, Input, Work};
 use super::{Outcome, Question, Source, Specs};
-use crate::results::{PluginState, PresetState};
+use crate::budget::{Allowance, Budget, Reservation};
+use crate::results::{PluginState, PresetState, Reason};
 use crate::spec::Key;
 use crate::value::Value;
 
@@ -39,6 +40,10 @@ struct Cell {
     stamp: u64,
     /// The stamps of the inputs that the outcome was worked out from.
     inputs: Option<Vec<u64>>,
+    /// What the outcome takes of its namespace's budget.
+    memory: Option<Reservation>,
+    /// It met a limit of an untrusted namespace, which may have more to spare later.
+    is_refused: bool,
 }
 
 impl Network {
@@ -102,8 +107,12 @@ impl Network {
     }
 
     /// Brings every outcome up to date, and gives the Plugins that were resolved anew.
-    pub(crate) fn settle(&mut self) -> Vec<PluginState> {
-        let mut resolved = Vec::new();
+    /// Each namespace's part of that work has a budget, as a Canary's run has.
+    pub(crate) fn settle(
+        &mut self,
+        new_budget: impl Fn(&Arc<str>) -> Arc<Budget>,
+    ) -> Vec<PluginState> {
+        let (mut resolved, mut budgets) = (Vec::new(), HashMap::new());
         while let Some((_, node)) = self.doubtful.pop_first() {
             let (work, inputs) = (&self.wiring.work[node], &self.wiring.inputs[node]);
             // A node of a cycle keeps its inputs in the wiring, but reads none of them.
@@ -118,15 +127,36 @@ impl Network {
                 continue;
             }
             let inputs: Option<Vec<Input>> = cells().map(Cell::as_input).collect();
-            let outcome = work.perform(inputs.as_deref());
+            let namespace = self.wiring.ids[node]
+                .namespace()
+                .cloned()
+                .unwrap_or_default();
+            let budget = budgets.entry(namespace).or_insert_with_key(&new_budget);
+            let perform = |allowance: &Allowance| work.perform(inputs.as_deref(), allowance);
+            let (outcome, memory) = budget.compute_here(perform);
             if let Work::Plugin(shell, _) = work {
                 resolved.push(work::state(shell, &outcome));
             }
             self.performed += 1;
-            self.cells[node].inputs = stamps;
+            let cell = &mut self.cells[node];
+            let failure = outcome.as_ref().and_then(|result| result.as_ref().err());
+            cell.is_refused =
+                budget.is_shared() && failure.is_some_and(|it| it.reason == Reason::Limit);
+            (cell.inputs, cell.memory) = (stamps, failure.is_none().then_some(memory));
             self.store(node, outcome);
         }
         resolved
+    }
+
+    /// Has the next [`Network::settle`] try again what a budget refused. False if there is nothing.
+    pub(crate) fn retry_refused(&mut self) -> bool {
+        for (node, cell) in self.cells.iter_mut().enumerate() {
+            if cell.is_refused {
+                cell.inputs = None;
+                self.doubtful.insert((self.wiring.rank[node], node));
+            }
+        }
+        !self.doubtful.is_empty()
     }
 
     fn store(&mut self, node: usize, outcome: Outcome) {

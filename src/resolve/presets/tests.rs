@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 
 use super::*;
+use crate::budget::{Budget, Limits};
 use crate::load::Document;
 use crate::results::{PluginState, Reason};
 use crate::value::yaml;
@@ -62,6 +63,11 @@ impl World {
     }
 }
 
+const LIMITS: Limits = Limits {
+    memory: crate::spec::Size(256 << 20),
+    work: crate::spec::Duration::seconds(30),
+};
+
 impl Resolver {
     fn new(world: &World) -> Resolver {
         let mut resolver = Resolver::default();
@@ -83,7 +89,9 @@ impl Resolver {
             self.network.rewire();
         }
         (self.network.sources().into_iter()).for_each(|source| self.give(source, world));
-        let resolved = self.network.settle();
+        let resolved = self
+            .network
+            .settle(|_| Budget::new(LIMITS, None, Default::default()));
         let names = resolved
             .iter()
             .map(|plugin| plugin.key.name.to_string())

@@ -102,6 +102,17 @@ impl Wiring {
 }
 
 impl Id {
+    /// Whose budget pays for its work. A source does none.
+    pub(super) fn namespace(&self) -> Option<&Arc<str>> {
+        match self {
+            Id::Source(_) => None,
+            Id::Question(question) => Some(&question.namespace),
+            Id::Option(key, _) | Id::Plugin(key) | Id::OfPlugin(key, _) | Id::OfCanary(key, _) => {
+                Some(&key.namespace)
+            }
+        }
+    }
+
     pub(super) fn of_canary(key: &Key) -> Id {
         Id::Source(Box::new(Source::Canary(key.clone())))
     }

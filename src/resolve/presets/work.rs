@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::compile::OptionPlan;
 use super::layout::{PRESET_LABEL, Shell};
 use super::{Outcome, helm};
+use crate::budget::Allowance;
 use crate::resolve::reference::{Reading, step_of};
 use crate::resolve::{Scope, Started, meter};
 use crate::results::{Failure, PluginState, Reason, Resolved, text};
@@ -47,31 +48,39 @@ impl Work {
     }
 
     /// None in `inputs` is one that is pending.
-    pub(super) fn perform(&self, inputs: Option<&[Input]>) -> Outcome {
+    pub(super) fn perform(&self, inputs: Option<&[Input]>, allowance: &Allowance) -> Outcome {
         Some(match self {
             Work::Given => return None,
             Work::Fixed(outcome) => return outcome.clone(),
-            Work::Option(plan, scope) => option(plan, scope, inputs?.first()),
+            Work::Option(plan, scope) => option(plan, scope, inputs?.first(), allowance),
             Work::Plugin(_, Some(error)) => Err(error.clone()),
             Work::Plugin(shell, None) => plugin(shell, inputs?),
             Work::OfPlugin(shell, reading, positions) => {
-                of_plugin(shell, reading, positions, inputs?)
+                of_plugin(shell, reading, positions, inputs?, allowance)
             }
-            Work::OfCanary(key, reading) => of_canary(key, reading, inputs?.first()?),
+            Work::OfCanary(key, reading) => of_canary(key, reading, inputs?.first()?, allowance),
             Work::One => inputs?.first()?.result.clone(),
-            Work::Join => join(inputs?),
+            Work::Join => join(inputs?, allowance),
         })
     }
 }
 
-fn option(plan: &OptionPlan, scope: &Map, input: Option<&Input>) -> Result<Value, Failure> {
+fn option(
+    plan: &OptionPlan,
+    scope: &Map,
+    input: Option<&Input>,
+    allowance: &Allowance,
+) -> Result<Value, Failure> {
     let read = match input {
         Some(input) if input.is_sensitive => {
             let message = "it holds a sensitive value, which is never published";
             return Err(Failure::new(Reason::Forbidden, message));
         }
         Some(input) => input.result.clone(),
-        None => match plan.named.start(&Scope::new(scope.clone())) {
+        None => match plan
+            .named
+            .start(&Scope::new(scope.clone()).charged_to(allowance))
+        {
             Started::Known(known) => known.map_err(hint_at_flag),
             Started::Needs(request) => Err(Failure::new(
                 Reason::Unavailable,
@@ -126,6 +135,7 @@ fn of_plugin(
     reading: &Reading,
     positions: &[usize],
     options: &[Input],
+    allowance: &Allowance,
 ) -> Result<Value, Failure> {
     let mut entries: Vec<Value> = (shell.option_names.iter())
         .map(|name| Value::map([("name", name.clone().into())]))
@@ -142,14 +152,20 @@ fn of_plugin(
     }
     let object = shell.object(shell.spec.with("optionValues", entries.into()));
     let names = object.without("apiVersion").without("kind");
-    let answer = (reading.expression).evaluate(&Scope::new(names.with("object", object.into())));
+    let answer = (reading.expression)
+        .evaluate(&Scope::new(names.with("object", object.into())).charged_to(allowance));
     answer.map_err(|error| in_ref(Kind::Plugin, &shell.key, error.into()))
 }
 
-fn of_canary(key: &Key, reading: &Reading, steps: &Input) -> Result<Value, Failure> {
+fn of_canary(
+    key: &Key,
+    reading: &Reading,
+    steps: &Input,
+    allowance: &Allowance,
+) -> Result<Value, Failure> {
     let steps = steps.result.clone()?;
     let names = steps.as_map().cloned().unwrap_or_default();
-    let scope = Scope::new(names.with("steps", steps.clone()));
+    let scope = Scope::new(names.with("steps", steps.clone())).charged_to(allowance);
     reading.expression.evaluate(&scope).map_err(|error| {
         let mut read = reading.expression.uses().reads.iter().filter_map(step_of);
         let cause = read.find_map(|step| match names.get(step) {
@@ -169,7 +185,7 @@ fn in_ref(kind: Kind, key: &Key, mut failure: Failure) -> Failure {
     failure
 }
 
-fn join(answers: &[Input]) -> Result<Value, Failure> {
+fn join(answers: &[Input], allowance: &Allowance) -> Result<Value, Failure> {
     let answers: Vec<&Value> = (answers.iter())
         .map(|answer| answer.result.as_ref().map_err(Failure::clone))
         .collect::<Result<_, _>>()?;
@@ -178,6 +194,8 @@ fn join(answers: &[Input]) -> Result<Value, Failure> {
         meter.write_out(&answers.iter().copied().cloned().collect(), 0)
     })
     .map_err(|_| Failure::new(Reason::Limit, "the ref's list is over the limit of 64 MiB"))?;
+    let length = |answer: &&Value| answer.exposed().items().len().max(1);
+    allowance.reserve(answers.iter().map(length).sum::<usize>() * size_of::<Value>())?;
     let mut list = Vec::new();
     for answer in answers {
         match answer.exposed() {

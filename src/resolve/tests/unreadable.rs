@@ -67,35 +67,6 @@ fn what_does_not_depend_on_it_finds_it_absent() {
 }
 
 #[test]
-fn only_a_key_that_the_answer_lacks_is_a_missing_key() {
-    let lacks_key = |text: &str| {
-        let error = compiled(text).evaluate(&Scope::new(names())).unwrap_err();
-        error.is_missing_key().to_string()
-    };
-    check(
-        lacks_key,
-        r#"
-        result.json.up => true
-        result.json.text[5] == "a" => true
-        result.json.none.up => true
-        result.json[item.name] => true
-        result.json | select("eq", "x") | first => true
-        [result.json] | map(attribute="up") => true
-        ${result.json.up} => true
-        ${result.json.?up.value()} => true
-        ${[result.json].all(one, one.up)} => true
-        ${item.spec.hosts.all(host, result.json[host])} => true
-        result.json.lag == params.limit => false
-        result.json[item.key] => false
-        reslt.json => false
-        result.json.lag < "5" => false
-        ${pods.all(pod, pod.up == result.json.ok)} => false
-        ${result.json.up || result.status + "a" == ""} => false
-    "#,
-    );
-}
-
-#[test]
 fn a_map_may_have_its_own_words_for_a_missing_key() {
     let step = Map::from_iter([("up", false.into())]).when_missing("has no {key} yet");
     let root = Scope::new(names());

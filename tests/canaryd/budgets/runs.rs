@@ -128,3 +128,15 @@ fn a_canary_that_is_removed_stops_computing() {
         report.step("light")["status"] == "passed"
     });
 }
+
+#[test]
+fn the_options_of_a_plugin_add_up() {
+    let option = |index| format!("  - {{name: o{index}, expression: '$(\"x\" * 2000000)'}}\n");
+    let options: String = (0..50).map(option).collect();
+    let folder = Folder::with_spec(&format!(
+        "kind: Plugin\nmetadata: {{name: greedy}}\nspec:\n  pluginDefinition: app\n  optionValues:\n{options}"
+    ));
+    let output = folder.canaryd(&["render", "spec.yaml", "--max-run-memory", "10Mi"]);
+    assert_eq!((output.code, output.stdout.as_str()), (1, ""), "{output:?}");
+    assert!(output.stderr.contains("--max-run-memory"), "{output:?}");
+}
