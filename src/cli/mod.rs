@@ -134,7 +134,7 @@ impl Command {
             Command::Render(arguments) => render::run(arguments, common).await,
             Command::Import(arguments) => import::run(&arguments),
             Command::Demo(arguments) => demo::run(arguments, common).await,
-            Command::Schema => print(format!("{:#}\n", crate::schema::schema()).as_bytes()),
+            Command::Schema => print(format!("{:#}\n", crate::load::editor_schema()).as_bytes()),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "canaryd", &mut script);

@@ -3,11 +3,11 @@
 //! What comes out is what the spec's types read: one value made a list of one, numbers in text
 //! fields as they were written, choices in their own letter case, and no null or bad field.
 
-use super::shape::{Fields, Format, Number, Shape};
+use super::shape::{Fields, Format, Number, Shape, Templates};
 use super::{Origin, credentials};
 use crate::diagnostic::{Anchor, Diagnostics, Path, Segment, nearest, suggestion};
 use crate::resolve;
-use crate::value::{Map, Value};
+use crate::value::{Map, Value, lenient};
 
 pub(super) fn check(shape: &Shape, value: &Value, origin: Option<&Origin>) -> (Value, Diagnostics) {
     let mut walk = Walk {
@@ -17,15 +17,6 @@ pub(super) fn check(shape: &Shape, value: &Value, origin: Option<&Origin>) -> (V
     };
     let value = walk.value(shape, value, Templates::Nowhere);
     (value.unwrap_or_default(), walk.diagnostics)
-}
-
-/// Where `$( … )` is evaluated, seen from one value.
-#[derive(Clone, Copy, PartialEq)]
-enum Templates {
-    Nowhere,
-    /// In its fields, though it cannot be a template itself.
-    Below,
-    Here,
 }
 
 struct Walk<'a> {
@@ -38,14 +29,9 @@ impl Walk<'_> {
     /// `None` once an error is reported for the value as a whole.
     fn value(&mut self, shape: &Shape, value: &Value, templates: Templates) -> Option<Value> {
         let is_template = value.as_str().is_some_and(resolve::is_template);
-        let refuses_templates = match shape {
-            Shape::Boolean | Shape::Number(_) => true,
-            Shape::Formatted(format) => !format.takes_templates,
-            _ => false,
-        };
         match (shape, value) {
-            (Shape::Any, _) => Some(value.clone()),
-            _ if is_template && refuses_templates => {
+            (Shape::Any(_), _) => Some(value.clone()),
+            _ if is_template && shape.refuses_templates() => {
                 let (field, noun) = (self.path.field(), shape.noun());
                 self.error(format!("{field} cannot hold a template: it takes {noun}"))
             }
@@ -54,7 +40,9 @@ impl Walk<'_> {
             (Shape::List(item), _) => Some(self.list(item, value, templates)),
             (Shape::Map(fields), Value::Map(map)) => Some(self.map(fields, map, templates)),
             (Shape::Map(_), _) | (_, Value::Map(_) | Value::List(_)) => self.mismatch(shape, value),
-            (Shape::Boolean, _) => boolean(value).or_else(|| self.mismatch(shape, value)),
+            (Shape::Boolean, _) => {
+                (lenient::boolean(value).map(Value::from)).or_else(|| self.mismatch(shape, value))
+            }
             (Shape::Number(number), _) => self.number(shape, number, value),
             (Shape::Text, _) => Some(self.text(value)),
             (Shape::Formatted(format), _) => self.formatted(format, value),
@@ -65,10 +53,7 @@ impl Walk<'_> {
     /// Later diagnostics name items by their index, so none may move: a bad map is left empty,
     /// and any other bad item ends the list.
     fn list(&mut self, shape: &Shape, value: &Value, templates: Templates) -> Value {
-        let items = match value {
-            Value::List(items) => items,
-            one => std::slice::from_ref(one),
-        };
+        let items = lenient::list(value).unwrap_or_default();
         let stand_in = matches!(shape, Shape::Map(_)).then(|| Map::default().into());
         let mut checked = Vec::with_capacity(items.len());
         for (index, item) in items.iter().enumerate() {
@@ -95,7 +80,7 @@ impl Walk<'_> {
                 .iter()
                 .filter(|(key, _)| !fields.known.contains_key(*key));
             match map.get(name) {
-                Some(Value::Null) if !matches!(field.shape, Shape::Any) => {
+                Some(Value::Null) if !matches!(field.shape, Shape::Any(_)) => {
                     let message = format!("{name} is empty: it takes {}", field.shape.noun());
                     self.diagnostics.error(&self.path.key(name), message);
                 }
@@ -118,20 +103,16 @@ impl Walk<'_> {
         value: &Value,
         around: Templates,
     ) -> Option<Value> {
-        if fields.known.get(key).is_some_and(|field| field.is_action) {
+        let templates = fields.templates_in(key, around);
+        if fields.is_action(key) {
             // A bad action stays as an empty one, or its step would also seem to have none.
             let empty = Value::from(Map::default());
             let value = if value.is_null() { &empty } else { value };
-            return self.value(shape, value, Templates::Below).or(Some(empty));
+            return self.value(shape, value, templates).or(Some(empty));
         }
-        if value.is_null() && !matches!(shape, Shape::Any) {
+        if value.is_null() && !matches!(shape, Shape::Any(_)) {
             return None;
         }
-        let templates = match around {
-            Templates::Nowhere if key == "valueFrom" => Templates::Below,
-            Templates::Nowhere => Templates::Nowhere,
-            Templates::Below | Templates::Here => Templates::Here,
-        };
         self.value(shape, value, templates)
     }
 
@@ -166,8 +147,8 @@ impl Walk<'_> {
 
     fn number(&mut self, shape: &Shape, wanted: &Number, value: &Value) -> Option<Value> {
         let text = value.scalar_text().unwrap_or_default();
-        let fits = |number: &f64| number.is_finite() && (!wanted.whole || number.fract() == 0.0);
-        let Some(number) = text.trim().parse().ok().filter(fits) else {
+        let fits = |number: &f64| !wanted.whole || number.fract() == 0.0;
+        let Some(number) = lenient::number(value).filter(fits) else {
             return self.mismatch(shape, value);
         };
         let bound = match number {
@@ -203,7 +184,7 @@ impl Walk<'_> {
     fn choice(&mut self, choices: &[String], value: &Value) -> Option<Value> {
         let written = value.scalar_text()?;
         let known = || choices.iter().map(String::as_str);
-        if let Some(choice) = known().find(|choice| choice.eq_ignore_ascii_case(&written)) {
+        if let Some(choice) = lenient::choice(&written, known()) {
             return Some(choice.into());
         }
         let mut advice = suggestion(&written, known());
@@ -233,15 +214,6 @@ impl Walk<'_> {
     fn error(&mut self, message: String) -> Option<Value> {
         self.diagnostics.error(&self.path, message);
         None
-    }
-}
-
-/// Also YAML 1.1's words, which kubectl reads as booleans, and the quotes that Helm adds.
-pub(super) fn boolean(value: &Value) -> Option<Value> {
-    match value.scalar_text()?.to_ascii_lowercase().as_str() {
-        "true" | "yes" | "on" => Some(true.into()),
-        "false" | "no" | "off" => Some(false.into()),
-        _ => None,
     }
 }
 

@@ -9,6 +9,7 @@
 mod conform;
 mod credentials;
 mod document;
+mod editor_schema;
 mod files;
 mod footprint;
 mod identify;
@@ -33,6 +34,7 @@ use spec_file::SpecFile;
 
 pub(crate) use credentials::conceal;
 pub(crate) use document::Document;
+pub(crate) use editor_schema::editor_schema;
 pub(crate) use objects::{Objects, objects};
 pub(crate) use problem::Problem;
 

@@ -1,4 +1,5 @@
-//! What each kind of document may hold, read once from its JSON Schema.
+//! What each kind of document may hold, read once from its JSON Schema. The loader checks documents
+//! against these shapes, and the schema for editors is written from them.
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
@@ -12,7 +13,8 @@ use crate::schema;
 use crate::spec::{self, Kind};
 
 pub(super) enum Shape {
-    Any,
+    /// With its schema, which may say more than the loader checks.
+    Any(Json),
     Boolean,
     Number(Number),
     Text,
@@ -39,6 +41,16 @@ pub(super) struct Field {
     pub(super) shape: Shape,
     pub(super) required: bool,
     pub(super) is_action: bool,
+    pub(super) description: Option<String>,
+}
+
+/// Where `$( … )` is evaluated, seen from one value.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Templates {
+    Nowhere,
+    /// In its fields, though it cannot be a template itself.
+    Below,
+    Here,
 }
 
 pub(super) struct Format {
@@ -46,7 +58,7 @@ pub(super) struct Format {
     /// As a message says it: "a duration".
     pub(super) noun: &'static str,
     pub(super) parse: fn(&str) -> Result<(), String>,
-    pub(super) takes_templates: bool,
+    takes_templates: bool,
 }
 
 /// Every type that is `written_as_text!`.
@@ -95,7 +107,7 @@ impl Shape {
     /// As a message says it: "a list".
     pub(super) fn noun(&self) -> &'static str {
         match self {
-            Shape::Any => "a value",
+            Shape::Any(_) => "a value",
             Shape::Boolean => "true or false",
             Shape::Number(Number { whole: true, .. }) => "a whole number",
             Shape::Number(_) => "a number",
@@ -106,8 +118,16 @@ impl Shape {
         }
     }
 
-    fn new(schema: &Json) -> Shape {
-        let schema = schema::without_null(schema);
+    pub(super) fn refuses_templates(&self) -> bool {
+        match self {
+            Shape::Boolean | Shape::Number(_) => true,
+            Shape::Formatted(format) => !format.takes_templates,
+            _ => false,
+        }
+    }
+
+    fn new(whole: &Json) -> Shape {
+        let schema = schema::without_null(whole);
         if let Some(choices) = schema::choices(schema) {
             return Shape::Choice(choices.into_iter().map(String::from).collect());
         }
@@ -120,7 +140,9 @@ impl Shape {
             ["string", ..] | [_, "string"] => Shape::Text,
             ["array"] => Shape::List(Box::new(Shape::new(&schema["items"]))),
             ["object"] => Shape::Map(Fields::new(schema)),
-            _ => Shape::Any,
+            // The schema `true` could not hold a description.
+            _ if !schema.is_object() => Shape::Any(serde_json::json!({})),
+            _ => Shape::Any(whole.clone()),
         }
     }
 }
@@ -147,6 +169,19 @@ impl Fields {
         known.or(self.others.as_deref())
     }
 
+    pub(super) fn is_action(&self, name: &str) -> bool {
+        self.known.get(name).is_some_and(|field| field.is_action)
+    }
+
+    /// Where templates are evaluated in the field `name`, given where they are in this map.
+    pub(super) fn templates_in(&self, name: &str, around: Templates) -> Templates {
+        match around {
+            Templates::Nowhere if name == "valueFrom" || self.is_action(name) => Templates::Below,
+            Templates::Nowhere => Templates::Nowhere,
+            Templates::Below | Templates::Here => Templates::Here,
+        }
+    }
+
     fn new(schema: &Json) -> Fields {
         let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
         let properties = &schema["properties"];
@@ -157,6 +192,9 @@ impl Fields {
                 shape: Shape::new(schema),
                 required: required.iter().any(|required| required == name),
                 is_action: is_step && actions().any(|action| action == name),
+                description: [schema, schema::without_null(schema)]
+                    .iter()
+                    .find_map(|it| Some(it["description"].as_str()?.to_owned())),
             };
             (name.clone(), field)
         });

@@ -4,6 +4,7 @@
 //! than a JSON tree, which is what lets one daemon hold 100,000 objects.
 
 mod absence;
+pub(crate) mod lenient;
 mod map;
 mod secret;
 mod serialize;

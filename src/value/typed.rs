@@ -1,8 +1,8 @@
 //! A [`Value`] read as one of the spec's types, the way that people write them.
 //!
-//! A number or boolean serves as text, one value as a list of one, and a choice may be in any
-//! letter case. Null is never "absent": the loader drops fields that were written as null, so a
-//! null here came from a template, and reading it as absent would switch an expectation off.
+//! Text, lists and choices are read as `lenient` says. Null is never "absent": the loader drops
+//! fields that were written as null, so a null here came from a template, and reading it as absent
+//! would switch an expectation off.
 
 use std::fmt;
 
@@ -10,7 +10,7 @@ use serde::de::value::{MapAccessDeserializer, SeqDeserializer};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, MapAccess, Visitor};
 use serde::{Deserializer, forward_to_deserialize_any};
 
-use super::Value;
+use super::{Value, lenient};
 
 /// Secrets are read like any other value, and their marks are lost.
 pub(crate) fn from_value<T: DeserializeOwned>(value: &Value) -> Result<T, Error> {
@@ -78,11 +78,7 @@ impl<'de> Deserializer<'de> for &'de Value {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        let items = match self.exposed() {
-            Value::List(items) => items,
-            Value::Null => return Err(mismatch("a list", self)),
-            one => std::slice::from_ref(one),
-        };
+        let items = lenient::list(self.exposed()).ok_or_else(|| mismatch("a list", self))?;
         visitor.visit_seq(SeqDeserializer::new(items.iter()))
     }
 
@@ -121,10 +117,8 @@ impl<'de> Deserializer<'de> for &'de Value {
             return visitor.visit_enum(MapAccessDeserializer::new(Entries::new(map.iter())));
         }
         let text = value.scalar_text().ok_or_else(|| mismatch("text", self))?;
-        let known = variants
-            .iter()
-            .find(|name| name.eq_ignore_ascii_case(&text));
-        visitor.visit_enum(known.copied().unwrap_or(&text).into_deserializer())
+        let known = lenient::choice(&text, variants.iter().copied());
+        visitor.visit_enum(known.unwrap_or(&text).into_deserializer())
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use crate::diagnostic::{Anchor, Diagnostics, Path, Severity, suggestion};
-use crate::value::Value;
+use crate::value::{Value, lenient};
 
 pub(super) struct Reader<'a> {
     as_written: &'a dyn Fn(&Path) -> Option<String>,
@@ -81,8 +81,8 @@ impl<'a> Field<'a> {
         if self.value.is_null() {
             return false;
         }
-        let flag = crate::load::conform::boolean(self.value);
-        flag.or_else(|| self.mismatch("true or false")) == Some(true.into())
+        let flag = lenient::boolean(self.value);
+        flag.or_else(|| self.mismatch("true or false")) == Some(true)
     }
 
     pub(super) fn items(&self) -> Vec<Field<'a>> {

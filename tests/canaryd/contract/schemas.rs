@@ -71,8 +71,10 @@ fn add_schema(path: &str, schema: &Value, facts: &mut Facts) {
         _ => TYPES.to_vec(),
     };
     types.iter().for_each(|name| facts.add(path, name));
-    if types.contains(&"number") {
-        facts.add(path, "integer");
+    for (wider, narrower) in [("number", "integer"), ("string", "template")] {
+        if types.contains(&wider) {
+            facts.add(path, narrower);
+        }
     }
     if matches!(
         types[..],
