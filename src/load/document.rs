@@ -6,11 +6,15 @@ use std::sync::Arc;
 use super::identify::{Identity, dialect, identify};
 use super::shape::Shape;
 use super::translate::{self, Translation};
-use super::{Origin, Problem, conform, credentials};
+use super::{Origin, Problem, conform, credentials, footprint};
 use crate::diagnostic::{Diagnostic, Diagnostics, Path};
 use crate::resolve::{Dialect, presets};
-use crate::spec::{self, API_VERSION, Key, Kind};
+use crate::spec::{self, API_VERSION, Key, Kind, Size};
 use crate::value::{Map, Value};
+
+/// The footprint of one object in a cluster. The API server takes 1.5 MiB of templates, which would
+/// compile to more than the operator has for all namespaces.
+const MAX_OBJECT: Size = Size(64 << 20);
 
 #[derive(Clone)]
 pub(crate) struct Document {
@@ -32,6 +36,9 @@ impl Document {
     /// For an object from the API server. `None` when it is not of one of canaryd's kinds.
     pub(crate) fn from_object(object: Value) -> Option<Document> {
         match identify(&object) {
+            Identity::Ours(kind) if footprint::of_document(kind, &object) > MAX_OBJECT.0 => {
+                Some(Document::too_large(kind, &object))
+            }
             Identity::Ours(kind) => Some(Document::new(kind, &object, None)),
             _ => None,
         }
@@ -59,6 +66,14 @@ impl Document {
         document.diagnostics.0.retain(|fault| fault.at != spec);
         document.diagnostics.0.extend(found.0);
         document.translation = Some(Arc::new(translation));
+        document
+    }
+
+    fn too_large(kind: Kind, written: &Value) -> Document {
+        let mut document = Document::native(kind, &fields(written).without("spec").into(), None);
+        let message = format!("holding it would take more than the limit of {MAX_OBJECT} of memory");
+        document.diagnostics = Diagnostics::default();
+        (document.diagnostics).error(&Path::default().key("spec"), message);
         document
     }
 

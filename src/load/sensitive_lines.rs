@@ -68,7 +68,7 @@ fn secret_documents(text: &str) -> impl Iterator<Item = Range<usize>> {
 fn by_form(text: &str) -> impl Iterator<Item = Range<usize>> {
     static FORMS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
-            r"(?s:PRIVATE KEY-----.*?(?:-----END|\z))",
+            r"(?s:BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END|\z))",
             r"|(?:Bearer|Basic) +[^\s$]\S*",
             r"|(?mR:^(?:export +)?[A-Za-z_][A-Za-z0-9_]*=.*)",
         ))

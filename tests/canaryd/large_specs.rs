@@ -1,11 +1,14 @@
 //! A spec file within the limit on size is held within 384 MiB, or refused within that.
 
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use reqwest::Method;
 
 use crate::support::binary::{Folder, canary};
 use crate::support::daemon::Daemon;
 use crate::support::lab::Process;
+use crate::support::operator::{Release, condition, path};
 
 const PROMISED_MIB: u64 = 384;
 const STEP: &str = "{name: a, config: {value: 1}}";
@@ -26,7 +29,9 @@ fn within_promise(command: &str, spec: &str) -> (i32, String) {
     let stderr = std::fs::File::create(folder.path("stderr")).unwrap();
     let mut command = folder.command(&[command, "spec.yaml"]);
     let mut process = Process::start(command.stdout(Stdio::null()).stderr(stderr));
+    let deadline = Instant::now() + Duration::from_secs(600);
     while let Some(peak) = peak_mib(&process) {
+        assert!(Instant::now() < deadline, "it does not end");
         assert!(peak <= PROMISED_MIB, "it has taken {peak} MiB");
         std::thread::sleep(Duration::from_millis(20));
     }
@@ -99,6 +104,28 @@ fn one_text_of_31_mib_is_held_and_reloaded_and_a_file_past_the_limit_is_not_take
     let error = report.0["canaries"][0]["error"].as_str().unwrap();
     assert!(error.starts_with(REFUSAL), "{error}");
     assert!(peak_mib(&daemon.process).unwrap() <= PROMISED_MIB);
+}
+
+#[test]
+fn the_operator_refuses_a_canary_that_it_cannot_hold() {
+    let Some(release) = Release::shared("large-specs", &[]) else {
+        return;
+    };
+    let operator = release.operator(&[]);
+    let value = "$(a)".repeat(350_000);
+    let object = serde_json::json!({
+        "apiVersion": "canaryd.dev/v1", "kind": "Canary", "metadata": {"name": "large"},
+        "spec": {"steps": [
+            {"name": "a", "config": {"value": 1}},
+            {"name": "b", "config": {"value": value}},
+        ]},
+    });
+    let at = path("canaries", &release.tenant, "");
+    (release.cluster.request(Method::POST, &at, Some(&object))).unwrap();
+    let status = release.await_state(&release.tenant, "large", "invalid");
+    let message = condition(&status, "Stalled")["message"].as_str().unwrap();
+    assert!(message.contains("limit of 64 MiB"), "{message}");
+    assert!(peak_mib(&operator.process).unwrap() <= PROMISED_MIB);
 }
 
 #[test]
