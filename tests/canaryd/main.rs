@@ -24,6 +24,7 @@ mod files;
 mod flags;
 mod flux_rules;
 mod grpc;
+mod header_text;
 mod health;
 mod http;
 mod icmp;

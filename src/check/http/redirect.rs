@@ -159,14 +159,16 @@ impl Trail {
             return;
         }
         let own = request.headers.get(header::COOKIE);
-        let own = own.and_then(|own| own.to_str().ok()).unwrap_or_default();
+        let own = own
+            .and_then(|own| str::from_utf8(own.as_bytes()).ok())
+            .unwrap_or_default();
         let own = own
             .split(';')
             .filter_map(|pair| pair.trim().split_once('='));
         let own = own.filter(|(name, _)| received.iter().all(|(other, _)| other != name));
         let all = own.chain(received.iter().copied());
         let pairs: Vec<_> = all.map(|(name, value)| format!("{name}={value}")).collect();
-        if let Ok(value) = HeaderValue::try_from(pairs.join("; ")) {
+        if let Ok(value) = HeaderValue::from_bytes(pairs.join("; ").as_bytes()) {
             request.headers.insert(header::COOKIE, value);
         }
     }

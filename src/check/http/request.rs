@@ -164,7 +164,7 @@ pub(super) fn parse_method(text: &str) -> Result<Method, String> {
 pub(super) fn parse_header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), String> {
     let parsed = HeaderName::try_from(name);
     let parsed = parsed.map_err(|_| format!("{name:?} cannot be a header's name"))?;
-    let value = HeaderValue::from_str(value.trim_matches([' ', '\t']))
+    let value = HeaderValue::from_bytes(value.trim_matches([' ', '\t']).as_bytes())
         .map_err(|_| format!("the header {name} holds a line break or a control character"))?;
     Ok((parsed, value))
 }
