@@ -71,7 +71,8 @@ impl Document {
 
     fn too_large(kind: Kind, written: &Value) -> Document {
         let mut document = Document::native(kind, &fields(written).without("spec").into(), None);
-        let message = format!("holding it would take more than the limit of {MAX_OBJECT} of memory");
+        let message =
+            format!("holding it would take more than the limit of {MAX_OBJECT} of memory");
         document.diagnostics = Diagnostics::default();
         (document.diagnostics).error(&Path::default().key("spec"), message);
         document

@@ -51,6 +51,7 @@ mod serve;
 mod stale;
 mod step_notes;
 mod steps;
+mod strict_faults;
 mod support;
 mod tcp;
 mod templates;
