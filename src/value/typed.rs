@@ -4,6 +4,7 @@
 //! fields that were written as null, so a null here came from a template, and reading it as absent
 //! would switch an expectation off.
 
+use std::cell::Cell;
 use std::fmt;
 
 use serde::de::value::{MapAccessDeserializer, SeqDeserializer};
@@ -15,6 +16,18 @@ use super::{Value, lenient};
 /// Secrets are read like any other value, and their marks are lost.
 pub(crate) fn from_value<T: DeserializeOwned>(value: &Value) -> Result<T, Error> {
     T::deserialize(value)
+}
+
+/// The name by which a field of type [`Value`] asks for the tree itself, so that a large one is
+/// shared and not copied. serde has no way to hand one over, so it waits in `HANDED_OVER` while
+/// the visitor is told "none".
+pub(super) const SHARED: &str = "$canaryd::Value";
+
+thread_local!(static HANDED_OVER: Cell<Value> = const { Cell::new(Value::Null) });
+
+/// Null when nothing was handed over.
+pub(super) fn take_shared() -> Value {
+    HANDED_OVER.take()
 }
 
 #[derive(Debug)]
@@ -100,9 +113,13 @@ impl<'de> Deserializer<'de> for &'de Value {
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(
         self,
-        _: &'static str,
+        name: &'static str,
         visitor: V,
     ) -> Result<V::Value, Error> {
+        if name == SHARED && matches!(self, Value::Text(_) | Value::List(_) | Value::Map(_)) {
+            HANDED_OVER.set(self.revealed());
+            return visitor.visit_none();
+        }
         visitor.visit_newtype_struct(self)
     }
 
@@ -175,5 +192,20 @@ impl<'de, I: Iterator<Item = (&'de str, &'de Value)>> MapAccess<'de> for Entries
             error.fields.push(key.to_owned());
             error
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_within_a_type_is_shared_and_loses_its_marks() {
+        let plain = Value::from_iter([1, 2]);
+        let marked = Value::from(vec![Value::from(1).into_secret(), 2.into()]);
+        let written = Value::from(vec![plain.clone(), marked, Value::Null]);
+        let read: Vec<Value> = from_value(&written).unwrap();
+        assert!(read[0].is_identical(&plain));
+        assert_eq!(read[1..], [plain, Value::Null]);
     }
 }

@@ -66,6 +66,22 @@ fn a_list_of_tiny_values_that_cannot_be_held_is_refused() {
 }
 
 #[test]
+fn data_is_held_once() {
+    let peak = |items: usize| {
+        let folder = Folder::with_spec(&with_data(&format!("[{}]", "{a},".repeat(items))));
+        let daemon = Daemon::serve(&folder, &[]);
+        daemon.await_report("a run", |report| report.ok());
+        peak_mib(&daemon.process).unwrap()
+    };
+    // A tenth of what the limit lets in takes no more than a tenth of the promise.
+    let (small, large) = (peak(1), peak(290_000));
+    assert!(
+        large <= small + PROMISED_MIB / 10 + 4,
+        "{small}, then {large} MiB"
+    );
+}
+
+#[test]
 fn templates_that_cannot_be_held_are_refused_however_they_are_written() {
     let aliases = format!("[&a '{}'{}]", "$(now)".repeat(10), ",*a".repeat(60_000));
     let reads = format!("[&a '$([{}])'{}]", "now,".repeat(2_000), ",*a".repeat(500));
