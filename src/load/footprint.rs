@@ -10,7 +10,7 @@ use crate::value::Value;
 use crate::value::yaml::Measures;
 
 /// With its plan, its runner and its state.
-const CANARY: usize = 9_000;
+const CANARY: usize = 12_000;
 const OTHER_DOCUMENT: usize = 1_000;
 /// With its result.
 const STEP: usize = 2_500;
