@@ -91,7 +91,8 @@ steps:
 #[test]
 fn large_objects_that_nobody_reads_take_no_memory() {
     let _core = busy_core();
-    let Some(cluster) = Cluster::start() else {
+    // It stores more than a reused cluster can be reset from.
+    let Some(cluster) = Cluster::dedicated() else {
         return;
     };
     let bulk = |index: usize, size: usize| {

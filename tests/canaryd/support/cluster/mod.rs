@@ -35,7 +35,6 @@ impl Cluster {
     }
 
     /// One whose servers have Go's default settings, and end with it.
-    #[allow(dead_code, reason = "the benchmarks use it")]
     pub fn dedicated() -> Option<Cluster> {
         Cluster::on(|| Pooled::detached(ControlPlane::start(&[])))
     }
