@@ -8,7 +8,7 @@ use super::{Deadline, Demand};
 use crate::budget::Budget;
 use crate::net::Net;
 use crate::objects::Reader;
-use crate::results::Phases;
+use crate::results::{Findings, Phases};
 use crate::value::Value;
 
 pub(crate) struct Context<'a> {
@@ -29,6 +29,17 @@ pub(crate) struct Context<'a> {
 }
 
 impl Context<'_> {
+    /// An answer of this size is kept with no wait for room.
+    pub(crate) const SMALL_ANSWER: usize = 32 << 10;
+
+    /// Waits off the clock for room to keep an answer of up to `bytes`, unless the attempt has it.
+    pub(crate) async fn make_room(&self, found: &mut Findings, bytes: usize) {
+        if found.room.is_none() {
+            let room = self.off_the_clock(&mut found.phases, self.budget.room(bytes));
+            found.room = Some(room.await);
+        }
+    }
+
     /// Waits for something that is no part of the target's time: neither of its duration, nor of
     /// its timeout.
     pub(crate) async fn off_the_clock<T>(

@@ -8,18 +8,20 @@ use base64::prelude::BASE64_STANDARD;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{timeout, timeout_at};
 
 use crate::action::{
     Action, Context, Family, Literal, Need, Policy, Role, result_fields, target, unusable,
 };
-use crate::net::{Address, Closer, Dial, broken, excerpt, hang_up};
+use crate::net::{Address, Closer, Dial, Socket, broken, excerpt, hang_up};
 use crate::results::{ADDRESS, DURATION, Failure, Field, Findings, Phase, Reason, Type};
 use crate::spec::{self, Addresses, IpFamily, Size};
 use crate::value::Value;
 
 const LONGEST_REPLY: Size = Size(1 << 20);
+const READ_SIZE: usize = 4 << 10;
+/// More than a message shows of a reply.
+const SHOWN: usize = 512;
 /// With nothing to look for, a reply is taken to be whole after this much silence.
 const SILENCE: Duration = Duration::from_millis(100);
 
@@ -94,14 +96,12 @@ impl Action for Tcp {
 }
 
 async fn exchange(
-    stream: &mut TcpStream,
+    stream: &mut Socket,
     payload: &[u8],
     spec: &Tcp,
     context: &Context<'_>,
     found: &mut Findings,
 ) -> Result<(), Failure> {
-    // A wrong reply on a connection that stays open is told as such, just ahead of the timeout.
-    let give_up = context.deadline.almost_due();
     found.phases.enter(Phase::Wait);
     let sent = stream.write_all(payload).await;
     sent.map_err(|error| broken(&error))?;
@@ -109,21 +109,42 @@ async fn exchange(
     match (wanted, context.demand.need(REPLY)) {
         (None, Need::None) => return Ok(()),
         (None, Need::ByOthers) => {
-            let reply = reply_for_others(stream, give_up, found).await;
+            let reply = reply_for_others(stream, context, found).await;
             found.set(REPLY, reply);
             return Ok(());
         }
         _ => {}
     }
-    let reply = read_reply(stream, wanted, give_up).await?;
+    let (reply, is_found) = read_reply(stream, wanted, context, found).await?;
     let reply = String::from_utf8_lossy(&reply);
-    found.set(REPLY, &*reply);
+    if context.demand.wants(REPLY) {
+        found.set(REPLY, &*reply);
+    }
     match wanted {
-        Some(wanted) if !reply.contains(wanted) => {
+        Some(wanted) if !is_found => {
             let message = format!("the reply does not contain {wanted:?}");
             Err(Failure::new(Reason::Body, message).quoting(format!(", found {}", excerpt(&reply))))
         }
         _ => Ok(()),
+    }
+}
+
+/// The wait is no part of this check's duration, and a missing reply fails only its readers.
+async fn reply_for_others(
+    stream: &mut Socket,
+    context: &Context<'_>,
+    found: &mut Findings,
+) -> Value {
+    found.phases.enter(Phase::Wait);
+    let reply = context
+        .deadline
+        .limit_early(read_reply(stream, None, context, found))
+        .await;
+    found.phases.discount();
+    match reply {
+        Some(Ok((reply, _))) => String::from_utf8_lossy(&reply).as_ref().into(),
+        Some(Err(failure)) => Value::unreadable(&failure.message),
+        None => Value::unreadable("no whole reply came within the timeout"),
     }
 }
 
@@ -139,47 +160,47 @@ fn decode(encoded: &str) -> Result<Vec<u8>, String> {
     bytes.map_err(|_| "sendBase64 is not base64".into())
 }
 
-/// The wait is no part of this check's duration, and a missing reply fails only its readers.
-async fn reply_for_others(stream: &mut TcpStream, give_up: Instant, found: &mut Findings) -> Value {
-    found.phases.enter(Phase::Wait);
-    let reply = timeout_at(give_up, read_reply(stream, None, give_up)).await;
-    found.phases.discount();
-    match reply {
-        Ok(Ok(reply)) => String::from_utf8_lossy(&reply).as_ref().into(),
-        Ok(Err(failure)) => Value::unreadable(&failure.message),
-        Err(_) => Value::unreadable("no whole reply came within the timeout"),
-    }
-}
-
+/// Reads until the reply holds `wanted`, or with none until the server falls silent. Gives the reply
+/// if a template reads it, or else its start, and whether `wanted` was found.
 async fn read_reply(
-    stream: &mut TcpStream,
+    stream: &mut Socket,
     wanted: Option<&str>,
-    give_up: Instant,
-) -> Result<Vec<u8>, Failure> {
-    let mut reply = Vec::new();
+    context: &Context<'_>,
+    found: &mut Findings,
+) -> Result<(Vec<u8>, bool), Failure> {
+    let kept = if context.demand.wants(REPLY) {
+        usize::MAX
+    } else {
+        SHOWN
+    };
+    let (mut reply, mut window, mut length) = (Vec::new(), Vec::new(), 0);
     loop {
-        let known = reply.len();
-        reply.reserve(1024);
-        let read = stream.read_buf(&mut reply);
+        let known = window.len();
+        window.reserve(READ_SIZE);
+        let read = stream.read_buf(&mut window);
         let read = match wanted {
-            _ if known == 0 => Ok(read.await),
-            Some(_) => timeout_at(give_up, read).await,
-            None => timeout_at(Instant::now() + SILENCE, read).await,
+            _ if length == 0 => Ok(read.await),
+            // A wrong reply on a connection that stays open is told as such, just ahead of the timeout.
+            Some(_) => timeout_at(context.deadline.almost_due(), read).await,
+            None => timeout(SILENCE, read).await,
         };
         match read {
-            Ok(Ok(1..)) => {}
-            Ok(Err(error)) if known == 0 => return Err(broken(&error)),
-            _ => return Ok(reply),
+            Ok(Ok(count @ 1..)) => length += count,
+            Ok(Err(error)) if length == 0 => return Err(broken(&error)),
+            _ => return Ok((reply, wanted == Some(""))),
         }
-        if let Some(wanted) = wanted {
-            let unsearched = reply.get(known.saturating_sub(wanted.len())..);
-            if String::from_utf8_lossy(unsearched.unwrap_or_default()).contains(wanted) {
-                return Ok(reply);
-            }
+        reply.extend(window.iter().skip(known).take(kept - reply.len()));
+        if wanted.is_some_and(|wanted| memchr::memmem::find(&window, wanted.as_bytes()).is_some()) {
+            return Ok((reply, true));
         }
-        if reply.len() > LONGEST_REPLY.0 {
+        if length > LONGEST_REPLY.0 {
             let message = format!("the reply is longer than the limit of {LONGEST_REPLY}");
             return Err(Failure::new(Reason::Limit, message));
+        }
+        // Only its end can be the start of a match.
+        window.drain(..window.len().saturating_sub(wanted.map_or(0, str::len)));
+        if reply.len() > Context::SMALL_ANSWER {
+            context.make_room(found, 2 * LONGEST_REPLY.0).await;
         }
     }
 }

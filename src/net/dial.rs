@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::net::{TcpStream, UdpSocket};
 
-use super::{Address, Host, Net, broken, errors, race};
+use super::{Address, Host, Net, Socket, broken, errors, race};
 use crate::results::{Failure, Phase, Phases, Reason};
 use crate::spec::{Addresses, IpFamily};
 
@@ -43,7 +43,7 @@ impl Net {
         &self,
         dial: &Dial,
         phases: &mut Phases,
-    ) -> Result<(TcpStream, SocketAddr), Failure> {
+    ) -> Result<(Socket, SocketAddr), Failure> {
         let ips = self.addresses_to_try(dial, phases).await?;
         phases.enter(Phase::Connect);
         let attempt = |ip: &IpAddr| self.connect_to(dial, *ip);
@@ -71,15 +71,11 @@ impl Net {
         Ok(ips)
     }
 
-    async fn connect_to(
-        &self,
-        dial: &Dial,
-        ip: IpAddr,
-    ) -> Result<(TcpStream, SocketAddr), Failure> {
+    async fn connect_to(&self, dial: &Dial, ip: IpAddr) -> Result<(Socket, SocketAddr), Failure> {
         let address = dial.at(ip)?;
         self.permit(address)?;
         match TcpStream::connect(address).await {
-            Ok(stream) => Ok((stream, address)),
+            Ok(stream) => Ok((Socket::new(stream), address)),
             Err(error) => Err(connect_shortage(&error, address).unwrap_or_else(|| {
                 let message = format!("cannot connect to {address}: {}", errors::cause(&error));
                 Failure::new(Reason::Connect, message)
@@ -101,7 +97,7 @@ pub(super) fn connect_shortage(error: &io::Error, address: SocketAddr) -> Option
     let probe = std::net::UdpSocket::bind(unspecified(address));
     match probe.and_then(|probe| probe.connect(address)) {
         Ok(()) => {
-            super::hang_up::note_port_shortage();
+            super::socket::note_port_shortage();
             Some(Failure::shortage("local ports"))
         }
         Err(error) => errors::shortage(&error),

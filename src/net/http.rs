@@ -117,11 +117,10 @@ impl Body {
     pub(crate) async fn hang_up(self) {
         let (observed, progress) = (self.driver.observed.clone(), self.progress);
         drop(self);
-        if let Some(stream) = (progress == Progress::Ended)
-            .then(|| observed.take_stream())
-            .flatten()
-        {
-            hang_up(stream, Closer::Server).await;
+        match observed.take_stream() {
+            Some(stream) if progress == Progress::Ended => hang_up(stream, Closer::Server).await,
+            Some(mut stream) => stream.socket().reset(),
+            None => {}
         }
     }
 }

@@ -11,7 +11,6 @@ mod deny;
 mod dial;
 pub(crate) mod dns;
 mod errors;
-mod hang_up;
 pub(crate) mod http;
 pub(crate) mod icmp;
 mod names;
@@ -20,6 +19,7 @@ mod outage;
 mod p521;
 pub(crate) mod proxy;
 mod race;
+mod socket;
 pub(crate) mod start_tls;
 pub(crate) mod tls;
 pub(crate) mod trust;
@@ -32,13 +32,12 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
 
 pub(crate) use cache::Cache;
 pub(crate) use deny::DenyList;
 pub(crate) use dial::Dial;
 pub(crate) use errors::{broken, excerpt};
-pub(crate) use hang_up::{Closer, hang_up};
+pub(crate) use socket::{Closer, Socket, hang_up};
 
 use crate::results::{Failure, Reason};
 use crate::spec::NameServer;
@@ -73,22 +72,22 @@ pub(crate) struct Options {
 /// A connection, with or without TLS.
 pub(crate) type Stream = Box<dyn Duplex>;
 
-pub(crate) trait Duplex: AsyncRead + AsyncWrite + Send + Sync + Unpin {
-    fn socket(&self) -> &TcpStream;
+pub(crate) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {
+    fn socket(&mut self) -> &mut Socket;
 
     /// Has the next flush end the TLS session, if there is one. The socket stays open.
     fn end_session(&mut self) {}
 }
 
-impl Duplex for TcpStream {
-    fn socket(&self) -> &TcpStream {
+impl Duplex for Socket {
+    fn socket(&mut self) -> &mut Socket {
         self
     }
 }
 
 impl Duplex for tokio_rustls::client::TlsStream<Stream> {
-    fn socket(&self) -> &TcpStream {
-        self.get_ref().0.socket()
+    fn socket(&mut self) -> &mut Socket {
+        self.get_mut().0.socket()
     }
 
     fn end_session(&mut self) {

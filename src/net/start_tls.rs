@@ -1,8 +1,8 @@
 //! The plain-text talk after which mail servers and PostgreSQL begin TLS.
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 
+use super::Socket;
 use super::dial::read_line;
 use super::{broken, excerpt};
 use crate::results::{Failure, Reason};
@@ -20,7 +20,7 @@ pub(crate) fn usual_port(protocol: StartTls) -> u16 {
 }
 
 /// When this returns, the server waits for a handshake.
-pub(crate) async fn negotiate(protocol: StartTls, stream: &mut TcpStream) -> Result<(), Failure> {
+pub(crate) async fn negotiate(protocol: StartTls, stream: &mut Socket) -> Result<(), Failure> {
     match protocol {
         StartTls::Smtp => smtp(stream).await,
         StartTls::Imap => imap(stream).await,
@@ -28,7 +28,7 @@ pub(crate) async fn negotiate(protocol: StartTls, stream: &mut TcpStream) -> Res
     }
 }
 
-async fn smtp(stream: &mut TcpStream) -> Result<(), Failure> {
+async fn smtp(stream: &mut Socket) -> Result<(), Failure> {
     let greeting = smtp_reply(stream).await?;
     expect(&greeting, "220", Reason::Protocol, "sent no SMTP greeting")?;
     send(stream, b"EHLO canaryd.invalid\r\n").await?;
@@ -40,7 +40,7 @@ async fn smtp(stream: &mut TcpStream) -> Result<(), Failure> {
 }
 
 /// The last line of a reply. The others have a hyphen after their code.
-async fn smtp_reply(stream: &mut TcpStream) -> Result<String, Failure> {
+async fn smtp_reply(stream: &mut Socket) -> Result<String, Failure> {
     loop {
         let line = read_line(stream).await?;
         if line.get(3..4) != Some("-") {
@@ -49,7 +49,7 @@ async fn smtp_reply(stream: &mut TcpStream) -> Result<String, Failure> {
     }
 }
 
-async fn imap(stream: &mut TcpStream) -> Result<(), Failure> {
+async fn imap(stream: &mut Socket) -> Result<(), Failure> {
     let greeting = read_line(stream).await?;
     expect(&greeting, "* OK", Reason::Protocol, "sent no IMAP greeting")?;
     send(stream, b"a STARTTLS\r\n").await?;
@@ -61,7 +61,7 @@ async fn imap(stream: &mut TcpStream) -> Result<(), Failure> {
     }
 }
 
-async fn postgres(stream: &mut TcpStream) -> Result<(), Failure> {
+async fn postgres(stream: &mut Socket) -> Result<(), Failure> {
     send(stream, &POSTGRES_SSL_REQUEST).await?;
     let (reason, message) = match stream.read_u8().await.map_err(|error| broken(&error))? {
         b'S' => return Ok(()),
@@ -71,7 +71,7 @@ async fn postgres(stream: &mut TcpStream) -> Result<(), Failure> {
     Err(Failure::new(reason, message))
 }
 
-async fn send(stream: &mut TcpStream, bytes: &[u8]) -> Result<(), Failure> {
+async fn send(stream: &mut Socket, bytes: &[u8]) -> Result<(), Failure> {
     let sent = stream.write_all(bytes).await;
     sent.map_err(|error| broken(&error))
 }

@@ -64,7 +64,7 @@ pub(super) async fn judge(
         }
     }
     let verdict = match &content {
-        Some(Err(failure)) if failure.is_shortage => Err(failure.clone()),
+        Some(Err(failure)) if failure.is_shortage || failure.is_over_budget => Err(failure.clone()),
         _ if !spec.read_body => give_up(found),
         _ if !is_finite && content.is_some() && Instant::now() >= stream_end => give_up(found),
         Some(Err(failure)) if body.is_broken() => Err(failure.clone()),

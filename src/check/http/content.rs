@@ -10,14 +10,13 @@ use super::search::Search;
 use super::spec::Http;
 use super::{BODY, JSON};
 use crate::action::Context;
-use crate::budget::{Budget, off_the_runtime};
+use crate::budget::{Budget, Exceeded, off_the_runtime};
 use crate::net::http::Body;
 use crate::results::{Failure, Findings, Reason};
 use crate::spec::Size;
 use crate::value::Value;
 
-/// A body of this size is kept with no wait for room.
-const SMALL: usize = 32 << 10;
+const SMALL: usize = Context::SMALL_ANSWER;
 /// A server may give up on a client that has read nothing for this long.
 const LONG_WAIT: Duration = Duration::from_millis(500);
 /// At most what a JSON value takes in a tree, with its key.
@@ -80,38 +79,38 @@ async fn make_room(
     if length.unwrap_or(0).max(kept.len()) > left / 2 {
         return Err(exceeded.into());
     }
-    let mut waited = Duration::ZERO;
-    if found.room.is_none() {
-        let (started, room) = (
-            Instant::now(),
-            context.budget.room(length.unwrap_or(limit.0)),
-        );
-        found.room = Some(context.off_the_clock(&mut found.phases, room).await);
-        waited = started.elapsed();
-    }
+    let (had_room, started) = (found.room.is_some(), Instant::now());
+    context.make_room(found, length.unwrap_or(limit.0)).await;
     kept.reserve_exact(length.unwrap_or(0).saturating_sub(kept.len()));
-    Ok(waited)
+    Ok(if had_room {
+        Duration::ZERO
+    } else {
+        started.elapsed()
+    })
 }
 
 pub(super) fn endless() -> Failure {
     Failure::new(Reason::Body, "the body did not end in time")
 }
 
-/// Sets `body` and `json`, as far as they are wanted.
+/// Sets `body` and `json`, as far as they are wanted. It fails if the JSON does not fit in the
+/// budget, which a template must not take for an answer that is not JSON.
 pub(super) async fn set_fields(
     content: Result<Content, Failure>,
     context: &Context<'_>,
     found: &mut Findings,
-) {
+) -> Result<(), Failure> {
     let content = match content {
         Ok(content) => content,
         Err(failure) => {
             found.set(BODY, Value::unreadable(&failure.message));
-            return found.set(JSON, Value::unreadable(&failure.message));
+            found.set(JSON, Value::unreadable(&failure.message));
+            return Ok(());
         }
     };
+    let is_large = content.text.len() > SMALL;
     // A tree can be many times the size of its text, so a run has one large one at a time.
-    if content.text.len() > SMALL {
+    if is_large {
         found.turn = Some(
             context
                 .off_the_clock(&mut found.phases, context.budget.turn())
@@ -120,24 +119,27 @@ pub(super) async fn set_fields(
     }
     if context.demand.wants(JSON) {
         let parse = || json(&content, context.budget);
-        let json = found.phases.pause(|| match content.text.len() {
-            ..=SMALL => parse(),
-            _ => off_the_runtime(parse),
-        });
-        found.set(JSON, json.unwrap_or_else(|why| Value::unreadable(&why)));
+        let json = found.phases.pause(|| {
+            if is_large {
+                off_the_runtime(parse)
+            } else {
+                parse()
+            }
+        })?;
+        found.set(JSON, json);
     }
     if context.demand.wants(BODY) {
         found.set(BODY, content.text);
     }
+    Ok(())
 }
 
-fn json(content: &Content, budget: &Arc<Budget>) -> Result<Value, String> {
-    let Content { text, remark } = content;
+fn json(Content { text, remark }: &Content, budget: &Arc<Budget>) -> Result<Value, Exceeded> {
     if text.is_empty() {
-        return Err("the body is empty, not JSON".into());
+        return Ok(Value::unreadable("the body is empty, not JSON"));
     }
     let most_nodes = 1 + memchr::memchr3_iter(b',', b'[', b'{', text.as_bytes()).count();
-    let tree = budget.reserve(text.len() + most_nodes * NODE_BYTES);
-    let _tree = tree.map_err(|limit| format!("the body is too large to read as JSON: {limit}"))?;
-    serde_json::from_str(text).map_err(|error| format!("the body is not JSON{remark}: {error}"))
+    let _tree = budget.reserve(text.len() + most_nodes * NODE_BYTES)?;
+    let not_json = |error| Value::unreadable(&format!("the body is not JSON{remark}: {error}"));
+    Ok(serde_json::from_str(text).unwrap_or_else(not_json))
 }

@@ -141,10 +141,10 @@ async fn judge(
         ),
     };
     body::hang_up(body, spec, context, found).await;
-    if let Some(content) = content {
-        Box::pin(content::set_fields(content, context, found)).await;
+    match content {
+        Some(content) => verdict.and(Box::pin(content::set_fields(content, context, found)).await),
+        None => verdict,
     }
-    verdict
 }
 
 fn dial(spec: &Http) -> Result<Dial, Failure> {

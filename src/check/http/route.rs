@@ -85,6 +85,10 @@ impl<'a> Route<'a> {
             None => self.open(&self.dial, net, found).await?,
             Some(proxy) => Box::pin(self.open_proxy(proxy, needs_tunnel, net, found)).await?,
         };
+        // A plain request with no body is one write, which nothing delays.
+        if uses_tls || is_http2 || !request.body.is_empty() {
+            stream.socket().send_without_delay();
+        }
         let mut lasting = Ok(());
         if uses_tls {
             let secured = Box::pin(self.secure(stream, net, found)).await?;
@@ -104,7 +108,6 @@ impl<'a> Route<'a> {
         if !self.tls.unreported {
             found.set(ADDRESS, address.to_string());
         }
-        stream.set_nodelay(true).ok();
         Ok(Box::new(stream))
     }
 

@@ -11,7 +11,7 @@ use std::task::{Context, Poll, ready};
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use crate::net::{Stream, broken, hang_up};
+use crate::net::{Stream, broken};
 use crate::results::Failure;
 
 /// Reads are this small, so that hyper's buffer stays small however fast a body comes.
@@ -42,13 +42,6 @@ pub(crate) struct Observed {
 impl Observed {
     pub(crate) fn take_stream(&self) -> Option<Stream> {
         self.returned.lock().take()
-    }
-}
-
-/// A stream that nobody took to hang up is in the middle of an exchange.
-impl Drop for Observed {
-    fn drop(&mut self) {
-        self.returned.get_mut().iter().for_each(hang_up::reset);
     }
 }
 

@@ -98,3 +98,41 @@ steps: [{{name: it, forEach: range(4), timeout: 3s, http: {{url: '{address}/$(it
         Some(0.0)
     );
 }
+
+#[test]
+fn replies_are_searched_as_they_are_read() {
+    let (barrier, dots) = (Arc::new(Barrier::new(150)), &*".".repeat(1_000_000).leak());
+    let server = Raw::start(move |mut stream| {
+        let barrier = barrier.clone();
+        async move {
+            stream.write_all(dots.as_bytes()).await?;
+            barrier.wait().await;
+            stream.write_all(b"ready").await?;
+            stream.read_to_end(&mut Vec::new()).await
+        }
+    });
+    let check = format!(
+        "tcp: {{address: '{}', expect: {{contains: ready}}}}",
+        server.address
+    );
+    let spec =
+        format!("- {{name: it, forEach: range(150), target: $(item), timeout: 5m, {check}}}");
+    let (report, peak) = first_run(&canary(&spec), &[]);
+    assert_eq!(report.assert_ok().results("it").len(), 150);
+    assert!(peak < 128, "{peak} MiB");
+}
+
+#[test]
+fn json_that_does_not_fit_in_the_budget_is_not_taken_for_another_format() {
+    let web = Web::http(answering(
+        200,
+        format!("[{}0]", "0,".repeat(500_000)).leak(),
+    ));
+    let assert = "result.json is not defined or result.json == []";
+    let spec = format!(
+        "- {{name: it, http: {{url: '{}'}}, assert: ['{assert}']}}",
+        web.url("/")
+    );
+    let report = Folder::with_spec(&canary(&spec)).run(&["--max-run-memory", "10Mi"]);
+    report.assert_failed("it", "limit", "--max-run-memory");
+}

@@ -1,14 +1,16 @@
-//! Ends a connection as a polite client would, without using up this machine's ports.
+//! A connection to a target. It is ended as a polite client would, without using up this machine's ports.
 //!
 //! Whoever closes first keeps a port in TIME_WAIT for a minute, and a few hundred checks a second
 //! through one load balancer would take them all. So the server is given the first turn. canaryd
 //! closes first only while it has ports to spare, and otherwise resets the connection.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind, IoSlice};
+use std::pin::Pin;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout};
 
@@ -30,26 +32,102 @@ pub(crate) enum Closer {
     Client,
 }
 
+#[derive(Debug)]
+pub(crate) struct Socket {
+    tcp: TcpStream,
+    /// Whether its end has been decided. If it is dropped before, it is closed at once.
+    is_ending: bool,
+}
+
 pub(crate) async fn hang_up(mut stream: Stream, closer: Closer) {
     stream.end_session();
     timeout(WAIT, stream.flush()).await.ok();
     let socket = stream.socket();
-    if closer == Closer::Server && timeout(WAIT, drain(socket)).await.is_ok() {
-        return;
-    }
-    if !PORTS.lock().take(Instant::now()) {
-        return reset(&stream);
-    }
-    let shut = socket2::SockRef::from(socket).shutdown(std::net::Shutdown::Write);
-    // Closing with data unread would send a reset.
-    if shut.is_ok() {
-        timeout(WAIT, drain(socket)).await.ok();
+    if closer == Closer::Server && timeout(WAIT, drain(&socket.tcp)).await.is_ok() {
+        socket.is_ending = true;
+    } else if socket.close_first() && socket.tcp.shutdown().await.is_ok() {
+        // Closing with data unread would send a reset.
+        timeout(WAIT, drain(&socket.tcp)).await.ok();
     }
 }
 
-/// Has the connection end with a reset when it is dropped, which holds no port.
-pub(super) fn reset(stream: &Stream) {
-    stream.socket().set_zero_linger().ok();
+impl Socket {
+    pub(super) fn new(tcp: TcpStream) -> Socket {
+        Socket {
+            tcp,
+            is_ending: false,
+        }
+    }
+
+    /// For a client that writes several times before it reads, as TLS and HTTP/2 do.
+    pub(crate) fn send_without_delay(&self) {
+        self.tcp.set_nodelay(true).ok();
+    }
+
+    /// Has it end with a reset when it is dropped, which holds no port.
+    pub(super) fn reset(&mut self) {
+        self.is_ending = true;
+        self.tcp.set_zero_linger().ok();
+    }
+
+    /// Whether it may. If not, it is reset.
+    fn close_first(&mut self) -> bool {
+        self.is_ending = true;
+        let may = PORTS.lock().take(Instant::now());
+        if !may {
+            self.reset();
+        }
+        may
+    }
+}
+
+impl Drop for Socket {
+    fn drop(&mut self) {
+        if !self.is_ending {
+            self.close_first();
+        }
+    }
+}
+
+impl AsyncRead for Socket {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.tcp).poll_read(context, buffer)
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.tcp).poll_write(context, bytes)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.tcp).poll_write_vectored(context, slices)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    /// Closing is left to [`hang_up`].
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
 }
 
 /// No more ports are held for a while.
