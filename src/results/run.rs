@@ -101,8 +101,11 @@ impl StepResult {
         self.results.get(found.ok()?)
     }
 
+    /// A failure of the step as a whole comes first, since a status or a log shows only a few.
     pub(crate) fn failures(&self) -> impl Iterator<Item = &CheckResult> {
-        self.results.iter().filter(|result| !result.ok())
+        let of_targets = self.results.iter().filter(|it| it.target != self.name);
+        let all = self.result(&self.name).into_iter().chain(of_targets);
+        all.filter(|result| !result.ok())
     }
 }
 

@@ -21,7 +21,7 @@ struct Clock {
     last_tick: Instant,
     /// The monotonic clock stands still while a machine sleeps, and this one does not.
     last_tick_on_wall: SystemTime,
-    pauses: u64,
+    paused: Duration,
 }
 
 impl Pauses {
@@ -29,7 +29,7 @@ impl Pauses {
         let clock = Arc::new(Mutex::new(Clock {
             last_tick: Instant::now(),
             last_tick_on_wall: SystemTime::now(),
-            pauses: 0,
+            paused: Duration::ZERO,
         }));
         let ticked = clock.clone();
         let ticker = tokio::spawn(async move {
@@ -44,20 +44,22 @@ impl Pauses {
         }
     }
 
-    /// How many there have been. It ticks too, since a check may wake before the ticker does.
-    pub(super) fn count(&self) -> u64 {
+    /// How long they have lasted in all. It ticks too, since a check may wake before the ticker does.
+    pub(super) fn total(&self) -> Duration {
         self.clock.lock().tick()
     }
 }
 
 impl Clock {
-    fn tick(&mut self) -> u64 {
+    fn tick(&mut self) -> Duration {
         let (now, on_wall) = (Instant::now(), SystemTime::now());
         let gap_on_wall = on_wall.duration_since(self.last_tick_on_wall);
         let gap = (now - self.last_tick).max(gap_on_wall.unwrap_or_default());
-        self.pauses += u64::from(gap > LONGEST_GAP);
+        if gap > LONGEST_GAP {
+            self.paused += gap;
+        }
         (self.last_tick, self.last_tick_on_wall) = (now, on_wall);
-        self.pauses
+        self.paused
     }
 }
 
@@ -68,13 +70,12 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_pause_is_counted_once_and_a_long_wait_is_none() {
         let pauses = Pauses::watch();
-        let before = pauses.count();
-        sleep(Duration::from_secs(5)).await;
-        assert_eq!(pauses.count(), before);
+        sleep(Duration::from_secs(120)).await;
+        assert_eq!(pauses.total().as_secs() / 60, 0);
         // Unlike a sleep, this gives the ticker no turn on the way.
-        tokio::time::advance(Duration::from_secs(5)).await;
-        assert_eq!(pauses.count(), before + 1);
+        tokio::time::advance(Duration::from_secs(3_600)).await;
+        assert_eq!(pauses.total().as_secs() / 60, 60);
         sleep(Duration::from_secs(1)).await;
-        assert_eq!(pauses.count(), before + 1);
+        assert_eq!(pauses.total().as_secs() / 60, 60);
     }
 }

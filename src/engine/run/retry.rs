@@ -14,14 +14,16 @@ use crate::results::{Failure, Reason};
 const SHORTAGE_PATIENCE: Duration = Duration::from_secs(120);
 /// A machine that stands still again and again must still give a verdict.
 const MOST_REPEATS_AFTER_A_PAUSE: u32 = 3;
+/// Few servers give up on a silent client sooner.
+const SERVERS_PATIENCE: Duration = Duration::from_secs(3);
 
 pub(super) struct Retries<'a> {
     context: &'a StepContext,
     /// Those that count. One that canaryd itself spoilt does not.
     pub(super) attempts: u32,
     first: Instant,
-    /// The process's pauses when the present attempt began.
-    pauses: u64,
+    /// How long the process had stood still when the present attempt began.
+    paused: Duration,
     repeats_after_a_pause: u32,
     /// For the next attempt.
     pub(super) room: Option<Room>,
@@ -34,7 +36,7 @@ impl<'a> Retries<'a> {
             context,
             attempts: 0,
             first: Instant::now(),
-            pauses: context.run.environment.pauses.count(),
+            paused: context.run.environment.pauses.total(),
             repeats_after_a_pause: 0,
             room: None,
             has_handed_on_room: false,
@@ -70,7 +72,7 @@ impl<'a> Retries<'a> {
         // Its answer may be large, and is of no more use.
         attempt.found = Default::default();
         sleep(delay).await;
-        self.pauses = self.context.run.environment.pauses.count();
+        self.paused = self.context.run.environment.pauses.total();
         true
     }
 
@@ -88,13 +90,15 @@ impl<'a> Retries<'a> {
                 .into_iter()
                 .any(|read| read.path == ["result", "duration"])
         };
-        let may_be = match failure.reason {
-            Timeout | Slow | Dns | Connect | Tls | Protocol | Body | Unavailable => true,
-            Assert => reads_duration(),
-            _ => false,
+        let timeout = self.context.step.timeout;
+        let shortest_to_matter = match failure.reason {
+            Slow => Duration::ZERO,
+            Assert if reads_duration() => Duration::ZERO,
+            Timeout | Dns | Unavailable => timeout / 10,
+            Connect | Tls | Protocol | Body => timeout.min(SERVERS_PATIENCE),
+            _ => return false,
         };
-        may_be
-            && self.repeats_after_a_pause < MOST_REPEATS_AFTER_A_PAUSE
-            && self.context.run.environment.pauses.count() != self.pauses
+        let paused = self.context.run.environment.pauses.total() - self.paused;
+        paused > shortest_to_matter && self.repeats_after_a_pause < MOST_REPEATS_AFTER_A_PAUSE
     }
 }

@@ -33,32 +33,41 @@ impl Etcd {
         let _process = Process::start(&mut command);
         let etcd = Etcd { url, _process };
         // An API server that finds no etcd backs off for a second or more.
-        eventually("a ready etcd", || etcd.try_snapshot());
+        eventually("a ready etcd", || etcd.range(true));
         etcd
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        self.try_snapshot().unwrap()
+        self.range(false).unwrap()
     }
 
     /// A running API server learns of these writes through its watches, as it would of a peer's.
     pub fn restore(&self, snapshot: &Snapshot) {
-        let (Snapshot(wanted), Snapshot(found)) = (snapshot, self.snapshot());
-        let deletions = (found.keys())
-            .filter(|key| !wanted.contains_key(*key))
-            .map(|key| json!({"request_delete_range": {"key": key}}));
-        let puts = (wanted.iter())
-            .filter(|(key, value)| found.get(*key) != Some(value))
-            .map(|(key, value)| json!({"request_put": {"key": key, "value": value}}));
-        for operations in Vec::from_iter(deletions.chain(puts)).chunks(MAX_OPERATIONS) {
+        let Snapshot(wanted) = snapshot;
+        // A test's objects go first, since they may be more than etcd sends in one answer.
+        let Snapshot(found) = self.range(true).unwrap();
+        let added = found.keys().filter(|key| !wanted.contains_key(*key));
+        self.transact(added.map(|key| json!({"request_delete_range": {"key": key}})));
+        let Snapshot(found) = self.snapshot();
+        let changed = (wanted.iter()).filter(|(key, value)| found.get(*key) != Some(value));
+        self.transact(
+            changed.map(|(key, value)| json!({"request_put": {"key": key, "value": value}})),
+        );
+    }
+
+    fn transact(&self, operations: impl Iterator<Item = Value>) {
+        for operations in Vec::from_iter(operations).chunks(MAX_OPERATIONS) {
             self.call("txn", json!({"success": operations})).unwrap();
         }
     }
 
-    fn try_snapshot(&self) -> Result<Snapshot, String> {
+    fn range(&self, keys_only: bool) -> Result<Snapshot, String> {
         // `0` is the character after `/`.
         let [from, to] = ["/registry/", "/registry0"].map(|key| BASE64_STANDARD.encode(key));
-        let found = self.call("range", json!({"key": from, "range_end": to}))?;
+        let found = self.call(
+            "range",
+            json!({"key": from, "range_end": to, "keys_only": keys_only}),
+        )?;
         let entry = |pair: &Value| (pair["key"].as_str().unwrap().into(), pair["value"].clone());
         Ok(Snapshot(list(&found["kvs"]).iter().map(entry).collect()))
     }
