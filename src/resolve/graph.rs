@@ -64,7 +64,7 @@ pub(crate) fn reversed(reads: &[Vec<usize>]) -> Vec<Vec<usize>> {
 
 impl Order {
     /// Each set of nodes that all lead to each other, after one cycle in it (Kosaraju's second pass).
-    pub(crate) fn knots(self, readers: &[Vec<usize>]) -> Vec<(Vec<usize>, Vec<usize>)> {
+    pub(crate) fn components(self, readers: &[Vec<usize>]) -> Vec<(Vec<usize>, Vec<usize>)> {
         let mut roots = vec![None; readers.len()];
         let mut members = HashMap::<usize, Vec<usize>>::new();
         for &root in self
@@ -82,11 +82,11 @@ impl Order {
                 }
             }
         }
-        let knot = |cycle: Vec<usize>| {
+        let component = |cycle: Vec<usize>| {
             let members = members.remove(&roots[*cycle.first()?]?)?;
             Some((cycle, members))
         };
-        self.cycles.into_iter().filter_map(knot).collect()
+        self.cycles.into_iter().filter_map(component).collect()
     }
 }
 

@@ -1,4 +1,4 @@
-//! Calls into minijinja. Lists and maps are lent to it through an adapter, and one that comes back
+//! Calls into minijinja. Lists and maps are converted to it through an adapter, and one that comes back
 //! is the same shared value, marks and all.
 
 use std::collections::HashMap;
@@ -62,10 +62,10 @@ pub(super) fn operate(
         return Err(Error::invalid("null cannot be sliced"));
     }
     cost::before_operator(operator, operands, meter)?;
-    let loan = Loan::new(meter);
-    let lent = operands.iter().map(|operand| loan.lend(operand));
-    let outcome = compiled.eval(Foreign::from_object(Letters(lent.collect())));
-    loan.settle(outcome, meter)
+    let usage = Usage::new(meter);
+    let converted = operands.iter().map(|operand| usage.convert(operand));
+    let outcome = compiled.eval(Foreign::from_object(Letters(converted.collect())));
+    usage.settle(outcome, meter)
 }
 
 pub(super) fn filter(
@@ -75,8 +75,8 @@ pub(super) fn filter(
     meter: &mut Meter,
 ) -> Result<Value, Error> {
     cost::before_filter(name, subject, arguments, meter)?;
-    with_state(name, Some(subject), arguments, meter, |state, lent| {
-        state.apply_filter(name, lent)
+    with_state(name, Some(subject), arguments, meter, |state, converted| {
+        state.apply_filter(name, converted)
     })
 }
 
@@ -86,8 +86,8 @@ pub(super) fn test(
     arguments: Arguments<'_>,
     meter: &mut Meter,
 ) -> Result<bool, Error> {
-    let perform = |state: &mut State<'_, '_>, lent: &[Foreign]| {
-        state.perform_test(name, lent).map(Foreign::from)
+    let perform = |state: &mut State<'_, '_>, converted: &[Foreign]| {
+        state.perform_test(name, converted).map(Foreign::from)
     };
     with_state(name, Some(subject), arguments, meter, perform).map(|passes| data::is_true(&passes))
 }
@@ -98,8 +98,11 @@ pub(super) fn call(
     meter: &mut Meter,
 ) -> Result<Value, Error> {
     cost::before_function(arguments, meter)?;
-    with_state(name, None, arguments, meter, |state, lent| {
-        state.lookup(name).unwrap_or_default().call(state, lent)
+    with_state(name, None, arguments, meter, |state, converted| {
+        state
+            .lookup(name)
+            .unwrap_or_default()
+            .call(state, converted)
     })
 }
 
@@ -116,29 +119,29 @@ fn with_state(
         "sort" | "dictsort" | "unique" | "groupby" | "tojson" | "pprint" => ample,
         _ => full,
     };
-    let loan = Loan::new(meter);
-    let mut lent: Vec<Foreign> = subject
+    let usage = Usage::new(meter);
+    let mut converted: Vec<Foreign> = subject
         .into_iter()
         .chain(arguments.positional)
-        .map(|value| loan.lend(value))
+        .map(|value| usage.convert(value))
         .collect();
     if !arguments.named.is_empty() {
         let named = arguments
             .named
             .iter()
-            .map(|(name, value)| (name.as_str(), loan.lend(value)));
-        lent.push(Kwargs::from_iter(named).into());
+            .map(|(name, value)| (name.as_str(), usage.convert(value)));
+        converted.push(Kwargs::from_iter(named).into());
     }
     let mut state = environment.empty_state();
-    let outcome = perform(&mut state, &lent);
+    let outcome = perform(&mut state, &converted);
     let (burnt, _) = state.fuel_levels().unwrap_or_default();
-    loan.spend(burnt as usize / 2);
-    loan.settle(outcome, meter)
+    usage.spend(burnt as usize / 2);
+    usage.settle(outcome, meter)
 }
 
 /// What minijinja did with the values of one call.
 #[derive(Debug)]
-struct Loan {
+struct Usage {
     allowed: usize,
     spent: AtomicUsize,
     saw_secret: AtomicBool,
@@ -146,9 +149,9 @@ struct Loan {
     unreadable: OnceLock<Error>,
 }
 
-impl Loan {
-    fn new(meter: &Meter) -> Arc<Loan> {
-        Arc::new(Loan {
+impl Usage {
+    fn new(meter: &Meter) -> Arc<Usage> {
+        Arc::new(Usage {
             allowed: meter.steps,
             spent: AtomicUsize::new(STEPS_FOR_A_CALL),
             saw_secret: AtomicBool::new(false),
@@ -161,7 +164,7 @@ impl Loan {
         self.spent.fetch_add(steps, Relaxed) + steps < self.allowed
     }
 
-    fn lend(self: &Arc<Loan>, value: &Value) -> Foreign {
+    fn convert(self: &Arc<Usage>, value: &Value) -> Foreign {
         // Past the limit all reads as null, which ends any walk quickly. `settle` then refuses.
         if !self.spend(1 + value.as_str().map_or(0, str::len) / BYTES_IN_A_STEP) {
             return ().into();
@@ -174,11 +177,11 @@ impl Loan {
             Value::Text(text) => text.clone().into(),
             Value::List(_) | Value::Map(_) => Foreign::from_object(Adapter {
                 value: value.clone(),
-                loan: self.clone(),
+                usage: self.clone(),
             }),
             Value::Secret(_) => {
                 self.saw_secret.store(true, Relaxed);
-                self.lend(value.exposed())
+                self.convert(value.exposed())
             }
             Value::Absent(_) => {
                 let why = value.why_unreadable().unwrap_or_default();
@@ -301,7 +304,7 @@ pub(super) fn scalar(foreign: &Foreign) -> Result<Value, Error> {
 #[derive(Debug)]
 struct Adapter {
     value: Value,
-    loan: Arc<Loan>,
+    usage: Arc<Usage>,
 }
 
 impl Object for Adapter {
@@ -316,19 +319,20 @@ impl Object for Adapter {
         if let Some(key) = key.as_str() {
             return self.get_value_by_str(key);
         }
-        data::child(&self.value, &scalar(key).ok()?).map(|child| self.loan.lend(child))
+        data::child(&self.value, &scalar(key).ok()?).map(|child| self.usage.convert(child))
     }
 
     fn get_value_by_str(self: &Arc<Self>, key: &str) -> Option<Foreign> {
-        self.loan.spend(1 + data::steps_to_compare(key));
-        self.value.get(key).map(|child| self.loan.lend(child))
+        self.usage.spend(1 + data::steps_to_compare(key));
+        self.value.get(key).map(|child| self.usage.convert(child))
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
         match &self.value {
-            _ if !self.loan.spend(0) => Enumerator::Empty,
+            _ if !self.usage.spend(0) => Enumerator::Empty,
             Value::Map(map) => {
-                let key = |(key, _): &(Arc<str>, Value)| self.loan.lend(&Value::Text(key.clone()));
+                let key =
+                    |(key, _): &(Arc<str>, Value)| self.usage.convert(&Value::Text(key.clone()));
                 Enumerator::Values(map.as_slice().iter().map(key).collect())
             }
             list => Enumerator::Seq(list.items().len()),

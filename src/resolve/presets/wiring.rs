@@ -36,7 +36,7 @@ pub(super) struct Wiring {
     pub(super) readers: Vec<Vec<usize>>,
     /// Above that of each of its inputs, cycles aside.
     pub(super) rank: Vec<usize>,
-    /// One for each knot of nodes that read each other, with its message.
+    /// One for each component of nodes that read each other, with its message.
     pub(super) cycles: Vec<(Vec<usize>, String)>,
 }
 
@@ -74,10 +74,10 @@ impl Wiring {
         for (rank, node) in order.sequence.iter().enumerate() {
             self.rank[*node] = rank;
         }
-        for (cycle, knot) in order.knots(&self.readers) {
+        for (cycle, component) in order.components(&self.readers) {
             let message = self.describe(&cycle, layout);
             // A Canary's steps stay readable: it is its ref that fails, so that it can run.
-            for node in knot {
+            for node in component {
                 if self.work[node] != Work::Given {
                     self.work[node] = Work::failed(Reason::Template, &message);
                 }
