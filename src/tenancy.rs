@@ -9,7 +9,7 @@ use crate::budget::{Limits, NamespaceBudget};
 use crate::net::DenyList;
 use crate::objects::Reader;
 use crate::results::{Failure, Reason};
-use crate::spec::Key;
+use crate::spec::{Key, Size};
 
 /// By default every namespace is trusted.
 #[derive(Default)]
@@ -44,6 +44,11 @@ impl Tenancy {
 
     pub(crate) fn deny_list(&self, namespace: &str) -> Option<Arc<DenyList>> {
         Some(self.restrictions(namespace)?.deny.clone())
+    }
+
+    /// The most memory that an untrusted namespace's compiled Canaries may take, beside its budget.
+    pub(crate) fn spec_limit(&self, namespace: &str) -> Option<Size> {
+        Some(Size(self.restrictions(namespace)?.limits.memory.0 / 2))
     }
 
     /// None for a trusted namespace.

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use clap::Args;
 use tokio::runtime::{Handle, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::{Error, process, stderr};
@@ -44,6 +45,8 @@ pub(super) struct Protection {
 pub(super) struct Daemon {
     pub(super) published: Arc<Published>,
     pub(super) health: Arc<Health>,
+    /// Set while another replica has newer results, and this one cannot learn of them.
+    pub(super) is_cut_off: watch::Sender<bool>,
     /// Where its routes are.
     pub(super) url: String,
     pub(super) address: SocketAddr,
@@ -83,6 +86,7 @@ impl Daemon {
         Ok(Daemon {
             published,
             health,
+            is_cut_off: watch::Sender::new(false),
             url,
             address,
             server: Some(server),
@@ -101,7 +105,10 @@ impl Daemon {
         let listener = bind(listen, self.identity.clone())?;
         tracing::info!(url = listener.url()?, "serving flags");
         let bound = listener.address()?;
-        let hub = Hub::new(self.published.metrics.flag_clients.clone());
+        let hub = Hub::new(
+            self.published.metrics.flag_clients.clone(),
+            self.is_cut_off.subscribe(),
+        );
         self.spawn(listener.serve(flags::router(hub.clone(), self.token.clone())));
         let (loaded, store) = (self.loaded.clone(), self.published.store.clone());
         self.spawn(async move {

@@ -108,7 +108,8 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
         &arguments.lease_name(),
         arguments.identity(),
         timing,
-    );
+    )
+    .reporting_to(daemon.is_cut_off.clone());
     let operator = Operator {
         client,
         environment: Environment::new(

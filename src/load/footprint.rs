@@ -51,7 +51,7 @@ pub(super) fn of_tree(measures: &Measures) -> usize {
 }
 
 /// For all that is made of one of canaryd's documents.
-pub(super) fn of_document(kind: Kind, written: &Value) -> usize {
+pub(crate) fn of_document(kind: Kind, written: &Value) -> usize {
     match kind {
         Kind::Canary if translate::applies(written) => CANARY + translated(written),
         Kind::Canary => CANARY + typed(Shape::of(kind), written, "", 0),

@@ -35,6 +35,7 @@ use spec_file::SpecFile;
 pub(crate) use credentials::conceal;
 pub(crate) use document::Document;
 pub(crate) use editor_schema::editor_schema;
+pub(crate) use footprint::of_document as footprint_of;
 pub(crate) use objects::{Objects, objects};
 pub(crate) use problem::Problem;
 

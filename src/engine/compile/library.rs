@@ -39,6 +39,14 @@ impl Compiled {
         Compiled { catalog, error }
     }
 
+    /// For an object that is not to be compiled.
+    pub(crate) fn refused(why: &str) -> Compiled {
+        Compiled {
+            catalog: Catalog::default(),
+            error: Some(why.into()),
+        }
+    }
+
     pub(crate) fn error(&self) -> Option<&str> {
         self.error.as_deref()
     }

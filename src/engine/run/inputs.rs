@@ -25,6 +25,8 @@ use crate::value::{Map, Value};
 pub(in crate::engine) struct Inputs {
     objects: Option<Reads>,
     canaries: BTreeMap<String, Result<Map, Failure>>,
+    /// Those of them that are read as they last ran.
+    suspended: BTreeSet<String>,
     answers: Vec<(Question, Result<Value, Failure>)>,
     failed_params: BTreeMap<String, Failure>,
     stale_params: BTreeSet<String>,
@@ -50,6 +52,10 @@ impl Inputs {
                 Ok(()) => latest_steps(&environment.store, &read.key).await,
                 Err(refusal) => Err(refusal),
             };
+            let state = environment.store.get(&read.key).map(|slot| slot.state());
+            if steps.is_ok() && state.is_some_and(|state| state.suspended) {
+                inputs.suspended.insert(read.spelling.clone());
+            }
             inputs.canaries.insert(read.spelling.clone(), steps);
         }
         for (_, asked) in plan.refs() {
@@ -199,6 +205,18 @@ impl Inputs {
         }));
         let explain = |(name, why)| format!("params.{name} is its default: {why}");
         absent.into_iter().map(explain).collect()
+    }
+
+    /// Says which of the Canaries that the step reads are suspended. They do not make it stale, or
+    /// every maintenance window would raise an alert.
+    pub(super) fn suspended_sources(&self, step: &Step) -> Vec<String> {
+        let is_read = |name: &&String| {
+            (step.reads.iter()).any(|read| matches!(&read.on, Input::Canary(it) if it == *name))
+        };
+        let names = self.suspended.iter().filter(is_read);
+        names
+            .map(|name| format!("Canary {name} is suspended, and is read as it last ran"))
+            .collect()
     }
 
     pub(super) fn is_stale(&self, input: &Input) -> bool {

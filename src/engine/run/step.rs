@@ -49,6 +49,7 @@ pub(super) async fn run(
     let mut notes = inputs.defaults_used(step);
     // A step that failed may have had no default, and has said so itself.
     notes.retain(|_| result.status == Status::Passed);
+    notes.extend(inputs.suspended_sources(step));
     if let Some(count @ 1..) = is_all_left_out {
         notes.push(format!("when left out all {count}"));
     }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use prometheus::{Histogram, HistogramOpts};
+use tokio::time::Instant;
 
 pub(crate) struct Health {
     last_beat: Mutex<Instant>,
@@ -48,5 +49,25 @@ impl Health {
         } else {
             Ok(())
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::sleep;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn it_fails_while_the_scheduler_does_not_turn() {
+        let health = Health::new().unwrap();
+        sleep(Duration::from_secs(11)).await;
+        assert_eq!(
+            health.check(),
+            Err("the scheduler has stalled for 11s".into())
+        );
+        tokio::spawn(health.clone().keep_beating());
+        sleep(Duration::from_secs(60)).await;
+        assert_eq!(health.check(), Ok(()));
     }
 }

@@ -5,6 +5,7 @@ mod config_maps;
 mod debounce;
 mod describe;
 mod events;
+mod quota;
 mod report;
 mod restore;
 mod status;
@@ -29,6 +30,7 @@ use crate::objects::Metadata;
 use crate::results::{Changes, Edition, Origin, Store};
 use crate::spec::Key;
 use crate::value::Value;
+use quota::Quota;
 use report::Reporter;
 use templates::Templates;
 
@@ -45,6 +47,7 @@ pub(super) struct Canaries {
     reporters: Workers,
     /// The Canaries that run here, each as it was when it was compiled.
     own: BTreeMap<Key, Value>,
+    quota: Quota,
 }
 
 struct Feeds {
@@ -89,6 +92,7 @@ impl Canaries {
                 reporter.clone().report(key).boxed()
             }),
             own: BTreeMap::new(),
+            quota: Quota::default(),
             shared,
             store,
         }
@@ -145,9 +149,7 @@ impl Canaries {
             // A rule is often added to RBAC just before the edit or the `run-at` that needs it.
             self.shared.sources.objects.forget_refusals();
         }
-        let compile = |(key, object): (Key, Value)| (key, Compiled::new(&object), object);
-        let compiled =
-            spawn_blocking(move || Vec::from_iter(edited.into_iter().map(compile))).await?;
+        let compiled = self.compile(edited).await?;
         let expected = Instant::now() + Scheduler::spread(compiled.len()) + QUICK_RUN;
         for (key, compiled, object) in compiled {
             self.take_on(engine, key, compiled, object, expected).await;
@@ -155,9 +157,35 @@ impl Canaries {
         Ok(())
     }
 
+    async fn compile(
+        &mut self,
+        edited: Vec<(Key, Value)>,
+    ) -> std::io::Result<Vec<(Key, Compiled, Value)>> {
+        let (environment, mut quota) = (
+            self.shared.environment.clone(),
+            std::mem::take(&mut self.quota),
+        );
+        let compile_all = move || {
+            let compile = |(key, object): (Key, Value)| {
+                let limit = environment.tenancy.spec_limit(&key.namespace);
+                let admit = |limit| quota.admit(&key, quota::weight(&object), limit);
+                let compiled = match limit.map(admit) {
+                    Some(Err(why)) => Compiled::refused(&why),
+                    Some(Ok(())) | None => Compiled::new(&object),
+                };
+                (key, compiled, object)
+            };
+            (Vec::from_iter(edited.into_iter().map(compile)), quota)
+        };
+        let compiled;
+        (compiled, self.quota) = spawn_blocking(compile_all).await?;
+        Ok(compiled)
+    }
+
     /// For a Canary that is gone, or is another replica's to run.
     async fn leave(&mut self, engine: &mut Engine, key: Key, object: Option<Value>) {
         if self.own.remove(&key).is_some() {
+            self.quota.release(&key);
             self.reporters.remove(&key);
             self.reporter.debounces.lock().remove(&key);
             engine.stop(&key).await;

@@ -68,6 +68,7 @@ pub(crate) struct LeaderElector<C = Client> {
     identity: String,
     timing: Timing,
     is_leader: watch::Sender<Option<bool>>,
+    is_cut_off: watch::Sender<bool>,
 }
 
 struct Elections {
@@ -92,7 +93,14 @@ impl<C: LeaseClient> LeaderElector<C> {
             identity,
             timing,
             is_leader: watch::Sender::new(None),
+            is_cut_off: watch::Sender::new(false),
         }
+    }
+
+    /// Has it tell whether this replica is a standby that has not read the Lease for a whole renew
+    /// deadline. What it knows of the Canaries is then out of date.
+    pub(crate) fn reporting_to(self, is_cut_off: watch::Sender<bool>) -> LeaderElector<C> {
+        LeaderElector { is_cut_off, ..self }
     }
 
     pub(super) fn leadership(&self) -> Leadership {
@@ -107,7 +115,7 @@ impl<C: LeaseClient> LeaderElector<C> {
             unique: Election::new(self.timing),
             has_renewed: false,
         };
-        let mut last_error = None;
+        let (mut last_error, mut last_answer) = (None, Instant::now());
         loop {
             let outcome = self.acquire_or_renew(&mut elections).await;
             let pause = match outcome {
@@ -115,6 +123,12 @@ impl<C: LeaseClient> LeaderElector<C> {
                 _ => self.timing.retry_period,
             };
             let error = outcome.err();
+            if matches!(error, None | Some(ApiError::Conflict)) {
+                last_answer = Instant::now();
+            }
+            let is_standby = *self.is_leader.borrow() == Some(false);
+            (self.is_cut_off)
+                .send_replace(is_standby && last_answer.elapsed() > self.timing.renew_deadline);
             match &error {
                 _ if error == last_error => {}
                 None | Some(ApiError::Conflict) => {}

@@ -18,6 +18,7 @@ use crate::spec::Key;
 
 /// Changes that come faster than this share a message.
 const LEAST_GAP: Duration = Duration::from_millis(100);
+const LEAST_STAY: Duration = Duration::from_secs(5);
 /// What gRPC clients accept unless they are told otherwise.
 const LARGEST_USUAL_MESSAGE: usize = 4 << 20;
 
@@ -33,6 +34,7 @@ pub(crate) enum Start {
 pub(crate) struct Hub {
     flags: Mutex<Flags>,
     clients: IntGauge,
+    is_cut_off: watch::Receiver<bool>,
 }
 
 #[derive(Default)]
@@ -49,9 +51,13 @@ struct Flags {
 
 impl Hub {
     /// Clients get nothing until [`Hub::follow`] is called. `clients` counts them.
-    pub(crate) fn new(clients: IntGauge) -> Arc<Hub> {
+    pub(crate) fn new(clients: IntGauge, is_cut_off: watch::Receiver<bool>) -> Arc<Hub> {
         let flags = Mutex::default();
-        Arc::new(Hub { flags, clients })
+        Arc::new(Hub {
+            flags,
+            clients,
+            is_cut_off,
+        })
     }
 
     /// Call it once every Canary is in the store. It never returns.
@@ -63,6 +69,15 @@ impl Hub {
             let states = keys.map(|key| (store.get(&key).map(|slot| slot.state()), key));
             self.flags.lock().update(states);
             tokio::time::sleep(LEAST_GAP).await;
+        }
+    }
+
+    /// Resolves once this replica's flags have stopped following the leader's. A client that has just
+    /// connected is first given time to read the last known ones.
+    pub(super) async fn cut_off(self: Arc<Hub>) {
+        tokio::time::sleep(LEAST_STAY).await;
+        if self.is_cut_off.clone().wait_for(|it| *it).await.is_err() {
+            std::future::pending().await
         }
     }
 

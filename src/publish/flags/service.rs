@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::body::Body;
-use axum::extract::{FromRequest, Request, State};
+use axum::extract::{Extension, FromRequest, Request, State};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use bytes::Bytes;
-use futures::{Stream, StreamExt, stream};
+use futures::{FutureExt, Stream, StreamExt, stream};
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use http_body_util::StreamBody;
@@ -20,6 +20,7 @@ use tonic::Status;
 
 use super::hub::Subscription;
 use super::{Hub, Selector, wire};
+use crate::publish::listener::Hangup;
 use crate::publish::routes::Token;
 
 const SERVICE: &str = "/flagd.sync.v1.FlagSyncService";
@@ -48,8 +49,15 @@ async fn guard(State(token): State<Option<Arc<Token>>>, request: Request, next: 
     next.run(request).await
 }
 
-async fn sync_flags(State(hub): State<Arc<Hub>>, selector: Selector) -> Response {
-    respond(messages(hub.subscribe(selector)))
+/// A replica that is cut off closes the whole connection, so that the client's next one may reach
+/// the leader. If only the call ended, the client would make it again on the same connection.
+async fn sync_flags(
+    State(hub): State<Arc<Hub>>,
+    Extension(hangup): Extension<Hangup>,
+    selector: Selector,
+) -> Response {
+    let cut_off = hub.clone().cut_off().map(move |()| hangup.now());
+    respond(messages(hub.subscribe(selector)).take_until(cut_off))
 }
 
 async fn fetch_all_flags(State(hub): State<Arc<Hub>>, selector: Selector) -> Response {

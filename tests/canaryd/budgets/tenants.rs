@@ -55,3 +55,26 @@ fn hostile_canaries_end_with_limit_and_their_neighbours_go_on() {
     let peak = operator.process.peak_mebibytes();
     assert!(peak < 384, "{peak} MiB");
 }
+
+#[test]
+fn the_specs_of_a_tenant_add_up() {
+    let Some(release) = Release::shared("hoard", &[]) else {
+        return;
+    };
+    let _operator = release.operator(&["--max-namespace-memory", "2Mi"]);
+    let spec = format!(
+        "- {{name: it, when: 'false', config: {{value: '{}'}}}}",
+        "$(now)".repeat(500)
+    );
+    for (namespace, second) in [(&release.name, "passing"), (&release.tenant, "invalid")] {
+        release.apply_canary(namespace, "first", &spec);
+        release.await_state(namespace, "first", "passing");
+        release.apply_canary(namespace, "second", &spec);
+        let status = release.await_state(namespace, "second", second).to_string();
+        assert_eq!(
+            status.contains("--max-namespace-memory"),
+            second == "invalid",
+            "{status}"
+        );
+    }
+}

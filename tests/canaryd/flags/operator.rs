@@ -124,3 +124,31 @@ fn a_tenant_cannot_dial_the_flags_or_the_webhook() {
         .map(|step| &step["failures"][0]["reason"]);
     assert_eq!(Vec::from_iter(reasons), ["forbidden"; 2]);
 }
+
+#[test]
+fn a_standby_that_has_lost_the_api_server_sends_its_clients_away() {
+    let Some(mut installed) = Installed::new() else {
+        return;
+    };
+    let (database, ports) = (Dependency::up(), [free_port(), free_port()]);
+    let leader = installed.replica(ports[0], &[]);
+    await_leading(&leader, true);
+    let canary = database.canary(NAMESPACE, "db", &flag_step("pool", "[a, b]"));
+    installed.release.cluster.apply(&canary);
+    installed.release.await_state(NAMESPACE, "db", "passing");
+    let _standby = installed.replica(ports[1], &["--lease-renew-deadline=2s"]);
+    let [mut of_leader, mut of_standby] = ports.map(|port| Client::to(port).sync(NAMESPACE));
+    for call in [&mut of_leader, &mut of_standby] {
+        assert_eq!(call.receive().0, reading(true));
+    }
+
+    installed.release.cluster_mut().stop_api_server();
+    of_standby.await_end();
+    database.answer(503);
+    assert_eq!(of_leader.receive().0, reading(false));
+    // A new client is still better off with the last known flags than with none.
+    assert_eq!(
+        Client::to(ports[1]).sync(NAMESPACE).receive().0,
+        reading(true)
+    );
+}

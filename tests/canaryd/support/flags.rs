@@ -167,6 +167,11 @@ impl Call {
         }
     }
 
+    /// Waits for the end of the call or of its connection.
+    pub fn await_end(mut self) {
+        patiently(async { while let Some(Ok(_)) = self.body.frame().await {} });
+    }
+
     /// How it ends, which must be with no further message.
     pub fn status(mut self) -> tonic::Status {
         assert_eq!(patiently(self.message()), None);
