@@ -80,7 +80,7 @@ impl Body {
             .await
             .transpose();
         self.progress = match &frame {
-            Ok(Some(frame)) if frame.is_data() => Progress::Begun,
+            Ok(Some(frame)) if frame.is_data() && !self.incoming.is_end_stream() => Progress::Begun,
             Ok(_) => Progress::Ended,
             Err(_) => Progress::Broken,
         };
@@ -114,13 +114,17 @@ impl Body {
     }
 
     /// Politely if the body has been read to its end, and otherwise with a reset.
-    pub(crate) async fn hang_up(self) {
+    pub(crate) fn hang_up(self) -> impl Future<Output = ()> {
         let (observed, progress) = (self.driver.observed.clone(), self.progress);
         drop(self);
-        match observed.take_stream() {
-            Some(stream) if progress == Progress::Ended => hang_up(stream, Closer::Server).await,
-            Some(mut stream) => stream.socket().reset(),
-            None => {}
+        async move {
+            match observed.take_stream() {
+                Some(stream) if progress == Progress::Ended => {
+                    hang_up(stream, Closer::Server).await
+                }
+                Some(mut stream) => stream.socket().reset(),
+                None => {}
+            }
         }
     }
 }

@@ -9,6 +9,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use futures::FutureExt;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
@@ -41,13 +42,13 @@ pub(crate) struct Socket {
 
 pub(crate) async fn hang_up(mut stream: Stream, closer: Closer) {
     stream.end_session();
-    timeout(WAIT, stream.flush()).await.ok();
+    // There is room for so few bytes, unless the server has stopped reading.
+    stream.flush().now_or_never();
     let socket = stream.socket();
-    if closer == Closer::Server && timeout(WAIT, drain(&socket.tcp)).await.is_ok() {
+    if has_ended(&socket.tcp) {
         socket.is_ending = true;
-    } else if socket.close_first() && socket.tcp.shutdown().await.is_ok() {
-        // Closing with data unread would send a reset.
-        timeout(WAIT, drain(&socket.tcp)).await.ok();
+    } else {
+        Box::pin(socket.await_end(closer)).await;
     }
 }
 
@@ -68,6 +69,15 @@ impl Socket {
     pub(super) fn reset(&mut self) {
         self.is_ending = true;
         self.tcp.set_zero_linger().ok();
+    }
+
+    async fn await_end(&mut self, closer: Closer) {
+        if closer == Closer::Server && timeout(WAIT, drain(&self.tcp)).await.is_ok() {
+            self.is_ending = true;
+        } else if self.close_first() && self.tcp.shutdown().await.is_ok() {
+            // Closing with data unread would send a reset.
+            timeout(WAIT, drain(&self.tcp)).await.ok();
+        }
     }
 
     /// Whether it may. If not, it is reset.
@@ -137,12 +147,16 @@ pub(super) fn note_port_shortage() {
 
 /// Reads until the server's end of the connection.
 async fn drain(socket: &TcpStream) {
-    while socket.readable().await.is_ok() {
-        match socket.try_read(&mut [0; 4096]) {
-            Ok(0) => break,
-            Err(error) if error.kind() != ErrorKind::WouldBlock => break,
-            _ => tokio::task::consume_budget().await,
-        }
+    while socket.readable().await.is_ok() && !has_ended(socket) {
+        tokio::task::consume_budget().await;
+    }
+}
+
+/// Discards some of what has arrived, and tells whether the server's end came instead.
+fn has_ended(socket: &TcpStream) -> bool {
+    match socket.try_read(&mut [0; 1024]) {
+        Ok(count) => count == 0,
+        Err(error) => error.kind() != ErrorKind::WouldBlock,
     }
 }
 

@@ -1,5 +1,5 @@
-//! Starts a step's jobs side by side. Each item is rendered just before it starts, so only the jobs
-//! in flight are in memory.
+//! Starts a step's jobs side by side. Items are rendered just before they start, so little more than
+//! the jobs in flight is in memory.
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
@@ -24,6 +24,13 @@ use crate::value::Value;
 /// The buffers of a connection. An untrusted namespace pays for them, since it must not fill the
 /// process with checks that hang.
 const CONNECTION_BYTES: usize = 48 << 10;
+
+/// Items are rendered this far ahead. One at a time would cost more, since the processor's caches
+/// would hold neither the code that renders nor the code that checks.
+const MOST_AHEAD: usize = 32;
+const MOST_BYTES_AHEAD: usize = 1 << 20;
+/// Yielding after each start would cost a poll of the sockets and often a thread's wake-up.
+const STARTS_IN_A_TURN: usize = 8;
 
 /// What came of a step's items.
 #[derive(Default)]
@@ -61,6 +68,8 @@ pub(super) async fn all(
     let mut launcher = Launcher {
         context,
         pace: Pace::new(&run.environment.capacity, count, window, step.concurrency),
+        ready: Vec::new(),
+        bytes_ready: 0,
         running: JoinSet::new(),
         bytes_in_flight: 0,
         first_of_name: HashMap::new(),
@@ -69,16 +78,16 @@ pub(super) async fn all(
     };
     let mut outcome = Ok(());
     for (index, item) in items.into_iter().enumerate() {
-        outcome = launcher.launch(item, inputs).await;
+        outcome = launcher.prepare(item, inputs).await;
         if outcome.is_err() {
             break;
         }
-        if index + 1 < count {
-            // Checks that are under way go first. When the CPU is the limit, new ones wait here
-            // and not in the run queue, where their clocks would already be running.
+        if (index + 1) % MOST_AHEAD == 0 || launcher.bytes_ready > MOST_BYTES_AHEAD {
+            launcher.start_ready().await;
             tokio::task::yield_now().await;
         }
     }
+    launcher.start_ready().await;
     while launcher.join_one().await {}
     launcher.rename();
     batch.is_complete = outcome.is_ok();
@@ -88,6 +97,9 @@ pub(super) async fn all(
 struct Launcher<'a> {
     context: &'a Arc<StepContext>,
     pace: Pace,
+    /// Jobs that are rendered and not yet started, with their indexes, and what they have reserved.
+    ready: Vec<(usize, Job, Reservation)>,
+    bytes_ready: usize,
     running: JoinSet<Finished>,
     bytes_in_flight: usize,
     /// The index in `batch.items` of the first item that was given each name.
@@ -104,7 +116,7 @@ struct Finished {
 }
 
 impl Launcher<'_> {
-    async fn launch(&mut self, item: Value, inputs: &mut Inputs) -> Result<(), Failure> {
+    async fn prepare(&mut self, item: Value, inputs: &mut Inputs) -> Result<(), Failure> {
         let (context, index) = (self.context, self.batch.outcomes.len());
         let (run, progress) = (&context.run, &context.run.environment.progress);
         self.wait_for_room().await;
@@ -143,7 +155,10 @@ impl Launcher<'_> {
                 self.batch.planned.push((planned, index));
                 run.keep(memory);
             }
-            _ => self.start(index, job, memory).await,
+            _ => {
+                self.bytes_ready += memory.bytes();
+                self.ready.push((index, job, memory));
+            }
         }
         Ok(())
     }
@@ -206,6 +221,19 @@ impl Launcher<'_> {
         Ok(group
             .map(|group| group.add(own, new))
             .filter(|index| *index != new))
+    }
+
+    async fn start_ready(&mut self) {
+        self.bytes_ready = 0;
+        for (count, (index, job, memory)) in std::mem::take(&mut self.ready).into_iter().enumerate()
+        {
+            // Checks that are under way go first. When the CPU is the limit, new ones wait here and
+            // not in the run queue, where their clocks would already be running.
+            if count > 0 && count % STARTS_IN_A_TURN == 0 {
+                tokio::task::yield_now().await;
+            }
+            self.start(index, job, memory).await;
+        }
     }
 
     async fn start(&mut self, index: usize, job: Job, mut memory: Reservation) {

@@ -71,7 +71,7 @@ impl<'a> Retries<'a> {
         };
         // Its answer may be large, and is of no more use.
         attempt.found = Default::default();
-        sleep(delay).await;
+        Box::pin(sleep(delay)).await;
         self.paused = self.context.run.environment.pauses.total();
         true
     }

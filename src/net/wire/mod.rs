@@ -13,5 +13,5 @@ pub(super) use watched::{Observed, Watched};
 
 /// The most that the headers of an HTTP/2 answer may take. Browsers allow as much.
 pub(super) const MAX_HEADER_BYTES: u32 = 256 << 10;
-/// The most header lines of an HTTP/1 answer. curl allows as many.
-pub(super) const MAX_HEADERS: usize = 5000;
+/// The most header lines of an HTTP/1 answer. hyper allocates room for that many each time.
+pub(super) const MAX_HEADERS: usize = 1000;

@@ -38,7 +38,7 @@ fn odd_header_lines_pass_and_hide_no_header() {
         "no colon\r\n: no name\r\nTwo Words: b\r\nNäme: b\r\nX-Thing: a\r\n".to_owned(),
         "X-Other: a\rb\x7f\r\nX-Thing: a\r\n".to_owned(),
         "Content-Length: 5\r\nContent-Length: 5, 5\r\nX-Thing: a\r\n".to_owned(),
-        numbered_headers(4000) + "X-Thing: a\r\n",
+        numbered_headers(900) + "X-Thing: a\r\n",
         format!("X-Long: {}\r\nX-Thing: a\r\n", "a".repeat(200_000)),
     ];
     let servers = lines.map(|lines| Raw::replying(format!("HTTP/1.1 200 OK\r\n{lines}\r\nready")));
