@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::{Deadline, Demand};
 use crate::budget::Budget;
@@ -32,12 +33,23 @@ impl Context<'_> {
     /// An answer of this size is kept with no wait for room.
     pub(crate) const SMALL_ANSWER: usize = 32 << 10;
 
-    /// Waits off the clock for room to keep an answer of up to `bytes`, unless the attempt has it.
-    pub(crate) async fn make_room(&self, found: &mut Findings, bytes: usize) {
-        if found.room.is_none() {
-            let room = self.off_the_clock(&mut found.phases, self.budget.room(bytes));
-            found.room = Some(room.await);
+    /// Gets room to keep an answer that has `bytes` so far, and at most `most` in the end. Tells how
+    /// long it waited, which is off the clock.
+    pub(crate) async fn make_room(
+        &self,
+        found: &mut Findings,
+        bytes: usize,
+        most: usize,
+    ) -> Duration {
+        if self
+            .budget
+            .try_grow(found.room.get_or_insert_default(), bytes)
+        {
+            return Duration::ZERO;
         }
+        let (started, room) = (Instant::now(), self.budget.room(most));
+        found.room = Some(self.off_the_clock(&mut found.phases, room).await);
+        started.elapsed()
     }
 
     /// Waits for something that is no part of the target's time: neither of its duration, nor of
@@ -47,7 +59,7 @@ impl Context<'_> {
         phases: &mut Phases,
         wait: impl Future<Output = T>,
     ) -> T {
-        let (phase, started) = (phases.stop(), std::time::Instant::now());
+        let (phase, started) = (phases.stop(), Instant::now());
         let outcome = self.deadline.suspended_for(wait).await;
         phases.paused += started.elapsed();
         phase.into_iter().for_each(|phase| phases.enter(phase));

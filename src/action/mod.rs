@@ -52,7 +52,7 @@ pub(crate) trait Action: DeserializeOwned + JsonSchema + Send + Sync + 'static {
         found: &mut Findings,
     ) -> impl Future<Output = Result<(), Failure>> + Send;
 
-    /// What it changes in the world, once its result has passed every assert.
+    /// For [`Family::Config`]: what it changes in the world, once its result has passed every assert.
     fn commit(
         &self,
         _: &Context<'_>,

@@ -1,6 +1,6 @@
 //! The default name of a result: what its action addressed. Every input here is already redacted.
 
-use crate::value::Value;
+use crate::value::{HIDDEN, Value};
 
 pub(crate) fn text(shown: &Value) -> Option<String> {
     shown.scalar_text().map(String::from)
@@ -40,14 +40,24 @@ pub(crate) fn of_object(object: &Value) -> Option<String> {
 /// hidden needs a name as well.
 pub(crate) fn of_url(url: &str) -> String {
     let (scheme, rest) = split_scheme(url.trim());
-    let (host, path) = split_host(rest);
+    // A password with an unescaped `/`, `?` or `#` reads as a port that is no number.
+    let port = split_host(rest)
+        .0
+        .rsplit(']')
+        .next()
+        .and_then(|host| host.split_once(':'));
+    let is_port = |port: &str| port == HIDDEN || port.parse::<u16>().is_ok();
+    let (host, path) = match rest.rsplit_once('@') {
+        Some((_, after)) if port.is_some_and(|(_, port)| !is_port(port)) => split_host(after),
+        _ => split_host(rest),
+    };
     let path = path
         .split(['?', '#'])
         .next()
         .filter(|path| !path.is_empty());
     match scheme {
         Some(scheme) => format!("{scheme}://{host}{}", path.unwrap_or("/")),
-        None if host == crate::value::HIDDEN => format!("{host}{}", path.unwrap_or("")),
+        None if host == HIDDEN => format!("{host}{}", path.unwrap_or("")),
         None if host.ends_with(":443") => format!("https://{host}{}", path.unwrap_or("/")),
         None => format!("http://{host}{}", path.unwrap_or("/")),
     }
@@ -68,4 +78,22 @@ fn split_scheme(url: &str) -> (Option<&str>, &str) {
 fn split_host(rest: &str) -> (&str, &str) {
     let (authority, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
     (authority.rsplit('@').next().unwrap_or(authority), path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_is_named_without_its_credentials() {
+        for (url, name) in [
+            ("https://me:pw@shop.test/a?b", "https://shop.test/a"),
+            ("http://me:p/w@shop.test:81/a", "http://shop.test:81/a"),
+            ("http://me:p#w@shop.test", "http://shop.test/"),
+            ("http://shop.test:81/@me", "http://shop.test:81/@me"),
+            ("http://[::1]/@me", "http://[::1]/@me"),
+        ] {
+            assert_eq!(of_url(url), name);
+        }
+    }
 }

@@ -86,7 +86,7 @@ impl Allowance {
     /// Pays for walking all of `value`, and gives the size of a copy.
     pub(crate) fn weigh(&self, value: &Value) -> Result<usize, Exceeded> {
         // Walking is quicker than writing, since most of a large value is text.
-        const BYTES: usize = 4 * BYTES_IN_A_STEP;
+        const BYTES: usize = 2 * BYTES_IN_A_STEP;
         let (most, limit) = self.bytes_left();
         let size = copied_size(value, most.min(self.steps_left().0.saturating_mul(BYTES)));
         self.spend(1 + size / BYTES)?;

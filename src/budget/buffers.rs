@@ -1,4 +1,8 @@
 //! Room for large answers that are being read. A check that finds none waits for it.
+//!
+//! An answer first takes only as much as has arrived, so one that stalls holds little. If that
+//! cannot be had at once, or past 1 MiB, it waits for room for all that it may come to. Whoever
+//! waits holds none of that second kind, so somebody can always finish.
 
 use std::sync::{Arc, LazyLock};
 
@@ -6,42 +10,87 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// Room is counted in blocks, since a semaphore hands out at most `u32::MAX` permits at once.
 const BLOCK: usize = 1 << 10;
+const LARGEST_GROWING: usize = 1 << 20;
 
 /// What the runs of all trusted namespaces share.
-pub(super) static OF_THE_PROCESS: LazyLock<Pool> = LazyLock::new(|| Pool::new(144 << 20));
+static OF_THE_PROCESS: LazyLock<Pool> = LazyLock::new(|| Pool::new(144 << 20));
 
+#[derive(Clone)]
 pub(super) struct Pool {
-    free: Arc<Semaphore>,
-    blocks: u32,
+    growing: Arc<Semaphore>,
+    whole: Arc<Semaphore>,
+    whole_blocks: usize,
+}
+
+/// One run's access to a pool.
+pub(super) struct Share {
+    pool: Pool,
+    /// A run may not hold all the room, so that its slow targets do not hold up every other run.
+    own: Arc<Semaphore>,
+    own_blocks: usize,
 }
 
 /// It is given back when dropped.
+#[derive(Default)]
 pub(crate) struct Room {
-    _permits: [Option<OwnedSemaphorePermit>; 2],
+    permits: Vec<OwnedSemaphorePermit>,
+    bytes: usize,
+}
+
+impl Room {
+    /// Whether it is for all that the answer may come to.
+    pub(crate) fn is_whole(&self) -> bool {
+        self.bytes == usize::MAX
+    }
 }
 
 impl Pool {
     pub(super) fn new(bytes: usize) -> Pool {
-        let blocks = u32::try_from(bytes / BLOCK).unwrap_or(u32::MAX).max(1);
+        let blocks = (bytes / BLOCK).clamp(8, u32::MAX as usize);
         Pool {
-            free: Arc::new(Semaphore::new(blocks as usize)),
-            blocks,
+            growing: Arc::new(Semaphore::new(blocks / 4)),
+            whole: Arc::new(Semaphore::new(blocks - blocks / 4)),
+            whole_blocks: blocks - blocks / 4,
         }
     }
 
-    /// The part that one run may hold, so that its slow targets never hold up every other run.
-    pub(super) fn share(&self) -> Pool {
-        Pool::new(self.blocks as usize * BLOCK / 4 * 3)
+    pub(super) fn of_the_process() -> &'static Pool {
+        &OF_THE_PROCESS
     }
 
-    /// Takes `bytes` of this share, and as much of `whole`. More than the share gets all of it.
-    pub(super) async fn take(&self, whole: &Pool, bytes: usize) -> Room {
-        let blocks =
-            u32::try_from(bytes.div_ceil(BLOCK)).map_or(self.blocks, |it| it.min(self.blocks));
-        let own = self.free.clone().acquire_many_owned(blocks).await;
-        let shared = whole.free.clone().acquire_many_owned(blocks).await;
+    pub(super) fn share(&self) -> Share {
+        let own_blocks = self.whole_blocks * 5 / 6;
+        Share {
+            pool: self.clone(),
+            own: Arc::new(Semaphore::new(own_blocks)),
+            own_blocks,
+        }
+    }
+}
+
+impl Share {
+    /// Makes `room` enough for `bytes`, if that takes no wait.
+    pub(super) fn try_grow(&self, room: &mut Room, bytes: usize) -> bool {
+        if bytes > room.bytes && bytes <= LARGEST_GROWING {
+            // A buffer doubles when it grows.
+            let wanted = bytes.next_power_of_two();
+            let blocks = (wanted - room.bytes).div_ceil(BLOCK) as u32;
+            if let Ok(permit) = self.pool.growing.clone().try_acquire_many_owned(blocks) {
+                room.permits.push(permit);
+                room.bytes = wanted;
+            }
+        }
+        bytes <= room.bytes
+    }
+
+    /// An answer that is larger than the share gets all of it.
+    pub(super) async fn take_whole(&self, bytes: usize) -> Room {
+        let blocks = bytes.div_ceil(BLOCK).min(self.own_blocks) as u32;
+        let own = self.own.clone().acquire_many_owned(blocks).await;
+        let shared = self.pool.whole.clone().acquire_many_owned(blocks).await;
         Room {
-            _permits: [own.ok(), shared.ok()],
+            permits: own.into_iter().chain(shared).collect(),
+            bytes: usize::MAX,
         }
     }
 }
@@ -54,14 +103,28 @@ mod tests {
 
     #[test]
     fn one_run_waits_before_it_has_taken_all_the_room() {
-        let whole = Pool::new(8 * BLOCK);
-        let (run, other) = (whole.share(), whole.share());
-        let take = |share: &Pool, bytes| share.take(&whole, bytes).now_or_never();
+        let pool = Pool::new(16 * BLOCK);
+        let (run, other) = (pool.share(), pool.share());
+        let take = |share: &Share, bytes| share.take_whole(bytes).now_or_never();
         let huge = take(&run, usize::MAX).unwrap();
         assert!(take(&run, 1).is_none());
         assert!(take(&other, 3 * BLOCK).is_none());
         assert!(take(&other, 2 * BLOCK).is_some());
         drop(huge);
-        assert!(take(&other, 6 * BLOCK).is_some());
+        assert!(take(&other, 10 * BLOCK).is_some());
+    }
+
+    #[test]
+    fn an_answer_that_stalls_holds_only_what_has_arrived() {
+        let share = Pool::new(16 << 20).share();
+        let grown = |bytes| {
+            let mut room = Room::default();
+            (share.try_grow(&mut room, bytes / 2) && share.try_grow(&mut room, bytes))
+                .then_some(room)
+        };
+        assert!(grown(LARGEST_GROWING + 1).is_none());
+        let stalled: Vec<_> = std::iter::from_fn(|| grown(50_000)).collect();
+        assert_eq!(stalled.len(), 64);
+        assert!(share.take_whole(10 << 20).now_or_never().is_some());
     }
 }

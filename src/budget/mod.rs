@@ -72,7 +72,7 @@ pub(crate) struct Budget {
     /// Held during a long computation.
     busy: Mutex<()>,
     /// Its share of the room for large answers.
-    buffers: buffers::Pool,
+    buffers: buffers::Share,
     turn: Arc<Mutex<()>>,
     /// A computation cannot be dropped like a future, so it looks at this to stop early.
     cancelled: CancellationToken,
@@ -86,7 +86,7 @@ impl Budget {
     ) -> Arc<Budget> {
         let (pool, turn) = match &namespace {
             Some(namespace) => (&namespace.buffers, namespace.turn.clone()),
-            None => (&*buffers::OF_THE_PROCESS, Arc::default()),
+            None => (buffers::Pool::of_the_process(), Arc::default()),
         };
         Arc::new(Budget {
             buffers: pool.share(),
@@ -135,12 +135,14 @@ impl Budget {
         (outcome, full.settle().unwrap_or_else(|| self.nothing()))
     }
 
-    /// Waits for room to read a large answer into.
+    /// Makes `room` enough for the `bytes` of an answer that have arrived, if that takes no wait.
+    pub(crate) fn try_grow(&self, room: &mut Room, bytes: usize) -> bool {
+        self.buffers.try_grow(room, bytes)
+    }
+
+    /// Waits for room to read a whole answer into.
     pub(crate) async fn room(&self, bytes: usize) -> Room {
-        let whole = self.namespace.as_ref().map(|namespace| &namespace.buffers);
-        self.buffers
-            .take(whole.unwrap_or(&buffers::OF_THE_PROCESS), bytes)
-            .await
+        self.buffers.take_whole(bytes).await
     }
 
     /// Waits until no other large answer of the run, or of its untrusted namespace, is being judged.
@@ -156,6 +158,14 @@ impl Budget {
     pub(crate) fn reserve(self: &Arc<Self>, bytes: usize) -> Result<Reservation, Exceeded> {
         match self.bytes_left() {
             (left, limit) if bytes > left => Err(limit),
+            _ => Ok(self.overdraw(bytes)),
+        }
+    }
+
+    /// For what only others read. It leaves a part free, so that the run itself can still finish.
+    pub(crate) fn reserve_spare(self: &Arc<Self>, bytes: usize) -> Result<Reservation, Exceeded> {
+        match self.bytes_left() {
+            (left, limit) if bytes + self.bytes_held.load(Relaxed) / 3 > left => Err(limit),
             _ => Ok(self.overdraw(bytes)),
         }
     }

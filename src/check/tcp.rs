@@ -200,7 +200,9 @@ async fn read_reply(
         // Only its end can be the start of a match.
         window.drain(..window.len().saturating_sub(wanted.map_or(0, str::len)));
         if reply.len() > Context::SMALL_ANSWER {
-            context.make_room(found, 2 * LONGEST_REPLY.0).await;
+            context
+                .make_room(found, reply.len(), 2 * LONGEST_REPLY.0)
+                .await;
         }
     }
 }

@@ -29,7 +29,7 @@ pub(super) fn child<'v>(parent: &'v Value, key: &Value) -> Option<&'v Value> {
 /// Fails for a field that could not be read. `path` is how the expression came to it.
 pub(super) fn readable(value: &Value, path: &str) -> Result<(), Error> {
     match value.why_unreadable() {
-        Some(why) => Err(Error::unreadable(why).within(path)),
+        Some(_) => Err(Error::unreadable(value).within(path)),
         None => Ok(()),
     }
 }

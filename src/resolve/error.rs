@@ -5,6 +5,7 @@ use std::fmt;
 use super::data::clipped;
 use crate::budget::Exceeded;
 use crate::results::{Failure, Reason};
+use crate::value::Value;
 
 /// Why an evaluation gave no value. It never holds a sensitive value.
 #[derive(Clone, Debug, PartialEq)]
@@ -43,10 +44,15 @@ impl Error {
         }
     }
 
-    pub(super) fn unreadable(why: &str) -> Error {
+    /// For an expression that has reached this field.
+    pub(super) fn unreadable(field: &Value) -> Error {
         Error {
-            kind: Kind::Unreadable,
-            message: why.to_owned(),
+            kind: if field.is_over_budget() {
+                Kind::Limit
+            } else {
+                Kind::Unreadable
+            },
+            message: field.why_unreadable().unwrap_or_default().to_owned(),
         }
     }
 

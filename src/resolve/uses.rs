@@ -90,7 +90,17 @@ impl Notes<'_> {
     }
 
     pub(super) fn filter(&mut self, name: &str) {
-        let whole = ["tojson", "toyaml", "string", "pprint", "items", "dictsort"];
+        let whole = [
+            "tojson",
+            "toyaml",
+            "string",
+            "pprint",
+            "items",
+            "dictsort",
+            "format",
+            "urlencode",
+            "json.encode",
+        ];
         self.uses.takes_whole_values |= whole.contains(&name);
     }
 

@@ -22,6 +22,8 @@ pub(crate) enum Type {
     List(&'static Type),
     /// A map with any keys.
     Map(&'static Type),
+    /// A map of texts whose keys are in lower case.
+    Headers,
     /// A map with some or all of these keys.
     Record(&'static [(&'static str, Type)]),
 }

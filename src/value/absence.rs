@@ -12,6 +12,8 @@ const ANY_KEY: &str = "";
 pub(crate) enum Absence {
     /// The field exists in the target's answer, but could not be read, for this reason.
     Unreadable(Box<str>),
+    /// The same, but it is canaryd that had no room for the field.
+    OverBudget(Box<str>),
     /// What to say of the map when any key is missing from it.
     Wording(&'static str),
 }
@@ -26,13 +28,28 @@ impl Value {
         Value::Absent(Arc::new(Absence::Unreadable(why.into())))
     }
 
+    /// An unreadable field that is no fault of the target's.
+    pub(crate) fn over_budget(why: &str) -> Value {
+        let why = format!("a field that it reads was not kept: {why}").into();
+        Value::Absent(Arc::new(Absence::OverBudget(why)))
+    }
+
+    pub(crate) fn is_over_budget(&self) -> bool {
+        matches!(self, Value::Absent(absence) if matches!(**absence, Absence::OverBudget(_)))
+    }
+
+    /// Whether a test of the field's presence says no. One that was dropped for the budget was there.
     pub(crate) fn is_unreadable(&self) -> bool {
-        self.why_unreadable().is_some()
+        self.why_unreadable().is_some() && !self.is_over_budget()
     }
 
     pub(crate) fn why_unreadable(&self) -> Option<&str> {
         match self {
-            Value::Absent(absence) if let Absence::Unreadable(why) = &**absence => Some(why),
+            Value::Absent(absence)
+                if let Absence::Unreadable(why) | Absence::OverBudget(why) = &**absence =>
+            {
+                Some(why)
+            }
             _ => None,
         }
     }

@@ -29,7 +29,7 @@ impl Map {
         let entry = match present.binary_search_by(|entry| (*entry.0).cmp(key)) {
             Ok(index) => &present[index],
             Err(_) => (self.absences().iter())
-                .find(|(name, value)| **name == *key && value.is_unreadable())?,
+                .find(|(name, value)| **name == *key && value.why_unreadable().is_some())?,
         };
         Some(&entry.1)
     }

@@ -4,8 +4,10 @@
 //! that does not say its length may be an endless stream, and is given only a moment, unless the
 //! verdict depends on it. What only later steps read never changes this step's verdict.
 
+use std::pin::pin;
 use std::time::Duration;
 
+use futures::FutureExt;
 use http::HeaderMap;
 use tokio::time::{Instant, timeout_at};
 
@@ -30,41 +32,63 @@ pub(super) fn need(spec: &Http, context: &Context<'_>) -> Need {
     }
 }
 
-/// For an answer whose status and headers have passed. Gives its text, if that is to be kept.
+/// A verdict, and the body's text if that is to be kept.
+pub(super) type Judged = (Result<(), Failure>, Option<Result<Content, Failure>>);
+
+/// For an answer whose status and headers have passed.
 pub(super) async fn judge(
     body: &mut Body,
     headers: &HeaderMap,
     spec: &Http,
     context: &Context<'_>,
     found: &mut Findings,
-) -> (Result<(), Failure>, Option<Result<Content, Failure>>) {
+) -> Judged {
     found.phases.enter(Phase::Transfer);
     let limit = max_body(spec);
     let is_finite = body
         .declared_length()
         .is_some_and(|length| length <= limit.0);
-    let stream_end = (Instant::now() + STREAM_WAIT).min(context.deadline.almost_due());
-    let mut content = None;
     match need(spec, context) {
-        Need::None => {}
+        Need::None if is_finite && spec.read_body => (body.discard(limit).await.map(drop), None),
+        // Boxed, so that the most common check does not carry their state.
         Need::ForVerdict => {
-            return match Box::pin(content::read(body, headers, spec, limit, context, found)).await {
+            match Box::pin(content::read(body, headers, spec, limit, context, found)).await {
                 Ok((content, verdict)) => (verdict, content.map(Ok)),
                 Err(failure) => (Err(failure), None),
-            };
+            }
         }
-        Need::ByOthers => {
-            let read = Box::pin(content::read(body, headers, spec, limit, context, found));
-            let read = match is_finite {
-                true => Some(read.await),
-                false => context.deadline.limit_early(read).await,
-            };
-            let read = read.unwrap_or_else(|| Err(content::endless()));
-            content = read.map(|(content, _)| content).transpose();
+        Need::None | Need::ByOthers => {
+            Box::pin(judge_transfer(
+                body, headers, spec, is_finite, context, found,
+            ))
+            .await
         }
     }
+}
+
+/// For a body whose text does not decide the verdict.
+async fn judge_transfer(
+    body: &mut Body,
+    headers: &HeaderMap,
+    spec: &Http,
+    is_finite: bool,
+    context: &Context<'_>,
+    found: &mut Findings,
+) -> Judged {
+    let limit = max_body(spec);
+    let stream_end = (Instant::now() + STREAM_WAIT).min(context.deadline.almost_due());
+    let mut content = None;
+    if need(spec, context) == Need::ByOthers {
+        let read = Box::pin(content::read(body, headers, spec, limit, context, found));
+        let read = match is_finite {
+            true => Some(read.await),
+            false => context.deadline.limit_early(read).await,
+        };
+        let read = read.unwrap_or_else(|| Err(content::endless()));
+        content = read.map(|(content, _)| content).transpose();
+    }
     let verdict = match &content {
-        Some(Err(failure)) if failure.is_shortage || failure.is_over_budget => Err(failure.clone()),
+        Some(Err(failure)) if failure.is_shortage => Err(failure.clone()),
         _ if !spec.read_body => give_up(found),
         _ if !is_finite && content.is_some() && Instant::now() >= stream_end => give_up(found),
         Some(Err(failure)) if body.is_broken() => Err(failure.clone()),
@@ -121,15 +145,17 @@ pub(super) async fn hang_up(
     context: &Context<'_>,
     found: &mut Findings,
 ) {
-    let hang_up = async {
-        if spec.read_body && !body.is_begun() {
-            tokio::time::timeout(STREAM_WAIT, body.discard(max_body(spec)))
-                .await
-                .ok();
-        }
-        body.hang_up().await;
-    };
-    context.off_the_clock(&mut found.phases, hang_up).await;
+    if spec.read_body && !body.is_begun() {
+        let rest = tokio::time::timeout(STREAM_WAIT, body.discard(max_body(spec)));
+        Box::pin(context.off_the_clock(&mut found.phases, rest))
+            .await
+            .ok();
+    }
+    let mut hang_up = pin!(body.hang_up());
+    // Most often the server has already closed, and there is no wait to account for.
+    if hang_up.as_mut().now_or_never().is_none() {
+        Box::pin(context.off_the_clock(&mut found.phases, hang_up)).await;
+    }
 }
 
 fn max_body(spec: &Http) -> Size {

@@ -1,7 +1,7 @@
 //! A body as text: searched while it is read, and kept only if a template reads it.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use http::HeaderMap;
 
@@ -9,8 +9,8 @@ use super::reader::TextReader;
 use super::search::Search;
 use super::spec::Http;
 use super::{BODY, JSON};
-use crate::action::Context;
-use crate::budget::{Budget, Exceeded, off_the_runtime};
+use crate::action::{Context, Need};
+use crate::budget::{Budget, Exceeded, Room, off_the_runtime};
 use crate::net::http::Body;
 use crate::results::{Failure, Findings, Reason};
 use crate::spec::Size;
@@ -79,22 +79,21 @@ async fn make_room(
     if length.unwrap_or(0).max(kept.len()) > left / 2 {
         return Err(exceeded.into());
     }
-    let (had_room, started) = (found.room.is_some(), Instant::now());
-    context.make_room(found, length.unwrap_or(limit.0)).await;
-    kept.reserve_exact(length.unwrap_or(0).saturating_sub(kept.len()));
-    Ok(if had_room {
-        Duration::ZERO
-    } else {
-        started.elapsed()
-    })
+    let waited = context
+        .make_room(found, kept.len(), length.unwrap_or(limit.0))
+        .await;
+    if found.room.as_ref().is_some_and(Room::is_whole) {
+        kept.reserve_exact(length.unwrap_or(0).saturating_sub(kept.len()));
+    }
+    Ok(waited)
 }
 
 pub(super) fn endless() -> Failure {
     Failure::new(Reason::Body, "the body did not end in time")
 }
 
-/// Sets `body` and `json`, as far as they are wanted. It fails if the JSON does not fit in the
-/// budget, which a template must not take for an answer that is not JSON.
+/// Sets `body` and `json`, as far as they are wanted. It fails if the step's own asserts need JSON
+/// that does not fit in the budget.
 pub(super) async fn set_fields(
     content: Result<Content, Failure>,
     context: &Context<'_>,
@@ -103,8 +102,12 @@ pub(super) async fn set_fields(
     let content = match content {
         Ok(content) => content,
         Err(failure) => {
-            found.set(BODY, Value::unreadable(&failure.message));
-            found.set(JSON, Value::unreadable(&failure.message));
+            let absent = match failure.is_over_budget {
+                true => Value::over_budget(&failure.message),
+                false => Value::unreadable(&failure.message),
+            };
+            found.set(BODY, absent.clone());
+            found.set(JSON, absent);
             return Ok(());
         }
     };
@@ -125,8 +128,12 @@ pub(super) async fn set_fields(
             } else {
                 parse()
             }
-        })?;
-        found.set(JSON, json);
+        });
+        match json {
+            Ok(json) => found.set(JSON, json),
+            Err(limit) if context.demand.need(JSON) == Need::ForVerdict => return Err(limit.into()),
+            Err(limit) => found.set(JSON, Value::over_budget(&limit.to_string())),
+        }
     }
     if context.demand.wants(BODY) {
         found.set(BODY, content.text);

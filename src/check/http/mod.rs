@@ -32,7 +32,7 @@ result_fields! {
     [DURATION, ADDRESS, CERTIFICATE]
     STATUS = Field::new("status", Type::Number).public().reported();
     URL = Field::new("url", Type::Text);
-    HEADERS = Field::new("headers", Type::Map(&Type::Text)).on_demand();
+    HEADERS = Field::new("headers", Type::Headers).on_demand();
     BODY = Field::new("body", Type::Text).on_demand();
     JSON = Field::new("json", Type::Any).on_demand();
 }
@@ -137,9 +137,17 @@ async fn judge(
         Ok(()) => body::judge(&mut body, &head.headers, spec, context, found).await,
         failed => (
             failed,
-            body::salvage(&mut body, &head.headers, spec, context, found).await,
+            Box::pin(body::salvage(
+                &mut body,
+                &head.headers,
+                spec,
+                context,
+                found,
+            ))
+            .await,
         ),
     };
+    found.phases.stop();
     body::hang_up(body, spec, context, found).await;
     match content {
         Some(content) => verdict.and(Box::pin(content::set_fields(content, context, found)).await),

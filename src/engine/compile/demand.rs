@@ -159,6 +159,8 @@ mod tests {
             (many, &["when: 'a.results | length'"], &[]),
             (many, &["when: 'a.passed | tojson'"], &[]),
             (many, &["when: 'a.results | tojson'"], ALL),
+            (many, &["when: '${json.encode(a.results)}'"], ALL),
+            (many, &["when: '${\"%s\".format([a.results])}'"], ALL),
             (many, &["when: 'a.results[0].body'"], &["body"]),
             (
                 many,

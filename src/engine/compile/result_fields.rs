@@ -91,6 +91,13 @@ impl<'a> Shape<'a> {
             Shape::Results(kind) if is_index => return Ok(Shape::Result(kind, OF_A_LISTED_RESULT)),
             Shape::Typed(Type::List(member)) if is_index => return Ok(Shape::Typed(member)),
             Shape::Typed(Type::Map(member)) => return Ok(Shape::Typed(member)),
+            Shape::Typed(Type::Headers) if key.contains(char::is_uppercase) => {
+                return Err(format!(
+                    "has its names in lower case: write {:?}",
+                    key.to_lowercase()
+                ));
+            }
+            Shape::Typed(Type::Headers) => return Ok(Shape::Typed(&Type::Text)),
             Shape::Typed(Type::Any) => return Ok(self),
             Shape::Typed(Type::Text) if is_index => return Ok(self),
             Shape::Results(_) | Shape::Typed(Type::List(_)) => return lacks("a list"),
@@ -178,6 +185,10 @@ mod tests {
             (
                 "many.records.value",
                 r#"many.records is a list, so it has no field "value""#,
+            ),
+            (
+                "result.headers.ETag",
+                r#"result.headers has its names in lower case: write "etag""#,
             ),
             (
                 "many.rcode",

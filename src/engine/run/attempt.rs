@@ -184,7 +184,7 @@ impl<'a> Task<'a> {
         let verdict = verdict.unwrap_or_else(|| Err(timed_out(step.timeout, phase)));
         let mut attempt = Attempt::new(found, verdict, duration);
         judge::answer(&mut attempt, &self.policy, self.context, &self.job.item).await;
-        if attempt.verdict.is_ok() {
+        if attempt.verdict.is_ok() && step.kind.family == Family::Config {
             match action.commit(&context).await {
                 Ok(output) => attempt.output = output.map(Box::new),
                 Err(failure) => attempt.verdict = Err(failure),
@@ -257,12 +257,21 @@ impl<'a> Task<'a> {
         }
     }
 
-    /// A result whose fields do not fit in the budget loses them, and fails if it had passed.
+    /// A field that is kept for others and does not fit in the budget fails those who read it. A
+    /// result whose own fields do not fit loses them, and fails if it had passed.
     fn pay_for_what_is_kept(&self, attempt: &mut Attempt) {
         let (run, found) = (&self.context.run, &mut attempt.found);
-        let kept =
-            (found.fields.iter()).filter(|(field, _)| field.is_reported || self.keeps(field));
-        let bytes = kept.map(|(_, value)| owned_size(value)).sum();
+        let mut bytes = 0;
+        for (field, value) in &mut found.fields {
+            match (field.is_on_demand, self.keeps(field)) {
+                (true, true) => match run.budget.reserve_spare(owned_size(value)) {
+                    Ok(memory) => run.keep(memory),
+                    Err(limit) => *value = Value::over_budget(&limit.to_string()),
+                },
+                (false, is_kept) if is_kept || field.is_reported => bytes += owned_size(value),
+                _ => {}
+            }
+        }
         match run.budget.reserve(bytes) {
             Ok(memory) => run.keep(memory),
             // It has been published by now, so that result stands.

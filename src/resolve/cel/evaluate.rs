@@ -165,8 +165,8 @@ impl<'a, 'm> Walk<'a, 'm> {
             (Access::Presence, found) => {
                 Ok(found.is_some_and(|found| !found.is_unreadable()).into())
             }
-            (_, Some(Datum::Plain(ref found))) if let Some(why) = found.why_unreadable() => {
-                Err(Error::unreadable(why).within(self.text(node)))
+            (_, Some(Datum::Plain(ref found))) if found.why_unreadable().is_some() => {
+                Err(Error::unreadable(found).within(self.text(node)))
             }
             (Access::Optional, found) => Datum::optional(found, self.meter),
             (Access::Required, Some(found)) => Ok(found),

@@ -322,6 +322,10 @@ impl Lowering<'_, '_> {
             .map(|operand| self.whole(operand))
             .collect();
         let callee = Callee::new(name, receiver.is_some(), operands.len());
+        // In CEL, `string` takes no map.
+        if name != "string" {
+            self.notes.filter(name);
+        }
         if let Some(Node {
             form: Form::Constant(literal),
             span,

@@ -184,8 +184,7 @@ impl Usage {
                 self.convert(value.exposed())
             }
             Value::Absent(_) => {
-                let why = value.why_unreadable().unwrap_or_default();
-                self.unreadable.get_or_init(|| Error::unreadable(why));
+                self.unreadable.get_or_init(|| Error::unreadable(value));
                 ().into()
             }
         }

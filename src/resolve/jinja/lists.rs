@@ -300,7 +300,7 @@ impl Attribute {
         reached: &Value,
         meter: &Meter,
     ) -> Result<(), Error> {
-        if !reached.is_unreadable() {
+        if reached.why_unreadable().is_none() {
             return Ok(());
         }
         // The attribute's own text may be the sensitive value.

@@ -34,7 +34,7 @@ fn items_with_large_actions_are_rendered_a_few_at_a_time_until_the_work_is_used_
             r#"- {{name: it, forEach: range(2000), minPassing: 0, http: {{url: '{address}/$(item)', body: '$("x" * 10000000)'}}}}
 - {{name: reader, config: {{value: $(it.failed)}}}}"#
         )),
-        &["--max-run-work", "5s"],
+        &["--max-run-work", "2s"],
     );
     assert_limited(&report, "--max-run-work");
     // Its lists are not whole, so nothing is made of them.
@@ -68,6 +68,10 @@ fn outputs_results_and_the_fields_of_one_action_add_up() {
             1,
             &format!("forEach: range(2000), config: {{value: {large}}}"),
         ),
+        steps(
+            1,
+            r#"http: {url: '127.0.0.1:1', json: {a: '$("\u0001" * 2000000)'}}"#,
+        ),
         steps(200, &format!("config: {{value: {large}}}")),
         steps(
             1,
@@ -97,10 +101,10 @@ fn bodies_that_later_steps_read_add_up() {
         folder.run(&[]).assert_ok().result("reader")["details"]["value"],
         20_000_000
     );
-    assert_limited(
-        &folder.run(&["--max-run-memory", "10Mi"]),
-        "--max-run-memory",
-    );
+    let report = folder.run(&["--max-run-memory", "10Mi"]);
+    report
+        .assert_passed(&["it"])
+        .assert_failed("reader", "limit", "--max-run-memory");
 }
 
 #[test]
