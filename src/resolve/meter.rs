@@ -70,7 +70,9 @@ pub(super) fn within_limits<T>(
     };
     let outcome = work(&mut meter);
     // The meter never had more than was left, and has itself named the limit if it ran out.
-    allowance.spend(steps.min(FULL_STEPS) - meter.steps).ok();
+    allowance
+        .spend(steps.min(FULL_STEPS) - meter.steps - meter.unspent)
+        .ok();
     outcome
 }
 
@@ -78,6 +80,8 @@ pub(super) fn within_limits<T>(
 pub(super) struct Meter {
     /// How many are left.
     pub(super) steps: usize,
+    /// The steps that were left when the run's memory stopped it.
+    unspent: usize,
     pub(super) is_quick: bool,
     /// Whether the part being evaluated has looked inside a sensitive value.
     pub(super) saw_secret: bool,
@@ -95,6 +99,7 @@ impl Meter {
     fn new(steps: usize, is_quick: bool) -> Meter {
         Meter {
             steps,
+            unspent: 0,
             is_quick,
             saw_secret: false,
             built: 0,
@@ -174,6 +179,8 @@ impl Meter {
         }
         // A value is copied once or twice on its way, and the allocator is slow to give memory back.
         if self.built + 3 * bytes > self.room {
+            // Otherwise a run that lacks memory would soon be told that it lacks work.
+            self.unspent += if self.is_quick { 0 } else { self.steps };
             let limit = self.memory_limit.as_ref().map(ToString::to_string);
             return Err(self.stop(&limit.unwrap_or_default()));
         }

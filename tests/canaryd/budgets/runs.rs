@@ -51,7 +51,7 @@ fn large_params_add_up() {
 - {name: first, config: {value: $(params.p0 | length)}}
 - {name: last, config: {value: $(params.p199 | length)}}";
     let (report, peak) = first_run(&canary(&format!("params:\n{params}{steps}")), &[]);
-    report.assert_failed("last", "limit", "--max-run-");
+    report.assert_failed("last", "limit", "--max-run-memory");
     assert!(peak < MOST_MEBIBYTES, "{peak} MiB");
 }
 
