@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use tokio::task::JoinSet;
@@ -29,6 +30,7 @@ const CONNECTION_BYTES: usize = 48 << 10;
 /// would hold neither the code that renders nor the code that checks.
 const MOST_AHEAD: usize = 32;
 const MOST_BYTES_AHEAD: usize = 1 << 20;
+const LONGEST_TURN: Duration = Duration::from_millis(2);
 /// Yielding after each start would cost a poll of the sockets and often a thread's wake-up.
 const STARTS_IN_A_TURN: usize = 8;
 
@@ -59,7 +61,7 @@ pub(super) async fn all(
     let window = if step.kind.dials {
         run.window
     } else {
-        Default::default()
+        Duration::ZERO
     };
     run.environment
         .progress
@@ -76,15 +78,19 @@ pub(super) async fn all(
         namesakes: HashMap::new(),
         batch,
     };
-    let mut outcome = Ok(());
+    let (mut outcome, mut turn_began) = (Ok(()), Instant::now());
     for (index, item) in items.into_iter().enumerate() {
         outcome = launcher.prepare(item, inputs).await;
         if outcome.is_err() {
             break;
         }
-        if (index + 1) % MOST_AHEAD == 0 || launcher.bytes_ready > MOST_BYTES_AHEAD {
+        if (index + 1) % MOST_AHEAD == 0
+            || launcher.bytes_ready > MOST_BYTES_AHEAD
+            || turn_began.elapsed() > LONGEST_TURN
+        {
             launcher.start_ready().await;
             tokio::task::yield_now().await;
+            turn_began = Instant::now();
         }
     }
     launcher.start_ready().await;
