@@ -13,7 +13,8 @@ fn hostile_canaries_end_with_limit_and_their_neighbours_go_on() {
         return;
     };
     let (tenant, web) = (&release.tenant, Web::http(answering(200, "")));
-    let operator = release.operator(&["--deny-network", "none"]);
+    // An unoptimised build on a busy machine takes minutes to use up the default for work.
+    let operator = release.operator(&["--deny-network", "none", "--max-namespace-work", "3s"]);
     for namespace in [&release.name, tenant] {
         let url = web.url(&format!("/{namespace}"));
         let spec = format!("schedule: '@every 1s'\nsteps: [{{name: web, http: {{url: '{url}'}}}}]");
