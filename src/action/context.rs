@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use super::{Deadline, Demand};
 use crate::budget::Budget;
-use crate::net::Net;
+use crate::net::{Dial, Net, Socket};
 use crate::objects::Reader;
-use crate::results::{Findings, Phases};
+use crate::results::{ADDRESS, Failure, Findings, Phases};
 use crate::value::Value;
 
 pub(crate) struct Context<'a> {
@@ -32,6 +32,18 @@ pub(crate) struct Context<'a> {
 impl Context<'_> {
     /// An answer of this size is kept with no wait for room.
     pub(crate) const SMALL_ANSWER: usize = 32 << 10;
+
+    /// Connects, to the pinned address if there is one, and records the address that answered.
+    pub(crate) async fn connect(
+        &self,
+        dial: Dial,
+        found: &mut Findings,
+    ) -> Result<Socket, Failure> {
+        let dial = dial.pinned(self.pinned);
+        let (socket, address) = self.net.connect(&dial, &mut found.phases).await?;
+        found.set(ADDRESS, address.to_string());
+        Ok(socket)
+    }
 
     /// Gets room to keep an answer that has `bytes` so far, and at most `most` in the end. Tells how
     /// long it waited, which is off the clock.

@@ -93,9 +93,7 @@ impl Action for Grpc {
     async fn run(&self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
         let dial = dial(self)?;
         let (host, request) = (dial.to.host.clone(), request(self, &dial.to)?);
-        let dial = dial.pinned(context.pinned);
-        let (stream, address) = context.net.connect(&dial, &mut found.phases).await?;
-        found.set(ADDRESS, address.to_string());
+        let stream = context.connect(dial, found).await?;
         let (mut stream, mut lasting): (Stream, _) = (Box::new(stream), Ok(()));
         if let Some(options) = &self.tls {
             let settings = Settings {

@@ -85,9 +85,7 @@ impl Action for Tcp {
             (_, Some(encoded)) => Cow::Owned(decode(encoded).map_err(unusable)?),
             (text, None) => text.as_deref().unwrap_or_default().as_bytes().into(),
         };
-        let dial = dial(self)?.pinned(context.pinned);
-        let (mut stream, address) = context.net.connect(&dial, &mut found.phases).await?;
-        found.set(ADDRESS, address.to_string());
+        let mut stream = context.connect(dial(self)?, found).await?;
         let verdict = exchange(&mut stream, &payload, self, context, found).await;
         let hang_up = hang_up(Box::new(stream), Closer::Client);
         context.off_the_clock(&mut found.phases, hang_up).await;

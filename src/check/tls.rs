@@ -92,9 +92,7 @@ impl Action for Tls {
     async fn run(&self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
         let dial = dial(self)?;
         let host = dial.to.host.clone();
-        let dial = dial.pinned(context.pinned);
-        let (mut stream, address) = context.net.connect(&dial, &mut found.phases).await?;
-        found.set(ADDRESS, address.to_string());
+        let mut stream = context.connect(dial, found).await?;
         if let Some(protocol) = self.start_tls {
             found.phases.enter(Phase::Wait);
             start_tls::negotiate(protocol, &mut stream).await?;
