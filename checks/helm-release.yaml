@@ -2,6 +2,9 @@
 # read the namespace's Secrets, where Helm keeps releases, and each kind that the chart holds.
 #
 #   canaryd run checks/helm-release.yaml --param release=shop --param namespace=shop --wait 5m
+#
+# Do not put it in the chart that it checks: it deadlocks there. It waits for the release to be deployed,
+# while `helm --wait` holds the release pending until it passes. helm-gate.yaml is made for that place.
 apiVersion: canaryd.dev/v1
 kind: Canary
 metadata:

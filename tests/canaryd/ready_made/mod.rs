@@ -1,5 +1,7 @@
 //! The Canaries in `checks/`. Those tested here run against the demo's world.
 
+mod helm_gate;
+mod kubelet;
 mod network;
 mod objects;
 mod paused;
