@@ -59,7 +59,7 @@ spec:
             nullable: true
             properties:
               failureThreshold:
-                description: Failed runs in a row before the verdict turns to failing. Default 1.
+                description: Failed runs in a row before the verdict turns to failing, and the steps' default. Default 1.
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
               maintenance:
@@ -506,6 +506,10 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
+                    failureThreshold:
+                      description: 'Results in a row, of one target, that make its state worse. Default: the Canary''s.'
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
                     forEach:
                       description: An expression that gives a list or a map. The action runs once for each `item`.
                       nullable: true
@@ -943,6 +947,10 @@ spec:
                       description: 'Whether the answer is secret. Default: it is when the request held a sensitive value.'
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
+                    successThreshold:
+                      description: 'Results in a row, of one target, that make its state better. Default: the Canary''s.'
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
                     target:
                       description: 'Names one result in reports and metrics. Default: what the action addressed.'
                       nullable: true
@@ -1047,6 +1055,26 @@ spec:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
+                    warn:
+                      description: What a healthy answer is like. One that passes and is not makes its target degraded.
+                      nullable: true
+                      properties:
+                        assert:
+                          description: Expressions over `result` that should all be true.
+                          items:
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxDuration:
+                          description: The longest that an answer should take.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        validFor:
+                          description: How much longer the certificate chain should stay valid.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
                     when:
                       description: An expression. False skips the step or, with `forEach`, leaves the item out.
                       nullable: true
@@ -1055,7 +1083,7 @@ spec:
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
               successThreshold:
-                description: Passed runs in a row before the verdict turns to passing. Default 1.
+                description: Passed runs in a row before the verdict turns to passing, and the steps' default. Default 1.
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
               suspend:

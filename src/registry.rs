@@ -44,7 +44,9 @@ mod tests {
     #[test]
     fn no_result_field_hides_another_or_one_of_the_engines() {
         for kind in ACTIONS {
-            let mut names = vec!["ok", "passed", "failed", "results", "item", "target"];
+            let mut names = vec![
+                "ok", "passed", "failed", "up", "down", "results", "item", "target",
+            ];
             for field in kind.result {
                 assert!(!names.contains(&field.name), "{}.{}", kind.name, field.name);
                 names.push(field.name);

@@ -40,7 +40,7 @@ impl Context<'_> {
         found: &mut Findings,
     ) -> Result<Socket, Failure> {
         let dial = dial.pinned(self.pinned);
-        let (socket, address) = self.net.connect(&dial, &mut found.phases).await?;
+        let (socket, address) = self.net.connect(&dial, found).await?;
         found.set(ADDRESS, address.to_string());
         Ok(socket)
     }

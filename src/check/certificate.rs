@@ -77,7 +77,7 @@ impl Action for Certificate {
         }
         summary.expect_valid_for(Duration::default())?;
         if self.ca.is_some() {
-            path?;
+            path.map_err(|refusal| summary.blame(refusal))?;
         }
         for host in &self.expect.hosts {
             bundle.leaf.expect_name(host.trim())?;

@@ -79,7 +79,7 @@ impl Action for Icmp {
         let give_up = context.deadline.almost_due();
         let count = self.count.map_or(1, NonZeroU8::get);
         let dial = dial(self)?.pinned(context.pinned);
-        let echoes = (context.net.ping(&dial, count, give_up, &mut found.phases)).await;
+        let echoes = context.net.ping(&dial, count, give_up, found).await;
         let echoes = echoes.inspect_err(|failure| {
             if matches!(failure.reason, Reason::Timeout | Reason::Connect) {
                 found.set(LOSS, 1.0);

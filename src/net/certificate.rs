@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use aws_lc_rs::digest;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
@@ -10,7 +11,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::SigningKey;
 use x509_parser::prelude::{ASN1Time, FromDer, GeneralName, X509Certificate};
 
-use crate::results::{CERTIFICATE, Expiry, Failure, Findings, Reason};
+use crate::results::{CERTIFICATE, CertificateId, Expiry, Failure, Findings, Reason};
 use crate::spec;
 use crate::value::Value;
 
@@ -131,6 +132,17 @@ impl<'a> Certificate<'a> {
         })
     }
 
+    pub(super) fn id(&self) -> Arc<CertificateId> {
+        let subject = Some(self.x509.subject().to_string()).filter(|it| !it.is_empty());
+        let subject = subject.or_else(|| self.dns_names().next().map(String::from));
+        let mut sha256 = [0; 32];
+        sha256.copy_from_slice(digest::digest(&digest::SHA256, self.der).as_ref());
+        Arc::new(CertificateId {
+            subject: subject.unwrap_or_default(),
+            sha256,
+        })
+    }
+
     fn has_key(&self, pem: &[u8]) -> Result<bool, String> {
         let key = read_key(pem)?;
         let public = key.public_key();
@@ -167,7 +179,7 @@ pub(crate) struct Bundle<'a> {
 pub(crate) struct ChainEnd {
     pub(super) not_after: Timestamp,
     /// None for the leaf.
-    pub(super) issuer: Option<String>,
+    pub(super) issuer: Option<Arc<CertificateId>>,
 }
 
 impl<'a> Bundle<'a> {
@@ -230,11 +242,16 @@ impl<'a> Bundle<'a> {
     pub(crate) fn summary(&self, end: ChainEnd) -> Summary {
         let mut fields = self.leaf.fields();
         fields.push(("chainNotAfter", end.not_after.into()));
+        let leaf = self.leaf.id();
         Summary {
             description: Value::map(fields),
             not_before: self.leaf.not_before(),
-            not_after: self.leaf.not_after(),
-            end,
+            expiry: Arc::new(Expiry {
+                not_after: self.leaf.not_after(),
+                chain_not_after: end.not_after,
+                chain_end: end.issuer.unwrap_or_else(|| leaf.clone()),
+            }),
+            leaf,
         }
     }
 }
@@ -246,54 +263,43 @@ impl ChainEnd {
         }
         ChainEnd {
             not_after: issuer.not_after(),
-            issuer: Some(issuer.x509.subject().to_string()),
+            issuer: Some(issuer.id()),
         }
     }
 }
 
-/// What a result keeps of a certificate.
+/// What is left of a bundle once it has been read.
 pub(crate) struct Summary {
     description: Value,
     not_before: Timestamp,
-    not_after: Timestamp,
-    end: ChainEnd,
+    expiry: Arc<Expiry>,
+    leaf: Arc<CertificateId>,
 }
 
 impl Summary {
     /// Of several certificates in one check, the result shows the one whose chain ends first.
     pub(crate) fn report(&self, found: &mut Findings) {
-        let ends_sooner = |known: Expiry| known.chain_not_after < self.end.not_after;
-        if !found.expiry.is_some_and(ends_sooner) {
+        let known = found.expiry.as_ref().map(|known| known.chain_not_after);
+        if known.is_none_or(|known| self.expiry.chain_not_after <= known) {
             found.set(CERTIFICATE, self.description.clone());
-            found.expiry = Some(Expiry {
-                not_after: self.not_after,
-                chain_not_after: self.end.not_after,
-            });
+            found.expiry = Some(self.expiry.clone());
         }
     }
 
     /// Fails unless the chain is valid now, and stays so for `needed`.
     pub(crate) fn expect_valid_for(&self, needed: spec::Duration) -> Result<(), Failure> {
-        let (now, end) = (Timestamp::now(), self.end.not_after);
-        let left = now.duration_until(end).unsigned_abs();
-        let what = if now < self.not_before {
+        if Timestamp::now() < self.not_before {
             let message = format!("the certificate is not valid until {}", self.not_before);
-            return Err(Failure::new(Reason::Certificate, message));
-        } else if end < now {
-            format!("expired {} ago, at {end}", spec::Duration(left))
-        } else if left < needed.0 {
-            let left = spec::Duration(left);
-            format!("expires in {left}, at {end}, expected at least {needed}")
-        } else {
-            return Ok(());
-        };
-        let message = match &self.end.issuer {
-            None => format!("the certificate {what}"),
-            Some(issuer) => format!(
-                "the issuer {issuer:?} {what} (the leaf lasts until {})",
-                self.not_after
-            ),
-        };
-        Err(Failure::new(Reason::Certificate, message))
+            return Err(Failure::new(Reason::Certificate, message).blaming(&self.leaf));
+        }
+        self.expiry.expect_valid_for(needed)
+    }
+
+    /// Says which certificate is at fault for a chain that is not trusted.
+    pub(crate) fn blame(&self, refusal: Failure) -> Failure {
+        match self.expiry.chain_not_after < Timestamp::now() {
+            true => refusal.blaming(&self.expiry.chain_end),
+            false => refusal.blaming(&self.leaf),
+        }
     }
 }

@@ -9,7 +9,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::net::{TcpStream, UdpSocket};
 
 use super::{Address, Host, Net, Socket, broken, errors, race};
-use crate::results::{Failure, Phase, Phases, Reason};
+use crate::results::{Dialled, Failure, Findings, Peer, Phase, Reason, short_hash};
 use crate::spec::{Addresses, IpFamily};
 
 /// How long an address may hang before the next is tried beside it (RFC 8305).
@@ -31,6 +31,15 @@ impl Dial {
         self
     }
 
+    /// What is known of a connection before its name is resolved.
+    pub(crate) fn unresolved(&self) -> Dialled {
+        Dialled {
+            name: short_hash(&self.to.host),
+            peer: None,
+            is_connected: false,
+        }
+    }
+
     pub(super) fn at(&self, ip: IpAddr) -> Result<SocketAddr, Failure> {
         let address = self.to.host.socket_address(ip, self.to.port);
         address.map_err(|why| Failure::new(Reason::Connect, why))
@@ -42,31 +51,37 @@ impl Net {
     pub(crate) async fn connect(
         &self,
         dial: &Dial,
-        phases: &mut Phases,
+        found: &mut Findings,
     ) -> Result<(Socket, SocketAddr), Failure> {
-        let ips = self.addresses_to_try(dial, phases).await?;
-        phases.enter(Phase::Connect);
+        let ips = self.addresses_to_try(dial, found).await?;
+        found.phases.enter(Phase::Connect);
         let attempt = |ip: &IpAddr| self.connect_to(dial, *ip);
-        if let [only] = &*ips {
-            return attempt(only).await;
-        }
-        let attempts = ips.iter().map(attempt).collect();
-        let outcome = Box::pin(race::staggered(attempts, HEAD_START)).await;
-        outcome.map_err(|failures| race::combined(failures).unwrap_or_else(no_address))
+        let connection = match &*ips {
+            [only] => attempt(only).await?,
+            _ => {
+                let attempts = ips.iter().map(attempt).collect();
+                let outcome = Box::pin(race::staggered(attempts, HEAD_START)).await;
+                outcome.map_err(|failures| race::combined(failures).unwrap_or_else(no_address))?
+            }
+        };
+        found.note_connected();
+        Ok(connection)
     }
 
     pub(super) async fn addresses_to_try(
         &self,
         dial: &Dial,
-        phases: &mut Phases,
+        found: &mut Findings,
     ) -> Result<Arc<[IpAddr]>, Failure> {
         if let Host::Name(_) = dial.to.host {
-            phases.enter(Phase::Resolve);
+            found.phases.enter(Phase::Resolve);
         }
+        let dialled = found.dialled.insert(dial.unresolved());
         let resolved = self.resolve_or_recall(&dial.to.host, dial.family, Addresses::Any);
         let (ips, is_stale) = resolved.await?;
+        dialled.peer = Some(Peer::new(ips.clone(), dial.to.port));
         if is_stale {
-            phases.discount();
+            found.phases.discount();
         }
         Ok(ips)
     }
@@ -159,7 +174,7 @@ mod tests {
                 let to = Address::parse(host, Some(listener.local_addr().unwrap().port())).unwrap();
                 let dial = Dial { to, family: None };
                 let refusal = net
-                    .connect(&dial, &mut Phases::default())
+                    .connect(&dial, &mut Findings::default())
                     .await
                     .unwrap_err();
                 assert_eq!(refusal.reason, Reason::Forbidden, "{host}");

@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::dial::{HEAD_START, no_address};
 use super::{Dial, Net, errors, race};
-use crate::results::{Failure, Phase, Phases, Reason};
+use crate::results::{Failure, Findings, Phase, Reason};
 
 const INTERVAL: Duration = Duration::from_millis(100);
 /// Once the host has shown how quick it is, the last replies get this long on top of that.
@@ -29,16 +29,16 @@ pub(crate) struct Echoes {
 
 impl Net {
     /// Pings the host's addresses until one answers. Of the wait, only the mean round trip stays
-    /// on the clock of `phases`.
+    /// on the clock.
     pub(crate) async fn ping(
         &self,
         dial: &Dial,
         count: u8,
         give_up: Instant,
-        phases: &mut Phases,
+        found: &mut Findings,
     ) -> Result<Echoes, Failure> {
-        let ips = self.addresses_to_try(dial, phases).await?;
-        phases.stop();
+        let ips = self.addresses_to_try(dial, found).await?;
+        found.phases.stop();
         let started = Instant::now();
         let attempt = |&ip: &IpAddr| async move {
             self.ping_at(dial.at(ip.to_canonical())?, count, give_up)
@@ -47,8 +47,9 @@ impl Net {
         let outcome = race::staggered(ips.iter().map(attempt).collect(), HEAD_START).await;
         let echoes =
             outcome.map_err(|failures| race::combined(failures).unwrap_or_else(no_address))?;
-        phases.spent[Phase::Wait as usize] += echoes.mean;
-        phases.paused += started.elapsed().saturating_sub(echoes.mean);
+        found.note_connected();
+        found.phases.spent[Phase::Wait as usize] += echoes.mean;
+        found.phases.paused += started.elapsed().saturating_sub(echoes.mean);
         Ok(echoes)
     }
 

@@ -277,6 +277,7 @@ impl Witness {
         let path = self.roots.verify(&bundle, Purpose::Server);
         let summary = bundle.summary(path.clone().unwrap_or_else(|_| bundle.own_end()));
         let dates = summary.expect_valid_for(spec::Duration::default());
+        let path = path.map_err(|refusal| summary.blame(refusal));
         self.seen.lock().summary = Some(summary);
         self.seen.lock().key = Some(ServerKey::of(&bundle.leaf));
         if self.insecure {

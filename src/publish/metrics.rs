@@ -9,7 +9,7 @@ use prometheus::{Encoder, Histogram, IntCounter, IntGauge, Opts, Registry, TextE
 use tokio::runtime::RuntimeMetrics;
 
 use crate::results::{
-    CheckResult, Origin, Phase, Plugins, State, Status, StepResult, Store, Totals,
+    CheckResult, Origin, Phase, Plugins, State, Status, StepResult, Store, TargetState, Totals,
 };
 use crate::spec::Key;
 
@@ -166,7 +166,7 @@ const STEP_FAMILIES: [Family<StepResult>; 4] = [
 
 const FAILURE: &str = "canaryd_check_failure";
 
-const CHECK_FAMILIES: [Family<CheckResult>; 7] = [
+const CHECK_FAMILIES: [Family<CheckResult>; 9] = [
     (
         "canaryd_check_success",
         "The latest result: 1 passed, 0 failed.",
@@ -176,6 +176,16 @@ const CHECK_FAMILIES: [Family<CheckResult>; 7] = [
         FAILURE,
         "1 while the result is failing, with its reason.",
         |result| result.reason.map(|_| 1.0),
+    ),
+    (
+        "canaryd_target_down",
+        "1 while the target is down, thresholds allowed for.",
+        |result| (result.state == TargetState::Down).then_some(1.0),
+    ),
+    (
+        "canaryd_target_degraded",
+        "1 while the target passes, but does not meet the step's warn.",
+        |result| (result.state == TargetState::Degraded).then_some(1.0),
     ),
     (
         "canaryd_check_duration_seconds",
@@ -195,12 +205,22 @@ const CHECK_FAMILIES: [Family<CheckResult>; 7] = [
     (
         "canaryd_certificate_not_after_timestamp_seconds",
         "When the leaf certificate expires.",
-        |result| result.expiry.map(|expiry| seconds(expiry.not_after)),
+        |result| {
+            result
+                .expiry
+                .as_ref()
+                .map(|expiry| seconds(expiry.not_after))
+        },
     ),
     (
         "canaryd_certificate_chain_not_after_timestamp_seconds",
         "When the chain stops being valid.",
-        |result| result.expiry.map(|expiry| seconds(expiry.chain_not_after)),
+        |result| {
+            result
+                .expiry
+                .as_ref()
+                .map(|expiry| seconds(expiry.chain_not_after))
+        },
     ),
 ];
 
@@ -218,6 +238,17 @@ impl Exposition<'_> {
 
     fn steps(&mut self, steps: &[(String, &StepResult)]) -> io::Result<()> {
         self.families(&STEP_FAMILIES, steps)?;
+        self.begin(
+            "canaryd_step_target_states",
+            "How many of the step's targets are in a state, if any are.",
+        );
+        for (labels, step) in steps {
+            let labels = with_label(labels, "type", step.r#type);
+            let counts = TargetState::ALL.into_iter().zip(step.count_states());
+            for (state, count) in counts.filter(|(_, count)| *count > 0) {
+                self.sample("", with_label(&labels, "state", state.name()), count as f64)?;
+            }
+        }
         self.begin(
             "canaryd_step_check_duration_seconds",
             "How long the step's results took.",

@@ -8,6 +8,7 @@ use serde::{Serialize, Serializer};
 
 use crate::results::{
     CheckResult, Failure, Output, Phase, Planned, Reason, Standing, State, Status, StepResult,
+    TargetState,
 };
 use crate::value::Value;
 
@@ -135,8 +136,11 @@ fn results<S: Serializer>(results: &[CheckResult], serializer: S) -> Result<S::O
 pub(super) struct Outcome<'a> {
     target: &'a str,
     ok: bool,
+    state: TargetState,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<Reason>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<Reason>,
     message: &'a str,
     since: Timestamp,
     duration_seconds: f64,
@@ -151,7 +155,9 @@ impl<'a> Outcome<'a> {
         Outcome {
             target: &result.target,
             ok: result.ok(),
+            state: result.state,
             reason: result.reason,
+            warning: result.warning,
             message: &result.message,
             since: result.since,
             duration_seconds: result.duration.as_secs_f64(),

@@ -77,9 +77,11 @@ impl Table<'_> {
             [only] if *only.message == step.message => writeln!(self.out)?,
             _ => writeln!(self.out, ": {}", step.message)?,
         }
-        let passes = step.results.iter().filter(|result| result.ok());
+        let warnings = step.results.iter().filter(|it| it.warning.is_some());
+        let passes = step.results.iter().filter(|it| it.problem().is_none());
         let shown: Vec<_> = step
             .failures()
+            .chain(warnings)
             .chain(passes.take(MOST_PASSES_SHOWN))
             .collect();
         let widths = shown.iter().map(|result| result.target.chars().count());
@@ -116,14 +118,18 @@ impl Table<'_> {
     }
 
     fn result(&mut self, result: &CheckResult, width: usize) -> io::Result<()> {
-        let word = self.word(if result.ok() {
-            Status::Passed
-        } else {
-            Status::Failed
-        });
+        let word = match (result.ok(), result.warning) {
+            (true, None) => self.word(Status::Passed),
+            (true, Some(_)) => self.paint("WARN", YELLOW),
+            (false, _) => self.word(Status::Failed),
+        };
         let millis = result.duration.as_secs_f64() * 1e3;
         let mut line = format!("    {word}  {:width$}  {millis:>5.0}ms  ", result.target);
-        line.extend(result.reason.map(|reason| format!("[{}] ", reason.name())));
+        line.extend(
+            result
+                .problem()
+                .map(|reason| format!("[{}] ", reason.name())),
+        );
         line += &result.message;
         if result.attempts > 1 {
             line += &format!(" ({} attempts)", result.attempts);
@@ -137,6 +143,10 @@ impl Table<'_> {
             Status::Failed => ("FAIL", RED),
             Status::Skipped => ("SKIP", YELLOW),
         };
+        self.paint(word, colour)
+    }
+
+    fn paint(&self, word: &str, colour: &str) -> String {
         if self.coloured {
             format!("\x1b[{colour}m{word}\x1b[0m")
         } else {

@@ -1,6 +1,8 @@
 //! Why a result failed: a reason for machines, and a line for the person on call.
 
-use super::Reason;
+use std::sync::Arc;
+
+use super::{CertificateId, Reason};
 use crate::budget::Exceeded;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -15,6 +17,10 @@ pub(crate) struct Failure {
     pub(crate) is_over_budget: bool,
     /// No name server replied, so nothing was learnt of the name.
     pub(crate) is_unanswered: bool,
+    /// The server is out of order: it gave a 5xx or, if it is a name server, no usable answer.
+    pub(crate) is_server_error: bool,
+    /// The certificate whose dates or trust are at fault.
+    pub(crate) certificate: Option<Arc<CertificateId>>,
 }
 
 impl From<Exceeded> for Failure {
@@ -35,6 +41,8 @@ impl Failure {
             is_shortage: false,
             is_over_budget: false,
             is_unanswered: false,
+            is_server_error: false,
+            certificate: None,
         }
     }
 
@@ -44,6 +52,13 @@ impl Failure {
         Failure {
             is_shortage: true,
             ..Failure::new(Reason::Limit, message)
+        }
+    }
+
+    pub(crate) fn blaming(self, certificate: &Arc<CertificateId>) -> Failure {
+        Failure {
+            certificate: Some(certificate.clone()),
+            ..self
         }
     }
 

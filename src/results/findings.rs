@@ -1,11 +1,10 @@
 //! What one attempt has learnt so far. An action writes it as it goes, so that a failure or a
 //! timeout loses nothing: a certificate's dates outlive the handshake that refused it.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
-
-use super::Field;
+use super::{Expiry, Field, Peer};
 use crate::budget::{Room, Turn};
 use crate::value::Value;
 
@@ -16,7 +15,9 @@ pub(crate) struct Findings {
     pub(crate) count: Option<usize>,
     /// What a lookup has to say of its answer: "12 Ingresses, 2 hosts left out".
     pub(crate) note: Option<String>,
-    pub(crate) expiry: Option<Expiry>,
+    pub(crate) expiry: Option<Arc<Expiry>>,
+    /// The last connection, where there are several.
+    pub(crate) dialled: Option<Dialled>,
     pub(crate) phases: Phases,
     /// What a large answer holds of the run's budget until it has been judged.
     pub(crate) room: Option<Room>,
@@ -29,17 +30,24 @@ impl Findings {
         self.fields.push((field, value.into()));
     }
 
+    pub(crate) fn note_connected(&mut self) {
+        if let Some(dialled) = &mut self.dialled {
+            dialled.is_connected = true;
+        }
+    }
+
     pub(crate) fn keep_only(&mut self, field: &Field) {
         self.fields.retain(|(other, _)| other.name == field.name);
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Expiry {
-    /// The leaf's.
-    pub(crate) not_after: Timestamp,
-    /// What `validFor` judges.
-    pub(crate) chain_not_after: Timestamp,
+/// How far a connection got.
+pub(crate) struct Dialled {
+    /// A hash of the host as it was written.
+    pub(crate) name: u32,
+    /// None until the name is resolved.
+    pub(crate) peer: Option<Peer>,
+    pub(crate) is_connected: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -30,7 +30,7 @@ pub(crate) struct FirstFailure {
     pub(crate) step: Arc<str>,
     pub(crate) target: Arc<str>,
     pub(crate) reason: Reason,
-    pub(crate) message: Box<str>,
+    pub(crate) message: Arc<str>,
 }
 
 impl History {

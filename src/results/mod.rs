@@ -1,5 +1,8 @@
 //! What runs produce, and the store of the latest. A finished run never changes.
 
+mod certificate;
+mod check;
+mod contact;
 mod events;
 mod failure;
 mod feed;
@@ -9,21 +12,28 @@ mod history;
 mod output;
 mod plugins;
 mod run;
+mod step;
 mod store;
+mod target_state;
 #[cfg(test)]
 mod tests;
 pub(crate) mod text;
 
 pub(crate) use crate::spec::Reason;
+pub(crate) use certificate::{CertificateId, Expiry};
+pub(crate) use check::{Answer, CheckResult};
+pub(crate) use contact::{Contact, Peer, Symptom, short_hash};
 pub(crate) use events::{Event, Events};
 pub(crate) use failure::Failure;
 pub(crate) use feed::Changes;
 pub(crate) use field::{ADDRESS, CERTIFICATE, DURATION, Field, Secrecy, Type};
-pub(crate) use findings::{Expiry, Findings, Phase, Phases};
+pub(crate) use findings::{Dialled, Findings, Phase, Phases};
 pub(crate) use history::PastRun;
 pub(crate) use output::Output;
 pub(crate) use plugins::{PluginState, Plugins, PresetState, Resolved};
-pub(crate) use run::{
-    Answer, CheckResult, Planned, Run, Status, StepResult, Totals, has_answer, step_value,
+pub(crate) use run::Run;
+pub(crate) use step::{
+    Coverage, Planned, Status, StepResult, Totals, Unlisted, has_answer, step_value,
 };
-pub(crate) use store::{Edition, Origin, Slot, Standing, State, Store, Thresholds, Verdict};
+pub(crate) use store::{Edition, Origin, Slot, Standing, State, Store, Verdict};
+pub(crate) use target_state::{Past, Streak, TargetState, Thresholds};

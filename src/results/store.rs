@@ -8,10 +8,10 @@ use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use super::Run;
 use super::events::{self, Emitter, Event, Events};
 use super::feed::{Changes, Feed};
 use super::history::{History, PastRun};
+use super::{Run, Thresholds};
 use crate::spec::Key;
 
 #[derive(Default)]
@@ -129,10 +129,14 @@ impl Slot {
 pub(crate) struct State {
     pub(crate) key: Key,
     pub(crate) run: Option<Arc<Run>>,
+    /// The last run, while no spec loads. Its targets keep their states and counts.
+    shelved_run: Option<Arc<Run>>,
     pub(crate) verdict: Option<Verdict>,
     /// The spec is new or has changed, and its first run is yet to finish.
     pub(crate) awaits_first_run: bool,
     pub(crate) suspended: bool,
+    /// It has been suspended since its last run.
+    pub(crate) was_suspended: bool,
     /// Why the newest spec does not load. An earlier one may still be running.
     pub(crate) error: Option<Arc<str>>,
     /// The operator cannot write one of its ConfigMaps.
@@ -174,13 +178,6 @@ pub(crate) struct Verdict {
     pub(crate) since: Timestamp,
 }
 
-/// Runs in a row that it takes to turn a verdict.
-#[derive(Clone, Copy)]
-pub(crate) struct Thresholds {
-    pub(crate) failure: u32,
-    pub(crate) success: u32,
-}
-
 /// A Canary in one word.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -198,9 +195,11 @@ impl State {
         State {
             key: key.clone(),
             run: None,
+            shelved_run: None,
             verdict: None,
             awaits_first_run: true,
             suspended: false,
+            was_suspended: false,
             error: None,
             is_output_refused: false,
             next_run: None,
@@ -220,6 +219,11 @@ impl State {
             None if self.error.is_some() => Standing::Invalid,
             None => Standing::Pending,
         }
+    }
+
+    /// The run that has the targets' states, and that the next goes on from.
+    pub(crate) fn last_run(&self) -> Option<&Arc<Run>> {
+        self.shelved_run.as_ref().or(self.run.as_ref())
     }
 
     /// The run to report: none while suspended, although other Canaries can still read it.
@@ -242,6 +246,7 @@ impl State {
 
     /// No spec of it runs any more. Its verdict goes, and its last good outputs stay.
     pub(crate) fn stall(&mut self) {
+        self.shelved_run = self.last_run().cloned();
         self.run = self.run.as_deref().and_then(Run::remains).map(Arc::new);
         (self.verdict, self.next_run, self.runs_against_verdict) = (None, None, 0);
         (self.awaits_first_run, self.suspended, self.ran.generation) = (false, false, 0);
@@ -268,9 +273,9 @@ impl State {
             self.verdict = Some(Verdict { ok, since });
             self.runs_against_verdict = 0;
         }
-        self.run = Some(Arc::new(run));
+        (self.run, self.shelved_run) = (Some(Arc::new(run)), None);
         (self.origin, self.ran) = (Origin::Here, self.edition.clone());
         self.awaits_first_run = false;
-        self.suspended = false;
+        (self.suspended, self.was_suspended) = (false, false);
     }
 }

@@ -11,36 +11,17 @@ use crate::spec::Key;
 /// A run of one step. A target in capitals has failed.
 fn run(targets: &str) -> Run {
     let result = |name: &str| CheckResult {
-        target: name.to_lowercase().into(),
-        labels: Default::default(),
         reason: (name != name.to_lowercase()).then_some(Reason::Status),
-        message: Box::default(),
-        since: Timestamp::UNIX_EPOCH,
-        duration: Duration::ZERO,
-        attempts: 1,
-        runs: 1,
-        failures: 0,
-        details: Default::default(),
-        phases: [0.0; 5],
-        expiry: None,
-        answer: None,
+        ..CheckResult::new(name.to_lowercase().into(), Timestamp::UNIX_EPOCH)
     };
     let results: Vec<_> = targets.split(' ').map(result).collect();
+    let status = match results.iter().all(CheckResult::ok) {
+        true => Status::Passed,
+        false => Status::Failed,
+    };
     let step = StepResult {
-        name: "step".into(),
-        r#type: "http",
-        status: match results.iter().all(CheckResult::ok) {
-            true => Status::Passed,
-            false => Status::Failed,
-        },
-        stale: false,
-        message: String::new(),
-        targets: results.len(),
         results,
-        outputs: Vec::new(),
-        planned: Vec::new(),
-        value: Default::default(),
-        totals: Totals::default(),
+        ..StepResult::new("step".into(), "http", status)
     };
     Run {
         started_at: Timestamp::UNIX_EPOCH,

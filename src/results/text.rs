@@ -26,7 +26,7 @@ pub(crate) fn target(text: String) -> String {
 
 /// In hexadecimal: 64 digits.
 pub(crate) fn sha256(bytes: &[u8]) -> String {
-    hexadecimal(digest::digest(&digest::SHA256, bytes))
+    hexadecimal(digest::digest(&digest::SHA256, bytes).as_ref())
 }
 
 /// The same of a value's compact JSON, which is never held whole.
@@ -46,11 +46,11 @@ pub(crate) fn sha256_of_json(value: &impl serde::Serialize) -> String {
 
     let mut hasher = Hasher(digest::Context::new(&digest::SHA256));
     serde_json::to_writer(&mut hasher, value).ok();
-    hexadecimal(hasher.0.finish())
+    hexadecimal(hasher.0.finish().as_ref())
 }
 
-fn hexadecimal(digest: digest::Digest) -> String {
-    digest.as_ref().iter().fold(String::new(), |mut hex, byte| {
+pub(super) fn hexadecimal(bytes: &[u8]) -> String {
+    bytes.iter().fold(String::new(), |mut hex, byte| {
         write!(hex, "{byte:02x}").ok();
         hex
     })

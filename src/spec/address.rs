@@ -9,7 +9,7 @@ pub(crate) struct Address {
     pub(crate) port: u16,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Host {
     Ip(IpAddr),
     /// With its zone, which is a network interface's name or number: `fe80::1%eth0`.

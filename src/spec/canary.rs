@@ -58,9 +58,9 @@ pub(crate) struct Canary {
     /// Also run when an object or value that the last run read has changed, at most once in 2s.
     #[serde(default)]
     pub(crate) run_on_change: bool,
-    /// Failed runs in a row before the verdict turns to failing. Default 1.
+    /// Failed runs in a row before the verdict turns to failing, and the steps' default. Default 1.
     pub(crate) failure_threshold: Option<NonZeroU32>,
-    /// Passed runs in a row before the verdict turns to passing. Default 1.
+    /// Passed runs in a row before the verdict turns to passing, and the steps' default. Default 1.
     pub(crate) success_threshold: Option<NonZeroU32>,
     /// The name server for every action, as `[tcp://]IP[:port]`. Default: the system's.
     pub(crate) resolver: Option<NameServer>,
@@ -90,6 +90,12 @@ pub(crate) struct Step {
     /// Expressions over `result` that must all be true.
     #[serde(default)]
     pub(crate) assert: Vec<String>,
+    /// What a healthy answer is like. One that passes and is not makes its target degraded.
+    pub(crate) warn: Option<Warn>,
+    /// Results in a row, of one target, that make its state worse. Default: the Canary's.
+    pub(crate) failure_threshold: Option<NonZeroU32>,
+    /// Results in a row, of one target, that make its state better. Default: the Canary's.
+    pub(crate) success_threshold: Option<NonZeroU32>,
     /// The check passes only by failing with one of these reasons.
     #[serde(default)]
     pub(crate) expect_failure: Vec<Reason>,
@@ -111,4 +117,16 @@ pub(crate) struct Step {
     pub(crate) retry_delay: Option<Duration>,
     /// The most items in flight at once. Default: paced by canaryd.
     pub(crate) concurrency: Option<NonZeroUsize>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Warn {
+    /// The longest that an answer should take.
+    pub(crate) max_duration: Option<Duration>,
+    /// How much longer the certificate chain should stay valid.
+    pub(crate) valid_for: Option<Duration>,
+    /// Expressions over `result` that should all be true.
+    #[serde(default)]
+    pub(crate) assert: Vec<String>,
 }

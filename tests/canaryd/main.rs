@@ -28,6 +28,7 @@ mod header_text;
 mod health;
 mod http;
 mod icmp;
+mod incidents;
 mod large_specs;
 mod layers;
 mod limits;

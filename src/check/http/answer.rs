@@ -25,7 +25,10 @@ pub(super) fn expect_status(expect: &HttpExpect, status: StatusCode) -> Result<(
         ranges.join(" or ")
     });
     let message = format!("status {}, expected {expected}", status.as_u16());
-    Err(Failure::new(Reason::Status, message))
+    Err(Failure {
+        is_server_error: status.is_server_error(),
+        ..Failure::new(Reason::Status, message)
+    })
 }
 
 pub(super) fn expect_headers(expect: &HttpExpect, headers: &HeaderMap) -> Result<(), Failure> {

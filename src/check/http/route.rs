@@ -104,7 +104,7 @@ impl<'a> Route<'a> {
     }
 
     async fn open(&self, dial: &Dial, net: &Net, found: &mut Findings) -> Result<Stream, Failure> {
-        let (stream, address) = net.connect(dial, &mut found.phases).await?;
+        let (stream, address) = net.connect(dial, found).await?;
         if !self.tls.unreported {
             found.set(ADDRESS, address.to_string());
         }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::plan::{ConfigPlan, Plan, Step};
+use super::plan::{ConfigPlan, Plan, Step, Warn};
 use super::references::{self, Names};
 use super::timetable::Timetable;
 use super::{demand, result_fields};
@@ -14,7 +14,7 @@ use crate::action::{ActionKind, Demand, Family, Literal};
 use crate::diagnostic::{Anchor, Diagnostics, Path, suggestion};
 use crate::registry::ACTIONS;
 use crate::resolve::{Expression, Holder, Named, Template};
-use crate::results::Thresholds;
+use crate::results::{CERTIFICATE, Thresholds};
 use crate::spec::{self, Key, MOST_STEPS, RESERVED_NAMES, TAKEN_LABELS};
 use crate::value::Value;
 
@@ -32,7 +32,11 @@ pub(super) fn compile(
     let spec: spec::Canary = spec::typed(&document["spec"], &at, found)?;
     let params = Named::compile_all(&spec.params, Holder::CANARY, &at.key("params"), found);
     let params = references::order_params(params, found);
-    let mut steps = steps(&spec.steps, &at.key("steps"), found);
+    let thresholds = Thresholds {
+        failure: spec.failure_threshold.map_or(1, Into::into),
+        success: spec.success_threshold.map_or(1, Into::into),
+    };
+    let mut steps = steps(&spec.steps, thresholds, &at.key("steps"), found);
     let names = Names::new(&params, &spec.steps);
     let canary_reads = references::link(key, &params, &mut steps, &names, found);
     result_fields::check(&steps, &names, found);
@@ -45,10 +49,7 @@ pub(super) fn compile(
         timetable: Timetable::new(key, &spec),
         suspend: spec.suspend,
         run_on_change: spec.run_on_change,
-        thresholds: Thresholds {
-            failure: spec.failure_threshold.map_or(1, Into::into),
-            success: spec.success_threshold.map_or(1, Into::into),
-        },
+        thresholds,
         resolver: spec.resolver,
         params,
         steps: steps.into_iter().flatten().map(Arc::new).collect(),
@@ -67,7 +68,12 @@ fn identity(metadata: &Value) -> Value {
 }
 
 /// One entry for each written step: none where it is too broken to compile.
-fn steps(written: &[Value], at: &Path, found: &mut Diagnostics) -> Vec<Option<Step>> {
+fn steps(
+    written: &[Value],
+    defaults: Thresholds,
+    at: &Path,
+    found: &mut Diagnostics,
+) -> Vec<Option<Step>> {
     if written.len() > MOST_STEPS {
         let message = format!("{} steps are over the limit of 1,000", written.len());
         found.error_at(at, Anchor::Key, message);
@@ -80,7 +86,7 @@ fn steps(written: &[Value], at: &Path, found: &mut Diagnostics) -> Vec<Option<St
     let mut steps = Vec::new();
     for (index, step_written) in written.iter().enumerate() {
         let at = at.index(index);
-        steps.push(step(step_written, &at, &earlier, found));
+        steps.push(step(step_written, defaults, &at, &earlier, found));
         if let Some(name) = step_written["name"].scalar_text() {
             check_name(&name, &at.key("name"), &earlier, found);
             earlier.insert(name.into_owned(), index);
@@ -91,6 +97,7 @@ fn steps(written: &[Value], at: &Path, found: &mut Diagnostics) -> Vec<Option<St
 
 fn step(
     written: &Value,
+    defaults: Thresholds,
     at: &Path,
     earlier: &HashMap<String, usize>,
     found: &mut Diagnostics,
@@ -124,11 +131,12 @@ fn step(
         for_each: expression("forEach", spec.for_each.as_ref()),
         when: expression("when", spec.when.as_ref()),
         action: Template::compile_action(action, &action_at, found),
-        asserts: (spec.assert.iter().enumerate())
-            .map(|(index, text)| {
-                Expression::compile(&text.as_str().into(), &at.key("assert").index(index), found)
-            })
-            .collect(),
+        asserts: asserts(&spec.assert, at, found),
+        warn: warn(&spec, kind, &at.key("warn"), found),
+        thresholds: Thresholds {
+            failure: spec.failure_threshold.map_or(defaults.failure, Into::into),
+            success: spec.success_threshold.map_or(defaults.success, Into::into),
+        },
         target: (spec.target.as_deref())
             .map(|text| Template::compile(&text.into(), &at.key("target"), found)),
         labels: labels(&spec, &at.key("labels"), found),
@@ -145,6 +153,31 @@ fn step(
         reads: Vec::new(),
         demand: Demand::default(),
     })
+}
+
+fn asserts(written: &[String], at: &Path, found: &mut Diagnostics) -> Vec<Expression> {
+    let compile = |(index, text): (usize, &String)| {
+        Expression::compile(&text.as_str().into(), &at.key("assert").index(index), found)
+    };
+    written.iter().enumerate().map(compile).collect()
+}
+
+fn warn(spec: &spec::Step, kind: &ActionKind, at: &Path, found: &mut Diagnostics) -> Warn {
+    if spec.warn.is_some() && !spec.expect_failure.is_empty() {
+        let message = "warn judges a good answer, and a step with expectFailure has none";
+        found.error_at(at, Anchor::Key, message);
+    }
+    let none = spec::Warn::default();
+    let warn = spec.warn.as_ref().unwrap_or(&none);
+    if warn.valid_for.is_some() && kind.field(CERTIFICATE.name).is_none() {
+        let message = format!("validFor judges a certificate, and {} sees none", kind.name);
+        found.error_at(&at.key("validFor"), Anchor::Key, message);
+    }
+    Warn {
+        max_duration: warn.max_duration,
+        valid_for: warn.valid_for,
+        asserts: asserts(&warn.assert, at, found),
+    }
 }
 
 fn action_kind(written: &Value, at: &Path, found: &mut Diagnostics) -> Option<&'static ActionKind> {

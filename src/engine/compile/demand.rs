@@ -52,7 +52,7 @@ pub(super) fn infer(steps: &mut [Option<Step>], names: &Names) {
 /// A read of the whole `result` can see every field.
 fn asserted(step: &Step) -> Vocabulary {
     let mut fields = Vocabulary::default();
-    for assert in &step.asserts {
+    for assert in step.all_asserts() {
         for path in paths_under("result", assert.uses()) {
             fields.add(
                 &path
@@ -72,7 +72,7 @@ fn paths_under<'a>(root: &'a str, uses: &'a Uses) -> impl Iterator<Item = &'a [S
 /// The keys that a read of `path` may come to. `words` are those of its template.
 fn reach(path: &[String], words: &Vocabulary) -> Vocabulary {
     let may_hold_results = |key: &String| {
-        ["results", "passed", "failed", "item", "value"].contains(&key.as_str())
+        ["results", "passed", "failed", "up", "down", "item", "value"].contains(&key.as_str())
             || key.parse::<i64>().is_ok()
     };
     match path.last().is_none_or(may_hold_results) {

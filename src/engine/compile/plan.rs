@@ -11,7 +11,7 @@ use crate::action::{ActionKind, Demand};
 use crate::diagnostic::Path;
 use crate::resolve::{Expression, Named, Ref, Request, Scope, Started, Template, Uses};
 use crate::results::{Reason, Thresholds};
-use crate::spec::{Key, KeyRef, NameServer, Share};
+use crate::spec::{self, Key, KeyRef, NameServer, Share};
 use crate::tenancy::Tenancy;
 use crate::value::{Map, Value};
 
@@ -73,6 +73,9 @@ pub(in crate::engine) struct Step {
     pub(in crate::engine) for_each: Option<Expression>,
     pub(in crate::engine) when: Option<Expression>,
     pub(in crate::engine) asserts: Vec<Expression>,
+    pub(in crate::engine) warn: Warn,
+    /// Those of its targets' states.
+    pub(in crate::engine) thresholds: Thresholds,
     pub(in crate::engine) target: Option<Template>,
     pub(in crate::engine) labels: Vec<(Arc<str>, Template)>,
     /// Indexes of earlier steps.
@@ -88,6 +91,13 @@ pub(in crate::engine) struct Step {
     pub(in crate::engine) reads: Vec<Dependency>,
     /// What this Canary's own templates read of its results.
     pub(in crate::engine) demand: Demand,
+}
+
+/// What degrades a target whose result has passed.
+pub(in crate::engine) struct Warn {
+    pub(in crate::engine) max_duration: Option<spec::Duration>,
+    pub(in crate::engine) valid_for: Option<spec::Duration>,
+    pub(in crate::engine) asserts: Vec<Expression>,
 }
 
 /// What the engine does for a `config` step before its action runs.
@@ -116,6 +126,11 @@ impl Step {
         self.config.iter().flat_map(|config| &config.params)
     }
 
+    /// Those that fail a result, and those that warn.
+    pub(in crate::engine) fn all_asserts(&self) -> impl Iterator<Item = &Expression> {
+        self.asserts.iter().chain(&self.warn.asserts)
+    }
+
     /// What each of its templates uses.
     pub(in crate::engine) fn uses(&self) -> impl Iterator<Item = (&Uses, Position)> {
         let labels = self.labels.iter().map(|(_, template)| template);
@@ -129,8 +144,7 @@ impl Step {
                     .map(at(Position::ForEach)),
             )
             .chain(
-                self.asserts
-                    .iter()
+                self.all_asserts()
                     .map(Expression::uses)
                     .map(at(Position::Assert)),
             )

@@ -58,6 +58,8 @@ const OF_A_STEP_WITH_ITEMS: &[(&str, Type)] = &[
     ("ok", Type::Boolean),
     ("passed", Type::List(&Type::Any)),
     ("failed", Type::List(&Type::Any)),
+    ("up", Type::List(&Type::Any)),
+    ("down", Type::List(&Type::Any)),
 ];
 
 /// Follows `path` from its key number `start`, where the value has this shape.

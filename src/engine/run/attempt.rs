@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use futures::future::join_all;
 use jiff::Timestamp;
 
+use super::contact;
 use super::context::StepContext;
 use super::job::Job;
 use super::judge::{self, Attempt};
@@ -100,6 +101,7 @@ impl<'a> Task<'a> {
             };
             let mut attempt = Attempt::failed(failure);
             attempt.duration = started.elapsed();
+            attempt.found.dialled = dial.as_ref().ok().map(Dial::unresolved);
             if !retries.again(&mut attempt, &self.redactor).await {
                 return vec![self.finish(attempt, retries.attempts, None)];
             }
@@ -196,9 +198,16 @@ impl<'a> Task<'a> {
     fn finish(&self, mut attempt: Attempt, attempts: u32, pinned: Option<IpAddr>) -> Outcome {
         self.pay_for_what_is_kept(&mut attempt);
         let (mut found, verdict) = (attempt.found, attempt.verdict);
-        let message = match &verdict {
-            Ok(()) => self.redactor.scrub(found.note.take().unwrap_or_default()),
-            Err(failure) => self.redactor.message(failure),
+        let warning = attempt.warning.filter(|_| verdict.is_ok());
+        let problem = verdict.as_ref().err().or(warning.as_deref());
+        let message = match problem {
+            Some(problem) => self.redactor.message(problem),
+            None => self.redactor.scrub(found.note.take().unwrap_or_default()),
+        };
+        // A failure that was expected says nothing of what other targets share.
+        let contact = match self.context.step.expect_failure.is_empty() {
+            true => contact::of(&mut found, problem, &self.job.item, &self.redactor),
+            false => contact::of_secrecy(&found, &self.redactor),
         };
         let message = text::message(&message);
         let run = &self.context.run;
@@ -223,27 +232,25 @@ impl<'a> Task<'a> {
             unanswered: (is_lookup && answer.is_none())
                 .then(|| Box::new((self.rendered.clone(), self.policy.stale_for))),
             result: CheckResult {
-                target: self.job.target.clone(),
                 labels: self.job.labels.clone(),
                 reason: verdict.err().map(|failure| failure.reason),
+                warning: warning.map(|warning| warning.reason),
                 message: message.into(),
-                since: finished_at,
                 duration: attempt.duration,
                 attempts,
-                runs: 0,
-                failures: 0,
+                contact,
                 details,
                 phases: found.phases.spent.map(|spent| spent.as_secs_f32()),
                 expiry: found.expiry,
                 answer: answer.map(Arc::new),
+                ..CheckResult::new(self.job.target.clone(), finished_at)
             },
             fields,
-            finished_at,
             address: pinned.map(|ip| self.redactor.scrub(ip.to_string()).into()),
             stale: false,
             output: attempt.output,
         };
-        outcome.name(&self.job.target, self.context.previous());
+        outcome.name(&self.job.target, self.context);
         outcome
     }
 

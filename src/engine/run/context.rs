@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use super::contact::SharedParts;
 use super::environment::Environment;
 use crate::action::Demand;
 use crate::budget::{Allowance, Budget, Reservation};
@@ -12,7 +13,7 @@ use crate::engine::compile::{Linked, Step};
 use crate::net::Net;
 use crate::objects::Reader;
 use crate::resolve::Scope;
-use crate::results::{Run, StepResult};
+use crate::results::{Past, Run, StepResult, TargetState, Thresholds, Unlisted};
 use crate::value::Map;
 
 pub(super) struct RunContext {
@@ -25,6 +26,8 @@ pub(super) struct RunContext {
     pub(super) memory: Mutex<Reservation>,
     /// The source of counters, of `since` and of stale answers.
     pub(super) previous: Option<Arc<Run>>,
+    pub(super) was_suspended: bool,
+    pub(super) heeds_thresholds: bool,
     /// The time over which each step spreads its starts.
     pub(super) window: Duration,
     pub(super) dry: bool,
@@ -41,6 +44,7 @@ pub(super) struct StepContext {
     pub(super) run: Arc<RunContext>,
     pub(super) step: Arc<Step>,
     pub(super) net: Net,
+    pub(super) shared_parts: SharedParts,
     /// All that its templates can read, but `item` and `result`.
     names: Map,
     /// Where the step is in the plan, and in the run before.
@@ -58,6 +62,7 @@ impl StepContext {
             run: run.clone(),
             step: step.clone(),
             net: run.net.for_one_step(step.timeout),
+            shared_parts: SharedParts::default(),
             names,
             index,
             previous_index,
@@ -75,6 +80,22 @@ impl StepContext {
     /// What this Canary and all others read of the step.
     pub(super) fn demand(&self) -> &Demand {
         &self.run.linked.demands[self.index]
+    }
+
+    /// What is known of a target, and the thresholds that its next result is held to.
+    pub(super) fn past_of(&self, target: &str) -> (Past<'_>, Thresholds) {
+        let previous = self.previous();
+        let past = match previous.map(|step| step.past_of(target)) {
+            Some(Past::Result(earlier)) if self.run.was_suspended => Past::Paused(earlier),
+            Some(past) => past,
+            None => Past::Assumed(TargetState::Unknown),
+        };
+        let is_undecided = past.result().is_none()
+            && previous.is_some_and(|step| step.unlisted == Unlisted::Undecided);
+        match self.run.heeds_thresholds && !is_undecided {
+            true => (past, self.step.thresholds),
+            false => (past, Thresholds::AT_ONCE),
+        }
     }
 
     pub(super) fn previous(&self) -> Option<&StepResult> {

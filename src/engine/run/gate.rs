@@ -4,10 +4,10 @@ use super::context::StepContext;
 use super::inputs::Inputs;
 use crate::budget::Allowance;
 use crate::engine::compile::{Dependency, Input, Position};
-use crate::results::{Failure, Reason, Status, StepResult, has_answer};
+use crate::results::{Coverage, Failure, Reason, Status, StepResult, has_answer};
 
 pub(super) enum Halt {
-    Skip(String),
+    Skip(String, Coverage),
     Fail(Failure),
 }
 
@@ -21,7 +21,7 @@ pub(super) async fn check(
         let was_only_planned = needed.status == Status::Skipped && !needed.planned.is_empty();
         if needed.status != Status::Passed && !was_only_planned {
             let why = format!("it needs {}, which did not pass", needed.name);
-            return Err(Halt::Skip(why));
+            return Err(skip_for(needed, why));
         }
     }
     let (in_when, elsewhere): (Vec<_>, Vec<_>) =
@@ -35,18 +35,18 @@ pub(super) async fn check(
         let holds = |allowance: &Allowance| when.holds(&context.scope(allowance));
         let (holds, _) = context.run.budget.compute(holds).await;
         if !holds.map_err(|error| Halt::Fail(Failure::from(error).within("when")))? {
-            return Err(Halt::Skip("when is false".into()));
+            return Err(Halt::Skip("when is false".into(), Coverage::Paused));
         }
     }
     let mut reasons = elsewhere.iter().map(|read| nothing_to_read(read, earlier));
-    if let Some(why) = reasons.find_map(|why| why) {
-        return Err(Halt::Skip(why));
+    if let Some(halt) = reasons.find_map(|halt| halt) {
+        return Err(halt);
     }
     check_inputs(&elsewhere)
 }
 
 /// Why a step is skipped for what it reads. The earlier step's own failure has said the rest.
-fn nothing_to_read(read: &Dependency, earlier: &[StepResult]) -> Option<String> {
+fn nothing_to_read(read: &Dependency, earlier: &[StepResult]) -> Option<Halt> {
     let Input::Step(index) = read.on else {
         return None;
     };
@@ -64,7 +64,16 @@ fn nothing_to_read(read: &Dependency, earlier: &[StepResult]) -> Option<String> 
         Status::Failed if !has_answer || !has_path() => "failed",
         Status::Failed | Status::Passed => return None,
     };
-    Some(format!("it reads {}, which {what}", source.name))
+    let why = format!("it reads {}, which {what}", source.name);
+    Some(skip_for(source, why))
+}
+
+/// A step that waits for a paused one is paused too.
+fn skip_for(source: &StepResult, why: String) -> Halt {
+    match source.coverage {
+        Coverage::Paused => Halt::Skip(why, Coverage::Paused),
+        Coverage::Complete | Coverage::Partial => Halt::Skip(why, Coverage::Partial),
+    }
 }
 
 /// A value that should be there and is not fails its readers, with the cause.

@@ -42,14 +42,32 @@ impl Job {
             Some(Err(error)) => Some(Failure::from(error).within("when")),
             Some(Ok(true)) | None => None,
         };
-        let (labels, label_fault) = labels(step, &scope);
-        let (given_name, name_fault) = match given_name(step, &scope) {
+        Some(Job::in_scope(context, item, &scope, fault, allowance))
+    }
+
+    /// The name that an item would have, if `when` did not leave it out.
+    pub(super) fn name_of(context: &StepContext, item: &Value, allowance: &Allowance) -> Arc<str> {
+        let names = context.scope(allowance);
+        let scope = names.with("item", item.clone());
+        Job::in_scope(context, item, &scope, None, allowance).target
+    }
+
+    fn in_scope(
+        context: &StepContext,
+        item: &Value,
+        scope: &Scope,
+        fault: Option<Failure>,
+        allowance: &Allowance,
+    ) -> Job {
+        let step = &*context.step;
+        let (labels, label_fault) = labels(step, scope);
+        let (given_name, name_fault) = match given_name(step, scope) {
             Ok(name) => (name, None),
             Err(failure) => (None, Some(failure)),
         };
         let action = match fault.or(name_fault).or(label_fault) {
             Some(fault) => Err(fault),
-            None => action(step, &scope, allowance),
+            None => action(step, scope, allowance),
         };
         let namespace = &context.run.linked.plan.key.namespace;
         let addressed = || (step.kind.target)(&action.as_ref().ok()?.redacted(), namespace);
@@ -58,12 +76,12 @@ impl Job {
             is_affordable.then(|| target::of_item(&item.redacted()))
         };
         let name = given_name.or_else(addressed).or_else(of_item);
-        Some(Job {
+        Job {
             target: name.map_or_else(|| step.name.clone(), |name| text::target(name).into()),
             labels,
             action: action.map_err(Box::new),
             item: item.clone(),
-        })
+        }
     }
 
     /// For a fault of the step as a whole.

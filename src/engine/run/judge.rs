@@ -8,6 +8,7 @@ use super::redact::Redactor;
 use crate::action::{Family, Policy};
 use crate::budget::Allowance;
 use crate::engine::compile::Step;
+use crate::resolve::Expression;
 use crate::results::{Failure, Findings, Output, Reason};
 use crate::spec;
 use crate::value::Value;
@@ -15,6 +16,8 @@ use crate::value::Value;
 pub(super) struct Attempt {
     pub(super) found: Findings,
     pub(super) verdict: Result<(), Failure>,
+    /// Why the step's `warn` does not hold, if the action has passed.
+    pub(super) warning: Option<Box<Failure>>,
     pub(super) duration: Duration,
     pub(super) output: Option<Box<Output>>,
     /// An assert could not be evaluated, so it is not known whether it holds.
@@ -26,6 +29,7 @@ impl Attempt {
         Attempt {
             found,
             verdict,
+            warning: None,
             duration,
             output: None,
             has_broken_assert: false,
@@ -45,10 +49,31 @@ pub(super) async fn answer(
     item: &Value,
 ) {
     if attempt.verdict.is_ok() {
-        attempt.verdict = count(&attempt.found, policy).and(duration(attempt.duration, policy));
+        attempt.verdict =
+            count(&attempt.found, policy).and(duration(attempt.duration, policy.max_duration));
     }
     if attempt.verdict.is_ok() && !context.step.asserts.is_empty() {
-        Box::pin(asserts(attempt, context, item)).await;
+        let asserted = asserts(&context.step.asserts, &attempt.found, context, item);
+        attempt.verdict = Box::pin(asserted).await.unwrap_or_else(|failure| {
+            attempt.has_broken_assert = true;
+            Err(failure)
+        });
+    }
+    if attempt.verdict.is_ok() {
+        attempt.warning = warnings(attempt, context, item).await.err().map(Box::new);
+    }
+}
+
+/// A certificate comes first, since many targets may share it.
+async fn warnings(attempt: &Attempt, context: &StepContext, item: &Value) -> Result<(), Failure> {
+    let (warn, found) = (&context.step.warn, &attempt.found);
+    if let Some((expiry, needed)) = found.expiry.as_ref().zip(warn.valid_for) {
+        expiry.expect_valid_for(needed)?;
+    }
+    duration(attempt.duration, warn.max_duration)?;
+    match warn.asserts.is_empty() {
+        true => Ok(()),
+        false => Box::pin(asserts(&warn.asserts, found, context, item)).await?,
     }
 }
 
@@ -60,8 +85,8 @@ fn count(found: &Findings, policy: &Policy) -> Result<(), Failure> {
     Err(Failure::new(Reason::Empty, message))
 }
 
-fn duration(took: Duration, policy: &Policy) -> Result<(), Failure> {
-    match policy.max_duration {
+fn duration(took: Duration, limit: Option<spec::Duration>) -> Result<(), Failure> {
+    match limit {
         Some(limit) if took > limit.0 => {
             let message = format!("took {}, expected at most {limit}", spec::Duration(took));
             Err(Failure::new(Reason::Slow, message))
@@ -70,34 +95,38 @@ fn duration(took: Duration, policy: &Policy) -> Result<(), Failure> {
     }
 }
 
-async fn asserts(attempt: &mut Attempt, context: &StepContext, item: &Value) {
-    let fields = attempt.found.fields.iter();
+/// Their verdict, or why one of them cannot be evaluated.
+async fn asserts(
+    asserts: &[Expression],
+    found: &Findings,
+    context: &StepContext,
+    item: &Value,
+) -> Result<Result<(), Failure>, Failure> {
+    let fields = found.fields.iter();
     let result = Value::map(fields.map(|(field, value)| (field.name, value.clone())));
     let first_false = |allowance: &Allowance| -> Result<Option<String>, Failure> {
         let names = context.scope(allowance);
         let with_item = names.with("item", item.clone());
         let scope = with_item.with("result", result.clone());
-        for assert in &context.step.asserts {
+        for assert in asserts {
             if !assert.holds(&scope)? {
                 return Ok(Some(assert.explain(&scope)));
             }
         }
         Ok(None)
     };
-    attempt.verdict = match context.run.budget.compute(first_false).await.0 {
-        Ok(None) => Ok(()),
-        Ok(Some(why)) => Err(Failure::new(Reason::Assert, why)),
+    match context.run.budget.compute(first_false).await.0 {
+        Ok(None) => Ok(Ok(())),
+        Ok(Some(why)) => Ok(Err(Failure::new(Reason::Assert, why))),
         // The answer could not be read as the assert needs it, which is a verdict on the target.
-        Err(failure) if failure.reason == Reason::Body => Err(failure),
-        Err(mut failure) => {
-            attempt.has_broken_assert = true;
-            // Most often the answer lacks what the assert reads.
-            if failure.reason == Reason::Template {
-                failure.reason = Reason::Assert;
-            }
-            Err(failure)
-        }
-    };
+        Err(failure) if failure.reason == Reason::Body => Ok(Err(failure)),
+        // Most often the answer lacks what the assert reads.
+        Err(failure) if failure.reason == Reason::Template => Err(Failure {
+            reason: Reason::Assert,
+            ..failure
+        }),
+        Err(failure) => Err(failure),
+    }
 }
 
 /// Turns the verdict round, for a step with `expectFailure`.

@@ -41,8 +41,8 @@ pub(super) struct Batch {
     pub(super) outcomes: Vec<Vec<Outcome>>,
     /// The items that `when` let through, in their own order, each with the index of its job.
     pub(super) items: Vec<(Value, usize)>,
-    /// How many it did not.
-    pub(super) left_out: usize,
+    /// Those that it did not.
+    pub(super) left_out: Vec<Value>,
     /// What a dry run would have done, each with the index of its job.
     pub(super) planned: Vec<(Planned, usize)>,
     /// Whether every item was dealt with.
@@ -128,7 +128,7 @@ impl Launcher<'_> {
         self.wait_for_room().await;
         run.budget.check_work()?;
         let Some((mut job, mut memory)) = self.render(&item).await else {
-            self.batch.left_out += 1;
+            self.batch.left_out.push(item);
             progress.done.fetch_add(1, Relaxed);
             return Ok(());
         };
@@ -285,7 +285,7 @@ impl Launcher<'_> {
             .collect();
         for (index, name) in &names {
             for outcome in self.batch.outcomes.get_mut(*index).into_iter().flatten() {
-                outcome.name(name, self.context.previous());
+                outcome.name(name, self.context);
             }
         }
         for (planned, index) in &mut self.batch.planned {

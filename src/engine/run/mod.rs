@@ -5,7 +5,9 @@
 //! adds those up. Nothing here records or publishes a run.
 
 mod attempt;
+mod contact;
 mod context;
+mod coverage;
 mod environment;
 mod fetch;
 mod gate;
@@ -46,6 +48,10 @@ pub(super) struct RunOptions<'a> {
     pub(super) dry: bool,
     /// The run before, and what it read.
     pub(super) previous: Option<Arc<Run>>,
+    /// The Canary has been suspended since then.
+    pub(super) was_suspended: bool,
+    /// Without it, each target's state is that of its result.
+    pub(super) heeds_thresholds: bool,
     pub(super) previous_inputs: Option<&'a Inputs>,
     /// Ends a long computation, during which the run's future cannot be dropped.
     pub(super) cancelled: &'a CancellationToken,
@@ -74,6 +80,9 @@ pub(super) async fn run(
         objects: environment.reader_for(namespace),
         memory: Mutex::new(budget.nothing()),
         budget,
+        // Where nothing is known of a Canary, its first run decides at once.
+        heeds_thresholds: options.heeds_thresholds && options.previous.is_some(),
+        was_suspended: options.was_suspended,
         previous: options.previous,
         window: options.window.div_f64(paced.count().max(1) as f64),
         dry: options.dry,

@@ -25,7 +25,8 @@ impl Fingerprint {
             Ok(action) => action.clone(),
             Err(failure) => failure.message.as_str().into(),
         };
-        let read_of_item = (step.asserts.iter())
+        let read_of_item = step
+            .all_asserts()
             .map(Expression::uses)
             .chain(step.params().filter_map(Named::uses))
             .flat_map(|uses| &uses.reads)

@@ -3,8 +3,7 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
-
+use super::context::StepContext;
 use crate::results::{CheckResult, Output, StepResult, text};
 use crate::spec::Duration;
 use crate::value::{Map, Value};
@@ -15,7 +14,6 @@ pub(super) const RESULT_BYTES: usize = 400;
 pub(super) struct Outcome {
     pub(super) result: CheckResult,
     pub(super) fields: Map,
-    pub(super) finished_at: Timestamp,
     /// As it may be shown, for each result of `addresses: all`.
     pub(super) address: Option<Box<str>>,
     /// A lookup that got no answer, and how old an earlier answer to it may be.
@@ -26,9 +24,9 @@ pub(super) struct Outcome {
 }
 
 impl Outcome {
-    /// Names it after its job, and carries on the counts of the previous result of that name.
-    pub(super) fn name(&mut self, job: &Arc<str>, previous: Option<&StepResult>) {
-        let (ok, result) = (self.result.ok(), &mut self.result);
+    /// Names it after its job, and goes on from the previous result of that name.
+    pub(super) fn name(&mut self, job: &Arc<str>, context: &StepContext) {
+        let result = &mut self.result;
         result.target = match &self.address {
             Some(address) => text::target(format!("{job}@{address}")).into(),
             None => job.clone(),
@@ -36,15 +34,12 @@ impl Outcome {
         if let Some(output) = &mut self.output {
             output.target = job.clone();
         }
-        let earlier = previous.and_then(|step| step.result(&result.target));
-        let unchanged = earlier.filter(|earlier| earlier.ok() == ok);
-        result.since = unchanged.map_or(self.finished_at, |earlier| earlier.since);
-        result.runs = earlier.map_or(0, |earlier| earlier.runs) + 1;
-        result.failures = earlier.map_or(0, |earlier| earlier.failures) + u64::from(!ok);
-        // Most targets answer as they did before, and then one copy serves both runs.
-        if let Some(earlier) = earlier.filter(|earlier| earlier.details == result.details) {
-            result.details = earlier.details.clone();
+        let (past, thresholds) = context.past_of(&result.target);
+        result.follow(past, thresholds);
+        if let Some(earlier) = past.result() {
+            result.share_with(earlier);
         }
+        context.shared_parts.share(result, past.result());
     }
 
     /// Once it has its final name: a lookup that got no answer goes on with an earlier one to the
@@ -55,7 +50,11 @@ impl Outcome {
         };
         let earlier = previous.and_then(|step| step.result(&self.result.target)?.answer.clone());
         let Some(answer) = earlier.filter(|answer| {
-            let age = self.finished_at.duration_since(answer.at).unsigned_abs();
+            let age = self
+                .result
+                .finished_at
+                .duration_since(answer.at)
+                .unsigned_abs();
             answer.question == question && age < stale_for.0
         }) else {
             return;

@@ -53,6 +53,11 @@ impl<'a> Redactor<'a> {
         }
     }
 
+    /// Whether it would give a secret away to say this of the host: its address, or its certificate.
+    pub(super) fn hides(&self, of_host: impl Fn() -> String) -> bool {
+        self.hides_host || (self.rendered.is_sensitive() && self.scrub(of_host()) != of_host())
+    }
+
     /// The failure's words, with its quote unless that comes from a sensitive answer.
     pub(super) fn message(&self, failure: &Failure) -> String {
         let quote = failure.quote.as_deref().filter(|_| !self.hides_answer);

@@ -6,7 +6,7 @@ use super::context::StepContext;
 use super::gate::{self, Halt};
 use super::inputs::Inputs;
 use super::launch::{self, Batch};
-use super::{attempt, summary};
+use super::{attempt, coverage, summary};
 use crate::budget::{Allowance, off_the_runtime};
 use crate::engine::compile::Input;
 use crate::results::{Failure, Reason, Status, StepResult, text};
@@ -25,7 +25,11 @@ pub(super) async fn run(
 ) -> StepResult {
     let items = match gate::check(&context, inputs, earlier).await {
         Ok(()) => items(&context).await,
-        Err(Halt::Skip(why)) => return summary::skipped(&context, why),
+        Err(Halt::Skip(why, coverage)) => {
+            let mut result = summary::skipped(&context, why);
+            coverage::apply(&context, &mut result, coverage, &[]).await;
+            return result;
+        }
         Err(Halt::Fail(failure)) => Err(failure),
     };
     let mut batch = Batch::default();
@@ -33,7 +37,9 @@ pub(super) async fn run(
         Ok(items) => launch::all(&context, items, inputs, &mut batch).await,
         Err(failure) => Err(failure),
     };
-    let is_all_left_out = (batch.items.is_empty() && launched.is_ok()).then_some(batch.left_out);
+    let left_out = std::mem::take(&mut batch.left_out);
+    let is_all_left_out = (batch.items.is_empty() && launched.is_ok()).then_some(left_out.len());
+    let coverage = coverage::of(&context, &batch, earlier);
     let refusal = match launched.and_then(|()| summary::check_floor(&context, &batch)) {
         Ok(()) => None,
         Err(failure) => Some(attempt::refuse(&context, failure).await),
@@ -42,6 +48,7 @@ pub(super) async fn run(
         ..=MOST_QUICK_RESULTS => summary::of(&context, batch, refusal),
         _ => off_the_runtime(|| summary::of(&context, batch, refusal)),
     };
+    coverage::apply(&context, &mut result, coverage, &left_out).await;
 
     let step = &context.step;
     result.stale |= step.reads.iter().any(|read| inputs.is_stale(&read.on))

@@ -7,7 +7,7 @@ use super::launch::Batch;
 use super::outcome::Outcome;
 use crate::action::Family;
 use crate::budget::copied_size;
-use crate::results::{Failure, Output, Reason, Status, StepResult, step_value, text};
+use crate::results::{Failure, Output, Reason, Status, StepResult, TargetState, step_value, text};
 use crate::value::{Map, Value};
 
 pub(super) fn skipped(context: &StepContext, why: String) -> StepResult {
@@ -46,9 +46,11 @@ pub(super) fn of(context: &StepContext, mut batch: Batch, refusal: Option<Outcom
         Some(last) if step.for_each.is_none() || !batch.is_complete => of_one(last),
         _ => of_items(context, &batch),
     };
+    let tolerates_down = batch.is_complete && tolerates_down(context, &batch);
     let planned = batch.planned.into_iter().map(|(planned, _)| planned);
     StepResult {
         planned: planned.collect(),
+        tolerates_down,
         ..assemble(context, status, message, fields, batch.outcomes)
     }
 }
@@ -74,13 +76,11 @@ fn of_one(outcomes: &[Outcome]) -> Summary {
 
 fn of_items(context: &StepContext, batch: &Batch) -> Summary {
     let (items, done) = (&batch.items, &batch.outcomes);
-    let (mut passed, mut failed) = (Vec::new(), Vec::new());
-    for (item, job) in items {
-        match passes(&done[*job]) {
-            true => passed.push(item.clone()),
-            false => failed.push(item.clone()),
-        }
-    }
+    let those = |keeps: fn(&[Outcome]) -> bool| -> Vec<Value> {
+        let kept = items.iter().filter(|(_, job)| keeps(&done[*job]));
+        kept.map(|(item, _)| item.clone()).collect()
+    };
+    let (passed, failed) = (those(passes), those(|job| !passes(job)));
     let mut message = tally(failed.len(), items.len());
     let ok = match context.step.min_passing {
         Some(share) => {
@@ -89,7 +89,21 @@ fn of_items(context: &StepContext, batch: &Batch) -> Summary {
         }
         None => failed.is_empty(),
     };
-    let mut fields = vec![("passed", passed.into()), ("failed", failed.into())];
+    let (passed, failed) = (Value::from(passed), Value::from(failed));
+    // Mostly each state is that of the latest result, and then the same lists serve.
+    let (up, down) = match done
+        .iter()
+        .all(|job| is_up(job) == passes(job) && is_up(job) != is_down(job))
+    {
+        true => (passed.clone(), failed.clone()),
+        false => (those(is_up).into(), those(is_down).into()),
+    };
+    let mut fields = vec![
+        ("passed", passed),
+        ("failed", failed),
+        ("up", up),
+        ("down", down),
+    ];
     if context.demand().keeps_results {
         fields.push(("results", results(items, done)));
     }
@@ -111,6 +125,24 @@ fn of_dry_run(batch: &Batch) -> Summary {
 /// A job with no outcome was not performed, and that is no pass.
 fn passes(outcomes: &[Outcome]) -> bool {
     !outcomes.is_empty() && outcomes.iter().all(|outcome| outcome.result.ok())
+}
+
+fn is_up(outcomes: &[Outcome]) -> bool {
+    let is_up = |it: &Outcome| matches!(it.result.state, TargetState::Up | TargetState::Degraded);
+    !outcomes.is_empty() && outcomes.iter().all(is_up)
+}
+
+fn is_down(outcomes: &[Outcome]) -> bool {
+    outcomes
+        .iter()
+        .any(|it| it.result.state == TargetState::Down)
+}
+
+fn tolerates_down(context: &StepContext, batch: &Batch) -> bool {
+    context.step.min_passing.is_some_and(|share| {
+        let jobs = batch.items.iter().map(|(_, job)| &batch.outcomes[*job]);
+        share.is_met(jobs.filter(|job| !is_down(job)).count(), batch.items.len())
+    })
 }
 
 fn status(ok: bool) -> Status {
@@ -188,16 +220,13 @@ fn assemble(
     };
     StepResult {
         targets,
-        name: context.step.name.clone(),
-        r#type: context.step.kind.name,
-        status,
         stale,
         message: text::message(&message),
         results,
         outputs,
-        planned: Vec::new(),
         value: step_value(status, &fields),
         totals,
+        ..StepResult::new(context.step.name.clone(), context.step.kind.name, status)
     }
 }
 

@@ -47,6 +47,8 @@ pub(crate) async fn run_once(catalog: &Catalog, chosen: Once<'_>, environment: &
                 window: WINDOW,
                 dry: chosen.dry,
                 previous: slot.state().run,
+                was_suspended: false,
+                heeds_thresholds: false,
                 previous_inputs: None,
                 cancelled: &CancellationToken::new(),
             };

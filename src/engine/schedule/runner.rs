@@ -86,8 +86,9 @@ impl Runner {
     }
 
     fn rest_until(&self, end: Option<Timestamp>) {
-        self.slot
-            .update(|state| (state.suspended, state.next_run) = (true, end));
+        self.slot.update(|state| {
+            (state.suspended, state.was_suspended, state.next_run) = (true, true, end);
+        });
     }
 
     async fn run_and_wait(&mut self, cause: Cause) -> Cause {
@@ -125,13 +126,17 @@ impl Runner {
     }
 
     async fn run(&mut self, window: Duration) {
+        let state = self.slot.state();
         let options = RunOptions {
             window,
             dry: false,
-            previous: self.slot.state().run,
+            previous: state.last_run().cloned(),
+            was_suspended: state.was_suspended,
+            heeds_thresholds: true,
             previous_inputs: self.inputs.as_ref(),
             cancelled: &self.cancelled,
         };
+        drop(state);
         let ran = crash::contain(&self.slot, run(&self.linked, &self.environment, options)).await;
         // A run that was cancelled in a computation has failed for that, and says nothing.
         if let Some((run, inputs)) = ran.filter(|_| !self.cancelled.is_cancelled()) {

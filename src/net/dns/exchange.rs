@@ -121,7 +121,10 @@ fn answers(reply: &Message, request: &Message) -> bool {
 
 fn failure(server: NameServer, why: &str) -> Failure {
     let message = format!("the name server {} {why}", server.address);
-    Failure::new(Reason::Dns, message)
+    Failure {
+        is_server_error: true,
+        ..Failure::new(Reason::Dns, message)
+    }
 }
 
 fn broken(server: NameServer, error: &io::Error, replied: Option<&str>) -> Failure {

@@ -61,7 +61,7 @@ impl Roots {
                 issuer: Issuer::new(&root),
                 end: ChainEnd {
                     not_after: root.not_after(),
-                    issuer: Some(subject.clone()),
+                    issuer: Some(root.id()),
                 },
                 subject,
             });

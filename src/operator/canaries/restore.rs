@@ -7,7 +7,8 @@ use super::edition_of;
 use super::status::{Failure, Output, Status, Step};
 use crate::registry;
 use crate::results::{
-    self, CheckResult, Edition, Origin, Run, Standing, State, StepResult, Verdict,
+    self, CheckResult, Edition, Origin, Run, Standing, State, StepResult, TargetState, Unlisted,
+    Verdict,
 };
 use crate::value::{Map, Value};
 
@@ -59,35 +60,23 @@ fn step(step: Step) -> Option<StepResult> {
     };
     let fields = Map::from_iter(value.map(|value| ("value", value)));
     Some(StepResult {
-        name: step.name.into(),
-        r#type: kind.name,
-        status: step.status,
         stale: step.stale,
         message: step.message,
         targets: step.targets,
         results,
         outputs,
-        planned: Vec::new(),
         value: results::step_value(step.status, &fields),
-        totals: Default::default(),
+        unlisted: Unlisted::Undecided,
+        ..StepResult::new(step.name.into(), kind.name, step.status)
     })
 }
 
 fn result(failure: Failure) -> CheckResult {
     CheckResult {
-        target: failure.target.into(),
-        labels: Map::default(),
         reason: Some(failure.reason),
         message: failure.message.into(),
-        since: failure.since,
-        duration: Duration::ZERO,
-        attempts: 0,
-        runs: 0,
-        failures: 0,
-        details: Map::default(),
-        phases: [0.0; 5],
-        expiry: None,
-        answer: None,
+        state: TargetState::Down,
+        ..CheckResult::new(failure.target.into(), failure.since)
     }
 }
 

@@ -53,7 +53,12 @@ pub(super) fn failures<'a>(found: &[Found<'a>]) -> Vec<Found<'a>> {
 /// The soonest to expire comes first.
 pub(super) fn certificates<'a>(found: &[Found<'a>], query: &Query) -> Paged<ResultRow<'a>> {
     let mut dated: Vec<(i64, &Found)> = (found.iter())
-        .filter_map(|found| Some((found.result.expiry?.chain_not_after.as_second(), found)))
+        .filter_map(|found| {
+            Some((
+                found.result.expiry.as_ref()?.chain_not_after.as_second(),
+                found,
+            ))
+        })
         .collect();
     dated.sort_by_key(|(end, _)| *end);
     Paged::new(query, "certificates", CERTIFICATES_A_PAGE, dated).map(|(_, found)| found.row())
@@ -103,8 +108,8 @@ impl<'a> Found<'a> {
             facts: (result.labels.iter().chain(result.details.iter()))
                 .filter_map(fact)
                 .collect(),
-            not_after: result.expiry.map(|expiry| expiry.not_after),
-            chain_not_after: result.expiry.map(|expiry| expiry.chain_not_after),
+            not_after: result.expiry.as_ref().map(|expiry| expiry.not_after),
+            chain_not_after: result.expiry.as_ref().map(|expiry| expiry.chain_not_after),
         }
     }
 }

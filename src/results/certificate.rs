@@ -1,0 +1,56 @@
+//! What a result keeps of a certificate: its dates, and which one it is.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::{Failure, Reason, text};
+use crate::spec::Duration;
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct CertificateId {
+    /// Its subject or, if it has none, its first name.
+    pub(crate) subject: String,
+    pub(crate) sha256: [u8; 32],
+}
+
+impl CertificateId {
+    /// In hexadecimal.
+    #[expect(dead_code)]
+    pub(crate) fn fingerprint(&self) -> String {
+        text::hexadecimal(&self.sha256)
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Expiry {
+    /// The leaf's.
+    pub(crate) not_after: Timestamp,
+    /// What `validFor` judges.
+    pub(crate) chain_not_after: Timestamp,
+    /// The certificate of the chain that expires first.
+    pub(crate) chain_end: Arc<CertificateId>,
+}
+
+impl Expiry {
+    /// Fails unless the chain stays valid for `needed`.
+    pub(crate) fn expect_valid_for(&self, needed: Duration) -> Result<(), Failure> {
+        let (now, end) = (Timestamp::now(), self.chain_not_after);
+        let left = Duration(now.duration_until(end).unsigned_abs());
+        let what = if end < now {
+            format!("expired {left} ago, at {end}")
+        } else if left.0 < needed.0 {
+            format!("expires in {left}, at {end}, expected at least {needed}")
+        } else {
+            return Ok(());
+        };
+        let message = match end < self.not_after {
+            true => format!(
+                "the issuer {:?} {what} (the leaf lasts until {})",
+                self.chain_end.subject, self.not_after
+            ),
+            false => format!("the certificate {what}"),
+        };
+        Err(Failure::new(Reason::Certificate, message).blaming(&self.chain_end))
+    }
+}

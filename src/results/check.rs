@@ -1,0 +1,102 @@
+//! One result: what a step found of one target in one run.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Contact, Expiry, Reason, Streak, TargetState};
+use crate::value::{Map, Value};
+
+#[derive(Clone)]
+pub(crate) struct CheckResult {
+    pub(crate) target: Arc<str>,
+    pub(crate) labels: Map,
+    /// None when it passed.
+    pub(crate) reason: Option<Reason>,
+    /// Why the step's `warn` did not hold, for a result that passed.
+    pub(crate) warning: Option<Reason>,
+    /// Empty when there is nothing to say.
+    pub(crate) message: Arc<str>,
+    /// When it last changed between passing and failing.
+    pub(crate) since: Timestamp,
+    pub(crate) finished_at: Timestamp,
+    pub(crate) duration: Duration,
+    pub(crate) attempts: u32,
+    /// Counted over all runs in which this target was there.
+    pub(crate) runs: u64,
+    pub(crate) failures: u64,
+    /// The target's state, with this result counted.
+    pub(crate) state: TargetState,
+    pub(crate) streak: Streak,
+    pub(crate) contact: Contact,
+    pub(crate) details: Map,
+    /// Seconds, in the order of [`super::Phase::NAMES`].
+    pub(crate) phases: [f32; 5],
+    pub(crate) expiry: Option<Arc<Expiry>>,
+    /// A lookup's last good answer.
+    pub(crate) answer: Option<Arc<Answer>>,
+}
+
+impl CheckResult {
+    /// A pass of which nothing more is known.
+    pub(crate) fn new(target: Arc<str>, finished_at: Timestamp) -> CheckResult {
+        CheckResult {
+            target,
+            labels: Map::default(),
+            reason: None,
+            warning: None,
+            message: Arc::default(),
+            since: finished_at,
+            finished_at,
+            duration: Duration::ZERO,
+            attempts: 0,
+            runs: 0,
+            failures: 0,
+            state: TargetState::Unknown,
+            streak: Streak::new(finished_at),
+            contact: Contact::default(),
+            details: Map::default(),
+            phases: [0.0; 5],
+            expiry: None,
+            answer: None,
+        }
+    }
+
+    pub(crate) fn ok(&self) -> bool {
+        self.reason.is_none()
+    }
+
+    /// Why it failed, or passed with a warning. None for a clean pass.
+    pub(crate) fn problem(&self) -> Option<Reason> {
+        self.reason.or(self.warning)
+    }
+
+    /// When its last attempt began.
+    #[expect(dead_code)]
+    pub(crate) fn started_at(&self) -> Timestamp {
+        let started_at = self.finished_at.checked_sub(self.duration);
+        started_at.unwrap_or(self.finished_at)
+    }
+
+    /// Most targets answer as they did before, and then one copy of each part serves both runs.
+    pub(crate) fn share_with(&mut self, earlier: &CheckResult) {
+        fn share<T: Clone + PartialEq>(own: &mut T, earlier: &T) {
+            if own == earlier {
+                own.clone_from(earlier);
+            }
+        }
+        share(&mut self.target, &earlier.target);
+        share(&mut self.labels, &earlier.labels);
+        share(&mut self.message, &earlier.message);
+        share(&mut self.details, &earlier.details);
+    }
+}
+
+pub(crate) struct Answer {
+    /// The rendered lookup. An answer to any other question is never used.
+    pub(crate) question: Value,
+    pub(crate) fields: Map,
+    pub(crate) count: usize,
+    pub(crate) at: Timestamp,
+}

@@ -1,0 +1,3 @@
+//! Targets' states, and the incidents that follow from them.
+
+mod states;

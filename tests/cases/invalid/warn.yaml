@@ -1,0 +1,18 @@
+kind: Canary
+metadata: {name: warn}
+spec:
+  steps:
+    - name: port
+      tcp: {address: "db.example.com:5432"}
+      warn: {validFor: 14d}
+    - name: closed
+      tcp: {address: "db.example.com:23"}
+      expectFailure: [connect]
+      warn: {maxDuration: 1s}
+    - name: page
+      http: {url: "https://example.com/"}
+      warn:
+        assert: [result.stauts == 200]
+    - name: never
+      http: {url: "https://example.com/"}
+      failureThreshold: 0
