@@ -50,6 +50,7 @@ mod routes;
 mod secrets;
 mod serve;
 mod stale;
+mod steady_outputs;
 mod step_notes;
 mod steps;
 mod strict_faults;
