@@ -1133,6 +1133,65 @@ spec:
               failed:
                 description: Results that failed, over all steps.
                 type: integer
+              incidents:
+                description: The open incidents that its targets are in, as many as there is room for.
+                items:
+                  properties:
+                    cause:
+                      description: '`target`, or the shared cause: `network`, `certificate`, `address` or `step`.'
+                      type: string
+                    id:
+                      description: The same in the status of every Canary that has a target in it.
+                      type: string
+                    labels:
+                      description: The check labels on which all its targets agree.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    message:
+                      description: The cause, for a person.
+                      type: string
+                    openingReason:
+                      description: The reason that it opened with, which its alert keeps.
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    severity:
+                      description: '`critical` or `warning`.'
+                      type: string
+                    startedAt:
+                      description: Its first failed result.
+                      type: string
+                    state:
+                      description: '`down`, `degraded`, or `tolerated` by `minPassing`.'
+                      type: string
+                    subject:
+                      description: The target, or what the targets share.
+                      type: string
+                    targets:
+                      description: For a shared cause, this Canary's targets in it.
+                      items:
+                        properties:
+                          count:
+                            description: How many of the step's targets are in the incident.
+                            type: integer
+                          names:
+                            description: As many of their names as there is room for, and at least one.
+                            items:
+                              type: string
+                            type: array
+                          step:
+                            description: The step's name.
+                            type: string
+                          type:
+                            description: Its action.
+                            type: string
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
               lastHandledRunAt:
                 description: The last value of the annotation `canaryd.dev/run-at` whose run has finished.
                 type: string
@@ -1155,6 +1214,12 @@ spec:
                 description: One for each step of the spec.
                 items:
                   properties:
+                    degraded:
+                      description: Targets that are degraded, likewise.
+                      type: integer
+                    down:
+                      description: Targets that are down, or were when they were last checked. Absent while all is well.
+                      type: integer
                     failed:
                       description: Results that failed.
                       type: integer

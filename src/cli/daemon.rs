@@ -12,12 +12,13 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::{Error, process, stderr};
-use crate::engine::Health;
+use crate::engine::{Environment, Health};
+use crate::incidents::{Incidents, Site};
 use crate::publish::Metrics;
 use crate::publish::flags::{self, Hub, Start};
 use crate::publish::listener::{Identity, Listener};
 use crate::publish::routes::{self, Published, Token};
-use crate::results::Store;
+use crate::results::{Store, text};
 
 #[derive(Args, Clone, Default)]
 pub(super) struct Protection {
@@ -42,6 +43,54 @@ pub(super) struct Protection {
     tls_key: Option<PathBuf>,
 }
 
+#[derive(Args, Clone, Default)]
+pub(super) struct Place {
+    /// Where people reach the status page, for the links in alerts [default: the address of --listen]
+    #[arg(long, env = "CANARYD_EXTERNAL_URL", value_name = "URL", value_parser = external_url)]
+    external_url: Option<String>,
+    /// Where this daemon checks from, such as a region. It names an incident of the network
+    #[arg(long, env = "CANARYD_LOCATION", value_name = "NAME")]
+    location: Option<String>,
+}
+
+impl Place {
+    /// `url` and `address` are those of the listener.
+    fn site(self, url: &str, address: SocketAddr) -> Site {
+        let host_name = nix::unistd::gethostname().unwrap_or_default();
+        let host_name = host_name.to_string_lossy().into_owned();
+        // Nobody can follow a link to "every address of this machine".
+        let own_url = || match address.ip().is_unspecified() {
+            true => url.replace(
+                &address.to_string(),
+                &format!("{host_name}:{}", address.port()),
+            ),
+            false => url.to_owned(),
+        };
+        Site {
+            url: self
+                .external_url
+                .filter(|url| !url.is_empty())
+                .unwrap_or_else(own_url),
+            location: text::label(self.location.unwrap_or_default().trim()),
+            host_name,
+        }
+    }
+}
+
+/// An empty one counts as none, as a chart or a unit file may give it.
+fn external_url(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() {
+        return Ok(String::new());
+    }
+    let url = url::Url::parse(text).ok();
+    let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = url.ok_or("write a whole URL, such as https://canaryd.example.com")?;
+    match (url.query(), url.fragment(), url.username(), url.password()) {
+        (None, None, "", None) => Ok(url.as_str().trim_end_matches('/').to_owned()),
+        _ => Err("it may have a path, but no user, password, query or fragment"),
+    }
+}
+
 pub(super) struct Daemon {
     pub(super) published: Arc<Published>,
     pub(super) health: Arc<Health>,
@@ -60,23 +109,28 @@ pub(super) struct Daemon {
 }
 
 impl Daemon {
-    pub(super) fn start(listen: SocketAddr, protection: Protection) -> Result<Daemon, Error> {
+    pub(super) fn start(
+        listen: SocketAddr,
+        protection: Protection,
+        place: Place,
+    ) -> Result<Daemon, Error> {
         let token = protection.auth_token_file.map(Token::load).transpose()?;
         let pair = protection.tls_cert.zip(protection.tls_key);
         let identity = pair
             .map(|(cert, key)| Identity::load(cert, key))
             .transpose()?;
         let listener = bind(listen, identity.clone())?;
+        let (url, address) = (listener.url()?, listener.address()?);
         let health = Health::new().map_err(std::io::Error::other)?;
         let watched = health.clone();
         let metrics = Metrics::new(&health.lag, &stderr::DROPPED, Handle::current().metrics());
         let published = Arc::new(Published {
             store: Arc::new(Store::default()),
+            incidents: Arc::new(Incidents::new(place.site(&url, address))),
             metrics: metrics.map_err(std::io::Error::other)?,
             health: Box::new(move || watched.check()),
             ready: AtomicBool::new(false),
         });
-        let (url, address) = (listener.url()?, listener.address()?);
         let server = super::runtime("routes")
             .worker_threads(1)
             .max_blocking_threads(64)
@@ -116,6 +170,17 @@ impl Daemon {
             hub.follow(&store, start).await;
         });
         Ok(bound)
+    }
+
+    /// Call it before any Canary is in the store.
+    pub(super) fn track_incidents(&self, environment: Arc<Environment>) {
+        let (incidents, store) = (self.published.incidents.clone(), environment.store.clone());
+        let tracking = incidents.track(store, move |it| environment.tenancy.trusts(it));
+        let health = self.health.clone();
+        self.spawn(async move {
+            tracking.await;
+            health.note_crash("the tracker of incidents");
+        });
     }
 
     pub(super) fn has_tls(&self) -> bool {

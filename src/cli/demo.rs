@@ -58,6 +58,7 @@ async fn until_stopped(
         listen,
         flags_listen: None,
         protection: Default::default(),
+        place: Default::default(),
         source: objects(world),
     };
     let serving = Serving::start(arguments, common).await?;

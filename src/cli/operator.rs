@@ -8,7 +8,7 @@ use std::sync::Arc;
 use clap::Args;
 use ipnet::IpNet;
 
-use super::daemon::{Daemon, Protection, stop_signal};
+use super::daemon::{Daemon, Place, Protection, stop_signal};
 use super::feature_flags::FeatureFlags;
 use super::limits::NamespaceLimits;
 use super::options::{Cluster, Common};
@@ -82,6 +82,8 @@ pub(super) struct Arguments {
     #[command(flatten)]
     protection: Protection,
     #[command(flatten)]
+    place: Place,
+    #[command(flatten)]
     flags: FeatureFlags,
     #[command(flatten)]
     cluster: Cluster,
@@ -93,7 +95,11 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
     let client = Arc::new(Client::new(arguments.cluster.connection()));
     let own_namespace = client.own_namespace().await?;
     let net = common.net()?;
-    let daemon = Daemon::start(arguments.listen, arguments.protection.clone())?;
+    let daemon = Daemon::start(
+        arguments.listen,
+        arguments.protection.clone(),
+        arguments.place.clone(),
+    )?;
     let mut listeners = arguments.flags.serve(&daemon, &client)?;
     listeners.push(daemon.address);
 
@@ -120,11 +126,13 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
             common.settings(),
         ),
         objects,
+        incidents: daemon.published.incidents.clone(),
         health: daemon.health.clone(),
         metrics: daemon.published.metrics.clone(),
         namespaces: arguments.namespace,
         shard: arguments.selector.unwrap_or_default(),
     };
+    daemon.track_incidents(operator.environment.clone());
     let ended = tokio::select! {
         ended = operator.run(&elector, || daemon.set_ready()) => ended,
         () = stop => Ok(()),

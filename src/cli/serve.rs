@@ -10,7 +10,7 @@ use futures::future::{BoxFuture, FutureExt};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::spawn_blocking;
 
-use super::daemon::{Daemon, Protection, stop_signal};
+use super::daemon::{Daemon, Place, Protection, stop_signal};
 use super::options::{Common, ObjectSource};
 use super::watch::FileWatch;
 use super::{Error, Outcome, output, reload, validate};
@@ -38,6 +38,8 @@ pub(super) struct Arguments {
     pub(super) flags_listen: Option<SocketAddr>,
     #[command(flatten)]
     pub(super) protection: Protection,
+    #[command(flatten)]
+    pub(super) place: Place,
     #[command(flatten)]
     pub(super) source: ObjectSource,
 }
@@ -93,7 +95,7 @@ impl Serving {
             None => objects::watched(arguments.source.cluster.connection()),
         };
         let net = common.net()?;
-        let daemon = Daemon::start(arguments.listen, arguments.protection)?;
+        let daemon = Daemon::start(arguments.listen, arguments.protection, arguments.place)?;
         if let Some(listen) = arguments.flags_listen {
             daemon.serve_flags(listen, Start::Cold)?;
         }
@@ -104,6 +106,7 @@ impl Serving {
             Tenancy::default(),
             common.settings(),
         );
+        daemon.track_incidents(environment.clone());
         let mut scheduler = Scheduler::new(environment, daemon.health.clone());
         scheduler.apply(&catalog, &BTreeMap::new()).await;
         daemon.published.metrics.leader.set(1);

@@ -24,6 +24,7 @@ pub(crate) use client::Client;
 pub(crate) use lease::{LeaderElector, LeaseName, Timing};
 
 use crate::engine::{Environment, Health};
+use crate::incidents::Incidents;
 use crate::objects::{LabelSelector, Watched};
 use crate::publish::Metrics;
 use canaries::Canaries;
@@ -37,6 +38,7 @@ pub(crate) struct Operator {
     pub(crate) client: Arc<Client>,
     pub(crate) objects: Watched,
     pub(crate) environment: Arc<Environment>,
+    pub(crate) incidents: Arc<Incidents>,
     pub(crate) health: Arc<Health>,
     pub(crate) metrics: Metrics,
     /// Empty for all.
@@ -49,6 +51,7 @@ pub(crate) struct Operator {
 struct Shared {
     client: Arc<Client>,
     environment: Arc<Environment>,
+    incidents: Arc<Incidents>,
     sources: Sources,
     shard: LabelSelector,
     /// Those that canaryd has made.
@@ -68,6 +71,7 @@ impl Operator {
             client: self.client,
             environment: self.environment.clone(),
             config_maps: sources.mirror_of(Resource::CONFIG_MAP, owned::selector()),
+            incidents: self.incidents,
             sources,
             shard: self.shard,
         });

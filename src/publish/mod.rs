@@ -3,6 +3,7 @@
 mod badge;
 mod body;
 pub(crate) mod flags;
+mod incidents;
 pub(crate) mod junit;
 pub(crate) mod listener;
 mod metrics;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
-use axum::extract::{Path, Request, State};
+use axum::extract::{Path, RawQuery, Request, State};
 use axum::middleware::{self, Next};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use axum::routing::get;
@@ -16,7 +16,9 @@ use http::{HeaderMap, StatusCode};
 use parking_lot::Mutex;
 
 use super::body::Streamed;
+use super::incidents::{Listing, Shown};
 use super::{Metrics, report};
+use crate::incidents::Incidents;
 use crate::results::{Slot, Store};
 use crate::spec::Key;
 
@@ -26,6 +28,7 @@ const JSON: &str = "application/json";
 /// What the routes read.
 pub(crate) struct Published {
     pub(crate) store: Arc<Store>,
+    pub(crate) incidents: Arc<Incidents>,
     pub(crate) metrics: Metrics,
     /// Says why the scheduler is not turning.
     pub(crate) health: Box<dyn Fn() -> Result<(), String> + Send + Sync>,
@@ -38,6 +41,8 @@ pub(crate) fn router(published: Arc<Published>, token: Option<Arc<Token>>) -> Ro
         .route("/api/v1/canaries", get(canaries))
         .route("/api/v1/canaries/{namespace}/{name}", get(canary))
         .route("/api/v1/canaries/{namespace}/{name}/history", get(history))
+        .route("/api/v1/incidents", get(incidents))
+        .route("/api/v1/incidents/{id}", get(incident))
         .route("/api/v1/plugins", get(plugins))
         .route_layer(middleware::from_fn_with_state(
             published.clone(),
@@ -66,7 +71,9 @@ async fn once_loaded(
 
 async fn metrics(State(published): State<Arc<Published>>, streamed: Streamed) -> Response {
     streamed.respond("text/plain; version=0.0.4; charset=utf-8", move |out| {
-        published.metrics.write(&published.store, out)
+        published
+            .metrics
+            .write(&published.store, &published.incidents, out)
     })
 }
 
@@ -106,6 +113,27 @@ async fn history(
     published.with_slot(key, |slot| {
         streamed.respond(JSON, move |out| report::write_json(&slot.history(), out))
     })
+}
+
+async fn incidents(
+    State(published): State<Arc<Published>>,
+    RawQuery(query): RawQuery,
+    streamed: Streamed,
+) -> Response {
+    match Listing::parse(query.as_deref().unwrap_or_default()) {
+        Ok(listing) => streamed.respond(JSON, move |out| listing.write(&published.incidents, out)),
+        Err(why) => error(StatusCode::BAD_REQUEST, why),
+    }
+}
+
+async fn incident(State(published): State<Arc<Published>>, Path(id): Path<String>) -> Response {
+    let (incidents, board) = (&published.incidents, published.incidents.board());
+    match id.parse().ok().and_then(|id| board.find(id)) {
+        Some(incident) => Json(Shown::new(incident, incidents)).into_response(),
+        None => not_found(format!(
+            "there is no incident {id}, or it ended too long ago"
+        )),
+    }
 }
 
 async fn healthz(State(published): State<Arc<Published>>) -> Response {
@@ -243,6 +271,7 @@ mod tests {
         let engine = tokio::runtime::Handle::current().metrics();
         let published = Published {
             store: Arc::default(),
+            incidents: Arc::new(Incidents::new(Default::default())),
             metrics: Metrics::new(&lag, &dropped, engine).unwrap(),
             health: Box::new(|| Err("stalled".into())),
             ready: AtomicBool::new(true),

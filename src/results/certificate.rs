@@ -16,7 +16,6 @@ pub(crate) struct CertificateId {
 
 impl CertificateId {
     /// In hexadecimal.
-    #[expect(dead_code)]
     pub(crate) fn fingerprint(&self) -> String {
         text::hexadecimal(&self.sha256)
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Contact, Expiry, Reason, Streak, TargetState};
+use super::{Contact, Expiry, Micros, Reason, Streak, TargetState};
 use crate::value::{Map, Value};
 
 #[derive(Clone)]
@@ -73,10 +73,13 @@ impl CheckResult {
     }
 
     /// When its last attempt began.
-    #[expect(dead_code)]
-    pub(crate) fn started_at(&self) -> Timestamp {
-        let started_at = self.finished_at.checked_sub(self.duration);
-        started_at.unwrap_or(self.finished_at)
+    pub(crate) fn started_at(&self) -> Micros {
+        self.finished_at.as_microsecond() - self.duration.as_micros() as Micros
+    }
+
+    /// The first of its failures in a row or, if it passed, of its warnings. None from before a pause.
+    pub(crate) fn problem_since(&self) -> Timestamp {
+        self.since.max(self.streak.since)
     }
 
     /// Most targets answer as they did before, and then one copy of each part serves both runs.

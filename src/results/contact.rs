@@ -14,7 +14,6 @@ pub(crate) struct Contact {
     /// A hash of the addresses that the host last had, or else of its name. 0 if nothing was dialled.
     pub(crate) host: u32,
     /// A hash of the namespace of the object that the target came from. 0 if there was none.
-    #[expect(dead_code)]
     pub(crate) source: u32,
     pub(crate) is_loopback: bool,
     pub(crate) is_connected: bool,

@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 use crate::spec::Key;
 
 #[derive(Default)]
-pub(super) struct Feed(Mutex<Vec<Weak<Pending>>>);
+pub(crate) struct Feed(Mutex<Vec<Weak<Pending>>>);
 
 #[derive(Default)]
 struct Pending {
@@ -21,13 +21,13 @@ struct Pending {
 pub(crate) struct Changes(Arc<Pending>);
 
 impl Feed {
-    pub(super) fn follow(&self) -> Changes {
+    pub(crate) fn follow(&self) -> Changes {
         let pending = Arc::new(Pending::default());
         self.0.lock().push(Arc::downgrade(&pending));
         Changes(pending)
     }
 
-    pub(super) fn announce(&self, key: &Key) {
+    pub(crate) fn announce(&self, key: &Key) {
         self.0.lock().retain(|follower| {
             let follower = follower.upgrade();
             follower.inspect(|pending| pending.add(key)).is_some()

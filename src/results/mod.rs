@@ -25,7 +25,7 @@ pub(crate) use check::{Answer, CheckResult};
 pub(crate) use contact::{Contact, Peer, Symptom, short_hash};
 pub(crate) use events::{Event, Events};
 pub(crate) use failure::Failure;
-pub(crate) use feed::Changes;
+pub(crate) use feed::{Changes, Feed};
 pub(crate) use field::{ADDRESS, CERTIFICATE, DURATION, Field, Secrecy, Type};
 pub(crate) use findings::{Dialled, Findings, Phase, Phases};
 pub(crate) use history::PastRun;
@@ -36,4 +36,4 @@ pub(crate) use step::{
     Coverage, Planned, Status, StepResult, Totals, Unlisted, has_answer, step_value,
 };
 pub(crate) use store::{Edition, Origin, Slot, Standing, State, Store, Verdict};
-pub(crate) use target_state::{Past, Streak, TargetState, Thresholds};
+pub(crate) use target_state::{Micros, Past, Streak, TargetState, Thresholds};

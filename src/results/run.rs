@@ -28,6 +28,12 @@ impl Run {
             .filter(|step| step.status == Status::Failed)
     }
 
+    /// Whether any target is down or degraded.
+    pub(crate) fn has_troubled_target(&self) -> bool {
+        let mut results = self.steps.iter().flat_map(|step| &step.results);
+        results.any(|result| result.state.is_troubled())
+    }
+
     /// Its outputs alone, marked stale. None if it has none.
     pub(super) fn remains(&self) -> Option<Run> {
         let publishers = self.steps.iter().filter(|step| !step.outputs.is_empty());

@@ -130,7 +130,7 @@ pub(crate) struct State {
     pub(crate) key: Key,
     pub(crate) run: Option<Arc<Run>>,
     /// The last run, while no spec loads. Its targets keep their states and counts.
-    shelved_run: Option<Arc<Run>>,
+    pub(crate) shelved_run: Option<Arc<Run>>,
     pub(crate) verdict: Option<Verdict>,
     /// The spec is new or has changed, and its first run is yet to finish.
     pub(crate) awaits_first_run: bool,
@@ -224,6 +224,11 @@ impl State {
     /// The run that has the targets' states, and that the next goes on from.
     pub(crate) fn last_run(&self) -> Option<&Arc<Run>> {
         self.shelved_run.as_ref().or(self.run.as_ref())
+    }
+
+    /// Whether [`State::last_run`] was made here, by a spec that still runs.
+    pub(crate) fn has_own_results(&self) -> bool {
+        self.origin == Origin::Here && self.shelved_run.is_none()
     }
 
     /// The run to report: none while suspended, although other Canaries can still read it.

@@ -3,7 +3,10 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::CheckResult;
+use super::{CheckResult, Reason};
+
+/// Microseconds since 1970, in half the room of a `Timestamp`.
+pub(crate) type Micros = i64;
 
 /// From best to worst, but for `Unknown`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
@@ -56,6 +59,11 @@ pub(crate) struct Streak {
     same_health: u32,
     /// When the first of those came.
     pub(crate) since: Timestamp,
+    /// When the first attempt with the present verdict began, and when the last that passed did.
+    pub(crate) verdict_began: Micros,
+    pub(crate) last_pass: Micros,
+    /// That of the last result that had a problem, if one had.
+    pub(crate) last_problem: Reason,
     /// The target has not been checked since, because `when` was false.
     pub(crate) is_paused: bool,
 }
@@ -66,6 +74,9 @@ impl Streak {
             same_verdict: 1,
             same_health: 1,
             since,
+            verdict_began: since.as_microsecond(),
+            last_pass: Micros::MIN,
+            last_problem: Reason::Unhealthy,
             is_paused: false,
         }
     }
@@ -96,11 +107,15 @@ impl CheckResult {
         let (ok, is_clean) = (self.ok(), self.problem().is_none());
         (self.runs, self.failures) = (1, u64::from(!ok));
         (self.since, self.streak) = (self.finished_at, Streak::new(self.finished_at));
+        self.streak.verdict_began = self.started_at();
         if let Some(earlier) = past.result() {
+            self.streak.last_pass = earlier.streak.last_pass;
+            self.streak.last_problem = earlier.streak.last_problem;
             self.runs += earlier.runs;
             self.failures += earlier.failures;
             if earlier.ok() == ok {
                 self.since = earlier.since;
+                self.streak.verdict_began = earlier.streak.verdict_began;
                 self.streak.same_verdict = earlier.streak.same_verdict.saturating_add(1);
             }
             if earlier.problem().is_none() == is_clean {
@@ -108,12 +123,17 @@ impl CheckResult {
                 self.streak.same_health = earlier.streak.same_health.saturating_add(1);
             }
         }
+        if ok {
+            self.streak.last_pass = self.started_at();
+        }
+        self.streak.last_problem = self.problem().unwrap_or(self.streak.last_problem);
         let before = match past {
             Past::Assumed(state) => state,
             Past::Result(earlier) => earlier.state,
             // Its incident has ended, so neither an old state nor an old start may open the next.
             Past::Paused(_) => {
                 self.streak.since = self.finished_at;
+                self.streak.verdict_began = self.started_at();
                 TargetState::Unknown
             }
         };
@@ -142,7 +162,6 @@ fn next_state(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::results::Reason;
 
     /// Results are `.` for a pass, `w` for a warning and `x` for a failure, with `|` for a pause.
     /// States are `U`, `G` for degraded, `D` and `?`.

@@ -65,6 +65,13 @@ pub(crate) fn cut(text: &str, longest: usize, ending: &str) -> String {
     format!("{}{ending}", &text[..end])
 }
 
+/// Drops each word that has a digit, so that `999ms` equals `1s2ms`, and one request ID another.
+pub(crate) fn without_figures(message: &str) -> String {
+    let words = message.split(|letter: char| !letter.is_alphanumeric() && !"-.".contains(letter));
+    let words = words.filter(|word| !word.contains(|letter: char| letter.is_ascii_digit()));
+    words.collect()
+}
+
 fn one_line(text: &str) -> String {
     text.replace(char::is_control, " ")
 }

@@ -1,7 +1,6 @@
 //! Whether the scheduler is turning, for those who watch it from another thread.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -10,8 +9,8 @@ use tokio::time::Instant;
 
 pub(crate) struct Health {
     last_beat: Mutex<Instant>,
-    /// Plugins and refs are no longer resolved, and only a restart mends that.
-    pub(super) has_crashed: AtomicBool,
+    /// A part of the daemon that has stopped for good, so that only a restart helps.
+    crashed: OnceLock<&'static str>,
     /// How late scheduled runs started.
     pub(crate) lag: Histogram,
 }
@@ -23,7 +22,7 @@ impl Health {
         let options = HistogramOpts::new("canaryd_schedule_lag_seconds", help).buckets(bounds);
         Ok(Arc::new(Health {
             last_beat: Mutex::new(Instant::now()),
-            has_crashed: AtomicBool::new(false),
+            crashed: OnceLock::new(),
             lag: Histogram::with_opts(options)?,
         }))
     }
@@ -36,11 +35,15 @@ impl Health {
         }
     }
 
+    pub(crate) fn note_crash(&self, part: &'static str) {
+        self.crashed.set(part).ok();
+    }
+
     pub(crate) fn check(&self) -> Result<(), String> {
         const LONGEST_PAUSE: Duration = Duration::from_secs(10);
         let pause = self.last_beat.lock().elapsed();
-        if self.has_crashed.load(Ordering::Relaxed) {
-            Err("the resolver of presets has crashed: see the log".into())
+        if let Some(part) = self.crashed.get() {
+            Err(format!("{part} has crashed: see the log"))
         } else if pause > LONGEST_PAUSE {
             Err(format!(
                 "the scheduler has stalled for {}s",

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -46,7 +45,7 @@ impl Scheduler {
                 biased;
                 () = log::plugins(&store) => {}
                 // It ends only by a panic, after which every Plugin would stand still unnoticed.
-                _ = resolving => watched.has_crashed.store(true, Ordering::Relaxed),
+                _ = resolving => watched.note_crash("the resolver of presets"),
             }
         });
         Scheduler {

@@ -12,6 +12,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::status::Status;
+use crate::results::text::without_figures;
 use crate::results::{Reason, Run};
 use crate::value::Value;
 
@@ -180,17 +181,13 @@ fn reworded(status: &Status, rewrite: fn(&str) -> String) -> Status {
             failure.message = rewrite(&failure.message);
         }
     }
+    for incident in &mut status.incidents {
+        incident.message = rewrite(&incident.message);
+    }
     for condition in &mut status.conditions {
         condition.message = rewrite(&condition.message);
     }
     status
-}
-
-/// Drops each word that has a digit, so that `999ms` equals `1s2ms`, and one request ID another.
-fn without_figures(message: &str) -> String {
-    let words = message.split(|letter: char| !letter.is_alphanumeric() && !"-.".contains(letter));
-    let words = words.filter(|word| !word.contains(|letter: char| letter.is_ascii_digit()));
-    words.collect()
 }
 
 fn hash(value: impl Hash) -> u64 {

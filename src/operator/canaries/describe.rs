@@ -1,8 +1,10 @@
 //! From a Canary's state to its status. No I/O.
 
+use super::incidents;
 use super::status::{Failure, Output, Status, Step, Verdict};
+use crate::incidents::Holding;
 use crate::operator::conditions::{Condition, Conditions};
-use crate::results::{self, Origin, Standing, State, StepResult, text};
+use crate::results::{self, Origin, Standing, State, StepResult, TargetState, text};
 
 const MOST_FAILURES: usize = 20;
 const LARGEST_VALUE: usize = 32 << 10;
@@ -10,6 +12,7 @@ const LARGEST_VALUE: usize = 32 << 10;
 /// `refusal` tells why an output could not be written.
 pub(super) fn status(
     state: &State,
+    holdings: &[Holding],
     written: &Status,
     config_maps: Vec<String>,
     refusal: Option<&str>,
@@ -40,6 +43,11 @@ pub(super) fn status(
         passed: steps.iter().map(|step| step.passed).sum(),
         failed: steps.iter().map(|step| step.failed).sum(),
         steps,
+        incidents: match state.origin {
+            Origin::Here => incidents::describe(holdings),
+            _ if state.was_suspended => Vec::new(),
+            _ => written.incidents.clone(),
+        },
         config_maps,
     };
     status.conditions = conditions(state, &status, written, refusal);
@@ -151,6 +159,12 @@ fn take(room: &mut usize, texts: &[&str]) -> bool {
 
 fn step(result: &StepResult, room: &mut Room) -> Step {
     let failed = result.failures().count();
+    let count = |state| {
+        let all = result.results.iter().chain(&result.unchecked);
+        all.filter(|it| it.state == state && !it.streak.is_paused)
+            .count()
+    };
+    let (down, degraded) = (count(TargetState::Down), count(TargetState::Degraded));
     let has_room = result.message.is_empty() || take(&mut room.messages, &[&result.message]);
     let failures = result.failures().take(MOST_FAILURES).map_while(|failure| {
         take(&mut room.messages, &[&failure.target, &failure.message]).then_some(())?;
@@ -174,6 +188,8 @@ fn step(result: &StepResult, room: &mut Room) -> Step {
         targets: result.targets,
         passed: result.results.len() - failed,
         failed,
+        down: (failed + down > 0).then_some(down),
+        degraded: (degraded > 0).then_some(degraded),
         failures: failures.collect(),
         outputs: result
             .outputs

@@ -5,6 +5,7 @@ mod config_maps;
 mod debounce;
 mod describe;
 mod events;
+mod incidents;
 mod quota;
 mod report;
 mod restore;
@@ -27,7 +28,7 @@ use super::workers::Workers;
 use super::{Shared, owned};
 use crate::engine::{Compiled, Scheduler};
 use crate::objects::Metadata;
-use crate::results::{Changes, Edition, Origin, Store};
+use crate::results::{Changes, Edition, Origin, State, Store};
 use crate::spec::Key;
 use crate::value::Value;
 use quota::Quota;
@@ -55,6 +56,7 @@ struct Feeds {
     templates: ChangeFeed,
     config_maps: ChangeFeed,
     results: Changes,
+    incidents: Changes,
 }
 
 #[derive(Default)]
@@ -77,6 +79,7 @@ impl Canaries {
             templates: templates.changes(),
             config_maps: shared.config_maps.changes(),
             results: store.changes(),
+            incidents: shared.incidents.changes(),
         };
         let reporter = Arc::new(Reporter {
             shared: shared.clone(),
@@ -107,6 +110,7 @@ impl Canaries {
                 templates = feeds.templates.next() => return Edits { templates, ..Edits::default() },
                 changes = feeds.config_maps.next() => owned::owners(&changes, Resource::CANARY),
                 keys = feeds.results.next() => keys,
+                keys = feeds.incidents.next() => keys,
             };
             for key in keys.iter().filter(|key| self.own.contains_key(key)) {
                 self.reporters.notify(key);
@@ -194,8 +198,11 @@ impl Canaries {
             Some(object) => self
                 .store
                 .open(&key)
-                .update(|state| restore::restore(state, object, Origin::Elsewhere)),
-            None => self.store.remove(&key),
+                .update(|state| self.restore(state, object, Origin::Elsewhere)),
+            None => {
+                self.shared.incidents.forget(&key);
+                self.store.remove(&key);
+            }
         }
         engine.leave(
             key,
@@ -219,7 +226,7 @@ impl Canaries {
         };
         self.store.open(&key).update(|state| {
             if state.origin == Origin::Elsewhere || state.edition.uid != edition.uid {
-                restore::restore(state, &object, Origin::Inherited);
+                self.restore(state, &object, Origin::Inherited);
             }
             state.begin(edition);
         });
@@ -228,6 +235,11 @@ impl Canaries {
             .insert_canary(key.clone(), compiled, Metadata::of(&object).labels());
         (self.reporter.debounces.lock()).insert(key.clone(), Arc::default());
         self.own.insert(key, object);
+    }
+
+    fn restore(&self, state: &mut State, object: &Value, origin: Origin) {
+        let holdings = restore::restore(state, object, origin);
+        self.shared.incidents.restore(state, holdings);
     }
 }
 

@@ -30,6 +30,15 @@ impl Reporter {
             return Ok(false);
         };
         let (state, edition) = (slot.state(), edition_of(&canary));
+        let incidents = &self.shared.incidents;
+        // A status that was written before its run's incidents were known would be written twice.
+        let has_trouble = state
+            .last_run()
+            .is_some_and(|run| run.has_troubled_target());
+        let board = match incidents.board() {
+            board if board.holdings_of(&key).is_empty() && !has_trouble => board,
+            _ => incidents.caught_up().await,
+        };
         let is_current =
             (&state.edition.uid, state.edition.generation) == (&edition.uid, edition.generation);
         if !is_current || state.origin == Origin::Elsewhere {
@@ -40,7 +49,13 @@ impl Reporter {
         if state.is_output_refused != outputs.refusal.is_some() {
             slot.update(|state| state.is_output_refused = outputs.refusal.is_some());
         }
-        let status = describe::status(&state, &written, outputs.names, outputs.refusal.as_deref());
+        let status = describe::status(
+            &state,
+            board.holdings_of(&key),
+            &written,
+            outputs.names,
+            outputs.refusal.as_deref(),
+        );
         let debounce = self.debounces.lock().get(&key).cloned().unwrap_or_default();
         let is_news = (debounce.lock()).should_write(&status, state.run.as_deref(), &written);
         if is_news

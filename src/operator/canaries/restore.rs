@@ -1,10 +1,14 @@
 //! From a Canary's status back to its state, for a replica that has not run it. No I/O.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::edition_of;
+use jiff::Timestamp;
+
 use super::status::{Failure, Output, Status, Step};
+use super::{edition_of, incidents};
+use crate::incidents::{Holding, Impact};
 use crate::registry;
 use crate::results::{
     self, CheckResult, Edition, Origin, Run, Standing, State, StepResult, TargetState, Unlisted,
@@ -12,7 +16,8 @@ use crate::results::{
 };
 use crate::value::{Map, Value};
 
-pub(super) fn restore(state: &mut State, canary: &Value, origin: Origin) {
+/// Gives the incidents that its targets are in.
+pub(super) fn restore(state: &mut State, canary: &Value, origin: Origin) -> Vec<Holding> {
     let status = Status::of(canary);
     let mut edition = edition_of(canary);
     // An heir goes on from what the last leader saw. Any other replica shows the spec that there is.
@@ -26,6 +31,7 @@ pub(super) fn restore(state: &mut State, canary: &Value, origin: Origin) {
         since: verdict.since,
     });
     state.suspended = status.state == Standing::Suspended;
+    state.was_suspended = state.suspended;
     state.error = status
         .condition("Stalled")
         .map(|stalled| stalled.message.as_str().into());
@@ -35,24 +41,67 @@ pub(super) fn restore(state: &mut State, canary: &Value, origin: Origin) {
         ..edition.clone()
     };
     state.edition = edition;
-    state.run = status.run_started_at.map(|started_at| {
-        let steps = status.steps.into_iter().filter_map(step).collect();
+    let holdings = incidents::restore(&state.key, &status.incidents);
+    let is_failing = status.verdict.is_some_and(|verdict| !verdict.ok);
+    let run = |started_at, steps| {
         Arc::new(Run {
             started_at,
             duration: Duration::ZERO,
             steps,
             memory: None,
         })
-    });
+    };
+    let steps = |written: Vec<Step>| -> Vec<StepResult> {
+        let restore = |written| step(written, &holdings, is_failing);
+        written.into_iter().filter_map(restore).collect()
+    };
+    if state.error.is_some() && !holdings.is_empty() {
+        let known = steps(steps_with_incidents(&status.steps, &holdings));
+        state.shelved_run = Some(run(Timestamp::UNIX_EPOCH, known));
+    }
+    state.run = (status.run_started_at).map(|started_at| run(started_at, steps(status.steps)));
     state.awaits_first_run =
         origin != Origin::Elsewhere || (state.run.is_none() && state.error.is_none());
+    holdings
+}
+
+/// While a spec does not load, its status has only the steps that have outputs.
+fn steps_with_incidents(written: &[Step], holdings: &[Holding]) -> Vec<Step> {
+    let mut steps = written.to_vec();
+    for Holding { member, .. } in holdings {
+        if !steps.iter().any(|step| *step.name == *member.step.name) {
+            steps.push(Step::skipped(&member.step.name, member.step.r#type));
+        }
+    }
+    steps
 }
 
 /// Of its fields, other Canaries can read only `ok` and a `config` step's `value`.
-fn step(step: Step) -> Option<StepResult> {
+fn step(step: Step, holdings: &[Holding], is_failing: bool) -> Option<StepResult> {
     let kind = registry::action(&step.r#type)?;
     let outputs: Vec<_> = step.outputs.into_iter().map(output).collect();
-    let mut results: Vec<_> = step.failures.into_iter().map(result).collect();
+    let of_step = holdings
+        .iter()
+        .filter(|it| *it.member.step.name == *step.name);
+    let mut troubled: BTreeMap<_, _> = of_step
+        .map(|it| (&*it.member.target, in_incident(it)))
+        .collect();
+    // A status with failures and no `down` is from a release that knew only the verdict.
+    let has_states = step.down.is_some() || step.failed == 0;
+    let is_whole = match has_states {
+        true => troubled.len() >= step.down.unwrap_or(0) + step.degraded.unwrap_or(0),
+        false => !is_failing || step.failures.len() >= step.failed,
+    };
+    let mut results: Vec<_> = (step.failures.into_iter())
+        .map(|failure| {
+            let state = match troubled.remove(failure.target.as_str()) {
+                Some(known) => known.state,
+                None if is_failing && !(has_states && is_whole) => TargetState::Down,
+                None => TargetState::Up,
+            };
+            result(failure, state)
+        })
+        .collect();
     results.sort_by(|left, right| left.target.cmp(&right.target));
     let value = match outputs.as_slice() {
         [only] => only.known_value().cloned(),
@@ -66,18 +115,37 @@ fn step(step: Step) -> Option<StepResult> {
         results,
         outputs,
         value: results::step_value(step.status, &fields),
-        unlisted: Unlisted::Undecided,
+        unchecked: troubled.into_values().collect(),
+        unlisted: if is_whole {
+            Unlisted::Up
+        } else {
+            Unlisted::Undecided
+        },
         ..StepResult::new(step.name.into(), kind.name, step.status)
     })
 }
 
-fn result(failure: Failure) -> CheckResult {
+fn result(failure: Failure, state: TargetState) -> CheckResult {
     CheckResult {
         reason: Some(failure.reason),
         message: failure.message.into(),
-        state: TargetState::Down,
+        state,
         ..CheckResult::new(failure.target.into(), failure.since)
     }
+}
+
+/// What its incident tells of a target's last result.
+fn in_incident(Holding { member, incident }: &Holding) -> CheckResult {
+    let mut result = CheckResult::new(member.target.clone(), incident.started_at);
+    match incident.impact {
+        Impact::Degraded => {
+            (result.state, result.warning) = (TargetState::Degraded, Some(incident.reason))
+        }
+        Impact::Tolerated | Impact::Down => {
+            (result.state, result.reason) = (TargetState::Down, Some(incident.reason))
+        }
+    }
+    result
 }
 
 fn output(output: Output) -> results::Output {

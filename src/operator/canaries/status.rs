@@ -1,9 +1,12 @@
 //! A Canary's status. Doc comments here are for users: they become descriptions in the CRD.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::incidents::{Cause, Impact, Severity};
 use crate::operator::conditions::{self, Condition};
 use crate::results::{self, Reason, Standing};
 use crate::value::Value;
@@ -39,6 +42,9 @@ pub(in crate::operator) struct Status {
     pub(super) failed: usize,
     /// One for each step of the spec.
     pub(super) steps: Vec<Step>,
+    /// The open incidents that its targets are in, as many as there is room for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) incidents: Vec<Incident>,
     /// The ConfigMaps that hold its outputs.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) config_maps: Vec<String>,
@@ -74,6 +80,12 @@ pub(super) struct Step {
     pub(super) passed: usize,
     /// Results that failed.
     pub(super) failed: usize,
+    /// Targets that are down, or were when they were last checked. Absent while all is well.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) down: Option<usize>,
+    /// Targets that are degraded, likewise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) degraded: Option<usize>,
     /// The first 20 results that failed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) failures: Vec<Failure>,
@@ -94,6 +106,52 @@ pub(super) struct Failure {
     /// When it began to fail.
     #[schemars(with = "String")]
     pub(super) since: Timestamp,
+}
+
+#[derive(Clone, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Incident {
+    /// The same in the status of every Canary that has a target in it.
+    pub(super) id: String,
+    /// `target`, or the shared cause: `network`, `certificate`, `address` or `step`.
+    #[schemars(with = "String")]
+    pub(super) cause: Cause,
+    /// The target, or what the targets share.
+    pub(super) subject: String,
+    /// `critical` or `warning`.
+    #[schemars(with = "String")]
+    pub(super) severity: Severity,
+    /// `down`, `degraded`, or `tolerated` by `minPassing`.
+    #[schemars(with = "String")]
+    pub(super) state: Impact,
+    /// The reason that it opened with, which its alert keeps.
+    #[schemars(with = "String")]
+    pub(super) opening_reason: Reason,
+    /// The cause, in one word.
+    #[schemars(with = "String")]
+    pub(super) reason: Reason,
+    /// The cause, for a person.
+    pub(super) message: String,
+    /// The check labels on which all its targets agree.
+    pub(super) labels: BTreeMap<String, String>,
+    /// Its first failed result.
+    #[schemars(with = "String")]
+    pub(super) started_at: Timestamp,
+    /// For a shared cause, this Canary's targets in it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) targets: Vec<Targets>,
+}
+
+#[derive(Clone, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub(super) struct Targets {
+    /// The step's name.
+    pub(super) step: String,
+    /// Its action.
+    pub(super) r#type: String,
+    /// How many of the step's targets are in the incident.
+    pub(super) count: usize,
+    /// As many of their names as there is room for, and at least one.
+    pub(super) names: Vec<String>,
 }
 
 #[derive(Clone, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -119,6 +177,25 @@ pub(super) struct Output {
     /// The whole value as JSON text, up to 32 KiB.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) value: Option<String>,
+}
+
+impl Step {
+    pub(super) fn skipped(name: &str, r#type: &str) -> Step {
+        Step {
+            name: name.into(),
+            r#type: r#type.into(),
+            status: results::Status::Skipped,
+            stale: false,
+            message: String::new(),
+            targets: 0,
+            passed: 0,
+            failed: 0,
+            down: None,
+            degraded: None,
+            failures: Vec::new(),
+            outputs: Vec::new(),
+        }
+    }
 }
 
 fn is_false(flag: &bool) -> bool {

@@ -16,7 +16,7 @@ use crate::support::web::{Web, answering};
 pub(super) fn scripted() -> Web {
     let counts = Arc::new(Mutex::new(HashMap::<String, usize>::new()));
     Web::http(Router::new().fallback(async move |uri: Uri| {
-        let script = uri.path()[1..].as_bytes();
+        let script = &uri.path().as_bytes()[1..];
         let mut counts = counts.lock();
         let count = counts.entry(uri.path().into()).or_default();
         *count += 1;

@@ -1,107 +1,13 @@
-//! Prometheus text. Series of Canaries are written straight from the latest results, so they go
-//! when their target goes; a registry would cost ten times the time and five times the memory.
+//! The series of Canaries, steps, results and Plugins.
 
-use std::fmt::{Display, Write as _};
-use std::io::{self, Write};
+use std::collections::BTreeMap;
+use std::io;
 
-use jiff::Timestamp;
-use prometheus::{Encoder, Histogram, IntCounter, IntGauge, Opts, Registry, TextEncoder};
-use tokio::runtime::RuntimeMetrics;
-
+use super::exposition::{Exposition, Family, flag, push_label, seconds, with_label};
 use crate::results::{
-    CheckResult, Origin, Phase, Plugins, State, Status, StepResult, Store, TargetState, Totals,
+    CheckResult, Phase, Plugins, Reason, State, Status, StepResult, TargetState, Totals,
 };
 use crate::spec::Key;
-
-/// The daemon's own metrics.
-#[derive(Clone)]
-pub(crate) struct Metrics {
-    registry: Registry,
-    pub(crate) reload_successful: IntGauge,
-    pub(crate) leader: IntGauge,
-    pub(crate) flag_clients: IntGauge,
-    tasks: IntGauge,
-    engine: RuntimeMetrics,
-}
-
-impl Metrics {
-    pub(crate) fn new(
-        schedule_lag: &Histogram,
-        dropped_log_lines: &IntCounter,
-        engine: RuntimeMetrics,
-    ) -> prometheus::Result<Metrics> {
-        let registry = Registry::new();
-        let gauge = |options: Opts, value| {
-            let gauge = IntGauge::with_opts(options)?;
-            gauge.set(value);
-            registry.register(Box::new(gauge.clone())).map(|()| gauge)
-        };
-        let build = Opts::new(
-            "canaryd_build_info",
-            "Always 1, with the version as a label.",
-        );
-        gauge(build.const_label("version", env!("CARGO_PKG_VERSION")), 1)?;
-        let help = "Whether every spec loaded, the last time that they were read.";
-        let reload_successful = gauge(Opts::new("canaryd_config_last_reload_successful", help), 1)?;
-        let leader = gauge(
-            Opts::new("canaryd_leader", "Whether this replica runs the checks."),
-            0,
-        )?;
-        let help = "Clients that follow this replica's feature flags.";
-        let flag_clients = gauge(Opts::new("canaryd_flag_clients", help), 0)?;
-        let help = "The engine's tasks: schedules, watches and checks in flight.";
-        let tasks = gauge(Opts::new("canaryd_tasks", help), 0)?;
-        registry.register(Box::new(schedule_lag.clone()))?;
-        registry.register(Box::new(dropped_log_lines.clone()))?;
-        #[cfg(target_os = "linux")]
-        registry.register(Box::new(
-            prometheus::process_collector::ProcessCollector::for_self(),
-        ))?;
-        Ok(Metrics {
-            registry,
-            reload_successful,
-            leader,
-            flag_clients,
-            tasks,
-            engine,
-        })
-    }
-
-    pub(super) fn write(&self, store: &Store, mut out: &mut dyn Write) -> io::Result<()> {
-        let states = store.snapshot();
-        self.tasks.set(self.engine.num_alive_tasks() as i64);
-        let own = self.registry.gather();
-        TextEncoder::new()
-            .encode(&own, &mut out)
-            .map_err(io::Error::other)?;
-        let canaries: Vec<(String, &State)> = states
-            .iter()
-            .filter(|state| state.origin != Origin::Elsewhere)
-            .map(|state| (canary_labels(state), state))
-            .collect();
-        let steps: Vec<(String, &StepResult)> = (canaries.iter())
-            .filter(|(_, state)| state.origin == Origin::Here)
-            .filter_map(|(labels, state)| Some((labels, state.shown_run()?)))
-            .flat_map(|(labels, run)| {
-                run.steps
-                    .iter()
-                    .map(move |step| (with_label(labels, "step", &step.name), step))
-            })
-            .collect();
-        let mut text = Exposition {
-            out,
-            family: "",
-            header: None,
-        };
-        text.canaries(&canaries)?;
-        text.plugins(&store.plugins)?;
-        text.steps(&steps)?;
-        text.checks(&steps)
-    }
-}
-
-/// A metric's name, its help text, and how to read it from a subject.
-type Family<T> = (&'static str, &'static str, fn(&T) -> Option<f64>);
 
 const CANARY_FAMILIES: [Family<State>; 7] = [
     (
@@ -224,19 +130,12 @@ const CHECK_FAMILIES: [Family<CheckResult>; 9] = [
     ),
 ];
 
-struct Exposition<'a> {
-    out: &'a mut dyn Write,
-    family: &'static str,
-    /// Written before the family's first sample, if it has one.
-    header: Option<String>,
-}
-
 impl Exposition<'_> {
-    fn canaries(&mut self, canaries: &[(String, &State)]) -> io::Result<()> {
+    pub(super) fn canaries(&mut self, canaries: &[(String, &State)]) -> io::Result<()> {
         self.families(&CANARY_FAMILIES, canaries)
     }
 
-    fn steps(&mut self, steps: &[(String, &StepResult)]) -> io::Result<()> {
+    pub(super) fn steps(&mut self, steps: &[(String, &StepResult)]) -> io::Result<()> {
         self.families(&STEP_FAMILIES, steps)?;
         self.begin(
             "canaryd_step_target_states",
@@ -247,6 +146,16 @@ impl Exposition<'_> {
             let counts = TargetState::ALL.into_iter().zip(step.count_states());
             for (state, count) in counts.filter(|(_, count)| *count > 0) {
                 self.sample("", with_label(&labels, "state", state.name()), count as f64)?;
+            }
+        }
+        self.begin(
+            "canaryd_step_results",
+            "How many of the step's latest results failed for a reason or, with none, passed.",
+        );
+        for (labels, step) in steps {
+            for (reason, count) in count_reasons(step) {
+                let reason = reason.map(|it| with_label(labels, "reason", it.name()));
+                self.sample("", reason.as_ref().unwrap_or(labels), count as f64)?;
             }
         }
         self.begin(
@@ -282,7 +191,7 @@ impl Exposition<'_> {
         Ok(())
     }
 
-    fn plugins(&mut self, all: &Plugins) -> io::Result<()> {
+    pub(super) fn plugins(&mut self, all: &Plugins) -> io::Result<()> {
         self.begin(
             "canaryd_preset_resolved",
             "Whether the preset gives all the Plugins that it should.",
@@ -306,7 +215,7 @@ impl Exposition<'_> {
         })
     }
 
-    fn checks(&mut self, steps: &[(String, &StepResult)]) -> io::Result<()> {
+    pub(super) fn checks(&mut self, steps: &[(String, &StepResult)]) -> io::Result<()> {
         let mut labels = String::new();
         for (name, help, read) in CHECK_FAMILIES {
             self.begin(name, help);
@@ -328,65 +237,12 @@ impl Exposition<'_> {
         }
         Ok(())
     }
+}
 
-    fn families<T>(&mut self, families: &[Family<T>], subjects: &[(String, &T)]) -> io::Result<()> {
-        for (name, help, read) in families {
-            self.begin(name, help);
-            for (labels, subject) in subjects {
-                read(subject).map_or(Ok(()), |value| self.sample("", labels, value))?;
-            }
-        }
-        Ok(())
+fn count_reasons(step: &StepResult) -> BTreeMap<Option<Reason>, usize> {
+    let mut counts = BTreeMap::new();
+    for result in &step.results {
+        *counts.entry(result.reason).or_default() += 1;
     }
-
-    fn begin(&mut self, name: &'static str, help: &str) {
-        let kind = match name {
-            "canaryd_step_check_duration_seconds" => "histogram",
-            _ if name.ends_with("_total") => "counter",
-            _ => "gauge",
-        };
-        self.family = name;
-        self.header = Some(format!("# HELP {name} {help}\n# TYPE {name} {kind}\n"));
-    }
-
-    fn sample(&mut self, suffix: &str, labels: impl Display, value: f64) -> io::Result<()> {
-        if let Some(header) = self.header.take() {
-            self.out.write_all(header.as_bytes())?;
-        }
-        writeln!(self.out, "{}{suffix}{{{labels}}} {value}", self.family)
-    }
-}
-
-fn canary_labels(state: &State) -> String {
-    let namespace = with_label("", "canary_namespace", &state.key.namespace);
-    with_label(&namespace, "canary", &state.key.name)
-}
-
-fn with_label(labels: &str, name: &str, value: &str) -> String {
-    let mut labels = labels.to_owned();
-    push_label(&mut labels, name, value);
-    labels
-}
-
-fn push_label(labels: &mut String, name: &str, value: &str) {
-    let comma = if labels.is_empty() { "" } else { "," };
-    labels.extend([comma, name, "=\""]);
-    if value
-        .bytes()
-        .any(|byte| matches!(byte, b'\\' | b'"' | b'\n'))
-    {
-        let escaped = value.replace('\\', r"\\").replace('"', "\\\"");
-        write!(labels, "{}", escaped.replace('\n', r"\n")).ok();
-    } else {
-        labels.push_str(value);
-    }
-    labels.push('"');
-}
-
-fn flag(holds: bool) -> f64 {
-    u8::from(holds).into()
-}
-
-fn seconds(time: Timestamp) -> f64 {
-    time.as_millisecond() as f64 / 1e3
+    counts
 }

@@ -1,0 +1,27 @@
+//! Turns targets' states into incidents, one for each fault.
+//!
+//! `tracker` is the state machine: runs and the time go in, events and a `board` come out, with no
+//! I/O and no clock. In each update, `records` follows the targets that have a problem, `grouping`
+//! finds those that may share a cause, `share` judges whether they do, and `shared` keeps the
+//! incidents of those that did. `service` drives it from the store.
+
+mod board;
+mod cause;
+mod grouping;
+mod incident;
+mod ledger;
+mod records;
+mod service;
+mod share;
+mod shared;
+#[cfg(test)]
+mod tests;
+mod tracker;
+
+pub(crate) use board::{Board, Holding};
+pub(crate) use cause::Cause;
+pub(crate) use incident::{
+    FIXED_LABELS, Group, Impact, Incident, IncidentId, Labels, Member, Outcome, Severity, StepId,
+    Targets, check_labels,
+};
+pub(crate) use service::{Incidents, Site};

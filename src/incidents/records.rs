@@ -1,0 +1,250 @@
+//! Follows the targets that have a problem from one run to the next, with the incident that each is
+//! in. Healthy targets have no record, and so cost nothing.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::cause::CauseSet;
+use super::{Cause, Impact, Incident, Outcome, Severity, StepId};
+use crate::results::{CheckResult, Run, Status, StepResult, Symptom, TargetState};
+use crate::spec::Key;
+
+pub(super) struct TrackedCanary {
+    pub(super) run: Arc<Run>,
+    /// No run is under way or to come, or this one is from a status.
+    pub(super) is_frozen: bool,
+    /// Its namespace, if that is untrusted. Causes are shared only within one tenant.
+    pub(super) tenant: Option<Arc<str>>,
+    /// One for each of the run's.
+    pub(super) steps: Vec<TrackedStep>,
+}
+
+pub(super) struct TrackedStep {
+    pub(super) id: Arc<StepId>,
+    pub(super) records: Vec<Record>,
+}
+
+pub(super) struct Record {
+    /// Where its result is: in the step's `results`, and on in `unchecked`.
+    index: usize,
+    pub(super) holder: Holder,
+    /// The causes that its failure has been shown not to have, for as long as it lasts.
+    pub(super) ruled_out: CauseSet,
+}
+
+/// The open incident that a target is in.
+#[derive(Default)]
+pub(super) enum Holder {
+    #[default]
+    None,
+    Own(Arc<Incident>),
+    Shared(SharedKey),
+}
+
+/// Names a shared incident and those that it is merged into.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct SharedKey(pub(super) u32);
+
+pub(super) fn needs_record(result: &CheckResult) -> bool {
+    !result.streak.is_paused && (result.problem().is_some() || result.state.is_troubled())
+}
+
+impl Record {
+    pub(super) fn result<'a>(&self, step: &'a StepResult) -> &'a CheckResult {
+        let unchecked = || &step.unchecked[self.index - step.results.len()];
+        step.results.get(self.index).unwrap_or_else(unchecked)
+    }
+}
+
+impl TrackedCanary {
+    pub(super) fn new(key: &Key, run: Arc<Run>, is_frozen: bool, tenant: Option<Arc<str>>) -> Self {
+        let track = |step: &StepResult| {
+            let results = step.results.iter().chain(&step.unchecked).enumerate();
+            let records = results.filter(|(_, result)| needs_record(result));
+            let records = records.map(|(index, _)| Record {
+                index,
+                holder: Holder::None,
+                ruled_out: CauseSet::default(),
+            });
+            TrackedStep {
+                id: Arc::new(StepId {
+                    canary: key.clone(),
+                    name: step.name.clone(),
+                    r#type: step.r#type,
+                }),
+                records: records.collect(),
+            }
+        };
+        TrackedCanary {
+            steps: run.steps.iter().map(track).collect(),
+            run,
+            is_frozen,
+            tenant,
+        }
+    }
+
+    pub(super) fn has_records(&self) -> bool {
+        self.steps.iter().any(|step| !step.records.is_empty())
+    }
+
+    /// Takes over what was known of each target. `leave` is given those whose trouble has ended.
+    pub(super) fn succeed(
+        &mut self,
+        earlier: TrackedCanary,
+        mut leave: impl FnMut(Holder, Outcome),
+    ) {
+        let places: HashMap<_, _> = (self.steps.iter().map(|step| step.id.clone()))
+            .zip(0..)
+            .collect();
+        for (old, old_step) in earlier.steps.into_iter().zip(&earlier.run.steps) {
+            let Some(&place) = places.get(&old.id) else {
+                old.records
+                    .into_iter()
+                    .for_each(|it| leave(it.holder, Outcome::Gone));
+                continue;
+            };
+            let (new, step): (&mut TrackedStep, _) =
+                (&mut self.steps[place], &self.run.steps[place]);
+            new.id = old.id;
+            for old in old.records {
+                let before = old.result(old_step);
+                let Some(record) = find(&mut new.records, step, &before.target) else {
+                    leave(old.holder, outcome(step, &before.target));
+                    continue;
+                };
+                let result = record.result(step);
+                let stays_down = [before, result]
+                    .iter()
+                    .all(|it| it.state == TargetState::Down);
+                if stays_down || (!result.ok() && result.since == before.since) {
+                    record.ruled_out = old.ruled_out;
+                }
+                match result.state.is_troubled() {
+                    true => record.holder = old.holder,
+                    false => leave(old.holder, outcome(step, &before.target)),
+                }
+            }
+        }
+    }
+
+    pub(super) fn into_holders(self) -> impl Iterator<Item = Holder> {
+        let records = self.steps.into_iter().flat_map(|step| step.records);
+        records.map(|record| record.holder)
+    }
+
+    pub(super) fn record(&mut self, step: &StepId, target: &str) -> Option<&mut Record> {
+        let mut steps = self.steps.iter_mut().zip(&self.run.steps);
+        let (tracked, step) = steps.find(|(tracked, _)| *tracked.id == *step)?;
+        find(&mut tracked.records, step, target)
+    }
+}
+
+fn find<'a>(records: &'a mut [Record], step: &StepResult, target: &str) -> Option<&'a mut Record> {
+    let checked = records.partition_point(|record| record.index < step.results.len());
+    let (checked, unchecked) = records.split_at_mut(checked);
+    [checked, unchecked].into_iter().find_map(|records| {
+        let found = records.binary_search_by(|it| (*it.result(step).target).cmp(target));
+        records.get_mut(found.ok()?)
+    })
+}
+
+/// Why a target that was in an incident needs none after this run.
+fn outcome(step: &StepResult, target: &str) -> Outcome {
+    // A failure of the step as a whole, or of a name with `addresses: all`, has a result only
+    // while it lasts.
+    let was_a_stand_in = || {
+        let prefix = format!("{target}@");
+        let next = step.results.partition_point(|it| *it.target < *prefix);
+        target == &*step.name
+            || step
+                .results
+                .get(next)
+                .is_some_and(|it| it.target.starts_with(&prefix))
+    };
+    match step.latest(target) {
+        Some(result) if result.streak.is_paused => Outcome::Paused,
+        Some(result) if result.state == TargetState::Up => Outcome::Recovered,
+        None if step.status == Status::Passed && was_a_stand_in() => Outcome::Recovered,
+        _ => Outcome::Gone,
+    }
+}
+
+/// A step of a tracked Canary, for the length of one update.
+pub(super) struct StepView<'a> {
+    pub(super) id: &'a Arc<StepId>,
+    pub(super) result: &'a StepResult,
+    pub(super) tenant: Option<&'a Arc<str>>,
+    pub(super) is_frozen: bool,
+}
+
+/// A record with its result, for the length of one update.
+pub(super) struct Target<'a> {
+    pub(super) step: &'a StepView<'a>,
+    pub(super) result: &'a CheckResult,
+    pub(super) record: &'a mut Record,
+    pub(super) claim: Claim,
+}
+
+/// What the causes that were judged so far in this update make of a target.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Claim {
+    None,
+    Pending,
+    Shared,
+}
+
+impl Target<'_> {
+    /// Its result is an old one, so its state is unknown.
+    pub(super) fn is_frozen(&self) -> bool {
+        self.step.is_frozen || self.record.index >= self.step.result.results.len()
+    }
+
+    /// Whether its latest result is what its state says, and not one that a threshold holds back.
+    pub(super) fn is_confirmed(&self) -> bool {
+        !self.is_frozen()
+            && match self.result.state {
+                TargetState::Down => !self.result.ok(),
+                TargetState::Degraded => self.result.warning.is_some(),
+                TargetState::Up | TargetState::Unknown => false,
+            }
+    }
+
+    pub(super) fn shared_key(&self) -> Option<SharedKey> {
+        match self.record.holder {
+            Holder::Shared(key) => Some(key),
+            Holder::None | Holder::Own(_) => None,
+        }
+    }
+
+    pub(super) fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.step
+            .id
+            .labels(&self.result.target, &self.result.labels)
+    }
+
+    pub(super) fn impact(&self) -> Impact {
+        match self.result.state {
+            TargetState::Down if self.step.result.tolerates_down => Impact::Tolerated,
+            TargetState::Down => Impact::Down,
+            _ => Impact::Degraded,
+        }
+    }
+
+    pub(super) fn severity(&self) -> Severity {
+        let label = self.result.labels.get("severity");
+        match self.impact() == Impact::Down && label.and_then(|it| it.as_str()) != Some("warning") {
+            true => Severity::Critical,
+            false => Severity::Warning,
+        }
+    }
+
+    /// A target that is down by what its server said did not go down with that server.
+    pub(super) fn note_answer(&mut self) {
+        let contact = &self.result.contact;
+        let is_answer = matches!(contact.symptom, Symptom::Other | Symptom::Certificate);
+        if self.is_confirmed() && !self.result.ok() && contact.is_connected && is_answer {
+            self.record.ruled_out.insert(Cause::Address);
+            self.record.ruled_out.insert(Cause::Network);
+        }
+    }
+}

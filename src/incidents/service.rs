@@ -1,0 +1,254 @@
+//! Feeds the tracker from the store, and gives readers its latest board.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use jiff::Timestamp;
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::{Notify, oneshot};
+use tokio::task::{JoinError, spawn_blocking};
+use tokio::time::sleep;
+
+use super::ledger::Event;
+use super::tracker::{Observation, Tracker};
+use super::{Board, Cause, Holding, Incident};
+use crate::results::{Changes, Feed, Origin, Run, State, Store};
+use crate::spec::Key;
+
+/// After an update the tracker rests for this many times as long as it took, which bounds its share
+/// of the CPU however many targets fail.
+const REST_FACTOR: u32 = 100;
+const LONGEST_REST: Duration = Duration::from_secs(2);
+
+/// Where this daemon is.
+#[derive(Default)]
+pub(crate) struct Site {
+    /// From `--location`. Empty if there is none.
+    pub(crate) location: String,
+    pub(crate) host_name: String,
+    /// Of the status page, with no final `/`.
+    pub(crate) url: String,
+}
+
+pub(crate) struct Incidents {
+    pub(crate) site: Site,
+    /// Set once tracking starts.
+    trusts: OnceLock<Box<Trusts>>,
+    board: RwLock<Arc<Board>>,
+    /// The Canaries whose holdings have changed.
+    feed: Feed,
+    /// What was read from each Canary's status: the run, and the incidents that go with it.
+    restored: Mutex<BTreeMap<Key, Restored>>,
+    waiters: Mutex<Vec<oneshot::Sender<()>>>,
+    has_waiters: Notify,
+}
+
+/// Whether a namespace is trusted.
+type Trusts = dyn Fn(&str) -> bool + Send + Sync;
+
+struct Restored {
+    origin: Origin,
+    run: Option<Arc<Run>>,
+    holdings: Vec<Holding>,
+}
+
+impl Incidents {
+    pub(crate) fn new(site: Site) -> Incidents {
+        Incidents {
+            site,
+            trusts: OnceLock::new(),
+            board: RwLock::default(),
+            feed: Feed::default(),
+            restored: Mutex::default(),
+            waiters: Mutex::default(),
+            has_waiters: Notify::new(),
+        }
+    }
+
+    pub(crate) fn board(&self) -> Arc<Board> {
+        self.board.read().clone()
+    }
+
+    /// The board, once it has all that is in the store now.
+    pub(crate) async fn caught_up(&self) -> Arc<Board> {
+        let (sender, receiver) = oneshot::channel();
+        self.waiters.lock().push(sender);
+        self.has_waiters.notify_one();
+        // A tracker that has crashed must not also stop the caller.
+        tokio::time::timeout(LONGEST_REST * 2, receiver).await.ok();
+        self.board()
+    }
+
+    /// The Canaries whose targets go into or out of an incident, or whose incidents change, from now on.
+    pub(crate) fn changes(&self) -> Changes {
+        self.feed.follow()
+    }
+
+    /// Causes are shared among trusted namespaces, and within each other one.
+    pub(crate) fn trusts(&self, namespace: &str) -> bool {
+        self.trusts.get().is_some_and(|trusts| trusts(namespace))
+    }
+
+    pub(crate) fn url_of(&self, incident: &Incident) -> String {
+        format!("{}/?incident={}", self.site.url, incident.id)
+    }
+
+    /// Hands over the incidents of a state that is being restored from a status.
+    pub(crate) fn restore(&self, state: &State, holdings: Vec<Holding>) {
+        let (origin, run) = (state.origin, state.last_run().cloned());
+        let restored = Restored {
+            origin,
+            run,
+            holdings,
+        };
+        self.restored.lock().insert(state.key.clone(), restored);
+    }
+
+    /// For a Canary that is deleted.
+    pub(crate) fn forget(&self, canary: &Key) {
+        self.restored.lock().remove(canary);
+    }
+
+    /// Follows the store from this call on. It ends only if the tracker panics.
+    pub(crate) fn track(
+        self: Arc<Self>,
+        store: Arc<Store>,
+        trusts: impl Fn(&str) -> bool + Send + Sync + 'static,
+    ) -> impl Future<Output = JoinError> {
+        self.trusts.get_or_init(|| Box::new(trusts));
+        let mut changes = store.changes();
+        let Site {
+            location,
+            host_name,
+            ..
+        } = &self.site;
+        let name = if location.is_empty() {
+            host_name
+        } else {
+            location
+        };
+        let mut tracker = Tracker::new(name.as_str().into(), RandomState::new().hash_one(0));
+        async move {
+            loop {
+                let mut keys = tokio::select! {
+                    keys = changes.next() => keys,
+                    () = self.has_waiters.notified() => BTreeSet::new(),
+                    () = sleep_until(tracker.due()) => BTreeSet::new(),
+                };
+                let waiters = std::mem::take(&mut *self.waiters.lock());
+                keys.extend(changes.next().now_or_never().unwrap_or_default());
+                let (incidents, store) = (self.clone(), store.clone());
+                let update = spawn_blocking(move || {
+                    let started = Instant::now();
+                    incidents.update(&mut tracker, keys, &store);
+                    (tracker, started.elapsed())
+                });
+                let took;
+                (tracker, took) = match update.await {
+                    Ok(done) => done,
+                    Err(panic) => return panic,
+                };
+                drop(waiters);
+                sleep((took * REST_FACTOR).min(LONGEST_REST)).await;
+            }
+        }
+    }
+
+    fn update(&self, tracker: &mut Tracker, keys: BTreeSet<Key>, store: &Store) {
+        let observe = |key: Key| {
+            let state = store.get(&key).map(|slot| slot.state());
+            let observations = self.observe(&key, state);
+            observations.into_iter().map(move |it| (key.clone(), it))
+        };
+        let update = tracker.update(keys.into_iter().flat_map(observe), Timestamp::now());
+        update.events.iter().for_each(log);
+        let Some(board) = update.board.map(Arc::new) else {
+            return;
+        };
+        let before = std::mem::replace(&mut *self.board.write(), board.clone());
+        for key in before.holdings.keys().chain(board.holdings.keys()) {
+            if !is_alike(before.holdings_of(key), board.holdings_of(key)) {
+                self.feed.announce(key);
+            }
+        }
+    }
+
+    /// Two for a Canary that was just taken over, since its first run here may be over already.
+    fn observe(&self, key: &Key, state: Option<State>) -> Vec<Observation> {
+        let is_trusted = self.trusts(&key.namespace);
+        let mut restored = self.restored.lock();
+        let state = match state {
+            Some(state) if state.origin != Origin::Elsewhere => state,
+            Some(_) => {
+                let holdings = restored.get(key).map(|it| it.holdings.clone());
+                return vec![Observation::Elsewhere(holdings.unwrap_or_default())];
+            }
+            None => return vec![Observation::Gone],
+        };
+        let ran = |run, is_frozen, inherited| Observation::Ran {
+            run,
+            is_frozen,
+            is_trusted,
+            inherited,
+        };
+        let is_inherited = restored
+            .get(key)
+            .is_some_and(|it| it.origin == Origin::Inherited);
+        let inherited = is_inherited.then(|| restored.remove(key)).flatten();
+        let inherited = inherited.and_then(|it| Some(ran(it.run?, true, it.holdings)));
+        let present = match state.last_run() {
+            _ if state.was_suspended => Observation::Paused,
+            Some(run) => ran(run.clone(), !state.has_own_results(), Vec::new()),
+            None => Observation::Gone,
+        };
+        inherited.into_iter().chain([present]).collect()
+    }
+}
+
+/// Whether a Canary's status would say the same of both.
+fn is_alike(before: &[Holding], after: &[Holding]) -> bool {
+    fn shown(it: &Incident) -> impl PartialEq {
+        (it.id, it.severity, it.impact, &it.steady_message)
+    }
+    let is_same = |(old, new): (&Holding, &Holding)| {
+        old.member.target == new.member.target && shown(&old.incident) == shown(&new.incident)
+    };
+    before.len() == after.len() && before.iter().zip(after).all(is_same)
+}
+
+async fn sleep_until(time: Option<Timestamp>) {
+    let Some(time) = time else {
+        return std::future::pending().await;
+    };
+    sleep(
+        Timestamp::now()
+            .duration_until(time)
+            .try_into()
+            .unwrap_or_default(),
+    )
+    .await;
+}
+
+/// A large outage can have an incident for each target, so only shared ones are logged by default.
+fn log(event: &Event) {
+    let (Event::Opened(incident) | Event::Escalated(incident) | Event::Ended(incident)) = event;
+    let (id, cause, subject) = (incident.id, incident.cause.name(), &*incident.subject);
+    let (severity, targets) = (incident.severity.name(), incident.target_count());
+    let (outcome, why) = (
+        incident.end.as_ref().map(|end| end.outcome.name()),
+        &*incident.message,
+    );
+    let what = match event {
+        Event::Opened(_) => "incident opened",
+        Event::Escalated(_) => "incident escalated",
+        Event::Ended(_) => "incident ended",
+    };
+    match (incident.cause, outcome) {
+        (Cause::Target, _) => tracing::debug!(%id, subject, severity, outcome, "{what}"),
+        (_, None) => tracing::warn!(%id, cause, subject, severity, targets, why, "{what}"),
+        (_, Some(outcome)) => tracing::info!(%id, cause, subject, outcome, "{what}"),
+    }
+}

@@ -1,0 +1,307 @@
+//! The open shared incidents: how targets join and leave one, and what it says of them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::ledger::Ledger;
+use super::records::{Holder, SharedKey, Target};
+use super::share::Onset;
+use super::{Cause, Group, Holding, Incident, Labels, Member, Outcome, StepId, Targets};
+use crate::results::{Micros, Reason};
+
+/// What the targets of a shared incident have in common.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Identity {
+    pub(super) cause: Cause,
+    pub(super) tenant: Option<Arc<str>>,
+    /// The subject, except that a step's has its Canary too, and the network's is empty.
+    pub(super) name: Arc<str>,
+}
+
+impl Identity {
+    pub(super) fn new(
+        cause: Cause,
+        tenant: Option<Arc<str>>,
+        subject: &Arc<str>,
+        member: &StepId,
+    ) -> Self {
+        let name = match cause {
+            Cause::Network => Arc::default(),
+            Cause::Step => format!("{}/{subject}", member.canary).into(),
+            _ => subject.clone(),
+        };
+        Identity {
+            cause,
+            tenant,
+            name,
+        }
+    }
+}
+
+pub(super) struct SharedIncident {
+    pub(super) incident: Arc<Incident>,
+    identity: Identity,
+    pub(super) onset: Onset,
+    /// When the cause was seen to be over. It stays open until its targets have left.
+    pub(super) over_since: Option<Micros>,
+    /// How many targets have left for each reason. Most of them decide its outcome.
+    exits: BTreeMap<Outcome, usize>,
+    /// Its targets when it had most, which is what it shows once it has ended.
+    peak: (usize, Targets),
+    /// No event has told of it yet.
+    is_new: bool,
+}
+
+#[derive(Default)]
+pub(super) struct SharedIncidents {
+    open: BTreeMap<SharedKey, SharedIncident>,
+    keys: BTreeMap<Identity, SharedKey>,
+    last_key: u32,
+}
+
+impl SharedIncidents {
+    pub(super) fn get(&self, key: SharedKey) -> Option<&SharedIncident> {
+        self.open.get(&key)
+    }
+
+    pub(super) fn get_mut(&mut self, key: SharedKey) -> Option<&mut SharedIncident> {
+        self.open.get_mut(&key)
+    }
+
+    pub(super) fn find(&self, identity: &Identity) -> Option<SharedKey> {
+        self.keys.get(identity).copied()
+    }
+
+    pub(super) fn has_any(&self, cause: Cause) -> bool {
+        self.keys.keys().any(|identity| identity.cause == cause)
+    }
+
+    pub(super) fn incidents(&self) -> impl Iterator<Item = &Arc<Incident>> {
+        self.open.values().map(|shared| &shared.incident)
+    }
+
+    /// `failing` are the targets that have the cause, and `first` is one of them.
+    pub(super) fn open<'a>(
+        &mut self,
+        identity: Identity,
+        subject: Arc<str>,
+        onset: Onset,
+        failing: impl Iterator<Item = &'a Target<'a>> + Clone,
+        ledger: &mut Ledger,
+    ) -> Option<SharedKey> {
+        let first = failing.clone().min_by_key(|it| it.result.problem_since())?;
+        let labels = first
+            .labels()
+            .map(|(name, value)| (name.into(), value.into()));
+        let group = Group {
+            labels: agreed(labels.collect(), failing),
+            ..Group::default()
+        };
+        let started_at = first.result.problem_since();
+        let (id, reason) = (ledger.new_id(), first.result.problem()?);
+        let targets = Targets::Many(Arc::new(group));
+        let incident = Incident::new(id, identity.cause, subject, started_at, reason, targets);
+        Some(self.insert(identity, Arc::new(incident), onset, true))
+    }
+
+    /// Takes over an incident from a Canary's status. Other Canaries may bring it too.
+    pub(super) fn inherit(&mut self, holding: &Holding, tenant: Option<Arc<str>>) -> SharedKey {
+        let incident = &holding.incident;
+        let identity = Identity::new(
+            incident.cause,
+            tenant,
+            &incident.subject,
+            &holding.member.step,
+        );
+        let Some(key) = self.find(&identity) else {
+            let started_at = incident.started_at.as_microsecond();
+            let onset = Onset {
+                first_failure: started_at,
+                last_pass: started_at - 1,
+            };
+            return self.insert(identity, incident.clone(), onset, false);
+        };
+        // One status may be from before a merge, which leaves fewer labels, or a rise in severity.
+        let age = |it: &Incident| (std::cmp::Reverse(it.labels().len()), it.severity);
+        if let Some(known) = self.open.get_mut(&key)
+            && age(incident) > age(&known.incident)
+        {
+            known.incident = incident.clone();
+        }
+        key
+    }
+
+    fn insert(
+        &mut self,
+        identity: Identity,
+        incident: Arc<Incident>,
+        onset: Onset,
+        is_new: bool,
+    ) -> SharedKey {
+        self.last_key = self.last_key.wrapping_add(1);
+        let key = SharedKey(self.last_key);
+        self.keys.insert(identity.clone(), key);
+        let shared = SharedIncident {
+            peak: (0, incident.targets.clone()),
+            incident,
+            identity,
+            onset,
+            over_since: None,
+            exits: BTreeMap::new(),
+            is_new,
+        };
+        self.open.insert(key, shared);
+        key
+    }
+
+    /// Makes room for targets that are about to join. If they do not agree with its labels, a new
+    /// incident takes its place: labels route an alert, so they never change.
+    pub(super) fn admit<'a>(
+        &mut self,
+        key: SharedKey,
+        joiners: impl Iterator<Item = &'a Target<'a>>,
+        ledger: &mut Ledger,
+    ) {
+        let Some(shared) = self.open.get_mut(&key) else {
+            return;
+        };
+        let Targets::Many(group) = &shared.incident.targets else {
+            return;
+        };
+        let labels = agreed(group.labels.clone(), joiners);
+        if labels == group.labels {
+            return;
+        }
+        let successor = Incident {
+            id: ledger.new_id(),
+            targets: Targets::Many(Arc::new(Group {
+                labels,
+                ..Group::default()
+            })),
+            ..(*shared.incident).clone()
+        };
+        let id = successor.id;
+        shared.peak.0 = 0;
+        let merged = std::mem::replace(&mut shared.incident, Arc::new(successor));
+        if !std::mem::replace(&mut shared.is_new, true) {
+            ledger.end(merged, Outcome::Merged, Some(id));
+        }
+    }
+
+    /// Moves a target into a shared incident, from whichever it was in.
+    pub(super) fn join(&mut self, key: SharedKey, target: &mut Target<'_>, ledger: &mut Ledger) {
+        match std::mem::replace(&mut target.record.holder, Holder::Shared(key)) {
+            Holder::Own(own) => {
+                ledger.end(own, Outcome::Merged, self.get(key).map(|it| it.incident.id));
+            }
+            other => self.leave(other, Outcome::Merged, ledger),
+        }
+    }
+
+    /// Takes a target out of its incident, which ends if it is the target's own.
+    pub(super) fn leave(&mut self, holder: Holder, outcome: Outcome, ledger: &mut Ledger) {
+        match holder {
+            Holder::None => {}
+            Holder::Own(incident) => ledger.end(incident, outcome, None),
+            Holder::Shared(key) => {
+                if let Some(shared) = self.open.get_mut(&key) {
+                    *shared.exits.entry(outcome).or_default() += 1;
+                }
+            }
+        }
+    }
+
+    /// For a target whose Canary another replica runs from now on.
+    pub(super) fn hand_over(&mut self, holder: Holder) {
+        if let Holder::Shared(key) = holder
+            && let Some(shared) = self.open.get_mut(&key)
+        {
+            shared.exits.clear();
+        }
+    }
+
+    /// Brings each up to date with its members, and ends those that have none.
+    pub(super) fn settle(&mut self, targets: &[Target<'_>], ledger: &mut Ledger) {
+        let mut members: BTreeMap<SharedKey, Vec<&Target>> = BTreeMap::new();
+        for target in targets {
+            if let Some(key) = target.shared_key() {
+                members.entry(key).or_default().push(target);
+            }
+        }
+        for (_, empty) in self
+            .open
+            .extract_if(.., |key, _| !members.contains_key(key))
+        {
+            self.keys.remove(&empty.identity);
+            // One that was handed over has no exits, and does not end.
+            if let Some((outcome, _)) = empty.exits.iter().max_by_key(|(_, count)| **count) {
+                let incident = Incident {
+                    targets: empty.peak.1,
+                    ..(*empty.incident).clone()
+                };
+                ledger.end(Arc::new(incident), *outcome, None);
+            }
+        }
+        for (shared, members) in self.open.values_mut().zip(members.values()) {
+            let summed_up = sum_up(&shared.incident, members);
+            if members.len() >= shared.peak.0 {
+                shared.peak = (members.len(), summed_up.targets.clone());
+            }
+            if std::mem::take(&mut shared.is_new) {
+                shared.incident = Arc::new(summed_up);
+                ledger.note_opened(&shared.incident);
+            } else {
+                ledger.replace(&mut shared.incident, summed_up);
+            }
+        }
+    }
+}
+
+/// Those of `labels` that every one of `targets` has.
+fn agreed<'a>(mut labels: Labels, targets: impl Iterator<Item = &'a Target<'a>>) -> Labels {
+    for target in targets {
+        labels.retain(|(name, value)| target.labels().any(|it| it == (name, value)));
+    }
+    labels
+}
+
+/// The reason that most of these results have.
+pub(super) fn commonest(reasons: impl Iterator<Item = Reason>) -> Option<Reason> {
+    let mut counts: BTreeMap<Reason, usize> = BTreeMap::new();
+    for reason in reasons {
+        *counts.entry(reason).or_default() += 1;
+    }
+    let commonest = counts.into_iter().max_by_key(|(_, count)| *count);
+    commonest.map(|(reason, _)| reason)
+}
+
+fn sum_up(incident: &Incident, members: &[&Target<'_>]) -> Incident {
+    let mut incident = incident.clone();
+    let known = || members.iter().filter(|member| !member.is_frozen());
+    let confirmed = || members.iter().filter(|member| member.is_confirmed());
+    let reason = commonest(confirmed().filter_map(|member| member.result.problem()));
+    if let Some(typical) = confirmed().find(|member| member.result.problem() == reason) {
+        incident.describe_by(typical.result);
+    }
+    if let Some(impact) = known().map(|member| member.impact()).max() {
+        // A member that has not been checked lately may be the worst.
+        let is_whole = known().count() == members.len();
+        incident.impact = if is_whole {
+            impact
+        } else {
+            impact.max(incident.impact)
+        };
+    }
+    if let Some(severity) = known().map(|member| member.severity()).max() {
+        incident.raise_to(severity);
+    }
+    if let Targets::Many(group) = &mut incident.targets {
+        let listed = members.iter().take(Group::LISTED).map(|it| Member {
+            step: it.step.id.clone(),
+            target: it.result.target.clone(),
+        });
+        let group = Arc::make_mut(group);
+        (group.first, group.count) = (listed.collect(), members.len());
+    }
+    incident
+}

@@ -1,0 +1,298 @@
+//! The state machine: what has become of each Canary, and the time, in; incidents' events out.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::cause::CauseSet;
+use super::grouping::Grouping;
+use super::ledger::{Event, Ledger};
+use super::records::{Claim, Holder, StepView, Target, TrackedCanary};
+use super::share::PATIENCE;
+use super::shared::SharedIncidents;
+use super::{Board, Cause, Holding, Impact, Incident, Member, Outcome, Targets};
+use crate::results::Run;
+use crate::spec::Key;
+
+/// What has become of one Canary.
+pub(super) enum Observation {
+    Ran {
+        run: Arc<Run>,
+        /// The spec does not load, or the run is from a status. Its targets' states are unknown.
+        is_frozen: bool,
+        is_trusted: bool,
+        /// The incidents that its status had, when this replica took it over.
+        inherited: Vec<Holding>,
+    },
+    Paused,
+    Gone,
+    /// Another replica runs it, and its status has these incidents.
+    Elsewhere(Vec<Holding>),
+}
+
+pub(super) struct Tracker {
+    /// What an incident of the network is called.
+    site: Arc<str>,
+    canaries: BTreeMap<Key, TrackedCanary>,
+    elsewhere: BTreeMap<Key, Vec<Holding>>,
+    shared: SharedIncidents,
+    ledger: Ledger,
+    due: Option<Timestamp>,
+}
+
+pub(super) struct Update {
+    pub(super) events: Vec<Event>,
+    /// None if it is as it was.
+    pub(super) board: Option<Board>,
+}
+
+impl Tracker {
+    pub(super) fn new(site: Arc<str>, seed: u64) -> Tracker {
+        Tracker {
+            site,
+            canaries: BTreeMap::new(),
+            elsewhere: BTreeMap::new(),
+            shared: SharedIncidents::default(),
+            ledger: Ledger::new(seed),
+            due: None,
+        }
+    }
+
+    /// When to update it next, if no Canary changes before then.
+    pub(super) fn due(&self) -> Option<Timestamp> {
+        self.due
+    }
+
+    pub(super) fn update(
+        &mut self,
+        observations: impl IntoIterator<Item = (Key, Observation)>,
+        now: Timestamp,
+    ) -> Update {
+        self.ledger.now = now;
+        let mut has_work = self.due.is_some_and(|due| due <= now);
+        let mut has_run = false;
+        for (key, observation) in observations {
+            match self.observe(key, observation) {
+                Change::None => {}
+                Change::HealthyRun => has_run = true,
+                Change::Problems => has_work = true,
+            }
+        }
+        // Healthy results matter only as votes on other targets' problems.
+        has_work |= has_run && self.canaries.values().any(TrackedCanary::has_records);
+        let board = has_work.then(|| self.assign());
+        Update {
+            events: self.ledger.take_events(),
+            board,
+        }
+    }
+
+    fn observe(&mut self, key: Key, observation: Observation) -> Change {
+        let known = self.canaries.get(&key);
+        if let (
+            Some(known),
+            Observation::Ran {
+                run,
+                is_frozen,
+                inherited,
+                ..
+            },
+        ) = (known, &observation)
+            && Arc::ptr_eq(&known.run, run)
+            && known.is_frozen == *is_frozen
+            && inherited.is_empty()
+        {
+            return Change::None;
+        }
+        let earlier = self.canaries.remove(&key);
+        let had_problems = self.elsewhere.remove(&key).is_some()
+            || earlier.as_ref().is_some_and(TrackedCanary::has_records);
+        let (shared, ledger) = (&mut self.shared, &mut self.ledger);
+        let mut leave = |holder, outcome| shared.leave(holder, outcome, ledger);
+        let holders = |earlier: Option<TrackedCanary>| {
+            earlier.into_iter().flat_map(TrackedCanary::into_holders)
+        };
+        match observation {
+            Observation::Paused => holders(earlier).for_each(|it| leave(it, Outcome::Paused)),
+            Observation::Gone => holders(earlier).for_each(|it| leave(it, Outcome::Gone)),
+            // Its incidents do not end: the other replica goes on with them.
+            Observation::Elsewhere(holdings) => {
+                holders(earlier).for_each(|it| self.shared.hand_over(it));
+                if !holdings.is_empty() {
+                    self.elsewhere.insert(key, holdings);
+                    return Change::Problems;
+                }
+            }
+            Observation::Ran {
+                run,
+                is_frozen,
+                is_trusted,
+                inherited,
+            } => {
+                let tenant = (!is_trusted).then(|| key.namespace.clone());
+                let mut canary = TrackedCanary::new(&key, run, is_frozen, tenant);
+                match earlier {
+                    Some(earlier) if inherited.is_empty() => canary.succeed(earlier, leave),
+                    _ => self.inherit(&mut canary, inherited),
+                }
+                let has_problems = canary.has_records();
+                self.canaries.insert(key, canary);
+                return if had_problems || has_problems {
+                    Change::Problems
+                } else {
+                    Change::HealthyRun
+                };
+            }
+        }
+        if had_problems {
+            Change::Problems
+        } else {
+            Change::None
+        }
+    }
+
+    fn inherit(&mut self, canary: &mut TrackedCanary, holdings: Vec<Holding>) {
+        let (tenant, now) = (canary.tenant.clone(), self.ledger.now.as_microsecond());
+        for holding in holdings {
+            let Member { step, target } = &holding.member;
+            let Some(record) = canary.record(step, target) else {
+                continue;
+            };
+            if holding.incident.cause != Cause::Target {
+                record.holder = Holder::Shared(self.shared.inherit(&holding, tenant.clone()));
+                continue;
+            }
+            // The passes that showed it to be alone are not in the status.
+            if now - holding.incident.started_at.as_microsecond() > PATIENCE {
+                record.ruled_out = CauseSet::BY_ONSET;
+            }
+            record.holder = Holder::Own(holding.incident);
+        }
+    }
+
+    /// Puts each target that is down or degraded into one incident.
+    fn assign(&mut self) -> Board {
+        let (mut steps, mut records) = (Vec::new(), Vec::new());
+        for canary in self.canaries.values_mut() {
+            for (tracked, result) in canary.steps.iter_mut().zip(&canary.run.steps) {
+                records.push(&mut tracked.records);
+                steps.push(StepView {
+                    id: &tracked.id,
+                    result,
+                    tenant: canary.tenant.as_ref(),
+                    is_frozen: canary.is_frozen,
+                });
+            }
+        }
+        let mut targets = Vec::with_capacity(records.iter().map(|it| it.len()).sum());
+        for (step, records) in steps.iter().zip(records) {
+            targets.extend(records.iter_mut().map(|record| Target {
+                step,
+                result: record.result(step.result),
+                record,
+                claim: Claim::None,
+            }));
+        }
+        targets.iter_mut().for_each(Target::note_answer);
+        let (shared, ledger) = (&mut self.shared, &mut self.ledger);
+        let dues = Cause::SHARED.map(|cause| {
+            let (steps, targets, site) = (&steps[..], &mut targets[..], &self.site);
+            Grouping {
+                cause,
+                steps,
+                targets,
+                shared,
+                ledger,
+                site,
+            }
+            .apply()
+        });
+        self.due = (dues.into_iter().flatten().min())
+            .and_then(|due| Timestamp::from_microsecond(due).ok());
+        for target in targets
+            .iter_mut()
+            .filter(|it| it.result.state.is_troubled() && !it.is_frozen())
+        {
+            keep_own_incident(target, ledger);
+        }
+        shared.settle(&targets, ledger);
+        let mut board = board(&targets, shared);
+        board.ended.extend(ledger.ended().cloned());
+        board.add_elsewhere(&self.elsewhere);
+        board.sort();
+        board
+    }
+}
+
+enum Change {
+    None,
+    HealthyRun,
+    /// Some target has a problem, or had one.
+    Problems,
+}
+
+/// Opens or updates the incident of a target that is in no shared one.
+fn keep_own_incident(target: &mut Target<'_>, ledger: &mut Ledger) {
+    let result = target.result;
+    let mut incident = match &target.record.holder {
+        Holder::Shared(_) => return,
+        Holder::Own(incident) => (**incident).clone(),
+        Holder::None => {
+            let targets = Targets::One {
+                step: target.step.id.clone(),
+                labels: result.labels.clone(),
+            };
+            let (id, subject) = (ledger.new_id(), result.target.clone());
+            let (since, reason) = (result.streak.since, result.streak.last_problem);
+            Incident::new(id, Cause::Target, subject, since, reason, targets)
+        }
+    };
+    incident.describe_by(result);
+    incident.raise_to(target.severity());
+    if incident.message.is_empty() {
+        incident.message = "it passes, but successThreshold is not yet reached".into();
+        incident.steady_message = incident.message.clone();
+    }
+    // An alert that has fired must not be held back again.
+    let may_wait = incident.is_provisional || incident.impact == Impact::Degraded;
+    incident.impact = target.impact();
+    incident.is_provisional =
+        may_wait && incident.impact != Impact::Degraded && target.claim != Claim::None;
+    match &mut target.record.holder {
+        Holder::Own(known) => ledger.replace(known, incident),
+        holder => {
+            let incident = Arc::new(incident);
+            ledger.note_opened(&incident);
+            *holder = Holder::Own(incident);
+        }
+    }
+}
+
+fn board(targets: &[Target<'_>], shared: &SharedIncidents) -> Board {
+    let mut board = Board::default();
+    board.open.extend(shared.incidents().cloned());
+    for of_canary in targets.chunk_by(|one, next| one.step.id.canary == next.step.id.canary) {
+        let mut holdings = Vec::with_capacity(of_canary.len());
+        for target in of_canary {
+            let incident = match &target.record.holder {
+                Holder::None => None,
+                Holder::Own(incident) => Some(&*board.open.push_mut(incident.clone())),
+                Holder::Shared(key) => shared.get(*key).map(|shared| &shared.incident),
+            };
+            holdings.extend(incident.map(|incident| Holding {
+                member: Member {
+                    step: target.step.id.clone(),
+                    target: target.result.target.clone(),
+                },
+                incident: incident.clone(),
+            }));
+        }
+        if let Some(first) = holdings.first() {
+            board
+                .holdings
+                .insert(first.member.step.canary.clone(), holdings);
+        }
+    }
+    board
+}

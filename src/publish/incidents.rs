@@ -1,0 +1,162 @@
+//! Incidents as the API gives them.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::report::write_json;
+use crate::incidents::{Cause, Impact, Incident, IncidentId, Incidents, Outcome, Severity};
+use crate::results::Reason;
+
+const USUAL_LIMIT: usize = 1_000;
+const LARGEST_LIMIT: usize = 10_000;
+
+/// One page of a list.
+pub(super) struct Listing {
+    with_ended: bool,
+    limit: usize,
+    /// The rank of the last incident of the page before. That one may have ended since.
+    after: Option<(Reverse<Timestamp>, IncidentId)>,
+}
+
+impl Listing {
+    pub(super) fn parse(query: &str) -> Result<Listing, String> {
+        let mut listing = Listing {
+            with_ended: false,
+            limit: USUAL_LIMIT,
+            after: None,
+        };
+        for (name, value) in url::form_urlencoded::parse(query.as_bytes()) {
+            match (&*name, &*value) {
+                ("state", "open" | "all") => listing.with_ended = value == "all",
+                ("state", _) => return Err("state is open or all".into()),
+                ("limit", _) => {
+                    let limit = value
+                        .parse()
+                        .ok()
+                        .filter(|it| (1..=LARGEST_LIMIT).contains(it));
+                    listing.limit = limit.ok_or("limit is a number from 1 to 10000")?;
+                }
+                ("after", _) => {
+                    let after =
+                        read_cursor(&value).ok_or("after takes the `next` of an earlier answer")?;
+                    listing.after = Some(after);
+                }
+                _ => {
+                    return Err(format!(
+                        "unknown parameter {name:?}: there are state, limit and after"
+                    ));
+                }
+            }
+        }
+        Ok(listing)
+    }
+
+    pub(super) fn write(&self, incidents: &Incidents, out: &mut dyn Write) -> io::Result<()> {
+        #[derive(Serialize)]
+        struct Page<'a> {
+            incidents: Vec<Shown<'a>>,
+            total: usize,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            next: Option<String>,
+        }
+
+        let board = incidents.board();
+        let lists = [
+            &board.open[..],
+            if self.with_ended { &board.ended } else { &[] },
+        ];
+        let mut page = Vec::new();
+        for list in lists {
+            let start = list.partition_point(|it| Some(it.rank()) <= self.after);
+            page.extend(list.iter().skip(start).take(self.limit + 1));
+        }
+        page.sort_by_key(|incident| incident.rank());
+        let has_more = page.len() > self.limit;
+        page.truncate(self.limit);
+        let page = Page {
+            total: lists.iter().map(|list| list.len()).sum(),
+            next: page.last().filter(|_| has_more).map(|last| cursor(last)),
+            incidents: page.iter().map(|it| Shown::new(it, incidents)).collect(),
+        };
+        write_json(&page, out)
+    }
+}
+
+fn cursor(incident: &Incident) -> String {
+    format!("{}_{}", incident.started_at.as_nanosecond(), incident.id)
+}
+
+fn read_cursor(text: &str) -> Option<(Reverse<Timestamp>, IncidentId)> {
+    let (time, id) = text.split_once('_')?;
+    let time = Timestamp::from_nanosecond(time.parse::<i64>().ok()?.into()).ok()?;
+    Some((Reverse(time), id.parse().ok()?))
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Shown<'a> {
+    id: IncidentId,
+    key: String,
+    severity: Severity,
+    state: Impact,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    provisional: bool,
+    cause: Cause,
+    subject: &'a str,
+    reason: Reason,
+    message: &'a str,
+    labels: BTreeMap<&'a str, &'a str>,
+    targets: Vec<Target>,
+    target_count: usize,
+    started_at: Timestamp,
+    /// Null while it is open.
+    ended_at: Option<Timestamp>,
+    outcome: Option<Outcome>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    merged_into: Option<IncidentId>,
+    url: String,
+}
+
+#[derive(Serialize)]
+struct Target {
+    namespace: Arc<str>,
+    canary: Arc<str>,
+    step: Arc<str>,
+    target: Arc<str>,
+}
+
+impl<'a> Shown<'a> {
+    pub(super) fn new(incident: &'a Incident, incidents: &Incidents) -> Shown<'a> {
+        let targets = incident.first_targets().into_iter().map(|member| Target {
+            namespace: member.step.canary.namespace.clone(),
+            canary: member.step.canary.name.clone(),
+            step: member.step.name.clone(),
+            target: member.target,
+        });
+        let end = incident.end.as_deref();
+        Shown {
+            id: incident.id,
+            key: incident.key(&incidents.site.location),
+            severity: incident.severity,
+            state: incident.impact,
+            provisional: incident.is_provisional,
+            cause: incident.cause,
+            subject: &incident.subject,
+            reason: incident.reason,
+            message: &incident.message,
+            labels: incident.labels().into_iter().collect(),
+            targets: targets.collect(),
+            target_count: incident.target_count(),
+            started_at: incident.started_at,
+            ended_at: end.map(|end| end.at),
+            outcome: end.map(|end| end.outcome),
+            merged_into: end.and_then(|end| end.merged_into),
+            url: incidents.url_of(incident),
+        }
+    }
+}
