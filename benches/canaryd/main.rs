@@ -4,6 +4,7 @@
 mod blackbox;
 mod cost;
 mod flags;
+mod incidents;
 mod nginx;
 mod observe;
 mod page;
@@ -28,6 +29,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("schedule", schedule::run),
     ("sweep", sweep::run),
     ("page", page::run),
+    ("incidents", incidents::run),
     ("presets", presets::run),
     ("flags", flags::run),
     ("soak", soak::run),

@@ -26,6 +26,7 @@ http {
     location / { return 200 ok; }
     location /slow { echo_sleep 0.05; echo ok; }
     location /held { echo_sleep 12; echo ok; }
+    location /switched { root .; if (-f $document_root/off) { return 503; } return 200 ok; }
     location = /status { stub_status; }
   }
 }";
@@ -88,6 +89,14 @@ impl Nginx {
             self.plain_port
         };
         format!("{scheme}://127.0.0.1:{port}{path}")
+    }
+
+    /// While it is off, every path under `/switched` answers 503.
+    pub fn set_switched_off(&self, is_off: bool) {
+        match is_off {
+            true => drop(self.folder.write("off", "")),
+            false => std::fs::remove_file(self.folder.path("off")).unwrap(),
+        }
     }
 
     pub fn root(&self) -> PathBuf {

@@ -118,7 +118,7 @@ impl Incidents {
         store: Arc<Store>,
         trusts: impl Fn(&str) -> bool + Send + Sync + 'static,
     ) -> impl Future<Output = JoinError> {
-        self.trusts.get_or_init(|| Box::new(trusts));
+        self.set_trust(trusts);
         let mut changes = store.changes();
         let Site {
             location,
@@ -143,7 +143,8 @@ impl Incidents {
                 let (incidents, store) = (self.clone(), store.clone());
                 let update = spawn_blocking(move || {
                     let started = Instant::now();
-                    incidents.update(&mut tracker, keys, &store);
+                    let events = incidents.update(&mut tracker, keys, &store, Timestamp::now());
+                    events.iter().for_each(log);
                     (tracker, started.elapsed())
                 });
                 let took;
@@ -157,17 +158,31 @@ impl Incidents {
         }
     }
 
-    fn update(&self, tracker: &mut Tracker, keys: BTreeSet<Key>, store: &Store) {
+    pub(super) fn set_trust(&self, trusts: impl Fn(&str) -> bool + Send + Sync + 'static) {
+        self.trusts.get_or_init(|| Box::new(trusts));
+    }
+
+    /// Tells the tracker what has become of the Canaries of `keys`, and publishes its board.
+    pub(super) fn update(
+        &self,
+        tracker: &mut Tracker,
+        keys: BTreeSet<Key>,
+        store: &Store,
+        now: Timestamp,
+    ) -> Vec<Event> {
         let observe = |key: Key| {
             let state = store.get(&key).map(|slot| slot.state());
             let observations = self.observe(&key, state);
             observations.into_iter().map(move |it| (key.clone(), it))
         };
-        let update = tracker.update(keys.into_iter().flat_map(observe), Timestamp::now());
-        update.events.iter().for_each(log);
-        let Some(board) = update.board.map(Arc::new) else {
-            return;
-        };
+        let update = tracker.update(keys.into_iter().flat_map(observe), now);
+        if let Some(board) = update.board {
+            self.publish(Arc::new(board));
+        }
+        update.events
+    }
+
+    fn publish(&self, board: Arc<Board>) {
         let before = std::mem::replace(&mut *self.board.write(), board.clone());
         for key in before.holdings.keys().chain(board.holdings.keys()) {
             if !is_alike(before.holdings_of(key), board.holdings_of(key)) {

@@ -20,6 +20,8 @@ mod workers;
 
 use std::sync::Arc;
 
+#[cfg(test)]
+pub(crate) use canaries::take_over;
 pub(crate) use client::Client;
 pub(crate) use lease::{LeaderElector, LeaseName, Timing};
 

@@ -252,3 +252,18 @@ fn edition_of(object: &Value) -> Edition {
         expected: None,
     }
 }
+
+/// Makes `state` what a new leader would read from the status of `old`.
+#[cfg(test)]
+pub(crate) fn take_over(
+    old: &State,
+    holdings: &[crate::incidents::Holding],
+    state: &mut State,
+) -> Vec<crate::incidents::Holding> {
+    let mut old = old.clone();
+    // What is written for a state that was itself taken over is the status that it came from.
+    old.origin = Origin::Here;
+    let status = describe::status(&old, holdings, &Status::default(), Vec::new(), None);
+    let canary = serde_json::from_value(serde_json::json!({"status": status}));
+    restore::restore(state, &canary.unwrap_or_default(), Origin::Inherited)
+}
