@@ -1,12 +1,14 @@
 //! Turns targets' states into incidents, one for each fault.
 //!
 //! `tracker` is the state machine: runs and the time go in, events and a `board` come out, with no
-//! I/O and no clock. In each update, `records` follows the targets that have a problem, `grouping`
-//! finds those that may share a cause, `share` judges whether they do, and `shared` keeps the
-//! incidents of those that did. `service` drives it from the store.
+//! I/O and no clock. In each update, `records` follows the targets that have a problem. Then
+//! `correlation` looks for each shared cause: `grouping` finds the targets that may have it, `share`
+//! judges whether they do, and `shared` keeps the incidents of those that did. `service` drives it
+//! all from the store.
 
 mod board;
 mod cause;
+mod correlation;
 mod grouping;
 mod incident;
 mod ledger;

@@ -82,7 +82,16 @@ impl Incidents {
         self.board()
     }
 
-    /// The Canaries whose targets go into or out of an incident, or whose incidents change, from now on.
+    /// Whether the Canary has an incident, or is about to. If so, [`Incidents::changes`] follows each
+    /// change of its state, once the board has that change.
+    pub(crate) fn concerns(&self, state: &State) -> bool {
+        !self.board.read().holdings_of(&state.key).is_empty()
+            || state
+                .last_run()
+                .is_some_and(|run| run.has_troubled_target())
+    }
+
+    /// The Canaries whose incidents change from now on, and those of [`Incidents::concerns`].
     pub(crate) fn changes(&self) -> Changes {
         self.feed.follow()
     }
@@ -170,8 +179,12 @@ impl Incidents {
         store: &Store,
         now: Timestamp,
     ) -> Vec<Event> {
+        let mut concerned = Vec::new();
         let observe = |key: Key| {
             let state = store.get(&key).map(|slot| slot.state());
+            if state.as_ref().is_some_and(|state| self.concerns(state)) {
+                concerned.push(key.clone());
+            }
             let observations = self.observe(&key, state);
             observations.into_iter().map(move |it| (key.clone(), it))
         };
@@ -179,6 +192,7 @@ impl Incidents {
         if let Some(board) = update.board {
             self.publish(Arc::new(board));
         }
+        concerned.iter().for_each(|key| self.feed.announce(key));
         update.events
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::cause::CauseSet;
-use super::grouping::Grouping;
+use super::correlation::Correlation;
 use super::ledger::{Event, Ledger};
 use super::records::{Claim, Holder, StepView, Target, TrackedCanary};
 use super::share::PATIENCE;
@@ -198,7 +198,7 @@ impl Tracker {
         let (shared, ledger) = (&mut self.shared, &mut self.ledger);
         let dues = Cause::SHARED.map(|cause| {
             let (steps, targets, site) = (&steps[..], &mut targets[..], &self.site);
-            Grouping {
+            Correlation {
                 cause,
                 steps,
                 targets,

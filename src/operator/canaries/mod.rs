@@ -109,7 +109,12 @@ impl Canaries {
                 canaries = feeds.canaries.next() => return Edits { canaries, ..Edits::default() },
                 templates = feeds.templates.next() => return Edits { templates, ..Edits::default() },
                 changes = feeds.config_maps.next() => owned::owners(&changes, Resource::CANARY),
-                keys = feeds.results.next() => keys,
+                mut keys = feeds.results.next() => {
+                    // Their status waits for their incidents, or it would be written twice.
+                    let state = |key: &Key| self.store.get(key).map(|slot| slot.state());
+                    keys.retain(|key| !state(key).is_some_and(|it| self.shared.incidents.concerns(&it)));
+                    keys
+                }
                 keys = feeds.incidents.next() => keys,
             };
             for key in keys.iter().filter(|key| self.own.contains_key(key)) {

@@ -10,12 +10,11 @@ use parking_lot::Mutex;
 use super::debounce::Debounce;
 use super::status::Status;
 use super::{config_maps, describe, edition_of, events};
-use crate::incidents::Board;
 use crate::operator::Shared;
 use crate::operator::client::{ApiError, Resource};
 use crate::operator::mirror::Mirror;
 use crate::operator::workers::Outcome;
-use crate::results::{Origin, Standing, State};
+use crate::results::{Origin, Standing};
 use crate::spec::Key;
 
 pub(super) struct Reporter {
@@ -30,7 +29,7 @@ impl Reporter {
         let Some((canary, slot)) = canary.zip(self.shared.environment.store.get(&key)) else {
             return Ok(false);
         };
-        let board = self.board_for(&slot.state()).await;
+        let board = self.shared.incidents.board();
         let (state, edition) = (slot.state(), edition_of(&canary));
         let is_current =
             (&state.edition.uid, state.edition.generation) == (&edition.uid, edition.generation);
@@ -68,18 +67,6 @@ impl Reporter {
         match outputs.refusal {
             Some(refusal) => Err(ApiError::Refused(refusal)),
             None => Ok(is_news || outputs.has_written),
-        }
-    }
-
-    /// A status that was written before its run's incidents were known would be written twice.
-    async fn board_for(&self, state: &State) -> Arc<Board> {
-        let incidents = &self.shared.incidents;
-        let has_trouble = state
-            .last_run()
-            .is_some_and(|run| run.has_troubled_target());
-        match has_trouble || !incidents.board().holdings_of(&state.key).is_empty() {
-            true => incidents.caught_up().await,
-            false => incidents.board(),
         }
     }
 }
