@@ -47,6 +47,8 @@ impl<'a> Retries<'a> {
     pub(super) async fn again(&mut self, attempt: &mut Attempt, redactor: &Redactor<'_>) -> bool {
         let (step, waited) = (&self.context.step, self.first.elapsed());
         let had_room = std::mem::take(&mut self.has_handed_on_room);
+        let problem = attempt.verdict.as_ref().err().or(attempt.warning.as_deref());
+        let is_spoilt = problem.is_some_and(|problem| self.is_due_to_a_pause(problem));
         let delay = match &attempt.verdict {
             // The server gave up while the check waited for room, which it now has.
             Err(failure) if failure.is_shortage && attempt.found.room.is_some() && !had_room => {
@@ -56,7 +58,7 @@ impl<'a> Retries<'a> {
             Err(failure) if failure.is_shortage && waited < SHORTAGE_PATIENCE => {
                 waited.clamp(Duration::from_millis(20), Duration::from_secs(1))
             }
-            Err(failure) if self.is_due_to_a_pause(failure) => {
+            _ if is_spoilt => {
                 self.repeats_after_a_pause += 1;
                 Duration::ZERO
             }
@@ -80,15 +82,9 @@ impl<'a> Retries<'a> {
     fn is_due_to_a_pause(&self, failure: &Failure) -> bool {
         use Reason::{Assert, Body, Connect, Dns, Protocol, Slow, Timeout, Tls, Unavailable};
         let reads_duration = || {
-            let reads = self
-                .context
-                .step
-                .asserts
-                .iter()
-                .flat_map(|it| &it.uses().reads);
-            reads
-                .into_iter()
-                .any(|read| read.path == ["result", "duration"])
+            let asserts = self.context.step.all_asserts();
+            let mut reads = asserts.flat_map(|it| &it.uses().reads);
+            reads.any(|read| read.path == ["result", "duration"])
         };
         let timeout = self.context.step.timeout;
         let shortest_to_matter = match failure.reason {
