@@ -9,9 +9,9 @@ use tokio::task::spawn_blocking;
 use super::options::{Common, ObjectSource, has_colour};
 use super::serve::{self, Serving};
 use super::{Error, Outcome, output, run, stderr};
-use crate::demo::{FAULTS, Fault, World};
+use crate::demo::{FAULTS, World};
 use crate::publish::table;
-use crate::results::{State, Store};
+use crate::results::{State, Status, Store};
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -66,9 +66,11 @@ async fn until_stopped(
         serving.daemon.published.store.clone(),
         serving.daemon.url.clone(),
     );
+    let incidents = serving.daemon.published.incidents.clone();
     let introduce = async {
         stderr::print("Started a small world on loopback. Its first checks run within 5s.");
         await_first_runs(&store).await;
+        incidents.caught_up().await;
         // On another thread, since a signal must be heard even if nobody reads stdout.
         let rows = addresses(world, &url);
         let print = move || report(&store).and_then(|_| print_addresses(&rows));
@@ -111,19 +113,17 @@ fn report(store: &Store) -> io::Result<Outcome> {
     let (states, unresolved) = (&store.snapshot(), store.plugins.failures());
     output::failures(&unresolved);
     let mut unexplained = unresolved.len();
-    let mut found = [false; FAULTS.len()];
+    let mut problems = Vec::new();
     for state in states {
-        for step in state.run.iter().flat_map(|run| run.failed_steps()) {
-            unexplained += usize::from(step.failures().next().is_none());
-            for result in step.failures() {
-                let is_cause = |fault: &Fault| fault.explains(&state.key.name, result);
-                match FAULTS.iter().position(is_cause) {
-                    Some(index) if !found[index] => found[index] = true,
-                    _ => unexplained += 1,
-                }
-            }
+        for step in state.run.iter().flat_map(|run| &run.steps) {
+            let has_failed = step.status == Status::Failed;
+            unexplained += usize::from(has_failed && step.failures().next().is_none());
+            let results = step.results.iter().filter(|it| it.problem().is_some());
+            problems.extend(results.map(|result| (&*state.key.name, result)));
         }
     }
+    let found = FAULTS.map(|fault| fault.take_from(&mut problems));
+    unexplained += problems.len();
     output::to_stdout(|out| {
         table::write(states, has_colour(&io::stdout()), out)?;
         writeln!(out, "\nThe Helm values of each Plugin:")?;

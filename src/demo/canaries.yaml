@@ -1,6 +1,7 @@
 # The demo reloads this file when you save it. Try:
 #   - `status: [2xx, 503]` under `expect`, and the pay site passes
 #   - `minPassing: 2` on the step `probe`, and the API passes with one instance down
+#   - `queue < 5000` under `warn`, and api-2 is no longer degraded
 #   - a misspelt field: the error names its line, and the last good Canaries go on running
 kind: Canary
 metadata: {name: ingresses}
@@ -47,6 +48,9 @@ spec:
         url: http://$(item.address)/healthz
       assert:
         - result.json.status == "ok"
+      warn: # degrades an instance, and fails nothing
+        assert:
+          - result.json.queue < 1000
 ---
 kind: Canary
 metadata: {name: checkout}

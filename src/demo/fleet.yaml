@@ -1,6 +1,6 @@
 ---
 # Config, to check, to config: the preset `store` names a host in each region, the Canary `stores`
-# asks each for its health, and the preset `query` lists those that answer.
+# asks each for its health, and the preset `query` lists those that are up.
 kind: PluginPreset
 metadata: {name: store}
 spec:
@@ -25,9 +25,11 @@ spec:
   steps:
     - name: health
       forEach: $(params.addresses)
+      failureThreshold: 3 # one lost probe does not change the hub's values
+      successThreshold: 2
       grpc: {address: $(item)}
     - name: answering
-      config: {value: $(health.passed)}
+      config: {value: $(health.up)}
 ---
 kind: PluginPreset
 metadata: {name: query}

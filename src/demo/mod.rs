@@ -15,7 +15,7 @@ use tempfile::TempDir;
 use tokio::net::{TcpListener, TcpSocket, UdpSocket};
 use tokio::task::JoinSet;
 
-use crate::results::{CheckResult, Reason};
+use crate::results::{CheckResult, Reason, TargetState};
 use crate::spec::NameServer;
 use certificates::Authority;
 
@@ -28,53 +28,73 @@ const PASSWORD: &str = "sesame-in-the-demo";
 /// The sites behind the gateway, and the days that each one's certificate has left.
 const SITES: [(&str, i64); 3] = [("blog", 3), ("pay", 80), ("shop", 80)];
 
-/// A fault, and the failed result that it must cause.
+/// The jobs that wait at each instance of the API that is running.
+const API_QUEUES: [u32; 2] = [12, 4200];
+
+/// A fault, and the results that it must cause.
 pub(crate) struct Fault {
     pub(crate) what: &'static str,
-    canary: &'static str,
-    /// A part of the result's target.
-    target: &'static str,
+    /// For each result, its Canary and a part of its target.
+    targets: &'static [(&'static str, &'static str)],
+    state: TargetState,
     reasons: &'static [Reason],
 }
 
 impl Fault {
-    pub(crate) fn explains(&self, canary: &str, result: &CheckResult) -> bool {
-        canary == self.canary
-            && result.target.contains(self.target)
-            && (result.reason).is_some_and(|reason| self.reasons.contains(&reason))
+    /// Takes the results that this fault causes out of `problems`, and tells whether all were there.
+    pub(crate) fn take_from(&self, problems: &mut Vec<(&str, &CheckResult)>) -> bool {
+        let mut take = |(canary, target): &(&str, &str)| {
+            let index = problems.iter().position(|(name, result)| {
+                name == canary
+                    && result.target.contains(target)
+                    && result.state == self.state
+                    && (result.problem()).is_some_and(|reason| self.reasons.contains(&reason))
+            })?;
+            Some(problems.swap_remove(index).1)
+        };
+        let found: Vec<_> = self.targets.iter().filter_map(&mut take).collect();
+        // Results are one incident if they blame the same certificate.
+        let is_shared = |pair: &[&CheckResult]| {
+            let [one, other] = [0, 1].map(|index| &pair[index].contact.certificate);
+            one.is_some() && one == other
+        };
+        found.len() == self.targets.len() && found.windows(2).all(is_shared)
     }
 }
 
 pub(crate) const FAULTS: [Fault; 5] = [
     Fault {
+        what: "one shared cause: the blog's site and its Secret have a certificate with under 3 days left",
+        targets: &[
+            ("ingresses", "blog.demo.test"),
+            ("certificates", "blog-tls"),
+        ],
+        state: TargetState::Down,
+        reasons: &[Reason::Certificate],
+    },
+    Fault {
         what: "the pay site answers 503",
-        canary: "ingresses",
-        target: "pay.demo.test",
+        targets: &[("ingresses", "pay.demo.test")],
+        state: TargetState::Down,
         reasons: &[Reason::Status],
     },
     Fault {
-        what: "the blog serves a certificate with under 3 days left",
-        canary: "ingresses",
-        target: "blog.demo.test",
-        reasons: &[Reason::Certificate],
-    },
-    Fault {
-        what: "the blog's Secret holds that same certificate",
-        canary: "certificates",
-        target: "blog-tls",
-        reasons: &[Reason::Certificate],
-    },
-    Fault {
         what: "an SRV record still names api-3, which is down",
-        canary: "api",
-        target: "api-3.demo.test",
+        targets: &[("api", "api-3.demo.test")],
+        state: TargetState::Down,
         // Linux refuses a connection to a port that is held but not listened on; BSD ignores it.
         reasons: &[Reason::Connect, Reason::Timeout],
     },
     Fault {
+        what: "api-2 is degraded: it answers, but its queue is long",
+        targets: &[("api", "api-2.demo.test")],
+        state: TargetState::Degraded,
+        reasons: &[Reason::Assert],
+    },
+    Fault {
         what: "the store in asia is not serving, so the hub's list leaves it out",
-        canary: "stores",
-        target: "store.asia.demo.test",
+        targets: &[("stores", "store.asia.demo.test")],
+        state: TargetState::Down,
         reasons: &[Reason::Unhealthy],
     },
 ];
@@ -105,14 +125,14 @@ impl World {
         servers.spawn(web::serve(
             listener,
             Some(certificates::acceptor(&sites)?),
-            web::application(),
+            web::application(0),
         ));
 
         let mut api_ports = Vec::new();
-        for _ in 0..2 {
+        for queue in API_QUEUES {
             let listener = TcpListener::bind(ANY_PORT).await?;
             api_ports.push(listener.local_addr()?.port());
-            servers.spawn(web::serve(listener, None, web::application()));
+            servers.spawn(web::serve(listener, None, web::application(queue)));
         }
         let dead_port = TcpSocket::new_v4()?;
         dead_port.bind(ANY_PORT.into())?;

@@ -18,10 +18,12 @@ use super::PASSWORD;
 
 const TOKEN: &str = "token-of-the-demo";
 
-pub(super) fn application() -> Router {
+/// `queue` is how many jobs its health route says are waiting.
+pub(super) fn application(queue: u32) -> Router {
+    let health = async move || Json(json!({"status": "ok", "queue": queue}));
     Router::new()
         .route("/", get(front_page))
-        .route("/healthz", get(async || Json(json!({"status": "ok"}))))
+        .route("/healthz", get(health))
         .route("/session", post(log_in))
         .route("/orders", get(orders))
 }

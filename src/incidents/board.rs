@@ -43,6 +43,13 @@ impl Board {
         holdings.map_or(&[], Vec::as_slice)
     }
 
+    /// The targets of an open incident, Canary by Canary. A status may not name them all.
+    pub(crate) fn members_of(&self, id: IncidentId) -> impl Iterator<Item = &Member> {
+        let elsewhere = (self.elsewhere.iter()).filter(|(key, _)| !self.holdings.contains_key(key));
+        let holdings = (self.holdings.iter().chain(elsewhere)).flat_map(|(_, holdings)| holdings);
+        holdings.filter_map(move |it| (it.incident.id == id).then_some(&it.member))
+    }
+
     /// Those of each Canary that runs here.
     pub(crate) fn own_holdings(&self) -> impl Iterator<Item = &Vec<Holding>> {
         self.holdings.values()

@@ -47,7 +47,7 @@ pub(super) async fn respond(
 fn colour(condition: Condition) -> &'static str {
     match condition {
         Condition::Failing => RED,
-        Condition::Invalid | Condition::Late | Condition::Unsteady => AMBER,
+        Condition::Invalid | Condition::Late | Condition::Unsteady | Condition::Degraded => AMBER,
         Condition::Passing => GREEN,
         Condition::Pending | Condition::Suspended => GREY,
     }

@@ -15,7 +15,14 @@ fn once_finds_and_explains_the_planted_faults_and_leaves_no_file() {
             .env("TMPDIR", folder.path("")),
     );
     assert_eq!((output.code, &*output.stderr), (0, ""), "{}", output.stdout);
-    for words in ["status 503", "blog-tls", "refused", "Nothing else failed"] {
+    for words in [
+        "status 503",
+        "blog-tls",
+        "refused",
+        "found  one shared cause",
+        "found  api-2 is degraded",
+        "Nothing else failed",
+    ] {
         assert!(output.stdout.contains(words), "{words}: {}", output.stdout);
     }
     assert_eq!(output.stdout.matches("\n  found ").count(), 5);

@@ -1,4 +1,4 @@
-//! The view of one Canary: failures, steps, history, latency, certificates, outputs and targets.
+//! The view of one Canary: problems, steps, history, latency, certificates, outputs and targets.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -12,6 +12,7 @@ use super::condition::Judge;
 use super::paged::Paged;
 use super::query::Query;
 use super::rows::{self, CanaryRow, Found, ResultRow, Share, StepRow};
+use crate::incidents::Board;
 use crate::results::{Output, PastRun, Slot, State};
 
 const FAILURES_A_PAGE: usize = 20;
@@ -26,6 +27,9 @@ struct View<'a> {
     /// How many failures have each reason.
     reasons: BTreeMap<&'static str, usize>,
     failures: Paged<ResultRow<'a>>,
+    /// Those that passed, but are not simply up.
+    degraded: Paged<ResultRow<'a>>,
+    unchecked: Paged<ResultRow<'a>>,
     steps: Vec<StepRow<'a>>,
     history: History<'a>,
     latencies: Vec<Latency<'a>>,
@@ -34,27 +38,34 @@ struct View<'a> {
     targets: Paged<ResultRow<'a>>,
 }
 
-pub(super) fn view(slot: &Slot, judge: Judge, query: &Query) -> Value {
+pub(super) fn view(slot: &Slot, board: &Board, judge: Judge, query: &Query) -> Value {
     let (state, history) = (slot.state(), slot.history());
-    let mut found = rows::find(&state, &query.search().within_canary(&state));
+    let search = query.search().within_canary(&state);
+    let mut found = rows::find(&state, &search);
+    let mut unchecked = rows::find_unchecked(&state, &search);
     if let Some(step) = query.get("step") {
         found.retain(|found| *found.step.name == *step);
+        unchecked.retain(|found| *found.step.name == *step);
     }
-    let mut reasons = BTreeMap::new();
-    let mut failures = rows::failures(&found);
-    failures.retain(|found| {
-        let reason = found.result.reason.map_or("", |reason| reason.name());
-        *reasons.entry(reason).or_default() += 1;
-        query.allows("reason", reason)
-    });
-    let mut passed: Vec<&Found> = found.iter().filter(|found| found.result.ok()).collect();
+    let (failures, mut reasons) = (rows::failures(&found), BTreeMap::new());
+    for reason in failures.iter().filter_map(|found| found.result.reason) {
+        *reasons.entry(reason.name()).or_default() += 1;
+    }
+    let page = |name, results| problems(results, name, board, query);
+    let degraded = (found.iter().copied()).filter(|found| rows::is_impaired(found.result));
+    let degraded = degraded.collect();
+    let mut passed: Vec<&Found> = (found.iter())
+        .filter(|found| found.result.ok() && !rows::is_impaired(found.result))
+        .collect();
     if query.get("sort") == Some("slowest") {
         passed.sort_by_key(|found| Reverse(found.result.duration));
     }
     Value::from(Serde(View {
         canary: CanaryRow::new(&state, judge),
         reasons,
-        failures: Paged::new(query, "failures", FAILURES_A_PAGE, failures).map(Found::row),
+        failures: page("failures", failures),
+        degraded: page("degraded", degraded),
+        unchecked: page("unchecked", unchecked),
         steps: rows::steps(&state).iter().map(StepRow::new).collect(),
         history: History::new(&history),
         latencies: (found.chunk_by(|left, right| std::ptr::eq(left.step, right.step)))
@@ -64,6 +75,19 @@ pub(super) fn view(slot: &Slot, judge: Judge, query: &Query) -> Value {
         outputs: outputs(&state, query),
         targets: Paged::new(query, "targets", TARGETS_A_PAGE, passed).map(|found| found.row()),
     }))
+}
+
+/// One page of those results that have the reason asked for.
+fn problems<'a>(
+    mut found: Vec<Found<'a>>,
+    name: &'static str,
+    board: &'a Board,
+    query: &Query,
+) -> Paged<ResultRow<'a>> {
+    if let Some(wanted) = query.get("reason") {
+        found.retain(|found| (found.result.problem()).is_some_and(|it| it.name() == wanted));
+    }
+    rows::linked(board, Paged::new(query, name, FAILURES_A_PAGE, found))
 }
 
 #[derive(Serialize)]

@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Serialize, Serializer};
 
 use crate::publish::routes::Published;
-use crate::results::{Standing, State};
+use crate::results::{Standing, State, StepResult, TargetState};
 
 /// How far past its time a run may be before the Canary is late.
 const GRACE: SignedDuration = SignedDuration::from_secs(30);
@@ -18,6 +18,8 @@ pub(in crate::publish) enum Condition {
     Late,
     /// Its last run failed, but too few in a row have to turn the verdict.
     Unsteady,
+    /// It passes, and has a target that is degraded.
+    Degraded,
     Pending,
     Passing,
     Suspended,
@@ -30,6 +32,7 @@ impl Condition {
             Condition::Invalid => "invalid",
             Condition::Late => "late",
             Condition::Unsteady => "unsteady",
+            Condition::Degraded => "degraded",
             Condition::Pending => "pending",
             Condition::Passing => "passing",
             Condition::Suspended => "suspended",
@@ -73,8 +76,11 @@ impl Judge {
             _ if self.has_stalled => Condition::Late,
             _ if state.awaits_first_run => Condition::Pending,
             _ if state.ran.generation != state.edition.generation => Condition::Pending,
-            Standing::Passing if state.shown_run().is_none_or(|run| run.ok()) => Condition::Passing,
-            Standing::Passing => Condition::Unsteady,
+            Standing::Passing => match state.shown_run() {
+                Some(run) if !run.ok() => Condition::Unsteady,
+                Some(run) if run.steps.iter().any(|it| degraded(it) > 0) => Condition::Degraded,
+                _ => Condition::Passing,
+            },
             Standing::Invalid | Standing::Pending => Condition::Pending,
         }
     }
@@ -82,4 +88,25 @@ impl Judge {
     pub(super) fn is_overdue(self, state: &State) -> bool {
         state.next_run.is_some_and(|due| due < self.cutoff)
     }
+}
+
+/// How many of a step's targets are degraded. A step from a status has them in `unchecked`.
+pub(super) fn degraded(step: &StepResult) -> usize {
+    let all = step.results.iter().chain(&step.unchecked);
+    all.filter(|it| it.state == TargetState::Degraded && !it.streak.is_paused)
+        .count()
+}
+
+/// Whether a step has failures, and none of them has reached its target's `failureThreshold`.
+pub(super) fn is_under_threshold(step: &StepResult) -> bool {
+    let mut all = step.results.iter().chain(&step.unchecked);
+    all.all(|it| it.state != TargetState::Down) && step.results.iter().any(|it| !it.ok())
+}
+
+/// Whether the verdict is a failure although no target is down. The verdict follows the Canary's
+/// threshold, and a step can give its targets a higher one.
+pub(super) fn fails_under_threshold(state: &State) -> bool {
+    let run = state.shown_run();
+    state.standing() == Standing::Failing
+        && run.is_some_and(|run| !run.ok() && run.failed_steps().all(is_under_threshold))
 }

@@ -10,6 +10,9 @@ pub(super) fn add_to(templates: &mut Environment) {
     });
     templates.add_filter("latency", latency);
     templates.add_filter("span", |time: &str| Ok::<_, Error>(span(until(time)?)));
+    templates.add_filter("span_to", |start: &str, end: &str| {
+        Ok::<_, Error>(span(parse(start)?.duration_until(parse(end)?).as_secs()))
+    });
     templates.add_filter("days_left", |time: &str| {
         Ok::<_, Error>(until(time)?.div_euclid(86_400))
     });

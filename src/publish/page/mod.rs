@@ -3,9 +3,11 @@
 //! Every view is `/` with a query, and carries its own style sheet and script. So links are
 //! relative to nothing but the page, and hold behind any path prefix.
 
+mod attention;
 mod canary;
 pub(super) mod condition;
 mod filters;
+mod incident;
 mod overview;
 mod paged;
 mod plugins;
@@ -35,16 +37,18 @@ use self::condition::Judge;
 use self::query::Query;
 use super::body::Streamed;
 use super::routes::Published;
+use crate::incidents::{Board, Incident};
 use crate::results::Slot;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
 /// The ending `.html` is what turns escaping on.
-const SOURCES: [(&str, &str); 5] = [
+const SOURCES: [(&str, &str); 6] = [
     ("layout.html", include_str!("templates/layout.html")),
     ("parts.html", include_str!("templates/parts.html")),
     ("overview.html", include_str!("templates/overview.html")),
     ("canary.html", include_str!("templates/canary.html")),
+    ("incident.html", include_str!("templates/incident.html")),
     ("missing.html", include_str!("templates/missing.html")),
 ];
 
@@ -85,13 +89,16 @@ async fn page(
     streamed: Streamed,
 ) -> Response {
     let query = Query::parse(query.as_deref().unwrap_or_default());
-    let subject = match query.canary() {
-        None => Subject::All,
-        Some(key) => (published.store.get(&key)).map_or(Subject::Missing, Subject::One),
+    let board = published.incidents.board();
+    let subject = match (query.get("incident"), query.canary()) {
+        (Some(id), _) => (id.parse().ok().and_then(|id| board.find(id).cloned()))
+            .map_or(Subject::Missing, Subject::Incident),
+        (None, Some(key)) => (published.store.get(&key)).map_or(Subject::Missing, Subject::Canary),
+        (None, None) => Subject::All,
     };
     let status = match subject {
         Subject::Missing => StatusCode::NOT_FOUND,
-        Subject::All | Subject::One(_) => StatusCode::OK,
+        Subject::All | Subject::Canary(_) | Subject::Incident(_) => StatusCode::OK,
     };
     let headers = [
         (CONTENT_SECURITY_POLICY, POLICY.as_str()),
@@ -100,7 +107,7 @@ async fn page(
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
     let body = streamed.respond("text/html; charset=utf-8", move |out| {
-        let html = render(&published, &subject, &query)
+        let html = render(&published, &board, &subject, &query)
             .inspect_err(|error| tracing::error!(%error, "cannot render the status page"))?;
         Write::write_all(out, html.as_bytes())
     });
@@ -109,7 +116,8 @@ async fn page(
 
 enum Subject {
     All,
-    One(Arc<Slot>),
+    Canary(Arc<Slot>),
+    Incident(Arc<Incident>),
     Missing,
 }
 
@@ -124,7 +132,12 @@ struct Daemon {
     now: Timestamp,
 }
 
-fn render(published: &Published, subject: &Subject, query: &Query) -> io::Result<String> {
+fn render(
+    published: &Published,
+    board: &Board,
+    subject: &Subject,
+    query: &Query,
+) -> io::Result<String> {
     let daemon = Daemon {
         is_ready: published.ready.load(Ordering::Relaxed),
         stall: (published.health)().err(),
@@ -136,9 +149,13 @@ fn render(published: &Published, subject: &Subject, query: &Query) -> io::Result
     let (name, view) = match subject {
         Subject::All => (
             "overview.html",
-            overview::view(&published.store, judge, query),
+            overview::view(&published.store, board, judge, query),
         ),
-        Subject::One(slot) => ("canary.html", canary::view(slot, judge, query)),
+        Subject::Canary(slot) => ("canary.html", canary::view(slot, board, judge, query)),
+        Subject::Incident(it) => (
+            "incident.html",
+            incident::view(it, board, &published.store, query),
+        ),
         Subject::Missing => ("missing.html", Value::from(())),
     };
     let (daemon, query) = (Value::from(Serde(daemon)), Value::from(Serde(query)));

@@ -1,32 +1,36 @@
 //! The view of all Canaries: what is broken, then the rest.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use minijinja::Value;
 use minijinja::value::Serde;
 use serde::Serialize;
 
-use super::condition::{Condition, Judge};
+use super::attention::{self, OpenIncidents, Trouble};
+use super::condition::{Condition, Judge, fails_under_threshold};
 use super::paged::Paged;
 use super::plugins::Fleet;
 use super::query::Query;
 use super::rows::{self, CanaryRow, Found, ResultRow, StepRow};
+use crate::incidents::{Board, Severity};
 use crate::results::{State, Status, Store};
 
-const TROUBLES_A_PAGE: usize = 10;
 const ROWS_A_PAGE: usize = 50;
-/// Of one Canary, so that a wide outage there hides no other Canary's.
-const FAILURES_SHOWN: usize = 4;
 const STEPS_SHOWN: usize = 4;
 const RUNS_SHOWN: usize = 30;
 
 #[derive(Serialize)]
 struct Overview<'a> {
-    /// These three are of the whole daemon: a search must not make it look well.
+    /// These six are of the whole daemon: a search must not make it look well.
     total: usize,
     counts: BTreeMap<Condition, usize>,
+    /// How many of the failing Canaries have no target that is down.
+    under_threshold: usize,
     results: Tally,
+    /// How many incidents are open, and how many of those are critical.
+    open: usize,
+    critical: usize,
+    incidents: OpenIncidents<'a>,
     troubles: Paged<Trouble<'a>>,
     canaries: Paged<Line<'a>>,
     /// What a search found.
@@ -39,6 +43,7 @@ struct Overview<'a> {
 struct Tally {
     total: usize,
     failed: usize,
+    degraded: usize,
     is_partial: bool,
 }
 
@@ -47,19 +52,22 @@ impl Tally {
         for step in rows::steps(state).iter().map(StepRow::new) {
             self.total += step.total;
             self.failed += step.failed;
+            self.degraded += step.degraded;
             self.is_partial |= step.is_partial;
         }
     }
 }
 
-/// A Canary that the query lets through, with those of its results that the search finds.
-struct Listed<'a> {
-    state: &'a State,
-    condition: Condition,
-    found: Vec<Found<'a>>,
+/// A Canary in the state that is asked for, with those of its results that the search finds.
+pub(super) struct Listed<'a> {
+    pub(super) state: &'a State,
+    pub(super) condition: Condition,
+    pub(super) found: Vec<Found<'a>>,
+    /// The search may find one of its incidents even if this is false.
+    pub(super) is_found: bool,
 }
 
-pub(super) fn view(store: &Store, judge: Judge, query: &Query) -> Value {
+pub(super) fn view(store: &Store, board: &Board, judge: Judge, query: &Query) -> Value {
     let states = store.snapshot();
     let (presets, plugins) = (store.plugins.presets(), store.plugins.snapshot());
     let (mut counts, mut results) = (BTreeMap::new(), Tally::default());
@@ -75,17 +83,24 @@ pub(super) fn view(store: &Store, judge: Judge, query: &Query) -> Value {
     let mut targets = Vec::new();
     if query.get("q").is_some() {
         targets = rows::failures(&found);
-        targets.extend(found.iter().filter(|found| found.result.ok()));
+        let passed = found.iter().filter(|found| found.result.ok());
+        let (impaired, up): (Vec<Found>, _) = passed.partition(|it| rows::is_impaired(it.result));
+        targets.extend(impaired.into_iter().chain(up));
     }
+    let canaries = listed.iter().filter(|listed| listed.is_found).collect();
+    let critical = (board.open.iter()).filter(|incident| incident.severity == Severity::Critical);
     Value::from(Serde(Overview {
         total: states.len(),
         counts,
+        under_threshold: states.iter().filter(|it| fails_under_threshold(it)).count(),
         results,
-        troubles: Paged::new(query, "failures", TROUBLES_A_PAGE, troubled(&listed))
-            .map(|listed| Trouble::new(listed, judge)),
-        canaries: Paged::new(query, "canaries", ROWS_A_PAGE, listed.iter().collect())
+        open: board.open.len(),
+        critical: critical.count(),
+        incidents: attention::incidents(board, &listed, query),
+        troubles: attention::troubles(board, &listed, judge, query),
+        canaries: Paged::new(query, "canaries", ROWS_A_PAGE, canaries)
             .map(|listed| Line::new(listed.state, judge, store)),
-        targets: Paged::new(query, "targets", ROWS_A_PAGE, targets).map(Found::row),
+        targets: rows::linked(board, Paged::new(query, "targets", ROWS_A_PAGE, targets)),
         certificates: rows::certificates(&found, query),
         fleet: Fleet::new(&presets, &plugins, query),
     }))
@@ -102,82 +117,16 @@ fn list<'a>(states: &'a [State], judge: Judge, query: &Query) -> Vec<Listed<'a>>
         let search = search.within_canary(state);
         let found = rows::find(state, &search);
         let names_a_step = || (rows::steps(state).iter()).any(|step| search.within(step).is_met());
-        (search.is_met() || !found.is_empty() || names_a_step()).then_some(Listed {
+        Some(Listed {
             state,
             condition,
+            is_found: search.is_met() || !found.is_empty() || names_a_step(),
             found,
         })
     };
     let mut listed: Vec<Listed> = states.iter().filter_map(admit).collect();
     listed.sort_by_key(|listed| listed.condition);
     listed
-}
-
-/// What broke last is most likely what someone was woken for.
-fn troubled<'a, 'b>(listed: &'b [Listed<'a>]) -> Vec<&'b Listed<'a>> {
-    let mut troubled: Vec<&Listed> = (listed.iter())
-        .filter(|listed| listed.condition.needs_attention())
-        .collect();
-    troubled.sort_by_cached_key(|listed| {
-        let failed = listed.found.iter().filter(|found| !found.result.ok());
-        let latest = failed.map(|found| found.result.since).max();
-        (listed.condition, Reverse(latest))
-    });
-    troubled
-}
-
-#[derive(Serialize)]
-struct Trouble<'a> {
-    canary: CanaryRow<'a>,
-    /// Whatever the search.
-    results: Tally,
-    samples: Vec<Sample<'a>>,
-}
-
-#[derive(Serialize)]
-struct Sample<'a> {
-    row: ResultRow<'a>,
-    /// How many more of this step failed for this reason, and are not shown.
-    alike: usize,
-}
-
-impl<'a> Trouble<'a> {
-    fn new(listed: &Listed<'a>, judge: Judge) -> Trouble<'a> {
-        let failures = rows::failures(&listed.found);
-        let mut results = Tally::default();
-        results.add(listed.state);
-        Trouble {
-            canary: CanaryRow::new(listed.state, judge),
-
-            results,
-            samples: samples(&failures),
-        }
-    }
-}
-
-/// All of a few failures; of many, the latest for each step and reason.
-fn samples<'a>(failures: &[Found<'a>]) -> Vec<Sample<'a>> {
-    let is_few = failures.len() <= FAILURES_SHOWN;
-    let mut kinds: Vec<(Found, usize)> = Vec::new();
-    for found in failures {
-        let kind = kinds.iter().position(|(other, _)| {
-            other.result.reason == found.result.reason && other.step.name == found.step.name
-        });
-        match kind.filter(|_| !is_few).map(|index| &mut kinds[index]) {
-            Some((latest, alike)) => {
-                *alike += 1;
-                if found.result.since > latest.result.since {
-                    *latest = *found;
-                }
-            }
-            None => kinds.extend((kinds.len() < FAILURES_SHOWN).then_some((*found, 0))),
-        }
-    }
-    let sample = |(found, alike): (Found<'a>, usize)| Sample {
-        row: found.row(),
-        alike,
-    };
-    kinds.into_iter().map(sample).collect()
 }
 
 #[derive(Serialize)]

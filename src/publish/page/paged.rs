@@ -34,6 +34,21 @@ impl<T> Paged<T> {
         }
     }
 
+    pub(super) fn rows(&self) -> &[T] {
+        &self.rows
+    }
+
+    pub(super) fn as_ref(&self) -> Paged<&T> {
+        Paged {
+            name: self.name,
+            rows: self.rows.iter().collect(),
+            total: self.total,
+            skipped: self.skipped,
+            page: self.page,
+            pages: self.pages,
+        }
+    }
+
     pub(super) fn map<R>(self, row: impl FnMut(T) -> R) -> Paged<R> {
         Paged {
             name: self.name,

@@ -6,10 +6,13 @@ use std::rc::Rc;
 use regex::{Regex, RegexBuilder};
 use serde::Serialize;
 
-use crate::results::{CheckResult, State, StepResult, text};
+use crate::incidents::{Incident, Targets};
+use crate::results::{CheckResult, Reason, State, StepResult, text};
 use crate::spec::Key;
+use crate::value::Map;
 
-const NAMES: [&str; 13] = [
+const NAMES: [&str; 17] = [
+    "incident",
     "canary",
     "q",
     "state",
@@ -17,7 +20,10 @@ const NAMES: [&str; 13] = [
     "reason",
     "sort",
     // Each list has a page number of its own.
+    "incidents",
     "failures",
+    "degraded",
+    "unchecked",
     "canaries",
     "targets",
     "certificates",
@@ -89,12 +95,38 @@ impl Search {
     }
 
     pub(super) fn finds(&self, result: &CheckResult) -> bool {
+        let labels = || values(&result.labels);
+        self.is_in(&result.target, result.problem(), &result.message, labels)
+    }
+
+    pub(super) fn finds_incident(&self, incident: &Incident) -> bool {
+        let (subject, reason) = (&incident.subject, Some(incident.reason));
+        match &incident.targets {
+            Targets::One { labels, .. } => {
+                self.is_in(subject, reason, &incident.message, || values(labels))
+            }
+            Targets::Many(group) => self.is_in(subject, reason, &incident.message, || {
+                group.labels.iter().map(|(_, value)| value.as_str())
+            }),
+        }
+    }
+
+    fn is_in<'a, L: Iterator<Item = &'a str>>(
+        &self,
+        name: &str,
+        reason: Option<Reason>,
+        message: &str,
+        labels: impl Fn() -> L,
+    ) -> bool {
         self.0.iter().all(|word| {
-            let mut labels = result.labels.iter().filter_map(|(_, value)| value.as_str());
-            word.is_match(&result.target)
-                || (result.reason).is_some_and(|reason| word.is_match(reason.name()))
-                || (!result.message.is_empty() && word.is_match(&result.message))
-                || labels.any(|label| word.is_match(label))
+            word.is_match(name)
+                || reason.is_some_and(|reason| word.is_match(reason.name()))
+                || (!message.is_empty() && word.is_match(message))
+                || labels().any(|label| word.is_match(label))
         })
     }
+}
+
+fn values(labels: &Map) -> impl Iterator<Item = &str> {
+    labels.iter().filter_map(|(_, value)| value.as_str())
 }

@@ -1,14 +1,17 @@
-//! Results, steps and Canaries as the templates of both views read them.
+//! Results, steps and Canaries as the templates of all views read them.
+
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::condition::{Condition, Judge};
+use super::condition::{self, Condition, Judge};
 use super::paged::Paged;
 use super::query::{Query, Search};
 use crate::action::Family;
+use crate::incidents::{Board, Incident, IncidentId};
 use crate::registry;
-use crate::results::{CheckResult, Origin, Phase, State, Status, StepResult, text};
+use crate::results::{CheckResult, Origin, Phase, State, Status, StepResult, TargetState, text};
 use crate::spec::Key;
 use crate::value::Value;
 
@@ -18,7 +21,7 @@ const LONGEST_FACT: usize = 120;
 /// A result, and where it is from.
 #[derive(Clone, Copy)]
 pub(super) struct Found<'a> {
-    pub(super) key: &'a Key,
+    pub(super) state: &'a State,
     pub(super) step: &'a StepResult,
     pub(super) result: &'a CheckResult,
 }
@@ -29,12 +32,31 @@ pub(super) fn steps(state: &State) -> &[StepResult] {
 
 /// The results that `search` finds in a Canary, in order of step and target.
 pub(super) fn find<'a>(state: &'a State, search: &Search) -> Vec<Found<'a>> {
-    let (key, mut found) = (&state.key, Vec::new());
+    find_among(state, search, |step| &step.results)
+}
+
+/// The last results of targets that are in an incident, and have no result in the run.
+pub(super) fn find_unchecked<'a>(state: &'a State, search: &Search) -> Vec<Found<'a>> {
+    let mut found = find_among(state, search, |step| &step.unchecked);
+    found.retain(|it| it.result.state.is_troubled() && !it.result.streak.is_paused);
+    found
+}
+
+fn find_among<'a>(
+    state: &'a State,
+    search: &Search,
+    results: impl Fn(&StepResult) -> &[CheckResult],
+) -> Vec<Found<'a>> {
+    let mut found = Vec::new();
     for step in steps(state) {
         let search = search.within(step);
-        for result in &step.results {
+        for result in results(step) {
             if search.is_met() || search.finds(result) {
-                found.push(Found { key, step, result });
+                found.push(Found {
+                    state,
+                    step,
+                    result,
+                });
             }
         }
     }
@@ -48,6 +70,56 @@ pub(super) fn failures<'a>(found: &[Found<'a>]) -> Vec<Found<'a>> {
         failed.partition(|found| found.step.status == Status::Failed);
     fatal.extend(tolerated);
     fatal
+}
+
+/// Whether it passed with a warning, or its target is not up again yet.
+pub(super) fn is_impaired(result: &CheckResult) -> bool {
+    result.ok() && (result.warning.is_some() || result.state.is_troubled())
+}
+
+/// The open incidents that the results on one page are in.
+pub(super) struct IncidentLinks<'a>(BTreeMap<&'a Key, ByTarget<'a>>);
+
+/// By the target's name and its step.
+type ByTarget<'a> = BTreeMap<(&'a str, &'a str), Option<&'a Incident>>;
+
+impl<'a> IncidentLinks<'a> {
+    /// Goes through a Canary's holdings once, however many of its results are on the page.
+    pub(super) fn new(board: &'a Board, page: impl Iterator<Item = Found<'a>>) -> Self {
+        let mut canaries: BTreeMap<_, ByTarget> = BTreeMap::new();
+        for found in page.filter(|found| found.result.state.is_troubled()) {
+            let targets = canaries.entry(&found.state.key).or_default();
+            targets.insert((&found.result.target, &found.step.name), None);
+        }
+        for (key, targets) in &mut canaries {
+            for holding in board.holdings_of(key) {
+                let name = (&*holding.member.target, &*holding.member.step.name);
+                if let Some(incident) = targets.get_mut(&name) {
+                    *incident = Some(&holding.incident);
+                }
+            }
+        }
+        IncidentLinks(canaries)
+    }
+
+    pub(super) fn row(&self, found: Found<'a>) -> ResultRow<'a> {
+        let name = (&*found.result.target, &*found.step.name);
+        let targets = self.0.get(&found.state.key);
+        let incident = targets.and_then(|targets| *targets.get(&name)?);
+        let mut row = found.row();
+        row.incident = incident.map(|incident| incident.id);
+        // A status has a message for its first failures only.
+        if row.message.is_empty() && row.reason.is_some() {
+            row.message = incident.map_or("", |incident| &incident.message);
+        }
+        row
+    }
+}
+
+/// One page of results, each with a link to its incident.
+pub(super) fn linked<'a>(board: &'a Board, page: Paged<Found<'a>>) -> Paged<ResultRow<'a>> {
+    let links = IncidentLinks::new(board, page.rows().iter().copied());
+    page.map(|found| links.row(found))
 }
 
 /// The soonest to expire comes first.
@@ -69,8 +141,11 @@ pub(super) struct ResultRow<'a> {
     canary: String,
     step: &'a str,
     target: &'a str,
+    health: Health,
+    /// Why it failed, or passed with a warning.
     reason: Option<&'static str>,
     message: &'a str,
+    incident: Option<IncidentId>,
     is_tolerated: bool,
     since: Timestamp,
     seconds: f64,
@@ -84,22 +159,66 @@ pub(super) struct ResultRow<'a> {
     chain_not_after: Option<Timestamp>,
 }
 
+/// A result and its target's state, in one word.
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Health {
+    Down,
+    /// It failed, but `failureThreshold` is not reached.
+    Unsteady,
+    Degraded,
+    /// It passed with a warning, but `failureThreshold` is not reached.
+    Warned,
+    /// It passed, but `successThreshold` is not reached.
+    Recovering,
+    Up,
+    /// The latest run did not check it.
+    Unknown,
+}
+
 impl<'a> Found<'a> {
+    fn health(self) -> Health {
+        let Found {
+            state,
+            step,
+            result,
+        } = self;
+        let is_old = state.origin == Origin::Here && step.result(&result.target).is_none();
+        match (result.reason, result.warning, result.state) {
+            _ if is_old => Health::Unknown,
+            (Some(_), _, TargetState::Down) => Health::Down,
+            (Some(_), _, _) => Health::Unsteady,
+            (None, Some(_), TargetState::Degraded) => Health::Degraded,
+            (None, _, TargetState::Down | TargetState::Degraded) => Health::Recovering,
+            (None, Some(_), _) => Health::Warned,
+            (None, None, _) => Health::Up,
+        }
+    }
+
     pub(super) fn row(self) -> ResultRow<'a> {
-        let Found { key, step, result } = self;
+        let Found {
+            state,
+            step,
+            result,
+        } = self;
         let fact = |(name, value): (&'a str, &Value)| {
             let is_plain = matches!(value, Value::Text(_) | Value::Int(_));
             let text = is_plain.then(|| value.scalar_text())??;
             Some((name, text::cut(&text, LONGEST_FACT, "…")))
         };
         ResultRow {
-            canary: key.to_string(),
+            canary: state.key.to_string(),
             step: &step.name,
             target: &result.target,
-            reason: result.reason.map(|reason| reason.name()),
+            health: self.health(),
+            reason: result.problem().map(|reason| reason.name()),
             message: &result.message,
-            is_tolerated: !result.ok() && step.status != Status::Failed,
-            since: result.since,
+            incident: None,
+            is_tolerated: !result.ok() && step.status == Status::Passed,
+            since: match result.warning {
+                Some(_) => result.problem_since(),
+                None => result.since,
+            },
             seconds: result.duration.as_secs_f64(),
             phases: shares(result.phases.map(f64::from)),
             attempts: result.attempts,
@@ -151,6 +270,8 @@ pub(super) struct StepRow<'a> {
     found: Option<usize>,
     pub(super) total: usize,
     pub(super) failed: usize,
+    pub(super) degraded: usize,
+    is_under_threshold: bool,
     /// It was read from a status, which lists only its first failures: `failed` may be too low.
     pub(super) is_partial: bool,
 }
@@ -173,6 +294,8 @@ impl<'a> StepRow<'a> {
             found: is_lookup.then_some(step.targets),
             total,
             failed,
+            degraded: condition::degraded(step),
+            is_under_threshold: condition::is_under_threshold(step),
             is_partial: failed > 0 && listed < total,
         }
     }
@@ -190,6 +313,8 @@ pub(super) struct CanaryRow<'a> {
     is_overdue: bool,
     /// Its last run passed, but too few in a row have to turn the verdict.
     is_recovering: bool,
+    /// It is failing, but no target is down.
+    is_under_threshold: bool,
     /// Its run was read from a status, which has no timings and is written only on a change.
     is_from_status: bool,
     last_run: Option<Timestamp>,
@@ -211,6 +336,7 @@ impl<'a> CanaryRow<'a> {
             error: state.error.as_deref(),
             is_overdue: judge.is_overdue(state),
             is_recovering: condition == Condition::Failing && run.is_some_and(|run| run.ok()),
+            is_under_threshold: condition::fails_under_threshold(state),
             is_from_status: run.is_some() && state.origin != Origin::Here,
             last_run: run.map(|run| run.started_at),
             seconds: run.map(|run| run.duration.as_secs_f64()),

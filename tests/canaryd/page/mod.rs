@@ -1,5 +1,6 @@
 //! The status page in a browser.
 
+mod incidents;
 mod states;
 
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use axum::extract::Request;
 use http::StatusCode;
 use serde_json::json;
 
+use self::incidents::await_incident;
 use crate::serve::getting;
 use crate::support::binary::{Folder, canary};
 use crate::support::browser::{Browser, ENTER, ESCAPE};
@@ -43,6 +45,17 @@ fn await_heading(daemon: &Daemon, title: &str) -> String {
     })
 }
 
+#[track_caller]
+fn assert_fits(browser: &Browser) {
+    let spilling = "[...document.querySelectorAll('html, .card')].filter((it) => it.scrollWidth > it.clientWidth).length";
+    assert_eq!(
+        browser.eval(spilling),
+        0,
+        "{}",
+        browser.eval("location.href")
+    );
+}
+
 #[test]
 fn the_demo_shows_what_broke_why_and_since_when_on_any_screen() {
     let Some(browser) = Browser::start() else {
@@ -54,16 +67,31 @@ fn the_demo_shows_what_broke_why_and_since_when_on_any_screen() {
     let order = browser.eval("[...document.querySelectorAll('main > section')].map((s) => s.id)");
     assert_eq!(
         order,
-        json!(["summary", "failures", "canaries", "certificates", "plugins"])
+        json!([
+            "summary",
+            "incidents",
+            "canaries",
+            "certificates",
+            "plugins"
+        ])
     );
-    let failures = browser.texts("#failures .result");
+    let failures = browser.texts("#incidents li");
     let line = regex::Regex::new(
-        r"^status https://pay\S+ step answers status 503, .* for \d+[sm] since \w+ \d+, [\d:]{8} UTC$",
+        r"^Critical https://pay\S+ status 503, .* Canary default/ingresses step answers for \d+[sm] since \w+ \d+, [\d:]{8} UTC$",
     );
     let line = line.unwrap();
     assert_eq!(failures.len(), 5);
     assert!(failures.iter().any(|it| line.is_match(it)), "{failures:?}");
-    browser.see("#canaries .step", "instances 3 found | probe 1 of 3 failed");
+    let shared = "Critical 2 targets with the certificate CN=blog.demo.test shared cause";
+    assert!(failures[0].starts_with(shared), "{failures:?}");
+    assert!(
+        failures[4].starts_with("Warning http://api-2."),
+        "{failures:?}"
+    );
+    browser.see(
+        "#canaries .step",
+        "instances 3 found | probe 1 of 3 failed, 1 degraded",
+    );
     browser.see("#certificates li:first-child", "days left");
     browser.picture("broken");
 
@@ -86,10 +114,14 @@ fn the_demo_shows_what_broke_why_and_since_when_on_any_screen() {
     browser.picture("outputs");
 
     browser.resize(360, 740);
-    for (name, route) in [("phone", "/"), ("phone-canary", "/?canary=ingresses")] {
+    let incident = await_incident(&demo.daemon, "cause", "certificate");
+    for (name, route) in [
+        ("phone", "/"),
+        ("phone-canary", "/?canary=api"),
+        ("phone-incident", &incident),
+    ] {
         browser.open(&demo.daemon.url(route));
-        let spilling = "[...document.querySelectorAll('html, .card')].filter((it) => it.scrollWidth > it.clientWidth).length";
-        assert_eq!(browser.eval(spilling), 0, "{route}");
+        assert_fits(&browser);
         browser.picture(name);
     }
     assert_eq!(browser.complaints(), NO_COMPLAINTS);
@@ -116,7 +148,7 @@ fn keys_search_and_open_and_the_address_holds_the_view() {
 
     browser.open(link.as_str().unwrap());
     assert_eq!(browser.texts("#canaries .name"), ["default/ingresses"]);
-    browser.press(&format!("jjk{ENTER}"));
+    browser.press(&format!("jjjk{ENTER}"));
     browser.see("h1", "ingresses is failing");
     browser.click("#steps a");
     browser.see(".filter", "step found");
@@ -146,7 +178,7 @@ fn a_refresh_disturbs_nothing_and_a_silent_daemon_is_never_green() {
     browser.see("#targets h2", "31");
     browser.eval("($('[data-key=\"default/web-z\"] .name').focus(), 0)");
     status.store(503, Ordering::Relaxed);
-    browser.see("#failures", "status 503");
+    browser.see("#incidents", "status 503");
     // Its row has gone from last to first.
     assert_eq!(browser.texts(":focus"), ["default/web-z"]);
 
@@ -194,15 +226,21 @@ fn markup_in_targets_labels_messages_outputs_and_addresses_stays_text() {
   target: $(item)
   labels: {{team: $(item)}}
   config: {{value: $(item)}}
-- {{name: fails, target: {0}, config: {{value: 1}}, assert: [{1}]}}"#,
+- {{name: fails, target: {0}, labels: {{team: {0}}}, config: {{value: 1}}, assert: [{1}]}}"#,
         json!(markup),
         json!("result.value == '<img id=planted>'"),
     )));
     let daemon = Daemon::serve(&folder, &[]);
     await_heading(&daemon, "1 of 1 Canary failing");
     let encoded: String = url::form_urlencoded::byte_serialize(markup.as_bytes()).collect();
+    let incident = await_incident(&daemon, "cause", "target").replace("/?", "");
     for (query, css) in [
-        (String::new(), "#failures .target"),
+        (String::new(), "#incidents .target"),
+        (String::new(), "#incidents .facts"),
+        (incident.clone(), "h1"),
+        (incident.clone(), "#details .facts"),
+        (format!("{incident}&q={encoded}"), "#targets .target"),
+        (format!("incident={encoded}"), "h1"),
         ("canary=test".into(), "#outputs pre"),
         ("canary=test".into(), "#targets .facts"),
         ("canary=test".into(), "#history li"),
@@ -216,7 +254,9 @@ fn markup_in_targets_labels_messages_outputs_and_addresses_stays_text() {
     }
 
     browser.open(&daemon.url("/"));
-    browser.click("#failures .target");
+    browser.click("#incidents .target");
+    browser.see("#details .message", "<img id=planted>");
+    browser.click("#targets .target");
     browser.see("#failures .message", "<img id=planted>");
     browser.complaints();
     let outside = Web::http(answering(200, ""));
@@ -260,6 +300,12 @@ fn it_works_behind_a_path_prefix_with_the_token_as_a_password() {
     browser.see("h1", "web is passing");
     status.store(500, Ordering::Relaxed);
     browser.see("h1", "web is failing");
+    browser.see("#failures", "Its incident");
+    browser.click(".to-incident");
+    browser.see("#details", "status 500");
+    status.store(502, Ordering::Relaxed);
+    browser.see("#details", "status 502");
+    browser.click("#details a");
     browser.click(".links a");
     assert_eq!(browser.eval("document.title"), "web: failing");
     assert_eq!(browser.eval("$('svg').width.baseVal.value > 60"), true);
@@ -283,7 +329,7 @@ steps:
     forEach: range(10000, 13000) | list
     target: shard-$(item)
     config: {value: $(item)}
-    assert: [item < 11000]",
+    assert: [item < 12000]",
     );
     let (up, down) = (answering(200, ""), answering(503, ""));
     let (up, down) = (Web::http(up), Web::http(down));
@@ -292,7 +338,7 @@ steps:
     let folder = Folder::with_spec(&spec);
     let daemon = Daemon::serve(&folder, &[]);
     eventually("every first run", || match daemon.get("/").1 {
-        html if html.contains("2,001 of 3,121 checks failed") => Ok(()),
+        html if html.contains("1,001 of 3,121 checks failed") => Ok(()),
         html => Err(html),
     });
     for route in ["/", "/?q=shard", "/?canary=test"] {
@@ -300,17 +346,19 @@ steps:
     }
 
     browser.open(&daemon.url("/"));
-    browser.see("#failures", "status 503");
-    browser.see("#failures", "and 1,999 more with this reason");
+    // Too few of the step's targets fail for a shared cause, so each has an incident.
+    browser.see("#incidents h2", "Needs attention 1,001");
+    browser.see("#incidents", "status 503");
+    browser.see("#incidents", "and 999 more with this reason");
     assert_eq!(browser.texts("#canaries .name").len(), 50);
     browser.picture("large");
     browser.click("#canaries [aria-label='Last page']");
     browser.see("#canaries .pager", "101–122");
     browser.see("#canaries li:last-child", "up-219");
-    browser.click("#failures .result .more");
+    browser.click("#incidents .more");
     browser.click("#failures [aria-label='Next page']");
     browser.see("#failures .pager", "21–40");
-    assert_eq!(browser.texts("#failures .target")[0], "shard-11020");
+    assert_eq!(browser.texts("#failures .target")[0], "shard-12020");
     browser.press("/shard-12345");
     browser.see("#failures h2", "Failures 1");
     assert_eq!(browser.complaints(), NO_COMPLAINTS);

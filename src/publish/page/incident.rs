@@ -1,0 +1,165 @@
+//! The view of one incident, open or ended, with its targets as they are now.
+
+use jiff::Timestamp;
+use minijinja::Value;
+use minijinja::value::Serde;
+use serde::Serialize;
+
+use super::paged::Paged;
+use super::query::{Query, Search};
+use super::rows::{self, Found, IncidentLinks, ResultRow};
+use crate::incidents::{
+    Board, Cause, FIXED_LABELS, Impact, Incident, IncidentId, Member, Outcome, Severity,
+};
+use crate::results::{State, StepResult, Store};
+
+const TARGETS_A_PAGE: usize = 50;
+
+#[derive(Serialize)]
+struct View<'a> {
+    incident: IncidentRow<'a>,
+    end: Option<Ending<'a>>,
+    /// How many of its targets are known by name, whatever the search.
+    named: usize,
+    targets: Paged<TargetRow<'a>>,
+}
+
+#[derive(Serialize)]
+struct Ending<'a> {
+    at: Timestamp,
+    outcome: Outcome,
+    merged_into: Option<IncidentId>,
+    /// The incident that `merged_into` names, while that is remembered.
+    successor: Option<IncidentRow<'a>>,
+}
+
+#[derive(Serialize)]
+struct TargetRow<'a> {
+    canary: String,
+    step: &'a str,
+    target: &'a str,
+    /// None if it is gone, or its Canary does not run.
+    result: Option<ResultRow<'a>>,
+}
+
+pub(super) fn view(incident: &Incident, board: &Board, store: &Store, query: &Query) -> Value {
+    let first = incident.first_targets();
+    let members: Vec<&Member> = match incident.end {
+        None if incident.cause != Cause::Target => board.members_of(incident.id).collect(),
+        _ => first.iter().collect(),
+    };
+    let named = members.len();
+    let members = matching(members, store, &query.search());
+    let page = Paged::new(query, "targets", TARGETS_A_PAGE, members)
+        .map(|member| (member, state_of(member, store)));
+    let page = (page.as_ref()).map(|(member, state)| (*member, latest(member, state.as_ref())));
+    let links = IncidentLinks::new(board, page.rows().iter().filter_map(|(_, found)| *found));
+    Value::from(Serde(View {
+        incident: IncidentRow::new(incident),
+        end: incident.end.as_ref().map(|end| Ending {
+            at: end.at,
+            outcome: end.outcome,
+            merged_into: end.merged_into,
+            successor: (end.merged_into.and_then(|id| board.find(id)))
+                .map(|successor| IncidentRow::new(successor)),
+        }),
+        named,
+        targets: page.map(|(member, found)| TargetRow {
+            canary: member.step.canary.to_string(),
+            step: &member.step.name,
+            target: &member.target,
+            result: found.map(|found| links.row(found)),
+        }),
+    }))
+}
+
+fn matching<'a>(members: Vec<&'a Member>, store: &Store, search: &Search) -> Vec<&'a Member> {
+    if search.is_met() {
+        return members;
+    }
+    let mut found = Vec::new();
+    for of_step in members.chunk_by(|one, next| one.step == next.step) {
+        let (id, state) = (&of_step[0].step, state_of(of_step[0], store));
+        let step = (state.as_ref()).and_then(|state| step_of(of_step[0], state));
+        let search = search.after(&[&id.canary.to_string(), &id.name, id.r#type]);
+        found.extend(of_step.iter().filter(|member| {
+            match step.and_then(|step| step.latest(&member.target)) {
+                Some(result) => search.finds(result),
+                None => search.after(&[&member.target]).is_met(),
+            }
+        }));
+    }
+    found
+}
+
+fn state_of(member: &Member, store: &Store) -> Option<State> {
+    store.get(&member.step.canary).map(|slot| slot.state())
+}
+
+fn step_of<'a>(member: &Member, state: &'a State) -> Option<&'a StepResult> {
+    (rows::steps(state).iter()).find(|step| step.name == member.step.name)
+}
+
+fn latest<'a>(member: &Member, state: Option<&'a State>) -> Option<Found<'a>> {
+    let step = step_of(member, state?)?;
+    Some(Found {
+        state: state?,
+        step,
+        result: (step.latest(&member.target)).filter(|result| !result.streak.is_paused)?,
+    })
+}
+
+#[derive(Serialize)]
+pub(super) struct IncidentRow<'a> {
+    id: IncidentId,
+    severity: Severity,
+    impact: Impact,
+    cause: Cause,
+    /// Of a certificate, without its fingerprint.
+    subject: &'a str,
+    fingerprint: Option<&'a str>,
+    count: usize,
+    reason: &'static str,
+    message: &'a str,
+    since: Timestamp,
+    is_provisional: bool,
+    is_from_status: bool,
+    /// Each of these is there only if all its targets agree on it.
+    namespace: Option<&'a str>,
+    canary: Option<String>,
+    step: Option<&'a str>,
+    r#type: Option<&'a str>,
+    /// Those that its steps set.
+    labels: Vec<(&'a str, &'a str)>,
+}
+
+impl<'a> IncidentRow<'a> {
+    pub(super) fn new(incident: &'a Incident) -> IncidentRow<'a> {
+        let (fixed, labels): (Vec<_>, _) =
+            (incident.labels().into_iter()).partition(|(name, _)| FIXED_LABELS.contains(name));
+        let label = |name| fixed.iter().find(|it| it.0 == name).map(|it| it.1);
+        let namespace = label("canary_namespace");
+        let certificate = (incident.subject.rsplit_once(" sha256:"))
+            .filter(|_| incident.cause == Cause::Certificate);
+        IncidentRow {
+            id: incident.id,
+            severity: incident.severity,
+            impact: incident.impact,
+            cause: incident.cause,
+            subject: certificate.map_or(&incident.subject, |(subject, _)| subject),
+            fingerprint: certificate.map(|(_, fingerprint)| fingerprint),
+            count: incident.target_count(),
+            reason: incident.reason.name(),
+            message: &incident.message,
+            since: incident.started_at,
+            is_provisional: incident.is_provisional,
+            is_from_status: incident.is_elsewhere,
+            namespace,
+            canary: (namespace.zip(label("canary")))
+                .map(|(namespace, name)| format!("{namespace}/{name}")),
+            step: label("step"),
+            r#type: label("type"),
+            labels,
+        }
+    }
+}
