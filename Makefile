@@ -1,6 +1,7 @@
 # Real servers for the tests, from conda-forge. They go in .lab/, which git ignores.
 LAB_PACKAGES := kubernetes-server=1.34 kubernetes-client=1.34 etcd coredns kubernetes-helm kustomize
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+ALERTMANAGER_TEMPLATES := share/prometheus/alertmanager
 FUZZ_SECONDS := 60
 PYTHON_TESTS := tests/canaryd/flags
 SHELL_SCRIPTS = $(shell git grep -lE '^\#!.*(/|env )(ba)?sh$$' -- ':!*.md' ':!*.rs')
@@ -74,15 +75,18 @@ else
 	fi
 endif
 
-# conda-forge has no promtool, so Debian's package is unpacked, which needs no root. Newer releases
+# conda-forge has no promtool, so Debian's packages are unpacked, which needs no root. Newer releases
 # have promtool in a package of its own. It comes second because conda refuses a folder in use.
+# Debian's Alertmanager has the path of its templates compiled in. "/usr" and ".lab" are of one length,
+# so the copy is pointed at .lab/, and runs from this folder.
 lab-prometheus: lab-conda
 	@export PATH="$(CURDIR)/.lab/bin:$$PATH"; \
-	for program in prometheus promtool; do \
+	for program in prometheus promtool prometheus-alertmanager; do \
 		command -v $$program >/dev/null && continue; \
 		scratch=$$(mktemp -d); \
 		(cd "$$scratch" && apt-get download $$program && dpkg-deb --extract ./*.deb . && \
-			mkdir -p "$(CURDIR)/.lab/bin" && cp usr/bin/* "$(CURDIR)/.lab/bin") || \
+			LC_ALL=C sed -i 's|/usr/$(ALERTMANAGER_TEMPLATES)|.lab/$(ALERTMANAGER_TEMPLATES)|g' usr/bin/* && \
+			mkdir -p "$(CURDIR)/.lab" && cp -R usr/bin usr/share "$(CURDIR)/.lab") || \
 			echo "SKIPPED: tests that need $$program. Put it on the PATH to run them." >&2; \
 		rm -rf "$$scratch"; \
 	done

@@ -90,6 +90,11 @@ auth:
 tls:
   secretName: ""
 
+# Where people reach the status page, such as https://canaryd.example.com. Alerts link to it.
+externalUrl: ""
+# Where this release checks from, such as eu-west. The ServiceMonitor puts it on every series.
+location: ""
+
 # Use "[::]" where Pods have IPv6 addresses.
 listenAddress: 0.0.0.0
 logLevel: info
@@ -116,6 +121,17 @@ prometheusRule:
   objective: 0.99
   # canary-checker's canary_check series.
   canaryChecker: false
+  # The vote among releases that run the same Canaries from different places.
+  locations:
+    enabled: false
+    # The label that names the place.
+    label: location
+    # How many places must see a target down before it pages.
+    needed: 2
+    # Other labels in which the places differ, such as cluster.
+    ignore: []
+  # Where your copy of docs/alerts.md is read. Each alert's runbook_url is a section of it.
+  runbookUrl: docs/alerts.md
   # Names of alerts to leave out.
   disabled: []
 

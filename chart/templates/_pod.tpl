@@ -15,6 +15,12 @@ canaryd.dev/shard: {{ .shard.name | quote }}
 - --identity=$(POD_NAME)
 - --lease-name={{ .shard.object }}
 - --lease-namespace={{ $home }}
+{{- with $values.externalUrl }}
+- {{ printf "--external-url=%s" . | quote }}
+{{- end }}
+{{- with $values.location }}
+- {{ printf "--location=%s" . | quote }}
+{{- end }}
 {{- with .shard.selector }}
 - {{ printf "--selector=%s" . | quote }}
 {{- end }}

@@ -33,6 +33,11 @@ spec:
           sourceLabels: [__meta_kubernetes_pod_label_canaryd_dev_shard]
           targetLabel: job
           replacement: {{ $jobPrefix }}$1
+        {{- with $.Values.location }}
+        - action: replace
+          targetLabel: {{ (include "canaryd.vote" $ | fromJson).label | quote }}
+          replacement: {{ quote . }}
+        {{- end }}
       {{- with .metricRelabelings }}
       metricRelabelings: {{- toYaml . | nindent 8 }}
       {{- end }}

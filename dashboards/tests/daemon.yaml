@@ -14,6 +14,7 @@ tests:
           - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, severity: warning}
             exp_annotations:
               summary: "The spec of shop/web does not load"
+              runbook_url: docs/alerts.md#canarydcanaryinvalid
       - {eval_time: 14m, alertname: CanarydCanaryInvalid}
 
   - name: a ConfigMap that cannot be written
@@ -29,6 +30,7 @@ tests:
           - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, severity: warning}
             exp_annotations:
               summary: "A ConfigMap of shop/web cannot be written"
+              runbook_url: docs/alerts.md#canarydoutputrefused
       - {eval_time: 14m, alertname: CanarydOutputRefused}
 
   - name: a file that does not load
@@ -44,6 +46,7 @@ tests:
           - exp_labels: {job: canaryd, severity: warning}
             exp_annotations:
               summary: "A file of canaryd does not load, so edits to it have no effect"
+              runbook_url: docs/alerts.md#canarydreloadfailed
       - {eval_time: 11m, alertname: CanarydReloadFailed}
 
   - name: a preset that does not resolve
@@ -59,6 +62,7 @@ tests:
           - exp_labels: {job: canaryd, preset_namespace: fleet, preset: metrics, severity: warning}
             exp_annotations:
               summary: "The preset fleet/metrics cannot make its Plugins"
+              runbook_url: docs/alerts.md#canarydpresetunresolved
       - {eval_time: 18m, alertname: CanarydPresetUnresolved}
 
   - name: a Plugin that does not resolve
@@ -74,6 +78,7 @@ tests:
           - exp_labels: {job: canaryd, plugin_namespace: fleet, plugin: metrics-eu, severity: warning}
             exp_annotations:
               summary: "An option of the Plugin fleet/metrics-eu does not resolve"
+              runbook_url: docs/alerts.md#canarydpluginunresolved
       - {eval_time: 18m, alertname: CanarydPluginUnresolved}
 
   - name: a Canary that stops running
@@ -89,6 +94,7 @@ tests:
           - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, severity: critical}
             exp_annotations:
               summary: "shop/web was due 7m 0s ago, so its results are out of date"
+              runbook_url: docs/alerts.md#canarydcanarylate
 
   - name: a daily Canary is not late between its runs
     interval: 1m
@@ -111,6 +117,7 @@ tests:
           - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, severity: warning}
             exp_annotations:
               summary: "shop/web misses runs: they take longer than its schedule allows"
+              runbook_url: docs/alerts.md#canarydcanarymissingruns
       - {eval_time: 80m, alertname: CanarydCanaryMissingRuns}
 
   - name: one shard's leader does not stand for another's
@@ -132,6 +139,7 @@ tests:
           - exp_labels: {job: canaryd-edge, severity: critical}
             exp_annotations:
               summary: "No replica of canaryd-edge leads, so none of its Canaries runs"
+              runbook_url: docs/alerts.md#canarydnoleader
 
   - name: a standby that is down only warns
     interval: 1m
@@ -153,6 +161,7 @@ tests:
           - exp_labels: {job: canaryd, instance: b, severity: warning}
             exp_annotations:
               summary: "Prometheus cannot reach the replica b of canaryd"
+              runbook_url: docs/alerts.md#canarydreplicadown
 
   - name: a job that never answered is down
     interval: 1m
@@ -167,6 +176,7 @@ tests:
           - exp_labels: {job: canaryd, severity: critical}
             exp_annotations:
               summary: "Prometheus reaches no replica of canaryd, so its other alerts cannot fire"
+              runbook_url: docs/alerts.md#canaryddown
       - {eval_time: 16m, alertname: CanarydReplicaDown}
 
   - name: a shard whose targets vanish is down, whatever it is called
@@ -184,6 +194,7 @@ tests:
           - exp_labels: {job: edge, severity: critical}
             exp_annotations:
               summary: "Prometheus reaches no replica of edge, so its other alerts cannot fire"
+              runbook_url: docs/alerts.md#canaryddown
 
   - name: a declared shard that never had a target is down
     interval: 1m
@@ -199,6 +210,7 @@ tests:
           - exp_labels: {job: edge, severity: critical}
             exp_annotations:
               summary: "Prometheus reaches no replica of edge, so its other alerts cannot fire"
+              runbook_url: docs/alerts.md#canaryddown
 
   - name: nothing is scraped at all
     interval: 1m
@@ -210,3 +222,60 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: "Prometheus reaches no replica of canaryd, so its other alerts cannot fire"
+              runbook_url: docs/alerts.md#canaryddown
+
+  - name: a region that does not answer is down, and not a replica of the others
+    interval: 1m
+    input_series:
+      - series: 'up{job="canaryd", instance="a", region="eu"}'
+        values: 1x20
+      - series: 'canaryd_build_info{job="canaryd", instance="a", version="1", region="eu"}'
+        values: 1x20
+      - series: 'up{job="canaryd", instance="a", region="us"}'
+        values: 1 0x19
+      - series: 'canaryd_build_info{job="canaryd", instance="a", version="1", region="us"}'
+        values: 1 stale
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: CanarydDown
+        exp_alerts:
+          - exp_labels: {job: canaryd, severity: critical, region: us}
+            exp_annotations:
+              summary: "Prometheus reaches no replica of canaryd, so its other alerts cannot fire"
+              runbook_url: docs/alerts.md#canaryddown
+      - eval_time: 20m
+        alertname: CanarydDown
+        exp_alerts:
+          - exp_labels: {job: canaryd, severity: critical, region: us}
+            exp_annotations:
+              summary: "Prometheus reaches no replica of canaryd, so its other alerts cannot fire"
+              runbook_url: docs/alerts.md#canaryddown
+      - {eval_time: 20m, alertname: CanarydReplicaDown}
+
+  - name: so is a region whose series stop arriving
+    interval: 1m
+    input_series:
+      - series: 'canaryd_build_info{job="canaryd", instance="a", version="1", region="eu"}'
+        values: 1x40
+      - series: 'canaryd_build_info{job="canaryd", instance="a", version="1", region="us"}'
+        values: 1x19 stale
+    alert_rule_test:
+      - {eval_time: 21m, alertname: CanarydDown}
+      - eval_time: 40m
+        alertname: CanarydDown
+        exp_alerts:
+          - exp_labels: {job: canaryd, severity: critical, region: us}
+            exp_annotations:
+              summary: "Prometheus reaches no replica of canaryd, so its other alerts cannot fire"
+              runbook_url: docs/alerts.md#canaryddown
+
+  - name: an installation that gains a label in a rollout is not down
+    interval: 1m
+    input_series:
+      - series: 'canaryd_build_info{job="canaryd", instance="a", version="1"}'
+        values: 1x21 stale
+      - series: 'canaryd_build_info{job="canaryd", instance="b", version="1", region="eu"}'
+        values: _x19 1x21
+    promql_expr_test:
+      - expr: last_over_time(ALERTS{alertname="CanarydDown", alertstate="firing"}[40m])
+        eval_time: 40m

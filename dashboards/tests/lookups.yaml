@@ -14,6 +14,7 @@ tests:
           - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, step: get, severity: warning}
             exp_annotations:
               summary: "Step get of shop/web gets no answer from its source, and goes on with an old one"
+              runbook_url: docs/alerts.md#canarydlookupstale
       - {eval_time: 25m, alertname: CanarydLookupStale}
 
   - name: a lookup that loses most of its targets warns for about an hour
@@ -33,6 +34,7 @@ tests:
           - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, step: get, severity: warning}
             exp_annotations:
               summary: "Step get of shop/web finds 12, under half as many as usual"
+              runbook_url: docs/alerts.md#canarydlookupshrank
       - {eval_time: 190m, alertname: CanarydLookupShrank}
 
   - name: the end of a burst is not a loss

@@ -27,7 +27,7 @@ fn filled(query: &Value) -> String {
 fn every_query_gives_data_with_the_labels_that_its_panel_shows() {
     let dashboard: Value = serde_json::from_str(&project_text("dashboards/grafana.json")).unwrap();
     let demo = Demo::start();
-    let Some(prometheus) = Prometheus::start(&[("canaryd", &[&demo.daemon])]) else {
+    let Some(prometheus) = Prometheus::start("canaryd", &[&demo.daemon]) else {
         return;
     };
     for panel in list(&dashboard["panels"]) {
@@ -36,7 +36,8 @@ fn every_query_gives_data_with_the_labels_that_its_panel_shows() {
         for target in targets {
             let series = await_data(&prometheus, target);
             for label in shown_labels(panel, target) {
-                assert!(series["metric"][&label].is_string(), "{label}: {target:#}");
+                let has_label = |one: &Value| one["metric"][&label].is_string();
+                assert!(series.iter().any(has_label), "{label}: {target:#}");
             }
         }
     }
@@ -71,8 +72,8 @@ fn every_query_gives_data_with_the_labels_that_its_panel_shows() {
     prometheus.await_series(&value_of("Failing now"), failures);
 }
 
-/// Asks as Grafana does, over a range unless the target is instant. Gives a series with a number.
-fn await_data(prometheus: &Prometheus, target: &Value) -> Value {
+/// Asks as Grafana does, over a range unless the target is instant. Gives the series with a number.
+fn await_data(prometheus: &Prometheus, target: &Value) -> Vec<Value> {
     let query = filled(&target["expr"]);
     eventually(&format!("data for {query}"), || {
         let now = jiff::Timestamp::now().as_second();
@@ -91,8 +92,8 @@ fn await_data(prometheus: &Prometheus, target: &Value) -> Value {
             let sample = list(&series["values"]).last().unwrap_or(&series["value"]);
             (sample[1].as_str().unwrap().parse()).is_ok_and(f64::is_finite)
         };
-        let found = list(&data["result"]).iter().find(has_number);
-        found.cloned().ok_or(data.to_string())
+        let found = Vec::from_iter(list(&data["result"]).iter().filter(has_number).cloned());
+        (!found.is_empty()).then_some(found).ok_or(data.to_string())
     })
 }
 

@@ -17,7 +17,7 @@ use crate::support::prometheus::RULE_FILES;
 const HOME: &str = "canaryd";
 const MONITORED: &str = "
 serviceMonitor: {enabled: true}
-prometheusRule: {enabled: true, canaryChecker: true}
+prometheusRule: {enabled: true, canaryChecker: true, locations: {enabled: true}}
 dashboard: {enabled: true}
 ";
 const FEATURES: &str = "
@@ -164,6 +164,93 @@ shards: [{name: edge, replicas: 0, nodeSelector: {zone: edge}}]";
 }
 
 #[test]
+fn the_location_and_the_links_reach_the_daemon_the_series_and_the_vote() {
+    let values = "
+externalUrl: https://canaryd.test/status
+location: eu-west
+serviceMonitor: {enabled: true}
+prometheusRule:
+  enabled: true
+  runbookUrl: https://wiki.test/alerts
+  locations: {enabled: true, label: region, needed: 3, ignore: [cluster]}";
+    let (Some(objects), Some(promtool)) = (render(values), program("promtool")) else {
+        return;
+    };
+    let pod = &of_kind(&objects, "Deployment")[0]["spec"]["template"]["spec"];
+    for flag in [
+        "--external-url=https://canaryd.test/status",
+        "--location=eu-west",
+    ] {
+        assert!(
+            list(&pod["containers"][0]["args"]).contains(&flag.into()),
+            "{pod:#}"
+        );
+    }
+    assert_eq!(
+        of_kind(&objects, "ServiceMonitor")[0]["spec"]["endpoints"][0]["relabelings"][1],
+        json!({"action": "replace", "targetLabel": "region", "replacement": "eu-west"})
+    );
+
+    // Three regions, each a cluster of its own, turn to down a minute apart.
+    let series = ["a", "b", "c"]
+        .into_iter()
+        .zip(0..)
+        .flat_map(|(region, minute)| {
+            let check = "canary='web',step='get',target='cart'";
+            let incident = format!(
+                "{check},severity='critical',incident_cause='target',incident_subject='cart'"
+            );
+            let details = format!(
+                "{incident},incident_state='down',incident_message='refused',incident_url='link'"
+            );
+            [
+                ("leader", "", 1),
+                ("check_failure", check, 1),
+                ("target_down", check, 1),
+                ("incident_start_timestamp_seconds", &incident, minute * 60),
+                ("incident_info", &details, 1),
+            ]
+            .map(|(name, labels, value)| {
+                let series =
+                    format!("canaryd_{name}{{region='{region}',cluster='{region}-1',{labels}}}");
+                json!({"series": series, "values": format!("{}{value}x9", "_ ".repeat(minute))})
+            })
+        });
+    let page = json!({
+        "exp_labels": {
+            "canary": "web", "step": "get", "target": "cart", "severity": "critical",
+            "incident_cause": "target", "incident_subject": "cart",
+        },
+        "exp_annotations": {
+            "summary": "The target cart is failing in several locations, first in a: refused",
+            "incident_url": "link",
+            "runbook_url": "https://wiki.test/alerts#canarydfailinginseverallocations",
+        },
+    });
+    let at = |time: &str, alerts: &[Value]| json!({"eval_time": time, "alertname": "CanarydFailingInSeveralLocations", "exp_alerts": alerts});
+    let folder = Folder::new();
+    let rules = folder.write(
+        "rules.yaml",
+        of_kind(&objects, "PrometheusRule")[0]["spec"].to_string(),
+    );
+    let test = json!({"rule_files": [rules], "evaluation_interval": "30s", "tests": [{
+        "interval": "1m",
+        "input_series": Vec::from_iter(series),
+        "alert_rule_test": [at("3m30s", &[]), at("5m", &[page])],
+    }]});
+    let test = folder.write("test.yaml", test.to_string());
+    let output = Output::of(Command::new(promtool).args(["test", "rules"]).arg(test));
+    assert_eq!(output.code, 0, "{output:?}");
+}
+
+#[test]
+fn the_values_of_a_release_that_has_no_vote_render() {
+    render(
+        "externalUrl: null\nlocation: eu\nserviceMonitor: {enabled: true}\nprometheusRule: {enabled: true, locations: null, runbookUrl: null}",
+    );
+}
+
+#[test]
 fn with_cert_manager_the_pod_mounts_what_is_issued_and_the_chart_makes_no_key() {
     let values = "flags: {enabled: true, webhook: {enabled: true, certManager: {enabled: true}}}";
     let Some(objects) = render(values) else {
@@ -197,6 +284,9 @@ fn bad_values_are_refused_by_name() {
         ("replicaCount: 3", "replicaCount"),
         ("namespaces: [Shop]", "namespaces"),
         ("denyNetworks: [intranet]", "denyNetworks"),
+        ("externalUrl: canaryd.test", "externalUrl"),
+        ("prometheusRule: {locations: {label: job}}", "label"),
+        ("prometheusRule: {locations: {needed: 1}}", "needed"),
         ("shards: [{name: main}]", "shards"),
         ("shards: [{name: a}, {name: a}]", "two are named"),
         ("rbac: {read: {core: [secrets]}}", "rbac.readSecrets"),

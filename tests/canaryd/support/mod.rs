@@ -1,5 +1,6 @@
 //! What the tests share: the binary under test, and the servers that it talks to.
 
+pub mod alertmanager;
 pub mod binary;
 pub mod browser;
 pub mod cluster;

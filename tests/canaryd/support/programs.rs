@@ -21,6 +21,7 @@ pub const PROGRAMS: &[(&str, Source)] = &[
     ("openfeature-python", Source::Python),
     ("openssl", Source::Debian("openssl")),
     ("prometheus", Source::Unpacked),
+    ("prometheus-alertmanager", Source::Unpacked),
     (
         "prometheus-blackbox-exporter",
         Source::Debian("prometheus-blackbox-exporter"),
