@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::context::StepContext;
 use super::job::Job;
 use super::launch::Batch;
@@ -52,6 +54,7 @@ pub(super) async fn apply(
     };
     result.keep_unchecked(previous);
     if !left_out.is_empty() && coverage == Coverage::Complete {
+        keep_recently_paused(result, previous);
         Box::pin(keep_left_out(context, result, previous, left_out)).await;
     }
     for unchecked in &mut result.unchecked {
@@ -59,6 +62,17 @@ pub(super) async fn apply(
     }
     let run = &context.run;
     run.keep(run.budget.overdraw(result.unchecked.len() * RESULT_BYTES));
+}
+
+/// A busy tracker of incidents sees only the latest run, so a pause must show in more than one.
+fn keep_recently_paused(result: &mut StepResult, previous: &StepResult) {
+    let oldest = Timestamp::now() - SignedDuration::from_secs(10);
+    let is_kept = |it: &&CheckResult| {
+        it.streak.is_paused && it.finished_at > oldest && result.latest(&it.target).is_none()
+    };
+    let kept: Vec<_> = previous.unchecked.iter().filter(is_kept).cloned().collect();
+    result.unchecked.extend(kept);
+    (result.unchecked).sort_by(|left, right| left.target.cmp(&right.target));
 }
 
 /// An incident ends as paused, not as gone, when `when` leaves its target out. Names cost a

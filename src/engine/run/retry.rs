@@ -47,7 +47,11 @@ impl<'a> Retries<'a> {
     pub(super) async fn again(&mut self, attempt: &mut Attempt, redactor: &Redactor<'_>) -> bool {
         let (step, waited) = (&self.context.step, self.first.elapsed());
         let had_room = std::mem::take(&mut self.has_handed_on_room);
-        let problem = attempt.verdict.as_ref().err().or(attempt.warning.as_deref());
+        let problem = attempt
+            .verdict
+            .as_ref()
+            .err()
+            .or(attempt.warning.as_deref());
         let is_spoilt = problem.is_some_and(|problem| self.is_due_to_a_pause(problem));
         let delay = match &attempt.verdict {
             // The server gave up while the check waited for room, which it now has.
