@@ -69,19 +69,29 @@ rbac:
   # What lookups may read, by API group. Add a group, or drop one by setting it to null.
   read:
     core: [configmaps, persistentvolumeclaims, pods, serviceaccounts, services]
+    admissionregistration.k8s.io: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    apiregistration.k8s.io: [apiservices]
     apps: [daemonsets, deployments, replicasets, statefulsets]
     autoscaling: [horizontalpodautoscalers]
     batch: [cronjobs, jobs]
     discovery.k8s.io: [endpointslices]
-    networking.k8s.io: [ingresses, networkpolicies]
+    networking.k8s.io: [ingressclasses, ingresses, networkpolicies]
     policy: [poddisruptionbudgets]
     cert-manager.io: [certificates]
-    gateway.networking.k8s.io: [gateways, httproutes]
+    gateway.networking.k8s.io: [gateways, grpcroutes, httproutes, listenersets, tcproutes, tlsroutes]
+    gateway.networking.x-k8s.io: [xlistenersets]
     helm.toolkit.fluxcd.io: [helmreleases]
     kustomize.toolkit.fluxcd.io: [kustomizations]
     networking.istio.io: [gateways, serviceentries, virtualservices]
+    projectcontour.io: [httpproxies]
     route.openshift.io: [routes]
     serving.knative.dev: [services]
+    traefik.containo.us: [ingressroutes]
+    traefik.io: [ingressroutes]
+
+# Record an incident of one target as an Event on the object that the target came from, where its
+# owner can read it.
+objectEvents: false
 
 # A Secret whose key `token` is the bearer token of the page, the metrics and the flags.
 auth:

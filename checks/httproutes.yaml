@@ -2,25 +2,28 @@
 #
 #   canaryd run checks/httproutes.yaml
 #
-# The annotations canaryd.dev/path and canaryd.dev/skip work as they do on an Ingress.
+# Each object's owner can tune its check with annotations: see docs/app-teams.md.
 apiVersion: canaryd.dev/v1
 kind: Canary
 metadata:
   name: httproutes
 spec:
   schedule: "@every 1m"
+  params:
+    # The label, of a Namespace or else of the object, whose value becomes each target's `team`.
+    - {name: teamLabel, value: team}
   steps:
     - name: found
       kubernetesResource:
         kind: httproutes.gateway.networking.k8s.io
         namespace: "*"
-      assert:
-        # A route that no Gateway serves has nothing to check, and that is no pass.
-        - result.unserved == []
     - name: answers
       forEach: $(found.endpoints)
+      when: item.url
+      ownerSettings: true
       labels:
         route: $(item.object.namespace)/$(item.object.name)
+        team: $(item.object.namespaceLabels[params.teamLabel] | default(item.object.labels[params.teamLabel] | default("")))
       retries: 1
       http:
         url: $(item.url)
@@ -29,3 +32,15 @@ spec:
           status: [2xx, 401, 403]
           # A failure wakes somebody. The alert rules give a warning long before.
           validFor: 3d
+    # What is broken is down. What only cannot be checked is degraded.
+    - name: problems
+      forEach: $(found.problems)
+      ownerSettings: true
+      labels:
+        route: $(item.object.namespace or "")/$(item.object.name)
+        team: $(item.object.namespaceLabels[params.teamLabel] | default(item.object.labels[params.teamLabel] | default("")))
+      assert:
+        - {that: not item.broken, message: $(item.message)}
+      warn:
+        assert:
+          - {that: false, message: $(item.message)}

@@ -2,14 +2,16 @@
 #
 #   canaryd run checks/ingresses.yaml
 #
-# On an Ingress, the annotation canaryd.dev/path names the path to ask for, and
-# canaryd.dev/skip: "true" leaves it out.
+# Each object's owner can tune its check with annotations: see docs/app-teams.md.
 apiVersion: canaryd.dev/v1
 kind: Canary
 metadata:
   name: ingresses
 spec:
   schedule: "@every 1m"
+  params:
+    # The label, of a Namespace or else of the object, whose value becomes each target's `team`.
+    - {name: teamLabel, value: team}
   steps:
     - name: found
       kubernetesResource:
@@ -17,8 +19,10 @@ spec:
         namespace: "*"
     - name: answers
       forEach: $(found.endpoints)
+      ownerSettings: true
       labels:
         ingress: $(item.object.namespace)/$(item.object.name)
+        team: $(item.object.namespaceLabels[params.teamLabel] | default(item.object.labels[params.teamLabel] | default("")))
       retries: 1
       http:
         url: $(item.url)
@@ -27,3 +31,15 @@ spec:
           status: [2xx, 401, 403]
           # A failure wakes somebody. The alert rules give a warning long before.
           validFor: 3d
+    # What is broken is down. What only cannot be checked is degraded.
+    - name: problems
+      forEach: $(found.problems)
+      ownerSettings: true
+      labels:
+        ingress: $(item.object.namespace or "")/$(item.object.name)
+        team: $(item.object.namespaceLabels[params.teamLabel] | default(item.object.labels[params.teamLabel] | default("")))
+      assert:
+        - {that: not item.broken, message: $(item.message)}
+      warn:
+        assert:
+          - {that: false, message: $(item.message)}

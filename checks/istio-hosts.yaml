@@ -2,27 +2,32 @@
 # from inside the cluster and, where mutual TLS is strict, only from a Pod of the mesh.
 #
 #   canaryd run checks/istio-hosts.yaml
+#
+# Each object's owner can tune its check with annotations: see docs/app-teams.md.
 apiVersion: canaryd.dev/v1
 kind: Canary
 metadata:
   name: istio-hosts
 spec:
   schedule: "@every 1m"
+  params:
+    # The label, of a Namespace or else of the object, whose value becomes each target's `team`.
+    - {name: teamLabel, value: team}
   steps:
     - name: found
       kubernetesResource:
         kind: virtualservices.networking.istio.io
         namespace: "*"
       assert:
-        # With only wildcard hosts there would be nothing to check, and that is no pass.
-        - result.endpoints | selectattr("url") | list | length > 0
-        # Nor is a route that no Gateway serves.
-        - result.unserved == []
+        - that: result.endpoints | selectattr("url") | list | length > 0
+          message: no VirtualService has an HTTP host, so there is nothing to check
     - name: answers
       forEach: $(found.endpoints)
       when: item.url
+      ownerSettings: true
       labels:
         virtual_service: $(item.object.namespace)/$(item.object.name)
+        team: $(item.object.namespaceLabels[params.teamLabel] | default(item.object.labels[params.teamLabel] | default("")))
       retries: 1
       http:
         url: $(item.url)
@@ -31,3 +36,15 @@ spec:
           status: [2xx, 401, 403]
           # A failure wakes somebody. The alert rules give a warning long before.
           validFor: 3d
+    # What is broken is down. What only cannot be checked is degraded.
+    - name: problems
+      forEach: $(found.problems)
+      ownerSettings: true
+      labels:
+        virtual_service: $(item.object.namespace or "")/$(item.object.name)
+        team: $(item.object.namespaceLabels[params.teamLabel] | default(item.object.labels[params.teamLabel] | default("")))
+      assert:
+        - {that: not item.broken, message: $(item.message)}
+      warn:
+        assert:
+          - {that: false, message: $(item.message)}

@@ -233,13 +233,23 @@ spec:
               steps:
                 description: Run in order. A failure does not end the run.
                 items:
-                  description: A name, exactly one action, and what the engine does around that action.
+                  description: A name, one action or only assertions, and what the engine does around that action.
                   nullable: true
                   properties:
                     assert:
                       description: Expressions over `result` that must all be true.
                       items:
+                        description: An expression, or a map of one and its message.
                         nullable: true
+                        properties:
+                          message:
+                            description: 'A template for what to say when it is false. Default: the expression, and the values in it.'
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          that:
+                            description: The expression.
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-preserve-unknown-fields: true
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
@@ -267,8 +277,19 @@ spec:
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-preserve-unknown-fields: true
+                        file:
+                          description: 'In place of `of`, a file: PEM, DER, PKCS#7, PKCS#12, JKS or JCEKS. Each of its entries is judged.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
                         of:
                           description: A certificate from a `secret` lookup, or PEM text.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        password:
+                          description: Passwords to try on a PKCS#12 file.
+                          items:
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
@@ -873,6 +894,10 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
+                    ownerSettings:
+                      description: 'With `forEach`: the `canaryd.dev/` annotations of each item''s object, and of its Namespace, win over the step''s own settings.'
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
                     release:
                       description: Finds the objects that Helm or Flux has deployed, and their endpoints.
                       nullable: true
@@ -932,6 +957,13 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         namespaceSelector:
                           description: 'Only namespaces with these labels: kubectl''s text, or a map.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        password:
+                          description: Passwords to try on PKCS#12 keystores, beside those in the same Secret.
+                          items:
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                         staleFor:
@@ -1062,7 +1094,17 @@ spec:
                         assert:
                           description: Expressions over `result` that should all be true.
                           items:
+                            description: An expression, or a map of one and its message.
                             nullable: true
+                            properties:
+                              message:
+                                description: 'A template for what to say when it is false. Default: the expression, and the values in it.'
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              that:
+                                description: The expression.
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-preserve-unknown-fields: true
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true

@@ -215,7 +215,8 @@ groups:
               and ignoring (type, state) (
                 last_over_time(canaryd_step_critical_targets[2m])
                 or canaryd_step_target_states{state="unknown"}
-                and on (job, instance, pod, canary_namespace, canary, step) canaryd_check_failure{severity!="warning"}
+                and on (job, instance, pod, canary_namespace, canary, step)
+                  (canaryd_check_failure{severity!="warning"} unless ignoring (reason) canaryd_target_silenced)
               )
             )
             unless on (job, instance, pod, canary_namespace, canary)

@@ -25,14 +25,15 @@ groups:
       - record: canaryd:step_burn_rate:ratio
         expr: (1 - canaryd:step_availability:ratio) / scalar(1 - canaryd:availability_objective:ratio)
 
-      # A shared incident has its own alert. Leaving out its targets, and not muting the alerts below
-      # while it lasts, keeps them quiet after it too.
+      # A shared incident has its own alert, and a silenced target is to have none. Leaving out such
+      # targets, and not muting the alerts below while that lasts, keeps them quiet after it too.
       - record: canaryd:step_unshared_burn_rate:ratio
         expr: |
           clamp_min(
             canaryd:step_burn_rate:ratio
-            - max without (instance, pod, type) (
-              canaryd_step_shared_targets / ignoring (type) sum without (reason) (canaryd_step_results)
+            - max without (instance, pod) (
+              sum without (type) (canaryd_step_shared_targets or canaryd_step_silenced_failures)
+              / sum without (reason) (canaryd_step_results)
             ) / scalar(1 - canaryd:availability_objective:ratio),
           0)
           or canaryd:step_burn_rate:ratio

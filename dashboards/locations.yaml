@@ -21,7 +21,7 @@ groups:
           group without (job, reason) (
             canaryd:check_alerting_since:timestamp_seconds{location!=""}
             or canaryd:check_failing_since:timestamp_seconds{location!=""} <= time() - 120
-            and ignoring (instance, pod) canaryd_target_down
+            and ignoring (instance, pod) (canaryd_target_down unless canaryd_target_silenced)
             unless ignoring (instance, pod, reason, severity, exported_severity, incident_cause, incident_subject, incident_state, incident_message, incident_url, incident_provisional, certificate_fingerprint)
               canaryd_incident_info{incident_cause="target", incident_state="tolerated"}
           )

@@ -11,8 +11,12 @@ use jiff::tz::TimeZone;
 use crate::diagnostic::{Diagnostics, Path};
 use crate::engine::Catalog;
 use crate::load::{self, Problem};
+use crate::lookup::endpoints::traefik_rule::Rule;
 use crate::lookup::release::stored;
+use crate::net::certificate::describe;
+use crate::net::keystore::{Entry, Keystore, Work};
 use crate::objects::{FieldSelector, LabelSelector};
+use crate::owner::{Annotations, Place, Settings};
 use crate::publish::flags;
 use crate::resolve::{Dialect, FieldPath, Scope, Template};
 use crate::spec::{Duration, Schedule, Share, Size};
@@ -102,6 +106,36 @@ pub fn helm(text: &str) -> bool {
     stored::decode(text).is_ok() | decodes(text) | decodes(&release.to_string())
 }
 
+/// Whatever path comes of a rule can be judged by it.
+pub fn traefik_rule(text: &str) -> bool {
+    let rule = text.parse::<Rule>();
+    if let Ok(rule) = &rule {
+        assert!(rule.alternatives().len() <= 256);
+        rule.takes("shop.test", "/");
+    }
+    rule.is_ok()
+}
+
+/// As each annotation. An accepted one must also be readable from an item.
+pub fn annotation(text: &str) -> bool {
+    let names = "scheme port host status headers timeout max-redirects silence-until".split(' ');
+    let annotations = Value::map(names.map(|name| (format!("canaryd.dev/{name}"), text.into())));
+    let object = Value::map([("metadata", Value::map([("annotations", annotations)]))]);
+    let read = Annotations::of(&object, Place::Object, Timestamp::MAX);
+    let settings = Settings::from_accepted(&read.accepted.iter().cloned().collect());
+    assert_eq!(settings, Ok(read.settings));
+    !read.accepted.is_empty()
+}
+
+pub fn keystore(bytes: &[u8]) -> bool {
+    let opened = Keystore::read("", bytes).map(|it| it.open(&[SECRET], &mut Work::default()));
+    let Some((entries, fault)) = opened else {
+        return false;
+    };
+    let is_described = |entry: &Entry| describe(&entry.ders, None)[0].0 != "error";
+    entries.iter().all(is_described) && !entries.is_empty() && fault.is_none()
+}
+
 /// A whole file, as `validate` reads it: YAML, translation and compiling.
 pub fn spec(text: &str) -> bool {
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -132,13 +166,15 @@ mod tests {
 
     type Target = (&'static str, fn(&str) -> bool);
 
-    const TARGETS: [Target; 7] = [
+    const TARGETS: [Target; 9] = [
+        ("annotation", annotation),
         ("field_path", field_path),
         ("helm", helm),
         ("schedule", schedule),
         ("selector", selector),
         ("spec", spec),
         ("template", template),
+        ("traefik_rule", traefik_rule),
         ("units", units),
     ];
 
@@ -151,6 +187,22 @@ mod tests {
                 let text = std::fs::read_to_string(seed.path()).unwrap();
                 let is_refused = seed.file_name().to_string_lossy().starts_with("refused");
                 assert_eq!(accepts(&text), !is_refused, "{}", seed.path().display());
+            }
+        }
+    }
+
+    #[test]
+    fn a_keystore_is_read_and_no_change_to_it_panics() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let folder = format!("{}/fuzz/seeds/keystore", env!("CARGO_MANIFEST_DIR"));
+        for seed in std::fs::read_dir(folder).unwrap().map(Result::unwrap) {
+            let whole = std::fs::read(seed.path()).unwrap();
+            assert!(keystore(&whole), "{}", seed.path().display());
+            for _ in 0..200 {
+                let mut bytes = whole.clone();
+                bytes[random.usize(..whole.len())] = random.u8(..);
+                keystore(&bytes);
+                assert!(!keystore(&whole[..random.usize(..whole.len() / 2)]));
             }
         }
     }

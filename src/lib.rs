@@ -19,6 +19,7 @@ mod lookup;
 mod net;
 mod objects;
 mod operator;
+mod owner;
 mod publish;
 mod registry;
 mod resolve;

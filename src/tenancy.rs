@@ -42,8 +42,9 @@ impl Tenancy {
         self.restrictions(namespace).is_none()
     }
 
-    pub(crate) fn deny_list(&self, namespace: &str) -> Option<Arc<DenyList>> {
-        Some(self.restrictions(namespace)?.deny.clone())
+    /// None where every namespace is trusted.
+    pub(crate) fn deny_list(&self) -> Option<Arc<DenyList>> {
+        Some(self.0.as_ref()?.deny.clone())
     }
 
     /// The most memory that an untrusted namespace's compiled Canaries may take, beside its budget.

@@ -2,13 +2,16 @@
 //! their targets. `cargo bench -- NAME…` runs some; with no name, all but `soak` run.
 
 mod blackbox;
+mod certificates;
 mod cost;
+mod fill;
 mod flags;
 mod incidents;
 mod nginx;
 mod observe;
 mod page;
 mod presets;
+mod releases;
 mod report;
 mod schedule;
 mod soak;
@@ -28,6 +31,8 @@ const BENCHMARKS: &[Benchmark] = &[
     ("memory", cost::memory),
     ("schedule", schedule::run),
     ("sweep", sweep::run),
+    ("releases", releases::run),
+    ("certificates", certificates::run),
     ("page", page::run),
     ("incidents", incidents::run),
     ("presets", presets::run),

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::time::{Duration, Instant};
 
-use crate::support::binary::list;
+use crate::support::binary::{Folder, Report, list};
 use crate::support::daemon::{Daemon, Metrics};
 use crate::support::lab::Process;
 use crate::support::runtime;
@@ -26,13 +26,47 @@ pub fn peak_mebibytes(process: &Process) -> f64 {
 
 /// A number from the kernel's status file, such as `Threads:`.
 pub fn status(process: &Process, field: &str) -> f64 {
+    try_status(process, field).unwrap()
+}
+
+fn try_status(process: &Process, field: &str) -> Option<f64> {
     let status = read(process, "status");
     let mut words = status.split_whitespace().skip_while(|word| *word != field);
-    words.nth(1).unwrap().parse().unwrap()
+    words.nth(1)?.parse().ok()
 }
 
 fn read(process: &Process, file: &str) -> String {
     std::fs::read_to_string(format!("/proc/{}/{file}", process.0.id())).unwrap()
+}
+
+/// One `canaryd run spec.yaml`, and what it took.
+pub struct SingleRun {
+    pub report: Report,
+    pub seconds: f64,
+    pub mebibytes: f64,
+}
+
+impl SingleRun {
+    pub fn of(folder: &Folder, arguments: &[&str]) -> SingleRun {
+        let mut command =
+            folder.command(&[&["run", "spec.yaml", "-o", "json"], arguments].concat());
+        command.stdout(std::fs::File::create(folder.path("report.json")).unwrap());
+        let (started, process) = (Instant::now(), Process::start(&mut command));
+        let mut kibibytes = 0.0;
+        // A process that has ended shows no memory.
+        while let Some(peak) = try_status(&process, "VmHWM:") {
+            kibibytes = peak;
+            assert!(started.elapsed() < Duration::from_secs(600), "it goes on");
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        let seconds = started.elapsed().as_secs_f64();
+        let report = std::fs::read(folder.path("report.json")).unwrap();
+        SingleRun {
+            report: Report(serde_json::from_slice(&report).unwrap()),
+            seconds,
+            mebibytes: kibibytes / 1024.0,
+        }
+    }
 }
 
 pub fn client() -> reqwest::Client {

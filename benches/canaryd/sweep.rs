@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use crate::fill::{create, in_parallel};
 use crate::nginx::Nginx;
 use crate::observe::{Scrape, await_runs, cpu_seconds, peak_mebibytes, total};
 use crate::report::{Report, percentile};
@@ -131,8 +132,7 @@ fn sweep(daemon: &Daemon, count: usize, report: &mut Report) -> Cost {
 
 /// One in fifty answers after 50ms.
 fn create_ingresses(cluster: &Cluster, numbers: Range<usize>) {
-    const WRITERS: usize = 16;
-    let create = |number: usize| {
+    in_parallel(numbers, |number| {
         let path = if number.is_multiple_of(50) {
             "/slow-ingress"
         } else {
@@ -146,14 +146,6 @@ fn create_ingresses(cluster: &Cluster, numbers: Range<usize>) {
             ]}}]},
         });
         let path = "/apis/networking.k8s.io/v1/namespaces/default/ingresses";
-        cluster
-            .request(reqwest::Method::POST, path, Some(&ingress))
-            .unwrap();
-    };
-    std::thread::scope(|scope| {
-        for writer in 0..WRITERS {
-            let own = numbers.clone().skip(writer).step_by(WRITERS);
-            scope.spawn(|| own.for_each(create));
-        }
+        create(cluster, path, &ingress);
     });
 }

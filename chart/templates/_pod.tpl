@@ -21,6 +21,9 @@ canaryd.dev/shard: {{ .shard.name | quote }}
 {{- with $values.location }}
 - {{ printf "--location=%s" . | quote }}
 {{- end }}
+{{- if $values.objectEvents }}
+- --object-events
+{{- end }}
 {{- with .shard.selector }}
 - {{ printf "--selector=%s" . | quote }}
 {{- end }}

@@ -183,6 +183,21 @@ tests:
       - expr: last_over_time(ALERTS{canary="web", alertstate="firing"}[90m])
         eval_time: 90m
 
+  - name: nor do silenced failures, alone or beside a shared incident
+    interval: 1m
+    input_series:
+      - series: 'canaryd_step_results{job="canaryd", instance="a", canary_namespace="shop", canary="web", step="get", reason="connect"}'
+        values: 10x90
+      - series: 'canaryd_step_silenced_failures{job="canaryd", instance="a", canary_namespace="shop", canary="web", step="get"}'
+        values: 10x29 4x60
+      - series: 'canaryd_step_shared_targets{job="canaryd", instance="a", canary_namespace="shop", canary="web", step="get", type="http"}'
+        values: _x30 6x60
+      - series: 'canaryd_step_success{job="canaryd", instance="a", canary_namespace="shop", canary="web", step="get"}'
+        values: 0x90
+    promql_expr_test:
+      - expr: last_over_time(ALERTS{canary="web"}[90m])
+        eval_time: 90m
+
   - name: one failed run in ten burns slowly
     interval: 1m
     input_series:

@@ -414,6 +414,22 @@ tests:
     alert_rule_test:
       - {eval_time: 15m, alertname: CanarydCanaryFailing}
 
+  - name: nor if their owner has silenced them
+    interval: 1m
+    input_series:
+      - series: 'canaryd_step_target_states{job="canaryd", instance="a", canary_namespace="shop", canary="web", step="get", type="http", state="unknown"}'
+        values: 1x15
+      - series: 'canaryd_check_failure{job="canaryd", instance="a", canary_namespace="shop", canary="web", step="get", type="http", target="cart", reason="status"}'
+        values: 1x15
+      - series: 'canaryd_target_silenced{job="canaryd", instance="a", canary_namespace="shop", canary="web", step="get", type="http", target="cart"}'
+        values: 1x15
+      - series: 'canaryd_step_success{job="canaryd", instance="a", canary_namespace="shop", canary="web", step="get"}'
+        values: 0x15
+      - series: 'canaryd_canary_success{job="canaryd", instance="a", canary_namespace="shop", canary="web"}'
+        values: 0x15
+    alert_rule_test:
+      - {eval_time: 15m, alertname: CanarydCanaryFailing}
+
   - name: targets that fail by turns under their threshold raise nothing
     interval: 1m
     input_series:

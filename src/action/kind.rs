@@ -4,6 +4,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 
 use super::{Action, Context, Family, Literal, Policy, Role};
+use crate::owner::Settings;
 use crate::results::{Failure, Field, Findings, Output, Type};
 use crate::spec::inlined_schema;
 use crate::value::Value;
@@ -18,6 +19,7 @@ pub(crate) struct ActionKind {
     pub(crate) schema: fn() -> serde_json::Value,
     pub(crate) validate: fn(&mut Literal<'_>),
     pub(crate) target: fn(&Value, &str) -> Option<String>,
+    pub(crate) adapt: fn(Value, &Value, &Settings) -> Value,
     parse: fn(&Value) -> Parsed,
 }
 
@@ -34,6 +36,7 @@ impl ActionKind {
             schema: inlined_schema::<A>,
             validate: A::validate,
             target: A::target,
+            adapt: A::adapt,
             parse: |rendered| Ok(Box::new(A::parse(rendered)?)),
         }
     }

@@ -22,6 +22,7 @@ pub(crate) use kind::{ActionKind, AnyAction};
 pub(crate) use literal::Literal;
 
 use crate::net::Dial;
+use crate::owner::Settings;
 use crate::results::{Failure, Field, Findings, Output, Reason};
 use crate::spec::{Addresses, Duration};
 use crate::value::{self, Value};
@@ -43,6 +44,11 @@ pub(crate) trait Action: DeserializeOwned + JsonSchema + Send + Sync + 'static {
 
     /// The default name of its result, from its spec as rendered and redacted.
     fn target(shown: &Value, own_namespace: &str) -> Option<String>;
+
+    /// Its spec as rendered, changed for what the item says of itself and for its owner's settings.
+    fn adapt(rendered: Value, _item: &Value, _owner: &Settings) -> Value {
+        rendered
+    }
 
     fn policy(&self) -> Policy;
 

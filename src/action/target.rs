@@ -15,6 +15,7 @@ pub(crate) fn of_item(shown: &Value) -> String {
                 .into_iter()
                 .find_map(|key| text(&shown[key]))
         })
+        .or_else(|| of_parts(&shown["object"], ["kind", "namespace", "name"]))
         .unwrap_or_else(whole);
     if name.contains("://") {
         of_url(&name)
@@ -23,17 +24,22 @@ pub(crate) fn of_item(shown: &Value) -> String {
     }
 }
 
-/// `Kind/namespace/name` for an object, `namespace/name/key` for a stored certificate.
+/// `Kind/namespace/name` for an object. For a stored certificate, `namespace/name/key`, and then its
+/// alias in a keystore.
 pub(crate) fn of_object(object: &Value) -> Option<String> {
     let metadata = &object["metadata"];
-    let parts = if metadata["name"].is_null() {
+    if metadata["name"].is_null() {
         object.get("namespace").and(object.get("key"))?;
-        [&object["namespace"], &object["name"], &object["key"]]
-    } else {
-        [&object["kind"], &metadata["namespace"], &metadata["name"]]
-    };
+        return of_parts(object, ["namespace", "name", "key", "alias"]);
+    }
+    let parts = [&object["kind"], &metadata["namespace"], &metadata["name"]];
     let parts: Vec<&str> = parts.into_iter().filter_map(Value::as_str).collect();
     Some(parts.join("/"))
+}
+
+fn of_parts<const N: usize>(map: &Value, keys: [&str; N]) -> Option<String> {
+    let parts: Vec<&str> = keys.iter().filter_map(|key| map[key].as_str()).collect();
+    (!parts.is_empty()).then(|| parts.join("/"))
 }
 
 /// The URL without credentials and query. It works on text, since a URL that is malformed or partly

@@ -1,5 +1,6 @@
 //! The checks: actions that pass or fail a target. Each is one file or folder, with its spec.
 
+pub(crate) mod assert;
 pub(crate) mod certificate;
 pub(crate) mod grpc;
 pub(crate) mod health;

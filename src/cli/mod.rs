@@ -1,5 +1,6 @@
 //! The commands, one to a file. This is the only place that wires the other modules together.
 
+mod coverage;
 mod crds;
 mod daemon;
 mod demo;
@@ -48,6 +49,8 @@ enum Command {
     Operator(Box<operator::Arguments>),
     /// List every error in the specs, with no network
     Validate(validate::Arguments),
+    /// Say which routes, load balancers and certificates no Canary checks, and why
+    Coverage(coverage::Arguments),
     /// Print the Plugins of presets, with every option resolved
     Render(render::Arguments),
     /// Print canary-checker's files as canaryd's own
@@ -117,8 +120,9 @@ impl Cli {
             process::survive_file_size_limit()?;
             self.command.execute(&self.common).await
         });
-        // A read that hangs on a blocking thread must not keep the process alive.
-        runtime.shutdown_background();
+        // A read that hangs on a blocking thread must not keep the process alive. Tasks get a moment
+        // to be dropped, which ends a credential plugin that still runs.
+        runtime.shutdown_timeout(std::time::Duration::from_millis(250));
         outcome
     }
 }
@@ -131,6 +135,7 @@ impl Command {
             Command::Operator(arguments) => operator::run(*arguments, common).await,
             Command::Crds(arguments) => crds::run(&arguments),
             Command::Validate(arguments) => validate::run(&arguments),
+            Command::Coverage(arguments) => coverage::run(arguments, common).await,
             Command::Render(arguments) => render::run(arguments, common).await,
             Command::Import(arguments) => import::run(&arguments),
             Command::Demo(arguments) => demo::run(arguments, common).await,

@@ -77,6 +77,9 @@ pub(super) struct Arguments {
     /// This replica's name in the Lease, which no other may have [default: the host's, and a random part]
     #[arg(long, env = "CANARYD_IDENTITY", value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     identity: Option<String>,
+    /// Record an incident of one target as an Event on the object that the target came from
+    #[arg(long, env = "CANARYD_OBJECT_EVENTS")]
+    object_events: bool,
     #[command(flatten)]
     namespace_limits: NamespaceLimits,
     #[command(flatten)]
@@ -131,6 +134,7 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
         metrics: daemon.published.metrics.clone(),
         namespaces: arguments.namespace,
         shard: arguments.selector.unwrap_or_default(),
+        has_object_events: arguments.object_events,
     };
     daemon.track_incidents(operator.environment.clone());
     let ended = tokio::select! {
@@ -196,7 +200,7 @@ fn ranges(text: &str) -> Result<Ranges, &'static str> {
     }
 }
 
-fn namespace(text: &str) -> Result<String, String> {
+pub(super) fn namespace(text: &str) -> Result<String, String> {
     match text.contains('.') {
         true => Err("a namespace has no dot in its name".into()),
         false => name(text),

@@ -11,7 +11,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::options::{Common, ObjectSource, has_colour};
 use super::{Error, Outcome, output, validate};
 use crate::diagnostic::suggestion;
-use crate::engine::{Catalog, Environment, Once, run_once};
+use crate::engine::{Catalog, Environment, Extent, Once, run_once};
 use crate::objects::{self, Objects};
 use crate::publish::{junit, report, table};
 use crate::results::{Failure, State, Store};
@@ -134,7 +134,10 @@ pub(super) async fn results(arguments: &Arguments, common: &Common) -> Result<Ro
         let once = Once {
             canaries: &chosen,
             plugins: arguments.canary.is_empty() && !arguments.dry_run,
-            dry: arguments.dry_run,
+            extent: match arguments.dry_run {
+                true => Extent::Lookups,
+                false => Extent::All,
+            },
         };
         let judges_plugins = once.plugins;
         tokio::select! {

@@ -10,5 +10,5 @@ mod run;
 mod schedule;
 
 pub(crate) use compile::{Catalog, Compiled, Library};
-pub(crate) use run::{Environment, Settings};
+pub(crate) use run::{Environment, Extent, Settings};
 pub(crate) use schedule::{Health, Once, Scheduler, resolve_once, run_once};

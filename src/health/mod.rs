@@ -6,6 +6,7 @@
 
 mod builtin;
 mod condition;
+mod cron_job;
 mod general;
 mod projects;
 mod words;
@@ -18,6 +19,7 @@ use crate::value::Value;
 /// The field of an object that a release deployed and that could not be fetched: it says why.
 pub(crate) const STAND_IN: &str = "standIn";
 pub(crate) const GONE: &str = "missing";
+pub(crate) const FINISHED: &str = "finished";
 pub(crate) const FORBIDDEN: &str = "forbidden";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -71,6 +73,9 @@ fn of_existence(object: &Value) -> Option<Health> {
     let deletion = object["metadata"]["deletionTimestamp"].as_str();
     Some(match (object[STAND_IN].as_str(), deletion) {
         (Some(GONE), _) => State::Missing.because("it was deployed, and is not in the cluster"),
+        (Some(FINISHED), _) => {
+            State::Healthy.because("it has finished, and was removed after its time to live")
+        }
         (Some(FORBIDDEN), _) => State::Unknown.because("this Canary may not read it"),
         (_, Some(since)) => State::Terminating.because(format!("its deletion was due at {since}")),
         _ => return None,

@@ -20,7 +20,7 @@ pub(super) fn read(group: &str, kind: &str, object: &Value) -> Option<Health> {
         ("apps", "ReplicaSet") | ("", "ReplicationController") => replicated(replica_set),
         ("", "Pod") => pod(status),
         ("batch", "Job") => job(spec, status),
-        ("batch", "CronJob") => cron_job(spec, status),
+        ("batch", "CronJob") => super::cron_job::read(object, jiff::Timestamp::now()),
         _ => return None,
     })
 }
@@ -142,16 +142,4 @@ fn job(spec: &Value, status: &Value) -> Health {
             "it has not completed; Pods active: {active}, failed: {failed}"
         ))
     })
-}
-
-fn cron_job(spec: &Value, status: &Value) -> Health {
-    let time = |field| text(&status[field]).parse::<jiff::Timestamp>().ok();
-    let (scheduled, succeeded) = (time("lastScheduleTime"), time("lastSuccessfulTime"));
-    match scheduled {
-        Some(at) if succeeded < scheduled && is_blank(&status["active"]) => {
-            Degraded.because(format!("its run of {at} did not succeed"))
-        }
-        _ if spec["suspend"].as_bool() == Some(true) => Suspended.because("spec.suspend is set"),
-        _ => Healthy.because("it is scheduled"),
-    }
 }

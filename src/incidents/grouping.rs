@@ -73,7 +73,8 @@ impl<'a> Search<'a, '_> {
             return Vec::new();
         }
         for step in self.steps.iter().filter(|step| !step.is_frozen) {
-            for result in step.result.results.iter().filter(|it| !needs_record(it)) {
+            let is_healthy = |it: &&CheckResult| !needs_record(it) && !it.is_silenced;
+            for result in step.result.results.iter().filter(is_healthy) {
                 let key = key_of(self.cause, step, result);
                 if let Some(group) = key.and_then(|key| groups.get_mut(&key)) {
                     group.healthy.push(result);

@@ -46,7 +46,7 @@ pub(super) enum Holder {
 pub(super) struct SharedKey(pub(super) u32);
 
 pub(super) fn needs_record(result: &CheckResult) -> bool {
-    !result.streak.is_paused && (result.problem().is_some() || result.state.is_troubled())
+    !result.is_muted() && (result.problem().is_some() || result.state.is_troubled())
 }
 
 impl Record {
@@ -162,7 +162,7 @@ fn outcome(step: &StepResult, target: &str) -> Outcome {
                 .is_some_and(|it| it.target.starts_with(&prefix))
     };
     match step.latest(target) {
-        Some(result) if result.streak.is_paused => Outcome::Paused,
+        Some(result) if result.is_muted() => Outcome::Paused,
         Some(result) if result.state == TargetState::Up => Outcome::Recovered,
         None if step.status == Status::Passed && was_a_stand_in() => Outcome::Recovered,
         _ => Outcome::Gone,

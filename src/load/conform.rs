@@ -31,6 +31,9 @@ impl Walk<'_> {
         let is_template = value.as_str().is_some_and(resolve::is_template);
         match (shape, value) {
             (Shape::Any(_), _) => Some(value.clone()),
+            (Shape::Map(fields), _) if fields.reads_as_text(value) => {
+                self.value(&Shape::Text, value, templates)
+            }
             _ if is_template && shape.refuses_templates() => {
                 let (field, noun) = (self.path.field(), shape.noun());
                 self.error(format!("{field} cannot hold a template: it takes {noun}"))

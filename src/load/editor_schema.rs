@@ -84,6 +84,7 @@ fn value(shape: &Shape, templates: Templates) -> Json {
             let item = value(item, templates);
             vec![json!({"type": "array", "items": item}), item]
         }
+        Shape::Map(fields) if fields.takes_text => vec![scalar(), map(fields, templates)],
         Shape::Map(fields) => vec![map(fields, templates)],
     };
     if templates == Templates::Here && !shape.refuses_templates() {

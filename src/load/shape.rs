@@ -7,10 +7,10 @@ use std::sync::LazyLock;
 
 use serde_json::Value as Json;
 
-use crate::check::http::StatusRange;
 use crate::registry::ACTIONS;
 use crate::schema;
 use crate::spec::{self, Kind};
+use crate::value::Value;
 
 pub(super) enum Shape {
     /// With its schema, which may say more than the loader checks.
@@ -35,6 +35,8 @@ pub(super) struct Fields {
     pub(super) known: BTreeMap<String, Field>,
     /// The shape of any other field, where others are allowed.
     pub(super) others: Option<Box<Shape>>,
+    /// Text may stand in place of the whole map.
+    pub(super) takes_text: bool,
 }
 
 pub(super) struct Field {
@@ -69,7 +71,7 @@ static FORMATS: &[Format] = &[
     Format::of::<spec::Schedule>("schedule", "a schedule"),
     Format::of::<spec::Share>("share", "a count or percentage").without_templates(),
     Format::of::<spec::Size>("size", "a size").without_templates(),
-    Format::of::<StatusRange>("status", "a status code or class"),
+    Format::of::<spec::StatusRange>("status", "a status code or class"),
     Format::of::<spec::Zone>("time-zone", "a time zone"),
 ];
 
@@ -169,6 +171,11 @@ impl Fields {
         known.or(self.others.as_deref())
     }
 
+    /// A map with none of its fields is most likely text that holds a colon.
+    pub(super) fn reads_as_text(&self, value: &Value) -> bool {
+        self.takes_text && !value.entries().any(|(key, _)| self.known.contains_key(key))
+    }
+
     pub(super) fn is_action(&self, name: &str) -> bool {
         self.known.get(name).is_some_and(|field| field.is_action)
     }
@@ -202,6 +209,7 @@ impl Fields {
         Fields {
             known: known.collect(),
             others: (others != false).then(|| Box::new(Shape::new(others))),
+            takes_text: schema["x-or-text"] == true,
         }
     }
 }

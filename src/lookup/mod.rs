@@ -5,8 +5,15 @@
 //! Whether empty passes, and what to do with no answer, is the engine's to say.
 
 pub(crate) mod dns;
-mod endpoints;
+pub(crate) mod endpoints;
+mod inventory;
+mod problems;
 mod query;
+mod related;
 pub(crate) mod release;
 pub(crate) mod resource;
 pub(crate) mod secret;
+mod subject;
+mod survey;
+
+pub(crate) use inventory::{Checkable, Inventory, ObjectId};

@@ -27,9 +27,12 @@ pub(super) struct Finder<'a> {
 
 impl<'a> Finder<'a> {
     pub(super) fn new(context: &Context<'a>) -> Finder<'a> {
-        let timeout = context.deadline.timeout;
+        Finder::within(context.deadline.timeout, context.objects)
+    }
+
+    pub(super) fn within(timeout: Duration, objects: &'a Reader) -> Finder<'a> {
         Finder {
-            objects: context.objects,
+            objects,
             timeout,
             give_up: Instant::now() + timeout.saturating_sub(Duration::from_millis(10)),
         }

@@ -4,10 +4,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::endpoints::Endpoints;
+use super::problems::PROBLEMS;
 use super::query::{self, ENDPOINTS, RESOURCES};
 use crate::action::{Action, Context, Family, Literal, Policy, Role, result_fields};
 use crate::objects::{Found, Query, in_bulk};
-use crate::results::{Failure, Field, Findings, Reason, Type};
+use crate::results::{Failure, Field, Findings, Type};
 use crate::spec::Duration;
 use crate::value::Value;
 
@@ -37,7 +38,7 @@ pub(crate) struct KubernetesResource {
 }
 
 result_fields! {
-    [RESOURCES, ENDPOINTS]
+    [RESOURCES, ENDPOINTS, PROBLEMS]
     UNSERVED = Field::new("unserved", Type::List(&Type::Text));
 }
 
@@ -88,26 +89,16 @@ impl Action for KubernetesResource {
             (resources, objects)
         })
         .await;
-        let endpoints = Endpoints::of(objects, finder).await?;
+        let names_any_kind = Endpoints::are_iterated(context.demand);
+        let endpoints = Endpoints::of(objects, names_any_kind, finder).await?;
         let note = summary + &endpoints.remarks();
-        // Otherwise losing the Gateway, or every Pod, would leave nothing to check, and all would pass.
-        let has_none = endpoints.list.items().is_empty();
-        let is_iterated = context.demand.iterated.contains(ENDPOINTS.name);
-        let lack = match has_none && !self.allow_empty {
-            true if endpoints.lacks_parent => Some(Reason::Missing),
-            true if is_iterated && endpoints.skipped < count => Some(Reason::Empty),
-            _ => None,
-        };
 
         found.count = Some(count);
         found.set(RESOURCES, resources);
-        found.set(ENDPOINTS, endpoints.list);
-        found.set(UNSERVED, Value::from_iter(endpoints.faults));
-        if let Some(reason) = lack {
-            return Err(Failure::new(
-                reason,
-                note + ", so there is nothing to check",
-            ));
+        found.set(UNSERVED, endpoints.problems.unserved.clone());
+        endpoints.report(context.demand, found);
+        if !self.allow_empty {
+            endpoints.require_some(count, context.demand, &note)?;
         }
         found.note = Some(note);
         Ok(())

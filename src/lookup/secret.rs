@@ -1,11 +1,18 @@
 //! The `secret` lookup: the certificates in Secrets and, for one named Secret, its data.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::problems::{PROBLEMS, Problems};
 use super::query;
+use super::subject::{Claim, Subject};
+use super::survey::{Deriver, Survey};
 use crate::action::{Action, Context, Family, Literal, Policy, Role, result_fields};
-use crate::objects::{FieldSelector, Found, Query};
+use crate::net::certificate::describe;
+use crate::net::keystore::{Fault, Work};
+use crate::objects::{FieldSelector, Found, Object, Query, in_bulk};
 use crate::results::{Failure, Field, Findings, Reason, Type};
 use crate::spec::Duration;
 use crate::value::{Map, Value};
@@ -24,6 +31,9 @@ pub(crate) struct Secret {
     namespace: Option<String>,
     /// Only namespaces with these labels: kubectl's text, or a map.
     namespace_selector: Option<Value>,
+    /// Passwords to try on PKCS#12 keystores, beside those in the same Secret.
+    #[serde(default)]
+    password: Vec<String>,
     /// Pass when nothing is found.
     #[serde(default)]
     allow_empty: bool,
@@ -32,7 +42,7 @@ pub(crate) struct Secret {
 }
 
 result_fields! {
-    []
+    [PROBLEMS]
     CERTIFICATES = Field::new("certificates", Type::List(&Type::Map(&Type::Any)));
     DATA = Field::new("data", Type::Map(&Type::Text));
 }
@@ -42,7 +52,7 @@ impl Action for Secret {
     const FAMILY: Family = Family::Lookup;
     const DIALS: bool = false;
     const RESULT: &[&Field] = RESULT;
-    const ROLES: &[(&str, Role)] = &[];
+    const ROLES: &[(&str, Role)] = &[("password", Role::Local)];
 
     fn validate(fields: &mut Literal<'_>) {
         query::validate(fields);
@@ -58,9 +68,26 @@ impl Action for Secret {
 
     async fn run(&self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
         let query = to_query(self)?;
-        let Found { kind, objects } = query::Finder::new(context).find(&query).await?;
-        let certificates = objects.iter().flat_map(|secret| secret.certificates());
-        let certificates: Value = certificates.cloned().collect();
+        let finder = query::Finder::new(context);
+        let Found { kind, objects } = finder.find(&query).await?;
+        let deriver = CertificateDeriver {
+            passwords: self.password.clone(),
+        };
+        let holding = objects.iter().filter(|it| it.certificates.is_some());
+        let survey = Survey::of(holding.cloned().collect(), deriver, finder).await?;
+        let skipped = survey.skipped;
+        let (certificates, problems) = in_bulk(objects.len(), move || {
+            let items = survey
+                .entries
+                .iter()
+                .flat_map(|(_, derived)| &derived.items);
+            let problems = Problems::of(survey.notes().flat_map(|notes| &notes.faults));
+            (
+                Value::from_iter(items.map(|(item, _)| item.clone())),
+                problems,
+            )
+        })
+        .await;
         let count = certificates.items().len();
 
         if let Some(name) = &self.name {
@@ -85,16 +112,94 @@ impl Action for Secret {
                 query::counted(count, "certificate", "certificates")
             );
         }
+        if skipped > 0 {
+            note += &format!(", {skipped} skipped by annotation");
+        }
         // Without a name only the certificates can be read, so Secrets that hold none are no find.
         found.count = Some(if self.name.is_some() {
             objects.len()
         } else {
-            count
+            count + skipped
         });
-        found.note = Some(note);
+        found.note = Some(note + &problems.remarks());
+        problems.report(CERTIFICATES, context.demand, found);
         found.set(CERTIFICATES, certificates);
         Ok(())
     }
+}
+
+#[derive(Default)]
+pub(super) struct CertificateDeriver {
+    passwords: Vec<String>,
+}
+
+impl Deriver for CertificateDeriver {
+    fn derive(&self, secret: &Object, subject: &mut Subject<'_>) {
+        let Some(stored) = (secret.certificates.as_ref()).filter(|_| subject.related.is_complete())
+        else {
+            return;
+        };
+        for (key, fields) in &stored.bundles {
+            add(key, None, fields.clone(), subject);
+        }
+        let mut work = Work::default();
+        for (key, keystore, beside) in &stored.keystores {
+            let passwords =
+                Vec::from_iter(beside.iter().chain(&self.passwords).map(String::as_str));
+            let (entries, fault) = keystore.open(&passwords, &mut work);
+            for entry in entries {
+                add(key, entry.alias, describe(&entry.ders, None), subject);
+            }
+            match fault {
+                None => continue,
+                Some(Fault::Locked) if is_copy_by_cert_manager(key, secret) => continue,
+                Some(Fault::Damaged) => {
+                    subject.broken(format!("has {key}, which {}", Fault::Damaged))
+                }
+                Some(Fault::Locked) => subject.uncallable(format!(
+                    "has {key}, which {}: put its password beside it, under a key such as password",
+                    Fault::Locked
+                )),
+                Some(other) => subject.uncallable(format!("has {key}, which {other}")),
+            };
+        }
+    }
+
+    fn variant(&self, secret: &Object) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.is_slow(secret)
+            .then_some(&self.passwords)
+            .hash(&mut hasher);
+        hasher.finish()
+    }
+
+    fn is_slow(&self, secret: &Object) -> bool {
+        (secret.certificates.iter()).any(|stored| !stored.keystores.is_empty())
+    }
+}
+
+/// cert-manager repeats `tls.crt` and `ca.crt` in these, under a password that it keeps elsewhere.
+fn is_copy_by_cert_manager(key: &str, secret: &Object) -> bool {
+    let annotations = &secret.value["metadata"]["annotations"];
+    matches!(key, "keystore.p12" | "truststore.p12")
+        && !annotations["cert-manager.io/certificate-name"].is_null()
+}
+
+fn add(
+    key: &str,
+    alias: Option<String>,
+    fields: Vec<(&'static str, Value)>,
+    subject: &mut Subject<'_>,
+) {
+    let object = subject.object();
+    let place = ["namespace", "name", "labels"].map(|field| (field, object[field].clone()));
+    let own = [
+        ("key", crate::value::intern(key).into()),
+        ("alias", alias.into()),
+        ("object", object),
+    ];
+    let item = Value::map(fields.into_iter().chain(place).chain(own));
+    subject.items.push((item, Claim::default()));
 }
 
 fn to_query(spec: &Secret) -> Result<Query, Failure> {

@@ -1,5 +1,6 @@
 //! Reads certificates and bundles, and describes them. No I/O, and no word on whom to trust.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use aws_lc_rs::digest;
@@ -26,8 +27,59 @@ pub(crate) fn describe_bundle(
 ) -> Option<Vec<(&'static str, Value)>> {
     let mut windows = pem.windows(MARKER.len());
     windows.find(|window| *window == MARKER.as_bytes())?;
-    let fields = read_pem(pem).and_then(|ders| item_fields(&ders, key));
-    Some(fields.unwrap_or_else(|why| vec![("error", why.into())]))
+    Some(match read_pem(pem) {
+        Ok(ders) => describe(&ders, key),
+        Err(why) => vec![("error", why.into())],
+    })
+}
+
+pub(crate) fn describe(
+    ders: &[CertificateDer<'_>],
+    key: Option<&[u8]>,
+) -> Vec<(&'static str, Value)> {
+    item_fields(ders, key).unwrap_or_else(|why| vec![("error", why.into())])
+}
+
+/// The index of a chain's first certificate, that one's subject, and the whole chain.
+pub(super) type Chain = (usize, String, Vec<CertificateDer<'static>>);
+
+/// A chain begins at each certificate that has issued none of the others, and then at each that is in
+/// no chain yet, as with two CAs that have signed each other.
+pub(super) fn split_into_chains(ders: &[CertificateDer<'static>]) -> Result<Vec<Chain>, String> {
+    let all = ders
+        .iter()
+        .map(Certificate::parse)
+        .collect::<Result<Vec<_>, _>>()?;
+    let is_issuer = |one: &Certificate| {
+        (all.iter()).any(|other| !other.is_self_issued() && other.is_issued_by(one))
+    };
+    let (issuers, leaves): (Vec<_>, Vec<_>) = (0..).zip(&all).partition(|(_, it)| is_issuer(it));
+    let (mut chains, mut chained) = (Vec::new(), HashSet::new());
+    let outlived = outlived_authorities(&all);
+    for (index, first) in leaves.into_iter().chain(issuers) {
+        if !chained.contains(&first.der) && !outlived.contains(&**first.der) {
+            let chain = std::iter::once(first).chain(first.issuers_among(&all));
+            let chain = Vec::from_iter(chain.map(|member| member.der));
+            chained.extend(chain.iter().copied());
+            let chain = chain.into_iter().map(|der| der.clone().into_owned());
+            chains.push((index, first.x509.subject().to_string(), chain.collect()));
+        }
+    }
+    Ok(chains)
+}
+
+/// The DER of each CA that has a longer-lived namesake among `all`.
+pub(super) fn outlived_authorities<'a>(all: &[Certificate<'a>]) -> HashSet<&'a [u8]> {
+    let authorities = || all.iter().filter(|member| member.is_authority());
+    let mut last_days = HashMap::new();
+    for member in authorities() {
+        let known = last_days.entry(member.x509.subject().as_raw());
+        let known = known.or_insert(Timestamp::MIN);
+        *known = member.not_after().max(*known);
+    }
+    let outlived =
+        authorities().filter(|it| it.not_after() < last_days[it.x509.subject().as_raw()]);
+    outlived.map(|member| &**member.der).collect()
 }
 
 fn item_fields(
@@ -36,15 +88,16 @@ fn item_fields(
 ) -> Result<Vec<(&'static str, Value)>, String> {
     let bundle = Bundle::stored(ders)?;
     let mut fields = bundle.leaf.fields();
-    let chain = std::iter::once(&bundle.leaf).chain(&bundle.others);
-    let described = chain.map(|member| Value::map(member.fields()));
-    fields.push(("chain", described.collect()));
+    let others = bundle.others.iter().map(Certificate::fields);
+    let chain = std::iter::once(fields.clone()).chain(others);
+    fields.push(("chain", chain.map(Value::map).collect()));
     fields.push(("chainNotAfter", bundle.own_end().not_after.into()));
     // Written anew from the certificates, so that no key in the same file comes along.
     fields.push(("pem", ders.iter().map(to_pem).collect::<String>().into()));
     let matches = key.map(|key| bundle.leaf.has_key(key)).transpose();
     fields.push(("keyMatches", matches.clone().unwrap_or(Some(false)).into()));
     fields.extend(matches.err().map(|why| ("keyError", why.into())));
+    fields.shrink_to_fit();
     Ok(fields)
 }
 
@@ -56,7 +109,7 @@ pub(crate) fn read_pem(text: &[u8]) -> Result<Vec<CertificateDer<'static>>, Stri
             pem::Error::MissingSectionEnd { .. } => "the PEM text is cut short",
             _ => "the PEM text is damaged",
         })?;
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     ders.retain(|der| seen.insert(der.clone()));
     match (ders.is_empty(), text.trim_ascii().is_empty()) {
         (false, _) => Ok(ders),
@@ -113,8 +166,27 @@ impl<'a> Certificate<'a> {
         self.is_issued_by(self)
     }
 
+    /// Roots of version 1 cannot say that they are CAs.
+    fn is_authority(&self) -> bool {
+        self.x509.is_ca() || (self.is_self_issued() && self.x509.extensions().is_empty())
+    }
+
     fn is_issued_by(&self, issuer: &Certificate<'_>) -> bool {
         self.x509.issuer().as_raw() == issuer.x509.subject().as_raw()
+    }
+
+    /// From the bottom up, taking the longest-lived where there is a choice.
+    fn issuers_among<'s>(&'s self, others: &'s [Certificate<'a>]) -> Vec<&'s Certificate<'a>> {
+        let above = |below: &&Certificate<'a>| {
+            let is_above =
+                |other: &&Certificate| !below.is_self_issued() && below.is_issued_by(other);
+            others
+                .iter()
+                .filter(is_above)
+                .max_by_key(|issuer| issuer.not_after())
+        };
+        let chain = std::iter::successors(Some(self), above);
+        chain.skip(1).take(LONGEST_CHAIN).collect()
     }
 
     /// Its alternative names, DNS and IP.
@@ -194,20 +266,20 @@ impl<'a> Bundle<'a> {
         })
     }
 
-    /// Files come in any order. Of roots alone, the longest-lived stands for the bundle.
+    /// Files come in any order. Of roots alone, the longest-lived stands for the bundle. A CA that is
+    /// there twice, as with a cross-certificate, counts as the one that lasts, since a client takes that.
     pub(crate) fn stored(ders: &'a [CertificateDer<'a>]) -> Result<Bundle<'a>, String> {
         let all = ders.iter().map(Certificate::parse);
         let mut others = all.collect::<Result<Vec<_>, _>>()?;
-        let is_root = |member: &Certificate| {
-            member.is_self_issued() && (member.x509.is_ca() || member.x509.extensions().is_empty())
-        };
         let longest_lived = (0..)
             .zip(&others)
             .max_by_key(|(_, root)| root.not_after())
             .map(|(index, _)| index);
-        let leaf = (others.iter())
-            .position(|member| !is_root(member) && !member.x509.is_ca())
-            .or_else(|| others.iter().position(|member| !is_root(member)))
+        let outlived = outlived_authorities(&others);
+        let is_intermediate =
+            |it: &Certificate| !it.is_self_issued() && !outlived.contains(&**it.der);
+        let leaf = (others.iter().position(|member| !member.is_authority()))
+            .or_else(|| others.iter().position(is_intermediate))
             .or(longest_lived)
             .ok_or("it is empty")?;
         let leaf = others.remove(leaf);
@@ -227,16 +299,8 @@ impl<'a> Bundle<'a> {
         issuers.fold(self.leaf_end(), ChainEnd::through)
     }
 
-    /// The leaf's issuers from the bottom up, taking the longest-lived where there is a choice.
     pub(super) fn own_issuers(&self) -> Vec<&Certificate<'a>> {
-        let above = |below: &&Certificate<'a>| {
-            let is_above =
-                |other: &&Certificate| !below.is_self_issued() && below.is_issued_by(other);
-            let issuers = self.others.iter().filter(is_above);
-            issuers.max_by_key(|issuer| issuer.not_after())
-        };
-        let chain = std::iter::successors(Some(&self.leaf), above);
-        chain.skip(1).take(LONGEST_CHAIN).collect()
+        self.leaf.issuers_among(&self.others)
     }
 
     pub(crate) fn summary(&self, end: ChainEnd) -> Summary {

@@ -7,7 +7,7 @@ use ipnet::IpNet;
 use super::dns::to_ascii;
 use super::{Address, Host};
 
-pub(super) struct NoProxy(Vec<Entry>);
+pub(crate) struct NoProxy(Vec<Entry>);
 
 struct Entry {
     hosts: Hosts,
@@ -27,12 +27,12 @@ enum Hosts {
 
 impl NoProxy {
     /// An entry that cannot be read matches nothing.
-    pub(super) fn parse(list: &str) -> NoProxy {
+    pub(crate) fn parse(list: &str) -> NoProxy {
         let entries = list.split(',').map(|entry| entry.trim().to_lowercase());
         NoProxy(entries.filter_map(|entry| Entry::parse(&entry)).collect())
     }
 
-    pub(super) fn matches(&self, target: &Address) -> bool {
+    pub(crate) fn matches(&self, target: &Address) -> bool {
         let for_port = |entry: &&Entry| entry.port.is_none_or(|port| port == target.port);
         let mut entries = self.0.iter().filter(for_port);
         entries.any(|entry| entry.hosts.contains(&target.host))

@@ -14,6 +14,7 @@ use parking_lot::RwLock;
 use tokio::time::timeout;
 
 use super::cached::Cached;
+use super::connection::Session;
 use super::kinds::Catalog;
 use super::retention::Retention;
 use super::scope::Scope;
@@ -34,8 +35,7 @@ pub(super) const MIN_RETRY_INTERVAL: Duration = Duration::from_millis(200);
 /// Connects on first use.
 pub(crate) struct Api {
     connection: Connection,
-    /// And the address of its server.
-    client: Cached<(Client, String)>,
+    session: Arc<Cached<Session>>,
     catalog: Cached<Arc<Catalog>>,
 }
 
@@ -43,7 +43,7 @@ impl Api {
     pub(crate) fn new(connection: Connection) -> Api {
         Api {
             connection,
-            client: Cached::new(),
+            session: Arc::new(Cached::new()),
             catalog: Cached::new(),
         }
     }
@@ -56,14 +56,20 @@ impl Api {
 
     /// Ask again for each request: the client is replaced when its credentials run out.
     pub(crate) async fn client(&self) -> Result<Client, Error> {
-        let expiry = self
-            .client
-            .peek()
-            .and_then(|(client, _)| *client.valid_until());
-        if expiry.is_some_and(|expiry| expiry <= jiff::Timestamp::now()) {
-            self.client.set(None);
+        match self.session.peek() {
+            Some(it) if it.expiry.is_none_or(|end| jiff::Timestamp::now() < end) => {
+                return Ok(it.client);
+            }
+            Some(_) => self.session.set(None),
+            None => {}
         }
-        Ok(self.client.get(self.connection.client()).await?.0)
+        // A task of its own, so that a credential plugin which outlasts the step's timeout goes on.
+        let (session, connection) = (self.session.clone(), self.connection.clone());
+        let opening = tokio::spawn(async move { session.get(connection.session()).await });
+        let opened = opening.await;
+        Ok(opened
+            .map_err(|error| Error::Unavailable(error.to_string()))??
+            .client)
     }
 
     pub(super) async fn catalog(&self) -> Result<Arc<Catalog>, Error> {
@@ -92,9 +98,18 @@ impl Api {
         } else {
             PAGE_SIZE
         };
-        let (mut table, mut token) = (Table::default(), None);
+        let (mut table, mut token, mut has_expired) = (Table::default(), None, false);
         loop {
-            let body = self.get(scope.list_request(limit, token.as_deref())).await;
+            let page = Some(limit).filter(|_| !has_expired);
+            let body = self.get(scope.list_request(page, token.as_deref())).await;
+            // The snapshot is gone. Paging again might take as long, so the next list is in one piece.
+            if matches!(body, Err(RequestError::Refused(StatusCode::GONE, _)))
+                && token.is_some()
+                && !has_expired
+            {
+                (table, token, has_expired) = (Table::default(), None, true);
+                continue;
+            }
             let body = body.map_err(|error| self.explain(error, "list", scope))?;
             if has_small_pages {
                 let fitting = SMALL_PAGE_BYTES * limit as usize / body.len().max(1);
@@ -111,8 +126,33 @@ impl Api {
         }
     }
 
+    /// A scope's objects as they are now. One with a name is asked for by both verbs, since many
+    /// roles allow only one of them.
+    pub(super) async fn fetch(
+        &self,
+        scope: &Scope,
+        prefers_get: bool,
+        known: &Arc<RwLock<Table>>,
+    ) -> Result<Table, Error> {
+        let list = async || Ok(self.list(scope, &Retention::All, known).await?.0);
+        let is_addressable = scope.namespace.is_some() || !scope.kind.is_namespaced;
+        let name = scope.name.as_deref().filter(|_| is_addressable);
+        match name {
+            Some(name) if prefers_get => match self.get_named(scope, name).await {
+                Err(Error::Forbidden(_) | Error::Invalid(_)) => list().await,
+                answer => answer,
+            },
+            _ => match (list().await, name) {
+                (Err(refusal @ Error::Forbidden(_)), Some(name)) => {
+                    self.get_named(scope, name).await.or(Err(refusal))
+                }
+                (answer, _) => answer,
+            },
+        }
+    }
+
     /// The one object of a scope with a name, by the verb `get`.
-    pub(super) async fn get_named(&self, scope: &Scope, name: &str) -> Result<Table, Error> {
+    async fn get_named(&self, scope: &Scope, name: &str) -> Result<Table, Error> {
         let mut table = Table::default();
         match self.get(scope.get_request(name)).await {
             Ok(body) => {
@@ -142,22 +182,27 @@ impl Api {
     async fn open(&self, request: Built) -> Result<Body, RequestError> {
         // The API server says 429 for a moment whenever it fills its own cache of a kind.
         const BUSY_PAUSES: [u64; 5] = [100, 250, 500, 1_000, 2_000];
-        let mut pauses = BUSY_PAUSES.into_iter().map(Duration::from_millis);
-        let request = request?;
+        const MOST_RETRIES: usize = 10;
+        let (request, mut retries) = (request?, 0);
         loop {
-            let (status, body) = self.send(request.clone()).await?;
+            let response = self.send(request.clone()).await?;
+            let status = response.status();
             if status.is_success() {
-                return Ok(body);
+                return Ok(response.into_body());
             }
-            match pauses.next() {
-                Some(pause) if status == StatusCode::TOO_MANY_REQUESTS => {
-                    tokio::time::sleep(pause).await;
-                }
+            let is_busy = status == StatusCode::TOO_MANY_REQUESTS;
+            let asked =
+                retry_after(response.headers()).filter(|_| is_busy || status.is_server_error());
+            let own = BUSY_PAUSES.get(retries).filter(|_| is_busy);
+            match asked.or(own.map(|millis| Duration::from_millis(*millis))) {
+                Some(pause) if retries < MOST_RETRIES => tokio::time::sleep(pause).await,
                 _ => {
-                    let said: Status = wire::parse(&whole(body).await?).unwrap_or_default();
+                    let said: Status =
+                        wire::parse(&whole(response.into_body()).await?).unwrap_or_default();
                     return Err(RequestError::Refused(status, said.message));
                 }
             }
+            retries += 1;
         }
     }
 
@@ -168,8 +213,8 @@ impl Api {
         limit: Duration,
     ) -> Result<(StatusCode, Bytes), Error> {
         let answer = async {
-            let (status, body) = self.send(request?).await?;
-            Ok((status, whole(body).await?))
+            let response = self.send(request?).await?;
+            Ok((response.status(), whole(response.into_body()).await?))
         };
         within(limit, answer)
             .await
@@ -179,22 +224,19 @@ impl Api {
     async fn send(
         &self,
         mut request: http::Request<Vec<u8>>,
-    ) -> Result<(StatusCode, Body), RequestError> {
+    ) -> Result<http::Response<Body>, RequestError> {
         let user_agent = http::HeaderValue::from_static(USER_AGENT);
         (request.headers_mut()).insert(http::header::USER_AGENT, user_agent);
         let request = request.map(Body::from);
         let client = self.client().await.map_err(RequestError::Other)?;
         let response = client.send(request).await.map_err(|error| {
-            let place = self
-                .client
-                .peek()
-                .map(|(_, server)| format!(" at {server}"));
+            let place = self.session.peek().map(|it| format!(" at {}", it.server));
             RequestError::unreachable(&error, &place.unwrap_or_default())
         })?;
         if response.status() == StatusCode::UNAUTHORIZED {
-            self.client.set(None);
+            self.session.set(None);
         }
-        Ok((response.status(), response.into_body()))
+        Ok(response)
     }
 
     fn explain(&self, error: RequestError, verb: &str, scope: &Scope) -> Error {
@@ -248,13 +290,25 @@ impl RequestError {
     }
 
     fn unreachable(error: &kube::Error, place: &str) -> RequestError {
-        let mut cause: &dyn std::error::Error = error;
-        while let Some(deeper) = cause.source() {
-            cause = deeper;
-        }
+        let cause = root_cause(error);
         let message = format!("cannot reach the API server{place}: {cause}");
         RequestError::Other(Error::Unavailable(message))
     }
+}
+
+pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let causes = std::iter::successors(Some(error), |cause| cause.source());
+    causes.last().unwrap_or(error).to_string()
+}
+
+fn retry_after(headers: &http::HeaderMap) -> Option<Duration> {
+    let seconds: u32 = headers
+        .get(http::header::RETRY_AFTER)?
+        .to_str()
+        .ok()?
+        .parse()
+        .ok()?;
+    Some(Duration::from_secs(seconds.into()))
 }
 
 fn forbidden(said: &str, verb: &str, scope: &Scope) -> Error {

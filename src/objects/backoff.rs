@@ -53,7 +53,8 @@ impl Backoff {
             true => Duration::ZERO,
             false => (self.pause * 2).max(MIN_RETRY_INTERVAL).min(longest),
         };
-        (outcome, self.pause)
+        // After an outage, all watches of all daemons would otherwise list at the same moment.
+        (outcome, self.pause.mul_f64(1.0 - fastrand::f64() / 2.0))
     }
 }
 
@@ -87,13 +88,26 @@ mod tests {
     fn pauses_grow_to_a_limit_that_depends_on_the_error() {
         let longest = |max_pause, outcome: Result<(), Error>| {
             let (mut backoff, now) = (Backoff::new(Duration::from_secs(max_pause)), Instant::now());
-            let pauses = (0..20).map(|_| backoff.after(outcome.clone(), now, now).1);
-            pauses.max().unwrap().as_secs()
+            let pauses = (0..2_000).map(|_| backoff.after(outcome.clone(), now, now).1);
+            pauses.max().unwrap().as_secs_f64().ceil() as u64
         };
         assert_eq!(
             [longest(30, forbidden()), longest(30, unavailable())],
             [30, 4]
         );
         assert_eq!([longest(1, forbidden()), longest(1, unavailable())], [1, 1]);
+    }
+
+    #[test]
+    fn watches_that_failed_together_come_back_spread_out() {
+        let eighth_pause = |_| {
+            let (mut backoff, now) = (Backoff::new(Duration::from_secs(30)), Instant::now());
+            let pauses = (0..8).map(|_| backoff.after(unavailable(), now, now).1);
+            Vec::from_iter(pauses)[7].as_millis()
+        };
+        let mut pauses = Vec::from_iter((0..200).map(eighth_pause));
+        pauses.sort();
+        assert!((2_000..2_500).contains(&pauses[0]), "{pauses:?}");
+        assert!((3_500..=4_000).contains(&pauses[199]), "{pauses:?}");
     }
 }

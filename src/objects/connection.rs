@@ -1,12 +1,16 @@
-//! Finds the cluster and its credentials, as kubectl does.
+//! Makes a client for the cluster of a kubeconfig, or for the one that canaryd runs in.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use http::Uri;
+use jiff::Timestamp;
+use kube::config::{AuthInfo, ExecAuthCluster};
 use kube::{Client, Config};
 
-use super::{Error, off_thread};
+use super::kubeconfig::{self, Context, first_line, given, has_certificate};
+use super::{Error, api_proxy, credentials, off_thread};
+use crate::net::certificate::read_pem;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Connection {
@@ -17,59 +21,91 @@ pub(crate) struct Connection {
     pub(crate) retry_interval: Option<Duration>,
 }
 
+#[derive(Clone)]
+pub(super) struct Session {
+    pub(super) client: Client,
+    /// The server's host and port.
+    pub(super) server: String,
+    /// When its credentials run out.
+    pub(super) expiry: Option<Timestamp>,
+}
+
 impl Connection {
-    /// Reads the configuration anew. It makes no request. Also gives the server's host and port.
-    pub(super) async fn client(&self) -> Result<(Client, String), Error> {
-        let mut config = self.config().await.map_err(Error::Unavailable)?;
+    /// Reads the configuration anew, and gets its credentials. It asks the API server nothing.
+    pub(super) async fn session(&self) -> Result<Session, Error> {
+        let unusable = |why| Error::Unavailable(format!("cannot use the kubeconfig: {why}"));
+        let files = kubeconfig::files(self.kubeconfig.as_deref());
+        let (mut config, expiry) = if files.is_empty() && self.context.is_none() {
+            let message = "no cluster to ask: give --kubeconfig or --objects";
+            let config = Config::incluster().map_err(|_| Error::Unavailable(message.into()))?;
+            (config, None)
+        } else {
+            let context = Context::read(&files, self.context.as_deref());
+            let mut config = config(context.map_err(Error::Unavailable)?).map_err(unusable)?;
+            let expiry = credentials::resolve(&mut config.auth_info, &files).await;
+            (config, expiry.map_err(unusable)?)
+        };
         // The client's own retries last for minutes, and would hide an outage from the lookup.
         config.default_retry = false;
         let authority = config.cluster_url.authority().map_or("", |it| it.as_str());
         let server = authority.rsplit('@').next().unwrap_or_default().to_owned();
-        // This runs the kubeconfig's credential plugin, and waits for it.
         let client = off_thread(move || Client::try_from(config)).await;
-        client.map(|client| (client, server)).map_err(|error| {
-            Error::Unavailable(format!("cannot use the kubeconfig: {}", first_line(&error)))
-        })
-    }
-
-    async fn config(&self) -> Result<Config, String> {
-        let read = match &self.kubeconfig {
-            Some(path) => Kubeconfig::read_from(path),
-            None => Kubeconfig::read(),
-        };
-        let is_named = self.kubeconfig.is_some() || self.context.is_some();
-        let options = KubeConfigOptions {
-            context: self.context.clone(),
-            ..KubeConfigOptions::default()
-        };
-        let config = match read {
-            Ok(kubeconfig) => Config::from_custom_kubeconfig(kubeconfig, &options).await,
-            Err(error) if !is_named && is_absent(&error) => {
-                return Config::incluster().map_err(|_| {
-                    format!("no cluster to ask: give --kubeconfig or --objects ({error})")
-                });
-            }
-            Err(error) => Err(error),
-        };
-        config.map_err(|error| match error {
-            KubeconfigError::LoadContext(name) => format!("the kubeconfig has no context {name:?}"),
-            KubeconfigError::CurrentContextNotSet => {
-                "the kubeconfig has no current context: give --context".to_owned()
-            }
-            other => first_line(&other),
+        Ok(Session {
+            client: client.map_err(|error| unusable(first_line(&error)))?,
+            server,
+            expiry,
         })
     }
 }
 
-fn is_absent(error: &KubeconfigError) -> bool {
-    match error {
-        KubeconfigError::ReadConfig(cause, _) => cause.kind() == std::io::ErrorKind::NotFound,
-        other => matches!(other, KubeconfigError::FindPath),
+fn config(context: Context) -> Result<Config, String> {
+    let Context {
+        cluster,
+        mut user,
+        namespace,
+    } = context;
+    let loaded = ExecAuthCluster::try_from(&cluster).map_err(|error| first_line(&error))?;
+    let roots = (loaded.certificate_authority_data.as_deref()).filter(|it| !it.is_empty());
+    let is_insecure = cluster.insecure_skip_tls_verify == Some(true);
+    let uses_tls = roots.is_some() || is_insecure || has_certificate(&user);
+    let url = server_url(given(&cluster.server).unwrap_or_default(), uses_tls);
+    let mut config = Config::new(url.ok_or("its server is not a URL")?);
+    config.root_cert = roots.map(root_certificates).transpose()?;
+    config.proxy_url = api_proxy::choose(given(&cluster.proxy_url), &config.cluster_url)?;
+    config.accept_invalid_certs = is_insecure;
+    config.disable_compression = cluster.disable_compression == Some(true);
+    config.tls_server_name = given(&cluster.tls_server_name).map(String::from);
+    config.default_namespace = namespace.unwrap_or(config.default_namespace);
+    if let Some(plugin) = user.exec.as_mut().filter(|it| it.provide_cluster_info) {
+        plugin.cluster = Some(loaded);
     }
+    config.auth_info = match config.cluster_url.scheme_str() {
+        Some("https") => user,
+        // Like kubectl, it sends no credential in the clear.
+        _ => AuthInfo {
+            impersonate: user.impersonate,
+            impersonate_uid: user.impersonate_uid,
+            impersonate_groups: user.impersonate_groups,
+            impersonate_user_extra: user.impersonate_user_extra,
+            ..AuthInfo::default()
+        },
+    };
+    Ok(config)
 }
 
-/// Further lines quote the kubeconfig, credentials and all.
-fn first_line(error: &dyn std::error::Error) -> String {
-    let text = error.to_string();
-    text.lines().next().unwrap_or_default().to_owned()
+/// A bare `host:port` is https if anything about TLS is set.
+fn server_url(server: &str, uses_tls: bool) -> Option<Uri> {
+    let scheme = match () {
+        () if server.contains("://") => "",
+        () if uses_tls => "https://",
+        () => "http://",
+    };
+    let url: Uri = format!("{scheme}{server}").parse().ok()?;
+    let has_host = url.host().is_some_and(|host| !host.is_empty());
+    (has_host && matches!(url.scheme_str(), Some("http" | "https"))).then_some(url)
+}
+
+pub(super) fn root_certificates(pem: &[u8]) -> Result<Vec<Vec<u8>>, String> {
+    let ders = read_pem(pem).map_err(|why| format!("its certificate authority is bad: {why}"))?;
+    Ok(ders.iter().map(|der| der.to_vec()).collect())
 }

@@ -14,7 +14,7 @@ const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGrou
     application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 
 pub(super) async fn discover(api: &Api) -> Result<Catalog, Error> {
-    let mut kinds = Vec::new();
+    let (mut kinds, mut stale_groups) = (Vec::new(), Vec::new());
     for path in ["/api", "/apis"] {
         let request = http::Request::get(path).header(http::header::ACCEPT, AGGREGATED);
         let body = api
@@ -33,6 +33,9 @@ pub(super) async fn discover(api: &Api) -> Result<Catalog, Error> {
         for group in wire::parse::<APIGroupDiscoveryList>(&body)?.items {
             let name = group.metadata.and_then(|metadata| metadata.name);
             for version in group.versions {
+                if version.freshness.as_deref() == Some("Stale") {
+                    stale_groups.extend(name.clone());
+                }
                 let api_version = match (name.as_deref(), version.version) {
                     (_, None) => continue,
                     (None | Some(""), Some(version)) => version,
@@ -45,6 +48,7 @@ pub(super) async fn discover(api: &Api) -> Result<Catalog, Error> {
     }
     Ok(Catalog {
         kinds,
+        stale_groups,
         is_cluster: true,
     })
 }

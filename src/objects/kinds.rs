@@ -134,6 +134,8 @@ fn is_version(text: &str) -> bool {
 /// Every kind of a source. Within a group, the preferred version comes first.
 pub(super) struct Catalog {
     pub(super) kinds: Vec<Arc<Kind>>,
+    /// The groups of aggregated APIs that do not answer, whose kinds may be lacking.
+    pub(super) stale_groups: Vec<String>,
     /// Manifests cannot be converted between versions, so there any version stands for another.
     pub(super) is_cluster: bool,
 }
@@ -194,6 +196,12 @@ impl Catalog {
         } else {
             format!(", only of {}", namesakes.join(" and "))
         };
+        if let Some(group) = (self.stale_groups.iter()).find(|it| spelling.allows_group(it)) {
+            return Error::Unavailable(format!(
+                "the API {group} is down, and no other serves the kind {}{hint}",
+                spelling.written
+            ));
+        }
         let lack = if self.is_cluster {
             "the cluster serves"
         } else {

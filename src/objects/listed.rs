@@ -6,20 +6,22 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 
 use super::cached::Cached;
-use super::retention::Retention;
-use super::scope::Scope;
+use super::scope::{Detail, Scope};
 use super::table::Table;
 use super::{Api, Error, Kind, Object, Objects, Selection, Signals, Spelling};
 
 const MAX_NAMED_LISTS: usize = 8;
+const MAX_REQUESTS: usize = 16;
 
 pub(super) struct Listed {
     api: Api,
     lists: Mutex<HashMap<Scope, Arc<Cached<Arc<Table>>>>>,
-    /// The names that were listed singly, by kind and namespace.
-    names: Mutex<HashMap<Scope, HashSet<Option<String>>>>,
+    /// For each wide scope, the first few narrower ones that were asked for.
+    parts: Mutex<HashMap<Scope, HashSet<Scope>>>,
+    requests: Semaphore,
 }
 
 impl Listed {
@@ -27,7 +29,8 @@ impl Listed {
         Listed {
             api,
             lists: Mutex::default(),
-            names: Mutex::default(),
+            parts: Mutex::default(),
+            requests: Semaphore::new(MAX_REQUESTS),
         }
     }
 
@@ -42,12 +45,8 @@ impl Listed {
         if let Some(table) = covering.into_iter().find_map(listed) {
             return Ok(table);
         }
-        if self.is_one_of_many(&exact) {
-            let unnamed = Scope {
-                name: None,
-                ..exact.clone()
-            };
-            match self.list(unnamed).await {
+        if let Some(wider) = self.wider(&exact) {
+            match self.list(wider).await {
                 Err(Error::Forbidden(_)) => {}
                 answer => return answer,
             }
@@ -55,17 +54,25 @@ impl Listed {
         self.list(exact).await
     }
 
-    /// Past a few names in one namespace, one list of it is cheaper. Secrets are never read unasked.
-    fn is_one_of_many(&self, scope: &Scope) -> bool {
-        if scope.name.is_none() || scope.kind.is_secret() {
-            return false;
+    /// Past a few names in one namespace, one list of it is cheaper. Secrets are never read unasked,
+    /// but their metadata is: past one namespace, that of the whole cluster.
+    fn wider(&self, scope: &Scope) -> Option<Scope> {
+        let mut wider = scope.clone();
+        let few = match scope.detail {
+            Detail::Metadata => wider.namespace.take().map(|_| 1)?,
+            _ if scope.kind.is_secret() => return None,
+            _ => wider.name.take().map(|_| MAX_NAMED_LISTS)?,
+        };
+        (!self.is_among_first(few, scope, wider.clone())).then_some(wider)
+    }
+
+    fn is_among_first(&self, few: usize, part: &Scope, whole: Scope) -> bool {
+        let mut parts = self.parts.lock();
+        let parts = parts.entry(whole).or_default();
+        if parts.len() < few {
+            parts.insert(part.clone());
         }
-        let mut names = self.names.lock();
-        let names = names.entry(scope.whole_namespace()).or_default();
-        if names.len() < MAX_NAMED_LISTS {
-            names.insert(scope.name.clone());
-        }
-        !names.contains(&scope.name)
+        parts.contains(part)
     }
 
     async fn list(&self, scope: Scope) -> Result<Arc<Table>, Error> {
@@ -76,16 +83,14 @@ impl Listed {
             .await
     }
 
-    /// Many roles allow only `get` on one named object.
+    /// A run that names objects all over the cluster gets them one by one, which costs the API server
+    /// less than as many lists.
     async fn fetch(&self, scope: &Scope) -> Result<Table, Error> {
-        let listed = self.api.list(scope, &Retention::All, &Arc::default()).await;
-        let is_addressable = scope.namespace.is_some() || !scope.kind.is_namespaced;
-        match (listed, &scope.name) {
-            (Err(refusal @ Error::Forbidden(_)), Some(name)) if is_addressable => {
-                self.api.get_named(scope, name).await.or(Err(refusal))
-            }
-            (listed, _) => listed.map(|(table, _)| table),
-        }
+        let is_one_of_many = scope.name.is_some()
+            && (scope.kind.is_secret()
+                || !self.is_among_first(MAX_NAMED_LISTS, scope, scope.whole_cluster()));
+        let _permit = self.requests.acquire().await;
+        self.api.fetch(scope, is_one_of_many, &Arc::default()).await
     }
 }
 

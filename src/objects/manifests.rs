@@ -106,6 +106,7 @@ impl Contents {
         kinds.sort_by_key(|kind| kind.api_version.clone());
         let catalog = Catalog {
             kinds,
+            stale_groups: Vec::new(),
             is_cluster: false,
         };
         Contents { catalog, tables }

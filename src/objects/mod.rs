@@ -5,18 +5,23 @@
 //! to a cluster, and a Secret's bytes leave only through a query that asks for them.
 
 mod api;
+mod api_proxy;
 mod backoff;
 mod builtin;
 mod cached;
 mod connection;
+mod credential_plugin;
+mod credentials;
 mod discovery;
 mod fields;
 mod kinds;
+mod kubeconfig;
 mod labels;
 mod listed;
 mod manifests;
 mod metadata;
 mod object;
+mod oidc;
 mod reader;
 mod registry;
 mod requests;
@@ -42,7 +47,7 @@ pub(crate) use kinds::Kind;
 pub(crate) use labels::LabelSelector;
 pub(crate) use manifests::{Manifests, manifests};
 pub(crate) use metadata::Metadata;
-pub(crate) use object::{Derived, Object};
+pub(crate) use object::Object;
 pub(crate) use reader::{Found, Query, Reader, Reads, check_namespace};
 pub(crate) use requests::{Built, collection};
 pub(crate) use subscription::{Subscription, Update};

@@ -1,7 +1,10 @@
 //! One stored object: trimmed, sharing memory with its like, and with what was derived from it.
 
+use std::any::Any;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
 
 use super::{Kind, Metadata, secret};
 use crate::value::{Map, Value};
@@ -10,22 +13,14 @@ pub(crate) struct Object {
     /// With no `managedFields`, and none of a Secret's bytes.
     pub(crate) value: Value,
     /// Differs between any two objects, and between two states of one.
-    pub(super) serial: u64,
-    /// It holds only enough metadata to be selected, and never reaches a reader.
+    pub(crate) serial: u64,
+    /// It holds only enough metadata to be selected, and reaches only a reader that asks for no more.
     pub(super) is_stub: bool,
     /// A Secret's decoded and marked `data`, if it was asked for.
     secret_data: Option<Map>,
-    derived: OnceLock<Derived>,
-}
-
-/// An object's endpoints, or a Secret's certificates.
-#[derive(Default)]
-pub(crate) struct Derived {
-    pub(crate) items: Box<[Value]>,
-    /// How many more there would be, if they could be called.
-    pub(crate) left_out: usize,
-    /// Why some were left out. Each names the object.
-    pub(crate) faults: Box<[String]>,
+    /// A Secret's certificates, which are read on arrival because its bytes are not kept.
+    pub(crate) certificates: Option<Box<secret::Certificates>>,
+    cache: Mutex<Option<Arc<dyn Any + Send + Sync>>>,
 }
 
 impl Object {
@@ -51,18 +46,18 @@ impl Object {
             Some(like) => shared(&value, &like.value),
             None => value,
         };
-        let derived = data.map_or_else(OnceLock::new, |data| {
-            OnceLock::from(Derived {
-                items: secret::certificates(&value, &data),
-                ..Derived::default()
-            })
-        });
+        let mut certificates = data.and_then(|data| secret::Certificates::of(&value, &data));
+        let known = like.and_then(|like| like.certificates.as_deref());
+        if let Some((own, known)) = certificates.as_mut().zip(known) {
+            share_certificates(own, known);
+        }
         Arc::new(Object {
             value,
             serial: SERIAL.fetch_add(1, Ordering::Relaxed),
             is_stub: false,
             secret_data,
-            derived,
+            certificates: certificates.map(Box::new),
+            cache: Mutex::default(),
         })
     }
 
@@ -73,24 +68,23 @@ impl Object {
             serial: 0,
             is_stub: true,
             secret_data: None,
-            derived: OnceLock::new(),
+            certificates: None,
+            cache: Mutex::default(),
         })
     }
 
-    /// What `derive` makes of the object, worked out once for every run of every Canary. It must
-    /// depend on nothing else.
-    pub(crate) fn derived(&self, derive: impl FnOnce(&Value) -> Derived) -> &Derived {
-        self.derived.get_or_init(|| derive(&self.value))
+    /// Keeps what a reader has derived from it, in place of whatever was kept before.
+    pub(crate) fn cache(&self, derived: Arc<dyn Any + Send + Sync>) {
+        *self.cache.lock() = Some(derived);
+    }
+
+    pub(crate) fn cached<T: Any + Send + Sync>(&self) -> Option<Arc<T>> {
+        self.cache.lock().clone()?.downcast().ok()
     }
 
     /// For the answer to a query that set `secret_data`, and no other.
     pub(crate) fn secret_data(&self) -> Map {
         self.secret_data.clone().unwrap_or_default()
-    }
-
-    /// A Secret's certificates, which are read on arrival because its bytes are not kept.
-    pub(crate) fn certificates(&self) -> &[Value] {
-        self.derived.get().map_or(&[], |derived| &derived.items)
     }
 }
 
@@ -98,6 +92,15 @@ impl Object {
 pub(crate) fn identity(object: &Value) -> (&str, &str) {
     let metadata = Metadata::of(object);
     (metadata.namespace(), metadata.name())
+}
+
+/// Most Secrets of a cluster have the same issuers, and many the same `ca.crt`.
+fn share_certificates(own: &mut secret::Certificates, like: &secret::Certificates) {
+    for ((_, fields), (_, like)) in own.bundles.iter_mut().zip(&like.bundles) {
+        for ((_, value), (_, like)) in fields.iter_mut().zip(like) {
+            *value = shared(value, like);
+        }
+    }
 }
 
 /// Neighbours in a list tend to come from one chart, and agree in most labels, ports and status.

@@ -25,6 +25,8 @@ pub(crate) struct Query {
     pub(crate) field_selector: FieldSelector,
     /// Secrets come with `data`, decoded and marked sensitive.
     pub(crate) secret_data: bool,
+    /// Names and labels are enough, which makes even a list of the whole cluster cheap.
+    pub(crate) only_metadata: bool,
     /// Lifts the tenancy rule, for what canaryd reads on a Canary's behalf, such as a route's
     /// Gateway. The kind must then be canaryd's choice and never the spec's.
     pub(crate) is_exempt: bool,

@@ -22,11 +22,11 @@ pub(crate) fn collection(api_version: &str, plural: &str, namespace: Option<&str
 }
 
 impl Scope {
-    pub(super) fn list_request(&self, limit: u32, continue_token: Option<&str>) -> Built {
+    pub(super) fn list_request(&self, limit: Option<u32>, continue_token: Option<&str>) -> Built {
         let params = ListParams {
             label_selector: self.label_selector(),
             field_selector: self.field_selector(),
-            limit: Some(limit),
+            limit,
             continue_token: continue_token.map(String::from),
             ..ListParams::default()
         };
@@ -40,8 +40,9 @@ impl Scope {
         let params = WatchParams {
             label_selector: self.label_selector(),
             field_selector: self.field_selector(),
-            // The API server's own shortest. kube's default would reopen it every five minutes.
-            timeout: Some(30 * 60),
+            // The API server's own range, so that watches which began together do not end together.
+            // kube's default would reopen it every five minutes.
+            timeout: Some(fastrand::u32(30 * 60..60 * 60)),
             ..WatchParams::default()
         };
         match self.detail {
@@ -87,7 +88,7 @@ mod tests {
         let uri = |built: Built| built.ok().map(|request| request.uri().to_string());
         let pods = "/api/v1/namespaces/a%2Fb%3F/pods";
         assert_eq!(
-            uri(scope("x&watch=1,a=b#").list_request(5, None)).unwrap(),
+            uri(scope("x&watch=1,a=b#").list_request(Some(5), None)).unwrap(),
             format!(
                 "{pods}?&fieldSelector=metadata.name%3Dx%26watch%5C%3D1%5C%2Ca%5C%3Db%23&limit=5"
             )

@@ -46,6 +46,7 @@ impl Selection<'_> {
             labels: self.query.label_selector.clone(),
             fields: self.query.field_selector.known_to_server(self.kind),
             detail: match self.query.secret_data && self.kind.is_secret() {
+                _ if self.query.only_metadata => Detail::Metadata,
                 true => Detail::WithSecretData,
                 false => Detail::Whole,
             },

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::net::certificate::describe_bundle;
+use crate::net::keystore::Keystore;
 use crate::value::{Map, Value};
 
 /// Annotations in which tools keep a copy of the whole object.
@@ -57,41 +58,87 @@ pub(super) fn marked(data: &Data) -> Map {
     entries.collect()
 }
 
-/// One item for each key that holds a PEM bundle, and for a `tls.crt` whatever it holds.
-pub(super) fn certificates(secret: &Value, data: &Data) -> Box<[Value]> {
-    let metadata = &secret["metadata"];
-    let labels = metadata["labels"].as_map().cloned().unwrap_or_default();
-    let item = |key: &str, fields: Vec<(&'static str, Value)>| {
-        let place = [
-            ("namespace", metadata["namespace"].clone()),
-            ("name", metadata["name"].clone()),
-            ("key", key.into()),
-            ("labels", labels.clone().into()),
-        ];
-        Value::map(fields.into_iter().chain(place))
-    };
-    let broken = |fault: &str| {
-        let error = format!("{TLS_CERTIFICATE} {fault}");
-        item(TLS_CERTIFICATE, vec![("error", error.into())])
-    };
+/// The fields of a certificate item, or its `error`.
+pub(crate) type Fields = Vec<(&'static str, Value)>;
 
-    let mut items = Vec::new();
-    for (key, bytes) in data {
-        let is_expected = key == TLS_CERTIFICATE;
-        let bundle = bytes.as_deref().filter(|pem| is_expected || is_bundle(pem));
-        let fields = bundle.and_then(|pem| describe_bundle(pem, private_key(key, pem, data)));
-        match (fields, bytes) {
-            (Some(fields), _) => items.push(item(key, fields)),
-            _ if !is_expected => {}
-            (None, None) => items.push(broken("is not base64")),
-            (None, Some(bytes)) if bytes.trim_ascii().is_empty() => items.push(broken("is empty")),
-            (None, Some(_)) => items.push(broken("holds no PEM certificate")),
+/// What is kept of a Secret's certificates.
+#[derive(Default)]
+pub(crate) struct Certificates {
+    /// One for each key that holds a PEM bundle, and for a `tls.crt` whatever it holds.
+    pub(crate) bundles: Vec<(String, Fields)>,
+    /// Each with the passwords to try, if it is encrypted. Opening one may be slow, so it waits until
+    /// a lookup asks.
+    pub(crate) keystores: Vec<(String, Keystore, Vec<String>)>,
+}
+
+impl Certificates {
+    pub(super) fn of(secret: &Value, data: &Data) -> Option<Certificates> {
+        let mut found = Certificates::default();
+        let broken = |fault: &str| vec![("error", format!("{TLS_CERTIFICATE} {fault}").into())];
+        for (key, bytes) in data {
+            let is_expected = key == TLS_CERTIFICATE;
+            let bundle = bytes.as_deref().filter(|pem| is_expected || is_bundle(pem));
+            let fields = bundle.and_then(|pem| describe_bundle(pem, private_key(key, pem, data)));
+            let fields = match (fields, bytes) {
+                (Some(fields), _) => fields,
+                (None, bytes) if !is_expected => {
+                    found.add_keystore(key, bytes.as_deref().unwrap_or_default(), data);
+                    continue;
+                }
+                (None, None) => broken("is not base64"),
+                (None, Some(bytes)) if bytes.trim_ascii().is_empty() => broken("is empty"),
+                (None, Some(_)) => broken("holds no PEM certificate"),
+            };
+            found.bundles.push((key.clone(), fields));
+        }
+        if secret["type"].as_str() == Some("kubernetes.io/tls")
+            && !data.contains_key(TLS_CERTIFICATE)
+        {
+            found
+                .bundles
+                .push((TLS_CERTIFICATE.into(), broken("is missing")));
+        }
+        found.bundles.shrink_to_fit();
+        (!found.bundles.is_empty() || !found.keystores.is_empty()).then_some(found)
+    }
+
+    fn add_keystore(&mut self, key: &str, bytes: &[u8], data: &Data) {
+        if let Some(keystore) = Keystore::read(key, bytes) {
+            let passwords = keystore.is_encrypted().then(|| passwords(key, data));
+            (self.keystores).push((key.into(), keystore, passwords.unwrap_or_default()));
         }
     }
-    if secret["type"].as_str() == Some("kubernetes.io/tls") && !data.contains_key(TLS_CERTIFICATE) {
-        items.push(broken("is missing"));
-    }
-    items.into()
+}
+
+/// The values of keys such as `password` and `ca.password`. One named like the keystore comes first.
+fn passwords(keystore: &str, data: &Data) -> Vec<String> {
+    const MOST: usize = 4;
+    const LONGEST: usize = 1_024;
+    let stem = keystore
+        .split('.')
+        .next()
+        .unwrap_or(keystore)
+        .to_lowercase();
+    let mut named = Vec::from_iter(data.iter().filter_map(|(key, bytes)| {
+        let (key, bytes) = (
+            key.to_lowercase(),
+            bytes.as_ref().filter(|it| it.len() <= LONGEST)?,
+        );
+        let is_password = key.contains("pass") || key.contains("pwd");
+        Some((
+            !key.contains(&stem),
+            str::from_utf8(bytes).ok().filter(|_| is_password)?,
+        ))
+    }));
+    named.sort_by_key(|(is_of_another, _)| *is_of_another);
+    // One that was made with `echo` ends in a line break, which the keystore's may or may not have.
+    let both = named
+        .iter()
+        .take(MOST)
+        .flat_map(|(_, it)| [it.trim_end(), it]);
+    let mut passwords = Vec::from_iter(both.map(String::from));
+    passwords.dedup();
+    passwords
 }
 
 /// A certificate that is quoted or indented belongs to some configuration file, not to a bundle.

@@ -198,7 +198,9 @@ impl Watched {
         rediscover().await;
         loop {
             let is_told = *definitions.borrow() == State::Current;
-            let is_good = *watch.state.borrow() == State::Current;
+            // No CRD changes when an aggregated API comes back.
+            let is_good = *watch.state.borrow() == State::Current
+                && (self.api.catalog().await).is_ok_and(|it| it.stale_groups.is_empty());
             if timeout(poll, definitions.changed()).await.is_ok() {
                 for pause in SETTLING {
                     sleep(pause).await;
@@ -247,16 +249,17 @@ impl Objects for Watched {
 async fn without_stubs(watch: &Watch, selection: &Selection<'_>) -> Option<Vec<Arc<Object>>> {
     let mut objects = watch.table.read().select(selection);
     let labels = selection.query.label_selector.clone();
+    let takes_stubs = selection.query.only_metadata;
     let select = in_bulk(objects.len(), move || {
         objects.retain(|object| labels.matches(Metadata::of(&object.value).labels()));
-        (!objects.iter().any(|object| object.is_stub)).then_some(objects)
+        (takes_stubs || !objects.iter().any(|object| object.is_stub)).then_some(objects)
     });
     select.await
 }
 
 /// Lists `scope`, and puts the objects in the place of their stubs, where the watch then keeps them.
 async fn fetch(api: &Api, scope: &Scope, watch: &Watch) -> Result<Vec<Arc<Object>>, Error> {
-    let (listed, _) = api.list(scope, &Retention::All, &watch.table).await?;
+    let listed = api.fetch(scope, true, &watch.table).await?;
     let objects = Vec::from_iter(listed.objects().cloned());
     for object in &objects {
         tokio::task::consume_budget().await;

@@ -29,12 +29,7 @@ impl Occurrence {
         }
     }
 
-    pub(super) async fn record(
-        self,
-        client: &Client,
-        kind: Resource,
-        object: &Value,
-    ) -> Result<(), ApiError> {
+    pub(super) async fn record(self, client: &Client, object: &Value) -> Result<(), ApiError> {
         let metadata = Metadata::of(object);
         let occasion = format!("{:?} {} {}", metadata.uid(), self.reason, self.occasion);
         let (stem, hash) = (
@@ -43,7 +38,7 @@ impl Occurrence {
         );
         let name = format!("{}.{}", stem.trim_end_matches(['.', '-']), &hash[..16]);
         // The API server takes the Events of a cluster-scoped object only in `default`.
-        let namespace = kind.is_namespaced.then(|| metadata.namespace());
+        let namespace = Some(metadata.namespace()).filter(|name| !name.is_empty());
         let key = Key::new(namespace.unwrap_or("default"), &name);
         let event = Event {
             metadata: ObjectMeta {
@@ -51,8 +46,8 @@ impl Occurrence {
                 ..ObjectMeta::default()
             },
             involved_object: ObjectReference {
-                api_version: Some(kind.api_version.into()),
-                kind: Some(kind.kind.into()),
+                api_version: object["apiVersion"].as_str().map(String::from),
+                kind: object["kind"].as_str().map(String::from),
                 namespace: namespace.map(String::from),
                 name: Some(metadata.name().into()),
                 uid: Some(metadata.uid().into()),

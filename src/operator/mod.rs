@@ -13,6 +13,7 @@ mod engine;
 mod events;
 mod lease;
 mod mirror;
+mod object_events;
 mod owned;
 mod presets;
 pub(crate) mod webhook;
@@ -47,6 +48,8 @@ pub(crate) struct Operator {
     pub(crate) namespaces: Vec<String>,
     /// The labels of the Canaries and presets that the holder of this Lease runs.
     pub(crate) shard: LabelSelector,
+    /// Whether an incident of one target is also an Event on its object.
+    pub(crate) has_object_events: bool,
 }
 
 /// What the controllers share.
@@ -79,8 +82,9 @@ impl Operator {
         });
         let engine = Engine::new(self.environment, self.health);
         tokio::select! {
-            ended = control(shared, engine, elector.leadership(), &self.metrics, set_ready) => ended,
+            ended = control(shared.clone(), engine, elector.leadership(), &self.metrics, set_ready) => ended,
             () = elector.run() => Ok(()),
+            () = object_events::run(&shared), if self.has_object_events => Ok(()),
         }
     }
 }

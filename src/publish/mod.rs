@@ -2,6 +2,7 @@
 
 mod badge;
 mod body;
+pub(crate) mod coverage;
 pub(crate) mod flags;
 mod incidents;
 pub(crate) mod junit;

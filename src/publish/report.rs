@@ -141,6 +141,8 @@ pub(super) struct Outcome<'a> {
     reason: Option<Reason>,
     #[serde(skip_serializing_if = "Option::is_none")]
     warning: Option<Reason>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    silenced: bool,
     message: &'a str,
     since: Timestamp,
     duration_seconds: f64,
@@ -158,6 +160,7 @@ impl<'a> Outcome<'a> {
             state: result.state,
             reason: result.reason,
             warning: result.warning,
+            silenced: result.is_silenced,
             message: &result.message,
             since: result.since,
             duration_seconds: result.duration.as_secs_f64(),

@@ -29,6 +29,10 @@ pub(crate) struct CheckResult {
     /// The target's state, with this result counted.
     pub(crate) state: TargetState,
     pub(crate) streak: Streak,
+    /// The owner of its object wants no incident and no alert for now.
+    pub(crate) is_silenced: bool,
+    /// The item that it is for, while it has a problem and if that is a map.
+    pub(crate) item: Option<Map>,
     pub(crate) contact: Contact,
     pub(crate) details: Map,
     /// Seconds, in the order of [`super::Phase::NAMES`].
@@ -55,6 +59,8 @@ impl CheckResult {
             failures: 0,
             state: TargetState::Unknown,
             streak: Streak::new(finished_at),
+            is_silenced: false,
+            item: None,
             contact: Contact::default(),
             details: Map::default(),
             phases: [0.0; 5],
@@ -70,6 +76,11 @@ impl CheckResult {
     /// Why it failed, or passed with a warning. None for a clean pass.
     pub(crate) fn problem(&self) -> Option<Reason> {
         self.reason.or(self.warning)
+    }
+
+    /// Whether it can have no incident, whatever its state.
+    pub(crate) fn is_muted(&self) -> bool {
+        self.streak.is_paused || self.is_silenced
     }
 
     /// When its last attempt began.

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Expiry, Field, Peer};
+use super::{Expiry, Failure, Field, Peer};
 use crate::budget::{Room, Turn};
 use crate::value::Value;
 
@@ -15,6 +15,8 @@ pub(crate) struct Findings {
     pub(crate) count: Option<usize>,
     /// What a lookup has to say of its answer: "12 Ingresses, 2 hosts left out".
     pub(crate) note: Option<String>,
+    /// Makes the target degraded, if it passes.
+    pub(crate) warning: Option<Box<Failure>>,
     pub(crate) expiry: Option<Arc<Expiry>>,
     /// The last connection, where there are several.
     pub(crate) dialled: Option<Dialled>,

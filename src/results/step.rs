@@ -34,6 +34,8 @@ pub(crate) struct StepResult {
     pub(crate) outputs: Vec<Output>,
     /// What a dry run would have done.
     pub(crate) planned: Vec<Planned>,
+    /// The items that a dry run would have done it for.
+    pub(crate) dry_items: Vec<Value>,
     /// What later steps read. It may hold secrets, which stay marked.
     pub(crate) value: Value,
     pub(crate) totals: Totals,
@@ -87,6 +89,7 @@ impl StepResult {
             unlisted: Unlisted::New,
             outputs: Vec::new(),
             planned: Vec::new(),
+            dry_items: Vec::new(),
             value: Value::Null,
             totals: Totals::default(),
         }

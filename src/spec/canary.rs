@@ -73,7 +73,7 @@ pub(crate) struct Canary {
     pub(crate) steps: Vec<Value>,
 }
 
-/// A name, exactly one action, and what the engine does around that action.
+/// A name, one action or only assertions, and what the engine does around that action.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(deny_unknown_fields)]
@@ -89,7 +89,8 @@ pub(crate) struct Step {
     pub(crate) needs: Vec<String>,
     /// Expressions over `result` that must all be true.
     #[serde(default)]
-    pub(crate) assert: Vec<String>,
+    #[schemars(with = "Vec<Assertion>")]
+    pub(crate) assert: Vec<Value>,
     /// What a healthy answer is like. One that passes and is not makes its target degraded.
     pub(crate) warn: Option<Warn>,
     /// Results in a row, of one target, that make its state worse. Default: the Canary's.
@@ -101,6 +102,10 @@ pub(crate) struct Step {
     pub(crate) expect_failure: Vec<Reason>,
     /// With `forEach`: a count or percentage of items that is enough to pass. Default: all.
     pub(crate) min_passing: Option<Share>,
+    /// With `forEach`: the `canaryd.dev/` annotations of each item's object, and of its Namespace, win
+    /// over the step's own settings.
+    #[serde(default)]
+    pub(crate) owner_settings: bool,
     /// Whether the answer is secret. Default: it is when the request held a sensitive value.
     pub(crate) sensitive: Option<bool>,
     /// Names one result in reports and metrics. Default: what the action addressed.
@@ -128,5 +133,17 @@ pub(crate) struct Warn {
     pub(crate) valid_for: Option<Duration>,
     /// Expressions over `result` that should all be true.
     #[serde(default)]
-    pub(crate) assert: Vec<String>,
+    #[schemars(with = "Vec<Assertion>")]
+    pub(crate) assert: Vec<Value>,
+}
+
+/// An expression, or a map of one and its message.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(extend("x-or-text" = true))]
+pub(crate) struct Assertion {
+    /// The expression.
+    pub(crate) that: String,
+    /// A template for what to say when it is false. Default: the expression, and the values in it.
+    pub(crate) message: Option<String>,
 }

@@ -12,6 +12,7 @@ mod network;
 mod presets;
 mod reason;
 mod schedule;
+mod status;
 mod units;
 mod values;
 
@@ -32,6 +33,7 @@ pub(crate) use network::*;
 pub(crate) use presets::*;
 pub(crate) use reason::*;
 pub(crate) use schedule::*;
+pub(crate) use status::*;
 pub(crate) use units::*;
 pub(crate) use values::*;
 

@@ -87,6 +87,30 @@ batch/v1 CronJob | | Healthy
 }
 
 #[test]
+fn a_cron_job_that_has_not_run_or_not_succeeded_for_a_month_is_degraded() {
+    let ago = |minutes| jiff::Timestamp::now() - jiff::SignedDuration::from_mins(minutes);
+    let (month, lately) = (ago(30 * 24 * 60), ago(2));
+    let often = "spec: {schedule: '*/5 * * * *'}";
+    let status = |started, succeeded| {
+        format!("lastScheduleTime: '{started}', lastSuccessfulTime: '{succeeded}'")
+    };
+    let (idle, failing, well) = (
+        status(month, month),
+        status(lately, month),
+        status(lately, lately),
+    );
+    check(&format!("
+batch/v1 CronJob | {often}, status: {{{well}}} | Healthy
+| {often}, status: {{{idle}}} | Degraded: no run has started since
+| {often}, status: {{{failing}, active: [{{name: run}}]}} | Degraded: no run has succeeded since
+| {often}, status: {{{idle}, active: [{{name: run}}]}} | Degraded: no run has succeeded since
+| {often}, metadata: {{name: it, creationTimestamp: '{month}'}} | Degraded: no run has started since it was made
+| {often}, metadata: {{name: it, creationTimestamp: '{lately}'}} | Healthy
+| spec: {{schedule: '@yearly'}}, status: {{{idle}}} | Healthy
+| spec: {{schedule: '@hourly', suspend: true}}, status: {{{idle}}} | Suspended"));
+}
+
+#[test]
 fn other_built_in_kinds_are_read_as_their_apis_say() {
     check("
 v1 ConfigMap | data: {state: failed} | Healthy: its kind has no status

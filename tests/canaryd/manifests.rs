@@ -62,13 +62,11 @@ fn a_rule_without_a_host_to_call_uses_the_load_balancer_or_is_counted() {
 status: {loadBalancer: {ingress: [{ip: 192.0.2.1}]}}",
         ),
     ];
-    let urls = "['http://[2001:db8::1]/', 'http://lb.test/', 'http://[2001:db8::1]/x',
-        'http://lb.test/x', 'https://192.0.2.1/']";
+    let urls = "['http://[2001:db8::1]/x', 'http://lb.test/x', 'https://192.0.2.1/']";
     let report = run_on(&objects.concat(), &[endpoints("Ingress", "url", urls)]);
-    assert_eq!(
-        report.assert_ok().result("url")["message"],
-        "3 ingresses, 5 endpoints, 2 left out with no address to call"
-    );
+    let message = report.assert_ok().result("url")["message"].to_string();
+    let expected = "3 ingresses, 3 endpoints, 3 left out with no address to call: Ingress default/a has the wildcard host";
+    assert!(message.contains(expected), "{message}");
 }
 
 #[test]
@@ -94,10 +92,9 @@ fn paths_are_cut_to_their_literal_prefix_and_annotations_are_obeyed() {
     ];
     let urls = "['http://a.test/api', 'http://a.test/c++', 'http://b.test/@c.test/up']";
     let report = run_on(&objects.concat(), &[endpoints("Ingress", "url", urls)]);
-    assert_eq!(
-        report.assert_ok().result("url")["message"],
-        "3 ingresses, 3 endpoints, 1 skipped by annotation"
-    );
+    let message = report.assert_ok().result("url")["message"].to_string();
+    let expected = "3 endpoints, 1 skipped by annotation: Ingress default/b has no rule that takes";
+    assert!(message.contains(expected), "{message}");
 }
 
 #[test]

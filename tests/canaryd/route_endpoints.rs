@@ -170,7 +170,9 @@ fn only_matches_that_a_plain_get_meets_are_paths() {
     );
     assert_eq!(
         report.assert_ok().result("paths")["message"],
-        "1 httproute, 3 endpoints, 2 left out with no address to call"
+        "1 httproute, 3 endpoints, 2 left out with no address to call: HTTPRoute shop/paths has a rule \
+         that a plain GET does not match: name a path to call with the annotation canaryd.dev/path, or \
+         leave it out with canaryd.dev/skip"
     );
 }
 
@@ -229,7 +231,7 @@ fn a_virtual_service_is_served_where_its_gateway_admits_it() {
         istio("Gateway", "edge/front", servers),
         service(
             "web",
-            "hosts: [a.shop.test, own.test, blog.test], gateways: [edge/front], http: [{match: [{uri: {prefix: /p}}, {uri: {regex: '/r/.+'}, port: 443}, {headers: {x: {exact: y}}}]}]",
+            "hosts: [a.shop.test, own.test, blog.test], gateways: [edge/front], http: [{match: [{uri: {prefix: /p}}, {uri: {regex: '/r/.*'}, port: 443}, {headers: {x: {exact: y}}}]}]",
         ),
         service(
             "any",
@@ -413,6 +415,6 @@ fn service_entries_openshift_routes_and_knative_services_name_their_own_hosts() 
     );
     assert_eq!(
         report.assert_ok().result("new")["message"],
-        "1 service, 0 endpoints, 1 left out with no address to call"
+        "1 service, 0 endpoints, 1 left out with no address to call: Service shop/new has no URL in its status"
     );
 }

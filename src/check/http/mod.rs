@@ -1,5 +1,6 @@
 //! The `http` check: builds a request, follows its redirects, and judges the last answer.
 
+mod adapt;
 mod answer;
 mod body;
 mod content;
@@ -18,12 +19,13 @@ use http::{Response, StatusCode};
 use self::redirect::Redirects;
 use self::request::Request;
 use self::route::Route;
-pub(crate) use self::spec::{Http, StatusRange};
+pub(crate) use self::spec::Http;
 use crate::action::{
     Action, Context, Family, Literal, Need, Policy, Role, result_fields, target, unusable,
 };
 use crate::net::http::Body;
 use crate::net::{Address, Dial, proxy};
+use crate::owner::Settings;
 use crate::resolve::is_template;
 use crate::results::{ADDRESS, CERTIFICATE, DURATION, Failure, Field, Findings, Type};
 use crate::value::Value;
@@ -80,6 +82,10 @@ impl Action for Http {
             Some(address) => format!("{url}@{address}"),
             None => url,
         })
+    }
+
+    fn adapt(rendered: Value, item: &Value, owner: &Settings) -> Value {
+        adapt::adapt(rendered, item, owner)
     }
 
     fn policy(&self) -> Policy {

@@ -6,17 +6,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::plan::{ConfigPlan, Plan, Step, Warn};
+use super::plan::{Assertion, ConfigPlan, Plan, Step, Warn};
 use super::references::{self, Names};
 use super::timetable::Timetable;
 use super::{demand, result_fields};
 use crate::action::{ActionKind, Demand, Family, Literal};
 use crate::diagnostic::{Anchor, Diagnostics, Path, suggestion};
-use crate::registry::ACTIONS;
+use crate::registry::{ACTIONS, NO_ACTION};
 use crate::resolve::{Expression, Holder, Named, Template};
 use crate::results::{CERTIFICATE, Thresholds};
 use crate::spec::{self, Key, MOST_STEPS, RESERVED_NAMES, TAKEN_LABELS};
-use crate::value::Value;
+use crate::value::{Map, Value};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const DEFAULT_RETRY_DELAY: Duration = Duration::from_secs(1);
@@ -103,8 +103,16 @@ fn step(
     found: &mut Diagnostics,
 ) -> Option<Step> {
     let spec: spec::Step = spec::typed(written, at, found)?;
-    let kind = action_kind(written, at, found)?;
-    let (action, action_at) = (&written[kind.name], at.key(kind.name));
+    let nothing = Value::from(Map::default());
+    let (kind, action) = match action_kind(written, at, found) {
+        Some(kind) => (kind, &written[kind.name]),
+        None if has_assertions(&spec) => (&NO_ACTION, &nothing),
+        None => {
+            report_no_action(at, found);
+            return None;
+        }
+    };
+    let action_at = at.key(kind.name);
     (kind.validate)(&mut Literal::new(action, &action_at, found));
     let has_items = spec.for_each.is_some();
     let config = (kind.family == Family::Config)
@@ -143,6 +151,7 @@ fn step(
         needs: needs(&spec.needs, &at.key("needs"), earlier, found),
         expect_failure: spec.expect_failure,
         min_passing: spec.min_passing,
+        owner_settings: spec.owner_settings,
         sensitive: spec.sensitive,
         timeout: spec.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0),
         retries: spec.retries,
@@ -155,11 +164,27 @@ fn step(
     })
 }
 
-fn asserts(written: &[String], at: &Path, found: &mut Diagnostics) -> Vec<Expression> {
-    let compile = |(index, text): (usize, &String)| {
-        Expression::compile(&text.as_str().into(), &at.key("assert").index(index), found)
+fn asserts(written: &[Value], at: &Path, found: &mut Diagnostics) -> Vec<Assertion> {
+    let compile = |(index, written): (usize, &Value)| {
+        let at = at.key("assert").index(index);
+        if written.as_map().is_none() {
+            let that = Expression::compile(written, &at, found);
+            return Some(Assertion {
+                that,
+                message: None,
+            });
+        }
+        let spec::Assertion { that, message } = spec::typed(written, &at, found)?;
+        Some(Assertion {
+            that: Expression::compile(&that.into(), &at.key("that"), found),
+            message: message.map(|text| Template::compile(&text.into(), &at.key("message"), found)),
+        })
     };
-    written.iter().enumerate().map(compile).collect()
+    written.iter().enumerate().filter_map(compile).collect()
+}
+
+fn has_assertions(spec: &spec::Step) -> bool {
+    !spec.assert.is_empty() || spec.warn.iter().any(|warn| !warn.assert.is_empty())
 }
 
 fn warn(spec: &spec::Step, kind: &ActionKind, at: &Path, found: &mut Diagnostics) -> Warn {
@@ -185,21 +210,21 @@ fn action_kind(written: &Value, at: &Path, found: &mut Diagnostics) -> Option<&'
         .iter()
         .filter(|kind| written.get(kind.name).is_some());
     let first = given.next();
-    match (first, given.next()) {
-        (Some(first), Some(second)) => {
-            let (first, second) = (first.name, second.name);
-            let message = format!("a step has one action, and this has {first} and {second}");
-            found.error_at(&at.key(second), Anchor::Key, message);
-        }
-        // A misspelt action has been reported already.
-        (None, _) if !found.has_errors_under(at) => {
-            let names: Vec<&str> = ACTIONS.iter().map(|kind| kind.name).collect();
-            let message = format!("this step has no action: add one of {}", names.join(", "));
-            found.error(at, message);
-        }
-        _ => {}
+    if let Some((first, second)) = first.zip(given.next()) {
+        let (first, second) = (first.name, second.name);
+        let message = format!("a step has one action, and this has {first} and {second}");
+        found.error_at(&at.key(second), Anchor::Key, message);
     }
     first
+}
+
+fn report_no_action(at: &Path, found: &mut Diagnostics) {
+    // A misspelt action has been reported already.
+    if !found.has_errors_under(at) {
+        let names = Vec::from_iter(ACTIONS.iter().map(|kind| kind.name)).join(", ");
+        let message = format!("this step has no action: add one of {names}, or an assert");
+        found.error(at, message);
+    }
 }
 
 fn check_name(name: &str, at: &Path, earlier: &HashMap<String, usize>, found: &mut Diagnostics) {
@@ -220,6 +245,10 @@ fn check_combinations(spec: &spec::Step, at: &Path, found: &mut Diagnostics) {
     if spec.min_passing.is_some() && spec.for_each.is_none() {
         let message = "minPassing counts items, so it needs forEach";
         found.error_at(&at.key("minPassing"), Anchor::Key, message);
+    }
+    if spec.owner_settings && spec.for_each.is_none() {
+        let message = "ownerSettings are those of each item's object, so it needs forEach";
+        found.error_at(&at.key("ownerSettings"), Anchor::Key, message);
     }
     if spec.timeout.is_some_and(|timeout| timeout.0.is_zero()) {
         found.error(

@@ -52,8 +52,8 @@ pub(super) fn infer(steps: &mut [Option<Step>], names: &Names) {
 /// A read of the whole `result` can see every field.
 fn asserted(step: &Step) -> Vocabulary {
     let mut fields = Vocabulary::default();
-    for assert in step.all_asserts() {
-        for path in paths_under("result", assert.uses()) {
+    for uses in step.assertion_uses() {
+        for path in paths_under("result", uses) {
             fields.add(
                 &path
                     .get(..1)

@@ -17,4 +17,4 @@ mod vocabulary;
 
 pub(crate) use catalog::Catalog;
 pub(crate) use library::{Compiled, Library};
-pub(super) use plan::{Dependency, Input, Linked, Plan, Position, Step};
+pub(super) use plan::{Assertion, Dependency, Input, Linked, Plan, Position, Step};

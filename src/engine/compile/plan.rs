@@ -72,7 +72,7 @@ pub(in crate::engine) struct Step {
     pub(in crate::engine) config: Option<ConfigPlan>,
     pub(in crate::engine) for_each: Option<Expression>,
     pub(in crate::engine) when: Option<Expression>,
-    pub(in crate::engine) asserts: Vec<Expression>,
+    pub(in crate::engine) asserts: Vec<Assertion>,
     pub(in crate::engine) warn: Warn,
     /// Those of its targets' states.
     pub(in crate::engine) thresholds: Thresholds,
@@ -82,6 +82,7 @@ pub(in crate::engine) struct Step {
     pub(in crate::engine) needs: Vec<usize>,
     pub(in crate::engine) expect_failure: Vec<Reason>,
     pub(in crate::engine) min_passing: Option<Share>,
+    pub(in crate::engine) owner_settings: bool,
     pub(in crate::engine) sensitive: Option<bool>,
     pub(in crate::engine) timeout: Duration,
     pub(in crate::engine) retries: u32,
@@ -93,11 +94,16 @@ pub(in crate::engine) struct Step {
     pub(in crate::engine) demand: Demand,
 }
 
+pub(in crate::engine) struct Assertion {
+    pub(in crate::engine) that: Expression,
+    pub(in crate::engine) message: Option<Template>,
+}
+
 /// What degrades a target whose result has passed.
 pub(in crate::engine) struct Warn {
     pub(in crate::engine) max_duration: Option<spec::Duration>,
     pub(in crate::engine) valid_for: Option<spec::Duration>,
-    pub(in crate::engine) asserts: Vec<Expression>,
+    pub(in crate::engine) asserts: Vec<Assertion>,
 }
 
 /// What the engine does for a `config` step before its action runs.
@@ -126,9 +132,10 @@ impl Step {
         self.config.iter().flat_map(|config| &config.params)
     }
 
-    /// Those that fail a result, and those that warn.
-    pub(in crate::engine) fn all_asserts(&self) -> impl Iterator<Item = &Expression> {
-        self.asserts.iter().chain(&self.warn.asserts)
+    /// What its assertions use, with their messages: those that fail a result, and those that warn.
+    pub(in crate::engine) fn assertion_uses(&self) -> impl Iterator<Item = &Uses> {
+        let all = self.asserts.iter().chain(&self.warn.asserts);
+        all.flat_map(|it| (it.message.iter().map(Template::uses)).chain([it.that.uses()]))
     }
 
     /// What each of its templates uses.
@@ -143,11 +150,7 @@ impl Step {
                     .map(Expression::uses)
                     .map(at(Position::ForEach)),
             )
-            .chain(
-                self.all_asserts()
-                    .map(Expression::uses)
-                    .map(at(Position::Assert)),
-            )
+            .chain(self.assertion_uses().map(at(Position::Assert)))
             .chain(
                 self.params()
                     .filter_map(Named::uses)

@@ -16,7 +16,7 @@ use super::redact::Redactor;
 use super::retry::Retries;
 use crate::action::{AnyAction, Context, Deadline, Family, Policy};
 use crate::budget::{Allowance, Reservation, Room, copied_size, owned_size};
-use crate::net::Dial;
+use crate::net::{Dial, Net};
 use crate::results::{
     Answer, CheckResult, DURATION, Failure, Field, Findings, Phase, Reason, text,
 };
@@ -64,6 +64,8 @@ struct Task<'a> {
     job: &'a Job,
     rendered: &'a Value,
     policy: Policy,
+    net: &'a Net,
+    timeout: Duration,
     redactor: Redactor<'a>,
 }
 
@@ -75,6 +77,11 @@ impl<'a> Task<'a> {
             job,
             rendered,
             policy,
+            net: match job.owner.is_restricted {
+                true => &context.restricted_net,
+                false => &context.net,
+            },
+            timeout: job.owner.timeout.unwrap_or(step.timeout),
             redactor: Redactor::new(rendered, step.kind, step.sensitive),
         }
     }
@@ -109,11 +116,8 @@ impl<'a> Task<'a> {
     }
 
     async fn addresses(&self, dial: &Result<Dial, Failure>) -> Result<Vec<IpAddr>, Failure> {
-        let (dial, timeout) = (
-            dial.as_ref().map_err(Clone::clone)?,
-            self.context.step.timeout,
-        );
-        let resolved = (self.context.net).resolve(&dial.to.host, dial.family, Addresses::All);
+        let (dial, timeout) = (dial.as_ref().map_err(Clone::clone)?, self.timeout);
+        let resolved = self.net.resolve(&dial.to.host, dial.family, Addresses::All);
         match tokio::time::timeout(timeout, resolved).await {
             Ok(Ok(ips)) if ips.is_empty() => {
                 Err(Failure::new(Reason::Dns, "the name has no address"))
@@ -154,9 +158,9 @@ impl<'a> Task<'a> {
         pinned: Option<IpAddr>,
         room: Option<Room>,
     ) -> Attempt {
-        let StepContext { run, step, net, .. } = self.context;
+        let StepContext { run, step, .. } = self.context;
         let context = Context {
-            net,
+            net: self.net,
             objects: &run.objects,
             budget: &run.budget,
             written: &step.written,
@@ -164,7 +168,7 @@ impl<'a> Task<'a> {
             folder: &run.linked.plan.folder,
             demand: self.context.demand(),
             pinned,
-            deadline: Deadline::after(step.timeout),
+            deadline: Deadline::after(self.timeout),
         };
         let (mut found, started) = (
             Findings {
@@ -183,7 +187,7 @@ impl<'a> Task<'a> {
             found.set(DURATION, duration.as_secs_f64());
         }
         self.redactor.mark(&mut found.fields);
-        let verdict = verdict.unwrap_or_else(|| Err(timed_out(step.timeout, phase)));
+        let verdict = verdict.unwrap_or_else(|| Err(timed_out(self.timeout, phase)));
         let mut attempt = Attempt::new(found, verdict, duration);
         judge::answer(&mut attempt, &self.policy, self.context, &self.job.item).await;
         if attempt.verdict.is_ok() && step.kind.family == Family::Config {
@@ -210,6 +214,7 @@ impl<'a> Task<'a> {
             false => contact::of_secrecy(&found, &self.redactor),
         };
         let message = text::message(&message);
+        let item = problem.and(self.job.item.as_map()).cloned();
         let run = &self.context.run;
         if !message.is_empty() {
             run.keep(run.budget.overdraw(message.len()));
@@ -238,6 +243,8 @@ impl<'a> Task<'a> {
                 message: message.into(),
                 duration: attempt.duration,
                 attempts,
+                is_silenced: self.job.owner.is_silenced,
+                item,
                 contact,
                 details,
                 phases: found.phases.spent.map(|spent| spent.as_secs_f32()),

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::contact::SharedParts;
 use super::environment::Environment;
-use crate::action::Demand;
+use crate::action::{Demand, Family};
 use crate::budget::{Allowance, Budget, Reservation};
 use crate::engine::compile::{Linked, Step};
 use crate::net::Net;
@@ -30,7 +30,16 @@ pub(super) struct RunContext {
     pub(super) heeds_thresholds: bool,
     /// The time over which each step spreads its starts.
     pub(super) window: Duration,
-    pub(super) dry: bool,
+    pub(super) extent: Extent,
+}
+
+/// Which actions a run performs. It only renders the others.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Extent {
+    All,
+    Lookups,
+    /// Lookups of Kubernetes objects, which dial nothing.
+    Objects,
 }
 
 impl RunContext {
@@ -44,6 +53,8 @@ pub(super) struct StepContext {
     pub(super) run: Arc<RunContext>,
     pub(super) step: Arc<Step>,
     pub(super) net: Net,
+    /// The same under the deny list, for the objects of untrusted namespaces.
+    pub(super) restricted_net: Net,
     pub(super) shared_parts: SharedParts,
     /// All that its templates can read, but `item` and `result`.
     names: Map,
@@ -58,10 +69,12 @@ impl StepContext {
         let mut earlier = run.previous.iter().flat_map(|previous| &previous.steps);
         let previous_index = earlier
             .position(|earlier| earlier.name == step.name && earlier.r#type == step.kind.name);
+        let net = run.net.for_one_step(step.timeout);
         Arc::new(StepContext {
             run: run.clone(),
             step: step.clone(),
-            net: run.net.for_one_step(step.timeout),
+            restricted_net: run.environment.restricted(&net),
+            net,
             shared_parts: SharedParts::default(),
             names,
             index,
@@ -75,6 +88,16 @@ impl StepContext {
 
     pub(super) fn scope<'a>(&self, allowance: &'a Allowance) -> Scope<'a> {
         Scope::new(self.names.clone()).charged_to(allowance)
+    }
+
+    /// Whether the step's action is rendered and not performed.
+    pub(super) fn is_dry(&self) -> bool {
+        let kind = self.step.kind;
+        match self.run.extent {
+            Extent::All => false,
+            Extent::Lookups => kind.family != Family::Lookup,
+            Extent::Objects => kind.family != Family::Lookup || kind.dials,
+        }
     }
 
     /// What this Canary and all others read of the step.

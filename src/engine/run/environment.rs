@@ -75,7 +75,7 @@ impl Environment {
         )
     }
 
-    pub(in crate::engine) fn reader_for(&self, namespace: &str) -> Reader {
+    pub(crate) fn reader_for(&self, namespace: &str) -> Reader {
         Reader::new(
             self.objects.clone(),
             namespace,
@@ -84,9 +84,16 @@ impl Environment {
     }
 
     pub(super) fn net_for(&self, namespace: &str) -> Net {
-        match self.tenancy.deny_list(namespace) {
-            Some(deny) => self.net.denying(deny),
-            None => self.net.clone(),
+        match self.tenancy.trusts(namespace) {
+            true => self.net.clone(),
+            false => self.restricted(&self.net),
+        }
+    }
+
+    pub(super) fn restricted(&self, net: &Net) -> Net {
+        match self.tenancy.deny_list() {
+            Some(deny) => net.denying(deny),
+            None => net.clone(),
         }
     }
 }

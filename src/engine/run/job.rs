@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::context::StepContext;
+use super::owner::{self, OwnerEffects};
 use crate::action::target;
 use crate::budget::Allowance;
 use crate::engine::compile::Step;
@@ -22,6 +23,7 @@ pub(super) struct Job {
     pub(super) action: Result<Value, Box<Failure>>,
     /// Null without `forEach`.
     pub(super) item: Value,
+    pub(super) owner: OwnerEffects,
 }
 
 impl Job {
@@ -69,6 +71,7 @@ impl Job {
             Some(fault) => Err(fault),
             None => action(step, scope, allowance),
         };
+        let (action, owner) = owner::apply(context, item, action);
         let namespace = &context.run.linked.plan.key.namespace;
         let addressed = || (step.kind.target)(&action.as_ref().ok()?.redacted(), namespace);
         let of_item = || {
@@ -81,6 +84,7 @@ impl Job {
             labels,
             action: action.map_err(Box::new),
             item: item.clone(),
+            owner,
         }
     }
 
@@ -91,6 +95,7 @@ impl Job {
             labels: labels(step, &Scope::new(Map::default()).charged_to(allowance)).0,
             action: Err(Box::new(failure)),
             item: Value::Null,
+            owner: OwnerEffects::default(),
         }
     }
 }

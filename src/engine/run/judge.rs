@@ -7,8 +7,8 @@ use super::context::StepContext;
 use super::redact::Redactor;
 use crate::action::{Family, Policy};
 use crate::budget::Allowance;
-use crate::engine::compile::Step;
-use crate::resolve::Expression;
+use crate::engine::compile::{Assertion, Step};
+use crate::resolve::Scope;
 use crate::results::{Failure, Findings, Output, Reason};
 use crate::spec;
 use crate::value::Value;
@@ -71,10 +71,10 @@ async fn warnings(attempt: &Attempt, context: &StepContext, item: &Value) -> Res
         expiry.expect_valid_for(needed)?;
     }
     duration(attempt.duration, warn.max_duration)?;
-    match warn.asserts.is_empty() {
-        true => Ok(()),
-        false => Box::pin(asserts(&warn.asserts, found, context, item)).await?,
+    if !warn.asserts.is_empty() {
+        Box::pin(asserts(&warn.asserts, found, context, item)).await??;
     }
+    found.warning.as_deref().cloned().map_or(Ok(()), Err)
 }
 
 fn count(found: &Findings, policy: &Policy) -> Result<(), Failure> {
@@ -97,7 +97,7 @@ fn duration(took: Duration, limit: Option<spec::Duration>) -> Result<(), Failure
 
 /// Their verdict, or why one of them cannot be evaluated.
 async fn asserts(
-    asserts: &[Expression],
+    asserts: &[Assertion],
     found: &Findings,
     context: &StepContext,
     item: &Value,
@@ -109,8 +109,8 @@ async fn asserts(
         let with_item = names.with("item", item.clone());
         let scope = with_item.with("result", result.clone());
         for assert in asserts {
-            if !assert.holds(&scope)? {
-                return Ok(Some(assert.explain(&scope)));
+            if !assert.that.holds(&scope)? {
+                return Ok(Some(explain(assert, &scope)));
             }
         }
         Ok(None)
@@ -126,6 +126,22 @@ async fn asserts(
             ..failure
         }),
         Err(failure) => Err(failure),
+    }
+}
+
+/// A message that cannot be rendered must not hide why the assertion failed.
+fn explain(Assertion { that, message }: &Assertion, scope: &Scope<'_>) -> String {
+    match message.as_ref().map(|message| message.render(scope)) {
+        None => that.explain(scope),
+        Some(Ok(message)) => match message.redacted() {
+            Value::Text(text) if text.trim().is_empty() => that.explain(scope),
+            Value::Text(text) => text.to_string(),
+            other => other.to_string(),
+        },
+        Some(Err(error)) => {
+            let why = Failure::from(error).within("its message").message;
+            format!("{}; {why}", that.explain(scope))
+        }
     }
 }
 

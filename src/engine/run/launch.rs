@@ -17,7 +17,6 @@ use super::namesakes::{Fingerprint, Namesakes};
 use super::outcome::{Outcome, RESULT_BYTES};
 use super::pace::Pace;
 use super::{attempt, stamp};
-use crate::action::Family;
 use crate::budget::{Allowance, Reservation, copied_size};
 use crate::results::{Failure, Planned, Reason};
 use crate::value::Value;
@@ -152,7 +151,7 @@ impl Launcher<'_> {
         self.batch.outcomes.push(Vec::new());
         stamp::apply(context, inputs, &mut job, &mut memory).await;
         match &job.action {
-            Ok(action) if run.dry && context.step.kind.family != Family::Lookup => {
+            Ok(action) if context.is_dry() => {
                 let planned = Planned {
                     rendered: super::redact::for_dry_run(action, context.step.kind),
                     target: job.target,

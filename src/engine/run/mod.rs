@@ -17,6 +17,7 @@ mod judge;
 mod launch;
 mod namesakes;
 mod outcome;
+mod owner;
 mod pace;
 mod pauses;
 mod redact;
@@ -33,6 +34,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::context::Extent;
 use self::context::{RunContext, StepContext};
 pub(crate) use self::environment::{Environment, Settings};
 pub(super) use self::fetch::{fetch, in_time};
@@ -44,8 +46,7 @@ use crate::value::{Map, Value};
 pub(super) struct RunOptions<'a> {
     /// The time over which the whole run spreads its starts.
     pub(super) window: Duration,
-    /// Lookups only.
-    pub(super) dry: bool,
+    pub(super) extent: Extent,
     /// The run before, and what it read.
     pub(super) previous: Option<Arc<Run>>,
     /// The Canary has been suspended since then.
@@ -85,7 +86,7 @@ pub(super) async fn run(
         was_suspended: options.was_suspended,
         previous: options.previous,
         window: options.window.div_f64(paced.count().max(1) as f64),
-        dry: options.dry,
+        extent: options.extent,
     });
     let mut inputs = Inputs::of_other_canaries(plan, environment).await;
     let (started_at, started) = (Timestamp::now(), Instant::now());

@@ -5,9 +5,10 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, LazyLock};
 
 use super::job::Job;
+use super::owner::OwnerEffects;
 use crate::budget::{Allowance, Exceeded};
 use crate::engine::compile::Step;
-use crate::resolve::{Expression, Named};
+use crate::resolve::Named;
 use crate::results::text;
 use crate::value::Value;
 
@@ -26,14 +27,21 @@ impl Fingerprint {
             Err(failure) => failure.message.as_str().into(),
         };
         let read_of_item = step
-            .all_asserts()
-            .map(Expression::uses)
+            .assertion_uses()
             .chain(step.params().filter_map(Named::uses))
             .flat_map(|uses| &uses.reads)
             .filter_map(|read| read.path.split_first().filter(|(root, _)| *root == "item"))
             .map(|(_, path)| job.item.deepest(path).0);
         let own = [action, job.labels.clone().into()];
-        let identity: Value = own.into_iter().chain(read_of_item).collect();
+        let OwnerEffects {
+            timeout,
+            is_silenced,
+            is_restricted,
+        } = job.owner;
+        // One owner's silence must not cover another's target. Without any, the hash stays as it was.
+        let effects = (job.owner != OwnerEffects::default())
+            .then(|| format!("{timeout:?} {is_silenced} {is_restricted}").into());
+        let identity: Value = own.into_iter().chain(read_of_item).chain(effects).collect();
         allowance.scan(allowance.weigh(&identity)?)?;
         let whole = text::sha256_of_json(&identity.revealed());
         let mut shown = match identity.is_sensitive() {

@@ -86,8 +86,7 @@ impl<'a> Retries<'a> {
     fn is_due_to_a_pause(&self, failure: &Failure) -> bool {
         use Reason::{Assert, Body, Connect, Dns, Protocol, Slow, Timeout, Tls, Unavailable};
         let reads_duration = || {
-            let asserts = self.context.step.all_asserts();
-            let mut reads = asserts.flat_map(|it| &it.uses().reads);
+            let mut reads = self.context.step.assertion_uses().flat_map(|it| &it.reads);
             reads.any(|read| read.path == ["result", "duration"])
         };
         let timeout = self.context.step.timeout;

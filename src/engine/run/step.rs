@@ -9,7 +9,7 @@ use super::launch::{self, Batch};
 use super::{attempt, coverage, summary};
 use crate::budget::{Allowance, off_the_runtime};
 use crate::engine::compile::Input;
-use crate::results::{Failure, Reason, Status, StepResult, text};
+use crate::results::{Coverage, Failure, Reason, Status, StepResult, text};
 use crate::value::Value;
 
 const MOST_ITEMS: usize = 200_000;
@@ -27,6 +27,10 @@ pub(super) async fn run(
         Ok(()) => items(&context).await,
         Err(Halt::Skip(why, coverage)) => {
             let mut result = summary::skipped(&context, why);
+            // It may only be waiting for a check that a dry run does not make, such as a login.
+            if context.is_dry() && coverage != Coverage::Paused {
+                result.dry_items = items(&context).await.unwrap_or_default();
+            }
             coverage::apply(&context, &mut result, coverage, &[]).await;
             return result;
         }

@@ -18,7 +18,7 @@ pub(super) fn skipped(context: &StepContext, why: String) -> StepResult {
 /// result that says why the step failed.
 pub(super) fn check_floor(context: &StepContext, batch: &Batch) -> Result<(), Failure> {
     let (count, step) = (batch.items.len(), &context.step);
-    let is_dry = context.run.dry && step.kind.family != Family::Lookup;
+    let is_dry = context.is_dry();
     match step.min_passing {
         Some(share)
             if !is_dry
@@ -39,7 +39,7 @@ pub(super) fn of(context: &StepContext, mut batch: Batch, refusal: Option<Outcom
     for outcome in batch.outcomes.iter_mut().flatten() {
         outcome.fall_back(context.previous());
     }
-    let is_dry = context.run.dry && step.kind.family != Family::Lookup;
+    let is_dry = context.is_dry();
     let (status, message, fields) = match batch.outcomes.last() {
         _ if is_dry => of_dry_run(&batch),
         // With items left undone, its lists would be taken for whole ones. So it has none.
@@ -48,7 +48,9 @@ pub(super) fn of(context: &StepContext, mut batch: Batch, refusal: Option<Outcom
     };
     let tolerates_down = batch.is_complete && tolerates_down(context, &batch);
     let planned = batch.planned.into_iter().map(|(planned, _)| planned);
+    let items = batch.items.into_iter().filter(|_| is_dry);
     StepResult {
+        dry_items: items.map(|(item, _)| item).collect(),
         planned: planned.collect(),
         tolerates_down,
         ..assemble(context, status, message, fields, batch.outcomes)

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::crash;
 use super::fleet::Fleet;
 use crate::engine::compile::Catalog;
-use crate::engine::run::{Environment, RunOptions, run};
+use crate::engine::run::{Environment, Extent, RunOptions, run};
 use crate::spec::Key;
 
 /// Somebody is waiting for the answer, so even a large step has started everything by then.
@@ -19,8 +19,7 @@ pub(crate) struct Once<'a> {
     pub(crate) canaries: &'a [Key],
     /// Also resolve every Plugin.
     pub(crate) plugins: bool,
-    /// Lookups only.
-    pub(crate) dry: bool,
+    pub(crate) extent: Extent,
 }
 
 /// Runs what is chosen, and the Canaries that it reads. The results are in the environment's store.
@@ -45,7 +44,7 @@ pub(crate) async fn run_once(catalog: &Catalog, chosen: Once<'_>, environment: &
         running.spawn(async move {
             let options = RunOptions {
                 window: WINDOW,
-                dry: chosen.dry,
+                extent: chosen.extent,
                 previous: slot.state().run,
                 was_suspended: false,
                 heeds_thresholds: false,
@@ -81,7 +80,7 @@ pub(crate) async fn resolve_once(
         let chosen = Once {
             canaries: &[],
             plugins: true,
-            dry: false,
+            extent: Extent::All,
         };
         return run_once(catalog, chosen, environment).await;
     }

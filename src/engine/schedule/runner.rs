@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::crash;
 use super::health::Health;
 use crate::engine::compile::Linked;
-use crate::engine::run::{Environment, Inputs, RunOptions, run};
+use crate::engine::run::{Environment, Extent, Inputs, RunOptions, run};
 use crate::results::Slot;
 
 const LEAST_GAP_ON_CHANGE: Duration = Duration::from_secs(2);
@@ -129,7 +129,7 @@ impl Runner {
         let state = self.slot.state();
         let options = RunOptions {
             window,
-            dry: false,
+            extent: Extent::All,
             previous: state.last_run().cloned(),
             was_suspended: state.was_suspended,
             heeds_thresholds: true,

@@ -1,47 +1,30 @@
-//! Turns what a kind knows of each endpoint into the item that templates read.
+//! Turns what a kind knows of each endpoint into the item that templates read, with the owner's
+//! annotations applied.
 
 use std::collections::HashSet;
 
-use super::path;
-use super::related::{Reference, Relation};
-use crate::objects::Derived;
+use super::hosts::Wildcard;
+use super::path::{self, Match, Unmatched};
+use super::port::AppProtocol;
+use super::text;
+use crate::lookup::related::Reference;
+use crate::lookup::subject::{Claim, Subject};
+use crate::owner::Settings;
+use crate::results::short_hash;
 use crate::value::{Value, intern};
 
 /// Hosts, listeners and paths multiply, so the work on one object is counted, in comparisons of names.
 const MOST_WORK: usize = 10_000_000;
 const WORK_OF_ENDPOINT: usize = 500;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Scheme {
-    Http,
-    Https,
-}
-
-impl Scheme {
-    pub(super) fn usual_port(self) -> u16 {
-        match self {
-            Scheme::Http => 80,
-            Scheme::Https => 443,
-        }
-    }
-
-    fn name(self) -> &'static str {
-        match self {
-            Scheme::Http => "http",
-            Scheme::Https => "https",
-        }
-    }
-}
+pub(super) const WORK_OF_PATTERN: usize = 20_000;
 
 #[derive(Clone, Default)]
 pub(super) struct Endpoint {
-    /// None for a port that is not HTTP.
-    pub(super) scheme: Option<Scheme>,
+    pub(super) app_protocol: AppProtocol,
     /// A name or an IP address. Taking the object's own value shares its text.
     pub(super) host: Value,
     pub(super) port: u16,
-    /// Empty for `/`.
-    pub(super) path: String,
+    pub(super) call: Call,
     pub(super) port_name: Value,
     pub(super) protocol: Value,
     pub(super) ready: Value,
@@ -49,54 +32,160 @@ pub(super) struct Endpoint {
     pub(super) gateway: Value,
 }
 
-pub(super) struct Built {
-    pub(super) derived: Derived,
-    pub(super) lacks_parent: bool,
+/// A path that one match of a route takes.
+#[derive(Clone, Default)]
+pub(super) struct Call {
+    /// Empty for `/`.
+    pub(super) path: String,
+    pub(super) claim: Claim,
 }
 
 /// Collects the endpoints of one object, each of them once.
-pub(super) struct Builder {
-    /// One map for all of them.
-    object: Value,
-    annotated_path: Option<String>,
-    items: Vec<Value>,
+pub(super) struct Builder<'s, 'a> {
+    pub(super) subject: &'s mut Subject<'a>,
+    /// Those of the Gateway or IngressClass that the next endpoints are at.
+    parent: Settings,
     seen: HashSet<(String, Option<String>, bool)>,
-    left_out: usize,
-    faults: Vec<String>,
-    lacks_parent: bool,
+    /// The hosts from annotations that have stood in for a wildcard.
+    stand_ins: HashSet<String>,
+    /// Whether a match takes the annotated path. None until one has been compared with it.
+    takes_path: Option<bool>,
+    /// Having no endpoint is no problem of this object.
+    pub(super) may_be_empty: bool,
     work: usize,
 }
 
-impl Builder {
-    pub(super) fn build(object: &Value, derive: impl FnOnce(&Value, &mut Builder)) -> Built {
-        let metadata = &object["metadata"];
-        let map = |field| Value::Map(metadata[field].as_map().cloned().unwrap_or_default());
-        let annotated_path = metadata["annotations"]["canaryd.dev/path"].scalar_text();
+impl<'s, 'a> Builder<'s, 'a> {
+    pub(super) fn build(subject: &'s mut Subject<'a>, derive: fn(&mut Builder)) {
         let mut builder = Builder {
-            object: Value::map([
-                ("annotations", map("annotations")),
-                ("kind", object["kind"].clone()),
-                ("labels", map("labels")),
-                ("name", metadata["name"].clone()),
-                ("namespace", metadata["namespace"].clone()),
-            ]),
-            annotated_path: annotated_path.map(|path| path.trim().to_owned()),
-            items: Vec::new(),
+            subject,
+            parent: Settings::default(),
             seen: HashSet::new(),
-            left_out: 0,
-            faults: Vec::new(),
-            lacks_parent: false,
+            stand_ins: HashSet::new(),
+            takes_path: None,
+            may_be_empty: false,
             work: 0,
         };
-        derive(object, &mut builder);
-        Built {
-            derived: Derived {
-                items: builder.items.into(),
-                left_out: builder.left_out,
-                faults: builder.faults.into(),
-            },
-            lacks_parent: builder.lacks_parent,
+        derive(&mut builder);
+        let Builder {
+            subject, stand_ins, ..
+        } = builder;
+        let mut hosts = subject.annotations.settings.hosts.iter();
+        let is_broken = subject.notes.faults.iter().any(|fault| fault.is_unserved);
+        if let Some(host) = hosts.find(|host| !is_broken && !stand_ins.contains(*host)) {
+            let fault =
+                format!("has the annotation canaryd.dev/host, and no wildcard that {host} matches");
+            subject.broken(fault);
         }
+        if builder.takes_path == Some(false) && !subject.items.is_empty() {
+            subject.doubtful(
+                "has no rule that takes a plain GET of its canaryd.dev/path, so another route may \
+                 answer: correct that, or leave it out with canaryd.dev/skip",
+            );
+        }
+        if subject.items.is_empty() && subject.notes.faults.is_empty() && !builder.may_be_empty {
+            subject.uncallable("exposes nothing that can be called");
+        }
+    }
+
+    /// Heeds the annotations of this Gateway or IngressClass from now on. Null for none.
+    pub(super) fn set_parent(&mut self, parent: &Value, class: &Value) {
+        self.subject.set_class(class);
+        self.parent = self.subject.settings_of(parent);
+    }
+
+    /// Whether an annotation says what this port is to the outside world.
+    pub(super) fn maps_port(&self, port: u16) -> bool {
+        let own = &self.subject.annotations.settings;
+        own.port_for(port).or(self.parent.port_for(port)).is_some()
+    }
+
+    /// The names to call for a route's host. `addresses` reach a route that takes any host.
+    pub(super) fn hosts(
+        &mut self,
+        host: &Value,
+        wildcard: Wildcard,
+        addresses: &[Value],
+    ) -> Vec<Value> {
+        let pattern = host.as_str().filter(|it| !it.is_empty()).unwrap_or("*");
+        if !pattern.starts_with('*') {
+            return vec![host.clone()];
+        }
+        if pattern != "*" {
+            let what = format!("the wildcard host {pattern}");
+            return self.hosts_where(&what, |name| wildcard.matches(pattern, name));
+        }
+        match addresses.is_empty() || !self.subject.annotations.settings.hosts.is_empty() {
+            true => self.hosts_where("no host, and no address that can be called", |_| true),
+            false => addresses.to_vec(),
+        }
+    }
+
+    /// The annotated hosts that fit. `what` says what the object has in place of a name.
+    pub(super) fn hosts_where(&mut self, what: &str, fits: impl Fn(&str) -> bool) -> Vec<Value> {
+        let lists = [&self.subject.annotations.settings.hosts, &self.parent.hosts];
+        let work = lists.iter().map(|hosts| hosts.len()).sum();
+        let fitting =
+            lists.map(|hosts| Vec::from_iter(hosts.iter().filter(|it| fits(it)).cloned()));
+        let names = fitting.into_iter().find(|names| !names.is_empty());
+        let Some(names) = names.filter(|_| self.has_room(work)) else {
+            self.subject.uncallable(format!(
+                "has {what}: name a host to call with the annotation canaryd.dev/host"
+            ));
+            return Vec::new();
+        };
+        self.stand_ins.extend(names.iter().cloned());
+        names.into_iter().map(Value::from).collect()
+    }
+
+    /// One for each match of a rule, or None where a plain GET does not meet it. The rule is a
+    /// problem only if that is so of all.
+    pub(super) fn calls(&mut self, matches: Vec<Match>, backend: &Value) -> Vec<Option<Call>> {
+        let backend = match backend {
+            Value::Null => 0,
+            named => short_hash((self.subject.namespace(), named.to_string())),
+        };
+        let call = |path, rank| Call {
+            path,
+            claim: Claim {
+                backend,
+                rank,
+                ..Claim::default()
+            },
+        };
+        let settings = &self.subject.annotations.settings;
+        if let Some(annotated) = &settings.path {
+            let has_extras = annotated.contains('?') || !settings.headers.is_empty();
+            let may_take = |one| path::may_take(one, annotated, has_extras);
+            *self.takes_path.get_or_insert(false) |= matches.iter().any(may_take);
+            return vec![Some(call(String::new(), 0)); matches.len()];
+        }
+        let unmatched = matches.iter().filter(|one| one.is_err()).count();
+        self.subject.notes.left_out += unmatched;
+        if let Some(Err(why)) = matches.first().filter(|_| unmatched == matches.len()) {
+            self.subject.notes.left_out -= 1;
+            self.subject.uncallable(why.to_string());
+        }
+        let matches = matches.into_iter();
+        (matches.map(|one| one.ok().map(|(path, rank)| call(path, rank)))).collect()
+    }
+
+    /// A path that a regular expression or a glob surely takes.
+    pub(super) fn path_matching(&mut self, pattern: &str, is_whole: bool) -> Match {
+        match !path::is_pattern(pattern) || self.has_room(WORK_OF_PATTERN) {
+            true => path::matching(pattern, is_whole).map(|path| (path, 0)),
+            false => Err(Unmatched::Pattern(pattern.into())),
+        }
+    }
+
+    /// Each call at each of `places`.
+    pub(super) fn add_calls(&mut self, places: &[Endpoint], calls: &[Call]) {
+        self.add_all(places.iter().flat_map(|place| {
+            calls.iter().map(|call| Endpoint {
+                call: call.clone(),
+                ..place.clone()
+            })
+        }));
     }
 
     /// Takes none past the limit, so `endpoints` may be a product of any size.
@@ -109,36 +198,46 @@ impl Builder {
         }
     }
 
-    pub(super) fn add(&mut self, endpoint: Endpoint) {
-        let path = self.annotated_path.as_deref().unwrap_or(&endpoint.path);
-        let length = super::text(&endpoint.host).len() + path.len();
-        if !self.has_room(length.max(WORK_OF_ENDPOINT)) {
+    pub(super) fn add(&mut self, mut endpoint: Endpoint) {
+        let annotated = self.subject.annotations.settings.path.as_deref();
+        let path = path::rooted(annotated.unwrap_or(&endpoint.call.path));
+        let length = text(&endpoint.host).len() + path.len();
+        if !self.has_room(length.max(WORK_OF_ENDPOINT))
+            || !self.subject.related.is_complete()
+            || self.subject.annotations.lacks_destination
+        {
             return;
         }
         let Some(host) = url_host(&endpoint.host) else {
-            return self.leave_out();
+            let fault = format!("has {}, which is not a host name", endpoint.host);
+            self.subject.uncallable(fault);
+            return;
         };
-        let (scheme, port) = (endpoint.scheme, endpoint.port);
-        let name = host.as_str().unwrap_or_default();
+        self.redirect(&mut endpoint);
+        let (scheme, port, name) = (endpoint.app_protocol.scheme(), endpoint.port, text(&host));
         let address = format!("{name}:{port}");
-        let path = path::rooted(self.annotated_path.as_deref().unwrap_or(&endpoint.path));
-        let url = scheme.map(|scheme| {
-            let authority = if port == scheme.usual_port() {
-                name
-            } else {
-                &address
-            };
-            format!("{}://{authority}{path}", scheme.name())
+        let url = scheme.map(|scheme| match port == scheme.usual_port() {
+            true => format!("{}://{name}{path}", scheme.name()),
+            false => format!("{}://{address}{path}", scheme.name()),
         });
         let is_udp = endpoint.protocol.as_str() == Some("UDP");
         if !self.seen.insert((address.clone(), url.clone(), is_udp)) {
             return;
         }
-        self.items.push(Value::map([
+        let mut claim = endpoint.call.claim;
+        if self.stand_ins.contains(name) {
+            // A route that names the host comes before any wildcard.
+            claim.rank = i32::MIN;
+        }
+        let item = Value::map([
             ("address", address.into()),
+            (
+                "appProtocol",
+                endpoint.app_protocol.name().map(intern).into(),
+            ),
             ("gateway", endpoint.gateway),
             ("host", host),
-            ("object", self.object.clone()),
+            ("object", self.subject.object()),
             ("path", scheme.map(|_| intern(&path)).into()),
             ("pod", endpoint.pod),
             ("port", port.into()),
@@ -147,60 +246,51 @@ impl Builder {
             ("ready", endpoint.ready),
             ("scheme", scheme.map(|scheme| intern(scheme.name())).into()),
             ("url", url.into()),
-        ]));
+        ]);
+        self.subject.items.push((item, claim));
     }
 
-    /// The paths to call, from one for each match of a route. None stands for a match that a plain
-    /// GET does not meet.
-    pub(super) fn paths(&mut self, matches: impl Iterator<Item = Option<String>>) -> Vec<String> {
-        if let Some(annotated) = &self.annotated_path {
-            return vec![annotated.clone()];
+    /// Applies `scheme` and `port`. The usual port of one scheme becomes that of the other.
+    fn redirect(&self, endpoint: &mut Endpoint) {
+        let (own, written) = (&self.subject.annotations.settings, endpoint.port);
+        let is_tcp = matches!(endpoint.protocol.as_str(), None | Some("TCP"));
+        if let Some(scheme) = own.scheme.or(self.parent.scheme).filter(|_| is_tcp) {
+            let before = endpoint.app_protocol.transport();
+            if before.is_some_and(|before| before.usual_port() == written) {
+                endpoint.port = scheme.usual_port();
+            }
+            endpoint.app_protocol = endpoint.app_protocol.over(scheme);
         }
-        let counted = matches.inspect(|path| self.left_out += usize::from(path.is_none()));
-        counted.flatten().collect()
-    }
-
-    pub(super) fn add_paths(&mut self, endpoint: Endpoint, paths: &[String]) {
-        if url_host(&endpoint.host).is_none() {
-            return self.leave_out();
-        }
-        self.add_all(paths.iter().map(|path| Endpoint {
-            path: path.clone(),
-            ..endpoint.clone()
-        }));
-    }
-
-    /// `endpoints` are the listeners and hosts at which `gateway` takes the route.
-    pub(super) fn add_attached(
-        &mut self,
-        gateway: &Reference,
-        endpoints: Vec<Endpoint>,
-        paths: &[String],
-    ) {
-        let place = gateway.place();
-        if endpoints.is_empty() {
-            self.leave_out_because(&format!("attaches to no listener of Gateway {place}"));
-        }
-        let gateway = Value::from(place);
-        for endpoint in endpoints {
-            let gateway = gateway.clone();
-            self.add_paths(
-                Endpoint {
-                    gateway,
-                    ..endpoint
-                },
-                paths,
-            );
+        for settings in [&self.parent, own] {
+            let mapped = settings
+                .port_for(endpoint.port)
+                .or(settings.port_for(written));
+            endpoint.port = mapped.unwrap_or(endpoint.port);
         }
     }
 
     pub(super) fn lacks(&mut self, parent: &Reference) {
-        let kind = match parent.relation {
-            Relation::Service => "Service",
-            _ => "Gateway",
-        };
-        self.lacks_parent = true;
-        self.leave_out_because(&format!("names the missing {kind} {}", parent.place()));
+        let (_, kind) = parent.relation.group_and_kind();
+        self.subject.notes.lacks_parent = true;
+        (self.subject).unserved(format!("names the missing {kind} {}", parent.place()));
+    }
+
+    /// For an object that this one hands requests to, which has endpoints of its own.
+    pub(super) fn delegates_to(&mut self, child: Reference) {
+        let answer = self.subject.related.answer(&child);
+        if !answer.objects.is_empty() {
+            self.may_be_empty = true;
+            return self.subject.notes.children.push(child);
+        }
+        let (kind, place) = (child.relation.group_and_kind().1, child.place());
+        match answer.is_refused() {
+            true => drop(self.subject.uncallable(format!(
+                "hands requests to {kind} {place}, which this Canary may not read"
+            ))),
+            false => {
+                (self.subject).unserved(format!("hands requests to the missing {kind} {place}"))
+            }
+        }
     }
 
     /// Whether that much more work may be done on this object.
@@ -208,27 +298,14 @@ impl Builder {
         let had_room = self.work <= MOST_WORK;
         self.work = self.work.saturating_add(work);
         if had_room && self.work > MOST_WORK {
-            self.leave_out_because("is cut short, since it has too many hosts and paths");
+            let fault = "is cut short, since it has too many hosts and paths";
+            self.subject.uncallable(fault).is_unserved = true;
         }
         self.work <= MOST_WORK
     }
-
-    /// `fault` ends a sentence about the object.
-    pub(super) fn leave_out_because(&mut self, fault: &str) {
-        let [kind, namespace, name] =
-            ["kind", "namespace", "name"].map(|field| super::text(&self.object[field]));
-        self.faults
-            .push(format!("{kind} {namespace}/{name} {fault}"));
-        self.leave_out();
-    }
-
-    /// Counts something that the object exposes and that cannot be called.
-    pub(super) fn leave_out(&mut self) {
-        self.left_out += 1;
-    }
 }
 
-/// Ready for a URL, with IPv6 in brackets. None for a wildcard, or whatever else is not one host.
+/// Ready for a URL, with IPv6 in brackets. None for whatever is not one host.
 fn url_host(host: &Value) -> Option<Value> {
     let text = host.as_str()?;
     if text.parse::<std::net::Ipv6Addr>().is_ok() {

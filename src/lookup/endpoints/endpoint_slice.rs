@@ -2,19 +2,22 @@
 
 use super::builder::{Builder, Endpoint};
 use super::port;
-use crate::value::Value;
 
-pub(super) fn derive(slice: &Value, builder: &mut Builder) {
-    let ports = slice["ports"].items().iter();
-    let ports: Vec<_> = ports.filter_map(port::endpoint).collect();
+pub(super) fn derive(builder: &mut Builder) {
+    let slice = builder.subject.value;
+    let ports = Vec::from_iter(slice["ports"].items().iter().filter_map(port::endpoint));
     for backend in slice["endpoints"].items() {
+        // A Pod that is shutting down is meant to stop answering.
+        if backend["conditions"]["terminating"].as_bool() == Some(true) {
+            builder.may_be_empty = true;
+            continue;
+        }
         // Kubernetes gives no meaning to a backend's further addresses, and routes to none.
-        let Some(host) = backend["addresses"]
-            .items()
-            .first()
-            .filter(|_| !ports.is_empty())
-        else {
-            builder.leave_out();
+        let host = backend["addresses"].items().first();
+        let Some(host) = host.filter(|_| !ports.is_empty()) else {
+            builder
+                .subject
+                .uncallable("has a backend with no address or no port");
             continue;
         };
         let target = &backend["targetRef"];

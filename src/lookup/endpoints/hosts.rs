@@ -1,17 +1,32 @@
-//! Host names as Gateway API and Istio match them, where a wildcard stands for one label or more.
+//! Host names, and the wildcards that stand for them.
 
-/// The narrower of two patterns, if any name fits both. `*` fits all.
-pub(super) fn intersection<'a>(one: &'a str, other: &'a str) -> Option<&'a str> {
-    match (covers(one, other), covers(other, one)) {
-        (true, _) => Some(other),
-        (_, true) => Some(one),
-        _ => None,
+/// What `*` stands for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Wildcard {
+    /// As in an Ingress.
+    OneLabel,
+    /// One or more, as in Gateway API and Istio.
+    Labels,
+}
+
+impl Wildcard {
+    /// `*` alone matches all.
+    pub(super) fn matches(self, pattern: &str, host: &str) -> bool {
+        let Some(suffix) = pattern.strip_prefix('*') else {
+            return pattern.eq_ignore_ascii_case(host);
+        };
+        let host = host.to_lowercase();
+        let fits = |start: &str| self == Wildcard::Labels || !start.contains('.');
+        suffix.is_empty() || host.strip_suffix(&suffix.to_lowercase()).is_some_and(fits)
     }
 }
 
-fn covers(pattern: &str, host: &str) -> bool {
-    match pattern.strip_prefix('*') {
-        Some(suffix) => (host.to_lowercase()).ends_with(&suffix.to_lowercase()),
-        None => pattern.eq_ignore_ascii_case(host),
+/// The narrower of two patterns, if any name fits both.
+pub(super) fn intersection<'a>(one: &'a str, other: &'a str) -> Option<&'a str> {
+    match [(one, other), (other, one)].map(|(wide, narrow)| Wildcard::Labels.matches(wide, narrow))
+    {
+        [true, _] => Some(other),
+        [_, true] => Some(one),
+        _ => None,
     }
 }

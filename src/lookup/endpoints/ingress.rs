@@ -2,39 +2,169 @@
 
 use std::collections::HashSet;
 
-use super::builder::{Builder, Endpoint, Scheme};
-use super::{at_least_one, path, text};
+use super::builder::{Builder, Call, Endpoint};
+use super::controllers::{Controller, Exposure};
+use super::front::{self, EntryPoints};
+use super::hosts::Wildcard;
+use super::path::{self, Match, Unmatched};
+use super::{at_least_one, ingress_class, ingress_route, namespace_of, port, text};
+use crate::lookup::subject::Routing;
+use crate::owner::Scheme;
 use crate::value::Value;
 
-pub(super) fn derive(ingress: &Value, builder: &mut Builder) {
-    let (secured, load_balancers) = (Secured::of(ingress), load_balancers(ingress));
+/// One Ingress, and how its controller serves it.
+struct Served<'a> {
+    ingress: &'a Value,
+    controller: &'static Controller,
+    exposure: Exposure,
+    secured: Secured,
+    addresses: Vec<Value>,
+}
+
+pub(super) fn derive(builder: &mut Builder) {
+    let ingress = builder.subject.value;
+    let class = ingress_class::enter(ingress, None, builder);
+    let annotations = &ingress["metadata"]["annotations"];
+    let identifier = text(&class.object["spec"]["controller"]);
+    let controller = Controller::of(identifier, class.name, annotations);
+    let served = Served {
+        ingress,
+        controller,
+        exposure: controller.exposure(annotations),
+        secured: Secured::of(ingress),
+        addresses: front::load_balancers(ingress),
+    };
+    if class.is_missing && served.addresses.is_empty() {
+        let fault = format!("names the missing IngressClass {}", class.name);
+        return builder.subject.unserved(fault);
+    }
+    if served.exposure.is_canary {
+        builder.subject.uncallable(
+            "gets only a share of another Ingress's requests: leave it out with the annotation \
+             canaryd.dev/skip",
+        );
+        return;
+    }
     // With only a default backend, it serves as a rule with no host and no path would.
     for rule in at_least_one(&ingress["spec"]["rules"]) {
-        let named = rule["host"].as_str();
-        let named = named.filter(|host| !host.is_empty() && !host.starts_with('*'));
-        let hosts = match named {
-            Some(_) => &[&rule["host"]],
-            None => load_balancers.as_slice(),
-        };
-        if hosts.is_empty() {
-            builder.leave_out();
-        }
-        let (scheme, paths) = (secured.scheme(named), at_least_one(&rule["http"]["paths"]));
-        builder.add_all(hosts.iter().flat_map(|&host| {
-            paths.iter().map(move |path| Endpoint {
-                scheme: Some(scheme),
-                host: host.clone(),
-                port: scheme.usual_port(),
-                path: callable_path(path),
-                ..Endpoint::default()
-            })
-        }));
+        let paths = at_least_one(&rule["http"]["paths"]).iter();
+        let calls =
+            Vec::from_iter(paths.filter_map(|path| served.call(&rule["host"], path, builder)));
+        let hosts = served.hosts(&rule["host"], builder).into_iter();
+        let places = Vec::from_iter(hosts.filter_map(|host| served.place(host, builder)));
+        builder.add_calls(&places, &calls);
     }
 }
 
-fn load_balancers(ingress: &Value) -> Vec<&Value> {
-    let entries = ingress["status"]["loadBalancer"]["ingress"].items().iter();
-    (entries.filter_map(|entry| entry.get("hostname").or_else(|| entry.get("ip")))).collect()
+impl Served<'_> {
+    fn call(&self, host: &Value, path: &Value, builder: &mut Builder) -> Option<Call> {
+        let backend = path
+            .get("backend")
+            .unwrap_or(&self.ingress["spec"]["defaultBackend"]);
+        let service = backend["service"]["name"].as_str();
+        if self.controller.drops_routes_without_service
+            && service.is_some_and(|name| ingress_route::lacks_service(name, builder))
+        {
+            return None;
+        }
+        let matched = match (self.exposure.conditional.iter()).any(|it| Some(&**it) == service) {
+            true => Err(Unmatched::Conditions),
+            false => self.matched(path, builder),
+        };
+        let mut call = builder.calls(vec![matched], backend).pop()??;
+        // A default backend comes last there too.
+        if self.controller.has_priorities && !path.is_null() {
+            let is_exact = text(&path["pathType"]) == "Exact";
+            let rule = ingress_route::rule_of(text(host), text(&path["path"]), is_exact);
+            call.claim.rank = ingress_route::rank(self.exposure.priority, &rule);
+            call.claim.routing = Routing::ByRank {
+                takes_longer_paths: !is_exact && self.exposure.has_literal_paths,
+            };
+        }
+        Some(call)
+    }
+
+    /// Controllers have long taken patterns under `Prefix` too, so only `Exact` is surely literal.
+    fn matched(&self, path: &Value, builder: &mut Builder) -> Match {
+        let written = text(&path["path"]);
+        match (text(&path["pathType"]), self.exposure.has_literal_paths) {
+            ("Exact", _) => Ok((written.into(), 1)),
+            (_, false) => builder.path_matching(written, false),
+            (_, true) if path::is_pattern(&written.replace('+', "")) => Err(
+                Unmatched::TakenLiterally(written.into(), self.controller.name),
+            ),
+            // A default backend comes after every rule.
+            (_, true) => Ok((written.into(), -i32::from(path.is_null()))),
+        }
+    }
+
+    fn hosts(&self, host: &Value, builder: &mut Builder) -> Vec<Value> {
+        if self.controller.serves_at_status_host {
+            let names = self.addresses.iter();
+            let names = names.filter(|it| text(it).parse::<std::net::IpAddr>().is_err());
+            let names = Vec::from_iter(names.cloned());
+            return builder.hosts(&Value::Null, Wildcard::OneLabel, &names);
+        }
+        // A certificate that a cloud holds for the site is not one for the load balancer's address.
+        let addresses = if self.exposure.is_tls == Some(true) || !text(host).is_empty() {
+            Vec::new()
+        } else if self.addresses.is_empty() {
+            self.entry_points()
+                .public_addresses(builder.subject.related)
+        } else {
+            self.addresses.clone()
+        };
+        builder.hosts(host, Wildcard::OneLabel, &addresses)
+    }
+
+    fn entry_points(&self) -> EntryPoints<'_> {
+        EntryPoints {
+            controller: self.controller,
+            names: &self.exposure.entry_points,
+            addresses: &self.addresses,
+            namespace: namespace_of(self.ingress),
+        }
+    }
+
+    fn place(&self, host: Value, builder: &mut Builder) -> Option<Endpoint> {
+        let entry_points = self.entry_points();
+        let listed = self.listed_ports();
+        let is_tls = self.exposure.is_tls.unwrap_or_else(|| {
+            self.secured.covers(text(&host)) || entry_points.are_secure() || listed == [443]
+        });
+        let (scheme, annotated) = match is_tls {
+            true => (Scheme::Https, self.exposure.https_port),
+            false => (Scheme::Http, self.exposure.http_port),
+        };
+        let port = match annotated.or_else(|| choose(&listed, scheme)) {
+            Some(port) if entry_points.names.is_empty() => port,
+            _ => ingress_route::port_of(&entry_points, scheme, builder)?,
+        };
+        Some(Endpoint {
+            app_protocol: scheme.into(),
+            host,
+            port,
+            ..Endpoint::default()
+        })
+    }
+
+    fn listed_ports(&self) -> Vec<u16> {
+        let first = self.ingress["status"]["loadBalancer"]["ingress"]
+            .items()
+            .first();
+        let ports = first.into_iter().flat_map(|entry| entry["ports"].items());
+        ports.filter_map(|it| port::number(&it["port"])).collect()
+    }
+}
+
+/// Of the ports in a status, the usual one, or one like it such as 8443, or the only one.
+fn choose(listed: &[u16], scheme: Scheme) -> Option<u16> {
+    let usual = scheme.usual_port();
+    let alike = listed.iter().filter(|port| *port % 1000 == usual).min();
+    match listed {
+        [only] if ![80, 443].contains(only) => Some(*only),
+        _ => alike.copied(),
+    }
 }
 
 /// The hosts of an Ingress's `tls` entries.
@@ -55,25 +185,12 @@ impl Secured {
         }
     }
 
-    fn scheme(&self, host: Option<&str>) -> Scheme {
-        match self.is_all || host.is_some_and(|host| self.lists(&host.to_ascii_lowercase())) {
-            true => Scheme::Https,
-            false => Scheme::Http,
-        }
-    }
-
     /// A wildcard stands for exactly one label.
-    fn lists(&self, host: &str) -> bool {
+    fn covers(&self, host: &str) -> bool {
+        let host = host.to_ascii_lowercase();
         let wildcard = host.split_once('.').map(|(_, rest)| format!("*.{rest}"));
-        self.patterns.contains(host) || wildcard.is_some_and(|one| self.patterns.contains(&one))
-    }
-}
-
-/// Controllers have long taken patterns under `Prefix` too, so only `Exact` is surely literal.
-fn callable_path(path: &Value) -> String {
-    let written = path["path"].as_str().unwrap_or_default();
-    match path["pathType"].as_str() {
-        Some("Exact") => written.to_owned(),
-        _ => path::literal_prefix(written),
+        self.is_all
+            || self.patterns.contains(&host)
+            || wildcard.is_some_and(|one| self.patterns.contains(&one))
     }
 }

@@ -1,11 +1,11 @@
 //! A Knative Service has an endpoint at its URL, and one at the URL of each tag.
 
-use super::builder::{Builder, Endpoint, Scheme};
+use super::builder::{Builder, Call, Endpoint};
+use super::port::AppProtocol;
 use super::text;
-use crate::value::Value;
 
-pub(super) fn derive(service: &Value, builder: &mut Builder) {
-    let status = &service["status"];
+pub(super) fn derive(builder: &mut Builder) {
+    let status = &builder.subject.value["status"];
     let main = status.get("url").unwrap_or(&status["address"]["url"]);
     let tagged = status["traffic"]
         .items()
@@ -14,7 +14,7 @@ pub(super) fn derive(service: &Value, builder: &mut Builder) {
     for url in std::iter::once(main).chain(tagged) {
         match endpoint(text(url)) {
             Some(endpoint) => builder.add(endpoint),
-            None => builder.leave_out(),
+            None => drop(builder.subject.uncallable("has no URL in its status")),
         }
     }
 }
@@ -22,14 +22,17 @@ pub(super) fn derive(service: &Value, builder: &mut Builder) {
 fn endpoint(url: &str) -> Option<Endpoint> {
     let url = url::Url::parse(url).ok()?;
     Some(Endpoint {
-        scheme: Some(match url.scheme() {
-            "http" => Scheme::Http,
-            "https" => Scheme::Https,
+        app_protocol: match url.scheme() {
+            "http" => AppProtocol::Http,
+            "https" => AppProtocol::Https,
             _ => return None,
-        }),
+        },
         host: url.host_str()?.trim_matches(['[', ']']).into(),
         port: url.port_or_known_default()?,
-        path: url.path().to_owned(),
+        call: Call {
+            path: url.path().to_owned(),
+            ..Call::default()
+        },
         ..Endpoint::default()
     })
 }

@@ -1,120 +1,194 @@
 //! Endpoints: the addresses that an object exposes, in one shape for every kind. One file a kind.
+//!
+//! An endpoint must reach the object that it comes from. Where that takes a guess which another
+//! backend could answer, the object gets a problem instead.
 
 mod builder;
+mod conflicts;
+mod controllers;
 mod endpoint_slice;
+mod front;
+mod gateway_route;
 mod hosts;
-mod http_route;
+mod http_proxy;
 mod ingress;
+mod ingress_class;
+mod ingress_route;
 mod knative_service;
 mod openshift_route;
 mod path;
 mod port;
-mod related;
 mod service;
 mod service_entry;
+pub(crate) mod traefik_rule;
 mod virtual_service;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::query::{Finder, counted, some_of};
+use super::problems::{PROBLEMS, Problems};
+use super::query::{ENDPOINTS, Finder, counted};
+use super::subject::{Fault, Subject};
+use super::survey::{Deriver, Survey};
+use crate::action::Demand;
 use crate::health::group_of;
-use crate::objects::{Derived, Error, Object, in_bulk};
+use crate::objects::{Error, Object, in_bulk};
+use crate::results::{Failure, Findings, Reason};
 use crate::value::Value;
 use builder::Builder;
-use related::Related;
+
+/// A kind that has endpoints.
+pub(super) struct Source {
+    pub(super) group: &'static str,
+    pub(super) kind: &'static str,
+    /// It takes requests from outside, so `coverage` expects it to be checked.
+    pub(super) is_route: bool,
+    derive: fn(&mut Builder<'_, '_>),
+}
+
+const GATEWAY_API: &str = "gateway.networking.k8s.io";
+
+#[rustfmt::skip]
+pub(super) const SOURCES: &[Source] = &[
+    Source::route("networking.k8s.io", "Ingress", ingress::derive),
+    Source::other("extensions", "Ingress", ingress::derive),
+    Source::route(GATEWAY_API, "HTTPRoute", gateway_route::derive),
+    Source::route(GATEWAY_API, "GRPCRoute", gateway_route::derive),
+    Source::route(GATEWAY_API, "TLSRoute", gateway_route::derive),
+    Source::route(GATEWAY_API, "TCPRoute", gateway_route::derive),
+    Source::route("networking.istio.io", "VirtualService", virtual_service::derive),
+    Source::route("traefik.io", "IngressRoute", ingress_route::derive),
+    Source::route("traefik.containo.us", "IngressRoute", ingress_route::derive),
+    Source::route("projectcontour.io", "HTTPProxy", http_proxy::derive),
+    Source::route("route.openshift.io", "Route", openshift_route::derive),
+    Source::route("serving.knative.dev", "Service", knative_service::derive),
+    Source::other("", "Service", service::derive),
+    Source::other("discovery.k8s.io", "EndpointSlice", endpoint_slice::derive),
+    Source::other("networking.istio.io", "ServiceEntry", service_entry::derive),
+];
+
+impl Source {
+    const fn route(group: &'static str, kind: &'static str, derive: fn(&mut Builder)) -> Source {
+        Source {
+            is_route: true,
+            ..Source::other(group, kind, derive)
+        }
+    }
+
+    const fn other(group: &'static str, kind: &'static str, derive: fn(&mut Builder)) -> Source {
+        Source {
+            group,
+            kind,
+            is_route: false,
+            derive,
+        }
+    }
+
+    pub(super) fn of(object: &Value) -> Option<&'static Source> {
+        let wanted = (group_of(text(&object["apiVersion"])), text(&object["kind"]));
+        SOURCES.iter().find(|it| (it.group, it.kind) == wanted)
+    }
+}
+
+pub(super) struct EndpointDeriver;
+
+impl Deriver for EndpointDeriver {
+    fn derive(&self, object: &Object, subject: &mut Subject<'_>) {
+        match Source::of(&object.value) {
+            Some(source) => Builder::build(subject, source.derive),
+            None => drop(subject.uncallable("is of a kind for which canaryd knows no endpoints")),
+        }
+    }
+
+    fn variant(&self, _: &Object) -> u64 {
+        0
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Endpoints {
-    pub(super) list: Value,
-    /// False when no object is of a kind that has endpoints.
-    is_derived: bool,
+    list: Value,
+    pub(super) problems: Problems,
+    /// How many objects were looked at, with those that opted out.
+    surveyed: usize,
+    skipped: usize,
     left_out: usize,
-    /// Objects that opted out.
-    pub(super) skipped: usize,
-    /// Why endpoints were left out. Each names its object.
-    pub(super) faults: Vec<String>,
-    pub(super) lacks_parent: bool,
-}
-
-/// How a kind's endpoints come about.
-#[derive(Clone, Copy)]
-enum Source {
-    /// From the object alone, so they are worked out once.
-    Own(fn(&Value, &mut Builder)),
-    HttpRoute,
-    VirtualService,
+    lacks_parent: bool,
 }
 
 impl Endpoints {
+    /// With `names_any_kind`, an object of a kind that has no endpoints is a problem.
     pub(super) async fn of(
-        objects: Vec<Arc<Object>>,
+        mut objects: Vec<Arc<Object>>,
+        names_any_kind: bool,
         finder: Finder<'_>,
     ) -> Result<Endpoints, Error> {
         let count = objects.len();
-        let (exposing, skipped, references) = in_bulk(count, move || {
-            let with_source = |object: Arc<Object>| Some((source(&object.value)?, object));
-            let exposing = objects.into_iter().filter_map(with_source);
-            let (skipped, exposing): (Vec<_>, Vec<_>) =
-                exposing.partition(|(_, one)| is_skipped(&one.value));
-            let references = exposing.iter().flat_map(|(source, object)| match source {
-                Source::Own(_) => Vec::new(),
-                Source::HttpRoute => http_route::parents(&object.value),
-                Source::VirtualService => virtual_service::references(&object.value),
-            });
-            let references: BTreeSet<_> = references.collect();
-            (exposing, skipped.len(), references)
-        })
-        .await;
-        let mut related = Related::default();
-        related.fetch(references, finder).await?;
-        let routes = exposing
-            .iter()
-            .filter(|(source, _)| matches!(source, Source::HttpRoute));
-        let namespaces =
-            routes.filter_map(|(_, route)| http_route::selected_namespace(&route.value, &related));
-        related.fetch(namespaces.collect(), finder).await?;
-        Ok(in_bulk(count, move || {
-            Endpoints::derive(&exposing, skipped, &related)
-        })
-        .await)
+        let objects = in_bulk(count, move || {
+            objects.retain(|object| names_any_kind || Source::of(&object.value).is_some());
+            objects
+        });
+        let survey = Survey::of(objects.await, EndpointDeriver, finder).await?;
+        Ok(in_bulk(count, move || Endpoints::from_survey(&survey)).await)
     }
 
-    fn derive(exposing: &[(Source, Arc<Object>)], skipped: usize, related: &Related) -> Endpoints {
-        let mut all = Endpoints {
-            is_derived: skipped + exposing.len() > 0,
-            skipped,
-            ..Endpoints::default()
-        };
-        let mut list = Vec::new();
-        let mut take = |derived: &Derived| {
-            list.extend_from_slice(&derived.items);
-            all.left_out += derived.left_out;
-            all.faults.extend_from_slice(&derived.faults);
-        };
-        for (source, object) in exposing {
-            let derive = match source {
-                Source::Own(derive) => {
-                    take(object.derived(|value| Builder::build(value, derive).derived));
-                    continue;
-                }
-                Source::HttpRoute => http_route::derive,
-                Source::VirtualService => virtual_service::derive,
-            };
-            let built = Builder::build(&object.value, |route, builder| {
-                derive(route, related, builder)
-            });
-            take(&built.derived);
-            all.lacks_parent |= built.lacks_parent;
+    pub(super) fn from_survey(survey: &Survey) -> Endpoints {
+        let (list, conflicts) = conflicts::settle(&survey.entries);
+        let faults = survey.notes().flat_map(|notes| &notes.faults);
+        Endpoints {
+            list,
+            problems: Problems::of(faults.chain(&conflicts)),
+            surveyed: survey.entries.len() + survey.skipped,
+            skipped: survey.skipped,
+            left_out: survey.notes().map(|notes| notes.left_out).sum::<usize>() + conflicts.len(),
+            lacks_parent: survey.notes().any(|notes| notes.lacks_parent),
         }
-        all.list = list.into();
-        all
+    }
+
+    pub(super) fn add_faults(&mut self, faults: Vec<Fault>) {
+        if !faults.is_empty() {
+            let added = Problems::of(faults.iter()).list;
+            self.problems.list = [self.problems.list.items(), added.items()].concat().into();
+        }
+    }
+
+    /// Whether a later step goes through the endpoints or the problems.
+    pub(super) fn are_iterated(demand: &Demand) -> bool {
+        ([ENDPOINTS, PROBLEMS].iter()).any(|field| demand.iterated.contains(field.name))
+    }
+
+    pub(super) fn report(&self, demand: &Demand, found: &mut Findings) {
+        found.set(ENDPOINTS, self.list.clone());
+        self.problems.report(ENDPOINTS, demand, found);
+    }
+
+    /// Fails a lookup of `count` objects that has no endpoint. Otherwise losing the Gateway, or every
+    /// Pod, would leave nothing to check, and all would pass.
+    pub(super) fn require_some(
+        &self,
+        count: usize,
+        demand: &Demand,
+        note: &str,
+    ) -> Result<(), Failure> {
+        let is_all_skipped = count == 0 || (self.surveyed > 0 && self.skipped == self.surveyed);
+        let reason = match self.list.items() {
+            [] if self.lacks_parent => Reason::Missing,
+            [] if demand.iterated.contains(ENDPOINTS.name) && !is_all_skipped => Reason::Empty,
+            _ => return Ok(()),
+        };
+        let why = match self.surveyed {
+            0 => ", of kinds for which canaryd knows no endpoints",
+            _ => "",
+        };
+        Err(Failure::new(
+            reason,
+            format!("{note}{why}, so there is nothing to check"),
+        ))
     }
 
     /// What follows the count of objects in a step's message.
     pub(super) fn remarks(&self) -> String {
-        if !self.is_derived {
-            return String::new();
+        if self.surveyed == 0 {
+            return self.problems.remarks();
         }
         let count = counted(self.list.items().len(), "endpoint", "endpoints");
         let mut remarks = format!(", {count}");
@@ -124,32 +198,8 @@ impl Endpoints {
         if self.skipped > 0 {
             remarks += &format!(", {} skipped by annotation", self.skipped);
         }
-        if !self.faults.is_empty() {
-            remarks += &format!(": {}", some_of(&self.faults));
-        }
-        remarks
+        remarks + &self.problems.remarks()
     }
-}
-
-fn source(object: &Value) -> Option<Source> {
-    Some(
-        match (group_of(text(&object["apiVersion"])), text(&object["kind"])) {
-            ("networking.k8s.io" | "extensions", "Ingress") => Source::Own(ingress::derive),
-            ("", "Service") => Source::Own(service::derive),
-            ("discovery.k8s.io", "EndpointSlice") => Source::Own(endpoint_slice::derive),
-            ("gateway.networking.k8s.io", "HTTPRoute") => Source::HttpRoute,
-            ("networking.istio.io", "VirtualService") => Source::VirtualService,
-            ("networking.istio.io", "ServiceEntry") => Source::Own(service_entry::derive),
-            ("route.openshift.io", "Route") => Source::Own(openshift_route::derive),
-            ("serving.knative.dev", "Service") => Source::Own(knative_service::derive),
-            _ => return None,
-        },
-    )
-}
-
-fn is_skipped(object: &Value) -> bool {
-    let skip = object["metadata"]["annotations"]["canaryd.dev/skip"].scalar_text();
-    skip.is_some_and(|skip| skip.eq_ignore_ascii_case("true"))
 }
 
 /// An empty list of rules or matches means one that takes everything.
@@ -159,6 +209,22 @@ fn at_least_one(list: &Value) -> &[Value] {
         [] => &BLANK,
         items => items,
     }
+}
+
+/// A controller's reason, and its words if it gave any.
+fn explanation(condition: &Value) -> String {
+    let parts = [&condition["reason"], &condition["message"]].map(text);
+    let parts = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty()));
+    match parts.is_empty() {
+        true => "it gives no reason".into(),
+        false => parts.join(": "),
+    }
+}
+
+/// The condition of this type in `status`, if it is false.
+fn denial<'a>(status: &'a Value, r#type: &str) -> Option<&'a Value> {
+    let mut conditions = status["conditions"].items().iter();
+    conditions.find(|it| text(&it["type"]) == r#type && text(&it["status"]) == "False")
 }
 
 fn namespace_of(object: &Value) -> &str {

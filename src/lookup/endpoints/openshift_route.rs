@@ -1,38 +1,49 @@
 //! An OpenShift Route has one endpoint for each host that a router serves it at.
 
-use super::builder::{Builder, Endpoint, Scheme};
-use super::text;
+use super::builder::{Builder, Call, Endpoint};
+use super::hosts::Wildcard;
+use super::{denial, explanation, text};
+use crate::owner::Scheme;
 use crate::value::Value;
 
-pub(super) fn derive(route: &Value, builder: &mut Builder) {
+pub(super) fn derive(builder: &mut Builder) {
+    let route = builder.subject.value;
     let (spec, tls) = (&route["spec"], &route["spec"]["tls"]);
     let routers = route["status"]["ingress"].items().iter();
-    let mut hosts: Vec<&Value> = (routers.filter(|router| is_admitted(router)))
-        .map(|router| &router["host"])
-        .collect();
-    // One that no router has taken is still meant to answer, and its check should say that it does not.
-    if hosts.is_empty() {
-        hosts.push(&spec["host"]);
+    let admitting = routers
+        .clone()
+        .filter(|it| denial(it, "Admitted").is_none());
+    let mut hosts = Vec::from_iter(admitting.map(|router| &router["host"]));
+    match routers
+        .filter_map(|router| denial(router, "Admitted"))
+        .next()
+    {
+        _ if !hosts.is_empty() => {}
+        Some(refusal) => {
+            let fault = format!("is refused by every router: {}", explanation(refusal));
+            return builder.subject.unserved(fault);
+        }
+        // One that no router has seen is still meant to answer, and its check should say that it does not.
+        None => hosts.push(&spec["host"]),
     }
     let schemes = match (tls, text(&tls["insecureEdgeTerminationPolicy"])) {
         (Value::Null, _) => &[Scheme::Http][..],
         (_, "Allow") => &[Scheme::Https, Scheme::Http],
         _ => &[Scheme::Https],
     };
-    for host in hosts {
-        for scheme in schemes {
-            builder.add(Endpoint {
-                scheme: Some(*scheme),
+    let call = Call {
+        path: text(&spec["path"]).to_owned(),
+        ..Call::default()
+    };
+    for written in hosts {
+        for host in builder.hosts(written, Wildcard::OneLabel, &[]) {
+            builder.add_all(schemes.iter().map(|scheme| Endpoint {
+                app_protocol: (*scheme).into(),
                 host: host.clone(),
                 port: scheme.usual_port(),
-                path: text(&spec["path"]).to_owned(),
+                call: call.clone(),
                 ..Endpoint::default()
-            });
+            }));
         }
     }
-}
-
-fn is_admitted(router: &Value) -> bool {
-    let refuses = |one: &Value| text(&one["type"]) == "Admitted" && text(&one["status"]) == "False";
-    !router["conditions"].items().iter().any(refuses)
 }

@@ -1,5 +1,85 @@
 //! The path of an endpoint.
 
+use std::fmt;
+
+use regex::{Regex, RegexBuilder};
+
+/// What a plain GET must ask for to meet one match, and the match's rank among others of that path.
+pub(super) type Match = Result<(String, i32), Unmatched>;
+
+/// Why no plain GET is known to meet a match.
+pub(super) enum Unmatched {
+    /// It wants a header, a query parameter or another method.
+    Conditions,
+    Pattern(String),
+    /// It looks like a pattern, and this controller does not take it for one.
+    TakenLiterally(String, &'static str),
+}
+
+/// Ends a sentence about the route.
+impl fmt::Display for Unmatched {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Unmatched::Conditions => write!(out, "has a rule that a plain GET does not match"),
+            Unmatched::Pattern(pattern) => {
+                write!(out, "has the pattern {pattern}, which names no single path")
+            }
+            Unmatched::TakenLiterally(path, controller) => {
+                write!(
+                    out,
+                    "has the path {path}, which {controller} does not take for a pattern"
+                )
+            }
+        }?;
+        out.write_str(
+            ": name a path to call with the annotation canaryd.dev/path, or leave it out with \
+             canaryd.dev/skip",
+        )
+    }
+}
+
+/// Whether a match may take the path that its owner names. With `has_extras` the request has headers
+/// or a query, which may meet the match's conditions.
+pub(super) fn may_take(one: &Match, path: &str, has_extras: bool) -> bool {
+    let path = rooted(path).to_lowercase();
+    match one {
+        Ok((start, _)) => path.starts_with(start.to_lowercase().trim_end_matches('/')),
+        Err(Unmatched::Conditions) => has_extras,
+        Err(Unmatched::Pattern(pattern)) => path.contains(&literal_prefix(pattern).to_lowercase()),
+        Err(Unmatched::TakenLiterally(written, _)) => path.starts_with(&written.to_lowercase()),
+    }
+}
+
+/// The literal start of a regular expression or a glob, if that is a match itself. Any other path
+/// would be made up, and a 404 for it would say nothing of the backend. With `is_whole` the pattern
+/// must match all of a path, and otherwise only its start.
+pub(super) fn matching(pattern: &str, is_whole: bool) -> Result<String, Unmatched> {
+    if !is_pattern(pattern) {
+        return Ok(pattern.to_owned());
+    }
+    let start = rooted(&literal_prefix(pattern));
+    let anchored = format!("^(?:{pattern}){}", if is_whole { "$" } else { "" });
+    match pattern == "*" || compile(&anchored).is_some_and(|it| it.is_match(&start)) {
+        true => Ok(start),
+        false => Err(Unmatched::Pattern(pattern.to_owned())),
+    }
+}
+
+/// A dot alone does not make one.
+pub(super) fn is_pattern(path: &str) -> bool {
+    path.contains(|letter| "\\^$*+?()[{|".contains(letter))
+}
+
+/// None for one that is malformed, or would take much memory.
+pub(super) fn compile(pattern: &str) -> Option<Regex> {
+    let mut builder = RegexBuilder::new(pattern);
+    builder
+        .size_limit(1 << 20)
+        .dfa_size_limit(64 << 10)
+        .build()
+        .ok()
+}
+
 /// With a leading slash, so that it can never be read as part of the host.
 pub(super) fn rooted(path: &str) -> String {
     format!("/{}", path.strip_prefix('/').unwrap_or(path))
@@ -30,20 +110,24 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_pattern_is_cut_to_a_path_that_it_routes() {
+    fn a_pattern_gives_a_path_only_if_it_matches_that_path() {
         for (pattern, expected) in [
             ("/api(/|$)(.*)", "/api"),
             ("^/v1.2/.*", "/v1.2/"),
             ("/static/*", "/static/"),
             ("/docs/?", "/docs/"),
             (r"/robots\.txt$", "/robots.txt"),
-            (r"/user/\d+", "/user/"),
-            ("/item/[0-9]{4}", "/item/"),
-            ("(?i)/Shop.+", "/Shop"),
-            ("/(a|b)", "/"),
+            ("(?i)/Shop.*", "/Shop"),
             (".*", "/"),
+            ("/api/v[0-9]+/orders", ""),
+            (r"/user/\d+", ""),
+            ("/files/*/raw", ""),
+            ("/shop.+", ""),
+            ("/(a|b)", ""),
+            ("/(?!admin).*", ""),
         ] {
-            assert_eq!(rooted(&literal_prefix(pattern)), expected, "{pattern}");
+            let found = matching(pattern, true).unwrap_or_default();
+            assert_eq!(found, expected, "{pattern}");
         }
     }
 }

@@ -1,13 +1,76 @@
-//! Ports as Services and EndpointSlices list them, and whether they speak HTTP.
+//! Ports as Services and EndpointSlices list them, and what they speak.
 
-use super::builder::{Endpoint, Scheme};
+use super::builder::Endpoint;
+use crate::owner::Scheme;
 use crate::value::Value;
 
+/// What is spoken at an endpoint.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum AppProtocol {
+    Http,
+    /// HTTP/2 without TLS.
+    H2c,
+    Https,
+    Grpc,
+    GrpcOverTls,
+    Tls,
+    /// It is declared to be none of those.
+    Other,
+    #[default]
+    Unknown,
+}
+
+impl AppProtocol {
+    pub(super) fn name(self) -> Option<&'static str> {
+        Some(match self {
+            AppProtocol::Http => "http",
+            AppProtocol::H2c => "h2c",
+            AppProtocol::Https => "https",
+            AppProtocol::Grpc => "grpc",
+            AppProtocol::GrpcOverTls => "grpcs",
+            AppProtocol::Tls => "tls",
+            AppProtocol::Other | AppProtocol::Unknown => return None,
+        })
+    }
+
+    /// That of its URL, if it has one.
+    pub(super) fn scheme(self) -> Option<Scheme> {
+        (self.transport()).filter(|_| !matches!(self, AppProtocol::Grpc | AppProtocol::GrpcOverTls))
+    }
+
+    /// The same, where gRPC counts as the HTTP that carries it.
+    pub(super) fn transport(self) -> Option<Scheme> {
+        match self {
+            AppProtocol::Http | AppProtocol::H2c | AppProtocol::Grpc => Some(Scheme::Http),
+            AppProtocol::Https | AppProtocol::GrpcOverTls => Some(Scheme::Https),
+            AppProtocol::Tls | AppProtocol::Other | AppProtocol::Unknown => None,
+        }
+    }
+
+    /// What it is when an annotation gives the scheme.
+    pub(super) fn over(self, scheme: Scheme) -> AppProtocol {
+        match self {
+            _ if self.transport() == Some(scheme) => self,
+            AppProtocol::Grpc => AppProtocol::GrpcOverTls,
+            AppProtocol::GrpcOverTls => AppProtocol::Grpc,
+            _ => scheme.into(),
+        }
+    }
+}
+
+impl From<Scheme> for AppProtocol {
+    fn from(scheme: Scheme) -> AppProtocol {
+        match scheme {
+            Scheme::Http => AppProtocol::Http,
+            Scheme::Https => AppProtocol::Https,
+        }
+    }
+}
+
 /// Protocols that a port is named after when it is something else than its number suggests.
-const NOT_HTTP: [&str; 14] = [
+const NOT_HTTP: [&str; 12] = [
     "amqp",
     "dns",
-    "grpc",
     "kafka",
     "mongo",
     "mongodb",
@@ -17,7 +80,6 @@ const NOT_HTTP: [&str; 14] = [
     "postgresql",
     "redis",
     "tcp",
-    "tls",
     "udp",
 ];
 
@@ -26,9 +88,11 @@ pub(super) fn endpoint(port: &Value) -> Option<Endpoint> {
     let number = number(&port["port"])?;
     let protocol = port["protocol"].as_str().unwrap_or("TCP");
     let name = port["name"].as_str().filter(|name| !name.is_empty());
-    let scheme = scheme(port["appProtocol"].as_str(), name, number);
     Some(Endpoint {
-        scheme: scheme.filter(|_| protocol == "TCP"),
+        app_protocol: match protocol {
+            "TCP" => spoken(port["appProtocol"].as_str(), name, number),
+            _ => AppProtocol::Other,
+        },
         port: number,
         port_name: name.into(),
         protocol: crate::value::intern(protocol).into(),
@@ -36,15 +100,20 @@ pub(super) fn endpoint(port: &Value) -> Option<Endpoint> {
     })
 }
 
-/// Those of a Service's ports that a mesh applies HTTP routes to. An only port is taken to be one.
+/// Those of a Service's ports that a mesh applies HTTP routes to: those of HTTP or, with none, of
+/// gRPC. An only port is one too, and is HTTP unless it says otherwise.
 pub(super) fn http_among(ports: &[&Value]) -> Vec<Endpoint> {
-    let all = ports.iter().filter_map(|port| endpoint(port));
-    let http = all.filter(|port| ports.len() == 1 || port.scheme == Some(Scheme::Http));
-    http.map(|port| Endpoint {
-        scheme: port.scheme.or(Some(Scheme::Http)),
-        ..port
-    })
-    .collect()
+    let mut all = Vec::from_iter(ports.iter().filter_map(|port| endpoint(port)));
+    let is_http = |port: &Endpoint| port.app_protocol.scheme() == Some(Scheme::Http);
+    match all.as_mut_slice() {
+        [only] if only.app_protocol == AppProtocol::Unknown => {
+            only.app_protocol = AppProtocol::Http
+        }
+        [_] => {}
+        ports if ports.iter().any(is_http) => all.retain(is_http),
+        _ => all.retain(|port| port.app_protocol == AppProtocol::Grpc),
+    }
+    all
 }
 
 pub(super) fn number(port: &Value) -> Option<u16> {
@@ -52,24 +121,28 @@ pub(super) fn number(port: &Value) -> Option<u16> {
 }
 
 /// `appProtocol` decides, then any word of the name, then the number.
-fn scheme(app_protocol: Option<&str>, name: Option<&str>, number: u16) -> Option<Scheme> {
-    if let Some(declared) = app_protocol {
-        return named(declared.to_lowercase().trim_start_matches("kubernetes.io/"));
+fn spoken(declared: Option<&str>, name: Option<&str>, number: u16) -> AppProtocol {
+    if let Some(declared) = declared {
+        let word = declared.to_lowercase();
+        return named(word.trim_start_matches("kubernetes.io/")).unwrap_or(AppProtocol::Other);
     }
-    let words = || name.unwrap_or_default().split('-');
-    match (words().find_map(named), number) {
-        (Some(scheme), _) => Some(scheme),
-        _ if words().any(|word| NOT_HTTP.contains(&word)) => None,
-        (None, 80 | 8080) => Some(Scheme::Http),
-        (None, 443 | 8443) => Some(Scheme::Https),
-        _ => None,
+    // A word for HTTP wins wherever it stands, as in `tcp-http`.
+    let words = name.unwrap_or_default().split('-').filter_map(named);
+    match (words.min_by_key(|word| word.scheme().is_none()), number) {
+        (Some(named), _) => named,
+        (None, 80 | 8080) => AppProtocol::Http,
+        (None, 443 | 8443) => AppProtocol::Https,
+        (None, _) => AppProtocol::Unknown,
     }
 }
 
-fn named(word: &str) -> Option<Scheme> {
+fn named(word: &str) -> Option<AppProtocol> {
     match word {
-        "http" | "http2" | "h2c" | "ws" => Some(Scheme::Http),
-        "https" | "wss" => Some(Scheme::Https),
-        _ => None,
+        "http" | "http2" | "ws" => Some(AppProtocol::Http),
+        "h2c" => Some(AppProtocol::H2c),
+        "https" | "wss" => Some(AppProtocol::Https),
+        "grpc" => Some(AppProtocol::Grpc),
+        "tls" => Some(AppProtocol::Tls),
+        _ => NOT_HTTP.contains(&word).then_some(AppProtocol::Other),
     }
 }

@@ -1,25 +1,70 @@
 //! A Service has one endpoint for each port, at its name in the cluster's DNS.
 
+use std::collections::BTreeSet;
+
 use super::builder::{Builder, Endpoint};
-use super::port;
+use super::{port, text};
+use crate::lookup::related::{Reference, Relation};
+use crate::objects::Metadata;
 use crate::value::Value;
 
-pub(super) fn derive(service: &Value, builder: &mut Builder) {
-    let (host, spec) = (host(service), &service["spec"]);
-    // A headless Service's name leads straight to its Pods, and nothing maps the port.
-    let is_headless = spec["clusterIP"].as_str() == Some("None");
-    if spec["ports"].items().is_empty() {
-        builder.leave_out();
+pub(super) fn derive(builder: &mut Builder) {
+    let service = builder.subject.value;
+    let annotated = builder.subject.annotations.settings.port_for(0);
+    let stand_in = Vec::from_iter(annotated.map(|port| Value::map([("port", port.into())])));
+    let ports = match service["spec"]["ports"].items() {
+        [] => &stand_in,
+        listed => listed,
+    };
+    if ports.is_empty() {
+        (builder.subject).uncallable("has no ports: name one with the annotation canaryd.dev/port");
     }
-    for port in spec["ports"].items() {
-        let target = port::number(&port["targetPort"]).filter(|_| is_headless);
-        match port::endpoint(port) {
-            Some(endpoint) => builder.add(Endpoint {
-                host: host.clone(),
-                port: target.unwrap_or(endpoint.port),
+    for listed in ports {
+        let Some(endpoint) = port::endpoint(listed) else {
+            builder
+                .subject
+                .uncallable("has a port with no valid number");
+            continue;
+        };
+        // A headless Service's name leads straight to its Pods, and nothing maps the port.
+        let port = match text(&service["spec"]["clusterIP"]) {
+            "None" if !builder.maps_port(endpoint.port) => pod_port(listed, endpoint.port, builder),
+            _ => Some(endpoint.port),
+        };
+        if let Some(port) = port {
+            let host = host(service);
+            builder.add(Endpoint {
+                host,
+                port,
                 ..endpoint
-            }),
-            None => builder.leave_out(),
+            });
+        }
+    }
+}
+
+/// Only the EndpointSlices know the number of a named `targetPort`.
+fn pod_port(listed: &Value, own: u16, builder: &mut Builder) -> Option<u16> {
+    let Value::Text(target) = &listed["targetPort"] else {
+        return port::number(&listed["targetPort"]).or(Some(own));
+    };
+    let service = Metadata::of(builder.subject.value);
+    let slices = Reference::all(Relation::EndpointSlice).within(service.namespace());
+    let slices = slices.labelled(&format!("kubernetes.io/service-name={}", service.name()));
+    let slices = builder.subject.related.answer(&slices);
+    let ports = slices.values().flat_map(|slice| slice["ports"].items());
+    let named = ports.filter(|port| text(&port["name"]) == text(&listed["name"]));
+    let numbers = BTreeSet::from_iter(named.filter_map(|port| port::number(&port["port"])));
+    let has_no_pod = slices.values().all(|it| it["endpoints"].items().is_empty());
+    match numbers.len() {
+        1 => numbers.first().copied(),
+        // Then its name does not resolve, and its check should say so.
+        0 if has_no_pod && !slices.objects.is_empty() => Some(own),
+        _ => {
+            builder.subject.uncallable(format!(
+                "has the targetPort {target}, for which its EndpointSlices give no single number: \
+                 name one with the annotation canaryd.dev/port"
+            ));
+            None
         }
     }
 }

@@ -1,10 +1,12 @@
 //! An Istio ServiceEntry has one endpoint for each port of each host.
 
 use super::builder::{Builder, Endpoint};
+use super::hosts::Wildcard;
 use super::{port, text};
 use crate::value::Value;
 
-pub(super) fn derive(entry: &Value, builder: &mut Builder) {
+pub(super) fn derive(builder: &mut Builder) {
+    let entry = builder.subject.value;
     let ports = entry["spec"]["ports"].items().iter().filter_map(|listed| {
         let is_udp = text(&listed["protocol"]).eq_ignore_ascii_case("UDP");
         port::endpoint(&Value::map([
@@ -15,13 +17,12 @@ pub(super) fn derive(entry: &Value, builder: &mut Builder) {
         ]))
     });
     let ports: Vec<Endpoint> = ports.collect();
-    for host in entry["spec"]["hosts"].items() {
-        if ports.is_empty() {
-            builder.leave_out();
+    for written in entry["spec"]["hosts"].items() {
+        for host in builder.hosts(written, Wildcard::Labels, &[]) {
+            builder.add_all(ports.iter().map(|port| Endpoint {
+                host: host.clone(),
+                ..port.clone()
+            }));
         }
-        builder.add_all(ports.iter().map(|port| Endpoint {
-            host: host.clone(),
-            ..port.clone()
-        }));
     }
 }

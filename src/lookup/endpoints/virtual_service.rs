@@ -1,11 +1,16 @@
 //! An Istio VirtualService has one endpoint for each match of each route, at each host that it
-//! shares with a server of its Gateways, or at its own hosts inside the mesh.
+//! shares with a server of its Gateways, or at its own hosts inside the mesh. A delegate has its
+//! endpoints at the hosts of those that delegate to it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use super::builder::{Builder, Endpoint, Scheme};
-use super::related::{Reference, Related, Relation};
-use super::{at_least_one, hosts, namespace_of, path, port, text};
+use super::builder::{Builder, Call, Endpoint};
+use super::hosts::{self, Wildcard};
+use super::path::{Match, Unmatched};
+use super::port::{self, AppProtocol};
+use super::{at_least_one, front, namespace_of, text};
+use crate::lookup::related::{Reads, Reference, Relation};
+use crate::objects::Metadata;
 use crate::value::Value;
 
 const MESH: &str = "mesh";
@@ -20,81 +25,181 @@ struct Rule<'a> {
     gateways: &'a [Value],
 }
 
-pub(super) fn references(object: &Value) -> Vec<Reference> {
-    let of_matches = rules(object).flat_map(|rule| rule.wanted["gateways"].items());
-    let lists = at_least_one(&object["spec"]["gateways"])
-        .iter()
-        .chain(of_matches);
-    let names: BTreeSet<&str> = lists.map(gateway_name).collect();
-    let of_name = |name| match name {
-        MESH => (own_hosts(object).iter().filter_map(|host| service_of(host))).collect(),
-        name => vec![gateway(object, name)],
-    };
-    names.into_iter().flat_map(of_name).collect()
+pub(super) fn derive(builder: &mut Builder) {
+    let object = builder.subject.value;
+    if own_hosts(object).is_empty() {
+        return derive_delegate(object, builder);
+    }
+    (delegates(object).into_iter()).for_each(|delegate| builder.delegates_to(delegate));
+    let mut served = Vec::new();
+    for (section, route) in routes(object).filter(|(_, route)| route["delegate"].is_null()) {
+        let rules = Vec::from_iter(rules(object, section, route));
+        let matches = (rules.iter().map(|rule| matched(rule.wanted, builder))).collect();
+        let calls = builder.calls(matches, &route["route"]);
+        served.extend(rules.into_iter().zip(calls.into_iter().map(Vec::from_iter)));
+    }
+    serve(object, &served, builder);
 }
 
-pub(super) fn derive(object: &Value, related: &Related, builder: &mut Builder) {
-    let all_hosts = own_hosts(object);
-    if all_hosts.is_empty() {
-        return builder.leave_out_because("has no hosts, so it is a delegate");
+fn derive_delegate<'a>(object: &'a Value, builder: &mut Builder<'_, 'a>) {
+    let own = Metadata::of(object);
+    let itself = Reference::new(Relation::VirtualService, own.namespace(), own.name());
+    let all = Reference::all(Relation::VirtualService);
+    let all = builder.subject.related.anywhere(all, own.namespace());
+    let roots = all.parents_of(&itself, delegates);
+    if roots.is_empty() {
+        (builder.subject).unserved("has no hosts, and no VirtualService delegates to it");
     }
-    let mut unserved = BTreeMap::new();
-    for rule in rules(object) {
-        let paths = builder.paths([rule.path()].into_iter());
+    for root in roots {
+        let leading_here =
+            routes(root).filter(|(_, it)| delegate(root, it).as_ref() == Some(&itself));
+        let rules = leading_here.flat_map(|(section, route)| rules(root, section, route));
+        let served = Vec::from_iter(rules.map(|rule| {
+            let calls = delegated_calls(rule.wanted, builder);
+            (rule, calls)
+        }));
+        serve(root, &served, builder);
+    }
+}
+
+/// A delegate's match narrows the root's, `above`. Istio drops one that does not.
+fn delegated_calls(above: &Value, builder: &mut Builder) -> Vec<Call> {
+    let mut calls = Vec::new();
+    for route in builder.subject.value["spec"]["http"].items() {
+        let wanted = at_least_one(&route["match"]);
+        if !builder.has_room(wanted.len() * 100) {
+            break;
+        }
+        let narrow = |wanted: &Value| {
+            let (outer, inner) = (matched(above, builder)?, matched(wanted, builder)?);
+            match wanted["uri"].is_null() {
+                true => Ok(outer),
+                false if inner.0.starts_with(&outer.0) => Ok(inner),
+                false => Err(Unmatched::Conditions),
+            }
+        };
+        let matches = wanted.iter().map(narrow).collect();
+        calls.extend(
+            builder
+                .calls(matches, &route["route"])
+                .into_iter()
+                .flatten(),
+        );
+    }
+    calls
+}
+
+fn delegates(object: &Value) -> Vec<Reference> {
+    (routes(object).filter_map(|(_, route)| delegate(object, route))).collect()
+}
+
+fn delegate(object: &Value, route: &Value) -> Option<Reference> {
+    let named = &route["delegate"];
+    let namespace = named["namespace"].as_str().unwrap_or(namespace_of(object));
+    Some(Reference::new(
+        Relation::VirtualService,
+        namespace,
+        named["name"].as_str()?,
+    ))
+}
+
+/// Adds each rule's calls wherever `root` has that rule served.
+fn serve(root: &Value, rules: &[(Rule, Vec<Call>)], builder: &mut Builder) {
+    let (all_hosts, related) = (own_hosts(root), builder.subject.related);
+    let mut is_attached = BTreeMap::new();
+    for (rule, calls) in rules {
         for name in rule.gateways.iter().map(gateway_name) {
-            let reference = gateway(object, name);
-            let servers = related
-                .get(&reference)
-                .filter(|_| is_exported(object, &reference));
-            let servers = servers.map_or(&[][..], |gateway| gateway["spec"]["servers"].items());
+            let reference = gateway(root, name);
+            let gateway = (name != MESH)
+                .then(|| related.require(&reference))
+                .flatten();
+            let gateway = gateway.filter(|_| is_exported(root, &reference));
+            let gateway = gateway.unwrap_or(&Value::Null);
+            let servers = gateway["spec"]["servers"].items();
             if !builder.has_room(rule.work(all_hosts.len(), servers)) {
                 return;
             }
+            builder.set_parent(gateway, &Value::Null);
             let hosts = rule.hosts(&all_hosts, name);
+            let mut places = Vec::new();
             if name == MESH {
-                let endpoints = hosts.iter().flat_map(|host| in_mesh(&rule, host, related));
-                endpoints.for_each(|endpoint| builder.add_paths(endpoint, &paths));
-                continue;
+                places.extend(hosts.iter().flat_map(|host| in_mesh(rule, host, related)));
+            } else {
+                let at = |server| at_server(root, rule, &hosts, &reference, server);
+                places.extend(servers.iter().flat_map(at));
+                *is_attached.entry(reference.clone()).or_default() |= !places.is_empty();
             }
-            let serve = |server| at_server(object, &rule, &hosts, &reference, server);
-            let endpoints: Vec<Endpoint> = servers.iter().flat_map(serve).collect();
-            *unserved.entry(reference.clone()).or_insert(true) &= endpoints.is_empty();
-            if !endpoints.is_empty() {
-                builder.add_attached(&reference, endpoints, &paths);
+            for mut place in places {
+                if !builder.maps_port(place.port) {
+                    place.port = front::of_server(gateway, place.port, related);
+                }
+                for host in builder.hosts(&place.host, Wildcard::Labels, &[]) {
+                    builder.add_calls(
+                        &[Endpoint {
+                            host,
+                            ..place.clone()
+                        }],
+                        calls,
+                    );
+                }
             }
         }
     }
-    for (reference, _) in unserved.iter().filter(|(_, is_unserved)| **is_unserved) {
+    for (reference, _) in is_attached
+        .iter()
+        .filter(|(_, is_attached): &(_, &bool)| !**is_attached)
+    {
+        let place = reference.place();
         match related.get(reference) {
-            Some(_) => builder.add_attached(reference, Vec::new(), &[]),
+            Some(_) => {
+                (builder.subject).unserved(format!("attaches to no listener of Gateway {place}"))
+            }
             None => builder.lacks(reference),
         }
     }
 }
 
-fn rules(object: &Value) -> impl Iterator<Item = Rule<'_>> {
-    let spec = &object["spec"];
-    let routes = ["http", "tls", "tcp"].into_iter();
-    let routes = routes.flat_map(move |section| {
-        spec[section]
-            .items()
-            .iter()
-            .map(move |route| (section, route))
-    });
-    routes.flat_map(move |(section, route)| {
-        at_least_one(&route["match"]).iter().map(move |wanted| {
-            let gateways = match wanted["gateways"].items() {
-                [] => at_least_one(&spec["gateways"]),
-                own => own,
-            };
-            Rule {
-                section,
-                route,
-                wanted,
-                gateways,
-            }
-        })
+/// Each with its section.
+fn routes(object: &Value) -> impl Iterator<Item = (&'static str, &Value)> {
+    ["http", "tls", "tcp"].into_iter().flat_map(move |section| {
+        let routes = object["spec"][section].items().iter();
+        routes.map(move |route| (section, route))
     })
+}
+
+fn rules<'a>(
+    object: &'a Value,
+    section: &'static str,
+    route: &'a Value,
+) -> impl Iterator<Item = Rule<'a>> {
+    at_least_one(&route["match"])
+        .iter()
+        .map(move |wanted| Rule {
+            section,
+            route,
+            wanted,
+            gateways: match wanted["gateways"].items() {
+                [] => at_least_one(&object["spec"]["gateways"]),
+                own => own,
+            },
+        })
+}
+
+fn matched(wanted: &Value, builder: &mut Builder) -> Match {
+    let has_conditions = |field: &&str| wanted[field].entries().next().is_some();
+    let takes_get = |(_, pattern): (&str, &Value)| text(pattern).contains("GET");
+    if ["headers", "queryParams", "sourceLabels"]
+        .iter()
+        .any(has_conditions)
+        || !wanted["method"].entries().all(takes_get)
+    {
+        return Err(Unmatched::Conditions);
+    }
+    match wanted["uri"].entries().next() {
+        Some(("regex", pattern)) => builder.path_matching(text(pattern), true),
+        Some((_, literal)) => Ok((text(literal).into(), 0)),
+        None => Ok((String::new(), 0)),
+    }
 }
 
 fn gateway_name(entry: &Value) -> &str {
@@ -109,23 +214,6 @@ impl Rule<'_> {
             .map(|server| server["hosts"].items().len() + 1);
         let patterns = patterns.sum::<usize>() + self.wanted["sniHosts"].items().len();
         hosts * (patterns + 1) + self.gateways.len()
-    }
-
-    /// None when a plain GET does not match.
-    fn path(&self) -> Option<String> {
-        let (uri, method) = (&self.wanted["uri"], &self.wanted["method"]);
-        let conditions = ["headers", "queryParams", "sourceLabels"].iter();
-        let is_plain = conditions
-            .flat_map(|field| self.wanted[field].entries())
-            .next()
-            .is_none()
-            && method
-                .entries()
-                .all(|(_, pattern)| text(pattern).contains("GET"));
-        let literal = uri["exact"].as_str().or(uri["prefix"].as_str());
-        is_plain.then(|| {
-            literal.map_or_else(|| path::literal_prefix(text(&uri["regex"])), String::from)
-        })
     }
 
     /// Where a rule is for the mesh and a Gateway both, a Service's name is for the mesh alone,
@@ -182,8 +270,8 @@ fn gateway(object: &Value, written: &str) -> Reference {
 fn is_exported(object: &Value, gateway: &Reference) -> bool {
     let reaches = |to: &Value| match text(to) {
         "*" => true,
-        "." => gateway.namespace == namespace_of(object),
-        namespace => gateway.namespace == namespace,
+        "." => gateway.namespace() == namespace_of(object),
+        namespace => gateway.namespace() == namespace,
     };
     let exports = object["spec"]["exportTo"].items();
     exports.is_empty() || exports.iter().any(reaches)
@@ -198,13 +286,16 @@ fn at_server(
 ) -> Vec<Endpoint> {
     let (listed, mode) = (&server["port"], server["tls"]["mode"].as_str());
     let passes_through = mode.is_none_or(|mode| mode.ends_with("PASSTHROUGH"));
-    let (section, scheme) = match (&*text(&listed["protocol"]).to_uppercase(), passes_through) {
-        ("HTTP" | "HTTP2", _) => ("http", Some(Scheme::Http)),
-        ("GRPC" | "GRPC-WEB", _) => ("http", None),
-        ("HTTPS", false) => ("http", Some(Scheme::Https)),
-        ("HTTPS", true) => ("tls", Some(Scheme::Https)),
-        ("TLS", true) => ("tls", None),
-        _ => ("tcp", None),
+    let (section, app_protocol) = match (&*text(&listed["protocol"]).to_uppercase(), passes_through)
+    {
+        ("HTTP" | "HTTP2", _) => ("http", AppProtocol::Http),
+        ("GRPC", _) => ("http", AppProtocol::Grpc),
+        ("GRPC-WEB", _) => ("http", AppProtocol::Other),
+        ("HTTPS", false) => ("http", AppProtocol::Https),
+        ("HTTPS", true) => ("tls", AppProtocol::Https),
+        ("TLS", true) => ("tls", AppProtocol::Tls),
+        ("TLS", false) => ("tcp", AppProtocol::Tls),
+        _ => ("tcp", AppProtocol::Other),
     };
     let chosen = &rule.wanted["port"];
     let is_chosen = section == rule.section && (chosen.is_null() || *chosen == listed["number"]);
@@ -214,7 +305,7 @@ fn at_server(
     let patterns = server["hosts"].items().iter().filter_map(|entry| {
         let (namespace, pattern) = text(entry).split_once('/').unwrap_or(("*", text(entry)));
         let namespace = if namespace == "." {
-            &gateway.namespace
+            gateway.namespace()
         } else {
             namespace
         };
@@ -226,9 +317,10 @@ fn at_server(
             .filter_map(move |host| hosts::intersection(pattern, host))
     });
     let endpoint = |host: &str| Endpoint {
-        scheme,
+        app_protocol,
         host: host.into(),
         port,
+        gateway: gateway.place().into(),
         port_name: listed["name"].clone(),
         ..Endpoint::default()
     };
@@ -236,23 +328,28 @@ fn at_server(
 }
 
 /// The port is the match's, or else the Service's, or else the destination's.
-fn in_mesh(rule: &Rule<'_>, host: &str, related: &Related) -> Vec<Endpoint> {
-    let scheme = (rule.section == "http").then_some(Scheme::Http);
+fn in_mesh(rule: &Rule<'_>, host: &str, related: &Reads) -> Vec<Endpoint> {
+    let is_http = rule.section == "http";
     let matched = port::number(&rule.wanted["port"]);
     let service = service_of(host).and_then(|service| related.get(&service));
     let listed = service.map_or(&[][..], |service| service["spec"]["ports"].items());
-    let mut ports = match (matched, scheme) {
-        (None, Some(_)) => port::http_among(&listed.iter().collect::<Vec<_>>()),
-        _ => Vec::new(),
+    let is_matched = |it: &&Value| matched.is_none() || port::number(&it["port"]) == matched;
+    let mut ports = match is_http {
+        true => port::http_among(&Vec::from_iter(listed.iter().filter(is_matched))),
+        false => Vec::new(),
     };
     if ports.is_empty() {
         let destinations = rule.route["route"].items().iter();
         let mut numbers =
             destinations.filter_map(|one| port::number(&one["destination"]["port"]["number"]));
-        let port =
-            (matched.or_else(|| numbers.next())).unwrap_or(if scheme.is_some() { 80 } else { 443 });
+        let port = (matched.or_else(|| numbers.next())).unwrap_or(if is_http { 80 } else { 443 });
         ports.push(Endpoint {
-            scheme: scheme.or((rule.section == "tls" && port == 443).then_some(Scheme::Https)),
+            app_protocol: match (rule.section, port) {
+                ("http", _) => AppProtocol::Http,
+                ("tls", 443) => AppProtocol::Https,
+                ("tls", _) => AppProtocol::Tls,
+                _ => AppProtocol::Other,
+            },
             port,
             ..Endpoint::default()
         });

@@ -1,6 +1,6 @@
 //! Flux's HelmRelease, which points at a Helm release, and its Kustomization, which keeps an inventory.
 
-use super::{Identity, Installed, MOST_OBJECTS, helm};
+use super::{Identity, Installed, Lifetime, MOST_OBJECTS, helm};
 use crate::health::{self, Health, State};
 use crate::lookup::query::Finder;
 use crate::objects::Query;
@@ -130,6 +130,7 @@ fn identity(entry: &Value, own_namespace: &str) -> Option<Identity> {
     let is_whole = !name.is_empty() && !kind.is_empty() && namespace != "*";
     is_whole.then(|| Identity {
         kind: kind.to_owned(),
+        lifetime: Lifetime::Lasting,
         namespace: if namespace.is_empty() {
             own_namespace
         } else {

@@ -7,7 +7,7 @@ use super::Installed;
 use super::stored::{self, Fault, Stored};
 use crate::lookup::query::{self, Finder};
 use crate::net::Cache;
-use crate::objects::{Object, Query, in_bulk};
+use crate::objects::{FieldSelector, Object, Query, in_bulk};
 use crate::results::{Failure, Reason, text};
 use crate::value::Value;
 
@@ -22,10 +22,11 @@ pub(super) async fn read(
         namespace: Some(namespace.to_owned()),
         ..Query::default()
     };
-    // The revisions are listed without their bytes, so a daemon holds those of the latest alone.
-    let labels = Value::map([("owner", "helm".into()), ("name", name.into())]);
+    // The API server is not asked for the name, so that all releases share one list.
     let revisions = Query {
-        label_selector: query::labels("name", Some(&labels))?.unwrap_or_default(),
+        label_selector: query::labels("owner", Some(&"owner=helm".into()))?.unwrap_or_default(),
+        field_selector: FieldSelector::default().and("metadata.labels.name", name),
+        only_metadata: true,
         ..secrets.clone()
     };
     let revisions = finder.find(&revisions).await?.objects;

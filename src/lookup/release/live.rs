@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use futures::future::try_join_all;
 
-use super::Identity;
-use crate::health::{FORBIDDEN, GONE, STAND_IN};
+use super::{Identity, Lifetime};
+use crate::health::{FINISHED, FORBIDDEN, GONE, STAND_IN};
 use crate::lookup::query::{Finder, some_of};
+use crate::lookup::subject::{Fault, summary};
 use crate::objects::{Error, Object, Query};
 use crate::results::{Failure, Reason};
 use crate::value::Value;
@@ -16,6 +17,8 @@ pub(super) struct Live {
     /// With the stand-ins, in order of kind, namespace and name.
     pub(super) resources: Value,
     pub(super) objects: Vec<Arc<Object>>,
+    /// Of the objects that cannot be looked for.
+    pub(super) faults: Vec<Fault>,
     gone: Vec<String>,
     forbidden: Vec<String>,
     first_refusal: Option<String>,
@@ -34,7 +37,8 @@ impl Live {
         finder: Finder<'_>,
     ) -> Result<Live, Error> {
         const AT_ONCE: usize = 16;
-        let identities = Vec::from_iter(BTreeSet::from_iter(identities));
+        let (unnamed, identities): (Vec<_>, Vec<_>) = (BTreeSet::from_iter(identities).into_iter())
+            .partition(|identity| identity.lifetime == Lifetime::Unnamed);
         let mut outcomes = Vec::new();
         for some in identities.chunks(AT_ONCE) {
             outcomes.extend(try_join_all(some.iter().map(|one| fetch(one, finder))).await?);
@@ -48,6 +52,9 @@ impl Live {
                 Outcome::Found(object) => {
                     resources.push(object.value.clone());
                     objects.push(object);
+                }
+                Outcome::Gone if identity.lifetime == Lifetime::Expiring => {
+                    resources.push(stand_in(identity, is_namespaced, FINISHED));
                 }
                 Outcome::Gone => {
                     resources.push(stand_in(identity, is_namespaced, GONE));
@@ -65,6 +72,7 @@ impl Live {
         Ok(Live {
             resources: resources.into(),
             objects,
+            faults: unnamed.into_iter().map(not_found).collect(),
             gone,
             forbidden,
             first_refusal,
@@ -98,6 +106,7 @@ async fn fetch(identity: &Identity, finder: Finder<'_>) -> Result<(Outcome, bool
         namespace,
         name,
         api_version,
+        ..
     } = identity;
     let kind = match (
         finder.kind(kind, api_version).await,
@@ -119,6 +128,15 @@ async fn fetch(identity: &Identity, finder: Finder<'_>) -> Result<(Outcome, bool
         Err(other) => return Err(other),
     };
     Ok((outcome, kind.is_namespaced))
+}
+
+fn not_found(identity: &Identity) -> Fault {
+    Fault {
+        object: summary(&stand_in(identity, true, GONE), &Value::Null, &Value::Null),
+        text: "has only a generateName, so it cannot be found".into(),
+        is_broken: false,
+        is_unserved: false,
+    }
 }
 
 fn stand_in(identity: &Identity, is_namespaced: bool, why: &str) -> Value {

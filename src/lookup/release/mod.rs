@@ -3,12 +3,14 @@
 mod flux;
 mod helm;
 mod live;
+mod outline;
 pub(crate) mod stored;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::endpoints::Endpoints;
+use super::problems::PROBLEMS;
 use super::query::{self, ENDPOINTS, Finder, RESOURCES, counted};
 use crate::action::{Action, Context, Family, Literal, Policy, Role, result_fields};
 use crate::results::{Failure, Field, Findings, Reason, Type};
@@ -47,7 +49,7 @@ enum ReleaseKind {
 }
 
 result_fields! {
-    [RESOURCES, ENDPOINTS]
+    [RESOURCES, ENDPOINTS, PROBLEMS]
     STATUS = Field::new("status", Type::Text).reported();
     REVISION = Field::new("revision", Type::Any).reported();
 }
@@ -97,12 +99,13 @@ impl Action for Release {
         };
         let identities = release.as_ref().map_or(&[][..], |release| &release.objects);
         let live = Live::fetch(identities, !self.skip_forbidden, finder).await?;
-        let endpoints = Endpoints::of(live.objects.clone(), finder).await?;
+        let mut endpoints = Endpoints::of(live.objects.clone(), false, finder).await?;
+        endpoints.add_faults(live.faults.clone());
 
         let count = live.resources.items().len();
         found.count = Some(count);
         found.set(RESOURCES, live.resources.clone());
-        found.set(ENDPOINTS, endpoints.list.clone());
+        endpoints.report(context.demand, found);
         found.set(STATUS, release.as_ref().map(|release| release.status));
         found.set(
             REVISION,
@@ -119,13 +122,18 @@ impl Action for Release {
         if let Some(refusal) = live.refusal().filter(|_| !self.skip_forbidden) {
             return Err(refusal);
         }
-        found.note = Some(format!(
+        let note = format!(
             "revision {}, {}{}{}",
             release.revision.scalar_text().unwrap_or("unknown".into()),
             counted(count, "object", "objects"),
             live.remarks(),
             endpoints.remarks()
-        ));
+        );
+        // A release gate that reads no endpoints does not care where its routes are served.
+        if !self.allow_empty && Endpoints::are_iterated(context.demand) {
+            endpoints.require_some(count, context.demand, &note)?;
+        }
+        found.note = Some(note);
         Ok(())
     }
 }
@@ -147,4 +155,15 @@ struct Identity {
     namespace: String,
     name: String,
     api_version: String,
+    lifetime: Lifetime,
+}
+
+/// Whether an object that was deployed can be expected under its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Lifetime {
+    Lasting,
+    /// A Job that `ttlSecondsAfterFinished` removes.
+    Expiring,
+    /// It has only a `generateName`, which is what `name` holds.
+    Unnamed,
 }

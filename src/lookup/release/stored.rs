@@ -9,7 +9,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::read::GzDecoder;
 use serde::Deserialize;
 
-use super::{Identity, MOST_OBJECTS};
+use super::outline::{outline, space_comments};
+use super::{Identity, Lifetime, MOST_OBJECTS};
 use crate::objects::check_namespace;
 use crate::spec::Size;
 use crate::value::{Value, yaml};
@@ -101,14 +102,17 @@ fn objects(manifest: &str, namespace: &str) -> Result<Vec<Identity>, Fault> {
             let why = format!("a document of the manifest is over the limit of {LARGEST_DOCUMENT}");
             return Err(Fault::Oversized(why));
         }
-        // A key that is set twice leaves the document readable, as it is to Helm.
-        for parsed in yaml::documents::<Value>(text) {
-            let root = parsed.root.ok_or_else(|| damaged("is not YAML"))?;
+        let roots = parse(text).or_else(|| {
+            let has_objects = |roots: &Vec<Value>| roots.iter().any(|root| !root.is_null());
+            let spaced = space_comments(text);
+            parse(&spaced).or_else(|| parse(&outline(&spaced)).filter(has_objects))
+        });
+        for root in roots.ok_or_else(|| damaged("is not YAML"))? {
             for object in members(&root) {
                 if objects.len() == MOST_OBJECTS {
                     return Err(too_many());
                 }
-                let identity = identity(object, namespace);
+                let identity = identity(object, &root, namespace);
                 objects.push(
                     identity.ok_or_else(|| damaged("lacks a valid kind, name or namespace"))?,
                 );
@@ -116,6 +120,12 @@ fn objects(manifest: &str, namespace: &str) -> Result<Vec<Identity>, Fault> {
         }
     }
     Ok(objects)
+}
+
+/// A key that is set twice leaves a document readable, as it is to Helm.
+fn parse(text: &str) -> Option<Vec<Value>> {
+    let documents = yaml::documents::<Value>(text).with_last_key_winning();
+    documents.map(|it| it.root).collect()
 }
 
 /// Cuts before each `---`, so that the parser's memory is bounded by one document.
@@ -142,7 +152,8 @@ fn members(document: &Value) -> &[Value] {
     }
 }
 
-fn identity(object: &Value, default_namespace: &str) -> Option<Identity> {
+/// `document` is the object itself, or its list, which says what its members are if they do not.
+fn identity(object: &Value, document: &Value, default_namespace: &str) -> Option<Identity> {
     /// Kubernetes allows no longer name. Aliases could otherwise repeat a huge one.
     const LONGEST: usize = 512;
     let text = |value: &Value| {
@@ -157,11 +168,22 @@ fn identity(object: &Value, default_namespace: &str) -> Option<Identity> {
         Some(_) => text(&metadata["namespace"])?,
     };
     let is_one = namespace != "*" && check_namespace(&namespace).is_ok();
+    let of_list = || Some(text(&document["kind"])?.strip_suffix("List")?.to_owned());
+    let kind = text(&object["kind"])
+        .or_else(of_list)
+        .filter(|it| !it.is_empty())?;
+    let expires = kind == "Job" && !object["spec"]["ttlSecondsAfterFinished"].is_null();
+    let (name, lifetime) = match text(&metadata["name"]) {
+        Some(name) if expires => (name, Lifetime::Expiring),
+        Some(name) => (name, Lifetime::Lasting),
+        None => (text(&metadata["generateName"])?, Lifetime::Unnamed),
+    };
     Some(Identity {
-        kind: text(&object["kind"])?,
+        kind,
         namespace: is_one.then_some(namespace)?,
-        name: text(&metadata["name"])?,
-        api_version: text(&object["apiVersion"])?,
+        name,
+        api_version: text(&object["apiVersion"]).or_else(|| text(&document["apiVersion"]))?,
+        lifetime,
     })
 }
 
@@ -202,6 +224,23 @@ mod tests {
                 names.collect::<Vec<_>>(),
                 ["Secret/shop/7", "Deployment/edge/web", "AllowList/shop/ips"]
             );
+        }
+    }
+
+    #[test]
+    fn what_helm_takes_beyond_the_standard_is_read() {
+        let head = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: \"a\"# c\n";
+        let list = "apiVersion: v1\nkind: ConfigMapList\nitems:\n";
+        for manifest in [
+            head.to_owned(),
+            format!("{head}data:\n  name: 'x'#\n  list: [\n1,\n2]\n"),
+            format!("{list}- metadata: {{name: a}}\n"),
+            format!("{list}- data:\n    b: \"c\"# d\n  metadata:\n    name: a\n"),
+            "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}# c".to_owned(),
+        ] {
+            let objects = read(&record(&manifest)).unwrap().objects.into_iter();
+            let names = objects.map(|one| format!("{} {} {}", one.api_version, one.kind, one.name));
+            assert_eq!(Vec::from_iter(names), ["v1 ConfigMap a"], "{manifest}");
         }
     }
 

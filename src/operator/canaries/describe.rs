@@ -161,8 +161,7 @@ fn step(result: &StepResult, room: &mut Room) -> Step {
     let failed = result.failures().count();
     let count = |state| {
         let all = result.results.iter().chain(&result.unchecked);
-        all.filter(|it| it.state == state && !it.streak.is_paused)
-            .count()
+        all.filter(|it| it.state == state && !it.is_muted()).count()
     };
     let (down, degraded) = (count(TargetState::Down), count(TargetState::Degraded));
     let has_room = result.message.is_empty() || take(&mut room.messages, &[&result.message]);

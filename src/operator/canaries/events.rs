@@ -2,7 +2,7 @@
 
 use super::describe::summary;
 use super::status::Status;
-use crate::operator::client::{ApiError, Client, Resource};
+use crate::operator::client::{ApiError, Client};
 use crate::operator::events::Occurrence;
 use crate::operator::mirror::key_of;
 use crate::value::Value;
@@ -17,7 +17,7 @@ pub(super) async fn record(
     let Some(transition) = transition(written, status) else {
         return Ok(());
     };
-    match transition.record(client, Resource::CANARY, canary).await {
+    match transition.record(client, canary).await {
         Ok(()) => {}
         Err(ApiError::NotLeading) => return Err(ApiError::NotLeading),
         // The status matters more, and must not wait for this.

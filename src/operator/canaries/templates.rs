@@ -9,7 +9,7 @@ use tokio::task::spawn_blocking;
 use crate::engine::Compiled;
 use crate::objects::Metadata;
 use crate::operator::Shared;
-use crate::operator::client::{ApiError, Resource};
+use crate::operator::client::ApiError;
 use crate::operator::engine::Engine;
 use crate::operator::events::Occurrence;
 use crate::operator::mirror::{Change, Mirror};
@@ -64,6 +64,6 @@ async fn report(shared: Arc<Shared>, mirror: Arc<Mirror>, key: Key) -> Outcome {
         return Ok(false);
     };
     let invalid = Occurrence::invalid(error, Metadata::of(&template).generation());
-    let recorded = invalid.record(&shared.client, Resource::TEMPLATE, &template);
+    let recorded = invalid.record(&shared.client, &template);
     recorded.await.map(|()| true)
 }

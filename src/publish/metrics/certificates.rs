@@ -40,7 +40,9 @@ impl Exposition<'_> {
                     .expiry
                     .as_deref()
                     .filter(|it| it.chain_not_after < soon);
-                let Some(expiry) = expiry.filter(|_| !is_short_lived(result)) else {
+                let Some(expiry) =
+                    expiry.filter(|_| !is_short_lived(result) && !result.is_silenced)
+                else {
                     continue;
                 };
                 let labels = || {

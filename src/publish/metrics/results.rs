@@ -72,7 +72,7 @@ const STEP_FAMILIES: [Family<StepResult>; 4] = [
 
 const FAILURE: &str = "canaryd_check_failure";
 
-const CHECK_FAMILIES: [Family<CheckResult>; 9] = [
+const CHECK_FAMILIES: [Family<CheckResult>; 10] = [
     (
         "canaryd_check_success",
         "The latest result: 1 passed, 0 failed.",
@@ -92,6 +92,11 @@ const CHECK_FAMILIES: [Family<CheckResult>; 9] = [
         "canaryd_target_degraded",
         "1 while the target passes, but does not meet the step's warn.",
         |result| (result.state == TargetState::Degraded).then_some(1.0),
+    ),
+    (
+        "canaryd_target_silenced",
+        "1 while the owner of the target's object has silenced it.",
+        |result| result.is_silenced.then_some(1.0),
     ),
     (
         "canaryd_check_duration_seconds",
@@ -146,6 +151,16 @@ impl Exposition<'_> {
             let counts = TargetState::ALL.into_iter().zip(step.count_states());
             for (state, count) in counts.filter(|(_, count)| *count > 0) {
                 self.sample("", with_label(&labels, "state", state.name()), count as f64)?;
+            }
+        }
+        self.begin(
+            "canaryd_step_silenced_failures",
+            "How many of the step's latest results failed and are silenced, if any are.",
+        );
+        for (labels, step) in steps {
+            let count = step.failures().filter(|it| it.is_silenced).count();
+            if count > 0 {
+                self.sample("", labels, count as f64)?;
             }
         }
         self.begin(

@@ -82,8 +82,12 @@ fn matching<'a>(members: Vec<&'a Member>, store: &Store, search: &Search) -> Vec
         let (id, state) = (&of_step[0].step, state_of(of_step[0], store));
         let step = (state.as_ref()).and_then(|state| step_of(of_step[0], state));
         let search = search.after(&[&id.canary.to_string(), &id.name, id.r#type]);
+        // Members mostly come in the order of the results, which saves a search for each.
+        let mut results = step.iter().flat_map(|step| &step.results).peekable();
         found.extend(of_step.iter().filter(|member| {
-            match step.and_then(|step| step.latest(&member.target)) {
+            while results.next_if(|it| it.target < member.target).is_some() {}
+            let next = results.next_if(|it| it.target == member.target);
+            match next.or_else(|| step?.latest(&member.target)) {
                 Some(result) => search.finds(result),
                 None => search.after(&[&member.target]).is_met(),
             }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use regex::{Regex, RegexBuilder};
+use memchr::memchr2_iter;
 use serde::Serialize;
 
 use crate::incidents::{Incident, Targets};
@@ -61,18 +61,13 @@ impl Query {
 
     pub(super) fn search(&self) -> Search {
         let words = self.get("q").unwrap_or_default().split_whitespace();
-        let pattern = |word| {
-            let mut builder = RegexBuilder::new(&regex::escape(word));
-            builder.case_insensitive(true).build().ok()
-        };
-        let patterns = words.take(MOST_WORDS).filter_map(pattern);
-        Search(patterns.map(Rc::new).collect())
+        Search(words.take(MOST_WORDS).map(Word::new).map(Rc::new).collect())
     }
 }
 
 /// Words that are still to be found. A word found in a Canary's or a step's name holds for all
 /// that is in it, so each level narrows the search for the next.
-pub(super) struct Search(Vec<Rc<Regex>>);
+pub(super) struct Search(Vec<Rc<Word>>);
 
 impl Search {
     pub(super) fn is_met(&self) -> bool {
@@ -81,7 +76,7 @@ impl Search {
 
     /// Less the words that are in one of `texts`.
     pub(super) fn after(&self, texts: &[&str]) -> Search {
-        let is_missing = |word: &&Rc<Regex>| !texts.iter().any(|text| word.is_match(text));
+        let is_missing = |word: &&Rc<Word>| !texts.iter().any(|text| word.is_in(text));
         Search(self.0.iter().filter(is_missing).cloned().collect())
     }
 
@@ -119,14 +114,54 @@ impl Search {
         labels: impl Fn() -> L,
     ) -> bool {
         self.0.iter().all(|word| {
-            word.is_match(name)
-                || reason.is_some_and(|reason| word.is_match(reason.name()))
-                || (!message.is_empty() && word.is_match(message))
-                || labels().any(|label| word.is_match(label))
+            word.is_in(name)
+                || reason.is_some_and(|reason| word.is_in(reason.name()))
+                || (!message.is_empty() && word.is_in(message))
+                || labels().any(|label| word.is_in(label))
         })
+    }
+}
+
+/// In lower case. A regular expression would take several times as long over so many short texts.
+struct Word(String);
+
+impl Word {
+    fn new(word: &str) -> Word {
+        Word(word.to_lowercase())
+    }
+
+    fn is_in(&self, text: &str) -> bool {
+        let (word, bytes) = (self.0.as_bytes(), text.as_bytes());
+        let Some(first) = word.first().filter(|_| word.is_ascii()) else {
+            return !text.is_ascii() && text.to_lowercase().contains(&self.0);
+        };
+        let is_at = |start: usize| {
+            let part = bytes.get(start..start + word.len());
+            part.is_some_and(|part| part.eq_ignore_ascii_case(word))
+        };
+        word.len() <= bytes.len()
+            && memchr2_iter(*first, first.to_ascii_uppercase(), bytes).any(is_at)
     }
 }
 
 fn values(labels: &Map) -> impl Iterator<Item = &str> {
     labels.iter().filter_map(|(_, value)| value.as_str())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_is_found_in_any_letter_case() {
+        for (word, text, is_found) in [
+            ("SHOP", "https://Shop.test/", true),
+            ("ss", "sSs", true),
+            ("test/x", "https://shop.test/", false),
+            ("ÄPFEL", "grüne äpfel", true),
+            ("äpfel", "apfel", false),
+        ] {
+            assert_eq!(Word::new(word).is_in(text), is_found, "{word} in {text}");
+        }
+    }
 }

@@ -147,6 +147,7 @@ pub(super) struct ResultRow<'a> {
     message: &'a str,
     incident: Option<IncidentId>,
     is_tolerated: bool,
+    is_silenced: bool,
     since: Timestamp,
     seconds: f64,
     phases: Vec<Share>,
@@ -215,6 +216,7 @@ impl<'a> Found<'a> {
             message: &result.message,
             incident: None,
             is_tolerated: !result.ok() && step.status == Status::Passed,
+            is_silenced: result.is_silenced,
             since: match result.warning {
                 Some(_) => result.problem_since(),
                 None => result.since,

@@ -53,6 +53,7 @@ pub(crate) fn documents_from<T: Tree>(text: &str, start: Position) -> Composer<'
         measures: Measures::default(),
         open_bytes: 0,
         room: usize::MAX,
+        last_key_wins: false,
     }
 }
 
@@ -91,6 +92,7 @@ pub(crate) struct Composer<'a, T> {
     measures: Measures,
     open_bytes: usize,
     room: usize,
+    last_key_wins: bool,
 }
 
 struct Anchored<T> {
@@ -108,6 +110,12 @@ impl<T: Tree> Iterator for Composer<'_, T> {
 }
 
 impl<'a, T: Tree> Composer<'a, T> {
+    /// Of a key that is set twice, Helm takes the later value.
+    pub(crate) fn with_last_key_winning(mut self) -> Self {
+        self.last_key_wins = true;
+        self
+    }
+
     /// The next document, unless reading it takes more than about `room` bytes.
     pub(crate) fn next_within(&mut self, room: usize) -> Option<Parsed<T>> {
         self.anchors.clear();
@@ -297,6 +305,9 @@ impl<'a, T: Tree> Composer<'a, T> {
             let repeated = later.key == first.key;
             if repeated {
                 self.report(set_twice(later, first));
+                if self.last_key_wins {
+                    std::mem::swap(later, first);
+                }
             }
             repeated
         });

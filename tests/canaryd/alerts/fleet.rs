@@ -25,7 +25,7 @@ struct Fleet {
 }
 
 impl Fleet {
-    /// The shipped check of Ingresses with a `team` label, and their controller.
+    /// The shipped check of Ingresses, and their controller.
     fn start(days_left: i64) -> (Fleet, Web) {
         let root = Issued::root("Root");
         let certificate = root.sign(Draft::leaf(&["*.apps.test"]).days(days_left));
@@ -36,16 +36,13 @@ impl Fleet {
             .replace("@every 1m", "@every 2s")
             .replace("retries: 1", "retries: 0")
             .replace(
-                "  labels:\n",
-                "  labels:\n        team: $(item.object.namespace)\n",
-            )
-            .replace(
                 "  http:\n",
                 &format!("  http:\n        address: {address}\n"),
             );
         let folder = Folder::with_spec(&spec);
         folder.write("root.pem", &root.pem);
-        folder.write("objects.yaml", (0..300).map(ingress).collect::<String>());
+        let objects = (0..TEAMS).map(namespace).chain((0..300).map(ingress));
+        folder.write("objects.yaml", objects.collect::<String>());
         let arguments =
             "--objects objects.yaml --ca-file root.pem --external-url https://status.test";
         let fleet = Fleet {
@@ -56,6 +53,11 @@ impl Fleet {
         };
         (fleet, controller)
     }
+}
+
+fn namespace(team: usize) -> String {
+    let metadata = format!("{{name: team-{team}, labels: {{team: team-{team}}}}}");
+    format!("---\n{{apiVersion: v1, kind: Namespace, metadata: {metadata}}}\n")
 }
 
 fn ingress(number: usize) -> String {

@@ -1,5 +1,10 @@
 //! Lookups against a real API server, in a single run.
 
+mod credential_plugins;
+mod front;
+mod kubeconfigs;
+mod oidc;
+mod overload;
 mod watch_scope;
 mod watches;
 
@@ -226,7 +231,7 @@ fn a_kind_is_found_by_any_spelling_and_built_in_groups_win() {
         "- name: trimmed\n  {ingresses}\n  assert: ['\"managedFields\" not in result.resources[0].metadata']\n"
     ));
     run_with(&cluster.kubeconfig(), &steps).assert_ok();
-    let of_ingresses = |uri: &str| uri.starts_with("/apis/networking.k8s.io/");
+    let of_ingresses = |uri: &str| uri.starts_with("/apis/networking.k8s.io/v1/namespaces/");
     let requests = cluster.requests();
     assert_eq!(
         requests.iter().filter(|one| of_ingresses(&one.uri)).count(),

@@ -92,9 +92,10 @@ spec:
     cluster.kubectl_line("delete ingress --all --namespace team-7");
     await_count(&daemon, "find7", 0);
     assert_eq!(cluster.requests(), before);
-    // The first 16 have watches of their own, and the others share one. Two requests discover kinds.
+    // The first 16 have watches of their own, and the others share one. Two requests discover kinds,
+    // and four follow the IngressClasses and the Namespace of the one Ingress.
     let counts = ["list", "watch"].map(|verb| cluster.count(verb, "ingresses"));
-    assert_eq!((counts, before.len()), ([17, 17], 36));
+    assert_eq!((counts, before.len()), ([17, 17], 40));
 }
 
 #[test]
@@ -217,7 +218,8 @@ fn only_a_change_to_the_answer_causes_a_run() {
     cluster.apply(&ingress("default", "shop").replace("host: shop.test", ""));
     let await_message = |message: &str| {
         daemon.await_report(message, |report| {
-            report.step("narrow")["message"] == message
+            let seen = report.step("narrow")["message"].as_str();
+            seen.is_some_and(|seen| seen.split(':').next() == Some(message))
         })
     };
     await_message("2 ingresses, 1 endpoint, 1 left out with no address to call");

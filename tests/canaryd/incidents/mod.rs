@@ -79,7 +79,7 @@ fn get_json(daemon: &Daemon, path: &str) -> Value {
 /// Waits until the open incidents are just these, and none is provisional. Each is a target's name,
 /// or a cause and a count: `address x5`. It gives them in the same order.
 #[track_caller]
-fn await_open(daemon: &Daemon, expected: &[&str]) -> Vec<Value> {
+pub(crate) fn await_open(daemon: &Daemon, expected: &[&str]) -> Vec<Value> {
     let name = |it: &Value| match it["cause"].as_str().unwrap() {
         "target" => it["subject"].as_str().unwrap().to_owned(),
         cause => format!("{cause} x{}", it["targetCount"]),

@@ -43,7 +43,10 @@ fn a_new_cause_is_written_and_a_new_measurement_is_not() {
     release.apply_canary("cause", "slow", &with("maxDuration: 0.001ms", "/slow"));
     await_ready_message(&release, "status", "500");
     await_ready_message(&release, "assert", "500");
-    let before = await_ready_message(&release, "slow", "took");
+    // The incident is written a moment after the run.
+    let before = release.await_object(&path("canaries", "cause", "slow"), "an incident", |it| {
+        it["status"]["incidents"].is_array()
+    });
 
     site.answer(503);
     await_ready_message(&release, "status", "503");

@@ -115,7 +115,8 @@ fn every_ready_made_check_runs_as_it_does_from_a_file() {
     );
     let password = ("LOGIN_PASSWORD", "sesame-in-the-demo");
     let network = ["--resolver", &names, "--ca-file", &ca];
-    let mut command = release.command(&network);
+    // The demo is on loopback, which is otherwise denied to the routes of untrusted namespaces.
+    let mut command = release.command(&[&network[..], &["--deny-network", "none"]].concat());
     command.envs([password]);
     let _operator = Daemon::start(command);
 

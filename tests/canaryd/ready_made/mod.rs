@@ -1,10 +1,13 @@
 //! The Canaries in `checks/`. Those tested here run against the demo's world.
 
+mod file_sd;
 mod helm_gate;
 mod kubelet;
 mod network;
 mod objects;
 mod paused;
+mod routes;
+mod stored_certificates;
 
 use std::process::Command;
 

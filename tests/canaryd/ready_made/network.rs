@@ -9,9 +9,9 @@ use crate::support::names::Names;
 use crate::support::pki::{Draft, Issued};
 use crate::support::web::{Web, answering};
 
-const RECORDS: &str = "shop A 127.0.0.1\nblog A 127.0.0.1\ncart.shop.svc A 127.0.0.1";
+pub(super) const RECORDS: &str = "shop A 127.0.0.1\nblog A 127.0.0.1\ncart.shop.svc A 127.0.0.1";
 
-fn run(names: &Names, name: &str, objects: &[Value], params: &[&str]) -> Report {
+pub(super) fn run(names: &Names, name: &str, objects: &[Value], params: &[&str]) -> Report {
     let folder = Folder::new();
     let objects: String = objects
         .iter()
@@ -25,7 +25,7 @@ fn run(names: &Names, name: &str, objects: &[Value], params: &[&str]) -> Report 
     Output::of(&mut command).report()
 }
 
-fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
+pub(super) fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
     let metadata = json!({"name": name, "namespace": "shop"});
     json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec})
 }
@@ -45,11 +45,11 @@ fn slice(namespace: &str, service: &str, addresses: &[&str], ports: Value) -> Va
 }
 
 /// Answers 503 under `/broken`.
-fn site() -> Web {
+pub(super) fn site() -> Web {
     Web::http(answering(200, "ok").nest_service("/broken", answering(503, "down")))
 }
 
-fn assert_only_the_blog_fails(report: &Report, label: &str) {
+pub(super) fn assert_only_the_blog_fails(report: &Report, label: &str) {
     let [blog, shop] = report.results("answers") else {
         panic!("{:#}", report.0);
     };
@@ -81,7 +81,7 @@ fn httproutes_finds_the_broken_route() {
     orphan["spec"]["parentRefs"][0]["name"] = "gone".into();
     let objects = [objects[0].clone(), route("shop", "/"), orphan];
     run(&names, "httproutes.yaml", &objects, &[])
-        .assert_failed("found", "assert", "shop/blog names the missing Gateway")
+        .assert_failed("problems", "assert", "shop/blog names the missing Gateway")
         .assert_passed(&["answers"]);
 }
 

@@ -1,5 +1,8 @@
 //! The `release` lookup: the real helm in a real API server.
 
+mod endpoints;
+mod manifests;
+mod many;
 mod written;
 
 use serde_json::{Value, json};

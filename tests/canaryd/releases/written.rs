@@ -17,7 +17,7 @@ fn gzip(bytes: &[u8]) -> String {
     BASE64_STANDARD.encode(packer.finish().unwrap())
 }
 
-fn helm_secret(namespace: &str, release: &str, revision: &str, packed: &str) -> String {
+pub fn helm_secret(namespace: &str, release: &str, revision: &str, packed: &str) -> String {
     format!(
         "---\n{{apiVersion: v1, kind: Secret, stringData: {{release: '{packed}'}}, metadata: {{
           name: sh.helm.release.v1.{release}.v{revision}, namespace: {namespace},
@@ -34,7 +34,7 @@ fn packed(status: &str) -> String {
     )
 }
 
-fn packed_with(status: &str, namespace: &str, manifest: &str) -> String {
+pub fn packed_with(status: &str, namespace: &str, manifest: &str) -> String {
     let release = json!({"namespace": namespace, "info": {"status": status}, "manifest": manifest});
     gzip(release.to_string().as_bytes())
 }

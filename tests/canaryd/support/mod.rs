@@ -9,6 +9,7 @@ pub mod demo;
 pub mod flags;
 pub mod grpc;
 pub mod isolated;
+pub mod keystores;
 pub mod lab;
 pub mod lookups;
 pub mod names;
@@ -18,6 +19,7 @@ pub mod pool;
 pub mod programs;
 pub mod project;
 pub mod prometheus;
+pub mod traefik;
 pub mod web;
 
 use std::time::{Duration, Instant};

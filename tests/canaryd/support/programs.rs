@@ -29,6 +29,7 @@ pub const PROGRAMS: &[(&str, Source)] = &[
     ("promtool", Source::Unpacked),
     ("setpriv", Source::Debian("util-linux")),
     ("tc", Source::Debian("iproute2")),
+    ("traefik", Source::Conda("traefik")),
     ("unshare", Source::Debian("util-linux")),
 ];
 

@@ -1,0 +1,46 @@
+# Every HTTP route of every one of Contour's HTTPProxies answers.
+#
+#   canaryd run checks/httpproxies.yaml
+#
+# Each object's owner can tune its check with annotations: see docs/app-teams.md.
+apiVersion: canaryd.dev/v1
+kind: Canary
+metadata:
+  name: httpproxies
+spec:
+  schedule: "@every 1m"
+  params:
+    # The label, of a Namespace or else of the object, whose value becomes each target's `team`.
+    - {name: teamLabel, value: team}
+  steps:
+    - name: found
+      kubernetesResource:
+        kind: httpproxies.projectcontour.io
+        namespace: "*"
+    - name: answers
+      forEach: $(found.endpoints)
+      when: item.url
+      ownerSettings: true
+      labels:
+        route: $(item.object.namespace)/$(item.object.name)
+        team: $(item.object.namespaceLabels[params.teamLabel] | default(item.object.labels[params.teamLabel] | default("")))
+      retries: 1
+      http:
+        url: $(item.url)
+        expect:
+          # A site that asks for credentials is up.
+          status: [2xx, 401, 403]
+          # A failure wakes somebody. The alert rules give a warning long before.
+          validFor: 3d
+    # What is broken is down. What only cannot be checked is degraded.
+    - name: problems
+      forEach: $(found.problems)
+      ownerSettings: true
+      labels:
+        route: $(item.object.namespace or "")/$(item.object.name)
+        team: $(item.object.namespaceLabels[params.teamLabel] | default(item.object.labels[params.teamLabel] | default("")))
+      assert:
+        - {that: not item.broken, message: $(item.message)}
+      warn:
+        assert:
+          - {that: false, message: $(item.message)}

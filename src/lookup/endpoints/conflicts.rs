@@ -1,0 +1,150 @@
+//! Only one backend can answer at a URL. Where several objects claim one, the others' checks would
+//! pass on its answer, so they get a problem instead.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use super::text;
+use crate::lookup::subject::{Claim, Fault, Routing, name_of};
+use crate::lookup::survey::Derived;
+use crate::objects::Object;
+use crate::value::Value;
+
+/// A URL, with the Gateway and the class. Routes of different ones do not compete, since DNS chooses
+/// between them.
+type Place<'a> = [&'a str; 3];
+
+#[derive(Clone, Copy)]
+struct Claimant<'a> {
+    object: &'a Object,
+    endpoint: &'a Value,
+    claim: &'a Claim,
+}
+
+#[derive(Default)]
+struct Contests<'a> {
+    winners: HashMap<Place<'a>, Claimant<'a>>,
+    /// One of another backend that ranks as high as the winner, where nothing breaks the tie.
+    rivals: HashMap<Place<'a>, Claimant<'a>>,
+    /// The highest of those that also take longer paths.
+    prefixes: HashMap<Place<'a>, Claimant<'a>>,
+    is_any_shared: bool,
+}
+
+/// The endpoints that stand, and a fault for each of the others.
+pub(super) fn settle(entries: &[(Arc<Object>, Arc<Derived>)]) -> (Value, Vec<Fault>) {
+    let claimants = entries.iter().flat_map(|(object, derived)| {
+        (derived.items.iter()).map(move |(endpoint, claim)| Claimant {
+            object,
+            endpoint,
+            claim,
+        })
+    });
+    let mut contests = Contests::default();
+    claimants.clone().for_each(|it| contests.enter(it));
+    let (mut list, mut faults) = (Vec::new(), Vec::new());
+    for claimant in claimants {
+        match contests.defeat_of(claimant) {
+            Some(fault) => faults.push(fault),
+            None => list.push(claimant.endpoint.clone()),
+        }
+    }
+    (list.into(), faults)
+}
+
+impl<'a> Contests<'a> {
+    fn enter(&mut self, claimant: Claimant<'a>) {
+        let Some(place) = claimant.place() else {
+            return;
+        };
+        let claim = claimant.claim;
+        if let Routing::ByRank {
+            takes_longer_paths: true,
+        } = claim.routing
+        {
+            let highest = self.prefixes.entry(place).or_insert(claimant);
+            if claim.rank > highest.claim.rank {
+                *highest = claimant;
+            }
+        }
+        let winner = match self.winners.entry(place) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(free) => {
+                free.insert(claimant);
+                return;
+            }
+        };
+        self.is_any_shared = true;
+        let is_tied = claim.routing != Routing::ByPath && claim.rank == winner.claim.rank;
+        if is_tied && claim.backend != winner.claim.backend {
+            self.rivals.insert(place, claimant);
+        } else if !is_tied && claimant.precedence() < winner.precedence() {
+            self.rivals.remove(&place);
+            *winner = claimant;
+        }
+    }
+
+    fn defeat_of(&self, claimant: Claimant<'a>) -> Option<Fault> {
+        let place @ [url, ..] = claimant.place()?;
+        let is_other = |it: &&Claimant| it.claim.backend != claimant.claim.backend;
+        let at_place = [&self.winners, &self.rivals]
+            .into_iter()
+            .filter(|_| self.is_any_shared);
+        let text = match at_place.filter_map(|it| it.get(&place)).find(is_other) {
+            Some(other) => format!(
+                "shares {url} with {}, which may answer in its place: name a path of its own with \
+                 the annotation canaryd.dev/path",
+                other.name()?
+            ),
+            None => format!(
+                "cannot be reached at {url}, since a route of {} has a higher priority",
+                self.shadow_of(claimant, place).filter(is_other)?.name()?
+            ),
+        };
+        Some(Fault {
+            object: claimant.endpoint["object"].as_map()?.clone(),
+            text,
+            is_broken: false,
+            is_unserved: false,
+        })
+    }
+
+    /// The route at a shorter path that gets the request, where rank counts for more than length.
+    fn shadow_of(&self, claimant: Claimant, place: Place<'a>) -> Option<&Claimant<'a>> {
+        const LONGEST_PREFIX: usize = 256;
+        if claimant.claim.routing == Routing::ByPath {
+            return None;
+        }
+        let ([url, gateway, class], path) = (place, text(&claimant.endpoint["path"]));
+        let ends = (url.len() - path.len() + 1..url.len()).take(LONGEST_PREFIX);
+        let shorter = ends.filter_map(|end| self.prefixes.get(&[url.get(..end)?, gateway, class]));
+        let highest = shorter.max_by_key(|it| it.claim.rank)?;
+        (highest.claim.rank >= claimant.claim.rank).then_some(highest)
+    }
+}
+
+impl<'a> Claimant<'a> {
+    fn place(self) -> Option<Place<'a>> {
+        let endpoint = self.endpoint;
+        let url = endpoint["url"]
+            .as_str()
+            .filter(|_| self.claim.backend != 0)?;
+        Some([
+            url,
+            text(&endpoint["gateway"]),
+            text(&endpoint["object"]["class"]),
+        ])
+    }
+
+    /// The least wins: by rank and then by age, as in Gateway API and ingress-nginx.
+    fn precedence(self) -> (Reverse<i32>, &'a str) {
+        let created = text(&self.object.value["metadata"]["creationTimestamp"]);
+        (Reverse(self.claim.rank), created)
+    }
+
+    fn name(self) -> Option<String> {
+        self.endpoint["object"].as_map().map(name_of)
+    }
+}

@@ -1,0 +1,196 @@
+//! Derives the items and problems of many objects, and fetches what that takes.
+//!
+//! What comes of an object is kept with it, for every run of every Canary, for as long as the
+//! related objects that it was derived from stay the same.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::query::Finder;
+use super::related::{Inputs, Reads, Reference, Related};
+use super::subject::{Claim, Notes, Subject};
+use crate::objects::{Error, Metadata, Object, in_bulk};
+use crate::owner;
+use crate::value::Value;
+
+pub(super) trait Deriver: Send + 'static {
+    fn derive(&self, object: &Object, subject: &mut Subject<'_>);
+
+    /// Tells what it derives from what other derivers make of the same object.
+    fn variant(&self, object: &Object) -> u64;
+
+    /// Whether this one object may hold a thread up.
+    fn is_slow(&self, _: &Object) -> bool {
+        false
+    }
+}
+
+pub(super) struct Derived {
+    pub(super) items: Box<[(Value, Claim)]>,
+    pub(super) notes: Option<Box<Notes>>,
+    inputs: Arc<Inputs>,
+    variant: u64,
+}
+
+pub(super) struct Survey {
+    /// The objects that were given, and then the children of those that were not among them.
+    pub(super) entries: Vec<(Arc<Object>, Arc<Derived>)>,
+    /// How many opted out.
+    pub(super) skipped: usize,
+    pub(super) related: Related,
+}
+
+impl Survey {
+    pub(super) async fn of(
+        objects: Vec<Arc<Object>>,
+        deriver: impl Deriver,
+        finder: Finder<'_>,
+    ) -> Result<Survey, Error> {
+        let weight = match objects.iter().any(|object| deriver.is_slow(object)) {
+            true => usize::MAX,
+            false => objects.len(),
+        };
+        let mut surveyor = Surveyor {
+            deriver,
+            pending: (0..objects.len()).collect(),
+            entries: objects.into_iter().map(|object| (object, None)).collect(),
+            related: Related::default(),
+            shared_inputs: HashSet::new(),
+            known: None,
+            skipped: 0,
+        };
+        while !surveyor.pending.is_empty() {
+            let missing;
+            (missing, surveyor) = in_bulk(weight, move || (surveyor.advance(), surveyor)).await;
+            surveyor.related.fetch(missing?, finder).await?;
+        }
+        let entries = surveyor.entries.into_iter();
+        Ok(Survey {
+            entries: (entries.filter_map(|(object, derived)| Some((object, derived?)))).collect(),
+            skipped: surveyor.skipped,
+            related: surveyor.related,
+        })
+    }
+
+    pub(super) fn notes(&self) -> impl Iterator<Item = &Notes> {
+        (self.entries.iter()).filter_map(|(_, derived)| derived.notes.as_deref())
+    }
+}
+
+struct Surveyor<D> {
+    deriver: D,
+    entries: Vec<(Arc<Object>, Option<Arc<Derived>>)>,
+    /// The indexes of the entries that are not derived yet.
+    pending: Vec<usize>,
+    related: Related,
+    /// The objects of one namespace mostly have the same.
+    shared_inputs: HashSet<Arc<Inputs>>,
+    /// The entries' identities, once a child has to be looked for among them.
+    known: Option<HashSet<[String; 3]>>,
+    skipped: usize,
+}
+
+/// One pass over the pending objects.
+#[derive(Default)]
+struct Round {
+    missing: BTreeSet<Reference>,
+    /// Whether cached inputs, by their address, still hold. None while some are missing.
+    verdicts: HashMap<usize, (Arc<Inputs>, Option<bool>)>,
+}
+
+impl<D: Deriver> Surveyor<D> {
+    /// Derives what it can, and tells what must be fetched for the rest.
+    fn advance(&mut self) -> Result<BTreeSet<Reference>, Error> {
+        let (mut round, now) = (Round::default(), Timestamp::now());
+        for index in std::mem::take(&mut self.pending) {
+            let object = self.entries[index].0.clone();
+            if owner::is_skipped(&object.value) {
+                self.skipped += 1;
+                continue;
+            }
+            let variant = self.deriver.variant(&object);
+            let cached = (object.cached::<Derived>()).filter(|it| it.variant == variant);
+            let derived = match cached.map(|it| (round.holds(&it.inputs, &self.related), it)) {
+                Some((None, _)) => None,
+                Some((Some(true), cached)) => Some(cached),
+                Some((Some(false), _)) | None => self.derive(&object, variant, now, &mut round)?,
+            };
+            match &derived {
+                Some(derived) => self.adopt_children(derived),
+                None => self.pending.push(index),
+            }
+            self.entries[index].1 = derived;
+        }
+        Ok(round.missing)
+    }
+
+    /// None if it needs more.
+    fn derive(
+        &mut self,
+        object: &Object,
+        variant: u64,
+        now: Timestamp,
+        round: &mut Round,
+    ) -> Result<Option<Arc<Derived>>, Error> {
+        let reads = Reads::new(&self.related);
+        let mut subject = Subject::new(&object.value, &reads, now);
+        self.deriver.derive(object, &mut subject);
+        let Subject { items, notes, .. } = subject;
+        let log = reads.into_log();
+        if !log.missing.is_empty() {
+            round.missing.extend(log.missing);
+            return Ok(None);
+        }
+        log.error.map_or(Ok(()), Err)?;
+        let inputs: Arc<Inputs> = log.inputs.into_iter().collect();
+        let inputs = self.shared_inputs.get(&inputs).cloned().unwrap_or(inputs);
+        self.shared_inputs.insert(inputs.clone());
+        let is_lasting = !notes.depends_on_time;
+        let derived = Arc::new(Derived {
+            items: items.into(),
+            notes: (!notes.is_empty()).then(|| Box::new(notes)),
+            inputs,
+            variant,
+        });
+        if is_lasting {
+            object.cache(derived.clone());
+        }
+        Ok(Some(derived))
+    }
+
+    /// A lookup of one root would otherwise miss all that the root delegates.
+    fn adopt_children(&mut self, derived: &Derived) {
+        let children = derived.notes.iter().flat_map(|notes| &notes.children);
+        for child in children.filter_map(|child| self.related.object(child)) {
+            let of_entries = || self.entries.iter().map(|(it, _)| identity(it)).collect();
+            if (self.known.get_or_insert_with(of_entries)).insert(identity(child)) {
+                self.pending.push(self.entries.len());
+                self.entries.push((child.clone(), None));
+            }
+        }
+    }
+}
+
+impl Round {
+    fn holds(&mut self, inputs: &Arc<Inputs>, related: &Related) -> Option<bool> {
+        let address = Arc::as_ptr(inputs).addr();
+        let judge = || {
+            let verdict = related.agrees_with(inputs);
+            let verdict = verdict.map_err(|missing| self.missing.extend(missing));
+            (inputs.clone(), verdict.ok())
+        };
+        self.verdicts.entry(address).or_insert_with(judge).1
+    }
+}
+
+fn identity(object: &Object) -> [String; 3] {
+    let (kind, metadata) = (object.value["kind"].as_str(), Metadata::of(&object.value));
+    [
+        kind.unwrap_or_default(),
+        metadata.namespace(),
+        metadata.name(),
+    ]
+    .map(String::from)
+}
