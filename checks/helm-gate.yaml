@@ -6,6 +6,8 @@
 #   annotations:
 #     helm-revision: "{{ .Release.Revision }}"
 #
+# It is a gate and no monitor: Pods that stop being ready later give only a warning.
+#
 # Helm 3 does not wait for a Canary. There, follow the upgrade with:
 #
 #   kubectl wait --for=condition=Ready cny/helm-gate --timeout=5m

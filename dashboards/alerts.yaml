@@ -78,7 +78,7 @@ groups:
           summary: >-
             {{ $labels.target }} is failing: {{ $labels.incident_message }}
             ({{ $labels.canary_namespace }}/{{ $labels.canary }}, step {{ $labels.step }})
-          description: It began at {{ humanizeTimestamp $value }}.
+          description: It has been down since {{ humanizeTimestamp $value }} at the latest.
           incident_url: '{{ $labels.incident_url }}'
           runbook_url: docs/alerts.md#canarydcheckfailing
 

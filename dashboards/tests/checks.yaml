@@ -24,7 +24,7 @@ tests:
           - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, step: get, type: http, target: cart, reason: status, severity: critical}
             exp_annotations:
               summary: "cart is failing: status 503 (shop/web, step get)"
-              description: "It began at 1970-01-01 00:03:00 +0000 UTC."
+              description: "It has been down since 1970-01-01 00:03:00 +0000 UTC at the latest."
               incident_url: "http://canaryd.test/?incident=1"
               runbook_url: docs/alerts.md#canarydcheckfailing
       - {eval_time: 16m, alertname: CanarydCanaryFailing}
@@ -69,7 +69,7 @@ tests:
           - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, step: get, type: http, target: cart, reason: status, severity: critical}
             exp_annotations:
               summary: "cart is failing: status 503 (shop/web, step get)"
-              description: "It began at 1970-01-01 00:00:00 +0000 UTC."
+              description: "It has been down since 1970-01-01 00:00:00 +0000 UTC at the latest."
               incident_url: "http://canaryd.test/?incident=1"
               runbook_url: docs/alerts.md#canarydcheckfailing
       - eval_time: 5m
@@ -78,7 +78,7 @@ tests:
           - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, step: get, type: http, target: cart, reason: status, severity: critical}
             exp_annotations:
               summary: "cart is failing: connection refused (shop/web, step get)"
-              description: "It began at 1970-01-01 00:00:00 +0000 UTC."
+              description: "It has been down since 1970-01-01 00:00:00 +0000 UTC at the latest."
               incident_url: "http://canaryd.test/?incident=1"
               runbook_url: docs/alerts.md#canarydcheckfailing
     promql_expr_test:
@@ -106,7 +106,7 @@ tests:
           - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, step: get, type: http, target: cart, reason: status, severity: critical}
             exp_annotations:
               summary: "cart is failing: timed out (shop/web, step get)"
-              description: "It began at 1970-01-01 00:00:00 +0000 UTC."
+              description: "It has been down since 1970-01-01 00:00:00 +0000 UTC at the latest."
               incident_url: "http://canaryd.test/?incident=1"
               runbook_url: docs/alerts.md#canarydcheckfailing
       - eval_time: 6m
@@ -115,7 +115,7 @@ tests:
           - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, step: get, type: http, target: cart, reason: status, severity: critical}
             exp_annotations:
               summary: "cart is failing: timed out (shop/web, step get)"
-              description: "It began at 1970-01-01 00:00:00 +0000 UTC."
+              description: "It has been down since 1970-01-01 00:00:00 +0000 UTC at the latest."
               incident_url: "http://canaryd.test/?incident=1"
               runbook_url: docs/alerts.md#canarydcheckfailing
 
@@ -137,7 +137,7 @@ tests:
           - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, step: get, type: http, target: cart, reason: status, severity: critical}
             exp_annotations:
               summary: "cart is failing: status 503 (shop/web, step get)"
-              description: "It began at 1970-01-01 00:00:00 +0000 UTC."
+              description: "It has been down since 1970-01-01 00:00:00 +0000 UTC at the latest."
               incident_url: "http://canaryd.test/?incident=1"
               runbook_url: docs/alerts.md#canarydcheckfailing
     promql_expr_test:
@@ -164,7 +164,7 @@ tests:
           - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, step: get, type: http, target: cart, reason: status, severity: critical}
             exp_annotations:
               summary: "cart is failing: status 503 (shop/web, step get)"
-              description: "It began at 1970-01-01 00:00:00 +0000 UTC."
+              description: "It has been down since 1970-01-01 00:00:00 +0000 UTC at the latest."
               incident_url: "http://canaryd.test/?incident=1"
               runbook_url: docs/alerts.md#canarydcheckfailing
 
@@ -186,13 +186,13 @@ tests:
           - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, step: get, type: http, target: cart, reason: status, severity: info, team: pay}
             exp_annotations:
               summary: "cart is failing: status 503 (shop/web, step get)"
-              description: "It began at 1970-01-01 00:00:00 +0000 UTC."
+              description: "It has been down since 1970-01-01 00:00:00 +0000 UTC at the latest."
               incident_url: "http://canaryd.test/?incident=1"
               runbook_url: docs/alerts.md#canarydcheckfailing
           - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, step: get, type: http, target: cart, reason: status, severity: warning, team: blog}
             exp_annotations:
               summary: "cart is failing: status 503 (shop/web, step get)"
-              description: "It began at 1970-01-01 00:00:00 +0000 UTC."
+              description: "It has been down since 1970-01-01 00:00:00 +0000 UTC at the latest."
               incident_url: "http://canaryd.test/?incident=1"
               runbook_url: docs/alerts.md#canarydcheckfailing
     promql_expr_test:
@@ -219,7 +219,7 @@ tests:
           - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, step: get, type: http, target: cart, reason: status, severity: critical}
             exp_annotations:
               summary: "cart is failing: status 503 (shop/web, step get)"
-              description: "It began at 1970-01-01 00:00:00 +0000 UTC."
+              description: "It has been down since 1970-01-01 00:00:00 +0000 UTC at the latest."
               incident_url: "http://canaryd.test/?incident=1"
               runbook_url: docs/alerts.md#canarydcheckfailing
 
@@ -237,7 +237,7 @@ tests:
           - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, step: get, type: http, target: cart, reason: status, severity: critical}
             exp_annotations:
               summary: "cart is failing: status 503 (shop/web, step get)"
-              description: "It began at 1970-01-01 00:00:00 +0000 UTC."
+              description: "It has been down since 1970-01-01 00:00:00 +0000 UTC at the latest."
               incident_url: "http://canaryd.test/?incident=1"
               runbook_url: docs/alerts.md#canarydcheckfailing
 
@@ -276,13 +276,13 @@ tests:
           - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, step: get, type: http, target: cart, reason: status, severity: critical, cluster: eu}
             exp_annotations:
               summary: "cart is failing: status 503 (shop/web, step get)"
-              description: "It began at 1970-01-01 00:00:00 +0000 UTC."
+              description: "It has been down since 1970-01-01 00:00:00 +0000 UTC at the latest."
               incident_url: "http://canaryd.test/?incident=1"
               runbook_url: docs/alerts.md#canarydcheckfailing
           - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, step: get, type: http, target: cart, reason: status, severity: critical, cluster: us}
             exp_annotations:
               summary: "cart is failing: status 503 (shop/web, step get)"
-              description: "It began at 1970-01-01 00:00:00 +0000 UTC."
+              description: "It has been down since 1970-01-01 00:00:00 +0000 UTC at the latest."
               incident_url: "http://canaryd.test/?incident=1"
               runbook_url: docs/alerts.md#canarydcheckfailing
 
@@ -316,7 +316,7 @@ tests:
           - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, step: get, type: http, target: cart, reason: status, severity: critical}
             exp_annotations:
               summary: "cart is failing: status 503 (shop/web, step get)"
-              description: "It began at 1970-01-01 00:10:00 +0000 UTC."
+              description: "It has been down since 1970-01-01 00:10:00 +0000 UTC at the latest."
               incident_url: "http://canaryd.test/?incident=1"
               runbook_url: docs/alerts.md#canarydcheckfailing
       - {eval_time: 13m, alertname: CanarydCheckDegraded}
@@ -356,7 +356,7 @@ tests:
           - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, step: get, type: http, target: cart, reason: status, severity: critical}
             exp_annotations:
               summary: "cart is failing: status 503 (shop/web, step get)"
-              description: "It began at 1970-01-01 00:00:00 +0000 UTC."
+              description: "It has been down since 1970-01-01 00:00:00 +0000 UTC at the latest."
               incident_url: "http://canaryd.test/?incident=1"
               runbook_url: docs/alerts.md#canarydcheckfailing
 

@@ -136,7 +136,7 @@ tests:
           - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, step: get, type: http, target: cart, reason: status, severity: critical}
             exp_annotations:
               summary: "cart is failing: status 503 (shop/web, step get)"
-              description: "It began at 1970-01-01 00:00:00 +0000 UTC."
+              description: "It has been down since 1970-01-01 00:00:00 +0000 UTC at the latest."
               incident_url: "http://canaryd.test/?incident=1"
               runbook_url: docs/alerts.md#canarydcheckfailing
 
@@ -163,6 +163,6 @@ tests:
           - exp_labels: {job: canaryd, canary_namespace: shop, canary: web, step: get, type: http, target: cart, reason: status, severity: critical}
             exp_annotations:
               summary: "cart is failing: status 503 (shop/web, step get)"
-              description: "It began at 1970-01-01 00:10:00 +0000 UTC."
+              description: "It has been down since 1970-01-01 00:10:00 +0000 UTC at the latest."
               incident_url: "http://canaryd.test/?incident=1"
               runbook_url: docs/alerts.md#canarydcheckfailing

@@ -46,7 +46,8 @@ pub(super) enum Holder {
 pub(super) struct SharedKey(pub(super) u32);
 
 pub(super) fn needs_record(result: &CheckResult) -> bool {
-    !result.is_muted() && (result.problem().is_some() || result.state.is_troubled())
+    let has_trouble = result.problem().is_some() || result.state.is_troubled();
+    has_trouble && !result.is_muted() && !result.is_consequence
 }
 
 impl Record {
@@ -231,8 +232,13 @@ impl Target<'_> {
     }
 
     pub(super) fn severity(&self) -> Severity {
-        let label = self.result.labels.get("severity");
-        match self.impact() == Impact::Down && label.and_then(|it| it.as_str()) != Some("warning") {
+        let label = self
+            .result
+            .labels
+            .get("severity")
+            .and_then(|it| it.as_str());
+        let only_warns = label.is_some_and(|it| it.eq_ignore_ascii_case("warning"));
+        match self.impact() == Impact::Down && !only_warns {
             true => Severity::Critical,
             false => Severity::Warning,
         }

@@ -153,7 +153,7 @@ impl Incidents {
                 let update = spawn_blocking(move || {
                     let started = Instant::now();
                     let events = incidents.update(&mut tracker, keys, &store, Timestamp::now());
-                    events.iter().for_each(log);
+                    events.iter().for_each(|event| log(event, events.len()));
                     (tracker, started.elapsed())
                 });
                 let took;
@@ -261,8 +261,10 @@ async fn sleep_until(time: Option<Timestamp>) {
     .await;
 }
 
-/// A large outage can have an incident for each target, so only shared ones are logged by default.
-fn log(event: &Event) {
+/// A large outage can have an incident for each target, so those are logged by default only when
+/// there are few events `at_once`.
+fn log(event: &Event, at_once: usize) {
+    const FEW: usize = 10;
     let (Event::Opened(incident) | Event::Escalated(incident) | Event::Ended(incident)) = event;
     let (id, cause, subject) = (incident.id, incident.cause.name(), &*incident.subject);
     let (severity, targets) = (incident.severity.name(), incident.target_count());
@@ -276,7 +278,10 @@ fn log(event: &Event) {
         Event::Ended(_) => "incident ended",
     };
     match (incident.cause, outcome) {
-        (Cause::Target, _) => tracing::debug!(%id, subject, severity, outcome, "{what}"),
+        (Cause::Target, _) if at_once > FEW => {
+            tracing::debug!(%id, subject, severity, outcome, "{what}")
+        }
+        (Cause::Target, _) => tracing::info!(%id, subject, severity, outcome, why, "{what}"),
         (_, None) => tracing::warn!(%id, cause, subject, severity, targets, why, "{what}"),
         (_, Some(outcome)) => tracing::info!(%id, cause, subject, outcome, "{what}"),
     }

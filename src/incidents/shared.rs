@@ -7,7 +7,7 @@ use super::ledger::Ledger;
 use super::records::{Holder, SharedKey, Target};
 use super::share::Onset;
 use super::{Cause, Group, Holding, Incident, Labels, Member, Outcome, StepId, Targets};
-use crate::results::{Micros, Reason};
+use crate::results::{CheckResult, Micros, Reason};
 
 /// What the targets of a shared incident have in common.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -243,7 +243,7 @@ impl SharedIncidents {
             }
         }
         for (shared, members) in self.open.values_mut().zip(members.values()) {
-            let summed_up = sum_up(&shared.incident, members);
+            let summed_up = sum_up(&shared.incident, members, shared.peak.0);
             if members.len() >= shared.peak.0 {
                 shared.peak = (members.len(), summed_up.targets.clone());
             }
@@ -275,13 +275,25 @@ pub(super) fn commonest(reasons: impl Iterator<Item = Reason>) -> Option<Reason>
     commonest.map(|(reason, _)| reason)
 }
 
-fn sum_up(incident: &Incident, members: &[&Target<'_>]) -> Incident {
+/// The first with the commonest reason and, among a sample of those, the commonest message.
+fn typical<'a>(results: impl Iterator<Item = &'a CheckResult> + Clone) -> Option<&'a CheckResult> {
+    const SAMPLE: usize = 64;
+    let reason = commonest(results.clone().filter_map(CheckResult::problem));
+    let sample = Vec::from_iter(results.filter(|it| it.problem() == reason).take(SAMPLE));
+    let alike = |one: &&CheckResult| sample.iter().filter(|it| it.message == one.message).count();
+    sample.iter().copied().rev().max_by_key(alike)
+}
+
+/// `peak` is the most members that it has had.
+fn sum_up(incident: &Incident, members: &[&Target<'_>], peak: usize) -> Incident {
     let mut incident = incident.clone();
     let known = || members.iter().filter(|member| !member.is_frozen());
     let confirmed = || members.iter().filter(|member| member.is_confirmed());
-    let reason = commonest(confirmed().filter_map(|member| member.result.problem()));
-    if let Some(typical) = confirmed().find(|member| member.result.problem() == reason) {
-        incident.describe_by(typical.result);
+    // The few that are left when the rest recover do not speak for the outage.
+    if confirmed().count() * 2 > peak
+        && let Some(typical) = typical(confirmed().map(|member| member.result))
+    {
+        incident.describe_by(typical);
     }
     if let Some(impact) = known().map(|member| member.impact()).max() {
         // A member that has not been checked lately may be the worst.

@@ -50,7 +50,9 @@ pub(crate) fn router(published: Arc<Published>, token: Option<Arc<Token>>) -> Ro
         ));
     let guarded = (api.merge(super::page::router()))
         .route("/metrics", get(metrics))
-        .fallback(async || not_found("no such route: try /api/v1/canaries or /metrics".into()));
+        .fallback(async || {
+            not_found("no such route: try /api/v1/canaries, /api/v1/incidents or /metrics".into())
+        });
     guard(guarded, token)
         .route("/healthz", get(healthz))
         .route("/readyz", get(readyz))

@@ -31,6 +31,8 @@ pub(crate) struct CheckResult {
     pub(crate) streak: Streak,
     /// The owner of its object wants no incident and no alert for now.
     pub(crate) is_silenced: bool,
+    /// It fails only because an earlier step's targets do, or is still down from that.
+    pub(crate) is_consequence: bool,
     /// The item that it is for, while it has a problem and if that is a map.
     pub(crate) item: Option<Map>,
     pub(crate) contact: Contact,
@@ -60,6 +62,7 @@ impl CheckResult {
             state: TargetState::Unknown,
             streak: Streak::new(finished_at),
             is_silenced: false,
+            is_consequence: false,
             item: None,
             contact: Contact::default(),
             details: Map::default(),

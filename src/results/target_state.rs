@@ -111,6 +111,8 @@ impl CheckResult {
         if let Some(earlier) = past.result() {
             self.streak.last_pass = earlier.streak.last_pass;
             self.streak.last_problem = earlier.streak.last_problem;
+            self.is_consequence =
+                earlier.is_consequence && ok && earlier.state == TargetState::Down;
             self.runs += earlier.runs;
             self.failures += earlier.failures;
             if earlier.ok() == ok {

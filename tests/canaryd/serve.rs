@@ -100,8 +100,10 @@ fn series_go_with_their_target_step_or_canary_and_others_keep_their_counts() {
         metrics.values(RUNS, "").len() == 5
     });
     folder.write("spec.yaml", spec("[200]", ""));
-    let metrics =
-        daemon.await_metrics("two targets", |metrics| metrics.values(RUNS, "").len() == 2);
+    // Incidents end a moment after the run that ends them.
+    let metrics = daemon.await_metrics("two targets", |metrics| {
+        metrics.values(RUNS, "").len() == 2 && !metrics.0.contains("canaryd_incident_info{")
+    });
     assert!(
         ["/503", "\"extra\"", "\"gone\""]
             .iter()

@@ -145,3 +145,14 @@ spec:
         assert_eq!(requests.len(), rewrites, "{requests:?}");
     }
 }
+
+#[test]
+fn an_output_that_is_empty_because_all_are_down_has_no_incident_of_its_own() {
+    let web = Web::http(Router::new().fallback(scripted("-")));
+    let output = "\n  - {name: out, config: {value: $(ping.up)}}";
+    let folder = Folder::with_spec(&canary(&(probing(&web) + output)));
+    let daemon = Daemon::serve(&folder, &[]);
+    let targets = ["/flaky", "/mortal", "/steady"].map(|path| web.url(path));
+    crate::incidents::await_open(&daemon, &targets.each_ref().map(String::as_str));
+    (daemon.report()).assert_failed("out", "empty", "since every target of ping fails");
+}

@@ -11,7 +11,7 @@ use super::references::{self, Names};
 use super::timetable::Timetable;
 use super::{demand, result_fields};
 use crate::action::{ActionKind, Demand, Family, Literal};
-use crate::diagnostic::{Anchor, Diagnostics, Path, suggestion};
+use crate::diagnostic::{Anchor, Diagnostics, Path, Severity, suggestion};
 use crate::registry::{ACTIONS, NO_ACTION};
 use crate::resolve::{Expression, Holder, Named, Template};
 use crate::results::{CERTIFICATE, Thresholds};
@@ -140,7 +140,7 @@ fn step(
         when: expression("when", spec.when.as_ref()),
         action: Template::compile_action(action, &action_at, found),
         asserts: asserts(&spec.assert, at, found),
-        warn: warn(&spec, kind, &at.key("warn"), found),
+        warn: warn(&spec, kind, &written[kind.name], &at.key("warn"), found),
         thresholds: Thresholds {
             failure: spec.failure_threshold.map_or(defaults.failure, Into::into),
             success: spec.success_threshold.map_or(defaults.success, Into::into),
@@ -187,7 +187,13 @@ fn has_assertions(spec: &spec::Step) -> bool {
     !spec.assert.is_empty() || spec.warn.iter().any(|warn| !warn.assert.is_empty())
 }
 
-fn warn(spec: &spec::Step, kind: &ActionKind, at: &Path, found: &mut Diagnostics) -> Warn {
+fn warn(
+    spec: &spec::Step,
+    kind: &ActionKind,
+    action: &Value,
+    at: &Path,
+    found: &mut Diagnostics,
+) -> Warn {
     if spec.warn.is_some() && !spec.expect_failure.is_empty() {
         let message = "warn judges a good answer, and a step with expectFailure has none";
         found.error_at(at, Anchor::Key, message);
@@ -197,6 +203,32 @@ fn warn(spec: &spec::Step, kind: &ActionKind, at: &Path, found: &mut Diagnostics
     if warn.valid_for.is_some() && kind.field(CERTIFICATE.name).is_none() {
         let message = format!("validFor judges a certificate, and {} sees none", kind.name);
         found.error_at(&at.key("validFor"), Anchor::Key, message);
+    }
+    // An owner may allow more time than the step does.
+    let timeout = spec.timeout.unwrap_or(spec::Duration(DEFAULT_TIMEOUT));
+    let expected = action["expect"]["maxDuration"]
+        .as_str()
+        .and_then(|it| it.parse().ok());
+    let limits = [
+        ("timeout", Some(timeout).filter(|_| !spec.owner_settings)),
+        ("expect.maxDuration", expected),
+    ];
+    for (name, limit) in limits {
+        if let Some((_, limit)) = warn
+            .max_duration
+            .zip(limit)
+            .filter(|(own, limit)| own >= limit)
+        {
+            let message = format!(
+                "this would never warn, since the check fails first, at its {name} of {limit}"
+            );
+            found.add(
+                Severity::Warning,
+                &at.key("maxDuration"),
+                Anchor::Key,
+                message,
+            );
+        }
     }
     Warn {
         max_duration: warn.max_duration,

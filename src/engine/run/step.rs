@@ -7,9 +7,12 @@ use super::gate::{self, Halt};
 use super::inputs::Inputs;
 use super::launch::{self, Batch};
 use super::{attempt, coverage, summary};
+use crate::action::Family;
 use crate::budget::{Allowance, off_the_runtime};
 use crate::engine::compile::Input;
-use crate::results::{Coverage, Failure, Reason, Status, StepResult, text};
+use crate::results::{
+    CheckResult, Coverage, Failure, Reason, Status, StepResult, TargetState, text,
+};
 use crate::value::Value;
 
 const MOST_ITEMS: usize = 200_000;
@@ -55,6 +58,9 @@ pub(super) async fn run(
     coverage::apply(&context, &mut result, coverage, &left_out).await;
 
     let step = &context.step;
+    if step.kind.family == Family::Config {
+        attribute_to_source(&context, &mut result, earlier);
+    }
     result.stale |= step.reads.iter().any(|read| inputs.is_stale(&read.on))
         || (step.params()).any(|param| inputs.is_stale(&Input::Param(param.name.clone())));
     let mut notes = inputs.defaults_used(step);
@@ -73,6 +79,35 @@ pub(super) async fn run(
         result.message = text::message(&notes.join("; "));
     }
     result
+}
+
+/// An output that is empty because the targets behind it fail is no fault of its own, and they have
+/// the incidents.
+fn attribute_to_source(context: &StepContext, result: &mut StepResult, earlier: &[StepResult]) {
+    let mut sources = context.step.reads.iter().filter_map(|read| match read.on {
+        Input::Step(index) => earlier.get(index),
+        _ => None,
+    });
+    let is_failing = |it: &CheckResult| !it.ok() || it.state == TargetState::Down;
+    let Some(source) =
+        sources.find(|it| !it.results.is_empty() && it.results.iter().all(is_failing))
+    else {
+        return;
+    };
+    let message = format!(
+        "the value is empty, since every target of {} fails, so it is not published",
+        source.name
+    );
+    for empty in result
+        .results
+        .iter_mut()
+        .filter(|it| it.reason == Some(Reason::Empty))
+    {
+        if *result.message == *empty.message {
+            result.message.clone_from(&message);
+        }
+        (empty.is_consequence, empty.message) = (true, message.as_str().into());
+    }
 }
 
 /// A step with no `forEach` has one item, which is null.

@@ -196,6 +196,17 @@ fn an_app_that_breaks_during_an_outage_gets_its_own_incident_after_it() {
     assert_eq!(world.repair_hosts().pass(60).open(), ["address x1"]);
     assert_eq!(world.pass(60).open(), ["a7"]);
     assert_eq!(world.label("team").as_deref(), Some("a-team7"));
+    let outage = world
+        .board()
+        .ended
+        .iter()
+        .find(|it| it.target_count() > 1)
+        .cloned()
+        .unwrap();
+    assert_eq!(
+        (outage.reason, &*outage.message),
+        (Reason::Connect, "Refused")
+    );
     assert_eq!(world.ended(), ["address x100 recovered"]);
 }
 

@@ -16,3 +16,6 @@ spec:
     - name: never
       http: {url: "https://example.com/"}
       failureThreshold: 0
+    - name: late
+      http: {url: "https://example.com/", expect: {maxDuration: 1s}}
+      warn: {maxDuration: 30s}
