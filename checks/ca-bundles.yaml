@@ -18,10 +18,11 @@ spec:
       forEach: >-
         ${validating.resources.map(all, all.?webhooks.orValue([]).map(one, {
           "name": all.metadata.name + "/" + one.name,
-          "caBundle": one.clientConfig.?caBundle.orValue("")
+          "caBundle": one.clientConfig.?caBundle.orValue(""),
+          "isService": has(one.clientConfig.service)
         })).flatten()}
-      # Without a bundle, the API server trusts the public roots.
-      when: item.caBundle != ""
+      # Without a bundle, the API server trusts the public roots, and none of those signs for a Service.
+      when: item.caBundle != "" or item.isService
       target: $(item.name)
       labels:
         severity: warning
@@ -37,10 +38,11 @@ spec:
       forEach: >-
         ${mutating.resources.map(all, all.?webhooks.orValue([]).map(one, {
           "name": all.metadata.name + "/" + one.name,
-          "caBundle": one.clientConfig.?caBundle.orValue("")
+          "caBundle": one.clientConfig.?caBundle.orValue(""),
+          "isService": has(one.clientConfig.service)
         })).flatten()}
-      # Without a bundle, the API server trusts the public roots.
-      when: item.caBundle != ""
+      # Without a bundle, the API server trusts the public roots, and none of those signs for a Service.
+      when: item.caBundle != "" or item.isService
       target: $(item.name)
       labels:
         severity: warning

@@ -22,6 +22,8 @@ spec:
       assert:
         - that: params.targets | length > 0
           message: $(params.file) lists no target
+        - that: (params.groups | fromyaml) | selectattr("targets", "undefined") | list | length == 0
+          message: $(params.file) has a group with no "targets"
     - name: answers
       forEach: $(params.targets)
       when: '"://" in item'

@@ -37,7 +37,7 @@ spec:
       forEach: $(found.problems)
       ownerSettings: true
       labels:
-        route: $(item.object.namespace or "")/$(item.object.name)
+        route: $([item.object.namespace, item.object.name] | select | join("/"))
         team: $(item.object.namespaceLabels[params.teamLabel] | default(item.object.labels[params.teamLabel] | default("")))
       assert:
         - {that: not item.broken, message: $(item.message)}

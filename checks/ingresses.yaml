@@ -36,7 +36,7 @@ spec:
       forEach: $(found.problems)
       ownerSettings: true
       labels:
-        ingress: $(item.object.namespace or "")/$(item.object.name)
+        ingress: $([item.object.namespace, item.object.name] | select | join("/"))
         team: $(item.object.namespaceLabels[params.teamLabel] | default(item.object.labels[params.teamLabel] | default("")))
       assert:
         - {that: not item.broken, message: $(item.message)}

@@ -19,7 +19,7 @@ spec:
         kind: virtualservices.networking.istio.io
         namespace: "*"
       assert:
-        - that: result.endpoints | selectattr("url") | list | length > 0
+        - that: result.endpoints | length == 0 or result.endpoints | selectattr("url") | list | length > 0
           message: no VirtualService has an HTTP host, so there is nothing to check
     - name: answers
       forEach: $(found.endpoints)
@@ -41,7 +41,7 @@ spec:
       forEach: $(found.problems)
       ownerSettings: true
       labels:
-        virtual_service: $(item.object.namespace or "")/$(item.object.name)
+        virtual_service: $([item.object.namespace, item.object.name] | select | join("/"))
         team: $(item.object.namespaceLabels[params.teamLabel] | default(item.object.labels[params.teamLabel] | default("")))
       assert:
         - {that: not item.broken, message: $(item.message)}

@@ -112,11 +112,16 @@ impl Annotations {
     pub(crate) fn of(object: &Value, place: Place, now: Timestamp) -> Annotations {
         let mut read = Annotations::default();
         for (key, value) in object["metadata"]["annotations"].entries() {
-            if let Some(name) = key.strip_prefix(PREFIX)
-                && let Err(why) = read.add(name, value, place, now)
-            {
-                read.faults.push(format!("has the annotation {key}, {why}"));
-            }
+            let outcome = match key.strip_prefix(PREFIX) {
+                Some(name) => read.add(name, value, place, now),
+                None if has_mistyped_prefix(key) => Err(format!("whose prefix must be {PREFIX}")),
+                None => Ok(()),
+            };
+            read.faults.extend(
+                outcome
+                    .err()
+                    .map(|why| format!("has the annotation {key}, {why}")),
+            );
         }
         read
     }
@@ -128,6 +133,9 @@ impl Annotations {
         place: Place,
         now: Timestamp,
     ) -> Result<(), String> {
+        if name == "check" {
+            return Err("which must be a label".into());
+        }
         let Some((name, also_on)) = NAMES.into_iter().find(|(known, _)| *known == name) else {
             let hint = suggestion(name, NAMES.map(|(known, _)| known));
             return Err(format!("which is unknown{hint}"));
@@ -147,6 +155,20 @@ impl Annotations {
         self.accepted.push((name, value.clone()));
         Ok(())
     }
+}
+
+fn has_mistyped_prefix(key: &str) -> bool {
+    let (prefix, name) = key.split_once('/').unwrap_or_default();
+    let is_near = [
+        "canaryd",
+        "canaryd.dev",
+        "canaryd.io",
+        "canaryd.com",
+        "canary.dev",
+    ]
+    .iter()
+    .any(|it| it.eq_ignore_ascii_case(prefix));
+    is_near && NAMES.iter().any(|(known, _)| *known == name)
 }
 
 pub(crate) fn is_skipped(object: &Value) -> bool {
@@ -180,6 +202,9 @@ impl Settings {
             "scheme" => self.scheme = Some(scheme(text)?),
             "port" => self.ports = list(text, port_mapping)?,
             "host" => self.hosts = list(text, host)?,
+            "path" if text.starts_with("http://") || text.starts_with("https://") => {
+                return Err("it is a URL: give only its path".into());
+            }
             "path" => self.path = Some(text.to_owned()),
             "skip" if ["true", "false"].contains(&&*text.to_ascii_lowercase()) => {}
             "skip" => return Err(format!("{text:?} is neither true nor false")),
@@ -305,6 +330,8 @@ mod tests {
     fn a_bad_annotation_is_named_and_has_no_effect() {
         for (name, value, cause) in [
             ("pth", "/", r#"did you mean "path"?"#),
+            ("check", "true", "must be a label"),
+            ("path", "https://a.test/up", "give only its path"),
             ("scheme", "ftp", "neither http nor https"),
             ("port", "0", "neither a port nor a pair"),
             ("host", "a.test/@b", "not a host name"),

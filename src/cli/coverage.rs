@@ -94,7 +94,8 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
     for error in &inventory.errors {
         stderr::print(format!("canaryd: some objects are not counted: {error}"));
     }
-    let is_enough = |min: Share| min.is_met(coverage.covered, coverage.total);
+    // An empty file or a mistyped namespace must not open a gate.
+    let is_enough = |min: Share| coverage.total > 0 && min.is_met(coverage.covered, coverage.total);
     Ok(
         match inventory.errors.is_empty() && arguments.min.is_none_or(is_enough) {
             true => Outcome::Passed,

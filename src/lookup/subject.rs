@@ -35,6 +35,8 @@ pub(super) enum Routing {
     /// The longest path wins, then the rank, and then the oldest.
     #[default]
     ByPath,
+    /// The same for an annotated path, of which the object's own rule matches this many bytes.
+    Below(u16),
     /// The rank alone decides, and a tie may go either way.
     ByRank { takes_longer_paths: bool },
 }
@@ -127,7 +129,7 @@ impl<'a> Subject<'a> {
         self.fault(self.object.clone(), text.into(), false)
     }
 
-    /// For an endpoint that is given, and may not reach it.
+    /// The same, where nothing more is to be counted as left out.
     pub(super) fn doubtful(&mut self, text: &str) {
         self.fault(self.object.clone(), text.into(), false);
     }

@@ -120,7 +120,12 @@ impl Coverage {
             writeln!(out, "{:width$}  {verdict}", name(row))?;
         }
         // Rounded down, so that it never says 100% of less than all.
-        let percent = (self.covered * 100).checked_div(self.total).unwrap_or(100);
+        let Some(percent) = (self.covered * 100).checked_div(self.total) else {
+            return writeln!(
+                out,
+                "There is no route, load balancer or TLS Secret to count. A manifest that names no namespace is in default."
+            );
+        };
         writeln!(
             out,
             "{} of {} checked ({percent}%)",

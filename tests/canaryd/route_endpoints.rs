@@ -131,7 +131,7 @@ fn a_route_attaches_only_to_the_listeners_that_permit_it() {
     assert_eq!(
         report.assert_ok().result("both")["message"],
         "1 httproute, 0 endpoints, 1 left out with no address to call: \
-         HTTPRoute shop/both attaches to no listener of Gateway edge/front"
+         HTTPRoute shop/both attaches to no listener of Gateway edge/front: none has its sectionName and port"
     );
 }
 
@@ -170,9 +170,7 @@ fn only_matches_that_a_plain_get_meets_are_paths() {
     );
     assert_eq!(
         report.assert_ok().result("paths")["message"],
-        "1 httproute, 3 endpoints, 2 left out with no address to call: HTTPRoute shop/paths has a rule \
-         that a plain GET does not match: name a path to call with the annotation canaryd.dev/path, or \
-         leave it out with canaryd.dev/skip"
+        "1 httproute, 3 endpoints, 2 left out with no address to call"
     );
 }
 

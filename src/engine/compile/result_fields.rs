@@ -114,6 +114,7 @@ impl<'a> Shape<'a> {
         names.sort_unstable();
         Err(match nearest(key, names.iter().copied()) {
             Some(near) => format!("has no field {key:?}, did you mean {near:?}?"),
+            None if names.is_empty() => format!("has no field {key:?}, nor any other"),
             None => format!("has no field {key:?}, only {}", names.join(", ")),
         })
     }

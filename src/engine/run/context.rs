@@ -12,6 +12,7 @@ use crate::budget::{Allowance, Budget, Reservation};
 use crate::engine::compile::{Linked, Step};
 use crate::net::Net;
 use crate::objects::Reader;
+use crate::registry::NO_ACTION;
 use crate::resolve::Scope;
 use crate::results::{Past, Run, StepResult, TargetState, Thresholds, Unlisted};
 use crate::value::Map;
@@ -95,7 +96,8 @@ impl StepContext {
         let kind = self.step.kind;
         match self.run.extent {
             Extent::All => false,
-            Extent::Lookups => kind.family != Family::Lookup,
+            // A step with no action does nothing that a dry run should spare.
+            Extent::Lookups => kind.family != Family::Lookup && kind.name != NO_ACTION.name,
             Extent::Objects => kind.family != Family::Lookup || kind.dials,
         }
     }

@@ -8,8 +8,8 @@ use super::path::{self, Match, Unmatched};
 use super::port::AppProtocol;
 use super::text;
 use crate::lookup::related::Reference;
-use crate::lookup::subject::{Claim, Subject};
-use crate::owner::Settings;
+use crate::lookup::subject::{Claim, Routing, Subject};
+use crate::owner::{Scheme, Settings};
 use crate::results::short_hash;
 use crate::value::{Value, intern};
 
@@ -48,8 +48,10 @@ pub(super) struct Builder<'s, 'a> {
     seen: HashSet<(String, Option<String>, bool)>,
     /// The hosts from annotations that have stood in for a wildcard.
     stand_ins: HashSet<String>,
-    /// Whether a match takes the annotated path. None until one has been compared with it.
-    takes_path: Option<bool>,
+    /// How much of the annotated path the best match takes, if any does. None until one was compared.
+    takes_path: Option<Option<usize>>,
+    /// A rule wants more than a plain GET. That is a problem only if nothing else reaches the object.
+    has_conditional_rule: bool,
     /// Having no endpoint is no problem of this object.
     pub(super) may_be_empty: bool,
     work: usize,
@@ -63,6 +65,7 @@ impl<'s, 'a> Builder<'s, 'a> {
             seen: HashSet::new(),
             stand_ins: HashSet::new(),
             takes_path: None,
+            has_conditional_rule: false,
             may_be_empty: false,
             work: 0,
         };
@@ -77,7 +80,19 @@ impl<'s, 'a> Builder<'s, 'a> {
                 format!("has the annotation canaryd.dev/host, and no wildcard that {host} matches");
             subject.broken(fault);
         }
-        if builder.takes_path == Some(false) && !subject.items.is_empty() {
+        if let Some(Some(length)) = builder.takes_path {
+            let claims = subject
+                .items
+                .iter_mut()
+                .map(|(_, claim)| &mut claim.routing);
+            claims
+                .filter(|it| **it == Routing::ByPath)
+                .for_each(|it| *it = Routing::Below(length as u16));
+        }
+        if builder.has_conditional_rule && subject.items.is_empty() {
+            subject.doubtful(&Unmatched::Conditions.to_string());
+        }
+        if builder.takes_path == Some(None) && !subject.items.is_empty() {
             subject.doubtful(
                 "has no rule that takes a plain GET of its canaryd.dev/path, so another route may \
                  answer: correct that, or leave it out with canaryd.dev/skip",
@@ -156,15 +171,21 @@ impl<'s, 'a> Builder<'s, 'a> {
         let settings = &self.subject.annotations.settings;
         if let Some(annotated) = &settings.path {
             let has_extras = annotated.contains('?') || !settings.headers.is_empty();
-            let may_take = |one| path::may_take(one, annotated, has_extras);
-            *self.takes_path.get_or_insert(false) |= matches.iter().any(may_take);
+            let taken = matches
+                .iter()
+                .map(|one| path::taken_of(one, annotated, has_extras));
+            self.takes_path = self.takes_path.max(taken.max());
             return vec![Some(call(String::new(), 0)); matches.len()];
         }
         let unmatched = matches.iter().filter(|one| one.is_err()).count();
         self.subject.notes.left_out += unmatched;
-        if let Some(Err(why)) = matches.first().filter(|_| unmatched == matches.len()) {
-            self.subject.notes.left_out -= 1;
-            self.subject.uncallable(why.to_string());
+        let has_no_call = unmatched == matches.len();
+        for why in matches.iter().filter_map(|one| one.as_ref().err()) {
+            match why {
+                Unmatched::Conditions => self.has_conditional_rule = true,
+                _ if has_no_call => self.subject.doubtful(&why.to_string()),
+                _ => {}
+            }
         }
         let matches = matches.into_iter();
         (matches.map(|one| one.ok().map(|(path, rank)| call(path, rank)))).collect()
@@ -266,6 +287,12 @@ impl<'s, 'a> Builder<'s, 'a> {
                 .port_for(endpoint.port)
                 .or(settings.port_for(written));
             endpoint.port = mapped.unwrap_or(endpoint.port);
+        }
+        // Whoever names port 443 and no scheme means https.
+        let has_no_scheme = own.scheme.or(self.parent.scheme).is_none();
+        let is_plain = endpoint.app_protocol.transport() == Some(Scheme::Http);
+        if has_no_scheme && is_plain && endpoint.port == 443 && self.maps_port(written) {
+            endpoint.app_protocol = endpoint.app_protocol.over(Scheme::Https);
         }
     }
 

@@ -77,7 +77,8 @@ impl<'a> Contests<'a> {
             }
         };
         self.is_any_shared = true;
-        let is_tied = claim.routing != Routing::ByPath && claim.rank == winner.claim.rank;
+        let is_tied =
+            matches!(claim.routing, Routing::ByRank { .. }) && claim.rank == winner.claim.rank;
         if is_tied && claim.backend != winner.claim.backend {
             self.rivals.insert(place, claimant);
         } else if !is_tied && claimant.precedence() < winner.precedence() {
@@ -99,7 +100,7 @@ impl<'a> Contests<'a> {
                 other.name()?
             ),
             None => format!(
-                "cannot be reached at {url}, since a route of {} has a higher priority",
+                "cannot be reached at {url}, since a route of {} takes that first",
                 self.shadow_of(claimant, place).filter(is_other)?.name()?
             ),
         };
@@ -111,17 +112,38 @@ impl<'a> Contests<'a> {
         })
     }
 
-    /// The route at a shorter path that gets the request, where rank counts for more than length.
-    fn shadow_of(&self, claimant: Claimant, place: Place<'a>) -> Option<&Claimant<'a>> {
+    /// The route at a shorter path that gets the request: one that outranks the claimant, or one that
+    /// matches more of an annotated path than its own rule does.
+    fn shadow_of(
+        &self,
+        claimant: Claimant,
+        [url, gateway, class]: Place<'a>,
+    ) -> Option<&Claimant<'a>> {
         const LONGEST_PREFIX: usize = 256;
-        if claimant.claim.routing == Routing::ByPath {
-            return None;
+        let root = url.len() - text(&claimant.endpoint["path"]).len();
+        let shorter = |from: usize| {
+            let ends = (root + from..url.len()).take(LONGEST_PREFIX);
+            ends.filter_map(|end| url.split_at_checked(end))
+        };
+        match claimant.claim.routing {
+            Routing::ByPath => None,
+            Routing::Below(own) => {
+                let at_segment = shorter(usize::from(own) + 1)
+                    .filter(|(start, rest)| start.ends_with('/') || rest.starts_with('/'));
+                let others =
+                    at_segment.filter_map(|(start, _)| self.winners.get(&[start, gateway, class]));
+                others
+                    .filter(|it| it.claim.routing == Routing::ByPath && it.claim.rank == 0)
+                    .last()
+            }
+            Routing::ByRank { .. } => {
+                let others =
+                    shorter(1).filter_map(|(start, _)| self.prefixes.get(&[start, gateway, class]));
+                others
+                    .max_by_key(|it| it.claim.rank)
+                    .filter(|it| it.claim.rank >= claimant.claim.rank)
+            }
         }
-        let ([url, gateway, class], path) = (place, text(&claimant.endpoint["path"]));
-        let ends = (url.len() - path.len() + 1..url.len()).take(LONGEST_PREFIX);
-        let shorter = ends.filter_map(|end| self.prefixes.get(&[url.get(..end)?, gateway, class]));
-        let highest = shorter.max_by_key(|it| it.claim.rank)?;
-        (highest.claim.rank >= claimant.claim.rank).then_some(highest)
     }
 }
 

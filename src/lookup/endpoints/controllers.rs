@@ -47,6 +47,11 @@ enum Clue {
     Canary,
     /// With a backend's name after it: that backend has further conditions, such as a header.
     Conditions,
+    /// With a backend's name after it: what is done in its place, which may be a fixed answer.
+    Actions,
+    /// It shares a load balancer with others, whose rules are tried in the order of their `Order`.
+    Group,
+    Order,
 }
 
 const PLAIN: Controller = Controller {
@@ -136,6 +141,9 @@ const CONTROLLERS: &[Controller] = &[
             ("alb.ingress.kubernetes.io/ssl-redirect", Clue::Tls),
             ("alb.ingress.kubernetes.io/ssl-redirect", Clue::HttpsPorts),
             ("alb.ingress.kubernetes.io/conditions.", Clue::Conditions),
+            ("alb.ingress.kubernetes.io/actions.", Clue::Actions),
+            ("alb.ingress.kubernetes.io/group.name", Clue::Group),
+            ("alb.ingress.kubernetes.io/group.order", Clue::Order),
         ],
         ..PLAIN
     },
@@ -213,13 +221,18 @@ pub(super) struct Exposure {
     pub(super) is_canary: bool,
     /// The backends that a plain GET may not reach.
     pub(super) conditional: Vec<String>,
+    /// Those that are no backend, but a fixed answer.
+    pub(super) fixed: Vec<String>,
+    pub(super) order: Option<i32>,
 }
 
 impl Controller {
     /// The class tells best. Without a known one, the object's annotations do.
     pub(super) fn of(identifier: &str, class: &str, annotations: &Value) -> &'static Controller {
         let is_there = |(name, clue): &(&str, Clue)| match clue {
-            Clue::Conditions => annotations.entries().any(|(key, _)| key.starts_with(name)),
+            Clue::Conditions | Clue::Actions => {
+                annotations.entries().any(|(key, _)| key.starts_with(name))
+            }
             _ => annotations.get(name).is_some(),
         };
         let has_clue = |it: &&Controller| it.clues.iter().any(is_there);
@@ -244,13 +257,20 @@ impl Controller {
             ..Exposure::default()
         };
         for (name, clue) in self.clues {
-            if let Clue::Conditions = clue {
-                let backends = annotations
-                    .entries()
-                    .filter_map(|(key, _)| key.strip_prefix(name));
-                exposure.conditional.extend(backends.map(String::from));
-            } else if let Some(value) = annotations[name].scalar_text() {
-                exposure.heed(*clue, value.trim());
+            let of_backends = annotations
+                .entries()
+                .filter_map(|(key, value)| Some((key.strip_prefix(name)?, text(value))));
+            match (clue, annotations[name].scalar_text()) {
+                (Clue::Conditions, _) => exposure
+                    .conditional
+                    .extend(of_backends.map(|it| it.0.to_owned())),
+                (Clue::Actions, _) => {
+                    let fixed =
+                        of_backends.filter(|(_, action)| action.contains("\"fixed-response\""));
+                    exposure.fixed.extend(fixed.map(|it| it.0.to_owned()));
+                }
+                (_, Some(value)) => exposure.heed(*clue, value.trim()),
+                (_, None) => {}
             }
         }
         exposure
@@ -271,6 +291,8 @@ impl Exposure {
             Clue::Port => (self.http_port, self.https_port) = (first_port, first_port),
             Clue::Listeners => self.heed_listeners(value),
             Clue::EntryPoints => self.entry_points = parts.by_ref().map(String::from).collect(),
+            Clue::Group => self.order = Some(0),
+            Clue::Order => self.order = value.parse::<i16>().ok().map(i32::from).or(self.order),
             Clue::Priority => self.priority = value.parse().ok(),
             Clue::Patterns if is_on => self.has_literal_paths = false,
             Clue::PatternsWhen(wanted) if value == wanted => self.has_literal_paths = false,

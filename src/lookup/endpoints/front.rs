@@ -84,7 +84,14 @@ pub(super) struct EntryPoints<'a> {
 
 impl EntryPoints<'_> {
     pub(super) fn are_secure(&self) -> bool {
-        self.names.iter().any(|name| name == ENTRY_POINTS[1])
+        self.names
+            .iter()
+            .any(|name| name == ENTRY_POINTS[1] || name == "https")
+    }
+
+    /// There an Ingress's `tls` entries only add certificates, and turn nothing on.
+    pub(super) fn are_plain(&self) -> bool {
+        self.names == [ENTRY_POINTS[0]]
     }
 
     /// The error is the name of an entry point whose port is not known.

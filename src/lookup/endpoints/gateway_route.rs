@@ -10,6 +10,15 @@ use crate::lookup::related::{Reads, Reference, Relation};
 use crate::objects::{LabelSelector, Metadata};
 use crate::value::Value;
 
+/// By how many of a listener's conditions the route meets, at the listener where it meets most.
+const WHY_UNATTACHED: [&str; 5] = [
+    "none has its sectionName and port",
+    "none has a protocol for its kind",
+    "their allowedRoutes do not admit its kind",
+    "their allowedRoutes do not admit its namespace",
+    "none shares a host name with it",
+];
+
 pub(super) fn derive(builder: &mut Builder) {
     let (route, related) = (builder.subject.value, builder.subject.related);
     let calls = calls(route, builder);
@@ -151,14 +160,19 @@ fn at_listeners<'a>(
     builder.set_parent(gateway, &gateway["spec"]["gatewayClassName"]);
     let addresses = gateway["status"]["addresses"].items().iter();
     let addresses = Vec::from_iter(addresses.map(|one| one["value"].clone()));
-    let (mut places, mut is_attached) = (Vec::new(), false);
+    let (mut places, mut is_attached, mut furthest) = (Vec::new(), false, 0);
     for listener in holder["spec"]["listeners"].items() {
         let allowed = &listener["allowedRoutes"];
-        let Some((app_protocol, usual_port)) = spoken(route, listener).filter(|_| {
-            is_chosen(listener, parent)
-                && allows_kind(allowed, route)
-                && allows_namespace(&allowed["namespaces"], "Same", holder, route, related)
-        }) else {
+        let spoken = spoken(route, listener);
+        let hurdles: [&dyn Fn() -> bool; 4] = [
+            &|| is_chosen(listener, parent),
+            &|| spoken.is_some(),
+            &|| allows_kind(allowed, route),
+            &|| allows_namespace(&allowed["namespaces"], "Same", holder, route, related),
+        ];
+        let cleared = hurdles.iter().take_while(|clears| clears()).count();
+        furthest = furthest.max(cleared);
+        let Some((app_protocol, usual_port)) = spoken.filter(|_| cleared == hurdles.len()) else {
             continue;
         };
         let mut port = port::number(&listener["port"]).unwrap_or(usual_port);
@@ -183,7 +197,8 @@ fn at_listeners<'a>(
     }
     if !is_attached {
         let (kind, place) = (text(&holder["kind"]), place_of(holder));
-        (builder.subject).unserved(format!("attaches to no listener of {kind} {place}"));
+        let why = WHY_UNATTACHED[furthest];
+        (builder.subject).unserved(format!("attaches to no listener of {kind} {place}: {why}"));
     }
     places
 }

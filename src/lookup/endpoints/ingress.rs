@@ -62,6 +62,10 @@ impl Served<'_> {
             .get("backend")
             .unwrap_or(&self.ingress["spec"]["defaultBackend"]);
         let service = backend["service"]["name"].as_str();
+        if self.exposure.fixed.iter().any(|it| Some(&**it) == service) {
+            builder.may_be_empty = true;
+            return None;
+        }
         if self.controller.drops_routes_without_service
             && service.is_some_and(|name| ingress_route::lacks_service(name, builder))
         {
@@ -72,9 +76,22 @@ impl Served<'_> {
             false => self.matched(path, builder),
         };
         let mut call = builder.calls(vec![matched], backend).pop()??;
-        // A default backend comes last there too.
-        if self.controller.has_priorities && !path.is_null() {
-            let is_exact = text(&path["pathType"]) == "Exact";
+        let is_exact = text(&path["pathType"]) == "Exact";
+        // A default backend comes last whatever the order or the priorities.
+        if let Some(order) = self.exposure.order.filter(|_| !path.is_null()) {
+            let is_prefix =
+                text(&path["pathType"]) == "Prefix" || text(&path["path"]).ends_with('*');
+            // Within one Ingress an exact path comes first, and then the longer.
+            let own = if is_exact {
+                1023
+            } else {
+                text(&path["path"]).len().min(1022) as i32
+            };
+            call.claim.rank = own - order * 1024;
+            call.claim.routing = Routing::ByRank {
+                takes_longer_paths: is_prefix && !is_exact,
+            };
+        } else if self.controller.has_priorities && !path.is_null() {
             let rule = ingress_route::rule_of(text(host), text(&path["path"]), is_exact);
             call.claim.rank = ingress_route::rank(self.exposure.priority, &rule);
             call.claim.routing = Routing::ByRank {
@@ -130,7 +147,9 @@ impl Served<'_> {
         let entry_points = self.entry_points();
         let listed = self.listed_ports();
         let is_tls = self.exposure.is_tls.unwrap_or_else(|| {
-            self.secured.covers(text(&host)) || entry_points.are_secure() || listed == [443]
+            (self.secured.covers(text(&host)) && !entry_points.are_plain())
+                || entry_points.are_secure()
+                || listed == [443]
         });
         let (scheme, annotated) = match is_tls {
             true => (Scheme::Https, self.exposure.https_port),

@@ -14,13 +14,27 @@ pub(super) enum Unmatched {
     Pattern(String),
     /// It looks like a pattern, and this controller does not take it for one.
     TakenLiterally(String, &'static str),
+    /// An earlier rule, with the second as its prefix, gets the requests for the first.
+    Hidden(String, String),
 }
 
 /// Ends a sentence about the route.
 impl fmt::Display for Unmatched {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Unmatched::Conditions => write!(out, "has a rule that a plain GET does not match"),
+            Unmatched::Conditions => {
+                return out.write_str(
+                    "has no rule that a plain GET matches: name a request that one takes with the \
+                     annotations canaryd.dev/path and canaryd.dev/headers, or leave it out with \
+                     canaryd.dev/skip",
+                );
+            }
+            Unmatched::Hidden(path, prefix) => {
+                return write!(
+                    out,
+                    "has a rule for {path} after one for {prefix}, which takes its requests: put it first"
+                );
+            }
             Unmatched::Pattern(pattern) => {
                 write!(out, "has the pattern {pattern}, which names no single path")
             }
@@ -38,15 +52,22 @@ impl fmt::Display for Unmatched {
     }
 }
 
-/// Whether a match may take the path that its owner names. With `has_extras` the request has headers
-/// or a query, which may meet the match's conditions.
-pub(super) fn may_take(one: &Match, path: &str, has_extras: bool) -> bool {
+/// How many bytes a match takes of the path that its owner names, if it may take it. With `has_extras`
+/// the request has headers or a query, which may meet the match's conditions.
+pub(super) fn taken_of(one: &Match, path: &str, has_extras: bool) -> Option<usize> {
     let path = rooted(path).to_lowercase();
+    let as_prefix = |start: &str| {
+        let start = start.trim_end_matches('/');
+        path.starts_with(&start.to_lowercase())
+            .then_some(start.len().max(1))
+    };
     match one {
-        Ok((start, _)) => path.starts_with(start.to_lowercase().trim_end_matches('/')),
-        Err(Unmatched::Conditions) => has_extras,
-        Err(Unmatched::Pattern(pattern)) => path.contains(&literal_prefix(pattern).to_lowercase()),
-        Err(Unmatched::TakenLiterally(written, _)) => path.starts_with(&written.to_lowercase()),
+        Ok((start, _)) | Err(Unmatched::TakenLiterally(start, _)) => as_prefix(start),
+        Err(Unmatched::Conditions) => has_extras.then_some(path.len()),
+        Err(Unmatched::Pattern(pattern)) => path
+            .contains(&literal_prefix(pattern).to_lowercase())
+            .then_some(path.len()),
+        Err(Unmatched::Hidden(..)) => None,
     }
 }
 

@@ -101,7 +101,11 @@ impl Matcher {
             |make: fn(Regex) -> Matcher| path::compile(&argument).map_or(Matcher::Unknown, make);
         match &*name.to_ascii_lowercase() {
             "host" | "hostheader" => Matcher::Host(argument),
-            "hostregexp" => pattern(Matcher::HostPattern),
+            "hostregexp" => {
+                let compiled =
+                    path::compile(&argument).or_else(|| path::compile(&of_template(&argument)));
+                compiled.map_or(Matcher::Unknown, Matcher::HostPattern)
+            }
             "path" => Matcher::Path(argument),
             "pathprefix" => Matcher::PathPrefix(argument),
             "pathregexp" => pattern(Matcher::PathPattern),
@@ -131,6 +135,17 @@ impl Matcher {
             _ => Ok("/".into()),
         }
     }
+}
+
+/// The regular expression for a host of version 2, such as `{sub:[a-z]+}.shop.test`.
+fn of_template(template: &str) -> String {
+    let mut parts = template.split('{');
+    let mut pattern = regex::escape(parts.next().unwrap_or_default());
+    for (variable, rest) in parts.filter_map(|part| part.split_once('}')) {
+        let own = variable.split_once(':').map_or("[^.]+", |(_, own)| own);
+        pattern += &format!("(?:{own}){}", regex::escape(rest));
+    }
+    format!("^{pattern}$")
 }
 
 impl FromStr for Rule {
@@ -266,6 +281,16 @@ mod tests {
         ] {
             assert_eq!(requests(rule), expected, "{rule}");
         }
+    }
+
+    #[test]
+    fn a_host_template_of_version_2_is_a_pattern() {
+        let rule: Rule = "HostRegexp(`{sub:[a-z]+}.{any}.test`)".parse().unwrap();
+        assert!(
+            rule.takes("a.b1.test", "/")
+                && !rule.takes("1.b.test", "/")
+                && !rule.takes("a.b.c.test", "/")
+        );
     }
 
     #[test]

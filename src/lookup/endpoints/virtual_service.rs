@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use super::builder::{Builder, Call, Endpoint};
 use super::hosts::{self, Wildcard};
-use super::path::{Match, Unmatched};
+use super::path::{self, Match, Unmatched};
 use super::port::{self, AppProtocol};
 use super::{at_least_one, front, namespace_of, text};
 use crate::lookup::related::{Reads, Reference, Relation};
@@ -25,20 +25,63 @@ struct Rule<'a> {
     gateways: &'a [Value],
 }
 
-pub(super) fn derive(builder: &mut Builder) {
+pub(super) fn derive<'a>(builder: &mut Builder<'_, 'a>) {
     let object = builder.subject.value;
     if own_hosts(object).is_empty() {
         return derive_delegate(object, builder);
     }
     (delegates(object).into_iter()).for_each(|delegate| builder.delegates_to(delegate));
-    let mut served = Vec::new();
+    let (mut served, mut prefixes) = (Vec::new(), Prefixes::default());
     for (section, route) in routes(object).filter(|(_, route)| route["delegate"].is_null()) {
         let rules = Vec::from_iter(rules(object, section, route));
-        let matches = (rules.iter().map(|rule| matched(rule.wanted, builder))).collect();
+        // Its answer is fixed, and often a refusal, so there is no backend to check.
+        if !route["directResponse"].is_null() {
+            builder.may_be_empty = true;
+            continue;
+        }
+        let admit = |rule: &Rule<'a>| {
+            let matched = matched(rule.wanted, builder);
+            prefixes.admit(rule, matched, builder)
+        };
+        let matches = rules.iter().map(admit).collect();
         let calls = builder.calls(matches, &route["route"]);
         served.extend(rules.into_iter().zip(calls.into_iter().map(Vec::from_iter)));
     }
     serve(object, &served, builder);
+}
+
+/// The prefixes of the HTTP rules so far that have no other condition, each with its route. Istio
+/// gives a request to the first rule that matches it.
+#[derive(Default)]
+struct Prefixes<'a>(Vec<(&'a str, &'a Value)>);
+
+impl<'a> Prefixes<'a> {
+    fn admit(&mut self, rule: &Rule<'a>, matched: Match, builder: &mut Builder) -> Match {
+        let (path, rank) = matched?;
+        if rule.section != "http" || !builder.has_room(self.0.len()) {
+            return Ok((path, rank));
+        }
+        let earlier = self.0.iter().find(|(prefix, _)| path.starts_with(prefix));
+        if let Some((prefix, _)) =
+            earlier.filter(|(_, route)| route["route"] != rule.route["route"])
+        {
+            return Err(Unmatched::Hidden(path::rooted(&path), path::rooted(prefix)));
+        }
+        let is_plain = rule
+            .wanted
+            .entries()
+            .all(|(field, _)| matches!(field, "name" | "uri"));
+        let prefix = rule
+            .wanted
+            .get("uri")
+            .map_or(Some(""), |uri| uri["prefix"].as_str());
+        self.0.extend(
+            prefix
+                .filter(|_| is_plain)
+                .map(|it| (if it == "/" { "" } else { it }, rule.route)),
+        );
+        Ok((path, rank))
+    }
 }
 
 fn derive_delegate<'a>(object: &'a Value, builder: &mut Builder<'_, 'a>) {

@@ -103,9 +103,14 @@ fn by_content(bytes: &[u8]) -> Option<Contents> {
             return Some(read.unwrap_or_else(|fault| Contents::Plain(Vec::new(), Some(fault))));
         }
         _ => {
-            let der = CertificateDer::from(root.whole.to_vec());
-            Certificate::parse(&der).ok()?;
-            Ok(vec![der])
+            let (mut ders, mut rest) = (Vec::new(), bytes);
+            while let Some(node) = Node::sequence(rest).filter(|_| ders.len() <= MOST_CERTIFICATES)
+            {
+                ders.push(CertificateDer::from(node.whole.to_vec()));
+                rest = rest.get(node.whole.len()..)?;
+            }
+            Certificate::parse(ders.first()?).ok()?;
+            check_count(ders.len()).map(|()| ders)
         }
     };
     Some(match ders {

@@ -66,6 +66,7 @@ fn each_controllers_way_of_saying_tls_and_a_port_is_understood() {
             "https://H/",
         ),
         ("route.openshift.io/termination: edge", "https://H/"),
+        ("canaryd.dev/port: '443'", "https://H/"),
         ("canaryd.dev/scheme: https", "https://H/"),
         (
             "canaryd.dev/scheme: https, canaryd.dev/port: '444'",
@@ -190,7 +191,7 @@ fn an_ingress_that_another_would_answer_for_is_a_problem() {
                 "shares http://shop.test/ with Ingress shop/older",
             ),
             Degraded("share", "only a share"),
-            Degraded("header", "a plain GET does not match"),
+            Degraded("header", "no rule that a plain GET matches"),
         ]);
 }
 
@@ -231,4 +232,40 @@ fn a_class_gives_its_ingresses_a_scheme_and_a_port_and_must_exist() {
             "e http://e.test/",
         ])
         .has_problems(&[Broken("c", "names the missing IngressClass egde")]);
+}
+
+#[test]
+fn a_route_that_another_hides_by_order_or_by_a_longer_prefix_is_a_problem() {
+    let grouped = |name, order: i32, path| {
+        let annotations = format!(
+            "alb.ingress.kubernetes.io/group.name: g, alb.ingress.kubernetes.io/group.order: '{order}'"
+        );
+        site(name, &annotations, "alb.test", path)
+    };
+    let blocked = r#"alb.ingress.kubernetes.io/actions.blocked: '{"type": "fixed-response"}'"#;
+    let objects = [
+        grouped("early", 1, "/early"),
+        grouped("all", 2, "/"),
+        grouped("late", 3, "/late"),
+        site("blocked", blocked, "alb.test", "/metrics"),
+        site("front", "canaryd.dev/path: /api/health", "shop.test", "/"),
+        site("api", "", "shop.test", "/api"),
+        site(
+            "docs",
+            "canaryd.dev/path: /api/docs/health",
+            "shop.test",
+            "/api/docs",
+        ),
+    ];
+    Found::among("Ingress", &objects)
+        .has_endpoints(&[
+            "early http://alb.test/early",
+            "all http://alb.test/",
+            "api http://shop.test/api",
+            "docs http://shop.test/api/docs/health",
+        ])
+        .has_problems(&[
+            Degraded("late", "Ingress shop/all takes that first"),
+            Degraded("front", "Ingress shop/api takes that first"),
+        ]);
 }

@@ -74,6 +74,11 @@ fn min_makes_it_a_gate() {
         "{met:?}"
     );
     assert_eq!(coverage(&web, &["--min", "21%"]).code, 1);
+    let empty = coverage(&web, &["--min", "0%", "-n", "shpo"]);
+    assert!(
+        empty.code == 1 && empty.stdout.starts_with("There is no route"),
+        "{empty:?}"
+    );
     assert_eq!(coverage(&web, &["--min", "most"]).code, 2);
 }
 

@@ -294,3 +294,29 @@ fn a_grpc_port_in_the_mesh_has_no_url() {
     ];
     Found::among("VirtualService", &objects).has_endpoints(&["pay grpc pay.shop.svc:9000"]);
 }
+
+#[test]
+fn an_istio_rule_after_a_wider_one_is_a_problem_and_a_fixed_answer_is_not_called() {
+    let rule = |prefix: &str, host: &str| {
+        format!(
+            "{{match: [{{uri: {{prefix: {prefix}}}}}], route: [{{destination: {{host: {host}}}}}]}}"
+        )
+    };
+    let rules = [
+        "{match: [{uri: {prefix: /metrics}}], directResponse: {status: 404}}".into(),
+        "{match: [{headers: {beta: {exact: b}}}], route: [{destination: {host: beta}}]}".into(),
+        rule("/cart", "cart"),
+        rule("/", "front"),
+        rule("/api", "api"),
+    ];
+    Found::among(
+        "VirtualService",
+        &[istio(
+            "VirtualService",
+            "web",
+            &format!("hosts: [a.test], http: [{}]", rules.join(", ")),
+        )],
+    )
+    .has_endpoints(&["web http://a.test/cart", "web http://a.test/"])
+    .has_problems(&[Degraded("web", "has a rule for /api after one for /")]);
+}

@@ -124,6 +124,7 @@ fn a_namespace_sets_them_for_each_object_that_has_none() {
 fn a_bad_annotation_is_a_problem_of_its_object_alone() {
     let objects = [
         site("fine", "", "fine.test", "/"),
+        site("prefix", "canaryd.io/skip: 'true'", "fine.test", "/a"),
         site("typo", "canaryd.dev/stauts: '200'", "typo.test", "/"),
         site("nowhere", "canaryd.dev/port: '70000'", "nowhere.test", "/"),
         site(
@@ -142,10 +143,12 @@ fn a_bad_annotation_is_a_problem_of_its_object_alone() {
     Found::among("Ingress", &objects)
         .has_endpoints(&[
             "fine http://fine.test/",
+            "prefix http://fine.test/a",
             "typo http://typo.test/",
             "spoof http://spoof.test/",
         ])
         .has_problems(&[
+            Broken("prefix", "whose prefix must be canaryd.dev/"),
             Broken("typo", r#"did you mean "status"?"#),
             Broken("nowhere", "is neither a port nor a pair"),
             Broken("spoof", "the header Host cannot be set"),

@@ -29,7 +29,6 @@ fn an_http_proxy_is_called_at_the_host_of_each_root_that_includes_it() {
             "raw tls db.test:443",
         ])
         .has_problems(&[
-            Degraded("blog", "a plain GET does not match"),
             Broken("invalid", "is refused by Contour: no Secret"),
             Broken("circle", "has no virtualhost"),
         ]);
@@ -78,4 +77,18 @@ fn a_lookup_is_degraded_by_a_broken_object_that_no_step_reports() {
         found["state"] == "degraded" && found["message"].to_string().contains(cause),
         "{found:#}"
     );
+}
+
+#[test]
+fn a_dry_run_fails_on_a_broken_object() {
+    let folder = Folder::with_spec(&crate::support::project::project_text(
+        "checks/ingresses.yaml",
+    ));
+    folder.write(
+        "objects.yaml",
+        site("typo", "canaryd.dev/stauts: '200'", "a.test", "/"),
+    );
+    let report = folder.run(&["--objects", "objects.yaml", "--dry-run"]);
+    report.assert_failed("problems", "assert", "canaryd.dev/stauts");
+    assert_eq!(report.step("answers")["status"], "skipped");
 }

@@ -90,6 +90,14 @@ fn ingresses() -> Vec<Case> {
             exact("shop.test", "/robots.txt"),
             "http://shop.test/robots.txt",
         ),
+        reached(
+            "plain-entry",
+            with(
+                "router.entrypoints: web",
+                &secured.replace("a.secure", "d.secure"),
+            ),
+            "http://d.secure.test/",
+        ),
         reached("secured", with("", &secured), "https://a.secure.test/"),
         reached(
             "by-entry-point",
@@ -123,7 +131,7 @@ fn ingresses() -> Vec<Case> {
             "http://greedy.test/",
         ),
         named(
-            Degraded("starved", "has a higher priority"),
+            Degraded("starved", "takes that first"),
             prefix("", "greedy.test", "/api"),
         ),
         named(
@@ -340,17 +348,11 @@ fn ingress_routes() -> Vec<Case> {
             "http://rg.test/",
         ),
         named(
-            Degraded(
-                "r-starved",
-                "IngressRoute shop/r-greedy has a higher priority",
-            ),
+            Degraded("r-starved", "IngressRoute shop/r-greedy takes that first"),
             on_web("Host(`rg.test`) && Path(`/a`)"),
         ),
         named(
-            Degraded(
-                "r-outdone",
-                "IngressRoute shop/r-either has a higher priority",
-            ),
+            Degraded("r-outdone", "IngressRoute shop/r-either takes that first"),
             on_web("Host(`r1.test`) && Path(`/a`)"),
         ),
         named(

@@ -34,6 +34,17 @@ fn webhooks(kind: &str, name: &str, bundles: &[(&str, &str)]) -> Value {
 }
 
 #[test]
+fn ca_bundles_finds_a_service_whose_bundle_was_never_injected() {
+    let mut configuration = webhooks("Mutating", "mesh", &[("inject.mesh.test", "")]);
+    configuration["webhooks"][0]["clientConfig"] =
+        json!({"service": {"namespace": "mesh", "name": "inject"}});
+    let folder = crate::support::binary::Folder::new();
+    let mut command = super::command(&folder, "ca-bundles.yaml", &configuration.to_string(), &[]);
+    let report = crate::support::binary::Output::of(&mut command).report();
+    report.assert_failed("mutating-last", "certificate", "it is empty");
+}
+
+#[test]
 fn ca_bundles_finds_each_authority_that_is_about_to_expire() {
     let Some(cluster) = Cluster::start() else {
         return;
