@@ -13,6 +13,7 @@ mod engine;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod health;
+mod history;
 mod incidents;
 mod load;
 mod lookup;

@@ -6,11 +6,10 @@
 use std::collections::BTreeMap;
 
 use http::{HeaderName, HeaderValue};
-use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::diagnostic::suggestion;
-use crate::spec::{Duration, StatusRange};
+use crate::spec::{Duration, StatusRange, parse_time};
 use crate::value::{Map, Value};
 
 const PREFIX: &str = "canaryd.dev/";
@@ -217,7 +216,7 @@ impl Settings {
                 let bad = |_| format!("{text:?} is not a number from 0 to 255");
                 self.max_redirects = Some(text.parse().map_err(bad)?);
             }
-            "silence-until" => self.silence_until = Some(time(text)?),
+            "silence-until" => self.silence_until = Some(parse_time(text)?),
             _ => return Err("there is no such setting".into()),
         }
         Ok(())
@@ -280,17 +279,6 @@ fn timeout(text: &str) -> Result<Duration, String> {
         true => Err(format!("{text} is not above 0 and at most 60s")),
         false => Ok(timeout),
     }
-}
-
-/// A date stands for its start in UTC.
-fn time(text: &str) -> Result<Timestamp, String> {
-    let of_date = || {
-        let date = jiff::civil::Date::strptime("%Y-%m-%d", text).ok()?;
-        Some(date.to_zoned(TimeZone::UTC).ok()?.timestamp())
-    };
-    (text.parse().ok().or_else(of_date)).ok_or_else(|| {
-        format!("{text:?} is neither a date nor a time such as 2030-01-31T18:00:00Z")
-    })
 }
 
 #[cfg(test)]

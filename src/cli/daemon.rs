@@ -9,11 +9,15 @@ use clap::Args;
 use tokio::runtime::{Handle, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
+use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
+use super::store::StoreOptions;
 use super::{Error, process, stderr};
 use crate::engine::{Environment, Health};
+use crate::history::{Database, Feeds, History, Source};
 use crate::incidents::{Incidents, Site};
+use crate::net::Net;
 use crate::publish::Metrics;
 use crate::publish::flags::{self, Hub, Start};
 use crate::publish::listener::{Identity, Listener};
@@ -21,7 +25,7 @@ use crate::publish::routes::{self, Published, Token};
 use crate::results::{Store, text};
 
 #[derive(Args, Clone, Default)]
-pub(super) struct Protection {
+struct Protection {
     /// A file with a bearer token that every route but /healthz and /readyz then needs
     #[arg(long, env = "CANARYD_AUTH_TOKEN_FILE", value_name = "FILE")]
     auth_token_file: Option<PathBuf>,
@@ -44,7 +48,7 @@ pub(super) struct Protection {
 }
 
 #[derive(Args, Clone, Default)]
-pub(super) struct Place {
+struct Place {
     /// Where people reach the status page, for the links in alerts [default: the address of --listen]
     #[arg(long, env = "CANARYD_EXTERNAL_URL", value_name = "URL", value_parser = external_url)]
     external_url: Option<String>,
@@ -99,21 +103,38 @@ pub(super) struct Daemon {
     /// Where its routes are.
     pub(super) url: String,
     pub(super) address: SocketAddr,
-    /// Routes have threads of their own: a scrape then adds nothing to a check's latency, and
-    /// `/healthz` can still say that the engine has stalled.
-    server: Option<Runtime>,
+    server: Server,
     token: Option<Arc<Token>>,
     identity: Option<Arc<Identity>>,
     /// Fires once every Canary is in the store.
     loaded: CancellationToken,
 }
 
+/// What `serve` and `operator` both take.
+#[derive(Args, Clone, Default)]
+pub(super) struct DaemonOptions {
+    #[command(flatten)]
+    protection: Protection,
+    #[command(flatten)]
+    place: Place,
+    #[command(flatten)]
+    store: StoreOptions,
+}
+
 impl Daemon {
-    pub(super) fn start(
+    /// `lease` is the operator's, and empty under `serve`.
+    pub(super) async fn start(
         listen: SocketAddr,
-        protection: Protection,
-        place: Place,
+        options: DaemonOptions,
+        lease: String,
+        net: &Net,
     ) -> Result<Daemon, Error> {
+        let DaemonOptions {
+            protection,
+            place,
+            store,
+        } = options;
+        let backend = store.address.backend()?;
         let token = protection.auth_token_file.map(Token::load).transpose()?;
         let pair = protection.tls_cert.zip(protection.tls_key);
         let identity = pair
@@ -124,18 +145,28 @@ impl Daemon {
         let health = Health::new().map_err(std::io::Error::other)?;
         let watched = health.clone();
         let metrics = Metrics::new(&health.lag, &stderr::DROPPED, Handle::current().metrics());
+        let site = place.site(&url, address);
+        let server = Server::start()?;
+        let (source, retention) = (
+            Source {
+                lease,
+                location: site.location.clone(),
+            },
+            store.retention(&backend),
+        );
+        let database = Database::new(backend, net.clone(), server.handle.clone());
+        let history = spawn_blocking(move || History::open(database, source, retention));
         let published = Arc::new(Published {
             store: Arc::new(Store::default()),
-            incidents: Arc::new(Incidents::new(place.site(&url, address))),
+            incidents: Arc::new(Incidents::new(site)),
+            history: history.await.map_err(std::io::Error::from)??,
             metrics: metrics.map_err(std::io::Error::other)?,
             health: Box::new(move || watched.check()),
             ready: AtomicBool::new(false),
         });
-        let server = super::runtime("routes")
-            .worker_threads(1)
-            .max_blocking_threads(64)
-            .build()?;
-        server.spawn(listener.serve(routes::router(published.clone(), token.clone())));
+        server
+            .handle
+            .spawn(listener.serve(routes::router(published.clone(), token.clone())));
         tracing::info!(url, "listening");
         Ok(Daemon {
             published,
@@ -143,7 +174,7 @@ impl Daemon {
             is_cut_off: watch::Sender::new(false),
             url,
             address,
-            server: Some(server),
+            server,
             token,
             identity,
             loaded: CancellationToken::new(),
@@ -183,15 +214,29 @@ impl Daemon {
         });
     }
 
+    /// It records while this replica leads.
+    pub(super) fn keep_history(&self) -> std::io::Result<()> {
+        let (published, leader) = (&self.published, self.published.metrics.leader.clone());
+        published.history.start(Feeds {
+            store: published.store.clone(),
+            incidents: published.incidents.clone(),
+            is_leader: Box::new(move || leader.get() == 1),
+        })
+    }
+
+    /// Writes the last of the history.
+    pub(super) async fn stop(&self) {
+        let published = self.published.clone();
+        spawn_blocking(move || published.history.stop()).await.ok();
+    }
+
     pub(super) fn has_tls(&self) -> bool {
         self.identity.is_some()
     }
 
     /// Runs `task` beside the routes.
     pub(super) fn spawn(&self, task: impl Future<Output: Send> + Send + 'static) {
-        if let Some(server) = &self.server {
-            server.spawn(task);
-        }
+        self.server.handle.spawn(task);
     }
 
     pub(super) fn set_ready(&self) {
@@ -200,10 +245,30 @@ impl Daemon {
     }
 }
 
-impl Drop for Daemon {
+/// Routes have threads of their own: a scrape then adds nothing to a check's latency, and `/healthz`
+/// can still say that the engine has stalled.
+struct Server {
+    handle: Handle,
+    runtime: Option<Runtime>,
+}
+
+impl Server {
+    fn start() -> std::io::Result<Server> {
+        let runtime = super::runtime("routes")
+            .worker_threads(1)
+            .max_blocking_threads(64)
+            .build()?;
+        Ok(Server {
+            handle: runtime.handle().clone(),
+            runtime: Some(runtime),
+        })
+    }
+}
+
+impl Drop for Server {
     fn drop(&mut self) {
-        if let Some(server) = self.server.take() {
-            server.shutdown_background();
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
         }
     }
 }

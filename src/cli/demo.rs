@@ -57,8 +57,7 @@ async fn until_stopped(
         paths: vec![world.spec.clone()],
         listen,
         flags_listen: None,
-        protection: Default::default(),
-        place: Default::default(),
+        daemon: Default::default(),
         source: objects(world),
     };
     let serving = Serving::start(arguments, common).await?;

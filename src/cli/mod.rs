@@ -1,5 +1,6 @@
 //! The commands, one to a file. This is the only place that wires the other modules together.
 
+mod availability;
 mod coverage;
 mod crds;
 mod daemon;
@@ -16,6 +17,7 @@ mod render;
 mod run;
 mod serve;
 mod stderr;
+mod store;
 mod validate;
 mod watch;
 
@@ -44,13 +46,15 @@ enum Command {
     /// Run each Canary once, and print a report
     Run(run::Arguments),
     /// Run Canaries on their schedules, and serve their results and metrics
-    Serve(serve::Arguments),
+    Serve(Box<serve::Arguments>),
     /// Run a cluster's Canaries and presets, and write their status
     Operator(Box<operator::Arguments>),
     /// List every error in the specs, with no network
     Validate(validate::Arguments),
     /// Say which routes, load balancers and certificates no Canary checks, and why
     Coverage(coverage::Arguments),
+    /// Say how available each target was, from a store
+    Availability(availability::Arguments),
     /// Print the Plugins of presets, with every option resolved
     Render(render::Arguments),
     /// Print canary-checker's files as canaryd's own
@@ -131,11 +135,12 @@ impl Command {
     async fn execute(self, common: &options::Common) -> Result<Outcome, Error> {
         match self {
             Command::Run(arguments) => run::run(arguments, common).await,
-            Command::Serve(arguments) => serve::run(arguments, common).await,
+            Command::Serve(arguments) => serve::run(*arguments, common).await,
             Command::Operator(arguments) => operator::run(*arguments, common).await,
             Command::Crds(arguments) => crds::run(&arguments),
             Command::Validate(arguments) => validate::run(&arguments),
             Command::Coverage(arguments) => coverage::run(arguments, common).await,
+            Command::Availability(arguments) => availability::run(arguments, common).await,
             Command::Render(arguments) => render::run(arguments, common).await,
             Command::Import(arguments) => import::run(&arguments),
             Command::Demo(arguments) => demo::run(arguments, common).await,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use clap::Args;
 use ipnet::IpNet;
 
-use super::daemon::{Daemon, Place, Protection, stop_signal};
+use super::daemon::{Daemon, DaemonOptions, stop_signal};
 use super::feature_flags::FeatureFlags;
 use super::limits::NamespaceLimits;
 use super::options::{Cluster, Common};
@@ -83,9 +83,7 @@ pub(super) struct Arguments {
     #[command(flatten)]
     namespace_limits: NamespaceLimits,
     #[command(flatten)]
-    protection: Protection,
-    #[command(flatten)]
-    place: Place,
+    daemon: DaemonOptions,
     #[command(flatten)]
     flags: FeatureFlags,
     #[command(flatten)]
@@ -98,11 +96,9 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
     let client = Arc::new(Client::new(arguments.cluster.connection()));
     let own_namespace = client.own_namespace().await?;
     let net = common.net()?;
-    let daemon = Daemon::start(
-        arguments.listen,
-        arguments.protection.clone(),
-        arguments.place.clone(),
-    )?;
+    let lease_namespace = arguments.lease_namespace.as_ref().unwrap_or(&own_namespace);
+    let lease = format!("{lease_namespace}/{}", arguments.lease_name().of_history());
+    let daemon = Daemon::start(arguments.listen, arguments.daemon.clone(), lease, &net).await?;
     let mut listeners = arguments.flags.serve(&daemon, &client)?;
     listeners.push(daemon.address);
 
@@ -113,7 +109,7 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
     );
     let elector = LeaderElector::new(
         client.clone(),
-        (arguments.lease_namespace.as_ref()).unwrap_or(&own_namespace),
+        lease_namespace,
         &arguments.lease_name(),
         arguments.identity(),
         timing,
@@ -137,10 +133,12 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
         has_object_events: arguments.object_events,
     };
     daemon.track_incidents(operator.environment.clone());
+    daemon.keep_history()?;
     let ended = tokio::select! {
         ended = operator.run(&elector, || daemon.set_ready()) => ended,
         () = stop => Ok(()),
     };
+    daemon.stop().await;
     elector.release().await;
     ended?;
     Ok(Outcome::Passed)

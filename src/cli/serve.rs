@@ -10,7 +10,7 @@ use futures::future::{BoxFuture, FutureExt};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::spawn_blocking;
 
-use super::daemon::{Daemon, Place, Protection, stop_signal};
+use super::daemon::{Daemon, DaemonOptions, stop_signal};
 use super::options::{Common, ObjectSource};
 use super::watch::FileWatch;
 use super::{Error, Outcome, output, reload, validate};
@@ -37,9 +37,7 @@ pub(super) struct Arguments {
     #[arg(long, env = "CANARYD_FLAGS_LISTEN", value_name = "IP:PORT")]
     pub(super) flags_listen: Option<SocketAddr>,
     #[command(flatten)]
-    pub(super) protection: Protection,
-    #[command(flatten)]
-    pub(super) place: Place,
+    pub(super) daemon: DaemonOptions,
     #[command(flatten)]
     pub(super) source: ObjectSource,
 }
@@ -95,7 +93,7 @@ impl Serving {
             None => objects::watched(arguments.source.cluster.connection()),
         };
         let net = common.net()?;
-        let daemon = Daemon::start(arguments.listen, arguments.protection, arguments.place)?;
+        let daemon = Daemon::start(arguments.listen, arguments.daemon, String::new(), &net).await?;
         if let Some(listen) = arguments.flags_listen {
             daemon.serve_flags(listen, Start::Cold)?;
         }
@@ -107,6 +105,9 @@ impl Serving {
             common.settings(),
         );
         daemon.track_incidents(environment.clone());
+        let published = &daemon.published;
+        (published.history).restore(catalog.canaries(), &published.store, &published.incidents);
+        daemon.keep_history()?;
         let mut scheduler = Scheduler::new(environment, daemon.health.clone());
         scheduler.apply(&catalog, &BTreeMap::new()).await;
         daemon.published.metrics.leader.set(1);
@@ -147,10 +148,12 @@ impl Serving {
                 }
             }
         };
-        tokio::select! {
+        let outcome = tokio::select! {
             error = reloading => Err(error.into()),
             () = stop => Ok(Outcome::Passed),
-        }
+        };
+        self.daemon.stop().await;
+        outcome
     }
 
     async fn reload(&mut self, specs: bool, objects: bool) -> std::io::Result<()> {

@@ -150,7 +150,7 @@ pub(crate) struct End {
     pub(crate) merged_into: Option<IncidentId>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Outcome {
     Recovered,
@@ -208,6 +208,13 @@ impl Incident {
                 .map(|(name, value)| (name.as_str(), value.as_str()))
                 .collect(),
         }
+    }
+
+    /// The Canary that all its targets are of.
+    pub(crate) fn only_canary(&self) -> Option<Key> {
+        let labels = self.labels();
+        let label = |name| labels.iter().find(|it| it.0 == name).map(|it| it.1);
+        Some(Key::new(label("canary_namespace")?, label("canary")?))
     }
 
     pub(crate) fn first_targets(&self) -> Vec<Member> {
@@ -269,6 +276,17 @@ impl Incident {
 /// Written as 16 hexadecimal digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct IncidentId(pub(super) u64);
+
+impl IncidentId {
+    /// As a signed number that sorts as the id does.
+    pub(crate) fn to_stored(self) -> i64 {
+        self.0.cast_signed() ^ i64::MIN
+    }
+
+    pub(crate) fn from_stored(number: i64) -> IncidentId {
+        IncidentId((number ^ i64::MIN).cast_unsigned())
+    }
+}
 
 impl fmt::Display for IncidentId {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {

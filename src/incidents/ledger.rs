@@ -12,7 +12,7 @@ use super::{Cause, Incident, IncidentId, Outcome};
 const KEPT: usize = 1_000;
 
 /// Each has the incident as it was just afterwards.
-pub(super) enum Event {
+pub(crate) enum Event {
     Opened(Arc<Incident>),
     /// Its severity has risen.
     Escalated(Arc<Incident>),

@@ -23,7 +23,8 @@ mod tracker;
 pub(crate) use board::{Board, Holding};
 pub(crate) use cause::Cause;
 pub(crate) use incident::{
-    FIXED_LABELS, Group, Impact, Incident, IncidentId, Labels, Member, Outcome, Severity, StepId,
-    Targets, check_labels,
+    End, FIXED_LABELS, Group, Impact, Incident, IncidentId, Labels, Member, Outcome, Severity,
+    StepId, Targets, check_labels,
 };
+pub(crate) use ledger::Event;
 pub(crate) use service::{Incidents, Site};

@@ -247,7 +247,10 @@ impl Target<'_> {
     /// A target that is down by what its server said did not go down with that server.
     pub(super) fn note_answer(&mut self) {
         let contact = &self.result.contact;
-        let is_answer = matches!(contact.symptom, Symptom::Other | Symptom::Certificate);
+        let is_answer = matches!(
+            contact.symptom,
+            Symptom::Other | Symptom::Looping | Symptom::Certificate
+        );
         if self.is_confirmed() && !self.result.ok() && contact.is_connected && is_answer {
             self.record.ruled_out.insert(Cause::Address);
             self.record.ruled_out.insert(Cause::Network);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
@@ -42,6 +42,7 @@ pub(crate) struct Incidents {
     feed: Feed,
     /// What was read from each Canary's status: the run, and the incidents that go with it.
     restored: Mutex<BTreeMap<Key, Restored>>,
+    subscribers: Mutex<Vec<mpsc::Sender<Arc<[Event]>>>>,
     waiters: Mutex<Vec<oneshot::Sender<()>>>,
     has_waiters: Notify,
 }
@@ -63,6 +64,7 @@ impl Incidents {
             board: RwLock::default(),
             feed: Feed::default(),
             restored: Mutex::default(),
+            subscribers: Mutex::default(),
             waiters: Mutex::default(),
             has_waiters: Notify::new(),
         }
@@ -96,6 +98,14 @@ impl Incidents {
         self.feed.follow()
     }
 
+    /// The events of each update from now on, once its board is published. Nothing bounds them, so the
+    /// subscriber must never wait for anything else.
+    pub(crate) fn events(&self) -> mpsc::Receiver<Arc<[Event]>> {
+        let (sender, receiver) = mpsc::channel();
+        self.subscribers.lock().push(sender);
+        receiver
+    }
+
     /// Causes are shared among trusted namespaces, and within each other one.
     pub(crate) fn trusts(&self, namespace: &str) -> bool {
         self.trusts.get().is_some_and(|trusts| trusts(namespace))
@@ -114,6 +124,19 @@ impl Incidents {
             holdings,
         };
         self.restored.lock().insert(state.key.clone(), restored);
+    }
+
+    /// The same for a run that is restored from the history.
+    pub(crate) fn inherit(&self, canary: &Key, run: Arc<Run>, holdings: Vec<Holding>) {
+        let (origin, run) = (Origin::Inherited, Some(run));
+        self.restored.lock().insert(
+            canary.clone(),
+            Restored {
+                origin,
+                run,
+                holdings,
+            },
+        );
     }
 
     /// For a Canary that is deleted.
@@ -154,6 +177,7 @@ impl Incidents {
                     let started = Instant::now();
                     let events = incidents.update(&mut tracker, keys, &store, Timestamp::now());
                     events.iter().for_each(|event| log(event, events.len()));
+                    incidents.announce(events);
                     (tracker, started.elapsed())
                 });
                 let took;
@@ -194,6 +218,15 @@ impl Incidents {
         }
         concerned.iter().for_each(|key| self.feed.announce(key));
         update.events
+    }
+
+    fn announce(&self, events: Vec<Event>) {
+        if !events.is_empty() {
+            let events: Arc<[Event]> = events.into();
+            self.subscribers
+                .lock()
+                .retain(|it| it.send(events.clone()).is_ok());
+        }
     }
 
     fn publish(&self, board: Arc<Board>) {

@@ -1,15 +1,17 @@
-//! A Canary's name and condition as a small picture, for a README or a wiki.
+//! A Canary's name and its condition or availability as a small picture, for a README or a wiki.
 
 use std::sync::Arc;
 
-use axum::extract::{Path, State};
+use axum::extract::{Path, RawQuery, State};
 use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use minijinja::HtmlEscape;
 
+use super::availability::percent;
 use super::page::condition::{Condition, Judge};
 use super::routes::Published;
+use crate::history::{DAY, Period, Scope, Tally};
 use crate::results::text;
 use crate::spec::Key;
 
@@ -24,10 +26,19 @@ const GREY: &str = "#666d78";
 pub(super) async fn respond(
     State(published): State<Arc<Published>>,
     Path((namespace, file)): Path<(String, String)>,
+    RawQuery(query): RawQuery,
 ) -> Response {
     let name = file.strip_suffix(".svg").unwrap_or(&file);
-    let slot = published.store.get(&Key::new(&namespace, name));
-    let (status, picture) = match slot {
+    let key = Key::new(&namespace, name);
+    let mut parameters =
+        url::form_urlencoded::parse(query.as_deref().unwrap_or_default().as_bytes());
+    let shows_availability =
+        parameters.any(|(name, value)| name == "show" && value == "availability");
+    let (status, picture) = match published.store.get(&key) {
+        Some(_) if shows_availability => {
+            let (words, colour) = availability(&published, key).await;
+            (StatusCode::OK, draw(name, &words, colour))
+        }
         Some(slot) => {
             let condition = Judge::new(&published).condition(&slot.state());
             let picture = draw(name, condition.name(), colour(condition));
@@ -44,6 +55,35 @@ pub(super) async fn respond(
     (status, headers, picture).into_response()
 }
 
+/// For the last 30 days.
+async fn availability(published: &Published, key: Key) -> (String, &'static str) {
+    let period = Period::ending_at(jiff::Timestamp::now(), 30 * DAY);
+    let tally = published.read_history(move |database, source| {
+        let mut tally = Tally::default();
+        database.timelines_of_checks(Some(source), Scope::Canary(&key), period, |it| {
+            tally += it.tally(period)
+        })?;
+        Ok(tally)
+    });
+    let tally = tally.await.unwrap_or_default();
+    let Some(share) = tally.availability() else {
+        return ("availability unknown".into(), GREY);
+    };
+    let known = match (tally.known_share() * 100.0).round() {
+        0.0 => "<1".into(),
+        whole => whole.to_string(),
+    };
+    let colour = match share {
+        0.99.. => GREEN,
+        0.95.. => AMBER,
+        _ => RED,
+    };
+    (
+        format!("{} available, {known}% of 30d known", percent(share)),
+        colour,
+    )
+}
+
 fn colour(condition: Condition) -> &'static str {
     match condition {
         Condition::Failing => RED,
@@ -58,7 +98,7 @@ fn draw(name: &str, word: &str, colour: &str) -> String {
     let (name_width, word_width) = (width(&name), width(word));
     let seam = name_width + 2 * PADDING;
     let (word_start, total) = (seam + PADDING, seam + word_width + 2 * PADDING);
-    let name = HtmlEscape(&name);
+    let (name, word) = (HtmlEscape(&name), HtmlEscape(word));
     format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" width="{total}" height="20" role="img">
 <title>{name}: {word}</title>

@@ -9,7 +9,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::report::write_json;
-use crate::incidents::{Cause, Impact, Incident, IncidentId, Incidents, Outcome, Severity};
+use super::routes::Published;
+use crate::history::History;
+use crate::incidents::{Board, Cause, Impact, Incident, IncidentId, Incidents, Outcome, Severity};
 use crate::results::Reason;
 
 const USUAL_LIMIT: usize = 1_000;
@@ -56,7 +58,7 @@ impl Listing {
         Ok(listing)
     }
 
-    pub(super) fn write(&self, incidents: &Incidents, out: &mut dyn Write) -> io::Result<()> {
+    pub(super) fn write(&self, published: &Published, out: &mut dyn Write) -> io::Result<()> {
         #[derive(Serialize)]
         struct Page<'a> {
             incidents: Vec<Shown<'a>>,
@@ -65,7 +67,9 @@ impl Listing {
             next: Option<String>,
         }
 
+        let incidents = &*published.incidents;
         let board = incidents.board();
+        let (stored, stored_total) = self.stored(&published.history, &board);
         let lists = [
             &board.open[..],
             if self.with_ended { &board.ended } else { &[] },
@@ -75,15 +79,38 @@ impl Listing {
             let start = list.partition_point(|it| Some(it.rank()) <= self.after);
             page.extend(list.iter().skip(start).take(self.limit + 1));
         }
+        page.extend(&stored);
         page.sort_by_key(|incident| incident.rank());
+        page.dedup_by_key(|incident| incident.id);
         let has_more = page.len() > self.limit;
         page.truncate(self.limit);
         let page = Page {
-            total: lists.iter().map(|list| list.len()).sum(),
+            total: lists.iter().map(|list| list.len()).sum::<usize>() + stored_total,
             next: page.last().filter(|_| has_more).map(|last| cursor(last)),
             incidents: page.iter().map(|it| Shown::new(it, incidents)).collect(),
         };
         write_json(&page, out)
+    }
+
+    /// The next that have ended, and how many the history has beyond the board's. While it cannot be
+    /// read, the list is the board's alone.
+    fn stored(
+        &self,
+        History {
+            database, source, ..
+        }: &History,
+        board: &Board,
+    ) -> (Vec<Arc<Incident>>, usize) {
+        let read = || {
+            let page = database
+                .ended_incidents(source, None, self.after, self.limit + 1)
+                .ok()?;
+            Some((
+                page,
+                database.count_ended_incidents(source, &board.ended).ok()?,
+            ))
+        };
+        self.with_ended.then(read).flatten().unwrap_or_default()
     }
 }
 

@@ -1,5 +1,6 @@
 //! Results in; reports, metrics and routes out. Nothing here runs a check or holds one up.
 
+pub(crate) mod availability;
 mod badge;
 mod body;
 pub(crate) mod coverage;

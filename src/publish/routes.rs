@@ -15,10 +15,12 @@ use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use http::{HeaderMap, StatusCode};
 use parking_lot::Mutex;
 
+use super::availability::{Parameters, Report};
 use super::body::Streamed;
 use super::incidents::{Listing, Shown};
 use super::{Metrics, report};
-use crate::incidents::Incidents;
+use crate::history::{self, Database, History, Source};
+use crate::incidents::{Incident, Incidents};
 use crate::results::{Slot, Store};
 use crate::spec::Key;
 
@@ -29,6 +31,7 @@ const JSON: &str = "application/json";
 pub(crate) struct Published {
     pub(crate) store: Arc<Store>,
     pub(crate) incidents: Arc<Incidents>,
+    pub(crate) history: History,
     pub(crate) metrics: Metrics,
     /// Says why the scheduler is not turning.
     pub(crate) health: Box<dyn Fn() -> Result<(), String> + Send + Sync>,
@@ -38,6 +41,7 @@ pub(crate) struct Published {
 
 pub(crate) fn router(published: Arc<Published>, token: Option<Arc<Token>>) -> Router {
     let api = Router::new()
+        .route("/api/v1/availability", get(availability))
         .route("/api/v1/canaries", get(canaries))
         .route("/api/v1/canaries/{namespace}/{name}", get(canary))
         .route("/api/v1/canaries/{namespace}/{name}/history", get(history))
@@ -73,9 +77,8 @@ async fn once_loaded(
 
 async fn metrics(State(published): State<Arc<Published>>, streamed: Streamed) -> Response {
     streamed.respond("text/plain; version=0.0.4; charset=utf-8", move |out| {
-        published
-            .metrics
-            .write(&published.store, &published.incidents, out)
+        let history = published.history.condition();
+        (published.metrics).write(&published.store, &published.incidents, &history, out)
     })
 }
 
@@ -123,18 +126,36 @@ async fn incidents(
     streamed: Streamed,
 ) -> Response {
     match Listing::parse(query.as_deref().unwrap_or_default()) {
-        Ok(listing) => streamed.respond(JSON, move |out| listing.write(&published.incidents, out)),
+        Ok(listing) => streamed.respond(JSON, move |out| listing.write(&published, out)),
         Err(why) => error(StatusCode::BAD_REQUEST, why),
     }
 }
 
 async fn incident(State(published): State<Arc<Published>>, Path(id): Path<String>) -> Response {
-    let (incidents, board) = (&published.incidents, published.incidents.board());
-    match id.parse().ok().and_then(|id| board.find(id)) {
-        Some(incident) => Json(Shown::new(incident, incidents)).into_response(),
-        None => not_found(format!(
+    match published.find_incident(&id).await {
+        Ok(Some(incident)) => Json(Shown::new(&incident, &published.incidents)).into_response(),
+        Ok(None) => not_found(format!(
             "there is no incident {id}, or it ended too long ago"
         )),
+        Err(why) => error(StatusCode::SERVICE_UNAVAILABLE, why),
+    }
+}
+
+async fn availability(
+    State(published): State<Arc<Published>>,
+    RawQuery(query): RawQuery,
+    streamed: Streamed,
+) -> Response {
+    let parameters = Parameters::of_query(query.as_deref().unwrap_or_default());
+    let question = match parameters.and_then(|it| it.question(jiff::Timestamp::now())) {
+        Ok(question) => question,
+        Err(why) => return error(StatusCode::BAD_REQUEST, why),
+    };
+    let report = published
+        .read_history(move |database, source| Report::new(database, Some(source), question));
+    match report.await {
+        Ok(report) => streamed.respond(JSON, move |out| report.write_json(out)),
+        Err(why) => error(StatusCode::SERVICE_UNAVAILABLE, why),
     }
 }
 
@@ -155,6 +176,33 @@ fn probe(state: Result<(), String>) -> Response {
 }
 
 impl Published {
+    /// Reads on a thread that may wait. The error is a whole message.
+    pub(super) async fn read_history<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Database, &Source) -> Result<T, history::Error> + Send + 'static,
+    ) -> Result<T, String> {
+        let (database, source) = (self.history.database.clone(), self.history.source.clone());
+        let read = tokio::task::spawn_blocking(move || read(&database, &source)).await;
+        let read = read
+            .map_err(|panic| panic.to_string())
+            .and_then(|it| it.map_err(|it| it.to_string()));
+        read.map_err(|why| format!("cannot read {}: {why}", self.history.database.backend))
+    }
+
+    /// On the board or, failing that, in the history.
+    pub(super) async fn find_incident(&self, id: &str) -> Result<Option<Arc<Incident>>, String> {
+        let Ok(id) = id.parse() else {
+            return Ok(None);
+        };
+        match self.incidents.board().find(id) {
+            Some(incident) => Ok(Some(incident.clone())),
+            None => {
+                self.read_history(move |database, source| database.incident(source, id))
+                    .await
+            }
+        }
+    }
+
     /// Whether some spec failed to load, the last time that they were read.
     pub(super) fn has_bad_spec(&self) -> bool {
         self.metrics.reload_successful.get() == 0
@@ -274,6 +322,7 @@ mod tests {
         let published = Published {
             store: Arc::default(),
             incidents: Arc::new(Incidents::new(Default::default())),
+            history: History::in_memory(),
             metrics: Metrics::new(&lag, &dropped, engine).unwrap(),
             health: Box::new(|| Err("stalled".into())),
             ready: AtomicBool::new(true),

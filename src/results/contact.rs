@@ -35,6 +35,8 @@ pub(crate) enum Symptom {
     Unserved,
     /// The handshake or the protocol failed.
     Garbled,
+    /// It redirects without end.
+    Looping,
     /// A certificate's dates or trust.
     Certificate,
     #[default]

@@ -17,7 +17,7 @@ pub(crate) struct Failure {
     pub(crate) is_over_budget: bool,
     /// No name server replied, so nothing was learnt of the name.
     pub(crate) is_unanswered: bool,
-    /// The server is out of order: it gave a 5xx or, if it is a name server, no usable answer.
+    /// The server is out of order: it gave a 5xx, redirects without end or, if it is a name server, no usable answer.
     pub(crate) is_server_error: bool,
     /// The certificate whose dates or trust are at fault.
     pub(crate) certificate: Option<Arc<CertificateId>>,

@@ -43,10 +43,15 @@ impl Pending {
 }
 
 impl Changes {
+    /// What [`Changes::next`] gives, without waiting. It may be empty.
+    pub(crate) fn take(&mut self) -> BTreeSet<Key> {
+        std::mem::take(&mut *self.0.keys.lock())
+    }
+
     /// The keys that were added, changed or removed since the last call. Safe to cancel.
     pub(crate) async fn next(&mut self) -> BTreeSet<Key> {
         loop {
-            let keys = std::mem::take(&mut *self.0.keys.lock());
+            let keys = self.take();
             if !keys.is_empty() {
                 return keys;
             }

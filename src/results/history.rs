@@ -1,4 +1,4 @@
-//! A Canary's recent runs, a few words each. Long history is Prometheus's.
+//! A Canary's recent runs, a few words each. They are not stored: `history/` keeps what lasts.
 
 use std::collections::VecDeque;
 use std::sync::Arc;

@@ -148,6 +148,17 @@ impl fmt::Display for Size {
     }
 }
 
+/// An RFC 3339 time, or a date, which stands for its start in UTC.
+pub(crate) fn parse_time(text: &str) -> Result<jiff::Timestamp, String> {
+    let of_date = || {
+        let date = jiff::civil::Date::strptime("%Y-%m-%d", text).ok()?;
+        Some(date.to_zoned(jiff::tz::TimeZone::UTC).ok()?.timestamp())
+    };
+    (text.parse().ok().or_else(of_date)).ok_or_else(|| {
+        format!("{text:?} is neither a date nor a time such as 2030-01-31T18:00:00Z")
+    })
+}
+
 fn split_number(text: &str) -> Option<(f64, &str)> {
     let end = text.find(|letter: char| !letter.is_ascii_digit() && letter != '.');
     let (number, rest) = text.split_at(end.unwrap_or(text.len()));

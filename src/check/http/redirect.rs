@@ -51,7 +51,11 @@ impl Redirects {
                 return Ok(false);
             }
             let message = format!("more redirects than the limit of {most} (maxRedirects)");
-            return Err(self.locate(Failure::new(Reason::Limit, message), request));
+            let failure = Failure {
+                is_server_error: true,
+                ..Failure::new(Reason::Limit, message)
+            };
+            return Err(self.locate(failure, request));
         }
         let next = destination(&request.url, location)?;
         let trail = self.0.get_or_insert_with(|| Trail::new(request, rendered));

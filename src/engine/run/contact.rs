@@ -63,6 +63,9 @@ fn symptom(problem: &Failure, dialled: Option<&Dialled>) -> Symptom {
     if problem.certificate.is_some() {
         return Symptom::Certificate;
     }
+    if problem.reason == Reason::Limit && problem.is_server_error {
+        return Symptom::Looping;
+    }
     let Some(dialled) = dialled else {
         return Symptom::Other;
     };

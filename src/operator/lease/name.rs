@@ -20,6 +20,11 @@ impl LeaseName {
         }
     }
 
+    /// One that stays the same whichever of the two names is held.
+    pub(crate) fn of_history(&self) -> &str {
+        self.unique.as_ref().unwrap_or(&self.primary)
+    }
+
     /// The primary name hashes the namespaces and the selector with nothing between them, so two
     /// shards can share it. It cannot change, because replicas of version 0.1 contend for it.
     pub(crate) fn of_shard(namespaces: &[String], selector: &LabelSelector) -> LeaseName {

@@ -59,6 +59,14 @@ impl<'a> Exposition<'a> {
         }
         writeln!(self.out, "{}{suffix}{{{labels}}} {value}", self.family)
     }
+
+    /// A gauge of the daemon as a whole.
+    pub(super) fn gauge(&mut self, name: &str, help: &str, value: f64) -> io::Result<()> {
+        writeln!(
+            self.out,
+            "# HELP {name} {help}\n# TYPE {name} gauge\n{name} {value}"
+        )
+    }
 }
 
 pub(super) fn with_label(labels: &str, name: &str, value: &str) -> String {

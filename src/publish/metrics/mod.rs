@@ -3,6 +3,7 @@
 
 mod certificates;
 mod exposition;
+mod history;
 mod incidents;
 mod results;
 
@@ -12,6 +13,7 @@ use prometheus::{Encoder, Histogram, IntCounter, IntGauge, Opts, Registry, TextE
 use tokio::runtime::RuntimeMetrics;
 
 use self::exposition::{Exposition, with_label};
+use crate::history::Condition;
 use crate::incidents::Incidents;
 use crate::results::{Origin, State, StepResult, Store};
 
@@ -73,6 +75,7 @@ impl Metrics {
         &self,
         store: &Store,
         incidents: &Incidents,
+        history: &Condition,
         mut out: &mut dyn Write,
     ) -> io::Result<()> {
         let states = store.snapshot();
@@ -96,6 +99,7 @@ impl Metrics {
             })
             .collect();
         let mut text = Exposition::new(out);
+        text.history(history)?;
         text.canaries(&canaries)?;
         text.plugins(&store.plugins)?;
         text.steps(&steps)?;

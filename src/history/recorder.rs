@@ -1,0 +1,434 @@
+//! Compares what becomes of Canaries and incidents with what is stored, and queues the difference. It
+//! has no I/O and no clock.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::batch::{Batch, LatencyRow, TargetRow};
+use super::ids::{CanaryId, TargetId};
+use super::incident_log::IncidentLog;
+use super::takeover::{Inheritance, OpenCanary};
+use super::time::OPEN;
+use super::timeline::Gap;
+use super::{HOUR, Millis, Period, Source, Span, State};
+use crate::incidents::{Board, Cause, Holding, Incident, IncidentId, StepId};
+use crate::registry;
+use crate::results::{self, CheckResult, Origin, Reason, Run, Symptom, TargetState, short_hash};
+use crate::spec::Key;
+
+/// After a longer wait between two ticks, canaryd counts as not having run.
+const LONGEST_TICK: Millis = 30_000;
+
+pub(super) struct Recorder {
+    source: Source,
+    canaries: BTreeMap<Key, Canary>,
+    incidents: IncidentLog,
+    pub(super) batch: Batch,
+    /// The time of the last tick, and the latest that any tick had.
+    now: Millis,
+    latest: Millis,
+}
+
+struct Canary {
+    id: CanaryId,
+    gap: Option<Gap>,
+    targets: HashMap<TargetId, OpenSpan>,
+    /// When the last run that was recorded began.
+    last_run: Option<Timestamp>,
+}
+
+/// The span that a target is in. There is one for every target, so it leaves the message out.
+#[derive(Clone, Copy)]
+struct OpenSpan {
+    from: Millis,
+    state: State,
+    reason: Option<Reason>,
+    incident: Option<IncidentId>,
+    /// What the engine last said. It also says "down" of some targets whose `state` is unknown.
+    judged: TargetState,
+    /// A hash of its type and labels, or 0 if they have not been seen.
+    labels: u32,
+    is_in_run: bool,
+}
+
+impl Recorder {
+    /// Nothing is known of the time since the last writer stopped.
+    pub(super) fn new(source: Source, inheritance: Inheritance, now: Millis) -> Recorder {
+        let inherit = |(key, open): (Key, OpenCanary)| {
+            let canary = Canary {
+                gap: open.gap,
+                targets: open
+                    .spans
+                    .iter()
+                    .map(|(id, span)| (*id, OpenSpan::inherited(span)))
+                    .collect(),
+                ..Canary::new(source.canary(&key))
+            };
+            (key, canary)
+        };
+        let mut recorder = Recorder {
+            canaries: inheritance.canaries.into_iter().map(inherit).collect(),
+            incidents: IncidentLog::new(inheritance.incidents, inheritance.alive_at),
+            batch: Batch::default(),
+            now,
+            latest: inheritance.alive_at,
+            source,
+        };
+        recorder.interrupt();
+        recorder.latest = recorder.latest.max(now);
+        recorder
+    }
+
+    /// Those that have something open.
+    pub(super) fn canaries(&self) -> impl Iterator<Item = &Key> {
+        self.canaries.keys()
+    }
+
+    /// How far the clock is behind the latest time in the store.
+    pub(super) fn clock_lag(&self) -> Millis {
+        self.latest - self.now
+    }
+
+    /// Comes before the observations of that time. After a true, every Canary must be observed again.
+    pub(super) fn tick(&mut self, now: Millis) -> bool {
+        let was_absent = now - self.latest > LONGEST_TICK;
+        if was_absent {
+            self.interrupt();
+        }
+        (self.now, self.latest) = (now, self.latest.max(now));
+        self.batch.alive_at = self.latest;
+        was_absent
+    }
+
+    /// Makes each Canary unknown from the last tick to its next run.
+    pub(super) fn interrupt(&mut self) {
+        for canary in self.canaries.values_mut() {
+            canary.set_gap(Some(State::Unknown), self.latest, &mut self.batch);
+        }
+    }
+
+    /// `state` is None for a Canary that does not exist.
+    pub(super) fn observe(
+        &mut self,
+        key: &Key,
+        state: Option<&results::State>,
+        holdings: &[Holding],
+    ) {
+        let (batch, now) = (&mut self.batch, self.now);
+        let Some(state) = state.filter(|it| it.origin != Origin::Elsewhere) else {
+            if let Some(mut canary) = self.canaries.remove(key) {
+                canary.end_targets(
+                    |_| true,
+                    canary.gap.map_or(now, |gap| gap.period.from),
+                    batch,
+                );
+                canary.set_gap(None, now, batch);
+            }
+            return;
+        };
+        let is_paused = state.suspended || state.was_suspended;
+        let Some(run) = state
+            .run
+            .as_ref()
+            .filter(|_| state.has_own_results() && !is_paused)
+        else {
+            if let Some(canary) = self.canaries.get_mut(key) {
+                canary.set_gap(
+                    Some(if is_paused {
+                        State::Paused
+                    } else {
+                        State::Unknown
+                    }),
+                    now,
+                    batch,
+                );
+            }
+            return;
+        };
+        let canary = self.canaries.entry(key.clone()).or_insert_with(|| {
+            let id = self.source.canary(key);
+            batch.canaries.push((id, key.clone()));
+            Canary::new(id)
+        });
+        canary.record(key, run, holdings, self.latest, batch);
+    }
+
+    pub(super) fn note_ended(&mut self, incident: &Arc<Incident>, is_queue_full: bool) {
+        self.incidents
+            .note_ended(incident, is_queue_full, &mut self.batch);
+    }
+
+    pub(super) fn note_open(&mut self, board: &Arc<Board>) {
+        self.incidents.note_open(board, self.now, &mut self.batch);
+    }
+}
+
+impl Canary {
+    fn new(id: CanaryId) -> Canary {
+        Canary {
+            id,
+            gap: None,
+            targets: HashMap::new(),
+            last_run: None,
+        }
+    }
+
+    fn set_gap(&mut self, state: Option<State>, mut at: Millis, batch: &mut Batch) {
+        if self.gap.map(|gap| gap.state) == state {
+            return;
+        }
+        if let Some(mut ended) = self.gap.take() {
+            at = at.max(ended.period.from);
+            ended.period.until = at;
+            batch.gaps.push(((self.id, ended.period.from), ended));
+        }
+        self.gap = state.map(|state| Gap {
+            period: Period {
+                from: at,
+                until: OPEN,
+            },
+            state,
+        });
+        batch.gaps.extend(self.gap.map(|gap| ((self.id, at), gap)));
+    }
+
+    /// The same run comes again when its targets' incidents have changed.
+    fn record(
+        &mut self,
+        key: &Key,
+        run: &Run,
+        holdings: &[Holding],
+        latest: Millis,
+        batch: &mut Batch,
+    ) {
+        let is_new = self.last_run.replace(run.started_at) != Some(run.started_at);
+        let started_at = run.started_at.as_millisecond();
+        let incidents = holdings
+            .iter()
+            .map(|it| ((&*it.member.step.name, &*it.member.target), &*it.incident));
+        let incidents: HashMap<_, _> = incidents.collect();
+        for step in &run.steps {
+            let id = Arc::new(StepId {
+                canary: key.clone(),
+                name: step.name.clone(),
+                r#type: step.r#type,
+            });
+            let has_latency =
+                is_new && registry::action(step.r#type).is_some_and(|kind| kind.dials);
+            let checked = step.results.iter().map(|result| (result, true));
+            for (result, is_checked) in
+                checked.chain(step.unchecked.iter().map(|result| (result, false)))
+            {
+                let seen = Observation {
+                    canary: self.id,
+                    target: self.id.target(&step.name, &result.target),
+                    step: &id,
+                    result,
+                    incident: incidents.get(&(&*step.name, &*result.target)).copied(),
+                    skipped_at: (!is_checked).then_some(started_at),
+                };
+                let open = seen.record(self.targets.get(&seen.target).copied(), latest, batch);
+                self.targets.insert(seen.target, open);
+                if has_latency && is_checked && result.ok() {
+                    batch.latencies.push(seen.latency());
+                }
+            }
+        }
+        let ended_at = self.gap.map_or(started_at, |gap| gap.period.from);
+        self.end_targets(|open| !std::mem::take(&mut open.is_in_run), ended_at, batch);
+        if is_new {
+            self.set_gap(
+                None,
+                started_at.saturating_add(run.duration.as_millis() as Millis),
+                batch,
+            );
+        }
+    }
+
+    fn end_targets(
+        &mut self,
+        mut is_gone: impl FnMut(&mut OpenSpan) -> bool,
+        at: Millis,
+        batch: &mut Batch,
+    ) {
+        for (target, open) in self.targets.extract_if(|_, open| is_gone(open)) {
+            batch.spans.push((
+                (self.id, target, open.from),
+                open.span(at.max(open.from), None),
+            ));
+        }
+    }
+}
+
+impl OpenSpan {
+    fn inherited(span: &Span) -> OpenSpan {
+        OpenSpan {
+            from: span.period.from,
+            state: span.state,
+            reason: span.reason,
+            incident: span.incident,
+            judged: match (span.state, span.reason) {
+                (State::Up, _) => TargetState::Up,
+                (State::Degraded, _) => TargetState::Degraded,
+                (_, Some(_)) => TargetState::Down,
+                (_, None) => TargetState::Unknown,
+            },
+            labels: 0,
+            is_in_run: false,
+        }
+    }
+
+    fn span(&self, until: Millis, message: Option<&Arc<str>>) -> Span {
+        Span {
+            period: Period {
+                from: self.from,
+                until,
+            },
+            state: self.state,
+            reason: self.reason,
+            message: message.cloned().unwrap_or_default(),
+            incident: self.incident,
+        }
+    }
+}
+
+/// One target in one run.
+struct Observation<'a> {
+    canary: CanaryId,
+    target: TargetId,
+    step: &'a Arc<StepId>,
+    result: &'a CheckResult,
+    incident: Option<&'a Incident>,
+    /// The start of the run, if that did not check it.
+    skipped_at: Option<Millis>,
+}
+
+impl Observation<'_> {
+    /// Gives the span that the target is in from now on.
+    fn record(&self, before: Option<OpenSpan>, latest: Millis, batch: &mut Batch) -> OpenSpan {
+        let (result, (state, reason)) = (self.result, self.state(before));
+        let labels = Vec::from_iter(
+            result
+                .labels
+                .iter()
+                .map(|(name, value)| (name, value.as_str())),
+        );
+        let continued = before.filter(|it| (it.state, it.reason) == (state, reason));
+        let incident = self.incident.map(|it| it.id).filter(|_| reason.is_some());
+        let open = OpenSpan {
+            from: continued.map_or_else(|| self.start(before, latest), |it| it.from),
+            state,
+            reason,
+            incident: incident.or(continued.and_then(|it| it.incident)),
+            judged: result.state,
+            labels: short_hash((self.step.r#type, labels)),
+            is_in_run: true,
+        };
+        let mut queue = |span: Span| {
+            batch
+                .spans
+                .push(((self.canary, self.target, span.period.from), span))
+        };
+        match continued {
+            Some(same) if same.incident == open.incident => {}
+            Some(_) => queue(open.span(OPEN, None)),
+            None => {
+                before
+                    .iter()
+                    .for_each(|ended| queue(ended.span(open.from, None)));
+                queue(open.span(OPEN, reason.map(|_| &result.message)));
+            }
+        }
+        // A result that is restored from a status or from the store has no labels.
+        if before.is_none_or(|it| it.labels != open.labels && self.skipped_at.is_none()) {
+            let row = TargetRow {
+                step: self.step.clone(),
+                name: result.target.clone(),
+                labels: result.labels.clone(),
+            };
+            batch.targets.push(((self.canary, self.target), row));
+        }
+        open
+    }
+
+    fn state(&self, before: Option<OpenSpan>) -> (State, Option<Reason>) {
+        let result = self.result;
+        let (state, reason) = match result.state {
+            _ if result.is_muted() => return (State::Paused, None),
+            _ if self.skipped_at.is_some() => return (State::Unknown, None),
+            TargetState::Unknown => return (State::Unknown, None),
+            TargetState::Up => return (State::Up, None),
+            TargetState::Degraded => (State::Degraded, result.warning),
+            TargetState::Down if self.is_cut_off() || says_nothing_of_target(result) => {
+                (State::Unknown, result.reason)
+            }
+            TargetState::Down => (State::Down, result.reason),
+        };
+        // A result that a threshold holds back changes nothing.
+        match before
+            .filter(|it| reason.is_none() && it.reason.is_some() && it.judged == result.state)
+        {
+            Some(before) => (before.state, before.reason),
+            None => (state, reason.or(Some(result.streak.last_problem))),
+        }
+    }
+
+    fn is_cut_off(&self) -> bool {
+        self.incident.is_some_and(|it| it.cause == Cause::Network)
+    }
+
+    /// A new state starts at the first of the results that led to it, as an incident does. It takes
+    /// the place of a span that starts at the same time.
+    fn start(&self, before: Option<OpenSpan>, latest: Millis) -> Millis {
+        let (result, since) = (self.result, self.result.problem_since().as_millisecond());
+        let Some(before) = before else {
+            return self.skipped_at.unwrap_or(since);
+        };
+        if self.skipped_at.is_none() {
+            if self.is_cut_off() && before.state == State::Down {
+                return since.max(before.from);
+            }
+            let may_replace =
+                before.state == State::Unknown && before.judged == TargetState::Unknown;
+            if before.judged != result.state
+                && (since > before.from || (since == before.from && may_replace))
+            {
+                return since;
+            }
+        }
+        // After the clock was set back, a span must still not end before it starts.
+        let times = [
+            self.skipped_at
+                .unwrap_or(result.finished_at.as_millisecond()),
+            latest,
+        ];
+        times
+            .into_iter()
+            .find(|time| *time > before.from)
+            .unwrap_or(before.from + 1)
+    }
+
+    fn latency(&self) -> ((Millis, TargetId), LatencyRow) {
+        let (time, micros) = (
+            self.result.finished_at.as_millisecond(),
+            self.result.duration.as_micros() as i64,
+        );
+        let row = LatencyRow {
+            checks: 1,
+            total_micros: micros,
+            longest_micros: micros,
+        };
+        ((time - time.rem_euclid(HOUR), self.target), row)
+    }
+}
+
+/// The target may have been healthy, and canaryd could not tell.
+fn says_nothing_of_target(result: &CheckResult) -> bool {
+    use Reason::{Forbidden, Limit, Template, Unavailable};
+    matches!(
+        result.reason,
+        Some(Limit | Template | Forbidden | Unavailable)
+    ) && result.contact.symptom != Symptom::Looping
+}

@@ -1,0 +1,223 @@
+//! Keeps the store within its age and its size.
+
+use super::batch::adding_latency;
+use super::sql::{Connection, Dialect, Param};
+use super::takeover::Writer;
+use super::time::OPEN;
+use super::{DAY, Error, HOUR, Millis};
+
+/// How long latency is kept by the hour.
+pub(super) const HOURLY: Millis = 2 * DAY;
+const OF_SOURCE: &str = "canary IN (SELECT id FROM canaries WHERE source = $1)";
+
+#[derive(Clone, Copy)]
+pub(crate) struct Retention {
+    pub(crate) age: Millis,
+    pub(crate) bytes: i64,
+}
+
+impl Retention {
+    /// Gives the store's size afterwards.
+    pub(super) fn apply(
+        self,
+        writer: &Writer,
+        now: Millis,
+        connection: &mut dyn Connection,
+    ) -> Result<i64, Error> {
+        connection.transaction(|connection| {
+            writer.confirm(0, connection)?;
+            let (horizon, mut rows) = (
+                now.saturating_sub(self.age),
+                Rows {
+                    source: writer.id,
+                    connection,
+                },
+            );
+            rows.drop_abandoned_sources(horizon)?;
+            rows.sum_up_hours_before(now - HOURLY)?;
+            rows.drop_states_before(horizon)?;
+            rows.drop_latency_before("daily_latency", horizon - DAY)?;
+            rows.drop_latency_before("hourly_latency", horizon - HOUR)?;
+            let mut size = rows.size()?;
+            while size > self.bytes && rows.drop_oldest()? {
+                size = rows.size()?;
+            }
+            Ok(size)
+        })
+    }
+}
+
+/// Those of one source.
+struct Rows<'a, 'c> {
+    source: i64,
+    connection: &'a mut (dyn Connection + 'c),
+}
+
+impl Rows<'_, '_> {
+    /// `$1` is the source, and `numbers` follow.
+    fn execute(&mut self, sql: &str, numbers: &[i64]) -> Result<u64, Error> {
+        self.connection.execute(sql, &self.params(numbers))
+    }
+
+    fn number(&mut self, sql: &str, numbers: &[i64]) -> Result<Option<i64>, Error> {
+        self.connection.number(sql, &self.params(numbers))
+    }
+
+    fn params(&self, numbers: &[i64]) -> Vec<Param<'static>> {
+        [self.source]
+            .iter()
+            .chain(numbers)
+            .copied()
+            .map(Param::from)
+            .collect()
+    }
+
+    fn count(&mut self, table: &str, condition: &str) -> Result<i64, Error> {
+        let count = self.number(
+            &format!("SELECT COUNT(*) FROM {table} WHERE {condition}"),
+            &[],
+        )?;
+        Ok(count.unwrap_or_default())
+    }
+
+    /// The start of the oldest or, with `DESC`, the newest.
+    fn edge(&mut self, table: &str, order: &str) -> Result<Option<Millis>, Error> {
+        self.number(&format!("SELECT started_at FROM {table} WHERE source = $1 ORDER BY started_at {order} LIMIT 1"), &[])
+    }
+
+    /// Nothing else would remove those of a shard or a location that is no more.
+    fn drop_abandoned_sources(&mut self, horizon: Millis) -> Result<(), Error> {
+        let sql = "SELECT id FROM sources WHERE id <> $1 AND alive_at < $2";
+        // A shard with a longer retention may only be restarting.
+        let params = self.params(&[horizon - 7 * DAY]);
+        for source in self.connection.rows(sql, &params, |row| row.int(0))? {
+            let mut rows = Rows {
+                source,
+                connection: &mut *self.connection,
+            };
+            for table in ["spans", "gaps", "targets"] {
+                rows.execute(&format!("DELETE FROM {table} WHERE {OF_SOURCE}"), &[])?;
+            }
+            for table in ["canaries", "incidents", "hourly_latency", "daily_latency"] {
+                rows.execute(&format!("DELETE FROM {table} WHERE source = $1"), &[])?;
+            }
+            rows.execute("DELETE FROM sources WHERE id = $1", &[])?;
+        }
+        Ok(())
+    }
+
+    fn sum_up_hours_before(&mut self, time: Millis) -> Result<(), Error> {
+        let sql = format!(
+            "INSERT INTO daily_latency SELECT source, $3, target, checks, total_micros, longest_micros
+            FROM hourly_latency WHERE source = $1 AND started_at = $2 ON CONFLICT {}",
+            adding_latency("daily_latency")
+        );
+        while let Some(hour) = self
+            .edge("hourly_latency", "ASC")?
+            .filter(|hour| hour + HOUR < time)
+        {
+            self.execute(&sql, &[hour, hour - hour.rem_euclid(DAY)])?;
+            self.drop_latency_before("hourly_latency", hour + 1)?;
+        }
+        Ok(())
+    }
+
+    fn drop_latency_before(&mut self, table: &str, time: Millis) -> Result<u64, Error> {
+        self.execute(
+            &format!("DELETE FROM {table} WHERE source = $1 AND started_at < $2"),
+            &[time],
+        )
+    }
+
+    /// A span that reaches past the horizon stays whole. Readers cut it there, or a target that was
+    /// up for long would count where its neighbours' outages are forgotten.
+    fn drop_states_before(&mut self, horizon: Millis) -> Result<(), Error> {
+        self.execute(
+            "UPDATE sources SET kept_from = $2 WHERE id = $1 AND kept_from < $2",
+            &[horizon],
+        )?;
+        self.execute(
+            "DELETE FROM incidents WHERE source = $1 AND ended_at < $2",
+            &[horizon],
+        )?;
+        self.execute(
+            &format!("DELETE FROM gaps WHERE {OF_SOURCE} AND ended_at < $2"),
+            &[horizon],
+        )?;
+        if self.execute(
+            &format!("DELETE FROM spans WHERE {OF_SOURCE} AND ended_at < $2"),
+            &[horizon],
+        )? > 0
+        {
+            let has_span = "EXISTS (SELECT 1 FROM spans WHERE spans.canary = targets.canary AND spans.target = targets.id)";
+            self.execute(
+                &format!("DELETE FROM targets WHERE {OF_SOURCE} AND NOT {has_span}"),
+                &[],
+            )?;
+            let has_row =
+                |table| format!("EXISTS (SELECT 1 FROM {table} WHERE canary = canaries.id)");
+            let (has_target, has_gap) = (has_row("targets"), has_row("gaps"));
+            self.execute(
+                &format!(
+                    "DELETE FROM canaries WHERE source = $1 AND NOT {has_target} AND NOT {has_gap}"
+                ),
+                &[],
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Drops the oldest quarter of the latency or of the states, whichever takes more room. False if
+    /// only the present is left.
+    fn drop_oldest(&mut self) -> Result<bool, Error> {
+        const LATENCY_ROWS_IN_A_SPAN: i64 = 5;
+        let has_ended = format!("{OF_SOURCE} AND ended_at < {OPEN}");
+        let spans = self.count("spans", &has_ended)?;
+        let latencies = self.count("hourly_latency", "source = $1")?
+            + self.count("daily_latency", "source = $1")?;
+        if latencies > LATENCY_ROWS_IN_A_SPAN * spans && self.drop_oldest_latency()? {
+            return Ok(true);
+        }
+        let sql = format!(
+            "SELECT ended_at FROM spans WHERE {has_ended} ORDER BY ended_at LIMIT 1 OFFSET $2"
+        );
+        match self.number(&sql, &[spans / 4])? {
+            Some(ended_at) => self.drop_states_before(ended_at + 1).map(|()| true),
+            None => self.drop_oldest_latency(),
+        }
+    }
+
+    fn drop_oldest_latency(&mut self) -> Result<bool, Error> {
+        for table in ["daily_latency", "hourly_latency"] {
+            if let (Some(oldest), Some(newest)) =
+                (self.edge(table, "ASC")?, self.edge(table, "DESC")?)
+            {
+                return Ok(
+                    self.drop_latency_before(table, oldest + (newest - oldest) / 4 + 1)? > 0,
+                );
+            }
+        }
+        Ok(false)
+    }
+
+    /// Room that deleted rows left is used again, so it does not count. PostgreSQL does not tell how
+    /// much of a table is free, so there it is an estimate from the source's rows.
+    fn size(&mut self) -> Result<i64, Error> {
+        if self.connection.dialect() == Dialect::Sqlite {
+            let sql = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
+            return Ok(self.connection.number(sql, &[])?.unwrap_or_default());
+        }
+        let bytes_of_a_row = [
+            ("targets", OF_SOURCE, 250),
+            ("spans", OF_SOURCE, 180),
+            ("gaps", OF_SOURCE, 110),
+            ("incidents", "source = $1", 700),
+            ("hourly_latency", "source = $1", 130),
+            ("daily_latency", "source = $1", 130),
+        ];
+        bytes_of_a_row
+            .into_iter()
+            .map(|(table, condition, bytes)| Ok(self.count(table, condition)? * bytes))
+            .sum()
+    }
+}

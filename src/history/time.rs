@@ -1,0 +1,47 @@
+//! Time as the store counts it.
+
+use jiff::Timestamp;
+
+/// Milliseconds since 1970.
+pub(crate) type Millis = i64;
+
+pub(crate) const HOUR: Millis = 3_600_000;
+pub(crate) const DAY: Millis = 24 * HOUR;
+
+/// The end of what has not ended.
+pub(super) const OPEN: Millis = Millis::MAX;
+
+/// It includes `from`, and not `until`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Period {
+    pub(crate) from: Millis,
+    pub(crate) until: Millis,
+}
+
+impl Period {
+    pub(crate) fn ending_at(until: Timestamp, length: Millis) -> Period {
+        let until = until.as_millisecond();
+        Period {
+            from: until - length,
+            until,
+        }
+    }
+
+    pub(crate) fn length(self) -> Millis {
+        self.until.saturating_sub(self.from)
+    }
+
+    pub(crate) fn overlaps(self, other: Period) -> bool {
+        self.from < other.until && other.from < self.until
+    }
+}
+
+/// A time outside the calendar becomes the calendar's nearest end.
+pub(crate) fn to_timestamp(time: Millis) -> Timestamp {
+    let nearest = if time < 0 {
+        Timestamp::MIN
+    } else {
+        Timestamp::MAX
+    };
+    Timestamp::from_millisecond(time).unwrap_or(nearest)
+}

@@ -1,0 +1,289 @@
+//! A report of availability: what is asked for, and the answer as JSON, CSV or a table.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use jiff::Timestamp;
+use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
+
+use crate::history::availability::{Question, Row};
+use crate::history::{DAY, Database, Error, Millis, Period, Source, State, to_timestamp};
+use crate::spec::{Duration, Key, parse_time};
+
+const STATES: [State; 5] = [
+    State::Up,
+    State::Degraded,
+    State::Down,
+    State::Unknown,
+    State::Paused,
+];
+
+/// As they were written, in a query or in flags.
+#[derive(Default)]
+pub(crate) struct Parameters {
+    pub(crate) from: Option<String>,
+    pub(crate) to: Option<String>,
+    pub(crate) last: Option<String>,
+    pub(crate) by: Option<String>,
+    pub(crate) canary: Option<String>,
+}
+
+impl Parameters {
+    /// An empty value, as a form sends it, counts as none.
+    pub(super) fn of_query(query: &str) -> Result<Parameters, String> {
+        let mut parameters = Parameters::default();
+        for (name, value) in url::form_urlencoded::parse(query.as_bytes()) {
+            let (field, value) = match &*name {
+                // The `+` of an offset is seldom escaped, and then reads as a space.
+                "from" => (&mut parameters.from, value.trim().replace(' ', "+")),
+                "to" => (&mut parameters.to, value.trim().replace(' ', "+")),
+                "last" => (&mut parameters.last, value.into()),
+                "by" => (&mut parameters.by, value.into()),
+                "canary" => (&mut parameters.canary, value.into()),
+                _ => {
+                    return Err(format!(
+                        "unknown parameter {name:?}: there are from, to, last, by and canary"
+                    ));
+                }
+            };
+            *field = Some(value).filter(|it| !it.is_empty());
+        }
+        Ok(parameters)
+    }
+
+    pub(crate) fn question(&self, now: Timestamp) -> Result<Question, String> {
+        let time = |name: &str, text: &str| {
+            parse_time(text.trim()).map_err(|why| format!("{name}: {why}"))
+        };
+        let to = self
+            .to
+            .as_deref()
+            .map_or(Ok(now), |text| time("to", text))?;
+        let period = match (&self.from, &self.last) {
+            (Some(_), Some(_)) => return Err("from and last both give the start: use one".into()),
+            (Some(from), None) => Period {
+                from: time("from", from)?.as_millisecond(),
+                until: to.as_millisecond(),
+            },
+            (None, Some(last)) => {
+                let last: Duration = last.parse().map_err(|why| format!("last: {why}"))?;
+                Period::ending_at(to, last.0.as_millis() as Millis)
+            }
+            (None, None) => Period::ending_at(to, 30 * DAY),
+        };
+        if period.length() <= 0 {
+            return Err("the period must start before it ends".into());
+        }
+        let names =
+            |list: &String| Vec::from_iter(list.split(',').map(|name| name.trim().to_owned()));
+        Ok(Question {
+            period,
+            canary: self
+                .canary
+                .as_ref()
+                .map(|name| Key::new("default", "").relative(name.trim())),
+            by: self.by.as_ref().map(names),
+        })
+    }
+}
+
+pub(crate) struct Report {
+    question: Question,
+    rows: Vec<Row>,
+}
+
+impl Report {
+    /// It blocks. With no `source`, it is of every shard and location.
+    pub(crate) fn new(
+        database: &Database,
+        source: Option<&Source>,
+        question: Question,
+    ) -> Result<Report, Error> {
+        let rows = database.availability(source, &question)?;
+        Ok(Report { question, rows })
+    }
+
+    pub(crate) fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        #[derive(Serialize)]
+        struct Whole<'a> {
+            from: Timestamp,
+            to: Timestamp,
+            rows: Vec<Shown<'a>>,
+        }
+
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Shown<'a> {
+            labels: BTreeMap<&'a str, &'a str>,
+            availability: Option<f64>,
+            known: f64,
+            up_seconds: f64,
+            degraded_seconds: f64,
+            down_seconds: f64,
+            unknown_seconds: f64,
+            paused_seconds: f64,
+            incidents: usize,
+        }
+
+        let rows = self.rows.iter().map(|row| {
+            let [
+                up_seconds,
+                degraded_seconds,
+                down_seconds,
+                unknown_seconds,
+                paused_seconds,
+            ] = seconds(row);
+            Shown {
+                labels: row
+                    .labels
+                    .iter()
+                    .map(|(name, value)| (&**name, &**value))
+                    .collect(),
+                availability: row.tally.availability(),
+                known: row.tally.known_share(),
+                up_seconds,
+                degraded_seconds,
+                down_seconds,
+                unknown_seconds,
+                paused_seconds,
+                incidents: row.incidents,
+            }
+        });
+        let Period { from, until } = self.question.period;
+        let whole = Whole {
+            from: to_timestamp(from),
+            to: to_timestamp(until),
+            rows: rows.collect(),
+        };
+        super::report::write_json(&whole, out)
+    }
+
+    pub(crate) fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
+        let (mut csv, names) = (csv::Writer::from_writer(out), self.label_names());
+        let figures = [
+            "availability",
+            "known",
+            "upSeconds",
+            "degradedSeconds",
+            "downSeconds",
+            "unknownSeconds",
+            "pausedSeconds",
+            "incidents",
+        ];
+        csv.write_record(names.iter().copied().chain(figures).map(text_cell))?;
+        for row in &self.rows {
+            let shares = [row.tally.availability(), Some(row.tally.known_share())];
+            let numbers = shares
+                .into_iter()
+                .chain(seconds(row).map(Some))
+                .chain([Some(row.incidents as f64)]);
+            let labels = names.iter().map(|name| text_cell(label(row, name)));
+            csv.write_record(
+                labels.chain(numbers.map(|it| it.map(|it| it.to_string()).unwrap_or_default())),
+            )?;
+        }
+        csv.flush()
+    }
+
+    pub(crate) fn write_table(&self, out: &mut dyn Write) -> io::Result<()> {
+        let Period { from, until } = self.question.period;
+        let [from, until] =
+            [from, until].map(|time| to_timestamp(time).strftime("%F %T").to_string());
+        if self.rows.is_empty() {
+            return writeln!(out, "No target has any history from {from} to {until} UTC.");
+        }
+        writeln!(out, "From {from} to {until} UTC\n")?;
+        let mut names = self.label_names();
+        if self.question.by.is_none() {
+            names.retain(|name| {
+                ["canary_namespace", "canary", "step", "target", "location"].contains(name)
+            });
+        }
+        let headings = names
+            .iter()
+            .chain(&["available", "known", "down", "incidents"]);
+        let cells = |row: &Row| {
+            let down = Duration(std::time::Duration::from_secs(
+                (row.tally.of(State::Down).unsigned_abs()).div_ceil(1000),
+            ));
+            let figures = [
+                row.tally.availability().map_or("-".into(), percent),
+                percent(row.tally.known_share()),
+                if down.0.is_zero() {
+                    "-".into()
+                } else {
+                    down.to_string()
+                },
+                row.incidents.to_string(),
+            ];
+            let labels = names.iter().map(|name| {
+                Some(label(row, name))
+                    .filter(|it| !it.is_empty())
+                    .unwrap_or("-")
+                    .to_owned()
+            });
+            Vec::from_iter(labels.chain(figures))
+        };
+        let headings =
+            Vec::from_iter(headings.map(|it| it.trim_start_matches("canary_").to_uppercase()));
+        write_columns(
+            &Vec::from_iter([headings].into_iter().chain(self.rows.iter().map(cells))),
+            out,
+        )
+    }
+
+    /// In the order in which they first appear.
+    fn label_names(&self) -> Vec<&str> {
+        let mut names = Vec::from_iter(self.question.by.iter().flatten().map(String::as_str));
+        for (name, _) in self.rows.iter().flat_map(|row| &row.labels) {
+            if !names.contains(&&**name) {
+                names.push(name);
+            }
+        }
+        names
+    }
+}
+
+fn label<'a>(row: &'a Row, name: &str) -> &'a str {
+    row.labels
+        .iter()
+        .find(|it| it.0 == name)
+        .map_or("", |it| &it.1)
+}
+
+fn seconds(row: &Row) -> [f64; 5] {
+    STATES.map(|state| row.tally.of(state) as f64 / 1e3)
+}
+
+/// Rounded down, so that it never says 100% of a time with an outage in it.
+pub(super) fn percent(share: f64) -> String {
+    let thousandths = (share * 1e5 + 1e-7).floor();
+    match thousandths == 0.0 && share > 0.0 {
+        true => "<0.001%".into(),
+        false => format!("{}%", thousandths / 1e3),
+    }
+}
+
+/// A spreadsheet would run a cell that starts as a formula does. An apostrophe makes it text.
+fn text_cell(text: &str) -> String {
+    match text.trim_start().starts_with(['=', '+', '-', '@']) {
+        true => format!("'{text}"),
+        false => text.to_owned(),
+    }
+}
+
+fn write_columns(lines: &[Vec<String>], out: &mut dyn Write) -> io::Result<()> {
+    let count = lines.first().map_or(0, Vec::len);
+    let widths = Vec::from_iter(
+        (0..count).map(|column| lines.iter().map(|it| it[column].width()).max().unwrap_or(0)),
+    );
+    for line in lines {
+        let padded = line
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| cell.clone() + &" ".repeat(width + 2 - cell.width()));
+        writeln!(out, "{}", padded.collect::<String>().trim_end())?;
+    }
+    Ok(())
+}
