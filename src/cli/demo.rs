@@ -61,18 +61,21 @@ async fn until_stopped(
         source: objects(world),
     };
     let serving = Serving::start(arguments, common).await?;
-    let (store, url) = (
-        serving.daemon.published.store.clone(),
-        serving.daemon.url.clone(),
-    );
-    let incidents = serving.daemon.published.incidents.clone();
+    let (published, url) = (serving.daemon.published.clone(), serving.daemon.url.clone());
     let introduce = async {
         stderr::print("Started a small world on loopback. Its first checks run within 5s.");
-        await_first_runs(&store).await;
-        incidents.caught_up().await;
+        await_first_runs(&published.store).await;
+        published.incidents.caught_up().await;
         // On another thread, since a signal must be heard even if nobody reads stdout.
         let rows = addresses(world, &url);
-        let print = move || report(&store).and_then(|_| print_addresses(&rows));
+        let print = move || {
+            let store = &published.store;
+            published
+                .history
+                .make_up_past(&store.snapshot())
+                .map_err(io::Error::other)?;
+            report(store).and_then(|_| print_addresses(&rows))
+        };
         spawn_blocking(print).await.map_err(io::Error::from)??;
         std::future::pending().await
     };
@@ -173,7 +176,7 @@ fn print_addresses(rows: &[(&str, String)]) -> io::Result<()> {
         for (name, place) in rows {
             writeln!(out, "{name:<13}{place}")?;
         }
-        let advice = "Edit the spec or the objects, and they are reloaded.";
+        let advice = "The 45 days of history before now are made up.\nEdit the spec or the objects, and they are reloaded.";
         writeln!(
             out,
             "\n{advice} Ctrl-C ends the demo and removes its files."

@@ -4,8 +4,8 @@
 //! fails, the rows wait. When too many do, recording stops, and that time is unknown.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -31,6 +31,7 @@ const LAST_WRITE: Duration = Duration::from_secs(3);
 pub(crate) struct History {
     pub(crate) database: Arc<Database>,
     pub(crate) source: Source,
+    pub(super) made_up_until: OnceLock<Timestamp>,
     condition: Arc<Mutex<Condition>>,
     /// Until it starts.
     unstarted: Mutex<Option<(Scribe, Option<Inheritance>)>>,
@@ -87,6 +88,7 @@ impl History {
         Ok(History {
             database,
             source,
+            made_up_until: OnceLock::new(),
             condition: Arc::new(Mutex::new(condition)),
             unstarted: Mutex::new(Some((scribe, inheritance))),
             stop: Mutex::default(),
@@ -100,6 +102,11 @@ impl History {
             bytes: i64::MAX,
         };
         History::open(super::tests::database(), Source::default(), retention).unwrap()
+    }
+
+    /// In the demo, the time at which the real history begins.
+    pub(crate) fn made_up_until(&self) -> Option<Timestamp> {
+        self.made_up_until.get().copied()
     }
 
     pub(crate) fn condition(&self) -> Condition {

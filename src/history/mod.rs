@@ -11,6 +11,7 @@ mod database;
 mod ids;
 mod incident_log;
 mod keeper;
+mod made_up;
 mod read;
 mod recorder;
 mod restore;

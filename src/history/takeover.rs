@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::ids::{CanaryId, TargetId};
 use super::read::{gap_of, span_of};
-use super::sql::{Connection, Param};
+use super::sql::{Connection, Dialect, Param, Row};
 use super::time::OPEN;
 use super::timeline::Gap;
 use super::{Error, Millis, Source, Span, State, stored_incident};
@@ -81,6 +81,25 @@ impl Writer {
         Ok((writer, inheritance))
     }
 
+    /// The right that is held now, for the daemon that holds it.
+    pub(super) fn current(
+        source: &Source,
+        connection: &mut dyn Connection,
+    ) -> Result<Writer, Error> {
+        let sql = "SELECT id, writer FROM sources WHERE lease = $1 AND location = $2";
+        let read = |row: &dyn Row| {
+            Ok(Writer {
+                source: source.clone(),
+                id: row.int(0)?,
+                token: row.int(1)?,
+            })
+        };
+        connection
+            .rows(sql, &source.params(), read)?
+            .pop()
+            .ok_or(Error::Superseded)
+    }
+
     /// The first statement of every transaction. It also locks the source's row against a takeover.
     pub(super) fn confirm(
         &self,
@@ -96,9 +115,12 @@ impl Writer {
 
     pub(super) fn release(&self, connection: &mut dyn Connection) -> Result<(), Error> {
         let sql = "UPDATE sources SET writer = 0 WHERE id = $1 AND writer = $2";
-        connection
-            .execute(sql, &[self.id, self.token].map(Param::from))
-            .map(drop)
+        connection.execute(sql, &[self.id, self.token].map(Param::from))?;
+        match connection.dialect() {
+            // The file alone is then the whole store, so a copy of it loses nothing.
+            Dialect::Sqlite => connection.script("PRAGMA wal_checkpoint(TRUNCATE)"),
+            Dialect::Postgres => Ok(()),
+        }
     }
 
     fn open_canaries(

@@ -16,6 +16,7 @@ pub mod names;
 pub mod operator;
 pub mod pki;
 pub mod pool;
+pub mod postgres;
 pub mod programs;
 pub mod project;
 pub mod prometheus;

@@ -9,6 +9,7 @@ pub const PROGRAMS: &[(&str, Source)] = &[
     ("curl", Source::Debian("curl")),
     ("etcd", Source::Conda("etcd")),
     ("helm", Source::Conda("kubernetes-helm")),
+    ("initdb", Source::Conda("postgresql")),
     ("ip", Source::Debian("iproute2")),
     ("kube-apiserver", Source::Conda("kubernetes-server")),
     (
@@ -20,6 +21,7 @@ pub const PROGRAMS: &[(&str, Source)] = &[
     ("nginx", Source::Debian("nginx-light")),
     ("openfeature-python", Source::Python),
     ("openssl", Source::Debian("openssl")),
+    ("postgres", Source::Conda("postgresql")),
     ("prometheus", Source::Unpacked),
     ("prometheus-alertmanager", Source::Unpacked),
     (
@@ -27,6 +29,7 @@ pub const PROGRAMS: &[(&str, Source)] = &[
         Source::Debian("prometheus-blackbox-exporter"),
     ),
     ("promtool", Source::Unpacked),
+    ("psql", Source::Conda("postgresql")),
     ("setpriv", Source::Debian("util-linux")),
     ("tc", Source::Debian("iproute2")),
     ("traefik", Source::Conda("traefik")),
