@@ -49,6 +49,9 @@ pub(super) struct StoreOptions {
     /// The oldest history is dropped when the store is larger [default: 1Gi, or 32Mi in memory]
     #[arg(long, env = "CANARYD_STORE_MAX_SIZE", value_name = "SIZE", value_parser = size)]
     store_max_size: Option<Size>,
+    /// How many rows may wait while the store cannot be written [default: 400000]
+    #[arg(long, env = "CANARYD_STORE_QUEUE_SIZE", value_name = "ROWS")]
+    store_queue_size: Option<usize>,
 }
 
 impl StoreOptions {
@@ -59,6 +62,7 @@ impl StoreOptions {
             1 << 30
         };
         Retention {
+            queued_rows: self.store_queue_size.unwrap_or(400_000),
             age: self.retain.unwrap_or(USUAL_AGE).0.as_millis() as Millis,
             bytes: self
                 .store_max_size

@@ -23,8 +23,6 @@ use crate::spec::Key;
 /// Shorter than the shortest schedule, so that no run is missed.
 const TICK: Duration = Duration::from_millis(250);
 const WRITE_INTERVAL: Duration = Duration::from_secs(1);
-/// About 30 MiB.
-pub(super) const MOST_QUEUED_ROWS: usize = 400_000;
 /// How long a daemon that is stopping waits for its last write.
 const LAST_WRITE: Duration = Duration::from_secs(3);
 
@@ -100,6 +98,7 @@ impl History {
         let retention = Retention {
             age: super::DAY,
             bytes: i64::MAX,
+            queued_rows: usize::MAX,
         };
         History::open(super::tests::database(), Source::default(), retention).unwrap()
     }
@@ -130,6 +129,7 @@ impl History {
         let Some((scribe, inheritance)) = self.unstarted.lock().take() else {
             return Ok(());
         };
+        let most_queued_rows = scribe.retention.queued_rows;
         let (jobs, replies) = scribe.spawn()?;
         let (stop, stop_requests) = mpsc::channel();
         *self.stop.lock() = Some(stop);
@@ -146,6 +146,7 @@ impl History {
             replies,
             sent_at: None,
             rows_in_flight: None,
+            most_queued_rows,
             is_losing: false,
         };
         let thread = std::thread::Builder::new().name("history".into());
@@ -194,6 +195,7 @@ struct Keeper {
     sent_at: Option<Instant>,
     /// Set while the scribe has a job.
     rows_in_flight: Option<usize>,
+    most_queued_rows: usize,
     is_losing: bool,
 }
 
@@ -260,7 +262,7 @@ impl Keeper {
             || self
                 .sent_at
                 .is_some_and(|at| at.elapsed() > 10 * WRITE_INTERVAL);
-        let is_full = is_struggling && self.queued_rows() >= MOST_QUEUED_ROWS;
+        let is_full = is_struggling && self.queued_rows() >= self.most_queued_rows;
         let events = Vec::from_iter(self.events.try_iter());
         let Some(recorder) = &mut self.recorder else {
             return;

@@ -121,7 +121,7 @@ impl Recorder {
             if let Some(mut canary) = self.canaries.remove(key) {
                 canary.end_targets(
                     |_| true,
-                    canary.gap.map_or(now, |gap| gap.period.from),
+                    canary.last_known(now),
                     batch,
                 );
                 canary.set_gap(None, now, batch);
@@ -134,16 +134,10 @@ impl Recorder {
             .as_ref()
             .filter(|_| state.has_own_results() && !is_paused)
         else {
-            if let Some(canary) = self.canaries.get_mut(key) {
-                canary.set_gap(
-                    Some(if is_paused {
-                        State::Paused
-                    } else {
-                        State::Unknown
-                    }),
-                    now,
-                    batch,
-                );
+            match self.canaries.get_mut(key) {
+                Some(canary) if is_paused => canary.pause(now, batch),
+                Some(canary) => canary.set_gap(Some(State::Unknown), now, batch),
+                None => {}
             }
             return;
         };
@@ -194,6 +188,26 @@ impl Canary {
         batch.gaps.extend(self.gap.map(|gap| ((self.id, at), gap)));
     }
 
+    /// A pause also ends each outage, as it does each incident.
+    fn pause(&mut self, now: Millis, batch: &mut Batch) {
+        let at = self.last_known(now);
+        self.set_gap(Some(State::Paused), now, batch);
+        for (target, open) in self.targets.iter_mut().filter(|(_, it)| it.reason.is_some()) {
+            let from = at.max(open.from);
+            let paused = OpenSpan { from, state: State::Paused, reason: None, incident: None, judged: TargetState::Unknown, ..*open };
+            for span in [open.span(from, None), paused.span(OPEN, None)] {
+                batch.spans.push(((self.id, *target, span.period.from), span));
+            }
+            *open = paused;
+        }
+    }
+
+    /// What turns out to have ended while nothing was known did so when that began.
+    fn last_known(&self, now: Millis) -> Millis {
+        let unknown = self.gap.filter(|gap| gap.state == State::Unknown);
+        unknown.map_or(now, |gap| gap.period.from)
+    }
+
     /// The same run comes again when its targets' incidents have changed.
     fn record(
         &mut self,
@@ -236,7 +250,7 @@ impl Canary {
                 }
             }
         }
-        let ended_at = self.gap.map_or(started_at, |gap| gap.period.from);
+        let ended_at = self.last_known(started_at);
         self.end_targets(|open| !std::mem::take(&mut open.is_in_run), ended_at, batch);
         if is_new {
             self.set_gap(

@@ -14,6 +14,8 @@ const OF_SOURCE: &str = "canary IN (SELECT id FROM canaries WHERE source = $1)";
 pub(crate) struct Retention {
     pub(crate) age: Millis,
     pub(crate) bytes: i64,
+    /// How many rows may wait for a database that fails.
+    pub(crate) queued_rows: usize,
 }
 
 impl Retention {

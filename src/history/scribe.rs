@@ -31,7 +31,7 @@ pub(super) struct Reply {
 pub(super) struct Scribe {
     database: Arc<Database>,
     source: Source,
-    retention: Retention,
+    pub(super) retention: Retention,
     writer: Option<Writer>,
     /// When the retention was last applied, and how many rows were written since.
     tidied_at: Option<Instant>,

@@ -173,10 +173,6 @@ impl Timeline {
         let is_same = |one: &Span, next: &Span| {
             is_troubled(one) && is_troubled(next) && one.period.until == next.period.from
         };
-        let pause = self
-            .gaps
-            .last()
-            .filter(|it| it.state == State::Paused && it.period.until == OPEN);
         let outage = |spans: &[Span]| {
             let (first, last) = (spans.first().filter(|it| is_troubled(it))?, spans.last()?);
             let worst = spans
@@ -186,7 +182,7 @@ impl Timeline {
             let end = Some(last.period.until).filter(|end| *end != OPEN);
             Some(Outage {
                 started_at: first.period.from,
-                ended_at: end.or(pause.map(|it| it.period.from.max(first.period.from))),
+                ended_at: end,
                 worst: worst.clone(),
             })
         };

@@ -20,13 +20,13 @@ use crate::support::eventually;
 use crate::support::web::Web;
 
 /// A proxy in front of many apps. A path answers 200 unless it, or `*`, is given another status.
-struct Proxy {
+pub(crate) struct Proxy {
     web: Web,
     statuses: Arc<Mutex<BTreeMap<String, u16>>>,
 }
 
 impl Proxy {
-    fn start() -> Proxy {
+    pub(crate) fn start() -> Proxy {
         let statuses = Arc::new(Mutex::new(BTreeMap::<String, u16>::new()));
         let read = statuses.clone();
         let routes = Router::new().fallback(async move |uri: Uri| {
@@ -40,15 +40,20 @@ impl Proxy {
         }
     }
 
-    fn answer(&self, path: &str, status: u16) {
+    pub(crate) fn answer(&self, path: &str, status: u16) {
         match status {
             200 => self.statuses.lock().remove(path),
             _ => self.statuses.lock().insert(path.into(), status),
         };
     }
 
+    /// It ends in a slash.
+    pub(crate) fn url(&self) -> String {
+        self.web.url("/")
+    }
+
     /// A step that checks `count` apps of three teams, each named by its number.
-    fn step(&self, count: usize, fields: &str) -> String {
+    pub(crate) fn step(&self, count: usize, fields: &str) -> String {
         format!(
             "{{name: get, forEach: range({count}), target: 'app$(item)', labels: {{team: 'team$(item % 3)'}}, \
               http: {{url: '{}$(item)'}}, {fields}}}",
@@ -57,7 +62,7 @@ impl Proxy {
     }
 
     /// Waits for this many more requests for the first app.
-    fn await_runs(&self, more: usize) {
+    pub(crate) fn await_runs(&self, more: usize) {
         let count = || {
             self.web
                 .requests()
@@ -72,7 +77,7 @@ impl Proxy {
     }
 }
 
-fn get_json(daemon: &Daemon, path: &str) -> Value {
+pub(crate) fn get_json(daemon: &Daemon, path: &str) -> Value {
     serde_json::from_str(&daemon.get(path).1).unwrap()
 }
 
@@ -100,7 +105,7 @@ pub(crate) fn await_open(daemon: &Daemon, expected: &[&str]) -> Vec<Value> {
 }
 
 /// The same incident as it is now.
-fn reread(daemon: &Daemon, incident: &Value) -> Value {
+pub(crate) fn reread(daemon: &Daemon, incident: &Value) -> Value {
     get_json(
         daemon,
         &format!("/api/v1/incidents/{}", incident["id"].as_str().unwrap()),
