@@ -353,6 +353,15 @@ groups:
           summary: A file of {{ $labels.job }} does not load, so edits to it have no effect
           runbook_url: docs/alerts.md#canarydreloadfailed
 
+      - alert: CanarydStoreFailing
+        expr: max without (instance, pod) (canaryd_store_failing) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.job }} cannot write its history'
+          runbook_url: docs/alerts.md#canarydstorefailing
+
       - alert: CanarydPresetUnresolved
         expr: min without (instance, pod) (canaryd_preset_resolved) == 0
         for: 10m

@@ -6,9 +6,10 @@ mod certificates;
 mod cost;
 mod fill;
 mod flags;
-mod incidents;
+mod history;
 mod nginx;
 mod observe;
+mod outage;
 mod page;
 mod presets;
 mod releases;
@@ -34,7 +35,9 @@ const BENCHMARKS: &[Benchmark] = &[
     ("releases", releases::run),
     ("certificates", certificates::run),
     ("page", page::run),
-    ("incidents", incidents::run),
+    ("incidents", outage::incidents),
+    ("store", outage::store),
+    ("history", history::run),
     ("presets", presets::run),
     ("flags", flags::run),
     ("soak", soak::run),

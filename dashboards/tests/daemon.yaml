@@ -49,6 +49,24 @@ tests:
               runbook_url: docs/alerts.md#canarydreloadfailed
       - {eval_time: 11m, alertname: CanarydReloadFailed}
 
+  - name: a store that the leader cannot write
+    interval: 1m
+    input_series:
+      - series: 'canaryd_store_failing{job="canaryd", instance="a"}'
+        values: 0 1x8 0x5
+      - series: 'canaryd_store_failing{job="canaryd", instance="b"}'
+        values: 0x15
+    alert_rule_test:
+      - {eval_time: 5m, alertname: CanarydStoreFailing}
+      - eval_time: 7m
+        alertname: CanarydStoreFailing
+        exp_alerts:
+          - exp_labels: {job: canaryd, severity: warning}
+            exp_annotations:
+              summary: "canaryd cannot write its history"
+              runbook_url: docs/alerts.md#canarydstorefailing
+      - {eval_time: 11m, alertname: CanarydStoreFailing}
+
   - name: a preset that does not resolve
     interval: 1m
     input_series:

@@ -119,11 +119,7 @@ impl Recorder {
         let (batch, now) = (&mut self.batch, self.now);
         let Some(state) = state.filter(|it| it.origin != Origin::Elsewhere) else {
             if let Some(mut canary) = self.canaries.remove(key) {
-                canary.end_targets(
-                    |_| true,
-                    canary.last_known(now),
-                    batch,
-                );
+                canary.end_targets(|_| true, canary.last_known(now), batch);
                 canary.set_gap(None, now, batch);
             }
             return;
@@ -192,11 +188,24 @@ impl Canary {
     fn pause(&mut self, now: Millis, batch: &mut Batch) {
         let at = self.last_known(now);
         self.set_gap(Some(State::Paused), now, batch);
-        for (target, open) in self.targets.iter_mut().filter(|(_, it)| it.reason.is_some()) {
+        for (target, open) in self
+            .targets
+            .iter_mut()
+            .filter(|(_, it)| it.reason.is_some())
+        {
             let from = at.max(open.from);
-            let paused = OpenSpan { from, state: State::Paused, reason: None, incident: None, judged: TargetState::Unknown, ..*open };
+            let paused = OpenSpan {
+                from,
+                state: State::Paused,
+                reason: None,
+                incident: None,
+                judged: TargetState::Unknown,
+                ..*open
+            };
             for span in [open.span(from, None), paused.span(OPEN, None)] {
-                batch.spans.push(((self.id, *target, span.period.from), span));
+                batch
+                    .spans
+                    .push(((self.id, *target, span.period.from), span));
             }
             *open = paused;
         }
