@@ -6,12 +6,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::Args;
-use tokio::runtime::{Handle, Runtime};
+use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
+use super::public::PublicListener;
+use super::server::Server;
 use super::store::StoreOptions;
 use super::{Error, process, stderr};
 use crate::engine::{Environment, Health};
@@ -21,6 +23,7 @@ use crate::net::Net;
 use crate::publish::Metrics;
 use crate::publish::flags::{self, Hub, Start};
 use crate::publish::listener::{Identity, Listener};
+use crate::publish::public::Home;
 use crate::publish::routes::{self, Published, Token};
 use crate::results::{Store, text};
 
@@ -103,6 +106,7 @@ pub(super) struct Daemon {
     /// Where its routes are.
     pub(super) url: String,
     pub(super) address: SocketAddr,
+    pub(super) public: Option<PublicListener>,
     server: Server,
     token: Option<Arc<Token>>,
     identity: Option<Arc<Identity>>,
@@ -146,7 +150,7 @@ impl Daemon {
         let watched = health.clone();
         let metrics = Metrics::new(&health.lag, &stderr::DROPPED, Handle::current().metrics());
         let site = place.site(&url, address);
-        let server = Server::start()?;
+        let server = Server::start("routes", 64)?;
         let (source, retention) = (
             Source {
                 lease,
@@ -174,6 +178,7 @@ impl Daemon {
             is_cut_off: watch::Sender::new(false),
             url,
             address,
+            public: None,
             server,
             token,
             identity,
@@ -201,6 +206,16 @@ impl Daemon {
             hub.follow(&store, start).await;
         });
         Ok(bound)
+    }
+
+    pub(super) fn serve_public(
+        &mut self,
+        listen: Option<SocketAddr>,
+        home: Home,
+    ) -> Result<(), Error> {
+        let start = |listen| PublicListener::start(listen, home, &self.published, &self.is_cut_off);
+        self.public = listen.map(start).transpose()?;
+        Ok(())
     }
 
     /// Call it before any Canary is in the store.
@@ -242,34 +257,6 @@ impl Daemon {
     pub(super) fn set_ready(&self) {
         self.published.ready.store(true, Ordering::Relaxed);
         self.loaded.cancel();
-    }
-}
-
-/// Routes have threads of their own: a scrape then adds nothing to a check's latency, and `/healthz`
-/// can still say that the engine has stalled.
-struct Server {
-    handle: Handle,
-    runtime: Option<Runtime>,
-}
-
-impl Server {
-    fn start() -> std::io::Result<Server> {
-        let runtime = super::runtime("routes")
-            .worker_threads(1)
-            .max_blocking_threads(64)
-            .build()?;
-        Ok(Server {
-            handle: runtime.handle().clone(),
-            runtime: Some(runtime),
-        })
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
-        }
     }
 }
 

@@ -1,12 +1,13 @@
 //! `canaryd demo`: `serve` or `run`, pointed at a small world that it starts first.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 
 use clap::Args;
 use tokio::task::spawn_blocking;
 
 use super::options::{Common, ObjectSource, has_colour};
+use super::public::PublicOptions;
 use super::serve::{self, Serving};
 use super::{Error, Outcome, output, run, stderr};
 use crate::demo::{FAULTS, World};
@@ -58,16 +59,25 @@ async fn until_stopped(
         listen,
         flags_listen: None,
         daemon: Default::default(),
+        public: PublicOptions {
+            public_listen: Some((Ipv4Addr::LOCALHOST, 0).into()),
+            public_page: None,
+        },
         source: objects(world),
     };
     let serving = Serving::start(arguments, common).await?;
     let (published, url) = (serving.daemon.published.clone(), serving.daemon.url.clone());
+    let public = serving.daemon.public.as_ref().map(|it| it.address);
     let introduce = async {
         stderr::print("Started a small world on loopback. Its first checks run within 5s.");
         await_first_runs(&published.store).await;
         published.incidents.caught_up().await;
         // On another thread, since a signal must be heard even if nobody reads stdout.
-        let rows = addresses(world, &url);
+        let mut rows = addresses(world, &url);
+        rows.splice(
+            1..1,
+            public.map(|it| ("public page", format!("http://{it}/"))),
+        );
         let print = move || {
             let store = &published.store;
             published

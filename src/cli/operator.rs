@@ -12,11 +12,13 @@ use super::daemon::{Daemon, DaemonOptions, stop_signal};
 use super::feature_flags::FeatureFlags;
 use super::limits::NamespaceLimits;
 use super::options::{Cluster, Common};
+use super::public::PublicOptions;
 use super::{Error, Outcome};
 use crate::engine::Environment;
 use crate::net::DenyList;
 use crate::objects::{LabelSelector, Watched};
 use crate::operator::{Client, LeaderElector, LeaseName, Operator, Timing};
+use crate::publish::public::Home;
 use crate::spec::{Duration, name_fault};
 use crate::tenancy::Tenancy;
 
@@ -87,6 +89,8 @@ pub(super) struct Arguments {
     #[command(flatten)]
     flags: FeatureFlags,
     #[command(flatten)]
+    public: PublicOptions,
+    #[command(flatten)]
     cluster: Cluster,
 }
 
@@ -98,9 +102,12 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
     let net = common.net()?;
     let lease_namespace = arguments.lease_namespace.as_ref().unwrap_or(&own_namespace);
     let lease = format!("{lease_namespace}/{}", arguments.lease_name().of_history());
-    let daemon = Daemon::start(arguments.listen, arguments.daemon.clone(), lease, &net).await?;
+    let mut daemon = Daemon::start(arguments.listen, arguments.daemon.clone(), lease, &net).await?;
     let mut listeners = arguments.flags.serve(&daemon, &client)?;
     listeners.push(daemon.address);
+    let home = arguments.public.home(&own_namespace).unwrap_or(Home::None);
+    daemon.serve_public(arguments.public.public_listen, home)?;
+    listeners.extend(daemon.public.as_ref().map(|it| it.address));
 
     let objects = Watched::new(arguments.cluster.connection());
     let (store, tenancy) = (
@@ -131,6 +138,7 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
         namespaces: arguments.namespace,
         shard: arguments.selector.unwrap_or_default(),
         has_object_events: arguments.object_events,
+        pages: daemon.public.as_ref().map(|it| it.pages.clone()),
     };
     daemon.track_incidents(operator.environment.clone());
     daemon.keep_history()?;

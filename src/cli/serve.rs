@@ -12,12 +12,14 @@ use tokio::task::spawn_blocking;
 
 use super::daemon::{Daemon, DaemonOptions, stop_signal};
 use super::options::{Common, ObjectSource};
+use super::public::PublicOptions;
 use super::watch::FileWatch;
 use super::{Error, Outcome, output, reload, validate};
-use crate::engine::{Environment, Scheduler};
+use crate::engine::{Catalog, Environment, Scheduler};
 use crate::load::Document;
 use crate::objects::{self, Manifests, Objects};
 use crate::publish::flags::Start;
+use crate::publish::public::Home;
 use crate::tenancy::Tenancy;
 
 #[derive(Args)]
@@ -39,6 +41,8 @@ pub(super) struct Arguments {
     #[command(flatten)]
     pub(super) daemon: DaemonOptions,
     #[command(flatten)]
+    pub(super) public: PublicOptions,
+    #[command(flatten)]
     pub(super) source: ObjectSource,
 }
 
@@ -52,6 +56,7 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
 pub(super) struct Serving {
     pub(super) daemon: Daemon,
     scheduler: Scheduler,
+    public: PublicOptions,
     paths: Vec<PathBuf>,
     /// The last good documents, which are the ones that run.
     documents: Arc<Vec<Document>>,
@@ -93,10 +98,13 @@ impl Serving {
             None => objects::watched(arguments.source.cluster.connection()),
         };
         let net = common.net()?;
-        let daemon = Daemon::start(arguments.listen, arguments.daemon, String::new(), &net).await?;
+        let mut daemon =
+            Daemon::start(arguments.listen, arguments.daemon, String::new(), &net).await?;
         if let Some(listen) = arguments.flags_listen {
             daemon.serve_flags(listen, Start::Cold)?;
         }
+        let home = arguments.public.home("default").unwrap_or(Home::TheOnlyOne);
+        daemon.serve_public(arguments.public.public_listen, home)?;
         let environment = Environment::new(
             net,
             objects,
@@ -110,11 +118,13 @@ impl Serving {
         daemon.keep_history()?;
         let mut scheduler = Scheduler::new(environment, daemon.health.clone());
         scheduler.apply(&catalog, &BTreeMap::new()).await;
+        publish_pages(&daemon, &arguments.public, &catalog);
         daemon.published.metrics.leader.set(1);
         daemon.set_ready();
         Ok(Serving {
             daemon,
             scheduler,
+            public: arguments.public,
             paths: arguments.paths,
             documents: Arc::new(documents),
             source: arguments.source,
@@ -179,6 +189,7 @@ impl Serving {
         self.scheduler
             .apply(&reloaded.catalog, &reloaded.errors)
             .await;
+        publish_pages(&self.daemon, &self.public, &reloaded.catalog);
         self.documents = Arc::new(reloaded.documents);
         self.specs_are_good = !reloaded.problems.iter().any(|problem| problem.is_error());
         match self.specs_are_good {
@@ -217,5 +228,12 @@ impl Serving {
             Err(error) => tracing::error!(%error, "keeping the last good objects"),
         }
         Ok(())
+    }
+}
+
+fn publish_pages(daemon: &Daemon, options: &PublicOptions, catalog: &Catalog) {
+    options.warn_of_unserved(&catalog.status_pages);
+    if let Some(public) = &daemon.public {
+        public.pages.replace(&catalog.status_pages);
     }
 }

@@ -16,6 +16,7 @@ spec:
       kubernetesResource: {kind: Ingress, namespace: "*"}
     - name: answers
       forEach: $(found.endpoints)
+      labels: {site: $(item.object.name | capitalize)} # names the public page's components
       http:
         url: $(item.url)
         address: $(params.gateway) # the demo's gateway is not on port 443

@@ -99,6 +99,12 @@ pub(crate) const FAULTS: [Fault; 5] = [
     },
 ];
 
+/// Its notice is always of next week.
+fn status_page() -> String {
+    let next_week = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(7 * 24);
+    include_str!("page.yaml").replace("NEXT-WEEK", &next_week.strftime("%F").to_string())
+}
+
 /// Its servers stop and its files are removed when it is dropped.
 pub(crate) struct World {
     pub(crate) spec: PathBuf,
@@ -155,7 +161,7 @@ impl World {
         Ok(World {
             spec: write(
                 "canaries.yaml",
-                &[include_str!("canaries.yaml"), &fleet].concat(),
+                &[include_str!("canaries.yaml"), &fleet, &status_page()].concat(),
             )?,
             objects: write("objects.yaml", &manifests::all(&sites, gateway))?,
             ca_file: write("ca.pem", &authority.pem())?,

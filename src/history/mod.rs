@@ -12,6 +12,7 @@ mod ids;
 mod incident_log;
 mod keeper;
 mod made_up;
+mod present;
 mod read;
 mod recorder;
 mod restore;

@@ -72,6 +72,7 @@ static FORMATS: &[Format] = &[
     Format::of::<spec::Share>("share", "a count or percentage").without_templates(),
     Format::of::<spec::Size>("size", "a size").without_templates(),
     Format::of::<spec::StatusRange>("status", "a status code or class"),
+    Format::of::<spec::Time>("point-in-time", "a time"),
     Format::of::<spec::Zone>("time-zone", "a time zone"),
 ];
 

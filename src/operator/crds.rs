@@ -3,7 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use super::client::Resource;
-use super::{canaries, presets};
+use super::{canaries, presets, status_pages};
 use crate::schema::{choices, of_spec, types, without_null};
 use crate::spec::{GROUP, Kind, inlined_schema};
 
@@ -94,6 +94,18 @@ pub(crate) const DEFINITIONS: &[Definition] = &[
             Column("Host", "string", ".spec.host", false),
             Column("Selector", "string", ".spec.selector", false),
             AGE,
+        ],
+    },
+    Definition {
+        kind: Kind::StatusPage,
+        resource: Resource::STATUS_PAGE,
+        short_names: &[],
+        status: Some(inlined_schema::<status_pages::PageStatus>),
+        columns: &[
+            READY,
+            Column("Title", "string", ".spec.title", false),
+            AGE,
+            MESSAGE,
         ],
     },
 ];

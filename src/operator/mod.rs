@@ -16,6 +16,7 @@ mod mirror;
 mod object_events;
 mod owned;
 mod presets;
+mod status_pages;
 pub(crate) mod webhook;
 mod workers;
 
@@ -30,6 +31,7 @@ use crate::engine::{Environment, Health};
 use crate::incidents::Incidents;
 use crate::objects::{LabelSelector, Watched};
 use crate::publish::Metrics;
+use crate::publish::public::Pages;
 use canaries::Canaries;
 use client::Resource;
 use engine::Engine;
@@ -50,6 +52,8 @@ pub(crate) struct Operator {
     pub(crate) shard: LabelSelector,
     /// Whether an incident of one target is also an Event on its object.
     pub(crate) has_object_events: bool,
+    /// What the public listener serves, if there is one.
+    pub(crate) pages: Option<Arc<Pages>>,
 }
 
 /// What the controllers share.
@@ -83,6 +87,7 @@ impl Operator {
         let engine = Engine::new(self.environment, self.health);
         tokio::select! {
             ended = control(shared.clone(), engine, elector.leadership(), &self.metrics, set_ready) => ended,
+            ended = status_pages::run(shared.clone(), self.pages, &self.metrics) => ended,
             () = elector.run() => Ok(()),
             () = object_events::run(&shared), if self.has_object_events => Ok(()),
         }

@@ -47,6 +47,10 @@ impl<S: Sync> FromRequestParts<S> for Streamed {
 }
 
 impl Streamed {
+    pub(super) fn takes_gzip(&self) -> bool {
+        self.gzip
+    }
+
     /// Calls `write` on a thread of its own.
     pub(super) fn respond(
         self,

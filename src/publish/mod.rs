@@ -11,6 +11,7 @@ pub(crate) mod listener;
 mod metrics;
 mod page;
 mod plugins;
+pub(crate) mod public;
 pub(crate) mod report;
 pub(crate) mod routes;
 pub(crate) mod table;

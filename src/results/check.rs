@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Contact, Expiry, Micros, Reason, Streak, TargetState};
+use super::{Contact, Expiry, Micros, Reason, Streak, Symptom, TargetState};
 use crate::value::{Map, Value};
 
 #[derive(Clone)]
@@ -79,6 +79,15 @@ impl CheckResult {
     /// Why it failed, or passed with a warning. None for a clean pass.
     pub(crate) fn problem(&self) -> Option<Reason> {
         self.reason.or(self.warning)
+    }
+
+    /// It failed, but the target may have been healthy: canaryd could not tell.
+    pub(crate) fn says_nothing_of_target(&self) -> bool {
+        use Reason::{Forbidden, Limit, Template, Unavailable};
+        matches!(
+            self.reason,
+            Some(Limit | Template | Forbidden | Unavailable)
+        ) && self.contact.symptom != Symptom::Looping
     }
 
     /// Whether it can have no incident, whatever its state.

@@ -144,6 +144,8 @@ pub(crate) struct State {
     pub(crate) next_run: Option<Timestamp>,
     pub(crate) missed_runs: u64,
     pub(crate) origin: Origin,
+    /// No replica of this Lease runs it.
+    pub(crate) is_of_other_shard: bool,
     /// The spec that runs now, and the one that ran last.
     pub(crate) edition: Edition,
     pub(crate) ran: Edition,
@@ -205,6 +207,7 @@ impl State {
             next_run: None,
             missed_runs: 0,
             origin: Origin::Here,
+            is_of_other_shard: false,
             edition: Edition::default(),
             ran: Edition::default(),
             runs_against_verdict: 0,

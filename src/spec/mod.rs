@@ -13,6 +13,7 @@ mod presets;
 mod reason;
 mod schedule;
 mod status;
+mod status_page;
 mod units;
 mod values;
 
@@ -34,6 +35,7 @@ pub(crate) use presets::*;
 pub(crate) use reason::*;
 pub(crate) use schedule::*;
 pub(crate) use status::*;
+pub(crate) use status_page::*;
 pub(crate) use units::*;
 pub(crate) use values::*;
 
@@ -74,6 +76,7 @@ kinds! {
     Plugin: Plugin,
     TargetCluster: TargetCluster,
     FeatureFlagInProcessConfiguration: FeatureFlagInProcessConfiguration,
+    StatusPage: StatusPage,
 }
 
 pub(crate) fn inlined_schema<T: JsonSchema>() -> serde_json::Value {

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use super::config_template::Templates;
 use super::cycles::cyclic_reads;
 use super::plan::{Linked, Plan};
-use super::{canary, config, refs};
+use super::status_page::StatusPages;
+use super::{canary, config, refs, status_page};
 use crate::diagnostic::{Diagnostics, suggestion};
 use crate::load::{Document, Problem};
 use crate::resolve::presets::{Documents, Specs};
@@ -19,6 +20,7 @@ use crate::value::Value;
 pub(crate) struct Catalog {
     pub(super) plans: BTreeMap<Key, Arc<Plan>>,
     pub(super) templates: Templates,
+    pub(crate) status_pages: StatusPages,
     pub(in crate::engine) presets: Arc<Documents>,
     /// The labels of Canaries that exist but do not run here. A ref must not take them for missing.
     pub(super) absent: Vec<(Key, Value)>,
@@ -33,7 +35,9 @@ impl Catalog {
         let mut presets = Documents::default();
         let plans: Vec<Option<Plan>> = (documents.iter().zip(&mut found))
             .map(|(document, found)| match document.kind {
-                Kind::ClusterConfigTemplate | Kind::FeatureFlagInProcessConfiguration => None,
+                Kind::ClusterConfigTemplate
+                | Kind::FeatureFlagInProcessConfiguration
+                | Kind::StatusPage => None,
                 Kind::PluginPreset | Kind::Plugin | Kind::TargetCluster => {
                     presets.add(&document.for_presets(), found);
                     None
@@ -49,6 +53,7 @@ impl Catalog {
         let templates = config::link(documents, &plans, &mut found);
         let presets = Arc::new(presets);
         refs::check(documents, &presets, &plans, &mut found);
+        let status_pages = status_page::compile(documents, &mut found);
 
         let problems = (documents.iter().zip(&found))
             .flat_map(|(document, found)| found.0.iter().map(|fault| document.locate(fault)))
@@ -61,6 +66,7 @@ impl Catalog {
             Catalog {
                 plans,
                 templates,
+                status_pages,
                 presets,
                 absent: Vec::new(),
             },

@@ -11,7 +11,7 @@ use crate::diagnostic::Severity;
 use crate::load::{Document, Problem};
 use crate::resolve::presets::Documents;
 use crate::results::text;
-use crate::spec::Key;
+use crate::spec::{Key, StatusPage};
 use crate::tenancy::Tenancy;
 use crate::value::Value;
 
@@ -45,6 +45,10 @@ impl Compiled {
             catalog: Catalog::default(),
             error: Some(why.into()),
         }
+    }
+
+    pub(crate) fn status_page(&self) -> Option<Arc<StatusPage>> {
+        self.catalog.status_pages.values().next().cloned()
     }
 
     pub(crate) fn error(&self) -> Option<&str> {

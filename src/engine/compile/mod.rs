@@ -12,9 +12,11 @@ mod plan;
 mod references;
 mod refs;
 mod result_fields;
+mod status_page;
 mod timetable;
 mod vocabulary;
 
 pub(crate) use catalog::Catalog;
 pub(crate) use library::{Compiled, Library};
 pub(super) use plan::{Assertion, Dependency, Input, Linked, Plan, Position, Step};
+pub(crate) use status_page::StatusPages;

@@ -244,6 +244,7 @@ impl Canaries {
 
     fn restore(&self, state: &mut State, object: &Value, origin: Origin) {
         let holdings = restore::restore(state, object, origin);
+        state.is_of_other_shard = !self.shared.shard.matches(Metadata::of(object).labels());
         self.shared.incidents.restore(state, holdings);
     }
 }

@@ -1,0 +1,103 @@
+//! The listener for customers, and its flags.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use clap::Args;
+use tokio::sync::watch;
+
+use super::server::Server;
+use super::{Error, process};
+use crate::engine::StatusPages;
+use crate::publish::listener::Listener;
+use crate::publish::public::{self, Home, Pages};
+use crate::publish::routes::Published;
+use crate::spec::{Key, name_fault, namespace_fault};
+
+/// Anyone may connect, and each connection takes memory.
+const MOST_CONNECTIONS: u64 = 1024;
+
+#[derive(Args, Clone, Default)]
+pub(super) struct PublicOptions {
+    /// Serve the StatusPages at this address, to anyone and with no token
+    #[arg(long, env = "CANARYD_PUBLIC_LISTEN", value_name = "IP:PORT")]
+    pub(super) public_listen: Option<SocketAddr>,
+    /// The StatusPage that is also at / [default for serve: the only one]
+    #[arg(long, env = "CANARYD_PUBLIC_PAGE", value_name = "[NAMESPACE/]NAME", requires = "public_listen", value_parser = page)]
+    pub(super) public_page: Option<String>,
+}
+
+impl PublicOptions {
+    /// `namespace` is that of a bare name.
+    pub(super) fn home(&self, namespace: &str) -> Option<Home> {
+        self.named(namespace).map(Home::Named)
+    }
+
+    fn named(&self, namespace: &str) -> Option<Key> {
+        Some(Key::new(namespace, "").relative(self.public_page.as_ref()?))
+    }
+
+    /// For `serve`. None of this is an error, since the checks must run and a reload can mend it.
+    pub(super) fn warn_of_unserved(&self, pages: &StatusPages) {
+        let known = Vec::from_iter(pages.keys().map(Key::to_string)).join(", ");
+        match (self.public_listen, self.named("default")) {
+            (None, _) if pages.is_empty() => {}
+            (None, _) => tracing::warn!(
+                pages = known,
+                "no StatusPage is served without --public-listen"
+            ),
+            (Some(_), _) if pages.is_empty() => {
+                tracing::warn!(
+                    "--public-listen has nothing to serve: the files have no StatusPage"
+                );
+            }
+            (Some(_), Some(key)) if !pages.contains_key(&key) => {
+                tracing::warn!("--public-page names {key}, but the files have only {known}");
+            }
+            (Some(_), _) => {}
+        }
+    }
+}
+
+pub(super) struct PublicListener {
+    pub(super) pages: Arc<Pages>,
+    pub(super) address: SocketAddr,
+    _server: Server,
+}
+
+impl PublicListener {
+    /// It has threads of its own, so a crowd delays only itself: one answers, one reads the history
+    /// and one renders. It has no TLS, since `--tls-cert` would show the names of the staff's hosts.
+    pub(super) fn start(
+        listen: SocketAddr,
+        home: Home,
+        published: &Arc<Published>,
+        is_cut_off: &watch::Sender<bool>,
+    ) -> Result<PublicListener, Error> {
+        let most_connections = MOST_CONNECTIONS.min(process::descriptor_limit() / 10);
+        let listener = Listener::bind(listen, None, most_connections)?;
+        tracing::info!(url = listener.url()?, "serving public pages");
+        let (address, pages) = (listener.address()?, Arc::<Pages>::default());
+        let router = public::router(
+            pages.clone(),
+            home,
+            published.clone(),
+            is_cut_off.subscribe(),
+        );
+        let server = Server::start("public", 2)?;
+        server.handle.spawn(listener.serve(router));
+        Ok(PublicListener {
+            pages,
+            address,
+            _server: server,
+        })
+    }
+}
+
+fn page(text: &str) -> Result<String, String> {
+    let key = Key::new("default", "").relative(text.trim());
+    match namespace_fault(&key.namespace).or(name_fault(&key.name)) {
+        Some(rule) => Err(format!("write NAME or NAMESPACE/NAME, with {rule}")),
+        None => Ok(text.trim().to_owned()),
+    }
+}

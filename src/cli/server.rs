@@ -1,0 +1,31 @@
+//! The threads of a listener.
+
+use tokio::runtime::{Handle, Runtime};
+
+/// Routes have threads of their own: a scrape then adds nothing to a check's latency, and `/healthz`
+/// can still say that the engine has stalled.
+pub(super) struct Server {
+    pub(super) handle: Handle,
+    runtime: Option<Runtime>,
+}
+
+impl Server {
+    pub(super) fn start(name: &str, blocking_threads: usize) -> std::io::Result<Server> {
+        let runtime = super::runtime(name)
+            .worker_threads(1)
+            .max_blocking_threads(blocking_threads)
+            .build()?;
+        Ok(Server {
+            handle: runtime.handle().clone(),
+            runtime: Some(runtime),
+        })
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}

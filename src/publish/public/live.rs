@@ -1,0 +1,190 @@
+//! The present states of a selection's targets, as far as this replica can vouch for them. No I/O.
+
+use std::collections::HashSet;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::condition::States;
+use super::record::Record;
+use super::selection::{ByName, Candidate, Naming, Selection, is_check, update};
+use crate::history::State;
+use crate::incidents::{Board, Cause};
+use crate::results::{
+    self, CheckResult, Coverage, Origin, Run, Status, StepResult, Store, TargetState, Unlisted,
+};
+
+/// How far past its time a run may be before the last one is stale.
+const GRACE: SignedDuration = SignedDuration::from_secs(30);
+
+pub(super) struct Live<'a> {
+    pub(super) store: &'a Store,
+    pub(super) board: &'a Board,
+    pub(super) now: Timestamp,
+    /// The scheduler is not turning.
+    pub(super) has_stalled: bool,
+    /// This standby cannot follow the Canaries' statuses.
+    pub(super) is_cut_off: bool,
+}
+
+/// Steps and targets that fail only because canaryd has lost its network.
+type Unreachable<'a> = HashSet<(&'a str, &'a str)>;
+
+impl Live<'_> {
+    /// `records` are the selection's history, if that was read just now.
+    pub(super) fn states(
+        &self,
+        selection: &Selection,
+        records: Option<&ByName<Record>>,
+    ) -> ByName<States> {
+        let mut found = ByName::new();
+        if let Naming::Given(name) = &selection.naming {
+            found.insert(name.clone(), States::default());
+        }
+        let Some(canary) = self.store.get(&selection.canary).map(|slot| slot.state()) else {
+            return found;
+        };
+        let holdings = self.board.holdings_of(&canary.key).iter();
+        let unreachable = (holdings.filter(|it| it.incident.cause == Cause::Network))
+            .map(|it| (&*it.member.step.name, &*it.member.target))
+            .collect();
+        let recorded = (records.into_iter().flatten())
+            .map(|(name, record)| (name.clone(), record.present))
+            .filter(|(_, states)| !states.is_empty());
+        let is_recorded = (recorded.clone()).any(|(_, it)| it != States::only(State::Unknown));
+
+        let is_current = match canary.run.as_deref() {
+            Some(run) if canary.has_own_results() => {
+                add_results(&mut found, selection, run, &unreachable);
+                !self.has_stalled && !canary.was_suspended
+            }
+            Some(run) if canary.origin == Origin::Elsewhere && is_recorded => {
+                found.extend(recorded);
+                add_doubts(&mut found, selection, run);
+                canary.error.is_none()
+            }
+            run => {
+                // The history still knows which components there are.
+                found.extend(recorded.map(|(name, _)| (name, States::only(State::Unknown))));
+                if let Some((run, name)) = run.zip(selection.of_whole_steps()) {
+                    found.insert(name.into(), of_status(selection, run, &unreachable));
+                    add_doubts(&mut found, selection, run);
+                }
+                self.trusts_status(&canary)
+            }
+        };
+        let is_overdue = canary.next_run.is_some_and(|due| due < self.now - GRACE);
+        let overruling = match () {
+            () if is_overdue => State::Unknown,
+            () if canary.suspended => State::Paused,
+            () if !is_current => State::Unknown,
+            () => return found,
+        };
+        (found.values_mut()).for_each(|states| *states = States::only(overruling));
+        found
+    }
+
+    /// A status does not show that checks still run. A standby would take over from a leader that
+    /// had stopped, but nothing tells it when another shard has.
+    fn trusts_status(&self, canary: &results::State) -> bool {
+        canary.origin == Origin::Elsewhere
+            && !canary.is_of_other_shard
+            && !self.is_cut_off
+            && canary.error.is_none()
+            && canary.ran.generation == canary.edition.generation
+    }
+}
+
+fn add_results(
+    found: &mut ByName<States>,
+    selection: &Selection,
+    run: &Run,
+    unreachable: &Unreachable,
+) {
+    for step in selection.steps(run) {
+        let is_doubtful = step.stale || step.coverage == Coverage::Partial;
+        let checked = step.results.iter().map(|result| (result, true));
+        for (result, is_checked) in checked.chain(step.unchecked.iter().map(|it| (it, false))) {
+            let Some(name) = selection.component_of(Candidate::Checked(step, result)) else {
+                continue;
+            };
+            update(found, name, |states| {
+                states.add(match () {
+                    () if result.streak.is_paused => State::Paused,
+                    () if is_checked => state_of(step, result, unreachable),
+                    () => State::Unknown,
+                });
+                if is_doubtful {
+                    states.add(State::Unknown);
+                }
+            });
+        }
+        // A step that has never been reached has no target to say so.
+        match selection.of_whole_steps() {
+            Some(name) if is_doubtful => update(found, name, |it| it.add(State::Unknown)),
+            Some(name) if step.coverage == Coverage::Paused => {
+                update(found, name, |it| it.add(State::Paused));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// A silence stops alerts and does not mend the target, so it changes nothing here.
+fn state_of(step: &StepResult, result: &CheckResult, unreachable: &Unreachable) -> State {
+    match result.state {
+        TargetState::Up => State::Up,
+        TargetState::Degraded => State::Degraded,
+        TargetState::Unknown => State::Unknown,
+        TargetState::Down
+            if result.says_nothing_of_target()
+                || unreachable.contains(&(&*step.name, &*result.target)) =>
+        {
+            State::Unknown
+        }
+        TargetState::Down => State::Down,
+    }
+}
+
+/// A status has counts and the targets that are in trouble, and no labels.
+fn of_status(selection: &Selection, run: &Run, unreachable: &Unreachable) -> States {
+    let mut states = States::default();
+    for step in selection.steps(run) {
+        let listed = step.results.len() + step.unchecked.len();
+        if step.status == Status::Skipped || (step.status == Status::Failed && listed == 0) {
+            states.add(State::Unknown);
+            continue;
+        }
+        for result in step.results.iter().chain(&step.unchecked) {
+            states.add(match result.state {
+                // It has failed, and is either under its threshold or silenced.
+                TargetState::Up => State::Unknown,
+                _ => state_of(step, result, unreachable),
+            });
+        }
+        // A lookup's `targets` are what it has found.
+        if listed < if is_check(step) { step.targets } else { 1 } {
+            match step.unlisted {
+                Unlisted::Up => states.add(State::Up),
+                Unlisted::New | Unlisted::Undecided => states.is_incomplete = true,
+            }
+        }
+    }
+    states
+}
+
+/// What a status tells of results that are stale or missing, which the history does not.
+fn add_doubts(found: &mut ByName<States>, selection: &Selection, run: &Run) {
+    let is_lookup_lost = |it: &StepResult| !is_check(it) && it.status == Status::Failed;
+    let is_doubtful = selection.steps(run).any(|step| {
+        let mut earlier = run.steps.iter().take_while(|it| it.name != step.name);
+        step.stale || earlier.any(is_lookup_lost)
+    });
+    // In the history a silenced target is paused, whether it works or not.
+    let mut failures = selection.steps(run).flat_map(|step| &step.results);
+    let may_be_silenced = failures.any(|it| it.state == TargetState::Up);
+    for states in found.values_mut() {
+        if is_doubtful || (may_be_silenced && states.has(State::Paused)) {
+            states.add(State::Unknown);
+        }
+    }
+}

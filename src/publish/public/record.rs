@@ -1,0 +1,247 @@
+//! One component's history: its targets' changes, added up to days and outages. No I/O.
+
+use std::collections::HashMap;
+
+use super::condition::{Condition, States};
+use crate::history::{DAY, Millis, Period, State, Tally, Timeline};
+
+pub(super) const DAYS: usize = 90;
+
+const STATES: [State; 5] = [
+    State::Up,
+    State::Degraded,
+    State::Down,
+    State::Unknown,
+    State::Paused,
+];
+
+/// The days that are shown, in UTC. The last is today, as far as it has come.
+pub(super) fn window(now: Millis) -> Period {
+    Period {
+        from: now - now.rem_euclid(DAY) - (DAYS as Millis - 1) * DAY,
+        until: now,
+    }
+}
+
+/// A time, and the state that a target has from then on. None while it does not exist.
+pub(super) type Change = (Millis, Option<State>);
+
+/// A target that does not exist yet, or any more, casts no doubt on the others. So this tells such
+/// times from those in which it was not checked.
+pub(super) fn changes_of(timeline: &Timeline, period: Period, changes: &mut Vec<Change>) {
+    let (mut spans, present) = (
+        timeline.spans.iter().peekable(),
+        timeline.present(period.until),
+    );
+    changes.clear();
+    timeline.for_each_part(period, |part, state| {
+        while spans.next_if(|it| it.period.until <= part.from).is_some() {}
+        let exists = spans.peek().is_some_and(|it| it.period.from <= part.from);
+        // The last write is always a moment ago.
+        let state = present
+            .filter(|_| part.until == period.until)
+            .or(Some(state));
+        let state = state.filter(|_| exists);
+        if changes.last().and_then(|it| it.1) != state {
+            changes.push((part.from, state));
+        }
+    });
+}
+
+#[derive(Default)]
+pub(super) struct Record {
+    /// At each time, how many more targets are in each state. Most times are shared by many targets.
+    steps: HashMap<Millis, [i32; 5]>,
+    pub(super) present: States,
+}
+
+impl Record {
+    pub(super) fn add(&mut self, changes: &[Change]) {
+        let mut before = None;
+        for &(at, state) in changes {
+            let step = self.steps.entry(at).or_default();
+            before
+                .into_iter()
+                .for_each(|it: State| step[it as usize] -= 1);
+            state.into_iter().for_each(|it| step[it as usize] += 1);
+            before = state;
+        }
+        before.into_iter().for_each(|it| self.present.add(it));
+    }
+
+    pub(super) fn sum(&self, window: Period) -> Sum {
+        let mut steps = Vec::from_iter(self.steps.iter().map(|(at, step)| (*at, *step)));
+        steps.sort_unstable_by_key(|(at, _)| *at);
+        let mut sum = Sum {
+            days: vec![Day::default(); DAYS],
+            outages: Vec::new(),
+            window,
+        };
+        let (mut from, mut counts) = (window.from, [0; 5]);
+        for (until, step) in steps.into_iter().chain([(window.until, [0; 5])]) {
+            if until > from {
+                sum.add(Period { from, until }, counts);
+                from = until;
+            }
+            (counts.iter_mut().zip(step)).for_each(|(count, more)| *count += more);
+        }
+        sum
+    }
+}
+
+pub(super) struct Sum {
+    window: Period,
+    pub(super) days: Vec<Day>,
+    /// Oldest first.
+    pub(super) outages: Vec<Outage>,
+}
+
+/// A time in which some target was down. It goes on through one in which nothing is known.
+#[derive(Debug, PartialEq)]
+pub(super) struct Outage {
+    /// Up to when it was last seen.
+    pub(super) period: Period,
+    pub(super) worst: Condition,
+    pub(super) has_ended: bool,
+}
+
+impl Sum {
+    fn add(&mut self, period: Period, counts: [i32; 5]) {
+        let mut states = States::default();
+        let present = STATES.into_iter().filter(|it| counts[*it as usize] > 0);
+        present.clone().for_each(|state| states.add(state));
+        let condition = states.condition();
+
+        let mut from = period.from;
+        while from < period.until {
+            let index = (from - self.window.from) / DAY;
+            let until = period.until.min(self.window.from + (index + 1) * DAY);
+            if let Some(day) = self.days.get_mut(index as usize) {
+                day.conditions[condition as usize] += until - from;
+                for state in present.clone() {
+                    let count = Millis::from(counts[state as usize]);
+                    day.targets.add(state, (until - from) * count);
+                }
+            }
+            from = until;
+        }
+
+        match self.outages.last_mut().filter(|it| !it.has_ended) {
+            Some(open) if condition.is_outage() => {
+                (open.period.until, open.worst) = (period.until, open.worst.max(condition));
+            }
+            Some(open) => open.has_ended = states != States::only(State::Unknown),
+            None if condition.is_outage() => self.outages.push(Outage {
+                period,
+                worst: condition,
+                has_ended: false,
+            }),
+            None => {}
+        }
+    }
+
+    pub(super) fn whole(&self) -> Day {
+        let mut whole = Day::default();
+        for day in &self.days {
+            whole.targets += day.targets;
+            (whole.conditions.iter_mut().zip(day.conditions)).for_each(|(sum, more)| *sum += more);
+        }
+        whole
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Day {
+    /// The time that the component was in each condition.
+    conditions: [Millis; 6],
+    /// The time of all its targets, which availability is of.
+    pub(super) targets: Tally,
+}
+
+impl Day {
+    pub(super) fn time_in(&self, condition: Condition) -> Millis {
+        self.conditions[condition as usize]
+    }
+
+    pub(super) fn known_share(&self) -> f64 {
+        let all: Millis = self.conditions.iter().sum();
+        let known = all - self.time_in(Condition::Unknown) - self.time_in(Condition::Paused);
+        known as f64 / all.max(1) as f64
+    }
+
+    /// The worst that was seen. A restart does not make a day unknown, but a twentieth of it does.
+    pub(super) fn condition(&self) -> Condition {
+        use Condition::{Degraded, Operational, Outage, PartialOutage, Paused, Unknown};
+        let mut troubles = [Outage, PartialOutage, Degraded].into_iter();
+        match troubles.find(|it| self.time_in(*it) > 0) {
+            Some(worst) => worst,
+            None if 20 * self.time_in(Unknown) >= self.conditions.iter().sum() => Unknown,
+            None if self.time_in(Paused) > self.time_in(Operational) => Paused,
+            None => Operational,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::history::HOUR;
+    use State::{Down, Unknown, Up};
+
+    /// Each target's changes, in hours. It is noon on the last day.
+    fn sum(targets: &[&[(Millis, Option<State>)]]) -> Sum {
+        let mut record = Record::default();
+        for target in targets {
+            record.add(&Vec::from_iter(target.iter().map(|it| (it.0 * HOUR, it.1))));
+        }
+        record.sum(window(89 * DAY + 12 * HOUR))
+    }
+
+    fn outages(sum: &Sum) -> Vec<(Millis, Millis, Condition, bool)> {
+        let hours = |it: &Outage| {
+            let Period { from, until } = it.period;
+            (from / HOUR, until / HOUR, it.worst, it.has_ended)
+        };
+        sum.outages.iter().map(hours).collect()
+    }
+
+    #[test]
+    fn outages_of_targets_that_overlap_are_one() {
+        let sum = sum(&[
+            &[(0, Some(Up)), (22, Some(Down)), (26, Some(Up))],
+            &[(0, Some(Up)), (25, Some(Down)), (28, Some(Up))],
+        ]);
+        assert_eq!(outages(&sum), [(22, 28, Condition::Outage, true)]);
+        let days = [0, 1, 2].map(|day| sum.days[day].condition());
+        use Condition::{Operational, Outage, PartialOutage};
+        assert_eq!(days, [PartialOutage, Outage, Operational]);
+        assert_eq!(sum.days[0].targets.availability(), Some(46.0 / 48.0));
+    }
+
+    #[test]
+    fn a_day_that_is_not_known_is_not_operational() {
+        let sum = sum(&[&[(36, Some(Up)), (72, Some(Unknown)), (96, Some(Up))]]);
+        let days = [0, 1, 2, 3, 89].map(|day| sum.days[day].condition());
+        use Condition::{Operational, Unknown as Unseen};
+        assert_eq!(days, [Unseen, Unseen, Operational, Unseen, Operational]);
+        assert_eq!(sum.days[0].targets.availability(), None);
+        assert_eq!(sum.days[1].known_share(), 0.5);
+    }
+
+    #[test]
+    fn targets_that_replace_each_other_leave_nothing_unknown() {
+        let sum = sum(&[&[(0, Some(Up)), (30, None)], &[(30, Some(Up))]]);
+        assert_eq!(sum.whole().known_share(), 1.0);
+    }
+
+    #[test]
+    fn an_outage_goes_on_through_a_restart_and_does_not_end_unseen() {
+        let changes = [Down, Unknown, Down, Up, Down, Unknown];
+        let changes = Vec::from_iter((1..).zip(changes.map(Some)));
+        let major = Condition::Outage;
+        assert_eq!(
+            outages(&sum(&[&changes])),
+            [(1, 4, major, true), (5, 6, major, false)]
+        );
+    }
+}

@@ -1,0 +1,151 @@
+//! A summary as HTML, JSON and Atom, each also compressed.
+
+use std::io::{self, Write};
+use std::sync::LazyLock;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use http::HeaderValue;
+use jiff::Timestamp;
+use minijinja::value::Serde;
+use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value, context};
+use url::Url;
+
+use super::condition::Condition;
+use super::feed::Feed;
+use super::summary::{Component, Summary};
+use super::words;
+use crate::spec::StatusPage;
+
+const STYLE: &str = include_str!("page.css");
+
+/// For every answer but a page.
+pub(super) const NOTHING_ALLOWED: &str =
+    "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+
+static TEMPLATES: LazyLock<Result<Environment, Error>> = LazyLock::new(|| {
+    let mut templates = Environment::new();
+    let mut syntax = templates.syntax().to_builder();
+    templates.set_syntax(syntax.trim_blocks(true).lstrip_blocks(true).build()?);
+    templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    templates.add_global("style", Value::from_safe_string(STYLE.into()));
+    templates.add_filter("length_of_time", words::length);
+    templates.add_filter("percent", words::percent);
+    templates.add_filter("utc", |time: &str| parse(time).map(words::time));
+    templates.add_filter("through", |from: &str, until: &str| {
+        Ok::<_, Error>(words::period(parse(from)?, parse(until)?))
+    });
+    // These endings are what turns escaping on.
+    templates.add_template("page.html", include_str!("page.html"))?;
+    templates.add_template("feed.xml", include_str!("feed.xml"))?;
+    Ok(templates)
+});
+
+fn parse(time: &str) -> Result<Timestamp, Error> {
+    (time.parse()).map_err(|_| Error::new(ErrorKind::InvalidOperation, "not a time"))
+}
+
+pub(super) struct Rendered {
+    pub(super) html: Body,
+    pub(super) json: Body,
+    pub(super) atom: Body,
+    /// The Content-Security-Policy of the HTML.
+    pub(super) policy: HeaderValue,
+}
+
+pub(super) struct Body {
+    pub(super) plain: Bytes,
+    pub(super) gzip: Bytes,
+}
+
+impl Body {
+    fn new(plain: impl Into<Bytes>) -> io::Result<Body> {
+        let (plain, mut encoder) = (plain.into(), GzEncoder::new(vec![], Compression::fast()));
+        encoder.write_all(&plain)?;
+        let gzip = encoder.finish()?.into();
+        Ok(Body { plain, gzip })
+    }
+}
+
+impl Rendered {
+    pub(super) fn new(page: &StatusPage, summary: &Summary, feed: &Feed) -> io::Result<Rendered> {
+        // A browser gets the URL as it was judged, and not as it was written.
+        let logo = page.logo.as_deref().and_then(|it| Url::parse(it).ok());
+        let links = page.links.iter().filter_map(|link| {
+            let url = String::from(Url::parse(&link.url).ok()?);
+            Some(context! { name => link.name.as_str(), url })
+        });
+        let bars = summary.groups.iter();
+        let bars = bars.map(|group| Value::from_iter(group.components.iter().map(bars_of)));
+        let html = context! {
+            page => Value::from(Serde(summary)),
+            bars => Value::from_iter(bars),
+            links => Value::from_iter(links),
+            logo => logo.as_ref().map(Url::as_str),
+            names => Value::from(Serde(names())),
+        };
+        let atom = context! { title => summary.title, feed => Value::from(Serde(feed)) };
+        Ok(Rendered {
+            html: Body::new(fill("page.html", html)?)?,
+            json: Body::new(serde_json::to_vec(summary)?)?,
+            atom: Body::new(fill("feed.xml", atom)?.replace(is_forbidden_in_xml, "\u{fffd}"))?,
+            policy: policy(logo.as_ref()).try_into().map_err(io::Error::other)?,
+        })
+    }
+}
+
+fn fill(name: &str, values: Value) -> io::Result<String> {
+    let templates = TEMPLATES.as_ref().map_err(io::Error::other)?;
+    let template = templates.get_template(name);
+    (template.and_then(|it| it.render(values))).map_err(io::Error::other)
+}
+
+fn names() -> std::collections::BTreeMap<Condition, &'static str> {
+    use Condition::{Degraded, Operational, Outage, PartialOutage, Paused, Unknown};
+    let all = [
+        Operational,
+        Paused,
+        Unknown,
+        Degraded,
+        PartialOutage,
+        Outage,
+    ];
+    all.map(|it| (it, words::name(it))).into()
+}
+
+/// A page can have 18,000 bars, which a template would take too long over. No user's text is in them.
+fn bars_of(component: &Component) -> Value {
+    let bars = component.days.iter().map(|day| {
+        let class = match day.state {
+            Condition::Operational => "operational",
+            Condition::Paused => "paused",
+            Condition::Unknown => "unknown",
+            Condition::Degraded => "degraded",
+            Condition::PartialOutage => "partialOutage",
+            Condition::Outage => "outage",
+        };
+        format!(r#"<i class="{class}" title="{}"></i>"#, words::day(day))
+    });
+    let count = |state| component.days.iter().filter(|it| it.state == state).count();
+    let counts = names()
+        .into_iter()
+        .map(|(state, name)| (name, count(state)));
+    let counts = counts.filter(|(_, count)| *count > 0);
+    let counts = Vec::from_iter(counts.map(|(name, count)| format!("{name}: {count}")));
+    context! { html => Value::from_safe_string(bars.collect()), counts => counts.join(", ") }
+}
+
+/// Even as a reference, one of these would make a reader refuse the whole feed.
+fn is_forbidden_in_xml(letter: char) -> bool {
+    (letter < ' ' && !"\t\n\r".contains(letter)) || matches!(letter, '\u{fffe}' | '\u{ffff}')
+}
+
+fn policy(logo: Option<&Url>) -> String {
+    let style = BASE64_STANDARD.encode(digest(&SHA256, STYLE.as_bytes()));
+    let origin = logo.map(Url::origin).filter(url::Origin::is_tuple);
+    let origin = origin.map_or_else(String::new, |it| format!(" {}", it.ascii_serialization()));
+    format!("{NOTHING_ALLOWED}; style-src 'sha256-{style}'; img-src data:{origin}")
+}
