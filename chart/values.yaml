@@ -38,6 +38,35 @@ presets:
 configTemplates:
   enabled: false
 
+# Where history is kept. With neither a volume nor PostgreSQL it is in memory, and ends with the Pod.
+store:
+  # A SQLite file on a PersistentVolumeClaim, one for each shard. It needs `replicas: 1`.
+  volume:
+    enabled: false
+    # Leave room above maxSize, for the log of writes.
+    size: 2Gi
+    # Empty is the cluster's default.
+    storageClass: ""
+    # A claim of your own, for the main shard.
+    existingClaim: ""
+  # A Secret with a postgres:// URL, which every replica and shard shares.
+  postgres:
+    secretName: ""
+    key: url
+  # How long history is kept. Empty is 400d.
+  retain: ""
+  # Past this size the oldest is dropped. Empty is 1Gi, or 32Mi in memory.
+  maxSize: ""
+
+# StatusPage: pages for customers, with no token, on port 80 of the Service NAME-public.
+publicPage:
+  enabled: false
+  # The page that is also at /, as NAMESPACE/NAME or as a name in the release's namespace.
+  home: ""
+  service:
+    type: ClusterIP
+    annotations: {}
+
 # Verdicts as OpenFeature flags, on port 8015 of the Service NAME-flags.
 flags:
   enabled: false

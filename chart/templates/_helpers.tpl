@@ -63,6 +63,9 @@ Canary runs exactly once whatever its label says.
 {{- if .Values.flags.webhook.enabled -}}
 {{- $kinds = append $kinds "featureflaginprocessconfigurations" -}}
 {{- end -}}
+{{- if (.Values.publicPage).enabled -}}
+{{- $kinds = append $kinds "statuspages" -}}
+{{- end -}}
 {{- toJson $kinds -}}
 {{- end -}}
 

@@ -43,6 +43,24 @@ canaryd.dev/shard: {{ .shard.name | quote }}
 - --tls-cert=/etc/canaryd/tls/tls.crt
 - --tls-key=/etc/canaryd/tls/tls.key
 {{- end }}
+{{- if (($values.store).volume).enabled }}
+- --store=/var/lib/canaryd/history.db
+{{- end }}
+{{- if (($values.store).postgres).secretName }}
+- --store-url-file=/etc/canaryd/postgres/{{ $values.store.postgres.key | default "url" }}
+{{- end }}
+{{- with ($values.store).retain }}
+- --retain={{ . }}
+{{- end }}
+{{- with ($values.store).maxSize }}
+- --store-max-size={{ . }}
+{{- end }}
+{{- if ($values.publicPage).enabled }}
+- --public-listen={{ $values.listenAddress }}:9712
+{{- with $values.publicPage.home }}
+- --public-page={{ . }}
+{{- end }}
+{{- end }}
 {{- if $values.flags.enabled }}
 - --flags-listen={{ $values.listenAddress }}:8015
 - --flags-host={{ include "canaryd.name" .root }}-flags.{{ $home }}.svc

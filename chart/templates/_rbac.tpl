@@ -40,6 +40,11 @@ subjects:
   resources: [pluginpresets/status, plugins/status]
   verbs: [patch]
 {{- end }}
+{{- if (.Values.publicPage).enabled }}
+- apiGroups: [canaryd.dev]
+  resources: [statuspages/status]
+  verbs: [patch]
+{{- end }}
 {{- if or .Values.presets.enabled .Values.rbac.writeConfigMaps }}
 {{ include "canaryd.rules.configMaps" . }}
 {{- end }}

@@ -5,7 +5,7 @@
 {{- $webhookSecret := ternary (include "canaryd.webhookSecret" .) "" .Values.flags.webhook.enabled }}
 {{- $volumes := .Values.extraVolumes }}
 {{- $mounts := .Values.extraVolumeMounts }}
-{{- range $name, $secret := dict "auth" .Values.auth.secretName "tls" .Values.tls.secretName "webhook" $webhookSecret }}
+{{- range $name, $secret := dict "auth" .Values.auth.secretName "tls" .Values.tls.secretName "webhook" $webhookSecret "postgres" ((.Values.store).postgres).secretName }}
 {{- if $secret }}
 {{- $volumes = append $volumes (dict "name" $name "secret" (dict "secretName" $secret)) }}
 {{- $mounts = append $mounts (dict "name" $name "mountPath" (printf "/etc/canaryd/%s" $name) "readOnly" true) }}
@@ -13,11 +13,25 @@
 {{- end }}
 {{- $scheme := ternary "HTTP" "HTTPS" (empty .Values.tls.secretName) }}
 
+{{- /* A new volume belongs to root. Where runAsGroup is null, as on OpenShift, the cluster picks the group. */}}
+{{- $hasVolume := ((.Values.store).volume).enabled }}
+{{- $podSecurity := .Values.podSecurityContext }}
+{{- if $hasVolume }}
+{{- $mounts = append $mounts (dict "name" "store" "mountPath" "/var/lib/canaryd") }}
+{{- with ($podSecurity).runAsGroup }}
+{{- $podSecurity = merge (dict) $podSecurity (dict "fsGroup" . "fsGroupChangePolicy" "OnRootMismatch") }}
+{{- end }}
+{{- end }}
+
 {{- range $shard := include "canaryd.shards" . | fromJsonArray }}
 {{- $context := dict "root" $ "shard" $shard }}
 {{- $selector := include "canaryd.shardLabels" $context }}
 {{- $own := pick $.Values "replicas" "resources" "nodeSelector" "tolerations" "affinity" }}
 {{- range $key, $value := $shard }}{{ $_ := set $own $key $value }}{{ end }}
+{{- $ownVolumes := $volumes }}
+{{- if $hasVolume }}
+{{- $ownVolumes = append $volumes (dict "name" "store" "persistentVolumeClaim" (dict "claimName" (include "canaryd.claim" $context))) }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -28,7 +42,14 @@ metadata:
 spec:
   replicas: {{ int $own.replicas }}
   strategy:
+    {{- if $hasVolume }}
+    # The new Pod could not open the file while the old one has it.
+    type: Recreate
+    {{- else }}
+    {{- /* The default, but a release that has had a volume would otherwise stay with Recreate. */}}
+    type: RollingUpdate
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    {{- end }}
   selector:
     matchLabels: {{- $selector | nindent 6 }}
   template:
@@ -41,7 +62,7 @@ spec:
       serviceAccountName: {{ include "canaryd.serviceAccount" $ | quote }}
       # A Service's variables would be named CANARYD_…, as the flags' are.
       enableServiceLinks: false
-      securityContext: {{- toYaml $.Values.podSecurityContext | nindent 8 }}
+      securityContext: {{- toYaml $podSecurity | nindent 8 }}
       containers:
         - name: canaryd
           image: {{ quote $image }}
@@ -56,6 +77,9 @@ spec:
             {{- end }}
           ports:
             - {name: http, containerPort: 9711}
+            {{- if ($.Values.publicPage).enabled }}
+            - {name: public, containerPort: 9712}
+            {{- end }}
             {{- if $.Values.flags.enabled }}
             - {name: flags, containerPort: 8015}
             {{- end }}
@@ -89,7 +113,7 @@ spec:
                 labelSelector:
                   matchLabels: {{- $selector | nindent 20 }}
         {{- end }}
-      {{- range $key, $value := dict "volumes" $volumes "nodeSelector" $own.nodeSelector "tolerations" $own.tolerations "imagePullSecrets" $.Values.imagePullSecrets "priorityClassName" $.Values.priorityClassName }}
+      {{- range $key, $value := dict "volumes" $ownVolumes "nodeSelector" $own.nodeSelector "tolerations" $own.tolerations "imagePullSecrets" $.Values.imagePullSecrets "priorityClassName" $.Values.priorityClassName }}
       {{- if $value }}
       {{- dict $key $value | toYaml | nindent 6 }}
       {{- end }}

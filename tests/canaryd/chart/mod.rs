@@ -2,6 +2,7 @@
 
 mod installed;
 mod rights;
+mod store;
 
 use std::process::Command;
 
@@ -22,6 +23,7 @@ dashboard: {enabled: true}
 ";
 const FEATURES: &str = "
 presets: {enabled: true}
+publicPage: {enabled: true}
 configTemplates: {enabled: true}
 flags: {enabled: true, webhook: {enabled: true}}
 ";
@@ -291,6 +293,25 @@ fn bad_values_are_refused_by_name() {
         ("shards: [{name: a}, {name: a}]", "two are named"),
         ("rbac: {read: {core: [secrets]}}", "rbac.readSecrets"),
         ("rbac: {read: {'*': ['*']}}", "rbac.readSecrets"),
+        ("store: {volume: {enabled: true}}", "set replicas to 1"),
+        (
+            "{replicas: 1, shards: [{name: edge, replicas: 2}], store: {volume: {enabled: true}}}",
+            r#"the shard "edge" has 2"#,
+        ),
+        (
+            "{replicas: 1, store: {volume: {enabled: true}, postgres: {secretName: db}}}",
+            "set only one",
+        ),
+        (
+            "store: {volume: {existingClaim: mine}}",
+            "needs store.volume.enabled",
+        ),
+        (
+            "store: {postgres: {secretName: 'postgres://db'}}",
+            "secretName",
+        ),
+        ("store: {retain: forever}", "retain"),
+        ("publicPage: {home: a/b/c}", "home"),
         ("flags: {webhook: {enabled: true}}", "needs flags.enabled"),
         (
             "prometheusRule: {enabled: true, objective: 99.9}",

@@ -63,6 +63,7 @@ fn the_operator_gets_only_what_the_values_turn_on() {
          yes update configmaps canaryd
          no  update configmaps shop
          no  create plugins.canaryd.dev shop
+         no  watch statuspages.canaryd.dev *
          yes update leases.coordination.k8s.io canaryd canaryd
          no  update leases.coordination.k8s.io canaryd another
          no  create leases.coordination.k8s.io shop",
@@ -80,6 +81,9 @@ fn the_operator_gets_only_what_the_values_turn_on() {
         "yes watch secrets *
          yes update configmaps shop
          yes delete plugins.canaryd.dev shop
+         yes watch statuspages.canaryd.dev *
+         yes patch statuspages.canaryd.dev/status canaryd
+         no  update statuspages.canaryd.dev canaryd
          no  update pluginpresets.canaryd.dev shop
          yes watch clusterconfigtemplates.canaryd.dev *
          yes watch featureflaginprocessconfigurations.canaryd.dev *",
