@@ -45,6 +45,7 @@ mod outputs;
 mod page;
 mod params;
 mod presets;
+mod public;
 mod ready_made;
 mod releases;
 mod result_fields;
