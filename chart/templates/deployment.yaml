@@ -46,8 +46,6 @@ spec:
     # The new Pod could not open the file while the old one has it.
     type: Recreate
     {{- else }}
-    {{- /* The default, but a release that has had a volume would otherwise stay with Recreate. */}}
-    type: RollingUpdate
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
     {{- end }}
   selector:

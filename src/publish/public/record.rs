@@ -7,6 +7,9 @@ use crate::history::{DAY, Millis, Period, State, Tally, Timeline};
 
 pub(super) const DAYS: usize = 90;
 
+/// The longest that a run takes to start all its checks.
+const FIRST_RESULTS: Millis = 120_000;
+
 const STATES: [State; 5] = [
     State::Up,
     State::Degraded,
@@ -77,10 +80,18 @@ impl Record {
             outages: Vec::new(),
             window,
         };
+        let is_arrival = |step: &[i32; 5]| {
+            step.iter().sum::<i32>() > 0
+                && step[State::Up as usize] + step[State::Degraded as usize] > 0
+        };
+        let arrivals = steps.iter().filter(|it| is_arrival(&it.1)).map(|it| it.0);
+        let mut arrivals = Vec::from_iter(arrivals).into_iter().peekable();
         let (mut from, mut counts) = (window.from, [0; 5]);
         for (until, step) in steps.into_iter().chain([(window.until, [0; 5])]) {
             if until > from {
-                sum.add(Period { from, until }, counts);
+                while arrivals.next_if(|at| *at <= from).is_some() {}
+                let awaits_more = arrivals.peek().is_some_and(|at| at - from <= FIRST_RESULTS);
+                sum.add(Period { from, until }, counts, awaits_more);
                 from = until;
             }
             (counts.iter_mut().zip(step)).for_each(|(count, more)| *count += more);
@@ -106,10 +117,13 @@ pub(super) struct Outage {
 }
 
 impl Sum {
-    fn add(&mut self, period: Period, counts: [i32; 5]) {
+    /// It `awaits_more` if a target that works is about to have its first result. A refusal often comes
+    /// sooner than an answer, and that moment is no outage of the whole.
+    fn add(&mut self, period: Period, counts: [i32; 5], awaits_more: bool) {
         let mut states = States::default();
         let present = STATES.into_iter().filter(|it| counts[*it as usize] > 0);
         present.clone().for_each(|state| states.add(state));
+        states.is_incomplete = awaits_more && states.has(State::Down);
         let condition = states.condition();
 
         let mut from = period.from;
@@ -226,6 +240,16 @@ mod tests {
         assert_eq!(days, [Unseen, Unseen, Operational, Unseen, Operational]);
         assert_eq!(sum.days[0].targets.availability(), None);
         assert_eq!(sum.days[1].known_share(), 0.5);
+    }
+
+    #[test]
+    fn a_first_failure_that_comes_before_the_first_pass_is_a_partial_outage() {
+        let mut record = Record::default();
+        record.add(&[(10, Some(Down))]);
+        record.add(&[(40, Some(Up))]);
+        let sum = record.sum(window(89 * DAY));
+        assert_eq!(sum.days[0].condition(), Condition::PartialOutage);
+        assert_eq!(sum.outages[0].worst, Condition::PartialOutage);
     }
 
     #[test]

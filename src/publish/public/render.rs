@@ -80,7 +80,10 @@ impl Rendered {
         });
         let bars = summary.groups.iter();
         let bars = bars.map(|group| Value::from_iter(group.components.iter().map(bars_of)));
+        let all = summary.groups.iter().flat_map(|group| &group.components);
+        let affected = all.filter(|it| it.state >= Condition::Degraded);
         let html = context! {
+            affected => Value::from_iter(affected.map(|it| it.name.as_str())),
             page => Value::from(Serde(summary)),
             bars => Value::from_iter(bars),
             links => Value::from_iter(links),

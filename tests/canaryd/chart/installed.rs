@@ -123,7 +123,7 @@ fn crds_are_upgraded_and_outlive_the_release() {
         get(&cluster, CANARY_CRD)["spec"]["names"]["shortNames"],
         json!(["cny"])
     );
-    assert_eq!(count(), 6);
+    assert_eq!(count(), 7);
 
     let mut helm = cluster.tool("helm").unwrap();
     let output = Output::of(helm.args(["uninstall", "canaryd", "--namespace", HOME]));

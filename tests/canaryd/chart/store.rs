@@ -124,7 +124,8 @@ fn a_release_can_move_to_a_volume_and_back_and_keeps_the_claim() {
     for (values, strategy) in [
         ("", "RollingUpdate"),
         (VOLUME, "Recreate"),
-        ("", "RollingUpdate"),
+        // Given no values at all, Helm would keep the last ones.
+        ("replicas: 2", "RollingUpdate"),
     ] {
         let Some(()) = install(&cluster, values) else {
             return;

@@ -15,6 +15,10 @@ fn the_demos_page_fits_any_screen_and_says_what_is_made_up() {
          Regional stores=partialOutage",
     );
     assert!(summary["madeUpUntil"].is_string());
+    assert_eq!(
+        component(&summary, "API")["outages"][0]["state"],
+        "partialOutage"
+    );
     let days = list(&component(&summary, "Checkout")["days"]);
     assert!(days.iter().any(|day| day["state"] == "operational"));
     assert!(public.get("/feed.atom").body.contains("[Made up]"));
