@@ -188,3 +188,77 @@ fn add_doubts(found: &mut ByName<States>, selection: &Selection, run: &Run) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::publish::public::condition::Condition::{self, Operational, Unknown};
+    use crate::spec::{Key, StatusPage};
+
+    /// Of a Canary whose one target has passed, after `change`.
+    fn after(change: impl FnOnce(&mut Live, &mut results::State, &mut StepResult)) -> Condition {
+        let groups =
+            serde_json::json!([{"name": "g", "components": [{"name": "c", "canary": "web"}]}]);
+        let page = serde_json::json!({"title": "t", "groups": groups});
+        let page: StatusPage = serde_json::from_value(page).unwrap();
+        let (key, store, now) = (Key::new("shop", "web"), Store::default(), Timestamp::now());
+        let board = Board::default();
+        let mut live = Live {
+            store: &store,
+            board: &board,
+            now,
+            has_stalled: false,
+            is_cut_off: false,
+        };
+        let mut step = StepResult::new("get".into(), "http", Status::Passed);
+        step.results.push(CheckResult {
+            state: TargetState::Up,
+            ..CheckResult::new("home".into(), now)
+        });
+        step.targets = 1;
+        store.open(&key).update(|state| {
+            change(&mut live, state, &mut step);
+            state.run = Some(Arc::new(Run {
+                started_at: now,
+                duration: Default::default(),
+                steps: vec![step],
+                memory: None,
+            }));
+        });
+        live.states(&Selection::all(&key, &page)[0], None)["c"].condition()
+    }
+
+    #[test]
+    fn a_pass_that_may_be_out_of_date_is_unknown() {
+        assert_eq!(after(|_, _, _| ()), Operational);
+        let conditions = [
+            after(|live, state, _| state.next_run = Some(live.now - GRACE * 2)),
+            after(|live, _, _| live.has_stalled = true),
+            after(|_, state, _| state.was_suspended = true),
+            after(|_, _, step| step.stale = true),
+            after(|_, _, step| step.coverage = Coverage::Partial),
+        ];
+        assert_eq!(conditions, [Unknown; 5]);
+    }
+
+    #[test]
+    fn a_status_is_believed_only_by_a_standby_that_follows_it() {
+        let of_status = |change: fn(&mut Live, &mut results::State)| {
+            after(|live, state, step| {
+                (state.origin, step.unlisted) = (Origin::Elsewhere, Unlisted::Up);
+                step.results.clear();
+                change(live, state);
+            })
+        };
+        assert_eq!(of_status(|_, _| ()), Operational);
+        let conditions = [
+            of_status(|live, _| live.is_cut_off = true),
+            of_status(|_, state| state.is_of_other_shard = true),
+            of_status(|_, state| state.origin = Origin::Inherited),
+            of_status(|_, state| state.edition.generation += 1),
+        ];
+        assert_eq!(conditions, [Unknown; 4]);
+    }
+}
