@@ -127,7 +127,7 @@ fn crds_are_upgraded_and_outlive_the_release() {
 
     let mut helm = cluster.tool("helm").unwrap();
     let output = Output::of(helm.args(["uninstall", "canaryd", "--namespace", HOME]));
-    assert_eq!((output.code, count()), (0, 6), "{}", output.stderr);
+    assert_eq!((output.code, count()), (0, 7), "{}", output.stderr);
     install(&cluster, "");
     get(
         &cluster,
