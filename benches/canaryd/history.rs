@@ -4,10 +4,12 @@ use std::time::Instant;
 
 use rusqlite::Connection;
 
+use crate::observe::client;
 use crate::report::{Report, percentile};
 use crate::support::binary::Folder;
 use crate::support::daemon::Daemon;
-use crate::support::eventually;
+use crate::support::lab::free_port;
+use crate::support::{eventually, runtime};
 
 const TARGETS: usize = 10_000;
 const STORE: &[&str] = &["--store", "history.db"];
@@ -24,6 +26,14 @@ spec:
       target: https://shop-NUMBER-$(item).example.test/healthz
       labels: {team: team-$((NUMBER + item) % 40)}
       assert: [true]
+";
+
+const PAGE: &str = "---
+kind: StatusPage
+metadata: {name: main}
+spec:
+  title: Shops
+  groups: [{name: Teams, componentsFrom: {canary: site-0, label: team}}]
 ";
 
 /// Adds a past to a store that has each target's first span. Each day another hundredth of the targets
@@ -57,7 +67,7 @@ pub fn run(report: &mut Report) {
     for (shape, canaries) in [("1 Canary", 1), ("10,000 Canaries", TARGETS)] {
         let one = CANARY.replace("COUNT", &(TARGETS / canaries).to_string());
         let specs = (0..canaries).map(|number| one.replace("NUMBER", &number.to_string()));
-        let folder = Folder::with_spec(&specs.collect::<String>());
+        let folder = Folder::with_spec(&(specs.collect::<String>() + PAGE));
         fill_store(&folder);
         let bytes = std::fs::metadata(folder.path("history.db")).unwrap().len();
         report.at_most(
@@ -68,7 +78,8 @@ pub fn run(report: &mut Report) {
         );
 
         let started = Instant::now();
-        let daemon = Daemon::serve(&folder, STORE);
+        let public = format!("127.0.0.1:{}", free_port());
+        let daemon = Daemon::serve(&folder, &[STORE, &["--public-listen", &public]].concat());
         report.at_most(
             &format!("{shape}: ready after"),
             started.elapsed().as_secs_f64(),
@@ -78,6 +89,16 @@ pub fn run(report: &mut Report) {
         daemon.await_metrics("every run", |it| {
             it.values("canaryd_check_success", "").len() == TARGETS
         });
+        let started = Instant::now();
+        let page = client().get(format!("http://{public}/"));
+        let page = runtime().block_on(async { page.send().await?.text().await });
+        assert!(page.unwrap().contains("team-0"));
+        report.at_most(
+            &format!("{shape}: the public page"),
+            started.elapsed().as_secs_f64() * 1e3,
+            "ms",
+            300.0,
+        );
         for (view, route) in [
             ("a month's report", "/api/v1/availability"),
             ("the same by team", "/api/v1/availability?by=team"),

@@ -32,12 +32,11 @@ impl Backend {
         let scheme = text
             .split_once("://")
             .map(|(scheme, _)| scheme.to_ascii_lowercase());
+        let has_login = text.contains("password=") || (text.contains(':') && text.contains('@'));
         match scheme.as_deref() {
             _ if text.is_empty() => Ok(Backend::Memory),
             Some("postgres" | "postgresql") => Ok(Backend::Url(text.into())),
-            None if !text.contains("password=") && !(text.contains(':') && text.contains('@')) => {
-                Ok(Backend::File(text.into()))
-            }
+            None if !has_login => Ok(Backend::File(text.into())),
             _ => Err("--store is the path of a file, or a URL that starts with postgres://".into()),
         }
     }

@@ -54,8 +54,8 @@ impl IncidentLog {
             .as_ref()
             .is_some_and(|end| end.outcome == Outcome::Merged);
         // One outage can have a provisional incident for each of 100,000 targets.
-        let is_worth_a_row = !is_queue_full && !(is_merged && incident.cause == Cause::Target);
-        if self.open.remove(&incident.id).is_some() || is_worth_a_row {
+        let is_passed_over = is_queue_full || (is_merged && incident.cause == Cause::Target);
+        if self.open.remove(&incident.id).is_some() || !is_passed_over {
             batch.incidents.push((incident.id, incident.clone()));
         }
     }

@@ -15,11 +15,11 @@ use super::timeline::Gap;
 use super::{HOUR, Millis, Period, Source, Span, State};
 use crate::incidents::{Board, Cause, Holding, Incident, IncidentId, StepId};
 use crate::registry;
-use crate::results::{self, CheckResult, Origin, Reason, Run, Symptom, TargetState, short_hash};
+use crate::results::{self, CheckResult, Origin, Reason, Run, TargetState, short_hash};
 use crate::spec::Key;
 
-/// After a longer wait between two ticks, canaryd counts as not having run.
-const LONGEST_TICK: Millis = 30_000;
+/// After a longer wait between two ticks, or for a run that is due, canaryd counts as not having run.
+const LONGEST_WAIT: Millis = 30_000;
 
 pub(super) struct Recorder {
     source: Source,
@@ -37,6 +37,9 @@ struct Canary {
     targets: HashMap<TargetId, OpenSpan>,
     /// When the last run that was recorded began.
     last_run: Option<Timestamp>,
+    next_run: Option<Millis>,
+    /// Its gap is only for a run that is overdue.
+    is_late: bool,
 }
 
 /// The span that a target is in. There is one for every target, so it leaves the message out.
@@ -93,12 +96,18 @@ impl Recorder {
 
     /// Comes before the observations of that time. After a true, every Canary must be observed again.
     pub(super) fn tick(&mut self, now: Millis) -> bool {
-        let was_absent = now - self.latest > LONGEST_TICK;
+        let was_absent = now - self.latest > LONGEST_WAIT;
         if was_absent {
             self.interrupt();
         }
         (self.now, self.latest) = (now, self.latest.max(now));
         self.batch.alive_at = self.latest;
+        for canary in self.canaries.values_mut().filter(|it| it.gap.is_none()) {
+            if let Some(due) = canary.next_run.filter(|due| now - due > LONGEST_WAIT) {
+                canary.set_gap(Some(State::Unknown), due, &mut self.batch);
+                canary.is_late = true;
+            }
+        }
         was_absent
     }
 
@@ -142,6 +151,7 @@ impl Recorder {
             batch.canaries.push((id, key.clone()));
             Canary::new(id)
         });
+        canary.next_run = state.next_run.map(Timestamp::as_millisecond);
         canary.record(key, run, holdings, self.latest, batch);
     }
 
@@ -162,10 +172,13 @@ impl Canary {
             gap: None,
             targets: HashMap::new(),
             last_run: None,
+            next_run: None,
+            is_late: false,
         }
     }
 
     fn set_gap(&mut self, state: Option<State>, mut at: Millis, batch: &mut Batch) {
+        self.is_late = false;
         if self.gap.map(|gap| gap.state) == state {
             return;
         }
@@ -228,6 +241,13 @@ impl Canary {
     ) {
         let is_new = self.last_run.replace(run.started_at) != Some(run.started_at);
         let started_at = run.started_at.as_millisecond();
+        // A run that was only slow, as when its targets hang, was watching all along.
+        if let Some(gap) = self
+            .gap
+            .filter(|gap| is_new && self.is_late && started_at <= gap.period.from)
+        {
+            self.set_gap(None, gap.period.from, batch);
+        }
         let incidents = holdings
             .iter()
             .map(|it| ((&*it.member.step.name, &*it.member.target), &*it.incident));
@@ -262,6 +282,8 @@ impl Canary {
         let ended_at = self.last_known(started_at);
         self.end_targets(|open| !std::mem::take(&mut open.is_in_run), ended_at, batch);
         if is_new {
+            // Until the scheduler has set the next, the time that was due is this run's own.
+            self.next_run.take_if(|due| *due < latest - LONGEST_WAIT);
             self.set_gap(
                 None,
                 started_at.saturating_add(run.duration.as_millis() as Millis),
@@ -384,7 +406,7 @@ impl Observation<'_> {
             TargetState::Unknown => return (State::Unknown, None),
             TargetState::Up => return (State::Up, None),
             TargetState::Degraded => (State::Degraded, result.warning),
-            TargetState::Down if self.is_cut_off() || says_nothing_of_target(result) => {
+            TargetState::Down if self.is_cut_off() || result.says_nothing_of_target() => {
                 (State::Unknown, result.reason)
             }
             TargetState::Down => (State::Down, result.reason),
@@ -445,13 +467,4 @@ impl Observation<'_> {
         };
         ((time - time.rem_euclid(HOUR), self.target), row)
     }
-}
-
-/// The target may have been healthy, and canaryd could not tell.
-fn says_nothing_of_target(result: &CheckResult) -> bool {
-    use Reason::{Forbidden, Limit, Template, Unavailable};
-    matches!(
-        result.reason,
-        Some(Limit | Template | Forbidden | Unavailable)
-    ) && result.contact.symptom != Symptom::Looping
 }

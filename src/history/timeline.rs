@@ -26,6 +26,14 @@ pub(crate) enum State {
 }
 
 impl State {
+    pub(crate) const ALL: [State; 5] = [
+        Self::Up,
+        Self::Degraded,
+        Self::Down,
+        Self::Unknown,
+        Self::Paused,
+    ];
+
     pub(crate) fn name(self) -> &'static str {
         match self {
             State::Up => "up",

@@ -11,14 +11,6 @@ use crate::history::availability::{Question, Row};
 use crate::history::{DAY, Database, Error, Millis, Period, Source, State, to_timestamp};
 use crate::spec::{Duration, Key, parse_time};
 
-const STATES: [State; 5] = [
-    State::Up,
-    State::Degraded,
-    State::Down,
-    State::Unknown,
-    State::Paused,
-];
-
 /// As they were written, in a query or in flags.
 #[derive(Default)]
 pub(crate) struct Parameters {
@@ -253,7 +245,7 @@ fn label<'a>(row: &'a Row, name: &str) -> &'a str {
 }
 
 fn seconds(row: &Row) -> [f64; 5] {
-    STATES.map(|state| row.tally.of(state) as f64 / 1e3)
+    State::ALL.map(|state| row.tally.of(state) as f64 / 1e3)
 }
 
 /// Rounded down, so that it never says 100% of a time with an outage in it.

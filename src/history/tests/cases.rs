@@ -319,3 +319,22 @@ fn ids_are_those_that_released_stores_hold() {
         (-2_572_943_600_886_976_684, -4_288_244_266_298_356_850)
     );
 }
+
+#[test]
+fn a_run_that_does_not_come_is_unknown_and_one_that_is_only_slow_is_not() {
+    let late_by = |is_slow: bool| {
+        let mut world = World::new();
+        let (key, due) = (world.key.clone(), to_timestamp(world.now() + 10_000));
+        world
+            .run()
+            .daemon()
+            .store
+            .open(&key)
+            .update(|state| state.next_run = Some(due));
+        assert_eq!(world.pass(70).story(), "up 10, unknown 60");
+        world.run_seconds = if is_slow { 65 } else { 0 };
+        world.answer(&[DOWN]).story()
+    };
+    assert_eq!(late_by(false), "up 10, unknown 60, down 10");
+    assert_eq!(late_by(true), "up 70, down 10");
+}

@@ -10,13 +10,6 @@ use crate::results::{Reason, Thresholds};
 
 const SECONDS: i64 = 400;
 const NAMES: [&str; 4] = ["a", "b", "c", "d"];
-const STATES: [State; 5] = [
-    State::Up,
-    State::Degraded,
-    State::Down,
-    State::Unknown,
-    State::Paused,
-];
 
 /// Each with the state that it stands for.
 const ANSWERS: [(Answer, State); 7] = [
@@ -152,7 +145,7 @@ fn each_states_seconds_are_those_of_a_naive_count() {
             }
         }
     }
-    assert!(STATES.iter().all(|state| all.of(*state) > 0), "{all:?}");
+    assert!(State::ALL.iter().all(|state| all.of(*state) > 0), "{all:?}");
 }
 
 #[test]
@@ -168,7 +161,7 @@ fn the_seconds_add_up_to_the_period_with_any_thresholds_and_any_clock() {
         for timeline in world.timelines(period).values() {
             let tally = timeline.tally(period);
             assert_eq!(
-                STATES.map(|it| tally.of(it)).iter().sum::<i64>(),
+                State::ALL.map(|it| tally.of(it)).iter().sum::<i64>(),
                 period.length(),
                 "seed {seed}"
             );

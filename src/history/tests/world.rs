@@ -31,6 +31,8 @@ pub(super) struct World {
     pub(super) targets: BTreeMap<String, Answer>,
     pub(super) thresholds: Thresholds,
     pub(super) is_silenced: bool,
+    /// How long each run has taken when it is recorded.
+    pub(super) run_seconds: u64,
     pub(super) holdings: Vec<Holding>,
     pub(super) daemon: Option<Daemon>,
 }
@@ -51,6 +53,7 @@ impl World {
             targets: BTreeMap::from([("a".into(), Answer::Pass)]),
             thresholds: Thresholds::AT_ONCE,
             is_silenced: false,
+            run_seconds: 0,
             holdings: Vec::new(),
             daemon: None,
         };
@@ -166,9 +169,10 @@ impl World {
             results: self.targets.iter().map(check).collect(),
             ..StepResult::new("get".into(), "http", Status::Passed)
         };
+        let duration = Duration::from_secs(self.run_seconds);
         let run = Run {
-            started_at: now,
-            duration: Duration::ZERO,
+            started_at: now - duration,
+            duration,
             steps: vec![step],
             memory: None,
         };
