@@ -163,6 +163,7 @@ impl Daemon {
             metrics: metrics.map_err(std::io::Error::other)?,
             health: Box::new(move || watched.check()),
             ready: AtomicBool::new(false),
+            spec_errors: Default::default(),
         });
         server
             .handle

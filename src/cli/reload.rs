@@ -14,8 +14,24 @@ pub(super) struct Reloaded {
     pub(super) catalog: Catalog,
     pub(super) documents: Vec<Document>,
     pub(super) problems: Vec<Problem>,
-    /// For each Canary of a bad file, that file's first error.
-    pub(super) errors: BTreeMap<Key, Arc<str>>,
+    /// For each document of a bad file, that file's first error.
+    pub(super) errors: BTreeMap<(Kind, Key), Arc<str>>,
+}
+
+impl Reloaded {
+    pub(super) fn errors_of_canaries(&self) -> BTreeMap<Key, Arc<str>> {
+        let errors = self.errors.iter();
+        errors
+            .filter(|((kind, _), _)| *kind == Kind::Canary)
+            .map(|((_, key), error)| (key.clone(), error.clone()))
+            .collect()
+    }
+}
+
+/// One line for each error, with its file and line.
+pub(super) fn summaries(problems: &[Problem]) -> Vec<String> {
+    let errors = problems.iter().filter(|problem| problem.is_error());
+    errors.map(Problem::summary).collect()
 }
 
 pub(super) fn is_stdin(path: &Path) -> bool {
@@ -70,11 +86,10 @@ pub(super) fn reload(paths: &[PathBuf], last_good: &[Document]) -> Reloaded {
     }
     let error_of = |document: &Document| {
         let error = places(document).find_map(|place| first_errors.get(&place))?;
-        Some((document.key.clone(), error.clone()))
+        Some(((document.kind, document.key.clone()), error.clone()))
     };
-    let canaries = documents.iter().chain(&input.documents);
-    let errors = canaries
-        .filter(|document| document.kind == Kind::Canary && !document.key.name.is_empty())
+    let errors = (documents.iter().chain(&input.documents))
+        .filter(|document| !document.key.name.is_empty())
         .filter_map(error_of)
         .collect();
     Reloaded {

@@ -17,6 +17,7 @@ use super::{Error, Outcome, output, reload, validate};
 use crate::engine::{Environment, Scheduler};
 use crate::load::Document;
 use crate::objects::{self, Manifests, Objects};
+use crate::publish::SpecErrors;
 use crate::publish::flags::Start;
 use crate::tenancy::Tenancy;
 
@@ -59,8 +60,8 @@ pub(super) struct Serving {
     manifests: Option<Arc<Manifests>>,
     /// The `--objects` files that had something in them, at the last good read.
     filled_files: BTreeSet<Arc<Path>>,
-    specs_are_good: bool,
-    objects_are_good: bool,
+    spec_errors: SpecErrors,
+    object_errors: Vec<String>,
     triggers: Option<Triggers>,
 }
 
@@ -120,8 +121,8 @@ impl Serving {
             source: arguments.source,
             manifests,
             filled_files: read.filled_files,
-            specs_are_good: true,
-            objects_are_good: true,
+            spec_errors: SpecErrors::default(),
+            object_errors: Vec::new(),
             triggers: Some(triggers),
         })
     }
@@ -163,12 +164,11 @@ impl Serving {
         if specs {
             self.reload_specs().await?;
         }
-        let is_good = self.specs_are_good && self.objects_are_good;
-        self.daemon
-            .published
-            .metrics
-            .reload_successful
-            .set(is_good.into());
+        let mut errors = self.spec_errors.clone();
+        errors.all.extend_from_slice(&self.object_errors);
+        let (published, is_good) = (&self.daemon.published, errors.all.is_empty());
+        *published.spec_errors.lock() = Arc::new(errors);
+        published.metrics.reload_successful.set(is_good.into());
         Ok(())
     }
 
@@ -177,11 +177,14 @@ impl Serving {
         let reloaded = spawn_blocking(move || reload::reload(&paths, &last_good)).await?;
         output::log(&reloaded.problems);
         self.scheduler
-            .apply(&reloaded.catalog, &reloaded.errors)
+            .apply(&reloaded.catalog, &reloaded.errors_of_canaries())
             .await;
         self.documents = Arc::new(reloaded.documents);
-        self.specs_are_good = !reloaded.problems.iter().any(|problem| problem.is_error());
-        match self.specs_are_good {
+        self.spec_errors = SpecErrors {
+            all: reload::summaries(&reloaded.problems),
+            documents: reloaded.errors,
+        };
+        match self.spec_errors.all.is_empty() {
             true => tracing::info!(documents = self.documents.len(), "reloaded"),
             false => tracing::warn!("files with errors keep their last good specs running"),
         }
@@ -211,7 +214,12 @@ impl Serving {
             Ok(read.filled_files)
         };
         let replaced = spawn_blocking(replace).await?;
-        self.objects_are_good = replaced.is_ok();
+        self.object_errors = match &replaced {
+            Ok(_) => Vec::new(),
+            Err(Error::Spec(problems)) => reload::summaries(problems),
+            Err(Error::Usage(why)) => vec![why.clone()],
+            Err(Error::System(error)) => vec![error.to_string()],
+        };
         match replaced {
             Ok(filled) => self.filled_files = filled,
             Err(error) => tracing::error!(%error, "keeping the last good objects"),

@@ -87,7 +87,12 @@ async fn availability(published: &Published, key: Key) -> (String, &'static str)
 fn colour(condition: Condition) -> &'static str {
     match condition {
         Condition::Failing => RED,
-        Condition::Invalid | Condition::Late | Condition::Unsteady | Condition::Degraded => AMBER,
+        Condition::Invalid
+        | Condition::Late
+        | Condition::Unsteady
+        | Condition::Recovering
+        | Condition::Degraded
+        | Condition::Silenced => AMBER,
         Condition::Passing => GREEN,
         Condition::Pending | Condition::Suspended => GREY,
     }

@@ -13,6 +13,8 @@ mod page;
 mod plugins;
 pub(crate) mod report;
 pub(crate) mod routes;
+mod spec_errors;
 pub(crate) mod table;
 
 pub(crate) use metrics::Metrics;
+pub(crate) use spec_errors::SpecErrors;

@@ -19,11 +19,12 @@ pub(crate) fn all_pass(states: &[State]) -> bool {
     states.iter().all(passes)
 }
 
-/// `unresolved` says why presets and Plugins have failed, and `error` why some Canaries may be absent.
+/// `unresolved` says why presets and Plugins have failed, and `errors`, which is there while a spec does
+/// not load, why some Canaries may be absent or out of date.
 pub(crate) fn write(
     states: &[State],
     unresolved: &[Failure],
-    error: Option<&str>,
+    errors: Option<&[String]>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     #[derive(Serialize)]
@@ -33,18 +34,24 @@ pub(crate) fn write(
         #[serde(skip_serializing_if = "Vec::is_empty")]
         unresolved: Vec<Value>,
         #[serde(skip_serializing_if = "Option::is_none")]
-        error: Option<&'a str>,
+        error: Option<String>,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        errors: &'a [String],
     }
 
     let report = Report {
-        ok: all_pass(states) && unresolved.is_empty(),
+        ok: all_pass(states) && unresolved.is_empty() && errors.is_none(),
         unresolved: unresolved
             .iter()
             .map(super::plugins::cause)
             .map(Value::map)
             .collect(),
         canaries: states.iter().map(Canary::new).collect(),
-        error,
+        error: errors.map(|errors| {
+            let first = errors.first().map_or("see the log", String::as_str);
+            format!("a spec does not load: {first}")
+        }),
+        errors: errors.unwrap_or_default(),
     };
     write_json(&report, out)
 }

@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 use super::availability::{Parameters, Report};
 use super::body::Streamed;
 use super::incidents::{Listing, Shown};
-use super::{Metrics, report};
+use super::{Metrics, SpecErrors, report};
 use crate::history::{self, Database, History, Source};
 use crate::incidents::{Incident, Incidents};
 use crate::results::{Slot, Store};
@@ -37,6 +37,7 @@ pub(crate) struct Published {
     pub(crate) health: Box<dyn Fn() -> Result<(), String> + Send + Sync>,
     /// Specs have been loaded.
     pub(crate) ready: AtomicBool,
+    pub(crate) spec_errors: Mutex<Arc<SpecErrors>>,
 }
 
 pub(crate) fn router(published: Arc<Published>, token: Option<Arc<Token>>) -> Router {
@@ -85,8 +86,9 @@ async fn metrics(State(published): State<Arc<Published>>, streamed: Streamed) ->
 async fn canaries(State(published): State<Arc<Published>>, streamed: Streamed) -> Response {
     streamed.respond(JSON, move |out| {
         let store = &published.store;
-        let error = (published.has_bad_spec()).then_some("a spec does not load: see the log");
-        report::write(&store.snapshot(), &store.plugins.failures(), error, out)
+        let errors = published.spec_errors();
+        let errors = published.has_bad_spec().then_some(&errors.all[..]);
+        report::write(&store.snapshot(), &store.plugins.failures(), errors, out)
     })
 }
 
@@ -96,7 +98,7 @@ async fn plugins(State(published): State<Arc<Published>>, streamed: Streamed) ->
         return error(StatusCode::SERVICE_UNAVAILABLE, why.into());
     }
     streamed.respond(JSON, move |out| {
-        super::plugins::write(&published.store.plugins, out)
+        super::plugins::write(&published.store.plugins, &published.spec_errors(), out)
     })
 }
 
@@ -206,6 +208,10 @@ impl Published {
     /// Whether some spec failed to load, the last time that they were read.
     pub(super) fn has_bad_spec(&self) -> bool {
         self.metrics.reload_successful.get() == 0
+    }
+
+    pub(super) fn spec_errors(&self) -> Arc<SpecErrors> {
+        self.spec_errors.lock().clone()
     }
 
     pub(super) fn is_standby(&self) -> bool {
@@ -326,6 +332,7 @@ mod tests {
             metrics: Metrics::new(&lag, &dropped, engine).unwrap(),
             health: Box::new(|| Err("stalled".into())),
             ready: AtomicBool::new(true),
+            spec_errors: Mutex::default(),
         };
         let request = http::Request::get("/healthz").body(String::new()).unwrap();
         let routes = router(Arc::new(published), None);

@@ -40,6 +40,8 @@ pub(crate) struct CheckResult {
     /// Seconds, in the order of [`super::Phase::NAMES`].
     pub(crate) phases: [f32; 5],
     pub(crate) expiry: Option<Arc<Expiry>>,
+    /// That of an earlier result, while this one fails before it sees a certificate.
+    pub(crate) last_expiry: Option<Arc<Expiry>>,
     /// A lookup's last good answer.
     pub(crate) answer: Option<Arc<Answer>>,
 }
@@ -68,6 +70,7 @@ impl CheckResult {
             details: Map::default(),
             phases: [0.0; 5],
             expiry: None,
+            last_expiry: None,
             answer: None,
         }
     }
@@ -79,6 +82,11 @@ impl CheckResult {
     /// Why it failed, or passed with a warning. None for a clean pass.
     pub(crate) fn problem(&self) -> Option<Reason> {
         self.reason.or(self.warning)
+    }
+
+    /// The dates of the last certificate that its target showed.
+    pub(crate) fn known_expiry(&self) -> Option<&Arc<Expiry>> {
+        self.expiry.as_ref().or(self.last_expiry.as_ref())
     }
 
     /// Whether it can have no incident, whatever its state.

@@ -28,7 +28,6 @@ pub(crate) use failure::Failure;
 pub(crate) use feed::{Changes, Feed};
 pub(crate) use field::{ADDRESS, CERTIFICATE, DURATION, Field, Secrecy, Type};
 pub(crate) use findings::{Dialled, Findings, Phase, Phases};
-pub(crate) use history::PastRun;
 pub(crate) use output::Output;
 pub(crate) use plugins::{PluginState, Plugins, PresetState, Resolved};
 pub(crate) use run::Run;

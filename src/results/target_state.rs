@@ -113,6 +113,9 @@ impl CheckResult {
             self.streak.last_problem = earlier.streak.last_problem;
             self.is_consequence =
                 earlier.is_consequence && ok && earlier.state == TargetState::Down;
+            if !ok && self.expiry.is_none() {
+                self.last_expiry = earlier.known_expiry().cloned();
+            }
             self.runs += earlier.runs;
             self.failures += earlier.failures;
             if earlier.ok() == ok {

@@ -1,4 +1,4 @@
-//! The view of one Canary: problems, steps, history, latency, certificates, outputs and targets.
+//! The view of one Canary: problems, steps, latency, certificates, outputs and targets.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -13,13 +13,11 @@ use super::paged::Paged;
 use super::query::Query;
 use super::rows::{self, CanaryRow, Found, ResultRow, Share, StepRow};
 use crate::incidents::Board;
-use crate::results::{Output, PastRun, Slot, State};
+use crate::results::{Output, State};
 
 const FAILURES_A_PAGE: usize = 20;
 const TARGETS_A_PAGE: usize = 50;
 const OUTPUTS_A_PAGE: usize = 10;
-const RUNS_DRAWN: usize = 120;
-const OUTAGES_SHOWN: usize = 5;
 
 #[derive(Serialize)]
 struct View<'a> {
@@ -31,21 +29,21 @@ struct View<'a> {
     degraded: Paged<ResultRow<'a>>,
     unchecked: Paged<ResultRow<'a>>,
     steps: Vec<StepRow<'a>>,
-    history: History<'a>,
     latencies: Vec<Latency<'a>>,
     certificates: Paged<ResultRow<'a>>,
     outputs: Paged<OutputRow<'a>>,
     targets: Paged<ResultRow<'a>>,
 }
 
-pub(super) fn view(slot: &Slot, board: &Board, judge: Judge, query: &Query) -> Value {
-    let (state, history) = (slot.state(), slot.history());
-    let search = query.search().within_canary(&state);
-    let mut found = rows::find(&state, &search);
-    let mut unchecked = rows::find_unchecked(&state, &search);
+pub(super) fn view(state: &State, board: &Board, judge: Judge, query: &Query) -> Value {
+    let search = query.search().within_canary(state);
+    let mut found = rows::find(state, &search);
+    let mut unchecked = rows::find_unchecked(state, &search);
+    let mut dated = rows::find_unchecked_certificates(state, &search);
     if let Some(step) = query.get("step") {
-        found.retain(|found| *found.step.name == *step);
-        unchecked.retain(|found| *found.step.name == *step);
+        for list in [&mut found, &mut unchecked, &mut dated] {
+            list.retain(|found| *found.step.name == *step);
+        }
     }
     let (failures, mut reasons) = (rows::failures(&found), BTreeMap::new());
     for reason in failures.iter().filter_map(|found| found.result.reason) {
@@ -61,18 +59,17 @@ pub(super) fn view(slot: &Slot, board: &Board, judge: Judge, query: &Query) -> V
         passed.sort_by_key(|found| Reverse(found.result.duration));
     }
     Value::from(Serde(View {
-        canary: CanaryRow::new(&state, judge),
+        canary: CanaryRow::new(state, judge),
         reasons,
         failures: page("failures", failures),
         degraded: page("degraded", degraded),
         unchecked: page("unchecked", unchecked),
-        steps: rows::steps(&state).iter().map(StepRow::new).collect(),
-        history: History::new(&history),
+        steps: rows::steps(state).iter().map(StepRow::new).collect(),
         latencies: (found.chunk_by(|left, right| std::ptr::eq(left.step, right.step)))
             .filter_map(Latency::new)
             .collect(),
-        certificates: rows::certificates(&found, query),
-        outputs: outputs(&state, query),
+        certificates: rows::certificates(found.iter().chain(&dated), query),
+        outputs: outputs(state, query),
         targets: Paged::new(query, "targets", TARGETS_A_PAGE, passed).map(|found| found.row()),
     }))
 }
@@ -88,43 +85,6 @@ fn problems<'a>(
         found.retain(|found| (found.result.problem()).is_some_and(|it| it.name() == wanted));
     }
     rows::linked(board, Paged::new(query, name, FAILURES_A_PAGE, found))
-}
-
-#[derive(Serialize)]
-struct History<'a> {
-    total: usize,
-    passed: usize,
-    drawn: &'a [PastRun],
-    /// The latest first.
-    outages: Vec<Outage<'a>>,
-}
-
-/// Failed runs in a row.
-#[derive(Serialize)]
-struct Outage<'a> {
-    first: &'a PastRun,
-    runs: usize,
-    /// The start of the run that passed again.
-    end: Option<Timestamp>,
-}
-
-impl<'a> History<'a> {
-    fn new(runs: &'a [PastRun]) -> History<'a> {
-        let (mut outages, mut end) = (Vec::new(), None);
-        for stretch in runs.chunk_by(|left, right| left.ok == right.ok).rev() {
-            let (first, runs) = (&stretch[0], stretch.len());
-            if !first.ok && outages.len() < OUTAGES_SHOWN {
-                outages.push(Outage { first, runs, end });
-            }
-            end = Some(first.started_at);
-        }
-        History {
-            total: runs.len(),
-            passed: runs.iter().filter(|run| run.ok).count(),
-            drawn: &runs[runs.len().saturating_sub(RUNS_DRAWN)..],
-            outages,
-        }
-    }
 }
 
 /// A step's mean time in each phase, over those of its results that went on the network.

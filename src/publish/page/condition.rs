@@ -1,11 +1,11 @@
 //! A Canary in one word, for people. It is stricter than the verdict: `Passing` is said only of a
-//! Canary whose present spec has run, on time, and passed.
+//! Canary whose present spec has run, on time, and passed, and has no target that is down.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Serialize, Serializer};
 
 use crate::publish::routes::Published;
-use crate::results::{Standing, State, StepResult, TargetState};
+use crate::results::{CheckResult, Run, Standing, State, Status, StepResult, TargetState};
 
 /// How far past its time a run may be before the Canary is late.
 const GRACE: SignedDuration = SignedDuration::from_secs(30);
@@ -18,8 +18,12 @@ pub(in crate::publish) enum Condition {
     Late,
     /// Its last run failed, but too few in a row have to turn the verdict.
     Unsteady,
+    /// Its last run passed, but too few in a row have to turn the verdict or to bring a target up.
+    Recovering,
     /// It passes, and has a target that is degraded.
     Degraded,
+    /// All that fails in it is silenced.
+    Silenced,
     Pending,
     Passing,
     Suspended,
@@ -32,7 +36,9 @@ impl Condition {
             Condition::Invalid => "invalid",
             Condition::Late => "late",
             Condition::Unsteady => "unsteady",
+            Condition::Recovering => "recovering",
             Condition::Degraded => "degraded",
+            Condition::Silenced => "silenced",
             Condition::Pending => "pending",
             Condition::Passing => "passing",
             Condition::Suspended => "suspended",
@@ -67,8 +73,9 @@ impl Judge {
     }
 
     pub(in crate::publish) fn condition(self, state: &State) -> Condition {
-        match state.standing() {
-            Standing::Failing => Condition::Failing,
+        let (standing, run) = (state.standing(), state.shown_run());
+        match standing {
+            Standing::Failing if run.is_none_or(has_outage) => Condition::Failing,
             _ if state.error.is_some() => Condition::Invalid,
             // A Canary stays suspended until its first run after that has ended, which may be never.
             _ if self.is_overdue(state) => Condition::Late,
@@ -76,9 +83,13 @@ impl Judge {
             _ if self.has_stalled => Condition::Late,
             _ if state.awaits_first_run => Condition::Pending,
             _ if state.ran.generation != state.edition.generation => Condition::Pending,
-            Standing::Passing => match state.shown_run() {
-                Some(run) if !run.ok() => Condition::Unsteady,
+            Standing::Passing | Standing::Failing => match run {
+                Some(run) if !run.ok() && fails_unsilenced(run) => Condition::Unsteady,
+                Some(run) if run.steps.iter().any(holds_one_down) => Condition::Recovering,
+                Some(run) if !run.ok() => Condition::Silenced,
+                _ if standing == Standing::Failing => Condition::Recovering,
                 Some(run) if run.steps.iter().any(|it| degraded(it) > 0) => Condition::Degraded,
+                Some(run) if run.steps.iter().any(has_one_to_recover) => Condition::Recovering,
                 _ => Condition::Passing,
             },
             Standing::Invalid | Standing::Pending => Condition::Pending,
@@ -88,6 +99,38 @@ impl Judge {
     pub(super) fn is_overdue(self, state: &State) -> bool {
         state.next_run.is_some_and(|due| due < self.cutoff)
     }
+}
+
+/// Whether something is wrong that is neither silenced nor over.
+fn has_outage(run: &Run) -> bool {
+    fails_unsilenced(run) || run.steps.iter().any(holds_one_down)
+}
+
+/// An output that fails only because silenced targets do is silenced with them.
+fn fails_unsilenced(run: &Run) -> bool {
+    let mut results = run.steps.iter().flat_map(|step| &step.results);
+    let is_excused = |step: &StepResult| {
+        let mut failures = step.failures().peekable();
+        failures.peek().is_some() && failures.all(|it| it.is_silenced || it.is_consequence)
+    };
+    if run.ok() {
+        return false;
+    }
+    !(run.failed_steps().all(is_excused) && results.any(|it| it.is_silenced))
+}
+
+/// Whether a target is down although it did not just fail, and `minPassing` does not allow for it.
+fn holds_one_down(step: &StepResult) -> bool {
+    let is_down = |it: &CheckResult| it.state == TargetState::Down && !it.is_muted();
+    let is_held = |it: &CheckResult| is_down(it) && it.ok();
+    // A status does not say what is tolerated, but a step that passes with failures has done that.
+    let tolerates_some = || step.status == Status::Passed && step.failures().next().is_some();
+    let has_unchecked = || step.unchecked.iter().any(is_down) && !tolerates_some();
+    !step.tolerates_down && (step.results.iter().any(is_held) || has_unchecked())
+}
+
+fn has_one_to_recover(step: &StepResult) -> bool {
+    (step.results.iter()).any(|it| it.state == TargetState::Down && it.ok())
 }
 
 /// How many of a step's targets are degraded. A step from a status has them in `unchecked`.

@@ -1,7 +1,21 @@
 //! Numbers and times as people read them.
 
+use std::sync::OnceLock;
+
 use jiff::Timestamp;
 use minijinja::{Environment, Error, ErrorKind};
+
+use crate::history::to_timestamp;
+use crate::publish::availability::percent;
+
+/// The first runs end within about this many seconds of the start.
+const FIRST_RUNS: i64 = 60;
+
+static STARTED: OnceLock<Timestamp> = OnceLock::new();
+
+pub(super) fn note_start() {
+    STARTED.get_or_init(Timestamp::now);
+}
 
 pub(super) fn add_to(templates: &mut Environment) {
     templates.add_filter("grouped", grouped);
@@ -10,14 +24,27 @@ pub(super) fn add_to(templates: &mut Environment) {
     });
     templates.add_filter("latency", latency);
     templates.add_filter("span", |time: &str| Ok::<_, Error>(span(until(time)?)));
-    templates.add_filter("span_to", |start: &str, end: &str| {
-        Ok::<_, Error>(span(parse(start)?.duration_until(parse(end)?).as_secs()))
+    templates.add_filter("lasting", lasting);
+    templates.add_filter("duration", duration);
+    templates.add_filter("duration_to", |start: &str, end: &str| {
+        let length = parse(start)?.duration_until(parse(end)?);
+        Ok::<_, Error>(duration(length.as_millis() as i64))
+    });
+    templates.add_filter("percent", percent);
+    templates.add_filter("share", share);
+    templates.add_test("before", |time: &str, other: Option<&str>| {
+        Ok::<_, Error>(Some(parse(time)?) < other.map(parse).transpose()?)
+    });
+    templates.add_filter("day", |time: &str| Ok::<_, Error>(day(parse(time)?)));
+    templates.add_filter("last_day", |end: &str| {
+        Ok::<_, Error>(day(to_timestamp(parse(end)?.as_millisecond() - 1)))
     });
     templates.add_filter("days_left", |time: &str| {
         Ok::<_, Error>(until(time)?.div_euclid(86_400))
     });
     templates.add_filter("utc", |time: &str| {
-        Ok::<_, Error>(parse(time)?.strftime("%b %-d, %H:%M:%S UTC").to_string())
+        let time = parse(time)?;
+        Ok::<_, Error>(format!("{}, {}", day(time), time.strftime("%H:%M:%S UTC")))
     });
 }
 
@@ -27,6 +54,44 @@ fn parse(time: &str) -> Result<Timestamp, Error> {
 
 fn until(time: &str) -> Result<i64, Error> {
     Ok(Timestamp::now().duration_until(parse(time)?).as_secs())
+}
+
+/// In UTC, with the year unless it is this one.
+fn day(time: Timestamp) -> String {
+    let year = |time: Timestamp| jiff::tz::Offset::UTC.to_datetime(time).year();
+    match year(time) == year(Timestamp::now()) {
+        true => time.strftime("%b %-d").to_string(),
+        false => time.strftime("%b %-d, %Y").to_string(),
+    }
+}
+
+/// How long something has been so. What the first runs found may have begun long before them.
+fn lasting(since: &str, is_lower_bound: Option<bool>) -> Result<String, Error> {
+    let start = parse(since)?;
+    let age = STARTED.get().map(|it| it.duration_until(start));
+    let is_first = age.is_some_and(|age| !age.is_negative() && age.as_secs() < FIRST_RUNS);
+    let length = span(until(since)?);
+    Ok(match is_first || is_lower_bound == Some(true) {
+        true => format!("at least {length}"),
+        false => length,
+    })
+}
+
+/// How much of a period is known. It is rounded down, so only the whole of it reads 100%.
+fn share(share: f64) -> String {
+    match (share * 1e3 + 1e-6).floor() {
+        0.0 if share > 0.0 => "<0.1%".into(),
+        tenths => format!("{}%", tenths / 10.0),
+    }
+}
+
+/// Unlike an age, the length of an outage is given to the second for its first hour.
+fn duration(millis: i64) -> String {
+    match millis / 1000 {
+        0 => "<1s".into(),
+        seconds @ 60..3600 if seconds % 60 > 0 => format!("{} {}s", span(seconds), seconds % 60),
+        seconds => span(seconds),
+    }
 }
 
 fn grouped(count: u64) -> String {
@@ -73,6 +138,14 @@ mod tests {
         assert_eq!(
             [-59, 60, 3660, 90_000].map(span),
             ["59s", "1m", "1h 1m", "1d 1h"]
+        );
+        assert_eq!(
+            [999, 90_000, 120_000, 3_661_000].map(duration),
+            ["<1s", "1m 30s", "2m", "1h 1m"]
+        );
+        assert_eq!(
+            [0.0, 0.0004, 0.5, 0.99999, 1.0].map(share),
+            ["0%", "<0.1%", "50%", "99.9%", "100%"]
         );
     }
 }

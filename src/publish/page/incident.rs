@@ -42,12 +42,22 @@ struct TargetRow<'a> {
     result: Option<ResultRow<'a>>,
 }
 
-pub(super) fn view(incident: &Incident, board: &Board, store: &Store, query: &Query) -> Value {
+pub(super) fn view(
+    incident: &Incident,
+    successor: Option<&Incident>,
+    board: &Board,
+    store: &Store,
+    query: &Query,
+) -> Value {
     let first = incident.first_targets();
-    let members: Vec<&Member> = match incident.end {
-        None if incident.cause != Cause::Target => board.members_of(incident.id).collect(),
-        _ => first.iter().collect(),
-    };
+    let mut members: Vec<&Member> = Vec::new();
+    if incident.end.is_none() && incident.cause != Cause::Target {
+        members.extend(board.members_of(incident.id));
+    }
+    // Only the board has more than the first few, and one from the history may not be on it.
+    if members.is_empty() {
+        members.extend(&first);
+    }
     let named = members.len();
     let members = matching(members, store, &query.search());
     let page = Paged::new(query, "targets", TARGETS_A_PAGE, members)
@@ -60,8 +70,7 @@ pub(super) fn view(incident: &Incident, board: &Board, store: &Store, query: &Qu
             at: end.at,
             outcome: end.outcome,
             merged_into: end.merged_into,
-            successor: (end.merged_into.and_then(|id| board.find(id)))
-                .map(|successor| IncidentRow::new(successor)),
+            successor: successor.map(IncidentRow::new),
         }),
         named,
         targets: page.map(|(member, found)| TargetRow {
@@ -126,6 +135,8 @@ pub(super) struct IncidentRow<'a> {
     reason: &'static str,
     message: &'a str,
     since: Timestamp,
+    ended_at: Option<Timestamp>,
+    outcome: Option<Outcome>,
     is_provisional: bool,
     is_from_status: bool,
     /// Each of these is there only if all its targets agree on it.
@@ -156,6 +167,8 @@ impl<'a> IncidentRow<'a> {
             reason: incident.reason.name(),
             message: &incident.message,
             since: incident.started_at,
+            ended_at: incident.end.as_ref().map(|end| end.at),
+            outcome: incident.end.as_ref().map(|end| end.outcome),
             is_provisional: incident.is_provisional,
             is_from_status: incident.is_elsewhere,
             namespace,

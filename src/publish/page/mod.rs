@@ -1,51 +1,64 @@
-//! The status page: HTML rendered here, a screenful at a time, from a snapshot of the store.
+//! The status page: HTML rendered here, a screenful at a time, from the latest results and the history.
 //!
 //! Every view is `/` with a query, and carries its own style sheet and script. So links are
 //! relative to nothing but the page, and hold behind any path prefix.
 
+mod archive;
 mod attention;
+mod cache;
 mod canary;
 pub(super) mod condition;
+mod daemon;
+mod days;
 mod filters;
 mod incident;
+mod latency;
+mod outages;
 mod overview;
 mod paged;
+mod past;
+mod period;
 mod plugins;
 mod query;
+mod record;
 mod rows;
+mod subject;
+mod target;
 
 use std::io::{self, Write};
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, LazyLock};
 
 use aws_lc_rs::digest::{SHA256, digest};
-use axum::Router;
 use axum::extract::{RawQuery, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use axum::{Extension, Router};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use http::StatusCode;
 use http::header::{
     CACHE_CONTROL, CONTENT_SECURITY_POLICY, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
 };
-use jiff::Timestamp;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
-use serde::Serialize;
 
+use self::archive::{Archive, Outline};
+use self::cache::Answer;
 use self::condition::Judge;
+use self::daemon::Daemon;
+use self::past::Past;
 use self::query::Query;
+use self::subject::Subject;
 use super::body::Streamed;
 use super::routes::Published;
-use crate::incidents::{Board, Incident};
-use crate::results::Slot;
+use crate::incidents::Board;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
 /// The ending `.html` is what turns escaping on.
-const SOURCES: [(&str, &str); 6] = [
+const SOURCES: [(&str, &str); 8] = [
     ("layout.html", include_str!("templates/layout.html")),
     ("parts.html", include_str!("templates/parts.html")),
+    ("past.html", include_str!("templates/past.html")),
+    ("target.html", include_str!("templates/target.html")),
     ("overview.html", include_str!("templates/overview.html")),
     ("canary.html", include_str!("templates/canary.html")),
     ("incident.html", include_str!("templates/incident.html")),
@@ -78,28 +91,28 @@ static POLICY: LazyLock<String> = LazyLock::new(|| {
 });
 
 pub(super) fn router() -> Router<Arc<Published>> {
+    filters::note_start();
     Router::new()
-        .route("/", get(page))
+        .route(
+            "/",
+            get(page).layer(Extension(Arc::new(Archive::default()))),
+        )
         .route("/badge/{namespace}/{file}", get(super::badge::respond))
 }
 
 async fn page(
     State(published): State<Arc<Published>>,
+    Extension(archive): Extension<Arc<Archive>>,
     RawQuery(query): RawQuery,
     streamed: Streamed,
 ) -> Response {
     let query = Query::parse(query.as_deref().unwrap_or_default());
     let board = published.incidents.board();
-    let subject = match (query.get("incident"), query.canary()) {
-        (Some(id), _) => (id.parse().ok().and_then(|id| board.find(id).cloned()))
-            .map_or(Subject::Missing, Subject::Incident),
-        (None, Some(key)) => (published.store.get(&key)).map_or(Subject::Missing, Subject::Canary),
-        (None, None) => Subject::All,
-    };
-    let status = match subject {
-        Subject::Missing => StatusCode::NOT_FOUND,
-        Subject::All | Subject::Canary(_) | Subject::Incident(_) => StatusCode::OK,
-    };
+    let (outline, subject) = tokio::join!(
+        archive.outline(&published),
+        Subject::find(&published, &archive, &board, &query)
+    );
+    let status = subject.status();
     let headers = [
         (CONTENT_SECURITY_POLICY, POLICY.as_str()),
         (CACHE_CONTROL, "no-store"),
@@ -107,60 +120,41 @@ async fn page(
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
     let body = streamed.respond("text/html; charset=utf-8", move |out| {
-        let html = render(&published, &board, &subject, &query)
+        let html = render(&published, &board, &outline, &subject, &query)
             .inspect_err(|error| tracing::error!(%error, "cannot render the status page"))?;
         Write::write_all(out, html.as_bytes())
     });
     (status, headers, body).into_response()
 }
 
-enum Subject {
-    All,
-    Canary(Arc<Slot>),
-    Incident(Arc<Incident>),
-    Missing,
-}
-
-/// What is to be said of the daemon itself, above any view.
-#[derive(Serialize)]
-struct Daemon {
-    is_ready: bool,
-    /// Why the scheduler is not turning.
-    stall: Option<String>,
-    has_bad_spec: bool,
-    is_standby: bool,
-    now: Timestamp,
-}
-
 fn render(
     published: &Published,
     board: &Board,
+    outline: &Answer<Outline>,
     subject: &Subject,
     query: &Query,
 ) -> io::Result<String> {
-    let daemon = Daemon {
-        is_ready: published.ready.load(Ordering::Relaxed),
-        stall: (published.health)().err(),
-        has_bad_spec: published.has_bad_spec(),
-        is_standby: published.is_standby(),
-        now: Timestamp::now(),
-    };
+    let daemon = Daemon::new(published, outline, subject.reading());
     let judge = Judge::new(published);
     let (name, view) = match subject {
-        Subject::All => (
-            "overview.html",
-            overview::view(&published.store, board, judge, query),
-        ),
-        Subject::Canary(slot) => ("canary.html", canary::view(slot, board, judge, query)),
-        Subject::Incident(it) => (
+        Subject::All => {
+            let stored = outline.value().map_or(&[][..], |outline| &outline.ended);
+            let view = overview::view(published, board, stored, judge, query);
+            ("overview.html", view)
+        }
+        Subject::Canary(state, _) => ("canary.html", canary::view(state, board, judge, query)),
+        Subject::Target(target, _) => ("target.html", target.view(board, judge, daemon.is_ready)),
+        Subject::Incident(it, successor) => (
             "incident.html",
-            incident::view(it, board, &published.store, query),
+            incident::view(it, successor.as_deref(), board, &published.store, query),
         ),
-        Subject::Missing => ("missing.html", Value::from(())),
+        Subject::NoCanary(_) | Subject::Missing(_) => ("missing.html", Value::from(())),
     };
+    let past = subject.record().map(|record| Past::new(record, query));
     let (daemon, query) = (Value::from(Serde(daemon)), Value::from(Serde(query)));
+    let past = Value::from(Serde(past));
     let templates = TEMPLATES.as_ref().map_err(io::Error::other)?;
     (templates.get_template(name))
-        .and_then(|template| template.render(context! { daemon, query, view }))
+        .and_then(|template| template.render(context! { daemon, query, view, past }))
         .map_err(io::Error::other)
 }

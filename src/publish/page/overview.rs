@@ -1,6 +1,7 @@
 //! The view of all Canaries: what is broken, then the rest.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use minijinja::Value;
 use minijinja::value::Serde;
@@ -8,12 +9,14 @@ use serde::Serialize;
 
 use super::attention::{self, OpenIncidents, Trouble};
 use super::condition::{Condition, Judge, fails_under_threshold};
+use super::incident::IncidentRow;
 use super::paged::Paged;
 use super::plugins::Fleet;
 use super::query::Query;
 use super::rows::{self, CanaryRow, Found, ResultRow, StepRow};
-use crate::incidents::{Board, Severity};
-use crate::results::{State, Status, Store};
+use crate::incidents::{Board, Incident, Severity};
+use crate::publish::routes::Published;
+use crate::results::{CheckResult, State, Status, StepResult, Store, TargetState};
 
 const ROWS_A_PAGE: usize = 50;
 const STEPS_SHOWN: usize = 4;
@@ -21,19 +24,21 @@ const RUNS_SHOWN: usize = 30;
 
 #[derive(Serialize)]
 struct Overview<'a> {
-    /// These six are of the whole daemon: a search must not make it look well.
+    /// These seven are of the whole daemon: a search must not make it look well.
     total: usize,
     counts: BTreeMap<Condition, usize>,
     /// How many of the failing Canaries have no target that is down.
     under_threshold: usize,
     results: Tally,
-    /// How many incidents are open, and how many of those are critical.
+    /// How many incidents are open, how many of those are critical, and how many urgent.
     open: usize,
     critical: usize,
+    urgent: usize,
     incidents: OpenIncidents<'a>,
     troubles: Paged<Trouble<'a>>,
+    ended: Paged<IncidentRow<'a>>,
     canaries: Paged<Line<'a>>,
-    /// What a search found.
+    /// What a search or a state found.
     targets: Paged<ResultRow<'a>>,
     certificates: Paged<ResultRow<'a>>,
     fleet: Fleet<'a>,
@@ -44,6 +49,8 @@ struct Tally {
     total: usize,
     failed: usize,
     degraded: usize,
+    down: usize,
+    silenced: usize,
     is_partial: bool,
 }
 
@@ -53,35 +60,52 @@ impl Tally {
             self.total += step.total;
             self.failed += step.failed;
             self.degraded += step.degraded;
+            self.down += step.down;
+            self.silenced += step.silenced;
             self.is_partial |= step.is_partial;
         }
     }
 }
 
-/// A Canary in the state that is asked for, with those of its results that the search finds.
+/// A Canary that is in the state asked for, or has a target in it, with those of its results that the search finds.
 pub(super) struct Listed<'a> {
     pub(super) state: &'a State,
     pub(super) condition: Condition,
     pub(super) found: Vec<Found<'a>>,
     /// The search may find one of its incidents even if this is false.
     pub(super) is_found: bool,
+    /// The state is one of targets, and `found` has only those that are in it.
+    pub(super) is_by_target: bool,
 }
 
-pub(super) fn view(store: &Store, board: &Board, judge: Judge, query: &Query) -> Value {
+pub(super) fn view(
+    published: &Published,
+    board: &Board,
+    stored: &[Arc<Incident>],
+    judge: Judge,
+    query: &Query,
+) -> Value {
+    let (store, errors) = (&*published.store, published.spec_errors());
     let states = store.snapshot();
     let (presets, plugins) = (store.plugins.presets(), store.plugins.snapshot());
     let (mut counts, mut results) = (BTreeMap::new(), Tally::default());
-    for state in &states {
-        *counts.entry(judge.condition(state)).or_default() += 1;
+    let judged = Vec::from_iter(states.iter().map(|state| (state, judge.condition(state))));
+    for (state, condition) in &judged {
+        *counts.entry(*condition).or_default() += 1;
         results.add(state);
     }
-    let listed = list(&states, judge, query);
-    let mut found = Vec::new();
+    let failing = judged.iter().filter(|it| it.1 == Condition::Failing);
+    let listed = list(&judged, query);
+    let (mut found, mut dated, search) = (Vec::new(), Vec::new(), query.search());
     for listed in &listed {
         found.extend_from_slice(&listed.found);
+        if !listed.is_by_target {
+            let search = search.within_canary(listed.state);
+            dated.extend(rows::find_unchecked_certificates(listed.state, &search));
+        }
     }
     let mut targets = Vec::new();
-    if query.get("q").is_some() {
+    if query.get("q").is_some() || target_filter(query).is_some() {
         targets = rows::failures(&found);
         let passed = found.iter().filter(|found| found.result.ok());
         let (impaired, up): (Vec<Found>, _) = passed.partition(|it| rows::is_impaired(it.result));
@@ -92,39 +116,62 @@ pub(super) fn view(store: &Store, board: &Board, judge: Judge, query: &Query) ->
     Value::from(Serde(Overview {
         total: states.len(),
         counts,
-        under_threshold: states.iter().filter(|it| fails_under_threshold(it)).count(),
+        under_threshold: failing.filter(|it| fails_under_threshold(it.0)).count(),
         results,
         open: board.open.len(),
         critical: critical.count(),
+        urgent: board
+            .open
+            .iter()
+            .filter(|it| attention::is_urgent(it))
+            .count(),
+        ended: attention::ended(board, stored, query),
         incidents: attention::incidents(board, &listed, query),
         troubles: attention::troubles(board, &listed, judge, query),
         canaries: Paged::new(query, "canaries", ROWS_A_PAGE, canaries)
             .map(|listed| Line::new(listed.state, judge, store)),
         targets: rows::linked(board, Paged::new(query, "targets", ROWS_A_PAGE, targets)),
-        certificates: rows::certificates(&found, query),
-        fleet: Fleet::new(&presets, &plugins, query),
+        certificates: rows::certificates(found.iter().chain(&dated), query),
+        fleet: Fleet::new(&presets, &plugins, &errors, query),
     }))
 }
 
+/// Which targets `state` asks for, if it is a word for targets.
+fn target_filter(query: &Query) -> Option<fn(&CheckResult) -> bool> {
+    Some(match query.get("state")? {
+        "down" => |it| it.state == TargetState::Down,
+        "degraded" => |it| it.state == TargetState::Degraded,
+        "recovering" => |it| it.state.is_troubled() && it.problem().is_none(),
+        "silenced" => |it| it.is_silenced,
+        "up" => |it| it.state == TargetState::Up,
+        _ => return None,
+    })
+}
+
 /// The worst condition first, then by name.
-fn list<'a>(states: &'a [State], judge: Judge, query: &Query) -> Vec<Listed<'a>> {
-    let search = query.search();
-    let admit = |state: &'a State| {
-        let condition = judge.condition(state);
-        if !query.allows("state", condition.name()) {
+fn list<'a>(judged: &[(&'a State, Condition)], query: &Query) -> Vec<Listed<'a>> {
+    let (search, filter) = (query.search(), target_filter(query));
+    let admit = |&(state, condition): &(&'a State, Condition)| {
+        let is_in_state = query.allows("state", condition.name());
+        if !is_in_state && filter.is_none() {
             return None;
         }
         let search = search.within_canary(state);
-        let found = rows::find(state, &search);
+        let mut found = rows::find(state, &search);
+        if let Some(is_wanted) = filter {
+            found.extend(rows::find_unchecked(state, &search));
+            found.retain(|found| is_wanted(found.result));
+        }
         let names_a_step = || (rows::steps(state).iter()).any(|step| search.within(step).is_met());
         Some(Listed {
             state,
             condition,
-            is_found: search.is_met() || !found.is_empty() || names_a_step(),
+            is_found: !found.is_empty() || (is_in_state && (search.is_met() || names_a_step())),
+            is_by_target: filter.is_some(),
             found,
         })
     };
-    let mut listed: Vec<Listed> = states.iter().filter_map(admit).collect();
+    let mut listed: Vec<Listed> = judged.iter().filter_map(admit).collect();
     listed.sort_by_key(|listed| listed.condition);
     listed
 }
@@ -132,28 +179,46 @@ fn list<'a>(states: &'a [State], judge: Judge, query: &Query) -> Vec<Listed<'a>>
 #[derive(Serialize)]
 struct Line<'a> {
     canary: CanaryRow<'a>,
-    /// A stretch of its steps that holds the first failed one, and how many lie on either side.
+    /// A stretch of its steps that holds the newest failure, and those that lie on either side.
     steps: Vec<StepRow<'a>>,
-    before: usize,
-    after: usize,
+    before: Hidden,
+    after: Hidden,
     /// Whether each of its latest runs passed, oldest first.
     runs: Vec<bool>,
+}
+
+#[derive(Serialize)]
+struct Hidden {
+    count: usize,
+    failed: usize,
+}
+
+impl Hidden {
+    fn new(steps: &[StepResult]) -> Hidden {
+        let failed = steps.iter().filter(|step| step.status == Status::Failed);
+        Hidden {
+            count: steps.len(),
+            failed: failed.count(),
+        }
+    }
 }
 
 impl<'a> Line<'a> {
     fn new(state: &'a State, judge: Judge, store: &Store) -> Line<'a> {
         let steps = rows::steps(state);
-        let failed = steps.iter().position(|step| step.status == Status::Failed);
-        let before = failed.map_or(0, |index| (index + 1).saturating_sub(STEPS_SHOWN));
+        let newest = (steps.iter().enumerate().rev())
+            .filter(|(_, step)| steps.len() > STEPS_SHOWN && step.status == Status::Failed)
+            .max_by_key(|(_, step)| step.failures().map(|result| result.since).max());
+        let start = newest.map_or(0, |(index, _)| (index + 1).saturating_sub(STEPS_SHOWN));
+        let (before, rest) = steps.split_at(start);
+        let (shown, after) = rest.split_at(rest.len().min(STEPS_SHOWN));
         let history = (store.get(&state.key).map(|slot| slot.history())).unwrap_or_default();
         let latest = &history[history.len().saturating_sub(RUNS_SHOWN)..];
         Line {
             canary: CanaryRow::new(state, judge),
-            steps: (steps.iter().skip(before).take(STEPS_SHOWN))
-                .map(StepRow::new)
-                .collect(),
-            before,
-            after: steps.len().saturating_sub(before + STEPS_SHOWN),
+            steps: shown.iter().map(StepRow::new).collect(),
+            before: Hidden::new(before),
+            after: Hidden::new(after),
             runs: latest.iter().map(|run| run.ok).collect(),
         }
     }

@@ -5,6 +5,8 @@ const REFRESH_MS = 5_000;
 const PATIENCE_MS = 10_000;
 /** Past this age the page is stale whatever the cause, such as a laptop that slept. */
 const OLDEST_MS = REFRESH_MS + PATIENCE_MS + 2_000;
+/** For a page whose history was still being read. */
+const PENDING_MS = 1_000;
 const TYPING_MS = 200;
 
 /** @param {string} selector */
@@ -15,7 +17,8 @@ const live = find("#live");
 const form = /** @type {HTMLFormElement} */ (find("#search"));
 const field = /** @type {HTMLInputElement} */ (find("[name=q]"));
 const icon = /** @type {HTMLLinkElement} */ (find("[rel=icon]"));
-const clock = new Intl.DateTimeFormat(undefined, {
+/** @type {Intl.DateTimeFormatOptions} */
+const CLOCK = {
   month: "short",
   day: "numeric",
   hour: "2-digit",
@@ -23,7 +26,9 @@ const clock = new Intl.DateTimeFormat(undefined, {
   second: "2-digit",
   hourCycle: "h23",
   timeZoneName: "short",
-});
+};
+const clock = new Intl.DateTimeFormat(undefined, CLOCK);
+const clockWithYear = new Intl.DateTimeFormat(undefined, { ...CLOCK, year: "numeric" });
 
 let answeredAt = Date.now();
 let request = new AbortController();
@@ -46,7 +51,11 @@ async function refresh() {
     if (signal.aborted) return;
     markStale(error instanceof Refusal ? error.message : "canaryd is not answering");
   }
-  refreshIn(REFRESH_MS);
+  refreshLater();
+}
+
+function refreshLater() {
+  refreshIn(live.hasAttribute("data-pending") ? PENDING_MS : REFRESH_MS);
 }
 
 class Refusal extends Error {}
@@ -179,21 +188,30 @@ function childrenByKey(parent) {
 /** @param {Element} part */
 function localize(part) {
   for (const time of part.querySelectorAll("time")) {
-    time.textContent = clock.format(new Date(time.dateTime));
+    const date = new Date(time.dateTime);
+    const isThisYear = date.getFullYear() === new Date().getFullYear();
+    time.textContent = (isThisYear ? clock : clockWithYear).format(date);
   }
 }
 
 /**
- * Puts the search in the address, less any page numbers.
+ * Puts the search in the address, less any page numbers. All the typing is one step of the browser's
+ * history, so Back leads to the view as it was before.
  * @param {number} delay
  */
 function search(delay) {
   const query = new URLSearchParams();
   for (const [name, value] of new FormData(form)) {
-    if (value) query.set(name, String(value));
+    if (value || name === "target") query.set(name, String(value));
   }
-  history.replaceState(null, "", `?${query}`);
+  const isNew = field.value !== searchInAddress();
+  if (history.state === "search") history.replaceState("search", "", `?${query}`);
+  else if (isNew) history.pushState("search", "", `?${query}`);
   refreshIn(delay);
+}
+
+function searchInAddress() {
+  return new URLSearchParams(location.search).get("q") ?? "";
 }
 
 /** @param {number} direction 1 or -1 */
@@ -211,6 +229,8 @@ function onKey(event) {
     field.value = "";
     field.blur();
     search(0);
+  } else if (event.target instanceof HTMLInputElement) {
+    return;
   } else if (event.key === "/") {
     field.focus();
     field.select();
@@ -235,6 +255,10 @@ form.addEventListener("submit", (event) => {
   event.preventDefault();
   search(0);
 });
+window.addEventListener("popstate", () => {
+  field.value = searchInAddress();
+  refreshIn(0);
+});
 document.addEventListener("keydown", onKey);
 document.addEventListener("visibilitychange", () => {
   checkAge();
@@ -244,6 +268,6 @@ find("#theme").addEventListener("click", switchTheme);
 find("#theme").hidden = find("#pulse").hidden = false;
 localize(live);
 setInterval(checkAge, 1_000);
-refreshIn(REFRESH_MS);
+refreshLater();
 // Last, since a browser that forbids storage throws here.
 root.dataset.theme = localStorage.getItem("canaryd-theme") ?? "";

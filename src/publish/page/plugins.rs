@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::paged::Paged;
 use super::query::Query;
+use crate::publish::SpecErrors;
 use crate::results::{Failure, PluginState, PresetState, text};
 use crate::value::Value;
 
@@ -30,6 +31,8 @@ struct Row<'a> {
     /// Both are empty unless it has failed.
     reason: &'static str,
     message: &'a str,
+    /// Why its file does not load.
+    error: Option<&'a str>,
     #[serde(serialize_with = "preview")]
     values: Option<&'a Value>,
 }
@@ -38,12 +41,13 @@ impl<'a> Fleet<'a> {
     pub(super) fn new(
         presets: &'a [PresetState],
         plugins: &'a [PluginState],
+        errors: &'a SpecErrors,
         query: &Query,
     ) -> Fleet<'a> {
         // A preset that is well is told of by its Plugins.
-        let presets = (presets.iter()).filter(|preset| preset.is_resolved() != Some(true));
-        let mut rows: Vec<Row> = presets.map(Row::of_preset).collect();
-        rows.extend(plugins.iter().map(Row::of_plugin));
+        let presets = presets.iter().map(|it| Row::of_preset(it, errors));
+        let mut rows = Vec::from_iter(presets.filter(|row| row.is_pending || row.is_amiss()));
+        rows.extend(plugins.iter().map(|it| Row::of_plugin(it, errors)));
         let has_failed = |row: &Row| !row.reason.is_empty();
         let total = rows.len();
         let failed = rows.iter().filter(|row| has_failed(row)).count();
@@ -51,10 +55,17 @@ impl<'a> Fleet<'a> {
 
         let search = query.search();
         rows.retain(|row| {
-            let texts = [row.kind, &row.key, row.cluster, row.reason, row.message];
+            let texts = [
+                row.kind,
+                &row.key,
+                row.cluster,
+                row.reason,
+                row.message,
+                row.error.unwrap_or_default(),
+            ];
             query.get("state").is_none() && search.after(&texts).is_met()
         });
-        let (unresolved, mut rest): (Vec<_>, Vec<_>) = rows.into_iter().partition(has_failed);
+        let (unresolved, mut rest): (Vec<_>, Vec<_>) = rows.into_iter().partition(Row::is_amiss);
         rest.sort_by_key(|row| !row.is_pending);
         Fleet {
             total,
@@ -67,17 +78,25 @@ impl<'a> Fleet<'a> {
 }
 
 impl<'a> Row<'a> {
-    fn of_preset(state: &'a PresetState) -> Row<'a> {
-        let (key, failure) = (state.key.to_string(), state.failure.as_ref());
-        Row::new("PluginPreset", key, failure, state.is_pending)
+    fn is_amiss(&self) -> bool {
+        !self.reason.is_empty() || self.error.is_some()
     }
 
-    fn of_plugin(state: &'a PluginState) -> Row<'a> {
+    fn of_preset(state: &'a PresetState, errors: &'a SpecErrors) -> Row<'a> {
+        let (key, failure) = (state.key.to_string(), state.failure.as_ref());
+        Row {
+            error: errors.of_preset(state),
+            ..Row::new("PluginPreset", key, failure, state.is_pending)
+        }
+    }
+
+    fn of_plugin(state: &'a PluginState, errors: &'a SpecErrors) -> Row<'a> {
         let (key, failure) = (state.key.to_string(), state.failure.as_ref());
         Row {
             preset: state.preset.as_deref().unwrap_or_default(),
             cluster: state.cluster.as_deref().unwrap_or_default(),
             values: state.good.as_ref().map(|good| &good.helm_values),
+            error: errors.of_plugin(state),
             ..Row::new("Plugin", key, failure, state.is_pending)
         }
     }
@@ -96,6 +115,7 @@ impl<'a> Row<'a> {
             is_pending,
             reason: failure.map_or("", |failure| failure.reason.name()),
             message: failure.map_or("", |failure| &failure.message),
+            error: None,
             values: None,
         }
     }

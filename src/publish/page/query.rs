@@ -1,5 +1,6 @@
 //! What an address asks for. All of a view's state is here, so every view can be linked to.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -11,16 +12,21 @@ use crate::results::{CheckResult, Reason, State, StepResult, text};
 use crate::spec::Key;
 use crate::value::Map;
 
-const NAMES: [&str; 17] = [
+const NAMES: [&str; 22] = [
     "incident",
     "canary",
     "q",
     "state",
     "step",
+    "target",
+    "from",
+    "to",
     "reason",
     "sort",
     // Each list has a page number of its own.
     "incidents",
+    "ended",
+    "outages",
     "failures",
     "degraded",
     "unchecked",
@@ -40,9 +46,19 @@ pub(super) struct Query(BTreeMap<String, String>);
 impl Query {
     /// What makes no sense is passed over: a mangled link still opens the page.
     pub(super) fn parse(query: &str) -> Query {
+        let read = |(name, value): (Cow<str>, Cow<str>)| {
+            let value = match &*name {
+                // A name is exact, down to its spaces, and may be empty.
+                "target" => value,
+                _ if value.trim().is_empty() => return None,
+                "state" => value.trim().to_lowercase().into(),
+                _ => value.trim().to_owned().into(),
+            };
+            Some((name.into_owned(), text::cut(&value, LONGEST_VALUE, "")))
+        };
         let pairs = url::form_urlencoded::parse(query.as_bytes())
-            .filter(|(name, value)| NAMES.contains(&&**name) && !value.trim().is_empty())
-            .map(|(name, value)| (name.into(), text::cut(value.trim(), LONGEST_VALUE, "")));
+            .filter(|(name, _)| NAMES.contains(&&**name))
+            .filter_map(read);
         Query(pairs.collect())
     }
 
@@ -57,6 +73,12 @@ impl Query {
 
     pub(super) fn canary(&self) -> Option<Key> {
         Some(Key::new("default", "").relative(self.get("canary")?))
+    }
+
+    /// A step and a target's name. Many steps have one target, of their own name.
+    pub(super) fn target(&self) -> Option<(String, String)> {
+        let name = self.get("target")?;
+        Some((self.get("step").unwrap_or(name).into(), name.into()))
     }
 
     pub(super) fn search(&self) -> Search {

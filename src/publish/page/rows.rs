@@ -1,5 +1,6 @@
 //! Results, steps and Canaries as the templates of all views read them.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
@@ -42,6 +43,13 @@ pub(super) fn find_unchecked<'a>(state: &'a State, search: &Search) -> Vec<Found
     found
 }
 
+/// The last results of targets that the run did not check, and that have shown a certificate.
+pub(super) fn find_unchecked_certificates<'a>(state: &'a State, search: &Search) -> Vec<Found<'a>> {
+    let mut found = find_among(state, search, |step| &step.unchecked);
+    found.retain(|it| it.result.known_expiry().is_some());
+    found
+}
+
 fn find_among<'a>(
     state: &'a State,
     search: &Search,
@@ -63,13 +71,17 @@ fn find_among<'a>(
     found
 }
 
-/// Those that failed their step come before those that `minPassing` lets by.
+/// Those that failed their step come before those that `minPassing` lets by, and the newest first.
 pub(super) fn failures<'a>(found: &[Found<'a>]) -> Vec<Found<'a>> {
-    let failed = found.iter().filter(|found| !found.result.ok());
-    let (mut fatal, tolerated): (Vec<_>, Vec<_>) =
-        failed.partition(|found| found.step.status == Status::Failed);
-    fatal.extend(tolerated);
-    fatal
+    let mut failed = Vec::from_iter(found.iter().copied().filter(|found| !found.result.ok()));
+    // To the second, so that those that fail together stay in order of name.
+    failed.sort_by_cached_key(|Found { step, result, .. }| {
+        (
+            step.status != Status::Failed,
+            Reverse(result.since.as_second()),
+        )
+    });
+    failed
 }
 
 /// Whether it passed with a warning, or its target is not up again yet.
@@ -123,15 +135,12 @@ pub(super) fn linked<'a>(board: &'a Board, page: Paged<Found<'a>>) -> Paged<Resu
 }
 
 /// The soonest to expire comes first.
-pub(super) fn certificates<'a>(found: &[Found<'a>], query: &Query) -> Paged<ResultRow<'a>> {
-    let mut dated: Vec<(i64, &Found)> = (found.iter())
-        .filter_map(|found| {
-            Some((
-                found.result.expiry.as_ref()?.chain_not_after.as_second(),
-                found,
-            ))
-        })
-        .collect();
+pub(super) fn certificates<'a: 'b, 'b>(
+    found: impl Iterator<Item = &'b Found<'a>>,
+    query: &Query,
+) -> Paged<ResultRow<'a>> {
+    let end = |found: &Found| Some(found.result.known_expiry()?.chain_not_after.as_second());
+    let mut dated = Vec::from_iter(found.filter_map(|found| Some((end(found)?, found))));
     dated.sort_by_key(|(end, _)| *end);
     Paged::new(query, "certificates", CERTIFICATES_A_PAGE, dated).map(|(_, found)| found.row())
 }
@@ -149,15 +158,17 @@ pub(super) struct ResultRow<'a> {
     is_tolerated: bool,
     is_silenced: bool,
     since: Timestamp,
+    /// No run here has seen it otherwise, so it may have been so for longer.
+    is_since_first_run: bool,
     seconds: f64,
     phases: Vec<Share>,
     attempts: u32,
-    runs: u64,
-    failures: u64,
     /// Its labels and its small result fields.
     facts: Vec<(&'a str, String)>,
     not_after: Option<Timestamp>,
     chain_not_after: Option<Timestamp>,
+    /// The latest run saw no certificate, and the dates are those of an earlier one.
+    is_last_known: bool,
 }
 
 /// A result and its target's state, in one word.
@@ -207,11 +218,14 @@ impl<'a> Found<'a> {
             let text = is_plain.then(|| value.scalar_text())??;
             Some((name, text::cut(&text, LONGEST_FACT, "…")))
         };
+        let (health, expiry) = (self.health(), result.known_expiry());
         ResultRow {
+            is_last_known: result.expiry.is_none() || matches!(health, Health::Unknown),
+            is_since_first_run: result.problem().is_none() && result.failures == 0,
             canary: state.key.to_string(),
             step: &step.name,
             target: &result.target,
-            health: self.health(),
+            health,
             reason: result.problem().map(|reason| reason.name()),
             message: &result.message,
             incident: None,
@@ -224,13 +238,11 @@ impl<'a> Found<'a> {
             seconds: result.duration.as_secs_f64(),
             phases: shares(result.phases.map(f64::from)),
             attempts: result.attempts,
-            runs: result.runs,
-            failures: result.failures,
             facts: (result.labels.iter().chain(result.details.iter()))
                 .filter_map(fact)
                 .collect(),
-            not_after: result.expiry.as_ref().map(|expiry| expiry.not_after),
-            chain_not_after: result.expiry.as_ref().map(|expiry| expiry.chain_not_after),
+            not_after: expiry.map(|expiry| expiry.not_after),
+            chain_not_after: expiry.map(|expiry| expiry.chain_not_after),
         }
     }
 }
@@ -273,6 +285,11 @@ pub(super) struct StepRow<'a> {
     pub(super) total: usize,
     pub(super) failed: usize,
     pub(super) degraded: usize,
+    pub(super) down: usize,
+    /// How many are down although they passed.
+    recovering: usize,
+    /// How many of its failures are silenced.
+    pub(super) silenced: usize,
     is_under_threshold: bool,
     /// It was read from a status, which lists only its first failures: `failed` may be too low.
     pub(super) is_partial: bool,
@@ -281,7 +298,15 @@ pub(super) struct StepRow<'a> {
 impl<'a> StepRow<'a> {
     pub(super) fn new(step: &'a StepResult) -> StepRow<'a> {
         let is_lookup = registry::action(step.r#type).is_some_and(|it| it.family == Family::Lookup);
-        let (listed, failed) = (step.results.len(), step.failures().count());
+        let [mut failed, mut down, mut recovering, mut silenced] = [0; 4];
+        for result in &step.results {
+            let is_down = result.state == TargetState::Down;
+            failed += usize::from(!result.ok());
+            down += usize::from(is_down);
+            recovering += usize::from(is_down && result.ok());
+            silenced += usize::from(result.is_silenced && !result.ok());
+        }
+        let listed = step.results.len();
         let total = match step.status {
             Status::Skipped => 0,
             _ if is_lookup => listed.max(1),
@@ -297,7 +322,10 @@ impl<'a> StepRow<'a> {
             total,
             failed,
             degraded: condition::degraded(step),
-            is_under_threshold: condition::is_under_threshold(step),
+            down,
+            recovering,
+            silenced,
+            is_under_threshold: failed > 0 && condition::is_under_threshold(step),
             is_partial: failed > 0 && listed < total,
         }
     }
@@ -309,11 +337,11 @@ pub(super) struct CanaryRow<'a> {
     namespace: &'a str,
     name: &'a str,
     condition: Condition,
-    /// When it came into that condition, where that is known.
+    /// Since when it has been failing.
     since: Option<Timestamp>,
     error: Option<&'a str>,
     is_overdue: bool,
-    /// Its last run passed, but too few in a row have to turn the verdict.
+    /// Its last run passed, but too few in a row have to turn the verdict or to bring a target up.
     is_recovering: bool,
     /// It is failing, but no target is down.
     is_under_threshold: bool,
@@ -328,17 +356,28 @@ pub(super) struct CanaryRow<'a> {
 impl<'a> CanaryRow<'a> {
     pub(super) fn new(state: &'a State, judge: Judge) -> CanaryRow<'a> {
         let (condition, run) = (judge.condition(state), state.shown_run());
-        let is_verdict = matches!(condition, Condition::Failing | Condition::Passing);
+        // A verdict starts anew with the daemon, while a target that is down keeps its start.
+        let failing_since = || {
+            let results = steps(state).iter().filter(|it| it.status == Status::Failed);
+            let down = (results.flat_map(|step| &step.results))
+                .filter(|it| it.state == TargetState::Down && !it.ok());
+            let starts = down.map(CheckResult::problem_since);
+            starts.chain(state.verdict.map(|it| it.since)).min()
+        };
         CanaryRow {
             key: state.key.to_string(),
             namespace: &state.key.namespace,
             name: &state.key.name,
             condition,
-            since: (state.verdict.filter(|_| is_verdict)).map(|verdict| verdict.since),
+            since: (condition == Condition::Failing)
+                .then(failing_since)
+                .flatten(),
             error: state.error.as_deref(),
             is_overdue: judge.is_overdue(state),
-            is_recovering: condition == Condition::Failing && run.is_some_and(|run| run.ok()),
-            is_under_threshold: condition::fails_under_threshold(state),
+            is_recovering: matches!(condition, Condition::Failing | Condition::Recovering)
+                && run.is_some_and(|run| run.ok()),
+            is_under_threshold: condition == Condition::Failing
+                && condition::fails_under_threshold(state),
             is_from_status: run.is_some() && state.origin != Origin::Here,
             last_run: run.map(|run| run.started_at),
             seconds: run.map(|run| run.duration.as_secs_f64()),

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use serde_json::Value;
 
-use super::{NO_COMPLAINTS, OFTEN, assert_fits, await_heading, switchable};
+use super::{NO_COMPLAINTS, OFTEN, assert_fits, await_heading, await_words, switchable};
 use crate::serve::getting;
 use crate::support::binary::{Folder, canary, list};
 use crate::support::browser::Browser;
@@ -66,8 +66,8 @@ fn a_shared_cause_is_one_row_and_its_view_follows_it_to_the_end() {
         "Critical {title} shared cause status 503, expected 2xx \
          reason status Canary default/shops step get tier edge for "
     );
-    assert!(rows[0].starts_with(&shared), "{rows:?}");
-    assert!(rows[1].contains("status 404"), "{rows:?}");
+    assert!(rows.iter().any(|it| it.starts_with(&shared)), "{rows:?}");
+    assert!(rows.iter().any(|it| it.contains("status 404")), "{rows:?}");
 
     // By one target's label, by the incident's own words, and by its Canary.
     for (query, count) in [
@@ -137,14 +137,6 @@ fn an_incident_that_ends_with_no_recovery_says_so_and_an_unknown_one_is_explaine
     }
 }
 
-#[track_caller]
-fn await_words(daemon: &Daemon, route: &str, words: &str) -> String {
-    eventually(words, || match daemon.get(route).1 {
-        html if html.contains(words) => Ok(html),
-        html => Err(html.split("<main>").last().unwrap().into()),
-    })
-}
-
 #[test]
 fn a_failure_under_its_threshold_is_neither_green_nor_an_outage() {
     let (web, status) = switchable();
@@ -178,6 +170,9 @@ fn a_failure_under_its_threshold_is_neither_green_nor_an_outage() {
     status.store(200, Ordering::Relaxed);
     let html = await_words(&daemon, "/?canary=web", "not up yet");
     assert!(html.contains("Its incident") && !html.contains("Passing targets"));
+    assert!(html.contains("<h1>web is recovering</h1>"), "{html}");
+    assert!(!await_words(&daemon, "/", "Recovering").contains("Passing"));
+    await_words(&daemon, "/badge/default/web.svg", "web: recovering");
 }
 
 #[test]

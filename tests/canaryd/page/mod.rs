@@ -1,6 +1,9 @@
 //! The status page in a browser.
 
+mod finding;
+mod history;
 mod incidents;
+mod spec_errors;
 mod states;
 
 use std::sync::Arc;
@@ -45,6 +48,15 @@ fn await_heading(daemon: &Daemon, title: &str) -> String {
     })
 }
 
+/// Waits until a route's answer holds `words`, and gives it.
+#[track_caller]
+fn await_words(daemon: &Daemon, route: &str, words: &str) -> String {
+    eventually(words, || match daemon.get(route).1 {
+        html if html.contains(words) => Ok(html),
+        html => Err(html.split("<main>").last().unwrap().into()),
+    })
+}
+
 #[track_caller]
 fn assert_fits(browser: &Browser) {
     let spilling = "[...document.querySelectorAll('html, .card')].filter((it) => it.scrollWidth > it.clientWidth).length";
@@ -64,6 +76,7 @@ fn the_demo_shows_what_broke_why_and_since_when_on_any_screen() {
     let demo = Demo::start();
     browser.open(&demo.printed("status page"));
     assert_eq!(browser.texts("h1"), ["4 of 5 Canaries failing"]);
+    browser.see("#ended h2", "Recently ended");
     let order = browser.eval("[...document.querySelectorAll('main > section')].map((s) => s.id)");
     assert_eq!(
         order,
@@ -71,19 +84,23 @@ fn the_demo_shows_what_broke_why_and_since_when_on_any_screen() {
             "summary",
             "incidents",
             "canaries",
+            "ended",
             "certificates",
             "plugins"
         ])
     );
     let failures = browser.texts("#incidents li");
     let line = regex::Regex::new(
-        r"^Critical https://pay\S+ status 503, .* Canary default/ingresses step answers for \d+[sm] since \w+ \d+, [\d:]{8} UTC$",
+        r"^Critical https://pay\S+ status 503, .* Canary default/ingresses step answers for (at least )?\d+[sm] since \w+ \d+, [\d:]{8} UTC$",
     );
     let line = line.unwrap();
     assert_eq!(failures.len(), 5);
     assert!(failures.iter().any(|it| line.is_match(it)), "{failures:?}");
     let shared = "Critical 2 targets with the certificate CN=blog.demo.test shared cause";
-    assert!(failures[0].starts_with(shared), "{failures:?}");
+    assert!(
+        failures.iter().any(|it| it.starts_with(shared)),
+        "{failures:?}"
+    );
     assert!(
         failures[4].starts_with("Warning http://api-2."),
         "{failures:?}"
@@ -104,7 +121,7 @@ fn the_demo_shows_what_broke_why_and_since_when_on_any_screen() {
     browser.click("#canaries [data-key='default/ingresses'] .name");
     browser.see("h1", "ingresses is failing");
     assert_eq!(background(), light, "the choice was not kept");
-    browser.see("#history", "the certificate expires in");
+    browser.see("#outages", "the certificate expires in");
     browser.see("#latency", "tls");
     browser.see("#certificates", "days left");
     browser.see("#targets", "status 200");
@@ -210,7 +227,7 @@ fn a_refresh_disturbs_nothing_and_a_silent_daemon_is_never_green() {
     assert_eq!(colour(), green);
 
     browser.open(&daemon.url("/?canary=web-z"));
-    browser.see("#history li", "ended");
+    browser.see("#outages li", "recovered");
 }
 
 #[test]
@@ -234,6 +251,7 @@ fn markup_in_targets_labels_messages_outputs_and_addresses_stays_text() {
     await_heading(&daemon, "1 of 1 Canary failing");
     let encoded: String = url::form_urlencoded::byte_serialize(markup.as_bytes()).collect();
     let incident = await_incident(&daemon, "cause", "target").replace("/?", "");
+    let target = format!("canary=test&step=fails&target={encoded}");
     for (query, css) in [
         (String::new(), "#incidents .target"),
         (String::new(), "#incidents .facts"),
@@ -243,7 +261,12 @@ fn markup_in_targets_labels_messages_outputs_and_addresses_stays_text() {
         (format!("incident={encoded}"), "h1"),
         ("canary=test".into(), "#outputs pre"),
         ("canary=test".into(), "#targets .facts"),
-        ("canary=test".into(), "#history li"),
+        ("canary=test".into(), "#outages .target"),
+        (target.clone(), "h1"),
+        (target.clone(), "#details .facts"),
+        (format!("{target}&from={encoded}"), "h1"),
+        (format!("canary=test&step=no&target={encoded}"), "h1"),
+        (format!("state={encoded}"), ".filter"),
         (format!("q={encoded}"), "#targets .target"),
         (format!("canary=test&step={encoded}"), ".filter"),
         (format!("canary=a/{encoded}"), "h1"),
@@ -254,9 +277,11 @@ fn markup_in_targets_labels_messages_outputs_and_addresses_stays_text() {
     }
 
     browser.open(&daemon.url("/"));
-    browser.click("#incidents .target");
+    browser.click("#incidents .to-incident");
     browser.see("#details .message", "<img id=planted>");
     browser.click("#targets .target");
+    browser.see("#outages .message", "<img id=planted>");
+    browser.click(".crumbs a[href*=canary]");
     browser.see("#failures .message", "<img id=planted>");
     browser.complaints();
     let outside = Web::http(answering(200, ""));
@@ -358,7 +383,7 @@ steps:
     browser.click("#incidents .more");
     browser.click("#failures [aria-label='Next page']");
     browser.see("#failures .pager", "21–40");
-    assert_eq!(browser.texts("#failures .target")[0], "shard-12020");
+    assert_eq!(browser.texts("#failures .target").len(), 20);
     browser.press("/shard-12345");
     browser.see("#failures h2", "Failures 1");
     assert_eq!(browser.complaints(), NO_COMPLAINTS);

@@ -60,6 +60,7 @@ impl Browser {
         let browser = Browser(RUNNING.take(|| Chromium::start(&chromium, &driver), |_| ()));
         browser.resize(1280, 900);
         browser.prefer("light");
+        browser.travel("UTC");
         browser.complaints();
         Some(browser)
     }
@@ -129,6 +130,11 @@ impl Browser {
     pub fn prefer(&self, scheme: &str) {
         let feature = json!({"name": "prefers-color-scheme", "value": scheme});
         self.devtools("Emulation.setEmulatedMedia", json!({"features": [feature]}));
+    }
+
+    /// Sets the time zone, such as `Asia/Tokyo`.
+    pub fn travel(&self, zone: &str) {
+        self.devtools("Emulation.setTimezoneOverride", json!({"timezoneId": zone}));
     }
 
     /// What the console has had since the last call: exceptions, failed loads, breaches of policy.

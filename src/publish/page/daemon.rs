@@ -1,0 +1,89 @@
+//! What is to be said of the daemon itself, above and below any view.
+
+use std::sync::atomic::Ordering;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::archive::Outline;
+use super::cache::Answer;
+use crate::history::{Backend, Millis};
+use crate::publish::routes::Published;
+
+const SPEC_ERRORS_SHOWN: usize = 20;
+/// A clock that is being adjusted may step back a little.
+const NOTABLE_LAG: Millis = 2_000;
+
+#[derive(Serialize)]
+pub(super) struct Daemon {
+    pub(super) is_ready: bool,
+    /// Why the scheduler is not turning.
+    stall: Option<String>,
+    has_bad_spec: bool,
+    /// The first of them, and how many there are.
+    spec_errors: Vec<String>,
+    spec_error_count: usize,
+    is_standby: bool,
+    now: Timestamp,
+    history: History,
+}
+
+#[derive(Serialize)]
+struct History {
+    is_memory: bool,
+    /// This replica stands by, and cannot read what the leader writes.
+    is_elsewhere: bool,
+    known_from: Option<Timestamp>,
+    made_up_until: Option<Timestamp>,
+    /// Some part of this view is still being read.
+    is_pending: bool,
+    read_error: Option<String>,
+    write_error: Option<String>,
+    is_losing: bool,
+    clock_lag: Option<Millis>,
+}
+
+/// How the reading of a view's own subject went.
+#[derive(Clone, Default)]
+pub(super) struct Reading {
+    pub(super) is_pending: bool,
+    pub(super) error: Option<String>,
+}
+
+impl<V> From<&Answer<V>> for Reading {
+    fn from(answer: &Answer<V>) -> Reading {
+        Reading {
+            is_pending: answer.is_pending(),
+            error: answer.error().map(String::from),
+        }
+    }
+}
+
+impl Daemon {
+    pub(super) fn new(published: &Published, outline: &Answer<Outline>, own: Reading) -> Daemon {
+        let (errors, condition) = (published.spec_errors(), published.history.condition());
+        let backend = &published.history.database.backend;
+        let is_shared = matches!(backend, Backend::Url(_) | Backend::UrlFile(_));
+        let is_ready = published.ready.load(Ordering::Relaxed);
+        Daemon {
+            is_ready,
+            stall: (published.health)().err(),
+            has_bad_spec: published.has_bad_spec(),
+            spec_errors: Vec::from_iter(errors.all.iter().take(SPEC_ERRORS_SHOWN).cloned()),
+            spec_error_count: errors.all.len(),
+            is_standby: published.is_standby(),
+            now: Timestamp::now(),
+            history: History {
+                is_memory: backend.is_memory(),
+                is_elsewhere: is_ready && published.is_standby() && !is_shared,
+                known_from: outline.value().and_then(|outline| outline.known_from),
+                made_up_until: published.history.made_up_until(),
+                is_pending: own.is_pending || outline.is_pending(),
+                read_error: own.error.or(outline.error().map(String::from)),
+                write_error: condition.error,
+                is_losing: condition.is_losing,
+                clock_lag: Some(condition.clock_lag).filter(|lag| *lag > NOTABLE_LAG),
+            },
+        }
+    }
+}
