@@ -107,12 +107,20 @@ pub fn run(report: &mut Report) {
             ("an old incident", "/?incident=8000000000000001"),
             ("the overview", "/"),
             ("a Canary", "/?canary=site-0"),
+            (
+                "a target",
+                "/?canary=site-0&step=get&target=https://shop-0-0.example.test/healthz",
+            ),
         ] {
             let mut times = [(); 5].map(|()| {
                 let started = Instant::now();
-                assert_eq!(daemon.get(route).0, 200, "{route}");
+                // A page that is still reading the history says so, and is not yet the answer.
+                while daemon.get(route).1.contains("data-pending>") {
+                    assert!(started.elapsed().as_secs() < 60, "{route}");
+                }
                 started.elapsed().as_secs_f64() * 1e3
             });
+            assert_eq!(daemon.get(route).0, 200, "{route}");
             // The slowest is the one that no cache has served.
             report.at_most(
                 &format!("{shape}: {view}"),

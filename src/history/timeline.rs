@@ -162,19 +162,6 @@ impl Timeline {
         tally
     }
 
-    /// Adds to one tally for each `length` of time, of which the first starts at `from`.
-    pub(crate) fn add_to(&self, tallies: &mut [Tally], from: Millis, length: Millis) {
-        let until = from + length * tallies.len() as Millis;
-        self.for_each_part(Period { from, until }, |mut part, state| {
-            while part.from < part.until {
-                let index = (part.from - from) / length;
-                let end = part.until.min(from + (index + 1) * length);
-                tallies[index as usize].add(state, end - part.from);
-                part.from = end;
-            }
-        });
-    }
-
     /// Oldest first. One goes on through a time in which canaryd did not run, and ends at a pause.
     pub(crate) fn outages(&self) -> Vec<Outage> {
         let is_troubled = |span: &Span| matches!(span.state, State::Degraded | State::Down);

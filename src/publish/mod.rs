@@ -14,6 +14,8 @@ mod plugins;
 pub(crate) mod public;
 pub(crate) mod report;
 pub(crate) mod routes;
+mod spec_errors;
 pub(crate) mod table;
 
 pub(crate) use metrics::Metrics;
+pub(crate) use spec_errors::SpecErrors;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::world::Answer::{self, Fail, Loop, Pass, Warn};
 use super::world::{START, World};
 use crate::history::takeover::Writer;
-use crate::history::{DAY, Error, HOUR, Period, Resolution, Source, to_timestamp};
+use crate::history::{DAY, Error, HOUR, Resolution, Source, to_timestamp};
 use crate::incidents::{
     Board, Cause, Holding, Incident, IncidentId, Member, Outcome, StepId, Targets,
 };
@@ -295,19 +295,6 @@ fn another_source_is_kept_apart_and_dropped_only_long_after_its_last_write() {
         world.count("spans")
     };
     assert_eq!([2, 9].map(&mut spans_after), [1, 0]);
-}
-
-#[test]
-fn daily_tallies_split_a_span_at_each_boundary() {
-    let mut world = World::new();
-    let timelines = world.answer(&[Pass, DOWN, DOWN]).timelines(Period {
-        from: START,
-        until: START + DAY,
-    });
-    let mut tallies = [Default::default(); 3];
-    timelines["a"].add_to(&mut tallies, START, 20_000);
-    let shares = tallies.map(|it| (it.availability(), it.known_share()));
-    assert_eq!(shares, [(Some(0.5), 1.0), (Some(0.0), 0.5), (None, 0.0)]);
 }
 
 #[test]

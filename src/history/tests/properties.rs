@@ -169,12 +169,6 @@ fn the_seconds_add_up_to_the_period_with_any_thresholds_and_any_clock() {
                 timeline.spans.iter().all(|it| it.period.length() >= 0),
                 "seed {seed}"
             );
-
-            let mut seconds = vec![Tally::default(); period.length() as usize / 1000];
-            timeline.add_to(&mut seconds, period.from, 1000);
-            let mut sum = Tally::default();
-            seconds.into_iter().for_each(|it| sum += it);
-            assert_eq!(sum, tally, "seed {seed}");
         }
     }
 }
