@@ -151,7 +151,11 @@ impl Recorder {
             batch.canaries.push((id, key.clone()));
             Canary::new(id)
         });
-        canary.next_run = state.next_run.map(Timestamp::as_millisecond);
+        // A time that a slow run has overtaken is about to be replaced.
+        let next_run = state.next_run.filter(|due| {
+            due.duration_since(run.started_at) > run.duration.try_into().unwrap_or_default()
+        });
+        canary.next_run = next_run.map(Timestamp::as_millisecond);
         canary.record(key, run, holdings, self.latest, batch);
     }
 
@@ -282,8 +286,6 @@ impl Canary {
         let ended_at = self.last_known(started_at);
         self.end_targets(|open| !std::mem::take(&mut open.is_in_run), ended_at, batch);
         if is_new {
-            // Until the scheduler has set the next, the time that was due is this run's own.
-            self.next_run.take_if(|due| *due < latest - LONGEST_WAIT);
             self.set_gap(
                 None,
                 started_at.saturating_add(run.duration.as_millis() as Millis),

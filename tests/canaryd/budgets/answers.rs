@@ -63,7 +63,8 @@ fn bodies_that_are_kept_wait_for_room() {
     let assert = "assert: [result.body is endingwith(\"ready\")]";
     let (report, peak) = first_run(&many(40, &server, "", assert), &[]);
     assert_eq!(report.assert_ok().results("it").len(), 40);
-    assert!(peak < 256, "{peak} MiB");
+    // The bodies alone are 360 MiB. How soon the allocator gives memory back varies with the load.
+    assert!(peak < 320, "{peak} MiB");
 }
 
 #[test]

@@ -91,7 +91,7 @@ fn the_demo_shows_what_broke_why_and_since_when_on_any_screen() {
     );
     let failures = browser.texts("#incidents li");
     let line = regex::Regex::new(
-        r"^Critical https://pay\S+ status 503, .* Canary default/ingresses step answers for (at least )?\d+[sm] since \w+ \d+, [\d:]{8} UTC$",
+        r"^Critical https://pay\S+ status 503, .* Canary default/ingresses step answers site Pay for (at least )?\d+[sm] since \w+ \d+, [\d:]{8} UTC$",
     );
     let line = line.unwrap();
     assert_eq!(failures.len(), 5);
