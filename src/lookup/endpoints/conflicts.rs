@@ -132,9 +132,9 @@ impl<'a> Contests<'a> {
                     .filter(|(start, rest)| start.ends_with('/') || rest.starts_with('/'));
                 let others =
                     at_segment.filter_map(|(start, _)| self.winners.get(&[start, gateway, class]));
-                others
-                    .filter(|it| it.claim.routing == Routing::ByPath && it.claim.rank == 0)
-                    .last()
+                let is_prefix =
+                    |it: &&Claimant| it.claim.routing == Routing::ByPath && it.claim.rank == 0;
+                others.rev().find(is_prefix)
             }
             Routing::ByRank { .. } => {
                 let others =
