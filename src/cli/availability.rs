@@ -6,8 +6,9 @@ use tokio::task::spawn_blocking;
 
 use super::options::Common;
 use super::store::StoreAddress;
-use super::{Error, Outcome, output};
+use super::{Error, Outcome, output, stderr};
 use crate::history::Database;
+use crate::incidents::FIXED_LABELS;
 use crate::publish::availability::{Parameters, Report};
 
 #[derive(Args)]
@@ -78,6 +79,12 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
         report.map_err(|error| format!("cannot read {}: {error}", database.backend))
     };
     let report = spawn_blocking(read).await.map_err(std::io::Error::from)??;
+    for name in report.unknown_labels() {
+        let own = FIXED_LABELS.join(", ");
+        stderr::print(format!(
+            "warning: no target has the label {name:?}: there are {own}, and the steps' own"
+        ));
+    }
     output::to_stdout(|out| match output {
         Format::Table => report.write_table(out),
         Format::Csv => report.write_csv(out),

@@ -11,7 +11,7 @@ const USUAL_AGE: Duration = Duration::seconds(400 * 86_400);
 
 #[derive(Args, Clone, Default)]
 pub(super) struct StoreAddress {
-    /// Where history is kept: a SQLite file, or postgres://USER:PASSWORD@HOST/DATABASE [default for a daemon: in memory]
+    /// Where history is kept: a SQLite file, or postgres://USER:PASSWORD@HOST/DATABASE. Without it, a daemon keeps it in memory
     #[arg(
         long,
         env = "CANARYD_STORE",

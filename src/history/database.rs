@@ -15,6 +15,7 @@ use crate::net::Net;
 
 /// For this long after a reader has failed to connect, the others fail at once.
 const RETRY_PAUSE: Duration = Duration::from_secs(2);
+const IS_A_FOLDER: &str = "it is a folder: name a file in it";
 
 #[derive(Clone)]
 pub(crate) enum Backend {
@@ -145,7 +146,7 @@ impl Database {
             Backend::Memory => Box::new(Sqlite::in_memory()?),
             Backend::File(path) => {
                 if path.is_dir() {
-                    return Err(Error::Refused("it is a folder: name a file in it".into()));
+                    return Err(Error::Refused(IS_A_FOLDER.into()));
                 }
                 if writer.lock.is_none() {
                     writer.lock = Some(sqlite::lock(path)?);
@@ -167,6 +168,7 @@ impl Database {
 
     fn open_to_read(&self) -> Result<Box<dyn Connection>, Error> {
         let mut connection: Box<dyn Connection> = match &self.backend {
+            Backend::File(path) if path.is_dir() => return Err(Error::Refused(IS_A_FOLDER.into())),
             Backend::File(path) if !path.is_file() => {
                 return Err(Error::Refused("there is no such file".into()));
             }

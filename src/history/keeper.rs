@@ -23,6 +23,8 @@ use crate::spec::Key;
 /// Shorter than the shortest schedule, so that no run is missed.
 const TICK: Duration = Duration::from_millis(250);
 const WRITE_INTERVAL: Duration = Duration::from_secs(1);
+/// A leader that was replaced learns of it within this time, and so does not take the writing back.
+const DEPOSED_PAUSE: Duration = Duration::from_secs(5);
 /// How long a daemon that is stopping waits for its last write.
 const LAST_WRITE: Duration = Duration::from_secs(3);
 
@@ -293,12 +295,10 @@ impl Keeper {
     }
 
     fn resign(&mut self) {
-        let last = self
-            .recorder
-            .take()
-            .map_or_else(Batch::default, |it| it.batch);
         self.is_losing = false;
-        self.send(last.len(), Job::Resign(last));
+        if let Some(batch) = self.recorder.take().map(|it| it.batch) {
+            self.send(batch.len(), Job::Resign(batch));
+        }
     }
 
     fn send(&mut self, rows: usize, job: Job) {
@@ -319,7 +319,10 @@ impl Keeper {
         condition.bytes = reply.bytes.or(condition.bytes);
         self.inheritance = reply.inheritance;
         match (reply.outcome, reply.unwritten, &mut self.recorder) {
-            (Err(Error::Superseded), ..) => self.recorder = None,
+            (Err(Error::Superseded), ..) => {
+                self.recorder = None;
+                self.sent_at = Some(Instant::now() + DEPOSED_PAUSE);
+            }
             (_, Some(mut unwritten), Some(recorder)) => {
                 unwritten.append(std::mem::take(&mut recorder.batch));
                 recorder.batch = unwritten;

@@ -65,7 +65,10 @@ impl Parameters {
             (None, None) => Period::ending_at(to, 30 * DAY),
         };
         if period.length() <= 0 {
-            return Err("the period must start before it ends".into());
+            return Err(
+                "the period must start before it ends: for one whole day, give the next as `to`"
+                    .into(),
+            );
         }
         let names =
             |list: &String| Vec::from_iter(list.split(',').map(|name| name.trim().to_owned()));
@@ -94,6 +97,17 @@ impl Report {
     ) -> Result<Report, Error> {
         let rows = database.availability(source, &question)?;
         Ok(Report { question, rows })
+    }
+
+    /// A mistyped label gives one row for all, which would pass for an answer.
+    pub(crate) fn unknown_labels(&self) -> impl Iterator<Item = &String> {
+        let names = self
+            .question
+            .by
+            .iter()
+            .flatten()
+            .filter(|_| !self.rows.is_empty());
+        names.filter(|name| self.rows.iter().all(|row| label(row, name).is_empty()))
     }
 
     pub(crate) fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -183,7 +197,16 @@ impl Report {
         let [from, until] =
             [from, until].map(|time| to_timestamp(time).strftime("%F %T").to_string());
         if self.rows.is_empty() {
-            return writeln!(out, "No target has any history from {from} to {until} UTC.");
+            let whose = self
+                .question
+                .canary
+                .as_ref()
+                .map(|key| format!(" of the Canary {key}"));
+            let whose = whose.unwrap_or_default();
+            return writeln!(
+                out,
+                "No target{whose} has any history from {from} to {until} UTC."
+            );
         }
         writeln!(out, "From {from} to {until} UTC\n")?;
         let mut names = self.label_names();

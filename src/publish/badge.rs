@@ -74,9 +74,10 @@ async fn availability(published: &Published, key: Key) -> (String, &'static str)
         whole => whole.to_string(),
     };
     let colour = match share {
-        0.99.. => GREEN,
-        0.95.. => AMBER,
-        _ => RED,
+        ..0.99 => RED,
+        ..0.999 => AMBER,
+        _ if tally.known_share() < 0.95 => GREY,
+        _ => GREEN,
     };
     (
         format!("{} available, {known}% of 30d known", percent(share)),

@@ -79,6 +79,7 @@ pub(in crate::history) fn lock(database: &Path) -> Result<File, Error> {
         std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded => {
             Error::Unavailable(error.to_string())
         }
+        std::io::ErrorKind::NotFound => Error::Refused("its folder does not exist".into()),
         _ => Error::Refused(format!("its folder cannot be written: {error}")),
     };
     let file = File::options()
@@ -150,7 +151,10 @@ fn damaged(how: impl std::fmt::Display) -> Error {
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Error {
         match error.sqlite_error_code() {
-            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => damaged(error),
+            Some(ErrorCode::DatabaseCorrupt) => damaged(error),
+            Some(ErrorCode::NotADatabase) => {
+                Error::Refused("it is damaged, or is not a SQLite file".into())
+            }
             Some(ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
                 Error::Refused(error.to_string())
             }

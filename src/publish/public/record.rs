@@ -10,14 +10,6 @@ pub(super) const DAYS: usize = 90;
 /// The longest that a run takes to start all its checks.
 const FIRST_RESULTS: Millis = 120_000;
 
-const STATES: [State; 5] = [
-    State::Up,
-    State::Degraded,
-    State::Down,
-    State::Unknown,
-    State::Paused,
-];
-
 /// The days that are shown, in UTC. The last is today, as far as it has come.
 pub(super) fn window(now: Millis) -> Period {
     Period {
@@ -121,7 +113,7 @@ impl Sum {
     /// sooner than an answer, and that moment is no outage of the whole.
     fn add(&mut self, period: Period, counts: [i32; 5], awaits_more: bool) {
         let mut states = States::default();
-        let present = STATES.into_iter().filter(|it| counts[*it as usize] > 0);
+        let present = State::ALL.into_iter().filter(|it| counts[*it as usize] > 0);
         present.clone().for_each(|state| states.add(state));
         states.is_incomplete = awaits_more && states.has(State::Down);
         let condition = states.condition();
@@ -144,7 +136,8 @@ impl Sum {
             Some(open) if condition.is_outage() => {
                 (open.period.until, open.worst) = (period.until, open.worst.max(condition));
             }
-            Some(open) => open.has_ended = states != States::only(State::Unknown),
+            // A pause, or the removal of its targets, is no recovery.
+            Some(open) => open.has_ended = states.has(State::Up) || states.has(State::Degraded),
             None if condition.is_outage() => self.outages.push(Outage {
                 period,
                 worst: condition,
@@ -267,5 +260,11 @@ mod tests {
             outages(&sum(&[&changes])),
             [(1, 4, major, true), (5, 6, major, false)]
         );
+        for then in [Some(State::Paused), None] {
+            assert_eq!(
+                outages(&sum(&[&[(1, Some(Down)), (2, then)]])),
+                [(1, 2, major, false)]
+            );
+        }
     }
 }

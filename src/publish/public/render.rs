@@ -52,6 +52,7 @@ pub(super) struct Rendered {
     pub(super) html: Body,
     pub(super) json: Body,
     pub(super) atom: Body,
+    pub(super) has_history: bool,
     /// The Content-Security-Policy of the HTML.
     pub(super) policy: HeaderValue,
 }
@@ -92,6 +93,7 @@ impl Rendered {
         };
         let atom = context! { title => summary.title, feed => Value::from(Serde(feed)) };
         Ok(Rendered {
+            has_history: summary.has_history,
             html: Body::new(fill("page.html", html)?)?,
             json: Body::new(serde_json::to_vec(summary)?)?,
             atom: Body::new(fill("feed.xml", atom)?.replace(is_forbidden_in_xml, "\u{fffd}"))?,

@@ -91,6 +91,8 @@ impl Site {
         };
         let (body, r#type) = match file {
             "summary.json" => (&rendered.json, "application/json"),
+            // With no outage in it, it would read as good news.
+            "feed.atom" if !rendered.has_history => return unavailable(),
             "feed.atom" => (&rendered.atom, "application/atom+xml; charset=utf-8"),
             _ => (&rendered.html, "text/html; charset=utf-8"),
         };

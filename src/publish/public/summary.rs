@@ -25,7 +25,7 @@ pub(super) struct Summary<'a> {
     description: Option<&'a str>,
     pub(super) state: Condition,
     pub(super) updated_at: Timestamp,
-    has_history: bool,
+    pub(super) has_history: bool,
     /// What is earlier was invented by the demo.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) made_up_until: Option<Timestamp>,

@@ -65,8 +65,7 @@ fn a_newer_a_damaged_or_a_foreign_file_is_refused_by_name_and_left_untouched() {
         );
     }
     assert!(
-        refusal(&folder, &["--store", "absent/history.db"])
-            .contains("its folder cannot be written")
+        refusal(&folder, &["--store", "absent/history.db"]).contains("its folder does not exist")
     );
     assert!(refusal(&folder, &["--store", "."]).contains("it is a folder"));
     assert!(refusal(&folder, &["--retain", "0d"]).contains("would keep nothing"));

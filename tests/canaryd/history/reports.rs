@@ -120,6 +120,11 @@ fn the_command_reads_a_store_that_is_open_and_csv_cells_stay_text() {
         assert_eq!((output.code, &*output.stderr), (0, ""));
         output.stdout
     };
+    let typo = folder.canaryd(&["availability", "--store", "history.db", "--by", "taem"]);
+    assert!(
+        typo.stderr.contains(r#"no target has the label "taem""#),
+        "{typo:?}"
+    );
     let of_api = get_json(
         &daemon,
         &format!("/api/v1/availability?from={from}&to={to}&by=team"),

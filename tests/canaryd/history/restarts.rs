@@ -95,6 +95,12 @@ fn with_no_store_it_is_kept_in_memory_and_nothing_is_written() {
         await_seconds(&daemon, "app0", "up", 1.0)["availability"],
         1.0
     );
+    // So little is known of the month that 100% is not green.
+    let badge = daemon.get("/badge/default/test.svg?show=availability").1;
+    assert!(
+        badge.contains("100% available") && badge.contains("#666d78"),
+        "{badge}"
+    );
     stop(daemon);
     assert_eq!(std::fs::read_dir(folder.path("")).unwrap().count(), 1);
 }

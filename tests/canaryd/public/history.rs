@@ -81,6 +81,7 @@ fn the_present_is_shown_while_the_store_is_away() {
     let html = public.get("/").body;
     assert!(html.contains("history is not available"), "{html}");
     assert!(!html.to_lowercase().contains("postgres"));
+    assert_eq!(public.get("/feed.atom").status, 503);
 
     postgres.resume();
     public.await_summary("the history", |it| it["hasHistory"] == true);
