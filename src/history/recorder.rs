@@ -256,6 +256,14 @@ impl Canary {
             .iter()
             .map(|it| ((&*it.member.step.name, &*it.member.target), &*it.incident));
         let incidents: HashMap<_, _> = incidents.collect();
+        // Growing by doubling would take up to three times the room that a large first run needs.
+        let count: usize = run.steps.iter().map(|step| step.results.len()).sum();
+        if self.targets.is_empty() {
+            self.targets.reserve(count);
+            batch.targets.reserve(count);
+            batch.spans.reserve(count);
+        }
+        batch.latencies.reserve(if is_new { count } else { 0 });
         for step in &run.steps {
             let id = Arc::new(StepId {
                 canary: key.clone(),

@@ -121,9 +121,7 @@ impl CheckResult {
             }
         }
         share(&mut self.target, &earlier.target);
-        share(&mut self.labels, &earlier.labels);
         share(&mut self.message, &earlier.message);
-        share(&mut self.details, &earlier.details);
     }
 }
 

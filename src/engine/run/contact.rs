@@ -1,6 +1,6 @@
 //! From what an attempt found to what its result says of the host, for finding shared causes.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use crate::results::{
     CertificateId, CheckResult, Contact, Dialled, Expiry, Failure, Findings, Peer, Reason, Symptom,
     short_hash,
 };
-use crate::value::Value;
+use crate::value::{Map, Value};
 
 /// `problem` is the result's failure or its warning.
 pub(super) fn of(
@@ -82,12 +82,14 @@ fn symptom(problem: &Failure, dialled: Option<&Dialled>) -> Symptom {
     }
 }
 
-/// One copy of each address and certificate that a step's targets have.
+/// One copy of each address, certificate, and set of labels or details that a step's targets have.
 #[derive(Default)]
 pub(super) struct SharedParts {
     peers: Interner<Peer>,
     expiries: Interner<Expiry>,
     certificates: Interner<CertificateId>,
+    labels: RecentMaps,
+    details: RecentMaps,
 }
 
 impl SharedParts {
@@ -97,6 +99,8 @@ impl SharedParts {
         (self.peers).share(&mut contact.peer, known.map(|it| &it.peer));
         (self.certificates).share(&mut contact.certificate, known.map(|it| &it.certificate));
         (self.expiries).share(&mut result.expiry, earlier.map(|it| &it.expiry));
+        (self.labels).share(&mut result.labels, earlier.map(|it| &it.labels));
+        (self.details).share(&mut result.details, earlier.map(|it| &it.details));
         // Many names for one host must not look like many hosts while none of them resolves.
         if let Some(known) = known.filter(|it| it.host != 0)
             && contact.symptom == Symptom::Unresolved
@@ -126,6 +130,24 @@ impl<T: Eq + Hash> Interner<T> {
         match known.get(own) {
             Some(known) => own.clone_from(known),
             None => drop(known.insert(own.clone())),
+        }
+    }
+}
+
+/// A table of fixed size, since a step may give each target a map that no other has.
+#[derive(Default)]
+struct RecentMaps(Mutex<HashMap<u8, Map>>);
+
+impl RecentMaps {
+    fn share(&self, map: &mut Map, earlier: Option<&Map>) {
+        if let Some(earlier) = earlier.filter(|it| *it == map) {
+            return map.clone_from(earlier);
+        }
+        let texts = Vec::from_iter(map.iter().map(|(_, it)| (it.as_str(), it.as_i64())));
+        let mut recent = self.0.lock();
+        match recent.entry(short_hash(texts) as u8).or_default() {
+            same if same == map => map.clone_from(same),
+            other => other.clone_from(map),
         }
     }
 }
