@@ -11,7 +11,6 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use super::batch::Batch;
 use super::recorder::Recorder;
 use super::scribe::{Job, Reply, Scribe};
 use super::takeover::Inheritance;
