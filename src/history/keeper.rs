@@ -4,8 +4,8 @@
 //! fails, the rows wait. When too many do, recording stops, and that time is unknown.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -14,29 +14,15 @@ use parking_lot::Mutex;
 use super::recorder::Recorder;
 use super::scribe::{Job, Reply, Scribe};
 use super::takeover::Inheritance;
-use super::{Database, Error, Millis, Retention, Source};
+use super::{Database, Error, Millis, Source};
 use crate::incidents::{Event, Incidents};
 use crate::results::{Changes, Store};
-use crate::spec::Key;
 
 /// Shorter than the shortest schedule, so that no run is missed.
 const TICK: Duration = Duration::from_millis(250);
 const WRITE_INTERVAL: Duration = Duration::from_secs(1);
 /// A leader that was replaced learns of it within this time, and so does not take the writing back.
 const DEPOSED_PAUSE: Duration = Duration::from_secs(5);
-/// How long a daemon that is stopping waits for its last write.
-const LAST_WRITE: Duration = Duration::from_secs(3);
-
-pub(crate) struct History {
-    pub(crate) database: Arc<Database>,
-    pub(crate) source: Source,
-    pub(super) made_up_until: OnceLock<Timestamp>,
-    condition: Arc<Mutex<Condition>>,
-    /// Until it starts.
-    unstarted: Mutex<Option<(Scribe, Option<Inheritance>)>>,
-    /// Tells the keeper to stop, and where to say that it has.
-    stop: Mutex<Option<Sender<Sender<()>>>>,
-}
 
 /// How the writing goes.
 #[derive(Clone, Default)]
@@ -59,118 +45,42 @@ pub(crate) struct Feeds {
     pub(crate) is_leader: Box<dyn Fn() -> bool + Send>,
 }
 
-impl History {
-    /// It blocks. A store that is only unavailable is no error, since the checks must run without it.
-    pub(crate) fn open(
-        database: Database,
-        source: Source,
-        retention: Retention,
-    ) -> Result<History, String> {
-        let database = Arc::new(database);
-        let mut scribe = Scribe::new(database.clone(), source.clone(), retention);
-        // The operator takes over only once it leads.
-        let opened = match source.lease.is_empty() {
-            true => scribe.take_over().map(Some),
-            false => database.write(|_| Ok(None)),
-        };
-        let mut condition = Condition::default();
-        let inheritance = match opened {
-            Ok(inheritance) => inheritance,
-            Err(Error::Refused(why)) => {
-                return Err(format!("cannot use {}: {why}", database.backend));
-            }
-            Err(error) => {
-                condition.note(&database, Err(&error));
-                None
-            }
-        };
-        Ok(History {
-            database,
-            source,
-            made_up_until: OnceLock::new(),
-            condition: Arc::new(Mutex::new(condition)),
-            unstarted: Mutex::new(Some((scribe, inheritance))),
-            stop: Mutex::default(),
-        })
-    }
-
-    #[cfg(test)]
-    pub(crate) fn in_memory() -> History {
-        let retention = Retention {
-            age: super::DAY,
-            bytes: i64::MAX,
-            queued_rows: usize::MAX,
-        };
-        History::open(super::tests::database(), Source::default(), retention).unwrap()
-    }
-
-    /// In the demo, the time at which the real history begins.
-    pub(crate) fn made_up_until(&self) -> Option<Timestamp> {
-        self.made_up_until.get().copied()
-    }
-
-    pub(crate) fn condition(&self) -> Condition {
-        self.condition.lock().clone()
-    }
-
-    /// Lets the targets of these Canaries go on from their stored states and incidents. It comes before
-    /// their first runs, and before [`History::start`].
-    pub(crate) fn restore<'a>(
-        &self,
-        canaries: impl Iterator<Item = &'a Key>,
-        store: &Store,
-        incidents: &Incidents,
-    ) {
-        if let Some((_, Some(inheritance))) = &*self.unstarted.lock() {
-            inheritance.restore(canaries, store, incidents);
-        }
-    }
-
-    pub(crate) fn start(&self, feeds: Feeds) -> std::io::Result<()> {
-        let Some((scribe, inheritance)) = self.unstarted.lock().take() else {
-            return Ok(());
-        };
-        let most_queued_rows = scribe.retention.queued_rows;
-        let (jobs, replies) = scribe.spawn()?;
-        let (stop, stop_requests) = mpsc::channel();
-        *self.stop.lock() = Some(stop);
-        let keeper = Keeper {
-            changes: [feeds.store.changes(), feeds.incidents.changes()],
-            events: feeds.incidents.events(),
-            database: self.database.clone(),
-            source: self.source.clone(),
-            condition: self.condition.clone(),
-            feeds,
-            inheritance,
-            recorder: None,
-            jobs,
-            replies,
-            sent_at: None,
-            rows_in_flight: None,
-            most_queued_rows,
-            is_losing: false,
-        };
-        let thread = std::thread::Builder::new().name("history".into());
-        thread.spawn(move || keeper.run(&stop_requests)).map(drop)
-    }
-
-    /// Writes what is left. It blocks for a few seconds at most.
-    pub(crate) fn stop(&self) {
-        let (done, is_done) = mpsc::channel();
-        if self
-            .stop
-            .lock()
-            .take()
-            .is_some_and(|stop| stop.send(done).is_ok())
-        {
-            is_done.recv_timeout(LAST_WRITE).ok();
-        }
-    }
+/// Starts both threads. To stop them, send where to say that they have stopped.
+pub(super) fn spawn(
+    scribe: Scribe,
+    inheritance: Option<Inheritance>,
+    condition: Arc<Mutex<Condition>>,
+    feeds: Feeds,
+) -> std::io::Result<Sender<Sender<()>>> {
+    let (database, source) = (scribe.database.clone(), scribe.source.clone());
+    let most_queued_rows = scribe.retention.queued_rows;
+    let (jobs, replies) = scribe.spawn()?;
+    let (stop, stop_requests) = mpsc::channel();
+    let keeper = Keeper {
+        changes: [feeds.store.changes(), feeds.incidents.changes()],
+        events: feeds.incidents.events(),
+        database,
+        source,
+        condition,
+        feeds,
+        inheritance,
+        recorder: None,
+        jobs,
+        replies,
+        sent_at: None,
+        rows_in_flight: None,
+        most_queued_rows,
+        is_losing: false,
+    };
+    let thread = std::thread::Builder::new().name("history".into());
+    thread
+        .spawn(move || keeper.run(&stop_requests))
+        .map(|_| stop)
 }
 
 impl Condition {
     /// Logs only a change, since a failing store is tried every second.
-    fn note(&mut self, database: &Database, outcome: Result<(), &Error>) {
+    pub(super) fn note(&mut self, database: &Database, outcome: Result<(), &Error>) {
         let error = outcome.err().map(Error::to_string);
         match &error {
             _ if error == self.error => {}

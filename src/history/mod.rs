@@ -1,9 +1,9 @@
 //! What has become of each target, kept in SQLite or PostgreSQL. It holds changes, not results.
 //!
 //! The `recorder` compares each run with what is stored, and gives the difference as a `batch` of rows.
-//! It has no I/O and no clock. The `keeper` drives it on one thread and writes on another, so a slow
-//! database delays nothing. `read` turns rows into a `timeline` for each target, and `availability` adds
-//! those up. `sql` hides which database it is.
+//! It has no I/O and no clock. The `keeper` drives it on one thread and the `scribe` writes on another, so
+//! a slow database delays nothing. `read` turns rows into a `timeline` for each target, and `availability`
+//! adds those up. `sql` hides which database it is.
 
 pub(crate) mod availability;
 mod batch;
@@ -12,6 +12,7 @@ mod ids;
 mod incident_log;
 mod keeper;
 mod made_up;
+mod observation;
 mod present;
 mod read;
 mod recorder;
@@ -19,6 +20,7 @@ mod restore;
 mod retention;
 mod schema;
 mod scribe;
+mod service;
 mod sql;
 mod stored_incident;
 mod takeover;
@@ -29,9 +31,10 @@ mod timeline;
 
 pub(crate) use database::{Backend, Database};
 pub(crate) use ids::Source;
-pub(crate) use keeper::{Condition, Feeds, History};
+pub(crate) use keeper::{Condition, Feeds};
 pub(crate) use read::{Latency, Resolution, Scope};
 pub(crate) use retention::Retention;
+pub(crate) use service::History;
 pub(crate) use time::{DAY, HOUR, Millis, Period, to_timestamp};
 pub(crate) use timeline::{Outage, Span, State, Tally, Target, Timeline};
 

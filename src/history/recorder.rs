@@ -6,16 +6,17 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::batch::{Batch, LatencyRow, TargetRow};
+use super::batch::Batch;
 use super::ids::{CanaryId, TargetId};
 use super::incident_log::IncidentLog;
+use super::observation::{Observation, OpenSpan};
 use super::takeover::{Inheritance, OpenCanary};
 use super::time::OPEN;
 use super::timeline::Gap;
-use super::{HOUR, Millis, Period, Source, Span, State};
-use crate::incidents::{Board, Cause, Holding, Incident, IncidentId, StepId};
+use super::{Millis, Period, Source, State};
+use crate::incidents::{Board, Holding, Incident, StepId};
 use crate::registry;
-use crate::results::{self, CheckResult, Origin, Reason, Run, TargetState, short_hash};
+use crate::results::{self, Origin, Run, TargetState};
 use crate::spec::Key;
 
 /// After a longer wait between two ticks, or for a run that is due, canaryd counts as not having run.
@@ -40,20 +41,6 @@ struct Canary {
     next_run: Option<Millis>,
     /// Its gap is only for a run that is overdue.
     is_late: bool,
-}
-
-/// The span that a target is in. There is one for every target, so it leaves the message out.
-#[derive(Clone, Copy)]
-struct OpenSpan {
-    from: Millis,
-    state: State,
-    reason: Option<Reason>,
-    incident: Option<IncidentId>,
-    /// What the engine last said. It also says "down" of some targets whose `state` is unknown.
-    judged: TargetState,
-    /// A hash of its type and labels, or 0 if they have not been seen.
-    labels: u32,
-    is_in_run: bool,
 }
 
 impl Recorder {
@@ -314,167 +301,5 @@ impl Canary {
                 open.span(at.max(open.from), None),
             ));
         }
-    }
-}
-
-impl OpenSpan {
-    fn inherited(span: &Span) -> OpenSpan {
-        OpenSpan {
-            from: span.period.from,
-            state: span.state,
-            reason: span.reason,
-            incident: span.incident,
-            judged: match (span.state, span.reason) {
-                (State::Up, _) => TargetState::Up,
-                (State::Degraded, _) => TargetState::Degraded,
-                (_, Some(_)) => TargetState::Down,
-                (_, None) => TargetState::Unknown,
-            },
-            labels: 0,
-            is_in_run: false,
-        }
-    }
-
-    fn span(&self, until: Millis, message: Option<&Arc<str>>) -> Span {
-        Span {
-            period: Period {
-                from: self.from,
-                until,
-            },
-            state: self.state,
-            reason: self.reason,
-            message: message.cloned().unwrap_or_default(),
-            incident: self.incident,
-        }
-    }
-}
-
-/// One target in one run.
-struct Observation<'a> {
-    canary: CanaryId,
-    target: TargetId,
-    step: &'a Arc<StepId>,
-    result: &'a CheckResult,
-    incident: Option<&'a Incident>,
-    /// The start of the run, if that did not check it.
-    skipped_at: Option<Millis>,
-}
-
-impl Observation<'_> {
-    /// Gives the span that the target is in from now on.
-    fn record(&self, before: Option<OpenSpan>, latest: Millis, batch: &mut Batch) -> OpenSpan {
-        let (result, (state, reason)) = (self.result, self.state(before));
-        let labels = Vec::from_iter(
-            result
-                .labels
-                .iter()
-                .map(|(name, value)| (name, value.as_str())),
-        );
-        let continued = before.filter(|it| (it.state, it.reason) == (state, reason));
-        let incident = self.incident.map(|it| it.id).filter(|_| reason.is_some());
-        let open = OpenSpan {
-            from: continued.map_or_else(|| self.start(before, latest), |it| it.from),
-            state,
-            reason,
-            incident: incident.or(continued.and_then(|it| it.incident)),
-            judged: result.state,
-            labels: short_hash((self.step.r#type, labels)),
-            is_in_run: true,
-        };
-        let mut queue = |span: Span| {
-            batch
-                .spans
-                .push(((self.canary, self.target, span.period.from), span))
-        };
-        match continued {
-            Some(same) if same.incident == open.incident => {}
-            Some(_) => queue(open.span(OPEN, None)),
-            None => {
-                before
-                    .iter()
-                    .for_each(|ended| queue(ended.span(open.from, None)));
-                queue(open.span(OPEN, reason.map(|_| &result.message)));
-            }
-        }
-        // A result that is restored from a status or from the store has no labels.
-        if before.is_none_or(|it| it.labels != open.labels && self.skipped_at.is_none()) {
-            let row = TargetRow {
-                step: self.step.clone(),
-                name: result.target.clone(),
-                labels: result.labels.clone(),
-            };
-            batch.targets.push(((self.canary, self.target), row));
-        }
-        open
-    }
-
-    fn state(&self, before: Option<OpenSpan>) -> (State, Option<Reason>) {
-        let result = self.result;
-        let (state, reason) = match result.state {
-            _ if result.is_muted() => return (State::Paused, None),
-            _ if self.skipped_at.is_some() => return (State::Unknown, None),
-            TargetState::Unknown => return (State::Unknown, None),
-            TargetState::Up => return (State::Up, None),
-            TargetState::Degraded => (State::Degraded, result.warning),
-            TargetState::Down if self.is_cut_off() || result.says_nothing_of_target() => {
-                (State::Unknown, result.reason)
-            }
-            TargetState::Down => (State::Down, result.reason),
-        };
-        // A result that a threshold holds back changes nothing.
-        match before
-            .filter(|it| reason.is_none() && it.reason.is_some() && it.judged == result.state)
-        {
-            Some(before) => (before.state, before.reason),
-            None => (state, reason.or(Some(result.streak.last_problem))),
-        }
-    }
-
-    fn is_cut_off(&self) -> bool {
-        self.incident.is_some_and(|it| it.cause == Cause::Network)
-    }
-
-    /// A new state starts at the first of the results that led to it, as an incident does. It takes
-    /// the place of a span that starts at the same time.
-    fn start(&self, before: Option<OpenSpan>, latest: Millis) -> Millis {
-        let (result, since) = (self.result, self.result.problem_since().as_millisecond());
-        let Some(before) = before else {
-            return self.skipped_at.unwrap_or(since);
-        };
-        if self.skipped_at.is_none() {
-            if self.is_cut_off() && before.state == State::Down {
-                return since.max(before.from);
-            }
-            let may_replace =
-                before.state == State::Unknown && before.judged == TargetState::Unknown;
-            if before.judged != result.state
-                && (since > before.from || (since == before.from && may_replace))
-            {
-                return since;
-            }
-        }
-        // After the clock was set back, a span must still not end before it starts.
-        let times = [
-            self.skipped_at
-                .unwrap_or(result.finished_at.as_millisecond()),
-            latest,
-        ];
-        times
-            .into_iter()
-            .find(|time| *time > before.from)
-            .unwrap_or(before.from + 1)
-    }
-
-    fn latency(&self) -> ((Millis, TargetId), LatencyRow) {
-        let (time, micros) = (
-            self.result.finished_at.as_millisecond(),
-            self.result.duration.as_micros() as i64,
-        );
-        let row = LatencyRow {
-            checks: 1,
-            total_micros: micros,
-            longest_micros: micros,
-        };
-        ((time - time.rem_euclid(HOUR), self.target), row)
     }
 }

@@ -29,8 +29,8 @@ pub(super) struct Reply {
 }
 
 pub(super) struct Scribe {
-    database: Arc<Database>,
-    source: Source,
+    pub(super) database: Arc<Database>,
+    pub(super) source: Source,
     pub(super) retention: Retention,
     writer: Option<Writer>,
     /// When the retention was last applied, and how many rows were written since.
