@@ -8,6 +8,7 @@ mod check;
 mod cli;
 mod config;
 mod demo;
+mod destination;
 mod diagnostic;
 mod engine;
 #[cfg(any(test, fuzzing))]

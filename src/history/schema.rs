@@ -6,7 +6,7 @@ use super::Error;
 use super::sql::{Connection, Dialect};
 
 /// The first gives version 1.
-const MIGRATIONS: [&str; 1] = ["
+const MIGRATIONS: [&str; 2] = ["
     CREATE TABLE canaryd_schema (version BIGINT NOT NULL);
     INSERT INTO canaryd_schema VALUES (0);
 
@@ -85,7 +85,17 @@ const MIGRATIONS: [&str; 1] = ["
         total_micros BIGINT NOT NULL,
         longest_micros BIGINT NOT NULL,
         PRIMARY KEY (source, started_at, target)
-    ) WITHOUT ROWID"];
+    ) WITHOUT ROWID",
+    "
+    -- What each Notifier has still to send, and the open incidents that it has announced. `body` is JSON.
+    CREATE TABLE notifications (
+        lease TEXT NOT NULL,
+        location TEXT NOT NULL,
+        notifier TEXT NOT NULL,
+        name TEXT NOT NULL,
+        body TEXT NOT NULL,
+        PRIMARY KEY (lease, location, notifier, name)
+    )"];
 
 pub(super) const VERSION: i64 = MIGRATIONS.len() as i64;
 

@@ -16,6 +16,7 @@ mod records;
 mod service;
 mod share;
 mod shared;
+mod summary;
 #[cfg(test)]
 mod tests;
 mod tracker;
@@ -28,3 +29,4 @@ pub(crate) use incident::{
 };
 pub(crate) use ledger::Event;
 pub(crate) use service::{Incidents, Site};
+pub(crate) use summary::{Summary, TargetName};

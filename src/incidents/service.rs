@@ -14,7 +14,7 @@ use tokio::time::sleep;
 
 use super::ledger::Event;
 use super::tracker::{Observation, Tracker};
-use super::{Board, Cause, Holding, Incident};
+use super::{Board, Cause, Holding, Incident, IncidentId};
 use crate::results::{Changes, Feed, Origin, Run, State, Store};
 use crate::spec::Key;
 
@@ -31,6 +31,12 @@ pub(crate) struct Site {
     pub(crate) host_name: String,
     /// Of the status page, with no final `/`.
     pub(crate) url: String,
+}
+
+impl Site {
+    pub(crate) fn url_of(&self, incident: IncidentId) -> String {
+        format!("{}/?incident={incident}", self.url)
+    }
 }
 
 pub(crate) struct Incidents {
@@ -112,7 +118,7 @@ impl Incidents {
     }
 
     pub(crate) fn url_of(&self, incident: &Incident) -> String {
-        format!("{}/?incident={}", self.site.url, incident.id)
+        self.site.url_of(incident.id)
     }
 
     /// Hands over the incidents of a state that is being restored from a status.

@@ -1,7 +1,6 @@
 //! Incidents as the API gives them.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::sync::Arc;
 
@@ -11,8 +10,7 @@ use serde::Serialize;
 use super::report::write_json;
 use super::routes::Published;
 use crate::history::History;
-use crate::incidents::{Board, Cause, Impact, Incident, IncidentId, Incidents, Outcome, Severity};
-use crate::results::Reason;
+use crate::incidents::{Board, Incident, IncidentId, Summary};
 
 const USUAL_LIMIT: usize = 1_000;
 const LARGEST_LIMIT: usize = 10_000;
@@ -60,8 +58,8 @@ impl Listing {
 
     pub(super) fn write(&self, published: &Published, out: &mut dyn Write) -> io::Result<()> {
         #[derive(Serialize)]
-        struct Page<'a> {
-            incidents: Vec<Shown<'a>>,
+        struct Page {
+            incidents: Vec<Summary>,
             total: usize,
             #[serde(skip_serializing_if = "Option::is_none")]
             next: Option<String>,
@@ -87,7 +85,10 @@ impl Listing {
         let page = Page {
             total: lists.iter().map(|list| list.len()).sum::<usize>() + stored_total,
             next: page.last().filter(|_| has_more).map(|last| cursor(last)),
-            incidents: page.iter().map(|it| Shown::new(it, incidents)).collect(),
+            incidents: page
+                .iter()
+                .map(|it| Summary::new(it, &incidents.site))
+                .collect(),
         };
         write_json(&page, out)
     }
@@ -122,68 +123,4 @@ fn read_cursor(text: &str) -> Option<(Reverse<Timestamp>, IncidentId)> {
     let (time, id) = text.split_once('_')?;
     let time = Timestamp::from_nanosecond(time.parse::<i64>().ok()?.into()).ok()?;
     Some((Reverse(time), id.parse().ok()?))
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Shown<'a> {
-    id: IncidentId,
-    key: String,
-    severity: Severity,
-    state: Impact,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    provisional: bool,
-    cause: Cause,
-    subject: &'a str,
-    reason: Reason,
-    message: &'a str,
-    labels: BTreeMap<&'a str, &'a str>,
-    targets: Vec<Target>,
-    target_count: usize,
-    started_at: Timestamp,
-    /// Null while it is open.
-    ended_at: Option<Timestamp>,
-    outcome: Option<Outcome>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    merged_into: Option<IncidentId>,
-    url: String,
-}
-
-#[derive(Serialize)]
-struct Target {
-    namespace: Arc<str>,
-    canary: Arc<str>,
-    step: Arc<str>,
-    target: Arc<str>,
-}
-
-impl<'a> Shown<'a> {
-    pub(super) fn new(incident: &'a Incident, incidents: &Incidents) -> Shown<'a> {
-        let targets = incident.first_targets().into_iter().map(|member| Target {
-            namespace: member.step.canary.namespace.clone(),
-            canary: member.step.canary.name.clone(),
-            step: member.step.name.clone(),
-            target: member.target,
-        });
-        let end = incident.end.as_deref();
-        Shown {
-            id: incident.id,
-            key: incident.key(&incidents.site.location),
-            severity: incident.severity,
-            state: incident.impact,
-            provisional: incident.is_provisional,
-            cause: incident.cause,
-            subject: &incident.subject,
-            reason: incident.reason,
-            message: &incident.message,
-            labels: incident.labels().into_iter().collect(),
-            targets: targets.collect(),
-            target_count: incident.target_count(),
-            started_at: incident.started_at,
-            ended_at: end.map(|end| end.at),
-            outcome: end.map(|end| end.outcome),
-            merged_into: end.and_then(|end| end.merged_into),
-            url: incidents.url_of(incident),
-        }
-    }
 }

@@ -17,10 +17,10 @@ use parking_lot::Mutex;
 
 use super::availability::{Parameters, Report};
 use super::body::Streamed;
-use super::incidents::{Listing, Shown};
+use super::incidents::Listing;
 use super::{Metrics, SpecErrors, report};
 use crate::history::{self, Database, History, Source};
-use crate::incidents::{Incident, Incidents};
+use crate::incidents::{Incident, Incidents, Summary};
 use crate::results::{Slot, Store};
 use crate::spec::Key;
 
@@ -135,7 +135,9 @@ async fn incidents(
 
 async fn incident(State(published): State<Arc<Published>>, Path(id): Path<String>) -> Response {
     match published.find_incident(&id).await {
-        Ok(Some(incident)) => Json(Shown::new(&incident, &published.incidents)).into_response(),
+        Ok(Some(incident)) => {
+            Json(Summary::new(&incident, &published.incidents.site)).into_response()
+        }
         Ok(None) => not_found(format!(
             "there is no incident {id}, or it ended too long ago"
         )),

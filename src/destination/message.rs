@@ -1,0 +1,38 @@
+//! What a destination is given to send.
+
+use serde::{Deserialize, Serialize};
+
+use crate::incidents::Summary;
+
+/// What goes out in one request or one mail.
+pub(crate) struct Message {
+    /// Oldest first, and never empty. There is one, unless the destination takes batches.
+    pub(crate) notices: Vec<Notice>,
+    /// From `--location`. Empty if there is none.
+    pub(crate) location: String,
+    /// Of the status page, which lists what a message has no room for.
+    pub(crate) page_url: String,
+    /// How many earlier notices were given up, and are not yet counted in any message.
+    pub(crate) undelivered: u64,
+    /// It is from `canaryd notify`, and its incident is made up.
+    pub(crate) is_test: bool,
+}
+
+/// One thing that has happened to one incident. The store holds it in this form.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub(crate) struct Notice {
+    pub(crate) event: Event,
+    pub(crate) incident: Summary,
+    /// Why it is sent, where that is not plain: `when` could not be evaluated, for example.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) note: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Event {
+    Opened,
+    Escalated,
+    Reminder,
+    Resolved,
+}
