@@ -362,6 +362,16 @@ groups:
           summary: '{{ $labels.job }} cannot write its history'
           runbook_url: docs/alerts.md#canarydstorefailing
 
+      - alert: CanarydNotifierFailing
+        expr: max without (instance, pod) (canaryd_notifier_failing) == 1
+        for: 5m
+        keep_firing_for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'Notifier {{ $labels.notifier_namespace }}/{{ $labels.notifier }} cannot deliver its messages'
+          runbook_url: docs/alerts.md#canarydnotifierfailing
+
       - alert: CanarydPresetUnresolved
         expr: min without (instance, pod) (canaryd_preset_resolved) == 0
         for: 10m

@@ -19,6 +19,7 @@ mod incidents;
 mod load;
 mod lookup;
 mod net;
+mod notify;
 mod objects;
 mod operator;
 mod owner;

@@ -2,6 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
+use crate::destination::DESTINATIONS;
 use crate::registry::ACTIONS;
 use crate::spec::{API_VERSION, Kind};
 
@@ -23,7 +24,7 @@ pub(crate) const MANAGED_METADATA: [&str; 11] = [
 /// A whole document of one kind, with no shorthand.
 pub(crate) fn document(kind: Kind) -> Json {
     let spec = of_spec(kind);
-    let needs_spec = spec.get("required").is_some();
+    let needs_spec = spec.get("required").is_some() || kind == Kind::Notifier;
     let required = ["kind", "metadata", "spec"];
     json!({
         "type": "object",
@@ -58,13 +59,17 @@ fn metadata() -> Json {
     })
 }
 
-/// The schema of a kind's `spec`, with a field in each step for every action.
+/// The schema of a kind's `spec`, with a field in each step for every action, and in a Notifier for
+/// every destination.
 pub(crate) fn of_spec(kind: Kind) -> Json {
     let mut schema = kind.bare_schema();
     if let Some(step) = schema.pointer_mut("/properties/steps/items/properties") {
         for action in ACTIONS {
             step[action.name] = (action.schema)();
         }
+    }
+    for destination in DESTINATIONS.iter().filter(|_| kind == Kind::Notifier) {
+        schema["properties"][destination.name] = (destination.schema)();
     }
     schema
 }

@@ -53,7 +53,7 @@ Canary runs exactly once whatever its label says.
 
 {{/* The plurals of the kinds that the values turn on, as a JSON list. */}}
 {{- define "canaryd.kinds" -}}
-{{- $kinds := list "canaries" -}}
+{{- $kinds := list "canaries" "notifiers" -}}
 {{- if .Values.presets.enabled -}}
 {{- $kinds = concat $kinds (list "pluginpresets" "plugins" "targetclusters") -}}
 {{- end -}}

@@ -29,7 +29,7 @@ subjects:
   resources: {{ include "canaryd.kinds" . }}
   verbs: [get, list, watch]
 - apiGroups: [canaryd.dev]
-  resources: [canaries/status]
+  resources: [canaries/status, notifiers/status]
   verbs: [patch]
 {{ include "canaryd.rules.events" . }}
 {{- if .Values.presets.enabled }}

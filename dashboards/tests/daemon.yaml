@@ -67,6 +67,22 @@ tests:
               runbook_url: docs/alerts.md#canarydstorefailing
       - {eval_time: 11m, alertname: CanarydStoreFailing}
 
+  - name: a Notifier that cannot deliver
+    interval: 1m
+    input_series:
+      - series: 'canaryd_notifier_failing{job="canaryd", instance="a", notifier_namespace="shop", notifier="on-call"}'
+        values: 0 1x8 0x6
+    alert_rule_test:
+      - {eval_time: 5m, alertname: CanarydNotifierFailing}
+      - eval_time: 7m
+        alertname: CanarydNotifierFailing
+        exp_alerts:
+          - exp_labels: {job: canaryd, notifier_namespace: shop, notifier: on-call, severity: warning}
+            exp_annotations:
+              summary: "Notifier shop/on-call cannot deliver its messages"
+              runbook_url: docs/alerts.md#canarydnotifierfailing
+      - {eval_time: 14m, alertname: CanarydNotifierFailing}
+
   - name: a preset that does not resolve
     interval: 1m
     input_series:

@@ -11,6 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use super::public::PublicListener;
 use super::server::Server;
@@ -20,6 +21,7 @@ use crate::engine::{Environment, Health};
 use crate::history::{Database, Feeds, History, Source};
 use crate::incidents::{Incidents, Site};
 use crate::net::Net;
+use crate::notify;
 use crate::publish::Metrics;
 use crate::publish::flags::{self, Hub, Start};
 use crate::publish::listener::{Identity, Listener};
@@ -51,8 +53,8 @@ struct Protection {
 }
 
 #[derive(Args, Clone, Default)]
-struct Place {
-    /// Where people reach the status page, for the links in alerts [default: the address of --listen]
+pub(super) struct Place {
+    /// Where people reach the status page, for the links in alerts and messages [default: the address of --listen]
     #[arg(long, env = "CANARYD_EXTERNAL_URL", value_name = "URL", value_parser = external_url)]
     external_url: Option<String>,
     /// Where this daemon checks from, such as a region. It names an incident of the network
@@ -62,7 +64,7 @@ struct Place {
 
 impl Place {
     /// `url` and `address` are those of the listener.
-    fn site(self, url: &str, address: SocketAddr) -> Site {
+    pub(super) fn site(self, url: &str, address: SocketAddr) -> Site {
         let host_name = nix::unistd::gethostname().unwrap_or_default();
         let host_name = host_name.to_string_lossy().into_owned();
         // Nobody can follow a link to "every address of this machine".
@@ -112,6 +114,7 @@ pub(super) struct Daemon {
     identity: Option<Arc<Identity>>,
     /// Fires once every Canary is in the store.
     loaded: CancellationToken,
+    notifying: TaskTracker,
 }
 
 /// What `serve` and `operator` both take.
@@ -168,6 +171,7 @@ impl Daemon {
             health: Box::new(move || watched.check()),
             ready: AtomicBool::new(false),
             spec_errors: Default::default(),
+            notifications: Arc::default(),
         });
         server
             .handle
@@ -184,6 +188,7 @@ impl Daemon {
             token,
             identity,
             loaded: CancellationToken::new(),
+            notifying: TaskTracker::new(),
         })
     }
 
@@ -240,10 +245,32 @@ impl Daemon {
         })
     }
 
-    /// Writes the last of the history.
+    /// It sends while this replica leads.
+    pub(super) fn send_notifications(&self, environment: Arc<Environment>) {
+        let (published, leader) = (&self.published, self.published.metrics.leader.clone());
+        let sending = tokio::spawn(published.notifications.clone().run(notify::Feeds {
+            incidents: published.incidents.clone(),
+            environment,
+            database: published.history.database.clone(),
+            source: published.history.source.clone(),
+            is_leader: Box::new(move || leader.get() == 1),
+        }));
+        let health = self.health.clone();
+        self.notifying.spawn(async move {
+            if !matches!(sending.await, Ok(Ok(()))) {
+                health.note_crash("the sender of notifications");
+            }
+        });
+    }
+
+    /// Waits for the messages in flight, and writes the last of the history.
     pub(super) async fn stop(&self) {
         let published = self.published.clone();
-        spawn_blocking(move || published.history.stop()).await.ok();
+        published.notifications.stop();
+        self.notifying.close();
+        let history = spawn_blocking(move || published.history.stop());
+        self.notifying.wait().await;
+        history.await.ok();
     }
 
     pub(super) fn has_tls(&self) -> bool {

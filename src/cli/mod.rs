@@ -8,6 +8,7 @@ mod demo;
 mod feature_flags;
 mod import;
 mod limits;
+mod notify;
 mod operator;
 mod options;
 mod output;
@@ -53,6 +54,8 @@ enum Command {
     Operator(Box<operator::Arguments>),
     /// List every error in the specs, with no network
     Validate(validate::Arguments),
+    /// Send a test message through each Notifier, and print each answer
+    Notify(notify::Arguments),
     /// Say which routes, load balancers and certificates no Canary checks, and why
     Coverage(coverage::Arguments),
     /// Say how available each target was, from a store
@@ -141,6 +144,7 @@ impl Command {
             Command::Operator(arguments) => operator::run(*arguments, common).await,
             Command::Crds(arguments) => crds::run(&arguments),
             Command::Validate(arguments) => validate::run(&arguments),
+            Command::Notify(arguments) => notify::run(arguments, common).await,
             Command::Coverage(arguments) => coverage::run(arguments, common).await,
             Command::Availability(arguments) => availability::run(arguments, common).await,
             Command::Render(arguments) => render::run(arguments, common).await,

@@ -137,11 +137,14 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
         metrics: daemon.published.metrics.clone(),
         namespaces: arguments.namespace,
         shard: arguments.selector.unwrap_or_default(),
+        notifications: daemon.published.notifications.clone(),
+        lease: daemon.published.history.source.lease.clone(),
         has_object_events: arguments.object_events,
         pages: daemon.public.as_ref().map(|it| it.pages.clone()),
     };
     daemon.track_incidents(operator.environment.clone());
     daemon.keep_history()?;
+    daemon.send_notifications(operator.environment.clone());
     let ended = tokio::select! {
         ended = operator.run(&elector, || daemon.set_ready()) => ended,
         () = stop => Ok(()),

@@ -17,6 +17,7 @@ use super::watch::FileWatch;
 use super::{Error, Outcome, output, reload, validate};
 use crate::engine::{Catalog, Environment, Scheduler};
 use crate::load::Document;
+use crate::notify::Loaded;
 use crate::objects::{self, Manifests, Objects};
 use crate::publish::SpecErrors;
 use crate::publish::flags::Start;
@@ -117,9 +118,10 @@ impl Serving {
         let published = &daemon.published;
         (published.history).restore(catalog.canaries(), &published.store, &published.incidents);
         daemon.keep_history()?;
+        daemon.send_notifications(environment.clone());
         let mut scheduler = Scheduler::new(environment, daemon.health.clone());
         scheduler.apply(&catalog, &BTreeMap::new()).await;
-        publish_pages(&daemon, &arguments.public, &catalog);
+        publish_documents(&daemon, &arguments.public, &catalog);
         daemon.published.metrics.leader.set(1);
         daemon.set_ready();
         Ok(Serving {
@@ -189,7 +191,7 @@ impl Serving {
         self.scheduler
             .apply(&reloaded.catalog, &reloaded.errors_of_canaries())
             .await;
-        publish_pages(&self.daemon, &self.public, &reloaded.catalog);
+        publish_documents(&self.daemon, &self.public, &reloaded.catalog);
         self.documents = Arc::new(reloaded.documents);
         self.spec_errors = SpecErrors {
             all: reload::summaries(&reloaded.problems),
@@ -239,7 +241,12 @@ impl Serving {
     }
 }
 
-fn publish_pages(daemon: &Daemon, options: &PublicOptions, catalog: &Catalog) {
+fn publish_documents(daemon: &Daemon, options: &PublicOptions, catalog: &Catalog) {
+    let notifiers = catalog.notifiers.iter().map(|(key, plan)| {
+        let (plan, announced) = (Some(plan.clone()), Vec::new());
+        (key.clone(), Loaded { plan, announced })
+    });
+    daemon.published.notifications.replace(notifiers.collect());
     options.warn_of_unserved(&catalog.status_pages);
     if let Some(public) = &daemon.public {
         public.pages.replace(&catalog.status_pages);

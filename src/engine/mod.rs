@@ -9,6 +9,6 @@ mod compile;
 mod run;
 mod schedule;
 
-pub(crate) use compile::{Catalog, Compiled, Library, StatusPages};
-pub(crate) use run::{Environment, Extent, Settings};
+pub(crate) use compile::{Catalog, Compiled, Library, Notifier, Notifiers, StatusPages};
+pub(crate) use run::{Environment, Extent, ParamSources, Params, Settings};
 pub(crate) use schedule::{Health, Once, Scheduler, resolve_once, run_once};

@@ -217,6 +217,17 @@ impl Incident {
         Some(Key::new(label("canary_namespace")?, label("canary")?))
     }
 
+    /// The namespace that all its targets' Canaries are in.
+    pub(crate) fn namespace(&self) -> Option<&str> {
+        match &self.targets {
+            Targets::One { step, .. } => Some(&step.canary.namespace),
+            Targets::Many(group) => {
+                let label = group.labels.iter().find(|it| it.0 == "canary_namespace");
+                label.map(|it| it.1.as_str())
+            }
+        }
+    }
+
     pub(crate) fn first_targets(&self) -> Vec<Member> {
         match &self.targets {
             Targets::One { step, .. } => vec![Member {

@@ -18,8 +18,9 @@ mod share;
 mod shared;
 mod summary;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod tracker;
+mod whereabouts;
 
 pub(crate) use board::{Board, Holding};
 pub(crate) use cause::Cause;
@@ -30,3 +31,4 @@ pub(crate) use incident::{
 pub(crate) use ledger::Event;
 pub(crate) use service::{Incidents, Site};
 pub(crate) use summary::{Summary, TargetName};
+pub(crate) use whereabouts::{Situation, Whereabouts};

@@ -150,7 +150,7 @@ fn find<'a>(records: &'a mut [Record], step: &StepResult, target: &str) -> Optio
 }
 
 /// Why a target that was in an incident needs none after this run.
-fn outcome(step: &StepResult, target: &str) -> Outcome {
+pub(super) fn outcome(step: &StepResult, target: &str) -> Outcome {
     // A failure of the step as a whole, or of a name with `addresses: all`, has a result only
     // while it lasts.
     let was_a_stand_in = || {
@@ -167,6 +167,23 @@ fn outcome(step: &StepResult, target: &str) -> Outcome {
         Some(result) if result.state == TargetState::Up => Outcome::Recovered,
         None if step.status == Status::Passed && was_a_stand_in() => Outcome::Recovered,
         _ => Outcome::Gone,
+    }
+}
+
+pub(super) fn impact(result: &CheckResult, step: &StepResult) -> Impact {
+    match result.state {
+        TargetState::Down if step.tolerates_down => Impact::Tolerated,
+        TargetState::Down => Impact::Down,
+        _ => Impact::Degraded,
+    }
+}
+
+pub(super) fn severity(result: &CheckResult, step: &StepResult) -> Severity {
+    let label = result.labels.get("severity").and_then(|it| it.as_str());
+    let only_warns = label.is_some_and(|it| it.eq_ignore_ascii_case("warning"));
+    match impact(result, step) == Impact::Down && !only_warns {
+        true => Severity::Critical,
+        false => Severity::Warning,
     }
 }
 
@@ -224,24 +241,11 @@ impl Target<'_> {
     }
 
     pub(super) fn impact(&self) -> Impact {
-        match self.result.state {
-            TargetState::Down if self.step.result.tolerates_down => Impact::Tolerated,
-            TargetState::Down => Impact::Down,
-            _ => Impact::Degraded,
-        }
+        impact(self.result, self.step.result)
     }
 
     pub(super) fn severity(&self) -> Severity {
-        let label = self
-            .result
-            .labels
-            .get("severity")
-            .and_then(|it| it.as_str());
-        let only_warns = label.is_some_and(|it| it.eq_ignore_ascii_case("warning"));
-        match self.impact() == Impact::Down && !only_warns {
-            true => Severity::Critical,
-            false => Severity::Warning,
-        }
+        severity(self.result, self.step.result)
     }
 
     /// A target that is down by what its server said did not go down with that server.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Cause, Impact, Incident, IncidentId, Member, Outcome, Severity, Site};
 use crate::results::Reason;
+use crate::value::Value;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -54,6 +55,19 @@ impl From<Member> for TargetName {
 }
 
 impl Summary {
+    pub(crate) const FIELDS: [&str; 17] = [
+        "id", "key", "severity", "state", "provisional", "cause", "subject", "reason", "message", "labels", "targets",
+        "targetCount", "startedAt", "endedAt", "outcome", "mergedInto", "url",
+    ];
+
+    /// For templates. It has every field, even those that the JSON leaves out.
+    pub(crate) fn to_value(&self) -> Value {
+        let mut json = serde_json::to_value(self).unwrap_or_default();
+        json["provisional"] = self.provisional.into();
+        json["mergedInto"] = self.merged_into.map(|id| id.to_string()).into();
+        serde_json::from_value(json).unwrap_or_default()
+    }
+
     pub(crate) fn new(incident: &Incident, site: &Site) -> Summary {
         let end = incident.end.as_deref();
         let labels = incident.labels().into_iter();

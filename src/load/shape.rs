@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value as Json;
 
+use crate::destination::DESTINATIONS;
 use crate::registry::ACTIONS;
 use crate::schema;
 use crate::spec::{self, Kind};
@@ -42,6 +43,7 @@ pub(super) struct Fields {
 pub(super) struct Field {
     pub(super) shape: Shape,
     pub(super) required: bool,
+    /// A step's action or a Notifier's destination, whose fields are templates.
     pub(super) is_action: bool,
     pub(super) description: Option<String>,
 }
@@ -193,13 +195,18 @@ impl Fields {
     fn new(schema: &Json) -> Fields {
         let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
         let properties = &schema["properties"];
-        let actions = || ACTIONS.iter().map(|action| action.name);
-        let is_step = actions().all(|action| properties.get(action).is_some());
+        let all_here = |names: Vec<&'static str>| {
+            let has_all = names.iter().all(|name| properties.get(name).is_some());
+            has_all.then_some(names)
+        };
+        let actions = all_here(ACTIONS.iter().map(|it| it.name).collect())
+            .or_else(|| all_here(DESTINATIONS.iter().map(|it| it.name).collect()))
+            .unwrap_or_default();
         let known = (properties.as_object().into_iter().flatten()).map(|(name, schema)| {
             let field = Field {
                 shape: Shape::new(schema),
                 required: required.iter().any(|required| required == name),
-                is_action: is_step && actions().any(|action| action == name),
+                is_action: actions.contains(&name.as_str()),
                 description: [schema, schema::without_null(schema)]
                     .iter()
                     .find_map(|it| Some(it["description"].as_str()?.to_owned())),

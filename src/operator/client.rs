@@ -45,6 +45,7 @@ impl Resource {
         Resource::new(API_VERSION, "TargetCluster", "targetclusters");
     pub(super) const STATUS_PAGE: Resource =
         Resource::new(API_VERSION, "StatusPage", "statuspages");
+    pub(super) const NOTIFIER: Resource = Resource::new(API_VERSION, "Notifier", "notifiers");
     pub(super) const CONFIG_MAP: Resource = Resource::new("v1", "ConfigMap", "configmaps");
     pub(super) const EVENT: Resource = Resource::new("v1", "Event", "events");
     pub(super) const LEASE: Resource = Resource::new("coordination.k8s.io/v1", "Lease", "leases");

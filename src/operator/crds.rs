@@ -3,7 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use super::client::Resource;
-use super::{canaries, presets, status_pages};
+use super::{canaries, notifiers, presets, status_pages};
 use crate::schema::{choices, of_spec, types, without_null};
 use crate::spec::{GROUP, Kind, inlined_schema};
 
@@ -104,6 +104,18 @@ pub(crate) const DEFINITIONS: &[Definition] = &[
         columns: &[
             READY,
             Column("Title", "string", ".spec.title", false),
+            AGE,
+            MESSAGE,
+        ],
+    },
+    Definition {
+        kind: Kind::Notifier,
+        resource: Resource::NOTIFIER,
+        short_names: &[],
+        status: Some(inlined_schema::<notifiers::NotifierStatus>),
+        columns: &[
+            READY,
+            Column("Destination", "string", ".status.destination", false),
             AGE,
             MESSAGE,
         ],

@@ -13,6 +13,7 @@ mod engine;
 mod events;
 mod lease;
 mod mirror;
+mod notifiers;
 mod object_events;
 mod owned;
 mod presets;
@@ -29,6 +30,7 @@ pub(crate) use lease::{LeaderElector, LeaseName, Timing};
 
 use crate::engine::{Environment, Health};
 use crate::incidents::Incidents;
+use crate::notify::Notifications;
 use crate::objects::{LabelSelector, Watched};
 use crate::publish::Metrics;
 use crate::publish::public::Pages;
@@ -50,6 +52,9 @@ pub(crate) struct Operator {
     pub(crate) namespaces: Vec<String>,
     /// The labels of the Canaries and presets that the holder of this Lease runs.
     pub(crate) shard: LabelSelector,
+    pub(crate) notifications: Arc<Notifications>,
+    /// As `NAMESPACE/NAME`. It names this shard in a Notifier's status.
+    pub(crate) lease: String,
     /// Whether an incident of one target is also an Event on its object.
     pub(crate) has_object_events: bool,
     /// What the public listener serves, if there is one.
@@ -88,6 +93,7 @@ impl Operator {
         tokio::select! {
             ended = control(shared.clone(), engine, elector.leadership(), &self.metrics, set_ready) => ended,
             ended = status_pages::run(shared.clone(), self.pages, &self.metrics) => ended,
+            ended = notifiers::run(shared.clone(), self.notifications, self.lease) => ended,
             () = elector.run() => Ok(()),
             () = object_events::run(&shared), if self.has_object_events => Ok(()),
         }

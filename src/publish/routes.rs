@@ -21,6 +21,7 @@ use super::incidents::Listing;
 use super::{Metrics, SpecErrors, report};
 use crate::history::{self, Database, History, Source};
 use crate::incidents::{Incident, Incidents, Summary};
+use crate::notify::Notifications;
 use crate::results::{Slot, Store};
 use crate::spec::Key;
 
@@ -32,6 +33,7 @@ pub(crate) struct Published {
     pub(crate) store: Arc<Store>,
     pub(crate) incidents: Arc<Incidents>,
     pub(crate) history: History,
+    pub(crate) notifications: Arc<Notifications>,
     pub(crate) metrics: Metrics,
     /// Says why the scheduler is not turning.
     pub(crate) health: Box<dyn Fn() -> Result<(), String> + Send + Sync>,
@@ -78,8 +80,8 @@ async fn once_loaded(
 
 async fn metrics(State(published): State<Arc<Published>>, streamed: Streamed) -> Response {
     streamed.respond("text/plain; version=0.0.4; charset=utf-8", move |out| {
-        let history = published.history.condition();
-        (published.metrics).write(&published.store, &published.incidents, &history, out)
+        let (history, notifiers) = (published.history.condition(), published.notifications.reports());
+        (published.metrics).write(&published.store, &published.incidents, &history, &notifiers, out)
     })
 }
 
@@ -331,6 +333,7 @@ mod tests {
             store: Arc::default(),
             incidents: Arc::new(Incidents::new(Default::default())),
             history: History::in_memory(),
+            notifications: Arc::default(),
             metrics: Metrics::new(&lag, &dropped, engine).unwrap(),
             health: Box::new(|| Err("stalled".into())),
             ready: AtomicBool::new(true),

@@ -34,7 +34,7 @@ pub(crate) struct Read {
 
 impl Uses {
     /// Reports each read that begins with none of `roots`, and each `lookupCanary`.
-    pub(super) fn allow(&self, roots: &[&str], why: &str, found: &mut Diagnostics) {
+    pub(crate) fn allow(&self, roots: &[&str], why: &str, found: &mut Diagnostics) {
         for read in &self.reads {
             if let Some(root) = read
                 .path

@@ -9,6 +9,7 @@ mod flags;
 mod health;
 mod names;
 mod network;
+mod notifier;
 mod presets;
 mod reason;
 mod schedule;
@@ -31,6 +32,7 @@ pub(crate) use flags::*;
 pub(crate) use health::*;
 pub(crate) use names::*;
 pub(crate) use network::*;
+pub(crate) use notifier::*;
 pub(crate) use presets::*;
 pub(crate) use reason::*;
 pub(crate) use schedule::*;
@@ -59,7 +61,7 @@ macro_rules! kinds {
                 }
             }
 
-            /// The JSON Schema of its `spec`, without a step's actions, which `schema` adds.
+            /// The JSON Schema of its `spec`, without actions and destinations, which `schema` adds.
             pub(crate) fn bare_schema(self) -> serde_json::Value {
                 match self {
                     $(Kind::$kind => inlined_schema::<$spec>(),)+
@@ -77,6 +79,7 @@ kinds! {
     TargetCluster: TargetCluster,
     FeatureFlagInProcessConfiguration: FeatureFlagInProcessConfiguration,
     StatusPage: StatusPage,
+    Notifier: Notifier,
 }
 
 pub(crate) fn inlined_schema<T: JsonSchema>() -> serde_json::Value {

@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use super::config_template::Templates;
 use super::cycles::cyclic_reads;
+use super::notifier::Notifiers;
 use super::plan::{Linked, Plan};
 use super::status_page::StatusPages;
-use super::{canary, config, refs, status_page};
+use super::{canary, config, notifier, refs, status_page};
 use crate::diagnostic::{Diagnostics, suggestion};
 use crate::load::{Document, Problem};
 use crate::resolve::presets::{Documents, Specs};
@@ -21,6 +22,7 @@ pub(crate) struct Catalog {
     pub(super) plans: BTreeMap<Key, Arc<Plan>>,
     pub(super) templates: Templates,
     pub(crate) status_pages: StatusPages,
+    pub(crate) notifiers: Notifiers,
     pub(in crate::engine) presets: Arc<Documents>,
     /// The labels of Canaries that exist but do not run here. A ref must not take them for missing.
     pub(super) absent: Vec<(Key, Value)>,
@@ -37,7 +39,8 @@ impl Catalog {
             .map(|(document, found)| match document.kind {
                 Kind::ClusterConfigTemplate
                 | Kind::FeatureFlagInProcessConfiguration
-                | Kind::StatusPage => None,
+                | Kind::StatusPage
+| Kind::Notifier => None,
                 Kind::PluginPreset | Kind::Plugin | Kind::TargetCluster => {
                     presets.add(&document.for_presets(), found);
                     None
@@ -54,6 +57,7 @@ impl Catalog {
         let presets = Arc::new(presets);
         refs::check(documents, &presets, &plans, &mut found);
         let status_pages = status_page::compile(documents, &mut found);
+        let notifiers = notifier::compile(documents, &mut found);
 
         let problems = (documents.iter().zip(&found))
             .flat_map(|(document, found)| found.0.iter().map(|fault| document.locate(fault)))
@@ -67,6 +71,7 @@ impl Catalog {
                 plans,
                 templates,
                 status_pages,
+                notifiers,
                 presets,
                 absent: Vec::new(),
             },

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::catalog::Catalog;
 use super::config_template::Templates;
 use super::cycles::cyclic_reads;
+use super::notifier::Notifier;
 use super::plan::Plan;
 use crate::diagnostic::Severity;
 use crate::load::{Document, Problem};
@@ -49,6 +50,10 @@ impl Compiled {
 
     pub(crate) fn status_page(&self) -> Option<Arc<StatusPage>> {
         self.catalog.status_pages.values().next().cloned()
+    }
+
+    pub(crate) fn notifier(&self) -> Option<Arc<Notifier>> {
+        self.catalog.notifiers.values().next().cloned()
     }
 
     pub(crate) fn error(&self) -> Option<&str> {

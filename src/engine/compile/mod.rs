@@ -8,6 +8,7 @@ mod config_template;
 mod cycles;
 mod demand;
 mod library;
+mod notifier;
 mod plan;
 mod references;
 mod refs;
@@ -18,5 +19,6 @@ mod vocabulary;
 
 pub(crate) use catalog::Catalog;
 pub(crate) use library::{Compiled, Library};
+pub(crate) use notifier::{Notifier, Notifiers};
 pub(super) use plan::{Assertion, Dependency, Input, Linked, Plan, Position, Step};
 pub(crate) use status_page::StatusPages;

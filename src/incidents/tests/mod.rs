@@ -1,5 +1,5 @@
 //! The tracker as data in and data out, in a simulated world with its own clock.
 
 mod cases;
-mod properties;
-mod world;
+pub(crate) mod properties;
+pub(crate) mod world;

@@ -21,7 +21,7 @@ const FAULTS: [Fault; 7] = [
 ];
 
 /// `SEEDS=5000` tries more.
-fn seeds() -> std::ops::Range<u64> {
+pub(crate) fn seeds() -> std::ops::Range<u64> {
     0..std::env::var("SEEDS").map_or(50, |count| count.parse().unwrap())
 }
 
@@ -32,7 +32,7 @@ fn thresholds(rng: &mut Rng) -> Thresholds {
     }
 }
 
-fn random_world(rng: &mut Rng) -> World {
+pub(crate) fn random_world(rng: &mut Rng) -> World {
     let mut world = World::new();
     for index in 0..rng.usize(1..=4) {
         let mut apps = apps(&format!("c{index}-"), rng.usize(1..28), 1, rng.usize(1..5));
@@ -48,7 +48,7 @@ fn random_world(rng: &mut Rng) -> World {
 }
 
 /// Tells whether the daemon has forgotten all that it knew.
-fn disturb(world: &mut World, rng: &mut Rng) -> bool {
+pub(crate) fn disturb(world: &mut World, rng: &mut Rng) -> bool {
     let (canary, fault) = (
         rng.usize(..world.canaries.len()),
         FAULTS[rng.usize(..FAULTS.len())],

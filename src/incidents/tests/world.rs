@@ -18,7 +18,7 @@ use crate::spec::Key;
 use crate::value::Map;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Fault {
+pub(crate) enum Fault {
     Refused,
     Unavailable,
     NotFound,
@@ -30,44 +30,44 @@ pub(super) enum Fault {
 }
 
 #[derive(Clone)]
-pub(super) struct App {
-    pub(super) name: String,
+pub(crate) struct App {
+    pub(crate) name: String,
     /// The last part of its address.
-    pub(super) host: u8,
+    pub(crate) host: u8,
     /// Its label `team`, and the namespace of its object.
-    pub(super) team: String,
+    pub(crate) team: String,
 }
 
-pub(super) struct Canary {
-    pub(super) key: Key,
-    pub(super) apps: Vec<App>,
-    pub(super) interval: i64,
-    pub(super) thresholds: Thresholds,
-    pub(super) labels: Vec<(&'static str, &'static str)>,
-    pub(super) tolerates_down: bool,
+pub(crate) struct Canary {
+    pub(crate) key: Key,
+    pub(crate) apps: Vec<App>,
+    pub(crate) interval: i64,
+    pub(crate) thresholds: Thresholds,
+    pub(crate) labels: Vec<(&'static str, &'static str)>,
+    pub(crate) tolerates_down: bool,
     /// How its step is skipped, if it is.
-    pub(super) skipped: Option<Coverage>,
+    pub(crate) skipped: Option<Coverage>,
     next_run: i64,
     /// The run under way: the apps yet to check, and the results so far.
     underway: Option<(Vec<App>, Vec<CheckResult>)>,
 }
 
-pub(super) struct World {
+pub(crate) struct World {
     /// In seconds.
-    pub(super) now: i64,
-    pub(super) canaries: Vec<Canary>,
+    pub(crate) now: i64,
+    pub(crate) canaries: Vec<Canary>,
     /// A host's fault hides those of its apps.
-    pub(super) hosts: BTreeMap<u8, Fault>,
-    pub(super) apps: BTreeMap<String, Fault>,
-    pub(super) store: Store,
-    pub(super) events: Vec<Event>,
+    pub(crate) hosts: BTreeMap<u8, Fault>,
+    pub(crate) apps: BTreeMap<String, Fault>,
+    pub(crate) store: Store,
+    pub(crate) events: Vec<Event>,
     incidents: Incidents,
     tracker: Tracker,
     changed: BTreeSet<Key>,
 }
 
 /// `count` apps at one host, with `teams` teams among them. Each is called `PREFIX` and a number.
-pub(super) fn apps(prefix: &str, count: usize, host: u8, teams: usize) -> Vec<App> {
+pub(crate) fn apps(prefix: &str, count: usize, host: u8, teams: usize) -> Vec<App> {
     let app = |index| App {
         name: format!("{prefix}{index}"),
         host,
@@ -77,7 +77,7 @@ pub(super) fn apps(prefix: &str, count: usize, host: u8, teams: usize) -> Vec<Ap
 }
 
 impl World {
-    pub(super) fn new() -> World {
+    pub(crate) fn new() -> World {
         World {
             now: 1_000_000,
             canaries: Vec::new(),
@@ -92,7 +92,7 @@ impl World {
     }
 
     /// Namespaces that begin with `tenant` are untrusted. A run spreads over half of the interval.
-    pub(super) fn add(&mut self, namespace: &str, interval: i64, apps: Vec<App>) -> &mut Canary {
+    pub(crate) fn add(&mut self, namespace: &str, interval: i64, apps: Vec<App>) -> &mut Canary {
         self.canaries.push_mut(Canary {
             key: Key::new(namespace, &format!("c{}", self.canaries.len())),
             apps,
@@ -106,11 +106,11 @@ impl World {
         })
     }
 
-    pub(super) fn board(&self) -> Arc<Board> {
+    pub(crate) fn board(&self) -> Arc<Board> {
         self.incidents.board()
     }
 
-    pub(super) fn pass(&mut self, seconds: i64) -> &mut World {
+    pub(crate) fn pass(&mut self, seconds: i64) -> &mut World {
         for _ in 0..seconds {
             self.tick();
         }
@@ -118,7 +118,7 @@ impl World {
     }
 
     /// One second. Tells whether anything happened.
-    pub(super) fn tick(&mut self) -> bool {
+    pub(crate) fn tick(&mut self) -> bool {
         let mut canaries = std::mem::take(&mut self.canaries);
         canaries.iter_mut().for_each(|canary| self.advance(canary));
         self.canaries = canaries;
@@ -132,21 +132,21 @@ impl World {
         has_news
     }
 
-    pub(super) fn change(&mut self, canary: usize, change: impl FnOnce(&mut State)) {
+    pub(crate) fn change(&mut self, canary: usize, change: impl FnOnce(&mut State)) {
         let canary = &mut self.canaries[canary];
         canary.underway = None;
         self.store.open(&canary.key).update(change);
         self.changed.insert(canary.key.clone());
     }
 
-    pub(super) fn delete(&mut self, canary: usize) {
+    pub(crate) fn delete(&mut self, canary: usize) {
         let key = self.canaries.remove(canary).key;
         self.store.remove(&key);
         self.changed.insert(key);
     }
 
     /// A new process, which reads the last one's statuses or else knows nothing.
-    pub(super) fn restart(&mut self, from_status: bool) {
+    pub(crate) fn restart(&mut self, from_status: bool) {
         let (states, board) = (std::mem::take(&mut self.store).snapshot(), self.board());
         self.tracker = Tracker::new("there".into(), (self.now as u64) << 32);
         self.incidents = new_incidents();
@@ -259,14 +259,14 @@ impl World {
     }
 
     /// The open incidents, a few words each, in alphabetical order.
-    pub(super) fn open(&self) -> Vec<String> {
+    pub(crate) fn open(&self) -> Vec<String> {
         let mut open: Vec<_> = self.board().open.iter().map(|it| describe(it)).collect();
         open.sort();
         open
     }
 
     /// The same of those that have ended, but for targets' incidents that were merged.
-    pub(super) fn ended(&self) -> Vec<String> {
+    pub(crate) fn ended(&self) -> Vec<String> {
         let ended = self.events.iter().filter_map(|event| match event {
             Event::Ended(it) => Some(format!(
                 "{} {}",

@@ -5,8 +5,10 @@ mod certificates;
 mod exposition;
 mod history;
 mod incidents;
+mod notifiers;
 mod results;
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use prometheus::{Encoder, Histogram, IntCounter, IntGauge, Opts, Registry, TextEncoder};
@@ -15,7 +17,9 @@ use tokio::runtime::RuntimeMetrics;
 use self::exposition::{Exposition, with_label};
 use crate::history::Condition;
 use crate::incidents::Incidents;
+use crate::notify::Report;
 use crate::results::{Origin, State, StepResult, Store};
+use crate::spec::Key;
 
 /// The daemon's own metrics.
 #[derive(Clone)]
@@ -76,6 +80,7 @@ impl Metrics {
         store: &Store,
         incidents: &Incidents,
         history: &Condition,
+        notifiers: &BTreeMap<Key, Report>,
         mut out: &mut dyn Write,
     ) -> io::Result<()> {
         let states = store.snapshot();
@@ -100,6 +105,7 @@ impl Metrics {
             .collect();
         let mut text = Exposition::new(out);
         text.history(history)?;
+        text.notifiers(notifiers)?;
         text.canaries(&canaries)?;
         text.plugins(&store.plugins)?;
         text.steps(&steps)?;

@@ -11,6 +11,7 @@ use crate::history::{Backend, Millis};
 use crate::publish::routes::Published;
 
 const SPEC_ERRORS_SHOWN: usize = 20;
+const NOTIFIERS_SHOWN: usize = 5;
 /// A clock that is being adjusted may step back a little.
 const NOTABLE_LAG: Millis = 2_000;
 
@@ -23,9 +24,19 @@ pub(super) struct Daemon {
     /// The first of them, and how many there are.
     spec_errors: Vec<String>,
     spec_error_count: usize,
+    /// The first Notifiers that cannot deliver, and how many there are.
+    failing_notifiers: Vec<FailingNotifier>,
+    failing_notifier_count: usize,
     is_standby: bool,
     now: Timestamp,
     history: History,
+}
+
+#[derive(Serialize)]
+struct FailingNotifier {
+    name: String,
+    error: String,
+    queued: usize,
 }
 
 #[derive(Serialize)]
@@ -65,7 +76,17 @@ impl Daemon {
         let backend = &published.history.database.backend;
         let is_shared = matches!(backend, Backend::Url(_) | Backend::UrlFile(_));
         let is_ready = published.ready.load(Ordering::Relaxed);
+        let notifiers = published.notifications.reports();
+        let failing = notifiers.iter().filter_map(|(key, report)| {
+            Some(FailingNotifier {
+                error: report.error.clone()?,
+                name: key.to_string(),
+                queued: report.queued,
+            })
+        });
         Daemon {
+            failing_notifiers: failing.clone().take(NOTIFIERS_SHOWN).collect(),
+            failing_notifier_count: failing.count(),
             is_ready,
             stall: (published.health)().err(),
             has_bad_spec: published.has_bad_spec(),

@@ -1,0 +1,159 @@
+//! Turns a loaded Notifier into a plan, and reports what the schema could not.
+
+use std::collections::BTreeMap;
+use std::path::{Path as FilePath, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::references;
+use crate::action::Literal;
+use crate::destination::{DESTINATIONS, DestinationKind};
+use crate::diagnostic::{Anchor, Diagnostics, Path, suggestion};
+use crate::incidents::Summary;
+use crate::load::Document;
+use crate::resolve::{Expression, Holder, Named, Template, Uses};
+use crate::spec::{self, Key, Kind};
+use crate::value::{Map, Value};
+
+const DEFAULT_WAIT: Duration = Duration::from_secs(30);
+const SHORTEST_REMINDER: Duration = Duration::from_secs(1);
+/// What a webhook's body may read.
+const NOTICE_NAMES: [&str; 6] = ["params", "event", "incident", "note", "undelivered", "test"];
+
+pub(crate) type Notifiers = BTreeMap<Key, Arc<Notifier>>;
+
+pub(crate) struct Notifier {
+    pub(crate) key: Key,
+    pub(crate) wait: Duration,
+    pub(crate) remind_every: Option<Duration>,
+    pub(crate) send_resolved: bool,
+    pub(crate) destination: &'static DestinationKind,
+    written: Value,
+    pub(in crate::engine) folder: PathBuf,
+    /// Each is after those that it reads.
+    pub(in crate::engine) params: Vec<Named>,
+    pub(in crate::engine) when: Option<Expression>,
+    /// The destination's fields that read only params, and those that read the notice too.
+    pub(in crate::engine) settings: Template,
+    pub(in crate::engine) content: Template,
+}
+
+impl Notifier {
+    /// A reload compiles every document again, whether it has changed or not.
+    pub(crate) fn has_same_spec(&self, other: &Notifier) -> bool {
+        self.written == other.written && self.folder == other.folder
+    }
+}
+
+/// Gives those that have no error.
+pub(super) fn compile(documents: &[Document], found: &mut [Diagnostics]) -> Notifiers {
+    let notifiers = (documents.iter().zip(found)).filter(|(it, _)| it.kind == Kind::Notifier);
+    let compile = |(document, found): (&Document, &mut Diagnostics)| {
+        let notifier = compile_one(document, found).filter(|_| !found.has_errors())?;
+        Some((document.key.clone(), Arc::new(notifier)))
+    };
+    notifiers.filter_map(compile).collect()
+}
+
+fn compile_one(document: &Document, found: &mut Diagnostics) -> Option<Notifier> {
+    let (written, at) = (&document.value["spec"], Path::default().key("spec"));
+    let spec: spec::Notifier = spec::typed(written, &at, found)?;
+    let params = params(&spec.params, &at.key("params"), found);
+    let when = spec.when.as_ref().map(|written| {
+        if written.is_null() {
+            found.error_at(&at.key("when"), Anchor::Key, "when is empty");
+        }
+        let when = Expression::compile(written, &at.key("when"), found);
+        check_reads(when.uses(), &["incident", "params"], &params, found);
+        when
+    });
+    let remind_every = spec.remind_every.map(|it| it.0);
+    if remind_every.is_some_and(|every| every < SHORTEST_REMINDER) {
+        let message = "the least is 1s: for no reminders, leave remindEvery out";
+        found.error(&at.key("remindEvery"), message);
+    }
+
+    let destination = destination(written, &at, found)?;
+    let (fields, at) = (&written[destination.name], at.key(destination.name));
+    (destination.validate)(&mut Literal::new(fields, &at, found));
+    let mut template = |of_notice: bool, names: &[&str]| {
+        let fields = (fields.entries())
+            .filter(|(name, _)| destination.notice_fields.contains(name) == of_notice);
+        let fields = Map::from_iter(fields.map(|(name, value)| (name, value.clone())));
+        let template = Template::compile_action(&fields.into(), &at, found);
+        check_reads(template.uses(), names, &params, found);
+        template
+    };
+    let folder = document.file.as_deref().and_then(FilePath::parent);
+    Some(Notifier {
+        key: document.key.clone(),
+        wait: spec.wait.map_or(DEFAULT_WAIT, |wait| wait.0),
+        remind_every,
+        send_resolved: spec.send_resolved.unwrap_or(true),
+        destination,
+        written: written.clone(),
+        folder: folder.map(FilePath::to_owned).unwrap_or_default(),
+        settings: template(false, &["params"]),
+        content: template(true, &NOTICE_NAMES),
+        params,
+        when,
+    })
+}
+
+fn params(written: &[Value], at: &Path, found: &mut Diagnostics) -> Vec<Named> {
+    let params = Named::compile_all(written, Holder::CANARY, at, found);
+    let params = references::order_params(params, found);
+    for param in &params {
+        if param.written_ref().is_some() {
+            let message = "a Notifier cannot use ref, since it must work while Canaries fail";
+            found.error_at(&param.at.key("valueFrom").key("ref"), Anchor::Key, message);
+        } else if let Some(uses) = param.uses().filter(|_| !found.has_errors_under(&param.at)) {
+            uses.allow(&["params"], "a Notifier's param reads only params", found);
+        }
+    }
+    params
+}
+
+fn destination(spec: &Value, at: &Path, found: &mut Diagnostics) -> Option<&'static DestinationKind> {
+    let mut given = DESTINATIONS.iter().filter(|it| spec.get(it.name).is_some());
+    match (given.next(), given.next()) {
+        (Some(only), None) => return Some(only),
+        (Some(first), Some(second)) => {
+            let (first, second) = (first.name, second.name);
+            let message = format!(
+                "a Notifier has one destination, and this has {first} and {second}: write one for each"
+            );
+            found.error_at(&at.key(second), Anchor::Key, message);
+        }
+        // A misspelt destination has been reported already.
+        (None, _) if found.has_errors_under(at) => {}
+        (None, _) => {
+            let names = Vec::from_iter(DESTINATIONS.iter().map(|it| it.name)).join(", ");
+            let message = format!("this Notifier has no destination: add one of {names}");
+            found.error_at(at, Anchor::Key, message);
+        }
+    }
+    None
+}
+
+/// A typo would otherwise show only during an outage.
+fn check_reads(uses: &Uses, names: &[&str], params: &[Named], found: &mut Diagnostics) {
+    uses.allow(names, &format!("use {}", names.join(" or ")), found);
+    let params = || params.iter().map(|param| param.name.as_str());
+    for read in &uses.reads {
+        let message = match &read.path[..] {
+            [root, name, ..] if root == "params" && !params().any(|it| it == name) => {
+                format!("unknown param {name:?}{}", suggestion(name, params()))
+            }
+            [root, name, ..] if root == "incident" && !Summary::FIELDS.contains(&name.as_str()) => {
+                let hint = match suggestion(name, Summary::FIELDS) {
+                    hint if hint.is_empty() => format!(": a label is incident.labels.{name}"),
+                    hint => hint,
+                };
+                format!("an incident has no field {name:?}{hint}")
+            }
+            _ => continue,
+        };
+        found.error_at(&read.at, Anchor::Offset(read.offset), message);
+    }
+}

@@ -1,0 +1,168 @@
+//! Evaluates what a Notifier's author wrote: its params, its `when` and its destination.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::environment::Environment;
+use super::fetch::fetch;
+use crate::budget::{Allowance, Budget, Limits, Reservation, owned_size};
+use crate::destination::{Message, Retry, SendError};
+use crate::engine::compile::Notifier;
+use crate::incidents::Summary;
+use crate::objects::Reads;
+use crate::resolve::{Request, Scope, Started, Template};
+use crate::results::{Failure, Reason, text};
+use crate::spec::{Duration, Size};
+use crate::value::{Map, Value};
+
+/// For one evaluation of `when`. All Notifiers take turns on one thread, so it is small.
+const WHEN_LIMITS: Limits = Limits {
+    memory: Size(1 << 20),
+    work: Duration(std::time::Duration::from_millis(10)),
+};
+
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Params {
+    values: Map,
+    /// Why the first that has no value has none. It matters only if a template reads such a one.
+    failure: Option<Failure>,
+}
+
+/// What one reading of the params leaves for the next.
+#[derive(Default)]
+pub(crate) struct ParamSources {
+    /// A page must go out while the API server is down, so these stand in for as long as it is.
+    last_good: HashMap<Request, Value>,
+    watches: Option<Reads>,
+    memory: Option<Reservation>,
+}
+
+impl Notifier {
+    pub(crate) async fn read_params(&self, sources: &mut ParamSources, environment: &Environment) -> Params {
+        let (objects, budget) = (environment.reader_for(&self.key.namespace), self.budget(environment));
+        let (mut values, mut failure) = (BTreeMap::new(), None);
+        let (earlier, mut memory) = (std::mem::take(&mut sources.last_good), budget.nothing());
+        for param in &self.params {
+            let read = param.params_read();
+            let read = read.filter_map(|(name, _)| Some((name, Value::clone(values.get(name)?))));
+            let names = Map::from_iter([("params", Value::map(read))]);
+            let start = |it: &Allowance| param.start(&Scope::new(names.clone()).charged_to(it));
+            let (started, reserved) = budget.compute(start).await;
+            memory.merge(reserved);
+            let answer = match started {
+                Started::Known(known) => known,
+                Started::Needs(request) => {
+                    let fetched = fetch(&request, &self.folder, &objects, environment).await;
+                    let fetched = fetched.or_else(|failure| match earlier.get(&request) {
+                        Some(last) if failure.reason == Reason::Unavailable => Ok(last.clone()),
+                        _ => Err(failure),
+                    });
+                    fetched.and_then(|value| {
+                        memory.merge(budget.reserve(owned_size(&value))?);
+                        sources.last_good.insert(request, value.clone());
+                        Ok(value)
+                    })
+                }
+            };
+            match param.finish(answer) {
+                Ok(value) => drop(values.insert(param.name.as_str(), value)),
+                Err(why) => drop(failure.get_or_insert(why.within(&format!("params.{}", param.name)))),
+            }
+        }
+        (sources.watches, sources.memory) = (Some(objects.into_reads()), Some(memory));
+        Params {
+            values: Map::from_iter(values),
+            failure,
+        }
+    }
+
+    pub(crate) fn has_when(&self) -> bool {
+        self.when.is_some()
+    }
+
+    /// Gives the outcome of `when`, and the steps of work that it took.
+    pub(crate) fn accepts(&self, incident: &Summary, params: &Params) -> (Result<bool, String>, usize) {
+        let Some(when) = &self.when else {
+            return (Ok(true), 0);
+        };
+        let names = params.names().with("incident", incident.to_value());
+        let judge = |allowance: &Allowance| {
+            let granted = allowance.steps_left().0;
+            let holds = when.holds(&Scope::new(names).charged_to(allowance));
+            (holds, granted - allowance.steps_left().0)
+        };
+        let budget = Budget::new(WHEN_LIMITS, None, CancellationToken::new());
+        let ((holds, steps), _) = budget.compute_here(judge);
+        let explain = |error| match Failure::from(error) {
+            failure if failure.reason == Reason::Limit => "it takes too much work".into(),
+            failure => text::message(&failure.message),
+        };
+        (holds.map_err(explain), steps)
+    }
+
+    /// Finds, without sending, what would keep every message from being sent.
+    pub(crate) async fn check(&self, params: &Params, environment: &Environment) -> Result<(), SendError> {
+        let settings = self.render(&self.settings, params.names(), params, environment);
+        self.destination.check(&settings.await?.0)
+    }
+
+    /// Makes one attempt. Gives the destination's answer.
+    pub(crate) async fn send(
+        &self,
+        message: &Message,
+        params: &Params,
+        environment: &Environment,
+    ) -> Result<String, SendError> {
+        let (settings, _memory) = (self.render(&self.settings, params.names(), params, environment)).await?;
+        let mut names = (params.names())
+            .with("undelivered", (message.undelivered as usize).into())
+            .with("test", message.is_test.into());
+        if let Some(notice) = message.notices.first() {
+            names = (names.with("event", notice.event.name().into()))
+                .with("incident", notice.incident.to_value())
+                .with("note", notice.note.clone().into());
+        }
+        let (content, _memory) = self.render(&self.content, names, params, environment).await?;
+        let fields = settings.entries().chain(content.entries());
+        let rendered = Value::map(fields.map(|(name, value)| (name, value.clone())));
+        let net = environment.net_for(&self.key.namespace);
+        self.destination.send(&rendered, message, &net).await
+    }
+
+    async fn render(
+        &self,
+        template: &Template,
+        names: Map,
+        params: &Params,
+        environment: &Environment,
+    ) -> Result<(Value, Reservation), SendError> {
+        let render = |it: &Allowance| template.render(&Scope::new(names.clone()).charged_to(it));
+        let (rendered, memory) = self.budget(environment).compute(render).await;
+        let lacks_param = template.uses().reads.iter().any(|read| {
+            matches!(&read.path[..], [root, name, ..] if root == "params" && params.values.get(name).is_none())
+        });
+        rendered.map(|value| (value, memory)).map_err(|error| {
+            let of_param = params.failure.clone().filter(|_| lacks_param);
+            let failure = of_param.unwrap_or_else(|| Failure::from(error).within(self.destination.name));
+            SendError {
+                message: text::message(&failure.message),
+                retry: match failure.reason {
+                    Reason::Unavailable | Reason::Limit => Retry::Backoff,
+                    _ => Retry::Refused,
+                },
+            }
+        })
+    }
+
+    fn budget(&self, environment: &Environment) -> Arc<Budget> {
+        environment.new_budget(&self.key.namespace, CancellationToken::new())
+    }
+}
+
+impl Params {
+    fn names(&self) -> Map {
+        Map::from_iter([("params", self.values.clone().into())])
+    }
+}
