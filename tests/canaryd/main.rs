@@ -39,6 +39,7 @@ mod manifests;
 mod manual;
 mod missing_programs;
 mod no_proxy;
+mod notifications;
 mod object_fields;
 mod operator;
 mod outputs;

@@ -64,6 +64,9 @@ fn the_operator_gets_only_what_the_values_turn_on() {
          no  update configmaps shop
          no  create plugins.canaryd.dev shop
          no  watch statuspages.canaryd.dev *
+         yes watch notifiers.canaryd.dev *
+         yes patch notifiers.canaryd.dev/status shop
+         no  update notifiers.canaryd.dev shop
          yes update leases.coordination.k8s.io canaryd canaryd
          no  update leases.coordination.k8s.io canaryd another
          no  create leases.coordination.k8s.io shop",
