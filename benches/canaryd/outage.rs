@@ -30,11 +30,12 @@ spec:
       labels: {team: team-$(item % 40)}
       http: {url: 'URL/$(item)'}";
 
-/// The second daemon has a threshold that is never reached, and so opens no incident.
+/// The second daemon has a threshold that is never reached, and so opens no incident. Neither keeps a
+/// history, since only the first would have an outage to record.
 pub fn incidents(report: &mut Report) {
     let nginx = Nginx::start();
     let folders = ["1", "1000"].map(|threshold| folder(&nginx, threshold));
-    let daemons = [Daemon::serve(&folders[0], &[]), baseline(&folders[1])];
+    let daemons = [without_history(&folders[0]), baseline(&folders[1])];
     let mut costs = Costs::of_outage(&nginx, &daemons);
     let ([with, without], cpu) = (costs.mebibytes, costs.cpu_seconds);
     costs.note(report);
@@ -59,13 +60,12 @@ pub fn incidents(report: &mut Report) {
     );
 }
 
-/// The second daemon's database is never there, so it records nothing. `STORE=` measures a store in memory.
+/// `STORE=` measures a store in memory.
 pub fn store(report: &mut Report) {
     let nginx = Nginx::start();
     let folder = folder(&nginx, "1");
     let store = std::env::var("STORE").unwrap_or("history.db".into());
-    let absent = format!("postgres://nobody@127.0.0.1:{}/none", free_port());
-    let daemons = [store, absent].map(|it| Daemon::serve(&folder, &["--store", &it]));
+    let daemons = [Daemon::serve(&folder, &["--store", &store]), without_history(&folder)];
     let costs = Costs::of_outage(&nginx, &daemons);
     let ([with, without], cpu) = (costs.mebibytes, costs.cpu_seconds);
     costs.note(report);
@@ -78,6 +78,12 @@ pub fn store(report: &mut Report) {
         metrics.value("canaryd_store_size_bytes", "").unwrap() / 1_048_576.0,
         "MiB",
     );
+}
+
+/// Its database is never there, so it records nothing.
+fn without_history(folder: &Folder) -> Daemon {
+    let absent = format!("postgres://nobody@127.0.0.1:{}/none", free_port());
+    Daemon::serve(folder, &["--store", &absent])
 }
 
 fn folder(nginx: &Nginx, threshold: &str) -> Folder {
@@ -145,7 +151,7 @@ impl Costs {
 /// `BASELINE_BINARY` puts another build in its place, such as one that has no incidents at all.
 fn baseline(folder: &Folder) -> Daemon {
     let Some(binary) = std::env::var_os("BASELINE_BINARY") else {
-        return Daemon::serve(folder, &[]);
+        return without_history(folder);
     };
     let mut command = Command::new(binary);
     command
