@@ -65,7 +65,10 @@ pub fn store(report: &mut Report) {
     let nginx = Nginx::start();
     let folder = folder(&nginx, "1");
     let store = std::env::var("STORE").unwrap_or("history.db".into());
-    let daemons = [Daemon::serve(&folder, &["--store", &store]), without_history(&folder)];
+    let daemons = [
+        Daemon::serve(&folder, &["--store", &store]),
+        without_history(&folder),
+    ];
     let costs = Costs::of_outage(&nginx, &daemons);
     let ([with, without], cpu) = (costs.mebibytes, costs.cpu_seconds);
     costs.note(report);

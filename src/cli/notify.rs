@@ -39,10 +39,21 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
         Some(manifests) => manifests,
         None => objects::listed(arguments.source.cluster.connection()),
     };
-    let environment = Environment::new(common.net()?, objects, Arc::default(), Tenancy::default(), common.settings());
-    let site = arguments.place.site("http://127.0.0.1:9711", ([127, 0, 0, 1], 9711).into());
+    let environment = Environment::new(
+        common.net()?,
+        objects,
+        Arc::default(),
+        Tenancy::default(),
+        common.settings(),
+    );
+    let site = arguments
+        .place
+        .site("http://127.0.0.1:9711", ([127, 0, 0, 1], 9711).into());
     let send = |plan| send_test(plan, &site, &environment);
-    let mut answers = stream::iter(chosen.iter().copied()).map(send).buffered(AT_ONCE).zip(stream::iter(&chosen));
+    let mut answers = stream::iter(chosen.iter().copied())
+        .map(send)
+        .buffered(AT_ONCE)
+        .zip(stream::iter(&chosen));
     let mut outcome = Outcome::Passed;
     while let Some((answer, plan)) = answers.next().await {
         let (key, destination) = (&plan.key, plan.destination.name);
@@ -59,14 +70,19 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
 }
 
 fn choose<'a>(all: &'a Notifiers, names: &[String]) -> Result<Vec<&'a Notifier>, String> {
-    let is_called = |plan: &Notifier, name: &str| *plan.key.name == *name || plan.key.to_string() == name;
-    if let Some(name) = names.iter().find(|name| !all.values().any(|it| is_called(it, name))) {
+    let is_called =
+        |plan: &Notifier, name: &str| *plan.key.name == *name || plan.key.to_string() == name;
+    if let Some(name) = names
+        .iter()
+        .find(|name| !all.values().any(|it| is_called(it, name)))
+    {
         let hint = suggestion(name, all.keys().map(|key| &*key.name));
         return Err(format!("there is no Notifier {name:?}{hint}"));
     }
     if all.is_empty() {
         return Err("the files have no Notifier".into());
     }
-    let is_chosen = |it: &&Notifier| names.is_empty() || names.iter().any(|name| is_called(it, name));
+    let is_chosen =
+        |it: &&Notifier| names.is_empty() || names.iter().any(|name| is_called(it, name));
     Ok(all.values().map(Arc::as_ref).filter(is_chosen).collect())
 }

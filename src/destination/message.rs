@@ -36,3 +36,14 @@ pub(crate) enum Event {
     Reminder,
     Resolved,
 }
+
+impl Event {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Event::Opened => "opened",
+            Event::Escalated => "escalated",
+            Event::Reminder => "reminder",
+            Event::Resolved => "resolved",
+        }
+    }
+}

@@ -11,7 +11,8 @@ pub(crate) type RowName = (String, String);
 impl Database {
     /// Each row's name and body. It reads as the writer, so that the schema is up to date.
     pub(crate) fn notifications(&self, source: &Source) -> Result<Vec<(RowName, String)>, Error> {
-        let sql = "SELECT notifier, name, body FROM notifications WHERE lease = $1 AND location = $2";
+        let sql =
+            "SELECT notifier, name, body FROM notifications WHERE lease = $1 AND location = $2";
         self.write(|connection| {
             connection.rows(sql, &source.params(), |row| {
                 let name = (row.text(0)?.to_owned(), row.text(1)?.to_owned());
@@ -31,7 +32,8 @@ impl Database {
         let deleted = Vec::from_iter(deleted.map(|(name, _)| name));
         let kept = changes.iter().filter_map(|((notifier, name), body)| {
             let [lease, location] = source.params();
-            let [notifier, name, body] = [notifier, name, body.as_ref()?].map(|it| Param::from(&**it));
+            let [notifier, name, body] =
+                [notifier, name, body.as_ref()?].map(|it| Param::from(&**it));
             Some([lease, location, notifier, name, body])
         });
         self.write(|connection| {

@@ -56,8 +56,23 @@ impl From<Member> for TargetName {
 
 impl Summary {
     pub(crate) const FIELDS: [&str; 17] = [
-        "id", "key", "severity", "state", "provisional", "cause", "subject", "reason", "message", "labels", "targets",
-        "targetCount", "startedAt", "endedAt", "outcome", "mergedInto", "url",
+        "id",
+        "key",
+        "severity",
+        "state",
+        "provisional",
+        "cause",
+        "subject",
+        "reason",
+        "message",
+        "labels",
+        "targets",
+        "targetCount",
+        "startedAt",
+        "endedAt",
+        "outcome",
+        "mergedInto",
+        "url",
     ];
 
     /// For templates. It has every field, even those that the JSON leaves out.

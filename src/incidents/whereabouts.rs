@@ -45,7 +45,9 @@ impl<'a> Situation<'a> {
         let state = slot.state();
         let run = match state.last_run() {
             _ if state.is_of_other_shard => return Whereabouts::OtherShard,
-            _ if state.suspended || state.was_suspended => return Whereabouts::Left(Outcome::Paused),
+            _ if state.suspended || state.was_suspended => {
+                return Whereabouts::Left(Outcome::Paused);
+            }
             Some(run) if state.has_own_results() => run,
             _ => return Whereabouts::Unknown,
         };
@@ -70,7 +72,12 @@ impl<'a> Situation<'a> {
             let holdings = self.board.own_holdings().flatten();
             let named = holdings.map(|it| {
                 let Member { step, target } = &it.member;
-                let name = [&*step.canary.namespace, &step.canary.name, &step.name, target];
+                let name = [
+                    &*step.canary.namespace,
+                    &step.canary.name,
+                    &step.name,
+                    target,
+                ];
                 (name, &it.incident)
             });
             named.collect()

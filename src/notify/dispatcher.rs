@@ -46,22 +46,38 @@ impl Dispatcher {
     }
 
     /// One round. `ended` are the incidents that have ended since the last, and the board is no older.
-    pub(super) fn update(&mut self, ended: &[Arc<Incident>], situation: &Situation, site: &Site, now: Millis) {
-        let open = situation.board.open.iter().rev().filter(|it| !it.is_elsewhere);
+    pub(super) fn update(
+        &mut self,
+        ended: &[Arc<Incident>],
+        situation: &Situation,
+        site: &Site,
+        now: Millis,
+    ) {
+        let open = situation
+            .board
+            .open
+            .iter()
+            .rev()
+            .filter(|it| !it.is_elsewhere);
         let open = Vec::from_iter(open.filter(|_| !self.recipients.is_empty()));
-        let first_seen = |it: &&Arc<Incident>| (it.id, self.seen_at.get(&it.id).copied().unwrap_or(now));
+        let first_seen =
+            |it: &&Arc<Incident>| (it.id, self.seen_at.get(&it.id).copied().unwrap_or(now));
         self.seen_at = open.iter().map(first_seen).collect();
         let round = Round {
             situation,
             site,
             seen_at: &self.seen_at,
-            open_shared: Vec::from_iter(open.iter().copied().filter(|it| it.cause != Cause::Target)),
+            open_shared: Vec::from_iter(
+                open.iter().copied().filter(|it| it.cause != Cause::Target),
+            ),
             now,
         };
         let mut recipients = Vec::from_iter(self.recipients.values_mut());
         let mut merges = Vec::new();
         for recipient in &mut recipients {
-            ended.iter().for_each(|it| recipient.note_end(it, site, now));
+            ended
+                .iter()
+                .for_each(|it| recipient.note_end(it, site, now));
             recipient.expire(now);
             merges.push(recipient.follow_up(&round));
         }
@@ -72,7 +88,10 @@ impl Dispatcher {
         for (recipient, merges) in recipients.iter_mut().zip(&merges) {
             let (open, unwanted) = match &recipient.tenant {
                 None => (&open[..], &unwanted.by_the_trusted),
-                Some(tenant) => (of_tenants.get(&**tenant).map_or(&[][..], Vec::as_slice), &unwanted.by_all),
+                Some(tenant) => (
+                    of_tenants.get(&**tenant).map_or(&[][..], Vec::as_slice),
+                    &unwanted.by_all,
+                ),
             };
             let successors = merges.iter().map(|(_, successor)| successor.id).collect();
             recipient.announce(open, unwanted, &successors, &round);
@@ -107,7 +126,10 @@ impl Dispatcher {
 
     /// Oldest first. They must be stored before the next [`Dispatcher::start`].
     pub(super) fn take_changes(&mut self) -> Vec<(Key, Changes)> {
-        let changed = self.recipients.iter_mut().filter(|(_, it)| !it.outbox.changes.0.is_empty());
+        let changed = self
+            .recipients
+            .iter_mut()
+            .filter(|(_, it)| !it.outbox.changes.0.is_empty());
         let own = changed.map(|(key, it)| (key.clone(), std::mem::take(&mut it.outbox.changes)));
         self.leftovers.drain(..).chain(own).collect()
     }
@@ -130,7 +152,9 @@ impl Unwanted {
         let mut unwanted = Unwanted::default();
         for incident in BTreeMap::from_iter(incidents.map(|it| (it.id, it))).into_values() {
             let mut declines = |tenant: Option<&str>| {
-                let mut those = recipients.iter_mut().filter(|it| it.tenant.as_deref() == tenant);
+                let mut those = recipients
+                    .iter_mut()
+                    .filter(|it| it.tenant.as_deref() == tenant);
                 those.all(|it| it.chooses(incident, site) == Some(false))
             };
             if declines(None) {
@@ -162,11 +186,14 @@ fn by_namespace<'a>(
 fn send_merged(index: usize, merges: &[Merge], recipients: &mut [&mut Recipient], round: &Round) {
     let is_trusted = recipients[index].tenant.is_none();
     for (id, successor) in merges {
-        let mut others = recipients.iter().filter(|it| !is_trusted || it.tenant.is_none());
+        let mut others = recipients
+            .iter()
+            .filter(|it| !is_trusted || it.tenant.is_none());
         let is_told_elsewhere = others.any(|it| it.has_told_of(successor.id) == Some(true));
         let own = &mut recipients[index];
-        let is_told = (own.has_told_of(successor.id))
-            .unwrap_or_else(|| is_told_elsewhere && own.chooses(successor, round.site) == Some(false));
+        let is_told = (own.has_told_of(successor.id)).unwrap_or_else(|| {
+            is_told_elsewhere && own.chooses(successor, round.site) == Some(false)
+        });
         if is_told {
             own.send_merged(*id, successor.id, round.now);
         }

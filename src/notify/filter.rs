@@ -65,20 +65,31 @@ impl Filter {
         if !self.plan.has_when() {
             return Verdict::Accepted;
         }
-        if let Some((_, verdict)) = (self.verdicts.get(&incident.id)).filter(|it| it.0 == basis(incident)) {
+        if let Some((_, verdict)) =
+            (self.verdicts.get(&incident.id)).filter(|it| it.0 == basis(incident))
+        {
             return verdict.clone();
         }
         let verdict = self.evaluate(incident, site);
         if verdict != Verdict::Later {
-            self.verdicts.insert(incident.id, (basis(incident), verdict.clone()));
+            self.verdicts
+                .insert(incident.id, (basis(incident), verdict.clone()));
         }
         verdict
     }
 
     /// Whether it would take some member of `shared`, had that failed alone. A search that runs out of
     /// work says no, and goes on in the next round.
-    pub(super) fn takes_a_member(&mut self, shared: &Incident, situation: &Situation, site: &Site) -> bool {
-        let known = self.searches.remove(&shared.id).filter(|it| it.basis == basis(shared));
+    pub(super) fn takes_a_member(
+        &mut self,
+        shared: &Incident,
+        situation: &Situation,
+        site: &Site,
+    ) -> bool {
+        let known = self
+            .searches
+            .remove(&shared.id)
+            .filter(|it| it.basis == basis(shared));
         let mut search = known.unwrap_or(Search {
             basis: basis(shared),
             declined: 0,
@@ -105,7 +116,9 @@ impl Filter {
         if self.steps_left == 0 {
             return Verdict::Later;
         }
-        let (holds, steps) = self.plan.accepts(&Summary::new(incident, site), &self.params);
+        let (holds, steps) = self
+            .plan
+            .accepts(&Summary::new(incident, site), &self.params);
         self.steps_left = self.steps_left.saturating_sub(steps + STEPS_TO_PREPARE);
         match holds {
             Ok(true) => Verdict::Accepted,

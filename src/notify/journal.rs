@@ -50,7 +50,8 @@ impl Journal {
         for (notifier, changes) in changes {
             for (name, row) in changes.0 {
                 let body = row.and_then(|row| serde_json::to_string(&row).ok());
-                self.unwritten.insert((notifier.to_string(), name.to_string()), body);
+                self.unwritten
+                    .insert((notifier.to_string(), name.to_string()), body);
             }
         }
         loop {
@@ -70,7 +71,9 @@ impl Journal {
                 Done::Failed(error, mut older) => {
                     if self.retry_at.is_none() {
                         let store = &self.database.backend;
-                        tracing::warn!("notifications are sent, but cannot be kept in {store}: {error}");
+                        tracing::warn!(
+                            "notifications are sent, but cannot be kept in {store}: {error}"
+                        );
                     }
                     older.append(&mut self.unwritten);
                     (self.unwritten, self.retry_at) = (older, Some(Instant::now() + RETRY_PAUSE));
@@ -80,20 +83,26 @@ impl Journal {
     }
 
     fn next_job(&mut self) -> Option<JoinHandle<Done>> {
-        if self.retry_at.is_some_and(|at| Instant::now() < at) || self.is_loaded && self.unwritten.is_empty() {
+        if self.retry_at.is_some_and(|at| Instant::now() < at)
+            || self.is_loaded && self.unwritten.is_empty()
+        {
             return None;
         }
         let (database, source) = (self.database.clone(), self.source.clone());
         if !self.is_loaded {
-            return Some(spawn_blocking(move || match database.notifications(&source) {
-                Ok(rows) => Done::Loaded(parse(rows)),
-                Err(error) => Done::Failed(error, Unwritten::new()),
+            return Some(spawn_blocking(move || {
+                match database.notifications(&source) {
+                    Ok(rows) => Done::Loaded(parse(rows)),
+                    Err(error) => Done::Failed(error, Unwritten::new()),
+                }
             }));
         }
         let changes = std::mem::take(&mut self.unwritten);
-        Some(spawn_blocking(move || match database.change_notifications(&source, &changes) {
-            Ok(()) => Done::Written,
-            Err(error) => Done::Failed(error, changes),
+        Some(spawn_blocking(move || {
+            match database.change_notifications(&source, &changes) {
+                Ok(()) => Done::Written,
+                Err(error) => Done::Failed(error, changes),
+            }
         }))
     }
 }
@@ -103,7 +112,9 @@ fn parse(stored: Vec<(RowName, String)>) -> Rows {
     let mut rows = Rows::new();
     for ((notifier, name), body) in stored {
         match (notifier.split_once('/'), serde_json::from_str(&body)) {
-            (Some((namespace, name)), Ok(row)) => rows.entry(Key::new(namespace, name)).or_default().push(row),
+            (Some((namespace, name)), Ok(row)) => {
+                rows.entry(Key::new(namespace, name)).or_default().push(row)
+            }
             _ => tracing::warn!(notifier, name, "a stored notification cannot be read"),
         }
     }

@@ -80,7 +80,10 @@ impl Outbox {
     pub(super) fn insert(&mut self, row: Queued) {
         self.last_sequence = self.last_sequence.max(row.sequence);
         self.remove_quietly(row.sequence);
-        *self.counts.entry(row.notice.incident.key.clone()).or_default() += 1;
+        *self
+            .counts
+            .entry(row.notice.incident.key.clone())
+            .or_default() += 1;
         let held_until = None;
         self.queue.insert(row.sequence, Entry { row, held_until });
     }
@@ -121,7 +124,8 @@ impl Outbox {
         if pace.is_batched && now < due.first()?.queued_at + LINGER || due.is_empty() {
             return None;
         }
-        let (undelivered, sequences) = (self.undelivered, due.iter().map(|it| it.sequence).collect());
+        let (undelivered, sequences) =
+            (self.undelivered, due.iter().map(|it| it.sequence).collect());
         let notices = due.iter().map(|row| row.notice.clone()).collect();
         self.in_flight = Some(Flight {
             sequences,
@@ -148,7 +152,11 @@ impl Outbox {
     }
 
     /// Gives the notices that were delivered.
-    pub(super) fn finish(&mut self, outcome: Result<(), SendError>, now: Millis) -> Vec<Arc<Notice>> {
+    pub(super) fn finish(
+        &mut self,
+        outcome: Result<(), SendError>,
+        now: Millis,
+    ) -> Vec<Arc<Notice>> {
         let Some(flight) = self.in_flight.take() else {
             return Vec::new();
         };
@@ -172,13 +180,18 @@ impl Outbox {
     }
 
     fn fail(&mut self, flight: &Flight, error: SendError, now: Millis) {
-        let backoff = |first: Millis| (first << self.failures_in_a_row.min(10)).min(LONGEST_BACKOFF);
+        let backoff =
+            |first: Millis| (first << self.failures_in_a_row.min(10)).min(LONGEST_BACKOFF);
         let pause = match error.retry {
             Retry::Backoff => backoff(FIRST_BACKOFF),
             Retry::After(pause) => millis(pause).clamp(FIRST_BACKOFF, LONGEST_RETRY_AFTER),
             Retry::Refused => backoff(FIRST_PAUSE_AFTER_REFUSAL),
         };
-        for sequence in flight.sequences.iter().filter(|_| error.retry == Retry::Refused) {
+        for sequence in flight
+            .sequences
+            .iter()
+            .filter(|_| error.retry == Retry::Refused)
+        {
             if let Some(entry) = self.queue.get_mut(sequence) {
                 entry.held_until = Some(now + HOLD);
             }
@@ -193,13 +206,17 @@ impl Outbox {
     pub(super) fn start_afresh(&mut self, now: Millis) {
         if self.error.take().is_some() {
             self.release_held();
-            (self.failures_in_a_row, self.not_before) = (0, self.not_before.min(now + FIRST_BACKOFF));
+            (self.failures_in_a_row, self.not_before) =
+                (0, self.not_before.min(now + FIRST_BACKOFF));
         }
     }
 
     /// Tells whether there were any.
     fn release_held(&mut self) -> bool {
-        let held = self.queue.values_mut().filter_map(|it| it.held_until.as_mut());
+        let held = self
+            .queue
+            .values_mut()
+            .filter_map(|it| it.held_until.as_mut());
         held.map(|until| *until = 0).count() > 0
     }
 

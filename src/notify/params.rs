@@ -43,11 +43,19 @@ impl ParamWatch {
     }
 }
 
-async fn follow(plan: Arc<Notifier>, environment: Arc<Environment>, sender: watch::Sender<Option<Reading>>) {
+async fn follow(
+    plan: Arc<Notifier>,
+    environment: Arc<Environment>,
+    sender: watch::Sender<Option<Reading>>,
+) {
     let mut sources = ParamSources::default();
     loop {
         let params = plan.read_params(&mut sources, &environment).await;
-        let fault = plan.check(&params, &environment).await.err().map(|it| it.message);
+        let fault = plan
+            .check(&params, &environment)
+            .await
+            .err()
+            .map(|it| it.message);
         let pause = fault.as_ref().map_or(INTERVAL, |_| INTERVAL_WHILE_FAILING);
         let reading = Some(Reading { params, fault });
         if *sender.borrow() != reading {

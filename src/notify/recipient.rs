@@ -16,15 +16,16 @@ use crate::incidents::{Cause, Incident, IncidentId, Outcome, Site, Situation, Su
 /// The end of an incident is told just after the board has lost it. Only one that is missing for longer
 /// has ended unseen.
 const GRACE: Millis = 3_000;
-const STEPPING_IN: &str = "No Notifier accepts this incident as a whole, and this one accepts some of its targets.";
+const STEPPING_IN: &str =
+    "No Notifier accepts this incident as a whole, and this one accepts some of its targets.";
 
 /// What all recipients see in one round.
-pub(super) struct Round<'a> {
-    pub(super) situation: &'a Situation<'a>,
+pub(super) struct Round<'a, 'board> {
+    pub(super) situation: &'a Situation<'board>,
     pub(super) site: &'a Site,
     /// When each open incident was first seen.
     pub(super) seen_at: &'a HashMap<IncidentId, Millis>,
-    pub(super) open_shared: Vec<&'a Arc<Incident>>,
+    pub(super) open_shared: Vec<&'board Arc<Incident>>,
     pub(super) now: Millis,
 }
 
@@ -68,7 +69,8 @@ impl Recipient {
             };
             if incident.is_some_and(|it| !self.may_see(it) || open.contains(&it.key)) {
                 // A row of the same name is about to be written.
-                if !matches!(&row, Row::Announced(it) if self.announced.contains_key(&it.incident.id)) {
+                if !matches!(&row, Row::Announced(it) if self.announced.contains_key(&it.incident.id))
+                {
                     self.outbox.changes.discard(&row);
                 }
                 continue;
@@ -103,18 +105,29 @@ impl Recipient {
 
     fn may_see(&self, incident: &Summary) -> bool {
         let namespace = incident.labels.get("canary_namespace").map(String::as_str);
-        self.tenant.as_deref().is_none_or(|own| namespace == Some(own))
+        self.tenant
+            .as_deref()
+            .is_none_or(|own| namespace == Some(own))
     }
 
     /// Those whose end the destination has yet to hear of.
     pub(super) fn unresolved(&self) -> impl Iterator<Item = &Summary> {
         let told = self.announced.values().filter(|it| it.told_at.is_some());
-        let ends = self.outbox.notices().filter(|it| it.event == Event::Resolved);
-        told.map(|it| &*it.incident).chain(ends.map(|it| &it.incident))
+        let ends = self
+            .outbox
+            .notices()
+            .filter(|it| it.event == Event::Resolved);
+        told.map(|it| &*it.incident)
+            .chain(ends.map(|it| &it.incident))
     }
 
     pub(super) fn note_end(&mut self, ended: &Incident, site: &Site, now: Millis) {
-        if self.overdue.remove(&ended.id) && ended.end.as_ref().is_some_and(|it| it.outcome != Outcome::Merged) {
+        if self.overdue.remove(&ended.id)
+            && ended
+                .end
+                .as_ref()
+                .is_some_and(|it| it.outcome != Outcome::Merged)
+        {
             self.outbox.drop_one();
         }
         let Some(announced) = self.announced.get(&ended.id) else {
@@ -133,7 +146,7 @@ impl Recipient {
     }
 
     /// Deals with the announced incidents that are not open. Gives those that wait for a successor.
-    pub(super) fn follow_up<'a>(&mut self, round: &Round<'a>) -> Vec<Merge<'a>> {
+    pub(super) fn follow_up<'a>(&mut self, round: &Round<'_, 'a>) -> Vec<Merge<'a>> {
         let Some((_, filter)) = &mut self.setup else {
             return Vec::new();
         };
@@ -146,7 +159,10 @@ impl Recipient {
         for id in Vec::from_iter(told.map(|it| it.incident.id)) {
             self.note_told(id, round.now);
         }
-        let missing = self.announced.values().filter(|it| !is_open(&it.incident.id));
+        let missing = self
+            .announced
+            .values()
+            .filter(|it| !is_open(&it.incident.id));
         let mut merges = Vec::new();
         for announced in Vec::from_iter(missing.cloned()) {
             let incident = &announced.incident;
@@ -177,10 +193,18 @@ impl Recipient {
 
     /// Whether its own `when` takes the incident. None if that is not known yet.
     pub(super) fn chooses(&mut self, incident: &Incident, site: &Site) -> Option<bool> {
-        if self.announced.get(&incident.id).is_some_and(|it| it.is_chosen) {
+        if self
+            .announced
+            .get(&incident.id)
+            .is_some_and(|it| it.is_chosen)
+        {
             return Some(true);
         }
-        match self.setup.as_mut().map(|(_, filter)| filter.judge(incident, site)) {
+        match self
+            .setup
+            .as_mut()
+            .map(|(_, filter)| filter.judge(incident, site))
+        {
             Some(Verdict::Later) => None,
             verdict => Some(verdict == Some(Verdict::Accepted)),
         }
@@ -220,11 +244,14 @@ impl Recipient {
             let mut steps_in = || {
                 unwanted.contains(&incident.id)
                     && (successors.contains(&incident.id)
-                        || incident.cause != Cause::Target && filter.takes_a_member(incident, round.situation, round.site))
+                        || incident.cause != Cause::Target
+                            && filter.takes_a_member(incident, round.situation, round.site))
             };
             let note = match &verdict {
                 Verdict::Accepted => None,
-                Verdict::Failed(why) => Some(format!("This is sent because `when` could not be evaluated: {why}")),
+                Verdict::Failed(why) => Some(format!(
+                    "This is sent because `when` could not be evaluated: {why}"
+                )),
                 Verdict::Declined if steps_in() => Some(STEPPING_IN.to_owned()),
                 Verdict::Declined | Verdict::Later => continue,
             };
@@ -242,8 +269,13 @@ impl Recipient {
         if incident.is_provisional {
             return None;
         }
-        let is_time = |every| announced.told_at.is_some_and(|at| now - at >= millis(every));
-        let needs_reminder = plan.remind_every.is_some_and(is_time) && !self.outbox.has_notice_of(&announced.incident.key);
+        let is_time = |every| {
+            announced
+                .told_at
+                .is_some_and(|at| now - at >= millis(every))
+        };
+        let needs_reminder = plan.remind_every.is_some_and(is_time)
+            && !self.outbox.has_notice_of(&announced.incident.key);
         match incident.severity > announced.severity {
             true => Some(Event::Escalated),
             false => needs_reminder.then_some(Event::Reminder),
@@ -252,19 +284,31 @@ impl Recipient {
 
     fn queue(&mut self, event: Event, incident: &Incident, note: Option<String>, round: &Round) {
         if self.outbox.len() >= CAPACITY && event != Event::Escalated {
-            self.overdue.extend((event == Event::Opened).then_some(incident.id));
+            self.overdue
+                .extend((event == Event::Opened).then_some(incident.id));
             return;
         }
         self.overdue.remove(&incident.id);
         self.to_repeat.remove(&incident.id);
-        let (earlier, incident) = (self.announced.get(&incident.id), Summary::new(incident, round.site));
+        let (earlier, incident) = (
+            self.announced.get(&incident.id),
+            Summary::new(incident, round.site),
+        );
         self.keep(Announced {
             incident: Arc::new(incident.clone()),
             severity: incident.severity,
-            is_chosen: earlier.is_some_and(|it| it.is_chosen) || note.is_none() && event != Event::Reminder,
+            is_chosen: earlier.is_some_and(|it| it.is_chosen)
+                || note.is_none() && event != Event::Reminder,
             told_at: earlier.and_then(|it| it.told_at),
         });
-        self.outbox.push(Notice { event, incident, note }, round.now);
+        self.outbox.push(
+            Notice {
+                event,
+                incident,
+                note,
+            },
+            round.now,
+        );
     }
 
     /// An opening that could not be delivered is queued afresh while its incident is open.
@@ -301,8 +345,16 @@ impl Recipient {
         self.outbox.clear();
     }
 
-    fn end(&mut self, incident: &Summary, outcome: Outcome, merged_into: Option<IncidentId>, now: Millis) {
-        let own_end = incident.ended_at.filter(|_| incident.outcome == Some(outcome));
+    fn end(
+        &mut self,
+        incident: &Summary,
+        outcome: Outcome,
+        merged_into: Option<IncidentId>,
+        now: Millis,
+    ) {
+        let own_end = incident
+            .ended_at
+            .filter(|_| incident.outcome == Some(outcome));
         let ended = Summary {
             ended_at: own_end.or(Some(to_timestamp(now).max(incident.started_at))),
             outcome: Some(outcome),
@@ -316,7 +368,14 @@ impl Recipient {
         self.forget(incident.id);
         if self.plan().is_some_and(|plan| plan.send_resolved) {
             let (event, note) = (Event::Resolved, None);
-            self.outbox.push(Notice { event, incident, note }, now);
+            self.outbox.push(
+                Notice {
+                    event,
+                    incident,
+                    note,
+                },
+                now,
+            );
         }
     }
 

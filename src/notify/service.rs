@@ -71,7 +71,10 @@ impl Notifications {
     }
 
     /// Follows the incidents from this call on. It fails only if the dispatcher panics.
-    pub(crate) fn run(self: Arc<Self>, feeds: Feeds) -> impl Future<Output = Result<(), JoinError>> {
+    pub(crate) fn run(
+        self: Arc<Self>,
+        feeds: Feeds,
+    ) -> impl Future<Output = Result<(), JoinError>> {
         let mut events = feeds.incidents.events();
         async move {
             while !self.stop.is_cancelled() {
@@ -137,7 +140,10 @@ impl<'a> Term<'a> {
                 next_round = Instant::now() + (took * REST_FACTOR).clamp(TICK, LONGEST_REST);
                 self.store_changes().await;
             }
-            for (key, message) in self.dispatcher.start(&self.feeds.incidents.site, self.now()) {
+            for (key, message) in self
+                .dispatcher
+                .start(&self.feeds.incidents.site, self.now())
+            {
                 self.send(key, message);
             }
             self.publish_reports();
@@ -173,7 +179,9 @@ impl<'a> Term<'a> {
             self.apply(&loaded, now);
         }
         for (key, watch) in &mut self.watches {
-            if let Some((news, recipient)) = watch.news().zip(self.dispatcher.recipients.get_mut(key)) {
+            if let Some((news, recipient)) =
+                watch.news().zip(self.dispatcher.recipients.get_mut(key))
+            {
                 recipient.configure(watch.plan.clone(), news.params.clone(), now);
                 self.setups.insert(key.clone(), (watch.plan.clone(), news));
             }
@@ -181,7 +189,11 @@ impl<'a> Term<'a> {
     }
 
     fn apply(&mut self, loaded: &BTreeMap<Key, Loaded>, now: Millis) {
-        let gone = self.dispatcher.recipients.keys().filter(|key| !loaded.contains_key(key));
+        let gone = self
+            .dispatcher
+            .recipients
+            .keys()
+            .filter(|key| !loaded.contains_key(key));
         for key in Vec::from_iter(gone.cloned()) {
             self.dispatcher.remove(&key);
             self.watches.remove(&key);
@@ -192,13 +204,18 @@ impl<'a> Term<'a> {
         let environment = &self.feeds.environment;
         for (key, Loaded { plan, announced }) in loaded {
             if !self.dispatcher.recipients.contains_key(key) {
-                let recipient = self.dispatcher.add(key, environment.tenancy.trusts(&key.namespace));
+                let recipient = self
+                    .dispatcher
+                    .add(key, environment.tenancy.trusts(&key.namespace));
                 if self.journal.is_none() {
                     recipient.restore_from_status(announced, now);
                 }
             }
             let known = self.watches.get(key).map(|watch| &watch.plan);
-            if let Some(plan) = plan.as_ref().filter(|it| known.is_none_or(|known| !known.has_same_spec(it))) {
+            if let Some(plan) = plan
+                .as_ref()
+                .filter(|it| known.is_none_or(|known| !known.has_same_spec(it)))
+            {
                 let watch = ParamWatch::new(plan.clone(), environment.clone());
                 self.watches.insert(key.clone(), watch);
             }
@@ -210,11 +227,19 @@ impl<'a> Term<'a> {
         if self.dispatcher.recipients.is_empty() {
             return Ok(Duration::ZERO);
         }
-        let (incidents, store) = (self.feeds.incidents.clone(), self.feeds.environment.store.clone());
+        let (incidents, store) = (
+            self.feeds.incidents.clone(),
+            self.feeds.environment.store.clone(),
+        );
         let (mut dispatcher, now) = (std::mem::take(&mut self.dispatcher), self.now());
         let round = spawn_blocking(move || {
             let (started, board) = (std::time::Instant::now(), incidents.board());
-            dispatcher.update(&ended, &Situation::new(&board, &store), &incidents.site, now);
+            dispatcher.update(
+                &ended,
+                &Situation::new(&board, &store),
+                &incidents.site,
+                now,
+            );
             (dispatcher, started.elapsed())
         });
         let took;
@@ -230,7 +255,9 @@ impl<'a> Term<'a> {
                     self.dispatcher.restore(rows, now);
                 }
             }
-            None => changes.iter().for_each(|(key, _)| drop(self.announced.remove(key))),
+            None => changes
+                .iter()
+                .for_each(|(key, _)| drop(self.announced.remove(key))),
         }
     }
 
@@ -241,7 +268,8 @@ impl<'a> Term<'a> {
         };
         let environment = self.feeds.environment.clone();
         let attempt = async move { plan.send(&message, &params, &environment).await };
-        self.attempts.insert(key, AbortOnDropHandle::new(tokio::spawn(attempt)));
+        self.attempts
+            .insert(key, AbortOnDropHandle::new(tokio::spawn(attempt)));
     }
 
     fn finish(&mut self, key: &Key, answer: Answer) {
@@ -267,14 +295,23 @@ impl<'a> Term<'a> {
                 error: fault.or_else(|| recipient.outbox.error.clone()),
                 queued: recipient.outbox.len(),
                 totals: recipient.outbox.totals,
-                announced: self.announced.entry(key.clone()).or_insert_with(unresolved).clone(),
+                announced: self
+                    .announced
+                    .entry(key.clone())
+                    .or_insert_with(unresolved)
+                    .clone(),
             };
             (key.clone(), report)
         };
-        let reports = Arc::new(BTreeMap::from_iter(self.dispatcher.recipients.iter().map(report)));
+        let reports = Arc::new(BTreeMap::from_iter(
+            self.dispatcher.recipients.iter().map(report),
+        ));
         let before = std::mem::replace(&mut *self.shared.reports.write(), reports.clone());
         for (key, report) in reports.iter() {
-            match (before.get(key).and_then(|it| it.error.as_ref()), &report.error) {
+            match (
+                before.get(key).and_then(|it| it.error.as_ref()),
+                &report.error,
+            ) {
                 (earlier, Some(error)) if earlier != Some(error) => {
                     tracing::error!("Notifier {key} cannot deliver: {error}");
                 }
@@ -288,10 +325,12 @@ impl<'a> Term<'a> {
 /// Safe to cancel.
 async fn next_answer(attempts: &mut Attempts) -> (Key, Answer) {
     let first_done = std::future::poll_fn(|context| {
-        let done = attempts.iter_mut().find_map(|(key, task)| match task.poll_unpin(context) {
-            Poll::Ready(answer) => Some((key.clone(), answer)),
-            Poll::Pending => None,
-        });
+        let done = attempts
+            .iter_mut()
+            .find_map(|(key, task)| match task.poll_unpin(context) {
+                Poll::Ready(answer) => Some((key.clone(), answer)),
+                Poll::Pending => None,
+            });
         done.map_or(Poll::Pending, Poll::Ready)
     });
     let (key, answer) = first_done.await;
@@ -315,6 +354,12 @@ fn ended_in(events: &[Event]) -> Vec<Arc<Incident>> {
 
 fn most_important<'a>(incidents: impl Iterator<Item = &'a Summary>) -> Arc<[Summary]> {
     let mut incidents = Vec::from_iter(incidents);
-    incidents.sort_by_key(|it| (std::cmp::Reverse(it.severity), it.cause == Cause::Target, it.id));
+    incidents.sort_by_key(|it| {
+        (
+            std::cmp::Reverse(it.severity),
+            it.cause == Cause::Target,
+            it.id,
+        )
+    });
     incidents.into_iter().take(MOST_REPORTED).cloned().collect()
 }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::incidents::{Cause, Incident, IncidentId, Outcome, Site, Situation, Summary, Whereabouts};
+use crate::incidents::{
+    Cause, Incident, IncidentId, Outcome, Site, Situation, Summary, Whereabouts,
+};
 
 pub(super) enum Fate<'a> {
     /// The same fault is open under another id, as after a restart.
@@ -21,10 +23,14 @@ pub(super) fn fate<'a>(
     situation: &Situation<'a>,
     site: &Site,
 ) -> Fate<'a> {
-    let has_same_key = |it: &Incident| it.cause == incident.cause && *it.key(&site.location) == *incident.key;
+    let has_same_key =
+        |it: &Incident| it.cause == incident.cause && *it.key(&site.location) == *incident.key;
     let is_successor = |id: IncidentId| incident.merged_into == Some(id);
     let mut shared = open_shared.iter();
-    if let Some(same) = shared.clone().find(|it| incident.cause != Cause::Target && has_same_key(it)) {
+    if let Some(same) = shared
+        .clone()
+        .find(|it| incident.cause != Cause::Target && has_same_key(it))
+    {
         return Fate::Renamed(same);
     }
     if let Some(successor) = shared.find(|it| is_successor(it.id)) {

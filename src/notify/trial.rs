@@ -4,13 +4,21 @@ use jiff::Timestamp;
 
 use crate::destination::{Event, Message, Notice, SendError};
 use crate::engine::{Environment, Notifier, ParamSources};
-use crate::incidents::{Cause, Incident, IncidentId, Impact, Severity, Site, StepId, Summary, Targets};
+use crate::incidents::{
+    Cause, Impact, Incident, IncidentId, Severity, Site, StepId, Summary, Targets,
+};
 use crate::results::Reason;
 use crate::spec::Key;
 
 /// Sends one made-up incident, whatever `when` says. Gives the destination's answer.
-pub(crate) async fn send_test(plan: &Notifier, site: &Site, environment: &Environment) -> Result<String, SendError> {
-    let params = plan.read_params(&mut ParamSources::default(), environment).await;
+pub(crate) async fn send_test(
+    plan: &Notifier,
+    site: &Site,
+    environment: &Environment,
+) -> Result<String, SendError> {
+    let params = plan
+        .read_params(&mut ParamSources::default(), environment)
+        .await;
     let message = Message {
         notices: vec![Notice {
             event: Event::Opened,
@@ -35,12 +43,22 @@ fn made_up(notifier: &Key, site: &Site) -> Summary {
         step: step.into(),
         labels: Default::default(),
     };
-    let (id, subject) = (IncidentId::from_stored(fastrand::i64(..)), "test.example".into());
+    let (id, subject) = (
+        IncidentId::from_stored(fastrand::i64(..)),
+        "test.example".into(),
+    );
     let incident = Incident {
         severity: Severity::Critical,
         impact: Impact::Down,
         message: format!("Nothing is wrong. This tries the Notifier {notifier}.").into(),
-        ..Incident::new(id, Cause::Target, subject, Timestamp::now(), Reason::Status, targets)
+        ..Incident::new(
+            id,
+            Cause::Target,
+            subject,
+            Timestamp::now(),
+            Reason::Status,
+            targets,
+        )
     };
     Summary {
         // No daemon knows this incident.

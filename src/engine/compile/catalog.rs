@@ -40,7 +40,7 @@ impl Catalog {
                 Kind::ClusterConfigTemplate
                 | Kind::FeatureFlagInProcessConfiguration
                 | Kind::StatusPage
-| Kind::Notifier => None,
+                | Kind::Notifier => None,
                 Kind::PluginPreset | Kind::Plugin | Kind::TargetCluster => {
                     presets.add(&document.for_presets(), found);
                     None

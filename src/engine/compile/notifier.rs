@@ -114,7 +114,11 @@ fn params(written: &[Value], at: &Path, found: &mut Diagnostics) -> Vec<Named> {
     params
 }
 
-fn destination(spec: &Value, at: &Path, found: &mut Diagnostics) -> Option<&'static DestinationKind> {
+fn destination(
+    spec: &Value,
+    at: &Path,
+    found: &mut Diagnostics,
+) -> Option<&'static DestinationKind> {
     let mut given = DESTINATIONS.iter().filter(|it| spec.get(it.name).is_some());
     match (given.next(), given.next()) {
         (Some(only), None) => return Some(only),

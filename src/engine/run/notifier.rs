@@ -40,8 +40,15 @@ pub(crate) struct ParamSources {
 }
 
 impl Notifier {
-    pub(crate) async fn read_params(&self, sources: &mut ParamSources, environment: &Environment) -> Params {
-        let (objects, budget) = (environment.reader_for(&self.key.namespace), self.budget(environment));
+    pub(crate) async fn read_params(
+        &self,
+        sources: &mut ParamSources,
+        environment: &Environment,
+    ) -> Params {
+        let (objects, budget) = (
+            environment.reader_for(&self.key.namespace),
+            self.budget(environment),
+        );
         let (mut values, mut failure) = (BTreeMap::new(), None);
         let (earlier, mut memory) = (std::mem::take(&mut sources.last_good), budget.nothing());
         for param in &self.params {
@@ -68,7 +75,9 @@ impl Notifier {
             };
             match param.finish(answer) {
                 Ok(value) => drop(values.insert(param.name.as_str(), value)),
-                Err(why) => drop(failure.get_or_insert(why.within(&format!("params.{}", param.name)))),
+                Err(why) => {
+                    drop(failure.get_or_insert(why.within(&format!("params.{}", param.name))))
+                }
             }
         }
         (sources.watches, sources.memory) = (Some(objects.into_reads()), Some(memory));
@@ -83,7 +92,11 @@ impl Notifier {
     }
 
     /// Gives the outcome of `when`, and the steps of work that it took.
-    pub(crate) fn accepts(&self, incident: &Summary, params: &Params) -> (Result<bool, String>, usize) {
+    pub(crate) fn accepts(
+        &self,
+        incident: &Summary,
+        params: &Params,
+    ) -> (Result<bool, String>, usize) {
         let Some(when) = &self.when else {
             return (Ok(true), 0);
         };
@@ -103,7 +116,11 @@ impl Notifier {
     }
 
     /// Finds, without sending, what would keep every message from being sent.
-    pub(crate) async fn check(&self, params: &Params, environment: &Environment) -> Result<(), SendError> {
+    pub(crate) async fn check(
+        &self,
+        params: &Params,
+        environment: &Environment,
+    ) -> Result<(), SendError> {
         let settings = self.render(&self.settings, params.names(), params, environment);
         self.destination.check(&settings.await?.0)
     }
@@ -115,7 +132,8 @@ impl Notifier {
         params: &Params,
         environment: &Environment,
     ) -> Result<String, SendError> {
-        let (settings, _memory) = (self.render(&self.settings, params.names(), params, environment)).await?;
+        let (settings, _memory) =
+            (self.render(&self.settings, params.names(), params, environment)).await?;
         let mut names = (params.names())
             .with("undelivered", (message.undelivered as usize).into())
             .with("test", message.is_test.into());
@@ -124,7 +142,9 @@ impl Notifier {
                 .with("incident", notice.incident.to_value())
                 .with("note", notice.note.clone().into());
         }
-        let (content, _memory) = self.render(&self.content, names, params, environment).await?;
+        let (content, _memory) = self
+            .render(&self.content, names, params, environment)
+            .await?;
         let fields = settings.entries().chain(content.entries());
         let rendered = Value::map(fields.map(|(name, value)| (name, value.clone())));
         let net = environment.net_for(&self.key.namespace);
@@ -145,7 +165,8 @@ impl Notifier {
         });
         rendered.map(|value| (value, memory)).map_err(|error| {
             let of_param = params.failure.clone().filter(|_| lacks_param);
-            let failure = of_param.unwrap_or_else(|| Failure::from(error).within(self.destination.name));
+            let failure =
+                of_param.unwrap_or_else(|| Failure::from(error).within(self.destination.name));
             SendError {
                 message: text::message(&failure.message),
                 retry: match failure.reason {

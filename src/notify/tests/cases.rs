@@ -36,12 +36,17 @@ fn with_unrelated_failures(count: usize) -> Simulation {
 #[test]
 fn a_dead_load_balancer_gives_one_message_and_one_more_when_it_is_back() {
     let mut simulation = with_apps(300);
-    simulation.add("chat", CHAT).add("eager", &format!("wait: 0s, {CHAT}"));
+    simulation
+        .add("chat", CHAT)
+        .add("eager", &format!("wait: 0s, {CHAT}"));
     simulation.world.hosts.insert(1, Fault::Refused);
     simulation.pass(120).world.hosts.clear();
     simulation.pass(120);
     for name in ["chat", "eager"] {
-        assert_eq!(simulation.messages(name), ["opened address x300", "recovered address x300"]);
+        assert_eq!(
+            simulation.messages(name),
+            ["opened address x300", "recovered address x300"]
+        );
     }
     assert_eq!(simulation.rows.len(), 0);
 }
@@ -49,7 +54,9 @@ fn a_dead_load_balancer_gives_one_message_and_one_more_when_it_is_back() {
 #[test]
 fn an_incident_that_ends_within_the_wait_sends_nothing() {
     let mut simulation = with_apps(3);
-    simulation.add("chat", CHAT).add("eager", &format!("wait: 5s, sendResolved: false, {CHAT}"));
+    simulation
+        .add("chat", CHAT)
+        .add("eager", &format!("wait: 5s, sendResolved: false, {CHAT}"));
     fail(&mut simulation, "app0", Fault::NotFound);
     simulation.pass(20).world.apps.clear();
     simulation.pass(60);
@@ -61,62 +68,121 @@ fn an_incident_that_ends_within_the_wait_sends_nothing() {
 fn a_rise_in_severity_is_judged_again_and_sent() {
     let mut simulation = with_apps(3);
     let only = |severity| format!("when: 'incident.severity == \"{severity}\"', {CHAT}");
-    simulation.add("all", CHAT).add("pager", &only("critical")).add("mild", &only("warning"));
+    simulation
+        .add("all", CHAT)
+        .add("pager", &only("critical"))
+        .add("mild", &only("warning"));
     fail(&mut simulation, "app0", Fault::Slow);
     fail(simulation.pass(60), "app0", Fault::NotFound);
     simulation.pass(60).world.apps.clear();
     simulation.pass(60);
-    assert_eq!(simulation.messages("all"), ["opened app0", "escalated app0", "recovered app0"]);
-    assert_eq!(simulation.messages("pager"), ["opened app0", "recovered app0"]);
-    assert_eq!(simulation.messages("mild"), ["opened app0", "recovered app0"]);
+    assert_eq!(
+        simulation.messages("all"),
+        ["opened app0", "escalated app0", "recovered app0"]
+    );
+    assert_eq!(
+        simulation.messages("pager"),
+        ["opened app0", "recovered app0"]
+    );
+    assert_eq!(
+        simulation.messages("mild"),
+        ["opened app0", "recovered app0"]
+    );
 }
 
 #[test]
 fn reminders_go_together_keep_their_time_across_a_restart_and_do_not_pile_up() {
     let mut simulation = with_unrelated_failures(2);
-    simulation.add("chat", &format!("remindEvery: 10m, {CHAT}")).pass(400).restart(true);
+    simulation
+        .add("chat", &format!("remindEvery: 10m, {CHAT}"))
+        .pass(400)
+        .restart(true);
     simulation.pass(400);
     let times = Vec::from_iter(simulation.delivered("chat").map(|it| it.at));
     assert_eq!(times[1] - times[0], 601);
     simulation.faults.insert("chat", Retry::Backoff);
     simulation.pass(3_600).faults.clear();
     let (opened, reminder) = ("opened app0, opened app1", "reminder app0, reminder app1");
-    assert_eq!(simulation.pass(100).messages("chat"), [opened, reminder, reminder]);
+    assert_eq!(
+        simulation.pass(100).messages("chat"),
+        [opened, reminder, reminder]
+    );
 }
 
 #[test]
 fn an_end_says_whether_the_target_recovered_or_is_gone_or_paused() {
     let mut simulation = with_unrelated_failures(3);
-    simulation.add("chat", CHAT).pass(60).world.apps.remove("app0");
+    simulation
+        .add("chat", CHAT)
+        .pass(60)
+        .world
+        .apps
+        .remove("app0");
     simulation.pass(30).world.canaries[0].apps.remove(1);
-    simulation.pass(30).world.change(0, |it| (it.suspended, it.was_suspended) = (true, true));
-    assert_eq!(simulation.pass(30).messages("chat")[1..], ["recovered app0", "gone app1", "paused app2"]);
+    simulation
+        .pass(30)
+        .world
+        .change(0, |it| (it.suspended, it.was_suspended) = (true, true));
+    assert_eq!(
+        simulation.pass(30).messages("chat")[1..],
+        ["recovered app0", "gone app1", "paused app2"]
+    );
 }
 
 #[test]
 fn a_when_that_cannot_be_evaluated_sends_and_says_so() {
     let mut simulation = with_unrelated_failures(1);
-    simulation.add("typo", &format!("when: 'incident.labels.taem == \"shop\"', {CHAT}"));
-    simulation.add("slow", &format!("when: 'range(90000) | map(\"string\") | join | length < 0', {CHAT}"));
+    simulation.add(
+        "typo",
+        &format!("when: 'incident.labels.taem == \"shop\"', {CHAT}"),
+    );
+    simulation.add(
+        "slow",
+        &format!("when: 'range(90000) | map(\"string\") | join | length < 0', {CHAT}"),
+    );
     simulation.pass(60);
-    let note = |name| simulation.notices(name).next().unwrap().note.clone().unwrap();
-    assert!(note("typo").contains("`when` could not be evaluated") && note("typo").contains("taem"));
-    assert!(note("slow").ends_with("it takes too much work"), "{}", note("slow"));
+    let note = |name| {
+        simulation
+            .notices(name)
+            .next()
+            .unwrap()
+            .note
+            .clone()
+            .unwrap()
+    };
+    assert!(
+        note("typo").contains("`when` could not be evaluated") && note("typo").contains("taem")
+    );
+    assert!(
+        note("slow").ends_with("it takes too much work"),
+        "{}",
+        note("slow")
+    );
 }
 
 #[test]
 fn a_shared_incident_that_nobody_accepts_goes_to_those_that_accept_a_member() {
     for has_platform in [false, true] {
         let mut simulation = with_apps(9);
-        simulation.add("first", &of_team(0)).add("second", &of_team(1)).add("other", &of_team(7));
+        simulation
+            .add("first", &of_team(0))
+            .add("second", &of_team(1))
+            .add("other", &of_team(7));
         if has_platform {
-            simulation.add("platform", &format!("when: 'incident.cause != \"target\"', {HOOK}"));
+            simulation.add(
+                "platform",
+                &format!("when: 'incident.cause != \"target\"', {HOOK}"),
+            );
         }
         simulation.world.hosts.insert(1, Fault::Refused);
         simulation.pass(90).world.hosts.clear();
         simulation.pass(60);
         let both = ["opened address x9", "recovered address x9"];
-        let (of_teams, of_platform): (&[&str], &[&str]) = if has_platform { (&[], &both) } else { (&both, &[]) };
+        let (of_teams, of_platform): (&[&str], &[&str]) = if has_platform {
+            (&[], &both)
+        } else {
+            (&both, &[])
+        };
         assert_eq!(simulation.messages("first"), of_teams);
         assert_eq!(simulation.messages("second"), of_teams);
         assert_eq!(simulation.messages("platform"), of_platform);
@@ -128,8 +194,13 @@ fn a_shared_incident_that_nobody_accepts_goes_to_those_that_accept_a_member() {
 fn with_a_merge(platform: Option<Retry>) -> Simulation {
     let mut simulation = with_apps(3);
     simulation.add("team", &of_team(0));
-    simulation.add("platform", &format!("when: 'incident.cause != \"target\"', {HOOK}"));
-    simulation.faults.extend(platform.map(|fault| ("platform", fault)));
+    simulation.add(
+        "platform",
+        &format!("when: 'incident.cause != \"target\"', {HOOK}"),
+    );
+    simulation
+        .faults
+        .extend(platform.map(|fault| ("platform", fault)));
     fail(&mut simulation, "app0", Fault::Expired(1));
     fail(simulation.pass(60), "app1", Fault::Expired(1));
     simulation.pass(120);
@@ -140,7 +211,10 @@ fn with_a_merge(platform: Option<Retry>) -> Simulation {
 fn merged_is_sent_only_after_its_successor_has_been_delivered() {
     let simulation = with_a_merge(None);
     assert_eq!(simulation.messages("team"), ["opened app0", "merged app0"]);
-    let (merged, successor) = (simulation.delivered("team").last().unwrap(), simulation.delivered("platform").next().unwrap());
+    let (merged, successor) = (
+        simulation.delivered("team").last().unwrap(),
+        simulation.delivered("platform").next().unwrap(),
+    );
     assert!(merged.at > successor.at);
     let id = successor.message.notices[0].incident.id;
     assert_eq!(merged.message.notices[0].incident.merged_into, Some(id));
@@ -148,7 +222,10 @@ fn merged_is_sent_only_after_its_successor_has_been_delivered() {
     let mut simulation = with_a_merge(Some(Retry::Backoff));
     assert_eq!(simulation.messages("team"), ["opened app0"]);
     simulation.world.apps.clear();
-    assert_eq!(simulation.pass(60).messages("team"), ["opened app0", "recovered app0"]);
+    assert_eq!(
+        simulation.pass(60).messages("team"),
+        ["opened app0", "recovered app0"]
+    );
 }
 
 #[test]
@@ -156,9 +233,19 @@ fn a_tenant_sees_only_its_own_incidents_and_keeps_none_from_the_trusted() {
     let mut simulation = with_unrelated_failures(1);
     simulation.world.add("tenant-a", 10, apps("a", 6, 2, 1));
     simulation.world.add("tenant-b", 10, apps("b", 1, 3, 1));
-    simulation.add("tenant-a", CHAT).add("tenant-b", CHAT).add("tenant-c", CHAT);
-    simulation.add("platform", &format!("when: 'incident.subject == \"a3\"', {CHAT}"));
-    simulation.pass(20).world.hosts.extend([(2, Fault::Refused), (3, Fault::Refused)]);
+    simulation
+        .add("tenant-a", CHAT)
+        .add("tenant-b", CHAT)
+        .add("tenant-c", CHAT);
+    simulation.add(
+        "platform",
+        &format!("when: 'incident.subject == \"a3\"', {CHAT}"),
+    );
+    simulation
+        .pass(20)
+        .world
+        .hosts
+        .extend([(2, Fault::Refused), (3, Fault::Refused)]);
     simulation.pass(120);
     assert_eq!(simulation.messages("tenant-a"), ["opened address x6"]);
     assert_eq!(simulation.messages("tenant-b"), ["opened b0"]);
@@ -178,17 +265,30 @@ fn a_thousand_unrelated_incidents_are_all_told_at_the_destinations_pace() {
 fn what_a_full_outbox_cannot_take_is_counted_in_the_next_message() {
     let mut simulation = with_unrelated_failures(CAPACITY + 7);
     simulation.faults.insert("chat", Retry::Backoff);
-    simulation.add("chat", &format!("wait: 0s, {CHAT}")).pass(8).world.apps.clear();
+    simulation
+        .add("chat", &format!("wait: 0s, {CHAT}"))
+        .pass(8)
+        .world
+        .apps
+        .clear();
     simulation.pass(10).faults.clear();
     let first = simulation.pass(15).delivered("chat").next().unwrap();
-    let opened = first.message.notices.iter().filter(|it| it.event == Event::Opened);
+    let opened = first
+        .message
+        .notices
+        .iter()
+        .filter(|it| it.event == Event::Opened);
     assert_eq!((opened.count(), first.message.undelivered), (CAPACITY, 7));
 }
 
 #[test]
 fn a_receiver_that_is_away_for_an_hour_gets_everything_in_order_and_delays_no_other() {
     let mut simulation = with_unrelated_failures(1);
-    simulation.add("away", HOOK).add("here", HOOK).faults.insert("away", Retry::Backoff);
+    simulation
+        .add("away", HOOK)
+        .add("here", HOOK)
+        .faults
+        .insert("away", Retry::Backoff);
     simulation.pass(600).world.apps.clear();
     fail(simulation.pass(600), "app0", Fault::NotFound);
     simulation.pass(600).restart(true);
@@ -203,11 +303,17 @@ fn a_receiver_that_is_away_for_an_hour_gets_everything_in_order_and_delays_no_ot
 
 #[test]
 fn retry_after_is_obeyed_and_a_refusal_is_tried_only_each_quarter_of_an_hour() {
-    for (fault, pause) in [(Retry::After(Duration::from_secs(200)), 200), (Retry::Refused, 900)] {
+    for (fault, pause) in [
+        (Retry::After(Duration::from_secs(200)), 200),
+        (Retry::Refused, 900),
+    ] {
         let mut simulation = with_unrelated_failures(1);
         simulation.add("hook", HOOK).faults.insert("hook", fault);
         simulation.pass(2_000).faults.clear();
-        let mut pauses = simulation.attempts.windows(2).map(|pair| pair[1].at - pair[0].at);
+        let mut pauses = simulation
+            .attempts
+            .windows(2)
+            .map(|pair| pair[1].at - pair[0].at);
         assert!(pauses.len() > 1 && pauses.all(|it| it == pause));
         assert_eq!(simulation.pass(pause).messages("hook"), ["opened app0"]);
     }
@@ -216,23 +322,45 @@ fn retry_after_is_obeyed_and_a_refusal_is_tried_only_each_quarter_of_an_hour() {
 #[test]
 fn a_refused_notice_holds_up_no_other_incident() {
     let mut simulation = with_apps(5);
-    simulation.add("chat", CHAT).faults.insert("chat", Retry::Refused);
+    simulation
+        .add("chat", CHAT)
+        .faults
+        .insert("chat", Retry::Refused);
     fail(&mut simulation, "app0", Fault::NotFound);
     simulation.pass(60).faults.clear();
     fail(&mut simulation, "app1", Fault::NotFound);
-    assert_eq!(simulation.pass(70).messages("chat"), ["opened app1", "opened app0"]);
-    assert_eq!(simulation.dispatcher.recipients[&Key::new("platform", "chat")].outbox.error, None);
+    assert_eq!(
+        simulation.pass(70).messages("chat"),
+        ["opened app1", "opened app0"]
+    );
+    assert_eq!(
+        simulation.dispatcher.recipients[&Key::new("platform", "chat")]
+            .outbox
+            .error,
+        None
+    );
 }
 
 #[test]
 fn after_a_day_an_open_incident_is_queued_afresh_and_the_rest_are_counted() {
     let mut simulation = with_unrelated_failures(2);
-    simulation.add("chat", CHAT).faults.insert("chat", Retry::Backoff);
+    simulation
+        .add("chat", CHAT)
+        .faults
+        .insert("chat", Retry::Backoff);
     simulation.pass(60).world.apps.remove("app1");
     simulation.pass(60).world.now += 86_400;
     simulation.pass(5).faults.clear();
     assert_eq!(simulation.pass(70).messages("chat"), ["opened app0"]);
-    assert_eq!(simulation.delivered("chat").next().unwrap().message.undelivered, 2);
+    assert_eq!(
+        simulation
+            .delivered("chat")
+            .next()
+            .unwrap()
+            .message
+            .undelivered,
+        2
+    );
 }
 
 #[test]
@@ -248,7 +376,10 @@ fn a_kill_after_any_step_loses_nothing_and_repeats_only_what_was_in_flight() {
             }
             let mut messages = simulation.messages("hook");
             let may_repeat = matches!(step, Step::Sent | Step::Answered);
-            assert!(messages.len() <= 2 + usize::from(may_repeat), "{second}: {messages:?}");
+            assert!(
+                messages.len() <= 2 + usize::from(may_repeat),
+                "{second}: {messages:?}"
+            );
             messages.dedup();
             assert_eq!(messages, ["opened app0", "recovered app0"], "{second}");
         }
@@ -260,9 +391,15 @@ fn an_incident_that_gets_a_new_id_is_not_announced_again_and_one_that_ended_unse
     let mut simulation = with_unrelated_failures(2);
     simulation.add("hook", HOOK).pass(60).restart(false);
     simulation.world.apps.remove("app1");
-    assert_eq!(simulation.pass(90).messages("hook")[2..], ["recovered app1"]);
+    assert_eq!(
+        simulation.pass(90).messages("hook")[2..],
+        ["recovered app1"]
+    );
     simulation.world.apps.clear();
-    assert_eq!(simulation.pass(30).messages("hook")[3..], ["recovered app0"]);
+    assert_eq!(
+        simulation.pass(30).messages("hook")[3..],
+        ["recovered app0"]
+    );
 }
 
 #[test]
@@ -273,15 +410,24 @@ fn without_a_store_a_new_leader_repeats_what_is_open_and_resolves_what_its_statu
     let status = Vec::from_iter(simulation.dispatcher.recipients[&key].unresolved().cloned());
     simulation.restart(true);
     let now = simulation.now();
-    simulation.dispatcher.add(&key, true).restore_from_status(&status, now);
+    simulation
+        .dispatcher
+        .add(&key, true)
+        .restore_from_status(&status, now);
     simulation.world.apps.remove("app1");
-    assert_eq!(simulation.pass(90).messages("hook")[2..], ["recovered app1", "opened app0"]);
+    assert_eq!(
+        simulation.pass(90).messages("hook")[2..],
+        ["recovered app1", "opened app0"]
+    );
 }
 
 #[test]
 fn a_deleted_notifier_leaves_no_row() {
     let mut simulation = with_unrelated_failures(2);
-    simulation.add("hook", HOOK).faults.insert("hook", Retry::Backoff);
+    simulation
+        .add("hook", HOOK)
+        .faults
+        .insert("hook", Retry::Backoff);
     assert_eq!(simulation.pass(60).rows.len(), 4);
     simulation.dispatcher.remove(&Key::new("platform", "hook"));
     assert_eq!(simulation.pass(1).rows.len(), 0);

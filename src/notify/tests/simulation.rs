@@ -61,8 +61,14 @@ impl Simulation {
 
     /// One whose name begins with `tenant` is in the untrusted namespace of that name.
     pub(super) fn add(&mut self, name: &str, spec: &str) -> &mut Simulation {
-        let namespace = if name.starts_with("tenant") { name } else { "platform" };
-        let document = format!("{{kind: Notifier, metadata: {{name: {name}, namespace: {namespace}}}, spec: {{{spec}}}}}");
+        let namespace = if name.starts_with("tenant") {
+            name
+        } else {
+            "platform"
+        };
+        let document = format!(
+            "{{kind: Notifier, metadata: {{name: {name}, namespace: {namespace}}}, spec: {{{spec}}}}}"
+        );
         let compiled = Compiled::new(&yaml::parse(&document).unwrap());
         assert_eq!(compiled.error(), None);
         let plan = compiled.notifier().unwrap();
@@ -100,7 +106,12 @@ impl Simulation {
         }));
         self.events_read = self.world.events.len();
         let (board, site, now) = (self.world.board(), Site::default(), self.now());
-        (self.dispatcher).update(&ended, &Situation::new(&board, &self.world.store), &site, now);
+        (self.dispatcher).update(
+            &ended,
+            &Situation::new(&board, &self.world.store),
+            &site,
+            now,
+        );
         self.survive(Step::Decided)?;
         self.store();
         self.survive(Step::Stored)?;
@@ -127,7 +138,10 @@ impl Simulation {
     }
 
     fn survive(&mut self, step: Step) -> Option<()> {
-        self.kill_after.take_if(|it| *it == step).is_none().then_some(())
+        self.kill_after
+            .take_if(|it| *it == step)
+            .is_none()
+            .then_some(())
     }
 
     fn store(&mut self) {
@@ -151,10 +165,15 @@ impl Simulation {
     /// The same, where the world has restarted already.
     pub(super) fn reload(&mut self) {
         (self.dispatcher, self.events_read) = (Dispatcher::default(), self.world.events.len());
-        self.notifiers.clone().iter().for_each(|plan| self.configure(plan));
+        self.notifiers
+            .clone()
+            .iter()
+            .for_each(|plan| self.configure(plan));
         let mut rows: BTreeMap<Key, Vec<Row>> = BTreeMap::new();
         for ((key, _), body) in &self.rows {
-            rows.entry(key.clone()).or_default().push(serde_json::from_str(body).unwrap());
+            rows.entry(key.clone())
+                .or_default()
+                .push(serde_json::from_str(body).unwrap());
         }
         self.dispatcher.restore(rows, self.now());
     }
@@ -178,7 +197,11 @@ impl Simulation {
     }
 }
 
-fn describe(Notice { event, incident, .. }: &Notice) -> String {
+fn describe(
+    Notice {
+        event, incident, ..
+    }: &Notice,
+) -> String {
     let what = match (event, incident.outcome) {
         (Kind::Resolved, Some(outcome)) => outcome.name(),
         _ => event.name(),

@@ -12,8 +12,8 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 
-pub(super) use self::status::NotifierStatus;
 use self::status::Known;
+pub(super) use self::status::NotifierStatus;
 use super::Shared;
 use super::client::Resource;
 use super::mirror::{Change, Mirror, is_alive, is_same_spec};
@@ -49,10 +49,16 @@ struct Entry {
 }
 
 /// Where the CRD is absent, there are no Notifiers.
-pub(super) async fn run(shared: Arc<Shared>, notifications: Arc<Notifications>, lease: String) -> std::io::Result<()> {
+pub(super) async fn run(
+    shared: Arc<Shared>,
+    notifications: Arc<Notifications>,
+    lease: String,
+) -> std::io::Result<()> {
     let mirror = shared.sources.mirror(Resource::NOTIFIER);
     // A refusal is no list. Taken for one, it would delete what the store has for each Notifier.
-    mirror.wait_for(|contents| contents.is_settled() && contents.has_list()).await;
+    mirror
+        .wait_for(|contents| contents.is_settled() && contents.has_list())
+        .await;
     let (mut feed, retry_interval) = (mirror.changes(), shared.client.retry_interval());
     let controller = Arc::new(Controller {
         shared,
@@ -62,10 +68,14 @@ pub(super) async fn run(shared: Arc<Shared>, notifications: Arc<Notifications>, 
         entries: Mutex::default(),
     });
     let reporter = controller.clone();
-    let workers = Workers::new(retry_interval, move |key| reporter.clone().report(key).boxed());
+    let workers = Workers::new(retry_interval, move |key| {
+        reporter.clone().report(key).boxed()
+    });
     let mut is_first = true;
     loop {
-        let changes = tokio::time::timeout(RECHECK_INTERVAL, feed.next()).await.unwrap_or_default();
+        let changes = tokio::time::timeout(RECHECK_INTERVAL, feed.next())
+            .await
+            .unwrap_or_default();
         let has_news = std::mem::take(&mut is_first) || !changes.is_empty();
         for Change { key, after, .. } in changes {
             match after.filter(is_alive) {
@@ -79,7 +89,9 @@ pub(super) async fn run(shared: Arc<Shared>, notifications: Arc<Notifications>, 
         if has_news {
             controller.admit_surplus().await?;
             let entries = controller.entries.lock();
-            let loaded = entries.iter().map(|(key, entry)| (key.clone(), entry.loaded.clone()));
+            let loaded = entries
+                .iter()
+                .map(|(key, entry)| (key.clone(), entry.loaded.clone()));
             controller.notifications.replace(loaded.collect());
         }
         let reports = controller.notifications.reports();
@@ -98,8 +110,12 @@ impl Controller {
         let mut entry = self.entries.lock().get(&key).cloned().unwrap_or_default();
         if entry.is_surplus || !is_same_spec(&entry.object, &object) {
             entry.is_surplus = entry.loaded.plan.is_none() && self.is_full(&key.namespace);
-            let (refusal, spec) = (self.refusal(&key, &object, entry.is_surplus), object.clone());
-            let compile = move || refusal.map_or_else(|| Compiled::new(&spec), |why| Compiled::refused(&why));
+            let (refusal, spec) = (
+                self.refusal(&key, &object, entry.is_surplus),
+                object.clone(),
+            );
+            let compile =
+                move || refusal.map_or_else(|| Compiled::new(&spec), |why| Compiled::refused(&why));
             let compiled = spawn_blocking(compile).await?;
             let error = compiled.error().map(String::from);
             if let Some(error) = error.as_ref().filter(|_| error != entry.error) {
@@ -114,7 +130,9 @@ impl Controller {
 
     fn is_full(&self, namespace: &str) -> bool {
         let entries = self.entries.lock();
-        let of_namespace = entries.range(Key::new(namespace, "")..).take_while(|(key, _)| *key.namespace == *namespace);
+        let of_namespace = entries
+            .range(Key::new(namespace, "")..)
+            .take_while(|(key, _)| *key.namespace == *namespace);
         let running = of_namespace.filter(|(_, entry)| entry.loaded.plan.is_some());
         !self.shared.environment.tenancy.trusts(namespace) && running.count() >= MOST_OF_A_TENANT
     }
@@ -123,7 +141,9 @@ impl Controller {
         let spec = Value::map([("spec", object["spec"].clone())]);
         let is_large = || load::footprint_of(Kind::Notifier, &spec) > LARGEST_OF_A_TENANT.0;
         match self.shared.environment.tenancy.trusts(&key.namespace) {
-            false if is_surplus => Some(format!("an untrusted namespace may have {MOST_OF_A_TENANT} Notifiers")),
+            false if is_surplus => Some(format!(
+                "an untrusted namespace may have {MOST_OF_A_TENANT} Notifiers"
+            )),
             false if is_large() => Some(format!(
                 "holding it would take more than the limit of {LARGEST_OF_A_TENANT} of memory for an untrusted namespace"
             )),
@@ -133,7 +153,11 @@ impl Controller {
 
     /// Another Notifier of the namespace may have been deleted.
     async fn admit_surplus(&self) -> std::io::Result<()> {
-        let surplus = |(key, entry): (&Key, &Entry)| entry.is_surplus.then(|| (key.clone(), entry.object.clone()));
+        let surplus = |(key, entry): (&Key, &Entry)| {
+            entry
+                .is_surplus
+                .then(|| (key.clone(), entry.object.clone()))
+        };
         let surplus = Vec::from_iter(self.entries.lock().iter().filter_map(surplus));
         let mut full = None;
         for (key, object) in surplus {
@@ -147,8 +171,13 @@ impl Controller {
     }
 
     async fn report(self: Arc<Self>, key: Key) -> Outcome {
-        let (reports, entry) = (self.notifications.reports(), self.entries.lock().get(&key).cloned());
-        let (Some(object), Some(entry), Some(report)) = (self.mirror.get(&key), entry, reports.get(&key)) else {
+        let (reports, entry) = (
+            self.notifications.reports(),
+            self.entries.lock().get(&key).cloned(),
+        );
+        let (Some(object), Some(entry), Some(report)) =
+            (self.mirror.get(&key), entry, reports.get(&key))
+        else {
             return Ok(false);
         };
         // A report on an earlier spec must not make this one Ready.
@@ -171,7 +200,10 @@ impl Controller {
             return Ok(false);
         }
         let client = &self.shared.client;
-        client.write_status(Resource::NOTIFIER, &object, &status).await.map(|()| true)
+        client
+            .write_status(Resource::NOTIFIER, &object, &status)
+            .await
+            .map(|()| true)
     }
 }
 

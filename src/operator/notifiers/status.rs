@@ -65,11 +65,15 @@ impl NotifierStatus {
     pub(super) fn announced_by(&self, lease: &str) -> Vec<Summary> {
         let own = self.shards.iter().filter(|shard| shard.lease == lease);
         let written = own.flat_map(|shard| &shard.announced);
-        written.filter_map(|it| serde_json::from_value(it.clone().into()).ok()).collect()
+        written
+            .filter_map(|it| serde_json::from_value(it.clone().into()).ok())
+            .collect()
     }
 
     pub(super) fn updated(&self, known: &Known) -> NotifierStatus {
-        let is_other = |shard: &&Shard| shard.lease != known.lease && known.now.duration_since(shard.updated_at) < RENEWAL * 3;
+        let is_other = |shard: &&Shard| {
+            shard.lease != known.lease && known.now.duration_since(shard.updated_at) < RENEWAL * 3
+        };
         let others = self.shards.iter().filter(is_other).cloned();
         let mut shards = Vec::from_iter(others.chain([self.own_entry(known)]));
         shards.sort_by(|left, right| left.lease.cmp(&right.lease));
@@ -78,7 +82,11 @@ impl NotifierStatus {
             generation: known.generation,
         };
         let error = shards.iter().find_map(|shard| shard.error.as_deref());
-        let destination = known.report.checked.as_ref().map_or("", |it| it.destination.name);
+        let destination = known
+            .report
+            .checked
+            .as_ref()
+            .map_or("", |it| it.destination.name);
         NotifierStatus {
             observed_generation: known.generation,
             conditions: match (known.spec_error, error) {
@@ -102,7 +110,12 @@ impl NotifierStatus {
             lease: known.lease.into(),
             updated_at: written.updated_at,
             error: known.report.error.clone(),
-            last_delivery: known.report.totals.last_delivery.and_then(minute).or(written.last_delivery),
+            last_delivery: known
+                .report
+                .totals
+                .last_delivery
+                .and_then(minute)
+                .or(written.last_delivery),
             announced: announced(&known.report.announced),
         };
         if entry != written || known.now.duration_since(written.updated_at).abs() > RENEWAL {

@@ -33,7 +33,10 @@ struct Receiver {
 
 impl Receiver {
     fn answering(status: u16) -> Receiver {
-        let (status, accepted) = (Arc::new(AtomicU16::new(status)), Arc::<Mutex<Vec<_>>>::default());
+        let (status, accepted) = (
+            Arc::new(AtomicU16::new(status)),
+            Arc::<Mutex<Vec<_>>>::default(),
+        );
         let (answer, kept) = (status.clone(), accepted.clone());
         let routes = Router::new().fallback(async move |Json(body): Json<Value>| {
             let status = StatusCode::from_u16(answer.load(Ordering::SeqCst)).unwrap();
@@ -65,7 +68,11 @@ impl Receiver {
         let describe = |body: &Value| {
             let incident = &body["incident"];
             let what = incident["outcome"].as_str().or(body["event"].as_str());
-            format!("{} {}", what.unwrap(), incident["subject"].as_str().unwrap())
+            format!(
+                "{} {}",
+                what.unwrap(),
+                incident["subject"].as_str().unwrap()
+            )
         };
         self.accepted.lock().iter().map(describe).collect()
     }
@@ -81,22 +88,32 @@ impl Receiver {
 
 fn notifier(namespace: &str, name: &str, spec: &str) -> String {
     let metadata = format!("{{name: {name}, namespace: {namespace}}}");
-    format!("\n---\napiVersion: canaryd.dev/v1\nkind: Notifier\nmetadata: {metadata}\nspec: {{{spec}}}\n")
+    format!(
+        "\n---\napiVersion: canaryd.dev/v1\nkind: Notifier\nmetadata: {metadata}\nspec: {{{spec}}}\n"
+    )
 }
 
 fn each_second(proxy: &Proxy, apps: usize) -> String {
-    format!("{{schedule: '@every 1s', steps: [{}]}}", proxy.step(apps, ""))
+    format!(
+        "{{schedule: '@every 1s', steps: [{}]}}",
+        proxy.step(apps, "")
+    )
 }
 
 /// A Canary of `apps` apps, and Notifiers with these names and specs.
 fn folder(proxy: &Proxy, apps: usize, notifiers: &[(&str, &str)]) -> Folder {
-    let notifiers = notifiers.iter().map(|(name, spec)| notifier("default", name, spec));
+    let notifiers = notifiers
+        .iter()
+        .map(|(name, spec)| notifier("default", name, spec));
     Folder::with_spec(&(canary(&each_second(proxy, apps)) + &String::from_iter(notifiers)))
 }
 
 #[track_caller]
 fn await_metric(daemon: &Daemon, name: &str, notifier: &str, value: f64) {
-    let (name, label) = (format!("canaryd_notifier_{name}"), format!("notifier=\"{notifier}\""));
+    let (name, label) = (
+        format!("canaryd_notifier_{name}"),
+        format!("notifier=\"{notifier}\""),
+    );
     daemon.await_metrics(&name, |it| it.value(&name, &label) == Some(value));
 }
 

@@ -36,18 +36,31 @@ fn the_status_says_whether_it_loads_has_its_secret_and_delivers() {
         "{{apiVersion: v1, kind: Secret, metadata: {{name: hook, namespace: paging}}, stringData: {{url: '{}'}}}}",
         receiver.url()
     ));
-    assert_eq!(await_ready(&release, "paging", "hook", "Loaded")["destination"], "webhook");
+    assert_eq!(
+        await_ready(&release, "paging", "hook", "Loaded")["destination"],
+        "webhook"
+    );
 
     proxy.answer("/0", 404);
     release.apply_canary("paging", "apps", &each_second(&proxy, 1));
     let status = await_ready(&release, "paging", "hook", "Failing");
-    assert!(message(&status).contains("503") && !status.to_string().contains(SECRET), "{status}");
+    assert!(
+        message(&status).contains("503") && !status.to_string().contains(SECRET),
+        "{status}"
+    );
     receiver.answer(200);
     await_ready(&release, "paging", "hook", "Delivering");
 
-    release.cluster.apply(&notifier("paging", "hook", &format!("when: incident.severty, {spec}")));
+    release.cluster.apply(&notifier(
+        "paging",
+        "hook",
+        &format!("when: incident.severty, {spec}"),
+    ));
     let status = await_ready(&release, "paging", "hook", "Invalid");
-    assert!(message(&status).contains("did you mean \"severity\""), "{status}");
+    assert!(
+        message(&status).contains("did you mean \"severity\""),
+        "{status}"
+    );
     proxy.answer("/0", 200);
     receiver.await_events(&["opened app0", "recovered app0"]);
     assert!(!operator.log().contains(SECRET));
@@ -61,29 +74,56 @@ fn a_tenants_notifier_sees_no_other_namespace_and_reaches_no_denied_address() {
     let Some(release) = Release::shared("walled", &[]) else {
         return;
     };
-    let (proxy, of_platform, of_tenant) = (Proxy::start(), Receiver::answering(200), Receiver::answering(200));
-    let denied = crate::support::web::Web::at("127.0.0.2:0", crate::support::web::answering(200, ""), None);
+    let (proxy, of_platform, of_tenant) = (
+        Proxy::start(),
+        Receiver::answering(200),
+        Receiver::answering(200),
+    );
+    let denied =
+        crate::support::web::Web::at("127.0.0.2:0", crate::support::web::answering(200, ""), None);
     let Some(names) = crate::support::names::Names::start("denied A 127.0.0.2") else {
         return;
     };
-    let operator = release.operator(&["--deny-network", "127.0.0.2/32", "--resolver", &names.address]);
+    let operator = release.operator(&[
+        "--deny-network",
+        "127.0.0.2/32",
+        "--resolver",
+        &names.address,
+    ]);
     let (tenant, port) = (&release.tenant, denied.address.port());
-    let mut manifests = notifier("walled", "all", &of_platform.spec()) + &notifier(tenant, "own", &of_tenant.spec());
+    let mut manifests = notifier("walled", "all", &of_platform.spec())
+        + &notifier(tenant, "own", &of_tenant.spec());
     let ways = [
-        ("literal", format!("webhook: {{url: 'http://127.0.0.2:{port}/'}}")),
-        ("named", format!("slack: {{url: 'http://denied.test:{port}/'}}")),
-        ("mail", format!("email: {{server: '127.0.0.2:{port}', from: a@example.com, to: b@example.com}}")),
+        (
+            "literal",
+            format!("webhook: {{url: 'http://127.0.0.2:{port}/'}}"),
+        ),
+        (
+            "named",
+            format!("slack: {{url: 'http://denied.test:{port}/'}}"),
+        ),
+        (
+            "mail",
+            format!(
+                "email: {{server: '127.0.0.2:{port}', from: a@example.com, to: b@example.com}}"
+            ),
+        ),
     ];
     for (name, destination) in &ways {
         manifests += &notifier(tenant, name, &format!("wait: 0s, {destination}"));
     }
     let from_env = "params: [{name: url, valueFrom: {env: PATH}}], webhook: {url: $(params.url)}";
-    release.cluster.apply(&(manifests + &notifier(tenant, "env", from_env)));
+    release
+        .cluster
+        .apply(&(manifests + &notifier(tenant, "env", from_env)));
     proxy.answer("/1", 404);
     release.apply_canary("walled", "apps", &each_second(&proxy, 2));
     of_platform.await_events(&["opened app1"]);
     proxy.answer("/2", 404);
-    let own = format!("[{{name: get, target: own, http: {{url: '{}2'}}}}]", proxy.url());
+    let own = format!(
+        "[{{name: get, target: own, http: {{url: '{}2'}}}}]",
+        proxy.url()
+    );
     release.apply_canary(tenant, "own", &own);
 
     of_platform.await_events(&["opened app1", "opened own"]);
@@ -119,7 +159,9 @@ fn without_a_store_a_new_leader_resolves_what_the_status_shows_was_announced() {
     let (proxy, receiver) = (Proxy::start(), Receiver::answering(200));
     let first = release.operator(&[]);
     proxy.answer("/0", 404);
-    release.cluster.apply(&notifier("relay", "hook", &receiver.spec()));
+    release
+        .cluster
+        .apply(&notifier("relay", "hook", &receiver.spec()));
     release.apply_canary("relay", "apps", &each_second(&proxy, 1));
     receiver.await_events(&["opened app0"]);
     receiver.answer(503);
@@ -142,11 +184,20 @@ fn on_postgresql_a_leader_that_dies_loses_no_message_and_its_successor_repeats_n
         return;
     };
     let (proxy, receiver) = (Proxy::start(), Receiver::answering(200));
-    let lease = ["--lease-duration", "4s", "--lease-renew-deadline", "3s", "--lease-retry-period", "500ms"];
+    let lease = [
+        "--lease-duration",
+        "4s",
+        "--lease-renew-deadline",
+        "3s",
+        "--lease-retry-period",
+        "500ms",
+    ];
     let operator = || release.operator(&[&lease[..], &["--store", &postgres.url()]].concat());
     let first = operator();
     proxy.answer("/0", 404);
-    release.cluster.apply(&notifier("heir", "hook", &receiver.spec()));
+    release
+        .cluster
+        .apply(&notifier("heir", "hook", &receiver.spec()));
     release.apply_canary("heir", "apps", &each_second(&proxy, 2));
     await_metric(&first, "delivered_total", "hook", 1.0);
     receiver.answer(503);
@@ -173,13 +224,20 @@ fn each_shard_sends_its_own_incidents_and_has_its_own_entry_in_the_status() {
     };
     let (proxy, receiver) = (Proxy::start(), Receiver::answering(200));
     let shard = |name, selector| release.operator(&["--lease-name", name, "--selector", selector]);
-    let _shards = [shard("canaryd", "!elsewhere"), shard("canaryd-b", "elsewhere")];
+    let _shards = [
+        shard("canaryd", "!elsewhere"),
+        shard("canaryd-b", "elsewhere"),
+    ];
     proxy.answer("/0", 404);
-    release.cluster.apply(&notifier("split", "hook", &receiver.spec()));
+    release
+        .cluster
+        .apply(&notifier("split", "hook", &receiver.spec()));
     release.apply_canary("split", "apps", &each_second(&proxy, 1));
     release.await_object(&path("notifiers", "split", "hook"), "two entries", |it| {
         let shards = list(&it["status"]["shards"]);
-        shards.len() == 2 && !shards[0]["lastDelivery"].is_null() && shards[1]["lastDelivery"].is_null()
+        shards.len() == 2
+            && !shards[0]["lastDelivery"].is_null()
+            && shards[1]["lastDelivery"].is_null()
     });
     assert_eq!(receiver.events(), ["opened app0"]);
 }

@@ -9,8 +9,20 @@ use crate::support::services::{Kind, Service};
 #[test]
 fn three_hundred_targets_behind_a_dead_load_balancer_give_one_message_and_one_more() {
     let (proxy, slack) = (Proxy::start(), Service::start(Kind::Slack));
-    let folder = folder(&proxy, 300, &[("chat", &format!("wait: 0s, {}", slack.yaml()))]);
-    let daemon = Daemon::serve(&folder, &["--location", "eu-west", "--external-url", "https://status.test"]);
+    let folder = folder(
+        &proxy,
+        300,
+        &[("chat", &format!("wait: 0s, {}", slack.yaml()))],
+    );
+    let daemon = Daemon::serve(
+        &folder,
+        &[
+            "--location",
+            "eu-west",
+            "--external-url",
+            "https://status.test",
+        ],
+    );
     proxy.await_runs(2);
     proxy.answer("*", 502);
     let opened = slack.await_accepted(1).remove(0);
@@ -19,7 +31,11 @@ fn three_hundred_targets_behind_a_dead_load_balancer_give_one_message_and_one_mo
         assert!(opened.text.contains(words), "{}", opened.text);
     }
     let link = format!("https://status.test/?incident={}", id.as_str().unwrap());
-    assert!(opened.payload.to_string().contains(&link), "{}", opened.payload);
+    assert!(
+        opened.payload.to_string().contains(&link),
+        "{}",
+        opened.payload
+    );
 
     proxy.answer("*", 200);
     let resolved = slack.await_accepted(2).remove(1);
@@ -33,10 +49,25 @@ fn three_hundred_targets_behind_a_dead_load_balancer_give_one_message_and_one_mo
 #[test]
 fn a_thousand_unrelated_incidents_stay_within_every_rate_limit_and_are_all_counted() {
     // Under half of the step's targets fail, so they share no cause.
-    let mut spec = canary("{schedule: '@every 1h', steps: [{name: app, forEach: range(2001), assert: ['item >= 1000']}]}");
-    let services = [Kind::Slack, Kind::Discord, Kind::Teams, Kind::Telegram, Kind::Pushover, Kind::Ntfy, Kind::PagerDuty].map(Service::start);
+    let mut spec = canary(
+        "{schedule: '@every 1h', steps: [{name: app, forEach: range(2001), assert: ['item >= 1000']}]}",
+    );
+    let services = [
+        Kind::Slack,
+        Kind::Discord,
+        Kind::Teams,
+        Kind::Telegram,
+        Kind::Pushover,
+        Kind::Ntfy,
+        Kind::PagerDuty,
+    ]
+    .map(Service::start);
     for service in &services {
-        spec += &super::notifier("default", &service.kind.name(), &format!("wait: 0s, {}", service.yaml()));
+        spec += &super::notifier(
+            "default",
+            &service.kind.name(),
+            &format!("wait: 0s, {}", service.yaml()),
+        );
     }
     let folder = Folder::with_spec(&spec);
     let daemon = Daemon::serve(&folder, &[]);
@@ -44,20 +75,34 @@ fn a_thousand_unrelated_incidents_stay_within_every_rate_limit_and_are_all_count
     for chat in chats {
         await_metric(&daemon, "delivered_total", &chat.kind.name(), 1_000.0);
         let messages = chat.accepted();
-        assert!(messages.len() == 1 && messages[0].text.replace(',', "").contains("1000 "), "{messages:#?}");
+        assert!(
+            messages.len() == 1 && messages[0].text.replace(',', "").contains("1000 "),
+            "{messages:#?}"
+        );
     }
     let paged = pagerduty.await_accepted(4);
-    assert!(paged.windows(2).all(|pair| (pair[1].at - pair[0].at).as_millis() >= 500));
+    assert!(
+        paged
+            .windows(2)
+            .all(|pair| (pair[1].at - pair[0].at).as_millis() >= 500)
+    );
     let metrics = daemon.metrics();
     let of_pagerduty = |name| metrics.value(name, "notifier=\"pagerduty\"").unwrap();
-    assert_eq!(of_pagerduty("canaryd_notifier_queued") + of_pagerduty("canaryd_notifier_delivered_total"), 1_000.0);
+    assert_eq!(
+        of_pagerduty("canaryd_notifier_queued") + of_pagerduty("canaryd_notifier_delivered_total"),
+        1_000.0
+    );
     assert!(services.iter().all(|it| it.refusals().is_empty()));
 }
 
 #[test]
 fn a_destination_that_asks_for_a_pause_gets_the_message_after_it() {
     let (proxy, telegram) = (Proxy::start(), Service::start(Kind::Telegram));
-    let folder = folder(&proxy, 1, &[("chat", &format!("wait: 0s, {}", telegram.yaml()))]);
+    let folder = folder(
+        &proxy,
+        1,
+        &[("chat", &format!("wait: 0s, {}", telegram.yaml()))],
+    );
     let _daemon = Daemon::serve(&folder, &[]);
     proxy.await_runs(1);
     telegram.throttle_for(8);

@@ -58,9 +58,15 @@ fn messages_go_out_while_the_store_is_away_and_are_kept_once_it_is_back() {
     receiver.await_events(&["opened app0"]);
     postgres.resume();
     crate::support::eventually("the announced incident's row", || {
-        let has_table = postgres.sql("SELECT tablename FROM pg_tables").contains("notifications");
-        let rows = has_table.then(|| postgres.sql("SELECT name FROM notifications")).unwrap_or_default();
-        (rows.contains("announced/") && !rows.contains("queued/")).then_some(()).ok_or(rows)
+        let has_table = postgres
+            .sql("SELECT tablename FROM pg_tables")
+            .contains("notifications");
+        let rows = has_table
+            .then(|| postgres.sql("SELECT name FROM notifications"))
+            .unwrap_or_default();
+        (rows.contains("announced/") && !rows.contains("queued/"))
+            .then_some(())
+            .ok_or(rows)
     });
 }
 

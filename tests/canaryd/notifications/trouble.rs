@@ -7,13 +7,25 @@ use crate::support::web::Raw;
 
 #[test]
 fn a_destination_that_refuses_or_hangs_says_so_and_disturbs_no_other() {
-    let (proxy, good, refusing) = (Proxy::start(), Receiver::answering(200), Receiver::answering(401));
+    let (proxy, good, refusing) = (
+        Proxy::start(),
+        Receiver::answering(200),
+        Receiver::answering(401),
+    );
     let silent = Raw::start(async |stream| {
         let _held = stream;
         std::future::pending::<std::io::Result<()>>().await
     });
     let hanging = format!("wait: 0s, webhook: {{url: 'http://{}/'}}", silent.address);
-    let folder = folder(&proxy, 2, &[("a-hanging", &hanging), ("a-refused", &refusing.spec()), ("good", &good.spec())]);
+    let folder = folder(
+        &proxy,
+        2,
+        &[
+            ("a-hanging", &hanging),
+            ("a-refused", &refusing.spec()),
+            ("good", &good.spec()),
+        ],
+    );
     let daemon = Daemon::serve(&folder, &["--store", "history.db", "--log-level", "debug"]);
     proxy.answer("/0", 404);
     await_metric(&daemon, "failing", "a-refused", 1.0);
@@ -25,12 +37,19 @@ fn a_destination_that_refuses_or_hangs_says_so_and_disturbs_no_other() {
     assert_eq!(refusing.web.requests().len(), 1);
 
     let (page, log) = (daemon.get("/").1, daemon.log());
-    assert!(page.contains("cannot deliver") && page.contains("a-refused: "), "{page}");
-    let logged = Vec::from_iter(log.lines().filter(|it| it.contains("a-refused cannot deliver")));
+    assert!(
+        page.contains("cannot deliver") && page.contains("a-refused: "),
+        "{page}"
+    );
+    let logged = Vec::from_iter(
+        log.lines()
+            .filter(|it| it.contains("a-refused cannot deliver")),
+    );
     assert!(logged.len() == 1 && logged[0].contains("401"), "{log}");
     let metrics = daemon.metrics().0;
     end(daemon, "KILL");
-    let stored = ["history.db", "history.db-wal"].map(|name| std::fs::read(folder.path(name)).unwrap());
+    let stored =
+        ["history.db", "history.db-wal"].map(|name| std::fs::read(folder.path(name)).unwrap());
     let stored = String::from_utf8_lossy(&stored.concat()).into_owned();
     assert!(stored.contains("default/a-refused"));
     for text in [page, log, metrics, stored] {
@@ -45,7 +64,11 @@ fn a_missing_param_shows_before_any_incident_and_messages_wait_for_it() {
     let folder = folder(&proxy, 1, &[("hook", spec)]);
     let daemon = Daemon::serve(&folder, &[]);
     await_metric(&daemon, "failing", "hook", 1.0);
-    assert!(daemon.log().contains("params.url: there is no file url.txt"));
+    assert!(
+        daemon
+            .log()
+            .contains("params.url: there is no file url.txt")
+    );
     proxy.answer("/0", 404);
     await_metric(&daemon, "failed_attempts_total", "hook", 1.0);
     folder.write("url.txt", receiver.url() + "\r\n");
@@ -55,11 +78,19 @@ fn a_missing_param_shows_before_any_incident_and_messages_wait_for_it() {
 
 #[test]
 fn an_edit_keeps_what_is_announced_and_a_bad_one_keeps_the_last_good_notifier() {
-    let (proxy, first, second) = (Proxy::start(), Receiver::answering(200), Receiver::answering(200));
+    let (proxy, first, second) = (
+        Proxy::start(),
+        Receiver::answering(200),
+        Receiver::answering(200),
+    );
     let folder = folder(&proxy, 1, &[("hook", &first.spec())]);
     let spec = std::fs::read_to_string(folder.path("spec.yaml")).unwrap();
     let daemon = Daemon::serve(&folder, &[]);
-    let await_reload = |good| daemon.await_metrics("a reload", |it| it.value("canaryd_config_last_reload_successful", "") == Some(good));
+    let await_reload = |good| {
+        daemon.await_metrics("a reload", |it| {
+            it.value("canaryd_config_last_reload_successful", "") == Some(good)
+        })
+    };
     folder.write("spec.yaml", spec.replace("wait:", "wiat:"));
     await_reload(0.0);
     proxy.answer("/0", 404);
