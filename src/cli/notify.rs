@@ -1,6 +1,5 @@
 //! `canaryd notify`: a test message through each Notifier.
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 

@@ -76,7 +76,7 @@ impl Notifier {
             match param.finish(answer) {
                 Ok(value) => drop(values.insert(param.name.as_str(), value)),
                 Err(why) => {
-                    drop(failure.get_or_insert(why.within(&format!("params.{}", param.name))))
+                    failure = failure.or(Some(why.within(&format!("params.{}", param.name))));
                 }
             }
         }
