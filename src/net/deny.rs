@@ -1,4 +1,4 @@
-//! The addresses that an untrusted Canary may not dial.
+//! The addresses that an untrusted Canary or Notifier may not dial.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 

@@ -1,7 +1,8 @@
 //! The only place that opens a socket to a target.
 //!
 //! Every check connects through [`Net::connect`], so names, the deny list and shortages are dealt
-//! with once. Nothing here spawns a task: dropping a check's future closes all that it opened.
+//! with once. That spawns no task: dropping a check's future closes all that it opened. HTTP that
+//! is no measurement goes through [`Net::fetch`].
 //! Errors are [`Failure`]s, worded for the person on call. A host's name goes only in their quotes,
 //! since it may have come from a redirect or a secret.
 
@@ -11,6 +12,7 @@ mod deny;
 mod dial;
 pub(crate) mod dns;
 mod errors;
+pub(crate) mod fetch;
 pub(crate) mod http;
 pub(crate) mod icmp;
 pub(crate) mod keystore;
@@ -50,6 +52,8 @@ pub(crate) struct Net {
     /// In place of the system's name servers.
     resolver: Option<NameServer>,
     deny: Option<Arc<DenyList>>,
+    /// The kind of document that a refusal names.
+    user: &'static str,
     used_stale: Arc<AtomicBool>,
     probe_wait: Duration,
 }
@@ -115,6 +119,7 @@ impl Net {
             shared: Arc::new(shared),
             resolver: options.resolver,
             deny: None,
+            user: "Canary",
             used_stale: Arc::default(),
             probe_wait: outage::PROBE_WAIT,
         })
@@ -136,6 +141,13 @@ impl Net {
         }
     }
 
+    pub(crate) fn used_by(&self, user: &'static str) -> Net {
+        Net {
+            user,
+            ..self.clone()
+        }
+    }
+
     pub(crate) fn is_restricted(&self) -> bool {
         self.deny.is_some()
     }
@@ -151,7 +163,7 @@ impl Net {
             None => Ok(()),
             Some(why) => Err(Failure::new(
                 Reason::Forbidden,
-                format!("this Canary may not dial {address}: {why}"),
+                format!("this {} may not dial {address}: {why}", self.user),
             )),
         }
     }

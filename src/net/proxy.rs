@@ -31,7 +31,9 @@ impl Net {
             return Proxy::parse(setting).map(Some).map_err(invalid);
         }
         if self.is_restricted() {
-            let message = "this Canary may not read the environment, so `proxy: env` is refused";
+            let user = self.user;
+            let message =
+                format!("this {user} may not read the environment, so `proxy: env` is refused");
             return Err(Failure::new(Reason::Forbidden, message));
         }
         FROM_ENVIRONMENT.proxy(url).transpose().map_err(invalid)

@@ -5,6 +5,7 @@
 //! closes first only while it has ports to spare, and otherwise resets the connection.
 
 use std::io::{self, ErrorKind, IoSlice};
+use std::net::SocketAddr;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -63,6 +64,10 @@ impl Socket {
     /// For a client that writes several times before it reads, as TLS and HTTP/2 do.
     pub(crate) fn send_without_delay(&self) {
         self.tcp.set_nodelay(true).ok();
+    }
+
+    pub(crate) fn local_address(&self) -> io::Result<SocketAddr> {
+        self.tcp.local_addr()
     }
 
     /// Has it end with a reset when it is dropped, which holds no port.

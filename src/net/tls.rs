@@ -133,6 +133,16 @@ impl Net {
         })
     }
 
+    /// For a library that makes one request's handshakes itself. rustls tells it only that a
+    /// certificate was refused, so the function gives the reason.
+    pub(super) fn tls_config(
+        &self,
+        settings: &Settings<'_>,
+    ) -> Result<(ClientConfig, impl Fn() -> Option<Failure> + use<>), Failure> {
+        let (config, witness) = self.shared.tls.config(settings)?;
+        Ok((config, move || witness.seen.lock().refusal.take()))
+    }
+
     /// The roots in `ca`, or else the system's with those of `--ca-file`.
     pub(crate) fn roots(
         &self,

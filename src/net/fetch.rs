@@ -1,0 +1,177 @@
+//! HTTP that is no measurement, through reqwest, with canaryd's own names, roots and deny list.
+//!
+//! Each request gets a client of its own, which knows only the addresses that were permitted for
+//! it. A shared pool could hand a tenant a connection that somebody else was allowed to open.
+
+use std::error::Error;
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::{HeaderMap, Method, StatusCode};
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use url::Url;
+
+use super::dial::no_address;
+use super::proxy::Proxy;
+use super::{Address, Net, errors, tls};
+use crate::results::{Failure, Reason};
+use crate::spec::Addresses;
+
+const AGENT: &str = concat!("canaryd/", env!("CARGO_PKG_VERSION"));
+/// It is divided among a host's addresses, so one that hangs leaves time for the next.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+
+pub(crate) struct Request {
+    pub(crate) method: Method,
+    /// A user and password in it are sent as basic authentication.
+    pub(crate) url: Url,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Vec<u8>,
+    /// As a check's `proxy` field. Without it the environment is ignored.
+    pub(crate) proxy: Option<String>,
+}
+
+/// The head of an answer. Its body is read on demand.
+pub(crate) struct Response(reqwest::Response);
+
+impl Net {
+    /// Sends one request. A redirect is given back, not followed. The caller sets the deadline.
+    pub(crate) async fn fetch(&self, request: Request) -> Result<Response, Failure> {
+        let target = Address::of_url(&request.url)
+            .ok_or_else(|| Failure::new(Reason::Template, "the URL has no host"))?;
+        let proxy = (request.proxy.as_deref()).map(|setting| self.proxy(setting, &request.url));
+        let proxy = proxy.transpose()?.flatten();
+        // Behind a proxy, a name is the proxy's to resolve, and so the proxy's to deny.
+        if let Some(ip) = target.host.ip() {
+            self.permit(SocketAddr::new(ip, target.port))?;
+        }
+        match proxy {
+            None => self.exchange(request, &target, None).await,
+            Some(proxy) => (self.exchange(request, &proxy.address, Some(&proxy)).await)
+                .map_err(|failure| failure.at("or behind the proxy")),
+        }
+    }
+
+    async fn exchange(
+        &self,
+        request: Request,
+        first_hop: &Address,
+        proxy: Option<&Proxy>,
+    ) -> Result<Response, Failure> {
+        let addresses = self.permitted_addresses(first_hop).await?;
+        let (tls, refusal) = self.tls_config(&tls::Settings {
+            alpn: &[b"http/1.1"],
+            ..tls::Settings::default()
+        })?;
+        let explain = |error| refusal().unwrap_or_else(|| explain(error, &addresses));
+        let mut builder = reqwest::Client::builder()
+            .tls_backend_preconfigured(tls)
+            .dns_resolver(Resolved(addresses.clone()))
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .user_agent(AGENT)
+            .http1_only()
+            .no_proxy();
+        if let Some(proxy) = proxy {
+            builder = builder.proxy(reqwest_proxy(proxy).map_err(explain)?);
+        }
+        let client = builder.build().map_err(explain)?;
+        let sending = (client.request(request.method, request.url))
+            .headers(request.headers)
+            .body(request.body)
+            .send();
+        sending.await.map(Response).map_err(explain)
+    }
+
+    /// At least one.
+    async fn permitted_addresses(&self, to: &Address) -> Result<Arc<[SocketAddr]>, Failure> {
+        let ips = self.resolve(&to.host, None, Addresses::Any).await?;
+        let (mut permitted, mut denial) = (Vec::new(), None);
+        for address in ips.iter().map(|ip| SocketAddr::new(*ip, to.port)) {
+            match self.permit(address) {
+                Ok(()) => permitted.push(address),
+                Err(failure) => denial = denial.or(Some(failure)),
+            }
+        }
+        match permitted.is_empty() {
+            true => Err(denial.unwrap_or_else(no_address)),
+            false => Ok(permitted.into()),
+        }
+    }
+}
+
+impl Response {
+    pub(crate) fn status(&self) -> StatusCode {
+        self.0.status()
+    }
+
+    pub(crate) fn headers(&self) -> &HeaderMap {
+        self.0.headers()
+    }
+
+    /// Appends the body to `into`, up to `most` bytes. What has arrived stays there if the
+    /// connection breaks or the caller stops waiting.
+    pub(crate) async fn read(&mut self, into: &mut Vec<u8>, most: usize) -> Result<(), Failure> {
+        while into.len() < most {
+            let Some(chunk) = self.0.chunk().await.map_err(|error| explain(error, &[]))? else {
+                break;
+            };
+            into.extend(chunk.iter().take(most - into.len()));
+        }
+        Ok(())
+    }
+}
+
+/// Answers with the addresses of the only host that its client dials.
+struct Resolved(Arc<[SocketAddr]>);
+
+impl Resolve for Resolved {
+    fn resolve(&self, _: Name) -> Resolving {
+        let addresses = self.0.to_vec();
+        Box::pin(async move { Ok(Box::new(addresses.into_iter()) as Addrs) })
+    }
+}
+
+fn reqwest_proxy(proxy: &Proxy) -> reqwest::Result<reqwest::Proxy> {
+    let scheme = if proxy.uses_tls { "https" } else { "http" };
+    let plain = reqwest::Proxy::all(format!("{scheme}://{}", proxy.address))?;
+    Ok(match &proxy.authorization {
+        Some(credentials) => plain.custom_http_auth(credentials.clone()),
+        None => plain,
+    })
+}
+
+/// reqwest's own words hold the URL, so only its causes are used.
+fn explain(error: reqwest::Error, dialled: &[SocketAddr]) -> Failure {
+    let error = error.without_url();
+    let causes = || std::iter::successors(Some::<&dyn Error>(&error), |cause| deeper(*cause));
+    let of_socket = causes().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    let unreachable = |why: String| {
+        let place = Vec::from_iter(dialled.iter().take(3).map(SocketAddr::to_string)).join(" or ");
+        Failure::new(Reason::Connect, format!("cannot connect to {place}: {why}"))
+    };
+    match of_socket.last() {
+        _ if error.is_connect() && error.is_timeout() => unreachable("timed out".into()),
+        Some(cause) if !error.is_connect() => errors::broken(cause),
+        Some(cause)
+            if cause.raw_os_error().is_some() && cause.kind() != ErrorKind::ConnectionReset =>
+        {
+            unreachable(errors::cause(cause))
+        }
+        Some(cause) => errors::handshake(cause, false),
+        None => {
+            let why = causes().last().map(ToString::to_string).unwrap_or_default();
+            Failure::new(Reason::Protocol, format!("the request failed: {why}"))
+        }
+    }
+}
+
+/// `io::Error::source` passes over the error that it wraps.
+fn deeper<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
+    match error.downcast_ref::<io::Error>() {
+        Some(wrapper) => Some(wrapper.get_ref()?),
+        None => error.source(),
+    }
+}
