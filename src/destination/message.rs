@@ -18,6 +18,16 @@ pub(crate) struct Message {
     pub(crate) is_test: bool,
 }
 
+impl Message {
+    /// For a destination that takes no batches.
+    pub(super) fn only_notice(&self) -> Result<&Notice, String> {
+        match &self.notices[..] {
+            [only] => Ok(only),
+            _ => Err("this destination takes one notice at a time".into()),
+        }
+    }
+}
+
 /// One thing that has happened to one incident. The store holds it in this form.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub(crate) struct Notice {

@@ -1,0 +1,178 @@
+//! Sends a destination's request, and judges the answer.
+
+use std::time::Duration;
+
+use http::header::{CONTENT_TYPE, RETRY_AFTER};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
+use serde_json::Value as Json;
+use tokio::time::timeout;
+use url::Url;
+
+use super::fields::ProxySetting;
+use super::redact::Redactor;
+use super::{Outgoing, Retry, SendError, TIMEOUT};
+use crate::net::Net;
+use crate::net::fetch::Request;
+
+pub(super) const JSON: &str = "application/json";
+pub(super) const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
+
+const LONGEST_ANSWER: usize = 256 << 10;
+const BODY_TIMEOUT: Duration = Duration::from_secs(5);
+/// However long a server asks for, a pager is not left silent for longer.
+const LONGEST_WAIT: Duration = Duration::from_secs(3600);
+
+pub(super) struct Call {
+    pub(super) request: Request,
+    /// Reads the service's own form of answer. A body that is not JSON is given as null.
+    pub(super) read_reply: fn(&Json) -> Reply,
+    /// What the user should know after a success.
+    remark: Option<&'static str>,
+}
+
+/// What the body of an answer says.
+#[derive(Default)]
+pub(super) struct Reply {
+    /// It is not what the service sends for a success, whatever the status.
+    pub(super) is_failure: bool,
+    pub(super) reason: Option<String>,
+    /// In seconds.
+    pub(super) retry_after: Option<f64>,
+}
+
+pub(super) struct Answer {
+    pub(super) status: StatusCode,
+    pub(super) headers: HeaderMap,
+    pub(super) body: Vec<u8>,
+}
+
+impl Call {
+    pub(super) fn post(url: Url, content_type: &'static str, body: String) -> Call {
+        let content_type = HeaderValue::from_static(content_type);
+        let request = Request {
+            method: Method::POST,
+            url,
+            headers: HeaderMap::from_iter([(CONTENT_TYPE, content_type)]),
+            body: body.into_bytes(),
+            proxy: None,
+        };
+        Call {
+            request,
+            read_reply: |_| Reply::default(),
+            remark: None,
+        }
+    }
+
+    pub(super) fn json(url: Url, body: &Json) -> Call {
+        Call::post(url, JSON, body.to_string())
+    }
+
+    pub(super) fn reading(self, read_reply: fn(&Json) -> Reply) -> Call {
+        Call { read_reply, ..self }
+    }
+
+    pub(super) fn remarking(self, remark: Option<&'static str>) -> Call {
+        Call { remark, ..self }
+    }
+
+    pub(super) fn through(mut self, proxy: Option<ProxySetting>) -> Outgoing {
+        self.request.proxy = proxy.map(|setting| setting.0);
+        Outgoing::Http(self)
+    }
+
+    pub(super) async fn send(self, net: &Net, redactor: &Redactor) -> Result<String, SendError> {
+        let mut response = (timeout(TIMEOUT, net.fetch(self.request)).await)
+            .map_err(|_| SendError::timed_out())?
+            .map_err(|failure| SendError::of_network(failure, redactor))?;
+        // The status stands even if the body breaks off. To fail here would repeat a delivered message.
+        let mut body = Vec::new();
+        let _ = timeout(BODY_TIMEOUT, response.read(&mut body, LONGEST_ANSWER)).await;
+        let answer = Answer {
+            status: response.status(),
+            headers: response.headers().clone(),
+            body,
+        };
+        answer.judge(self.read_reply, redactor, Timestamp::now())?;
+        let remark = self.remark.map(|remark| format!("; {remark}"));
+        let (status, remark) = (answer.status.as_u16(), remark.unwrap_or_default());
+        Ok(format!("accepted with status {status}{remark}"))
+    }
+}
+
+impl Answer {
+    pub(super) fn judge(
+        &self,
+        read_reply: fn(&Json) -> Reply,
+        redactor: &Redactor,
+        now: Timestamp,
+    ) -> Result<(), SendError> {
+        let json: Json = serde_json::from_slice(&self.body).unwrap_or_default();
+        let (reply, status) = (read_reply(&json), self.status.as_u16());
+        if self.status.is_success() && !reply.is_failure {
+            return Ok(());
+        }
+        if self.status.is_redirection() {
+            let why = "a redirect is not followed, so check the URL";
+            return Err(SendError::refused(format!("status {status}: {why}")));
+        }
+        let may_pass = match status {
+            408 | 425 | 429 | 500.. => true,
+            // Something else answered in the service's place, or its answer was cut off.
+            200..300 => json.is_null() || reply.retry_after.is_some(),
+            _ => false,
+        };
+        let retry = match self.wait(&reply, now) {
+            _ if !may_pass => Retry::Refused,
+            Some(wait) => Retry::After(wait),
+            None => Retry::Backoff,
+        };
+        let mut message = format!("status {status}");
+        if self.status.is_success() {
+            message += ", but the answer does not confirm the message";
+        }
+        let said = redactor.scrub(&reply.reason.unwrap_or_else(|| self.words()));
+        if !said.is_empty() {
+            message = format!("{message}: {said}");
+        }
+        Err(SendError { message, retry })
+    }
+
+    /// The longer of what the header and the body ask for.
+    fn wait(&self, reply: &Reply, now: Timestamp) -> Option<Duration> {
+        let header = self.headers.get(RETRY_AFTER).and_then(|value| {
+            let text = value.to_str().ok()?.trim();
+            text.parse().ok().or_else(|| {
+                let date = DateTimeParser::new().parse_timestamp(text).ok()?;
+                Some(date.duration_since(now).as_secs_f64())
+            })
+        });
+        let asked = header.into_iter().chain(reply.retry_after);
+        let seconds = asked.filter(|seconds| *seconds > 0.0).reduce(f64::max)?;
+        Duration::try_from_secs_f64(seconds.min(LONGEST_WAIT.as_secs_f64())).ok()
+    }
+
+    /// The body, unless it is empty or a web page, whose start says nothing.
+    fn words(&self) -> String {
+        match String::from_utf8_lossy(&self.body).trim() {
+            body if body.is_empty() || body.starts_with('<') => {
+                let usual = self.status.canonical_reason();
+                (usual
+                    .filter(|_| !self.status.is_success())
+                    .unwrap_or_default())
+                .into()
+            }
+            body => body.into(),
+        }
+    }
+}
+
+/// The text of a field of an answer, or those of its members joined.
+pub(super) fn reason(field: &Json) -> Option<String> {
+    let members = field
+        .as_array()
+        .map_or(std::slice::from_ref(field), |it| it);
+    let texts = Vec::from_iter(members.iter().filter_map(Json::as_str));
+    (!texts.is_empty()).then(|| texts.join("; "))
+}

@@ -1,0 +1,110 @@
+//! Keeps a destination's secrets out of what a server says back.
+//!
+//! A server may echo a secret cut short, escaped or without the URL around it. So any stretch of a
+//! secret is hidden, and every field counts as secret unless it is known not to be.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use url::Url;
+
+use crate::results::text;
+use crate::value::{HIDDEN, Value};
+
+/// These are shown, unless their values are marked as sensitive.
+const PUBLIC_FIELDS: [&str; 9] = [
+    "chatId", "from", "method", "priority", "server", "sound", "tls", "to", "topicId",
+];
+/// This many bytes in a row of a secret are hidden wherever they stand.
+const STRETCH: usize = 8;
+/// A shorter part of a secret, such as `v2` in a path, is no secret by itself.
+const SHORTEST_PART: usize = 4;
+const LONGEST_QUOTE: usize = 300;
+
+pub(super) struct Redactor {
+    secrets: Vec<String>,
+}
+
+impl Redactor {
+    pub(super) fn new(rendered: &Value) -> Redactor {
+        let mut redactor = Redactor {
+            secrets: Vec::new(),
+        };
+        rendered.secret_texts(&mut |secret| redactor.add(secret));
+        let fields = rendered.revealed();
+        for (name, value) in fields.entries() {
+            if !PUBLIC_FIELDS.contains(&name) {
+                (value.clone().into_secret()).secret_texts(&mut |secret| redactor.add(secret));
+            }
+        }
+        let login = fields["username"].scalar_text();
+        if let Some((user, password)) = login.zip(fields["password"].scalar_text()) {
+            // As SMTP's LOGIN and PLAIN send it.
+            redactor.add_base64(&password);
+            redactor.add_base64(&format!("\0{user}\0{password}"));
+        }
+        redactor
+    }
+
+    /// The start of `said`, on one line and with no secret in it.
+    pub(super) fn scrub(&self, said: &str) -> String {
+        // More is searched than is shown, so that the cut does not halve a secret beyond recognition.
+        let said = text::cut(said, 4 * LONGEST_QUOTE, "");
+        let mut is_hidden = vec![false; said.len()];
+        for secret in &self.secrets {
+            mark(&said, secret, &mut is_hidden);
+        }
+        let (mut shown, mut was_hidden) = (String::new(), false);
+        for (at, letter) in said.char_indices() {
+            match is_hidden[at] {
+                true if was_hidden => {}
+                true => shown.push_str(HIDDEN),
+                false => shown.push(letter),
+            }
+            was_hidden = is_hidden[at];
+        }
+        text::cut(text::message(&shown).trim_end(), LONGEST_QUOTE, "…")
+    }
+
+    fn add(&mut self, secret: &str) {
+        let secret = secret.trim();
+        let decoded = percent_decode_str(secret).decode_utf8_lossy();
+        let encoded = utf8_percent_encode(secret, NON_ALPHANUMERIC).to_string();
+        let parts = decoded.split(['/', '?', '&', '=', ':', '@', ' ', '"']);
+        let parts = parts.filter(|part| (SHORTEST_PART..STRETCH).contains(&part.len()));
+        let forms = parts.chain([secret, &decoded, &encoded]);
+        (self.secrets).extend(forms.filter(|form| !form.is_empty()).map(String::from));
+        if let Ok(url) = Url::parse(secret) {
+            self.secrets.extend(url.domain().map(String::from));
+            if let Some(password) = url.password() {
+                let login = format!("{}:{password}", url.username());
+                self.add_base64(&percent_decode_str(&login).decode_utf8_lossy());
+                self.add(password);
+            }
+        }
+    }
+
+    fn add_base64(&mut self, secret: &str) {
+        self.secrets.push(BASE64_STANDARD.encode(secret));
+    }
+}
+
+/// A short secret is hidden only where it stands alone, or `1` would make a riddle of `401`.
+fn mark(said: &str, secret: &str, is_hidden: &mut [bool]) {
+    if secret.len() >= STRETCH {
+        for (start, stretch) in said.as_bytes().windows(STRETCH).enumerate() {
+            if memchr::memmem::find(secret.as_bytes(), stretch).is_some() {
+                is_hidden[start..start + STRETCH].fill(true);
+            }
+        }
+        return;
+    }
+    for (start, _) in said.match_indices(secret) {
+        let end = start + secret.len();
+        let is_in_word = said[..start].ends_with(char::is_alphanumeric)
+            || said[end..].starts_with(char::is_alphanumeric);
+        if !is_in_word {
+            is_hidden[start..end].fill(true);
+        }
+    }
+}
