@@ -33,6 +33,16 @@ pub(super) static USER_INFO: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&pattern.replace(r"\w", "[A-Za-z0-9+]")).expect("a constant pattern")
 });
 
+/// In a Notifier, these hold credentials too: a webhook's URL is its password.
+pub(super) const NOTIFIER_FIELDS: [&str; 4] = ["apiUrl", "headers", "url", "user"];
+
+/// What may be a Notifier's credential under any name: a URL with or without its scheme, a
+/// Telegram bot's token, or a long key.
+pub(super) static NOTIFIER_FORMS: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?:://|\.[a-z]+(?::[0-9]+)?/[^\s,"']{2}|[0-9]{5}:|[A-Za-z0-9]{19})[^\s,"']+"#;
+    Regex::new(pattern).expect("a constant pattern")
+});
+
 /// Whether a field, a header, a variable or a param of this name is likely to hold a credential.
 pub(super) fn is_name(name: &str) -> bool {
     let letters = name.chars().rev().take(LONGEST_NAME);
@@ -72,9 +82,29 @@ pub(super) fn mask_quotations(message: &str) -> String {
     replace_quotations(message, mask)
 }
 
+/// The diagnostic without the credentials that only its document tells, if it may have any.
+pub(super) fn mask_value(document: &Value, diagnostic: &Diagnostic) -> Option<Diagnostic> {
+    let is_notifier = document["kind"].as_str() == Some("Notifier");
+    let masked = mask_template(document, diagnostic, is_notifier);
+    if !is_notifier {
+        return masked;
+    }
+    let mut masked = masked.unwrap_or_else(|| diagnostic.clone());
+    let hide = |quoted: &str| match NOTIFIER_FORMS.is_match(quoted) {
+        true => HIDDEN.to_owned(),
+        false => quoted.to_owned(),
+    };
+    masked.message = replace_quotations(&masked.message, hide);
+    Some(masked)
+}
+
 /// For a fault in a template that is a credential: a `$(` in a password is most often just part of
 /// it, and the message would quote what follows.
-pub(super) fn mask_value(document: &Value, diagnostic: &Diagnostic) -> Option<Diagnostic> {
+fn mask_template(
+    document: &Value,
+    diagnostic: &Diagnostic,
+    is_notifier: bool,
+) -> Option<Diagnostic> {
     if !matches!(diagnostic.anchor, Anchor::Offset(_)) {
         return None;
     }
@@ -86,7 +116,9 @@ pub(super) fn mask_value(document: &Value, diagnostic: &Diagnostic) -> Option<Di
         .as_str()?;
     // Searching a long text for each of its faults would be slow, and it is no password.
     let holds_credential = text.len() <= 4096
-        && (is_name(diagnostic.at.field()) || USER_INFO.is_match(text))
+        && (is_name(diagnostic.at.field())
+            || USER_INFO.is_match(text)
+            || (is_notifier && NOTIFIER_FIELDS.contains(&diagnostic.at.field())))
         && reference_length(text) != Some(text.len());
     let hide = |quoted: &str| {
         if text.contains(quoted) {

@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::credentials::{self, USER_INFO};
+use super::credentials::{self, NOTIFIER_FIELDS, NOTIFIER_FORMS, USER_INFO};
+use crate::destination::DESTINATIONS;
 
 /// Sorted ranges of bytes that do not overlap.
 pub(super) struct SensitiveLines(Vec<Range<usize>>);
@@ -20,12 +21,9 @@ impl SensitiveLines {
         if !MANIFEST.is_match(text) {
             return SensitiveLines(Vec::from_iter(Some(0..text.len())));
         }
-        let mut scan = Scan::run(text, HashSet::new());
-        if !scan.referenced.is_empty() {
-            scan = Scan::run(text, scan.referenced);
-        }
-        let mut ranges = scan.ranges;
+        let mut ranges = by_name(text, false);
         ranges.extend(secret_documents(text).chain(by_form(text)));
+        ranges.extend(of_notifiers(text));
         ranges.sort_unstable_by_key(|range| range.start);
         ranges.dedup_by(|later, earlier| {
             let overlaps = later.start <= earlier.end;
@@ -47,21 +45,54 @@ fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a constant pattern")
 }
 
+fn documents(text: &str) -> impl Iterator<Item = Range<usize>> {
+    static BOUNDARY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?mR)^---(?:\s|\z)|\z"));
+    let mut start = 0;
+    (BOUNDARY.find_iter(text))
+        .map(move |end| std::mem::replace(&mut start, end.start())..end.start())
+}
+
 /// The documents that may hold a Secret's data.
 fn secret_documents(text: &str) -> impl Iterator<Item = Range<usize>> {
-    static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         [
-            r"(?mR)^---(?:\s|\z)|\z",
             r#"(?i-u)kind["'\s:]*secret"#,
             r#"(?i-u)\b(string)?data["' \t]*[:\r\n]"#,
         ]
         .map(pattern)
     });
-    let [boundary, kind, data] = &*PATTERNS;
-    let mut start = 0;
-    (boundary.find_iter(text))
-        .map(move |end| std::mem::replace(&mut start, end.start())..end.start())
+    let [kind, data] = &*PATTERNS;
+    documents(text)
         .filter(|range| kind.is_match(&text[range.clone()]) && data.is_match(&text[range.clone()]))
+}
+
+/// What is a credential only in a document that may be a Notifier. Either its kind or its
+/// destination tells, since the fault may be in the other.
+fn of_notifiers(text: &str) -> impl Iterator<Item = Range<usize>> {
+    static SIGN: LazyLock<Regex> = LazyLock::new(|| {
+        let names = Vec::from_iter(DESTINATIONS.iter().map(|it| it.name)).join("|");
+        pattern(&format!(
+            r#"(?i-u)kind["'\s:]*notif|\b(?:{names})["' \t]*:"#
+        ))
+    });
+    let notifiers = documents(text).filter(|range| SIGN.is_match(&text[range.clone()]));
+    notifiers.flat_map(|Range { start, end }| {
+        let document = &text[start..end];
+        let forms = NOTIFIER_FORMS
+            .find_iter(document)
+            .map(|found| found.range());
+        let ranges = by_name(document, true).into_iter().chain(forms);
+        ranges.map(move |range| start + range.start..start + range.end)
+    })
+}
+
+/// The values whose names are those of credentials, and those that they are read from.
+fn by_name(text: &str, is_notifier: bool) -> Vec<Range<usize>> {
+    let scan = Scan::run(text, HashSet::new(), is_notifier);
+    match scan.referenced.is_empty() {
+        true => scan.ranges,
+        false => Scan::run(text, scan.referenced, is_notifier).ranges,
+    }
 }
 
 /// What is a credential under any name: user info, a private key, an authorization, a variable.
@@ -93,12 +124,14 @@ struct Scan<'a> {
     item_is_sensitive: bool,
     /// A `key` here names an entry of a Secret, a ConfigMap or a selector.
     is_in_reference: bool,
+    is_notifier: bool,
 }
 
 impl<'a> Scan<'a> {
-    fn run(text: &'a str, known: HashSet<&'a str>) -> Scan<'a> {
+    fn run(text: &'a str, known: HashSet<&'a str>, is_notifier: bool) -> Scan<'a> {
         let mut scan = Scan {
             known,
+            is_notifier,
             ..Scan::default()
         };
         let mut start = 0;
@@ -161,6 +194,9 @@ impl<'a> Scan<'a> {
         let anchor = rest.strip_prefix('&').map(first_name);
         anchor.is_some_and(|name| self.known.contains(name) || credentials::is_name(name))
             || (credentials::is_name(name) && !self.is_in_reference)
+            || (self.is_notifier && NOTIFIER_FIELDS.contains(&name))
+            // Text in place of a destination's map is most likely its URL or key.
+            || (self.is_notifier && !opens_map && DESTINATIONS.iter().any(|it| it.name == name))
     }
 
     fn note_source(&mut self, value: &'a str) {
@@ -225,6 +261,16 @@ mod tests {
         check("- value: XX\n  name: Authorization\n- {default: XX, sensitive: true}");
         check("- {name: p, value: XX}\n- {name: q, value: OK}\n- password: $(params.p)");
         check("a: &b XX\nc: &d OK\npassword: *b");
+    }
+
+    #[test]
+    fn a_notifier_s_urls_and_keys_are_hidden() {
+        check("slack:\n  url: XX\n  ulr: https://host/XX\n  uri: a.test/XXX\nwait: OK");
+        check("pushover:\n  user: XX\n  usr: XX3456789012345678901\n  priority: OK");
+        check("webhook:\n  headers:\n    X-Hook: XX\n  method: OK\n---\nurl: https://OK/path");
+        check("- {name: a, value: XX}\n- {name: b, value: OK}\nntfy: {url: $(params.a), OK: 1}");
+        check("ntfy: XX\napiVersion: canaryd.dev/v1 # OK");
+        check("kind: Notifier\ntelegran: {tokn: 123456:XX}");
     }
 
     #[test]
