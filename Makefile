@@ -3,7 +3,8 @@ LAB_PACKAGES := kubernetes-server=1.34 kubernetes-client=1.34 etcd coredns kuber
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 ALERTMANAGER_TEMPLATES := share/prometheus/alertmanager
 FUZZ_SECONDS := 60
-PYTHON_TESTS := tests/canaryd/flags
+PYTHON_SCRIPTS := tests/canaryd/flags/application.py tests/canaryd/support/mail_server.py
+PYTHON_REQUIREMENTS := tests/requirements.txt
 SHELL_SCRIPTS = $(shell git grep -lE '^\#!.*(/|env )(ba)?sh$$' -- ':!*.md' ':!*.rs')
 
 define WARN_OF_NO_LAB
@@ -41,9 +42,9 @@ lint-page: .ci/page/node_modules
 	cd .ci/page && npm ci --ignore-scripts --no-audit --no-fund && touch node_modules
 
 lint-python: lab-python
-	.lab/python/bin/ruff format --no-cache --check $(PYTHON_TESTS)
-	.lab/python/bin/ruff check --no-cache $(PYTHON_TESTS)
-	.lab/python/bin/python -m mypy --strict --cache-dir=/dev/null $(PYTHON_TESTS)/*.py
+	.lab/python/bin/ruff format --no-cache --check $(PYTHON_SCRIPTS)
+	.lab/python/bin/ruff check --no-cache $(PYTHON_SCRIPTS)
+	.lab/python/bin/python -m mypy --strict --cache-dir=/dev/null $(PYTHON_SCRIPTS)
 
 test: lab ## Run every test, against real servers on loopback
 	cargo test --locked
@@ -91,13 +92,14 @@ lab-prometheus: lab-conda
 		rm -rf "$$scratch"; \
 	done
 
-# OpenFeature's own provider reads the flags in the tests. A link would not find its environment.
+# In the tests, OpenFeature's own provider reads the flags and aiosmtpd takes the mail.
+# A link to this Python would not find its environment.
 lab-python: lab-conda
-	@cmp -s $(PYTHON_TESTS)/requirements.txt .lab/python/requirements.txt || { \
+	@cmp -s $(PYTHON_REQUIREMENTS) .lab/python/requirements.txt || { \
 		python3 -m venv --clear .lab/python && \
-		.lab/python/bin/pip install --quiet --requirement $(PYTHON_TESTS)/requirements.txt && \
+		.lab/python/bin/pip install --quiet --requirement $(PYTHON_REQUIREMENTS) && \
 		mkdir -p .lab/bin && \
-		printf '%s\n' '#!/bin/sh' 'exec "$${0%/*}/../python/bin/python" "$$@"' > .lab/bin/openfeature-python && \
-		chmod +x .lab/bin/openfeature-python && \
-		cp $(PYTHON_TESTS)/requirements.txt .lab/python; \
-	} || echo "SKIPPED: tests that need OpenFeature's provider. Install Python 3.10 or later, with venv." >&2
+		printf '%s\n' '#!/bin/sh' 'exec "$${0%/*}/../python/bin/python" "$$@"' > .lab/bin/lab-python && \
+		chmod +x .lab/bin/lab-python && \
+		cp $(PYTHON_REQUIREMENTS) .lab/python; \
+	} || echo "SKIPPED: tests that need OpenFeature's provider or a mail server. Install Python 3.10 or later, with venv." >&2

@@ -12,6 +12,7 @@ mod commands;
 mod contract;
 mod dashboard;
 mod demo;
+mod destinations;
 mod discovery;
 mod dns;
 mod dns_replies;

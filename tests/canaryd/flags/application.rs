@@ -20,7 +20,7 @@ impl Application {
     pub fn start(variables: Vec<(String, String)>, flags: &[&str]) -> Option<Application> {
         let root = Path::new(env!("CARGO_MANIFEST_DIR"));
         let [output, log] = [(); 2].map(|()| NamedTempFile::new().unwrap());
-        let mut command = Command::new(program("openfeature-python")?);
+        let mut command = Command::new(program("lab-python")?);
         command
             .arg(root.join("tests/canaryd/flags/application.py"))
             .args(flags)

@@ -12,6 +12,7 @@ pub mod isolated;
 pub mod keystores;
 pub mod lab;
 pub mod lookups;
+pub mod mail;
 pub mod names;
 pub mod operator;
 pub mod pki;
@@ -20,6 +21,7 @@ pub mod postgres;
 pub mod programs;
 pub mod project;
 pub mod prometheus;
+pub mod services;
 pub mod traefik;
 pub mod web;
 
