@@ -67,7 +67,8 @@ impl<'a> Situation<'a> {
         }
     }
 
-    fn holder(&self, name: &TargetName) -> Option<&'a Arc<Incident>> {
+    /// The open incident that a target is in.
+    pub(crate) fn holder(&self, name: &TargetName) -> Option<&'a Arc<Incident>> {
         let holders = self.holders.get_or_init(|| {
             let holdings = self.board.own_holdings().flatten();
             let named = holdings.map(|it| {

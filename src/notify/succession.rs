@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::incidents::{
-    Cause, Incident, IncidentId, Outcome, Site, Situation, Summary, Whereabouts,
-};
+use crate::incidents::{Cause, Incident, Outcome, Site, Situation, Summary, Whereabouts};
 
 pub(super) enum Fate<'a> {
     /// The same fault is open under another id, as after a restart.
@@ -25,22 +23,23 @@ pub(super) fn fate<'a>(
 ) -> Fate<'a> {
     let has_same_key =
         |it: &Incident| it.cause == incident.cause && *it.key(&site.location) == *incident.key;
-    let is_successor = |id: IncidentId| incident.merged_into == Some(id);
-    let mut shared = open_shared.iter();
-    if let Some(same) = shared
-        .clone()
-        .find(|it| incident.cause != Cause::Target && has_same_key(it))
-    {
+    let same = match (incident.cause, incident.targets.first()) {
+        (Cause::Target, Some(target)) => situation.holder(target).filter(|it| has_same_key(it)),
+        _ => open_shared.iter().copied().find(|it| has_same_key(it)),
+    };
+    if let Some(same) = same {
         return Fate::Renamed(same);
     }
-    if let Some(successor) = shared.find(|it| is_successor(it.id)) {
+    if let Some(successor) = open_shared
+        .iter()
+        .find(|it| incident.merged_into == Some(it.id))
+    {
         return Fate::MergedInto(successor);
     }
     // A successor that has ended may have left a target down, so only the targets can tell.
     let (mut outcomes, mut is_unknown) = (Vec::new(), false);
     for target in &incident.targets {
         match situation.whereabouts(target) {
-            Whereabouts::In(holder) if has_same_key(holder) => return Fate::Renamed(holder),
             Whereabouts::In(holder) => return Fate::MergedInto(holder),
             Whereabouts::Left(outcome) => outcomes.push(outcome),
             Whereabouts::OtherShard => {}

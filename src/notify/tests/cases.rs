@@ -229,6 +229,15 @@ fn merged_is_sent_only_after_its_successor_has_been_delivered() {
 }
 
 #[test]
+fn a_target_that_leaves_the_successor_before_that_is_told_keeps_its_first_announcement() {
+    let mut simulation = with_a_merge(Some(Retry::Backoff));
+    fail(&mut simulation, "app2", Fault::Expired(1));
+    fail(simulation.pass(30), "app0", Fault::NotFound);
+    simulation.pass(60).faults.clear();
+    assert_eq!(simulation.pass(120).messages("team"), ["opened app0"]);
+}
+
+#[test]
 fn a_tenant_sees_only_its_own_incidents_and_keeps_none_from_the_trusted() {
     let mut simulation = with_unrelated_failures(1);
     simulation.world.add("tenant-a", 10, apps("a", 6, 2, 1));

@@ -219,7 +219,7 @@ fn on_postgresql_a_leader_that_dies_loses_no_message_and_its_successor_repeats_n
 
 #[test]
 fn each_shard_sends_its_own_incidents_and_has_its_own_entry_in_the_status() {
-    let Some(release) = Release::shared("split", &[]) else {
+    let Some(release) = Release::shared("halves", &["shards[0].name=b"]) else {
         return;
     };
     let (proxy, receiver) = (Proxy::start(), Receiver::answering(200));
@@ -231,9 +231,9 @@ fn each_shard_sends_its_own_incidents_and_has_its_own_entry_in_the_status() {
     proxy.answer("/0", 404);
     release
         .cluster
-        .apply(&notifier("split", "hook", &receiver.spec()));
-    release.apply_canary("split", "apps", &each_second(&proxy, 1));
-    release.await_object(&path("notifiers", "split", "hook"), "two entries", |it| {
+        .apply(&notifier("halves", "hook", &receiver.spec()));
+    release.apply_canary("halves", "apps", &each_second(&proxy, 1));
+    release.await_object(&path("notifiers", "halves", "hook"), "two entries", |it| {
         let shards = list(&it["status"]["shards"]);
         shards.len() == 2
             && !shards[0]["lastDelivery"].is_null()
