@@ -3,6 +3,8 @@
 //! A server may echo a secret cut short, escaped or without the URL around it. So any stretch of a
 //! secret is hidden, and every field counts as secret unless it is known not to be.
 
+use std::collections::HashMap;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
@@ -51,8 +53,9 @@ impl Redactor {
         // More is searched than is shown, so that the cut does not halve a secret beyond recognition.
         let said = text::cut(said, 4 * LONGEST_QUOTE, "");
         let mut is_hidden = vec![false; said.len()];
-        for secret in &self.secrets {
-            mark(&said, secret, &mut is_hidden);
+        self.mark_stretches(&said, &mut is_hidden);
+        for secret in self.secrets.iter().filter(|it| it.len() < STRETCH) {
+            mark_word(&said, secret, &mut is_hidden);
         }
         let (mut shown, mut was_hidden) = (String::new(), false);
         for (at, letter) in said.char_indices() {
@@ -64,6 +67,18 @@ impl Redactor {
             was_hidden = is_hidden[at];
         }
         text::cut(text::message(&shown).trim_end(), LONGEST_QUOTE, "…")
+    }
+
+    /// It goes through each secret once, since a webhook's body can be large.
+    fn mark_stretches(&self, said: &str, is_hidden: &mut [bool]) {
+        let mut starts: HashMap<&[u8], Vec<usize>> = HashMap::new();
+        for (start, stretch) in said.as_bytes().windows(STRETCH).enumerate() {
+            starts.entry(stretch).or_default().push(start);
+        }
+        let stretches = (self.secrets.iter()).flat_map(|it| it.as_bytes().windows(STRETCH));
+        for start in stretches.filter_map(|it| starts.remove(it)).flatten() {
+            is_hidden[start..start + STRETCH].fill(true);
+        }
     }
 
     fn add(&mut self, secret: &str) {
@@ -90,15 +105,7 @@ impl Redactor {
 }
 
 /// A short secret is hidden only where it stands alone, or `1` would make a riddle of `401`.
-fn mark(said: &str, secret: &str, is_hidden: &mut [bool]) {
-    if secret.len() >= STRETCH {
-        for (start, stretch) in said.as_bytes().windows(STRETCH).enumerate() {
-            if memchr::memmem::find(secret.as_bytes(), stretch).is_some() {
-                is_hidden[start..start + STRETCH].fill(true);
-            }
-        }
-        return;
-    }
+fn mark_word(said: &str, secret: &str, is_hidden: &mut [bool]) {
     for (start, _) in said.match_indices(secret) {
         let end = start + secret.len();
         let is_in_word = said[..start].ends_with(char::is_alphanumeric)

@@ -9,6 +9,7 @@ use regex::Regex;
 
 use super::credentials::{self, NOTIFIER_FIELDS, NOTIFIER_FORMS, USER_INFO};
 use crate::destination::DESTINATIONS;
+use crate::spec::Kind;
 
 /// Sorted ranges of bytes that do not overlap.
 pub(super) struct SensitiveLines(Vec<Range<usize>>);
@@ -66,16 +67,9 @@ fn secret_documents(text: &str) -> impl Iterator<Item = Range<usize>> {
         .filter(|range| kind.is_match(&text[range.clone()]) && data.is_match(&text[range.clone()]))
 }
 
-/// What is a credential only in a document that may be a Notifier. Either its kind or its
-/// destination tells, since the fault may be in the other.
+/// What is a credential only in a Notifier.
 fn of_notifiers(text: &str) -> impl Iterator<Item = Range<usize>> {
-    static SIGN: LazyLock<Regex> = LazyLock::new(|| {
-        let names = Vec::from_iter(DESTINATIONS.iter().map(|it| it.name)).join("|");
-        pattern(&format!(
-            r#"(?i-u)kind["'\s:]*notif|\b(?:{names})["' \t]*:"#
-        ))
-    });
-    let notifiers = documents(text).filter(|range| SIGN.is_match(&text[range.clone()]));
+    let notifiers = documents(text).filter(|range| may_be_notifier(&text[range.clone()]));
     notifiers.flat_map(|Range { start, end }| {
         let document = &text[start..end];
         let forms = NOTIFIER_FORMS
@@ -84,6 +78,22 @@ fn of_notifiers(text: &str) -> impl Iterator<Item = Range<usize>> {
         let ranges = by_name(document, true).into_iter().chain(forms);
         ranges.map(move |range| start + range.start..start + range.end)
     })
+}
+
+/// The fault may be in its kind, so a destination tells too, unless it is plainly of another kind.
+fn may_be_notifier(document: &str) -> bool {
+    static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+        let destinations = Vec::from_iter(DESTINATIONS.iter().map(|it| it.name)).join("|");
+        let kinds = Vec::from_iter(Kind::ALL.iter().map(|it| it.name())).join("|");
+        [
+            pattern(r#"(?i-u)kind["'\s:]*notif"#),
+            pattern(&format!(r#"(?i-u)\b(?:{destinations})["' \t]*:"#)),
+            pattern(&format!(r#"(?-u)kind["'\s:]*(?:{kinds})\b"#)),
+        ]
+    });
+    let [notifier, destination, known_kind] = &*PATTERNS;
+    notifier.is_match(document)
+        || (destination.is_match(document) && !known_kind.is_match(document))
 }
 
 /// The values whose names are those of credentials, and those that they are read from.
@@ -265,6 +275,8 @@ mod tests {
 
     #[test]
     fn a_notifier_s_urls_and_keys_are_hidden() {
+        check("json: {email: a}\nurl: https://OK/path");
+        let check = |document: &str| check(&format!("---\n{document}"));
         check("slack:\n  url: XX\n  ulr: https://host/XX\n  uri: a.test/XXX\nwait: OK");
         check("pushover:\n  user: XX\n  usr: XX3456789012345678901\n  priority: OK");
         check("webhook:\n  headers:\n    X-Hook: XX\n  method: OK\n---\nurl: https://OK/path");
