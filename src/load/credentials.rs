@@ -84,9 +84,8 @@ pub(super) fn mask_quotations(message: &str) -> String {
 
 /// The diagnostic without the credentials that only its document tells, if it may have any.
 pub(super) fn mask_value(document: &Value, diagnostic: &Diagnostic) -> Option<Diagnostic> {
-    let is_notifier = document["kind"].as_str() == Some("Notifier");
-    let masked = mask_template(document, diagnostic, is_notifier);
-    if !is_notifier {
+    let masked = mask_template(document, diagnostic);
+    if document["kind"].as_str() != Some("Notifier") {
         return masked;
     }
     let mut masked = masked.unwrap_or_else(|| diagnostic.clone());
@@ -100,11 +99,7 @@ pub(super) fn mask_value(document: &Value, diagnostic: &Diagnostic) -> Option<Di
 
 /// For a fault in a template that is a credential: a `$(` in a password is most often just part of
 /// it, and the message would quote what follows.
-fn mask_template(
-    document: &Value,
-    diagnostic: &Diagnostic,
-    is_notifier: bool,
-) -> Option<Diagnostic> {
+fn mask_template(document: &Value, diagnostic: &Diagnostic) -> Option<Diagnostic> {
     if !matches!(diagnostic.anchor, Anchor::Offset(_)) {
         return None;
     }
@@ -116,9 +111,7 @@ fn mask_template(
         .as_str()?;
     // Searching a long text for each of its faults would be slow, and it is no password.
     let holds_credential = text.len() <= 4096
-        && (is_name(diagnostic.at.field())
-            || USER_INFO.is_match(text)
-            || (is_notifier && NOTIFIER_FIELDS.contains(&diagnostic.at.field())))
+        && (is_name(diagnostic.at.field()) || USER_INFO.is_match(text))
         && reference_length(text) != Some(text.len());
     let hide = |quoted: &str| {
         if text.contains(quoted) {

@@ -24,7 +24,10 @@ const FAULTS: [(&str, &str); 31] = [
         "slak: {url: 'https://hooks.test/KEY'} #",
         "did you mean \"slack\"?",
     ),
-    ("slack:\n  url: https://hooks.test/$(KEY) #", "unknown name"),
+    (
+        "slack:\n  url: https://hooks.test/$(KEY) #",
+        "cannot be read here",
+    ),
     (
         "discord:\n  url: https://hooks.test:port/KEY #",
         "invalid port",

@@ -2,10 +2,12 @@
 
 use axum::Router;
 use axum::response::Redirect;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 
 use super::{assert_hides, assert_says, notify};
 use crate::support::binary::{Folder, Output};
+use crate::support::lab::free_port;
 use crate::support::names::Names;
 use crate::support::pki::Issued;
 use crate::support::services::{Kind, SECRET, Service, notifier};
@@ -47,7 +49,7 @@ fn a_failure_on_the_way_names_its_cause_and_not_the_url() {
     let there = elsewhere.url("/");
     let moved = Web::http(Router::new().fallback(async move || Redirect::temporary(&there)));
     let (garbled, mute) = (Raw::replying("220 this is SMTP\r\n"), Raw::replying(""));
-    let closed = crate::support::lab::free_port();
+    let closed = free_port();
     let spec = [
         webhook("moved", &moved.url("")),
         webhook("closed", &format!("http://127.0.0.1:{closed}")),
@@ -72,7 +74,7 @@ fn a_failure_on_the_way_names_its_cause_and_not_the_url() {
 #[test]
 fn only_the_start_of_an_endless_answer_is_read() {
     let endless = Raw::start(async |mut stream| {
-        stream.readable().await?;
+        stream.read_u8().await?;
         stream.write_all(b"HTTP/1.1 500 Oops\r\n\r\n").await?;
         for _ in 0..100_000 {
             stream.write_all(&[b'x'; 4096]).await?;
@@ -113,4 +115,32 @@ fn the_environment_s_proxy_is_used_only_when_it_is_asked_for() {
         requests[1].header("proxy-authorization"),
         Some("Basic bWU6cHc=")
     );
+}
+
+#[test]
+fn https_goes_through_a_proxy_s_tunnel_and_the_proxy_resolves_the_name() {
+    let root = Issued::root("Root");
+    let web = Web::https(answering(200, "ok"), &root.issue(&["hooks.test"]));
+    let behind = web.address;
+    let proxy = Raw::start(move |mut stream| async move {
+        let mut head = Vec::new();
+        while !head.ends_with(b"\r\n\r\n") {
+            head.push(stream.read_u8().await?);
+        }
+        if !head.starts_with(b"CONNECT hooks.test:443 ") {
+            return stream.write_all(b"HTTP/1.1 403 Forbidden\r\n\r\n").await;
+        }
+        stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
+        let mut onward = TcpStream::connect(behind).await?;
+        (tokio::io::copy_bidirectional(&mut stream, &mut onward).await).map(drop)
+    });
+    let through = |name: &str| {
+        let fields = format!("url: 'https://{name}.test/', proxy: '{}'", proxy.address);
+        notifier(name, &format!("webhook: {{{fields}}}"))
+    };
+    let folder = Folder::with_spec(&["hooks", "other"].map(through).concat());
+    folder.write("ca.pem", &root.pem);
+    let output = folder.canaryd(&["notify", "spec.yaml", "--ca-file", "ca.pem"]);
+    assert_says(&output, "hooks", "accepted with status 200");
+    assert_says(&output, "other", "at or behind the proxy: ");
 }

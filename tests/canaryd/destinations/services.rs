@@ -3,7 +3,10 @@
 use serde_json::json;
 
 use super::{assert_hides, assert_says, notify};
-use crate::support::binary::{Folder, Output};
+use crate::support::binary::{Folder, Output, canary};
+use crate::support::daemon::Daemon;
+use crate::support::eventually;
+use crate::support::lab::free_port;
 use crate::support::services::{Kind, SECRET, Service, notifier};
 use crate::support::web::{Web, answering};
 
@@ -68,6 +71,33 @@ fn a_rate_limit_is_a_failure_and_one_request_is_made() {
         assert_says(&output, &service.kind.name(), "status 429: ");
         assert_eq!(service.refusals(), [429]);
     }
+}
+
+#[test]
+fn a_message_waits_as_long_as_the_service_asks_and_outlasts_a_503() {
+    let [telegram, slack] = [Kind::Telegram, Kind::Slack].map(Service::start);
+    let hasty = |it: &Service| notifier(&it.kind.name(), &format!("wait: 0s\n{}", it.yaml()));
+    let step = format!(
+        "- {{name: a, tcp: {{address: '127.0.0.1:{}'}}}}",
+        free_port()
+    );
+    let folder = Folder::with_spec(&(canary(&step) + &hasty(&telegram) + &hasty(&slack)));
+    telegram.throttle_for(8);
+    slack.fail_with(Some(503));
+    let daemon = Daemon::serve(&folder, &[]);
+    eventually("a refusal", || {
+        slack.refusals().pop().ok_or_else(|| daemon.log())
+    });
+    slack.fail_with(None);
+    for service in [&slack, &telegram] {
+        assert!(
+            service.await_accepted(1)[0]
+                .text
+                .contains("connection refused")
+        );
+    }
+    assert!(telegram.refusals().len() <= 1, "{:?}", telegram.refusals());
+    assert_hides(&daemon.log(), SECRET);
 }
 
 #[test]
