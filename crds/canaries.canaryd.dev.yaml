@@ -638,6 +638,19 @@ spec:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
+                    heartbeat:
+                      description: Waits for a job to report to `POST /api/v1/heartbeats/NAMESPACE/CANARY/STEP`.
+                      nullable: true
+                      properties:
+                        token:
+                          description: The bearer token that a report must have. As a template it can read only params.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        within:
+                          description: The longest time from one report to the next. Allow for the job's own duration.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
                     http:
                       description: Sends an HTTP request over a new connection.
                       nullable: true
@@ -1175,6 +1188,18 @@ spec:
               failed:
                 description: Results that failed, over all steps.
                 type: integer
+              heartbeats:
+                description: The last report to each `heartbeat` step. The replica that takes a report writes it.
+                properties:
+                  revision:
+                    description: How often these have been written.
+                    type: integer
+                  steps:
+                    description: 'For each step, by its name: `loadedAt`, and the `last` report with `at`, `ok` and `message`.'
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               incidents:
                 description: The open incidents that its targets are in, as many as there is room for.
                 items:

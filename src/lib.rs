@@ -14,6 +14,7 @@ mod engine;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod health;
+mod heartbeat;
 mod history;
 mod incidents;
 mod load;

@@ -15,6 +15,7 @@ pub(crate) static ACTIONS: &[ActionKind] = &[
     ActionKind::of::<check::grpc::Grpc>(),
     ActionKind::of::<check::icmp::Icmp>(),
     ActionKind::of::<check::health::Health>(),
+    ActionKind::of::<check::heartbeat::Heartbeat>(),
     ActionKind::of::<config::Config>(),
 ];
 

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::{Deadline, Demand};
 use crate::budget::Budget;
+use crate::heartbeat::Subscription;
 use crate::net::{Dial, Net, Socket};
 use crate::objects::Reader;
 use crate::results::{ADDRESS, Failure, Findings, Phases};
@@ -16,6 +17,10 @@ pub(crate) struct Context<'a> {
     pub(crate) net: &'a Net,
     pub(crate) objects: &'a Reader,
     pub(crate) budget: &'a Arc<Budget>,
+    /// The step's name.
+    pub(crate) step: &'a str,
+    /// In a daemon, for a Canary that takes reports.
+    pub(crate) reports: Option<&'a Subscription>,
     /// The action as it was written, templates and all.
     pub(crate) written: &'a Value,
     /// The action as it was rendered, with its sensitive values still marked and objects shared.

@@ -52,6 +52,12 @@ impl ActionKind {
         lists.filter(|_| self.family == Family::Lookup)
     }
 
+    /// The field with [`Role::ReportToken`], if its steps take reports.
+    pub(crate) fn report_token(&self) -> Option<&'static str> {
+        let found = (self.roles.iter()).find(|(_, role)| *role == Role::ReportToken);
+        found.map(|(field, _)| *field)
+    }
+
     pub(crate) fn field(&self, name: &str) -> Option<&'static Field> {
         self.result.iter().copied().find(|field| field.name == name)
     }

@@ -90,6 +90,9 @@ pub(crate) enum Role {
     Local,
     /// It obtains a secret that is then sent, whatever it holds itself.
     Login,
+    /// It admits a report to the step, and is not sent. A step with one has an inbox in a daemon, runs
+    /// when that changes, and is skipped by any other command.
+    ReportToken,
 }
 
 /// What the engine does around an action, as that action's spec asks.

@@ -4,6 +4,7 @@ pub(crate) mod assert;
 pub(crate) mod certificate;
 pub(crate) mod grpc;
 pub(crate) mod health;
+pub(crate) mod heartbeat;
 pub(crate) mod http;
 pub(crate) mod icmp;
 pub(crate) mod tcp;

@@ -17,11 +17,13 @@ use super::server::Server;
 use super::store::StoreOptions;
 use super::{Error, process, stderr};
 use crate::engine::{Environment, Health};
+use crate::heartbeat::Heartbeats;
 use crate::history::{Database, Feeds, History, Source};
 use crate::incidents::{Incidents, Site};
 use crate::net::Net;
 use crate::publish::Metrics;
 use crate::publish::flags::{self, Hub, Start};
+use crate::publish::heartbeats::{self, Audience};
 use crate::publish::listener::{Identity, Listener};
 use crate::publish::public::Home;
 use crate::publish::routes::{self, Published, Token};
@@ -101,6 +103,7 @@ fn external_url(text: &str) -> Result<String, &'static str> {
 pub(super) struct Daemon {
     pub(super) published: Arc<Published>,
     pub(super) health: Arc<Health>,
+    pub(super) heartbeats: Arc<Heartbeats>,
     /// Set while another replica has newer results, and this one cannot learn of them.
     pub(super) is_cut_off: watch::Sender<bool>,
     /// Where its routes are.
@@ -169,13 +172,15 @@ impl Daemon {
             ready: AtomicBool::new(false),
             spec_errors: Default::default(),
         });
-        server
-            .handle
-            .spawn(listener.serve(routes::router(published.clone(), token.clone())));
+        let heartbeats = Arc::<Heartbeats>::default();
+        let reports = heartbeats::router(heartbeats.clone(), published.clone(), Audience::Staff);
+        let routes = routes::router(published.clone(), token.clone()).merge(reports);
+        server.handle.spawn(listener.serve(routes));
         tracing::info!(url, "listening");
         Ok(Daemon {
             published,
             health,
+            heartbeats,
             is_cut_off: watch::Sender::new(false),
             url,
             address,
@@ -214,7 +219,10 @@ impl Daemon {
         listen: Option<SocketAddr>,
         home: Home,
     ) -> Result<(), Error> {
-        let start = |listen| PublicListener::start(listen, home, &self.published, &self.is_cut_off);
+        let (heartbeats, published) = (self.heartbeats.clone(), &self.published);
+        let reports = heartbeats::router(heartbeats, published.clone(), Audience::Public);
+        let start =
+            |listen| PublicListener::start(listen, home, reports, published, &self.is_cut_off);
         self.public = listen.map(start).transpose()?;
         Ok(())
     }

@@ -6,6 +6,7 @@ mod crds;
 mod daemon;
 mod demo;
 mod feature_flags;
+mod heartbeats;
 mod import;
 mod limits;
 mod operator;

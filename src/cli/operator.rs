@@ -134,6 +134,7 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
         objects,
         incidents: daemon.published.incidents.clone(),
         health: daemon.health.clone(),
+        heartbeats: daemon.heartbeats.clone(),
         metrics: daemon.published.metrics.clone(),
         namespaces: arguments.namespace,
         shard: arguments.selector.unwrap_or_default(),

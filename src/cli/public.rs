@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use axum::Router;
 use clap::Args;
 use tokio::sync::watch;
 
@@ -19,7 +20,7 @@ const MOST_CONNECTIONS: u64 = 1024;
 
 #[derive(Args, Clone, Default)]
 pub(super) struct PublicOptions {
-    /// Serve the StatusPages at this address, to anyone and with no token
+    /// Serve the StatusPages at this address, to anyone and with no token, and take heartbeats there too
     #[arg(long, env = "CANARYD_PUBLIC_LISTEN", value_name = "IP:PORT")]
     pub(super) public_listen: Option<SocketAddr>,
     /// The StatusPage that is also at / [default for serve: the only one]
@@ -38,7 +39,7 @@ impl PublicOptions {
     }
 
     /// For `serve`. None of this is an error, since the checks must run and a reload can mend it.
-    pub(super) fn warn_of_unserved(&self, pages: &StatusPages) {
+    pub(super) fn warn_of_unserved(&self, pages: &StatusPages, has_heartbeats: bool) {
         let known = Vec::from_iter(pages.keys().map(Key::to_string)).join(", ");
         match (self.public_listen, self.named("default")) {
             (None, _) if pages.is_empty() => {}
@@ -46,6 +47,10 @@ impl PublicOptions {
                 pages = known,
                 "no StatusPage is served without --public-listen"
             ),
+            (Some(_), None) if pages.is_empty() && has_heartbeats => {}
+            (Some(_), Some(key)) if pages.is_empty() && has_heartbeats => {
+                tracing::warn!("--public-page names {key}, but the files have no StatusPage");
+            }
             (Some(_), _) if pages.is_empty() => {
                 tracing::warn!(
                     "--public-listen has nothing to serve: the files have no StatusPage"
@@ -71,6 +76,7 @@ impl PublicListener {
     pub(super) fn start(
         listen: SocketAddr,
         home: Home,
+        reports: Router,
         published: &Arc<Published>,
         is_cut_off: &watch::Sender<bool>,
     ) -> Result<PublicListener, Error> {
@@ -85,7 +91,7 @@ impl PublicListener {
             is_cut_off.subscribe(),
         );
         let server = Server::start("public", 2)?;
-        server.handle.spawn(listener.serve(router));
+        server.handle.spawn(listener.serve(router.merge(reports)));
         Ok(PublicListener {
             pages,
             address,

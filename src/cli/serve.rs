@@ -11,6 +11,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::spawn_blocking;
 
 use super::daemon::{Daemon, DaemonOptions, stop_signal};
+use super::heartbeats::StoredHeartbeats;
 use super::options::{Common, ObjectSource};
 use super::public::PublicOptions;
 use super::watch::FileWatch;
@@ -57,6 +58,7 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
 pub(super) struct Serving {
     pub(super) daemon: Daemon,
     scheduler: Scheduler,
+    heartbeats: StoredHeartbeats,
     public: PublicOptions,
     paths: Vec<PathBuf>,
     /// The last good documents, which are the ones that run.
@@ -117,6 +119,8 @@ impl Serving {
         let published = &daemon.published;
         (published.history).restore(catalog.canaries(), &published.store, &published.incidents);
         daemon.keep_history()?;
+        let mut heartbeats = StoredHeartbeats::new(&daemon, environment.clone());
+        heartbeats.apply(&catalog).await;
         let mut scheduler = Scheduler::new(environment, daemon.health.clone());
         scheduler.apply(&catalog, &BTreeMap::new()).await;
         publish_pages(&daemon, &arguments.public, &catalog);
@@ -125,6 +129,7 @@ impl Serving {
         Ok(Serving {
             daemon,
             scheduler,
+            heartbeats,
             public: arguments.public,
             paths: arguments.paths,
             documents: Arc::new(documents),
@@ -186,6 +191,7 @@ impl Serving {
         let (paths, last_good) = (self.paths.clone(), self.documents.clone());
         let reloaded = spawn_blocking(move || reload::reload(&paths, &last_good)).await?;
         output::log(&reloaded.problems);
+        self.heartbeats.apply(&reloaded.catalog).await;
         self.scheduler
             .apply(&reloaded.catalog, &reloaded.errors_of_canaries())
             .await;
@@ -240,7 +246,7 @@ impl Serving {
 }
 
 fn publish_pages(daemon: &Daemon, options: &PublicOptions, catalog: &Catalog) {
-    options.warn_of_unserved(&catalog.status_pages);
+    options.warn_of_unserved(&catalog.status_pages, !daemon.heartbeats.is_empty());
     if let Some(public) = &daemon.public {
         public.pages.replace(&catalog.status_pages);
     }

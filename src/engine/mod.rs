@@ -11,4 +11,4 @@ mod schedule;
 
 pub(crate) use compile::{Catalog, Compiled, Library, StatusPages};
 pub(crate) use run::{Environment, Extent, Settings};
-pub(crate) use schedule::{Health, Once, Scheduler, resolve_once, run_once};
+pub(crate) use schedule::{Health, Intake, Once, Scheduler, resolve_once, run_once};

@@ -8,6 +8,7 @@
 pub(crate) mod availability;
 mod batch;
 mod database;
+mod heartbeats;
 mod ids;
 mod incident_log;
 mod keeper;
@@ -30,6 +31,7 @@ mod time;
 mod timeline;
 
 pub(crate) use database::{Backend, Database};
+pub(crate) use heartbeats::HeartbeatTable;
 pub(crate) use ids::Source;
 pub(crate) use keeper::{Condition, Feeds};
 pub(crate) use read::{Latency, Resolution, Scope};

@@ -95,6 +95,16 @@ const MIGRATIONS: [&str; 2] = ["
         name TEXT NOT NULL,
         body TEXT NOT NULL,
         PRIMARY KEY (lease, location, notifier, name)
+    );
+
+    -- The heartbeats of `serve`. `body` is JSON, and `unloaded_at` is 0 while the Canary is loaded.
+    CREATE TABLE heartbeats (
+        location TEXT NOT NULL,
+        namespace TEXT NOT NULL,
+        canary TEXT NOT NULL,
+        body TEXT NOT NULL,
+        unloaded_at BIGINT NOT NULL,
+        PRIMARY KEY (location, namespace, canary)
     )"];
 
 pub(super) const VERSION: i64 = MIGRATIONS.len() as i64;

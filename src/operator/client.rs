@@ -224,13 +224,36 @@ impl Client {
         seen: &Value,
         status: &impl Serialize,
     ) -> Result<(), ApiError> {
+        let client = self.as_leader()?;
+        client.patch_status(resource, seen, "/status", status).await
+    }
+
+    /// The same for one field of the status, and as any replica.
+    pub(super) async fn write_status_field(
+        &self,
+        resource: Resource,
+        seen: &Value,
+        field: &str,
+        value: &impl Serialize,
+    ) -> Result<(), ApiError> {
+        let path = format!("/status/{field}");
+        self.patch_status(resource, seen, &path, value).await
+    }
+
+    async fn patch_status(
+        &self,
+        resource: Resource,
+        seen: &Value,
+        path: &str,
+        value: &impl Serialize,
+    ) -> Result<(), ApiError> {
         let metadata = Metadata::of(seen);
         let key = Key::new(metadata.namespace(), metadata.name());
         // Only a JSON patch replaces the whole status with the verb `patch`. kube's variant for it
         // takes a further crate, and differs from this one only in the header.
         let patch = Patch::Merge(json!([
             {"op": "replace", "path": "/metadata/resourceVersion", "value": metadata.resource_version()},
-            {"op": "add", "path": "/status", "value": status},
+            {"op": "add", "path": path, "value": value},
         ]));
         let mut request = (resource.requests(&key)).patch_subresource(
             "status",
@@ -244,9 +267,7 @@ impl Client {
                 .headers_mut()
                 .insert(http::header::CONTENT_TYPE, json_patch);
         }
-        let sent = self
-            .as_leader()?
-            .send(Verb::PatchStatus, resource, &key, request);
+        let sent = self.send(Verb::PatchStatus, resource, &key, request);
         sent.await.map(drop)
     }
 

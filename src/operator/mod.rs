@@ -28,6 +28,7 @@ pub(crate) use client::Client;
 pub(crate) use lease::{LeaderElector, LeaseName, Timing};
 
 use crate::engine::{Environment, Health};
+use crate::heartbeat::Heartbeats;
 use crate::incidents::Incidents;
 use crate::objects::{LabelSelector, Watched};
 use crate::publish::Metrics;
@@ -45,6 +46,7 @@ pub(crate) struct Operator {
     pub(crate) environment: Arc<Environment>,
     pub(crate) incidents: Arc<Incidents>,
     pub(crate) health: Arc<Health>,
+    pub(crate) heartbeats: Arc<Heartbeats>,
     pub(crate) metrics: Metrics,
     /// Empty for all.
     pub(crate) namespaces: Vec<String>,
@@ -61,6 +63,7 @@ struct Shared {
     client: Arc<Client>,
     environment: Arc<Environment>,
     incidents: Arc<Incidents>,
+    heartbeats: Arc<Heartbeats>,
     sources: Sources,
     shard: LabelSelector,
     /// Those that canaryd has made.
@@ -81,6 +84,7 @@ impl Operator {
             environment: self.environment.clone(),
             config_maps: sources.mirror_of(Resource::CONFIG_MAP, owned::selector()),
             incidents: self.incidents,
+            heartbeats: self.heartbeats,
             sources,
             shard: self.shard,
         });

@@ -5,6 +5,7 @@ mod badge;
 mod body;
 pub(crate) mod coverage;
 pub(crate) mod flags;
+pub(crate) mod heartbeats;
 mod incidents;
 pub(crate) mod junit;
 pub(crate) mod listener;

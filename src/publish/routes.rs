@@ -1,4 +1,4 @@
-//! The daemon's routes. All are read-only.
+//! The daemon's read-only routes.
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -15,6 +15,8 @@ pub(crate) struct Findings {
     pub(crate) count: Option<usize>,
     /// What a lookup has to say of its answer: "12 Ingresses, 2 hosts left out".
     pub(crate) note: Option<String>,
+    /// It is too early for a verdict, and `note` says why. The target is unknown.
+    pub(crate) is_pending: bool,
     /// Makes the target degraded, if it passes.
     pub(crate) warning: Option<Box<Failure>>,
     pub(crate) expiry: Option<Arc<Expiry>>,

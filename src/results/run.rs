@@ -28,6 +28,11 @@ impl Run {
             .filter(|step| step.status == Status::Failed)
     }
 
+    /// Whether it is too early for some step's verdict.
+    pub(crate) fn is_pending(&self) -> bool {
+        self.steps.iter().any(|step| step.is_pending)
+    }
+
     /// Whether any target is down or degraded.
     pub(crate) fn has_troubled_target(&self) -> bool {
         let mut results = self.steps.iter().flat_map(|step| &step.results);

@@ -18,6 +18,8 @@ pub(crate) struct StepResult {
     pub(crate) coverage: Coverage,
     /// It stands on an earlier answer, because its source gave none this time.
     pub(crate) stale: bool,
+    /// It was skipped because it is too early for a verdict, so its Canary cannot be said to pass.
+    pub(crate) is_pending: bool,
     /// `minPassing` is met by the items that are not down.
     pub(crate) tolerates_down: bool,
     pub(crate) message: String,
@@ -81,6 +83,7 @@ impl StepResult {
                 Status::Passed | Status::Failed => Coverage::Complete,
             },
             stale: false,
+            is_pending: false,
             tolerates_down: false,
             message: String::new(),
             targets: 0,
@@ -143,6 +146,7 @@ impl StepResult {
     /// What the next run knows of a target.
     pub(crate) fn past_of(&self, target: &str) -> Past<'_> {
         match self.latest(target) {
+            _ if self.is_pending => Past::Assumed(TargetState::Unknown),
             Some(result) if result.streak.is_paused => Past::Paused(result),
             Some(result) => Past::Result(result),
             None if self.unlisted == Unlisted::Up => Past::Assumed(TargetState::Up),

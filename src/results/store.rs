@@ -116,7 +116,8 @@ impl Slot {
                 targets,
             });
         }
-        if self.state.borrow().verdict != before.verdict {
+        let verdict = self.state.borrow().known_verdict();
+        if verdict.is_some() && verdict != before.known_verdict() {
             self.events.emit(Event::VerdictTurned {
                 canary: canary(),
                 cause,
@@ -215,7 +216,7 @@ impl State {
     }
 
     pub(crate) fn standing(&self) -> Standing {
-        match self.verdict {
+        match self.known_verdict() {
             _ if self.suspended => Standing::Suspended,
             Some(Verdict { ok: true, .. }) => Standing::Passing,
             Some(Verdict { ok: false, .. }) => Standing::Failing,
@@ -239,9 +240,15 @@ impl State {
         self.run.as_deref().filter(|_| !self.suspended)
     }
 
+    /// A pass does not count while a step is pending.
+    pub(crate) fn known_verdict(&self) -> Option<Verdict> {
+        let is_pending = || self.run.as_deref().is_some_and(Run::is_pending);
+        self.verdict.filter(|verdict| !verdict.ok || !is_pending())
+    }
+
     /// The verdict to report: none while suspended.
     pub(crate) fn shown_verdict(&self) -> Option<Verdict> {
-        self.verdict.filter(|_| !self.suspended)
+        self.known_verdict().filter(|_| !self.suspended)
     }
 
     /// What was known of an earlier generation's spec is not to be reported of this one.
@@ -276,7 +283,9 @@ impl State {
         // In a cluster, only a new generation sets the thresholds aside: a new leader does not.
         let has_run = self.ran.generation > 0 && self.ran.generation == self.edition.generation;
         let is_first = self.verdict.is_none() || (self.awaits_first_run && !has_run);
-        if !agrees && (is_first || self.runs_against_verdict >= needed) {
+        let was_pending = self.known_verdict().is_none();
+        let turns = !agrees && (is_first || self.runs_against_verdict >= needed);
+        if turns || (agrees && was_pending) {
             let since = run.started_at;
             self.verdict = Some(Verdict { ok, since });
             self.runs_against_verdict = 0;

@@ -27,6 +27,7 @@ mod flux_rules;
 mod grpc;
 mod header_text;
 mod health;
+mod heartbeats;
 mod history;
 mod http;
 mod icmp;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::plan::{Assertion, ConfigPlan, Plan, Step, Warn};
 use super::references::{self, Names};
 use super::timetable::Timetable;
-use super::{demand, result_fields};
+use super::{demand, reports, result_fields};
 use crate::action::{ActionKind, Demand, Family, Literal};
 use crate::diagnostic::{Anchor, Diagnostics, Path, Severity, suggestion};
 use crate::registry::{ACTIONS, NO_ACTION};
@@ -39,6 +39,7 @@ pub(super) fn compile(
     let mut steps = steps(&spec.steps, thresholds, &at.key("steps"), found);
     let names = Names::new(&params, &spec.steps);
     let canary_reads = references::link(key, &params, &mut steps, &names, found);
+    reports::check(&steps, &params, &at.key("steps"), found);
     result_fields::check(&steps, &names, found);
     demand::infer(&mut steps, &names);
     Some(Plan {
@@ -124,6 +125,8 @@ fn step(
         .map(|action| action.without("params").into());
     let action = without_params.as_ref().unwrap_or(action);
     check_combinations(&spec, at, found);
+    let token = reports::token(&spec, kind, action, at, found);
+    let defaults = token.as_ref().map_or(defaults, |_| Thresholds::AT_ONCE);
     let mut expression = |key: &str, written: Option<&Value>| {
         let written = written?;
         if written.is_null() {
@@ -136,6 +139,7 @@ fn step(
         kind,
         written: action.clone(),
         config,
+        token,
         for_each: expression("forEach", spec.for_each.as_ref()),
         when: expression("when", spec.when.as_ref()),
         action: Template::compile_action(action, &action_at, found),

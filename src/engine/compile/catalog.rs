@@ -78,6 +78,10 @@ impl Catalog {
         self.plans.keys()
     }
 
+    pub(in crate::engine) fn plans(&self) -> impl Iterator<Item = &Arc<Plan>> {
+        self.plans.values()
+    }
+
     pub(crate) fn has_plugins(&self) -> bool {
         self.presets.has_plugins()
     }

@@ -47,6 +47,10 @@ impl Compiled {
         }
     }
 
+    pub(in crate::engine) fn plan(&self) -> Option<&Arc<Plan>> {
+        self.catalog.plans().next()
+    }
+
     pub(crate) fn status_page(&self) -> Option<Arc<StatusPage>> {
         self.catalog.status_pages.values().next().cloned()
     }

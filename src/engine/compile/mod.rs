@@ -11,6 +11,7 @@ mod library;
 mod plan;
 mod references;
 mod refs;
+mod reports;
 mod result_fields;
 mod status_page;
 mod timetable;

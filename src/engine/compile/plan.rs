@@ -35,6 +35,11 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
+    pub(in crate::engine) fn is_same_as(&self, other: &Plan) -> bool {
+        (&self.identity, &self.written, &self.folder)
+            == (&other.identity, &other.written, &other.folder)
+    }
+
     /// Its own params, and those of its steps.
     pub(in crate::engine) fn named_values(&self) -> impl Iterator<Item = &Named> {
         (self.params.iter()).chain(self.steps.iter().flat_map(|step| step.params()))
@@ -70,6 +75,8 @@ pub(in crate::engine) struct Step {
     pub(in crate::engine) written: Value,
     pub(in crate::engine) action: Template,
     pub(in crate::engine) config: Option<ConfigPlan>,
+    /// Of a step that takes reports. It is also a part of `action`.
+    pub(in crate::engine) token: Option<Box<Template>>,
     pub(in crate::engine) for_each: Option<Expression>,
     pub(in crate::engine) when: Option<Expression>,
     pub(in crate::engine) asserts: Vec<Assertion>,
@@ -207,13 +214,7 @@ impl Linked {
     }
 
     pub(in crate::engine) fn is_same_as(&self, other: &Linked) -> bool {
-        let (plan, other_plan) = (&self.plan, &other.plan);
         (&self.demands, &self.templates) == (&other.demands, &other.templates)
-            && (&plan.identity, &plan.written, &plan.folder)
-                == (
-                    &other_plan.identity,
-                    &other_plan.written,
-                    &other_plan.folder,
-                )
+            && self.plan.is_same_as(&other.plan)
     }
 }

@@ -163,6 +163,8 @@ impl<'a> Task<'a> {
             net: self.net,
             objects: &run.objects,
             budget: &run.budget,
+            step: &step.name,
+            reports: run.reports.as_deref(),
             written: &step.written,
             rendered: self.rendered,
             folder: &run.linked.plan.folder,
@@ -189,6 +191,9 @@ impl<'a> Task<'a> {
         self.redactor.mark(&mut found.fields);
         let verdict = verdict.unwrap_or_else(|| Err(timed_out(self.timeout, phase)));
         let mut attempt = Attempt::new(found, verdict, duration);
+        if attempt.found.is_pending {
+            return attempt;
+        }
         judge::answer(&mut attempt, &self.policy, self.context, &self.job.item).await;
         if attempt.verdict.is_ok() && step.kind.family == Family::Config {
             match action.commit(&context).await {
@@ -236,6 +241,7 @@ impl<'a> Task<'a> {
         let mut outcome = Outcome {
             unanswered: (is_lookup && answer.is_none())
                 .then(|| Box::new((self.rendered.clone(), self.policy.stale_for))),
+            is_pending: found.is_pending && verdict.is_ok(),
             result: CheckResult {
                 labels: self.job.labels.clone(),
                 reason: verdict.err().map(|failure| failure.reason),

@@ -4,12 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 
 use super::contact::SharedParts;
 use super::environment::Environment;
 use crate::action::{Demand, Family};
 use crate::budget::{Allowance, Budget, Reservation};
 use crate::engine::compile::{Linked, Step};
+use crate::heartbeat::Subscription;
 use crate::net::Net;
 use crate::objects::Reader;
 use crate::registry::NO_ACTION;
@@ -22,6 +24,8 @@ pub(super) struct RunContext {
     pub(super) linked: Arc<Linked>,
     pub(super) net: Net,
     pub(super) objects: Reader,
+    /// In a daemon, for a Canary that takes reports.
+    pub(super) reports: Option<Arc<Subscription>>,
     pub(super) budget: Arc<Budget>,
     /// What the finished run will go on holding.
     pub(super) memory: Mutex<Reservation>,
@@ -44,6 +48,34 @@ pub(crate) enum Extent {
 }
 
 impl RunContext {
+    /// With the rights and the budget of the Canary's namespace, and no past.
+    pub(super) fn new(
+        linked: &Arc<Linked>,
+        environment: &Arc<Environment>,
+        cancelled: CancellationToken,
+    ) -> RunContext {
+        let namespace = &linked.plan.key.namespace;
+        let budget = environment.new_budget(namespace, cancelled);
+        let net = environment.net_for(namespace);
+        RunContext {
+            environment: environment.clone(),
+            linked: linked.clone(),
+            net: match linked.plan.resolver {
+                Some(server) => net.with_resolver(server),
+                None => net,
+            },
+            objects: environment.reader_for(namespace),
+            reports: None,
+            memory: Mutex::new(budget.nothing()),
+            budget,
+            previous: None,
+            was_suspended: false,
+            heeds_thresholds: false,
+            window: Duration::ZERO,
+            extent: Extent::All,
+        }
+    }
+
     /// Counts this memory for as long as the run is kept.
     pub(super) fn keep(&self, reservation: Reservation) {
         self.memory.lock().merge(reservation);

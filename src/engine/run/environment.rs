@@ -1,7 +1,7 @@
 //! What every run shares: the ways out to the world, the limits, and the latest results.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
 
 use tokio_util::sync::CancellationToken;
 
@@ -9,6 +9,7 @@ use super::pace::Capacity;
 use super::pauses::Pauses;
 use super::ref_answers::RefAnswers;
 use crate::budget::{Budget, Limits};
+use crate::heartbeat::Heartbeats;
 use crate::net::Net;
 use crate::objects::{Objects, Reader};
 use crate::results::Store;
@@ -22,6 +23,8 @@ pub(crate) struct Environment {
     pub(crate) progress: Progress,
     pub(in crate::engine) settings: Settings,
     pub(in crate::engine) refs: RefAnswers,
+    /// Set in a daemon.
+    pub(in crate::engine) heartbeats: OnceLock<Arc<Heartbeats>>,
     pub(super) capacity: Arc<Capacity>,
     pub(super) pauses: Pauses,
 }
@@ -57,6 +60,7 @@ impl Environment {
             tenancy,
             progress: Progress::default(),
             refs: RefAnswers::default(),
+            heartbeats: OnceLock::new(),
             capacity: Capacity::for_descriptors(settings.descriptors),
             pauses: Pauses::watch(),
             settings,

@@ -17,6 +17,10 @@ pub(super) async fn check(
     earlier: &[StepResult],
 ) -> Result<(), Halt> {
     let step = &context.step;
+    if step.token.is_some() && context.run.reports.is_none() {
+        let why = "it waits for reports, which only serve and the operator take";
+        return Err(Halt::Skip(why.into(), Coverage::Partial));
+    }
     for needed in step.needs.iter().filter_map(|index| earlier.get(*index)) {
         let was_only_planned = needed.status == Status::Skipped && !needed.planned.is_empty();
         if needed.status != Status::Passed && !was_only_planned {

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::{BoxFuture, FutureExt, select_all};
@@ -14,6 +15,7 @@ use super::fetch;
 use crate::action::DEFAULT_STALE_FOR;
 use crate::budget::{Allowance, Reservation, owned_size};
 use crate::engine::compile::{Input, Plan, Step};
+use crate::heartbeat::Subscription;
 use crate::objects::Reads;
 use crate::resolve::presets::Question;
 use crate::resolve::{Named, Request, Scope, Started};
@@ -24,6 +26,7 @@ use crate::value::{Map, Value};
 #[derive(Default)]
 pub(in crate::engine) struct Inputs {
     objects: Option<Reads>,
+    pub(in crate::engine) reports: Option<Arc<Subscription>>,
     canaries: BTreeMap<String, Result<Map, Failure>>,
     /// Those of them that are read as they last ran.
     suspended: BTreeSet<String>,
@@ -78,13 +81,15 @@ impl Inputs {
         (self.objects, self.earlier) = (objects, HashMap::new());
     }
 
-    /// Gives `canary`, `params` and the other names that every step can read.
-    pub(super) async fn add_params(
+    /// Gives `canary`, `params` and the other names that every step can read. `wanted` are the plan's
+    /// params, or some of them, in its order.
+    pub(super) async fn add_params<'a>(
         &mut self,
-        plan: &Plan,
+        wanted: impl IntoIterator<Item = &'a Named>,
         context: &RunContext,
         now: Timestamp,
     ) -> Map {
+        let plan = &context.linked.plan;
         let canaries = (self.canaries.iter())
             .filter_map(|(spelling, steps)| Some((spelling, steps.clone().ok()?.into())));
         let names = Map::from_iter([
@@ -94,7 +99,7 @@ impl Inputs {
             ("lookupCanary", Value::map(canaries)),
         ]);
         let mut params = BTreeMap::new();
-        for param in &plan.params {
+        for param in wanted {
             match self.param(param, &names, &params, context).await {
                 Ok(value) => drop(params.insert(param.name.as_str(), value)),
                 Err(failure) => {
@@ -226,8 +231,7 @@ impl Inputs {
     /// Resolves when an object, a file, a ref or another Canary is no longer as it was read.
     pub(in crate::engine) async fn changed(&self, plan: &Plan, environment: &Environment) {
         let store = &environment.store;
-        let mut changes: Vec<BoxFuture<()>> = vec![std::future::pending().boxed()];
-        changes.extend(self.objects.iter().map(|reads| reads.changed().boxed()));
+        let mut changes = vec![self.sources_changed(&plan.folder).boxed()];
         for (question, seen) in &self.answers {
             changes.push(
                 environment
@@ -237,13 +241,6 @@ impl Inputs {
                     .boxed(),
             );
         }
-        for (request, fetched) in &self.fetched {
-            if let Request::File(path) = request
-                && !is_refused(&fetched.answer)
-            {
-                changes.push(file_changed(path, &plan.folder, &fetched.answer).boxed());
-            }
-        }
         for read in &plan.canary_reads {
             let steps = self.canaries.get(&read.spelling);
             if steps.is_some_and(is_refused) {
@@ -252,6 +249,20 @@ impl Inputs {
             let seen = steps.and_then(|steps| steps.as_ref().ok());
             let part_read = |steps: &Map| read.vocabulary.part_of(steps);
             changes.push(canary_changed(store, &read.key, seen.map(part_read), part_read).boxed());
+        }
+        select_all(changes).await;
+    }
+
+    /// The same for objects and files alone.
+    pub(super) async fn sources_changed(&self, folder: &Path) {
+        let mut changes: Vec<BoxFuture<()>> = vec![std::future::pending().boxed()];
+        changes.extend(self.objects.iter().map(|reads| reads.changed().boxed()));
+        for (request, fetched) in &self.fetched {
+            if let Request::File(path) = request
+                && !is_refused(&fetched.answer)
+            {
+                changes.push(file_changed(path, folder, &fetched.answer).boxed());
+            }
         }
         select_all(changes).await;
     }

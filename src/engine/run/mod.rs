@@ -26,12 +26,12 @@ mod retry;
 mod stamp;
 mod step;
 mod summary;
+mod tokens;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::context::Extent;
@@ -39,7 +39,9 @@ use self::context::{RunContext, StepContext};
 pub(crate) use self::environment::{Environment, Settings};
 pub(super) use self::fetch::{fetch, in_time};
 pub(super) use self::inputs::{Inputs, file_changed, steps_now};
+pub(super) use self::tokens::follow_tokens;
 use super::compile::{Input, Linked, Step};
+use crate::heartbeat::Subscription;
 use crate::results::{Run, StepResult};
 use crate::value::{Map, Value};
 
@@ -65,33 +67,25 @@ pub(super) async fn run(
     options: RunOptions<'_>,
 ) -> (Run, Inputs) {
     let plan = &linked.plan;
-    let namespace = &plan.key.namespace;
     let cancelled = options.cancelled.child_token();
     let _cancel_when_dropped = cancelled.clone().drop_guard();
-    let budget = environment.new_budget(namespace, cancelled);
     let paced = (plan.steps.iter()).filter(|step| step.for_each.is_some() && step.kind.dials);
-    let net = environment.net_for(namespace);
+    let heartbeats = (environment.heartbeats.get()).filter(|_| plan.takes_reports());
     let context = Arc::new(RunContext {
-        environment: environment.clone(),
-        linked: linked.clone(),
-        net: match plan.resolver {
-            Some(server) => net.with_resolver(server),
-            None => net,
-        },
-        objects: environment.reader_for(namespace),
-        memory: Mutex::new(budget.nothing()),
-        budget,
+        reports: heartbeats.map(|all| Arc::new(Subscription::new(all.get(&plan.key)))),
         // Where nothing is known of a Canary, its first run decides at once.
         heeds_thresholds: options.heeds_thresholds && options.previous.is_some(),
         was_suspended: options.was_suspended,
         previous: options.previous,
         window: options.window.div_f64(paced.count().max(1) as f64),
         extent: options.extent,
+        ..RunContext::new(linked, environment, cancelled)
     });
     let mut inputs = Inputs::of_other_canaries(plan, environment).await;
     let (started_at, started) = (Timestamp::now(), Instant::now());
     inputs.remember(options.previous_inputs);
-    let common = inputs.add_params(plan, &context, started_at).await;
+    let common = inputs.add_params(&plan.params, &context, started_at).await;
+    inputs.reports = context.reports.clone();
 
     let mut steps = Vec::with_capacity(plan.steps.len());
     for (index, step) in plan.steps.iter().enumerate() {

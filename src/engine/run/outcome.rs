@@ -20,6 +20,8 @@ pub(super) struct Outcome {
     pub(super) unanswered: Option<Box<(Value, Duration)>>,
     /// It stands on such an earlier answer.
     pub(super) stale: bool,
+    /// It is too early for a verdict, so the result is no pass.
+    pub(super) is_pending: bool,
     pub(super) output: Option<Box<Output>>,
 }
 

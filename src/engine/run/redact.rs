@@ -23,7 +23,8 @@ impl<'a> Redactor<'a> {
     ) -> Self {
         let has_role = |key: &str, role: Role| kind.roles.contains(&(key, role));
         let sends_secret = |(key, value): (&str, &Value)| {
-            has_role(key, Role::Login) || (!has_role(key, Role::Local) && value.is_sensitive())
+            let is_sent = !has_role(key, Role::Local) && !has_role(key, Role::ReportToken);
+            has_role(key, Role::Login) || (is_sent && value.is_sensitive())
         };
         let has_hidden_host = |(key, place): (&str, &Value)| {
             matches!(place, Value::Secret(_))

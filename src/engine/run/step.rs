@@ -44,6 +44,11 @@ pub(super) async fn run(
         Ok(items) => launch::all(&context, items, inputs, &mut batch).await,
         Err(failure) => Err(failure),
     };
+    if let [job] = batch.outcomes.as_slice()
+        && let Some(outcome) = job.first().filter(|it| it.is_pending)
+    {
+        return summary::pending(&context, &outcome.result);
+    }
     let left_out = std::mem::take(&mut batch.left_out);
     let is_all_left_out = (batch.items.is_empty() && launched.is_ok()).then_some(left_out.len());
     let coverage = coverage::of(&context, &batch, earlier);

@@ -7,11 +7,29 @@ use super::launch::Batch;
 use super::outcome::Outcome;
 use crate::action::Family;
 use crate::budget::copied_size;
-use crate::results::{Failure, Output, Reason, Status, StepResult, TargetState, step_value, text};
+use crate::results::{
+    CheckResult, Coverage, Failure, Output, Reason, Status, StepResult, TargetState, step_value,
+    text,
+};
 use crate::value::{Map, Value};
 
 pub(super) fn skipped(context: &StepContext, why: String) -> StepResult {
     assemble(context, Status::Skipped, why, Map::default(), Vec::new())
+}
+
+/// For a step whose one target has no verdict yet. What was known of it no longer holds.
+pub(super) fn pending(context: &StepContext, result: &CheckResult) -> StepResult {
+    let unknown = CheckResult {
+        labels: result.labels.clone(),
+        message: result.message.clone(),
+        ..CheckResult::new(result.target.clone(), result.finished_at)
+    };
+    StepResult {
+        is_pending: true,
+        coverage: Coverage::Complete,
+        unchecked: vec![unknown],
+        ..skipped(context, result.message.to_string())
+    }
 }
 
 /// Fails when no item failed, and yet there are too few for `minPassing`. An alert then needs a

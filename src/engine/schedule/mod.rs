@@ -4,11 +4,13 @@
 mod crash;
 mod fleet;
 mod health;
+mod intake;
 mod log;
 mod once;
 mod runner;
 mod scheduler;
 
 pub(crate) use health::Health;
+pub(crate) use intake::Intake;
 pub(crate) use once::{Once, resolve_once, run_once};
 pub(crate) use scheduler::Scheduler;

@@ -12,7 +12,7 @@ use super::crash;
 use super::health::Health;
 use crate::engine::compile::Linked;
 use crate::engine::run::{Environment, Extent, Inputs, RunOptions, run};
-use crate::results::Slot;
+use crate::results::{Run, Slot, Status, Thresholds};
 
 const LEAST_GAP_ON_CHANGE: Duration = Duration::from_secs(2);
 /// A large run spreads its starts over half of its interval, and no more than this.
@@ -122,6 +122,7 @@ impl Runner {
         tokio::select! {
             tick = self.await_tick(next) => tick,
             () = self.await_change(started + LEAST_GAP_ON_CHANGE) => Cause::Event,
+            () = self.await_report(started + LEAST_GAP_ON_CHANGE) => Cause::Event,
         }
     }
 
@@ -140,8 +141,19 @@ impl Runner {
         let ran = crash::contain(&self.slot, run(&self.linked, &self.environment, options)).await;
         // A run that was cancelled in a computation has failed for that, and says nothing.
         if let Some((run, inputs)) = ran.filter(|_| !self.cancelled.is_cancelled()) {
-            self.slot.record(run, self.linked.plan.thresholds);
+            let thresholds = self.thresholds_for(&run);
+            self.slot.record(run, thresholds);
             self.inputs = Some(inputs);
+        }
+    }
+
+    /// More runs would see the same report, and on a slow schedule they may be days away.
+    fn thresholds_for(&self, run: &Run) -> Thresholds {
+        let plan = &self.linked.plan;
+        let mut steps = plan.steps.iter().zip(&run.steps);
+        match steps.any(|(step, it)| step.token.is_some() && it.status == Status::Failed) {
+            true => Thresholds::AT_ONCE,
+            false => plan.thresholds,
         }
     }
 
@@ -164,6 +176,19 @@ impl Runner {
         };
         tokio::time::sleep_until(earliest).await;
         inputs.changed(plan, &self.environment).await;
+    }
+
+    /// Until a report has come, or is overdue.
+    async fn await_report(&self, earliest: Instant) {
+        let Some(reports) = self.inputs.as_ref().and_then(|it| it.reports.as_ref()) else {
+            return std::future::pending().await;
+        };
+        let outdated = async {
+            tokio::time::sleep_until(earliest).await;
+            reports.outdated().await;
+        };
+        // Boxed, so that other Canaries take no memory for it.
+        Box::pin(outdated).await;
     }
 }
 

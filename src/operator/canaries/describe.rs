@@ -33,7 +33,7 @@ pub(super) fn status(
         observed_generation: state.edition.generation,
         conditions: Vec::new(),
         state: standing(state),
-        verdict: state.verdict.map(|verdict| Verdict {
+        verdict: state.known_verdict().map(|verdict| Verdict {
             ok: verdict.ok,
             since: verdict.since,
         }),
@@ -49,6 +49,7 @@ pub(super) fn status(
             _ => written.incidents.clone(),
         },
         config_maps,
+        heartbeats: written.heartbeats.clone(),
     };
     status.conditions = conditions(state, &status, written, refusal);
     status
@@ -83,6 +84,9 @@ fn conditions(
             "Maintenance",
             "the first run waits for the end of maintenance",
         ),
+        (Standing::Pending, _) if status.run_generation == status.observed_generation => {
+            conditions.reconciling("FirstReport", "a heartbeat has had no report yet")
+        }
         (Standing::Pending, _) => {
             conditions.reconciling("FirstRun", "the first run of this spec has not finished")
         }

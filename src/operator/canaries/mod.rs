@@ -5,6 +5,8 @@ mod config_maps;
 mod debounce;
 mod describe;
 mod events;
+mod heartbeats;
+mod inboxes;
 mod incidents;
 mod quota;
 mod report;
@@ -31,6 +33,7 @@ use crate::objects::Metadata;
 use crate::results::{Changes, Edition, Origin, State, Store};
 use crate::spec::Key;
 use crate::value::Value;
+use inboxes::Inboxes;
 use quota::Quota;
 use report::Reporter;
 use templates::Templates;
@@ -49,6 +52,7 @@ pub(super) struct Canaries {
     /// The Canaries that run here, each as it was when it was compiled.
     own: BTreeMap<Key, Value>,
     quota: Quota,
+    inboxes: Inboxes,
 }
 
 struct Feeds {
@@ -96,6 +100,7 @@ impl Canaries {
             }),
             own: BTreeMap::new(),
             quota: Quota::default(),
+            inboxes: Inboxes::new(shared.clone()),
             shared,
             store,
         }
@@ -140,6 +145,7 @@ impl Canaries {
         for change in edits.templates {
             self.templates.load(engine, change, is_leader).await?;
         }
+        self.inboxes.load(&edits.canaries).await?;
         let mut edited = Vec::new();
         for Change { key, after, .. } in edits.canaries {
             match after.filter(is_alive) {

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::heartbeat::Records;
 use crate::incidents::{Cause, Impact, Severity};
 use crate::operator::conditions::{self, Condition};
 use crate::results::{self, Reason, Standing};
@@ -48,6 +49,9 @@ pub(in crate::operator) struct Status {
     /// The ConfigMaps that hold its outputs.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) config_maps: Vec<String>,
+    /// The last report to each `heartbeat` step. The replica that takes a report writes it.
+    #[serde(skip_serializing_if = "Records::is_unwritten")]
+    pub(super) heartbeats: Records,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -203,9 +207,12 @@ fn is_false(flag: &bool) -> bool {
 }
 
 impl Status {
-    /// A status that cannot be read counts as none, and is replaced.
+    /// A status that cannot be read counts as none, and is replaced. No run could bring its heartbeats back.
     pub(super) fn of(canary: &Value) -> Status {
-        crate::value::from_value(&canary["status"]).unwrap_or_default()
+        crate::value::from_value(&canary["status"]).unwrap_or_else(|_| Status {
+            heartbeats: super::heartbeats::of(canary),
+            ..Status::default()
+        })
     }
 
     pub(super) fn condition(&self, r#type: &str) -> Option<&Condition> {

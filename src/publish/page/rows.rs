@@ -341,6 +341,8 @@ pub(super) struct CanaryRow<'a> {
     since: Option<Timestamp>,
     error: Option<&'a str>,
     is_overdue: bool,
+    /// It is pending although its present spec has run.
+    awaits_report: bool,
     /// Its last run passed, but too few in a row have to turn the verdict or to bring a target up.
     is_recovering: bool,
     /// It is failing, but no target is down.
@@ -374,6 +376,10 @@ impl<'a> CanaryRow<'a> {
                 .flatten(),
             error: state.error.as_deref(),
             is_overdue: judge.is_overdue(state),
+            awaits_report: condition == Condition::Pending
+                && run.is_some()
+                && !state.awaits_first_run
+                && state.ran.generation == state.edition.generation,
             is_recovering: matches!(condition, Condition::Failing | Condition::Recovering)
                 && run.is_some_and(|run| run.ok()),
             is_under_threshold: condition == Condition::Failing

@@ -1,5 +1,6 @@
 //! The Canaries in `checks/`. Those tested here run against the demo's world.
 
+mod cron_job;
 mod file_sd;
 mod helm_gate;
 mod kubelet;

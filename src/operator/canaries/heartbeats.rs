@@ -1,0 +1,128 @@
+//! Keeps a Canary's heartbeats in its status, so that they go when it does. This is the one write that
+//! a standby makes too. Like the leader's, it is on the condition that the Canary is as it was read, so
+//! neither can undo the other.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+use tokio::time::sleep;
+
+use crate::heartbeat::{Change, Records, Storage};
+use crate::objects::Metadata;
+use crate::operator::Shared;
+use crate::operator::client::{ApiError, Resource};
+use crate::operator::mirror::key_of;
+use crate::spec::Key;
+use crate::value::{Value, from_value};
+
+const FIELD: &str = "heartbeats";
+const WRITES_AT_ONCE: usize = 8;
+/// An untrusted namespace has one write at a time, and this long between two.
+const TENANTS_PAUSE: Duration = Duration::from_millis(50);
+const MOST_CONFLICTS: u32 = 8;
+
+/// Those that cannot be read count as none, and are replaced.
+pub(super) fn of(canary: &Value) -> Records {
+    let stored = canary["status"].get(FIELD);
+    stored
+        .and_then(|it| from_value(it).ok())
+        .unwrap_or_default()
+}
+
+pub(super) struct StatusWriter {
+    shared: Arc<Shared>,
+    slots: Semaphore,
+    tenants: Mutex<HashMap<Arc<str>, Weak<Semaphore>>>,
+}
+
+impl StatusWriter {
+    pub(super) fn new(shared: Arc<Shared>) -> StatusWriter {
+        StatusWriter {
+            shared,
+            slots: Semaphore::new(WRITES_AT_ONCE),
+            tenants: Mutex::default(),
+        }
+    }
+
+    /// For this generation of the Canary.
+    pub(super) fn storage(self: &Arc<Self>, canary: &Value) -> Arc<dyn Storage> {
+        let (key, metadata) = (key_of(canary), Metadata::of(canary));
+        Arc::new(StatusField {
+            writer: self.clone(),
+            tenants_slot: self.slot_of(&key.namespace),
+            key,
+            uid: metadata.uid().to_owned(),
+            generation: metadata.generation(),
+        })
+    }
+
+    /// None for a trusted namespace.
+    fn slot_of(&self, namespace: &Arc<str>) -> Option<Arc<Semaphore>> {
+        if self.shared.environment.tenancy.trusts(namespace) {
+            return None;
+        }
+        let mut tenants = self.tenants.lock();
+        let known = tenants.get(namespace).and_then(Weak::upgrade);
+        known.or_else(|| {
+            let slot = Arc::new(Semaphore::new(1));
+            tenants.retain(|_, slot| slot.strong_count() > 0);
+            tenants.insert(namespace.clone(), Arc::downgrade(&slot));
+            Some(slot)
+        })
+    }
+}
+
+struct StatusField {
+    writer: Arc<StatusWriter>,
+    tenants_slot: Option<Arc<Semaphore>>,
+    key: Key,
+    uid: String,
+    generation: i64,
+}
+
+impl Storage for StatusField {
+    fn save<'a>(&'a self, change: &'a Change) -> BoxFuture<'a, Result<Records, String>> {
+        let save = async move {
+            let mut _own_slot = None;
+            if let Some(slot) = &self.tenants_slot {
+                _own_slot = slot.acquire().await.ok();
+                sleep(TENANTS_PAUSE).await;
+            }
+            let _slot = self.writer.slots.acquire().await;
+            for conflicts in 1..MOST_CONFLICTS {
+                match self.try_to_save(change).await {
+                    Err(ApiError::Conflict) => sleep(Duration::from_millis(10) * conflicts).await,
+                    outcome => return outcome,
+                }
+            }
+            self.try_to_save(change).await
+        };
+        save.map(|saved| saved.map_err(|error| error.to_string()))
+            .boxed()
+    }
+}
+
+impl StatusField {
+    async fn try_to_save(&self, change: &Change) -> Result<Records, ApiError> {
+        let client = &self.writer.shared.client;
+        let canary: Option<Value> = client.get(Resource::CANARY, &self.key).await?;
+        let Some(canary) = canary.filter(|it| Metadata::of(it).uid() == self.uid) else {
+            let message = format!("Canary {} has been deleted", self.key);
+            return Err(ApiError::Refused(message));
+        };
+        let is_newest_spec = Metadata::of(&canary).generation() == self.generation;
+        let stored = of(&canary);
+        let Some(records) = change.applied_to(&stored, is_newest_spec, Timestamp::now()) else {
+            return Ok(stored);
+        };
+        let written = client.write_status_field(Resource::CANARY, &canary, FIELD, &records);
+        written.await?;
+        Ok(records)
+    }
+}
