@@ -49,9 +49,6 @@ impl History {
             last.filter(|last| **last == failure)
                 .unwrap_or_else(|| Arc::new(failure))
         });
-        if self.0.len() == LENGTH {
-            self.0.pop_front();
-        }
         let past = PastRun {
             started_at: run.started_at,
             ok: run.ok(),
@@ -60,6 +57,13 @@ impl History {
             failed,
             first_failure,
         };
+        // It would be drawn as a pass.
+        if past.ok && run.is_pending() {
+            return past;
+        }
+        if self.0.len() == LENGTH {
+            self.0.pop_front();
+        }
         self.0.push_back(past.clone());
         past
     }

@@ -18,6 +18,8 @@ fn it_is_unknown_until_the_first_report_and_then_follows_each_whatever_the_thres
     assert_eq!(metrics.value("canaryd_check_success", ""), None);
     let unknown = metrics.value("canaryd_step_target_states", "state=\"unknown\"");
     assert_eq!(unknown, Some(1.0));
+    let runs = daemon.get("/api/v1/canaries/default/test/history").1;
+    assert_eq!(runs.trim(), "[]");
     let page = daemon.get("/?canary=default/test").1;
     assert!(page.contains("A heartbeat has had no report yet."));
     await_open(&daemon, &[]);
