@@ -5,19 +5,18 @@
 #
 # In the job's crontab, with the same HEARTBEAT_TOKEN and with CANARYD=http://127.0.0.1:9711:
 #
-#   0 3 * * * ./backup.sh && ok=true || ok=false; curl -fsS --retry 5 --retry-connrefused -X POST -H "Authorization: Bearer $HEARTBEAT_TOKEN" "$CANARYD/api/v1/heartbeats/default/cron-job/ran?ok=$ok"
+#   0 3 * * * ./backup.sh && ok=true || ok=false; curl -fsS --retry 5 --retry-connrefused -X POST -H "Authorization: Bearer $HEARTBEAT_TOKEN" "$CANARYD/api/v1/heartbeats/default/cron-job/backup?ok=$ok"
 apiVersion: canaryd.dev/v1
 kind: Canary
 metadata:
   name: cron-job
 spec:
   params:
-    # The job's interval, and the longest that it may take.
-    - {name: within, value: 26h}
     - name: token
       valueFrom: {env: HEARTBEAT_TOKEN}
   steps:
-    - name: ran
+    - name: backup
       heartbeat:
-        within: $(params.within)
+        # Change it to the job's interval, plus the longest that the job may take.
+        within: 26h
         token: $(params.token)

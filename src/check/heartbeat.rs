@@ -50,7 +50,6 @@ impl Action for Heartbeat {
 
     async fn run(&self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
         Token::new(&self.token).map_err(unusable)?;
-        check_within(self.within).map_err(unusable)?;
         let unknown = |why: &str| {
             let message = format!("the last report is not known: {why}");
             Failure::new(Reason::Unavailable, message)

@@ -46,12 +46,9 @@ pub(super) fn token(
             found.error_at(&at.key(key), Anchor::Key, message);
         }
     }
-    let at = at.key(name);
-    if action.as_map().is_none() && !found.has_errors_under(&at) {
-        found.error(&at, format!("write a {name} as a map, with its {field}"));
-    }
+    let at = at.key(name).key(field);
     // Its faults are reported with those of the whole action.
-    let template = Template::compile(&action[field], &at.key(field), &mut Diagnostics::default());
+    let template = Template::compile(&action[field], &at, &mut Diagnostics::default());
     Some(Box::new(template))
 }
 
@@ -71,14 +68,15 @@ pub(super) fn check(steps: &[Option<Step>], params: &[Named], at: &Path, found: 
         let needs_a_run = |param: &&&Named| {
             param.written_ref().is_some() || param.uses().is_some_and(reads_more_than_params)
         };
-        let fault = match read.iter().find(needs_a_run) {
+        let culprit = match read.iter().find(needs_a_run) {
             _ if found.has_errors_under(&at) => continue,
-            Some(param) => format!("params.{} needs a run", param.name),
-            None if reads_more_than_params(token.uses()) => "this needs a run".to_owned(),
+            Some(param) => format!(", as params.{} does", param.name),
+            None if reads_more_than_params(token.uses()) => String::new(),
             None => continue,
         };
-        let rule = "so it cannot come from a step, another Canary, a ref or the time";
-        let message = format!("{fault}, but a {field} is checked between runs, {rule}");
+        let sources = "a step, another Canary, a ref or the time";
+        let message =
+            format!("a {field} is checked between runs, so it cannot read {sources}{culprit}");
         found.error(&at, message);
     }
 }

@@ -65,8 +65,8 @@ fn the_steps_token_is_the_only_one_needed_on_either_listener_and_opens_nothing_e
 #[test]
 fn a_token_follows_its_file_and_one_that_is_empty_or_gone_admits_nobody() {
     let params = "runOnChange: true, params: [{name: key, expression: '$(params.file)'}, \
-        {name: file, valueFrom: {file: token}}, {name: hours, value: 2}]";
-    let spec = spec("'$(params.hours)h'", params).replace(TOKEN, "$(params.key)");
+        {name: file, valueFrom: {file: token}}]";
+    let spec = spec("1h", params).replace(TOKEN, "$(params.key)");
     let folder = Folder::with_spec(&canary(&spec));
     folder.write("token", "first\n");
     let daemon = Daemon::serve(&folder, &[]);

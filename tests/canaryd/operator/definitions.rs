@@ -117,7 +117,7 @@ fn every_ready_made_check_runs_as_it_does_from_a_file() {
     let network = ["--resolver", &names, "--ca-file", &ca];
     // The demo is on loopback, which is otherwise denied to the routes of untrusted namespaces.
     let mut command = release.command(&[&network[..], &["--deny-network", "none"]].concat());
-    command.envs([password]);
+    command.envs([password, ("HEARTBEAT_TOKEN", "sesame")]);
     let _operator = Daemon::start(command);
 
     for (file, written) in files_in("checks") {
@@ -140,6 +140,14 @@ fn every_ready_made_check_runs_as_it_does_from_a_file() {
                 &format!("url: $(item.url)\n        address: {gateway}\n"),
             );
         apply("--dry-run=none", &spec);
+        // `run` skips a heartbeat, for which the operator waits.
+        if spec.contains("heartbeat:") {
+            let cron_job = crate::support::operator::path("canaries", "ready", "cron-job");
+            release.await_object(&cron_job, "a run", |it| {
+                it["status"]["conditions"][0]["reason"] == "FirstReport"
+            });
+            continue;
+        }
         release.folder.write(
             "spec.yaml",
             spec.replace("\nmetadata:\n", "\nmetadata:\n  namespace: ready\n"),

@@ -32,6 +32,6 @@ fn the_line_for_a_crontab_reports_failure_and_success() {
         shell.env("HEARTBEAT_TOKEN", "sesame");
         let output = Output::of(shell.env("CANARYD", daemon.url("")));
         assert_eq!((output.code, &*output.stdout, &*output.stderr), (0, "", ""));
-        daemon.await_report(status, |it| it.step("ran")["status"] == status);
+        daemon.await_report(status, |it| it.step("backup")["status"] == status);
     }
 }

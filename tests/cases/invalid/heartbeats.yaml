@@ -19,5 +19,9 @@ spec:
       heartbeat: {within: 1h, token: $(empty.message)}
     - name: of-the-time
       heartbeat: {within: 1h, token: $(params.daily)}
+    - name: computed
+      heartbeat: {within: $(params.daily), token: sesame}
+    - name: whole
+      heartbeat: $(params.daily)
     - name: lacking
       heartbeat: {within: 1h}
