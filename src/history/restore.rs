@@ -66,7 +66,10 @@ fn last_run(
             }));
         }
         unchecked.sort_by(|left, right| left.target.cmp(&right.target));
+        // A first report must not make the time before it count as up.
+        let is_unknown = |it: &CheckResult| it.state == TargetState::Unknown && !it.is_muted();
         steps.push(StepResult {
+            is_pending: kind.report_token().is_some() && unchecked.iter().any(is_unknown),
             unchecked,
             unlisted: Unlisted::Up,
             ..StepResult::new(step.name.clone(), kind.name, Status::Skipped)
