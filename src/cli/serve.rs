@@ -11,6 +11,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::spawn_blocking;
 
 use super::daemon::{Daemon, DaemonOptions, stop_signal};
+use super::heartbeats::StoredHeartbeats;
 use super::options::{Common, ObjectSource};
 use super::public::PublicOptions;
 use super::watch::FileWatch;
@@ -58,6 +59,7 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
 pub(super) struct Serving {
     pub(super) daemon: Daemon,
     scheduler: Scheduler,
+    heartbeats: StoredHeartbeats,
     public: PublicOptions,
     paths: Vec<PathBuf>,
     /// The last good documents, which are the ones that run.
@@ -119,6 +121,8 @@ impl Serving {
         (published.history).restore(catalog.canaries(), &published.store, &published.incidents);
         daemon.keep_history()?;
         daemon.send_notifications(environment.clone());
+        let mut heartbeats = StoredHeartbeats::new(&daemon, environment.clone());
+        heartbeats.apply(&catalog).await;
         let mut scheduler = Scheduler::new(environment, daemon.health.clone());
         scheduler.apply(&catalog, &BTreeMap::new()).await;
         publish_documents(&daemon, &arguments.public, &catalog);
@@ -127,6 +131,7 @@ impl Serving {
         Ok(Serving {
             daemon,
             scheduler,
+            heartbeats,
             public: arguments.public,
             paths: arguments.paths,
             documents: Arc::new(documents),
@@ -188,6 +193,7 @@ impl Serving {
         let (paths, last_good) = (self.paths.clone(), self.documents.clone());
         let reloaded = spawn_blocking(move || reload::reload(&paths, &last_good)).await?;
         output::log(&reloaded.problems);
+        self.heartbeats.apply(&reloaded.catalog).await;
         self.scheduler
             .apply(&reloaded.catalog, &reloaded.errors_of_canaries())
             .await;
@@ -247,7 +253,7 @@ fn publish_documents(daemon: &Daemon, options: &PublicOptions, catalog: &Catalog
         (key.clone(), Loaded { plan, announced })
     });
     daemon.published.notifications.replace(notifiers.collect());
-    options.warn_of_unserved(&catalog.status_pages);
+    options.warn_of_unserved(&catalog.status_pages, !daemon.heartbeats.is_empty());
     if let Some(public) = &daemon.public {
         public.pages.replace(&catalog.status_pages);
     }

@@ -11,4 +11,4 @@ mod schedule;
 
 pub(crate) use compile::{Catalog, Compiled, Library, Notifier, Notifiers, StatusPages};
 pub(crate) use run::{Environment, Extent, ParamSources, Params, Settings};
-pub(crate) use schedule::{Health, Once, Scheduler, resolve_once, run_once};
+pub(crate) use schedule::{Health, Intake, Once, Scheduler, resolve_once, run_once};

@@ -12,6 +12,7 @@ mod notifier;
 mod plan;
 mod references;
 mod refs;
+mod reports;
 mod result_fields;
 mod status_page;
 mod timetable;
