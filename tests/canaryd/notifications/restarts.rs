@@ -61,9 +61,10 @@ fn messages_go_out_while_the_store_is_away_and_are_kept_once_it_is_back() {
         let has_table = postgres
             .sql("SELECT tablename FROM pg_tables")
             .contains("notifications");
-        let rows = has_table
-            .then(|| postgres.sql("SELECT name FROM notifications"))
-            .unwrap_or_default();
+        let rows = match has_table {
+            true => postgres.sql("SELECT name FROM notifications"),
+            false => String::new(),
+        };
         (rows.contains("announced/") && !rows.contains("queued/"))
             .then_some(())
             .ok_or(rows)
