@@ -111,7 +111,7 @@ fn crds_are_upgraded_and_outlive_the_release() {
     cluster.kubectl_line("wait --for=condition=Established crd/canaries.canaryd.dev");
     cluster.apply(&canary_of("kept", "main", "http://127.0.0.1:1"));
     let count = || cluster.kubectl_line("get crds -o name").lines().count();
-    assert_eq!(count(), 1);
+    assert_eq!(count(), 2);
 
     // As an older release would have left it.
     let older = json!({"spec": {"names": {"shortNames": null}}});
@@ -123,11 +123,11 @@ fn crds_are_upgraded_and_outlive_the_release() {
         get(&cluster, CANARY_CRD)["spec"]["names"]["shortNames"],
         json!(["cny"])
     );
-    assert_eq!(count(), 7);
+    assert_eq!(count(), 8);
 
     let mut helm = cluster.tool("helm").unwrap();
     let output = Output::of(helm.args(["uninstall", "canaryd", "--namespace", HOME]));
-    assert_eq!((output.code, count()), (0, 7), "{}", output.stderr);
+    assert_eq!((output.code, count()), (0, 8), "{}", output.stderr);
     install(&cluster, "");
     get(
         &cluster,

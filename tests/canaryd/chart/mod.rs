@@ -102,14 +102,15 @@ fn the_default_image_and_crd_are_this_versions() {
         pod["containers"][0]["image"],
         concat!("canaryd:", env!("CARGO_PKG_VERSION"))
     );
-    let [definition] = of_kind(&objects, "CustomResourceDefinition")[..] else {
-        panic!("other CRDs are opt-in");
-    };
-    let file = project_text("crds/canaries.canaryd.dev.yaml");
-    assert_eq!(
-        definition["spec"],
-        serde_yaml::from_str::<Value>(&file).unwrap()["spec"]
-    );
+    let definitions = of_kind(&objects, "CustomResourceDefinition");
+    assert_eq!(definitions.len(), 2, "other CRDs are opt-in");
+    for (definition, kind) in definitions.iter().zip(["canaries", "notifiers"]) {
+        let file = project_text(&format!("crds/{kind}.canaryd.dev.yaml"));
+        assert_eq!(
+            definition["spec"],
+            serde_yaml::from_str::<Value>(&file).unwrap()["spec"]
+        );
+    }
 }
 
 #[test]

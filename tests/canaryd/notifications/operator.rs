@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{Receiver, SECRET, await_metric, each_second, end, notifier};
 use crate::incidents::{Proxy, await_open};
 use crate::support::binary::list;
+use crate::support::eventually;
 use crate::support::operator::{Release, condition, path};
 use crate::support::postgres::Postgres;
 
@@ -153,7 +154,7 @@ fn a_tenant_has_only_so_many_notifiers_and_deleting_one_makes_room() {
 
 #[test]
 fn without_a_store_a_new_leader_resolves_what_the_status_shows_was_announced() {
-    let Some(release) = Release::shared("relay", &[]) else {
+    let Some(release) = Release::shared("handover", &[]) else {
         return;
     };
     let (proxy, receiver) = (Proxy::start(), Receiver::answering(200));
@@ -161,26 +162,32 @@ fn without_a_store_a_new_leader_resolves_what_the_status_shows_was_announced() {
     proxy.answer("/0", 404);
     release
         .cluster
-        .apply(&notifier("relay", "hook", &receiver.spec()));
-    release.apply_canary("relay", "apps", &each_second(&proxy, 1));
+        .apply(&notifier("handover", "hook", &receiver.spec()));
+    release.apply_canary("handover", "apps", &each_second(&proxy, 1));
     receiver.await_events(&["opened app0"]);
     receiver.answer(503);
     proxy.answer("/0", 200);
-    release.await_state("relay", "apps", "passing");
-    let status = await_ready(&release, "relay", "hook", "Failing");
+    release.await_state("handover", "apps", "passing");
+    let status = await_ready(&release, "handover", "hook", "Failing");
     assert_eq!(list(&status["shards"][0]["announced"]).len(), 1, "{status}");
 
     let _second = release.operator(&[]);
     end(first, "TERM");
     receiver.answer(200);
     receiver.await_events(&["opened app0", "recovered app0"]);
-    let status = await_ready(&release, "relay", "hook", "Delivering");
-    assert_eq!(status["shards"][0]["announced"], Value::Null);
+    eventually("a status with nothing announced", || {
+        let status = await_ready(&release, "handover", "hook", "Delivering");
+        match &status["shards"][0]["announced"] {
+            Value::Null => Ok(()),
+            announced => Err(announced.to_string()),
+        }
+    });
 }
 
 #[test]
 fn on_postgresql_a_leader_that_dies_loses_no_message_and_its_successor_repeats_none() {
-    let Some((release, postgres)) = Release::shared("heir", &[]).zip(Postgres::start(None)) else {
+    let Some((release, postgres)) = Release::shared("courier", &[]).zip(Postgres::start(None))
+    else {
         return;
     };
     let (proxy, receiver) = (Proxy::start(), Receiver::answering(200));
@@ -197,8 +204,8 @@ fn on_postgresql_a_leader_that_dies_loses_no_message_and_its_successor_repeats_n
     proxy.answer("/0", 404);
     release
         .cluster
-        .apply(&notifier("heir", "hook", &receiver.spec()));
-    release.apply_canary("heir", "apps", &each_second(&proxy, 2));
+        .apply(&notifier("courier", "hook", &receiver.spec()));
+    release.apply_canary("courier", "apps", &each_second(&proxy, 2));
     await_metric(&first, "delivered_total", "hook", 1.0);
     receiver.answer(503);
     proxy.answer("/1", 404);

@@ -1,5 +1,6 @@
 //! The chart's roles in a real cluster, and operators that run on its ServiceAccount's token.
 
+use std::collections::BTreeSet;
 use std::process::Command;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
@@ -27,6 +28,9 @@ impl Release {
     /// operators watch only its two namespaces. `values` are for `helm --set`.
     pub fn shared(name: &str, values: &[&str]) -> Option<Release> {
         static SHARED: Mutex<Weak<Cluster>> = Mutex::new(Weak::new());
+        static NAMES: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+        let is_new = NAMES.lock().unwrap().insert(name.into());
+        assert!(is_new, "another test has the namespace {name}");
         let mut shared = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
         let cluster = shared.upgrade().or_else(|| with_definitions(&[]))?;
         *shared = Arc::downgrade(&cluster);
