@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use tokio::sync::watch;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::record::{Change, Records, Report, Unsaved};
 use super::{Access, Storage};
@@ -15,10 +16,13 @@ use super::{Access, Storage};
 const TOKEN_WAIT: Duration = Duration::from_secs(2);
 /// How long a report's sender waits for it to be saved.
 const SAVE_WAIT: Duration = Duration::from_secs(10);
+/// Anybody can have a report refused, and must not be able to fill the log.
+const BETWEEN_WARNINGS: Duration = Duration::from_secs(600);
 
 pub(crate) struct Inbox {
     pub(super) state: watch::Sender<State>,
     access: watch::Sender<BTreeMap<String, Access>>,
+    warned_at: Mutex<Option<Instant>>,
 }
 
 pub(super) struct State {
@@ -45,6 +49,7 @@ impl Inbox {
                 error: None,
             }),
             access: watch::Sender::default(),
+            warned_at: Mutex::default(),
         }
     }
 
@@ -78,6 +83,15 @@ impl Inbox {
         drop(timeout(TOKEN_WAIT, is_read).await);
         let access = all.borrow().get(step).copied();
         access.unwrap_or(Access::Closed)
+    }
+
+    pub(super) fn is_time_to_warn(&self) -> bool {
+        let mut warned_at = self.warned_at.lock();
+        let is_time = warned_at.is_none_or(|at| at.elapsed() >= BETWEEN_WARNINGS);
+        if is_time {
+            *warned_at = Some(Instant::now());
+        }
+        is_time
     }
 
     /// Tells of what is in the storage, which another replica may have written.

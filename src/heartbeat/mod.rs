@@ -53,7 +53,7 @@ impl Heartbeats {
         self.0.write().remove(canary);
     }
 
-    /// It does no I/O, and the same work for an unknown step as for a wrong token.
+    /// It reads and writes no storage, and does the same work for an unknown step as for a wrong token.
     pub(crate) async fn admit(&self, canary: &Key, step: &str, offered: &[u8]) -> Admission {
         let inbox = self.get(canary);
         let access = match &inbox {
@@ -63,7 +63,13 @@ impl Heartbeats {
         match (access.admits(offered), inbox) {
             (true, Some(inbox)) => Admission::Granted(inbox),
             _ if access.is_unread() => Admission::Undecided,
-            _ => Admission::Refused,
+            (false, Some(inbox)) => {
+                if inbox.is_time_to_warn() {
+                    tracing::warn!(%canary, "a heartbeat report was refused: its token or its step is wrong");
+                }
+                Admission::Refused
+            }
+            (_, None) => Admission::Refused,
         }
     }
 }

@@ -46,7 +46,10 @@ pub(crate) fn router(
     };
     // The path is taken apart by hand, since axum's own refusals quote the request.
     Router::new()
-        .route(&format!("{PREFIX}{{*step}}"), post(receive))
+        .route(
+            &format!("{PREFIX}{{*step}}"),
+            post(receive).fallback(wrong_method),
+        )
         .with_state(Arc::new(route))
 }
 
@@ -86,11 +89,20 @@ async fn receive(
     };
     // A job's last words may well be its own command line.
     let report = Report::new(Timestamp::now(), ok, &message.replace(token, HIDDEN));
+    if !ok {
+        // A success may follow before any run sees it.
+        tracing::info!(%canary, step, said = report.message, "a job reported a failure");
+    }
     match (inbox.receive(step, report).await, route.audience) {
         (Ok(()), _) => StatusCode::NO_CONTENT.into_response(),
         (Err(why), Audience::Staff) => unavailable(&format!("the report is not saved: {why}")),
         (Err(_), Audience::Public) => unavailable("the report is not saved: see canaryd's log"),
     }
+}
+
+async fn wrong_method() -> Response {
+    let why = "a report is a POST, as with curl -X POST";
+    error(StatusCode::METHOD_NOT_ALLOWED, why)
 }
 
 fn bearer_token(headers: &HeaderMap) -> Option<&str> {

@@ -33,7 +33,9 @@ fn a_wrong_token_and_an_unknown_step_get_the_same_answer_and_nothing_doubtful_co
     let bearer = format!("bearer {TOKEN}");
     let (status, why) = post(&url, Some(&bearer), "ok=false");
     assert!(status == 400 && why.contains("body"), "{status} {why}");
-    assert_eq!(daemon.get(JOB).0, 405);
+    let (status, why) = daemon.get(JOB);
+    assert!(status == 405 && why.contains("POST"), "{status} {why}");
+    assert_eq!(daemon.log().matches("report was refused").count(), 1);
 
     // An edit brings a run, which would see any of those that had counted.
     folder.write("spec.yaml", canary(&spec("2h", "")));
@@ -59,7 +61,8 @@ fn the_steps_token_is_the_only_one_needed_on_either_listener_and_opens_nothing_e
         log if log.contains("passing") => Ok(log),
         log => Err(log),
     });
-    assert!(!log.contains("WARN"), "{log}");
+    let is_expected = |line: &str| !line.contains("WARN") || line.contains("report was refused");
+    assert!(log.lines().all(is_expected), "{log}");
 }
 
 #[test]
