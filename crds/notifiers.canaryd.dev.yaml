@@ -355,7 +355,7 @@ spec:
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
               webhook:
-                description: Sends an HTTP request for each thing that happens to an incident. Templates in `headers`, `json` and `body` may read `event`, `incident`, `note`, `undelivered` and `test`.
+                description: Sends an HTTP request for each thing that happens to an incident. Templates in `headers`, `json` and `body` may read `event`, `incident`, `note`, `stillFailing`, `undelivered` and `test`.
                 nullable: true
                 properties:
                   body:

@@ -1,5 +1,6 @@
 //! `canaryd notify`: a test message through each Notifier.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -9,8 +10,10 @@ use futures::{StreamExt, stream};
 use super::daemon::Place;
 use super::options::{Common, ObjectSource};
 use super::{Error, Outcome, output, validate};
+use crate::budget::Limits;
 use crate::diagnostic::suggestion;
 use crate::engine::{Environment, Notifier, Notifiers};
+use crate::net::DenyList;
 use crate::notify::send_test;
 use crate::objects::{self, Objects};
 use crate::tenancy::Tenancy;
@@ -25,6 +28,9 @@ pub(super) struct Arguments {
     /// Try only this Notifier; may be repeated
     #[arg(long, env = "CANARYD_NOTIFIER", value_name = "[NAMESPACE/]NAME")]
     notifier: Vec<String>,
+    /// Let this namespace's Notifiers read your files and environment, though they are from a cluster; may be repeated
+    #[arg(long, env = "CANARYD_TRUSTED_NAMESPACE", value_name = "NAME", value_delimiter = ',', value_parser = super::operator::namespace)]
+    trusted_namespace: Vec<String>,
     #[command(flatten)]
     place: Place,
     #[command(flatten)]
@@ -38,13 +44,9 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
         Some(manifests) => manifests,
         None => objects::listed(arguments.source.cluster.connection()),
     };
-    let environment = Environment::new(
-        common.net()?,
-        objects,
-        Arc::default(),
-        Tenancy::default(),
-        common.settings(),
-    );
+    let settings = common.settings();
+    let tenancy = tenancy(&chosen, &arguments.trusted_namespace, settings.run_limits);
+    let environment = Environment::new(common.net()?, objects, Arc::default(), tenancy, settings);
     let site = arguments
         .place
         .site("http://127.0.0.1:9711", ([127, 0, 0, 1], 9711).into());
@@ -60,12 +62,33 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
             Ok(answer) => format!("{key}: sent to {destination}: {answer}"),
             Err(error) => {
                 outcome = Outcome::Failed;
-                format!("{key}: not sent to {destination}: {}", error.message)
+                let remark = match environment.tenancy.trusts(&key.namespace) {
+                    true => "",
+                    false => " (it was tried as a tenant's: see --trusted-namespace)",
+                };
+                format!(
+                    "{key}: not sent to {destination}: {}{remark}",
+                    error.message
+                )
             }
         };
         output::to_stdout(|out| writeln!(out, "{line}"))?;
     }
     Ok(outcome)
+}
+
+/// A tenant's Notifier could otherwise have an administrator's files sent to the tenant.
+fn tenancy(chosen: &[&Notifier], trusted: &[String], limits: Limits) -> Tenancy {
+    let namespaces = |is_from_cluster| {
+        let those = chosen
+            .iter()
+            .filter(|it| it.is_from_cluster == is_from_cluster);
+        BTreeSet::from_iter(those.map(|it| it.key.namespace.to_string()))
+    };
+    let mut all_trusted = &namespaces(false) - &namespaces(true);
+    all_trusted.extend(trusted.iter().cloned());
+    let deny = DenyList::new(DenyList::default_ranges(), Vec::new());
+    Tenancy::new(all_trusted, Arc::new(deny), limits)
 }
 
 fn choose<'a>(all: &'a Notifiers, names: &[String]) -> Result<Vec<&'a Notifier>, String> {

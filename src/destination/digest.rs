@@ -23,6 +23,8 @@ pub(super) enum Change {
     Opened,
     Escalated,
     Reminder,
+    /// Most of its targets have recovered, and the others are in other incidents.
+    PartlyRecovered,
     Ended(Outcome),
 }
 
@@ -62,6 +64,11 @@ impl<'a> Entry<'a> {
                 Event::Opened => Change::Opened,
                 Event::Escalated => Change::Escalated,
                 Event::Reminder => Change::Reminder,
+                Event::Resolved
+                    if outcome == Outcome::Recovered && notice.still_failing.is_some() =>
+                {
+                    Change::PartlyRecovered
+                }
                 Event::Resolved => Change::Ended(outcome),
             },
             incident: &notice.incident,
@@ -80,7 +87,7 @@ impl<'a> Entry<'a> {
     }
 
     pub(super) fn is_open(&self) -> bool {
-        !matches!(self.change, Change::Ended(_))
+        !matches!(self.change, Change::PartlyRecovered | Change::Ended(_))
     }
 
     pub(super) fn tone(&self) -> Tone {

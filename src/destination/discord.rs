@@ -76,8 +76,8 @@ fn waiting(mut url: Url) -> Url {
 
 fn read_reply(body: &Json) -> Reply {
     Reply {
-        is_failure: false,
         reason: reason(&body["message"]),
         retry_after: body["retry_after"].as_f64(),
+        ..Reply::default()
     }
 }

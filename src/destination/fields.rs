@@ -48,6 +48,7 @@ impl FromStr for WebUrl {
             }
             Some((scheme, _)) if is_web(scheme) => (Url::parse(text.trim()).map(WebUrl))
                 .map_err(|error| format!("the URL is not valid: {error}")),
+            _ if text.trim().is_empty() => Err("the URL is empty".into()),
             _ => Err("the URL must begin with https:// or http://".into()),
         }
     }

@@ -37,6 +37,8 @@ pub(super) struct Call {
 pub(super) struct Reply {
     /// It is not what the service sends for a success, whatever the status.
     pub(super) is_failure: bool,
+    /// Only a receiver of the user's own may answer a success with a web page.
+    pub(super) may_be_page: bool,
     pub(super) reason: Option<String>,
     /// In seconds.
     pub(super) retry_after: Option<f64>,
@@ -110,7 +112,8 @@ impl Answer {
     ) -> Result<(), SendError> {
         let json: Json = serde_json::from_slice(&self.body).unwrap_or_default();
         let (reply, status) = (read_reply(&json), self.status.as_u16());
-        if self.status.is_success() && !reply.is_failure {
+        let is_wrong_page = self.is_page() && !reply.may_be_page;
+        if self.status.is_success() && !reply.is_failure && !is_wrong_page {
             return Ok(());
         }
         if self.status.is_redirection() {
@@ -130,7 +133,10 @@ impl Answer {
         };
         let mut message = format!("status {status}");
         if self.status.is_success() {
-            message += ", but the answer does not confirm the message";
+            message += match is_wrong_page {
+                true => ", but the answer is a web page, so check the URL",
+                false => ", but the answer does not confirm the message",
+            };
         }
         let said = redactor.scrub(&reply.reason.unwrap_or_else(|| self.words()));
         if !said.is_empty() {
@@ -153,10 +159,14 @@ impl Answer {
         Duration::try_from_secs_f64(seconds.min(LONGEST_WAIT.as_secs_f64())).ok()
     }
 
+    fn is_page(&self) -> bool {
+        self.body.trim_ascii_start().starts_with(b"<")
+    }
+
     /// The body, unless it is empty or a web page, whose start says nothing.
     fn words(&self) -> String {
         match String::from_utf8_lossy(&self.body).trim() {
-            body if body.is_empty() || body.starts_with('<') => {
+            body if body.is_empty() || self.is_page() => {
                 let usual = self.status.canonical_reason();
                 (usual
                     .filter(|_| !self.status.is_success())

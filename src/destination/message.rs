@@ -30,12 +30,27 @@ impl Message {
 
 /// One thing that has happened to one incident. The store holds it in this form.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Notice {
     pub(crate) event: Event,
     pub(crate) incident: Summary,
     /// Why it is sent, where that is not plain: `when` could not be evaluated, for example.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) note: Option<String>,
+    /// How many targets of an ended incident are in other incidents now. The note names the first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) still_failing: Option<usize>,
+}
+
+impl Notice {
+    pub(crate) fn new(event: Event, incident: Summary) -> Notice {
+        Notice {
+            event,
+            incident,
+            note: None,
+            still_failing: None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]

@@ -82,7 +82,7 @@ fn read_reply(body: &Json) -> Reply {
     Reply {
         is_failure: !body["id"].is_string(),
         reason: reason(&body["error"]),
-        retry_after: None,
+        ..Reply::default()
     }
 }
 

@@ -81,6 +81,6 @@ fn read_reply(body: &Json) -> Reply {
     Reply {
         is_failure: body["status"] != "success",
         reason: reason(&body["errors"]).or_else(|| reason(&body["message"])),
-        retry_after: None,
+        ..Reply::default()
     }
 }

@@ -92,7 +92,7 @@ fn read_reply(body: &Json) -> Reply {
     Reply {
         is_failure: body["status"] != 1,
         reason: reason(&body["errors"]),
-        retry_after: None,
+        ..Reply::default()
     }
 }
 

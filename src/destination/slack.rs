@@ -82,6 +82,6 @@ fn read_reply(body: &Json) -> Reply {
     Reply {
         is_failure: body["ok"] == false,
         reason: reason(&body["error"]),
-        retry_after: None,
+        ..Reply::default()
     }
 }

@@ -85,10 +85,8 @@ impl Mail {
         let mut stream: Stream = Box::new(socket);
         if self.security != Security::None {
             let settings = tls::Settings::default();
-            stream = (net
-                .secure(stream, &self.server.host, &settings, found)
-                .await?)
-                .stream;
+            let secured = net.secure(stream, &self.server.host, &settings, found);
+            stream = secured.await.map_err(with_remedy)?.stream;
         }
         let connection = Connection {
             stream: Mutex::new(stream),
@@ -150,6 +148,12 @@ impl Mail {
             }
         })
     }
+}
+
+fn with_remedy(mut failure: Failure) -> Failure {
+    let remedy = "it may want `tls: starttls`";
+    failure.message = failure.message.replace(net::PLAIN_HTTP_HINT, remedy);
+    failure
 }
 
 /// A reply of 5xx is final. One of 4xx, or none at all, may pass.

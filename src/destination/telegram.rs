@@ -101,6 +101,7 @@ fn read_reply(body: &Json) -> Reply {
         is_failure: body["ok"] != true,
         reason: reason(&body["description"]),
         retry_after: body["parameters"]["retry_after"].as_f64(),
+        ..Reply::default()
     }
 }
 

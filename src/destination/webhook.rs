@@ -11,14 +11,14 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::fields::{ProxySetting, WebUrl, parsed_field};
-use super::http::{Call, JSON, PLAIN_TEXT};
+use super::http::{Call, JSON, PLAIN_TEXT, Reply};
 use super::{Destination, Message, Outgoing, Pace};
 use crate::action::Literal;
 use crate::resolve::is_template;
 use crate::value::Value;
 
 /// Sends an HTTP request for each thing that happens to an incident. Templates in `headers`, `json`
-/// and `body` may read `event`, `incident`, `note`, `undelivered` and `test`.
+/// and `body` may read `event`, `incident`, `note`, `stillFailing`, `undelivered` and `test`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct Webhook {
@@ -74,7 +74,11 @@ impl Destination for Webhook {
             let value = header_value(value.replace(char::is_control, " ").trim())?;
             call.request.headers.insert(header_name(name)?, value);
         }
-        Ok(call.through(self.proxy))
+        let read_reply = |_: &Json| Reply {
+            may_be_page: true,
+            ..Reply::default()
+        };
+        Ok(call.reading(read_reply).through(self.proxy))
     }
 }
 

@@ -111,9 +111,12 @@ impl Writer<'_> {
             Change::Ended(outcome) => {
                 Vec::from_iter(caveat(outcome).map(Line::of).into_iter().chain([when, why]))
             }
+            Change::PartlyRecovered => vec![when, why],
             _ => vec![why, when],
         };
-        if incident.cause != Cause::Target {
+        if entry.change == Change::PartlyRecovered {
+            lines.splice(..0, self.note(entry));
+        } else if incident.cause != Cause::Target {
             lines.extend(self.targets(incident));
         }
         if let Some(canary) = canary(incident) {
@@ -123,7 +126,9 @@ impl Writer<'_> {
                 None => line,
             });
         }
-        lines.extend(self.note(entry));
+        if entry.change != Change::PartlyRecovered {
+            lines.extend(self.note(entry));
+        }
         lines
     }
 
@@ -215,6 +220,7 @@ fn heading(entry: &Entry<'_>) -> String {
         Change::Opened => format!("{open} {state}:"),
         Change::Escalated => format!("{open} Now critical:"),
         Change::Reminder => format!("{open} {still}:"),
+        Change::PartlyRecovered => "🟠 Partly recovered:".into(),
         Change::Ended(outcome) if again => format!("🔁 Failing again, had {}:", ending(outcome)),
         Change::Ended(Outcome::Recovered) => "✅ Recovered:".into(),
         Change::Ended(Outcome::Gone) => "⚪ No longer checked:".into(),
@@ -270,6 +276,7 @@ fn tally(entries: &[Entry<'_>], more: &str) -> String {
             Change::Opened => "opened",
             Change::Escalated => "now critical",
             Change::Reminder => "still open",
+            Change::PartlyRecovered => "partly recovered",
             Change::Ended(Outcome::Gone) => "no longer checked",
             Change::Ended(outcome) => outcome.name(),
         };

@@ -101,11 +101,7 @@ impl IncidentLog {
         ) in self.open.extract_if(is_lost)
         {
             let at = to_timestamp(seen_at).max(incident.started_at);
-            Arc::make_mut(&mut incident).end = Some(Box::new(End {
-                at,
-                outcome: Outcome::Gone,
-                merged_into: None,
-            }));
+            Arc::make_mut(&mut incident).end = Some(Box::new(End::new(at, Outcome::Gone, None)));
             batch.incidents.push((id, incident));
         }
         self.has_missing = self.open.values().any(|it| it.missing_since.is_some());

@@ -196,11 +196,8 @@ impl Inventor {
             (incident.severity, incident.impact) = (Severity::Critical, Impact::Down);
         }
         incident.message = message.clone();
-        incident.end = Some(Box::new(End {
-            at: to_timestamp(period.until),
-            outcome: Outcome::Recovered,
-            merged_into: None,
-        }));
+        let end = End::new(to_timestamp(period.until), Outcome::Recovered, None);
+        incident.end = Some(Box::new(end));
         self.batch.incidents.push((id, Arc::new(incident)));
         let span = Span {
             period,

@@ -110,10 +110,8 @@ pub(super) fn read(json: &str) -> Option<Arc<Incident>> {
         })),
     };
     let id: IncidentId = stored.id.parse().ok()?;
-    let end = stored.end.map(|(at, outcome, merged_into)| End {
-        at,
-        outcome,
-        merged_into: merged_into.and_then(|id| id.parse().ok()),
+    let end = stored.end.map(|(at, outcome, merged_into)| {
+        End::new(at, outcome, merged_into.and_then(|id| id.parse().ok()))
     });
     Some(Arc::new(Incident {
         severity: stored.severity,

@@ -73,7 +73,11 @@ impl<'a> Correlation<'a, '_> {
     }
 
     fn release(&mut self, index: usize, outcome: Outcome) {
-        let holder = std::mem::take(&mut self.targets[index].record.holder);
+        let target = &mut self.targets[index];
+        if outcome == Outcome::Merged {
+            target.record.came_from = target.shared_key();
+        }
+        let holder = std::mem::take(&mut target.record.holder);
         self.shared.leave(holder, outcome, self.ledger);
     }
 

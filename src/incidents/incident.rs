@@ -148,6 +148,19 @@ pub(crate) struct End {
     pub(crate) at: Timestamp,
     pub(crate) outcome: Outcome,
     pub(crate) merged_into: Option<IncidentId>,
+    /// Its targets that have gone on to other incidents. Only the event of its end has them.
+    pub(crate) still_failing: Vec<Member>,
+}
+
+impl End {
+    pub(crate) fn new(at: Timestamp, outcome: Outcome, merged_into: Option<IncidentId>) -> End {
+        End {
+            at,
+            outcome,
+            merged_into,
+            still_failing: Vec::new(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::incident::End;
-use super::{Cause, Incident, IncidentId, Outcome};
+use super::{Cause, Incident, IncidentId, Member, Outcome};
 
 /// How many ended incidents are remembered, and how many merged ones beside them.
 const KEPT: usize = 1_000;
@@ -62,18 +62,39 @@ impl Ledger {
 
     pub(super) fn end(
         &mut self,
-        mut incident: Arc<Incident>,
+        incident: Arc<Incident>,
         outcome: Outcome,
         merged_into: Option<IncidentId>,
     ) {
+        let ended = self.keep_ended(incident, outcome, merged_into);
+        self.events.push(Event::Ended(ended));
+    }
+
+    /// For a shared incident whose last target has left.
+    pub(super) fn end_empty(
+        &mut self,
+        incident: Incident,
+        outcome: Outcome,
+        still_failing: Vec<Member>,
+    ) {
+        let mut ended = self.keep_ended(Arc::new(incident), outcome, None);
+        if let Some(end) = &mut Arc::make_mut(&mut ended).end {
+            end.still_failing = still_failing;
+        }
+        self.events.push(Event::Ended(ended));
+    }
+
+    fn keep_ended(
+        &mut self,
+        mut incident: Arc<Incident>,
+        outcome: Outcome,
+        merged_into: Option<IncidentId>,
+    ) -> Arc<Incident> {
         let ended = Arc::make_mut(&mut incident);
+        // The clock may have been set back.
+        let at = self.now.max(ended.started_at);
         ended.is_provisional = false;
-        ended.end = Some(Box::new(End {
-            // The clock may have been set back.
-            at: self.now.max(ended.started_at),
-            outcome,
-            merged_into,
-        }));
+        ended.end = Some(Box::new(End::new(at, outcome, merged_into)));
         let kept = match (incident.cause, outcome) {
             (Cause::Target, Outcome::Merged) => &mut self.merged,
             _ => &mut self.ended,
@@ -82,7 +103,7 @@ impl Ledger {
             kept.pop_front();
         }
         kept.push_back(incident.clone());
-        self.events.push(Event::Ended(incident));
+        incident
     }
 
     pub(super) fn ended(&self) -> impl Iterator<Item = &Arc<Incident>> {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::cause::CauseSet;
-use super::{Cause, Impact, Incident, Outcome, Severity, StepId};
+use super::{Cause, Impact, Incident, Member, Outcome, Severity, StepId};
 use crate::results::{CheckResult, Run, Status, StepResult, Symptom, TargetState};
 use crate::spec::Key;
 
@@ -30,6 +30,8 @@ pub(super) struct Record {
     pub(super) holder: Holder,
     /// The causes that its failure has been shown not to have, for as long as it lasts.
     pub(super) ruled_out: CauseSet,
+    /// The last shared incident that it left while it was still failing.
+    pub(super) came_from: Option<SharedKey>,
 }
 
 /// The open incident that a target is in.
@@ -66,6 +68,7 @@ impl TrackedCanary {
                 index,
                 holder: Holder::None,
                 ruled_out: CauseSet::default(),
+                came_from: None,
             });
             TrackedStep {
                 id: Arc::new(StepId {
@@ -121,7 +124,7 @@ impl TrackedCanary {
                     record.ruled_out = old.ruled_out;
                 }
                 match result.state.is_troubled() {
-                    true => record.holder = old.holder,
+                    true => (record.holder, record.came_from) = (old.holder, old.came_from),
                     false => leave(old.holder, outcome(step, &before.target)),
                 }
             }
@@ -231,6 +234,13 @@ impl Target<'_> {
         match self.record.holder {
             Holder::Shared(key) => Some(key),
             Holder::None | Holder::Own(_) => None,
+        }
+    }
+
+    pub(super) fn member(&self) -> Member {
+        Member {
+            step: self.step.id.clone(),
+            target: self.result.target.clone(),
         }
     }
 

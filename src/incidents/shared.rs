@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::ledger::Ledger;
 use super::records::{Holder, SharedKey, Target};
 use super::share::Onset;
-use super::{Cause, Group, Holding, Incident, Labels, Member, Outcome, StepId, Targets};
+use super::{Cause, Group, Holding, Incident, Labels, Outcome, StepId, Targets};
 use crate::results::{CheckResult, Micros, Reason};
 
 /// What the targets of a shared incident have in common.
@@ -190,6 +190,7 @@ impl SharedIncidents {
 
     /// Moves a target into a shared incident, from whichever it was in.
     pub(super) fn join(&mut self, key: SharedKey, target: &mut Target<'_>, ledger: &mut Ledger) {
+        target.record.came_from = target.shared_key().or(target.record.came_from);
         match std::mem::replace(&mut target.record.holder, Holder::Shared(key)) {
             Holder::Own(own) => {
                 ledger.end(own, Outcome::Merged, self.get(key).map(|it| it.incident.id));
@@ -223,12 +224,16 @@ impl SharedIncidents {
     /// Brings each up to date with its members, and ends those that have none.
     pub(super) fn settle(&mut self, targets: &[Target<'_>], ledger: &mut Ledger) {
         let mut members: BTreeMap<SharedKey, Vec<&Target>> = BTreeMap::new();
+        let mut leavers: BTreeMap<SharedKey, Vec<&Target>> = BTreeMap::new();
         for target in targets {
             if let Some(key) = target.shared_key() {
                 members.entry(key).or_default().push(target);
             }
+            if let Some(key) = target.record.came_from {
+                leavers.entry(key).or_default().push(target);
+            }
         }
-        for (_, empty) in self
+        for (key, empty) in self
             .open
             .extract_if(.., |key, _| !members.contains_key(key))
         {
@@ -239,7 +244,9 @@ impl SharedIncidents {
                     targets: empty.peak.1,
                     ..(*empty.incident).clone()
                 };
-                ledger.end(Arc::new(incident), *outcome, None);
+                let still_failing = leavers.get(&key).into_iter().flatten();
+                let still_failing = still_failing.map(|it| it.member()).collect();
+                ledger.end_empty(incident, *outcome, still_failing);
             }
         }
         for (shared, members) in self.open.values_mut().zip(members.values()) {
@@ -308,10 +315,7 @@ fn sum_up(incident: &Incident, members: &[&Target<'_>], peak: usize) -> Incident
         incident.raise_to(severity);
     }
     if let Targets::Many(group) = &mut incident.targets {
-        let listed = members.iter().take(Group::LISTED).map(|it| Member {
-            step: it.step.id.clone(),
-            target: it.result.target.clone(),
-        });
+        let listed = members.iter().take(Group::LISTED).map(|it| it.member());
         let group = Arc::make_mut(group);
         (group.first, group.count) = (listed.collect(), members.len());
     }

@@ -281,10 +281,7 @@ fn board(targets: &[Target<'_>], shared: &SharedIncidents) -> Board {
                 Holder::Shared(key) => shared.get(*key).map(|shared| &shared.incident),
             };
             holdings.extend(incident.map(|incident| Holding {
-                member: Member {
-                    step: target.step.id.clone(),
-                    target: target.result.target.clone(),
-                },
+                member: target.member(),
                 incident: incident.clone(),
             }));
         }

@@ -6,6 +6,7 @@ use rustls::{AlertDescription as Alert, InvalidMessage, PeerIncompatible, PeerMi
 
 use crate::results::{Failure, Reason};
 
+pub(crate) const PLAIN_HTTP_HINT: &str = "it may be plain HTTP";
 const TOO_OLD: &str = "the server speaks only TLS 1.1 or older, and canaryd needs 1.2 or 1.3";
 
 /// The failure, if `error` means that this machine ran out of something.
@@ -104,7 +105,7 @@ fn explain(error: &rustls::Error) -> String {
         }
         Error::InvalidMessage(
             InvalidMessage::InvalidContentType | InvalidMessage::UnknownProtocolVersion,
-        ) => "the server does not speak TLS on this port; it may be plain HTTP",
+        ) => &format!("the server does not speak TLS on this port; {PLAIN_HTTP_HINT}"),
         Error::InvalidMessage(
             InvalidMessage::HandshakePayloadTooLarge | InvalidMessage::CertificatePayloadTooLarge,
         ) => "the server's certificates take more than 64 KiB",

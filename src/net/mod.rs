@@ -39,7 +39,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 pub(crate) use cache::Cache;
 pub(crate) use deny::DenyList;
 pub(crate) use dial::Dial;
-pub(crate) use errors::{broken, excerpt};
+pub(crate) use errors::{PLAIN_HTTP_HINT, broken, excerpt};
 pub(crate) use socket::{Closer, Socket, hang_up};
 
 use crate::results::{Failure, Reason};

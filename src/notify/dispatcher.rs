@@ -27,6 +27,7 @@ impl Dispatcher {
 
     pub(super) fn remove(&mut self, key: &Key) {
         if let Some(mut recipient) = self.recipients.remove(key) {
+            warn_of_loss(key, recipient.unresolved().count());
             recipient.clear();
             self.leftovers.push((key.clone(), recipient.outbox.changes));
         }
@@ -37,6 +38,8 @@ impl Dispatcher {
             match self.recipients.get_mut(&key) {
                 Some(recipient) => recipient.restore(rows, now),
                 None => {
+                    let of_incidents = rows.iter().filter(|it| !matches!(it, Row::Undelivered(_)));
+                    warn_of_loss(&key, of_incidents.count());
                     let mut changes = Changes::default();
                     rows.iter().for_each(|row| changes.discard(row));
                     self.leftovers.push((key, changes));
@@ -95,6 +98,7 @@ impl Dispatcher {
             };
             let successors = merges.iter().map(|(_, successor)| successor.id).collect();
             recipient.announce(open, unwanted, &successors, &round);
+            recipient.send_partial_ends(&round);
         }
         for (index, merges) in merges.iter().enumerate() {
             send_merged(index, merges, &mut recipients, &round);
@@ -119,8 +123,13 @@ impl Dispatcher {
     }
 
     pub(super) fn finish(&mut self, key: &Key, outcome: Result<(), SendError>, now: Millis) {
-        if let Some(recipient) = self.recipients.get_mut(key) {
-            recipient.finish(outcome, now);
+        let Some(recipient) = self.recipients.get_mut(key) else {
+            return;
+        };
+        for notice in recipient.finish(outcome, now) {
+            let (event, incident) = (notice.event.name(), &notice.incident);
+            let (id, subject) = (incident.id, &*incident.subject);
+            tracing::info!(notifier = %key, event, incident = %id, subject, "notification delivered");
         }
     }
 
@@ -132,6 +141,14 @@ impl Dispatcher {
             .filter(|(_, it)| !it.outbox.changes.0.is_empty());
         let own = changed.map(|(key, it)| (key.clone(), std::mem::take(&mut it.outbox.changes)));
         self.leftovers.drain(..).chain(own).collect()
+    }
+}
+
+fn warn_of_loss(key: &Key, unsent: usize) {
+    if unsent > 0 {
+        tracing::warn!(
+            "Notifier {key} is gone, so it sends no end for the incidents that it has announced"
+        );
     }
 }
 

@@ -7,11 +7,11 @@ use super::filter::{Filter, Verdict};
 use super::millis;
 use super::outbox::{CAPACITY, Outbox};
 use super::row::{Announced, Name, Row};
-use super::succession::{Fate, fate};
+use super::succession::{Fate, PartialEnd, fate};
 use crate::destination::{Event, Notice, SendError};
 use crate::engine::{Notifier, Params};
 use crate::history::{Millis, to_timestamp};
-use crate::incidents::{Cause, Incident, IncidentId, Outcome, Site, Situation, Summary};
+use crate::incidents::{Cause, Group, Incident, IncidentId, Outcome, Site, Situation, Summary};
 
 /// The end of an incident is told just after the board has lost it. Only one that is missing for longer
 /// has ended unseen.
@@ -38,6 +38,8 @@ pub(super) struct Recipient {
     announced: BTreeMap<IncidentId, Announced>,
     /// Announced incidents that are not on the board, and since when.
     missing_since: HashMap<IncidentId, Millis>,
+    /// Announced incidents that have ended and left some targets failing.
+    partial_ends: HashMap<IncidentId, PartialEnd>,
     /// Known only from a status. Each is announced again if it is still open.
     to_repeat: HashSet<IncidentId>,
     /// They were due when the outbox was full.
@@ -134,12 +136,27 @@ impl Recipient {
             return;
         };
         let incident = Summary::new(ended, site);
-        match incident.outcome {
-            Some(Outcome::Merged) => self.keep(Announced {
-                incident: Arc::new(incident),
-                ..announced.clone()
+        let still_failing = ended.end.iter().flat_map(|end| &end.still_failing);
+        let still_failing = Vec::from_iter(still_failing.cloned().map(Into::into));
+        // What becomes of it is read from its targets, so those that still fail stand for all.
+        let kept = Announced {
+            incident: Arc::new(Summary {
+                targets: match &still_failing[..] {
+                    [] => incident.targets.clone(),
+                    some => some.iter().take(Group::LISTED).cloned().collect(),
+                },
+                ..incident.clone()
             }),
-            _ if self.setup.is_some() => self.resolve(incident, now),
+            ..announced.clone()
+        };
+        match incident.outcome {
+            Some(Outcome::Merged) => self.keep(kept),
+            _ if !still_failing.is_empty() => {
+                self.keep(kept);
+                let end = PartialEnd::new(incident, still_failing, now);
+                self.partial_ends.insert(ended.id, end);
+            }
+            _ if self.setup.is_some() => self.resolve(Notice::new(Event::Resolved, incident), now),
             // Its targets will tell, once it is known whether ends are to be sent.
             _ => {}
         }
@@ -170,6 +187,7 @@ impl Recipient {
             let is_over = incident.outcome.is_some() || round.now - since >= GRACE;
             match fate(incident, &round.open_shared, round.situation, round.site) {
                 Fate::Renamed(same) => self.rename(announced, same, round.site),
+                _ if self.partial_ends.contains_key(&incident.id) => {}
                 Fate::MergedInto(successor) if is_over => merges.push((incident.id, successor)),
                 Fate::Ended(outcome) if is_over => self.end(incident, outcome, None, round.now),
                 Fate::HandedOver if is_over => self.forget(incident.id),
@@ -259,6 +277,18 @@ impl Recipient {
         }
     }
 
+    /// Comes after [`Recipient::announce`], so that what is still open is told first.
+    pub(super) fn send_partial_ends(&mut self, round: &Round) {
+        let Some(wait) = self.plan().map(|plan| millis(plan.wait)) else {
+            return;
+        };
+        let ends = self.partial_ends.values_mut();
+        let due = ends.filter_map(|end| end.notice(round.situation, wait, round.now));
+        for notice in Vec::from_iter(due) {
+            self.resolve(notice, round.now);
+        }
+    }
+
     fn due(&self, incident: &Incident, round: &Round) -> Option<Event> {
         let (plan, now) = (self.plan()?, round.now);
         let announced = self.announced.get(&incident.id);
@@ -301,14 +331,11 @@ impl Recipient {
                 || note.is_none() && event != Event::Reminder,
             told_at: earlier.and_then(|it| it.told_at),
         });
-        self.outbox.push(
-            Notice {
-                event,
-                incident,
-                note,
-            },
-            round.now,
-        );
+        let notice = Notice {
+            note,
+            ..Notice::new(event, incident)
+        };
+        self.outbox.push(notice, round.now);
     }
 
     /// An opening that could not be delivered is queued afresh while its incident is open.
@@ -321,11 +348,17 @@ impl Recipient {
         }
     }
 
-    pub(super) fn finish(&mut self, outcome: Result<(), SendError>, now: Millis) {
+    /// Gives the notices that were delivered.
+    pub(super) fn finish(
+        &mut self,
+        outcome: Result<(), SendError>,
+        now: Millis,
+    ) -> Vec<Arc<Notice>> {
         let delivered = self.outbox.finish(outcome, now);
         for notice in delivered.iter().filter(|it| it.event != Event::Resolved) {
             self.note_told(notice.incident.id, now);
         }
+        delivered
     }
 
     fn note_told(&mut self, id: IncidentId, now: Millis) {
@@ -361,21 +394,13 @@ impl Recipient {
             merged_into,
             ..incident.clone()
         };
-        self.resolve(ended, now);
+        self.resolve(Notice::new(Event::Resolved, ended), now);
     }
 
-    fn resolve(&mut self, incident: Summary, now: Millis) {
-        self.forget(incident.id);
+    fn resolve(&mut self, notice: Notice, now: Millis) {
+        self.forget(notice.incident.id);
         if self.plan().is_some_and(|plan| plan.send_resolved) {
-            let (event, note) = (Event::Resolved, None);
-            self.outbox.push(
-                Notice {
-                    event,
-                    incident,
-                    note,
-                },
-                now,
-            );
+            self.outbox.push(notice, now);
         }
     }
 
@@ -387,6 +412,7 @@ impl Recipient {
     fn forget(&mut self, id: IncidentId) {
         self.announced.remove(&id);
         self.missing_since.remove(&id);
+        self.partial_ends.remove(&id);
         self.to_repeat.remove(&id);
         self.outbox.changes.delete(Name::Announced(id));
     }

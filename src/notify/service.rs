@@ -273,9 +273,6 @@ impl<'a> Term<'a> {
     }
 
     fn finish(&mut self, key: &Key, answer: Answer) {
-        if let Ok(answer) = &answer {
-            tracing::debug!(notifier = %key, answer, "notification delivered");
-        }
         let now = self.now();
         self.dispatcher.finish(key, answer.map(drop), now);
     }

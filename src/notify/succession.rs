@@ -1,8 +1,16 @@
-//! What has become of an announced incident that was merged, or that ended while no daemon watched.
+//! What has become of an announced incident that was merged, that ended only in part, or that ended
+//! while no daemon watched.
 
 use std::sync::Arc;
 
-use crate::incidents::{Cause, Incident, Outcome, Site, Situation, Summary, Whereabouts};
+use crate::destination::{Event, Notice};
+use crate::history::Millis;
+use crate::incidents::{
+    Cause, Incident, Outcome, Site, Situation, Summary, TargetName, Whereabouts,
+};
+
+/// How many of the targets that still fail a note names.
+const NAMED: usize = 3;
 
 pub(super) enum Fate<'a> {
     /// The same fault is open under another id, as after a restart.
@@ -51,5 +59,57 @@ pub(super) fn fate<'a>(
         _ if is_unknown => Fate::Unknown,
         Some(commonest) => Fate::Ended(*commonest),
         None => Fate::HandedOver,
+    }
+}
+
+/// The end of a shared incident that has left some targets failing. Told at once, it would be an
+/// all-clear for as long as their own incidents wait.
+pub(super) struct PartialEnd {
+    incident: Summary,
+    still_failing: Vec<TargetName>,
+    since: Millis,
+}
+
+impl PartialEnd {
+    pub(super) fn new(incident: Summary, still_failing: Vec<TargetName>, now: Millis) -> Self {
+        PartialEnd {
+            incident,
+            still_failing,
+            since: now,
+        }
+    }
+
+    /// There is one once each of those targets has recovered too, or its own incident is due.
+    pub(super) fn notice(
+        &mut self,
+        situation: &Situation,
+        wait: Millis,
+        now: Millis,
+    ) -> Option<Notice> {
+        let mut is_judged = true;
+        self.still_failing.retain(|target| {
+            let holder = situation.holder(target);
+            is_judged &= holder.is_none_or(|it| !it.is_provisional);
+            holder.is_some()
+        });
+        let notice = || Notice::new(Event::Resolved, self.incident.clone());
+        match self.still_failing.len() {
+            0 => Some(notice()),
+            count if is_judged && now - self.since >= wait => Some(Notice {
+                note: Some(self.note()),
+                still_failing: Some(count),
+                ..notice()
+            }),
+            _ => None,
+        }
+    }
+
+    fn note(&self) -> String {
+        let named = self.still_failing.iter().take(NAMED).map(|it| &*it.target);
+        let named = Vec::from_iter(named).join(", ");
+        match self.still_failing.len().saturating_sub(NAMED) {
+            0 => format!("Still failing: {named}"),
+            more => format!("Still failing: {named} and {more} more"),
+        }
     }
 }

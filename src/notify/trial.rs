@@ -20,11 +20,7 @@ pub(crate) async fn send_test(
         .read_params(&mut ParamSources::default(), environment)
         .await;
     let message = Message {
-        notices: vec![Notice {
-            event: Event::Opened,
-            incident: made_up(&plan.key, site),
-            note: None,
-        }],
+        notices: vec![Notice::new(Event::Opened, made_up(&plan.key, site))],
         location: site.location.clone(),
         page_url: format!("{}/", site.url),
         undelivered: 0,

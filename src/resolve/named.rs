@@ -271,6 +271,10 @@ fn request(template: &Template, scope: &Scope) -> Result<Request, Failure> {
 impl fmt::Display for Request {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            // A URL in the name's place is the value itself, and may hold a token.
+            Request::Env(name) if name.contains("://") => {
+                formatter.write_str("environment variable (env takes its name, and this is a URL)")
+            }
             Request::Env(name) => write!(formatter, "environment variable {name}"),
             Request::File(path) => write!(formatter, "file {path}"),
             Request::SecretKey(key) => write!(formatter, "Secret {}", key.name),

@@ -28,6 +28,8 @@ pub(crate) struct Read {
     pub(crate) at: Path,
     /// Bytes into the field's text.
     pub(crate) offset: usize,
+    /// The literal texts that `==`, `!=` or `in` holds it against.
+    pub(crate) compared_with: Vec<String>,
     /// For a list that goes straight into a filter by `name`: the names that can get through.
     pub(super) only_named: Option<Vec<String>>,
 }
@@ -71,16 +73,27 @@ impl Notes<'_> {
             guarded,
             at: self.at.clone(),
             offset: self.start + offset,
+            compared_with: Vec::new(),
             only_named: None,
         });
     }
 
     /// Of the list whose read starts at `offset`, only items with these names are looked at.
     pub(super) fn narrow(&mut self, offset: usize, names: Vec<String>) {
-        let mut reads = self.uses.reads.iter_mut().rev();
-        if let Some(read) = reads.find(|read| read.offset == self.start + offset) {
+        if let Some(read) = self.read_at(offset) {
             read.only_named = Some(names);
         }
+    }
+
+    pub(super) fn compare(&mut self, offset: usize, texts: Vec<String>) {
+        if let Some(read) = self.read_at(offset) {
+            read.compared_with = texts;
+        }
+    }
+
+    fn read_at(&mut self, offset: usize) -> Option<&mut Read> {
+        let mut reads = self.uses.reads.iter_mut().rev();
+        reads.find(|read| read.offset == self.start + offset)
     }
 
     pub(super) fn word(&mut self, word: &str) {

@@ -42,6 +42,18 @@ fn the_status_says_whether_to_try_again() {
 }
 
 #[test]
+fn only_a_webhook_may_answer_with_a_web_page() {
+    let page = "\n<!doctype html><title>Log in</title>";
+    assert_eq!(judge("webhook", 200, None, page), None);
+    for name in ["slack", "discord", "teams", "ntfy"] {
+        assert_eq!(
+            judge(name, 200, None, page).unwrap().message,
+            "status 200, but the answer is a web page, so check the URL"
+        );
+    }
+}
+
+#[test]
 fn retry_after_is_seconds_or_a_date_and_is_bounded() {
     for (header, retry) in [
         ("120", after(120.0)),

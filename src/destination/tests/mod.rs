@@ -39,11 +39,7 @@ fn notice(number: usize, event: Event, changes: Json) -> Notice {
     for (name, value) in changes.as_object().unwrap() {
         incident[name] = value.clone();
     }
-    Notice {
-        event,
-        incident: serde_json::from_value(incident).unwrap(),
-        note: None,
-    }
+    Notice::new(event, serde_json::from_value(incident).unwrap())
 }
 
 fn message(notices: impl IntoIterator<Item = Notice>) -> Message {

@@ -43,6 +43,22 @@ https://status.test/?incident=1"
 }
 
 #[test]
+fn a_recovery_that_leaves_targets_failing_begins_with_those() {
+    let shared = json!({"cause": "step", "subject": "get", "targetCount": 20});
+    let partial = Notice {
+        note: Some("Still failing: a, b".into()),
+        still_failing: Some(2),
+        ..notice(1, Resolved, shared)
+    };
+    let alone = words(&message([partial.clone()]), 20);
+    let start = "🟠 Partly recovered: 20 targets of the step get\nNote: Still failing: a, b\nEnded";
+    assert!(alone.starts_with(start), "{alone}");
+    let batch = words(&message([partial, notice(2, Resolved, json!({}))]), 20);
+    let start = "⚪ 2 incidents: 1 partly recovered, 1 recovered\n";
+    assert!(batch.starts_with(start), "{batch}");
+}
+
+#[test]
 fn each_event_outcome_and_cause_has_its_own_words() {
     let shared = |cause, subject| json!({"cause": cause, "subject": subject, "targetCount": 20});
     for (event, changes, start) in [

@@ -5,20 +5,31 @@ use std::path::{Path as FilePath, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
+
 use super::references;
 use crate::action::Literal;
-use crate::destination::{DESTINATIONS, DestinationKind};
-use crate::diagnostic::{Anchor, Diagnostics, Path, suggestion};
-use crate::incidents::Summary;
+use crate::destination::{DESTINATIONS, DestinationKind, Event};
+use crate::diagnostic::{self, Anchor, Diagnostics, Path, suggestion};
+use crate::incidents::{Cause, Impact, Outcome, Severity, Summary};
 use crate::load::Document;
 use crate::resolve::{Expression, Holder, Named, Template, Uses};
+use crate::results::Reason;
 use crate::spec::{self, Key, Kind};
 use crate::value::{Map, Value};
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(30);
 const SHORTEST_REMINDER: Duration = Duration::from_secs(1);
 /// What a webhook's body may read.
-const NOTICE_NAMES: [&str; 6] = ["params", "event", "incident", "note", "undelivered", "test"];
+const NOTICE_NAMES: [&str; 7] = [
+    "params",
+    "event",
+    "incident",
+    "note",
+    "stillFailing",
+    "undelivered",
+    "test",
+];
 
 pub(crate) type Notifiers = BTreeMap<Key, Arc<Notifier>>;
 
@@ -28,6 +39,8 @@ pub(crate) struct Notifier {
     pub(crate) remind_every: Option<Duration>,
     pub(crate) send_resolved: bool,
     pub(crate) destination: &'static DestinationKind,
+    /// An API server has given it a uid, so whoever may write to its namespace has written it.
+    pub(crate) is_from_cluster: bool,
     written: Value,
     pub(in crate::engine) folder: PathBuf,
     /// Each is after those that it reads.
@@ -76,6 +89,7 @@ fn compile_one(document: &Document, found: &mut Diagnostics) -> Option<Notifier>
     let destination = destination(written, &at, found)?;
     let (fields, at) = (&written[destination.name], at.key(destination.name));
     (destination.validate)(&mut Literal::new(fields, &at, found));
+    warn_of_shell_variables(fields, &at, found);
     let mut template = |of_notice: bool, names: &[&str]| {
         let fields = (fields.entries())
             .filter(|(name, _)| destination.notice_fields.contains(name) == of_notice);
@@ -91,6 +105,7 @@ fn compile_one(document: &Document, found: &mut Diagnostics) -> Option<Notifier>
         remind_every,
         send_resolved: spec.send_resolved.unwrap_or(true),
         destination,
+        is_from_cluster: document.value["metadata"].get("uid").is_some(),
         written: written.clone(),
         folder: folder.map(FilePath::to_owned).unwrap_or_default(),
         settings: template(false, &["params"]),
@@ -156,8 +171,49 @@ fn check_reads(uses: &Uses, names: &[&str], params: &[Named], found: &mut Diagno
                 };
                 format!("an incident has no field {name:?}{hint}")
             }
-            _ => continue,
+            _ => match (read.compared_with.iter()).find_map(|it| never_equal(&read.path, it)) {
+                Some(message) => message,
+                None => continue,
+            },
         };
         found.error_at(&read.at, Anchor::Offset(read.offset), message);
+    }
+}
+
+/// For a field with a fixed set of values, none of which is `text`. Such a `when` would page nobody.
+fn never_equal(path: &[String], text: &str) -> Option<String> {
+    fn fault<T: DeserializeOwned>(text: &str) -> Option<serde_json::Error> {
+        serde_json::from_value::<T>(text.into()).err()
+    }
+    let name = path.join(".");
+    let fault = match name.as_str() {
+        "event" => fault::<Event>(text),
+        "incident.severity" => fault::<Severity>(text),
+        "incident.state" => fault::<Impact>(text),
+        "incident.cause" => fault::<Cause>(text),
+        "incident.reason" => fault::<Reason>(text),
+        "incident.outcome" => fault::<Outcome>(text),
+        _ => None,
+    };
+    let fault = fault?.to_string();
+    let (_, values) = fault.rsplit_once(", expected ")?;
+    Some(format!(
+        "{name} is never {text:?}: it is {}",
+        values.replace('`', "\"")
+    ))
+}
+
+/// `Bearer $TOKEN` would be sent as it is written.
+fn warn_of_shell_variables(written: &Value, at: &Path, found: &mut Diagnostics) {
+    let is_variable = |word: &str| {
+        let is_part = |it: char| it.is_ascii_uppercase() || "_{}".contains(it);
+        (word.strip_prefix('$')).is_some_and(|name| name.len() > 1 && name.chars().all(is_part))
+    };
+    if (written.as_str()).is_some_and(|text| text.split([' ', '/', '=']).any(is_variable)) {
+        let message = "$NAME is not expanded: read the variable in a param, with valueFrom: {env: NAME}, and write $(params.…)";
+        found.add(diagnostic::Severity::Warning, at, Anchor::Value, message);
+    }
+    for (name, value) in written.entries() {
+        warn_of_shell_variables(value, &at.key(name), found);
     }
 }

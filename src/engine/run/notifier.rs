@@ -12,7 +12,7 @@ use crate::destination::{Message, Retry, SendError};
 use crate::engine::compile::Notifier;
 use crate::incidents::Summary;
 use crate::objects::Reads;
-use crate::resolve::{Request, Scope, Started, Template};
+use crate::resolve::{Read, Request, Scope, Started, Template};
 use crate::results::{Failure, Reason, text};
 use crate::spec::{Duration, Size};
 use crate::value::{Map, Value};
@@ -122,7 +122,9 @@ impl Notifier {
         environment: &Environment,
     ) -> Result<(), SendError> {
         let settings = self.render(&self.settings, params.names(), params, environment);
-        self.destination.check(&settings.await?.0)
+        self.destination.check(&settings.await?.0)?;
+        let reads = self.content.uses().reads.iter().filter(|it| !it.guarded);
+        (params.failure_of(reads)).map_or(Ok(()), |failure| Err(send_error(&failure)))
     }
 
     /// Makes one attempt. Gives the destination's answer.
@@ -140,15 +142,35 @@ impl Notifier {
         if let Some(notice) = message.notices.first() {
             names = (names.with("event", notice.event.name().into()))
                 .with("incident", notice.incident.to_value())
-                .with("note", notice.note.clone().into());
+                .with("note", notice.note.clone().into())
+                .with("stillFailing", notice.still_failing.unwrap_or(0).into());
         }
-        let (content, _memory) = self
-            .render(&self.content, names, params, environment)
-            .await?;
+        let render = |names| self.render(&self.content, names, params, environment);
+        let (content, _memory) = match (render(names.clone()).await, message.notices.first()) {
+            (Err(_), Some(notice)) => {
+                let incident = self.with_labels_read(&notice.incident);
+                render(names.with("incident", incident.to_value())).await?
+            }
+            (rendered, _) => rendered?,
+        };
         let fields = settings.entries().chain(content.entries());
         let rendered = Value::map(fields.map(|(name, value)| (name, value.clone())));
         let net = environment.net_for(&self.key.namespace);
         self.destination.send(&rendered, message, &net).await
+    }
+
+    /// A shared incident lacks most labels, and that must not keep the largest outages from being told.
+    fn with_labels_read(&self, incident: &Summary) -> Summary {
+        let mut incident = incident.clone();
+        for read in self.content.uses().reads.iter().filter(|it| !it.guarded) {
+            if let [root, field, name] = &read.path[..]
+                && root == "incident"
+                && field == "labels"
+            {
+                incident.labels.entry(name.clone()).or_default();
+            }
+        }
+        incident
     }
 
     async fn render(
@@ -160,20 +182,11 @@ impl Notifier {
     ) -> Result<(Value, Reservation), SendError> {
         let render = |it: &Allowance| template.render(&Scope::new(names.clone()).charged_to(it));
         let (rendered, memory) = self.budget(environment).compute(render).await;
-        let lacks_param = template.uses().reads.iter().any(|read| {
-            matches!(&read.path[..], [root, name, ..] if root == "params" && params.values.get(name).is_none())
-        });
         rendered.map(|value| (value, memory)).map_err(|error| {
-            let of_param = params.failure.clone().filter(|_| lacks_param);
-            let failure =
-                of_param.unwrap_or_else(|| Failure::from(error).within(self.destination.name));
-            SendError {
-                message: text::message(&failure.message),
-                retry: match failure.reason {
-                    Reason::Unavailable | Reason::Limit => Retry::Backoff,
-                    _ => Retry::Refused,
-                },
-            }
+            let of_param = params.failure_of(template.uses().reads.iter());
+            send_error(
+                &of_param.unwrap_or_else(|| Failure::from(error).within(self.destination.name)),
+            )
         })
     }
 
@@ -185,5 +198,23 @@ impl Notifier {
 impl Params {
     fn names(&self) -> Map {
         Map::from_iter([("params", self.values.clone().into())])
+    }
+
+    /// There is one if any of `reads` is of a param that has no value.
+    fn failure_of<'a>(&self, mut reads: impl Iterator<Item = &'a Read>) -> Option<Failure> {
+        let lacks_one = reads.any(|read| {
+            matches!(&read.path[..], [root, name, ..] if root == "params" && self.values.get(name).is_none())
+        });
+        self.failure.clone().filter(|_| lacks_one)
+    }
+}
+
+fn send_error(failure: &Failure) -> SendError {
+    SendError {
+        message: text::message(&failure.message),
+        retry: match failure.reason {
+            Reason::Unavailable | Reason::Limit => Retry::Backoff,
+            _ => Retry::Refused,
+        },
     }
 }

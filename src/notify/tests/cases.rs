@@ -51,6 +51,48 @@ fn a_dead_load_balancer_gives_one_message_and_one_more_when_it_is_back() {
     assert_eq!(simulation.rows.len(), 0);
 }
 
+/// The load balancer comes back, and the last of its 30 apps does not.
+fn with_a_straggler() -> Simulation {
+    let mut simulation = with_apps(30);
+    simulation.add("hook", &format!("wait: 60s, {HOOK}"));
+    simulation.world.hosts.insert(1, Fault::Refused);
+    simulation.pass(120).world.hosts.clear();
+    fail(&mut simulation, "app9", Fault::Refused);
+    simulation.pass(40);
+    assert_eq!(simulation.world.open().len(), 1);
+    assert_eq!(simulation.messages("hook"), ["opened address x30"]);
+    simulation
+}
+
+#[test]
+fn a_shared_incident_that_leaves_a_target_down_is_no_all_clear() {
+    let mut simulation = with_a_straggler();
+    assert_eq!(
+        simulation.pass(60).messages("hook")[1..],
+        ["opened app9", "partly ended address x30"]
+    );
+    let end = simulation.notices("hook").last().unwrap();
+    assert_eq!(end.still_failing, Some(1));
+    assert_eq!(end.note.as_deref(), Some("Still failing: app9"));
+
+    let mut simulation = with_a_straggler();
+    simulation.restart(true);
+    assert_eq!(
+        simulation.pass(120).messages("hook")[1..],
+        ["opened app9", "merged address x30"]
+    );
+}
+
+#[test]
+fn a_target_that_is_only_late_to_recover_adds_no_message() {
+    let mut simulation = with_a_straggler();
+    simulation.world.apps.clear();
+    assert_eq!(
+        simulation.pass(120).messages("hook")[1..],
+        ["recovered address x30"]
+    );
+}
+
 #[test]
 fn an_incident_that_ends_within_the_wait_sends_nothing() {
     let mut simulation = with_apps(3);

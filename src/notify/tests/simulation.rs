@@ -199,10 +199,14 @@ impl Simulation {
 
 fn describe(
     Notice {
-        event, incident, ..
+        event,
+        incident,
+        still_failing,
+        ..
     }: &Notice,
 ) -> String {
     let what = match (event, incident.outcome) {
+        (Kind::Resolved, _) if still_failing.is_some() => "partly ended",
         (Kind::Resolved, Some(outcome)) => outcome.name(),
         _ => event.name(),
     };

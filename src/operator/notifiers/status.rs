@@ -93,7 +93,7 @@ impl NotifierStatus {
                 (Some(error), _) => conditions.stalled(error),
                 (None, Some(error)) => conditions.ready(false, "Failing", error),
                 _ if shards.iter().any(|shard| shard.last_delivery.is_some()) => {
-                    conditions.ready(true, "Delivering", &format!("messages reach {destination}"))
+                    conditions.ready(true, "Delivering", "its last message was delivered")
                 }
                 _ => conditions.ready(true, "Loaded", "no message has been sent yet"),
             },

@@ -40,14 +40,14 @@ impl Node {
         }
     }
 
-    fn text(&self) -> Option<String> {
+    pub(super) fn text(&self) -> Option<String> {
         match &self.form {
             Form::Constant(datum) => datum.as_text().map(String::from),
             _ => None,
         }
     }
 
-    fn texts(&self) -> Option<Vec<String>> {
+    pub(super) fn texts(&self) -> Option<Vec<String>> {
         match &self.form {
             Form::List(elements) => elements
                 .iter()

@@ -124,7 +124,25 @@ impl Lowering<'_, '_> {
             span = span.start.min(part.span.start)..span.end.max(part.span.end)
         });
         let span = self.tokens.balanced(span);
+        self.note_comparison(&form);
         Node { form, span }
+    }
+
+    fn note_comparison(&mut self, form: &Form) {
+        let Form::Call(callee, operands) = form else {
+            return;
+        };
+        let (read, texts) = match (callee.name.as_str(), operands.as_slice()) {
+            (operators::EQUALS | operators::NOT_EQUALS, [left, right]) => match left.text() {
+                Some(text) => (right, Some(vec![text])),
+                None => (left, right.text().map(|text| vec![text])),
+            },
+            (operators::IN, [left, list]) => (left, list.texts()),
+            _ => return,
+        };
+        if let Some((path, texts)) = LiteralPath::of(read).filter(|it| it.is_whole).zip(texts) {
+            self.notes.compare(path.offset, texts);
+        }
     }
 
     fn literal(&mut self, literal: &LiteralValue) -> Form {

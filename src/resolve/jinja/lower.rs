@@ -53,12 +53,43 @@ impl Lowering<'_, '_> {
     fn node(&mut self, expression: &Expr<'_>, guarded: bool) -> Node {
         let span = self.span(expression);
         let form = self.form(expression, guarded, &span);
+        self.note_comparison(&form);
         self.folded(Node {
             form,
             span,
             guarded,
             is_tested: false,
         })
+    }
+
+    fn note_comparison(&mut self, form: &Form) {
+        let Form::Compare(left, links) = form else {
+            return;
+        };
+        let (read, values) = match (&left.form, &links[..]) {
+            (Form::Constant(value), [("==" | "!=", right)]) => (right, std::slice::from_ref(value)),
+            (
+                _,
+                [
+                    (
+                        test,
+                        Node {
+                            form: Form::Constant(value),
+                            ..
+                        },
+                    ),
+                ],
+            ) => match *test {
+                "==" | "!=" => (&**left, std::slice::from_ref(value)),
+                "in" | "not in" => (&**left, value.items()),
+                _ => return,
+            },
+            _ => return,
+        };
+        if let Some((_, root, true)) = literal_path(read) {
+            let texts = values.iter().filter_map(Value::as_str).map(String::from);
+            self.notes.compare(root.span.start, texts.collect());
+        }
     }
 
     fn form(&mut self, expression: &Expr<'_>, guarded: bool, span: &Range<usize>) -> Form {

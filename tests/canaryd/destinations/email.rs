@@ -56,7 +56,11 @@ fn nothing_goes_in_the_clear_unless_the_spec_says_so() {
         + &notifier("relay", &server.yaml());
     let output = notify(&spec, &[]);
     assert_says(&output, "usual", "the server refused STARTTLS");
-    assert_says(&output, "implicit", "does not speak TLS on this port");
+    assert_says(
+        &output,
+        "implicit",
+        "on this port; it may want `tls: starttls`",
+    );
     assert_says(&output, "relay", "accepted by the mail server");
     assert_eq!((server.logins(), server.mails().len()), (0, 1));
     assert!(!server.mails()[0].is_encrypted);

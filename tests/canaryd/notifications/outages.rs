@@ -47,6 +47,27 @@ fn three_hundred_targets_behind_a_dead_load_balancer_give_one_message_and_one_mo
 }
 
 #[test]
+fn a_recovery_that_leaves_targets_down_names_them_and_is_no_all_clear() {
+    let (proxy, slack) = (Proxy::start(), Service::start(Kind::Slack));
+    let folder = folder(
+        &proxy,
+        8,
+        &[("chat", &format!("wait: 2s, {}", slack.yaml()))],
+    );
+    let _daemon = Daemon::serve(&folder, &[]);
+    proxy.await_runs(2);
+    proxy.answer("*", 503);
+    slack.await_accepted(1);
+    proxy.answer("/0", 503);
+    proxy.answer("/1", 503);
+    proxy.answer("*", 200);
+    let text = slack.await_accepted(2).remove(1).text;
+    for words in ["2 opened, 1 partly recovered", "Still failing: app0, app1"] {
+        assert!(text.contains(words) && !text.contains('✅'), "{text}");
+    }
+}
+
+#[test]
 fn a_thousand_unrelated_incidents_stay_within_every_rate_limit_and_are_all_counted() {
     // Under half of the step's targets fail, so they share no cause.
     let mut spec = canary(

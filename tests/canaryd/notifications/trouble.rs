@@ -77,6 +77,20 @@ fn a_missing_param_shows_before_any_incident_and_messages_wait_for_it() {
 }
 
 #[test]
+fn a_missing_param_that_only_a_header_reads_shows_too() {
+    let (proxy, receiver) = (Proxy::start(), Receiver::answering(200));
+    let spec = format!(
+        "params: [{{name: key, valueFrom: {{file: key.txt}}}}], webhook: {{url: '{}', headers: {{X-Key: $(params.key)}}}}",
+        receiver.url()
+    );
+    let folder = folder(&proxy, 1, &[("hook", &spec)]);
+    let daemon = Daemon::serve(&folder, &[]);
+    await_metric(&daemon, "failing", "hook", 1.0);
+    folder.write("key.txt", SECRET);
+    await_metric(&daemon, "failing", "hook", 0.0);
+}
+
+#[test]
 fn an_edit_keeps_what_is_announced_and_a_bad_one_keeps_the_last_good_notifier() {
     let (proxy, first, second) = (
         Proxy::start(),

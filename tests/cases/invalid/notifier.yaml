@@ -29,3 +29,18 @@ metadata: {name: empty}
 spec:
   when:
   webhook: {url: "https://hook.example/", json: {text: $(incident.mesage)}}
+---
+kind: Notifier
+metadata: {name: never}
+spec:
+  when: incident.severity == "Critical" or "up" != incident.state or incident.cause not in ["step", "targets"]
+  webhook:
+    url: ${HOOK_URL}
+    headers: {Authorization: Bearer $TOKEN}
+    json: {closed: $(event == "closed")}
+---
+kind: Notifier
+metadata: {name: cel}
+spec:
+  when: ${incident.outcome != "over" && incident.reason in ["timeout", "late"]}
+  slack: {url: "https://chat.example/a"}
