@@ -120,8 +120,10 @@ fn a_full_queue_is_bounded_and_says_so_and_that_time_is_unknown() {
         it.value("canaryd_store_queue_full", "") == Some(1.0)
     });
     let from = jiff::Timestamp::now();
-    proxy.await_runs(3);
+    proxy.await_runs(2);
     let to = jiff::Timestamp::now();
+    // Recording resumes with the last finished run, which must therefore begin after `to`.
+    proxy.await_runs(2);
     assert!(
         daemon.metrics().value("canaryd_store_queued_rows", "")
             <= full.value("canaryd_store_queued_rows", "")
