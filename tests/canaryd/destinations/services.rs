@@ -103,15 +103,7 @@ fn a_message_waits_as_long_as_the_service_asks_and_outlasts_a_503() {
 #[test]
 fn a_200_from_something_else_is_no_delivery() {
     let portal = Web::http(answering(200, "<html>Please log in</html>"));
-    let kinds = [
-        Kind::Slack,
-        Kind::Discord,
-        Kind::Teams,
-        Kind::Telegram,
-        Kind::Pushover,
-        Kind::Ntfy,
-        Kind::PagerDuty,
-    ];
+    let [_webhook, kinds @ ..] = Kind::ALL;
     let spec = kinds.map(Service::start).map(|service| {
         let destination = service
             .yaml()

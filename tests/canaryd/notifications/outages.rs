@@ -73,16 +73,8 @@ fn a_thousand_unrelated_incidents_stay_within_every_rate_limit_and_are_all_count
     let mut spec = canary(
         "{schedule: '@every 1h', steps: [{name: app, forEach: range(2001), assert: ['item >= 1000']}]}",
     );
-    let services = [
-        Kind::Slack,
-        Kind::Discord,
-        Kind::Teams,
-        Kind::Telegram,
-        Kind::Pushover,
-        Kind::Ntfy,
-        Kind::PagerDuty,
-    ]
-    .map(Service::start);
+    let [_webhook, kinds @ ..] = Kind::ALL;
+    let services = kinds.map(Service::start);
     for service in &services {
         spec += &super::notifier(
             "default",
