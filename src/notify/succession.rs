@@ -8,6 +8,7 @@ use crate::history::Millis;
 use crate::incidents::{
     Cause, Incident, Outcome, Site, Situation, Summary, TargetName, Whereabouts,
 };
+use crate::results::text;
 
 /// How many of the targets that still fail a note names.
 const NAMED: usize = 3;
@@ -106,10 +107,7 @@ impl PartialEnd {
 
     fn note(&self) -> String {
         let named = self.still_failing.iter().take(NAMED).map(|it| &*it.target);
-        let named = Vec::from_iter(named).join(", ");
-        match self.still_failing.len().saturating_sub(NAMED) {
-            0 => format!("Still failing: {named}"),
-            more => format!("Still failing: {named} and {more} more"),
-        }
+        let named = text::listed(&Vec::from_iter(named), self.still_failing.len());
+        format!("Still failing: {named}")
     }
 }

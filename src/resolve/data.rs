@@ -8,6 +8,7 @@ use super::meter::Meter;
 use super::scope::Scope;
 use super::uses::LOOKUP_CANARY;
 use crate::diagnostic::suggestion;
+use crate::results::text;
 use crate::value::{HIDDEN, Value};
 
 /// How much of a value or an expression a message quotes.
@@ -225,10 +226,9 @@ fn listed(names: &[&str], total: usize) -> String {
         .take(MOST_KEYS_LISTED)
         .map(|name| clipped(name))
         .collect();
-    match total - first.len() {
-        0 if first.is_empty() => "no names".to_owned(),
-        0 => first.join(", "),
-        more => format!("{} and {more} more", first.join(", ")),
+    match total {
+        0 => "no names".to_owned(),
+        _ => text::listed(&first, total),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Other people's text, made fit for a label, a terminal or a log: one line, of bounded length.
 
+use std::borrow::Borrow;
 use std::fmt::Write;
 
 use aws_lc_rs::digest;
@@ -63,6 +64,14 @@ pub(crate) fn cut(text: &str, longest: usize, ending: &str) -> String {
     }
     let end = text.floor_char_boundary(longest.saturating_sub(ending.len()));
     format!("{}{ending}", &text[..end])
+}
+
+/// `a, b and 3 more`, from the first names of `total`.
+pub(crate) fn listed(first: &[impl Borrow<str>], total: usize) -> String {
+    match total.saturating_sub(first.len()) {
+        0 => first.join(", "),
+        more => format!("{} and {more} more", first.join(", ")),
+    }
 }
 
 /// Drops each word that has a digit, so that `999ms` equals `1s2ms`, and one request ID another.

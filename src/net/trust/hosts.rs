@@ -9,7 +9,7 @@ use x509_parser::prelude::GeneralName;
 use super::mask;
 use crate::net::Host;
 use crate::net::certificate::Certificate;
-use crate::results::{Failure, Reason};
+use crate::results::{Failure, Reason, text};
 
 impl Certificate<'_> {
     /// Fails unless it is valid for `host`. A wildcard is covered only by the same wildcard.
@@ -34,14 +34,9 @@ impl Certificate<'_> {
             return Ok(());
         }
         let names: Vec<String> = self.names().filter_map(name_text).collect();
-        let covered = match names.split_at_checked(5) {
-            Some((first, rest @ [_, ..])) => {
-                format!("it is for {} and {} more", first.join(", "), rest.len())
-            }
-            _ if names.is_empty() => {
-                "it has no subject alternative name, and the CN does not count".to_owned()
-            }
-            _ => format!("it is for {}", names.join(", ")),
+        let covered = match &names[..names.len().min(5)] {
+            [] => "it has no subject alternative name, and the CN does not count".to_owned(),
+            first => format!("it is for {}", text::listed(first, names.len())),
         };
         let message = format!("the certificate is not valid for the name: {covered}");
         Err(Failure::new(Reason::Certificate, message).quoting(format!(", not for {host}")))
