@@ -5,6 +5,7 @@ use std::ops::Range;
 use minijinja::machinery::ast::{self, BinOpKind, CallArg, CompareOpKind, Expr, UnaryOpKind};
 use minijinja::machinery::parse_expr;
 
+use super::analysis::{comparison, literal_path, literal_text};
 use super::{Action, Form, Node, Operands, bridge, filters, tokens};
 use crate::diagnostic::suggestion;
 use crate::resolve::error::Mistake;
@@ -53,43 +54,17 @@ impl Lowering<'_, '_> {
     fn node(&mut self, expression: &Expr<'_>, guarded: bool) -> Node {
         let span = self.span(expression);
         let form = self.form(expression, guarded, &span);
-        self.note_comparison(&form);
+        if let Some((read, texts)) = comparison(&form)
+            && let Some((_, root, true)) = literal_path(read)
+        {
+            self.notes.compare(root.span.start, texts);
+        }
         self.folded(Node {
             form,
             span,
             guarded,
             is_tested: false,
         })
-    }
-
-    fn note_comparison(&mut self, form: &Form) {
-        let Form::Compare(left, links) = form else {
-            return;
-        };
-        let (read, values) = match (&left.form, &links[..]) {
-            (Form::Constant(value), [("==" | "!=", right)]) => (right, std::slice::from_ref(value)),
-            (
-                _,
-                [
-                    (
-                        test,
-                        Node {
-                            form: Form::Constant(value),
-                            ..
-                        },
-                    ),
-                ],
-            ) => match *test {
-                "==" | "!=" => (&**left, std::slice::from_ref(value)),
-                "in" | "not in" => (&**left, value.items()),
-                _ => return,
-            },
-            _ => return,
-        };
-        if let Some((_, root, true)) = literal_path(read) {
-            let texts = values.iter().filter_map(Value::as_str).map(String::from);
-            self.notes.compare(root.span.start, texts.collect());
-        }
     }
 
     fn form(&mut self, expression: &Expr<'_>, guarded: bool, span: &Range<usize>) -> Form {
@@ -433,30 +408,5 @@ fn constant(value: Value, span: &Range<usize>) -> Node {
         span: span.clone(),
         guarded: false,
         is_tested: false,
-    }
-}
-
-/// The literal start of a path, its root, and whether that is all of the path.
-fn literal_path(node: &Node) -> Option<(Vec<String>, &Node, bool)> {
-    match &node.form {
-        Form::Name(name) => Some((vec![name.clone()], node, true)),
-        Form::Get(pair) => {
-            let (mut path, root, is_whole) = literal_path(&pair[0])?;
-            let key = match &pair[1].form {
-                Form::Constant(key) if is_whole => key.scalar_text(),
-                _ => None,
-            };
-            let is_whole = key.is_some();
-            path.extend(key.map(String::from));
-            Some((path, root, is_whole))
-        }
-        _ => None,
-    }
-}
-
-fn literal_text(node: &Node) -> Option<&str> {
-    match &node.form {
-        Form::Constant(value) => value.as_str(),
-        _ => None,
     }
 }

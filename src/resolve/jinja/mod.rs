@@ -4,6 +4,7 @@
 //! logic are evaluated here, because its own rules would let a mistake pass for an answer: it
 //! orders null before numbers, and carries a missing value along as "undefined".
 
+mod analysis;
 mod bridge;
 mod cost;
 mod evaluate;
