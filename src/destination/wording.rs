@@ -107,16 +107,16 @@ impl Writer<'_> {
     fn details(&self, entry: &Entry<'_>) -> Vec<Line> {
         let incident = entry.incident;
         let (why, when) = (self.why(entry), Line::of(self.when(entry)));
+        let mut note = self.note(entry);
         let mut lines = match entry.change {
             Change::Ended(outcome) => {
                 Vec::from_iter(caveat(outcome).map(Line::of).into_iter().chain([when, why]))
             }
-            Change::PartlyRecovered => vec![when, why],
+            // Its note names the targets that still fail, so it leads, and the others are left out.
+            Change::PartlyRecovered => Vec::from_iter(note.take().into_iter().chain([when, why])),
             _ => vec![why, when],
         };
-        if entry.change == Change::PartlyRecovered {
-            lines.splice(..0, self.note(entry));
-        } else if incident.cause != Cause::Target {
+        if incident.cause != Cause::Target && entry.change != Change::PartlyRecovered {
             lines.extend(self.targets(incident));
         }
         if let Some(canary) = canary(incident) {
@@ -126,9 +126,7 @@ impl Writer<'_> {
                 None => line,
             });
         }
-        if entry.change != Change::PartlyRecovered {
-            lines.extend(self.note(entry));
-        }
+        lines.extend(note);
         lines
     }
 

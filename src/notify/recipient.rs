@@ -139,20 +139,20 @@ impl Recipient {
         let still_failing = ended.end.iter().flat_map(|end| &end.still_failing);
         let still_failing = Vec::from_iter(still_failing.cloned().map(Into::into));
         // What becomes of it is read from its targets, so those that still fail stand for all.
-        let kept = Announced {
-            incident: Arc::new(Summary {
-                targets: match &still_failing[..] {
-                    [] => incident.targets.clone(),
-                    some => some.iter().take(Group::LISTED).cloned().collect(),
-                },
-                ..incident.clone()
-            }),
-            ..announced.clone()
+        let kept = || {
+            let mut incident = incident.clone();
+            if !still_failing.is_empty() {
+                incident.targets = still_failing.iter().take(Group::LISTED).cloned().collect();
+            }
+            Announced {
+                incident: Arc::new(incident),
+                ..announced.clone()
+            }
         };
         match incident.outcome {
-            Some(Outcome::Merged) => self.keep(kept),
+            Some(Outcome::Merged) => self.keep(kept()),
             _ if !still_failing.is_empty() => {
-                self.keep(kept);
+                self.keep(kept());
                 let end = PartialEnd::new(incident, still_failing, now);
                 self.partial_ends.insert(ended.id, end);
             }
