@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::{Proxy, await_open, get_json};
 use crate::support::daemon::Daemon;
+use crate::support::eventually;
 use crate::support::operator::{Release, path};
 
 fn alert_series(operator: &Daemon) -> Vec<String> {
@@ -57,6 +58,13 @@ fn a_new_leader_keeps_every_incident_and_a_flaky_targets_threshold() {
     second.await_metrics("its own runs", |metrics| {
         let runs = metrics.values("canaryd_check_runs_total", "");
         runs.len() == 61 && runs.iter().all(|runs| *runs >= 3.0)
+    });
+    // The tracker rests between updates, so incidents may be behind the runs.
+    eventually("the new reason", || {
+        let open = get_json(&second, "/api/v1/incidents");
+        (open["incidents"][0]["reason"] == "connect")
+            .then_some(())
+            .ok_or(open.to_string())
     });
     assert_eq!(alert_series(&second), series);
     let all = get_json(&second, "/api/v1/incidents?state=all");
