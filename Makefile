@@ -1,5 +1,5 @@
 # Real servers for the tests, from conda-forge. They go in .lab/, which git ignores.
-LAB_PACKAGES := kubernetes-server=1.34 kubernetes-client=1.34 etcd coredns kubernetes-helm kustomize traefik postgresql
+LAB_PACKAGES := kubernetes-server=1.34 kubernetes-client=1.34 etcd coredns kubernetes-helm kustomize traefik postgresql redis-server
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 ALERTMANAGER_TEMPLATES := share/prometheus/alertmanager
 FUZZ_SECONDS := 60

@@ -58,6 +58,10 @@ spec:
             description: 'A schedule and a list of steps: lookups find things, and checks test them.'
             nullable: true
             properties:
+              cookies:
+                description: Keep the cookies that a run's `http` steps get, and send them back as a browser would.
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
               failureThreshold:
                 description: Failed runs in a row before the verdict turns to failing, and the steps' default. Default 1.
                 nullable: true
@@ -236,6 +240,10 @@ spec:
                   description: A name, one action or only assertions, and what the engine does around that action.
                   nullable: true
                   properties:
+                    always:
+                      description: 'For cleaning up: it also runs when the run is cut short, if the steps that it reads have answered.'
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
                     assert:
                       description: Expressions over `result` that must all be true.
                       items:
@@ -483,6 +491,10 @@ spec:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
+                    detailedMetrics:
+                      description: Also export each target's HTTP status, time in each phase, and loss of pings.
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
                     dns:
                       description: Asks for DNS records.
                       nullable: true
@@ -508,15 +520,78 @@ spec:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                         server:
-                          description: '`[tcp://]HOST[:port]`: ask this server, for the name as written, with no search list.'
+                          description: '`HOST[:port]`, perhaps after `tcp://` or `tls://`: ask this server, for the name as written.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        sourceAddress:
+                          description: The address of this machine to ask from.
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                         staleFor:
                           description: How long a daemon goes on with the last good answer while it gets none. Default 1h.
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
+                        tls:
+                          description: How to set up TLS for a `tls://` server.
+                          nullable: true
+                          properties:
+                            ca:
+                              description: PEM roots to trust, in place of the system's and `--ca-file`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            cert:
+                              description: A PEM client certificate, followed by its intermediates.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            insecure:
+                              description: Accept any certificate. Its dates are still reported, and `validFor` still judges them.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            key:
+                              description: The PEM private key of `cert`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            keyType:
+                              description: 'Ask for the certificate with this type of key, from a server that has several. One of: rsa, ecdsa.'
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            revocation:
+                              description: Fail if a certificate of the chain is revoked, and warn if that cannot be found out.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            serverName:
+                              description: 'The name to ask for and to verify. Default: the host.'
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
                         type:
-                          description: 'Default A. `IP` is both A and AAAA. One of: A, AAAA, IP, SRV, CNAME, MX, NS, TXT, PTR, SOA, CAA.'
+                          description: Any type, by name or as `TYPE65`. Default A. `IP` is both A and AAAA.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    domain:
+                      description: Asks a domain's registry when its registration ends.
+                      nullable: true
+                      properties:
+                        expect:
+                          description: What the registration must be, beside not expired.
+                          nullable: true
+                          properties:
+                            validFor:
+                              description: The registration must last this much longer.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        name:
+                          description: A registered domain, or any name below one.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        proxy:
+                          description: 'A proxy''s URL, or `env` for HTTP_PROXY, HTTPS_PROXY and NO_PROXY. Default: none.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        server:
+                          description: 'The base URL of the RDAP server. Default: the one that IANA lists for the top-level domain.'
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
@@ -564,8 +639,16 @@ spec:
                           description: 'Use only addresses of this family. One of: ipv4, ipv6.'
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
+                        metadata:
+                          description: Headers of the call, such as `authorization`. The value of a `-bin` key is base64.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
                         service:
                           description: 'The service to ask about, such as `shop.Cart`. Default: the server as a whole.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        sourceAddress:
+                          description: The address of this machine to connect from.
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                         tls:
@@ -586,6 +669,14 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             key:
                               description: The PEM private key of `cert`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            keyType:
+                              description: 'Ask for the certificate with this type of key, from a server that has several. One of: rsa, ecdsa.'
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            revocation:
+                              description: Fail if a certificate of the chain is revoked, and warn if that cannot be found out.
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                             serverName:
@@ -672,13 +763,30 @@ spec:
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                             username:
-                              description: It cannot hold a colon.
+                              description: For basic authentication it cannot hold a colon.
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-preserve-unknown-fields: true
                         body:
                           description: Text to send as it is.
                           nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        charset:
+                          description: The charset of the body, such as `iso-8859-1`, in place of the one that the server names.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        digestAuth:
+                          description: Answers a Digest challenge with a user name and password.
+                          nullable: true
+                          properties:
+                            password:
+                              description: Best read from a param that is kept in a Secret.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            username:
+                              description: For basic authentication it cannot hold a colon.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-preserve-unknown-fields: true
                         expect:
                           description: What the answer must be.
@@ -752,7 +860,7 @@ spec:
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                             params:
-                              description: Further fields of the token request, such as `audience`.
+                              description: Further fields of the token request, such as `audience`. A list repeats its field.
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                             scopes:
@@ -768,7 +876,7 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-preserve-unknown-fields: true
                         proxy:
-                          description: 'An HTTP proxy''s URL, or `env` for HTTP_PROXY, HTTPS_PROXY and NO_PROXY. Default: none.'
+                          description: 'An HTTP or SOCKS5 proxy''s URL, or `env` for HTTP_PROXY, HTTPS_PROXY and NO_PROXY. Default: none.'
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                         query:
@@ -777,6 +885,10 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         readBody:
                           description: With false, a body that nothing looks at is not read, and the connection is reset.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        sourceAddress:
+                          description: The address of this machine to connect from.
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                         tls:
@@ -797,6 +909,14 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             key:
                               description: The PEM private key of `cert`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            keyType:
+                              description: 'Ask for the certificate with this type of key, from a server that has several. One of: rsa, ecdsa.'
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            revocation:
+                              description: Fail if a certificate of the chain is revoked, and warn if that cannot be found out.
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                             serverName:
@@ -829,6 +949,10 @@ spec:
                           description: How many echo requests to send. Default 1.
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
+                        dontFragment:
+                          description: Never split a request, so that one too large for the path is lost.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
                         expect:
                           description: What the replies must be.
                           nullable: true
@@ -844,6 +968,18 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         ipFamily:
                           description: 'Use only addresses of this family. One of: ipv4, ipv6.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        size:
+                          description: Bytes of data in each request, from 8 to 65,507, as with `ping -s`. Default 8.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        sourceAddress:
+                          description: The address of this machine to send from.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        ttl:
+                          description: 'The most routers that a request may pass. Default: the system''s.'
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
@@ -892,6 +1028,26 @@ spec:
                       description: Extra labels on the step's series. Values are templates.
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
+                    metrics:
+                      description: Numbers from the answer, each as a gauge `canaryd_custom_NAME`.
+                      items:
+                        nullable: true
+                        properties:
+                          labels:
+                            description: Labels beside those of the check. Values are templates, which may read `result`.
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          name:
+                            description: Letters, digits and `_`. The series is `canaryd_custom_NAME`.
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          value:
+                            description: An expression over `result` that gives a number.
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
                     minPassing:
                       description: 'With `forEach`: a count or percentage of items that is enough to pass. Default: all.'
                       nullable: true
@@ -910,6 +1066,182 @@ spec:
                     ownerSettings:
                       description: 'With `forEach`: the `canaryd.dev/` annotations of each item''s object, and of its Namespace, win over the step''s own settings.'
                       nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    postgres:
+                      description: Logs in to PostgreSQL, and runs one query in a read-only transaction.
+                      nullable: true
+                      properties:
+                        address:
+                          description: '`host[:port]`. The port is 5432 by default.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        addresses:
+                          description: '`any`: one address that connects is enough. `all`: one result for each address.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        args:
+                          description: The values of `$1`, `$2` and so on.
+                          items:
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        database:
+                          description: 'Default: the user''s name.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        expect:
+                          description: What the exchange must give, beside no error.
+                          nullable: true
+                          properties:
+                            maxDuration:
+                              description: A slower exchange fails with `slow`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            validFor:
+                              description: The certificate chain must stay valid this much longer. It needs `tls`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        ipFamily:
+                          description: 'Use only addresses of this family. One of: ipv4, ipv6.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        password:
+                          description: Best read from a param that is kept in a Secret.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        query:
+                          description: 'One statement. It takes no template: write `$1`, `$2` and give `args`. Default `select 1`.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        sourceAddress:
+                          description: The address of this machine to connect from.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        tls:
+                          description: How to set up TLS; `{}` takes the defaults. Without it the connection is plaintext.
+                          nullable: true
+                          properties:
+                            ca:
+                              description: PEM roots to trust, in place of the system's and `--ca-file`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            cert:
+                              description: A PEM client certificate, followed by its intermediates.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            insecure:
+                              description: Accept any certificate. Its dates are still reported, and `validFor` still judges them.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            key:
+                              description: The PEM private key of `cert`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            keyType:
+                              description: 'Ask for the certificate with this type of key, from a server that has several. One of: rsa, ecdsa.'
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            revocation:
+                              description: Fail if a certificate of the chain is revoked, and warn if that cannot be found out.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            serverName:
+                              description: 'The name to ask for and to verify. Default: the host.'
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        username:
+                          description: The role to log in as.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    redis:
+                      description: Sends one command to Redis or Valkey.
+                      nullable: true
+                      properties:
+                        address:
+                          description: '`host[:port]`. The port is 6379 by default.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        addresses:
+                          description: '`any`: one address that connects is enough. `all`: one result for each address.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        command:
+                          description: The command and its arguments, such as `[LLEN, jobs]`. Default `[PING]`.
+                          items:
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        database:
+                          description: The number of the database. Default 0.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        expect:
+                          description: What the exchange must give, beside a reply that is no error.
+                          nullable: true
+                          properties:
+                            maxDuration:
+                              description: A slower exchange fails with `slow`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            validFor:
+                              description: The certificate chain must stay valid this much longer. It needs `tls`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        ipFamily:
+                          description: 'Use only addresses of this family. One of: ipv4, ipv6.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        password:
+                          description: Best read from a param that is kept in a Secret.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        sourceAddress:
+                          description: The address of this machine to connect from.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        tls:
+                          description: How to set up TLS; `{}` takes the defaults. Without it the connection is plaintext.
+                          nullable: true
+                          properties:
+                            ca:
+                              description: PEM roots to trust, in place of the system's and `--ca-file`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            cert:
+                              description: A PEM client certificate, followed by its intermediates.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            insecure:
+                              description: Accept any certificate. Its dates are still reported, and `validFor` still judges them.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            key:
+                              description: The PEM private key of `cert`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            keyType:
+                              description: 'Ask for the certificate with this type of key, from a server that has several. One of: rsa, ecdsa.'
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            revocation:
+                              description: Fail if a certificate of the chain is revoked, and warn if that cannot be found out.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            serverName:
+                              description: 'The name to ask for and to verify. Default: the host.'
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        username:
+                          description: 'An ACL user. Default: the server''s default user.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
                     release:
                       description: Finds the objects that Helm or Flux has deployed, and their endpoints.
@@ -1012,6 +1344,43 @@ spec:
                           description: '`any`: one address that connects is enough. `all`: one result for each address.'
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
+                        dialogue:
+                          description: 'In place of `send`: rounds that each wait for something, send something, or begin TLS.'
+                          items:
+                            nullable: true
+                            properties:
+                              expect:
+                                description: What to wait for first.
+                                nullable: true
+                                properties:
+                                  contains:
+                                    description: Read until this text has come.
+                                    nullable: true
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  containsBase64:
+                                    description: Read until these bytes have come, as base64.
+                                    nullable: true
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  matches:
+                                    description: Read until a line matches this regular expression.
+                                    nullable: true
+                                    x-kubernetes-preserve-unknown-fields: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              send:
+                                description: 'Text to send next, exactly: no line break is added.'
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              sendBase64:
+                                description: Bytes to send next, as base64.
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              startTls:
+                                description: Then make a TLS handshake, with the check's `tls` options.
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
                         expect:
                           description: What the reply must be.
                           nullable: true
@@ -1020,8 +1389,16 @@ spec:
                               description: The reply is read until it holds this text.
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
+                            containsBase64:
+                              description: The reply is read until it holds these bytes, as base64.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
                             maxDuration:
                               description: A slower exchange fails with `slow`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            validFor:
+                              description: The certificate chain must stay valid this much longer. It needs TLS.
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-preserve-unknown-fields: true
@@ -1036,6 +1413,43 @@ spec:
                         sendBase64:
                           description: Bytes to send, as base64.
                           nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        sourceAddress:
+                          description: The address of this machine to connect from.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        tls:
+                          description: How to set up TLS; `{}` takes the defaults. It begins at once, unless a round has `startTls`.
+                          nullable: true
+                          properties:
+                            ca:
+                              description: PEM roots to trust, in place of the system's and `--ca-file`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            cert:
+                              description: A PEM client certificate, followed by its intermediates.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            insecure:
+                              description: Accept any certificate. Its dates are still reported, and `validFor` still judges them.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            key:
+                              description: The PEM private key of `cert`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            keyType:
+                              description: 'Ask for the certificate with this type of key, from a server that has several. One of: rsa, ecdsa.'
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            revocation:
+                              description: Fail if a certificate of the chain is revoked, and warn if that cannot be found out.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            serverName:
+                              description: 'The name to ask for and to verify. Default: the host.'
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
                     timeout:
@@ -1060,6 +1474,10 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         cert:
                           description: A PEM client certificate, followed by its intermediates.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        clientName:
+                          description: 'The name to give in SMTP''s EHLO and LMTP''s LHLO. Default: the connection''s own address.'
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                         expect:
@@ -1091,12 +1509,70 @@ spec:
                           description: The PEM private key of `cert`.
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
+                        keyType:
+                          description: 'Ask for the certificate with this type of key, from a server that has several. One of: rsa, ecdsa.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        revocation:
+                          description: Fail if a certificate of the chain is revoked, and warn if that cannot be found out.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
                         serverName:
                           description: 'The name to ask for and to verify. Default: the host.'
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
+                        sourceAddress:
+                          description: The address of this machine to connect from.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
                         startTls:
-                          description: 'The protocol that begins in plain text and is then upgraded. One of: smtp, imap, postgres.'
+                          description: 'The protocol that begins in plain text and is then upgraded. One of: smtp, imap, postgres, pop3, lmtp, sieve, ftp, ldap, mysql, xmpp, xmpp-server, irc, nntp.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    udp:
+                      description: Sends a UDP datagram, and waits for a reply.
+                      nullable: true
+                      properties:
+                        address:
+                          description: '`host:port`'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        addresses:
+                          description: '`any`: one address that replies is enough. `all`: one result for each address.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        expect:
+                          description: What the reply must be. With no reply the check always fails.
+                          nullable: true
+                          properties:
+                            contains:
+                              description: Replies are read until one holds this text.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            containsBase64:
+                              description: Replies are read until one holds these bytes, as base64.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            maxDuration:
+                              description: A slower reply fails with `slow`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        ipFamily:
+                          description: 'Use only addresses of this family. One of: ipv4, ipv6.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        send:
+                          description: 'Text to send, exactly: no line break is added.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        sendBase64:
+                          description: Bytes to send, as base64.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        sourceAddress:
+                          description: The address of this machine to send from.
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
@@ -1126,7 +1602,90 @@ spec:
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                         validFor:
-                          description: How much longer the certificate chain should stay valid.
+                          description: How much longer the certificate chain, or the domain's registration, should stay valid.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    websocket:
+                      description: Opens a WebSocket, and may send a message and wait for one.
+                      nullable: true
+                      properties:
+                        address:
+                          description: '`host[:port]` to dial in place of the URL''s. Host and the TLS server name stay the URL''s.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        addresses:
+                          description: '`any`: one address that connects is enough. `all`: one result for each address.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        expect:
+                          description: What the server must give, beside the upgrade.
+                          nullable: true
+                          properties:
+                            contains:
+                              description: Messages are read until one holds this text.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            maxDuration:
+                              description: A slower exchange fails with `slow`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            validFor:
+                              description: The certificate chain of a `wss` URL must stay valid this much longer.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        headers:
+                          description: Headers of the upgrade request, such as Origin or Sec-WebSocket-Protocol.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        ipFamily:
+                          description: 'Use only addresses of this family. One of: ipv4, ipv6.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        send:
+                          description: A text message to send.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        sourceAddress:
+                          description: The address of this machine to connect from.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        tls:
+                          description: How to set up TLS for a `wss` URL.
+                          nullable: true
+                          properties:
+                            ca:
+                              description: PEM roots to trust, in place of the system's and `--ca-file`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            cert:
+                              description: A PEM client certificate, followed by its intermediates.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            insecure:
+                              description: Accept any certificate. Its dates are still reported, and `validFor` still judges them.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            key:
+                              description: The PEM private key of `cert`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            keyType:
+                              description: 'Ask for the certificate with this type of key, from a server that has several. One of: rsa, ecdsa.'
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            revocation:
+                              description: Fail if a certificate of the chain is revoked, and warn if that cannot be found out.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            serverName:
+                              description: 'The name to ask for and to verify. Default: the host.'
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        url:
+                          description: '`ws://` or `wss://`. `http://` and `https://` mean the same.'
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true

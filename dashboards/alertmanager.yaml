@@ -40,6 +40,14 @@ inhibit_rules:
     target_matchers: [alertname = CanarydCertificateExpiring]
     equal: [job, cluster, location, canary_namespace, canary, step, target]
 
+  # So does the page about a domain.
+  - source_matchers: [alertname = CanarydDomainAboutToExpire]
+    target_matchers: [alertname = CanarydDomainExpiring]
+    equal: [job, cluster, location, canary_namespace, canary, step, target]
+  - source_matchers: [alertname = CanarydCheckFailing, reason = expiry]
+    target_matchers: [alertname = CanarydDomainExpiring]
+    equal: [job, cluster, location, canary_namespace, canary, step, target]
+
   # An outage that has paged does not page again for the budget that it burns.
   - source_matchers: [alertname = CanarydCheckFailing, severity = critical]
     target_matchers: [alertname = CanarydBudgetBurningFast]

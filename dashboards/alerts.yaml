@@ -285,6 +285,42 @@ groups:
             {{- with $labels.step }}, step {{ . }}{{ end }}){{ end }}
           runbook_url: docs/alerts.md#canarydcertificateabouttoexpire
 
+  - name: canaryd-domains
+    interval: 1m
+    rules:
+      - alert: CanarydDomainExpiring
+        expr: |
+          min without (instance, pod) (
+            canaryd_domain_expiry_timestamp_seconds unless canaryd_target_silenced
+          ) < time() + 30 * 86400
+        for: 15m
+        keep_firing_for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            The domain {{ $labels.target }} is registered only until {{ humanizeTimestamp $value }}
+            ({{ $labels.canary_namespace }}/{{ $labels.canary }}, step {{ $labels.step }})
+          runbook_url: docs/alerts.md#canaryddomainexpiring
+
+      # A check that fails for this reason has its own alert.
+      - alert: CanarydDomainAboutToExpire
+        expr: |
+          min without (instance, pod) (
+            canaryd_domain_expiry_timestamp_seconds
+            unless canaryd_target_silenced
+            unless ignoring (reason) canaryd_check_failure{reason="expiry"}
+          ) < time() + 7 * 86400
+        for: 5m
+        keep_firing_for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            The domain {{ $labels.target }} is registered only until {{ humanizeTimestamp $value }}
+            ({{ $labels.canary_namespace }}/{{ $labels.canary }}, step {{ $labels.step }})
+          runbook_url: docs/alerts.md#canaryddomainabouttoexpire
+
   - name: canaryd-lookups
     interval: 1m
     rules:

@@ -7,19 +7,26 @@ use std::str::FromStr;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use tokio::io::{AsyncRead, AsyncWrite};
 
+use crate::check::http::compression::Decompressor;
+use crate::check::{domain, postgres, redis};
 use crate::diagnostic::{Diagnostics, Path};
 use crate::engine::Catalog;
 use crate::load::{self, Problem};
 use crate::lookup::endpoints::traefik_rule::Rule;
 use crate::lookup::release::stored;
-use crate::net::certificate::describe;
+use crate::net::certificate::{Certificate, describe, read_pem};
+use crate::net::dns::zone;
 use crate::net::keystore::{Entry, Keystore, Work};
+use crate::net::revocation::{crl::Crl, ocsp};
+use crate::net::start_tls;
 use crate::objects::{FieldSelector, LabelSelector};
 use crate::owner::{Annotations, Place, Settings};
 use crate::publish::flags;
 use crate::resolve::{Dialect, FieldPath, Scope, Template};
-use crate::spec::{Duration, Schedule, Share, Size};
+use crate::results::Trace;
+use crate::spec::{Duration, RecordType, Schedule, Share, Size, StartTls};
 use crate::value::{Value, yaml};
 
 const SECRET: &str = "k9Zq4vXw7Lm2Pt8R";
@@ -136,6 +143,100 @@ pub fn keystore(bytes: &[u8]) -> bool {
     entries.iter().all(is_described) && !entries.is_empty() && fault.is_none()
 }
 
+/// What a server sends to a `redis` check.
+pub fn redis(bytes: &[u8]) -> bool {
+    block_on(redis::read_reply(bytes)).is_ok()
+}
+
+/// What a server sends to a `postgres` check.
+pub fn postgres(bytes: &[u8]) -> bool {
+    let spec = yaml::parse("{address: db, username: probe, password: secret}").unwrap();
+    let (spec, trace) = (
+        crate::value::from_value(&spec).unwrap(),
+        &mut Trace::new(true),
+    );
+    block_on(postgres::converse(
+        server(bytes),
+        &spec,
+        Default::default(),
+        trace,
+    ))
+    .is_ok()
+}
+
+/// What a server of any protocol sends before TLS.
+pub fn start_tls(bytes: &[u8]) -> bool {
+    use StartTls::*;
+    let protocols = [
+        Smtp, Imap, Postgres, Pop3, Sieve, Ftp, Ldap, Mysql, Xmpp, Irc, Nntp,
+    ];
+    let is_upgraded = |protocol: &StartTls| {
+        let trace = &mut Trace::new(true);
+        block_on(start_tls::converse(
+            *protocol,
+            server(bytes),
+            "a",
+            "b",
+            trace,
+        ))
+        .is_ok()
+    };
+    protocols.into_iter().filter(is_upgraded).count() > 0
+}
+
+/// A type's number in one byte, and a record's data. It is accepted if it fits the type's layout.
+pub fn dns_record(bytes: &[u8]) -> bool {
+    let Some((number, data)) = bytes.split_first() else {
+        return false;
+    };
+    !zone::wire_text(RecordType::Number((*number).into()), data).starts_with("\\#")
+}
+
+/// A list or an OCSP answer. The certificate is its own issuer, and has signed the seeds.
+pub fn revocation(bytes: &[u8]) -> bool {
+    let der = read_pem(include_bytes!("../fuzz/issuer.pem"))
+        .unwrap()
+        .remove(0);
+    let (issuer, now) = (Certificate::parse(&der).unwrap(), Timestamp::now());
+    let list = Crl::read(bytes, &issuer).and_then(|list| list.standing(&issuer, &[], now));
+    list.is_ok() | ocsp::standing(bytes, &issuer, &issuer, now).is_ok()
+}
+
+/// A registry's answer.
+pub fn rdap(text: &str) -> bool {
+    domain::read_record(text.as_bytes()).is_ok()
+}
+
+/// A body in any content coding, which comes in small pieces.
+pub fn compression(bytes: &[u8]) -> bool {
+    let is_read = |coding: &&str| {
+        let (mut decompressor, mut size) = (Decompressor::for_coding(coding).unwrap(), 0);
+        let sink = &mut |plain: &[u8]| {
+            size += plain.len();
+            let too_large = || crate::results::Failure::shortage("room");
+            (size < 1 << 20).then_some(()).ok_or_else(too_large)
+        };
+        bytes
+            .chunks(7)
+            .all(|piece| decompressor.push(piece, sink).is_ok())
+            && decompressor.finish(sink).is_ok()
+    };
+    ["gzip", "deflate", "br", "zstd"]
+        .into_iter()
+        .filter(is_read)
+        .count()
+        > 0
+}
+
+/// It sends `bytes`, whatever it is told.
+fn server(bytes: &[u8]) -> impl AsyncRead + AsyncWrite + Unpin {
+    tokio::io::join(bytes, tokio::io::sink())
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> T {
+    futures::FutureExt::now_or_never(work).expect("bytes in memory need no wait")
+}
+
 /// A whole file, as `validate` reads it: YAML, translation and compiling.
 pub fn spec(text: &str) -> bool {
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -166,10 +267,11 @@ mod tests {
 
     type Target = (&'static str, fn(&str) -> bool);
 
-    const TARGETS: [Target; 9] = [
+    const TARGETS: [Target; 10] = [
         ("annotation", annotation),
         ("field_path", field_path),
         ("helm", helm),
+        ("rdap", rdap),
         ("schedule", schedule),
         ("selector", selector),
         ("spec", spec),
@@ -187,6 +289,34 @@ mod tests {
                 let text = std::fs::read_to_string(seed.path()).unwrap();
                 let is_refused = seed.file_name().to_string_lossy().starts_with("refused");
                 assert_eq!(accepts(&text), !is_refused, "{}", seed.path().display());
+            }
+        }
+    }
+
+    #[test]
+    fn a_servers_bytes_are_read_and_no_change_to_them_panics() {
+        type Target = (&'static str, fn(&[u8]) -> bool);
+        let targets: [Target; 6] = [
+            ("compression", compression),
+            ("dns_record", dns_record),
+            ("postgres", postgres),
+            ("redis", redis),
+            ("revocation", revocation),
+            ("start_tls", start_tls),
+        ];
+        let mut random = fastrand::Rng::with_seed(5);
+        for (name, accepts) in targets {
+            let folder = format!("{}/fuzz/seeds/{name}", env!("CARGO_MANIFEST_DIR"));
+            for seed in std::fs::read_dir(folder).unwrap().map(Result::unwrap) {
+                let mut bytes = std::fs::read(seed.path()).unwrap();
+                let is_refused = seed.file_name().to_string_lossy().starts_with("refused");
+                assert_eq!(accepts(&bytes), !is_refused, "{}", seed.path().display());
+                for _ in 0..100 {
+                    let at = random.usize(..bytes.len());
+                    let old = std::mem::replace(&mut bytes[at], random.u8(..));
+                    accepts(&bytes);
+                    bytes[at] = old;
+                }
             }
         }
     }

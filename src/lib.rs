@@ -7,6 +7,7 @@ mod budget;
 mod check;
 mod cli;
 mod config;
+mod credentials;
 mod demo;
 mod destination;
 mod diagnostic;

@@ -12,8 +12,8 @@ use crate::results::{Failure, Reason};
 use crate::spec::{Key, Size};
 
 /// By default every namespace is trusted.
-#[derive(Default)]
-pub(crate) struct Tenancy(Option<Restrictions>);
+#[derive(Clone, Default)]
+pub(crate) struct Tenancy(Option<Arc<Restrictions>>);
 
 struct Restrictions {
     trusted_namespaces: BTreeSet<String>,
@@ -30,12 +30,12 @@ impl Tenancy {
         deny: Arc<DenyList>,
         limits: Limits,
     ) -> Tenancy {
-        Tenancy(Some(Restrictions {
+        Tenancy(Some(Arc::new(Restrictions {
             trusted_namespaces,
             deny,
             limits,
             budgets: Mutex::default(),
-        }))
+        })))
     }
 
     pub(crate) fn trusts(&self, namespace: &str) -> bool {
@@ -73,7 +73,7 @@ impl Tenancy {
     }
 
     fn restrictions(&self, namespace: &str) -> Option<&Restrictions> {
-        (self.0.as_ref()).filter(|it| !it.trusted_namespaces.contains(namespace))
+        (self.0.as_deref()).filter(|it| !it.trusted_namespaces.contains(namespace))
     }
 }
 

@@ -1,22 +1,15 @@
 //! The one server that both probers check: HTTP, and TLS 1.3 with an RSA-2048 certificate.
 
 use std::path::PathBuf;
-use std::process::Command;
 
 use crate::observe::client;
 use crate::support::binary::Folder;
-use crate::support::lab::{Process, free_port, program};
-use crate::support::{eventually, runtime};
+use crate::support::lab::{Process, free_port};
+use crate::support::openssl::openssl;
+use crate::support::{nginx, runtime};
 
-const CONFIGURATION: &str = "
-load_module /usr/lib/nginx/modules/ngx_http_echo_module.so;
-daemon off;
-master_process off;
-pid nginx.pid;
-events { worker_connections 8192; }
-http {
-  access_log off;
-  client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+const MODULES: &str = "load_module /usr/lib/nginx/modules/ngx_http_echo_module.so;";
+const SERVERS: &str = "
   server {
     listen 127.0.0.1:PLAIN backlog=4096;
     listen 127.0.0.1:SECURE ssl backlog=4096;
@@ -28,8 +21,7 @@ http {
     location /held { echo_sleep 12; echo ok; }
     location /switched { root .; if (-f $document_root/off) { return 503; } return 200 ok; }
     location = /status { stub_status; }
-  }
-}";
+  }";
 
 const MAKE_CERTIFICATES: [&str; 2] = [
     "-subj /CN=root -keyout root.key -out root.pem",
@@ -54,26 +46,14 @@ impl Nginx {
     pub fn start() -> Nginx {
         let (folder, plain_port, secure_port) = (Folder::new(), free_port(), free_port());
         for arguments in MAKE_CERTIFICATES {
-            let made = Command::new("openssl")
-                .args("req -x509 -newkey rsa:2048 -noenc -days 90".split(' '))
-                .args(arguments.split_whitespace())
-                .current_dir(folder.path(""))
-                .output();
-            assert!(made.unwrap().status.success(), "openssl failed");
+            let request = format!("req -x509 -newkey rsa:2048 -noenc -days 90 {arguments}");
+            openssl(&folder, &request).expect("install openssl");
         }
-        let configuration = CONFIGURATION
+        let servers = SERVERS
             .replace("PLAIN", &plain_port.to_string())
             .replace("SECURE", &secure_port.to_string());
-        let mut command = Command::new(program("nginx").expect("install nginx-light"));
-        command.args(["-e", "error.log", "-p"]).arg(folder.path(""));
-        command
-            .arg("-c")
-            .arg(folder.write("nginx.conf", configuration));
-        let process = Process::start(&mut command);
-        eventually("nginx", || {
-            std::net::TcpStream::connect(("127.0.0.1", secure_port))
-                .map_err(|error| error.to_string())
-        });
+        let process =
+            nginx::start(&folder, MODULES, &servers, secure_port).expect("install nginx-light");
         Nginx {
             _process: process,
             folder,

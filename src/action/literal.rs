@@ -94,6 +94,15 @@ impl<'a> Literal<'a> {
         }
     }
 
+    /// `tls`, where a connection without it is plaintext.
+    pub(crate) fn optional_tls(&mut self) {
+        self.within("tls").tls_options();
+        if self.value.get("tls").is_none() && self.value["expect"].get("validFor").is_some() {
+            let why = "a plaintext connection has no certificate: add `tls: {}`";
+            self.within("expect").refuse("validFor", why);
+        }
+    }
+
     pub(crate) fn roots(&mut self) {
         self.parse("ca", |pem| {
             Roots::from_pem(pem).map_err(|why| {

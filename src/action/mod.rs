@@ -34,6 +34,8 @@ pub(crate) trait Action: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     const FAMILY: Family;
     /// Whether it opens a socket, and so has to be paced.
     const DIALS: bool;
+    /// Whether it sends the run's cookies.
+    const USES_COOKIES: bool = false;
     /// The fields of its result, from [`result_fields`].
     const RESULT: &'static [&'static Field];
     /// The fields of its spec that are more than data to send. A dot goes one level down.

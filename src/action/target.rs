@@ -42,6 +42,15 @@ fn of_parts<const N: usize>(map: &Value, keys: [&str; N]) -> Option<String> {
     (!parts.is_empty()).then(|| parts.join("/"))
 }
 
+/// For an action with a `url`, and perhaps an `address` to dial in its place.
+pub(crate) fn of_request(shown: &Value) -> Option<String> {
+    let url = of_url(&shown["url"].scalar_text()?);
+    Some(match shown["address"].scalar_text() {
+        Some(address) => format!("{url}@{address}"),
+        None => url,
+    })
+}
+
 /// The URL without credentials and query. It works on text, since a URL that is malformed or partly
 /// hidden needs a name as well.
 pub(crate) fn of_url(url: &str) -> String {

@@ -3,6 +3,8 @@
 //! The call is framed here and not by a gRPC client, which would spawn tasks and fold every fault
 //! of the connection into UNAVAILABLE.
 
+use std::collections::BTreeMap;
+
 use bytes::{BufMut, Bytes};
 use http::header::{CONTENT_TYPE, TE, USER_AGENT};
 use http::response::Parts;
@@ -16,6 +18,8 @@ use tonic::Code;
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::{HealthCheckRequest, HealthCheckResponse};
 
+use super::http::request::parse_header;
+use super::http::{trace, validate_headers};
 use crate::action::{
     Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
 };
@@ -25,7 +29,7 @@ use crate::net::{Address, Dial, Stream, excerpt};
 use crate::results::{
     ADDRESS, CERTIFICATE, DURATION, Failure, Field, Findings, Phase, Reason, Type,
 };
-use crate::spec::{Addresses, Duration, IpFamily, Size, TlsOptions};
+use crate::spec::{Addresses, Duration, IpFamily, Size, SourceAddress, TlsOptions};
 use crate::value::Value;
 
 const LONGEST_ANSWER: Size = Size(64 << 10);
@@ -41,9 +45,14 @@ pub(crate) struct Grpc {
     addresses: Addresses,
     /// Use only addresses of this family.
     ip_family: Option<IpFamily>,
+    /// The address of this machine to connect from.
+    source_address: Option<SourceAddress>,
     /// The service to ask about, such as `shop.Cart`. Default: the server as a whole.
     #[serde(default)]
     service: String,
+    /// Headers of the call, such as `authorization`. The value of a `-bin` key is base64.
+    #[serde(default)]
+    metadata: BTreeMap<String, String>,
     /// How to set up TLS; `{}` takes the defaults. Without it the connection is plaintext.
     tls: Option<TlsOptions>,
     /// What the call must give, beside SERVING.
@@ -75,10 +84,13 @@ impl Action for Grpc {
     fn validate(fields: &mut Literal<'_>) {
         let port = fields.value.get("tls").map(|_| 443);
         fields.parse("address", |address| Address::parse(address, port));
-        fields.within("tls").tls_options();
-        if port.is_none() && fields.value["expect"].get("validFor").is_some() {
-            let why = "a plaintext connection has no certificate: add `tls: {}`";
-            fields.within("expect").refuse("validFor", why);
+        fields.optional_tls();
+        let mut metadata = fields.within("metadata");
+        validate_headers(&mut metadata);
+        for (name, _) in metadata.value.entries() {
+            if let Err(why) = check_metadata_name(name) {
+                metadata.refuse(name, why);
+            }
         }
     }
 
@@ -105,7 +117,18 @@ impl Action for Grpc {
             (stream, lasting) = (secured.stream, secured.lasting);
         }
         found.phases.enter(Phase::Wait);
+        if found.trace.is_on() {
+            found
+                .trace
+                .sent(|| format!("POST {}", request.uri().path()));
+            trace::request_headers(
+                request.headers(),
+                &context.rendered.exposed()["metadata"],
+                found,
+            );
+        }
         let response = send(stream, true, request).await?;
+        trace::response(&response, found);
         found.phases.enter(Phase::Transfer);
         let (head, mut body) = response.into_parts();
         let status = serving_status(head, &mut body, &self.service).await;
@@ -113,16 +136,33 @@ impl Action for Grpc {
             .off_the_clock(&mut found.phases, body.hang_up())
             .await;
         let status = status?;
+        found.trace.received(|| status.as_str_name().into());
         found.set(STATUS, status.as_str_name());
         judge(status, &self.service).and(lasting)
     }
 }
 
 fn dial(spec: &Grpc) -> Result<Dial, Failure> {
-    Ok(Dial {
-        to: Address::parse(&spec.address, spec.tls.as_ref().map(|_| 443)).map_err(unusable)?,
-        family: spec.ip_family,
-    })
+    let to = Address::parse(&spec.address, spec.tls.as_ref().map(|_| 443)).map_err(unusable)?;
+    Ok(Dial::new(to, spec.ip_family, spec.source_address))
+}
+
+fn check_metadata_name(name: &str) -> Result<(), String> {
+    let own = [
+        "connection",
+        "content-length",
+        "content-type",
+        "host",
+        "te",
+        "transfer-encoding",
+        "upgrade",
+    ];
+    match own.iter().any(|own| own.eq_ignore_ascii_case(name)) {
+        true => Err(format!(
+            "{name:?} is a part of gRPC itself, and cannot be metadata"
+        )),
+        false => Ok(()),
+    }
 }
 
 fn request(spec: &Grpc, to: &Address) -> Result<Request<Full<Bytes>>, Failure> {
@@ -140,12 +180,18 @@ fn request(spec: &Grpc, to: &Address) -> Result<Request<Full<Bytes>>, Failure> {
             format!("https://{}", Address { host, ..*to })
         }
     };
-    Request::post(origin + "/grpc.health.v1.Health/Check")
+    let mut request = Request::post(origin + "/grpc.health.v1.Health/Check")
         .header(CONTENT_TYPE, "application/grpc")
         .header(TE, "trailers")
         .header(USER_AGENT, concat!("canaryd/", env!("CARGO_PKG_VERSION")))
         .body(Full::from(body))
-        .map_err(|error| unusable(format!("the request cannot be made: {error}")))
+        .map_err(|error| unusable(format!("the request cannot be made: {error}")))?;
+    for (name, value) in &spec.metadata {
+        check_metadata_name(name).map_err(unusable)?;
+        let (name, value) = parse_header(name, value).map_err(unusable)?;
+        request.headers_mut().insert(name, value);
+    }
+    Ok(request)
 }
 
 async fn serving_status(

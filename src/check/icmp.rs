@@ -8,10 +8,10 @@ use serde::Deserialize;
 use crate::action::{
     Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
 };
-use crate::net::icmp::Echoes;
+use crate::net::icmp::{Echoes, Pings, SMALLEST_SIZE};
 use crate::net::{Address, Dial, Host};
-use crate::results::{ADDRESS, DURATION, Failure, Field, Findings, Reason, Type};
-use crate::spec::{Addresses, Duration, IpFamily, Share};
+use crate::results::{ADDRESS, DURATION, Failure, Field, Findings, LOSS, Reason};
+use crate::spec::{Addresses, Duration, IpFamily, Share, SourceAddress};
 use crate::value::Value;
 
 /// Pings a host.
@@ -25,8 +25,17 @@ pub(crate) struct Icmp {
     addresses: Addresses,
     /// Use only addresses of this family.
     ip_family: Option<IpFamily>,
+    /// The address of this machine to send from.
+    source_address: Option<SourceAddress>,
     /// How many echo requests to send. Default 1.
     count: Option<NonZeroU8>,
+    /// The most routers that a request may pass. Default: the system's.
+    ttl: Option<NonZeroU8>,
+    /// Bytes of data in each request, from 8 to 65,507, as with `ping -s`. Default 8.
+    size: Option<u16>,
+    /// Never split a request, so that one too large for the path is lost.
+    #[serde(default)]
+    dont_fragment: bool,
     /// What the replies must be.
     #[serde(default)]
     expect: IcmpExpect,
@@ -43,8 +52,7 @@ struct IcmpExpect {
 }
 
 result_fields! {
-    [DURATION, ADDRESS]
-    LOSS = Field::new("loss", Type::Number).public().reported();
+    [DURATION, ADDRESS, LOSS]
 }
 
 impl Action for Icmp {
@@ -56,6 +64,7 @@ impl Action for Icmp {
 
     fn validate(fields: &mut Literal<'_>) {
         fields.parse("address", host);
+        fields.parse("size", |size| size.parse().map_or(Ok(0), checked_size));
         let count = fields.value["count"].as_i64().unwrap_or(1);
         // `maxLoss: 20` is a count, and would let through far more than the 20% that was meant.
         (fields.within("expect")).parse("maxLoss", |written| match written.trim().parse::<i64>() {
@@ -79,12 +88,20 @@ impl Action for Icmp {
         let give_up = context.deadline.almost_due();
         let count = self.count.map_or(1, NonZeroU8::get);
         let dial = dial(self)?.pinned(context.pinned);
-        let echoes = context.net.ping(&dial, count, give_up, found).await;
+        let pings = Pings {
+            count,
+            size: checked_size(self.size.unwrap_or(SMALLEST_SIZE)).map_err(unusable)?,
+            ttl: self.ttl.map(NonZeroU8::get),
+            dont_fragment: self.dont_fragment,
+        };
+        (found.trace).sent(|| format!("echo requests: {count}, of {} bytes", pings.size));
+        let echoes = context.net.ping(&dial, pings, give_up, found).await;
         let echoes = echoes.inspect_err(|failure| {
             if matches!(failure.reason, Reason::Timeout | Reason::Connect) {
                 found.set(LOSS, 1.0);
             }
         })?;
+        (found.trace).received(|| format!("echo replies: {}", count - echoes.lost));
         found.set(ADDRESS, echoes.from.to_string());
         found.set(LOSS, f64::from(echoes.lost) / f64::from(count));
         judge(
@@ -111,10 +128,15 @@ fn judge(echoes: &Echoes, count: u8, most: Share) -> Result<(), Failure> {
 
 fn dial(spec: &Icmp) -> Result<Dial, Failure> {
     let host = host(&spec.address).map_err(unusable)?;
-    Ok(Dial {
-        to: Address { host, port: 0 },
-        family: spec.ip_family,
-    })
+    let to = Address { host, port: 0 };
+    Ok(Dial::new(to, spec.ip_family, spec.source_address))
+}
+
+fn checked_size(size: u16) -> Result<u16, String> {
+    match size {
+        SMALLEST_SIZE..=65_507 => Ok(size),
+        _ => Err("the size must be from 8 to 65,507 bytes".into()),
+    }
 }
 
 fn host(address: &str) -> Result<Host, String> {

@@ -2,10 +2,16 @@
 
 pub(crate) mod assert;
 pub(crate) mod certificate;
+pub(crate) mod domain;
 pub(crate) mod grpc;
 pub(crate) mod health;
 pub(crate) mod heartbeat;
 pub(crate) mod http;
 pub(crate) mod icmp;
+mod payload;
+pub(crate) mod postgres;
+pub(crate) mod redis;
 pub(crate) mod tcp;
 pub(crate) mod tls;
+pub(crate) mod udp;
+pub(crate) mod websocket;

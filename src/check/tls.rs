@@ -1,20 +1,17 @@
 //! The `tls` check: a handshake, and the certificate that it shows.
 
-use std::time::{Duration, Instant};
-
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::action::{
     Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
 };
-use crate::net::tls::{Secured, Settings};
-use crate::net::{self, Address, Closer, Dial, start_tls};
+use crate::net::tls::{Settings, server_name};
+use crate::net::{Address, Closer, Dial, start_tls};
 use crate::results::{
     ADDRESS, CERTIFICATE, DURATION, Failure, Field, Findings, Phase, Reason, Type,
 };
-use crate::spec::{self, Addresses, IpFamily, StartTls, TlsVersion};
+use crate::spec::{self, Addresses, IpFamily, KeyType, SourceAddress, StartTls, TlsVersion};
 use crate::value::Value;
 
 /// Makes a TLS handshake and judges the certificate.
@@ -28,6 +25,8 @@ pub(crate) struct Tls {
     addresses: Addresses,
     /// Use only addresses of this family.
     ip_family: Option<IpFamily>,
+    /// The address of this machine to connect from.
+    source_address: Option<SourceAddress>,
     /// PEM roots to trust, in place of the system's and `--ca-file`.
     ca: Option<String>,
     /// A PEM client certificate, followed by its intermediates.
@@ -39,8 +38,15 @@ pub(crate) struct Tls {
     /// Accept any certificate. Its dates are still reported, and `validFor` still judges them.
     #[serde(default)]
     insecure: bool,
+    /// Ask for the certificate with this type of key, from a server that has several.
+    key_type: Option<KeyType>,
+    /// Fail if a certificate of the chain is revoked, and warn if that cannot be found out.
+    #[serde(default)]
+    revocation: bool,
     /// The protocol that begins in plain text and is then upgraded.
     start_tls: Option<StartTls>,
+    /// The name to give in SMTP's EHLO and LMTP's LHLO. Default: the connection's own address.
+    client_name: Option<String>,
     /// What the handshake must give.
     #[serde(default)]
     expect: TlsExpect,
@@ -79,6 +85,13 @@ impl Action for Tls {
     fn validate(fields: &mut Literal<'_>) {
         fields.parse("address", |address| Address::parse(address, Some(443)));
         fields.tls_options();
+        fields.parse("clientName", check_client_name);
+        if fields.value.get("clientName").is_some() && fields.value.get("startTls").is_none() {
+            fields.refuse(
+                "clientName",
+                "it is said in EHLO, so it needs `startTls: smtp`",
+            );
+        }
     }
 
     fn target(shown: &Value, _: &str) -> Option<String> {
@@ -95,16 +108,25 @@ impl Action for Tls {
         let mut stream = context.connect(dial, found).await?;
         if let Some(protocol) = self.start_tls {
             found.phases.enter(Phase::Wait);
-            start_tls::negotiate(protocol, &mut stream).await?;
+            let client = self.client_name.as_deref().map(str::trim);
+            client
+                .map(check_client_name)
+                .transpose()
+                .map_err(unusable)?;
+            let server = server_name(&host, self.server_name.as_deref())?;
+            let names = start_tls::Names {
+                client,
+                server: &server.to_str(),
+            };
+            start_tls::negotiate(protocol, &mut stream, names, &mut found.trace).await?;
         }
-        let (settings, started) = (settings(self), Instant::now());
+        let settings = settings(self);
         let secured = (context.net).secure(Box::new(stream), &host, &settings, found);
         let mut secured = secured.await?;
         found.set(VERSION, secured.version.name());
         found.set(CIPHER, secured.cipher.replace("TLS13_", "TLS_"));
-        await_refusal(&mut secured, started.elapsed()).await?;
-        let hang_up = net::hang_up(secured.stream, Closer::Server);
-        context.off_the_clock(&mut found.phases, hang_up).await;
+        secured.await_refusal().await?;
+        context.hang_up(secured.stream, Closer::Server, found).await;
         if let Some(least) = self
             .expect
             .min_version
@@ -120,10 +142,15 @@ impl Action for Tls {
 
 fn dial(spec: &Tls) -> Result<Dial, Failure> {
     let port = spec.start_tls.map_or(443, start_tls::usual_port);
-    Ok(Dial {
-        to: Address::parse(&spec.address, Some(port)).map_err(unusable)?,
-        family: spec.ip_family,
-    })
+    let to = Address::parse(&spec.address, Some(port)).map_err(unusable)?;
+    Ok(Dial::new(to, spec.ip_family, spec.source_address))
+}
+
+fn check_client_name(name: &str) -> Result<(), String> {
+    match !name.trim().is_empty() && name.trim().bytes().all(|byte| byte.is_ascii_graphic()) {
+        true => Ok(()),
+        false => Err("the client's name is one word, such as probe.example.com".into()),
+    }
 }
 
 fn settings(spec: &Tls) -> Settings<'_> {
@@ -133,25 +160,9 @@ fn settings(spec: &Tls) -> Settings<'_> {
         key: spec.key.as_deref(),
         server_name: spec.server_name.as_deref(),
         insecure: spec.insecure,
+        key_type: spec.key_type,
+        revocation: spec.revocation,
         valid_for: spec.expect.valid_for,
         ..Settings::default()
-    }
-}
-
-/// In TLS 1.3 a server turns down a client's certificate, or the lack of one, only after the
-/// handshake looks done. Saying goodbye draws out either its own goodbye or that refusal.
-async fn await_refusal(secured: &mut Secured, handshake_took: Duration) -> Result<(), Failure> {
-    if !secured.asked_for_certificate || secured.version < TlsVersion::Tls13 {
-        return Ok(());
-    }
-    secured.stream.end_session();
-    secured.stream.flush().await.ok();
-    let patience = handshake_took + Duration::from_secs(1);
-    match tokio::time::timeout(patience, secured.stream.read_u8()).await {
-        Ok(Err(error)) => match net::broken(&error) {
-            refusal if refusal.reason == Reason::Tls => Err(refusal),
-            _ => Ok(()),
-        },
-        _ => Ok(()),
     }
 }

@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::Args;
 use tokio::runtime::Handle;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
@@ -174,6 +173,7 @@ impl Daemon {
             health: Box::new(move || watched.check()),
             ready: AtomicBool::new(false),
             spec_errors: Default::default(),
+            file_arguments: Default::default(),
             notifications: Arc::default(),
         });
         let heartbeats = Arc::<Heartbeats>::default();
@@ -271,13 +271,13 @@ impl Daemon {
         });
     }
 
-    /// Waits for the messages in flight, and writes the last of the history.
-    pub(super) async fn stop(&self) {
+    /// Waits for the messages in flight and for runs that clean up, and writes the last of the history.
+    pub(super) async fn stop(&self, environment: &Environment) {
         let published = self.published.clone();
         published.notifications.stop();
         self.notifying.close();
         let history = spawn_blocking(move || published.history.stop());
-        self.notifying.wait().await;
+        tokio::join!(self.notifying.wait(), environment.cleanups.finish());
         history.await.ok();
     }
 
@@ -306,15 +306,9 @@ pub(super) fn bind(
 
 /// Resolves at SIGTERM or SIGINT. The signals are caught from the call on, not from the first poll.
 pub(super) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
+    let signal = process::ending_signal()?;
     Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
+        signal.await;
         tracing::info!("stopping");
     })
 }

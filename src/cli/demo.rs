@@ -44,9 +44,10 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
 
 async fn once(world: &World, common: &Common) -> Result<Outcome, Error> {
     let mut arguments = run::Arguments::default();
-    arguments.paths = vec![world.spec.clone()];
     arguments.source = objects(world);
-    Ok(report(&run::results(&arguments, common).await?.store)?)
+    let (catalog, _) = super::validate::load(std::slice::from_ref(&world.spec))?;
+    let round = run::results(catalog, Default::default(), &arguments, common).await?;
+    Ok(report(&round.store)?)
 }
 
 async fn until_stopped(

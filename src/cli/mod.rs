@@ -1,6 +1,7 @@
 //! The commands, one to a file. This is the only place that wires the other modules together.
 
 mod availability;
+mod check;
 mod coverage;
 mod crds;
 mod daemon;
@@ -22,6 +23,7 @@ mod serve;
 mod server;
 mod stderr;
 mod store;
+mod stored;
 mod validate;
 mod watch;
 
@@ -48,7 +50,9 @@ pub(crate) struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run each Canary once, and print a report
-    Run(run::Arguments),
+    Run(Box<run::Arguments>),
+    /// Check one URL with no file, and show each step of it
+    Check(check::Arguments),
     /// Run Canaries on their schedules, and serve their results and metrics
     Serve(Box<serve::Arguments>),
     /// Run a cluster's Canaries and presets, and write their status
@@ -91,6 +95,9 @@ enum Error {
     Spec(Vec<Problem>),
     #[error("canaryd: {0}")]
     System(#[from] std::io::Error),
+    /// By the signal of this number.
+    #[error("canaryd: the run was cut short")]
+    Interrupted(u8),
 }
 
 impl From<String> for Error {
@@ -107,19 +114,24 @@ impl Cli {
         }
         self.common.start_logging();
         process::log_panics();
-        let lists_problems = matches!(self.command, Command::Validate(_) | Command::Import(_));
+        let must_be_read = match &self.command {
+            Command::Validate(_) | Command::Import(_) | Command::Check(_) => true,
+            Command::Run(arguments) => arguments.verbose,
+            _ => false,
+        };
         let outcome = self.execute();
         if let Err(error) = &outcome {
             stderr::print(error);
         }
-        // A list of problems is what the command is for. A log is not worth hanging for.
-        match lists_problems || matches!(outcome, Err(Error::Spec(_))) {
+        // A list of problems, or a trace, is what the command is for. A log is not worth hanging for.
+        match must_be_read || matches!(outcome, Err(Error::Spec(_))) {
             true => stderr::drain(),
             false => stderr::flush(),
         }
         match outcome {
             Ok(Outcome::Passed) => ExitCode::SUCCESS,
             Ok(Outcome::Failed) => ExitCode::from(1),
+            Err(Error::Interrupted(signal)) => ExitCode::from(128 + signal),
             Err(_) => ExitCode::from(2),
         }
     }
@@ -140,7 +152,8 @@ impl Cli {
 impl Command {
     async fn execute(self, common: &options::Common) -> Result<Outcome, Error> {
         match self {
-            Command::Run(arguments) => run::run(arguments, common).await,
+            Command::Run(arguments) => run::run(*arguments, common).await,
+            Command::Check(arguments) => check::run(arguments, common).await,
             Command::Serve(arguments) => serve::run(*arguments, common).await,
             Command::Operator(arguments) => operator::run(*arguments, common).await,
             Command::Crds(arguments) => crds::run(&arguments),

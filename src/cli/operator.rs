@@ -143,14 +143,15 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
         has_object_events: arguments.object_events,
         pages: daemon.public.as_ref().map(|it| it.pages.clone()),
     };
-    daemon.track_incidents(operator.environment.clone());
+    let environment = operator.environment.clone();
+    daemon.track_incidents(environment.clone());
     daemon.keep_history()?;
-    daemon.send_notifications(operator.environment.clone());
+    daemon.send_notifications(environment.clone());
     let ended = tokio::select! {
         ended = operator.run(&elector, || daemon.set_ready()) => ended,
         () = stop => Ok(()),
     };
-    daemon.stop().await;
+    daemon.stop(&environment).await;
     elector.release().await;
     ended?;
     Ok(Outcome::Passed)

@@ -107,6 +107,8 @@ impl Common {
             base_domain: self.base_domain.clone(),
             run_limits: self.run_limits.limits(),
             descriptors: super::process::descriptor_limit(),
+            tracer: None,
+            focus: None,
         }
     }
 
@@ -127,10 +129,10 @@ pub(super) fn has_colour(stream: &impl IsTerminal) -> bool {
 pub(super) struct Cluster {
     /// The kubeconfig file [default: as kubectl finds it, or the Pod's service account]
     #[arg(long, env = "CANARYD_KUBECONFIG", value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
+    pub(super) kubeconfig: Option<PathBuf>,
     /// The kubeconfig's context [default: its current one]
     #[arg(long, env = "CANARYD_CONTEXT", value_name = "NAME")]
-    context: Option<String>,
+    pub(super) context: Option<String>,
     /// The longest that a daemon waits to ask the API server again after a refusal or an error [default: 30s]
     #[arg(long, env = "CANARYD_KUBE_RETRY_INTERVAL", value_name = "DURATION")]
     kube_retry_interval: Option<crate::spec::Duration>,

@@ -1,4 +1,4 @@
-//! What is set up once for the whole process: its limits and its panics.
+//! What is set up once for the whole process: its limits, its signals and its panics.
 
 use std::backtrace::{Backtrace, BacktraceStatus};
 use std::sync::LazyLock;
@@ -16,6 +16,20 @@ pub(super) fn descriptor_limit() -> u64 {
 /// The handler outlives its stream.
 pub(super) fn survive_file_size_limit() -> std::io::Result<()> {
     signal(SignalKind::from_raw(libc::SIGXFSZ)).map(drop)
+}
+
+/// Gives the number of the next SIGTERM or SIGINT. They are caught from the call on.
+pub(super) fn ending_signal() -> std::io::Result<impl Future<Output = u8>> {
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => libc::SIGTERM as u8,
+            _ = interrupt.recv() => libc::SIGINT as u8,
+        }
+    })
 }
 
 /// The default hook writes to stderr itself, and would block its thread on a full pipe.

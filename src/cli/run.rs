@@ -6,15 +6,17 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum};
+use futures::FutureExt;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::options::{Common, ObjectSource, has_colour};
-use super::{Error, Outcome, output, validate};
+use super::stored::Stored;
+use super::{Error, Outcome, output, process, stderr, validate};
 use crate::diagnostic::suggestion;
-use crate::engine::{Catalog, Environment, Extent, Once, run_once};
+use crate::engine::{Catalog, Environment, Extent, Focus, Once, Settings, run_once};
 use crate::objects::{self, Objects};
 use crate::publish::{junit, report, table};
-use crate::results::{Failure, State, Store};
+use crate::results::{Failure, Reason, State, Store};
 use crate::spec::{self, Key};
 use crate::tenancy::Tenancy;
 
@@ -22,22 +24,23 @@ const PAUSE_BETWEEN_ROUNDS: Duration = Duration::from_secs(2);
 
 #[derive(Args, Default)]
 pub(super) struct Arguments {
-    /// YAML or JSON files, folders of them, or - for standard input
+    /// YAML or JSON files, folders of them, - for standard input, or cny/NAME for a Canary in the cluster
     #[arg(required = true, value_name = "PATH")]
     pub(super) paths: Vec<PathBuf>,
-    /// How to print the report
-    #[arg(
-        short,
-        long,
-        env = "CANARYD_OUTPUT",
-        default_value = "table",
-        ignore_case = true,
-        value_name = "FORMAT"
-    )]
-    output: Format,
+    #[command(flatten)]
+    report: Report,
     /// Run only this Canary, even if it is suspended; may be repeated
     #[arg(long, env = "CANARYD_CANARY", value_name = "[NAMESPACE/]NAME")]
     canary: Vec<String>,
+    /// Run only the step of this name, and the earlier ones that it needs
+    #[arg(long, env = "CANARYD_STEP", value_name = "NAME")]
+    step: Option<String>,
+    /// Check only the targets whose name holds this text, and publish nothing
+    #[arg(long, env = "CANARYD_TARGET", value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    target: Option<String>,
+    /// Show each attempt on standard error: addresses, handshake, request, answer and assertions
+    #[arg(short, long, env = "CANARYD_VERBOSE")]
+    pub(super) verbose: bool,
     /// Set a param in every Canary that has it; may be repeated
     #[arg(
         long,
@@ -59,6 +62,32 @@ pub(super) struct Arguments {
     dry_run: bool,
     #[command(flatten)]
     pub(super) source: ObjectSource,
+    #[command(flatten)]
+    stored: Stored,
+}
+
+#[derive(Args, Default)]
+pub(super) struct Report {
+    /// How to print the report
+    #[arg(
+        short,
+        long,
+        env = "CANARYD_OUTPUT",
+        default_value = "table",
+        ignore_case = true,
+        value_name = "FORMAT"
+    )]
+    output: Format,
+}
+
+impl Arguments {
+    pub(super) fn traced(report: Report) -> Arguments {
+        Arguments {
+            report,
+            verbose: true,
+            ..Arguments::default()
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -82,13 +111,47 @@ impl Round {
     fn passes(&self) -> bool {
         report::all_pass(&self.states) && self.unresolved.is_empty()
     }
+
+    fn has_failed_with(&self, reason: Reason) -> bool {
+        let steps = self
+            .states
+            .iter()
+            .flat_map(|state| &state.run)
+            .flat_map(|run| &run.steps);
+        steps
+            .flat_map(|step| &step.results)
+            .any(|it| it.reason == Some(reason))
+    }
 }
 
-pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
-    let round = results(&arguments, common).await?;
-    print(&round, &arguments)?;
+pub(super) async fn run(mut arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
+    let limits = common.settings().run_limits;
+    let Some(fetched) = (arguments
+        .stored
+        .fetch(&arguments.paths, &arguments.source, limits))
+    .await?
+    else {
+        let (catalog, _) = validate::load(&arguments.paths)?;
+        return run_catalog(catalog, Tenancy::default(), &arguments, common).await;
+    };
+    arguments.canary = fetched.named.iter().map(Key::to_string).collect();
+    run_catalog(fetched.catalog, fetched.tenancy, &arguments, common).await
+}
+
+pub(super) async fn run_catalog(
+    catalog: Catalog,
+    tenancy: Tenancy,
+    arguments: &Arguments,
+    common: &Common,
+) -> Result<Outcome, Error> {
+    let is_restricted = tenancy.deny_list().is_some();
+    let round = results(catalog, tenancy, arguments, common).await?;
+    print(&round, arguments)?;
     output::unreported(&round.others);
     output::failures(&round.unresolved);
+    if is_restricted && round.has_failed_with(Reason::Forbidden) {
+        arguments.stored.advise_on_refusal();
+    }
     Ok(if round.passes() {
         Outcome::Passed
     } else {
@@ -98,15 +161,19 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
 
 fn print(round: &Round, arguments: &Arguments) -> std::io::Result<()> {
     let states = &round.states;
-    output::to_stdout(|out| match arguments.output {
+    output::to_stdout(|out| match arguments.report.output {
         Format::Table => table::write(states, has_colour(&std::io::stdout()), out),
         Format::Json => report::write(states, &round.unresolved, None, out),
         Format::Junit => junit::write(states, &round.unresolved, out),
     })
 }
 
-pub(super) async fn results(arguments: &Arguments, common: &Common) -> Result<Round, Error> {
-    let (mut catalog, _) = validate::load(&arguments.paths)?;
+pub(super) async fn results(
+    mut catalog: Catalog,
+    tenancy: Tenancy,
+    arguments: &Arguments,
+    common: &Common,
+) -> Result<Round, Error> {
     for param in &arguments.param {
         let (name, text) = param
             .split_once('=')
@@ -118,6 +185,12 @@ pub(super) async fn results(arguments: &Arguments, common: &Common) -> Result<Ro
     let store = Arc::new(Store::default());
     let deadline = Instant::now() + arguments.wait.unwrap_or_default().0;
     let mut last_said = String::new();
+    let focus = focus(&catalog, &chosen, arguments)?;
+    // With nothing to clean up, a signal ends the process at once.
+    let mut signal = match catalog.cleans_up() {
+        true => process::ending_signal()?.boxed(),
+        false => std::future::pending().boxed(),
+    };
     loop {
         // Each round lists anew, or it would wait for a change that it cannot see.
         let objects: Arc<dyn Objects> = match &manifests {
@@ -128,12 +201,16 @@ pub(super) async fn results(arguments: &Arguments, common: &Common) -> Result<Ro
             net.clone(),
             objects,
             store.clone(),
-            Tenancy::default(),
-            common.settings(),
+            tenancy.clone(),
+            Settings {
+                tracer: arguments.verbose.then_some(stderr::print::<String>),
+                focus: focus.clone(),
+                ..common.settings()
+            },
         );
         let once = Once {
             canaries: &chosen,
-            plugins: arguments.canary.is_empty() && !arguments.dry_run,
+            plugins: arguments.canary.is_empty() && !arguments.dry_run && focus.is_none(),
             extent: match arguments.dry_run {
                 true => Extent::Lookups,
                 false => Extent::All,
@@ -142,7 +219,11 @@ pub(super) async fn results(arguments: &Arguments, common: &Common) -> Result<Ro
         let judges_plugins = once.plugins;
         tokio::select! {
             () = run_once(&catalog, once, &environment) => {}
-            () = show_progress(&environment) => {}
+            () = show_progress(&environment), if !arguments.verbose => {}
+            number = &mut signal => {
+                clean_up(&environment).await?;
+                return Err(Error::Interrupted(number));
+            }
         }
         let is_asked = |state: &State| arguments.canary.is_empty() || chosen.contains(&state.key);
         let (states, others) = store.snapshot().into_iter().partition(is_asked);
@@ -155,12 +236,50 @@ pub(super) async fn results(arguments: &Arguments, common: &Common) -> Result<Ro
             store: store.clone(),
         };
         let left = deadline.saturating_duration_since(Instant::now());
+        if let Some(text) = &arguments.target
+            && round.passes()
+            && focus.as_ref().is_some_and(|focus| !focus.has_matched())
+        {
+            return Err(
+                format!("no target's name holds {text:?}: --dry-run lists the targets").into(),
+            );
+        }
         if round.passes() || left.is_zero() {
             return Ok(round);
         }
         say_what_is_awaited(&round.states, &mut last_said);
-        tokio::time::sleep(left.min(PAUSE_BETWEEN_ROUNDS)).await;
+        if let Ok(number) = tokio::time::timeout(left.min(PAUSE_BETWEEN_ROUNDS), &mut signal).await
+        {
+            return Err(Error::Interrupted(number));
+        }
     }
+}
+
+/// A second signal ends the wait.
+async fn clean_up(environment: &Environment) -> std::io::Result<()> {
+    tokio::select! {
+        () = environment.cleanups.finish() => {}
+        _ = process::ending_signal()? => {}
+    }
+    Ok(())
+}
+
+fn focus(
+    catalog: &Catalog,
+    chosen: &[Key],
+    arguments: &Arguments,
+) -> Result<Option<Arc<Focus>>, String> {
+    let (step, target) = (arguments.step.as_deref(), arguments.target.as_deref());
+    let steps = || chosen.iter().flat_map(|canary| catalog.step_names(canary));
+    if let Some(name) = step.filter(|name| !steps().any(|own| own == *name)) {
+        return Err(format!(
+            "there is no step called {name:?}{}",
+            suggestion(name, steps())
+        ));
+    }
+    Ok(step
+        .or(target)
+        .map(|_| Arc::new(Focus::new(chosen, step, target))))
 }
 
 fn choose(catalog: &Catalog, names: &[String]) -> Result<Vec<Key>, String> {

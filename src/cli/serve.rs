@@ -49,6 +49,32 @@ pub(super) struct Arguments {
     pub(super) source: ObjectSource,
 }
 
+impl Arguments {
+    /// What `canaryd run` needs to do the same from any folder.
+    fn for_run(&self, common: &Common) -> Vec<String> {
+        let whole = |path: &PathBuf| match std::path::absolute(path) {
+            Ok(whole) if !reload::is_stdin(path) => whole.display().to_string(),
+            _ => path.display().to_string(),
+        };
+        let (objects, cluster) = (self.source.objects.iter(), &self.source.cluster);
+        let options = [
+            ("--kubeconfig", cluster.kubeconfig.as_ref().map(whole)),
+            ("--context", cluster.context.clone()),
+            ("--resolver", common.resolver.map(|it| it.to_string())),
+            ("--ca-file", common.ca_file.as_ref().map(whole)),
+        ];
+        let options = objects
+            .map(|path| ("--objects", Some(whole(path))))
+            .chain(options);
+        let options = options.filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
+        self.paths
+            .iter()
+            .map(whole)
+            .chain(options.flatten())
+            .collect()
+    }
+}
+
 pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
     Serving::start(arguments, common)
         .await?
@@ -58,6 +84,7 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
 
 pub(super) struct Serving {
     pub(super) daemon: Daemon,
+    environment: Arc<Environment>,
     scheduler: Scheduler,
     heartbeats: StoredHeartbeats,
     public: PublicOptions,
@@ -101,9 +128,13 @@ impl Serving {
             Some(manifests) => manifests.clone(),
             None => objects::watched(arguments.source.cluster.connection()),
         };
-        let net = common.net()?;
+        let (net, file_arguments) = (common.net()?, arguments.for_run(common));
         let mut daemon =
             Daemon::start(arguments.listen, arguments.daemon, String::new(), &net).await?;
+        daemon
+            .published
+            .file_arguments
+            .get_or_init(|| file_arguments);
         if let Some(listen) = arguments.flags_listen {
             daemon.serve_flags(listen, Start::Cold)?;
         }
@@ -123,13 +154,14 @@ impl Serving {
         daemon.send_notifications(environment.clone());
         let mut heartbeats = StoredHeartbeats::new(&daemon, environment.clone());
         heartbeats.apply(&catalog).await;
-        let mut scheduler = Scheduler::new(environment, daemon.health.clone());
+        let mut scheduler = Scheduler::new(environment.clone(), daemon.health.clone());
         scheduler.apply(&catalog, &BTreeMap::new()).await;
         publish_documents(&daemon, &arguments.public, &catalog);
         daemon.published.metrics.leader.set(1);
         daemon.set_ready();
         Ok(Serving {
             daemon,
+            environment,
             scheduler,
             heartbeats,
             public: arguments.public,
@@ -170,7 +202,7 @@ impl Serving {
             error = reloading => Err(error.into()),
             () = stop => Ok(Outcome::Passed),
         };
-        self.daemon.stop().await;
+        self.daemon.stop(&self.environment).await;
         outcome
     }
 
@@ -238,6 +270,7 @@ impl Serving {
             Err(Error::Spec(problems)) => reload::summaries(problems),
             Err(Error::Usage(why)) => vec![why.clone()],
             Err(Error::System(error)) => vec![error.to_string()],
+            Err(other @ Error::Interrupted(_)) => vec![other.to_string()],
         };
         match replaced {
             Ok(filled) => self.filled_files = filled,

@@ -46,7 +46,7 @@ pub(super) fn start() -> io::Result<()> {
 }
 
 /// Queues a command's own message, which is never dropped.
-pub(super) fn print(text: impl std::fmt::Display) {
+pub(super) fn print<T: std::fmt::Display>(text: T) {
     QUEUE.lock().push(format!("{text}\n").into_bytes());
 }
 

@@ -139,7 +139,9 @@ impl Action for Config {
         if let Some(file) = file {
             require_trust(context.objects, "write a file")?;
             file::check_path(file, context.written["file"].as_str().unwrap_or_default())?;
-            file::replace(context.folder.join(file), text).await?;
+            if context.may_publish {
+                file::replace(context.folder.join(file), text).await?;
+            }
         }
         Ok(Some(output))
     }

@@ -66,10 +66,7 @@ impl Mail {
 
     /// A server that offers no TLS is a failure, unless the spec says `none`.
     async fn connect(&self, net: &Net) -> Result<(Connection, ClientId), Failure> {
-        let dial = Dial {
-            to: self.server.clone(),
-            family: None,
-        };
+        let dial = Dial::from(self.server.clone());
         let found = &mut Findings::default();
         let (mut socket, peer) = net.connect(&dial, found).await?;
         // A Pod's host name is no domain, and servers refuse those. An address is always allowed.
@@ -79,14 +76,18 @@ impl Mail {
         };
         let mut greeting: &[u8] = b"";
         if self.security == Security::Starttls {
-            start_tls::negotiate(StartTls::Smtp, &mut socket).await?;
+            let names = start_tls::Names::default();
+            start_tls::negotiate(StartTls::Smtp, &mut socket, names, &mut found.trace).await?;
             greeting = b"220 ready\r\n";
         }
         let mut stream: Stream = Box::new(socket);
         if self.security != Security::None {
-            let settings = tls::Settings::default();
+            let settings = tls::Settings {
+                if_plain: Some("it may want `tls: starttls`"),
+                ..tls::Settings::default()
+            };
             let secured = net.secure(stream, &self.server.host, &settings, found);
-            stream = secured.await.map_err(with_remedy)?.stream;
+            stream = secured.await?.stream;
         }
         let connection = Connection {
             stream: Mutex::new(stream),
@@ -148,12 +149,6 @@ impl Mail {
             }
         })
     }
-}
-
-fn with_remedy(mut failure: Failure) -> Failure {
-    let remedy = "it may want `tls: starttls`";
-    failure.message = failure.message.replace(net::PLAIN_HTTP_HINT, remedy);
-    failure
 }
 
 /// A reply of 5xx is final. One of 4xx, or none at all, may pass.

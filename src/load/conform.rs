@@ -3,8 +3,8 @@
 //! What comes out is what the spec's types read: one value made a list of one, numbers in text
 //! fields as they were written, choices in their own letter case, and no null or bad field.
 
+use super::Origin;
 use super::shape::{Fields, Format, Number, Shape, Templates};
-use super::{Origin, credentials};
 use crate::diagnostic::{Anchor, Diagnostics, Path, Segment, nearest, suggestion};
 use crate::resolve;
 use crate::value::{Map, Value, lenient};
@@ -126,7 +126,7 @@ impl Walk<'_> {
         // Of a step's actions, only the one that it has can be meant.
         let is_possible = |name: &&str| map.get(name).is_some() || !fields.known[*name].is_action;
         let is_credential =
-            |name: &str| fields.known.contains_key(name) && credentials::is_name(name);
+            |name: &str| fields.known.contains_key(name) && crate::credentials::is_name(name);
         let parent = known().filter(is_possible).find(holds_it);
         let advice = match (suggestion(key, known()), parent) {
             (advice, _) if !advice.is_empty() => advice,

@@ -68,6 +68,14 @@ fn value(shape: &Shape, templates: Templates) -> Json {
             vec![json!({"type": "boolean"}), text_like(&words)]
         }
         Shape::Number(range) => vec![number(range), text_like("^[-+]?[0-9.]+$")],
+        Shape::Formatted(format) if let Some(choices) = format.choices => {
+            let (words, others) = choices();
+            vec![
+                json!({"enum": words}),
+                text_like(&any_case(&words)),
+                text_like(others),
+            ]
+        }
         // A size may be a bare number, and a duration may not.
         Shape::Formatted(format) if (format.parse)("200").is_err() => {
             vec![json!({"type": "string"})]

@@ -32,7 +32,6 @@ use crate::spec::Size;
 use source::{Origin, Source};
 use spec_file::SpecFile;
 
-pub(crate) use credentials::conceal;
 pub(crate) use document::Document;
 pub(crate) use editor_schema::editor_schema;
 pub(crate) use footprint::of_document as footprint_of;

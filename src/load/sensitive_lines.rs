@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::credentials::{self, NOTIFIER_FIELDS, NOTIFIER_FORMS, USER_INFO};
+use super::credentials::{NOTIFIER_FIELDS, NOTIFIER_FORMS, reference_length};
+use crate::credentials::{self, USER_INFO};
 use crate::destination::DESTINATIONS;
 use crate::spec::Kind;
 
@@ -226,7 +227,7 @@ impl<'a> Scan<'a> {
 }
 
 fn is_reference(value: &str) -> bool {
-    credentials::reference_length(value).is_some_and(|length| {
+    reference_length(value).is_some_and(|length| {
         let rest = value[length..].trim_start_matches([' ', '"', '\'']);
         rest.is_empty() || rest.starts_with([',', '}'])
     })

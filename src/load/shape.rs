@@ -63,16 +63,25 @@ pub(super) struct Format {
     pub(super) noun: &'static str,
     pub(super) parse: fn(&str) -> Result<(), String>,
     takes_templates: bool,
+    pub(super) choices: Option<fn() -> Choices>,
 }
+
+/// The words that an editor offers, and a pattern for the other values.
+type Choices = (Vec<&'static str>, &'static str);
 
 /// Every type that is `written_as_text!`.
 static FORMATS: &[Format] = &[
     Format::of::<spec::Crontab>("crontab", "a crontab time"),
     Format::of::<spec::Duration>("time-span", "a duration").without_templates(),
     Format::of::<spec::NameServer>("name-server", "a name server's address"),
+    Format {
+        choices: Some(spec::RecordType::choices),
+        ..Format::of::<spec::RecordType>("record-type", "a type of DNS record")
+    },
     Format::of::<spec::Schedule>("schedule", "a schedule"),
     Format::of::<spec::Share>("share", "a count or percentage").without_templates(),
     Format::of::<spec::Size>("size", "a size").without_templates(),
+    Format::of::<spec::SourceAddress>("source-address", "an IP address"),
     Format::of::<spec::StatusRange>("status", "a status code or class"),
     Format::of::<spec::Time>("point-in-time", "a time"),
     Format::of::<spec::Zone>("time-zone", "a time zone"),
@@ -85,6 +94,7 @@ impl Format {
             noun,
             parse: |text| text.parse::<T>().map(drop),
             takes_templates: true,
+            choices: None,
         }
     }
 

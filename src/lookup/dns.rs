@@ -3,17 +3,18 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use hickory_resolver::proto::rr::{self, Name, RData, Record};
+use hickory_resolver::proto::rr::{Name, RData, Record};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::action::{
     Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
 };
-use crate::net::dns::{self, Question, Resolver, name_text};
-use crate::net::{Address, Host, Net};
-use crate::results::{Failure, Field, Findings, Phase, Reason, Type};
-use crate::spec::{Addresses, Duration, NameServer};
+use crate::net::dns::zone::{self, type_of, value_text};
+use crate::net::dns::{self, Answer, Question, Resolver, name_text};
+use crate::net::{Address, Closer, Dial, Host, Net};
+use crate::results::{CERTIFICATE, Failure, Field, Findings, Phase, Reason, Trace, Type};
+use crate::spec::{Addresses, Duration, NameServer, RecordType, SourceAddress, TlsOptions};
 use crate::value::Value;
 
 /// Asks for DNS records.
@@ -22,11 +23,16 @@ use crate::value::Value;
 pub(crate) struct Dns {
     /// The name to ask for. For PTR it may be an IP address.
     name: String,
-    /// Default A. `IP` is both A and AAAA.
+    /// Any type, by name or as `TYPE65`. Default A. `IP` is both A and AAAA.
     #[serde(default)]
     r#type: RecordType,
-    /// `[tcp://]HOST[:port]`: ask this server, for the name as written, with no search list.
+    /// `HOST[:port]`, perhaps after `tcp://` or `tls://`: ask this server, for the name as written.
     server: Option<String>,
+    /// How to set up TLS for a `tls://` server.
+    #[serde(default)]
+    tls: TlsOptions,
+    /// The address of this machine to ask from.
+    source_address: Option<SourceAddress>,
     /// What the answer must be.
     #[serde(default)]
     expect: DnsExpect,
@@ -44,30 +50,16 @@ struct DnsExpect {
     values: Option<Vec<String>>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "UPPERCASE")]
-enum RecordType {
-    #[default]
-    A,
-    Aaaa,
-    Ip,
-    Srv,
-    Cname,
-    Mx,
-    Ns,
-    Txt,
-    Ptr,
-    Soa,
-    Caa,
-}
-
 result_fields! {
-    []
+    [CERTIFICATE]
     RECORDS = Field::new("records", Type::List(&RECORD)).reported();
+    AUTHORITY = Field::new("authority", Type::List(&RECORD));
+    ADDITIONAL = Field::new("additional", Type::List(&RECORD));
     RCODE = Field::new("rcode", Type::Text).reported();
 }
 
 const RECORD: Type = Type::Record(&[
+    ("name", Type::Text),
     ("type", Type::Text),
     ("value", Type::Text),
     ("ttl", Type::Number),
@@ -83,11 +75,25 @@ impl Action for Dns {
     const FAMILY: Family = Family::Lookup;
     const DIALS: bool = true;
     const RESULT: &[&Field] = RESULT;
-    const ROLES: &[(&str, Role)] = &[("name", Role::Location), ("server", Role::Location)];
+    const ROLES: &[(&str, Role)] = &[
+        ("name", Role::Location),
+        ("server", Role::Location),
+        ("tls", Role::Local),
+    ];
 
     fn validate(fields: &mut Literal<'_>) {
         fields.parse("name", |name| name_to_ask(name, true));
         fields.parse("server", parse_server);
+        fields.within("tls").tls_options();
+        let server = fields.value["server"].as_str().unwrap_or_default();
+        let may_use_tls = crate::resolve::is_template(server)
+            || matches!(parse_server(server), Ok(Server::Tls(_)));
+        if fields.value.get("tls").is_some() && !may_use_tls {
+            fields.refuse(
+                "tls",
+                "these options are for a `server` that begins with tls://",
+            );
+        }
     }
 
     fn target(shown: &Value, _: &str) -> Option<String> {
@@ -99,20 +105,16 @@ impl Action for Dns {
     }
 
     async fn run(&self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
-        let name = name_to_ask(&self.name, self.r#type == RecordType::Ptr).map_err(unusable)?;
-        found.phases.enter(Phase::Resolve);
-        let resolver = match &self.server {
-            Some(server) => named_server(server, context.net).await?,
-            None => context.net.resolver()?,
-        };
-        let mut answer = Box::pin(resolver.lookup(&name, question(self.r#type))).await?;
+        let name = name_to_ask(&self.name, self.r#type.to_string() == "PTR").map_err(unusable)?;
+        let mut answer = Box::pin(self.ask(&name, context, found)).await?;
+        trace(&answer, &mut found.trace);
         let mut records = std::mem::take(&mut answer.records);
         records.sort_by_cached_key(|record| (rank(&record.data), value_text(&record.data)));
         records.dedup_by(|one, other| one.data == other.data);
         let declined =
             |record: &mut Record| matches!(&record.data, RData::SRV(srv) if srv.target.is_root());
         let has_no_service = records.extract_if(.., declined).count() > 0;
-        let kind = format!("{:?}", self.r#type).to_uppercase();
+        let kind = self.r#type;
         found.note = Some(match records.len() {
             0 if has_no_service => "the SRV target is \".\": there is no such service".to_owned(),
             0 => answer.why_empty(&format!("{kind} record")),
@@ -120,7 +122,22 @@ impl Action for Dns {
             count => format!("{count} {kind} records"),
         });
         found.count = Some(records.len());
-        found.set(RECORDS, records.iter().map(describe).collect::<Value>());
+        found.set(
+            RECORDS,
+            records
+                .iter()
+                .map(|it| Value::map(describe(it)))
+                .collect::<Value>(),
+        );
+        for (field, section) in [
+            (AUTHORITY, &answer.authority),
+            (ADDITIONAL, &answer.additional),
+        ] {
+            found.set(
+                field,
+                section.iter().map(describe_with_name).collect::<Value>(),
+            );
+        }
         found.set(RCODE, if answer.exists { "NOERROR" } else { "NXDOMAIN" });
         match &self.expect.values {
             Some(expected) => expect_values(expected, &records, self.r#type),
@@ -136,40 +153,119 @@ fn name_to_ask(text: &str, may_be_address: bool) -> Result<Name, String> {
     }
 }
 
-/// The address, and whether only TCP is to be used.
-fn parse_server(text: &str) -> Result<(Address, bool), String> {
-    NameServer::parse_place(text)
-        .map_err(|why| format!("the server must be [tcp://]HOST[:port]: {why}"))
+enum Server {
+    Plain { address: Address, tcp_only: bool },
+    Tls(Address),
 }
 
-async fn named_server(text: &str, net: &Net) -> Result<Resolver, Failure> {
-    let (server, tcp_only) = parse_server(text).map_err(unusable)?;
-    let ips = net.resolve(&server.host, None, Addresses::Any).await;
-    let ips = ips.map_err(|failure| failure.at("the name of `server`"))?;
-    let mut servers = Vec::new();
-    for ip in ips.iter() {
-        let address = server.host.socket_address(*ip, server.port);
-        let address = address.map_err(|why| Failure::new(Reason::Dns, why))?;
-        net.permit_name_server(address)?;
-        servers.push(NameServer { address, tcp_only });
+fn parse_server(text: &str) -> Result<Server, String> {
+    let server = match text.trim().split_once("://") {
+        Some((scheme, place)) if scheme.eq_ignore_ascii_case("tls") => {
+            Address::parse(place, Some(853)).map(Server::Tls)
+        }
+        _ => NameServer::parse_place(text)
+            .map(|(address, tcp_only)| Server::Plain { address, tcp_only }),
+    };
+    server.map_err(|why| format!("the server must be [tcp:// or tls://]HOST[:port]: {why}"))
+}
+
+impl Dns {
+    async fn ask(
+        &self,
+        name: &Name,
+        context: &Context<'_>,
+        found: &mut Findings,
+    ) -> Result<Answer, Failure> {
+        let question = match self.r#type {
+            RecordType::Ip => Question::AllAddresses,
+            RecordType::Number(number) => Question::Of(number.into()),
+        };
+        found.phases.enter(Phase::Resolve);
+        let mut resolver = match self
+            .server
+            .as_deref()
+            .map(parse_server)
+            .transpose()
+            .map_err(unusable)?
+        {
+            None => context.net.resolver()?,
+            Some(Server::Plain { address, tcp_only }) => {
+                self.resolver_at(&address, tcp_only, context.net).await?
+            }
+            Some(Server::Tls(address)) => {
+                return self
+                    .ask_over_tls(address, name, question, context, found)
+                    .await;
+            }
+        };
+        resolver.source = self.source_address;
+        found
+            .trace
+            .sent(|| format!("{} {}, to {resolver}", self.r#type, name_text(name)));
+        resolver.lookup(name, question).await
     }
-    Ok(Resolver::only(servers))
+
+    async fn resolver_at(
+        &self,
+        server: &Address,
+        tcp_only: bool,
+        net: &Net,
+    ) -> Result<Resolver, Failure> {
+        let family = self.source_address.map(SourceAddress::family);
+        let ips = net.resolve(&server.host, family, Addresses::Any).await;
+        let ips = ips.map_err(|failure| failure.at("the name of `server`"))?;
+        let mut servers = Vec::new();
+        for ip in ips.iter() {
+            let address = server.host.socket_address(*ip, server.port);
+            let address = address.map_err(|why| Failure::new(Reason::Dns, why))?;
+            net.permit_name_server(address)?;
+            servers.push(NameServer { address, tcp_only });
+        }
+        Ok(Resolver::only(servers))
+    }
+
+    async fn ask_over_tls(
+        &self,
+        server: Address,
+        name: &Name,
+        question: Question,
+        context: &Context<'_>,
+        found: &mut Findings,
+    ) -> Result<Answer, Failure> {
+        let dial = Dial::new(server, None, self.source_address);
+        let (socket, address) = context.net.connect(&dial, found).await?;
+        let (mut stream, _) = context
+            .secure(socket, &dial.to.host, Some(&self.tls), None, found)
+            .await?;
+        found.phases.enter(Phase::Wait);
+        found
+            .trace
+            .sent(|| format!("{} {}", self.r#type, name_text(name)));
+        let answer = dns::ask_over(&mut stream, address, name, question).await;
+        context.hang_up(stream, Closer::Server, found).await;
+        answer
+    }
 }
 
-fn question(record_type: RecordType) -> Question {
-    Question::Of(match record_type {
-        RecordType::Ip => return Question::AllAddresses,
-        RecordType::A => rr::RecordType::A,
-        RecordType::Aaaa => rr::RecordType::AAAA,
-        RecordType::Srv => rr::RecordType::SRV,
-        RecordType::Cname => rr::RecordType::CNAME,
-        RecordType::Mx => rr::RecordType::MX,
-        RecordType::Ns => rr::RecordType::NS,
-        RecordType::Txt => rr::RecordType::TXT,
-        RecordType::Ptr => rr::RecordType::PTR,
-        RecordType::Soa => rr::RecordType::SOA,
-        RecordType::Caa => rr::RecordType::CAA,
-    })
+fn trace(answer: &Answer, trace: &mut Trace) {
+    let sections = [
+        ("", &answer.records),
+        ("authority: ", &answer.authority),
+        ("additional: ", &answer.additional),
+    ];
+    for (section, records) in sections {
+        for record in records {
+            trace.answer(section, || {
+                let (name, data) = (name_text(&record.name), &record.data);
+                format!(
+                    "{name} {} {} {}",
+                    record.ttl,
+                    type_of(data),
+                    value_text(data)
+                )
+            });
+        }
+    }
 }
 
 /// Addresses sort by number, and the preferred server comes first.
@@ -182,33 +278,15 @@ fn rank(data: &RData) -> (Option<IpAddr>, u16) {
     (data.ip_addr(), priority)
 }
 
-/// As a zone file has it, with names in punycode, but with no final dots and no quotes around TXT.
-fn value_text(data: &RData) -> String {
-    match data {
-        RData::CNAME(name) => name_text(name),
-        RData::NS(name) => name_text(name),
-        RData::PTR(name) => name_text(name),
-        RData::TXT(txt) => String::from_utf8_lossy(&txt.txt_data.concat()).into_owned(),
-        RData::MX(mx) => format!("{} {}", mx.preference, name_text(&mx.exchange)),
-        RData::SRV(srv) => {
-            let target = name_text(&srv.target);
-            format!("{} {} {} {target}", srv.priority, srv.weight, srv.port)
-        }
-        RData::SOA(soa) => {
-            let (server, mailbox) = (name_text(&soa.mname), name_text(&soa.rname));
-            let timers = format!(
-                "{} {} {} {}",
-                soa.refresh, soa.retry, soa.expire, soa.minimum
-            );
-            format!("{server} {mailbox} {} {timers}", soa.serial)
-        }
-        other => other.to_string(),
-    }
+/// For a record that need not be of the name that was asked for.
+fn describe_with_name(record: &Record) -> Value {
+    let name = ("name", name_text(&record.name).into());
+    Value::map(describe(record).into_iter().chain([name]))
 }
 
-fn describe(record: &Record) -> Value {
+fn describe(record: &Record) -> Vec<(&'static str, Value)> {
     let mut fields = vec![
-        ("type", record.record_type().to_string().into()),
+        ("type", type_of(&record.data).to_string().into()),
         ("value", value_text(&record.data).into()),
         ("ttl", record.ttl.into()),
     ];
@@ -233,7 +311,7 @@ fn describe(record: &Record) -> Value {
         ]),
         _ => {}
     }
-    Value::map(fields)
+    fields
 }
 
 fn expect_values(expected: &[String], records: &[Record], kind: RecordType) -> Result<(), Failure> {
@@ -259,20 +337,22 @@ fn expect_values(expected: &[String], records: &[Record], kind: RecordType) -> R
 
 /// One spelling for each value, however its address or its names are written.
 fn comparable(text: &str, kind: RecordType) -> String {
-    match kind {
-        RecordType::Txt => text.to_owned(),
-        RecordType::A | RecordType::Aaaa | RecordType::Ip => {
+    match kind.to_string().as_str() {
+        "TXT" | "SPF" => text.to_owned(),
+        "A" | "AAAA" | "IP" => {
             let ip = Host::parse(text.trim()).ok().and_then(|host| host.ip());
             ip.map_or_else(|| text.to_owned(), |ip| ip.to_string())
         }
         // The issuer's domain follows the opening quote.
-        RecordType::Caa => match text.split(['"', ';']).nth(1).map(str::trim) {
+        "CAA" => match text.split(['"', ';']).nth(1).map(str::trim) {
             Some(issuer) => text.replacen(issuer, &dns::to_ascii(issuer), 1),
             None => text.to_owned(),
         },
         _ => {
             let words = text.split_whitespace().map(|word| match word {
                 "." => word.to_owned(),
+                // A zone file may leave out the quotes.
+                _ if zone::is_case_sensitive(kind) => word.trim_end_matches('.').replace('"', ""),
                 _ => dns::to_ascii(word).trim_end_matches('.').to_lowercase(),
             });
             words.collect::<Vec<_>>().join(" ")

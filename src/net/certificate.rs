@@ -8,17 +8,17 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
 use rustls::pki_types::pem::{self, PemObject};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, SubjectPublicKeyInfoDer};
 use rustls::sign::SigningKey;
 use x509_parser::prelude::{ASN1Time, FromDer, GeneralName, X509Certificate};
 
-use crate::results::{CERTIFICATE, CertificateId, Expiry, Failure, Findings, Reason};
+use crate::results::{CERTIFICATE, CertificateId, Expiry, Failure, Findings, Reason, text};
 use crate::spec;
 use crate::value::Value;
 
 const MARKER: &str = "-----BEGIN CERTIFICATE-----";
 /// The most issuers above a leaf that are followed.
-const LONGEST_CHAIN: usize = 8;
+pub(super) const LONGEST_CHAIN: usize = 8;
 
 /// The fields of a certificate item, or its `error`. None when `pem` has no certificate's marker.
 pub(crate) fn describe_bundle(
@@ -148,7 +148,7 @@ pub(crate) struct Certificate<'a> {
 }
 
 impl<'a> Certificate<'a> {
-    pub(super) fn parse(der: &'a CertificateDer<'a>) -> Result<Certificate<'a>, String> {
+    pub(crate) fn parse(der: &'a CertificateDer<'a>) -> Result<Certificate<'a>, String> {
         let parsed = X509Certificate::from_der(der);
         let (_, x509) = parsed.map_err(|_| "it is not an X.509 certificate")?;
         Ok(Certificate { der, x509 })
@@ -173,6 +173,32 @@ impl<'a> Certificate<'a> {
 
     fn is_issued_by(&self, issuer: &Certificate<'_>) -> bool {
         self.x509.issuer().as_raw() == issuer.x509.subject().as_raw()
+    }
+
+    /// By its name and its signature.
+    pub(super) fn has_issued(&self, other: &Certificate<'_>) -> bool {
+        let (content, signature) = (&other.x509.tbs_certificate, &other.x509.signature_value);
+        other.is_issued_by(self) && self.has_signed(content.as_ref(), &signature.data)
+    }
+
+    pub(super) fn has_signed(&self, message: &[u8], signature: &[u8]) -> bool {
+        let key = SubjectPublicKeyInfoDer::from(self.x509.public_key().raw);
+        let Ok(key) = webpki::RawPublicKeyEntity::try_from(&key) else {
+            return false;
+        };
+        let mut algorithms = super::trust::algorithms::FOR_CHAINS.iter();
+        algorithms.any(|algorithm| key.verify_signature(*algorithm, message, signature).is_ok())
+    }
+
+    /// For a trace.
+    pub(super) fn in_brief(&self) -> String {
+        let (subject, issuer, end) = (self.x509.subject(), self.x509.issuer(), self.not_after());
+        let names = Vec::from_iter(self.dns_names());
+        let names = match names.len() {
+            0 => String::new(),
+            count => format!(", for {}", text::listed(&names[..count.min(10)], count)),
+        };
+        format!("{subject}{names}, issued by {issuer}, valid until {end}")
     }
 
     /// From the bottom up, taking the longest-lived where there is a choice.

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::net::{TcpStream, UdpSocket};
+use tokio::net::{TcpSocket, TcpStream, UdpSocket};
 
 use super::{Address, Host, Net, Socket, broken, errors, race};
 use crate::results::{Dialled, Failure, Findings, Peer, Phase, Reason, short_hash};
-use crate::spec::{Addresses, IpFamily};
+use crate::spec::{Addresses, IpFamily, SourceAddress};
 
 /// How long an address may hang before the next is tried beside it (RFC 8305).
 pub(super) const HEAD_START: Duration = Duration::from_millis(250);
@@ -19,9 +19,26 @@ pub(super) const HEAD_START: Duration = Duration::from_millis(250);
 pub(crate) struct Dial {
     pub(crate) to: Address,
     pub(crate) family: Option<IpFamily>,
+    pub(crate) source: Option<SourceAddress>,
+}
+
+impl From<Address> for Dial {
+    fn from(to: Address) -> Dial {
+        Dial::new(to, None, None)
+    }
 }
 
 impl Dial {
+    pub(crate) fn new(
+        to: Address,
+        family: Option<IpFamily>,
+        source: Option<SourceAddress>,
+    ) -> Dial {
+        // A source reaches only addresses of its own family.
+        let family = family.or(source.map(SourceAddress::family));
+        Dial { to, family, source }
+    }
+
     /// With `ip`, if there is one, in place of the host.
     pub(crate) fn pinned(mut self, ip: Option<IpAddr>) -> Dial {
         // An address that is written out keeps its zone.
@@ -65,6 +82,13 @@ impl Net {
             }
         };
         found.note_connected();
+        let (socket, address) = &connection;
+        found
+            .trace
+            .peer("connected to ", || match socket.local_address() {
+                Ok(own) => format!("{address} from {own}"),
+                Err(_) => address.to_string(),
+            });
         Ok(connection)
     }
 
@@ -80,6 +104,12 @@ impl Net {
         let resolved = self.resolve_or_recall(&dial.to.host, dial.family, Addresses::Any);
         let (ips, is_stale) = resolved.await?;
         dialled.peer = Some(Peer::new(ips.clone(), dial.to.port));
+        if let Host::Name(name) = &dial.to.host {
+            found.trace.peer("resolved ", || {
+                let ips = Vec::from_iter(ips.iter().map(IpAddr::to_string));
+                format!("{name} to {}", ips.join(", "))
+            });
+        }
         if is_stale {
             found.phases.discount();
         }
@@ -89,7 +119,8 @@ impl Net {
     async fn connect_to(&self, dial: &Dial, ip: IpAddr) -> Result<(Socket, SocketAddr), Failure> {
         let address = dial.at(ip)?;
         self.permit(address)?;
-        match TcpStream::connect(address).await {
+        check_source(dial.source, address)?;
+        match connect_tcp(address, dial.source).await {
             Ok(stream) => Ok((Socket::new(stream), address)),
             Err(error) => Err(connect_shortage(&error, address).unwrap_or_else(|| {
                 let message = format!("cannot connect to {address}: {}", errors::cause(&error));
@@ -119,8 +150,52 @@ pub(super) fn connect_shortage(error: &io::Error, address: SocketAddr) -> Option
     }
 }
 
-pub(super) async fn connect_udp(address: SocketAddr) -> io::Result<UdpSocket> {
-    let socket = UdpSocket::bind(unspecified(address)).await?;
+/// A source that cannot be used is the spec's fault, and must not look like a target that is down.
+pub(super) fn check_source(source: Option<SourceAddress>, to: SocketAddr) -> Result<(), Failure> {
+    let Some(SourceAddress(ip)) = source else {
+        return Ok(());
+    };
+    let why = match std::net::UdpSocket::bind((ip, 0)) {
+        _ if ip.is_ipv4() != to.is_ipv4() => format!("cannot reach {to}, of the other IP family"),
+        Ok(_) => return Ok(()),
+        Err(error) => {
+            errors::shortage(&error).map_or(Ok(()), Err)?;
+            "is not an address of this machine".to_owned()
+        }
+    };
+    Err(Failure::new(
+        Reason::Template,
+        format!("the sourceAddress {ip} {why}"),
+    ))
+}
+
+pub(super) async fn connect_tcp(
+    address: SocketAddr,
+    source: Option<SourceAddress>,
+) -> io::Result<TcpStream> {
+    let socket = match address {
+        SocketAddr::V4(_) => TcpSocket::new_v4()?,
+        SocketAddr::V6(_) => TcpSocket::new_v6()?,
+    };
+    if let Some(SourceAddress(ip)) = source {
+        // The port is then chosen on connecting, and can serve several targets at once.
+        #[cfg(target_os = "linux")]
+        nix::sys::socket::setsockopt(
+            &socket,
+            nix::sys::socket::sockopt::IpBindAddressNoPort,
+            &true,
+        )?;
+        socket.bind((ip, 0).into())?;
+    }
+    socket.connect(address).await
+}
+
+pub(super) async fn connect_udp(
+    address: SocketAddr,
+    source: Option<SourceAddress>,
+) -> io::Result<UdpSocket> {
+    let own = source.map_or(unspecified(address), |source| (source.0, 0).into());
+    let socket = UdpSocket::bind(own).await?;
     socket.connect(address).await?;
     Ok(socket)
 }
@@ -132,7 +207,7 @@ fn unspecified(like: SocketAddr) -> SocketAddr {
     }
 }
 
-/// One line of the talk that comes before TLS. It reads byte by byte, so that it never takes what
+/// One line of a proxy's answer. It reads byte by byte, so that it never takes what
 /// belongs to the handshake.
 pub(super) async fn read_line(stream: &mut (impl AsyncRead + Unpin)) -> Result<String, Failure> {
     const LONGEST: usize = 8192;
@@ -172,7 +247,7 @@ mod tests {
             let listener = std::net::TcpListener::bind(listen).unwrap();
             for host in hosts {
                 let to = Address::parse(host, Some(listener.local_addr().unwrap().port())).unwrap();
-                let dial = Dial { to, family: None };
+                let dial = Dial::from(to);
                 let refusal = net
                     .connect(&dial, &mut Findings::default())
                     .await

@@ -6,7 +6,6 @@ use rustls::{AlertDescription as Alert, InvalidMessage, PeerIncompatible, PeerMi
 
 use crate::results::{Failure, Reason};
 
-pub(crate) const PLAIN_HTTP_HINT: &str = "it may be plain HTTP";
 const TOO_OLD: &str = "the server speaks only TLS 1.1 or older, and canaryd needs 1.2 or 1.3";
 
 /// The failure, if `error` means that this machine ran out of something.
@@ -51,13 +50,18 @@ pub(super) fn closed_early() -> Failure {
     Failure::new(Reason::Protocol, message)
 }
 
-pub(super) fn handshake(error: &io::Error, has_pss_key: bool) -> Failure {
+/// `if_plain` is what to suggest if the server does not speak TLS at all.
+pub(super) fn handshake(error: &io::Error, has_pss_key: bool, if_plain: Option<&str>) -> Failure {
     if let Some(failure) = shortage(error) {
         return failure;
     }
     let why = match (within(error), error.kind()) {
         (Some(rustls::Error::PeerMisbehaved(PeerMisbehaved::SignedKxWithWrongAlgorithm | PeerMisbehaved::SignedHandshakeWithUnadvertisedSigScheme)), _) if has_pss_key => {
             "the server has an RSA-PSS key, which canaryd can use in TLS 1.3 but not in 1.2".into()
+        }
+        (Some(rustls::Error::InvalidMessage(InvalidMessage::InvalidContentType | InvalidMessage::UnknownProtocolVersion)), _) => {
+            let hint = if_plain.unwrap_or("it may be plain HTTP");
+            format!("the server does not speak TLS on this port; {hint}")
         }
         (Some(error), _) => explain(error),
         (None, ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe) => {
@@ -103,9 +107,6 @@ fn explain(error: &rustls::Error) -> String {
         Error::PeerIncompatible(_) => {
             "the server needs a feature of TLS that canaryd does not offer"
         }
-        Error::InvalidMessage(
-            InvalidMessage::InvalidContentType | InvalidMessage::UnknownProtocolVersion,
-        ) => &format!("the server does not speak TLS on this port; {PLAIN_HTTP_HINT}"),
         Error::InvalidMessage(
             InvalidMessage::HandshakePayloadTooLarge | InvalidMessage::CertificatePayloadTooLarge,
         ) => "the server's certificates take more than 64 KiB",

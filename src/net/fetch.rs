@@ -14,15 +14,16 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::Url;
 
 use super::dial::no_address;
-use super::proxy::Proxy;
+use super::proxy::{Protocol, Proxy};
 use super::{Address, Net, errors, tls};
 use crate::results::{Failure, Reason};
-use crate::spec::Addresses;
+use crate::spec::{Addresses, Size};
 
 const AGENT: &str = concat!("canaryd/", env!("CARGO_PKG_VERSION"));
 /// It is divided among a host's addresses, so one that hangs leaves time for the next.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
+#[derive(Clone)]
 pub(crate) struct Request {
     pub(crate) method: Method,
     /// A user and password in it are sent as basic authentication.
@@ -36,7 +37,57 @@ pub(crate) struct Request {
 /// The head of an answer. Its body is read on demand.
 pub(crate) struct Response(reqwest::Response);
 
+pub(crate) struct Download {
+    pub(crate) status: StatusCode,
+    body: Vec<u8>,
+}
+
+impl Download {
+    /// A web server that does not know the path at all answers with a page.
+    pub(crate) fn is_json_or_empty(&self) -> bool {
+        matches!(self.body.trim_ascii_start().first(), None | Some(b'{'))
+    }
+
+    /// The body, if the status is 2xx.
+    pub(crate) fn success(self) -> Result<Vec<u8>, Failure> {
+        match self.status.is_success() {
+            true => Ok(self.body),
+            false => Err(Failure::new(
+                Reason::Status,
+                format!("status {}", self.status.as_u16()),
+            )),
+        }
+    }
+}
+
 impl Net {
+    /// Fetches a public document, through redirects. The caller sets the deadline.
+    pub(crate) async fn download(
+        &self,
+        mut request: Request,
+        longest: Size,
+    ) -> Result<Download, Failure> {
+        const MOST_REDIRECTS: usize = 5;
+        for _ in 0..=MOST_REDIRECTS {
+            let mut response = self.fetch(request.clone()).await?;
+            let (status, mut body) = (response.status(), Vec::new());
+            let location = response.headers().get(http::header::LOCATION);
+            let next = location.and_then(|it| request.url.join(it.to_str().ok()?).ok());
+            if let Some(next) = next.filter(|_| status.is_redirection()) {
+                request.url = next;
+                continue;
+            }
+            response.read(&mut body, longest.0 + 1).await?;
+            if body.len() > longest.0 {
+                let message = format!("the answer is longer than the limit of {longest}");
+                return Err(Failure::new(Reason::Limit, message));
+            }
+            return Ok(Download { status, body });
+        }
+        let message = format!("more redirects than the limit of {MOST_REDIRECTS}");
+        Err(Failure::new(Reason::Limit, message))
+    }
+
     /// Sends one request. A redirect is given back, not followed. The caller sets the deadline.
     pub(crate) async fn fetch(&self, request: Request) -> Result<Response, Failure> {
         let target = Address::of_url(&request.url)
@@ -135,11 +186,16 @@ impl Resolve for Resolved {
 }
 
 fn reqwest_proxy(proxy: &Proxy) -> reqwest::Result<reqwest::Proxy> {
-    let scheme = if proxy.uses_tls { "https" } else { "http" };
+    let scheme = match proxy.protocol {
+        Protocol::Http => "http",
+        Protocol::Https => "https",
+        Protocol::Socks5 => "socks5h",
+    };
     let plain = reqwest::Proxy::all(format!("{scheme}://{}", proxy.address))?;
-    Ok(match &proxy.authorization {
-        Some(credentials) => plain.custom_http_auth(credentials.clone()),
-        None => plain,
+    Ok(match (proxy.authorization(), proxy.socks_login()) {
+        (Some(header), _) => plain.custom_http_auth(header),
+        (None, Some([user, password])) => plain.basic_auth(&user, &password),
+        (None, None) => plain,
     })
 }
 
@@ -160,7 +216,7 @@ fn explain(error: reqwest::Error, dialled: &[SocketAddr]) -> Failure {
         {
             unreachable(errors::cause(cause))
         }
-        Some(cause) => errors::handshake(cause, false),
+        Some(cause) => errors::handshake(cause, false, None),
         None => {
             let why = causes().last().map(ToString::to_string).unwrap_or_default();
             Failure::new(Reason::Protocol, format!("the request failed: {why}"))

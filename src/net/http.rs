@@ -2,6 +2,7 @@
 
 use std::pin::{Pin, pin};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::task::{Context, Poll, Waker};
 
 use bytes::Bytes;
@@ -21,12 +22,17 @@ use super::{Closer, Stream, hang_up};
 use crate::results::Failure;
 use crate::spec::Size;
 
+/// Enough for the first block of any compression.
+const COPIED_START: usize = 160 << 10;
+
 /// A response's body, which owns its connection.
 pub(crate) struct Body {
     incoming: Incoming,
     driver: Driver,
     declared_length: Option<usize>,
     progress: Progress,
+    /// A copy of its first bytes, if one was asked for.
+    start: Option<Vec<u8>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,7 +55,10 @@ pub(crate) async fn send(
         false => send_http1(stream, request, &mut driver).await,
         true => Box::pin(send_http2(stream, request, &mut driver)).await,
     };
-    let response = response.map_err(|error| driver.explain(&error))?;
+    let mut response = response.map_err(|error| driver.explain(&error))?;
+    if driver.observed.is_http10.load(Ordering::Relaxed) {
+        *response.version_mut() = http::Version::HTTP_10;
+    }
     Ok(response.map(|incoming| Body {
         declared_length: (incoming.size_hint().exact()).and_then(|it| it.try_into().ok()),
         progress: if incoming.is_end_stream() {
@@ -59,13 +68,27 @@ pub(crate) async fn send(
         },
         incoming,
         driver,
+        start: None,
     }))
 }
 
 impl Body {
     /// The next piece of data. None at the end.
     pub(crate) async fn data(&mut self) -> Result<Option<Bytes>, Failure> {
-        Ok(self.frame().await?.and_then(|frame| frame.into_data().ok()))
+        let data = self.frame().await?.and_then(|frame| frame.into_data().ok());
+        if let Some((start, data)) = self.start.as_mut().zip(data.as_ref()) {
+            start.extend(data.iter().take(COPIED_START - start.len()));
+        }
+        Ok(data)
+    }
+
+    /// Has the first bytes that are read kept for [`Body::start`].
+    pub(crate) fn copy_start(&mut self) {
+        self.start = Some(Vec::new());
+    }
+
+    pub(crate) fn start(&self) -> &[u8] {
+        self.start.as_deref().unwrap_or_default()
     }
 
     /// The next piece of data, or the trailers.

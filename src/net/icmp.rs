@@ -11,13 +11,27 @@ use socket2::{Domain, Protocol, Socket, Type};
 use tokio::net::UdpSocket;
 use tokio::time::{Instant, timeout_at};
 
-use super::dial::{HEAD_START, no_address};
+use super::dial::{HEAD_START, check_source, no_address};
 use super::{Dial, Net, errors, race};
 use crate::results::{Failure, Findings, Phase, Reason};
+use crate::spec::SourceAddress;
 
 const INTERVAL: Duration = Duration::from_millis(100);
 /// Once the host has shown how quick it is, the last replies get this long on top of that.
 const GRACE: Duration = Duration::from_secs(1);
+
+/// The bytes of a request's data that tell its reply from others.
+pub(crate) const SMALLEST_SIZE: u16 = 8;
+
+/// The requests to send.
+#[derive(Clone, Copy)]
+pub(crate) struct Pings {
+    pub(crate) count: u8,
+    /// Bytes of data in each, after the ICMP header.
+    pub(crate) size: u16,
+    pub(crate) ttl: Option<u8>,
+    pub(crate) dont_fragment: bool,
+}
 
 /// What came of pinging an address that answered at least once.
 #[derive(Clone, Copy, Debug)]
@@ -33,7 +47,7 @@ impl Net {
     pub(crate) async fn ping(
         &self,
         dial: &Dial,
-        count: u8,
+        pings: Pings,
         give_up: Instant,
         found: &mut Findings,
     ) -> Result<Echoes, Failure> {
@@ -41,7 +55,7 @@ impl Net {
         found.phases.stop();
         let started = Instant::now();
         let attempt = |&ip: &IpAddr| async move {
-            self.ping_at(dial.at(ip.to_canonical())?, count, give_up)
+            self.ping_at(dial.at(ip.to_canonical())?, dial.source, pings, give_up)
                 .await
         };
         let outcome = race::staggered(ips.iter().map(attempt).collect(), HEAD_START).await;
@@ -56,7 +70,8 @@ impl Net {
     async fn ping_at(
         &self,
         address: SocketAddr,
-        count: u8,
+        source: Option<SourceAddress>,
+        pings: Pings,
         give_up: Instant,
     ) -> Result<Echoes, Failure> {
         let ip = address.ip();
@@ -64,7 +79,8 @@ impl Net {
             let message = format!("this Canary may not ping {ip}: {why}");
             return Err(Failure::new(Reason::Forbidden, message));
         }
-        let socket = open(address).map_err(|error| match error.kind() {
+        check_source(source, address)?;
+        let socket = open(address, source, pings).map_err(|error| match error.kind() {
             ErrorKind::PermissionDenied => Failure::new(
                 Reason::Forbidden,
                 "canaryd may not open an ICMP socket: put its group in the sysctl \
@@ -74,12 +90,12 @@ impl Net {
         })?;
         let connected = socket.connect(address).await;
         connected.map_err(|error| unreachable(ip, &error))?;
-        exchange(&socket, ip, count, give_up).await
+        exchange(&socket, ip, pings, give_up).await
     }
 }
 
 /// A datagram socket needs no privilege where the system allows one, so it comes first.
-fn open(to: SocketAddr) -> io::Result<UdpSocket> {
+fn open(to: SocketAddr, source: Option<SourceAddress>, pings: Pings) -> io::Result<UdpSocket> {
     let protocol = match to {
         SocketAddr::V4(_) => Protocol::ICMPV4,
         SocketAddr::V6(_) => Protocol::ICMPV6,
@@ -90,23 +106,51 @@ fn open(to: SocketAddr) -> io::Result<UdpSocket> {
         None => of_type(Type::RAW),
     })?;
     socket.set_nonblocking(true)?;
+    if let Some(SourceAddress(ip)) = source {
+        socket.bind(&SocketAddr::new(ip, 0).into())?;
+    }
+    match (pings.ttl, to) {
+        (Some(ttl), SocketAddr::V4(_)) => socket.set_ttl_v4(ttl.into())?,
+        (Some(ttl), SocketAddr::V6(_)) => socket.set_unicast_hops_v6(ttl.into())?,
+        (None, _) => {}
+    }
+    if pings.dont_fragment {
+        forbid_fragments(&socket, to)?;
+    }
     UdpSocket::from_std(socket.into())
+}
+
+#[cfg(target_os = "linux")]
+fn forbid_fragments(socket: &Socket, to: SocketAddr) -> io::Result<()> {
+    use rustix::net::sockopt::{self, Ipv4PathMtuDiscovery, Ipv6PathMtuDiscovery};
+    Ok(match to {
+        SocketAddr::V4(_) => sockopt::set_ip_mtu_discover(socket, Ipv4PathMtuDiscovery::DO),
+        SocketAddr::V6(_) => sockopt::set_ipv6_mtu_discover(socket, Ipv6PathMtuDiscovery::DO),
+    }?)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn forbid_fragments(_: &Socket, _: SocketAddr) -> io::Result<()> {
+    Err(io::Error::other("dontFragment needs Linux"))
 }
 
 fn unreachable(ip: IpAddr, error: &io::Error) -> Failure {
     errors::shortage(error).unwrap_or_else(|| {
-        let message = format!("cannot ping {ip}: {}", errors::cause(error));
-        Failure::new(Reason::Connect, message)
+        let cause = match error.raw_os_error() {
+            Some(libc::EMSGSIZE) => "a packet of this size does not fit the path's MTU".to_owned(),
+            _ => errors::cause(error),
+        };
+        Failure::new(Reason::Connect, format!("cannot ping {ip}: {cause}"))
     })
 }
 
 async fn exchange(
     socket: &UdpSocket,
     ip: IpAddr,
-    count: u8,
+    pings: Pings,
     give_up: Instant,
 ) -> Result<Echoes, Failure> {
-    let (echo, started) = (Echo::new(ip), Instant::now());
+    let (count, echo, started) = (pings.count, Echo::new(ip, pings.size), Instant::now());
     let interval = INTERVAL.min(give_up.duration_since(started) / 2 / u32::from(count));
     // When each request left, until its reply has come.
     let mut awaited: Vec<Option<Instant>> = Vec::new();
@@ -142,7 +186,9 @@ async fn exchange(
             Err(unreachable(ip, &error))
         }
         None if answered == 0 => {
-            let message = format!("{ip} answered no ping, of {count} sent");
+            let within = pings.ttl.map(|ttl| format!(" with a TTL of {ttl}"));
+            let within = within.unwrap_or_default();
+            let message = format!("{ip} answered no ping, of {count} sent{within}");
             Err(Failure::new(Reason::Timeout, message))
         }
         _ => Ok(Echoes {
@@ -160,15 +206,17 @@ struct Echo {
     /// On a datagram socket the kernel puts a new one of its own in its place.
     id: u16,
     /// Tells our replies from others, since a raw socket gets all that the host sends.
-    token: [u8; 8],
+    token: [u8; SMALLEST_SIZE as usize],
+    size: u16,
 }
 
 impl Echo {
-    fn new(to: IpAddr) -> Echo {
+    fn new(to: IpAddr, size: u16) -> Echo {
         static NEXT_ID: LazyLock<AtomicU16> =
             LazyLock::new(|| AtomicU16::new(RandomState::new().hash_one(()) as u16));
         Echo {
             is_v4: to.is_ipv4(),
+            size,
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             token: RandomState::new().hash_one(to).to_be_bytes(),
         }
@@ -178,6 +226,7 @@ impl Echo {
         let kind = if self.is_v4 { 8 } else { 128 };
         let [id_high, id_low] = self.id.to_be_bytes();
         let mut packet = [[kind, 0, 0, 0, id_high, id_low, 0, sequence], self.token].concat();
+        packet.resize(8 + usize::from(self.size), 0);
         // ICMPv6's checksum covers the addresses, so the kernel works that one out.
         if self.is_v4 {
             let sum = checksum(&packet);
@@ -195,7 +244,7 @@ impl Echo {
         let reply = if self.is_v4 { 0 } else { 129 };
         match packet.get(header..)? {
             [kind, _, _, _, _, _, 0, sequence, token @ ..]
-                if *kind == reply && token == self.token =>
+                if *kind == reply && token.starts_with(&self.token) =>
             {
                 Some(usize::from(*sequence))
             }
@@ -204,7 +253,7 @@ impl Echo {
     }
 }
 
-/// RFC 1071, for an even number of bytes.
+/// RFC 1071. An odd byte at the end must be zero, and then adds nothing.
 fn checksum(packet: &[u8]) -> u16 {
     let words = packet
         .as_chunks()
@@ -249,7 +298,16 @@ mod tests {
         tokio::select! {
             biased;
             () = serve => panic!("the peer broke"),
-            outcome = exchange(&socket, HOST, count, Instant::now() + patience) => outcome,
+            outcome = exchange(&socket, HOST, pings(count), Instant::now() + patience) => outcome,
+        }
+    }
+
+    fn pings(count: u8) -> Pings {
+        Pings {
+            count,
+            size: SMALLEST_SIZE,
+            ttl: None,
+            dont_fragment: false,
         }
     }
 
@@ -284,7 +342,7 @@ mod tests {
             .unwrap()
             .denying(Arc::new(deny));
         let refusal = net
-            .ping_at((HOST, 0).into(), 1, Instant::now())
+            .ping_at((HOST, 0).into(), None, pings(1), Instant::now())
             .await
             .unwrap_err();
         assert_eq!(

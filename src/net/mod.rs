@@ -8,6 +8,7 @@
 
 mod cache;
 pub(crate) mod certificate;
+pub(crate) mod cookies;
 mod deny;
 mod dial;
 pub(crate) mod dns;
@@ -22,11 +23,14 @@ mod outage;
 mod p521;
 pub(crate) mod proxy;
 mod race;
+pub(crate) mod revocation;
 mod socket;
 pub(crate) mod start_tls;
 pub(crate) mod tls;
 pub(crate) mod trust;
+pub(crate) mod udp;
 mod wire;
+mod witness;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -39,7 +43,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 pub(crate) use cache::Cache;
 pub(crate) use deny::DenyList;
 pub(crate) use dial::Dial;
-pub(crate) use errors::{PLAIN_HTTP_HINT, broken, excerpt};
+pub(crate) use errors::{broken, excerpt};
 pub(crate) use socket::{Closer, Socket, hang_up};
 
 use crate::results::{Failure, Reason};
@@ -65,6 +69,8 @@ struct Shared {
     /// Whether each name server replies at all, within a time.
     replying: Cache<(Option<NameServer>, Duration), bool>,
     tls: tls::Profiles,
+    /// For trusted Canaries, and for the others.
+    lists: [revocation::Lists; 2],
 }
 
 #[derive(Default)]
@@ -114,6 +120,7 @@ impl Net {
             names: names::Names::new(),
             replying: Cache::new(1024, Duration::ZERO),
             tls: tls::Profiles::new(extra_roots),
+            lists: [true, false].map(revocation::Lists::new),
         };
         Ok(Net {
             shared: Arc::new(shared),

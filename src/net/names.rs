@@ -178,6 +178,7 @@ impl System {
         let search = config.search().iter().filter(|domain| !domain.is_root());
         Ok(System {
             resolver: Resolver {
+                source: None,
                 servers: servers.collect(),
                 search: search.cloned().collect(),
                 ndots: options.ndots,

@@ -1,4 +1,4 @@
-//! HTTP proxies: which one to use, and tunnels through it.
+//! HTTP and SOCKS5 proxies: which one to use, and tunnels through it.
 
 use std::sync::LazyLock;
 
@@ -7,19 +7,29 @@ use base64::prelude::BASE64_STANDARD;
 use http::HeaderValue;
 use percent_encoding::percent_decode_str;
 use tokio::io::AsyncWriteExt;
+use tokio_socks::TargetAddr;
+use tokio_socks::tcp::Socks5Stream;
 
 use super::dial::read_line;
 use super::no_proxy::NoProxy;
-use super::{Address, Net, Stream, broken, excerpt};
+use super::{Address, Host, Net, Stream, broken, excerpt};
 use crate::results::{Failure, Reason};
 
-const NOT_A_PROXY: &str = "the proxy must be `env` or an http:// or https:// URL";
+const NOT_A_PROXY: &str = "the proxy must be `env` or an http://, https:// or socks5:// URL";
 
 #[derive(Clone)]
 pub(crate) struct Proxy {
     pub(crate) address: Address,
-    pub(crate) uses_tls: bool,
-    pub(crate) authorization: Option<HeaderValue>,
+    pub(crate) protocol: Protocol,
+    /// A user and a password.
+    login: Option<[Vec<u8>; 2]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Protocol {
+    Http,
+    Https,
+    Socks5,
 }
 
 impl Net {
@@ -37,6 +47,14 @@ impl Net {
             return Err(Failure::new(Reason::Forbidden, message));
         }
         FROM_ENVIRONMENT.proxy(url).transpose().map_err(invalid)
+    }
+}
+
+/// Whether a check's `proxy` field can be read.
+pub(crate) fn validate(setting: &str) -> Result<(), String> {
+    match is_env(setting) {
+        true => Ok(()),
+        false => Proxy::parse(setting).map(drop),
     }
 }
 
@@ -82,12 +100,10 @@ impl Proxy {
     pub(crate) fn parse(url: &str) -> Result<Proxy, String> {
         let url = url.trim();
         let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
-        let (uses_tls, port) = match &*scheme.to_ascii_lowercase() {
-            "http" => (false, 80),
-            "https" => (true, 443),
-            other if other.starts_with("socks") => {
-                return Err("the proxy must be http:// or https://: SOCKS is not spoken".into());
-            }
+        let (protocol, port) = match &*scheme.to_ascii_lowercase() {
+            "http" => (Protocol::Http, 80),
+            "https" => (Protocol::Https, 443),
+            "socks5" | "socks5h" => (Protocol::Socks5, 1080),
             _ => return Err(NOT_A_PROXY.into()),
         };
         let (user, place) = rest.rsplit_once('@').unzip();
@@ -96,9 +112,29 @@ impl Proxy {
         let address = Address::parse(place.strip_suffix(':').unwrap_or(place), Some(port));
         Ok(Proxy {
             address: address.map_err(|why| format!("{NOT_A_PROXY}: {why}"))?,
-            uses_tls,
-            authorization: user.and_then(basic_authorization),
+            protocol,
+            login: user.map(|both| {
+                let (user, password) = both.split_once(':').unwrap_or((both, ""));
+                [user, password].map(|part| percent_decode_str(part).collect())
+            }),
         })
+    }
+
+    /// The Proxy-Authorization header, for an HTTP proxy.
+    pub(crate) fn authorization(&self) -> Option<HeaderValue> {
+        let login = self
+            .login
+            .as_ref()
+            .filter(|_| self.protocol != Protocol::Socks5)?;
+        let encoded = BASE64_STANDARD.encode(login.join(&b':'));
+        let mut value = HeaderValue::try_from(format!("Basic {encoded}")).ok()?;
+        value.set_sensitive(true);
+        Some(value)
+    }
+
+    pub(super) fn socks_login(&self) -> Option<[String; 2]> {
+        let login = self.login.as_ref()?.each_ref();
+        Some(login.map(|part| String::from_utf8_lossy(part).into_owned()))
     }
 
     /// Has the proxy at the other end of `stream` connect it to `target`.
@@ -107,8 +143,30 @@ impl Proxy {
         stream: &mut Stream,
         target: &Address,
     ) -> Result<(), Failure> {
+        match self.protocol {
+            Protocol::Socks5 => self.socks_tunnel(stream, target).await,
+            Protocol::Http | Protocol::Https => self.http_tunnel(stream, target).await,
+        }
+    }
+
+    async fn socks_tunnel(&self, stream: &mut Stream, target: &Address) -> Result<(), Failure> {
+        let target = match &target.host {
+            Host::Name(name) => TargetAddr::Domain(name.into(), target.port),
+            Host::Ip(ip) => TargetAddr::Ip((*ip, target.port).into()),
+            Host::Scoped(ip, _) => TargetAddr::Ip((*ip, target.port).into()),
+        };
+        let opened = match &self.socks_login() {
+            None => Socks5Stream::connect_with_socket(stream, target).await,
+            Some([user, password]) => {
+                Socks5Stream::connect_with_password_and_socket(stream, target, user, password).await
+            }
+        };
+        opened.map(drop).map_err(socks_failure)
+    }
+
+    async fn http_tunnel(&self, stream: &mut Stream, target: &Address) -> Result<(), Failure> {
         let mut request = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n").into_bytes();
-        if let Some(credentials) = &self.authorization {
+        if let Some(credentials) = self.authorization() {
             request.extend([b"Proxy-Authorization: ", credentials.as_bytes(), b"\r\n"].concat());
         }
         request.extend(b"\r\n");
@@ -135,11 +193,29 @@ impl Proxy {
     }
 }
 
-fn basic_authorization(user_and_password: &str) -> Option<HeaderValue> {
-    let (user, password) = (user_and_password.split_once(':')).unwrap_or((user_and_password, ""));
-    let decoded: Vec<u8> = percent_decode_str(&format!("{user}:{password}")).collect();
-    let encoded = BASE64_STANDARD.encode(decoded);
-    let mut value = HeaderValue::try_from(format!("Basic {encoded}")).ok()?;
-    value.set_sensitive(true);
-    Some(value)
+fn socks_failure(error: tokio_socks::Error) -> Failure {
+    use tokio_socks::Error;
+    let (reason, message) = match error {
+        Error::Io(error) => return broken(&error),
+        Error::InvalidResponseVersion
+        | Error::InvalidReservedByte
+        | Error::UnknownAddressType
+        | Error::UnknownAuthMethod => (Reason::Protocol, "its answer is not SOCKS5".into()),
+        Error::NoAcceptableAuthMethods | Error::AuthorizationRequired => (
+            Reason::Connect,
+            "it wants a user and a password, or another kind of login".into(),
+        ),
+        Error::PasswordAuthFailure(_) => {
+            (Reason::Connect, "it refused the user or password".into())
+        }
+        Error::InvalidAuthValues(_) => (
+            Reason::Template,
+            "a SOCKS5 user and password are each 1 to 255 bytes".into(),
+        ),
+        other => {
+            let cause = other.to_string().to_lowercase();
+            (Reason::Connect, format!("it could not connect: {cause}"))
+        }
+    };
+    Failure::new(reason, message)
 }

@@ -1,86 +1,372 @@
-//! The plain-text talk after which mail servers and PostgreSQL begin TLS.
+//! The plain-text talk after which a server begins TLS.
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use std::net::IpAddr;
 
-use super::Socket;
-use super::dial::read_line;
-use super::{broken, excerpt};
-use crate::results::{Failure, Reason};
-use crate::spec::StartTls;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
+use super::{Socket, broken, excerpt};
+use crate::results::{Failure, Reason, Trace};
+use crate::spec::{Size, StartTls};
+
+const LONGEST_TALK: Size = Size(64 << 10);
 /// A length of 8, then the code 80877103.
 const POSTGRES_SSL_REQUEST: [u8; 8] = [0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f];
+/// Message 1, an extended request with the OID of StartTLS (RFC 4511, section 4.14).
+const LDAP_REQUEST: &[u8] = b"\x30\x1d\x02\x01\x01\x77\x18\x80\x161.3.6.1.4.1.1466.20037";
+const MYSQL_CLIENT_SSL: u16 = 0x0800;
+
+/// The names that some protocols ask for.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Names<'a> {
+    /// For EHLO and LHLO. Default: the connection's own address.
+    pub(crate) client: Option<&'a str>,
+    /// The domain that an XMPP server is asked to serve.
+    pub(crate) server: &'a str,
+}
 
 pub(crate) fn usual_port(protocol: StartTls) -> u16 {
     match protocol {
+        StartTls::Ftp => 21,
+        StartTls::Lmtp => 24,
         StartTls::Smtp => 25,
+        StartTls::Pop3 => 110,
+        StartTls::Nntp => 119,
         StartTls::Imap => 143,
+        StartTls::Ldap => 389,
+        StartTls::Mysql => 3306,
+        StartTls::Sieve => 4190,
+        StartTls::Xmpp => 5222,
+        StartTls::XmppServer => 5269,
         StartTls::Postgres => 5432,
+        StartTls::Irc => 6667,
     }
 }
 
 /// When this returns, the server waits for a handshake.
-pub(crate) async fn negotiate(protocol: StartTls, stream: &mut Socket) -> Result<(), Failure> {
-    match protocol {
-        StartTls::Smtp => smtp(stream).await,
-        StartTls::Imap => imap(stream).await,
-        StartTls::Postgres => postgres(stream).await,
-    }
-}
-
-async fn smtp(stream: &mut Socket) -> Result<(), Failure> {
-    let greeting = smtp_reply(stream).await?;
-    expect(&greeting, "220", Reason::Protocol, "sent no SMTP greeting")?;
-    send(stream, b"EHLO canaryd.invalid\r\n").await?;
-    let reply = smtp_reply(stream).await?;
-    expect(&reply, "250", Reason::Protocol, "refused EHLO")?;
-    send(stream, b"STARTTLS\r\n").await?;
-    let reply = smtp_reply(stream).await?;
-    expect(&reply, "220", Reason::Tls, "refused STARTTLS")
-}
-
-/// The last line of a reply. The others have a hyphen after their code.
-async fn smtp_reply(stream: &mut Socket) -> Result<String, Failure> {
-    loop {
-        let line = read_line(stream).await?;
-        if line.get(3..4) != Some("-") {
-            return Ok(line);
-        }
-    }
-}
-
-async fn imap(stream: &mut Socket) -> Result<(), Failure> {
-    let greeting = read_line(stream).await?;
-    expect(&greeting, "* OK", Reason::Protocol, "sent no IMAP greeting")?;
-    send(stream, b"a STARTTLS\r\n").await?;
-    loop {
-        let line = read_line(stream).await?;
-        if !line.starts_with('*') {
-            return expect(&line, "a OK", Reason::Tls, "refused STARTTLS");
-        }
-    }
-}
-
-async fn postgres(stream: &mut Socket) -> Result<(), Failure> {
-    send(stream, &POSTGRES_SSL_REQUEST).await?;
-    let (reason, message) = match stream.read_u8().await.map_err(|error| broken(&error))? {
-        b'S' => return Ok(()),
-        b'N' => (Reason::Tls, "the PostgreSQL server has TLS turned off"),
-        _ => (Reason::Protocol, "the server did not answer as PostgreSQL"),
+pub(crate) async fn negotiate(
+    protocol: StartTls,
+    socket: &mut Socket,
+    names: Names<'_>,
+    trace: &mut Trace,
+) -> Result<(), Failure> {
+    // A Pod's host name is no domain, and servers refuse those. An address is always allowed.
+    let literal = match socket.local_address().map_err(|it| broken(&it))?.ip() {
+        IpAddr::V4(ip) => format!("[{ip}]"),
+        IpAddr::V6(ip) => format!("[IPv6:{ip}]"),
     };
-    Err(Failure::new(reason, message))
+    let client = names.client.unwrap_or(&literal);
+    converse(protocol, socket, client, names.server, trace).await
 }
 
-async fn send(stream: &mut Socket, bytes: &[u8]) -> Result<(), Failure> {
-    let sent = stream.write_all(bytes).await;
-    sent.map_err(|error| broken(&error))
+pub(crate) async fn converse(
+    protocol: StartTls,
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    client: &str,
+    server: &str,
+    trace: &mut Trace,
+) -> Result<(), Failure> {
+    let mut talk = Talk {
+        stream,
+        trace,
+        bytes_read: 0,
+    };
+    match protocol {
+        StartTls::Smtp => talk.mail("SMTP", "EHLO", client).await,
+        StartTls::Lmtp => talk.mail("LMTP", "LHLO", client).await,
+        StartTls::Imap => talk.imap().await,
+        StartTls::Pop3 => talk.pop3().await,
+        StartTls::Ftp => talk.ftp().await,
+        StartTls::Nntp => talk.nntp().await,
+        StartTls::Sieve => talk.sieve().await,
+        StartTls::Irc => talk.irc().await,
+        StartTls::Xmpp => talk.xmpp("jabber:client", server).await,
+        StartTls::XmppServer => talk.xmpp("jabber:server", server).await,
+        StartTls::Ldap => talk.ldap().await,
+        StartTls::Mysql => talk.mysql().await,
+        StartTls::Postgres => talk.postgres().await,
+    }
+}
+
+/// It reads no further than it must, so that it never takes what belongs to the handshake.
+struct Talk<'a, S> {
+    stream: S,
+    trace: &'a mut Trace,
+    bytes_read: usize,
+}
+
+impl<S: AsyncRead + AsyncWrite + Unpin> Talk<'_, S> {
+    async fn mail(&mut self, protocol: &str, hello: &str, client: &str) -> Result<(), Failure> {
+        expect_greeting(&self.numbered_reply().await?, "220", protocol)?;
+        self.say(&format!("{hello} {client}")).await?;
+        let (reply, refusal) = (self.numbered_reply().await?, format!("refused {hello}"));
+        expect(&reply, "250", Reason::Protocol, &refusal)?;
+        self.say("STARTTLS").await?;
+        expect_consent(&self.numbered_reply().await?, "220", "STARTTLS")
+    }
+
+    async fn imap(&mut self) -> Result<(), Failure> {
+        expect_greeting(&self.line().await?, "* OK", "IMAP")?;
+        self.say("a STARTTLS").await?;
+        let reply = self.line_where(|line| !line.starts_with('*')).await?;
+        expect_consent(&reply, "a OK", "STARTTLS")
+    }
+
+    async fn pop3(&mut self) -> Result<(), Failure> {
+        expect_greeting(&self.line().await?, "+OK", "POP3")?;
+        self.say("STLS").await?;
+        expect_consent(&self.line().await?, "+OK", "STLS")
+    }
+
+    async fn ftp(&mut self) -> Result<(), Failure> {
+        expect_greeting(&self.numbered_reply().await?, "220", "FTP")?;
+        self.say("AUTH TLS").await?;
+        expect_consent(&self.numbered_reply().await?, "234", "AUTH TLS")
+    }
+
+    async fn nntp(&mut self) -> Result<(), Failure> {
+        expect_greeting(&self.line().await?, "20", "NNTP")?;
+        self.say("STARTTLS").await?;
+        expect_consent(&self.line().await?, "382", "STARTTLS")
+    }
+
+    async fn sieve(&mut self) -> Result<(), Failure> {
+        let capabilities_end = self.line_where(|line| !line.starts_with('"')).await?;
+        expect_greeting(&capabilities_end, "OK", "ManageSieve")?;
+        self.say("STARTTLS").await?;
+        expect_consent(&self.line().await?, "OK", "STARTTLS")
+    }
+
+    /// A reply is `:SERVER CODE …`, and notices may come before it.
+    async fn irc(&mut self) -> Result<(), Failure> {
+        self.say("STARTTLS").await?;
+        loop {
+            let line = self.line().await?;
+            let mut words = line.split(' ').skip(line.starts_with(':').into());
+            match words.next().unwrap_or_default() {
+                "670" => return Ok(()),
+                "NOTICE" | "PING" | "020" => {}
+                _ if line.starts_with(':') || line.starts_with("ERROR") => {
+                    return Err(quoting(Reason::Tls, "refused STARTTLS", &line));
+                }
+                _ => return Err(quoting(Reason::Protocol, "did not answer as IRC", &line)),
+            }
+        }
+    }
+
+    async fn xmpp(&mut self, namespace: &str, domain: &str) -> Result<(), Failure> {
+        let domain = (domain.replace('&', "&amp;")).replace('\'', "&apos;");
+        let opening = format!(
+            "<stream:stream xmlns='{namespace}' xmlns:stream='http://etherx.jabber.org/streams' to='{domain}' version='1.0'>"
+        );
+        self.send_text(&opening).await?;
+        let mut offers_tls = false;
+        loop {
+            let tag = self.tag().await?;
+            offers_tls |= tag.starts_with("<starttls");
+            if tag.starts_with("<stream:error") {
+                let cause = self.tag().await?;
+                return Err(quoting(Reason::Protocol, "refused the XMPP stream", &cause));
+            }
+            if tag.starts_with("</stream:features") || tag == "<stream:features/>" {
+                break;
+            }
+        }
+        if !offers_tls {
+            let message = "the XMPP server does not offer STARTTLS";
+            return Err(Failure::new(Reason::Tls, message));
+        }
+        self.send_text("<starttls xmlns='urn:ietf:params:xml:ns:xmpp-tls'/>")
+            .await?;
+        let reply = self.tag().await?;
+        expect_consent(&reply, "<proceed", "STARTTLS")?;
+        if !reply.ends_with("/>") {
+            self.tag().await?;
+        }
+        Ok(())
+    }
+
+    async fn ldap(&mut self) -> Result<(), Failure> {
+        self.send(LDAP_REQUEST).await?;
+        if self.byte().await? != 0x30 {
+            return Err(stranger("LDAP"));
+        }
+        let length = match self.byte().await? {
+            short @ ..=0x7f => short.into(),
+            long @ 0x81..=0x84 => big_endian(&self.bytes(usize::from(long & 0x7f)).await?),
+            _ => return Err(stranger("LDAP")),
+        };
+        match ldap_result_code(&self.bytes(length).await?) {
+            Some(0) => Ok(()),
+            Some(code) => {
+                let message = format!("the server refused StartTLS, with the LDAP result {code}");
+                Err(Failure::new(Reason::Tls, message))
+            }
+            None => Err(stranger("LDAP")),
+        }
+    }
+
+    async fn mysql(&mut self) -> Result<(), Failure> {
+        // A length of three bytes, the lowest first, and then the packet's number.
+        let [low, high, 0, 0] = self.bytes(4).await?[..] else {
+            return Err(stranger("MySQL"));
+        };
+        let greeting = self.bytes(big_endian(&[high, low])).await?;
+        if let [0xff, _, _, words @ ..] = &greeting[..] {
+            let words = String::from_utf8_lossy(words);
+            return Err(quoting(Reason::Protocol, "refused the connection", &words));
+        }
+        if mysql_capabilities(&greeting).ok_or_else(|| stranger("MySQL"))? & MYSQL_CLIENT_SSL == 0 {
+            let message = "the MySQL server has TLS turned off";
+            return Err(Failure::new(Reason::Tls, message));
+        }
+        // Packet 1 of 32 bytes: protocol 4.1 with TLS, packets of up to 16 MiB, UTF-8.
+        let mut request = vec![32, 0, 0, 1, 0x01, 0x8a, 0, 0, 0, 0, 0, 1, 0x21];
+        request.resize(36, 0);
+        self.send(&request).await
+    }
+
+    async fn postgres(&mut self) -> Result<(), Failure> {
+        self.send(&POSTGRES_SSL_REQUEST).await?;
+        match self.byte().await? {
+            b'S' => Ok(()),
+            b'N' => {
+                let message = "the PostgreSQL server has TLS turned off";
+                Err(Failure::new(Reason::Tls, message))
+            }
+            _ => Err(stranger("PostgreSQL")),
+        }
+    }
+
+    /// The last line of a reply. One of several lines begins with its code and a hyphen, and ends
+    /// at the line that has that code and no hyphen.
+    async fn numbered_reply(&mut self) -> Result<String, Failure> {
+        let first = self.line().await?;
+        if first.get(3..4) != Some("-") {
+            return Ok(first);
+        }
+        let has_code = |line: &str| line.get(..3).is_some_and(|it| it.parse::<u16>().is_ok());
+        self.line_where(|line| has_code(line) && line.get(3..4) != Some("-"))
+            .await
+    }
+
+    async fn line_where(&mut self, is_wanted: impl Fn(&str) -> bool) -> Result<String, Failure> {
+        loop {
+            let line = self.line().await?;
+            if is_wanted(&line) {
+                return Ok(line);
+            }
+        }
+    }
+
+    async fn line(&mut self) -> Result<String, Failure> {
+        self.text_through(b"\n").await
+    }
+
+    /// The next XML tag, with no text before it.
+    async fn tag(&mut self) -> Result<String, Failure> {
+        let is_first = self.bytes_read == 0;
+        // A line break ends the wait for a server that does not speak XML.
+        let mut text = String::new();
+        while !text.ends_with('>') {
+            text += &self.text_through(b">\n").await?;
+            if is_first && !text.is_empty() && !text.starts_with('<') {
+                return Err(quoting(Reason::Protocol, "did not answer as XMPP", &text));
+            }
+        }
+        Ok(text.split_off(text.find('<').unwrap_or(0)))
+    }
+
+    async fn text_through(&mut self, ends: &[u8]) -> Result<String, Failure> {
+        let mut bytes = Vec::new();
+        while !bytes.last().is_some_and(|last| ends.contains(last)) {
+            bytes.push(self.byte().await?);
+        }
+        let text = String::from_utf8_lossy(bytes.trim_ascii_end()).into_owned();
+        self.trace.answer("", || text.clone());
+        Ok(text)
+    }
+
+    async fn byte(&mut self) -> Result<u8, Failure> {
+        self.count(1)?;
+        self.stream.read_u8().await.map_err(|error| broken(&error))
+    }
+
+    async fn bytes(&mut self, length: usize) -> Result<Vec<u8>, Failure> {
+        self.count(length)?;
+        let mut bytes = vec![0; length];
+        let read = self.stream.read_exact(&mut bytes).await;
+        read.map_err(|error| broken(&error)).map(|_| bytes)
+    }
+
+    fn count(&mut self, more: usize) -> Result<(), Failure> {
+        self.bytes_read = self.bytes_read.saturating_add(more);
+        if self.bytes_read <= LONGEST_TALK.0 {
+            return Ok(());
+        }
+        let message = format!("the server sent more than {LONGEST_TALK} before TLS could begin");
+        Err(Failure::new(Reason::Protocol, message))
+    }
+
+    async fn say(&mut self, command: &str) -> Result<(), Failure> {
+        self.send_text(&format!("{command}\r\n")).await
+    }
+
+    async fn send_text(&mut self, text: &str) -> Result<(), Failure> {
+        self.trace.sent(|| text.trim_end().to_owned());
+        self.send(text.as_bytes()).await
+    }
+
+    async fn send(&mut self, bytes: &[u8]) -> Result<(), Failure> {
+        let sent = self.stream.write_all(bytes).await;
+        sent.map_err(|error| broken(&error))
+    }
+}
+
+/// `message` is an ID, and then an extended response that begins with the code.
+fn ldap_result_code(message: &[u8]) -> Option<u8> {
+    let [0x02, 1, _, 0x78, length, rest @ ..] = message else {
+        return None;
+    };
+    // Active Directory writes even a short length in the long form.
+    match rest.get(usize::from(length.saturating_sub(0x80))..)? {
+        [0x0a, 1, code, ..] => Some(*code),
+        _ => None,
+    }
+}
+
+/// They follow the protocol's version, the server's, and 13 bytes for logging in.
+fn mysql_capabilities(greeting: &[u8]) -> Option<u16> {
+    let rest = greeting.strip_prefix(&[10])?;
+    let rest = rest.get(memchr::memchr(0, rest)? + 14..)?;
+    Some(u16::from_le_bytes(*rest.first_chunk()?))
+}
+
+fn big_endian(bytes: &[u8]) -> usize {
+    (bytes.iter()).fold(0, |number, byte| number << 8 | usize::from(*byte))
+}
+
+fn expect_greeting(line: &str, start: &str, protocol: &str) -> Result<(), Failure> {
+    let otherwise = format!("sent no {protocol} greeting");
+    expect(line, start, Reason::Protocol, &otherwise)
+}
+
+fn expect_consent(line: &str, start: &str, command: &str) -> Result<(), Failure> {
+    expect(line, start, Reason::Tls, &format!("refused {command}"))
 }
 
 fn expect(line: &str, start: &str, reason: Reason, otherwise: &str) -> Result<(), Failure> {
-    let found = line.get(..start.len());
-    if found.is_some_and(|found| found.eq_ignore_ascii_case(start)) {
-        return Ok(());
+    match line.get(..start.len()) {
+        Some(found) if found.eq_ignore_ascii_case(start) => Ok(()),
+        _ => Err(quoting(reason, otherwise, line)),
     }
-    let failure = Failure::new(reason, format!("the server {otherwise}"));
-    Err(failure.quoting(format!(": {}", excerpt(line))))
+}
+
+fn quoting(reason: Reason, what_it_did: &str, words: &str) -> Failure {
+    let failure = Failure::new(reason, format!("the server {what_it_did}"));
+    failure.quoting(format!(": {}", excerpt(words)))
+}
+
+fn stranger(protocol: &str) -> Failure {
+    let message = format!("the server did not answer as {protocol}");
+    Failure::new(Reason::Protocol, message)
 }

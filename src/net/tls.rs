@@ -2,34 +2,43 @@
 //! one that was replaced or has expired.
 
 use std::collections::HashMap;
-use std::fmt;
 use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rustls::client::Resumption;
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::CryptoProvider;
 use rustls::crypto::aws_lc_rs::{self, kx_group};
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::sign::CertifiedKey;
-use rustls::{
-    CipherSuite, ClientConfig, DigitallySignedStruct, ProtocolVersion, SignatureScheme,
-    SupportedCipherSuite,
-};
+use rustls::{CipherSuite, ClientConfig, ProtocolVersion, SupportedCipherSuite};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::certificate::{self, Bundle, Summary};
 use super::p521::P521;
-use super::trust::algorithms::{self, ServerKey};
-use super::trust::{Purpose, Roots};
-use super::{Host, Net, Stream, errors};
-use crate::results::{Failure, Findings, Phase, Phases, Reason};
-use crate::spec::{self, TlsVersion};
+use super::trust::Roots;
+use super::trust::algorithms::{ServerKey, key_type_of};
+use super::witness::Witness;
+use super::{Host, Net, Stream, certificate, errors};
+use crate::results::{Failure, Findings, Phase, Phases, Reason, ServedChain};
+use crate::spec::{self, KeyType, TlsVersion};
 
 /// Distinct `ca` texts, and client certificates, that stay parsed.
 const KEPT: usize = 256;
 
 /// What all connections share. Each gives its copy a verifier.
-static BASE: LazyLock<Result<ClientConfig, Failure>> = LazyLock::new(|| {
+fn base(key_type: Option<KeyType>) -> Result<ClientConfig, Failure> {
+    type Shared = LazyLock<Result<ClientConfig, Failure>>;
+    static ANY: Shared = LazyLock::new(|| new_base(None));
+    static RSA: Shared = LazyLock::new(|| new_base(Some(KeyType::Rsa)));
+    static ECDSA: Shared = LazyLock::new(|| new_base(Some(KeyType::Ecdsa)));
+    match key_type {
+        None => ANY.clone(),
+        Some(KeyType::Rsa) => RSA.clone(),
+        Some(KeyType::Ecdsa) => ECDSA.clone(),
+    }
+}
+
+fn new_base(key_type: Option<KeyType>) -> Result<ClientConfig, Failure> {
     let mut provider = CryptoProvider {
         // With P-384 second, as it is by default, a server without ML-KEM picks it: twice the CPU.
         kx_groups: vec![
@@ -45,6 +54,13 @@ static BASE: LazyLock<Result<ClientConfig, Failure>> = LazyLock::new(|| {
     let is_costlier =
         |suite: &SupportedCipherSuite| suite.suite() != CipherSuite::TLS13_AES_128_GCM_SHA256;
     provider.cipher_suites.sort_by_key(is_costlier);
+    // In TLS 1.2 it is the cipher suite that chooses the certificate.
+    provider.cipher_suites.retain(|suite| match suite {
+        SupportedCipherSuite::Tls12(suite) if key_type.is_some() => {
+            suite.sign.iter().any(|it| key_type_of(*it) == key_type)
+        }
+        _ => true,
+    });
     // The first random bytes take tens of milliseconds, which no target should be charged with.
     provider.secure_random.fill(&mut [0]).ok();
     let mut config = ClientConfig::builder_with_provider(Arc::new(provider))
@@ -54,7 +70,7 @@ static BASE: LazyLock<Result<ClientConfig, Failure>> = LazyLock::new(|| {
         .with_no_client_auth();
     config.resumption = Resumption::disabled();
     Ok(config)
-});
+}
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Settings<'a> {
@@ -63,7 +79,13 @@ pub(crate) struct Settings<'a> {
     pub(crate) key: Option<&'a str>,
     pub(crate) server_name: Option<&'a str>,
     pub(crate) insecure: bool,
+    pub(crate) key_type: Option<KeyType>,
+    pub(crate) revocation: bool,
+    /// As a check's `proxy` field, for fetching revocation lists.
+    pub(crate) proxy: Option<&'a str>,
     pub(crate) alpn: &'a [&'a [u8]],
+    /// What to suggest if the server does not speak TLS. Default: that it may be plain HTTP.
+    pub(crate) if_plain: Option<&'a str>,
     pub(crate) valid_for: Option<spec::Duration>,
     /// Leave the certificate out of the result: it is a proxy's or a token issuer's.
     pub(crate) unreported: bool,
@@ -77,6 +99,8 @@ impl<'a> From<&'a spec::TlsOptions> for Settings<'a> {
             key: options.key.as_deref(),
             server_name: options.server_name.as_deref(),
             insecure: options.insecure,
+            key_type: options.key_type,
+            revocation: options.revocation,
             ..Settings::default()
         }
     }
@@ -89,9 +113,31 @@ pub(crate) struct Secured {
     /// Whether the server chose HTTP/2.
     pub(crate) is_http2: bool,
     /// Whether the server asked for a client certificate.
-    pub(crate) asked_for_certificate: bool,
+    asked_for_certificate: bool,
+    handshake_took: Duration,
     /// The verdict on `valid_for`. It is left to the caller, who may find something more urgent.
     pub(crate) lasting: Result<(), Failure>,
+}
+
+impl Secured {
+    /// For a client that has nothing to say. In TLS 1.3 a server turns down a client's certificate,
+    /// or the lack of one, only after the handshake looks done. Saying goodbye draws out either its
+    /// own goodbye or that refusal.
+    pub(crate) async fn await_refusal(&mut self) -> Result<(), Failure> {
+        if !self.asked_for_certificate || self.version < TlsVersion::Tls13 {
+            return Ok(());
+        }
+        self.stream.end_session();
+        self.stream.flush().await.ok();
+        let patience = self.handshake_took + Duration::from_secs(1);
+        match tokio::time::timeout(patience, self.stream.read_u8()).await {
+            Ok(Err(error)) => match errors::broken(&error) {
+                refusal if refusal.reason == Reason::Tls => Err(refusal),
+                _ => Ok(()),
+            },
+            _ => Ok(()),
+        }
+    }
 }
 
 impl Net {
@@ -104,23 +150,45 @@ impl Net {
         found: &mut Findings,
     ) -> Result<Secured, Failure> {
         let name = server_name(host, settings.server_name)?;
-        let (config, witness) = found.phases.pause(|| self.shared.tls.config(settings))?;
+        let configure = || self.shared.tls.config(settings, found.trace.is_on());
+        let (config, witness) = found.phases.pause(configure)?;
+        (found.trace).peer("TLS handshake for ", || name.to_str().into_owned());
         found.phases.enter(Phase::Tls);
+        let started = Instant::now();
         let connector = tokio_rustls::TlsConnector::from(Arc::new(config));
         let handshake = Box::pin(connector.connect(name, stream)).await;
         let seen = std::mem::take(&mut *witness.seen.lock());
         if let Some(summary) = seen.summary.as_ref().filter(|_| !settings.unreported) {
             summary.report(found);
         }
+        for described in seen.described {
+            found.trace.peer("  certificate: ", || described);
+        }
         let has_pss_key = matches!(seen.key, Some(ServerKey::Pss(_)));
         let stream = handshake.map_err(|error| {
             let refusal = seen.refusal;
-            refusal.unwrap_or_else(|| errors::handshake(&error, has_pss_key))
+            refusal.unwrap_or_else(|| {
+                let mut failure = errors::handshake(&error, has_pss_key, settings.if_plain);
+                if settings.key_type.is_some() && failure.reason == Reason::Tls {
+                    failure.message += "; it may have no certificate of this `keyType`";
+                }
+                failure
+            })
         })?;
+        if settings.revocation {
+            let chain = ServedChain {
+                certificates: seen.chain,
+                staple: seen.staple,
+                proxy: settings.proxy.map(String::from),
+            };
+            if !found.chains.contains(&chain) {
+                found.chains.push(chain);
+            }
+        }
         let (_, session) = stream.get_ref();
         let cipher = session.negotiated_cipher_suite();
         let judged = seen.summary.zip(settings.valid_for);
-        Ok(Secured {
+        let secured = Secured {
             version: match session.protocol_version() {
                 Some(ProtocolVersion::TLSv1_3) => TlsVersion::Tls13,
                 _ => TlsVersion::Tls12,
@@ -128,9 +196,20 @@ impl Net {
             cipher: (cipher.and_then(|cipher| cipher.suite().as_str())).unwrap_or_default(),
             is_http2: session.alpn_protocol() == Some(b"h2"),
             asked_for_certificate: seen.asked_for_certificate,
+            handshake_took: started.elapsed(),
             lasting: judged.map_or(Ok(()), |(summary, needed)| summary.expect_valid_for(needed)),
             stream: Box::new(stream),
-        })
+        };
+        found.trace.note(|| {
+            let (version, cipher) = (secured.version.name(), secured.cipher);
+            let trust = if settings.insecure {
+                "not verified"
+            } else {
+                "verified"
+            };
+            format!("TLS {version} with {cipher}; the certificate is {trust}")
+        });
+        Ok(secured)
     }
 
     /// For a library that makes one request's handshakes itself. rustls tells it only that a
@@ -139,7 +218,7 @@ impl Net {
         &self,
         settings: &Settings<'_>,
     ) -> Result<(ClientConfig, impl Fn() -> Option<Failure> + use<>), Failure> {
-        let (config, witness) = self.shared.tls.config(settings)?;
+        let (config, witness) = self.shared.tls.config(settings, false)?;
         Ok((config, move || witness.seen.lock().refusal.take()))
     }
 
@@ -198,14 +277,21 @@ impl Profiles {
     }
 
     /// A configuration for one connection, around a witness of its own.
-    fn config(&self, settings: &Settings<'_>) -> Result<(ClientConfig, Arc<Witness>), Failure> {
+    fn config(
+        &self,
+        settings: &Settings<'_>,
+        is_traced: bool,
+    ) -> Result<(ClientConfig, Arc<Witness>), Failure> {
         let witness = Arc::new(Witness {
             roots: self.roots(settings.ca)?,
             insecure: settings.insecure,
+            key_type: settings.key_type,
             identity: self.identity(settings)?,
+            checks_revocation: settings.revocation,
+            is_traced,
             seen: Mutex::default(),
         });
-        let mut config = BASE.clone()?;
+        let mut config = base(settings.key_type)?;
         config.dangerous().set_certificate_verifier(witness.clone());
         config.client_auth_cert_resolver = witness.clone();
         config.alpn_protocols = settings.alpn.iter().map(|name| name.to_vec()).collect();
@@ -255,116 +341,4 @@ fn kept<T>(
     }
     known.insert(pem.to_owned(), value.clone());
     Ok(value)
-}
-
-/// Takes part in one handshake and remembers it: rustls keeps nothing of one that failed.
-struct Witness {
-    roots: Arc<Roots>,
-    insecure: bool,
-    identity: Option<Arc<CertifiedKey>>,
-    seen: Mutex<Seen>,
-}
-
-#[derive(Default)]
-struct Seen {
-    summary: Option<Summary>,
-    key: Option<ServerKey>,
-    refusal: Option<Failure>,
-    asked_for_certificate: bool,
-}
-
-impl Witness {
-    fn judge(
-        &self,
-        leaf: &CertificateDer<'_>,
-        others: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-    ) -> Result<(), Failure> {
-        let bundle = Bundle::served(leaf, others).map_err(|why| {
-            let message = format!("the server's certificate cannot be read: {why}");
-            Failure::new(Reason::Certificate, message)
-        })?;
-        let path = self.roots.verify(&bundle, Purpose::Server);
-        let summary = bundle.summary(path.clone().unwrap_or_else(|_| bundle.own_end()));
-        let dates = summary.expect_valid_for(spec::Duration::default());
-        let path = path.map_err(|refusal| summary.blame(refusal));
-        self.seen.lock().summary = Some(summary);
-        self.seen.lock().key = Some(ServerKey::of(&bundle.leaf));
-        if self.insecure {
-            return Ok(());
-        }
-        path?;
-        dates?;
-        bundle.leaf.expect_plain_name(&name.to_str())
-    }
-
-    fn verify_signature(
-        &self,
-        message: &[u8],
-        signed: &DigitallySignedStruct,
-        is_tls13: bool,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        match &self.seen.lock().key {
-            // With `insecure` a signature proves nothing, and checking it would refuse X.509 v1.
-            _ if self.insecure => Ok(HandshakeSignatureValid::assertion()),
-            Some(key) => key.verify(message, signed, is_tls13),
-            None => Err(rustls::Error::NoCertificatesPresented),
-        }
-    }
-}
-
-impl ServerCertVerifier for Witness {
-    fn verify_server_cert(
-        &self,
-        leaf: &CertificateDer<'_>,
-        others: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        _ocsp: &[u8],
-        _now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        let Err(refusal) = self.judge(leaf, others, name) else {
-            return Ok(ServerCertVerified::assertion());
-        };
-        self.seen.lock().refusal = Some(refusal);
-        Err(rustls::CertificateError::ApplicationVerificationFailure.into())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        _: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.verify_signature(message, signed, false)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        _: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.verify_signature(message, signed, true)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        algorithms::schemes()
-    }
-}
-
-impl rustls::client::ResolvesClientCert for Witness {
-    fn resolve(&self, _issuers: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
-        self.seen.lock().asked_for_certificate = true;
-        self.identity.clone()
-    }
-
-    fn has_certs(&self) -> bool {
-        self.identity.is_some()
-    }
-}
-
-impl fmt::Debug for Witness {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("Witness")
-    }
 }

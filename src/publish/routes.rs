@@ -1,8 +1,8 @@
 //! The daemon's read-only routes.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use axum::extract::{Path, RawQuery, Request, State};
@@ -40,6 +40,8 @@ pub(crate) struct Published {
     /// Specs have been loaded.
     pub(crate) ready: AtomicBool,
     pub(crate) spec_errors: Mutex<Arc<SpecErrors>>,
+    /// Under `serve`: the arguments that give `canaryd run` the same specs and the same world.
+    pub(crate) file_arguments: OnceLock<Vec<String>>,
 }
 
 pub(crate) fn router(published: Arc<Published>, token: Option<Arc<Token>>) -> Router {
@@ -346,6 +348,7 @@ mod tests {
             metrics: Metrics::new(&lag, &dropped, engine).unwrap(),
             health: Box::new(|| Err("stalled".into())),
             ready: AtomicBool::new(true),
+            file_arguments: OnceLock::new(),
             spec_errors: Mutex::default(),
         };
         let request = http::Request::get("/healthz").body(String::new()).unwrap();

@@ -7,8 +7,9 @@ use super::scan::{self, Language, Piece};
 use super::scope::Scope;
 use super::template::{Node, Template};
 use super::uses::Uses;
+use crate::credentials;
 use crate::diagnostic::{Diagnostics, Path};
-use crate::value::Value;
+use crate::value::{HIDDEN, Value};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Expression(Template);
@@ -63,6 +64,19 @@ impl Expression {
                 shown(&self.evaluate(scope).unwrap_or_default())
             ),
         }
+    }
+
+    /// For a trace: whether it holds, with its values but for those that look like credentials.
+    pub(crate) fn describe(&self, scope: &Scope<'_>) -> Result<String, Error> {
+        let holds = self.holds(scope)?;
+        let concealed = |source: &str, value| match credentials::is_name(source) {
+            true => HIDDEN.into(),
+            false => credentials::conceal(&value),
+        };
+        Ok(match &self.0.root {
+            Node::Lone(program) => program.account(scope, holds, concealed),
+            _ => format!("the condition is {holds}"),
+        })
     }
 
     /// As it was written; empty for a constant.

@@ -14,6 +14,7 @@ mod jinja;
 mod meter;
 mod named;
 mod object_field;
+pub(crate) mod pattern;
 mod patterns;
 pub(crate) mod presets;
 mod program;

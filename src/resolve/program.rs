@@ -69,6 +69,16 @@ impl Program {
 
     /// Says that it is false, with the values that made it so.
     pub(super) fn explain(&self, scope: &Scope<'_>) -> String {
+        self.account(scope, false, |_, value| value)
+    }
+
+    /// Says whether it `holds`, with its values, each as `show` makes it of its source.
+    pub(super) fn account(
+        &self,
+        scope: &Scope<'_>,
+        holds: bool,
+        show: fn(&str, Value) -> Value,
+    ) -> String {
         let operands = meter::within_limits(scope.allowance, |meter| match &*self.tree {
             Tree::Jinja(root) => Ok(jinja::operands(root, &self.source, scope, meter)),
             Tree::Cel(root) => Ok(cel::operands(root, &self.source, scope, meter)),
@@ -77,12 +87,12 @@ impl Program {
         let source = clipped(self.source());
         let mut facts: Vec<String> = Vec::new();
         for (part, value) in operands.unwrap_or_default() {
-            let fact = format!("{} is {}", clipped(part), shown(&value));
+            let fact = format!("{} is {}", clipped(part), shown(&show(part, value)));
             if !facts.contains(&fact) {
                 facts.push(fact);
             }
         }
-        let verdict = format!("{source} is false");
+        let verdict = format!("{source} is {holds}");
         facts.retain(|fact| *fact != verdict);
         if facts.is_empty() {
             return verdict;

@@ -34,13 +34,8 @@ pub(crate) struct Expiry {
 impl Expiry {
     /// Fails unless the chain stays valid for `needed`.
     pub(crate) fn expect_valid_for(&self, needed: Duration) -> Result<(), Failure> {
-        let (now, end) = (Timestamp::now(), self.chain_not_after);
-        let left = Duration(now.duration_until(end).unsigned_abs());
-        let what = if end < now {
-            format!("expired {left} ago, at {end}")
-        } else if left.0 < needed.0 {
-            format!("expires in {left}, at {end}, expected at least {needed}")
-        } else {
+        let end = self.chain_not_after;
+        let Some(what) = too_soon(end, needed) else {
             return Ok(());
         };
         let message = match end < self.not_after {
@@ -52,4 +47,25 @@ impl Expiry {
         };
         Err(Failure::new(Reason::Certificate, message).blaming(&self.chain_end))
     }
+}
+
+/// If less than `needed` is left until `end`: the words for that, which follow what it is the end of.
+pub(super) fn too_soon(end: Timestamp, needed: Duration) -> Option<String> {
+    let now = Timestamp::now();
+    let left = Duration(now.duration_until(end).unsigned_abs());
+    if end < now {
+        return Some(format!("expired {left} ago, at {end}"));
+    }
+    (left < needed).then(|| format!("expires in {left}, at {end}, expected at least {needed}"))
+}
+
+/// What a handshake leaves for the check of revocation, which follows the attempt.
+#[derive(PartialEq)]
+pub(crate) struct ServedChain {
+    /// In DER: the leaf, and then each one's issuer.
+    pub(crate) certificates: Vec<Vec<u8>>,
+    /// The server's OCSP answer. Empty if it sent none.
+    pub(crate) staple: Vec<u8>,
+    /// As a check's `proxy` field. Lists are fetched through it.
+    pub(crate) proxy: Option<String>,
 }

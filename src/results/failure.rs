@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{CertificateId, Reason};
+use super::{CertificateId, Phase, Reason};
 use crate::budget::Exceeded;
+use crate::spec;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Failure {
@@ -52,6 +53,22 @@ impl Failure {
         Failure {
             is_shortage: true,
             ..Failure::new(Reason::Limit, message)
+        }
+    }
+
+    pub(crate) fn timed_out(timeout: std::time::Duration, phase: Option<Phase>) -> Failure {
+        let doing = match phase {
+            Some(Phase::Resolve) => " while resolving the name",
+            Some(Phase::Connect) => " while connecting",
+            Some(Phase::Tls) => " during the TLS handshake",
+            Some(Phase::Wait) => " while waiting for an answer",
+            Some(Phase::Transfer) => " while reading the answer",
+            None => "",
+        };
+        let message = format!("timed out after {}{doing}", spec::Duration(timeout));
+        Failure {
+            is_unanswered: phase == Some(Phase::Resolve),
+            ..Failure::new(Reason::Timeout, message)
         }
     }
 

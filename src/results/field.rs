@@ -80,6 +80,13 @@ pub(crate) const CERTIFICATE: &Field = &Field::new("certificate", CERTIFICATE_TY
     .of_peer()
     .reported();
 
+// These three also become series.
+pub(crate) const HTTP_STATUS: &Field = &Field::new("status", Type::Number).public().reported();
+
+pub(crate) const LOSS: &Field = &Field::new("loss", Type::Number).public().reported();
+
+pub(crate) const EXPIRES_AT: &Field = &Field::new("expiresAt", Type::Text).public().reported();
+
 const CERTIFICATE_TYPE: Type = Type::Record(&[
     ("subject", Type::Text),
     ("issuer", Type::Text),

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Expiry, Failure, Field, Peer};
+use super::{Expiry, Failure, Field, Peer, ServedChain, Trace};
 use crate::budget::{Room, Turn};
 use crate::value::Value;
 
@@ -26,12 +26,31 @@ pub(crate) struct Findings {
     /// What a large answer holds of the run's budget until it has been judged.
     pub(crate) room: Option<Room>,
     pub(crate) turn: Option<Turn>,
+    /// The chains that are to be checked for revocation.
+    pub(crate) chains: Vec<ServedChain>,
+    /// Credentials that have no mark: cookies, tokens, and passwords that are written in the spec.
+    pub(crate) secrets: Vec<String>,
+    /// It sent a secret that its spec does not hold, which makes the answer secret too.
+    pub(crate) has_sent_secret: bool,
+    pub(crate) trace: Trace,
 }
 
 impl Findings {
     pub(crate) fn set(&mut self, field: &'static Field, value: impl Into<Value>) {
         self.fields.retain(|(other, _)| other.name != field.name);
         self.fields.push((field, value.into()));
+    }
+
+    pub(crate) fn get(&self, field: &Field) -> Option<&Value> {
+        let mut fields = self.fields.iter();
+        fields.find_map(|(other, value)| (other.name == field.name).then_some(value))
+    }
+
+    /// Keeps a credential out of this attempt's messages and trace.
+    pub(crate) fn hide(&mut self, secret: &str) {
+        if !secret.is_empty() && !self.secrets.iter().any(|known| known == secret) {
+            self.secrets.push(secret.to_owned());
+        }
     }
 
     pub(crate) fn note_connected(&mut self) {

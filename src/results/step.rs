@@ -22,6 +22,9 @@ pub(crate) struct StepResult {
     pub(crate) is_pending: bool,
     /// `minPassing` is met by the items that are not down.
     pub(crate) tolerates_down: bool,
+    /// Whether the step has `metrics`, and `detailedMetrics`.
+    pub(crate) has_custom_metrics: bool,
+    pub(crate) has_detailed_metrics: bool,
     pub(crate) message: String,
     /// How many things a lookup found, or how many results a check has.
     pub(crate) targets: usize,
@@ -85,6 +88,8 @@ impl StepResult {
             stale: false,
             is_pending: false,
             tolerates_down: false,
+            has_custom_metrics: false,
+            has_detailed_metrics: false,
             message: String::new(),
             targets: 0,
             results: Vec::new(),

@@ -50,7 +50,7 @@ pub(crate) fn sha256_of_json(value: &impl serde::Serialize) -> String {
     hexadecimal(hasher.0.finish().as_ref())
 }
 
-pub(super) fn hexadecimal(bytes: &[u8]) -> String {
+pub(crate) fn hexadecimal(bytes: &[u8]) -> String {
     bytes.iter().fold(String::new(), |mut hex, byte| {
         write!(hex, "{byte:02x}").ok();
         hex

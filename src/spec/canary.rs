@@ -64,6 +64,9 @@ pub(crate) struct Canary {
     pub(crate) success_threshold: Option<NonZeroU32>,
     /// The name server for every action, as `[tcp://]IP[:port]`. Default: the system's.
     pub(crate) resolver: Option<NameServer>,
+    /// Keep the cookies that a run's `http` steps get, and send them back as a browser would.
+    #[serde(default)]
+    pub(crate) cookies: bool,
     /// Named values that templates read as `params.NAME`.
     #[serde(default)]
     #[schemars(with = "Vec<NamedValue>")]
@@ -87,6 +90,9 @@ pub(crate) struct Step {
     /// Earlier steps that must have passed.
     #[serde(default)]
     pub(crate) needs: Vec<String>,
+    /// For cleaning up: it also runs when the run is cut short, if the steps that it reads have answered.
+    #[serde(default)]
+    pub(crate) always: bool,
     /// Expressions over `result` that must all be true.
     #[serde(default)]
     #[schemars(with = "Vec<Assertion>")]
@@ -113,6 +119,12 @@ pub(crate) struct Step {
     /// Extra labels on the step's series. Values are templates.
     #[serde(default)]
     pub(crate) labels: BTreeMap<String, String>,
+    /// Numbers from the answer, each as a gauge `canaryd_custom_NAME`.
+    #[serde(default)]
+    pub(crate) metrics: Vec<Metric>,
+    /// Also export each target's HTTP status, time in each phase, and loss of pings.
+    #[serde(default)]
+    pub(crate) detailed_metrics: bool,
     /// For one attempt, from name resolution to the last byte. Default 10s.
     pub(crate) timeout: Option<Duration>,
     /// Further attempts before a result counts as failed.
@@ -129,12 +141,24 @@ pub(crate) struct Step {
 pub(crate) struct Warn {
     /// The longest that an answer should take.
     pub(crate) max_duration: Option<Duration>,
-    /// How much longer the certificate chain should stay valid.
+    /// How much longer the certificate chain, or the domain's registration, should stay valid.
     pub(crate) valid_for: Option<Duration>,
     /// Expressions over `result` that should all be true.
     #[serde(default)]
     #[schemars(with = "Vec<Assertion>")]
     pub(crate) assert: Vec<Value>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Metric {
+    /// Letters, digits and `_`. The series is `canaryd_custom_NAME`.
+    pub(crate) name: String,
+    /// An expression over `result` that gives a number.
+    pub(crate) value: Value,
+    /// Labels beside those of the check. Values are templates, which may read `result`.
+    #[serde(default)]
+    pub(crate) labels: BTreeMap<String, String>,
 }
 
 /// An expression, or a map of one and its message.

@@ -1,7 +1,12 @@
 //! The options that several network checks share.
 
+use std::net::IpAddr;
+use std::str::FromStr;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use super::{Host, written_as_text};
 
 #[derive(Default, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -17,6 +22,46 @@ pub(crate) struct TlsOptions {
     /// Accept any certificate. Its dates are still reported, and `validFor` still judges them.
     #[serde(default)]
     pub(crate) insecure: bool,
+    /// Ask for the certificate with this type of key, from a server that has several.
+    pub(crate) key_type: Option<KeyType>,
+    /// Fail if a certificate of the chain is revoked, and warn if that cannot be found out.
+    #[serde(default)]
+    pub(crate) revocation: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum KeyType {
+    Rsa,
+    Ecdsa,
+}
+
+/// One of this machine's own addresses.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct SourceAddress(pub(crate) IpAddr);
+
+written_as_text!(SourceAddress, "source-address", "string");
+
+impl FromStr for SourceAddress {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<SourceAddress, String> {
+        match Host::parse(text.trim()) {
+            Ok(Host::Ip(ip)) => Ok(SourceAddress(ip.to_canonical())),
+            _ => Err(format!(
+                "{text:?} is not an IP address with no port or zone"
+            )),
+        }
+    }
+}
+
+impl SourceAddress {
+    pub(crate) fn family(self) -> IpFamily {
+        match self.0 {
+            IpAddr::V4(_) => IpFamily::Ipv4,
+            IpAddr::V6(_) => IpFamily::Ipv6,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
@@ -52,9 +97,19 @@ impl TlsVersion {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub(crate) enum StartTls {
     Smtp,
     Imap,
     Postgres,
+    Pop3,
+    Lmtp,
+    Sieve,
+    Ftp,
+    Ldap,
+    Mysql,
+    Xmpp,
+    XmppServer,
+    Irc,
+    Nntp,
 }

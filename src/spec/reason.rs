@@ -26,6 +26,7 @@ pub(crate) enum Reason {
     Unavailable,
     Template,
     Limit,
+    Expiry,
 }
 
 impl Reason {
@@ -49,6 +50,7 @@ impl Reason {
             Reason::Unavailable => "unavailable",
             Reason::Template => "template",
             Reason::Limit => "limit",
+            Reason::Expiry => "expiry",
         }
     }
 }

@@ -186,6 +186,13 @@ impl FromStr for NameServer {
     }
 }
 
+impl fmt::Display for NameServer {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let scheme = if self.tcp_only { "tcp://" } else { "" };
+        write!(out, "{scheme}{}", self.address)
+    }
+}
+
 impl NameServer {
     /// Reads `[tcp://]HOST[:port]`: the address, and whether only TCP is to be used.
     pub(crate) fn parse_place(text: &str) -> Result<(Address, bool), String> {

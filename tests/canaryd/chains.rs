@@ -4,7 +4,7 @@ use std::process::Command;
 
 use crate::support::binary::{Folder, Report, canary, run};
 use crate::support::lab::program;
-use crate::tls::OpenSsl;
+use crate::support::openssl::OpenSsl;
 
 const CA: &str = "basicConstraints=critical,CA:TRUE";
 const LEAF: &str = "subjectAltName=DNS:*.shop.test";

@@ -121,3 +121,26 @@ fn an_expiry_cannot_be_expected_of_plaintext() {
     assert_eq!(output.code, 2);
     assert!(output.stderr.contains("add `tls: {}`"), "{output:?}");
 }
+
+#[test]
+fn metadata_is_sent_and_cannot_take_the_place_of_grpcs_own() {
+    let server = Grpc::plain();
+    let address = server.web.address;
+    let metadata = "{Authorization: Bearer a, trace-bin: AAEC}";
+    run(&canary(&format!(
+        "- {{name: it, grpc: {{address: '{address}', metadata: {metadata}}}}}"
+    )))
+    .assert_ok();
+    let sent = &server.web.requests()[0];
+    assert_eq!(
+        [sent.header("authorization"), sent.header("trace-bin")],
+        [Some("Bearer a"), Some("AAEC")]
+    );
+    let spec = canary("- {name: it, grpc: {address: 'a.test:1', metadata: {TE: a}}}");
+    let output =
+        crate::support::binary::Folder::with_spec(&spec).canaryd(&["validate", "spec.yaml"]);
+    assert!(
+        output.stderr.contains("is a part of gRPC itself"),
+        "{output:?}"
+    );
+}

@@ -85,3 +85,43 @@ fn mistakes_are_told_at_load() {
         assert!(faults.stderr.contains(words), "{}", faults.stderr);
     }
 }
+
+#[test]
+fn size_ttl_source_and_fragments_are_as_asked() {
+    let narrow = "ip link set lo mtu 1400";
+    let steps = "
+- {name: fits, icmp: {address: 127.0.0.1, size: 1372, dontFragment: true, ttl: 1, sourceAddress: 127.0.0.9}}
+- {name: odd, icmp: {address: 127.0.0.1, size: 9}}
+- {name: split, icmp: {address: both.test, addresses: all, size: 4000}}
+- {name: whole, icmp: {address: 127.0.0.1, size: 1373, dontFragment: true}}
+- {name: six, icmp: {address: '::1', size: 1373, dontFragment: true, ttl: 1}}
+- {name: foreign, icmp: {address: 127.0.0.1, sourceAddress: 192.0.2.1}}";
+    for (setting, has_raw) in [(DATAGRAMS, false), ("true", true)] {
+        let Some(report) = run_isolated(&format!("{narrow}; {setting}"), has_raw, steps) else {
+            return;
+        };
+        (report.assert_passed(&["fits", "odd", "split"]))
+            .assert_failed("whole", "connect", "does not fit the path's MTU")
+            .assert_failed("six", "connect", "does not fit the path's MTU")
+            .assert_failed("foreign", "template", "not an address of this machine");
+    }
+}
+
+/// The host is in a namespace behind a router, which is in a third.
+#[test]
+fn a_ttl_that_is_too_small_does_not_get_past_a_router() {
+    let network = "mount -t tmpfs none /run; ip netns add router; ip netns add host
+ip link add near type veth peer name in netns router; ip -n router link add out type veth peer name far netns host
+ip address add 192.0.2.1/30 dev near; ip -n router address add 192.0.2.2/30 dev in
+ip -n router address add 192.0.2.5/30 dev out; ip -n host address add 192.0.2.6/30 dev far
+ip link set near up; ip -n router link set in up; ip -n router link set out up; ip -n host link set far up
+ip route add 192.0.2.4/30 via 192.0.2.2; ip -n host route add 192.0.2.0/30 via 192.0.2.5
+nsenter --net=/run/netns/router sh -c 'echo 1 >/proc/sys/net/ipv4/ip_forward'";
+    let steps = "
+- {name: two, retries: 3, timeout: 2s, icmp: {address: 192.0.2.6, ttl: 2}}
+- {name: one, timeout: 1s, icmp: {address: 192.0.2.6, ttl: 1}}";
+    let Some(report) = run_isolated(network, true, steps) else {
+        return;
+    };
+    (report.assert_passed(&["two"])).assert_failed("one", "timeout", "with a TTL of 1");
+}

@@ -1,19 +1,13 @@
 //! The `tls` check, and the verification that every check over TLS shares.
 
-use std::io::Write;
-use std::process::{Command, Stdio};
-use std::sync::Arc;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::support::binary::{Folder, Output, Report, canary, run};
 use crate::support::daemon::Daemon;
-use crate::support::eventually;
-use crate::support::lab::{Process, free_port, program};
+use crate::support::openssl::{OpenSsl, openssl};
 use crate::support::pki::{Draft, Issued};
-use crate::support::web::{Raw, Web, answering, tls_config, tls_config_of};
+use crate::support::web::{Web, answering, tls_config, tls_config_of};
 
 fn shop() -> Draft {
     Draft::leaf(&["shop.test"])
@@ -270,49 +264,9 @@ fn plain_http_is_named_as_such() {
     run(&spec(web.address, "")).assert_failed("it", "tls", "it may be plain HTTP");
 }
 
-/// `openssl s_server`, for what rustls will not do as a server.
-pub struct OpenSsl {
-    pub address: String,
-    process: Process,
-    folder: Folder,
-}
-
-impl OpenSsl {
-    fn start(options: &[&str]) -> Option<OpenSsl> {
-        let own = shop().self_signed();
-        OpenSsl::serving(&(own.pem + &own.key), options)
-    }
-
-    /// `own` is a certificate and its key.
-    pub fn serving(own: &str, options: &[&str]) -> Option<OpenSsl> {
-        let folder = Folder::new();
-        let address = format!("127.0.0.1:{}", free_port());
-        let mut command = Command::new(program("openssl")?);
-        command
-            .args(["s_server", "-accept", &address, "-cert"])
-            .arg(folder.write("both.pem", own))
-            .args(options)
-            .stdin(Stdio::piped())
-            .stdout(std::fs::File::create(folder.path("log")).unwrap())
-            .stderr(Stdio::null());
-        let process = Process::start(&mut command);
-        let server = OpenSsl {
-            address,
-            process,
-            folder,
-        };
-        server.await_output("ACCEPT");
-        Some(server)
-    }
-
-    fn await_output(&self, words: &str) {
-        eventually(words, || {
-            match std::fs::read_to_string(self.folder.path("log")).unwrap() {
-                log if log.contains(words) => Ok(()),
-                log => Err(log),
-            }
-        });
-    }
+fn openssl_server(options: &[&str]) -> Option<OpenSsl> {
+    let own = shop().self_signed();
+    OpenSsl::serving(&(own.pem + &own.key), options)
 }
 
 #[test]
@@ -327,7 +281,7 @@ fn an_old_version_and_an_old_cipher_are_told_apart() {
             "shares no cipher",
         ),
     ] {
-        let Some(server) = OpenSsl::start(&options) else {
+        let Some(server) = openssl_server(&options) else {
             return;
         };
         run(&spec(&server.address, "insecure: true")).assert_failed("it", "tls", words);
@@ -336,7 +290,7 @@ fn an_old_version_and_an_old_cipher_are_told_apart() {
 
 #[test]
 fn a_request_to_renegotiate_is_named_as_such() {
-    let Some(mut server) = OpenSsl::start(&["-tls1_2"]) else {
+    let Some(mut server) = openssl_server(&["-tls1_2"]) else {
         return;
     };
     let spec = canary(&format!(
@@ -345,72 +299,40 @@ fn a_request_to_renegotiate_is_named_as_such() {
     ));
     let check = std::thread::spawn(move || run(&spec));
     server.await_output("GET / ");
-    server
-        .process
-        .0
-        .stdin
-        .as_mut()
-        .unwrap()
-        .write_all(b"r\n")
-        .unwrap();
+    server.tell("r");
     check
         .join()
         .unwrap()
         .assert_failed("it", "tls", "asks to renegotiate");
 }
 
-/// Takes turns: reads what `script` expects, sends its reply, and at the end begins TLS.
-fn upgrading(script: &'static [(&[u8], &str)]) -> Raw {
-    let config = Arc::new(tls_config(&shop().self_signed(), None));
-    Raw::start(move |mut stream| {
-        let acceptor = tokio_rustls::TlsAcceptor::from(config.clone());
-        async move {
-            for (expected, reply) in script {
-                let mut heard = vec![0; expected.len()];
-                stream.read_exact(&mut heard).await?;
-                assert_eq!(heard, *expected);
-                stream.write_all(reply.as_bytes()).await?;
-            }
-            acceptor.accept(stream).await?.read_u8().await
-        }
-    })
-}
-
 #[test]
-fn start_tls_upgrades_each_protocol_or_says_why_not() {
-    const SSL_REQUEST: &[u8] = b"\0\0\0\x08\x04\xd2\x16\x2f";
-    let attempt = |protocol: &str, script| {
-        let server = upgrading(script);
-        run(&spec(
-            server.address,
-            &format!("insecure: true, startTls: {protocol}"),
-        ))
-    };
-    let smtp: &[(&[u8], &str)] = &[
-        (b"", "220-mail\r\n220 ready\r\n"),
-        (b"EHLO canaryd.invalid\r\n", "250-mail\r\n250 STARTTLS\r\n"),
-        (b"STARTTLS\r\n", "220 go on\r\n"),
-    ];
-    let imap: &[(&[u8], &str)] = &[(b"", "* OK\r\n"), (b"a STARTTLS\r\n", "* NOTE\r\na OK\r\n")];
-    for (protocol, script) in [
-        ("smtp", smtp),
-        ("imap", imap),
-        ("postgres", &[(SSL_REQUEST, "S")]),
-    ] {
-        assert_eq!(
-            shown(attempt(protocol, script).assert_ok())["subject"],
-            "CN=shop.test"
+fn key_type_chooses_between_two_certificates_and_misses_none() {
+    let folder = Folder::new();
+    if openssl(
+        &folder,
+        "req -x509 -newkey rsa:2048 -noenc -subj /CN=rsa -out rsa.pem -keyout rsa.key",
+    )
+    .is_none()
+    {
+        return;
+    }
+    let [certificate, key] = ["rsa.pem", "rsa.key"].map(|it| folder.path(it).display().to_string());
+    for version in ["-tls1_2", "-tls1_3"] {
+        let both =
+            openssl_server(&["-www", version, "-dcert", &certificate, "-dkey", &key]).unwrap();
+        for (key_type, subject) in [("rsa", "CN=rsa"), ("ecdsa", "CN=shop.test")] {
+            let report = run(&spec(
+                &both.address,
+                &format!("insecure: true, keyType: {key_type}"),
+            ));
+            assert_eq!(shown(report.assert_ok())["subject"], subject);
+        }
+        let one = openssl_server(&["-www", version]).unwrap();
+        run(&spec(&one.address, "insecure: true, keyType: rsa")).assert_failed(
+            "it",
+            "tls",
+            "no certificate of this `keyType`",
         );
     }
-    attempt("smtp", &[(b"", "554 go away\r\n")]).assert_failed(
-        "it",
-        "protocol",
-        r#"no SMTP greeting: "554 go away""#,
-    );
-    attempt(
-        "imap",
-        &[(b"", "* OK\r\n"), (b"a STARTTLS\r\n", "a NO\r\n")],
-    )
-    .assert_failed("it", "tls", "refused STARTTLS");
-    attempt("postgres", &[(SSL_REQUEST, "N")]).assert_failed("it", "tls", "has TLS turned off");
 }

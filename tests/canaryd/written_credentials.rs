@@ -12,7 +12,7 @@ const ACTIONS: [&str; 14] = [
     "{url: 'ftp://me:hunter2@127.0.0.1:1'}",
     "{url: 'http://me:a$(hunter2)@127.0.0.1:1'}",
     "{url: 'http://127.0.0.1:1/?api_key=hunter2', version: 9}",
-    "{url: a, proxy: 'socks5://me:hunter2@127.0.0.1:1'}",
+    "{url: a, proxy: 'socks4://me:hunter2@127.0.0.1:1'}",
     "{url: a, 'http://me:hunter2@127.0.0.1:1'}",
     "{url: a, basicAuth: {username: me, pasword: hunter2}}",
     "{url: a, basicAuth: 'me:hunter2'}",

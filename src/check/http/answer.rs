@@ -1,9 +1,10 @@
 //! Holds an answer's status and headers to `expect`.
 
-use http::{HeaderMap, StatusCode};
+use http::header::SET_COOKIE;
+use http::{HeaderMap, StatusCode, Version};
 
 use super::spec::HttpExpect;
-use crate::net::excerpt;
+use crate::net::{cookies, excerpt};
 use crate::results::{Failure, Reason};
 use crate::value::Value;
 
@@ -40,21 +41,40 @@ pub(super) fn expect_headers(expect: &HttpExpect, headers: &HeaderMap) -> Result
         let mut parts = value.split([',', ';']).chain([value.as_str(), ""]);
         if !parts.any(|part| part.trim() == expected.trim()) {
             let message = format!("the header {name} is not {expected:?}");
-            let quote = format!(", found {}", excerpt(&value));
+            let shown = match name.eq_ignore_ascii_case(SET_COOKIE.as_str()) {
+                true => joined(headers, name, cookies::concealed).unwrap_or_default(),
+                false => value.clone(),
+            };
+            let quote = format!(", found {}", excerpt(&shown));
             return Err(Failure::new(Reason::Header, message).quoting(quote));
         }
     }
     Ok(())
 }
 
-pub(super) fn headers_value(headers: &HeaderMap) -> Value {
-    let entry = |name| (name, header_text(headers, name).into());
+pub(super) fn headers_value(headers: &HeaderMap, hides_cookies: bool) -> Value {
+    let entry = |name| match Value::from(header_text(headers, name)) {
+        cookies if hides_cookies && name == SET_COOKIE => (name, cookies.into_secret()),
+        text => (name, text),
+    };
     Value::map(headers.keys().map(http::HeaderName::as_str).map(entry))
 }
 
-/// A header that came several times, as one.
+pub(super) fn version_name(version: Version) -> &'static str {
+    match version {
+        Version::HTTP_2 => "2",
+        Version::HTTP_11 => "1.1",
+        _ => "1.0",
+    }
+}
+
 fn header_text(headers: &HeaderMap, name: &str) -> Option<String> {
+    joined(headers, name, str::to_owned)
+}
+
+/// A header that came several times, as one.
+fn joined(headers: &HeaderMap, name: &str, write: fn(&str) -> String) -> Option<String> {
     let values = headers.get_all(name).iter();
-    let values = values.map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
+    let values = values.map(|value| write(&String::from_utf8_lossy(value.as_bytes())));
     values.reduce(|all, next| all + ", " + &next)
 }

@@ -145,16 +145,25 @@ pub(super) async fn hang_up(
     context: &Context<'_>,
     found: &mut Findings,
 ) {
+    skip_unread(&mut body, spec, context, found).await;
+    let mut hang_up = pin!(body.hang_up());
+    // Most often the server has already closed, and there is no wait to account for.
+    if hang_up.as_mut().now_or_never().is_none() {
+        Box::pin(context.off_the_clock(&mut found.phases, hang_up)).await;
+    }
+}
+
+pub(super) async fn skip_unread(
+    body: &mut Body,
+    spec: &Http,
+    context: &Context<'_>,
+    found: &mut Findings,
+) {
     if spec.read_body && !body.is_begun() {
         let rest = tokio::time::timeout(STREAM_WAIT, body.discard(max_body(spec)));
         Box::pin(context.off_the_clock(&mut found.phases, rest))
             .await
             .ok();
-    }
-    let mut hang_up = pin!(body.hang_up());
-    // Most often the server has already closed, and there is no wait to account for.
-    if hang_up.as_mut().now_or_never().is_none() {
-        Box::pin(context.off_the_clock(&mut found.phases, hang_up)).await;
     }
 }
 

@@ -39,7 +39,10 @@ pub(super) async fn read(
 ) -> Result<(Option<Content>, Result<(), Failure>), Failure> {
     let is_kept = context.demand.wants(BODY) || context.demand.wants(JSON);
     let (mut kept, mut search) = (String::new(), Search::new(&spec.expect.body_contains));
-    let (mut reader, mut waited) = (TextReader::new(headers, limit), Duration::ZERO);
+    let (mut reader, mut waited) = (
+        TextReader::new(headers, spec.charset.as_deref(), limit),
+        Duration::ZERO,
+    );
     loop {
         let sink = &mut |text: &str| {
             search.push(text);

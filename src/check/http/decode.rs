@@ -1,12 +1,10 @@
 //! Turns the bytes of a body into text as they arrive: its content coding, then its charset.
 
-use std::io::Write;
-
 use encoding_rs::{CoderResult, Encoding, UTF_8};
-use flate2::write::GzDecoder;
 use http::HeaderMap;
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE, TRANSFER_ENCODING};
 
+use super::compression::Decompressor;
 use crate::net::excerpt;
 use crate::results::{Failure, Reason};
 use crate::spec::Size;
@@ -22,18 +20,10 @@ const PLAIN_CODINGS: [&str; 8] = [
     "8bit",
     "7bit",
 ];
-const GZIP_MAGIC: u8 = 0x1f;
 
 pub(super) struct Decoder {
-    coding: Coding,
+    decompressor: Option<Box<Decompressor>>,
     charset: Charset,
-}
-
-enum Coding {
-    Identity,
-    Gzip(Box<GzDecoder<Vec<u8>>>),
-    /// The last gzip member has ended. What follows is ignored, as curl and browsers ignore it.
-    Ended,
 }
 
 struct Charset {
@@ -48,17 +38,23 @@ struct Charset {
 }
 
 impl Decoder {
-    pub(super) fn new(headers: &HeaderMap, limit: Size) -> Result<Decoder, Failure> {
-        let coding = match codings(headers).as_slice() {
-            [] => Coding::Identity,
-            [gzip] if gzip == "gzip" || gzip == "x-gzip" => Coding::gzip(),
-            others => {
-                let failure = Failure::new(Reason::Body, "the body's encoding cannot be read");
-                let names = excerpt(&others.join(", "));
-                return Err(failure.quoting(format!(": it is {names}, and only gzip is read")));
-            }
+    /// `charset` takes the place of the one that the headers name.
+    pub(super) fn new(
+        headers: &HeaderMap,
+        charset: Option<&str>,
+        limit: Size,
+    ) -> Result<Decoder, Failure> {
+        let codings = codings(headers);
+        let decompressor = match codings.as_slice() {
+            [only] => Decompressor::for_coding(only).map(Box::new),
+            _ => None,
         };
-        let label = charset_label(headers);
+        if decompressor.is_none() && !codings.is_empty() {
+            let failure = Failure::new(Reason::Body, "the body's encoding cannot be read");
+            let (names, known) = (excerpt(&codings.join(", ")), "gzip, deflate, br or zstd");
+            return Err(failure.quoting(format!(": it is {names}, and not one of {known}")));
+        }
+        let label = charset.map(String::from).or_else(|| charset_label(headers));
         let known =
             (label.as_ref()).and_then(|it| Encoding::for_label_no_replacement(it.as_bytes()));
         let charset = Charset {
@@ -69,54 +65,39 @@ impl Decoder {
             limit,
             text: String::new(),
         };
-        Ok(Decoder { coding, charset })
+        Ok(Decoder {
+            decompressor,
+            charset,
+        })
     }
 
     /// How many bytes to push at a time. A few compressed ones can be much work and much text.
     pub(super) fn piece_size(&self) -> usize {
-        match self.coding {
-            Coding::Gzip(_) => 256,
-            Coding::Identity | Coding::Ended => 64 << 10,
-        }
+        if self.is_compressed() { 256 } else { 64 << 10 }
     }
 
     pub(super) fn is_compressed(&self) -> bool {
-        !matches!(self.coding, Coding::Identity)
+        self.decompressor.is_some()
     }
 
     pub(super) fn push(
         &mut self,
-        mut bytes: &[u8],
+        bytes: &[u8],
         sink: &mut impl FnMut(&str),
     ) -> Result<(), Failure> {
-        while let Some(first) = bytes.first() {
-            let member = match &mut self.coding {
-                Coding::Identity => return self.charset.push(bytes, false, sink),
-                Coding::Ended => break,
-                Coding::Gzip(member) => member,
-            };
-            let taken = member.write(bytes).map_err(damaged)?;
-            if taken == 0 {
-                member.try_finish().map_err(damaged)?;
-            }
-            self.charset.push(member.get_ref(), false, sink)?;
-            member.get_mut().clear();
-            match (taken, *first) {
-                (0, GZIP_MAGIC) => self.coding = Coding::gzip(),
-                (0, _) => self.coding = Coding::Ended,
-                _ => bytes = bytes.get(taken..).unwrap_or_default(),
-            }
+        let mut decode = |plain: &[u8]| self.charset.push(plain, false, sink);
+        match &mut self.decompressor {
+            Some(decompressor) => decompressor.push(bytes, &mut decode),
+            None => decode(bytes),
         }
-        Ok(())
     }
 
     /// Gives what a message should add about the text, if it was not valid in its charset.
     pub(super) fn finish(mut self, sink: &mut impl FnMut(&str)) -> Result<String, Failure> {
-        let rest = match self.coding {
-            Coding::Gzip(member) => member.finish().map_err(damaged)?,
-            Coding::Identity | Coding::Ended => Vec::new(),
-        };
-        self.charset.push(&rest, true, sink)?;
+        if let Some(decompressor) = self.decompressor {
+            decompressor.finish(&mut |plain| self.charset.push(plain, false, sink))?;
+        }
+        self.charset.push(&[], true, sink)?;
         Ok(match self.charset.is_garbled {
             true => format!(
                 " (it is not valid {})",
@@ -124,12 +105,6 @@ impl Decoder {
             ),
             false => String::new(),
         })
-    }
-}
-
-impl Coding {
-    fn gzip() -> Coding {
-        Coding::Gzip(Box::new(GzDecoder::new(Vec::new())))
     }
 }
 
@@ -172,8 +147,11 @@ pub(super) fn too_large(limit: Size) -> Failure {
     Failure::new(Reason::Limit, message)
 }
 
-fn damaged(error: std::io::Error) -> Failure {
-    Failure::new(Reason::Body, format!("the gzip body is damaged: {error}"))
+pub(super) fn check_charset(label: &str) -> Result<(), String> {
+    let known = Encoding::for_label_no_replacement(label.as_bytes());
+    known
+        .map(drop)
+        .ok_or_else(|| format!("{label:?} is not a charset that browsers know"))
 }
 
 /// Those that change the bytes, in the order that they were applied.
@@ -196,6 +174,8 @@ fn charset_label(headers: &HeaderMap) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    use std::io::Write;
+
     use super::*;
 
     fn gzip(text: &str) -> Vec<u8> {
@@ -211,7 +191,7 @@ mod tests {
         let [whole, others @ ..] = [usize::MAX, 1, 7]
             .map(|size| {
                 let (mut decoder, mut text) =
-                    (Decoder::new(&headers, Size(100_000))?, String::new());
+                    (Decoder::new(&headers, None, Size(100_000))?, String::new());
                 let sink = &mut |piece: &str| text.push_str(piece);
                 bytes
                     .chunks(size)
@@ -245,6 +225,58 @@ mod tests {
                 text.map(String::from)
             );
         }
+    }
+
+    #[test]
+    fn each_coding_is_read_in_any_pieces_and_refused_when_cut_short_or_too_large() {
+        let squeezed =
+            |coding: &str, text: &str| {
+                let (level, mut bytes) = (flate2::Compression::fast(), Vec::new());
+                match coding {
+                    "zlib" => flate2::write::ZlibEncoder::new(&mut bytes, level)
+                        .write_all(text.as_bytes()),
+                    "raw" => flate2::write::DeflateEncoder::new(&mut bytes, level)
+                        .write_all(text.as_bytes()),
+                    _ => {
+                        let level = ruzstd::encoding::CompressionLevel::Fastest;
+                        return ruzstd::encoding::compress_to_vec(text.as_bytes(), level);
+                    }
+                }
+                .unwrap();
+                bytes
+            };
+        let (text, huge) = ("é and more ".repeat(5_000), "a".repeat(300_000));
+        for (coding, form) in [("deflate", "zlib"), ("deflate", "raw"), ("zstd", "zstd")] {
+            let (header, whole) = (format!("content-encoding: {coding}"), squeezed(form, &text));
+            assert_eq!(decode(&header, &whole).as_ref(), Ok(&text), "{form}");
+            assert_eq!(
+                decode(&header, &squeezed(form, "ok")),
+                Ok("ok".into()),
+                "{form}"
+            );
+            assert_eq!(
+                decode(&header, &whole[..whole.len() - 2]),
+                Err(Reason::Body),
+                "{form}"
+            );
+            assert_eq!(
+                decode(&header, &squeezed(form, &huge)),
+                Err(Reason::Limit),
+                "{form}"
+            );
+        }
+        let two_frames = [squeezed("zstd", "o"), squeezed("zstd", "k")].concat();
+        assert_eq!(
+            decode("content-encoding: zstd", &two_frames),
+            Ok("ok".into())
+        );
+        // One block that is stored as it is, and an empty last one.
+        let brotli = b"\x8b\x00\x80ok\x03";
+        assert_eq!(decode("content-encoding: br", brotli), Ok("ok".into()));
+        assert_eq!(
+            decode("content-encoding: br", &brotli[..5]),
+            Err(Reason::Body)
+        );
     }
 
     #[test]

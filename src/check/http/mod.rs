@@ -3,20 +3,24 @@
 mod adapt;
 mod answer;
 mod body;
+pub(crate) mod compression;
 mod content;
 mod decode;
+mod digest;
+mod exchange;
 mod oauth2;
 mod reader;
 mod redirect;
-mod request;
+pub(super) mod request;
 mod route;
 mod search;
 mod spec;
+pub(super) mod trace;
 
 use http::header::AUTHORIZATION;
 use http::{Response, StatusCode};
 
-use self::redirect::Redirects;
+use self::exchange::Exchange;
 use self::request::Request;
 use self::route::Route;
 pub(crate) use self::spec::Http;
@@ -27,12 +31,12 @@ use crate::net::http::Body;
 use crate::net::{Address, Dial, proxy};
 use crate::owner::Settings;
 use crate::resolve::is_template;
-use crate::results::{ADDRESS, CERTIFICATE, DURATION, Failure, Field, Findings, Type};
+use crate::results::{ADDRESS, CERTIFICATE, DURATION, Failure, Field, Findings, HTTP_STATUS, Type};
 use crate::value::Value;
 
 result_fields! {
-    [DURATION, ADDRESS, CERTIFICATE]
-    STATUS = Field::new("status", Type::Number).public().reported();
+    [DURATION, ADDRESS, CERTIFICATE, HTTP_STATUS]
+    HTTP_VERSION = Field::new("httpVersion", Type::Text).public().on_demand();
     URL = Field::new("url", Type::Text);
     HEADERS = Field::new("headers", Type::Headers).on_demand();
     BODY = Field::new("body", Type::Text).on_demand();
@@ -43,6 +47,7 @@ impl Action for Http {
     const NAME: &str = "http";
     const FAMILY: Family = Family::Check;
     const DIALS: bool = true;
+    const USES_COOKIES: bool = true;
     const RESULT: &[&Field] = RESULT;
     const ROLES: &[(&str, Role)] = &[
         ("url", Role::Host),
@@ -58,12 +63,10 @@ impl Action for Http {
         fields.parse("url", request::parse_url);
         fields.parse("method", request::parse_method);
         fields.parse("address", |address| Address::parse(address, Some(80)));
-        fields.parse("proxy", |setting| match proxy::is_env(setting) {
-            true => Ok(()),
-            false => proxy::Proxy::parse(setting).map(drop),
-        });
+        fields.parse("proxy", proxy::validate);
+        fields.parse("charset", decode::check_charset);
         fields.at_most_one(&["body", "json", "form"]);
-        fields.at_most_one(&["basicAuth", "oauth2"]);
+        fields.at_most_one(&["basicAuth", "digestAuth", "oauth2"]);
         fields
             .within("oauth2")
             .parse("tokenUrl", request::parse_url);
@@ -77,11 +80,7 @@ impl Action for Http {
     }
 
     fn target(shown: &Value, _: &str) -> Option<String> {
-        let url = target::of_url(&shown["url"].scalar_text()?);
-        Some(match shown["address"].scalar_text() {
-            Some(address) => format!("{url}@{address}"),
-            None => url,
-        })
+        target::of_request(shown)
     }
 
     fn adapt(rendered: Value, item: &Value, owner: &Settings) -> Value {
@@ -94,36 +93,24 @@ impl Action for Http {
 
     async fn run(&self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
         let needs_body = body::need(self, context) > Need::None;
+        let charset = self.charset.as_deref().map(decode::check_charset);
+        charset.transpose().map_err(unusable)?;
         let mut request = Request::new(self, needs_body).map_err(unusable)?;
         if let Some(client) = &self.oauth2 {
             let token = Box::pin(oauth2::authorization(client, self, context, found)).await?;
             request.headers.insert(AUTHORIZATION, token);
         }
-        let mut route = Route::first(self, &request.url, context.pinned)?;
-        let mut redirects = Redirects::default();
-        let mut lasting = Ok(());
-        let response = loop {
-            let sent = route.send(&request, context.net, found).await;
-            let (response, verdict) =
-                sent.map_err(|failure| redirects.locate(failure, &request))?;
-            lasting = lasting.and(verdict.map_err(|failure| redirects.locate(failure, &request)));
-            found.set(STATUS, response.status().as_u16());
-            if !redirects.follow(&response, &mut request, self, context.rendered)? {
-                break response;
-            }
-            Box::pin(body::hang_up(response.into_body(), self, context, found)).await;
-            route = redirects.route(self, &request, context.pinned)?;
-            found.keep_only(CERTIFICATE);
-        };
+        let mut exchange = Exchange::new(self, request);
+        let response = exchange.last_answer(context, found).await?;
         if let Some(client) = &self.oauth2
             && response.status() == StatusCode::UNAUTHORIZED
         {
             oauth2::forget(client, self, context);
         }
-        found.set(URL, request.url_value(context.rendered));
+        found.set(URL, exchange.request.url_value(context.rendered));
         let verdict = judge(response, self, context, found).await;
-        verdict.map_err(|failure| redirects.locate(failure, &request))?;
-        lasting
+        verdict.map_err(|failure| exchange.locate(failure))?;
+        exchange.lasting
     }
 }
 
@@ -135,7 +122,16 @@ async fn judge(
 ) -> Result<(), Failure> {
     let (head, mut body) = response.into_parts();
     if context.demand.wants(HEADERS) {
-        found.set(HEADERS, answer::headers_value(&head.headers));
+        found.set(
+            HEADERS,
+            answer::headers_value(&head.headers, context.cookies.is_some()),
+        );
+    }
+    if context.demand.wants(HTTP_VERSION) {
+        found.set(HTTP_VERSION, answer::version_name(head.version));
+    }
+    if found.trace.is_on() {
+        body.copy_start();
     }
     let verdict = answer::expect_status(&spec.expect, head.status)
         .and_then(|()| answer::expect_headers(&spec.expect, &head.headers));
@@ -154,6 +150,10 @@ async fn judge(
         ),
     };
     found.phases.stop();
+    if found.trace.is_on() {
+        Box::pin(body::skip_unread(&mut body, spec, context, found)).await;
+        trace::body(body.start(), &head.headers, spec.charset.as_deref(), found);
+    }
     body::hang_up(body, spec, context, found).await;
     match content {
         Some(content) => verdict.and(Box::pin(content::set_fields(content, context, found)).await),
@@ -166,7 +166,7 @@ fn dial(spec: &Http) -> Result<Dial, Failure> {
     Ok(Route::first(spec, &url, None)?.dial)
 }
 
-fn validate_headers(headers: &mut Literal<'_>) {
+pub(super) fn validate_headers(headers: &mut Literal<'_>) {
     for (name, _) in headers.value.entries() {
         match request::parse_header(name, "") {
             Err(why) if !is_template(name) => headers.refuse(name, why),

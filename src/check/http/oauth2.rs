@@ -90,10 +90,12 @@ async fn ask(
     let mut route = Route::elsewhere(spec, &request.url)?;
     (route.tls.cert, route.tls.key) = (spec.tls.cert.as_deref(), spec.tls.key.as_deref());
     (route.tls.unreported, route.version) = (true, HttpVersion::Auto);
-    let (response, _) = route.send(request, context.net, found).await?;
+    found.trace.note(|| "asking for an OAuth2 token".into());
+    let (response, _) = route.send(request, context.net, found, |_| {}).await?;
+    (found.trace).received(|| format!("{:?} {}", response.version(), response.status()));
     let (head, mut body) = response.into_parts();
     let (mut reader, mut text) = (
-        TextReader::new(&head.headers, LONGEST_ANSWER),
+        TextReader::new(&head.headers, None, LONGEST_ANSWER),
         String::new(),
     );
     while reader
@@ -122,13 +124,12 @@ fn token_request(client: &OAuth2, credentials_in_form: bool) -> Result<Request, 
         let (user, password) = (encoded(&client.client_id), encoded(&client.client_secret));
         request.log_in(user.as_bytes(), password.as_bytes())?;
     }
-    form.extend(
-        client
-            .params
-            .iter()
-            .map(|(name, value)| (&**name, &**value)),
-    );
-    request.post_form(form);
+    form.retain(|name, _| !client.params.contains_key(*name));
+    let own = (client.params.iter())
+        .flat_map(|(name, values)| values.iter().map(move |value| (&**name, &**value)));
+    let mut fields = Vec::from_iter(form.into_iter().chain(own));
+    fields.sort_by_key(|(name, _)| *name);
+    request.post_form(fields);
     Ok(request)
 }
 

@@ -15,6 +15,7 @@ const TIME_SLICE: Duration = Duration::from_micros(500);
 
 pub(super) struct TextReader<'a> {
     headers: &'a HeaderMap,
+    charset: Option<&'a str>,
     limit: Size,
     /// Made at the first byte, since an answer to HEAD names a coding and has nothing to decode.
     decoder: Option<Decoder>,
@@ -27,9 +28,14 @@ pub(super) struct TextReader<'a> {
 }
 
 impl<'a> TextReader<'a> {
-    pub(super) fn new(headers: &'a HeaderMap, limit: Size) -> TextReader<'a> {
+    pub(super) fn new(
+        headers: &'a HeaderMap,
+        charset: Option<&'a str>,
+        limit: Size,
+    ) -> TextReader<'a> {
         TextReader {
             headers,
+            charset,
             limit,
             decoder: None,
             unread: Bytes::new(),
@@ -59,7 +65,7 @@ impl<'a> TextReader<'a> {
         }
         let decoder = match &mut self.decoder {
             Some(decoder) => decoder,
-            none => none.insert(Decoder::new(self.headers, self.limit)?),
+            none => none.insert(Decoder::new(self.headers, self.charset, self.limit)?),
         };
         self.length = body.declared_length().filter(|_| !decoder.is_compressed());
         if self.length.is_some_and(|length| length > self.limit.0) {

@@ -2,7 +2,6 @@
 
 use std::net::IpAddr;
 
-use cookie_store::CookieStore;
 use http::header::{self, HeaderMap, HeaderValue};
 use http::{Method, Response, StatusCode};
 use url::Url;
@@ -24,7 +23,6 @@ struct Trail {
     first_url: Url,
     first_headers: HeaderMap,
     followed: u8,
-    cookies: CookieStore,
     /// A sensitive first URL may come back in any later one.
     hides_urls: bool,
     has_dropped_body: bool,
@@ -59,9 +57,17 @@ impl Redirects {
         }
         let next = destination(&request.url, location)?;
         let trail = self.0.get_or_insert_with(|| Trail::new(request, rendered));
-        trail.keep_cookies(response.headers(), &request.url);
         trail.advance(request, status, next, rendered)?;
         Ok(true)
+    }
+
+    pub(super) fn has_followed(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Whether `url` is one that the spec's credentials are for.
+    pub(super) fn is_at_first_origin(&self, url: &Url) -> bool {
+        (self.0.as_ref()).is_none_or(|trail| trail.first_url.origin() == url.origin())
     }
 
     /// `address`, `serverName` and the client certificate apply only on the first URL's host.
@@ -104,17 +110,9 @@ impl Trail {
             first_url: first.url.clone(),
             first_headers: first.headers.clone(),
             followed: 0,
-            cookies: CookieStore::new(),
             hides_urls: is_secret(rendered, "url"),
             has_dropped_body: false,
         })
-    }
-
-    fn keep_cookies(&mut self, headers: &HeaderMap, from: &Url) {
-        for cookie in headers.get_all(header::SET_COOKIE) {
-            let cookie = String::from_utf8_lossy(cookie.as_bytes());
-            self.cookies.parse(&cookie, from).ok();
-        }
     }
 
     fn advance(
@@ -152,29 +150,7 @@ impl Trail {
             request.headers.remove(header::CONTENT_LENGTH);
         }
         request.url = next;
-        self.add_cookies(request);
         Ok(())
-    }
-
-    /// A cookie that was received takes the place of the spec's own of that name.
-    fn add_cookies(&self, request: &mut Request) {
-        let received: Vec<_> = self.cookies.get_request_values(&request.url).collect();
-        if received.is_empty() {
-            return;
-        }
-        let own = request.headers.get(header::COOKIE);
-        let own = own
-            .and_then(|own| str::from_utf8(own.as_bytes()).ok())
-            .unwrap_or_default();
-        let own = own
-            .split(';')
-            .filter_map(|pair| pair.trim().split_once('='));
-        let own = own.filter(|(name, _)| received.iter().all(|(other, _)| other != name));
-        let all = own.chain(received.iter().copied());
-        let pairs: Vec<_> = all.map(|(name, value)| format!("{name}={value}")).collect();
-        if let Ok(value) = HeaderValue::from_bytes(pairs.join("; ").as_bytes()) {
-            request.headers.insert(header::COOKIE, value);
-        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! From an `http` spec to the request that it describes. No error here repeats a value.
 
+use std::collections::BTreeMap;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
@@ -17,11 +19,11 @@ const AGENT: &str = concat!("canaryd/", env!("CARGO_PKG_VERSION"));
 const FORM: &str = "application/x-www-form-urlencoded";
 
 #[derive(Clone)]
-pub(super) struct Request {
+pub(in crate::check) struct Request {
     pub(super) method: Method,
     /// With no credentials.
-    pub(super) url: Url,
-    pub(super) headers: HeaderMap,
+    pub(in crate::check) url: Url,
+    pub(in crate::check) headers: HeaderMap,
     pub(super) spellings: HeaderSpellings,
     pub(super) body: Bytes,
 }
@@ -49,16 +51,24 @@ impl Request {
         if let Some(user) = &spec.basic_auth {
             request.log_in(user.username.as_bytes(), user.password.as_bytes())?;
         }
-        for (name, value) in &spec.headers {
-            request.spellings.add(name);
-            let (name, value) = parse_header(name, value)?;
-            request.headers.insert(name, value);
-        }
+        request.add_headers(&spec.headers)?;
         Ok(request)
     }
 
+    pub(in crate::check) fn add_headers(
+        &mut self,
+        headers: &BTreeMap<String, String>,
+    ) -> Result<(), String> {
+        for (name, value) in headers {
+            self.spellings.add(name);
+            let (name, value) = parse_header(name, value)?;
+            self.headers.insert(name, value);
+        }
+        Ok(())
+    }
+
     /// Credentials in the URL become a header.
-    pub(super) fn get(url: &str) -> Result<Request, String> {
+    pub(in crate::check) fn get(url: &str) -> Result<Request, String> {
         let mut request = Request {
             method: Method::GET,
             url: parse_url(url)?,
@@ -126,7 +136,7 @@ pub(super) fn is_secret(map: &Value, field: &str) -> bool {
     matches!(map, Value::Secret(_)) || map[field].is_sensitive()
 }
 
-pub(super) fn parse_url(text: &str) -> Result<Url, String> {
+pub(in crate::check) fn parse_url(text: &str) -> Result<Url, String> {
     let without_zone = Host::split_from_url(text).map(|(_, url)| url);
     let text = without_zone.as_deref().unwrap_or(text).trim();
     let (start, rest) = text.split_at(text.find(['/', '?', '#']).unwrap_or(text.len()));
@@ -161,7 +171,10 @@ pub(super) fn parse_method(text: &str) -> Result<Method, String> {
     method.map_err(|_| "the method must be one word, such as GET or POST".into())
 }
 
-pub(super) fn parse_header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), String> {
+pub(in crate::check) fn parse_header(
+    name: &str,
+    value: &str,
+) -> Result<(HeaderName, HeaderValue), String> {
     let parsed = HeaderName::try_from(name);
     let parsed = parsed.map_err(|_| format!("{name:?} cannot be a header's name"))?;
     let value = HeaderValue::from_bytes(value.trim_matches([' ', '\t']).as_bytes())

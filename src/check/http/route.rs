@@ -12,7 +12,7 @@ use super::request::Request;
 use super::spec::{self, HttpVersion};
 use crate::action::unusable;
 use crate::net::http::Body;
-use crate::net::proxy::Proxy;
+use crate::net::proxy::{Protocol, Proxy};
 use crate::net::tls::Settings;
 use crate::net::{self, Address, Dial, Host, Net, Stream};
 use crate::results::{ADDRESS, Failure, Findings, Phase, Reason};
@@ -45,6 +45,7 @@ impl<'a> Route<'a> {
         route.dial = route.dial.pinned(pinned);
         route.tls = Settings {
             valid_for: spec.expect.valid_for,
+            proxy: route.proxy,
             ..Settings::from(&spec.tls)
         };
         Ok(route)
@@ -54,14 +55,13 @@ impl<'a> Route<'a> {
     pub(super) fn elsewhere(spec: &'a spec::Http, url: &Url) -> Result<Route<'a>, Failure> {
         let site = Address::of_url(url).ok_or_else(|| unusable("the URL has no host"))?;
         Ok(Route {
-            dial: Dial {
-                to: site.clone(),
-                family: spec.ip_family,
-            },
+            dial: Dial::new(site.clone(), spec.ip_family, spec.source_address),
             site,
             tls: Settings {
                 ca: spec.tls.ca.as_deref(),
                 insecure: spec.tls.insecure,
+                revocation: spec.tls.revocation,
+                proxy: spec.proxy.as_deref(),
                 valid_for: spec.expect.valid_for,
                 ..Settings::default()
             },
@@ -70,17 +70,22 @@ impl<'a> Route<'a> {
         })
     }
 
+    /// It calls `on_sending` once the connection stands.
     pub(super) async fn send(
         &self,
         request: &Request,
         net: &Net,
         found: &mut Findings,
+        on_sending: impl FnOnce(&mut Findings),
     ) -> Result<Sent, Failure> {
         let uses_tls = request.url.scheme() == "https";
         let mut is_http2 = self.version == HttpVersion::Two;
         let proxy = self.proxy.map(|setting| net.proxy(setting, &request.url));
         let proxy = proxy.transpose()?.flatten();
-        let needs_tunnel = uses_tls || is_http2 || self.dial.to != self.site;
+        let is_socks = proxy
+            .as_ref()
+            .is_some_and(|it| it.protocol == Protocol::Socks5);
+        let needs_tunnel = uses_tls || is_http2 || is_socks || self.dial.to != self.site;
         let mut stream = match &proxy {
             None => self.open(&self.dial, net, found).await?,
             Some(proxy) => Box::pin(self.open_proxy(proxy, needs_tunnel, net, found)).await?,
@@ -98,6 +103,7 @@ impl<'a> Route<'a> {
         let request = on_the_wire(request, is_http2, forwarder).map_err(|_| {
             unusable("the URL is too long, or it or the Host header holds what HTTP cannot send")
         })?;
+        on_sending(found);
         found.phases.enter(Phase::Wait);
         let response = net::http::send(stream, is_http2, request).await?;
         Ok((response, lasting))
@@ -124,11 +130,11 @@ impl<'a> Route<'a> {
         }
         let dial = Dial {
             to: proxy.address.clone(),
-            family: self.dial.family,
+            ..self.dial.clone()
         };
         let opened = async {
             let mut stream = self.open(&dial, net, found).await?;
-            if proxy.uses_tls {
+            if proxy.protocol == Protocol::Https {
                 let settings = Settings {
                     unreported: true,
                     ..Settings::default()
@@ -138,6 +144,7 @@ impl<'a> Route<'a> {
             if needs_tunnel {
                 found.phases.enter(Phase::Connect);
                 proxy.tunnel(&mut stream, &self.dial.to).await?;
+                (found.trace).peer("the proxy connected to ", || self.dial.to.to_string());
             }
             Ok(stream)
         };
@@ -194,7 +201,7 @@ fn on_the_wire(
             .map_or(path, |_| &url[..Position::AfterQuery])
             .parse()?
     };
-    if let Some(credentials) = forwarder.and_then(|proxy| proxy.authorization.clone()) {
+    if let Some(credentials) = forwarder.and_then(Proxy::authorization) {
         headers.insert(PROXY_AUTHORIZATION, credentials);
     }
     // hyper leaves out a length of 0, and some servers answer 411 to that.

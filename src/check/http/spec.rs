@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::spec::{Addresses, Duration, IpFamily, Size, StatusRange, TlsOptions};
+use crate::spec::{Addresses, Duration, IpFamily, Size, SourceAddress, StatusRange, TlsOptions};
 use crate::value::Value;
 
 /// Sends an HTTP request over a new connection.
@@ -29,7 +29,9 @@ pub(crate) struct Http {
     /// Fields to send as a URL-encoded form.
     pub(super) form: Option<BTreeMap<String, String>>,
     /// Sends a user name and password.
-    pub(super) basic_auth: Option<BasicAuth>,
+    pub(super) basic_auth: Option<Login>,
+    /// Answers a Digest challenge with a user name and password.
+    pub(super) digest_auth: Option<Login>,
     /// Sends a bearer token got with OAuth 2.0 client credentials, and keeps it until it expires.
     pub(super) oauth2: Option<OAuth2>,
     /// `host[:port]` to dial in place of the URL's. Host and the TLS server name stay the URL's.
@@ -39,18 +41,22 @@ pub(crate) struct Http {
     pub(super) addresses: Addresses,
     /// Use only addresses of this family.
     pub(super) ip_family: Option<IpFamily>,
+    /// The address of this machine to connect from.
+    pub(super) source_address: Option<SourceAddress>,
     /// Default 10. Without it, a redirect whose code is in `expect.status` is not followed.
     pub(super) max_redirects: Option<u8>,
     /// `auto` offers HTTP/2 over TLS. `2` insists on it, on plain connections too.
     #[serde(default)]
     pub(super) version: HttpVersion,
-    /// An HTTP proxy's URL, or `env` for HTTP_PROXY, HTTPS_PROXY and NO_PROXY. Default: none.
+    /// An HTTP or SOCKS5 proxy's URL, or `env` for HTTP_PROXY, HTTPS_PROXY and NO_PROXY. Default: none.
     pub(super) proxy: Option<String>,
     /// How to set up TLS for an `https` URL.
     #[serde(default)]
     pub(super) tls: TlsOptions,
     /// The most of a body that is read, after decompression. Default 10Mi.
     pub(super) max_body: Option<Size>,
+    /// The charset of the body, such as `iso-8859-1`, in place of the one that the server names.
+    pub(super) charset: Option<String>,
     /// With false, a body that nothing looks at is not read, and the connection is reset.
     #[serde(default = "yes")]
     pub(super) read_body: bool,
@@ -83,8 +89,8 @@ pub(super) struct HttpExpect {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub(super) struct BasicAuth {
-    /// It cannot hold a colon.
+pub(super) struct Login {
+    /// For basic authentication it cannot hold a colon.
     pub(super) username: String,
     /// Best read from a param that is kept in a Secret.
     #[serde(default)]
@@ -104,9 +110,9 @@ pub(super) struct OAuth2 {
     /// The scopes to ask for.
     #[serde(default)]
     pub(super) scopes: Vec<String>,
-    /// Further fields of the token request, such as `audience`.
+    /// Further fields of the token request, such as `audience`. A list repeats its field.
     #[serde(default)]
-    pub(super) params: BTreeMap<String, String>,
+    pub(super) params: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]

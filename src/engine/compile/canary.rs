@@ -9,13 +9,13 @@ use std::time::Duration;
 use super::plan::{Assertion, ConfigPlan, Plan, Step, Warn};
 use super::references::{self, Names};
 use super::timetable::Timetable;
-use super::{demand, reports, result_fields};
+use super::{demand, labels, reports, result_fields};
 use crate::action::{ActionKind, Demand, Family, Literal};
 use crate::diagnostic::{Anchor, Diagnostics, Path, Severity, suggestion};
 use crate::registry::{ACTIONS, NO_ACTION};
 use crate::resolve::{Expression, Holder, Named, Template};
-use crate::results::{CERTIFICATE, Thresholds};
-use crate::spec::{self, Key, MOST_STEPS, RESERVED_NAMES, TAKEN_LABELS};
+use crate::results::{CERTIFICATE, EXPIRES_AT, Thresholds};
+use crate::spec::{self, Key, MOST_STEPS, RESERVED_NAMES};
 use crate::value::{Map, Value};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -50,6 +50,7 @@ pub(super) fn compile(
         timetable: Timetable::new(key, &spec),
         suspend: spec.suspend,
         run_on_change: spec.run_on_change,
+        has_cookies: spec.cookies,
         thresholds,
         resolver: spec.resolver,
         params,
@@ -107,7 +108,7 @@ fn step(
     let nothing = Value::from(Map::default());
     let (kind, action) = match action_kind(written, at, found) {
         Some(kind) => (kind, &written[kind.name]),
-        None if has_assertions(&spec) => (&NO_ACTION, &nothing),
+        None if has_assertions(&spec) || !spec.metrics.is_empty() => (&NO_ACTION, &nothing),
         None => {
             report_no_action(at, found);
             return None;
@@ -151,7 +152,10 @@ fn step(
         },
         target: (spec.target.as_deref())
             .map(|text| Template::compile(&text.into(), &at.key("target"), found)),
-        labels: labels(&spec, &at.key("labels"), found),
+        labels: labels::labels(&spec.labels, &at.key("labels"), found),
+        metrics: labels::metrics(&spec, &at.key("metrics"), found),
+        detailed_metrics: spec.detailed_metrics,
+        always: spec.always,
         needs: needs(&spec.needs, &at.key("needs"), earlier, found),
         expect_failure: spec.expect_failure,
         min_passing: spec.min_passing,
@@ -204,7 +208,12 @@ fn warn(
     }
     let none = spec::Warn::default();
     let warn = spec.warn.as_ref().unwrap_or(&none);
-    if warn.valid_for.is_some() && kind.field(CERTIFICATE.name).is_none() {
+    if warn.valid_for.is_some()
+        && kind
+            .field(CERTIFICATE.name)
+            .or(kind.field(EXPIRES_AT.name))
+            .is_none()
+    {
         let message = format!("validFor judges a certificate, and {} sees none", kind.name);
         found.error_at(&at.key("validFor"), Anchor::Key, message);
     }
@@ -294,31 +303,6 @@ fn check_combinations(spec: &spec::Step, at: &Path, found: &mut Diagnostics) {
     }
 }
 
-fn labels(spec: &spec::Step, at: &Path, found: &mut Diagnostics) -> Vec<(Arc<str>, Template)> {
-    for name in spec.labels.keys() {
-        let is_word = name
-            .chars()
-            .all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
-        let fault = if !is_word || !name.starts_with(|first: char| !first.is_ascii_digit()) {
-            "must be letters, digits and _, and not begin with a digit"
-        } else if TAKEN_LABELS.contains(&name.as_str()) || name.starts_with("__") {
-            "is set by canaryd or Prometheus: choose another name"
-        } else {
-            continue;
-        };
-        found.error_at(
-            &at.key(name),
-            Anchor::Key,
-            format!("the label {name:?} {fault}"),
-        );
-    }
-    let compile = |(name, text): (&String, &String)| {
-        let template = Template::compile(&text.as_str().into(), &at.key(name), found);
-        (name.as_str().into(), template)
-    };
-    spec.labels.iter().map(compile).collect()
-}
-
 fn needs(
     names: &[String],
     at: &Path,
@@ -341,7 +325,7 @@ fn needs(
 }
 
 #[cfg(test)]
-pub(super) mod tests {
+pub(in crate::engine) mod tests {
     use super::*;
     use crate::diagnostic::Diagnostic;
 

@@ -103,6 +103,28 @@ impl Catalog {
         self.plans.get(key).is_some_and(|plan| plan.suspend)
     }
 
+    pub(crate) fn cleans_up(&self) -> bool {
+        self.plans.values().any(|plan| plan.cleans_up())
+    }
+
+    pub(crate) fn step_names(&self, canary: &Key) -> impl Iterator<Item = &str> {
+        let steps = self
+            .plans
+            .get(canary)
+            .into_iter()
+            .flat_map(|plan| &plan.steps);
+        steps.map(|step| &*step.name)
+    }
+
+    /// Those that its Canaries read with `lookupCanary`, whether it has them or not.
+    pub(crate) fn canaries_read(&self, tenancy: &Tenancy) -> Vec<Key> {
+        let reads = self
+            .plans
+            .values()
+            .flat_map(|plan| plan.allowed_reads(tenancy));
+        reads.map(|read| read.key.clone()).collect()
+    }
+
     /// Sets a param in every Canary that has it. Plans must not be shared yet.
     pub(crate) fn set_param(&mut self, name: &str, text: &str) -> Result<(), String> {
         let plans = self.plans.values_mut().filter_map(Arc::get_mut);

@@ -128,7 +128,7 @@ mod tests {
         plan.steps[0].demand.clone()
     }
 
-    const ALL: &[&str] = &["body", "headers", "json"];
+    const ALL: &[&str] = &["body", "headers", "httpVersion", "json"];
 
     #[test]
     fn an_assert_needs_the_fields_that_it_can_see() {

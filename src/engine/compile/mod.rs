@@ -7,6 +7,7 @@ mod config;
 mod config_template;
 mod cycles;
 mod demand;
+mod labels;
 mod library;
 mod notifier;
 mod plan;
@@ -18,8 +19,10 @@ mod status_page;
 mod timetable;
 mod vocabulary;
 
+#[cfg(test)]
+pub(super) use canary::tests;
 pub(crate) use catalog::Catalog;
 pub(crate) use library::{Compiled, Library};
 pub(crate) use notifier::{Notifier, Notifiers};
-pub(super) use plan::{Assertion, Dependency, Input, Linked, Plan, Position, Step};
+pub(super) use plan::{Assertion, Dependency, Input, Linked, Metric, Plan, Position, Step};
 pub(crate) use status_page::StatusPages;

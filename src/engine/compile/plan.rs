@@ -26,6 +26,7 @@ pub(crate) struct Plan {
     pub(in crate::engine) timetable: Timetable,
     pub(in crate::engine) suspend: bool,
     pub(in crate::engine) run_on_change: bool,
+    pub(in crate::engine) has_cookies: bool,
     pub(in crate::engine) thresholds: Thresholds,
     pub(in crate::engine) resolver: Option<NameServer>,
     /// Each after those that it reads.
@@ -38,6 +39,10 @@ impl Plan {
     pub(in crate::engine) fn is_same_as(&self, other: &Plan) -> bool {
         (&self.identity, &self.written, &self.folder)
             == (&other.identity, &other.written, &other.folder)
+    }
+
+    pub(crate) fn cleans_up(&self) -> bool {
+        self.steps.iter().any(|step| step.always)
     }
 
     /// Its own params, and those of its steps.
@@ -85,6 +90,9 @@ pub(in crate::engine) struct Step {
     pub(in crate::engine) thresholds: Thresholds,
     pub(in crate::engine) target: Option<Template>,
     pub(in crate::engine) labels: Vec<(Arc<str>, Template)>,
+    pub(in crate::engine) metrics: Vec<Metric>,
+    pub(in crate::engine) detailed_metrics: bool,
+    pub(in crate::engine) always: bool,
     /// Indexes of earlier steps.
     pub(in crate::engine) needs: Vec<usize>,
     pub(in crate::engine) expect_failure: Vec<Reason>,
@@ -104,6 +112,12 @@ pub(in crate::engine) struct Step {
 pub(in crate::engine) struct Assertion {
     pub(in crate::engine) that: Expression,
     pub(in crate::engine) message: Option<Template>,
+}
+
+pub(in crate::engine) struct Metric {
+    pub(in crate::engine) name: Arc<str>,
+    pub(in crate::engine) value: Expression,
+    pub(in crate::engine) labels: Vec<(Arc<str>, Template)>,
 }
 
 /// What degrades a target whose result has passed.
@@ -139,10 +153,24 @@ impl Step {
         self.config.iter().flat_map(|config| &config.params)
     }
 
-    /// What its assertions use, with their messages: those that fail a result, and those that warn.
+    /// The indexes of the earlier steps that it reads or needs.
+    pub(in crate::engine) fn sources(&self) -> impl Iterator<Item = usize> {
+        let read = self.reads.iter().filter_map(|read| match read.on {
+            Input::Step(index) => Some(index),
+            _ => None,
+        });
+        read.chain(self.needs.iter().copied())
+    }
+
+    /// What is used by all that reads `result`: its assertions with their messages, and its metrics.
     pub(in crate::engine) fn assertion_uses(&self) -> impl Iterator<Item = &Uses> {
         let all = self.asserts.iter().chain(&self.warn.asserts);
+        let of_metrics = self.metrics.iter().flat_map(|metric| {
+            let labels = metric.labels.iter().map(|(_, template)| template.uses());
+            labels.chain([metric.value.uses()])
+        });
         all.flat_map(|it| (it.message.iter().map(Template::uses)).chain([it.that.uses()]))
+            .chain(of_metrics)
     }
 
     /// What each of its templates uses.

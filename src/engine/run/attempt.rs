@@ -7,20 +7,20 @@ use std::time::{Duration, Instant};
 use futures::future::join_all;
 use jiff::Timestamp;
 
-use super::contact;
 use super::context::StepContext;
 use super::job::Job;
 use super::judge::{self, Attempt};
 use super::outcome::{Outcome, RESULT_BYTES};
 use super::redact::Redactor;
 use super::retry::Retries;
+use super::{contact, trace};
 use crate::action::{AnyAction, Context, Deadline, Family, Policy};
 use crate::budget::{Allowance, Reservation, Room, copied_size, owned_size};
 use crate::net::{Dial, Net};
 use crate::results::{
-    Answer, CheckResult, DURATION, Failure, Field, Findings, Phase, Reason, text,
+    Answer, CheckResult, DURATION, Failure, Field, Findings, METRICS, Phase, Reason, Trace, text,
 };
-use crate::spec::{self, Addresses};
+use crate::spec::Addresses;
 use crate::value::{Map, Value};
 
 /// One outcome, or one for each address.
@@ -109,6 +109,7 @@ impl<'a> Task<'a> {
             let mut attempt = Attempt::failed(failure);
             attempt.duration = started.elapsed();
             attempt.found.dialled = dial.as_ref().ok().map(Dial::unresolved);
+            self.trace(&attempt);
             if !retries.again(&mut attempt, &self.redactor).await {
                 return vec![self.finish(attempt, retries.attempts, None)];
             }
@@ -123,7 +124,7 @@ impl<'a> Task<'a> {
                 Err(Failure::new(Reason::Dns, "the name has no address"))
             }
             Ok(ips) => Ok(ips?.to_vec()),
-            Err(_) => Err(timed_out(timeout, Some(Phase::Resolve))),
+            Err(_) => Err(Failure::timed_out(timeout, Some(Phase::Resolve))),
         }
     }
 
@@ -146,6 +147,7 @@ impl<'a> Task<'a> {
         let mut retries = Retries::new(self.context);
         loop {
             let mut attempt = self.attempt(action, pinned, retries.room.take()).await;
+            self.trace(&attempt);
             if !retries.again(&mut attempt, &self.redactor).await {
                 return self.finish(attempt, retries.attempts, pinned);
             }
@@ -165,6 +167,8 @@ impl<'a> Task<'a> {
             budget: &run.budget,
             step: &step.name,
             reports: run.reports.as_deref(),
+            cookies: run.cookies.as_ref(),
+            may_publish: run.environment.settings.focus.is_none(),
             written: &step.written,
             rendered: self.rendered,
             folder: &run.linked.plan.folder,
@@ -175,21 +179,39 @@ impl<'a> Task<'a> {
         let (mut found, started) = (
             Findings {
                 room,
+                trace: Trace::new(run.environment.settings.tracer.is_some()),
                 ..Findings::default()
             },
             Instant::now(),
         );
-        let verdict = context
-            .deadline
-            .limit(action.run(&context, &mut found))
-            .await;
+        let mut running = action.run(&context, &mut found);
+        if let Some(interruption) = self.context.interruption() {
+            running = Box::pin(async {
+                tokio::select! {
+                    verdict = running => verdict,
+                    () = interruption.ends_wait_for_answer() => {
+                        Err(Failure::new(Reason::Timeout, "the run was cut short"))
+                    }
+                }
+            });
+        }
+        let verdict = context.deadline.limit(running).await;
         let phase = found.phases.stop();
         let duration = started.elapsed().saturating_sub(found.phases.paused);
         if step.kind.field(DURATION.name).is_some() {
             found.set(DURATION, duration.as_secs_f64());
         }
-        self.redactor.mark(&mut found.fields);
-        let verdict = verdict.unwrap_or_else(|| Err(timed_out(self.timeout, phase)));
+        if found.trace.is_on() {
+            crate::credentials::each_named(self.rendered, &mut |secret| found.hide(secret));
+        }
+        self.redactor.after(&found).mark(&mut found.fields);
+        let mut verdict = verdict.unwrap_or_else(|| Err(Failure::timed_out(self.timeout, phase)));
+        if !found.chains.is_empty() && !self.context.is_interrupted() {
+            // A client that checks for revocation would have met that fault first.
+            verdict = Box::pin(self.check_revocation(&mut found))
+                .await
+                .and(verdict);
+        }
         let mut attempt = Attempt::new(found, verdict, duration);
         if attempt.found.is_pending {
             return attempt;
@@ -204,14 +226,36 @@ impl<'a> Task<'a> {
         attempt
     }
 
+    /// The wait for an issuer's list is no part of the target's time.
+    async fn check_revocation(&self, found: &mut Findings) -> Result<(), Failure> {
+        for chain in std::mem::take(&mut found.chains) {
+            let warning = self.net.check_revocation(&chain, &mut found.trace).await?;
+            found.warning = found.warning.take().or(warning.map(Box::new));
+        }
+        Ok(())
+    }
+
+    fn trace(&self, attempt: &Attempt) {
+        if let Some(tracer) = self.context.run.environment.settings.tracer {
+            let redactor = self.redactor.after(&attempt.found);
+            tracer(trace::of(
+                attempt,
+                &self.job.target,
+                self.context,
+                &redactor,
+            ));
+        }
+    }
+
     fn finish(&self, mut attempt: Attempt, attempts: u32, pinned: Option<IpAddr>) -> Outcome {
         self.pay_for_what_is_kept(&mut attempt);
         let (mut found, verdict) = (attempt.found, attempt.verdict);
         let warning = attempt.warning.filter(|_| verdict.is_ok());
         let problem = verdict.as_ref().err().or(warning.as_deref());
+        let redactor = self.redactor.after(&found);
         let message = match problem {
-            Some(problem) => self.redactor.message(problem),
-            None => self.redactor.scrub(found.note.take().unwrap_or_default()),
+            Some(problem) => redactor.message(problem),
+            None => redactor.scrub(found.note.take().unwrap_or_default()),
         };
         // A failure that was expected says nothing of what other targets share.
         let contact = match self.context.step.expect_failure.is_empty() {
@@ -228,7 +272,7 @@ impl<'a> Task<'a> {
         let kept = found
             .fields
             .into_iter()
-            .filter(|(field, _)| self.keeps(field));
+            .filter(|(field, _)| self.keeps(field) && field.name != METRICS.name);
         let fields: Map = kept.map(|(field, value)| (field.name, value)).collect();
         let finished_at = Timestamp::now();
         let is_lookup = self.context.step.kind.family == Family::Lookup;
@@ -304,22 +348,6 @@ impl<'a> Task<'a> {
         if found.count.is_some() || attempt.output.is_some() {
             run.keep(run.budget.overdraw(copied_size(self.rendered, usize::MAX)));
         }
-    }
-}
-
-fn timed_out(timeout: Duration, phase: Option<Phase>) -> Failure {
-    let doing = match phase {
-        Some(Phase::Resolve) => " while resolving the name",
-        Some(Phase::Connect) => " while connecting",
-        Some(Phase::Tls) => " during the TLS handshake",
-        Some(Phase::Wait) => " while waiting for an answer",
-        Some(Phase::Transfer) => " while reading the answer",
-        None => "",
-    };
-    let message = format!("timed out after {}{doing}", spec::Duration(timeout));
-    Failure {
-        is_unanswered: phase == Some(Phase::Resolve),
-        ..Failure::new(Reason::Timeout, message)
     }
 }
 

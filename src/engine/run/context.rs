@@ -6,13 +6,16 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use super::cleanup::{self, Interruption};
 use super::contact::SharedParts;
 use super::environment::Environment;
+use super::focus::{Focus, Part};
 use crate::action::{Demand, Family};
 use crate::budget::{Allowance, Budget, Reservation};
 use crate::engine::compile::{Linked, Step};
 use crate::heartbeat::Subscription;
 use crate::net::Net;
+use crate::net::cookies::CookieJar;
 use crate::objects::Reader;
 use crate::registry::NO_ACTION;
 use crate::resolve::Scope;
@@ -36,6 +39,11 @@ pub(super) struct RunContext {
     /// The time over which each step spreads its starts.
     pub(super) window: Duration,
     pub(super) extent: Extent,
+    pub(super) cookies: Option<CookieJar>,
+    /// For a run with an `always` step.
+    pub(super) interruption: Option<Interruption>,
+    /// For a run that is narrowed: how much of each step is run.
+    pub(super) parts: Option<Vec<Part>>,
 }
 
 /// Which actions a run performs. It only renders the others.
@@ -73,7 +81,14 @@ impl RunContext {
             heeds_thresholds: false,
             window: Duration::ZERO,
             extent: Extent::All,
+            cookies: linked.plan.has_cookies.then(CookieJar::for_a_run),
+            interruption: None,
+            parts: (environment.settings.focus.as_ref()).and_then(|it| it.parts(&linked.plan)),
         }
+    }
+
+    pub(super) fn part_of(&self, step: usize) -> Part {
+        self.parts.as_ref().map_or(Part::Whole, |parts| parts[step])
     }
 
     /// Counts this memory for as long as the run is kept.
@@ -91,19 +106,35 @@ pub(super) struct StepContext {
     pub(super) shared_parts: SharedParts,
     /// All that its templates can read, but `item` and `result`.
     names: Map,
+    pub(super) part: Part,
     /// Where the step is in the plan, and in the run before.
     index: usize,
     previous_index: Option<usize>,
 }
 
 impl StepContext {
-    pub(super) fn new(run: &Arc<RunContext>, index: usize, names: Map) -> Arc<StepContext> {
+    pub(super) fn new(
+        run: &Arc<RunContext>,
+        index: usize,
+        names: Map,
+        earlier_steps: &[StepResult],
+    ) -> Arc<StepContext> {
         let step = &run.linked.plan.steps[index];
         let mut earlier = run.previous.iter().flat_map(|previous| &previous.steps);
         let previous_index = earlier
             .position(|earlier| earlier.name == step.name && earlier.r#type == step.kind.name);
         let net = run.net.for_one_step(step.timeout);
+        // Whatever a narrowed run has made is cleaned up too.
+        let has_checked = || {
+            let mut earlier = run.linked.plan.steps.iter().zip(earlier_steps);
+            earlier
+                .any(|(it, result)| it.kind.family == Family::Check && !result.results.is_empty())
+        };
         Arc::new(StepContext {
+            part: match step.always && has_checked() {
+                true => Part::Whole,
+                false => run.part_of(index),
+            },
             run: run.clone(),
             step: step.clone(),
             restricted_net: run.environment.restricted(&net),
@@ -132,6 +163,26 @@ impl StepContext {
             Extent::Lookups => kind.family != Family::Lookup && kind.name != NO_ACTION.name,
             Extent::Objects => kind.family != Family::Lookup || kind.dials,
         }
+    }
+
+    pub(super) fn focus(&self) -> Option<&Focus> {
+        self.run.parts.as_ref()?;
+        self.run.environment.settings.focus.as_deref()
+    }
+
+    /// What stops the step from starting anything more. None if nothing but its drop can.
+    pub(super) fn interruption(&self) -> Option<&Interruption> {
+        self.run.interruption.as_ref().filter(|_| !self.step.always)
+    }
+
+    pub(super) fn is_interrupted(&self) -> bool {
+        self.interruption().is_some_and(Interruption::has_come)
+    }
+
+    /// Whether its requests in flight are waited for when the run is cut short.
+    pub(super) fn is_cleaned_up_after(&self) -> bool {
+        self.interruption().is_some()
+            && cleanup::is_cleaned_up_after(&self.run.linked.plan, self.index)
     }
 
     /// What this Canary and all others read of the step.

@@ -5,6 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use tokio_util::sync::CancellationToken;
 
+use super::cleanup::Cleanups;
+use super::focus::Focus;
 use super::pace::Capacity;
 use super::pauses::Pauses;
 use super::ref_answers::RefAnswers;
@@ -21,6 +23,7 @@ pub(crate) struct Environment {
     pub(crate) store: Arc<Store>,
     pub(crate) tenancy: Tenancy,
     pub(crate) progress: Progress,
+    pub(crate) cleanups: Cleanups,
     pub(in crate::engine) settings: Settings,
     pub(in crate::engine) refs: RefAnswers,
     /// Set in a daemon.
@@ -35,6 +38,9 @@ pub(crate) struct Settings {
     pub(crate) run_limits: Limits,
     /// How many file descriptors the process may have.
     pub(crate) descriptors: u64,
+    /// Takes the trace of each attempt.
+    pub(crate) tracer: Option<fn(String)>,
+    pub(crate) focus: Option<Arc<Focus>>,
 }
 
 /// Items over all runs so far.
@@ -59,6 +65,7 @@ impl Environment {
             store,
             tenancy,
             progress: Progress::default(),
+            cleanups: Cleanups::default(),
             refs: RefAnswers::default(),
             heartbeats: OnceLock::new(),
             capacity: Capacity::for_descriptors(settings.descriptors),

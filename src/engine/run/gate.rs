@@ -1,10 +1,13 @@
 //! Whether a step runs at all.
 
 use super::context::StepContext;
+use super::focus::Part;
 use super::inputs::Inputs;
 use crate::budget::Allowance;
 use crate::engine::compile::{Dependency, Input, Position};
 use crate::results::{Coverage, Failure, Reason, Status, StepResult, has_answer};
+
+pub(super) const NOT_ASKED_FOR: &str = "it has no target that is asked for";
 
 pub(super) enum Halt {
     Skip(String, Coverage),
@@ -17,13 +20,22 @@ pub(super) async fn check(
     earlier: &[StepResult],
 ) -> Result<(), Halt> {
     let step = &context.step;
+    if context.part == Part::Nothing {
+        return Err(Halt::Skip(NOT_ASKED_FOR.into(), Coverage::Partial));
+    }
     if step.token.is_some() && context.run.reports.is_none() {
         let why = "it waits for reports, which only serve and the operator take";
         return Err(Halt::Skip(why.into(), Coverage::Partial));
     }
-    for needed in step.needs.iter().filter_map(|index| earlier.get(*index)) {
-        let was_only_planned = needed.status == Status::Skipped && !needed.planned.is_empty();
-        if needed.status != Status::Passed && !was_only_planned {
+    for (index, needed) in step
+        .needs
+        .iter()
+        .filter_map(|it| Some((*it, earlier.get(*it)?)))
+    {
+        let was_spared = needed.status == Status::Skipped
+            && (!needed.planned.is_empty()
+                || context.run.part_of(index) == Part::Matching && !step.always);
+        if needed.status != Status::Passed && !was_spared {
             let why = format!("it needs {}, which did not pass", needed.name);
             return Err(skip_for(needed, why));
         }

@@ -145,7 +145,7 @@ fn labels(step: &Step, scope: &Scope) -> (Map, Option<Failure>) {
     (Map::new(labels), fault)
 }
 
-fn shown_text(value: Value) -> Result<String, Failure> {
+pub(super) fn shown_text(value: Value) -> Result<String, Failure> {
     /// More than a label or a target shows. A target's hash tells apart what differs up to here.
     const LONGEST: usize = 64 << 10;
     let shown = match value {

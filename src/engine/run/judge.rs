@@ -4,12 +4,13 @@
 use std::time::Duration;
 
 use super::context::StepContext;
+use super::metrics;
 use super::redact::Redactor;
 use crate::action::{Family, Policy};
 use crate::budget::Allowance;
 use crate::engine::compile::{Assertion, Step};
 use crate::resolve::Scope;
-use crate::results::{Failure, Findings, Output, Reason};
+use crate::results::{EXPIRES_AT, Failure, Findings, METRICS, Output, Reason, Registration};
 use crate::spec;
 use crate::value::Value;
 
@@ -48,6 +49,16 @@ pub(super) async fn answer(
     context: &StepContext,
     item: &Value,
 ) {
+    let step = &context.step;
+    if attempt.verdict.is_ok() && attempt.found.trace.is_on() {
+        Box::pin(trace_asserts(&mut attempt.found, context, item)).await;
+    }
+    // A number is wanted most when it fails an assert.
+    let mut measured = (Vec::new(), None);
+    if attempt.verdict.is_ok() && !step.metrics.is_empty() {
+        let measure = |scope: &Scope<'_>| metrics::samples(&step.metrics, scope);
+        measured = Box::pin(with_result(&attempt.found, context, item, measure)).await;
+    }
     if attempt.verdict.is_ok() {
         attempt.verdict =
             count(&attempt.found, policy).and(duration(attempt.duration, policy.max_duration));
@@ -59,8 +70,44 @@ pub(super) async fn answer(
             Err(failure)
         });
     }
+    let (samples, fault) = measured;
+    if let Some(fault) = fault.filter(|_| attempt.verdict.is_ok()) {
+        (attempt.verdict, attempt.has_broken_assert) = (Err(fault), true);
+    }
     if attempt.verdict.is_ok() {
         attempt.warning = warnings(attempt, context, item).await.err().map(Box::new);
+    }
+    if !samples.is_empty() {
+        attempt.found.set(METRICS, Value::from_iter(samples));
+    }
+}
+
+/// Runs `work` where `item` and `result` can be read.
+async fn with_result<T>(
+    found: &Findings,
+    context: &StepContext,
+    item: &Value,
+    work: impl Fn(&Scope<'_>) -> T,
+) -> T {
+    let fields = found.fields.iter();
+    let result = Value::map(fields.map(|(field, value)| (field.name, value.clone())));
+    let in_scope = |allowance: &Allowance| {
+        let names = context.scope(allowance);
+        let with_item = names.with("item", item.clone());
+        work(&with_item.with("result", result.clone()))
+    };
+    context.run.budget.compute(in_scope).await.0
+}
+
+/// All of them, although the verdict stops at the first that is false.
+async fn trace_asserts(found: &mut Findings, context: &StepContext, item: &Value) {
+    let step = &context.step;
+    for (field, asserts) in [("assert", &step.asserts), ("warn", &step.warn.asserts)] {
+        for assert in asserts {
+            let described = with_result(found, context, item, |it| assert.that.describe(it)).await;
+            let text = described.unwrap_or_else(|error| Failure::from(error).message);
+            found.trace.note(|| format!("{field}: {text}"));
+        }
     }
 }
 
@@ -69,6 +116,10 @@ async fn warnings(attempt: &Attempt, context: &StepContext, item: &Value) -> Res
     let (warn, found) = (&context.step.warn, &attempt.found);
     if let Some((expiry, needed)) = found.expiry.as_ref().zip(warn.valid_for) {
         expiry.expect_valid_for(needed)?;
+    }
+    let registration = found.get(EXPIRES_AT).and_then(Registration::of);
+    if let Some((registration, needed)) = registration.zip(warn.valid_for) {
+        registration.expect_valid_for(needed)?;
     }
     duration(attempt.duration, warn.max_duration)?;
     if !warn.asserts.is_empty() {
@@ -102,20 +153,15 @@ async fn asserts(
     context: &StepContext,
     item: &Value,
 ) -> Result<Result<(), Failure>, Failure> {
-    let fields = found.fields.iter();
-    let result = Value::map(fields.map(|(field, value)| (field.name, value.clone())));
-    let first_false = |allowance: &Allowance| -> Result<Option<String>, Failure> {
-        let names = context.scope(allowance);
-        let with_item = names.with("item", item.clone());
-        let scope = with_item.with("result", result.clone());
+    let first_false = |scope: &Scope<'_>| -> Result<Option<String>, Failure> {
         for assert in asserts {
-            if !assert.that.holds(&scope)? {
-                return Ok(Some(explain(assert, &scope)));
+            if !assert.that.holds(scope)? {
+                return Ok(Some(explain(assert, scope)));
             }
         }
         Ok(None)
     };
-    match context.run.budget.compute(first_false).await.0 {
+    match with_result(found, context, item, first_false).await {
         Ok(None) => Ok(Ok(())),
         Ok(Some(why)) => Ok(Err(Failure::new(Reason::Assert, why))),
         // The answer could not be read as the assert needs it, which is a verdict on the target.

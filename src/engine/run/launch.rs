@@ -11,6 +11,7 @@ use futures::FutureExt;
 use tokio::task::JoinSet;
 
 use super::context::StepContext;
+use super::focus::{Focus, Part};
 use super::inputs::Inputs;
 use super::job::Job;
 use super::namesakes::{Fingerprint, Namesakes};
@@ -44,6 +45,8 @@ pub(super) struct Batch {
     pub(super) left_out: Vec<Value>,
     /// What a dry run would have done, each with the index of its job.
     pub(super) planned: Vec<(Planned, usize)>,
+    /// Whether `--target` has left out any.
+    pub(super) has_left_out_by_focus: bool,
     /// Whether every item was dealt with.
     pub(super) is_complete: bool,
 }
@@ -57,7 +60,7 @@ pub(super) async fn all(
     batch: &mut Batch,
 ) -> Result<(), Failure> {
     let (run, step, count) = (&context.run, &context.step, items.len());
-    let window = if step.kind.dials {
+    let window = if step.kind.dials && !step.always && !context.is_cleaned_up_after() {
         run.window
     } else {
         Duration::ZERO
@@ -80,7 +83,7 @@ pub(super) async fn all(
     let (mut outcome, mut turn_began) = (Ok(()), Instant::now());
     for (index, item) in items.into_iter().enumerate() {
         outcome = launcher.prepare(item, inputs).await;
-        if outcome.is_err() {
+        if outcome.is_err() || context.is_interrupted() {
             break;
         }
         if (index + 1) % MOST_AHEAD == 0
@@ -131,6 +134,12 @@ impl Launcher<'_> {
             progress.done.fetch_add(1, Relaxed);
             return Ok(());
         };
+        let is_asked_for = |focus: &Focus| focus.takes(&context.step, &job.target);
+        if !context.focus().is_none_or(is_asked_for) && context.part == Part::Matching {
+            self.batch.has_left_out_by_focus = true;
+            progress.done.fetch_add(1, Relaxed);
+            return Ok(());
+        }
         let equal = self.equal_job(&job).await?;
         if equal.is_none() {
             let labels = copied_size(&job.labels.clone().into(), usize::MAX);
@@ -243,6 +252,9 @@ impl Launcher<'_> {
 
     async fn start(&mut self, index: usize, job: Job, mut memory: Reservation) {
         let (permit, context) = (self.pace.admit().await, self.context.clone());
+        if context.is_interrupted() {
+            return;
+        }
         let (budget, kind) = (&context.run.budget, context.step.kind);
         if kind.dials && budget.is_shared() {
             memory.merge(budget.overdraw(CONNECTION_BYTES));

@@ -5,16 +5,19 @@
 //! adds those up. Nothing here records or publishes a run.
 
 mod attempt;
+mod cleanup;
 mod contact;
 mod context;
 mod coverage;
 mod environment;
 mod fetch;
+mod focus;
 mod gate;
 mod inputs;
 mod job;
 mod judge;
 mod launch;
+mod metrics;
 mod namesakes;
 mod notifier;
 mod outcome;
@@ -28,17 +31,20 @@ mod stamp;
 mod step;
 mod summary;
 mod tokens;
+mod trace;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
+use self::cleanup::Interruption;
 pub(crate) use self::context::Extent;
 use self::context::{RunContext, StepContext};
 pub(crate) use self::environment::{Environment, Settings};
 pub(super) use self::fetch::{fetch, in_time};
+pub(crate) use self::focus::Focus;
 pub(super) use self::inputs::{Inputs, file_changed, steps_now};
 pub(crate) use self::notifier::{ParamSources, Params};
 pub(super) use self::tokens::follow_tokens;
@@ -62,15 +68,21 @@ pub(super) struct RunOptions<'a> {
     pub(super) cancelled: &'a CancellationToken,
 }
 
-/// Gives the run and what it read. Dropping the future cancels every check.
+/// Gives the run and what it read. Dropping the future cancels every check but those that clean up.
 pub(super) async fn run(
     linked: &Arc<Linked>,
     environment: &Arc<Environment>,
     options: RunOptions<'_>,
 ) -> (Run, Inputs) {
     let plan = &linked.plan;
-    let cancelled = options.cancelled.child_token();
-    let _cancel_when_dropped = cancelled.clone().drop_guard();
+    let cleanups = &environment.cleanups;
+    cleanups.await_earlier(&plan.key).await;
+    let cleans_up = plan.cleans_up() && options.extent == Extent::All;
+    let cancelled = match cleans_up {
+        true => CancellationToken::new(),
+        false => options.cancelled.child_token(),
+    };
+    let cancel_when_dropped = cancelled.clone().drop_guard();
     let paced = (plan.steps.iter()).filter(|step| step.for_each.is_some() && step.kind.dials);
     let heartbeats = (environment.heartbeats.get()).filter(|_| plan.takes_reports());
     let context = Arc::new(RunContext {
@@ -81,6 +93,7 @@ pub(super) async fn run(
         previous: options.previous,
         window: options.window.div_f64(paced.count().max(1) as f64),
         extent: options.extent,
+        interruption: cleans_up.then(|| cleanups.new_interruption()),
         ..RunContext::new(linked, environment, cancelled)
     });
     let mut inputs = Inputs::of_other_canaries(plan, environment).await;
@@ -89,11 +102,15 @@ pub(super) async fn run(
     let common = inputs.add_params(&plan.params, &context, started_at).await;
     inputs.reports = context.reports.clone();
 
-    let mut steps = Vec::with_capacity(plan.steps.len());
-    for (index, step) in plan.steps.iter().enumerate() {
-        let step = StepContext::new(&context, index, names(step, &common, &steps));
-        steps.push(step::run(step, &mut inputs, &steps).await);
-    }
+    let steps = all_steps(context.clone(), common, inputs, cancel_when_dropped);
+    let (steps, mut inputs) = match context.interruption.clone() {
+        Some(interruption) => {
+            cleanups
+                .protect(&plan.key, interruption, Box::pin(steps))
+                .await
+        }
+        None => steps.await,
+    };
     let memory = std::mem::replace(&mut *context.memory.lock(), context.budget.nothing());
     inputs.finish(Arc::into_inner(context).map(|context| context.objects.into_reads()));
     let run = Run {
@@ -103,6 +120,28 @@ pub(super) async fn run(
         memory: Some(memory),
     };
     (run, inputs)
+}
+
+async fn all_steps(
+    context: Arc<RunContext>,
+    common: Map,
+    mut inputs: Inputs,
+    _cancel_when_dropped: DropGuard,
+) -> (Vec<StepResult>, Inputs) {
+    let plan = &context.linked.plan;
+    let mut steps = Vec::with_capacity(plan.steps.len());
+    for (index, step) in plan.steps.iter().enumerate() {
+        let step = StepContext::new(&context, index, names(step, &common, &steps), &steps);
+        steps.push(step::run_unless_cut_short(step, &mut inputs, &steps).await);
+    }
+    if context
+        .interruption
+        .as_ref()
+        .is_some_and(Interruption::has_come)
+    {
+        cleanup::log(plan, &steps);
+    }
+    (steps, inputs)
 }
 
 /// The run's own names, and the earlier steps that this one reads.

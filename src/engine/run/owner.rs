@@ -79,5 +79,5 @@ fn holds_a_secret(step: &Step, action: &Value) -> bool {
         && (step.sensitive == Some(true)
             || action.is_sensitive()
             || step.kind.roles.iter().any(logs_in)
-            || crate::load::conceal(&step.written) != step.written)
+            || crate::credentials::conceal(&step.written) != step.written)
 }

@@ -4,18 +4,25 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::action::target::host_and_path;
 use crate::action::{ActionKind, Role};
-use crate::results::{Failure, Field, Secrecy};
+use crate::results::{Failure, Field, Findings, Secrecy};
 use crate::value::{HIDDEN, Value};
+
+const SHORTEST_UNMARKED: usize = 4;
+/// The longest secret whose start is looked for where a quotation was cut.
+const LONGEST_CUT: usize = 16 << 10;
 
 pub(super) struct Redactor<'a> {
     rendered: &'a Value,
     kind: &'static ActionKind,
     hides_answer: bool,
     hides_host: bool,
+    /// The step's own word on its answer, if it has one.
+    sensitive: Option<bool>,
+    /// Credentials that have no mark.
+    unmarked: Vec<String>,
 }
 
 impl<'a> Redactor<'a> {
-    /// `sensitive` is the step's own word on its answer, if it has one.
     pub(super) fn new(
         rendered: &'a Value,
         kind: &'static ActionKind,
@@ -38,17 +45,33 @@ impl<'a> Redactor<'a> {
             kind,
             hides_answer: sensitive.unwrap_or(is_hidden || rendered.entries().any(sends_secret)),
             hides_host: is_hidden || rendered.entries().any(has_hidden_host),
+            sensitive,
+            unmarked: Vec::new(),
+        }
+    }
+
+    /// The same, for the secrets that an attempt has met as well.
+    pub(super) fn after(&self, found: &Findings) -> Redactor<'a> {
+        Redactor {
+            hides_answer: self
+                .sensitive
+                .unwrap_or(self.hides_answer || found.has_sent_secret),
+            unmarked: found.secrets.clone(),
+            ..*self
+        }
+    }
+
+    pub(super) fn is_secret(&self, secrecy: Secrecy) -> bool {
+        match secrecy {
+            Secrecy::Answer => self.hides_answer,
+            Secrecy::Peer => self.hides_host,
+            Secrecy::Public => false,
         }
     }
 
     pub(super) fn mark(&self, fields: &mut [(&'static Field, Value)]) {
         for (field, value) in fields {
-            let is_secret = match field.secrecy {
-                Secrecy::Answer => self.hides_answer,
-                Secrecy::Peer => self.hides_host,
-                Secrecy::Public => false,
-            };
-            if is_secret {
+            if self.is_secret(field.secrecy) {
                 *value = std::mem::take(value).into_secret();
             }
         }
@@ -67,28 +90,37 @@ impl<'a> Redactor<'a> {
 
     /// Hides the request's secrets in text that a library or a check wrote about it.
     pub(super) fn scrub(&self, text: String) -> String {
-        if text.is_empty() || !self.rendered.is_sensitive() {
+        if text.is_empty() || (self.unmarked.is_empty() && !self.rendered.is_sensitive()) {
             return text;
         }
-        let mut secrets = self.secrets(text.len());
+        let mut secrets = self.secrets(if text.contains('…') {
+            LONGEST_CUT
+        } else {
+            text.len()
+        });
         secrets.retain(|secret| secret.contains(char::is_alphanumeric));
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        secrets
-            .iter()
-            .fold(text, |text, secret| hide(&text, secret))
+        (secrets.iter()).fold(text, |text, secret| hide_start(hide(&text, secret), secret))
     }
 
     /// Each secret, in every form that a message of this length could give it.
     fn secrets(&self, longest: usize) -> Vec<String> {
         let mut secrets = Vec::new();
-        self.rendered.secret_texts(&mut |secret| {
+        let mut add = |secret: &str| {
             if secret.trim().len() > longest {
                 return;
             }
             secrets.push(secret.trim().to_owned());
             secrets.push(secret.escape_debug().to_string());
             secrets.push(utf8_percent_encode(secret, NON_ALPHANUMERIC).to_string());
-        });
+        };
+        self.rendered.secret_texts(&mut add);
+        // A cookie of `1` or `en` guards nothing, and hiding it would take digits out of addresses.
+        let unmarked = self
+            .unmarked
+            .iter()
+            .filter(|it| it.len() >= SHORTEST_UNMARKED);
+        unmarked.for_each(|secret| add(secret));
         let roles = self.kind.roles.iter();
         for (path, _) in roles.filter(|(_, role)| matches!(role, Role::Host | Role::Location)) {
             let place = (path.split('.')).fold(self.rendered, |map, key| &map.exposed()[key]);
@@ -116,15 +148,36 @@ impl<'a> Redactor<'a> {
 /// An action as a dry run may show it. A password that is written in the spec has no mark.
 pub(super) fn for_dry_run(rendered: &Value, kind: &ActionKind) -> Value {
     match kind.dials {
-        true => crate::load::conceal(&rendered.redacted()),
+        true => crate::credentials::conceal(&rendered.redacted()),
         false => rendered.redacted(),
     }
+}
+
+const SHORT: usize = 6;
+
+/// Hides the start of a secret at the end of a quotation that was cut.
+fn hide_start(mut text: String, secret: &str) -> String {
+    let Some(first) = secret
+        .get(..secret.ceil_char_boundary(SHORT))
+        .filter(|it| it.len() >= SHORT)
+    else {
+        return text;
+    };
+    let starts = Vec::from_iter(text.match_indices(first).map(|(start, _)| start));
+    for start in starts.into_iter().rev() {
+        let piece = text[start..]
+            .split_once('…')
+            .map(|(it, _)| it.trim_end_matches('"'));
+        if let Some(piece) = piece.filter(|piece| secret.starts_with(piece)) {
+            text.replace_range(start..start + piece.len(), HIDDEN);
+        }
+    }
+    text
 }
 
 /// A short secret is hidden only where it stands alone: a password of `1` must not turn
 /// "status 401" into a riddle, and one that gives the password away.
 fn hide(text: &str, secret: &str) -> String {
-    const SHORT: usize = 6;
     let mut shown = String::new();
     let mut copied = 0;
     for (start, _) in text.match_indices(secret) {

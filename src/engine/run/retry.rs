@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::context::StepContext;
 use super::judge::{self, Attempt};
@@ -67,7 +67,7 @@ impl<'a> Retries<'a> {
                 Duration::ZERO
             }
             _ => {
-                judge::expected_failure(attempt, step, redactor);
+                judge::expected_failure(attempt, step, &redactor.after(&attempt.found));
                 self.attempts = self.attempts.saturating_add(1);
                 if attempt.verdict.is_ok() || self.attempts > step.retries {
                     return false;
@@ -75,9 +75,18 @@ impl<'a> Retries<'a> {
                 step.retry_delay
             }
         };
-        // Its answer may be large, and is of no more use.
-        attempt.found = Default::default();
-        Box::pin(sleep(delay)).await;
+        if let Some(interruption) = self.context.interruption() {
+            // If the run is cut short, this answer is the one that a cleanup reads.
+            (attempt.found.room, attempt.found.turn) = (None, None);
+            let interrupted = Box::pin(timeout(delay, interruption.comes()));
+            if interrupted.await.is_ok() {
+                return false;
+            }
+        } else {
+            // Its answer may be large, and is of no more use.
+            attempt.found = Default::default();
+            Box::pin(sleep(delay)).await;
+        }
         self.paused = self.context.run.environment.pauses.total();
         true
     }

@@ -21,11 +21,25 @@ const ITEM_BYTES: usize = 64;
 /// Summing up more results than this would delay the runtime's other tasks.
 const MOST_QUICK_RESULTS: usize = 2_000;
 
-pub(super) async fn run(
+pub(super) async fn run_unless_cut_short(
     context: Arc<StepContext>,
     inputs: &mut Inputs,
     earlier: &[StepResult],
 ) -> StepResult {
+    let running = run(context.clone(), inputs, earlier);
+    // One that is cleaned up after ends by itself, with the answers that it has.
+    let ends_by_itself = || context.is_cleaned_up_after() && !context.is_interrupted();
+    let Some(interruption) = context.interruption().filter(|_| !ends_by_itself()) else {
+        return running.await;
+    };
+    tokio::select! {
+        biased;
+        () = interruption.comes() => summary::skipped(&context, "the run was cut short".into()),
+        result = running => result,
+    }
+}
+
+async fn run(context: Arc<StepContext>, inputs: &mut Inputs, earlier: &[StepResult]) -> StepResult {
     let items = match gate::check(&context, inputs, earlier).await {
         Ok(()) => items(&context).await,
         Err(Halt::Skip(why, coverage)) => {
@@ -44,6 +58,9 @@ pub(super) async fn run(
         Ok(items) => launch::all(&context, items, inputs, &mut batch).await,
         Err(failure) => Err(failure),
     };
+    if batch.has_left_out_by_focus && batch.items.is_empty() && launched.is_ok() {
+        return summary::skipped(&context, gate::NOT_ASKED_FOR.into());
+    }
     if let [job] = batch.outcomes.as_slice()
         && let Some(outcome) = job.first().filter(|it| it.is_pending)
     {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::context::StepContext;
+use super::focus::{Focus, Part};
 use super::launch::Batch;
 use super::outcome::Outcome;
 use crate::action::Family;
@@ -11,6 +12,7 @@ use crate::results::{
     CheckResult, Coverage, Failure, Output, Reason, Status, StepResult, TargetState, step_value,
     text,
 };
+use crate::spec::Share;
 use crate::value::{Map, Value};
 
 pub(super) fn skipped(context: &StepContext, why: String) -> StepResult {
@@ -35,9 +37,9 @@ pub(super) fn pending(context: &StepContext, result: &CheckResult) -> StepResult
 /// Fails when no item failed, and yet there are too few for `minPassing`. An alert then needs a
 /// result that says why the step failed.
 pub(super) fn check_floor(context: &StepContext, batch: &Batch) -> Result<(), Failure> {
-    let (count, step) = (batch.items.len(), &context.step);
+    let count = batch.items.len();
     let is_dry = context.is_dry();
-    match step.min_passing {
+    match min_passing(context) {
         Some(share)
             if !is_dry
                 && !share.is_met(count, count)
@@ -102,7 +104,7 @@ fn of_items(context: &StepContext, batch: &Batch) -> Summary {
     };
     let (passed, failed) = (those(passes), those(|job| !passes(job)));
     let mut message = tally(failed.len(), items.len());
-    let ok = match context.step.min_passing {
+    let ok = match min_passing(context) {
         Some(share) => {
             message = format!("{message}; {share} must pass");
             share.is_met(passed.len(), items.len())
@@ -163,6 +165,13 @@ fn tolerates_down(context: &StepContext, batch: &Batch) -> bool {
         let jobs = batch.items.iter().map(|(_, job)| &batch.outcomes[*job]);
         share.is_met(jobs.filter(|job| !is_down(job)).count(), batch.items.len())
     })
+}
+
+/// It counts all of a step's items, so it says nothing of a few chosen ones.
+fn min_passing(context: &StepContext) -> Option<Share> {
+    let is_narrowed =
+        context.part == Part::Matching && context.focus().is_some_and(Focus::names_a_target);
+    context.step.min_passing.filter(|_| !is_narrowed)
 }
 
 fn status(ok: bool) -> Status {
@@ -246,6 +255,8 @@ fn assemble(
         outputs,
         value: step_value(status, &fields),
         totals,
+        has_custom_metrics: !context.step.metrics.is_empty(),
+        has_detailed_metrics: context.step.detailed_metrics,
         ..StepResult::new(context.step.name.clone(), context.step.kind.name, status)
     }
 }

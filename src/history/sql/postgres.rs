@@ -123,18 +123,13 @@ impl Server {
     }
 
     async fn dial(&self, net: &Net, roots: Option<&str>) -> Result<Stream, Failure> {
-        let (dial, found) = (
-            Dial {
-                to: self.address.clone(),
-                family: None,
-            },
-            &mut Findings::default(),
-        );
+        let (dial, found) = (Dial::from(self.address.clone()), &mut Findings::default());
         let (mut socket, _) = net.connect(&dial, found).await?;
         if self.security == Security::Disable {
             return Ok(Box::new(socket));
         }
-        match start_tls::negotiate(StartTls::Postgres, &mut socket).await {
+        let names = start_tls::Names::default();
+        match start_tls::negotiate(StartTls::Postgres, &mut socket, names, &mut found.trace).await {
             Err(refusal) if refusal.reason == Reason::Tls && self.security == Security::Prefer => {
                 return Ok(Box::new(socket));
             }

@@ -14,6 +14,9 @@ pub(crate) struct Answer {
     pub(crate) exists: bool,
     /// Only those of the types that were asked for, of the name or of what it is an alias for.
     pub(crate) records: Vec<Record>,
+    /// The other two sections of the reply.
+    pub(crate) authority: Vec<Record>,
+    pub(crate) additional: Vec<Record>,
     /// Where the name's aliases end, if it has any.
     pub(crate) canonical_name: Option<Name>,
     /// The shortest of any record that led to them, in seconds.
@@ -22,7 +25,12 @@ pub(crate) struct Answer {
 
 impl Answer {
     /// The error completes a sentence that begins with the name server.
-    pub(super) fn read(reply: Message, query: &Query) -> Result<Answer, String> {
+    pub(super) fn read(mut reply: Message, query: &Query) -> Result<Answer, String> {
+        let is_own_server = |record: &Record| is_wanted(record, &query.name, query);
+        // A parent zone answers a question for its child's servers with a referral to them.
+        if is_referral(&reply) && reply.authorities.iter().any(is_own_server) {
+            reply.answers.clone_from(&reply.authorities);
+        }
         let exists = match reply.response_code {
             ResponseCode::NoError if is_referral(&reply) => {
                 return Err("does not recurse, and referred to other servers".into());
@@ -48,6 +56,8 @@ impl Answer {
             exists,
             ttl: records.iter().map(|record| record.ttl).fold(ttl, u32::min),
             records,
+            authority: reply.authorities,
+            additional: reply.additionals,
             canonical_name,
         })
     }
@@ -56,6 +66,9 @@ impl Answer {
         self.exists |= other.exists;
         self.ttl = self.ttl.min(other.ttl);
         self.records.extend(other.records);
+        if self.authority.is_empty() && self.additional.is_empty() {
+            (self.authority, self.additional) = (other.authority, other.additional);
+        }
         self.canonical_name = self.canonical_name.or(other.canonical_name);
         self
     }

@@ -1,16 +1,18 @@
-//! One question to one name server, over UDP and TCP.
+//! One question to one name server, over UDP, TCP or TLS.
 
 use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use hickory_resolver::proto::op::{Edns, Message, MessageType, Query, ResponseCode};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpStream, UdpSocket};
+use hickory_resolver::proto::rr::{Name, RecordType};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::net::UdpSocket;
 
-use super::Answer;
-use crate::net::{dial, errors};
+use super::{Answer, Question};
+use crate::net::{Stream, dial, errors};
 use crate::results::{Failure, Reason};
-use crate::spec::NameServer;
+use crate::spec::{NameServer, SourceAddress};
 
 /// The largest answer that crosses any network unfragmented.
 const UDP_PAYLOAD: u16 = 1232;
@@ -18,19 +20,60 @@ const UDP_PAYLOAD: u16 = 1232;
 const UDP_WAITS: [u64; 7] = [1, 1, 2, 2, 4, 10, 10];
 const UNREADABLE: &str = "sent a reply that cannot be read";
 
-pub(super) async fn ask(server: NameServer, query: &Query) -> Result<Answer, Failure> {
-    let reply = exchange(server, query).await?;
+pub(super) async fn ask(
+    server: NameServer,
+    source: Option<SourceAddress>,
+    query: &Query,
+) -> Result<Answer, Failure> {
+    dial::check_source(source, server.address)?;
+    let reply = exchange(server, source, query).await?;
     Answer::read(reply, query).map_err(|why| failure(server, &why))
 }
 
-async fn exchange(server: NameServer, query: &Query) -> Result<Message, Failure> {
+/// Asks on a connection to the server at `address`, for the name as it is written.
+pub(crate) async fn ask_over(
+    stream: &mut Stream,
+    address: SocketAddr,
+    name: &Name,
+    question: Question,
+) -> Result<Answer, Failure> {
+    let types = match question {
+        Question::Of(record_type) => vec![record_type],
+        _ => vec![RecordType::A, RecordType::AAAA],
+    };
+    let (mut name, mut all) = (name.clone(), Answer::default());
+    name.set_fqdn(true);
+    let server = NameServer {
+        address,
+        tcp_only: true,
+    };
+    for record_type in types {
+        let query = Query::query(name.clone(), record_type);
+        let reply = over_stream(stream, &request(&query)).await;
+        let reply = reply.map_err(|error| broken(server, &error, None))?;
+        let reply = reply.ok_or_else(|| failure(server, UNREADABLE))?;
+        all = all.joined(Answer::read(reply, &query).map_err(|why| failure(server, &why))?);
+    }
+    Ok(all)
+}
+
+fn request(query: &Query) -> Message {
     let mut request = Message::query();
     request.metadata.recursion_desired = true;
     request.add_query(query.clone());
+    request
+}
+
+async fn exchange(
+    server: NameServer,
+    source: Option<SourceAddress>,
+    query: &Query,
+) -> Result<Message, Failure> {
+    let mut request = request(query);
     // What the server has said over UDP, which is the cause if TCP fails too.
     let mut replied = None;
     if !server.tcp_only {
-        let reply = over_udp_with_edns(server, &mut request).await;
+        let reply = over_udp_with_edns(server, source, &mut request).await;
         replied = Some(match reply.map_err(|error| broken(server, &error, None))? {
             Some(reply) if !reply.truncation => return Ok(reply),
             Some(_) => "has an answer that is too large for UDP",
@@ -38,7 +81,14 @@ async fn exchange(server: NameServer, query: &Query) -> Result<Message, Failure>
             None => UNREADABLE,
         });
     }
-    let reply = over_tcp(server, &request).await;
+    let over_tcp = async {
+        over_stream(
+            &mut dial::connect_tcp(server.address, source).await?,
+            &request,
+        )
+        .await
+    };
+    let reply = over_tcp.await;
     match reply.map_err(|error| broken(server, &error, replied))? {
         Some(reply) if !reply.truncation => Ok(reply),
         Some(_) => Err(failure(server, "has an answer that does not fit in 64 KiB")),
@@ -49,25 +99,30 @@ async fn exchange(server: NameServer, query: &Query) -> Result<Message, Failure>
 /// FORMERR is how a server says that it does not know EDNS, so it is asked again without.
 async fn over_udp_with_edns(
     server: NameServer,
+    source: Option<SourceAddress>,
     request: &mut Message,
 ) -> io::Result<Option<Message>> {
     let mut edns = Edns::new();
     edns.set_max_payload(UDP_PAYLOAD);
     request.set_edns(edns);
-    let reply = over_udp(server, request).await?;
+    let reply = over_udp(server, source, request).await?;
     request.edns = None;
     match reply {
         Some(reply) if reply.response_code == ResponseCode::FormErr => {
-            over_udp(server, request).await
+            over_udp(server, source, request).await
         }
         reply => Ok(reply),
     }
 }
 
 /// None for a reply that cannot be read.
-async fn over_udp(server: NameServer, request: &Message) -> io::Result<Option<Message>> {
+async fn over_udp(
+    server: NameServer,
+    source: Option<SourceAddress>,
+    request: &Message,
+) -> io::Result<Option<Message>> {
     let bytes = request.to_vec().map_err(io::Error::other)?;
-    let socket = dial::connect_udp(server.address).await?;
+    let socket = dial::connect_udp(server.address, source).await?;
     for seconds in UDP_WAITS {
         socket.send(&bytes).await?;
         let wait = Duration::from_secs(seconds);
@@ -91,12 +146,15 @@ async fn receive(socket: &UdpSocket, request: &Message) -> io::Result<Option<Mes
     }
 }
 
-async fn over_tcp(server: NameServer, request: &Message) -> io::Result<Option<Message>> {
+async fn over_stream(
+    stream: &mut (impl AsyncRead + AsyncWrite + Unpin),
+    request: &Message,
+) -> io::Result<Option<Message>> {
     let bytes = request.to_vec().map_err(io::Error::other)?;
     let length = u16::try_from(bytes.len()).map_err(io::Error::other)?;
-    let mut stream = TcpStream::connect(server.address).await?;
     let framed = [&length.to_be_bytes(), bytes.as_slice()].concat();
     stream.write_all(&framed).await?;
+    stream.flush().await?;
     let mut packet = vec![0; stream.read_u16().await?.into()];
     stream.read_exact(&mut packet).await?;
     Ok(parse(&packet).filter(|reply| answers(reply, request)))

@@ -5,6 +5,7 @@
 
 mod answer;
 mod exchange;
+pub(crate) mod zone;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -14,9 +15,10 @@ use hickory_resolver::proto::op::Query;
 use hickory_resolver::proto::rr::{Name, RecordType};
 
 pub(crate) use self::answer::Answer;
+pub(crate) use self::exchange::ask_over;
 use super::race;
 use crate::results::{Failure, Reason};
-use crate::spec::NameServer;
+use crate::spec::{NameServer, SourceAddress};
 
 const NEXT_SERVER_AFTER: Duration = Duration::from_millis(500);
 /// How long IPv4 addresses wait for IPv6 ones, when either family will do.
@@ -28,6 +30,7 @@ pub(crate) struct Resolver {
     pub(super) servers: Arc<[NameServer]>,
     pub(super) search: Arc<[Name]>,
     pub(super) ndots: usize,
+    pub(crate) source: Option<SourceAddress>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -66,6 +69,7 @@ impl Resolver {
             servers: servers.into(),
             search: Arc::new([]),
             ndots: 0,
+            source: None,
         }
     }
 
@@ -148,7 +152,7 @@ impl Resolver {
         let attempts = self
             .servers
             .iter()
-            .map(|server| exchange::ask(*server, &query));
+            .map(|server| exchange::ask(*server, self.source, &query));
         let outcome = race::staggered(attempts.collect(), NEXT_SERVER_AFTER).await;
         outcome.map_err(|failures| {
             race::combined(failures)
@@ -164,4 +168,12 @@ pub(crate) fn name_text(name: &Name) -> String {
         text.pop();
     }
     text
+}
+
+/// Its servers.
+impl std::fmt::Display for Resolver {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let servers = self.servers.iter().map(|server| server.address.to_string());
+        out.write_str(&Vec::from_iter(servers).join(", "))
+    }
 }

@@ -17,6 +17,7 @@ use x509_parser::oid_registry::OID_PKCS1_RSASSAPSS;
 
 use super::mask;
 use crate::net::certificate::Certificate;
+use crate::spec::KeyType;
 
 type Algorithm = &'static dyn SignatureVerificationAlgorithm;
 
@@ -30,7 +31,7 @@ static PSS_SCHEMES: [(u16, Algorithm); 3] = [
     (0x080b, RSA_PSS_2048_8192_SHA512_LEGACY_KEY),
 ];
 
-pub(super) static FOR_CHAINS: LazyLock<Vec<Algorithm>> = LazyLock::new(|| {
+pub(in crate::net) static FOR_CHAINS: LazyLock<Vec<Algorithm>> = LazyLock::new(|| {
     // The OID of RSASSA-PSS, with no parameters.
     const UNRESTRICTED: AlgorithmIdentifier =
         AlgorithmIdentifier::from_slice(b"\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x01\x0a");
@@ -46,10 +47,20 @@ pub(super) static FOR_CHAINS: LazyLock<Vec<Algorithm>> = LazyLock::new(|| {
 });
 
 /// What a handshake offers.
-pub(crate) fn schemes() -> Vec<SignatureScheme> {
+pub(crate) fn schemes(key_type: Option<KeyType>) -> Vec<SignatureScheme> {
     let usual = USUAL.mapping.iter().map(|(scheme, _)| *scheme);
     let pss = PSS_SCHEMES.iter().map(|(number, _)| (*number).into());
-    usual.chain(pss).collect()
+    let is_wanted =
+        |scheme: &SignatureScheme| key_type.is_none() || key_type_of(*scheme) == key_type;
+    usual.chain(pss).filter(is_wanted).collect()
+}
+
+pub(crate) fn key_type_of(scheme: SignatureScheme) -> Option<KeyType> {
+    match u16::from(scheme).to_be_bytes() {
+        [4..=6, 1] | [8, 4..=6 | 9..=11] => Some(KeyType::Rsa),
+        [4..=6, 3] => Some(KeyType::Ecdsa),
+        _ => None,
+    }
 }
 
 /// What is needed of a server's certificate to verify its signature of the handshake.

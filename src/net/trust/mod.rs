@@ -18,7 +18,7 @@ use webpki::{EndEntityCert, ExtendedKeyUsageValidator, KeyPurposeIdIter, KeyUsag
 
 use self::mask::Masked;
 use self::rules::Issuer;
-use super::certificate::{Bundle, Certificate, ChainEnd};
+use super::certificate::{Bundle, Certificate, ChainEnd, LONGEST_CHAIN};
 use crate::results::{Failure, Reason};
 
 #[derive(Default)]
@@ -93,6 +93,32 @@ impl Roots {
         rules::check_leaf(&bundle.leaf, purpose)
             .map_err(|why| refused(format!("the certificate {why}")))?;
         Ok(end)
+    }
+
+    /// The leaf and then each one's issuer, in DER, as far as signatures show. It ends at a root.
+    pub(super) fn signed_chain(&self, bundle: &Bundle<'_>) -> Vec<Vec<u8>> {
+        /// A server can send hundreds of namesakes, and each costs the check of a signature.
+        const MOST_CANDIDATES: usize = 16;
+        let (mut chain, mut below) = (vec![bundle.leaf.der.to_vec()], &bundle.leaf);
+        while !below.is_self_issued() && chain.len() <= LONGEST_CHAIN {
+            let name = below.x509.issuer().to_string();
+            let mut roots = self.certificates.iter().filter(|root| root.subject == name);
+            let is_above = |root: &&Root| {
+                Certificate::parse(&root.der).is_ok_and(|root| root.has_issued(below))
+            };
+            if let Some(root) = roots.find(is_above) {
+                chain.push(root.der.to_vec());
+                break;
+            }
+            let issuers = bundle.others.iter().take(MOST_CANDIDATES);
+            let issuers = issuers.filter(|other| other.has_issued(below));
+            let Some(issuer) = issuers.max_by_key(|issuer| issuer.not_after()) else {
+                break;
+            };
+            chain.push(issuer.der.to_vec());
+            below = issuer;
+        }
+        chain
     }
 
     fn longest_path(&self, bundle: &Bundle<'_>, purpose: Purpose) -> Result<ChainEnd, String> {

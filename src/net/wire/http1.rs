@@ -3,6 +3,7 @@
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
+use std::sync::atomic::Ordering;
 use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, Bytes};
@@ -90,6 +91,8 @@ impl AsyncRead for Http1Stream {
             let mut normalized = Vec::with_capacity(bytes.len());
             self.malformed = self.normalizer.feed(bytes, &mut normalized).err();
             self.unread = normalized.into();
+            let is_http10 = &self.stream.observed.is_http10;
+            is_http10.store(self.normalizer.is_http10, Ordering::Relaxed);
             buffer.set_filled(known);
         }
         // Simple servers answer as soon as they are connected to, and hyper refuses an answer

@@ -13,6 +13,8 @@ pub(super) struct Normalizer {
     state: State,
     /// The start of a line whose end has not come yet.
     partial: Vec<u8>,
+    /// Every answer is handed on as HTTP/1.1, so hyper cannot tell.
+    pub(super) is_http10: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -78,6 +80,9 @@ impl Normalizer {
             if !joined.is_empty() {
                 joined.extend(line);
                 line = &joined;
+            }
+            if matches!(self.state, State::StatusLine) {
+                self.is_http10 = line.trim_ascii_start().get(4..8) == Some(b"/1.0");
             }
             self.state = self.state.after(without_line_break(line), output)?;
         }

@@ -5,6 +5,7 @@
 
 use std::io::{self, ErrorKind, IoSlice};
 use std::pin::Pin;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, ready};
 
@@ -24,7 +25,7 @@ pub(crate) struct Watched {
     stream: Option<Stream>,
     /// How much has been read since the stream last had to wait.
     burst: usize,
-    observed: Arc<Observed>,
+    pub(super) observed: Arc<Observed>,
     /// Why the server takes no more of the request.
     write_error: Option<ErrorKind>,
 }
@@ -35,6 +36,7 @@ pub(crate) struct Observed {
     pub(super) start: OnceLock<[u8; 5]>,
     /// The error that ended the stream.
     pub(super) end: OnceLock<Failure>,
+    pub(crate) is_http10: AtomicBool,
     /// The stream itself, once hyper is done with it.
     returned: Mutex<Option<Stream>>,
 }

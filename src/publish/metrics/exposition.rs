@@ -10,7 +10,7 @@ pub(super) type Family<T> = (&'static str, &'static str, fn(&T) -> Option<f64>);
 
 pub(super) struct Exposition<'a> {
     out: &'a mut dyn Write,
-    family: &'static str,
+    family: String,
     /// Written before the family's first sample, if it has one.
     header: Option<String>,
 }
@@ -19,7 +19,7 @@ impl<'a> Exposition<'a> {
     pub(super) fn new(out: &'a mut dyn Write) -> Exposition<'a> {
         Exposition {
             out,
-            family: "",
+            family: String::new(),
             header: None,
         }
     }
@@ -44,8 +44,12 @@ impl<'a> Exposition<'a> {
             _ if name.ends_with("_total") => "counter",
             _ => "gauge",
         };
-        self.family = name;
+        self.begin_as(name.to_owned(), kind, help);
+    }
+
+    pub(super) fn begin_as(&mut self, name: String, kind: &str, help: &str) {
         self.header = Some(format!("# HELP {name} {help}\n# TYPE {name} {kind}\n"));
+        self.family = name;
     }
 
     pub(super) fn sample(

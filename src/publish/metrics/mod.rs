@@ -2,6 +2,7 @@
 //! when their target goes; a registry would cost ten times the time and five times the memory.
 
 mod certificates;
+mod details;
 mod exposition;
 mod history;
 mod incidents;
@@ -111,7 +112,9 @@ impl Metrics {
         text.steps(&steps)?;
         text.incidents(incidents)?;
         text.expiring_certificates(&states, incidents)?;
-        text.checks(&steps)
+        text.checks(&steps)?;
+        text.detailed_metrics(&steps)?;
+        text.custom_metrics(&steps)
     }
 }
 

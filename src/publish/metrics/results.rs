@@ -5,7 +5,8 @@ use std::io;
 
 use super::exposition::{Exposition, Family, flag, push_label, seconds, with_label};
 use crate::results::{
-    CheckResult, Phase, Plugins, Reason, State, Status, StepResult, TargetState, Totals,
+    CheckResult, EXPIRES_AT, Phase, Plugins, Reason, Registration, State, Status, StepResult,
+    TargetState, Totals,
 };
 use crate::spec::Key;
 
@@ -72,7 +73,7 @@ const STEP_FAMILIES: [Family<StepResult>; 4] = [
 
 const FAILURE: &str = "canaryd_check_failure";
 
-const CHECK_FAMILIES: [Family<CheckResult>; 10] = [
+const CHECK_FAMILIES: [Family<CheckResult>; 11] = [
     (
         "canaryd_check_success",
         "The latest result: 1 passed, 0 failed.",
@@ -131,6 +132,15 @@ const CHECK_FAMILIES: [Family<CheckResult>; 10] = [
                 .expiry
                 .as_ref()
                 .map(|expiry| seconds(expiry.chain_not_after))
+        },
+    ),
+    (
+        "canaryd_domain_expiry_timestamp_seconds",
+        "When the domain's registration ends.",
+        |result| {
+            Some(seconds(
+                Registration::of(result.details.get(EXPIRES_AT.name)?)?.end,
+            ))
         },
     ),
 ];
@@ -238,11 +248,7 @@ impl Exposition<'_> {
                 for result in &step.results {
                     let Some(value) = read(result) else { continue };
                     labels.clone_from(step_labels);
-                    push_label(&mut labels, "type", step.r#type);
-                    push_label(&mut labels, "target", &result.target);
-                    for (name, value) in result.labels.iter() {
-                        push_label(&mut labels, name, value.as_str().unwrap_or_default());
-                    }
+                    write_check_labels(&mut labels, step, result);
                     if let Some(reason) = result.reason.filter(|_| name == FAILURE) {
                         push_label(&mut labels, "reason", reason.name());
                     }
@@ -251,6 +257,15 @@ impl Exposition<'_> {
             }
         }
         Ok(())
+    }
+}
+
+/// Adds to a step's labels those of one of its results.
+pub(super) fn write_check_labels(labels: &mut String, step: &StepResult, result: &CheckResult) {
+    push_label(labels, "type", step.r#type);
+    push_label(labels, "target", &result.target);
+    for (name, value) in result.labels.iter() {
+        push_label(labels, name, value.as_str().unwrap_or_default());
     }
 }
 

@@ -5,12 +5,14 @@ use minijinja::Value;
 use minijinja::value::Serde;
 use serde::Serialize;
 
+use super::command;
 use super::paged::Paged;
 use super::query::{Query, Search};
 use super::rows::{self, Found, IncidentLinks, ResultRow};
 use crate::incidents::{
     Board, Cause, FIXED_LABELS, Impact, Incident, IncidentId, Member, Outcome, Severity,
 };
+use crate::publish::routes::Published;
 use crate::results::{State, StepResult, Store};
 
 const TARGETS_A_PAGE: usize = 50;
@@ -21,6 +23,8 @@ struct View<'a> {
     end: Option<Ending<'a>>,
     /// How many of its targets are known by name, whatever the search.
     named: usize,
+    /// It repeats the check of the first target that is shown.
+    command: Option<String>,
     targets: Paged<TargetRow<'a>>,
 }
 
@@ -46,9 +50,10 @@ pub(super) fn view(
     incident: &Incident,
     successor: Option<&Incident>,
     board: &Board,
-    store: &Store,
+    published: &Published,
     query: &Query,
 ) -> Value {
+    let store = &*published.store;
     let first = incident.first_targets();
     let mut members: Vec<&Member> = Vec::new();
     if incident.end.is_none() && incident.cause != Cause::Target {
@@ -73,6 +78,8 @@ pub(super) fn view(
             successor: successor.map(IncidentRow::new),
         }),
         named,
+        command: (page.rows().first())
+            .and_then(|(member, _)| command::repeating(member, published)),
         targets: page.map(|(member, found)| TargetRow {
             canary: member.step.canary.to_string(),
             step: &member.step.name,

@@ -7,6 +7,7 @@ mod archive;
 mod attention;
 mod cache;
 mod canary;
+mod command;
 pub(super) mod condition;
 mod daemon;
 mod days;
@@ -146,7 +147,7 @@ fn render(
         Subject::Target(target, _) => ("target.html", target.view(board, judge, daemon.is_ready)),
         Subject::Incident(it, successor) => (
             "incident.html",
-            incident::view(it, successor.as_deref(), board, &published.store, query),
+            incident::view(it, successor.as_deref(), board, published, query),
         ),
         Subject::NoCanary(_) | Subject::Missing(_) => ("missing.html", Value::from(())),
     };

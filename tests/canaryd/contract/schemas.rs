@@ -96,9 +96,12 @@ fn add_schema(path: &str, schema: &Value, facts: &mut Facts) {
 fn add_forms(path: &str, forms: &[Value], facts: &mut Facts) {
     let item = forms.iter().find_map(|form| form.get("items"));
     for form in forms {
-        match Some(form) == item {
-            true => facts.add(path, "one item"),
-            false => add_schema(path, form, facts),
+        if Some(form) == item {
+            facts.add(path, "one item");
+        }
+        // A field that has become a list still takes its old value, as that one item.
+        if Some(form) != item || form["anyOf"][0]["type"] != "object" {
+            add_schema(path, form, facts);
         }
     }
 }

@@ -33,8 +33,8 @@ const FAULTS: [(&str, &str); 31] = [
         "invalid port",
     ),
     (
-        "teams:\n  url: http://a.test\n  proxy: socks5://me:KEY@a.test #",
-        "SOCKS",
+        "teams:\n  url: http://a.test\n  proxy: socks4://me:KEY@a.test #",
+        "or socks5:// URL",
     ),
     (
         "params: [{name: a, value: 'https://a.test/KEY', odd: 1}] #\nteams: {url: $(params.a)}",

@@ -158,3 +158,17 @@ fn an_issuers_refusal_is_named_as_such() {
     );
     assert!(api.requests().is_empty());
 }
+
+#[test]
+fn a_list_in_oauth2_params_repeats_its_field() {
+    let web = Web::http(answering(200, r#"{"access_token": "t"}"#));
+    let (url, params) = (
+        web.url("/"),
+        "{resource: [a b, c&d], audience: e, grant_type: f}",
+    );
+    run(&canary(&format!("- {{name: it, http: {{url: '{url}', oauth2: {{tokenUrl: '{url}', clientId: me, params: {params}}}}}}}"))).assert_ok();
+    assert_eq!(
+        web.requests()[0].body,
+        "audience=e&grant_type=f&resource=a+b&resource=c%26d"
+    );
+}

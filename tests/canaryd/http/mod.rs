@@ -2,7 +2,8 @@
 
 mod bodies;
 mod credentials;
-mod proxies;
+mod digest;
+pub mod proxies;
 mod redirects;
 mod routes;
 mod transfer;
@@ -152,7 +153,7 @@ fn literal_mistakes_are_all_found_at_load() {
     let spec = canary(
         "
 - {name: a, http: {url: 'ftp://shop.test', method: 'GET IT', body: x, json: {}}}
-- {name: b, http: {url: shop.test, address: 'shop.test:0', proxy: 'socks5://gate.test'}}
+- {name: b, http: {url: shop.test, address: 'shop.test:0', proxy: 'socks4://gate.test'}}
 - {name: c, http: {url: shop.test, headers: {a b: c}, expect: {status: [2x]}}}
 - {name: d, http: {url: shop.test, tls: {ca: ca.pem, key: $(canary.name)}, expect: {status: []}}}
 - {name: e, tcp: {address: shop.test, sendBase64: '*'}}
@@ -168,7 +169,7 @@ fn literal_mistakes_are_all_found_at_load() {
         "the method must be one word",
         r#"give either "body" or "json", not both"#,
         "the port must be from 1 to 65535",
-        "SOCKS is not spoken",
+        "an http://, https:// or socks5:// URL",
         r#""a b" cannot be a header's name"#,
         r#""2x" is neither a status code nor a class"#,
         "cannot use `ca`: it holds no PEM certificate",
@@ -179,8 +180,29 @@ fn literal_mistakes_are_all_found_at_load() {
         "an address is host:port",
         "the certificate cannot be read",
         "the name is not a DNS name",
-        "the server must be [tcp://]HOST[:port]",
+        "the server must be [tcp:// or tls://]HOST[:port]",
     ] {
         assert!(said.contains(words), "no {words:?} in:\n{said}");
     }
+}
+
+#[test]
+fn the_version_is_a_result_field_and_charset_overrules_the_server() {
+    let secure = Web::https(answering(200, ""), &Issued::root("Root"));
+    let old = Raw::replying(
+        &b"HTTP/1.0 200 OK\r\nContent-Type: text/plain; charset=utf-8\r\n\r\ngr\xfc\xdf"[..],
+    );
+    let (secure, old) = (
+        format!("url: '{}', tls: {{insecure: true}}", secure.url("/")),
+        old.address,
+    );
+    run(&canary(&format!(r#"
+- {{name: two, http: {{{secure}}}, assert: ['result.httpVersion == "2"']}}
+- {{name: one, http: {{{secure}, version: 1.1}}, assert: ['result.httpVersion == "1.1"']}}
+- {{name: old, http: {{url: '{old}', charset: Latin1, expect: {{bodyContains: grüß}}}}, assert: ['result.httpVersion == "1.0"']}}
+- {{name: garbled, http: {{url: '{old}', expect: {{bodyContains: grüß}}}}}}
+- {{name: unknown, http: {{url: '{old}', charset: '$("klingon")'}}}}"#)))
+        .assert_passed(&["two", "one", "old"])
+        .assert_failed("garbled", "body", "not valid UTF-8")
+        .assert_failed("unknown", "template", "not a charset");
 }

@@ -13,7 +13,7 @@ use crate::support::pki::Issued;
 use crate::support::web::{Raw, Web, answering};
 
 /// Answers every CONNECT with a tunnel to `to`, and keeps the requests.
-fn tunnelling(to: SocketAddr) -> (Raw, Arc<Mutex<Vec<String>>>) {
+pub fn tunnelling(to: SocketAddr) -> (Raw, Arc<Mutex<Vec<String>>>) {
     let requests = Arc::new(Mutex::new(Vec::new()));
     let kept = requests.clone();
     let proxy = Raw::start(move |mut client| {
@@ -116,4 +116,71 @@ fn a_proxys_own_failure_is_named_as_such() {
             "at the proxy: cannot connect to 127.0.0.1",
         );
     assert!(!report.0.to_string().contains("hunter2"));
+}
+
+/// Lets in `me` with the password `p@ss`, and takes the name `shop.test` to `to`.
+fn socks(to: SocketAddr) -> Raw {
+    async fn counted(client: &mut TcpStream) -> std::io::Result<Vec<u8>> {
+        let mut bytes = vec![0; client.read_u8().await?.into()];
+        client.read_exact(&mut bytes).await.map(|_| bytes)
+    }
+    Raw::start(move |mut client| async move {
+        client.read_u8().await?;
+        if !counted(&mut client).await?.contains(&2) {
+            return client.write_all(&[5, 0xff]).await;
+        }
+        client.write_all(&[5, 2]).await?;
+        client.read_u8().await?;
+        let login = [counted(&mut client).await?, counted(&mut client).await?];
+        client
+            .write_all(&[1, (login != [&b"me"[..], b"p@ss"]).into()])
+            .await?;
+        assert_eq!(client.read_u32().await?, 0x0501_0003);
+        let (name, _port) = (counted(&mut client).await?, client.read_u16().await?);
+        let refusal = if name == b"shop.test" { 0 } else { 4 };
+        client
+            .write_all(&[5, refusal, 0, 1, 0, 0, 0, 0, 0, 0])
+            .await?;
+        let mut server = TcpStream::connect(to).await?;
+        tokio::io::copy_bidirectional(&mut client, &mut server)
+            .await
+            .map(drop)
+    })
+}
+
+#[test]
+fn a_socks_proxy_resolves_the_name_and_its_refusals_are_named() {
+    let root = Issued::root("Root");
+    let (plain, secure) = (
+        Web::http(answering(200, "")),
+        Web::https(answering(200, ""), &root.issue(&["shop.test"])),
+    );
+    let proxies = [socks(plain.address), socks(secure.address)];
+    let ([to_plain, to_secure], ca) = (proxies.each_ref().map(|it| it.address), root.yaml());
+    let notifier = format!(
+        "\n---\n{{kind: Notifier, metadata: {{name: hook}}, spec: {{webhook: {{url: 'http://shop.test/hook', proxy: 'socks5://me:p%40ss@{to_plain}'}}}}}}"
+    );
+    let folder = Folder::with_spec(&(canary(&format!("
+- {{name: plain, http: {{url: 'http://shop.test/a', proxy: 'socks5://me:p%40ss@{to_plain}'}}}}
+- {{name: secure, http: {{url: 'https://shop.test', proxy: 'SOCKS5H://me:p%40ss@{to_secure}', tls: {{ca: {ca}}}}}}}
+- {{name: nobody, http: {{url: 'http://shop.test', proxy: 'socks5://{to_plain}'}}}}
+- {{name: wrong, http: {{url: 'http://shop.test', proxy: 'socks5://me:other@{to_plain}'}}}}
+- {{name: unknown, http: {{url: 'http://other.test', proxy: 'socks5://me:p%40ss@{to_plain}'}}}}")) + &notifier));
+    (folder.run(&[]).assert_passed(&["plain", "secure"]))
+        .assert_failed(
+            "nobody",
+            "connect",
+            "at the proxy: it wants a user and a password",
+        )
+        .assert_failed("wrong", "connect", "refused the user or password")
+        .assert_failed("unknown", "connect", "host unreachable");
+    let sent = folder.canaryd(&["notify", "spec.yaml"]);
+    assert_eq!(sent.code, 0, "{sent:?}");
+    let requests = plain.requests();
+    assert_eq!([&requests[0].uri, &requests[1].uri], ["/a", "/hook"]);
+    assert!(
+        requests
+            .iter()
+            .all(|it| it.header("proxy-authorization").is_none())
+    );
 }

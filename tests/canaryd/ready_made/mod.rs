@@ -8,6 +8,7 @@ mod network;
 mod objects;
 mod paused;
 mod routes;
+mod services;
 mod stored_certificates;
 
 use std::process::Command;

@@ -71,6 +71,17 @@ impl Postgres {
         )
     }
 
+    /// Replaces who may log in and how. Each rule is a user and a method.
+    pub fn allow(&mut self, rules: &[&str]) {
+        let line = |rule: &&str| format!("host all {}\n", rule.replace(' ', " 127.0.0.1/32 "));
+        self.folder.write(
+            "data/pg_hba.conf",
+            rules.iter().map(line).collect::<String>(),
+        );
+        self.stop();
+        self.resume();
+    }
+
     /// Ends it and every connection. What is stored stays.
     pub fn stop(&mut self) {
         if let Some(mut process) = self.process.take() {

@@ -30,6 +30,7 @@ pub const PROGRAMS: &[(&str, Source)] = &[
     ),
     ("promtool", Source::Unpacked),
     ("psql", Source::Conda("postgresql")),
+    ("redis-server", Source::Conda("redis-server")),
     ("setpriv", Source::Debian("util-linux")),
     ("tc", Source::Debian("iproute2")),
     ("traefik", Source::Conda("traefik")),

@@ -3,7 +3,7 @@ metadata: {name: warn}
 spec:
   steps:
     - name: port
-      tcp: {address: "db.example.com:5432"}
+      icmp: {address: db.test}
       warn: {validFor: 14d}
     - name: closed
       tcp: {address: "db.example.com:23"}

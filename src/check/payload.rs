@@ -1,0 +1,70 @@
+//! What `tcp` and `udp` send and look for: bytes that are written as text or as base64.
+
+use std::borrow::Cow;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+use crate::action::{Literal, unusable};
+use crate::net::excerpt;
+use crate::results::{Failure, Reason};
+
+/// `field` and its twin in base64.
+pub(super) fn validate(fields: &mut Literal<'_>, field: &str) {
+    let twin = format!("{field}Base64");
+    fields.at_most_one(&[field, &twin]);
+    fields.parse(&twin, |encoded| decode(encoded, field));
+}
+
+/// The bytes of `field`, or of its twin in base64.
+pub(super) fn bytes<'a>(
+    field: &str,
+    text: &'a Option<String>,
+    encoded: &Option<String>,
+) -> Result<Option<Cow<'a, [u8]>>, Failure> {
+    match encoded {
+        Some(encoded) => Ok(Some(decode(encoded, field).map_err(unusable)?.into())),
+        None => Ok(text.as_ref().map(|text| text.as_bytes().into())),
+    }
+}
+
+fn decode(encoded: &str, field: &str) -> Result<Vec<u8>, String> {
+    let bytes = BASE64_STANDARD.decode(encoded.split_whitespace().collect::<String>());
+    bytes.map_err(|_| format!("{field}Base64 is not base64"))
+}
+
+/// For the trace. A password can be anywhere in it, so only the command of a text protocol is shown.
+pub(super) fn in_brief(sent: &[u8]) -> String {
+    let first_word = sent.split(u8::is_ascii_whitespace).next();
+    let command = first_word.filter(|it| it.len() <= 8 && it.iter().all(u8::is_ascii_uppercase));
+    match command.map(String::from_utf8_lossy) {
+        Some(command) if !command.is_empty() => format!("{} bytes: {command}…", sent.len()),
+        _ => format!("{} bytes", sent.len()),
+    }
+}
+
+/// The start of a reply, quoted and on one line.
+pub(super) fn shown(reply: &[u8]) -> String {
+    /// More than an excerpt shows.
+    const START: usize = 512;
+    let start = &reply[..reply.len().min(START)];
+    match str::from_utf8(start) {
+        Err(error) if error.error_len().is_some() => {
+            let more = if reply.len() > 100 { "…" } else { "" };
+            format!("\"{}\"{more}", start[..start.len().min(100)].escape_ascii())
+        }
+        _ => excerpt(&String::from_utf8_lossy(start)),
+    }
+}
+
+/// `written` is the spec's own text for what was looked for.
+pub(super) fn lacking(text: &Option<String>, encoded: &Option<String>, reply: &[u8]) -> Failure {
+    let message = match (text, encoded) {
+        (_, Some(encoded)) => format!("the reply does not contain the bytes {encoded:?} (base64)"),
+        (text, None) => format!(
+            "the reply does not contain {:?}",
+            text.as_deref().unwrap_or("")
+        ),
+    };
+    Failure::new(Reason::Body, message).quoting(format!(", found {}", shown(reply)))
+}

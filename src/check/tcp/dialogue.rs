@@ -1,0 +1,214 @@
+//! The rounds of a `tcp` check: wait for something, answer it, and perhaps begin TLS.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio::io::AsyncReadExt;
+use tokio::time::timeout_at;
+
+use super::{Connection, LONGEST_REPLY, READ_SIZE, SILENCE, too_long};
+use crate::action::{Context, Literal};
+use crate::budget::Allowance;
+use crate::check::payload;
+use crate::net::broken;
+use crate::resolve::pattern;
+use crate::results::{Failure, Findings, Phase, Reason};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct Round {
+    /// What to wait for first.
+    expect: Option<RoundExpect>,
+    /// Text to send next, exactly: no line break is added.
+    send: Option<String>,
+    /// Bytes to send next, as base64.
+    send_base64: Option<String>,
+    /// Then make a TLS handshake, with the check's `tls` options.
+    #[serde(default)]
+    pub(super) start_tls: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct RoundExpect {
+    /// Read until this text has come.
+    contains: Option<String>,
+    /// Read until these bytes have come, as base64.
+    contains_base64: Option<String>,
+    /// Read until a line matches this regular expression.
+    matches: Option<String>,
+}
+
+pub(super) fn validate(round: &mut Literal<'_>) {
+    let written = round.value;
+    let has_any = |map: &crate::value::Value, fields: &[&str]| {
+        map.as_map().is_none() || fields.iter().any(|field| !map[field].is_null())
+    };
+    if !has_any(written, &["expect", "send", "sendBase64", "startTls"]) {
+        round.refuse_whole("a round needs expect, send, sendBase64 or startTls");
+    }
+    payload::validate(round, "send");
+    let mut expect = round.within("expect");
+    let kinds = ["contains", "containsBase64", "matches"];
+    if !has_any(expect.value, &kinds) {
+        expect.refuse_whole("a round's expect needs contains, containsBase64 or matches");
+    }
+    payload::validate(&mut expect, "contains");
+    expect.at_most_one(&["contains", "matches"]);
+    expect.at_most_one(&["containsBase64", "matches"]);
+    expect.parse("matches", pattern::validate);
+}
+
+/// Gives all that the server sent.
+pub(super) async fn hold(
+    rounds: &[Round],
+    connection: &mut Connection<'_>,
+    context: &Context<'_>,
+    found: &mut Findings,
+) -> Result<Vec<u8>, Failure> {
+    let mut inbox = Inbox::default();
+    for (index, round) in rounds.iter().enumerate() {
+        let played = round.play(&mut inbox, connection, context, found);
+        // A little after a wrong reply is told as such, and still before the engine gives up.
+        let end = context.deadline.almost_due() + context.deadline.timeout / 20;
+        let outcome = timeout_at(end, played).await;
+        let outcome = outcome.unwrap_or_else(|_| Err(context.timed_out(found)));
+        outcome.map_err(|failure| failure.within(&format!("round {}", index + 1)))?;
+    }
+    Ok(inbox.bytes)
+}
+
+impl Round {
+    async fn play(
+        &self,
+        inbox: &mut Inbox,
+        connection: &mut Connection<'_>,
+        context: &Context<'_>,
+        found: &mut Findings,
+    ) -> Result<(), Failure> {
+        found.phases.enter(Phase::Wait);
+        if let Some(expect) = &self.expect {
+            inbox.wait_for(expect, connection, context, found).await?;
+        }
+        if let Some(bytes) = payload::bytes("send", &self.send, &self.send_base64)? {
+            connection.send(&bytes, found).await?;
+        }
+        if self.start_tls {
+            // What came in plain text must not pass for something that came over TLS.
+            inbox.used = inbox.bytes.len();
+            connection.secure(context, found).await?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Inbox {
+    bytes: Vec<u8>,
+    /// Where the last match ended. The next round begins there.
+    used: usize,
+    /// How far the present round has searched.
+    searched: usize,
+}
+
+impl Inbox {
+    async fn wait_for(
+        &mut self,
+        expect: &RoundExpect,
+        connection: &mut Connection<'_>,
+        context: &Context<'_>,
+        found: &mut Findings,
+    ) -> Result<(), Failure> {
+        let wanted = payload::bytes("contains", &expect.contains, &expect.contains_base64)?;
+        let give_up = context.deadline.almost_due();
+        let (mut is_quiet, mut has_ended) = (false, false);
+        self.searched = self.used;
+        loop {
+            let end = match &expect.matches {
+                Some(pattern) => self.find_line(pattern, is_quiet, context).await?,
+                None => self.find_bytes(wanted.as_deref().unwrap_or_default()),
+            };
+            if let Some(end) = end {
+                self.used = end;
+                return Ok(());
+            }
+            if has_ended {
+                return Err(self.lacking(expect));
+            }
+            if self.bytes.len() > LONGEST_REPLY.0 {
+                return Err(too_long());
+            }
+            let known = self.bytes.len();
+            let has_some = known > self.used;
+            let pause_ends = (tokio::time::Instant::now() + SILENCE).min(give_up);
+            self.bytes.reserve(READ_SIZE);
+            let read = connection.stream()?.read_buf(&mut self.bytes);
+            let read = match (has_some, is_quiet) {
+                (false, _) => Ok(read.await),
+                (true, false) => timeout_at(pause_ends, read).await,
+                (true, true) => timeout_at(give_up, read).await,
+            };
+            (is_quiet, has_ended) = match read {
+                Ok(Ok(1..)) => (false, false),
+                Ok(Ok(0)) if !has_some => {
+                    let message = "the server closed the connection, with no reply";
+                    return Err(Failure::new(Reason::Protocol, message));
+                }
+                Ok(Err(error)) if !has_some => return Err(broken(&error)),
+                Ok(_) => (true, true),
+                Err(_) => (true, is_quiet),
+            };
+            if self.bytes.len() > known {
+                found
+                    .trace
+                    .answer("", || payload::shown(&self.bytes[known..]));
+                context
+                    .keep_answer(found, self.bytes.len(), LONGEST_REPLY)
+                    .await;
+            }
+        }
+    }
+
+    fn find_bytes(&mut self, wanted: &[u8]) -> Option<usize> {
+        let start = self.searched.saturating_sub(wanted.len()).max(self.used);
+        self.searched = self.bytes.len();
+        Some(start + memchr::memmem::find(&self.bytes[start..], wanted)? + wanted.len())
+    }
+
+    /// A prompt has no line break, so an unfinished line counts once the server has fallen silent.
+    async fn find_line(
+        &mut self,
+        pattern: &str,
+        is_quiet: bool,
+        context: &Context<'_>,
+    ) -> Result<Option<usize>, Failure> {
+        let (start, new) = (self.searched, &self.bytes[self.searched..]);
+        let whole = memchr::memrchr(b'\n', new).map_or(0, |at| at + 1);
+        let lines = if is_quiet { new } else { &new[..whole] };
+        let search = |allowance: &Allowance| {
+            let mut end = start;
+            for line in lines.split_inclusive(|byte| *byte == b'\n') {
+                end += line.len();
+                let text = String::from_utf8_lossy(line);
+                if pattern::is_found(pattern, text.trim_end_matches(['\r', '\n']), allowance)? {
+                    return Ok(Some(end));
+                }
+            }
+            Ok(None)
+        };
+        let (end, _) = context.budget.compute(search).await;
+        self.searched += whole;
+        end
+    }
+
+    fn lacking(&self, expect: &RoundExpect) -> Failure {
+        let reply = &self.bytes[self.used..];
+        let failure = payload::lacking(&expect.contains, &expect.contains_base64, reply);
+        match &expect.matches {
+            Some(pattern) => Failure {
+                message: format!("no line of the reply matches {pattern:?}"),
+                ..failure
+            },
+            None => failure,
+        }
+    }
+}

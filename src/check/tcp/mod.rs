@@ -1,0 +1,315 @@
+//! The `tcp` check: a connection, perhaps with TLS, and perhaps some bytes each way.
+
+mod dialogue;
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::time::{timeout, timeout_at};
+
+use self::dialogue::Round;
+use super::payload;
+use crate::action::{
+    Action, Context, Family, Literal, Need, Policy, Role, result_fields, target, unusable,
+};
+use crate::net::tls::Settings;
+use crate::net::{Address, Closer, Dial, Host, Stream, broken};
+use crate::results::{
+    ADDRESS, CERTIFICATE, DURATION, Failure, Field, Findings, Phase, Reason, Type,
+};
+use crate::spec::{self, Addresses, IpFamily, Size, SourceAddress, TlsOptions};
+use crate::value::Value;
+
+const LONGEST_REPLY: Size = Size(1 << 20);
+const READ_SIZE: usize = 4 << 10;
+/// More than a message shows of a reply.
+const SHOWN: usize = 512;
+/// With nothing to look for, a reply is taken to be whole after this much silence.
+const SILENCE: Duration = Duration::from_millis(100);
+
+/// Opens a TCP connection, and may send bytes and read a reply.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Tcp {
+    /// `host:port`
+    address: String,
+    /// `any`: one address that connects is enough. `all`: one result for each address.
+    #[serde(default)]
+    addresses: Addresses,
+    /// Use only addresses of this family.
+    ip_family: Option<IpFamily>,
+    /// The address of this machine to connect from.
+    source_address: Option<SourceAddress>,
+    /// How to set up TLS; `{}` takes the defaults. It begins at once, unless a round has `startTls`.
+    tls: Option<TlsOptions>,
+    /// Text to send, exactly: no line break is added.
+    send: Option<String>,
+    /// Bytes to send, as base64.
+    send_base64: Option<String>,
+    /// In place of `send`: rounds that each wait for something, send something, or begin TLS.
+    #[serde(default)]
+    dialogue: Vec<Round>,
+    /// What the reply must be.
+    #[serde(default)]
+    expect: TcpExpect,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct TcpExpect {
+    /// The reply is read until it holds this text.
+    contains: Option<String>,
+    /// The reply is read until it holds these bytes, as base64.
+    contains_base64: Option<String>,
+    /// The certificate chain must stay valid this much longer. It needs TLS.
+    valid_for: Option<spec::Duration>,
+    /// A slower exchange fails with `slow`.
+    max_duration: Option<spec::Duration>,
+}
+
+result_fields! {
+    [DURATION, ADDRESS, CERTIFICATE]
+    REPLY = Field::new("reply", Type::Text).on_demand();
+}
+
+impl Action for Tcp {
+    const NAME: &str = "tcp";
+    const FAMILY: Family = Family::Check;
+    const DIALS: bool = true;
+    const RESULT: &[&Field] = RESULT;
+    const ROLES: &[(&str, Role)] = &[("address", Role::Host), ("tls", Role::Local)];
+
+    fn validate(fields: &mut Literal<'_>) {
+        let dialogue = &fields.value["dialogue"];
+        fields.parse("address", |address| Address::parse(address, None));
+        payload::validate(fields, "send");
+        payload::validate(&mut fields.within("expect"), "contains");
+        fields.each("dialogue", dialogue::validate);
+        let may_start_tls =
+            |round: &Value| round.as_str().is_some() || !round["startTls"].is_null();
+        match dialogue.items().iter().chain([dialogue]).any(may_start_tls) {
+            true => fields.within("tls").tls_options(),
+            false => fields.optional_tls(),
+        }
+        if !dialogue.is_null() {
+            fields.at_most_one(&["dialogue", "send"]);
+            fields.at_most_one(&["dialogue", "sendBase64"]);
+            let mut expect = fields.within("expect");
+            for field in ["contains", "containsBase64"] {
+                if expect.value.get(field).is_some() {
+                    expect.refuse(field, "with a dialogue, this goes in the expect of a round");
+                }
+            }
+        }
+    }
+
+    fn target(shown: &Value, _: &str) -> Option<String> {
+        target::text(&shown["address"])
+    }
+
+    fn policy(&self) -> Policy {
+        Policy::of_network_check(self.expect.max_duration, self.addresses, || dial(self))
+    }
+
+    async fn run(&self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
+        let dial = dial(self)?;
+        let mut connection = Connection {
+            spec: self,
+            host: dial.to.host.clone(),
+            stream: Some(Box::new(context.connect(dial, found).await?)),
+            lasting: Ok(()),
+        };
+        if self.tls.is_some() && !self.dialogue.iter().any(|round| round.start_tls) {
+            connection.secure(context, found).await?;
+        }
+        let verdict = match self.dialogue.is_empty() {
+            true => exchange(&mut connection, context, found).await,
+            false => Box::pin(converse(&mut connection, context, found)).await,
+        };
+        if let Some(stream) = connection.stream {
+            context.hang_up(stream, Closer::Client, found).await;
+        }
+        verdict.and(connection.lasting)
+    }
+}
+
+fn dial(spec: &Tcp) -> Result<Dial, Failure> {
+    let to = Address::parse(&spec.address, None).map_err(unusable)?;
+    Ok(Dial::new(to, spec.ip_family, spec.source_address))
+}
+
+struct Connection<'a> {
+    spec: &'a Tcp,
+    host: Host,
+    /// None after a handshake has failed.
+    stream: Option<Stream>,
+    /// The verdict of `validFor`.
+    lasting: Result<(), Failure>,
+}
+
+impl Connection<'_> {
+    fn stream(&mut self) -> Result<&mut Stream, Failure> {
+        self.stream.as_mut().ok_or_else(lost)
+    }
+
+    async fn send(&mut self, bytes: &[u8], found: &mut Findings) -> Result<(), Failure> {
+        found.trace.sent(|| payload::in_brief(bytes));
+        let stream = self.stream()?;
+        let sent = stream.write_all(bytes).await;
+        sent.and(stream.flush().await).map_err(|it| broken(&it))
+    }
+
+    async fn secure(&mut self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
+        let settings = Settings {
+            valid_for: self.spec.expect.valid_for,
+            if_plain: Some("it may expect plain text first"),
+            ..self
+                .spec
+                .tls
+                .as_ref()
+                .map(Settings::from)
+                .unwrap_or_default()
+        };
+        let plain = self.stream.take().ok_or_else(lost)?;
+        let mut secured = (context.net.secure(plain, &self.host, &settings, found)).await?;
+        if self.spec.is_silent() && context.demand.need(REPLY) == Need::None {
+            secured.await_refusal().await?;
+        }
+        (self.stream, self.lasting) = (Some(secured.stream), secured.lasting);
+        Ok(())
+    }
+}
+
+impl Tcp {
+    /// Whether nothing at all is sent or read after a handshake.
+    fn is_silent(&self) -> bool {
+        let (expect, last_round) = (&self.expect, self.dialogue.last());
+        let given = [
+            &self.send,
+            &self.send_base64,
+            &expect.contains,
+            &expect.contains_base64,
+        ];
+        given.iter().all(|it| it.is_none()) && last_round.is_none_or(|round| round.start_tls)
+    }
+}
+
+fn lost() -> Failure {
+    Failure::new(Reason::Tls, "the connection ended with its handshake")
+}
+
+fn too_long() -> Failure {
+    let message = format!("the reply is longer than the limit of {LONGEST_REPLY}");
+    Failure::new(Reason::Limit, message)
+}
+
+async fn converse(
+    connection: &mut Connection<'_>,
+    context: &Context<'_>,
+    found: &mut Findings,
+) -> Result<(), Failure> {
+    let replies = dialogue::hold(&connection.spec.dialogue, connection, context, found).await?;
+    if context.demand.wants(REPLY) {
+        found.set(REPLY, &*String::from_utf8_lossy(&replies));
+    }
+    Ok(())
+}
+
+async fn exchange(
+    connection: &mut Connection<'_>,
+    context: &Context<'_>,
+    found: &mut Findings,
+) -> Result<(), Failure> {
+    let (spec, expect) = (connection.spec, &connection.spec.expect);
+    let wanted = payload::bytes("contains", &expect.contains, &expect.contains_base64)?;
+    found.phases.enter(Phase::Wait);
+    if let Some(bytes) = payload::bytes("send", &spec.send, &spec.send_base64)? {
+        connection.send(&bytes, found).await?;
+    }
+    let stream = connection.stream()?;
+    match (&wanted, context.demand.need(REPLY)) {
+        (None, Need::None) => return Ok(()),
+        (None, Need::ByOthers) => {
+            let reply = reply_for_others(stream, context, found).await;
+            found.set(REPLY, reply);
+            return Ok(());
+        }
+        _ => {}
+    }
+    let (reply, is_found) = read_reply(stream, wanted.as_deref(), context, found).await?;
+    found.trace.answer("", || payload::shown(&reply));
+    if context.demand.wants(REPLY) {
+        found.set(REPLY, &*String::from_utf8_lossy(&reply));
+    }
+    match wanted.is_some() && !is_found {
+        true => Err(payload::lacking(
+            &expect.contains,
+            &expect.contains_base64,
+            &reply,
+        )),
+        false => Ok(()),
+    }
+}
+
+/// The wait is no part of this check's duration, and a missing reply fails only its readers.
+async fn reply_for_others(
+    stream: &mut Stream,
+    context: &Context<'_>,
+    found: &mut Findings,
+) -> Value {
+    found.phases.enter(Phase::Wait);
+    let reply = context
+        .deadline
+        .limit_early(read_reply(stream, None, context, found))
+        .await;
+    found.phases.discount();
+    match reply {
+        Some(Ok((reply, _))) => String::from_utf8_lossy(&reply).as_ref().into(),
+        Some(Err(failure)) => Value::unreadable(&failure.message),
+        None => Value::unreadable("no whole reply came within the timeout"),
+    }
+}
+
+/// Reads until the reply holds `wanted`, or with none until the server falls silent. Gives the reply
+/// if a template reads it, or else its start, and whether `wanted` was found.
+async fn read_reply(
+    stream: &mut Stream,
+    wanted: Option<&[u8]>,
+    context: &Context<'_>,
+    found: &mut Findings,
+) -> Result<(Vec<u8>, bool), Failure> {
+    let kept = if context.demand.wants(REPLY) {
+        usize::MAX
+    } else {
+        SHOWN
+    };
+    let (mut reply, mut window, mut length) = (Vec::new(), Vec::new(), 0);
+    loop {
+        let known = window.len();
+        window.reserve(READ_SIZE);
+        let read = stream.read_buf(&mut window);
+        let read = match wanted {
+            _ if length == 0 => Ok(read.await),
+            // A wrong reply on a connection that stays open is told as such, just ahead of the timeout.
+            Some(_) => timeout_at(context.deadline.almost_due(), read).await,
+            None => timeout(SILENCE, read).await,
+        };
+        match read {
+            Ok(Ok(count @ 1..)) => length += count,
+            Ok(Err(error)) if length == 0 => return Err(broken(&error)),
+            _ => return Ok((reply, wanted.is_some_and(<[u8]>::is_empty))),
+        }
+        reply.extend(window.iter().skip(known).take(kept - reply.len()));
+        if wanted.is_some_and(|wanted| memchr::memmem::find(&window, wanted).is_some()) {
+            return Ok((reply, true));
+        }
+        if length > LONGEST_REPLY.0 {
+            return Err(too_long());
+        }
+        // Only its end can be the start of a match.
+        window.drain(..window.len().saturating_sub(wanted.map_or(0, <[u8]>::len)));
+        context.keep_answer(found, reply.len(), LONGEST_REPLY).await;
+    }
+}

@@ -1,0 +1,317 @@
+//! The `websocket` check: an upgrade, and perhaps one message each way.
+
+use std::collections::BTreeMap;
+
+use futures::{SinkExt, StreamExt};
+use http::header::{HOST, LOCATION};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio_tungstenite::tungstenite::client::IntoClientRequest;
+use tokio_tungstenite::tungstenite::error::{CapacityError, Error, ProtocolError};
+use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
+use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Message, WebSocketConfig};
+use tokio_tungstenite::{WebSocketStream, client_async_with_config};
+
+use super::http::request::{self, Request};
+use super::http::{trace, validate_headers};
+use super::payload;
+use crate::action::{
+    Action, Context, Family, Literal, Need, Policy, Role, result_fields, target, unusable,
+};
+use crate::net::{Address, Closer, Dial, Stream, broken, excerpt};
+use crate::results::{
+    ADDRESS, CERTIFICATE, DURATION, Failure, Field, Findings, Phase, Reason, Type,
+};
+use crate::spec::{Addresses, Duration, IpFamily, Size, SourceAddress, TlsOptions};
+use crate::value::Value;
+
+const LONGEST_REPLY: Size = Size(1 << 20);
+/// What each message counts for beside its data, so that empty ones reach the limit too.
+const MESSAGE_BYTES: usize = 64;
+
+/// Opens a WebSocket, and may send a message and wait for one.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Websocket {
+    /// `ws://` or `wss://`. `http://` and `https://` mean the same.
+    url: String,
+    /// `host[:port]` to dial in place of the URL's. Host and the TLS server name stay the URL's.
+    address: Option<String>,
+    /// `any`: one address that connects is enough. `all`: one result for each address.
+    #[serde(default)]
+    addresses: Addresses,
+    /// Use only addresses of this family.
+    ip_family: Option<IpFamily>,
+    /// The address of this machine to connect from.
+    source_address: Option<SourceAddress>,
+    /// Headers of the upgrade request, such as Origin or Sec-WebSocket-Protocol.
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+    /// How to set up TLS for a `wss` URL.
+    #[serde(default)]
+    tls: TlsOptions,
+    /// A text message to send.
+    send: Option<String>,
+    /// What the server must give, beside the upgrade.
+    #[serde(default)]
+    expect: WebsocketExpect,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct WebsocketExpect {
+    /// Messages are read until one holds this text.
+    contains: Option<String>,
+    /// The certificate chain of a `wss` URL must stay valid this much longer.
+    valid_for: Option<Duration>,
+    /// A slower exchange fails with `slow`.
+    max_duration: Option<Duration>,
+}
+
+result_fields! {
+    [DURATION, ADDRESS, CERTIFICATE]
+    REPLY = Field::new("reply", Type::Text).on_demand();
+}
+
+impl Action for Websocket {
+    const NAME: &str = "websocket";
+    const FAMILY: Family = Family::Check;
+    const DIALS: bool = true;
+    const USES_COOKIES: bool = true;
+    const RESULT: &[&Field] = RESULT;
+    const ROLES: &[(&str, Role)] = &[
+        ("url", Role::Host),
+        ("address", Role::Host),
+        ("tls", Role::Local),
+    ];
+
+    fn validate(fields: &mut Literal<'_>) {
+        fields.parse("url", |url| request::parse_url(&as_http(url)?));
+        fields.parse("address", |address| Address::parse(address, Some(80)));
+        fields.within("tls").tls_options();
+        validate_headers(&mut fields.within("headers"));
+    }
+
+    fn target(shown: &Value, _: &str) -> Option<String> {
+        target::of_request(shown)
+    }
+
+    fn policy(&self) -> Policy {
+        let dial = || dial(self, &upgrade_request(self)?);
+        Policy::of_network_check(self.expect.max_duration, self.addresses, dial)
+    }
+
+    async fn run(&self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
+        let mut request = upgrade_request(self)?;
+        if let Some(jar) = context.cookies {
+            jar.add_to(&mut request.headers, &request.url, found);
+        }
+        let socket = context.connect(dial(self, &request)?, found).await?;
+        let tls = (request.url.scheme() == "https").then_some(&self.tls);
+        let (host, valid_for) = (site(&request)?.host, self.expect.valid_for);
+        let (mut stream, lasting) = context.secure(socket, &host, tls, valid_for, found).await?;
+        found.phases.enter(Phase::Wait);
+        trace::request(&request, context.rendered, false, found);
+        let mut socket = upgrade(&mut stream, &request, found).await?;
+        let verdict = exchange(&mut socket, self, context, found).await;
+        let goodbye = CloseFrame {
+            code: CloseCode::Normal,
+            reason: "".into(),
+        };
+        // There is room for so few bytes, unless the server has stopped reading.
+        futures::FutureExt::now_or_never(socket.close(Some(goodbye)));
+        context.hang_up(stream, Closer::Server, found).await;
+        verdict.and(lasting)
+    }
+}
+
+/// The same URL with the scheme of its upgrade request.
+fn as_http(url: &str) -> Result<String, String> {
+    let (scheme, rest) = url.trim().split_once("://").unwrap_or_default();
+    match scheme.to_ascii_lowercase().as_str() {
+        "ws" | "http" => Ok(format!("http://{rest}")),
+        "wss" | "https" => Ok(format!("https://{rest}")),
+        _ => Err("the URL must begin with ws:// or wss://".into()),
+    }
+}
+
+fn upgrade_request(spec: &Websocket) -> Result<Request, Failure> {
+    let mut request = Request::get(&as_http(&spec.url).map_err(unusable)?).map_err(unusable)?;
+    request.add_headers(&spec.headers).map_err(unusable)?;
+    Ok(request)
+}
+
+fn site(request: &Request) -> Result<Address, Failure> {
+    Address::of_url(&request.url).ok_or_else(|| unusable("the URL has no host"))
+}
+
+fn dial(spec: &Websocket, request: &Request) -> Result<Dial, Failure> {
+    let site = site(request)?;
+    let to = match &spec.address {
+        Some(address) => Address::parse(address, Some(site.port)).map_err(unusable)?,
+        None => site,
+    };
+    Ok(Dial::new(to, spec.ip_family, spec.source_address))
+}
+
+async fn upgrade<'s>(
+    stream: &'s mut Stream,
+    request: &Request,
+    found: &mut Findings,
+) -> Result<WebSocketStream<&'s mut Stream>, Failure> {
+    let place = &request.url[url::Position::BeforeHost..url::Position::AfterQuery];
+    let mut wire = format!("ws://{place}")
+        .into_client_request()
+        .map_err(|_| unusable("the URL is too long, or holds what HTTP cannot send"))?;
+    if request.headers.contains_key(HOST) {
+        wire.headers_mut().remove(HOST);
+    }
+    wire.headers_mut().extend(request.headers.clone());
+    let limits = (WebSocketConfig::default().read_buffer_size(4 << 10))
+        .max_message_size(Some(LONGEST_REPLY.0))
+        .max_frame_size(Some(LONGEST_REPLY.0));
+    match client_async_with_config(wire, stream, Some(limits)).await {
+        Ok((socket, response)) => {
+            trace::response(&response, found);
+            Ok(socket)
+        }
+        Err(Error::Http(response)) => {
+            trace::response(&response, found);
+            let (status, is_redirect) =
+                (response.status(), response.headers().contains_key(LOCATION));
+            let hint = match status.as_u16() {
+                200 | 400 | 426 => "; a proxy may not pass on the Upgrade header",
+                _ if is_redirect => "; a WebSocket follows no redirect",
+                _ => "",
+            };
+            let message = format!("status {}, expected 101{hint}", status.as_u16());
+            Err(Failure {
+                is_server_error: status.is_server_error(),
+                ..Failure::new(Reason::Status, message)
+            })
+        }
+        Err(error) => Err(explain(error)),
+    }
+}
+
+async fn exchange(
+    socket: &mut WebSocketStream<&mut Stream>,
+    spec: &Websocket,
+    context: &Context<'_>,
+    found: &mut Findings,
+) -> Result<(), Failure> {
+    if let Some(text) = &spec.send {
+        found.trace.sent(|| payload::in_brief(text.as_bytes()));
+        socket.send(Message::text(text)).await.map_err(explain)?;
+    }
+    let wanted = spec.expect.contains.as_deref();
+    let reply = match (wanted, context.demand.need(REPLY)) {
+        (None, Need::None) => return Ok(()),
+        // A missing reply fails only its readers, and the wait is no part of this check's duration.
+        (None, Need::ByOthers) => {
+            found.phases.enter(Phase::Wait);
+            let reply = context
+                .deadline
+                .limit_early(read_until(socket, spec, context, found))
+                .await;
+            found.phases.discount();
+            match reply {
+                Some(Ok(reply)) => reply,
+                Some(Err(failure)) => Value::unreadable(&failure.message),
+                None => Value::unreadable("no message came within the timeout"),
+            }
+        }
+        _ => read_until(socket, spec, context, found).await?,
+    };
+    if context.demand.wants(REPLY) {
+        found.set(REPLY, reply);
+    }
+    Ok(())
+}
+
+/// Gives the first message that holds the expected text.
+async fn read_until(
+    socket: &mut WebSocketStream<&mut Stream>,
+    spec: &Websocket,
+    context: &Context<'_>,
+    found: &mut Findings,
+) -> Result<Value, Failure> {
+    let wanted = spec.expect.contains.as_deref().unwrap_or_default();
+    let (mut wrong_reply, mut bytes_read) = (None, 0);
+    while bytes_read <= LONGEST_REPLY.0 {
+        let message = match &wrong_reply {
+            None => socket.next().await,
+            // A wrong reply is told as such, just ahead of the timeout.
+            Some(_) => context.deadline.limit_early(socket.next()).await.flatten(),
+        };
+        let message = match message.unwrap_or(Err(Error::ConnectionClosed)) {
+            Err(error @ Error::Capacity(_)) => return Err(explain(error)),
+            Err(error) => return Err(wrong_reply.unwrap_or_else(|| explain(error))),
+            Ok(Message::Close(frame)) => return Err(wrong_reply.unwrap_or_else(|| closed(frame))),
+            Ok(message) => message,
+        };
+        bytes_read += message.len() + MESSAGE_BYTES;
+        if message.is_text() || message.is_binary() {
+            let data = message.into_data();
+            found.trace.answer("", || payload::shown(&data));
+            if memchr::memmem::find(&data, wanted.as_bytes()).is_some() {
+                context.keep_answer(found, data.len(), LONGEST_REPLY).await;
+                return Ok(String::from_utf8_lossy(&data).as_ref().into());
+            }
+            wrong_reply = Some(payload::lacking(&spec.expect.contains, &None, &data));
+        }
+    }
+    let message = format!(
+        "the server sent more than the limit of {LONGEST_REPLY}, and not the expected message"
+    );
+    Err(Failure::new(Reason::Limit, message))
+}
+
+fn closed(frame: Option<CloseFrame>) -> Failure {
+    let message = "the server closed the WebSocket before it replied";
+    let Some(CloseFrame { code, reason }) = frame else {
+        return Failure::new(Reason::Protocol, message);
+    };
+    let failure = Failure::new(Reason::Protocol, format!("{message}, with the code {code}"));
+    match reason.is_empty() {
+        true => failure,
+        false => failure.quoting(format!(": {}", excerpt(&reason))),
+    }
+}
+
+fn explain(error: Error) -> Failure {
+    let (reason, message) = match error {
+        Error::Io(error) => return broken(&error),
+        Error::ConnectionClosed
+        | Error::Protocol(
+            ProtocolError::HandshakeIncomplete | ProtocolError::ResetWithoutClosingHandshake,
+        ) => {
+            return broken(&std::io::ErrorKind::UnexpectedEof.into());
+        }
+        Error::Capacity(CapacityError::MessageTooLong { .. }) => (
+            Reason::Limit,
+            format!("a message is longer than the limit of {LONGEST_REPLY}"),
+        ),
+        Error::Capacity(_) | Error::AttackAttempt => (
+            Reason::Limit,
+            "the answer's headers are too many or too long".into(),
+        ),
+        Error::Protocol(ProtocolError::HttparseError(_) | ProtocolError::WrongHttpVersion) => {
+            (Reason::Protocol, "the answer is not HTTP/1.1".into())
+        }
+        Error::Protocol(fault) => (
+            Reason::Protocol,
+            format!("the server broke the rules of WebSocket: {fault}"),
+        ),
+        // Its own words may quote a header of the request.
+        Error::Utf8(_) => (
+            Reason::Protocol,
+            "a header is not ASCII, or a text message is not UTF-8".into(),
+        ),
+        _ => (
+            Reason::Protocol,
+            "the answer is not that of a WebSocket server".into(),
+        ),
+    };
+    Failure::new(reason, message)
+}

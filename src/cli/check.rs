@@ -1,0 +1,246 @@
+//! `canaryd check URL`: one check with no file, and its trace.
+
+use clap::Args;
+use percent_encoding::percent_decode_str;
+use url::{Position, Url};
+
+use super::options::Common;
+use super::{Error, Outcome, run, validate};
+use crate::load::{Document, Input};
+use crate::spec::{API_VERSION, Duration};
+use crate::tenancy::Tenancy;
+use crate::value::{Value, yaml};
+
+const SCHEMES: &str =
+    "https, http, tcp, tls, grpc, grpcs, icmp, dns, ws, wss, postgres, redis or rediss";
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    /// Such as https://example.com/, tcp://HOST:PORT, tls://HOST, grpc://HOST:PORT/SERVICE, icmp://HOST or dns://NAME?type=MX
+    url: String,
+    /// Print the check as a Canary to keep, and do not run it
+    #[arg(long)]
+    spec: bool,
+    /// Accept any certificate
+    #[arg(short = 'k', long)]
+    insecure: bool,
+    /// The time that the check may take [default: 10s]
+    #[arg(long, value_name = "DURATION")]
+    timeout: Option<Duration>,
+    #[command(flatten)]
+    report: run::Report,
+}
+
+pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
+    let check = Check::of(&arguments.url, arguments.insecure)?;
+    let canary = |password| check.canary(arguments.timeout, password);
+    let documents = Vec::from_iter(Document::from_object(canary(Password::Written)));
+    let (catalog, _) = validate::compile(Input {
+        documents,
+        ..Input::default()
+    })?;
+    if arguments.spec {
+        return super::print(yaml::to_string(&canary(Password::FromEnvironment)).as_bytes());
+    }
+    let arguments = run::Arguments::traced(arguments.report);
+    run::run_catalog(catalog, Tenancy::default(), &arguments, common).await
+}
+
+struct Check {
+    /// That of the Canary.
+    name: String,
+    action: &'static str,
+    fields: Vec<(&'static str, Value)>,
+    /// A user and a password.
+    login: (Option<String>, Option<String>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Password {
+    Written,
+    FromEnvironment,
+}
+
+impl Check {
+    /// No error repeats the URL, which may hold a password.
+    fn of(text: &str, insecure: bool) -> Result<Check, String> {
+        let text = text.trim();
+        let whole = if text.contains("://") {
+            text.to_owned()
+        } else {
+            format!("https://{text}")
+        };
+        let mut url =
+            Url::parse(&whole).map_err(|error| format!("the URL is not valid: {error}"))?;
+        let user = Some(decoded(url.username())).filter(|it| !it.is_empty());
+        let login = (user, url.password().map(decoded));
+        url.set_username("").and(url.set_password(None)).ok();
+        let address = decoded(&url[Position::BeforeHost..Position::AfterPort]);
+        let path = Some(decoded(url.path().trim_matches('/'))).filter(|it| !it.is_empty());
+        let mut query = Query(url.query_pairs().into_owned().collect());
+        let at = |field| (field, Some(address.clone()));
+        let (action, texts, mut uses_tls) = match url.scheme() {
+            "http" | "https" => ("http", vec![("url", Some(url.to_string()))], false),
+            "ws" | "wss" => ("websocket", vec![("url", Some(url.to_string()))], false),
+            "tcp" => ("tcp", vec![at("address")], false),
+            "icmp" => ("icmp", vec![at("address")], false),
+            "tls" => (
+                "tls",
+                vec![at("address"), ("startTls", query.take("startTls"))],
+                false,
+            ),
+            scheme @ ("grpc" | "grpcs") => (
+                "grpc",
+                vec![at("address"), ("service", path.clone())],
+                scheme == "grpcs",
+            ),
+            scheme @ ("redis" | "rediss") => (
+                "redis",
+                vec![at("address"), ("database", path.clone())],
+                scheme == "rediss",
+            ),
+            "postgres" | "postgresql" => (
+                "postgres",
+                vec![at("address"), ("database", path.clone())],
+                false,
+            ),
+            // RFC 4501 has the server before the name.
+            "dns" => {
+                let server = Some(address.clone()).filter(|it| path.is_some() && !it.is_empty());
+                let name = path.clone().unwrap_or_else(|| address.clone());
+                (
+                    "dns",
+                    vec![
+                        ("name", Some(name)),
+                        ("server", server),
+                        ("type", query.take("type")),
+                    ],
+                    false,
+                )
+            }
+            other => return Err(format!("there is no check for {other}://: use {SCHEMES}")),
+        };
+        if action == "postgres" {
+            uses_tls = query.take("sslmode").is_some_and(|mode| mode != "disable");
+        }
+        let is_web = texts.iter().any(|(field, _)| *field == "url");
+        if let Some((name, _)) = query.0.first().filter(|_| !is_web) {
+            return Err(format!(
+                "a {action} check takes no parameter {name:?} in its URL"
+            ));
+        }
+        if path.is_some() && ["tcp", "icmp", "tls"].contains(&action) {
+            return Err(format!("a {action} check takes no path in its URL"));
+        }
+        if login != (None, None) && !["http", "redis", "postgres"].contains(&action) {
+            return Err(format!(
+                "a {action} check takes no user or password in its URL"
+            ));
+        }
+        let name = canary_name(
+            texts[0]
+                .1
+                .as_deref()
+                .filter(|_| action == "dns")
+                .or(url.host_str()),
+        );
+        let given = texts
+            .into_iter()
+            .filter_map(|(field, text)| Some((field, literal(&text?))));
+        let mut fields = Vec::from_iter(given);
+        let unverified = insecure.then(|| ("insecure", Value::from(true)));
+        match action {
+            "tls" => fields.extend(unverified),
+            _ if uses_tls || (is_web && insecure) => fields.push(("tls", Value::map(unverified))),
+            _ => {}
+        }
+        Ok(Check {
+            name,
+            action,
+            fields,
+            login,
+        })
+    }
+
+    fn canary(&self, timeout: Option<Duration>, form: Password) -> Value {
+        let (user, password) = &self.login;
+        let needs_param = password.is_some() && form == Password::FromEnvironment;
+        let password = password.as_deref().map(|it| match form {
+            Password::Written => literal(it),
+            Password::FromEnvironment => "$(params.password)".into(),
+        });
+        let login = [
+            ("username", user.as_deref().map(literal)),
+            ("password", password),
+        ];
+        let login = Vec::from_iter(login.into_iter().filter_map(|(name, it)| Some((name, it?))));
+        let mut fields = self.fields.clone();
+        match self.action {
+            "http" if !login.is_empty() => fields.push(("basicAuth", Value::map(login))),
+            _ => fields.extend(login),
+        }
+        let step = [
+            ("name", self.action.into()),
+            (self.action, Value::map(fields)),
+        ];
+        let timeout = timeout.map(|it| ("timeout", it.to_string().into()));
+        let steps = vec![Value::map(step.into_iter().chain(timeout))];
+        let params = needs_param.then(|| {
+            let source = Value::map([("env", "PASSWORD".into())]);
+            (
+                "params",
+                vec![Value::map([
+                    ("name", "password".into()),
+                    ("valueFrom", source),
+                ])]
+                .into(),
+            )
+        });
+        Value::map([
+            ("apiVersion", API_VERSION.into()),
+            ("kind", "Canary".into()),
+            (
+                "metadata",
+                Value::map([("name", self.name.as_str().into())]),
+            ),
+            (
+                "spec",
+                Value::map(params.into_iter().chain([("steps", steps.into())])),
+            ),
+        ])
+    }
+}
+
+/// The parameters that no field has taken.
+struct Query(Vec<(String, String)>);
+
+impl Query {
+    fn take(&mut self, name: &str) -> Option<String> {
+        let index = self
+            .0
+            .iter()
+            .position(|(own, _)| own.eq_ignore_ascii_case(name))?;
+        Some(self.0.remove(index).1)
+    }
+}
+
+fn decoded(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
+}
+
+/// Nothing in a URL is a template.
+fn literal(text: &str) -> Value {
+    text.replace("$(", "$$(").into()
+}
+
+/// `www-example-com`
+fn canary_name(host: Option<&str>) -> String {
+    let host = host.unwrap_or_default().to_ascii_lowercase();
+    let words = host.split(|letter: char| !letter.is_ascii_alphanumeric());
+    let mut name = Vec::from_iter(words.filter(|word| !word.is_empty())).join("-");
+    name.truncate(63);
+    match name.trim_end_matches('-') {
+        "" => "check".into(),
+        name => name.into(),
+    }
+}

@@ -1,0 +1,100 @@
+//! Tells by its name or its form what is likely to be a credential, where no mark says so.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::diagnostic::nearest;
+use crate::value::{HIDDEN, Value};
+
+const PARTS: [&str; 10] = [
+    "auth",
+    "bearer",
+    "cookie",
+    "credential",
+    "passphrase",
+    "passw",
+    "pwd",
+    "secret",
+    "session",
+    "token",
+];
+const ENDINGS: [&str; 5] = ["dsn", "key", "keydata", "pass", "signature"];
+/// These say where a credential is, or whose.
+const HARMLESS_ENDINGS: [&str; 7] = ["authority", "file", "name", "oauth2", "path", "ref", "url"];
+/// A slip in one of these is the likeliest reason for an error on its line.
+const MISSPELT: [&str; 4] = ["authorization", "basicauth", "clientsecret", "password"];
+const LONGEST_NAME: usize = 100;
+
+/// `user:password@`, with or without a scheme, and a token as a URL's user. A password may hold
+/// any character unescaped, so it runs to the last `@`.
+pub(crate) static USER_INFO: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(\w+://)\S*@|[^\s"'{\[,:]*:[^\s"']\S*@"#;
+    Regex::new(&pattern.replace(r"\w", "[A-Za-z0-9+]")).expect("a constant pattern")
+});
+
+/// Whether a field, a header, a variable or a param of this name is likely to hold a credential.
+pub(crate) fn is_name(name: &str) -> bool {
+    let letters = name.chars().rev().take(LONGEST_NAME);
+    let letters = Vec::from_iter(letters.filter(char::is_ascii_alphanumeric));
+    let name = String::from_iter(letters.iter().rev()).to_ascii_lowercase();
+    let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
+    !ends_in(&HARMLESS_ENDINGS)
+        && (PARTS.iter().any(|part| name.contains(part))
+            || ends_in(&ENDINGS)
+            || nearest(&name, MISSPELT).is_some())
+}
+
+/// Each `NAME:` or `NAME=` of a line: the name, and the offset of what follows.
+pub(crate) fn assignments(line: &str) -> impl Iterator<Item = (&str, usize)> {
+    line.match_indices([':', '=']).map(|(at, _)| {
+        let before = line[..at].trim_end_matches(['"', '\'', '\\', ' ', '\t']);
+        let outside = before.trim_end_matches(is_in_name);
+        (&before[outside.len()..], at + 1)
+    })
+}
+
+pub(crate) fn is_in_name(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || matches!(letter, '-' | '_' | '.')
+}
+
+/// A copy of a request's fields in which whatever looks like a credential is hidden.
+pub(crate) fn conceal(fields: &Value) -> Value {
+    match fields {
+        Value::Text(text) => mask(text).into(),
+        Value::List(items) => items.iter().map(conceal).collect(),
+        Value::Map(map) => Value::map(map.iter().map(|(name, value)| match value.scalar_text() {
+            // One that comes from a secret has been hidden, and the rest of it tells its form.
+            Some(text) if is_name(name) && !text.ends_with(HIDDEN) => (name, HIDDEN.into()),
+            _ => (name, conceal(value)),
+        })),
+        other => other.clone(),
+    }
+}
+
+/// Visits each text that [`conceal`] hides by its field's name.
+pub(crate) fn each_named(fields: &Value, visit: &mut impl FnMut(&str)) {
+    for (name, value) in fields.entries() {
+        match value.scalar_text() {
+            Some(text) if is_name(name) => visit(&text),
+            _ => each_named(value, visit),
+        }
+    }
+    fields
+        .items()
+        .iter()
+        .for_each(|item| each_named(item, visit));
+}
+
+/// The text up to its first credential.
+pub(crate) fn mask(text: &str) -> String {
+    let text = USER_INFO.replace_all(text, format!("${{1}}{HIDDEN}@"));
+    // In `https://auth.example.com:8443`, what follows the name is a port.
+    let is_host = |name: &str, end: usize| text[..end - 1].ends_with(&format!("//{name}"));
+    let assigned = assignments(&text)
+        .find(|(name, end)| is_name(name) && *end < text.len() && !is_host(name, *end));
+    match assigned {
+        Some((_, end)) => format!("{}{HIDDEN}", &text[..end]),
+        None => text.into_owned(),
+    }
+}

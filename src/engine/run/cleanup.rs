@@ -1,0 +1,183 @@
+//! Lets the `always` steps of a run go on after the run has been cut short.
+//!
+//! Any other run ends when its future is dropped. These have a task of their own, which the drop
+//! only interrupts.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::engine::compile::Plan;
+use crate::results::{Status, StepResult};
+use crate::spec::Key;
+
+/// Within the 30s that Kubernetes gives a Pod to end.
+const LONGEST: Duration = Duration::from_secs(20);
+/// The part of that in which a request may still answer with what has to be cleaned up.
+const LONGEST_WAIT_FOR_ANSWER: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub(crate) struct Cleanups {
+    stopping: CancellationToken,
+    tasks: TaskTracker,
+    /// For each such run that is under way, a token that fires at its end.
+    running: Arc<Mutex<HashMap<Key, CancellationToken>>>,
+}
+
+/// Fires when a run is cut short.
+#[derive(Clone)]
+pub(super) struct Interruption(CancellationToken);
+
+impl Cleanups {
+    /// Cuts every run with an `always` step short, and waits until they have cleaned up.
+    pub(crate) async fn finish(&self) {
+        self.stopping.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+    }
+
+    /// An old run must not delete what a new one has just made.
+    pub(super) async fn await_earlier(&self, canary: &Key) {
+        let earlier = self.running.lock().get(canary).cloned();
+        if let Some(ended) = earlier {
+            Box::pin(ended.cancelled()).await;
+        }
+    }
+
+    pub(super) fn new_interruption(&self) -> Interruption {
+        Interruption(self.stopping.child_token())
+    }
+
+    /// The outcome of `steps`. It never comes if the run is cut short, since that records nothing.
+    pub(super) async fn protect<T: Send + 'static>(
+        &self,
+        canary: &Key,
+        Interruption(interrupted): Interruption,
+        steps: impl Future<Output = T> + Send + 'static,
+    ) -> T {
+        if interrupted.is_cancelled() {
+            return std::future::pending().await;
+        }
+        let _interrupt_when_dropped = interrupted.clone().drop_guard();
+        let entry = Entry::new(self, canary);
+        let task = self.tasks.spawn(async move {
+            let given_up = async {
+                interrupted.cancelled().await;
+                sleep(LONGEST).await;
+                let canary = &entry.canary;
+                tracing::warn!(%canary, "its run was cut short, and has not cleaned up in 20s");
+            };
+            tokio::select! {
+                outcome = steps => Some(outcome).filter(|_| !interrupted.is_cancelled()),
+                () = given_up => None,
+            }
+        });
+        match task.await {
+            Ok(Some(outcome)) => outcome,
+            Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+            _ => std::future::pending().await,
+        }
+    }
+}
+
+/// A run's place in [`Cleanups::running`].
+struct Entry {
+    canary: Key,
+    running: Arc<Mutex<HashMap<Key, CancellationToken>>>,
+}
+
+impl Entry {
+    fn new(cleanups: &Cleanups, canary: &Key) -> Entry {
+        let (canary, running) = (canary.clone(), cleanups.running.clone());
+        running
+            .lock()
+            .insert(canary.clone(), CancellationToken::new());
+        Entry { canary, running }
+    }
+}
+
+impl Drop for Entry {
+    fn drop(&mut self) {
+        if let Some(ended) = self.running.lock().remove(&self.canary) {
+            ended.cancel();
+        }
+    }
+}
+
+impl Interruption {
+    pub(super) fn has_come(&self) -> bool {
+        self.0.is_cancelled()
+    }
+
+    pub(super) async fn comes(&self) {
+        self.0.cancelled().await;
+    }
+
+    /// Resolves when a request in flight is no longer waited for.
+    pub(super) async fn ends_wait_for_answer(&self) {
+        self.comes().await;
+        sleep(LONGEST_WAIT_FOR_ANSWER).await;
+    }
+}
+
+/// Whether a later `always` step may have to undo this step. One that names no step may undo any.
+pub(super) fn is_cleaned_up_after(plan: &Plan, index: usize) -> bool {
+    let mut cleanups = plan.steps.iter().skip(index + 1).filter(|step| step.always);
+    cleanups.any(|step| step.sources().next().is_none() || step.sources().any(|it| it == index))
+}
+
+/// The log is the only place where these results show.
+pub(super) fn log(plan: &Plan, results: &[StepResult]) {
+    let canary = &plan.key;
+    for (_, result) in plan.steps.iter().zip(results).filter(|(it, _)| it.always) {
+        let (step, message) = (&*result.name, &*result.message);
+        let why = result.failures().next().map_or(message, |it| &it.message);
+        match result.status {
+            Status::Passed => {
+                tracing::info!(%canary, step, "its run was cut short, and has cleaned up")
+            }
+            Status::Skipped => {
+                tracing::info!(%canary, step, "its run was cut short, and did not clean up: {why}")
+            }
+            Status::Failed => {
+                tracing::warn!(%canary, step, "its run was cut short, and failed to clean up: {why}")
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::{Instant, timeout};
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn the_next_run_and_a_stop_wait_for_a_cleanup_but_not_for_ever() {
+        for (takes, waited) in [(3, 3), (600, 20)] {
+            let (cleanups, canary) = (Cleanups::default(), Key::new("shop", "order"));
+            let interruption = cleanups.new_interruption();
+            let inner = interruption.clone();
+            let steps = async move {
+                inner.comes().await;
+                sleep(Duration::from_secs(takes)).await;
+            };
+            let run = cleanups.protect(&canary, interruption, steps);
+            assert!(timeout(Duration::from_secs(60), run).await.is_err());
+            let cut_short = Instant::now();
+            cleanups.await_earlier(&Key::new("shop", "other")).await;
+            assert_eq!(cut_short.elapsed().as_secs(), 0);
+            let next_run = async {
+                cleanups.await_earlier(&canary).await;
+                cut_short.elapsed().as_secs()
+            };
+            assert_eq!(tokio::join!(next_run, cleanups.finish()).0, waited);
+            assert_eq!(cut_short.elapsed().as_secs(), waited);
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! Whether a certificate has been revoked: by the OCSP answer that its server stapled, or else by
+//! its issuer's list (CRL). No OCSP responder is asked.
+
+pub(crate) mod crl;
+pub(crate) mod ocsp;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::{HeaderMap, Method};
+use jiff::Timestamp;
+use rustls::pki_types::CertificateDer;
+use tokio::sync::Semaphore;
+use url::Url;
+use x509_parser::extensions::{DistributionPointName, GeneralName, ParsedExtension};
+
+use self::crl::Crl;
+use super::certificate::Certificate;
+use super::{Cache, Net, fetch};
+use crate::budget::off_the_runtime;
+use crate::results::{Failure, Reason, ServedChain, Trace, short_hash};
+use crate::spec::{NameServer, Size};
+
+const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(10);
+/// A list may be due only in a week or in a year, while its issuer replaces it much sooner.
+const LONGEST_KEPT: Duration = Duration::from_secs(86_400);
+/// A list that could not be had, or that is overdue, is not asked for again before this.
+const SHORTEST_KEPT: Duration = Duration::from_secs(60);
+const MOST_URLS: usize = 3;
+
+/// What an issuer says of a certificate.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Standing {
+    Good,
+    RevokedAt(Timestamp),
+}
+
+/// The lists that have been fetched. Untrusted Canaries have their own, with lower limits.
+pub(super) struct Lists {
+    cache: Cache<Source, Result<Arc<Crl>, String>>,
+    downloads: Semaphore,
+    longest: Size,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Source {
+    url: Url,
+    /// A list is verified once, against this certificate.
+    issuer: [u8; 32],
+    /// A hash, since the proxy's URL may hold a password.
+    proxy: u32,
+    resolver: Option<NameServer>,
+}
+
+impl Lists {
+    pub(super) fn new(is_trusted: bool) -> Lists {
+        let (capacity, longest) = match is_trusted {
+            true => (1_024, Size(32 << 20)),
+            false => (64, Size(1 << 20)),
+        };
+        Lists {
+            cache: Cache::new(capacity, Duration::ZERO),
+            downloads: Semaphore::new(4),
+            longest,
+        }
+    }
+}
+
+impl Net {
+    /// Fails if a certificate of the chain is revoked. Otherwise it gives a warning if that cannot
+    /// be ruled out.
+    pub(crate) async fn check_revocation(
+        &self,
+        served: &ServedChain,
+        trace: &mut Trace,
+    ) -> Result<Option<Failure>, Failure> {
+        let ders = Vec::from_iter(
+            served
+                .certificates
+                .iter()
+                .map(|it| CertificateDer::from(&**it)),
+        );
+        let chain = Vec::from_iter(ders.iter().flat_map(Certificate::parse));
+        let mut warning = None;
+        for (depth, certificate) in chain.iter().enumerate() {
+            // A root has no list, and an intermediate need not have one.
+            if depth > 0 && (certificate.is_self_issued() || list_urls(certificate).is_empty()) {
+                continue;
+            }
+            let id = certificate.id();
+            let (name, staple) = match depth {
+                0 => ("the certificate".to_owned(), &*served.staple),
+                _ => (format!("the issuer {:?}", id.subject), &[][..]),
+            };
+            let standing = match chain.get(depth + 1) {
+                Some(issuer) => self.standing(certificate, issuer, staple, served).await?,
+                None if depth > 0 => continue,
+                None => Err("it is signed by itself, or its issuer is not known".into()),
+            };
+            let fault = |message| Failure::new(Reason::Certificate, message).blaming(&id);
+            match standing {
+                Ok((Standing::Good, source)) => {
+                    trace.peer("revocation: ", || format!("{name} is good, says {source}"));
+                }
+                Ok((Standing::RevokedAt(time), source)) => {
+                    return Err(fault(format!(
+                        "{name} was revoked at {time}, says {source}"
+                    )));
+                }
+                Err(why) => {
+                    let message = format!("it is not known whether {name} is revoked: {why}");
+                    warning.get_or_insert_with(|| fault(message));
+                }
+            }
+        }
+        Ok(warning)
+    }
+
+    /// The issuer's word and where it is from, or why there is none. Only a shortage is a failure.
+    async fn standing(
+        &self,
+        certificate: &Certificate<'_>,
+        issuer: &Certificate<'_>,
+        staple: &[u8],
+        served: &ServedChain,
+    ) -> Result<Result<(Standing, String), String>, Failure> {
+        let (now, mut obstacles) = (Timestamp::now(), Vec::new());
+        if !staple.is_empty() {
+            match ocsp::standing(staple, certificate, issuer, now) {
+                Ok(standing) => return Ok(Ok((standing, "the stapled OCSP answer".into()))),
+                Err(why) => obstacles.push(format!("the stapled OCSP answer {why}")),
+            }
+        }
+        let urls = list_urls(certificate);
+        if urls.is_empty() {
+            obstacles.push(match staple.is_empty() {
+                true => "the server staples no OCSP answer, and it names no CRL".into(),
+                false => "it names no CRL".into(),
+            });
+        }
+        for url in &urls {
+            let list = self.list(url, issuer, served.proxy.as_deref()).await?;
+            match list.and_then(|list| list.standing(certificate, &urls, now)) {
+                Ok(standing) => return Ok(Ok((standing, format!("the CRL at {url}")))),
+                Err(why) => obstacles.push(format!("the CRL at {url} {why}")),
+            }
+        }
+        Ok(Err(obstacles.join("; ")))
+    }
+
+    async fn list(
+        &self,
+        url: &Url,
+        issuer: &Certificate<'_>,
+        proxy: Option<&str>,
+    ) -> Result<Result<Arc<Crl>, String>, Failure> {
+        let lists = &self.shared.lists[usize::from(self.is_restricted())];
+        let source = Source {
+            url: url.clone(),
+            issuer: issuer.id().sha256,
+            proxy: short_hash(proxy),
+            resolver: self.resolver,
+        };
+        let request = fetch::Request {
+            method: Method::GET,
+            url: url.clone(),
+            headers: HeaderMap::new(),
+            body: Vec::new(),
+            proxy: proxy.map(String::from),
+        };
+        let download = async {
+            let _turn = lists.downloads.acquire().await;
+            let bytes = self.download(request, lists.longest).await?.success()?;
+            Ok::<_, Failure>(off_the_runtime(|| Crl::read(&bytes, issuer)))
+        };
+        let fetch = |_| async {
+            let list = match tokio::time::timeout(DOWNLOAD_TIMEOUT, download).await {
+                Ok(Err(failure)) if failure.is_shortage => return Err(failure),
+                Ok(Err(failure)) => Err(format!("cannot be fetched: {}", failure.message)),
+                Ok(Ok(list)) => list.map(Arc::new),
+                Err(_) => Err("cannot be fetched: timed out after 10s".into()),
+            };
+            let until_due = match list.as_ref().map(|list| list.due) {
+                Ok(Some(due)) => Timestamp::now().duration_until(due).try_into().ok(),
+                Ok(None) => Some(LONGEST_KEPT),
+                Err(_) => None,
+            };
+            Ok((list, until_due.unwrap_or(SHORTEST_KEPT).min(LONGEST_KEPT)))
+        };
+        lists.cache.get(source, fetch).await
+    }
+}
+
+/// Those of its distribution points that HTTP reaches.
+fn list_urls(certificate: &Certificate<'_>) -> Vec<Url> {
+    let extensions = certificate.x509.extensions().iter();
+    let points = extensions.flat_map(|extension| match extension.parsed_extension() {
+        ParsedExtension::CRLDistributionPoints(points) => &points.points[..],
+        _ => &[],
+    });
+    let names = points.flat_map(|point| match &point.distribution_point {
+        Some(DistributionPointName::FullName(names)) => &names[..],
+        _ => &[],
+    });
+    let urls = names.filter_map(|name| match name {
+        GeneralName::URI(text) => Url::parse(text).ok(),
+        _ => None,
+    });
+    let urls = urls.filter(|url| matches!(url.scheme(), "http" | "https"));
+    urls.take(MOST_URLS).collect()
+}
+
+fn timestamp(since_epoch: Duration) -> Timestamp {
+    (Timestamp::UNIX_EPOCH.checked_add(since_epoch)).unwrap_or(Timestamp::MAX)
+}
+
+/// As DER has it, but for the zeros in front.
+fn plain_serial(serial: &[u8]) -> &[u8] {
+    let zeros = serial.iter().take_while(|byte| **byte == 0).count();
+    &serial[zeros..]
+}
