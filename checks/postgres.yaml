@@ -1,5 +1,5 @@
 # PostgreSQL lets a user in over TLS, is a primary, and has connections to spare. The share that is in
-# use becomes a metric. The user needs the role pg_monitor, and no right to any table. In a cluster,
+# use becomes a metric. The user needs no role, and no right to any table. In a cluster,
 # take the password from a Secret: `valueFrom: {secretKeyRef: {name: database, key: password}}`.
 #
 #   PGPASSWORD=... canaryd run checks/postgres.yaml --param address=db.example.com:5432
@@ -29,8 +29,8 @@ spec:
         tls: {}
         query: >-
           select pg_is_in_recovery() as is_replica,
-            count(*)::float / current_setting('max_connections')::int as connections_used
-          from pg_stat_activity where backend_type = 'client backend'
+            sum(numbackends)::float / current_setting('max_connections')::int as connections_used
+          from pg_stat_database
       assert:
         - that: not result.rows[0].is_replica
           message: it is a replica, and takes no writes

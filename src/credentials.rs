@@ -66,6 +66,7 @@ pub(crate) fn conceal(fields: &Value) -> Value {
         Value::Map(map) => Value::map(map.iter().map(|(name, value)| match value.scalar_text() {
             // One that comes from a secret has been hidden, and the rest of it tells its form.
             Some(text) if is_name(name) && !text.ends_with(HIDDEN) => (name, HIDDEN.into()),
+            None if is_name(name) && !value.items().is_empty() => (name, HIDDEN.into()),
             _ => (name, conceal(value)),
         })),
         other => other.clone(),

@@ -44,6 +44,11 @@ pub(crate) trait Action: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     /// At load: reports what can be known before any template is rendered, and the schema cannot say.
     fn validate(written: &mut Literal<'_>);
 
+    /// Whether it is sure to see no certificate as it is written, although its kind can.
+    fn is_plaintext(_written: &Value) -> bool {
+        false
+    }
+
     /// The default name of its result, from its spec as rendered and redacted.
     fn target(shown: &Value, own_namespace: &str) -> Option<String>;
 

@@ -126,14 +126,17 @@ impl Action for Domain {
         // A registry may add a year at the end of the old one, whether or not anybody has paid.
         let lost = [
             "redemption period",
+            "pending restore",
             "pending delete",
             "client hold",
             "server hold",
         ];
-        if let Some(status) = lost
-            .iter()
-            .find(|it| record.statuses.iter().any(|own| own == *it))
-        {
+        // Some registries give EPP's spelling, such as `serverHold`.
+        let is_among = |lost: &&&str| {
+            let mut own = record.statuses.iter();
+            own.any(|own| own.replace(' ', "") == lost.replace(' ', ""))
+        };
+        if let Some(status) = lost.iter().find(is_among) {
             let message = format!("the domain is out of service: its status is {status:?}");
             return Err(Failure::new(Reason::Expiry, message));
         }

@@ -94,6 +94,10 @@ impl Action for Grpc {
         }
     }
 
+    fn is_plaintext(written: &Value) -> bool {
+        written.get("tls").is_none()
+    }
+
     fn target(shown: &Value, _: &str) -> Option<String> {
         target::text(&shown["address"])
     }

@@ -95,6 +95,10 @@ impl Action for Postgres {
         }
     }
 
+    fn is_plaintext(written: &Value) -> bool {
+        written.get("tls").is_none()
+    }
+
     fn target(shown: &Value, _: &str) -> Option<String> {
         let address = target::text(&shown["address"])?;
         Some(match shown["database"].scalar_text() {

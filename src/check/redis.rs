@@ -84,6 +84,10 @@ impl Action for Redis {
         }
     }
 
+    fn is_plaintext(written: &Value) -> bool {
+        written.get("tls").is_none()
+    }
+
     fn target(shown: &Value, _: &str) -> Option<String> {
         target::text(&shown["address"])
     }

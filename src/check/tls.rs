@@ -125,7 +125,7 @@ impl Action for Tls {
         let mut secured = secured.await?;
         found.set(VERSION, secured.version.name());
         found.set(CIPHER, secured.cipher.replace("TLS13_", "TLS_"));
-        secured.await_refusal().await?;
+        crate::net::tls::await_refusal(&mut secured.stream, secured.refusal_wait).await?;
         context.hang_up(secured.stream, Closer::Server, found).await;
         if let Some(least) = self
             .expect

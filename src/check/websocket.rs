@@ -90,6 +90,21 @@ impl Action for Websocket {
         fields.parse("address", |address| Address::parse(address, Some(80)));
         fields.within("tls").tls_options();
         validate_headers(&mut fields.within("headers"));
+        let written = fields.value;
+        if Websocket::is_plaintext(written) {
+            let why = "a ws:// connection has no certificate: write wss://";
+            if !written["expect"]["validFor"].is_null() {
+                fields.within("expect").refuse("validFor", why);
+            }
+            if !written["tls"]["revocation"].is_null() {
+                fields.within("tls").refuse("revocation", why);
+            }
+        }
+    }
+
+    fn is_plaintext(written: &Value) -> bool {
+        let url = written["url"].as_str().and_then(|url| as_http(url).ok());
+        url.is_some_and(|url| url.starts_with("http:"))
     }
 
     fn target(shown: &Value, _: &str) -> Option<String> {

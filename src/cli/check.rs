@@ -73,7 +73,11 @@ impl Check {
         let mut url =
             Url::parse(&whole).map_err(|error| format!("the URL is not valid: {error}"))?;
         let user = Some(decoded(url.username())).filter(|it| !it.is_empty());
-        let login = (user, url.password().map(decoded));
+        let login = match (url.scheme(), url.password().map(decoded)) {
+            // As for redis-cli, one word before the @ is the password.
+            ("redis" | "rediss", None) => (None, user),
+            (_, password) => (user, password),
+        };
         url.set_username("").and(url.set_password(None)).ok();
         let address = decoded(&url[Position::BeforeHost..Position::AfterPort]);
         let path = Some(decoded(url.path().trim_matches('/'))).filter(|it| !it.is_empty());

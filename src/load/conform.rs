@@ -5,7 +5,7 @@
 
 use super::Origin;
 use super::shape::{Fields, Format, Number, Shape, Templates};
-use crate::diagnostic::{Anchor, Diagnostics, Path, Segment, nearest, suggestion};
+use crate::diagnostic::{Anchor, Diagnostics, Path, Segment, Severity, nearest, suggestion};
 use crate::resolve;
 use crate::value::{Map, Value, lenient};
 
@@ -114,9 +114,26 @@ impl Walk<'_> {
             return self.value(shape, value, templates).or(Some(empty));
         }
         if value.is_null() && !matches!(shape, Shape::Any(_)) {
+            self.check_empty_switch();
             return None;
         }
         self.value(shape, value, templates)
+    }
+
+    /// `tls:` with its last option commented out is null, which would turn TLS off unnoticed.
+    fn check_empty_switch(&mut self) {
+        let [.., Segment::Key(action), Segment::Key(key)] = &self.path.0[..] else {
+            return;
+        };
+        let severity = match (action.as_str(), key.as_str()) {
+            ("postgres" | "redis", "tls") => Severity::Error,
+            // These send no password, and specs that have it must keep loading.
+            ("tcp" | "grpc", "tls") => Severity::Warning,
+            _ => return,
+        };
+        let message =
+            "tls with no value leaves the connection plaintext: write `tls: {}`, or remove it";
+        (self.diagnostics).add(severity, &self.path, Anchor::Key, message);
     }
 
     /// Names the nearest known field, or the neighbour that this one belongs under, or all fields.

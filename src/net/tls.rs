@@ -112,31 +112,30 @@ pub(crate) struct Secured {
     pub(crate) cipher: &'static str,
     /// Whether the server chose HTTP/2.
     pub(crate) is_http2: bool,
-    /// Whether the server asked for a client certificate.
-    asked_for_certificate: bool,
-    handshake_took: Duration,
+    /// For [`await_refusal`]. None if the server can no longer turn the client down.
+    pub(crate) refusal_wait: Option<Duration>,
     /// The verdict on `valid_for`. It is left to the caller, who may find something more urgent.
     pub(crate) lasting: Result<(), Failure>,
 }
 
-impl Secured {
-    /// For a client that has nothing to say. In TLS 1.3 a server turns down a client's certificate,
-    /// or the lack of one, only after the handshake looks done. Saying goodbye draws out either its
-    /// own goodbye or that refusal.
-    pub(crate) async fn await_refusal(&mut self) -> Result<(), Failure> {
-        if !self.asked_for_certificate || self.version < TlsVersion::Tls13 {
-            return Ok(());
-        }
-        self.stream.end_session();
-        self.stream.flush().await.ok();
-        let patience = self.handshake_took + Duration::from_secs(1);
-        match tokio::time::timeout(patience, self.stream.read_u8()).await {
-            Ok(Err(error)) => match errors::broken(&error) {
-                refusal if refusal.reason == Reason::Tls => Err(refusal),
-                _ => Ok(()),
-            },
+/// For a client that reads nothing. In TLS 1.3 a server turns down a client's certificate, or the
+/// lack of one, only after the handshake looks done. Saying goodbye draws out either its own
+/// goodbye or that refusal.
+pub(crate) async fn await_refusal(
+    stream: &mut Stream,
+    wait: Option<Duration>,
+) -> Result<(), Failure> {
+    let Some(wait) = wait else {
+        return Ok(());
+    };
+    stream.end_session();
+    stream.flush().await.ok();
+    match tokio::time::timeout(wait, stream.read_u8()).await {
+        Ok(Err(error)) => match errors::broken(&error) {
+            refusal if refusal.reason == Reason::Tls => Err(refusal),
             _ => Ok(()),
-        }
+        },
+        _ => Ok(()),
     }
 }
 
@@ -188,15 +187,16 @@ impl Net {
         let (_, session) = stream.get_ref();
         let cipher = session.negotiated_cipher_suite();
         let judged = seen.summary.zip(settings.valid_for);
+        let version = match session.protocol_version() {
+            Some(ProtocolVersion::TLSv1_3) => TlsVersion::Tls13,
+            _ => TlsVersion::Tls12,
+        };
+        let may_refuse = seen.asked_for_certificate && version == TlsVersion::Tls13;
         let secured = Secured {
-            version: match session.protocol_version() {
-                Some(ProtocolVersion::TLSv1_3) => TlsVersion::Tls13,
-                _ => TlsVersion::Tls12,
-            },
+            version,
             cipher: (cipher.and_then(|cipher| cipher.suite().as_str())).unwrap_or_default(),
             is_http2: session.alpn_protocol() == Some(b"h2"),
-            asked_for_certificate: seen.asked_for_certificate,
-            handshake_took: started.elapsed(),
+            refusal_wait: may_refuse.then(|| started.elapsed() + Duration::from_secs(1)),
             lasting: judged.map_or(Ok(()), |(summary, needed)| summary.expect_valid_for(needed)),
             stream: Box::new(stream),
         };

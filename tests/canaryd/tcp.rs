@@ -94,11 +94,15 @@ fn tls_begins_at_once_and_bytes_are_looked_for() {
 - {{name: secure, tcp: {{address: '{secure}', tls: {{ca: {ca}}}, send: "GET / HTTP/1.0\r\n\r\n", expect: {{contains: ready}}}}}}
 - {{name: short, tcp: {{address: '{secure}', tls: {{ca: {ca}}}, expect: {{validFor: 100d}}}}}}
 - {{name: guarded, tcp: {{address: '{guarded}', tls: {{ca: {ca}}}}}}}
+- {{name: sending, tcp: {{address: '{guarded}', tls: {{ca: {ca}}}, send: a}}}}
+- {{name: talking, tcp: {{address: '{guarded}', tls: {{ca: {ca}}}, dialogue: [{{send: a}}]}}}}
 - {{name: bytes, tcp: {{address: '{binary}', send: a, expect: {{containsBase64: /wA=}}}}}}
 - {{name: others, tcp: {{address: '{binary}', send: a, expect: {{containsBase64: /gA=}}}}}}"#)))
         .assert_passed(&["secure", "bytes"])
         .assert_failed("short", "certificate", "expected at least 100d")
         .assert_failed("guarded", "tls", "wants a client certificate")
+        .assert_failed("sending", "tls", "wants a client certificate")
+        .assert_failed("talking", "tls", "wants a client certificate")
         .assert_failed("others", "body", r#"(base64), found "\x01\xff\x00""#);
 }
 

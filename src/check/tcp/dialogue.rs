@@ -17,7 +17,7 @@ use crate::results::{Failure, Findings, Phase, Reason};
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct Round {
     /// What to wait for first.
-    expect: Option<RoundExpect>,
+    pub(super) expect: Option<RoundExpect>,
     /// Text to send next, exactly: no line break is added.
     send: Option<String>,
     /// Bytes to send next, as base64.
@@ -29,7 +29,7 @@ pub(super) struct Round {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct RoundExpect {
+pub(super) struct RoundExpect {
     /// Read until this text has come.
     contains: Option<String>,
     /// Read until these bytes have come, as base64.

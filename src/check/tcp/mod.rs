@@ -14,7 +14,7 @@ use super::payload;
 use crate::action::{
     Action, Context, Family, Literal, Need, Policy, Role, result_fields, target, unusable,
 };
-use crate::net::tls::Settings;
+use crate::net::tls::{Settings, await_refusal};
 use crate::net::{Address, Closer, Dial, Host, Stream, broken};
 use crate::results::{
     ADDRESS, CERTIFICATE, DURATION, Failure, Field, Findings, Phase, Reason, Type,
@@ -87,9 +87,7 @@ impl Action for Tcp {
         payload::validate(fields, "send");
         payload::validate(&mut fields.within("expect"), "contains");
         fields.each("dialogue", dialogue::validate);
-        let may_start_tls =
-            |round: &Value| round.as_str().is_some() || !round["startTls"].is_null();
-        match dialogue.items().iter().chain([dialogue]).any(may_start_tls) {
+        match may_start_tls(dialogue) {
             true => fields.within("tls").tls_options(),
             false => fields.optional_tls(),
         }
@@ -103,6 +101,10 @@ impl Action for Tcp {
                 }
             }
         }
+    }
+
+    fn is_plaintext(written: &Value) -> bool {
+        written.get("tls").is_none() && !may_start_tls(&written["dialogue"])
     }
 
     fn target(shown: &Value, _: &str) -> Option<String> {
@@ -120,19 +122,28 @@ impl Action for Tcp {
             host: dial.to.host.clone(),
             stream: Some(Box::new(context.connect(dial, found).await?)),
             lasting: Ok(()),
+            refusal_wait: None,
         };
         if self.tls.is_some() && !self.dialogue.iter().any(|round| round.start_tls) {
             connection.secure(context, found).await?;
         }
-        let verdict = match self.dialogue.is_empty() {
+        let mut verdict = match self.dialogue.is_empty() {
             true => exchange(&mut connection, context, found).await,
             false => Box::pin(converse(&mut connection, context, found)).await,
         };
-        if let Some(stream) = connection.stream {
+        if let Some(mut stream) = connection.stream {
+            if verdict.is_ok() && !self.reads_after_handshake(context) {
+                verdict = await_refusal(&mut stream, connection.refusal_wait).await;
+            }
             context.hang_up(stream, Closer::Client, found).await;
         }
         verdict.and(connection.lasting)
     }
+}
+
+fn may_start_tls(dialogue: &Value) -> bool {
+    let mut rounds = dialogue.items().iter().chain([dialogue]);
+    rounds.any(|round| round.as_str().is_some() || !round["startTls"].is_null())
 }
 
 fn dial(spec: &Tcp) -> Result<Dial, Failure> {
@@ -147,6 +158,7 @@ struct Connection<'a> {
     stream: Option<Stream>,
     /// The verdict of `validFor`.
     lasting: Result<(), Failure>,
+    refusal_wait: Option<Duration>,
 }
 
 impl Connection<'_> {
@@ -173,26 +185,23 @@ impl Connection<'_> {
                 .unwrap_or_default()
         };
         let plain = self.stream.take().ok_or_else(lost)?;
-        let mut secured = (context.net.secure(plain, &self.host, &settings, found)).await?;
-        if self.spec.is_silent() && context.demand.need(REPLY) == Need::None {
-            secured.await_refusal().await?;
-        }
+        let secured = (context.net.secure(plain, &self.host, &settings, found)).await?;
+        self.refusal_wait = secured.refusal_wait;
         (self.stream, self.lasting) = (Some(secured.stream), secured.lasting);
         Ok(())
     }
 }
 
 impl Tcp {
-    /// Whether nothing at all is sent or read after a handshake.
-    fn is_silent(&self) -> bool {
-        let (expect, last_round) = (&self.expect, self.dialogue.last());
-        let given = [
-            &self.send,
-            &self.send_base64,
-            &expect.contains,
-            &expect.contains_base64,
-        ];
-        given.iter().all(|it| it.is_none()) && last_round.is_none_or(|round| round.start_tls)
+    /// Whether the verdict rests on something that the server sends after any handshake.
+    fn reads_after_handshake(&self, context: &Context<'_>) -> bool {
+        if self.dialogue.is_empty() {
+            return self.expect.contains.is_some()
+                || self.expect.contains_base64.is_some()
+                || context.demand.need(REPLY) == Need::ForVerdict;
+        }
+        let mut last_rounds = self.dialogue.iter().rev().take_while(|it| !it.start_tls);
+        last_rounds.any(|round| round.expect.is_some())
     }
 }
 

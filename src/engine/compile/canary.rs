@@ -217,6 +217,10 @@ fn warn(
         let message = format!("validFor judges a certificate, and {} sees none", kind.name);
         found.error_at(&at.key("validFor"), Anchor::Key, message);
     }
+    if warn.valid_for.is_some() && (kind.is_plaintext)(action) {
+        let message = "validFor judges a certificate, and this connection is plaintext";
+        found.error_at(&at.key("validFor"), Anchor::Key, message);
+    }
     // An owner may allow more time than the step does.
     let timeout = spec.timeout.unwrap_or(spec::Duration(DEFAULT_TIMEOUT));
     let expected = action["expect"]["maxDuration"]

@@ -36,7 +36,7 @@ fn postgres_passes_on_a_primary_and_measures_its_connections() {
     let Some(server) = Postgres::start(Some(&root.issue(&["127.0.0.1"]))) else {
         return;
     };
-    server.sql("CREATE USER probe PASSWORD 'of-the-probe' IN ROLE pg_monitor");
+    server.sql("CREATE USER probe PASSWORD 'of-the-probe'");
     let address = format!("address=127.0.0.1:{}", server.port);
     let mut command = command(&folder, "postgres.yaml", "", &[&address, "user=probe"]);
     command
