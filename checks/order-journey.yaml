@@ -47,4 +47,3 @@ spec:
       http:
         method: DELETE
         url: $(params.site)/orders/$(create.json.id)
-        expect: {status: [2xx, 404]}

@@ -87,6 +87,23 @@ pub(crate) fn each_named(fields: &Value, visit: &mut impl FnMut(&str)) {
         .for_each(|item| each_named(item, visit));
 }
 
+/// Hides each long value that follows a credential's name. A short one, such as a count of
+/// sessions, is more likely the cause of a failure than a secret.
+pub(crate) fn hide_tokens(text: &str) -> String {
+    static NAMED: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r#"([A-Za-z_-]+)([\\"' ]*(?:[:=]| is)[\\"' ]*)([A-Za-z0-9._~+/-]{12,}=*)"#;
+        Regex::new(pattern).expect("a constant pattern")
+    });
+    let hide = |found: &regex::Captures<'_>| {
+        let has = |test: fn(&u8) -> bool| found[3].as_bytes().iter().any(test);
+        match is_name(&found[1]) && has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic) {
+            true => format!("{}{}{HIDDEN}", &found[1], &found[2]),
+            false => found[0].to_owned(),
+        }
+    };
+    NAMED.replace_all(text, hide).into_owned()
+}
+
 /// The text up to its first credential.
 pub(crate) fn mask(text: &str) -> String {
     let text = USER_INFO.replace_all(text, format!("${{1}}{HIDDEN}@"));
@@ -97,5 +114,32 @@ pub(crate) fn mask(text: &str) -> String {
     match assigned {
         Some((_, end)) => format!("{}{HIDDEN}", &text[..end]),
         None => text.into_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_in_a_quoted_answer_is_hidden_and_a_cause_is_not() {
+        for (message, shown) in [
+            (
+                r#"found "{\"access_token\": \"a1b2c3d4e5f6g7\"}""#,
+                r#"found "{\"access_token\": \"***\"}""#,
+            ),
+            (
+                r#"result.json.token is "a1b2c3d4e5f6g7""#,
+                r#"result.json.token is "***""#,
+            ),
+            ("result.json.sessions is 123456789012345", ""),
+            (r#"result.json.auth is "misconfigured""#, ""),
+            (r#"result.json.version is "a1b2c3d4e5f6g7""#, ""),
+        ] {
+            assert_eq!(
+                hide_tokens(message),
+                if shown.is_empty() { message } else { shown }
+            );
+        }
     }
 }

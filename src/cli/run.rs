@@ -221,6 +221,9 @@ pub(super) async fn results(
             () = run_once(&catalog, once, &environment) => {}
             () = show_progress(&environment), if !arguments.verbose => {}
             number = &mut signal => {
+                if catalog.cleans_up() {
+                    stderr::print("cleaning up: a second signal ends this, and may leave things behind");
+                }
                 clean_up(&environment).await?;
                 return Err(Error::Interrupted(number));
             }

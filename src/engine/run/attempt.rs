@@ -216,7 +216,8 @@ impl<'a> Task<'a> {
         if attempt.found.is_pending {
             return attempt;
         }
-        judge::answer(&mut attempt, &self.policy, self.context, &self.job.item).await;
+        let (policy, item) = (&self.policy, &self.job.item);
+        judge::answer(&mut attempt, policy, self.context, item, &self.redactor).await;
         if attempt.verdict.is_ok() && step.kind.family == Family::Config {
             match action.commit(&context).await {
                 Ok(output) => attempt.output = output.map(Box::new),

@@ -134,12 +134,18 @@ pub(super) fn is_cleaned_up_after(plan: &Plan, index: usize) -> bool {
 /// The log is the only place where these results show.
 pub(super) fn log(plan: &Plan, results: &[StepResult]) {
     let canary = &plan.key;
+    let mut failures = results.iter().flat_map(StepResult::failures);
+    let has_lost_an_answer = failures.any(|it| it.reason == Some(crate::results::Reason::Timeout));
     for (_, result) in plan.steps.iter().zip(results).filter(|(it, _)| it.always) {
         let (step, message) = (&*result.name, &*result.message);
         let why = result.failures().next().map_or(message, |it| &it.message);
         match result.status {
             Status::Passed => {
                 tracing::info!(%canary, step, "its run was cut short, and has cleaned up")
+            }
+            Status::Skipped if has_lost_an_answer => {
+                let risk = "a request got no answer in time, and may have left something behind";
+                tracing::warn!(%canary, step, "its run was cut short, and did not clean up: {why}; {risk}")
             }
             Status::Skipped => {
                 tracing::info!(%canary, step, "its run was cut short, and did not clean up: {why}")

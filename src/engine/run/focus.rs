@@ -69,11 +69,6 @@ impl Focus {
         let mut parts = vec![Part::Nothing; plan.steps.len()];
         for (index, step) in plan.steps.iter().enumerate().rev() {
             parts[index] = match step.kind.family {
-                Family::Check
-                    if is_needed[index] && step.for_each.is_some() && self.step.is_none() =>
-                {
-                    Part::Matching
-                }
                 _ if is_needed[index] => Part::Whole,
                 _ if !self.has_step(step) => continue,
                 Family::Lookup => Part::Whole,

@@ -27,14 +27,8 @@ pub(super) async fn check(
         let why = "it waits for reports, which only serve and the operator take";
         return Err(Halt::Skip(why.into(), Coverage::Partial));
     }
-    for (index, needed) in step
-        .needs
-        .iter()
-        .filter_map(|it| Some((*it, earlier.get(*it)?)))
-    {
-        let was_spared = needed.status == Status::Skipped
-            && (!needed.planned.is_empty()
-                || context.run.part_of(index) == Part::Matching && !step.always);
+    for needed in step.needs.iter().filter_map(|index| earlier.get(*index)) {
+        let was_spared = needed.status == Status::Skipped && !needed.planned.is_empty();
         if needed.status != Status::Passed && !was_spared {
             let why = format!("it needs {}, which did not pass", needed.name);
             return Err(skip_for(needed, why));

@@ -48,6 +48,7 @@ pub(super) async fn answer(
     policy: &Policy,
     context: &StepContext,
     item: &Value,
+    redactor: &Redactor<'_>,
 ) {
     let step = &context.step;
     if attempt.verdict.is_ok() && attempt.found.trace.is_on() {
@@ -56,7 +57,8 @@ pub(super) async fn answer(
     // A number is wanted most when it fails an assert.
     let mut measured = (Vec::new(), None);
     if attempt.verdict.is_ok() && !step.metrics.is_empty() {
-        let measure = |scope: &Scope<'_>| metrics::samples(&step.metrics, scope);
+        let redactor = redactor.after(&attempt.found);
+        let measure = |scope: &Scope<'_>| metrics::samples(&step.metrics, scope, &redactor);
         measured = Box::pin(with_result(&attempt.found, context, item, measure)).await;
     }
     if attempt.verdict.is_ok() {

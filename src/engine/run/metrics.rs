@@ -1,16 +1,21 @@
 //! Evaluates a step's `metrics` over one answer.
 
 use super::job::shown_text;
+use super::redact::Redactor;
 use crate::engine::compile::Metric;
 use crate::resolve::Scope;
 use crate::results::{Failure, Reason, Sample, text};
 use crate::value::{Map, Value};
 
 /// The samples that can be had, and the fault of the first that cannot.
-pub(super) fn samples(metrics: &[Metric], scope: &Scope<'_>) -> (Vec<Sample>, Option<Failure>) {
+pub(super) fn samples(
+    metrics: &[Metric],
+    scope: &Scope<'_>,
+    redactor: &Redactor<'_>,
+) -> (Vec<Sample>, Option<Failure>) {
     let (mut samples, mut fault) = (Vec::<Sample>::new(), None);
     for metric in metrics {
-        let new = sample(metric, scope).and_then(|new| {
+        let new = sample(metric, scope, redactor).and_then(|new| {
             // Prometheus would take only one of the two.
             match samples.iter().any(|it| it.is_of_same_series(&new)) {
                 true => Err(Failure::new(
@@ -30,7 +35,7 @@ pub(super) fn samples(metrics: &[Metric], scope: &Scope<'_>) -> (Vec<Sample>, Op
     (samples, fault)
 }
 
-fn sample(metric: &Metric, scope: &Scope<'_>) -> Result<Sample, Failure> {
+fn sample(metric: &Metric, scope: &Scope<'_>, redactor: &Redactor<'_>) -> Result<Sample, Failure> {
     // Most often the answer lacks what the expression reads.
     let unanswered = |error| match Failure::from(error) {
         failure if failure.reason == Reason::Template => Failure {
@@ -46,7 +51,7 @@ fn sample(metric: &Metric, scope: &Scope<'_>) -> Result<Sample, Failure> {
         let label = label.map_err(|failure| failure.within(&format!("labels.{name}")))?;
         // To Prometheus an empty label is none.
         if !label.is_empty() {
-            labels.push((name.clone(), text::label(&label).into()));
+            labels.push((name.clone(), text::label(&redactor.scrub(label)).into()));
         }
     }
     Ok(Sample {

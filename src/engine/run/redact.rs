@@ -4,7 +4,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::action::target::host_and_path;
 use crate::action::{ActionKind, Role};
-use crate::results::{Failure, Field, Findings, Secrecy};
+use crate::results::{Failure, Field, Findings, Reason, Secrecy};
 use crate::value::{HIDDEN, Value};
 
 const SHORTEST_UNMARKED: usize = 4;
@@ -85,7 +85,12 @@ impl<'a> Redactor<'a> {
     /// The failure's words, with its quote unless that comes from a sensitive answer.
     pub(super) fn message(&self, failure: &Failure) -> String {
         let quote = failure.quote.as_deref().filter(|_| !self.hides_answer);
-        self.scrub(format!("{}{}", failure.message, quote.unwrap_or_default()))
+        let message = self.scrub(format!("{}{}", failure.message, quote.unwrap_or_default()));
+        match failure.reason {
+            // These quote the answer, which may be that of a login.
+            Reason::Assert | Reason::Body => crate::credentials::hide_tokens(&message),
+            _ => message,
+        }
     }
 
     /// Hides the request's secrets in text that a library or a check wrote about it.

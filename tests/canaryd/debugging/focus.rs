@@ -7,7 +7,7 @@ use super::{command_on_the_page, paste};
 use crate::support::binary::{Folder, Output, canary};
 use crate::support::daemon::Daemon;
 use crate::support::shop::{PASSWORD, Shop};
-use crate::support::web::Web;
+use crate::support::web::{Web, answering};
 
 /// Only the path `/app-217` fails.
 fn fleet() -> (Web, Folder) {
@@ -109,4 +109,21 @@ fn the_command_of_an_incident_repeats_just_its_check() {
         "{command}\n{output:#?}"
     );
     assert_eq!(paths(&web)[before..], ["/app-217"]);
+}
+
+#[test]
+fn a_step_that_is_needed_runs_with_all_of_its_targets() {
+    let web = Web::http(answering(200, ""));
+    let (site, closed) = (web.url(""), crate::support::lab::free_port());
+    let folder = Folder::with_spec(&canary(&format!(
+        "
+- {{name: backends, forEach: '[1, 2]', http: {{url: 'http://127.0.0.1:{closed}/$(item)'}}}}
+- {{name: front, needs: [backends], http: {{url: '{site}/front'}}}}
+- {{name: quorum, assert: ['backends.failed | length == 0']}}"
+    )));
+    for target in ["/front", "quorum"] {
+        let output = folder.canaryd(&["run", "spec.yaml", "--target", target]);
+        assert_eq!(output.code, 1, "{output:?}");
+    }
+    assert!(web.requests().is_empty());
 }
