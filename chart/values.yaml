@@ -129,6 +129,13 @@ auth:
 tls:
   secretName: ""
 
+# Answer /probe as blackbox_exporter does, so that Probes can point at this release. It needs
+# auth.secretName. Give either the modules, or a ConfigMap of this namespace that has their file.
+blackbox:
+  modules: {}
+  configMapName: ""
+  key: config.yml
+
 # Where people reach the status page, such as https://canaryd.example.com. Alerts link to it.
 externalUrl: ""
 # Where this release checks from, such as eu-west. The ServiceMonitor puts it on every series.
@@ -160,6 +167,9 @@ prometheusRule:
   objective: 0.99
   # canary-checker's canary_check series.
   canaryChecker: false
+  # blackbox_exporter's probe_* series, and Gatus's gatus_results_*, from Canaries.
+  blackbox: false
+  gatus: false
   # The vote among releases that run the same Canaries from different places.
   locations:
     enabled: false

@@ -563,6 +563,10 @@ spec:
                               description: 'The name to ask for and to verify. Default: the host.'
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
+                            version:
+                              description: 'Offer only this version of TLS. Default: both. One of: 1.2, 1.3.'
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-preserve-unknown-fields: true
                         type:
                           description: Any type, by name or as `TYPE65`. Default A. `IP` is both A and AAAA.
@@ -683,6 +687,10 @@ spec:
                               description: 'The name to ask for and to verify. Default: the host.'
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
+                            version:
+                              description: 'Offer only this version of TLS. Default: both. One of: 1.2, 1.3.'
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
                     health:
@@ -775,6 +783,10 @@ spec:
                           description: The charset of the body, such as `iso-8859-1`, in place of the one that the server names.
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
+                        contentEncoding:
+                          description: 'Decode the body so, whatever the server declares, and ask for no compression. One of: identity, gzip, deflate, br, zstd.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
                         digestAuth:
                           description: Answers a Digest challenge with a user name and password.
                           nullable: true
@@ -847,6 +859,10 @@ spec:
                           description: Default GET, or POST when there is a `body`, `json` or `form`.
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
+                        noProxy:
+                          description: Hosts that are reached without `proxy`, written as for NO_PROXY.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
                         oauth2:
                           description: Sends a bearer token got with OAuth 2.0 client credentials, and keeps it until it expires.
                           nullable: true
@@ -877,6 +893,10 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         proxy:
                           description: 'An HTTP or SOCKS5 proxy''s URL, or `env` for HTTP_PROXY, HTTPS_PROXY and NO_PROXY. Default: none.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        proxyHeaders:
+                          description: Headers of the CONNECT request to an HTTP proxy.
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                         query:
@@ -921,6 +941,10 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             serverName:
                               description: 'The name to ask for and to verify. Default: the host.'
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            version:
+                              description: 'Offer only this version of TLS. Default: both. One of: 1.2, 1.3.'
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-preserve-unknown-fields: true
@@ -1056,6 +1080,104 @@ spec:
                       description: Letters, digits, `-` and `_`. Later steps read this one by its name.
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
+                    nameServer:
+                      description: Sends one question to a name server, once, and judges its reply.
+                      nullable: true
+                      properties:
+                        address:
+                          description: The server, as `host[:port]`. The port is 53 by default, or 853 with `tls`.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        addresses:
+                          description: '`any`: one address is asked. `all`: one result for each address.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        class:
+                          description: 'Default IN. One of: IN, CH, HS, ANY.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        expect:
+                          description: What the reply must be.
+                          nullable: true
+                          properties:
+                            maxDuration:
+                              description: A slower reply fails with `slow`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            rcode:
+                              description: Codes such as `[NOERROR, NXDOMAIN]`. Default NOERROR, with or without records.
+                              items:
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            validFor:
+                              description: The certificate chain must stay valid this much longer. It needs `tls`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        ipFamily:
+                          description: 'Use only addresses of this family. One of: ipv4, ipv6.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        name:
+                          description: The name to ask for, taken as it is written. For PTR it may be an IP address.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        recursion:
+                          description: With false, the server is asked to answer only from what it holds itself.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        sourceAddress:
+                          description: The address of this machine to ask from.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        tcp:
+                          description: Ask over TCP, and not over UDP.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        tls:
+                          description: Ask over TLS; `{}` takes the defaults.
+                          nullable: true
+                          properties:
+                            ca:
+                              description: PEM roots to trust, in place of the system's and `--ca-file`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            cert:
+                              description: A PEM client certificate, followed by its intermediates.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            insecure:
+                              description: Accept any certificate. Its dates are still reported, and `validFor` still judges them.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            key:
+                              description: The PEM private key of `cert`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            keyType:
+                              description: 'Ask for the certificate with this type of key, from a server that has several. One of: rsa, ecdsa.'
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            revocation:
+                              description: Fail if a certificate of the chain is revoked, and warn if that cannot be found out.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            serverName:
+                              description: 'The name to ask for and to verify. Default: the host.'
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            version:
+                              description: 'Offer only this version of TLS. Default: both. One of: 1.2, 1.3.'
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        type:
+                          description: A type of record, by name or as `TYPE65`, or `ANY`. Default A.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
                     needs:
                       description: Earlier steps that must have passed.
                       items:
@@ -1151,6 +1273,10 @@ spec:
                               description: 'The name to ask for and to verify. Default: the host.'
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
+                            version:
+                              description: 'Offer only this version of TLS. Default: both. One of: 1.2, 1.3.'
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-preserve-unknown-fields: true
                         username:
                           description: The role to log in as.
@@ -1235,6 +1361,10 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             serverName:
                               description: 'The name to ask for and to verify. Default: the host.'
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            version:
+                              description: 'Offer only this version of TLS. Default: both. One of: 1.2, 1.3.'
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-preserve-unknown-fields: true
@@ -1365,6 +1495,10 @@ spec:
                                     description: Read until a line matches this regular expression.
                                     nullable: true
                                     x-kubernetes-preserve-unknown-fields: true
+                                  nextBase64:
+                                    description: The very next bytes must be these, as base64.
+                                    nullable: true
+                                    x-kubernetes-preserve-unknown-fields: true
                                 x-kubernetes-preserve-unknown-fields: true
                               send:
                                 description: 'Text to send next, exactly: no line break is added.'
@@ -1372,6 +1506,10 @@ spec:
                                 x-kubernetes-preserve-unknown-fields: true
                               sendBase64:
                                 description: Bytes to send next, as base64.
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              sendWithGroups:
+                                description: Text to send next, in which `${1}` or `${name}` is what that group of `expect.matches` took.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               startTls:
@@ -1448,6 +1586,10 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             serverName:
                               description: 'The name to ask for and to verify. Default: the host.'
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            version:
+                              description: 'Offer only this version of TLS. Default: both. One of: 1.2, 1.3.'
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-preserve-unknown-fields: true
@@ -1527,6 +1669,10 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         startTls:
                           description: 'The protocol that begins in plain text and is then upgraded. One of: smtp, imap, postgres, pop3, lmtp, sieve, ftp, ldap, mysql, xmpp, xmpp-server, irc, nntp.'
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        version:
+                          description: 'Offer only this version of TLS. Default: both. One of: 1.2, 1.3.'
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
@@ -1618,6 +1764,31 @@ spec:
                           description: '`any`: one address that connects is enough. `all`: one result for each address.'
                           nullable: true
                           x-kubernetes-preserve-unknown-fields: true
+                        dialogue:
+                          description: 'Before `send`: rounds that each judge the next message, send one, or both.'
+                          items:
+                            nullable: true
+                            properties:
+                              expect:
+                                description: What the next message must be.
+                                nullable: true
+                                properties:
+                                  matches:
+                                    description: A regular expression that is found in the message.
+                                    nullable: true
+                                    x-kubernetes-preserve-unknown-fields: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              send:
+                                description: A text message to send next.
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              sendWithGroups:
+                                description: The same, in which `${1}` or `${name}` is what that group of `expect.matches` took.
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
                         expect:
                           description: What the server must give, beside the upgrade.
                           nullable: true
@@ -1681,6 +1852,10 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             serverName:
                               description: 'The name to ask for and to verify. Default: the host.'
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            version:
+                              description: 'Offer only this version of TLS. Default: both. One of: 1.2, 1.3.'
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-preserve-unknown-fields: true

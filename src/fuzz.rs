@@ -239,13 +239,41 @@ fn block_on<T>(work: impl Future<Output = T>) -> T {
 
 /// A whole file, as `validate` reads it: YAML, translation and compiling.
 pub fn spec(text: &str) -> bool {
+    loads(text, load::Purpose::Validate)
+}
+
+fn loads(text: &str, purpose: load::Purpose) -> bool {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, text).unwrap();
-    let input = load::read(&[file.path().to_owned()]);
+    let mut input = load::read(&[file.path().to_owned()], purpose);
+    crate::probe::Modules::compile(&mut input);
     let (_, mut problems) = Catalog::compile(&input.documents);
     problems.extend(input.problems);
     assert!(problems.iter().all(|one| !one.to_string().is_empty()));
     !problems.iter().any(Problem::is_error)
+}
+
+/// One of Gatus's conditions, on an endpoint of each sort.
+pub fn gatus_condition(text: &str) -> bool {
+    let sorts = [
+        serde_json::json!({"url": "https://a.test/"}),
+        serde_json::json!({"url": "tcp://a.test:1", "body": "hello"}),
+        serde_json::json!({"url": "a.test", "dns": {"query-name": "b.test", "query-type": "SRV"}}),
+    ];
+    let is_valid = |mut endpoint: serde_json::Value| {
+        (endpoint["name"], endpoint["conditions"]) = ("it".into(), vec![text].into());
+        spec(&serde_json::json!({"endpoints": [endpoint]}).to_string())
+    };
+    sorts.map(is_valid) == [true; 3]
+}
+
+/// The fields of one of blackbox_exporter's modules, for `/probe` and for `import`.
+pub fn blackbox_module(text: &str) -> bool {
+    let indented = String::from_iter(text.lines().map(|line| format!("    {line}\n")));
+    let modules = format!("modules:\n  http_2xx:\n{indented}");
+    let job = "{job_name: it, metrics_path: /probe, static_configs: [{targets: ['a.test:1']}]}";
+    let is_imported = loads(&format!("{modules}---\n{job}"), load::Purpose::Import);
+    loads(&modules, load::Purpose::Probe) && is_imported
 }
 
 fn reads_back<T: FromStr<Err: Debug> + Display + Debug + PartialEq>(text: &str) -> bool {
@@ -267,9 +295,11 @@ mod tests {
 
     type Target = (&'static str, fn(&str) -> bool);
 
-    const TARGETS: [Target; 10] = [
+    const TARGETS: [Target; 12] = [
         ("annotation", annotation),
+        ("blackbox_module", blackbox_module),
         ("field_path", field_path),
+        ("gatus_condition", gatus_condition),
         ("helm", helm),
         ("rdap", rdap),
         ("schedule", schedule),

@@ -25,6 +25,7 @@ mod notify;
 mod objects;
 mod operator;
 mod owner;
+mod probe;
 mod publish;
 mod registry;
 mod resolve;

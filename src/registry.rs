@@ -14,6 +14,7 @@ pub(crate) static ACTIONS: &[ActionKind] = &[
     ActionKind::of::<check::tcp::Tcp>(),
     ActionKind::of::<check::grpc::Grpc>(),
     ActionKind::of::<check::icmp::Icmp>(),
+    ActionKind::of::<check::name_server::NameServer>(),
     ActionKind::of::<check::udp::Udp>(),
     ActionKind::of::<check::websocket::Websocket>(),
     ActionKind::of::<check::postgres::Postgres>(),

@@ -1,4 +1,4 @@
-//! blackbox_exporter, asked for probes over kept connections as Prometheus asks.
+//! blackbox_exporter, or canaryd in its place, asked for probes over kept connections as Prometheus asks.
 
 use std::process::{Command, Stdio};
 
@@ -19,18 +19,37 @@ pub struct Blackbox {
 
 impl Blackbox {
     pub fn start(nginx: &Nginx) -> Blackbox {
+        let binary = program("prometheus-blackbox-exporter");
+        let mut command = Command::new(binary.expect("install prometheus-blackbox-exporter"));
+        command.env_clear();
+        Blackbox::launch(nginx, command, ["--web.listen-address", "--config.file"])
+    }
+
+    pub fn replacement(nginx: &Nginx) -> Blackbox {
+        let mut command = Folder::new().command(&["serve"]);
+        command.current_dir("/");
+        Blackbox::launch(nginx, command, ["--listen", "--blackbox-config"])
+    }
+
+    fn launch(nginx: &Nginx, mut command: Command, [listen, config]: [&str; 2]) -> Blackbox {
         let (folder, address) = (Folder::new(), format!("127.0.0.1:{}", free_port()));
         let modules = format!(
             "modules: {{check: {{prober: http, timeout: 30s, http: {{preferred_ip_protocol: ip4, tls_config: {{ca_file: {:?}}}}}}}}}",
             nginx.root()
         );
-        let binary = program("prometheus-blackbox-exporter");
-        let mut command = Command::new(binary.expect("install prometheus-blackbox-exporter"));
-        command.env_clear().stderr(Stdio::null());
-        command.args(["--web.listen-address", &address, "--config.file"]);
+        command
+            .args([listen, &address, config])
+            .stderr(Stdio::null());
         let process = Process::start(command.arg(folder.write("modules.yaml", modules)));
-        eventually("blackbox_exporter", || {
-            std::net::TcpStream::connect(&address).map_err(|error| error.to_string())
+        eventually("a prober", || {
+            let asked = async { client().get(format!("http://{address}/probe")).send().await };
+            match runtime()
+                .block_on(asked)
+                .map(|answer| answer.status().as_u16())
+            {
+                Ok(400) => Ok(()),
+                other => Err(format!("{other:?}")),
+            }
         });
         Blackbox {
             process,

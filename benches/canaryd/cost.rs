@@ -16,23 +16,72 @@ const IN_FLIGHT: usize = 2_000;
 pub fn cpu(report: &mut Report) {
     let nginx = Nginx::start();
     for (scheme, target) in [("http", 8.0), ("https", 4.0)] {
-        let rounds = costs(&nginx, &nginx.url(scheme, "/"));
-        let median =
-            |of: fn(&Round) -> f64| percentile(&mut Vec::from_iter(rounds.iter().map(of)), 0.5);
-        let what = |what| format!("{scheme}: {what}");
-        report.note(
-            &what("blackbox_exporter, a check"),
-            median(|it| it.theirs),
-            "µs",
-        );
-        report.note(&what("canaryd, a check"), median(|it| it.ours), "µs");
-        report.at_least(
-            &what("ratio"),
-            median(|it| it.theirs / it.ours),
-            "times",
+        compare(
+            report,
+            scheme,
+            &costs(&nginx, &nginx.url(scheme, "/")),
             target,
         );
     }
+}
+
+/// Both answer `/probe`, with the same module.
+pub fn probe(report: &mut Report) {
+    let nginx = Nginx::start();
+    for (scheme, target) in [("http", 5.0), ("https", 3.0)] {
+        let (url, both) = (
+            nginx.url(scheme, "/"),
+            [Blackbox::start, Blackbox::replacement],
+        );
+        let probers = both.map(|start| start(&nginx));
+        probers.iter().for_each(|it| it.probe(&url, 500, AT_ONCE));
+        let cost = |it: &Blackbox| cost(&nginx, &it.process, &|| it.probe(&url, TARGETS, AT_ONCE));
+        let round = |_| Round {
+            theirs: cost(&probers[0]),
+            ours: cost(&probers[1]),
+        };
+        compare(
+            report,
+            scheme,
+            &Vec::from_iter((0..ROUNDS).map(round)),
+            target,
+        );
+        drop(probers);
+
+        let [theirs, ours] = both.map(|start| {
+            let prober = start(&nginx);
+            prober.probe(&nginx.url(scheme, "/held/"), IN_FLIGHT, IN_FLIGHT);
+            peak_mebibytes(&prober.process)
+        });
+        compare_memory(report, scheme, theirs, ours);
+    }
+}
+
+fn compare(report: &mut Report, scheme: &str, rounds: &[Round], target: f64) {
+    let median =
+        |of: fn(&Round) -> f64| percentile(&mut Vec::from_iter(rounds.iter().map(of)), 0.5);
+    let what = |what| format!("{scheme}: {what}");
+    report.note(
+        &what("blackbox_exporter, a check"),
+        median(|it| it.theirs),
+        "µs",
+    );
+    report.note(&what("canaryd, a check"), median(|it| it.ours), "µs");
+    report.at_least(
+        &what("ratio"),
+        median(|it| it.theirs / it.ours),
+        "times",
+        target,
+    );
+}
+
+/// Microseconds of CPU for each of the checks that `work` makes.
+fn cost(nginx: &Nginx, process: &Process, work: &dyn Fn()) -> f64 {
+    let (seconds, connections) = (cpu_seconds(process), nginx.connections().accepted);
+    work();
+    let opened = nginx.connections().accepted - connections;
+    assert!(opened >= TARGETS, "a connection was reused");
+    (cpu_seconds(process) - seconds) * 1e6 / TARGETS as f64
 }
 
 /// Microseconds of CPU for one check.
@@ -48,16 +97,11 @@ fn costs(nginx: &Nginx, url: &str) -> Vec<Round> {
     let (daemon, folder) = checking(nginx, url, TARGETS, AT_ONCE);
     await_runs(&daemon, "test", 1, || ());
     blackbox.probe(url, 500, AT_ONCE);
-    let cost = |process: &Process, work: &dyn Fn()| {
-        let (seconds, connections) = (cpu_seconds(process), nginx.connections().accepted);
-        work();
-        let opened = nginx.connections().accepted - connections;
-        assert!(opened >= TARGETS, "a connection was reused");
-        (cpu_seconds(process) - seconds) * 1e6 / TARGETS as f64
-    };
     let round = |number: usize| Round {
-        theirs: cost(&blackbox.process, &|| blackbox.probe(url, TARGETS, AT_ONCE)),
-        ours: cost(&daemon.process, &|| {
+        theirs: cost(nginx, &blackbox.process, &|| {
+            blackbox.probe(url, TARGETS, AT_ONCE)
+        }),
+        ours: cost(nginx, &daemon.process, &|| {
             folder.write("round/now", number.to_string());
             await_runs(&daemon, "test", number + 1, || ());
             let metrics = Scrape::of(&daemon).metrics();
@@ -86,15 +130,18 @@ pub fn memory(report: &mut Report) {
             most_open >= IN_FLIGHT && passed == IN_FLIGHT as f64,
             "{most_open} open, {passed} passed"
         );
-        let ours = peak_mebibytes(&daemon.process);
-        report.note(
-            &format!("{scheme}: blackbox_exporter, 2,000 in flight"),
-            theirs,
-            "MiB",
-        );
-        report.note(&format!("{scheme}: canaryd, 2,000 in flight"), ours, "MiB");
-        report.at_least(&format!("{scheme}: ratio"), theirs / ours, "times", 3.0);
+        compare_memory(report, scheme, theirs, peak_mebibytes(&daemon.process));
     }
+}
+
+fn compare_memory(report: &mut Report, scheme: &str, theirs: f64, ours: f64) {
+    report.note(
+        &format!("{scheme}: blackbox_exporter, 2,000 in flight"),
+        theirs,
+        "MiB",
+    );
+    report.note(&format!("{scheme}: canaryd, 2,000 in flight"), ours, "MiB");
+    report.at_least(&format!("{scheme}: ratio"), theirs / ours, "times", 3.0);
 }
 
 /// It runs at once, and again whenever the file `round/now` changes.

@@ -30,6 +30,7 @@ type Benchmark = (&'static str, fn(&mut Report));
 const BENCHMARKS: &[Benchmark] = &[
     ("cpu", cost::cpu),
     ("memory", cost::memory),
+    ("probe", cost::probe),
     ("schedule", schedule::run),
     ("sweep", sweep::run),
     ("releases", releases::run),

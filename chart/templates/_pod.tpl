@@ -39,6 +39,9 @@ canaryd.dev/shard: {{ .shard.name | quote }}
 {{- if $values.auth.secretName }}
 - --auth-token-file=/etc/canaryd/auth/token
 {{- end }}
+{{- if or ($values.blackbox).modules ($values.blackbox).configMapName }}
+- --blackbox-config=/etc/canaryd/blackbox/{{ $values.blackbox.key | default "config.yml" }}
+{{- end }}
 {{- if $values.tls.secretName }}
 - --tls-cert=/etc/canaryd/tls/tls.crt
 - --tls-key=/etc/canaryd/tls/tls.key

@@ -8,7 +8,7 @@
 {{- $vote := include "canaryd.vote" . | fromJson -}}
 {{- $unknown := $options.disabled -}}
 {{- $groups := list -}}
-{{- range $file, $isChosen := dict "alerts" true "availability" $options.availability "canary-checker" $options.canaryChecker "locations" $vote.enabled -}}
+{{- range $file, $isChosen := dict "alerts" true "availability" $options.availability "canary-checker" $options.canaryChecker "blackbox" $options.blackbox "gatus" $options.gatus "locations" $vote.enabled -}}
   {{- $text := include "canaryd.file" (list $ (printf "dashboards/%s.yaml" $file)) -}}
   {{- if eq $file "locations" -}}
     {{- $text = include "canaryd.voteRules" (list $vote $text) -}}

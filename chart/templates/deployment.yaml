@@ -5,7 +5,12 @@
 {{- $webhookSecret := ternary (include "canaryd.webhookSecret" .) "" .Values.flags.webhook.enabled }}
 {{- $volumes := .Values.extraVolumes }}
 {{- $mounts := .Values.extraVolumeMounts }}
-{{- range $name, $secret := dict "auth" .Values.auth.secretName "tls" .Values.tls.secretName "webhook" $webhookSecret "postgres" ((.Values.store).postgres).secretName }}
+{{- $modulesSecret := ternary "" (printf "%s-blackbox" (include "canaryd.name" .)) (empty (.Values.blackbox).modules) }}
+{{- with (.Values.blackbox).configMapName }}
+{{- $volumes = append $volumes (dict "name" "blackbox" "configMap" (dict "name" .)) }}
+{{- $mounts = append $mounts (dict "name" "blackbox" "mountPath" "/etc/canaryd/blackbox" "readOnly" true) }}
+{{- end }}
+{{- range $name, $secret := dict "blackbox" $modulesSecret "auth" .Values.auth.secretName "tls" .Values.tls.secretName "webhook" $webhookSecret "postgres" ((.Values.store).postgres).secretName }}
 {{- if $secret }}
 {{- $volumes = append $volumes (dict "name" $name "secret" (dict "secretName" $secret)) }}
 {{- $mounts = append $mounts (dict "name" $name "mountPath" (printf "/etc/canaryd/%s" $name) "readOnly" true) }}

@@ -72,6 +72,7 @@ struct GrpcExpect {
 result_fields! {
     [DURATION, ADDRESS, CERTIFICATE]
     STATUS = Field::new("status", Type::Text).public().reported();
+    CODE = Field::new("code", Type::Number).public().on_demand();
 }
 
 impl Action for Grpc {
@@ -135,7 +136,7 @@ impl Action for Grpc {
         trace::response(&response, found);
         found.phases.enter(Phase::Transfer);
         let (head, mut body) = response.into_parts();
-        let status = serving_status(head, &mut body, &self.service).await;
+        let status = serving_status(head, &mut body, &self.service, found).await;
         context
             .off_the_clock(&mut found.phases, body.hang_up())
             .await;
@@ -202,10 +203,11 @@ async fn serving_status(
     head: Parts,
     body: &mut Body,
     service: &str,
+    found: &mut Findings,
 ) -> Result<ServingStatus, Failure> {
     // A call that fails at once has its trailers among the headers.
     if head.headers.contains_key("grpc-status") {
-        expect_success(&head.headers, service)?;
+        expect_success(&head.headers, service, found)?;
     }
     let content_type = head.headers.get(CONTENT_TYPE).map(|kind| kind.as_bytes());
     let content_type = String::from_utf8_lossy(content_type.unwrap_or_default());
@@ -216,7 +218,7 @@ async fn serving_status(
         return Err(Failure::new(Reason::Protocol, message).quoting(quote));
     }
     let (message, trailers) = read(body).await?;
-    expect_success(&trailers.unwrap_or(head.headers), service)?;
+    expect_success(&trailers.unwrap_or(head.headers), service, found)?;
     let answer = unframe(&message).and_then(|answer| HealthCheckResponse::decode(answer).ok());
     let unreadable = || Failure::new(Reason::Protocol, "the answer is not one health status");
     Ok(answer.ok_or_else(unreadable)?.status())
@@ -243,12 +245,18 @@ async fn read(body: &mut Body) -> Result<(Vec<u8>, Option<HeaderMap>), Failure> 
     Ok((message, None))
 }
 
-fn expect_success(trailers: &HeaderMap, service: &str) -> Result<(), Failure> {
+fn expect_success(
+    trailers: &HeaderMap,
+    service: &str,
+    found: &mut Findings,
+) -> Result<(), Failure> {
     let Some(code) = trailers.get("grpc-status") else {
         let message = "the answer ended with no grpc-status; a proxy may have dropped its trailers";
         return Err(Failure::new(Reason::Protocol, message));
     };
-    let failure = match Code::from_bytes(code.as_bytes()) {
+    let code = Code::from_bytes(code.as_bytes());
+    found.set(CODE, code as i64);
+    let failure = match code {
         Code::Ok => return Ok(()),
         Code::NotFound => return Err(unknown(service)),
         Code::Unimplemented => {

@@ -10,7 +10,7 @@ use crate::action::{
 };
 use crate::net::icmp::{Echoes, Pings, SMALLEST_SIZE};
 use crate::net::{Address, Dial, Host};
-use crate::results::{ADDRESS, DURATION, Failure, Field, Findings, LOSS, Reason};
+use crate::results::{ADDRESS, DURATION, Failure, Field, Findings, LOSS, Reason, Type};
 use crate::spec::{Addresses, Duration, IpFamily, Share, SourceAddress};
 use crate::value::Value;
 
@@ -53,6 +53,7 @@ struct IcmpExpect {
 
 result_fields! {
     [DURATION, ADDRESS, LOSS]
+    TTL = Field::new("ttl", Type::Number).public().on_demand();
 }
 
 impl Action for Icmp {
@@ -102,6 +103,7 @@ impl Action for Icmp {
             }
         })?;
         (found.trace).received(|| format!("echo replies: {}", count - echoes.lost));
+        found.set(TTL, echoes.ttl.map(i64::from));
         found.set(ADDRESS, echoes.from.to_string());
         found.set(LOSS, f64::from(echoes.lost) / f64::from(count));
         judge(
@@ -160,6 +162,7 @@ mod tests {
             let echoes = Echoes {
                 from: [127, 0, 0, 1].into(),
                 lost,
+                ttl: None,
                 mean: std::time::Duration::ZERO,
             };
             let verdict = judge(&echoes, 5, most.parse().unwrap());

@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 
 use crate::action::{Literal, unusable};
 use crate::net::excerpt;
-use crate::results::{Failure, Reason};
+use crate::results::{Failure, Findings, Reason};
 
 /// `field` and its twin in base64.
 pub(super) fn validate(fields: &mut Literal<'_>, field: &str) {
@@ -40,6 +40,25 @@ pub(super) fn in_brief(sent: &[u8]) -> String {
     match command.map(String::from_utf8_lossy) {
         Some(command) if !command.is_empty() => format!("{} bytes: {command}…", sent.len()),
         _ => format!("{} bytes", sent.len()),
+    }
+}
+
+/// A server may repeat a command that it does not know, with its password.
+pub(super) fn hide_logins(sent: &[u8], found: &mut Findings) {
+    for line in String::from_utf8_lossy(&sent[..sent.len().min(4096)]).lines() {
+        let is_login = |word: &str| {
+            ["AUTH", "AUTHINFO", "LOGIN", "PASS"]
+                .iter()
+                .any(|it| it.eq_ignore_ascii_case(word))
+        };
+        // IMAP has a tag before its command.
+        if line.split_whitespace().take(2).any(is_login) {
+            line.split_whitespace()
+                .skip(1)
+                .last()
+                .into_iter()
+                .for_each(|password| found.hide(password));
+        }
     }
 }
 

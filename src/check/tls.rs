@@ -40,6 +40,8 @@ pub(crate) struct Tls {
     insecure: bool,
     /// Ask for the certificate with this type of key, from a server that has several.
     key_type: Option<KeyType>,
+    /// Offer only this version of TLS. Default: both.
+    version: Option<TlsVersion>,
     /// Fail if a certificate of the chain is revoked, and warn if that cannot be found out.
     #[serde(default)]
     revocation: bool,
@@ -161,6 +163,7 @@ fn settings(spec: &Tls) -> Settings<'_> {
         server_name: spec.server_name.as_deref(),
         insecure: spec.insecure,
         key_type: spec.key_type,
+        version: spec.version,
         revocation: spec.revocation,
         valid_for: spec.expect.valid_for,
         ..Settings::default()

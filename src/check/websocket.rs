@@ -18,12 +18,14 @@ use super::payload;
 use crate::action::{
     Action, Context, Family, Literal, Need, Policy, Role, result_fields, target, unusable,
 };
+use crate::budget::Allowance;
 use crate::net::{Address, Closer, Dial, Stream, broken, excerpt};
+use crate::resolve::pattern;
 use crate::results::{
     ADDRESS, CERTIFICATE, DURATION, Failure, Field, Findings, Phase, Reason, Type,
 };
 use crate::spec::{Addresses, Duration, IpFamily, Size, SourceAddress, TlsOptions};
-use crate::value::Value;
+use crate::value::{Map, Value};
 
 const LONGEST_REPLY: Size = Size(1 << 20);
 /// What each message counts for beside its data, so that empty ones reach the limit too.
@@ -52,9 +54,30 @@ pub(crate) struct Websocket {
     tls: TlsOptions,
     /// A text message to send.
     send: Option<String>,
+    /// Before `send`: rounds that each judge the next message, send one, or both.
+    #[serde(default)]
+    dialogue: Vec<Round>,
     /// What the server must give, beside the upgrade.
     #[serde(default)]
     expect: WebsocketExpect,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Round {
+    /// What the next message must be.
+    expect: Option<RoundExpect>,
+    /// A text message to send next.
+    send: Option<String>,
+    /// The same, in which `${1}` or `${name}` is what that group of `expect.matches` took.
+    send_with_groups: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct RoundExpect {
+    /// A regular expression that is found in the message.
+    matches: String,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -71,6 +94,7 @@ struct WebsocketExpect {
 result_fields! {
     [DURATION, ADDRESS, CERTIFICATE]
     REPLY = Field::new("reply", Type::Text).on_demand();
+    STATUS = Field::new("status", Type::Number).public().on_demand();
 }
 
 impl Action for Websocket {
@@ -90,6 +114,10 @@ impl Action for Websocket {
         fields.parse("address", |address| Address::parse(address, Some(80)));
         fields.within("tls").tls_options();
         validate_headers(&mut fields.within("headers"));
+        fields.each("dialogue", |round| {
+            round.at_most_one(&["send", "sendWithGroups"]);
+            round.within("expect").parse("matches", pattern::validate);
+        });
         let written = fields.value;
         if Websocket::is_plaintext(written) {
             let why = "a ws:// connection has no certificate: write wss://";
@@ -187,10 +215,12 @@ async fn upgrade<'s>(
         .max_frame_size(Some(LONGEST_REPLY.0));
     match client_async_with_config(wire, stream, Some(limits)).await {
         Ok((socket, response)) => {
+            found.set(STATUS, response.status().as_u16());
             trace::response(&response, found);
             Ok(socket)
         }
         Err(Error::Http(response)) => {
+            found.set(STATUS, response.status().as_u16());
             trace::response(&response, found);
             let (status, is_redirect) =
                 (response.status(), response.headers().contains_key(LOCATION));
@@ -215,11 +245,12 @@ async fn exchange(
     context: &Context<'_>,
     found: &mut Findings,
 ) -> Result<(), Failure> {
-    if let Some(text) = &spec.send {
-        found.trace.sent(|| payload::in_brief(text.as_bytes()));
-        socket.send(Message::text(text)).await.map_err(explain)?;
+    for (index, round) in spec.dialogue.iter().enumerate() {
+        let played = Box::pin(round.play(socket, context, found)).await;
+        played.map_err(|failure| failure.within(&format!("round {}", index + 1)))?;
     }
-    let wanted = spec.expect.contains.as_deref();
+    send(socket, spec.send.as_deref(), found).await?;
+    let wanted = &spec.expect.contains;
     let reply = match (wanted, context.demand.need(REPLY)) {
         (None, Need::None) => return Ok(()),
         // A missing reply fails only its readers, and the wait is no part of this check's duration.
@@ -227,7 +258,7 @@ async fn exchange(
             found.phases.enter(Phase::Wait);
             let reply = context
                 .deadline
-                .limit_early(read_until(socket, spec, context, found))
+                .limit_early(read_until(socket, wanted, context, found))
                 .await;
             found.phases.discount();
             match reply {
@@ -236,7 +267,7 @@ async fn exchange(
                 None => Value::unreadable("no message came within the timeout"),
             }
         }
-        _ => read_until(socket, spec, context, found).await?,
+        _ => read_until(socket, wanted, context, found).await?,
     };
     if context.demand.wants(REPLY) {
         found.set(REPLY, reply);
@@ -244,14 +275,58 @@ async fn exchange(
     Ok(())
 }
 
+impl Round {
+    async fn play(
+        &self,
+        socket: &mut WebSocketStream<&mut Stream>,
+        context: &Context<'_>,
+        found: &mut Findings,
+    ) -> Result<(), Failure> {
+        let mut groups = Map::default();
+        if let Some(RoundExpect { matches }) = &self.expect {
+            let message = read_until(socket, &None, context, found).await?;
+            let text = message.as_str().unwrap_or_default();
+            let search = |allowance: &Allowance| match pattern::is_found(matches, text, allowance)?
+            {
+                true if self.send_with_groups.is_some() => {
+                    pattern::groups(matches, text, allowance)
+                }
+                true => Ok(Map::default()),
+                false => {
+                    let failure = Failure::new(
+                        Reason::Body,
+                        format!("the message does not match {matches:?}"),
+                    );
+                    Err(failure.quoting(format!(", found {}", excerpt(text))))
+                }
+            };
+            groups = context.budget.compute(search).await.0?;
+        }
+        let expanded = (self.send_with_groups.as_ref()).map(|text| pattern::expand(text, &groups));
+        send(socket, expanded.as_deref().or(self.send.as_deref()), found).await
+    }
+}
+
+async fn send(
+    socket: &mut WebSocketStream<&mut Stream>,
+    text: Option<&str>,
+    found: &mut Findings,
+) -> Result<(), Failure> {
+    let Some(text) = text else {
+        return Ok(());
+    };
+    found.trace.sent(|| payload::in_brief(text.as_bytes()));
+    socket.send(Message::text(text)).await.map_err(explain)
+}
+
 /// Gives the first message that holds the expected text.
 async fn read_until(
     socket: &mut WebSocketStream<&mut Stream>,
-    spec: &Websocket,
+    contains: &Option<String>,
     context: &Context<'_>,
     found: &mut Findings,
 ) -> Result<Value, Failure> {
-    let wanted = spec.expect.contains.as_deref().unwrap_or_default();
+    let wanted = contains.as_deref().unwrap_or_default();
     let (mut wrong_reply, mut bytes_read) = (None, 0);
     while bytes_read <= LONGEST_REPLY.0 {
         let message = match &wrong_reply {
@@ -273,7 +348,7 @@ async fn read_until(
                 context.keep_answer(found, data.len(), LONGEST_REPLY).await;
                 return Ok(String::from_utf8_lossy(&data).as_ref().into());
             }
-            wrong_reply = Some(payload::lacking(&spec.expect.contains, &None, &data));
+            wrong_reply = Some(payload::lacking(contains, &None, &data));
         }
     }
     let message = format!(

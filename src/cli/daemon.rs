@@ -12,6 +12,8 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::options::Common;
+use super::probe::ProbeOptions;
 use super::public::PublicListener;
 use super::server::Server;
 use super::store::StoreOptions;
@@ -22,10 +24,11 @@ use crate::history::{Database, Feeds, History, Source};
 use crate::incidents::{Incidents, Site};
 use crate::net::Net;
 use crate::notify;
+use crate::probe::Prober;
 use crate::publish::Metrics;
 use crate::publish::flags::{self, Hub, Start};
 use crate::publish::heartbeats::{self, Audience};
-use crate::publish::listener::{Identity, Listener};
+use crate::publish::listener::{Handover, Identity, Listener};
 use crate::publish::public::Home;
 use crate::publish::routes::{self, Published, Token};
 use crate::results::{Store, text};
@@ -112,6 +115,7 @@ pub(super) struct Daemon {
     pub(super) address: SocketAddr,
     pub(super) public: Option<PublicListener>,
     server: Server,
+    prober: Option<Arc<Prober>>,
     token: Option<Arc<Token>>,
     identity: Option<Arc<Identity>>,
     /// Fires once every Canary is in the store.
@@ -128,6 +132,15 @@ pub(super) struct DaemonOptions {
     place: Place,
     #[command(flatten)]
     store: StoreOptions,
+    #[command(flatten)]
+    probe: ProbeOptions,
+}
+
+impl DaemonOptions {
+    /// Whether anyone who can connect could use `/probe`.
+    pub(super) fn has_open_prober(&self) -> bool {
+        self.probe.blackbox_config.is_some() && self.protection.auth_token_file.is_none()
+    }
 }
 
 impl Daemon {
@@ -142,6 +155,7 @@ impl Daemon {
             protection,
             place,
             store,
+            probe,
         } = options;
         let backend = store.address.backend()?;
         let token = protection.auth_token_file.map(Token::load).transpose()?;
@@ -149,7 +163,7 @@ impl Daemon {
         let identity = pair
             .map(|(cert, key)| Identity::load(cert, key))
             .transpose()?;
-        let listener = bind(listen, identity.clone())?;
+        let mut listener = bind(listen, identity.clone())?;
         let (url, address) = (listener.url()?, listener.address()?);
         let health = Health::new().map_err(std::io::Error::other)?;
         let watched = health.clone();
@@ -178,7 +192,17 @@ impl Daemon {
         });
         let heartbeats = Arc::<Heartbeats>::default();
         let reports = heartbeats::router(heartbeats.clone(), published.clone(), Audience::Staff);
-        let routes = routes::router(published.clone(), token.clone()).merge(reports);
+        let mut routes = routes::router(published.clone(), token.clone()).merge(reports);
+        let prober = probe.prober(&published.metrics)?;
+        if let Some(prober) = &prober {
+            // Merged in this order, an unknown route still gets the answer of the others.
+            routes = crate::probe::router(prober.clone(), token.clone()).merge(routes);
+            let prober = prober.clone();
+            listener.hand_over(Handover {
+                start: crate::probe::REQUEST_START,
+                runtime: Box::new(move || prober.runtime()),
+            });
+        }
         server.handle.spawn(listener.serve(routes));
         tracing::info!(url, "listening");
         Ok(Daemon {
@@ -190,6 +214,7 @@ impl Daemon {
             address,
             public: None,
             server,
+            prober,
             token,
             identity,
             loaded: CancellationToken::new(),
@@ -230,6 +255,12 @@ impl Daemon {
             |listen| PublicListener::start(listen, home, reports, published, &self.is_cut_off);
         self.public = listen.map(start).transpose()?;
         Ok(())
+    }
+
+    pub(super) fn start_probing(&self, net: Net, common: &Common) {
+        if let Some(prober) = &self.prober {
+            super::probe::start(prober, net, common);
+        }
     }
 
     /// Call it before any Canary is in the store.

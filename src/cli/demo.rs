@@ -59,6 +59,7 @@ async fn until_stopped(
         paths: vec![world.spec.clone()],
         listen,
         flags_listen: None,
+        deny_network: Vec::new(),
         daemon: Default::default(),
         public: PublicOptions {
             public_listen: Some((Ipv4Addr::LOCALHOST, 0).into()),

@@ -1,4 +1,4 @@
-//! `canaryd import`: prints Canaries as canaryd reads them, which translates canary-checker's.
+//! `canaryd import`: prints other tools' files as canaryd's own.
 
 use std::path::PathBuf;
 
@@ -32,17 +32,19 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 #[derive(Args)]
 pub(super) struct Arguments {
-    /// canary-checker's YAML or JSON files, folders of them, or - for standard input
+    /// Files of canary-checker, Gatus or blackbox_exporter (with Probes or scrape configs), folders of them, or - for standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<Outcome, Error> {
-    let input = load::read(&arguments.paths);
+    let input = load::read(&arguments.paths, load::Purpose::Import);
     let foreign = input.foreign;
     let (_, documents) = validate::compile(input)?;
-    let canaries = documents.iter().filter(|it| it.kind == Kind::Canary);
-    let printed = canaries.map(to_yaml).collect::<Result<Vec<_>, _>>()?;
+    let wanted = documents
+        .iter()
+        .filter(|it| it.kind == Kind::Canary || it.is_translated());
+    let printed = wanted.map(to_yaml).collect::<Result<Vec<_>, _>>()?;
     let others = foreign + documents.len() - printed.len();
     if others > 0 {
         stderr::print(format!(
@@ -65,8 +67,13 @@ fn to_yaml(document: &Document) -> Result<String, String> {
         key: "",
         value: &Value::map(entries),
     };
-    serde_saphyr::to_string_with_options(&ordered, options)
-        .map_err(|error| format!("cannot write Canary {}: {error}", document.key))
+    serde_saphyr::to_string_with_options(&ordered, options).map_err(|error| {
+        format!(
+            "cannot write {} {}: {error}",
+            document.kind.name(),
+            document.key
+        )
+    })
 }
 
 /// Without the default namespace, and without what a cluster noted of the old object.

@@ -14,6 +14,7 @@ mod notify;
 mod operator;
 mod options;
 mod output;
+mod probe;
 mod process;
 mod public;
 mod reload;
@@ -67,7 +68,7 @@ enum Command {
     Availability(availability::Arguments),
     /// Print the Plugins of presets, with every option resolved
     Render(render::Arguments),
-    /// Print canary-checker's files as canaryd's own
+    /// Print the files of canary-checker, Gatus or blackbox_exporter as canaryd's own
     Import(import::Arguments),
     /// Check a small built-in world with planted faults; needs no network or cluster
     Demo(demo::Arguments),

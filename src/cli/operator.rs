@@ -2,16 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use clap::Args;
-use ipnet::IpNet;
 
 use super::daemon::{Daemon, DaemonOptions, stop_signal};
 use super::feature_flags::FeatureFlags;
 use super::limits::NamespaceLimits;
-use super::options::{Cluster, Common};
+use super::options::{Cluster, Common, Ranges, deny_list, ranges};
 use super::public::PublicOptions;
 use super::{Error, Outcome};
 use crate::engine::Environment;
@@ -41,7 +40,7 @@ pub(super) struct Arguments {
     /// A namespace whose specs may use all of the operator's rights; may be repeated [default: its own]
     #[arg(long, env = "CANARYD_TRUSTED_NAMESPACE", value_name = "NAME", value_delimiter = ',', value_parser = namespace)]
     trusted_namespace: Vec<String>,
-    /// What other namespaces may not dial; may be repeated. `default` is loopback, link-local and
+    /// What other namespaces and /probe may not dial; may be repeated. `default` is loopback, link-local and
     /// cloud metadata addresses, and `none` is no range
     #[arg(long, env = "CANARYD_DENY_NETWORK", default_value = "default", value_name = "CIDR", value_delimiter = ',', value_parser = ranges)]
     deny_network: Vec<Ranges>,
@@ -96,6 +95,12 @@ pub(super) struct Arguments {
 
 pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
     let timing = arguments.lease_timing()?;
+    if arguments.daemon.has_open_prober() {
+        let why = "any Pod could have a module's credentials sent to itself";
+        return Err(
+            format!("on the operator, --blackbox-config needs --auth-token-file: {why}").into(),
+        );
+    }
     let stop = stop_signal()?;
     let client = Arc::new(Client::new(arguments.cluster.connection()));
     let own_namespace = client.own_namespace().await?;
@@ -109,10 +114,13 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
     daemon.serve_public(arguments.public.public_listen, home)?;
     listeners.extend(daemon.public.as_ref().map(|it| it.address));
 
+    let deny = deny_list(&arguments.deny_network, listeners);
+    let probe_net = net.denying(deny.clone());
+
     let objects = Watched::new(arguments.cluster.connection());
     let (store, tenancy) = (
         daemon.published.store.clone(),
-        arguments.tenancy(&own_namespace, listeners),
+        arguments.tenancy(&own_namespace, deny),
     );
     let elector = LeaderElector::new(
         client.clone(),
@@ -144,6 +152,7 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
         pages: daemon.public.as_ref().map(|it| it.pages.clone()),
     };
     let environment = operator.environment.clone();
+    daemon.start_probing(probe_net, common);
     daemon.track_incidents(environment.clone());
     daemon.keep_history()?;
     daemon.send_notifications(environment.clone());
@@ -158,14 +167,12 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
 }
 
 impl Arguments {
-    fn tenancy(&self, own_namespace: &str, listeners: Vec<SocketAddr>) -> Tenancy {
+    fn tenancy(&self, own_namespace: &str, deny: Arc<DenyList>) -> Tenancy {
         let mut trusted_namespaces = BTreeSet::from_iter(self.trusted_namespace.iter().cloned());
         if trusted_namespaces.is_empty() {
             trusted_namespaces.insert(own_namespace.to_owned());
         }
         tracing::info!(namespaces = ?trusted_namespaces, "trusting");
-        let ranges = self.deny_network.iter().flat_map(|ranges| ranges.0.clone());
-        let deny = Arc::new(DenyList::new(ranges.collect(), listeners));
         Tenancy::new(trusted_namespaces, deny, self.namespace_limits.limits())
     }
 
@@ -192,22 +199,6 @@ impl Arguments {
                 RandomState::new().hash_one(std::process::id())
             )
         })
-    }
-}
-
-#[derive(Clone)]
-struct Ranges(Vec<IpNet>);
-
-fn ranges(text: &str) -> Result<Ranges, &'static str> {
-    match text.trim().to_ascii_lowercase().as_str() {
-        "default" => Ok(Ranges(DenyList::default_ranges())),
-        "none" => Ok(Ranges(Vec::new())),
-        text => (text
-            .parse()
-            .ok()
-            .or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from)))
-        .map(|range| Ranges(vec![range]))
-        .ok_or("write a range such as 10.0.0.0/8, an address, default or none"),
     }
 }
 

@@ -1,10 +1,12 @@
 //! Flags that several commands share, and what they set up.
 
 use std::io::IsTerminal;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
+use ipnet::IpNet;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -13,7 +15,7 @@ use super::Error;
 use super::limits::RunLimits;
 use crate::engine::Settings;
 use crate::load;
-use crate::net::{self, Net};
+use crate::net::{self, DenyList, Net};
 use crate::objects::{self, Connection, Manifests};
 use crate::spec::NameServer;
 
@@ -170,4 +172,27 @@ impl ObjectSource {
     pub(super) fn read(&self) -> Result<load::Objects, Error> {
         load::objects(&self.objects).map_err(Error::Spec)
     }
+}
+
+/// One value of `--deny-network`.
+#[derive(Clone)]
+pub(super) struct Ranges(Vec<IpNet>);
+
+pub(super) fn ranges(text: &str) -> Result<Ranges, &'static str> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "default" => Ok(Ranges(DenyList::default_ranges())),
+        "none" => Ok(Ranges(Vec::new())),
+        text => (text
+            .parse()
+            .ok()
+            .or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from)))
+        .map(|range| Ranges(vec![range]))
+        .ok_or("write a range such as 10.0.0.0/8, an address, default or none"),
+    }
+}
+
+/// `listeners` are the daemon's own addresses.
+pub(super) fn deny_list(ranges: &[Ranges], listeners: Vec<SocketAddr>) -> Arc<DenyList> {
+    let ranges = ranges.iter().flat_map(|ranges| ranges.0.clone());
+    Arc::new(DenyList::new(ranges.collect(), listeners))
 }

@@ -47,7 +47,7 @@ pub(super) fn reload(paths: &[PathBuf], last_good: &[Document]) -> Reloaded {
     let mut input = if files.is_empty() {
         load::Input::default()
     } else {
-        load::read(&files)
+        load::read(&files, load::Purpose::Run)
     };
     input.documents.extend(
         last_good

@@ -12,7 +12,7 @@ use tokio::task::spawn_blocking;
 
 use super::daemon::{Daemon, DaemonOptions, stop_signal};
 use super::heartbeats::StoredHeartbeats;
-use super::options::{Common, ObjectSource};
+use super::options::{Common, ObjectSource, Ranges, deny_list, ranges};
 use super::public::PublicOptions;
 use super::watch::FileWatch;
 use super::{Error, Outcome, output, reload, validate};
@@ -28,7 +28,7 @@ use crate::tenancy::Tenancy;
 #[derive(Args)]
 pub(super) struct Arguments {
     /// YAML or JSON files, folders of them, or - for standard input
-    #[arg(required = true, value_name = "PATH")]
+    #[arg(required_unless_present = "blackbox_config", value_name = "PATH")]
     pub(super) paths: Vec<PathBuf>,
     /// The address of the routes
     #[arg(
@@ -41,6 +41,10 @@ pub(super) struct Arguments {
     /// Serve verdicts and config values to OpenFeature's flagd providers at this address
     #[arg(long, env = "CANARYD_FLAGS_LISTEN", value_name = "IP:PORT")]
     pub(super) flags_listen: Option<SocketAddr>,
+    /// What /probe may not dial; may be repeated. `default` is loopback, link-local and cloud
+    /// metadata addresses [default: none]
+    #[arg(long, env = "CANARYD_DENY_NETWORK", value_name = "CIDR", value_delimiter = ',', value_parser = ranges)]
+    pub(super) deny_network: Vec<Ranges>,
     #[command(flatten)]
     pub(super) daemon: DaemonOptions,
     #[command(flatten)]
@@ -140,6 +144,11 @@ impl Serving {
         }
         let home = arguments.public.home("default").unwrap_or(Home::TheOnlyOne);
         daemon.serve_public(arguments.public.public_listen, home)?;
+        let probe_net = match arguments.deny_network.is_empty() {
+            true => net.clone(),
+            false => net.denying(deny_list(&arguments.deny_network, vec![daemon.address])),
+        };
+        daemon.start_probing(probe_net, common);
         let environment = Environment::new(
             net,
             objects,

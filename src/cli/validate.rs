@@ -6,7 +6,8 @@ use clap::Args;
 
 use super::{Error, Outcome, output, stderr};
 use crate::engine::Catalog;
-use crate::load::{self, Document, Problem};
+use crate::load::{self, Document, Problem, Purpose};
+use crate::probe::Modules;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -16,22 +17,30 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<Outcome, Error> {
-    let (_, documents) = load(&arguments.paths)?;
-    let noun = if documents.len() == 1 {
-        "document is"
+    let mut input = load::read(&arguments.paths, Purpose::Validate);
+    let modules = Modules::compile(&mut input).len();
+    let documents = compile(input)?.1.len();
+    let counts = [(documents, "document"), (modules, "module")].into_iter();
+    let counted = |(count, noun)| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    let counts = Vec::from_iter(counts.filter(|(count, _)| *count > 0).map(counted));
+    let verb = if documents + modules == 1 {
+        "is"
     } else {
-        "documents are"
+        "are"
     };
-    super::print(format!("{} {noun} valid\n", documents.len()).as_bytes())
+    super::print(format!("{} {verb} valid\n", counts.join(" and ")).as_bytes())
 }
 
 pub(super) fn load(paths: &[PathBuf]) -> Result<(Catalog, Vec<Document>), Error> {
-    compile(load::read(paths))
+    compile(load::read(paths, Purpose::Run))
 }
 
 /// For a daemon. Fails with every problem if one of them is an error, and otherwise logs them.
 pub(super) fn load_leniently(paths: &[PathBuf]) -> Result<(Catalog, Vec<Document>), Error> {
-    let mut input = load::read(paths);
+    if paths.is_empty() {
+        return Ok(Default::default());
+    }
+    let mut input = load::read(paths, Purpose::Run);
     let (catalog, problems) = Catalog::compile(&input.documents);
     input.problems.extend(problems);
     output::log(&warnings(input.problems)?);

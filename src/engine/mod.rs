@@ -10,5 +10,7 @@ mod run;
 mod schedule;
 
 pub(crate) use compile::{Catalog, Compiled, Library, Notifier, Notifiers, StatusPages};
-pub(crate) use run::{Environment, Extent, Focus, ParamSources, Params, Settings};
+pub(crate) use run::{
+    Attempted, Environment, Extent, Focus, OnRequest, Order, ParamSources, Params, Settings,
+};
 pub(crate) use schedule::{Health, Intake, Once, Scheduler, resolve_once, run_once};

@@ -80,3 +80,6 @@ pub(crate) enum Admission {
     /// The step's token has not been read yet.
     Undecided,
 }
+
+/// The step of an external endpoint of Gatus's, which its push route reports to.
+pub(crate) const EXTERNAL_STEP: &str = "external";

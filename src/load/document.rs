@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::identify::{Identity, dialect, identify};
 use super::shape::Shape;
-use super::translate::{self, Translation};
+use super::translate::canary_checker::CanaryChecker;
+use super::translate::{self, Translation, Translator, Written};
 use super::{Origin, Problem, conform, credentials, footprint};
 use crate::diagnostic::{Diagnostic, Diagnostics, Path};
 use crate::resolve::{Dialect, presets};
@@ -55,16 +56,29 @@ impl Document {
     }
 
     pub(super) fn new(kind: Kind, written: &Value, origin: Option<Origin>) -> Document {
-        if kind != Kind::Canary || !translate::applies(written) {
+        if kind != Kind::Canary || CanaryChecker.claim(written).is_none() {
             return Document::native(kind, written, origin);
         }
-        let as_written = |path: &Path| Some(origin.as_ref()?.as_written(path)?.to_owned());
-        let (translation, found) = translate::translate(written, &as_written);
-        let mut document = Document::native(kind, &translation.document(), origin);
+        let written = [Written {
+            value: written.clone(),
+            origin,
+        }];
+        let mut translated = translate::translate(&CanaryChecker, &written);
+        let Some(translation) = translated.documents.pop() else {
+            let [Written { value, origin }] = written;
+            return Document::native(kind, &value, origin);
+        };
+        let mut document = Document::translated(kind, &translation.document(), translation);
         // When no step is left, the translation has said why.
         let spec = Path::default().key("spec");
         document.diagnostics.0.retain(|fault| fault.at != spec);
-        document.diagnostics.0.extend(found.0);
+        let found = translated.diagnostics.into_iter().flat_map(|it| it.0);
+        document.diagnostics.0.extend(found);
+        document
+    }
+
+    pub(super) fn translated(kind: Kind, value: &Value, translation: Translation) -> Document {
+        let mut document = Document::native(kind, value, translation.origin().cloned());
         document.translation = Some(Arc::new(translation));
         document
     }
@@ -101,6 +115,10 @@ impl Document {
         }
     }
 
+    pub(crate) fn is_translated(&self) -> bool {
+        self.translation.is_some()
+    }
+
     pub(crate) fn is_from_stdin(&self) -> bool {
         self.file.as_deref() == Some(super::files::name(FilePath::new("-")))
     }
@@ -109,8 +127,11 @@ impl Document {
         let masked = credentials::mask_value(&self.value, diagnostic);
         let diagnostic = masked.as_ref().unwrap_or(diagnostic);
         let traced = (self.translation.as_ref()).and_then(|it| it.trace(diagnostic));
-        let diagnostic = traced.as_ref().unwrap_or(diagnostic);
-        if let Some(origin) = &self.origin {
+        let (diagnostic, origin) = match &traced {
+            Some((traced, origin)) => (traced, *origin),
+            None => (diagnostic, self.origin.as_ref()),
+        };
+        if let Some(origin) = origin {
             return origin.locate(diagnostic);
         }
         Problem::new(
@@ -122,8 +143,9 @@ impl Document {
 
     /// `web.yaml:12:7`
     pub(super) fn place_of(&self, path: &Path) -> String {
-        let origin = self.origin.as_ref();
-        origin.map_or_else(|| path.to_string(), |origin| origin.place_of(path))
+        let traced = (self.translation.as_ref()).and_then(|it| it.written_at(path));
+        let (path, origin) = traced.unwrap_or((path.clone(), self.origin.as_ref()));
+        origin.map_or_else(|| path.to_string(), |origin| origin.place_of(&path))
     }
 }
 

@@ -4,7 +4,8 @@
 //! The weights are in bytes, and were measured as the growth of `serve`'s resident size.
 
 use super::shape::Shape;
-use super::translate;
+use super::translate::Translator;
+use super::translate::canary_checker::CanaryChecker;
 use crate::spec::Kind;
 use crate::value::Value;
 use crate::value::yaml::Measures;
@@ -24,6 +25,8 @@ const TEMPLATE_MEMBER: usize = 100;
 const PLACED_NODE: usize = 128;
 /// A node of one of canary-checker's documents, which is held beside its translation.
 const TRANSLATED_NODE: usize = 2_000;
+/// A node of Gatus's or blackbox_exporter's file. A few of them make a Canary.
+const CONFIGURATION_NODE: usize = 3_000;
 pub(super) const DIAGNOSTIC: usize = 1_500;
 
 const EXPRESSION: usize = 400;
@@ -53,7 +56,7 @@ pub(super) fn of_tree(measures: &Measures) -> usize {
 /// For all that is made of one of canaryd's documents.
 pub(crate) fn of_document(kind: Kind, written: &Value) -> usize {
     match kind {
-        Kind::Canary if translate::applies(written) => CANARY + translated(written),
+        Kind::Canary if CanaryChecker.claim(written).is_some() => CANARY + translated(written),
         Kind::Canary => CANARY + typed(Shape::of(kind), written, "", 0),
         _ => OTHER_DOCUMENT + typed(Shape::of(kind), written, "", 0),
     }
@@ -118,6 +121,16 @@ fn data(value: &Value, path: usize) -> usize {
         _ if weight > 0 => weight + count * TEMPLATE_MEMBER,
         _ => 0,
     }
+}
+
+/// For another tool's configuration, with all the documents that are made of it.
+pub(super) fn of_configuration(written: &Value) -> usize {
+    let members = (written.items().iter()).chain(written.entries().map(|(_, inner)| inner));
+    let text = written.as_str().unwrap_or_default();
+    CONFIGURATION_NODE
+        + 8 * text.len()
+        + text.matches(['$', '[']).count() * READ
+        + members.map(of_configuration).sum::<usize>()
 }
 
 fn translated(value: &Value) -> usize {

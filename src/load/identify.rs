@@ -7,6 +7,8 @@ use crate::spec::{API_VERSION, GREENHOUSE_API_VERSION, GROUP, Kind};
 use crate::value::Value;
 
 pub(super) const NO_KIND: &str = "this document has no kind, such as \"kind: Canary\"";
+pub(super) const MODULES: &str = "these are blackbox_exporter's modules, which have no targets: give the file to \
+    `serve --blackbox-config`, or to `import` with its Probes";
 const UNTRANSLATED: &str = "this kind has no translation: of canary-checker's, only Canary is read";
 
 pub(super) enum Identity {
@@ -30,7 +32,7 @@ pub(super) fn identify(document: &Value) -> Identity {
             _ => Identity::Foreign,
         };
     }
-    if super::translate::is_in_group(document) && written.is_some() {
+    if super::translate::canary_checker::is_in_group(document) && written.is_some() {
         return match kind {
             Some(Kind::Canary) => Identity::Ours(Kind::Canary),
             _ => mistaken("kind", Anchor::Value, UNTRANSLATED.into()),

@@ -2,10 +2,11 @@
 //!
 //! `files` finds and reads text, and `spec_file` goes through its documents: `identify` picks out
 //! canaryd's, `footprint` keeps them within memory, and `conform` holds each against its `shape`.
-//! canary-checker's go through `translate` first. What the fields mean together is the engine's to
+//! Other tools' go through `translate` first, and `claims` finds them. What the fields mean together is the engine's to
 //! judge. `positions` turns a path back into a place in the `source`, whose line is shown unless
 //! `sensitive_lines` finds `credentials` in it. `objects` reads Kubernetes manifests.
 
+mod claims;
 mod conform;
 mod credentials;
 mod document;
@@ -29,14 +30,20 @@ use std::sync::Arc;
 
 use crate::diagnostic::{Anchor, Diagnostics, Path, Severity};
 use crate::spec::Size;
+use claims::Claimed;
 use source::{Origin, Source};
 use spec_file::SpecFile;
+use translate::blackbox::{Modules, Scrapes};
+use translate::gatus::Gatus;
+use translate::{Translator, Written};
 
 pub(crate) use document::Document;
 pub(crate) use editor_schema::editor_schema;
 pub(crate) use footprint::of_document as footprint_of;
 pub(crate) use objects::{Objects, objects};
 pub(crate) use problem::Problem;
+pub(crate) use translate::blackbox::{Module, Prober, Rule};
+pub(crate) use translate::gatus::canary_name as name_of_gatus_key;
 
 const MAX_SPEC_FILE: Size = Size(32 << 20);
 
@@ -49,34 +56,109 @@ pub(crate) struct Input {
     pub(crate) foreign: usize,
     /// The files that have no error, and none of canaryd's documents.
     pub(crate) empty_files: BTreeSet<Arc<FilePath>>,
+    /// blackbox_exporter's modules, and the Canaries that they run. They are none of `documents`.
+    pub(crate) modules: Vec<Module>,
+    pub(crate) module_documents: Vec<Document>,
+}
+
+/// Decides which other tools' files are read.
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose {
+    Run,
+    Validate,
+    Import,
+    /// For `/probe`.
+    Probe,
+}
+
+impl Purpose {
+    fn translators(self) -> &'static [&'static dyn Translator] {
+        match self {
+            Purpose::Run => &[&Gatus],
+            Purpose::Validate => &[&Modules, &Gatus],
+            Purpose::Import => &[&Scrapes, &Gatus],
+            Purpose::Probe => &[&Modules],
+        }
+    }
 }
 
 /// Reads canaryd's documents from files, folders and `-`.
-pub(crate) fn read(paths: &[PathBuf]) -> Input {
-    let mut input = Input::default();
+pub(crate) fn read(paths: &[PathBuf], purpose: Purpose) -> Input {
+    let (mut input, mut claimed) = (Input::default(), Vec::new());
+    let translators = purpose.translators();
     for file in files::find(paths, &mut input.problems) {
         let source = files::read(&file.path, MAX_SPEC_FILE);
-        match source.and_then(|source| SpecFile::read(&source, file.named)) {
-            Ok(read) => input.add(&file.path, read),
+        match source.and_then(|source| SpecFile::read(&source, file.named, translators)) {
+            Ok(read) => input.add(&file.path, read, &mut claimed),
             Err(problem) => input.problems.push(problem),
         }
     }
+    for (index, translator) in translators.iter().enumerate() {
+        let own = claimed.extract_if(.., |it| it.translator == index);
+        input.translate(*translator, own.collect());
+    }
     input.drop_duplicates();
-    if input.documents.is_empty() && !input.problems.iter().any(Problem::is_error) {
-        input.problems.push(nothing_found(paths, input.foreign));
+    if matches!(purpose, Purpose::Probe) {
+        input.documents.clear();
+    }
+    if input.is_empty() && !input.problems.iter().any(Problem::is_error) {
+        input
+            .problems
+            .push(nothing_found(paths, input.foreign, purpose));
     }
     input
 }
 
 impl Input {
-    fn add(&mut self, path: &FilePath, file: SpecFile) {
-        if file.documents.is_empty() && file.errors.is_empty() {
+    fn add(&mut self, path: &FilePath, file: SpecFile, claimed: &mut Vec<Claimed>) {
+        if file.documents.is_empty() && file.errors.is_empty() && file.claimed.is_empty() {
             self.empty_files.insert(path.into());
         }
         self.documents.extend(file.documents);
         self.problems.extend(file.errors);
         self.problems.extend(file.warnings);
         self.foreign += file.foreign;
+        claimed.extend(file.claimed);
+    }
+
+    fn is_empty(&self) -> bool {
+        self.documents.is_empty() && self.modules.is_empty()
+    }
+
+    fn translate(&mut self, translator: &dyn Translator, claimed: Vec<Claimed>) {
+        if !claimed.iter().any(|it| it.is_sure) && !self.is_empty() {
+            self.foreign += claimed.iter().filter(|it| it.passed_over.is_none()).count();
+            return self
+                .problems
+                .extend(claimed.into_iter().filter_map(|it| it.passed_over));
+        }
+        let mut written: Vec<Written> = Vec::new();
+        for claimed in claimed {
+            match claimed.errors.is_empty() {
+                true => written.push(claimed.written),
+                false => self.problems.extend(claimed.errors),
+            }
+        }
+        if written.is_empty() {
+            return;
+        }
+        let translated = translate::translate(translator, &written);
+        for (written, found) in written.iter().zip(&translated.diagnostics) {
+            let origins = written.origin.iter();
+            (self.problems).extend(origins.flat_map(|at| found.0.iter().map(|it| at.locate(it))));
+        }
+        let documents = translated.documents.into_iter().filter_map(|translation| {
+            let value = translation.document();
+            let identify::Identity::Ours(kind) = identify::identify(&value) else {
+                return None;
+            };
+            Some(Document::translated(kind, &value, translation))
+        });
+        match translated.modules.is_empty() {
+            true => self.documents.extend(documents),
+            false => self.module_documents.extend(documents),
+        }
+        self.modules.extend(translated.modules);
     }
 
     fn drop_duplicates(&mut self) {
@@ -102,12 +184,13 @@ impl Input {
     }
 }
 
-fn nothing_found(paths: &[PathBuf], foreign: usize) -> Problem {
+fn nothing_found(paths: &[PathBuf], foreign: usize, purpose: Purpose) -> Problem {
     let names = paths.iter().map(|path| files::name(path).to_string_lossy());
-    let mut message = format!(
-        "no canaryd document in {}",
-        Vec::from_iter(names).join(", ")
-    );
+    let wanted = match purpose {
+        Purpose::Probe => "blackbox_exporter module",
+        _ => "canaryd document",
+    };
+    let mut message = format!("no {wanted} in {}", Vec::from_iter(names).join(", "));
     if foreign > 0 {
         message += &format!(": passed over {foreign} of other API groups");
     }

@@ -106,6 +106,10 @@ impl Spot<'_> {
         }
     }
 
+    pub(super) fn is_binary(&self) -> bool {
+        matches!(self.node, Node::Scalar(_, written, _) if written.is_binary)
+    }
+
     pub(super) fn unquoted_text<'t>(&self, text: &'t str) -> Option<&'t str> {
         match self.node {
             Node::Scalar(_, written, _) if written.quoting == Quoting::None => {

@@ -90,6 +90,8 @@ pub(super) struct Origin {
     section: Arc<Section>,
     /// From the document's root, for an item of a list.
     path: Path,
+    /// The text field that the document is written in, as in a ConfigMap.
+    outer: Option<Arc<Origin>>,
 }
 
 impl Origin {
@@ -104,6 +106,38 @@ impl Origin {
         Origin {
             section: Arc::new(section),
             path: Path::default(),
+            outer: None,
+        }
+    }
+
+    /// That of a part of the object.
+    pub(super) fn at(&self, path: &Path) -> Origin {
+        Origin {
+            path: Path([&self.path.0[..], &path.0].concat()),
+            ..self.clone()
+        }
+    }
+
+    /// That of a document in `source`, which is the text of this part.
+    pub(super) fn embedded(&self, source: &Arc<Source>, parsed: &yaml::Parsed<Value>) -> Origin {
+        Origin {
+            outer: Some(Arc::new(self.clone())),
+            ..Origin::new(source, parsed)
+        }
+    }
+
+    /// A problem at an offset in the text of this part. Its line is not shown, since nothing
+    /// tells where that text has its credentials.
+    pub(super) fn in_text(&self, severity: Severity, offset: usize, message: String) -> Problem {
+        let problem = self.locate(&Diagnostic {
+            severity,
+            at: Path::default(),
+            anchor: Anchor::Offset(offset),
+            message,
+        });
+        Problem {
+            excerpt: None,
+            ..problem
         }
     }
 
@@ -116,8 +150,12 @@ impl Origin {
             _ => return visit(value, self),
         };
         for (index, item) in items.iter().enumerate() {
-            let (section, path) = (self.section.clone(), path.index(index));
-            Origin { section, path }.each_member(item, visit);
+            let path = path.index(index);
+            Origin {
+                path,
+                ..self.clone()
+            }
+            .each_member(item, visit);
         }
     }
 
@@ -138,7 +176,10 @@ impl Origin {
                 (self.section.root_at, credentials::with_path(&whole))
             }
         };
-        (self.section.source).problem(diagnostic.severity, at, message)
+        match &self.outer {
+            Some(outer) => outer.in_text(diagnostic.severity, at.offset, message),
+            None => (self.section.source).problem(diagnostic.severity, at, message),
+        }
     }
 
     /// An error in the object as a whole.
@@ -152,7 +193,13 @@ impl Origin {
     }
 
     pub(super) fn place_of(&self, path: &Path) -> String {
-        let at = self.position(path, Anchor::Value);
+        let mut at = self.position(path, Anchor::Value);
+        if let Some(outer) = &self.outer {
+            at = outer.position(
+                &Path::default(),
+                Anchor::Offset(at.map_or(0, |at| at.offset)),
+            );
+        }
         problem::place(&self.file(), at.unwrap_or(self.section.root_at))
     }
 
@@ -163,6 +210,11 @@ impl Origin {
         }
         let spot = (self.section.places()?).find(self.path.0.iter().chain(&path.0));
         spot.unquoted_text(&self.section.source.text)
+    }
+
+    pub(super) fn is_binary(&self, path: &Path) -> bool {
+        let places = self.section.places();
+        places.is_some_and(|all| all.find(self.path.0.iter().chain(&path.0)).is_binary())
     }
 
     fn position(&self, path: &Path, anchor: Anchor) -> Option<Position> {

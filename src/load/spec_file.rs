@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
+use super::claims::{Claimed, Search};
 use super::identify::{self, Identity};
+use super::translate::Translator;
+use super::translate::blackbox::has_modules;
 use super::{Document, Origin, Problem, Source, footprint};
 use crate::diagnostic::Severity;
 use crate::spec::{Kind, Size};
@@ -20,6 +23,10 @@ pub(super) struct SpecFile {
     pub(super) warnings: Vec<Problem>,
     /// How many objects of other API groups were passed over.
     pub(super) foreign: usize,
+    /// Other tools' configurations.
+    pub(super) claimed: Vec<Claimed>,
+    is_named: bool,
+    translators: &'static [&'static dyn Translator],
     /// Whether a document that has no kind is an error.
     is_strict: bool,
     footprint: usize,
@@ -27,8 +34,14 @@ pub(super) struct SpecFile {
 
 impl SpecFile {
     /// Fails for a file that is too large to hold. `is_named` is false for one in a folder.
-    pub(super) fn read(source: &Arc<Source>, is_named: bool) -> Result<SpecFile, Problem> {
+    pub(super) fn read(
+        source: &Arc<Source>,
+        is_named: bool,
+        translators: &'static [&'static dyn Translator],
+    ) -> Result<SpecFile, Problem> {
         let mut file = SpecFile {
+            is_named,
+            translators,
             // A folder may hold other YAML, such as Helm values.
             is_strict: is_named || identify::mentions_our_kinds(&source.text),
             footprint: source.text.len(),
@@ -61,6 +74,10 @@ impl SpecFile {
         // Nothing is kept of a YAML document unless some member of it is ours.
         let mut tree = footprint::of_tree(&parsed.measures);
         let (mut total, mut passed_over, mut unlabelled) = (0, 0, None);
+        let mut errors = Vec::new();
+        for error in parsed.errors {
+            report(&mut errors, || source.yaml_error(error));
+        }
         origin.each_member(&parsed.root.unwrap_or_default(), &mut |value, origin| {
             total += 1;
             match identify::identify(value) {
@@ -68,32 +85,70 @@ impl SpecFile {
                     self.footprint += std::mem::take(&mut tree);
                     self.add_document(kind, value, origin);
                 }
+                Identity::Foreign | Identity::Unlabelled
+                    if self.claim(value, origin, &mut errors) =>
+                {
+                    self.footprint += std::mem::take(&mut tree);
+                    passed_over += 1;
+                }
+                // A chart's values may have a `kind` of their own.
+                Identity::Mistaken(_)
+                    if value.get("config").is_some() && self.claim(value, origin, &mut errors) =>
+                {
+                    self.footprint += std::mem::take(&mut tree);
+                    passed_over += 1;
+                }
                 Identity::Foreign => {
                     self.foreign += 1;
                     passed_over += 1;
                 }
                 Identity::Unlabelled => {
                     passed_over += usize::from(!self.is_strict);
-                    unlabelled.get_or_insert_with(|| origin.clone());
+                    let why = if has_modules(value) {
+                        identify::MODULES
+                    } else {
+                        identify::NO_KIND
+                    };
+                    unlabelled.get_or_insert_with(|| (origin.clone(), why));
                 }
                 Identity::Mistaken(fault) => report(&mut self.errors, || origin.locate(&fault)),
             }
         });
         if total == 0 || passed_over < total {
-            for error in parsed.errors {
-                report(&mut self.errors, || source.yaml_error(error));
-            }
+            errors
+                .into_iter()
+                .for_each(|error| report(&mut self.errors, || error));
         }
         match unlabelled {
-            Some(origin) if self.is_strict => {
-                report(&mut self.errors, || origin.error(identify::NO_KIND));
+            Some((origin, why)) if self.is_strict => {
+                report(&mut self.errors, || origin.error(why));
             }
-            Some(origin) => report(&mut self.warnings, || Problem {
-                severity: Severity::Warning,
-                ..origin.error("passed over: this document has no kind")
-            }),
+            Some((origin, _)) => report(&mut self.warnings, || no_kind(&origin)),
             None => {}
         }
+    }
+
+    /// Tells whether a translator wants any of the document, which then takes over its `errors`.
+    fn claim(&mut self, document: &Value, origin: &Origin, errors: &mut Vec<Problem>) -> bool {
+        let (translators, room, found) = (self.translators, self.room(), Vec::new());
+        let mut search = Search {
+            translators,
+            room,
+            found,
+        };
+        search.in_document(document, origin);
+        self.footprint += room - search.room;
+        let is_object = document.get("apiVersion").is_some();
+        let is_wanted = !search.found.is_empty();
+        for mut claimed in search.found {
+            self.footprint += footprint::of_configuration(&claimed.written.value);
+            claimed.errors.append(errors);
+            // A named file that is no Kubernetes object can be meant as nothing else.
+            claimed.is_sure |= self.is_named && !is_object;
+            claimed.passed_over = (!claimed.is_sure && !is_object).then(|| no_kind(origin));
+            self.claimed.push(claimed);
+        }
+        is_wanted
     }
 
     fn add_document(&mut self, kind: Kind, written: &Value, origin: &Origin) {
@@ -103,6 +158,13 @@ impl SpecFile {
             self.footprint += footprint::DIAGNOSTIC * document.diagnostics.0.len();
             self.documents.push(document);
         }
+    }
+}
+
+fn no_kind(origin: &Origin) -> Problem {
+    Problem {
+        severity: Severity::Warning,
+        ..origin.error("passed over: this document has no kind")
     }
 }
 

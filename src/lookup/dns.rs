@@ -11,7 +11,7 @@ use crate::action::{
     Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
 };
 use crate::net::dns::zone::{self, type_of, value_text};
-use crate::net::dns::{self, Answer, Question, Resolver, name_text};
+use crate::net::dns::{self, Answer, Question, Resolver, name_text, name_to_ask};
 use crate::net::{Address, Closer, Dial, Host, Net};
 use crate::results::{CERTIFICATE, Failure, Field, Findings, Phase, Reason, Trace, Type};
 use crate::spec::{Addresses, Duration, NameServer, RecordType, SourceAddress, TlsOptions};
@@ -143,13 +143,6 @@ impl Action for Dns {
             Some(expected) => expect_values(expected, &records, self.r#type),
             None => Ok(()),
         }
-    }
-}
-
-fn name_to_ask(text: &str, may_be_address: bool) -> Result<Name, String> {
-    match Host::parse(text.trim()).ok().and_then(|host| host.ip()) {
-        Some(ip) if may_be_address => Ok(ip.into()),
-        _ => dns::parse_name(text),
     }
 }
 

@@ -367,6 +367,10 @@ pub(crate) struct Summary {
 }
 
 impl Summary {
+    pub(super) fn chain_not_after(&self) -> Timestamp {
+        self.expiry.chain_not_after
+    }
+
     /// Of several certificates in one check, the result shows the one whose chain ends first.
     pub(crate) fn report(&self, found: &mut Findings) {
         let known = found.expiry.as_ref().map(|known| known.chain_not_after);

@@ -92,6 +92,17 @@ impl Net {
         Ok(connection)
     }
 
+    /// For one datagram, which cannot try one address after another.
+    pub(crate) async fn first_address(
+        &self,
+        dial: &Dial,
+        found: &mut Findings,
+    ) -> Result<SocketAddr, Failure> {
+        let ips = self.addresses_to_try(dial, found).await?;
+        let address = dial.at(*ips.first().ok_or_else(no_address)?)?;
+        self.permit(address).map(|()| address)
+    }
+
     pub(super) async fn addresses_to_try(
         &self,
         dial: &Dial,

@@ -3,11 +3,14 @@
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, SocketAddr};
+use std::os::fd::AsRawFd;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::Duration;
 
+use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
 use socket2::{Domain, Protocol, Socket, Type};
+use tokio::io::Interest;
 use tokio::net::UdpSocket;
 use tokio::time::{Instant, timeout_at};
 
@@ -39,6 +42,8 @@ pub(crate) struct Echoes {
     pub(crate) from: IpAddr,
     pub(crate) lost: u8,
     pub(crate) mean: Duration,
+    /// What was left of the last reply's TTL.
+    pub(crate) ttl: Option<i32>,
 }
 
 impl Net {
@@ -114,10 +119,49 @@ fn open(to: SocketAddr, source: Option<SourceAddress>, pings: Pings) -> io::Resu
         (Some(ttl), SocketAddr::V6(_)) => socket.set_unicast_hops_v6(ttl.into())?,
         (None, _) => {}
     }
+    ask_for_ttl(&socket, to)?;
     if pings.dont_fragment {
         forbid_fragments(&socket, to)?;
     }
     UdpSocket::from_std(socket.into())
+}
+
+#[cfg(target_os = "linux")]
+fn ask_for_ttl(socket: &Socket, to: SocketAddr) -> io::Result<()> {
+    use nix::sys::socket::{setsockopt, sockopt};
+    Ok(match to {
+        SocketAddr::V4(_) => setsockopt(socket, sockopt::Ipv4RecvTtl, &true),
+        SocketAddr::V6(_) => setsockopt(socket, sockopt::Ipv6RecvHopLimit, &true),
+    }?)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn ask_for_ttl(_: &Socket, _: SocketAddr) -> io::Result<()> {
+    Ok(())
+}
+
+/// Gives the packet's length and its TTL.
+async fn receive(socket: &UdpSocket, packet: &mut [u8]) -> io::Result<(usize, Option<i32>)> {
+    let read = || {
+        let (mut pieces, mut control) = ([io::IoSliceMut::new(packet)], nix::cmsg_space!(i32));
+        let flags = MsgFlags::empty();
+        let message = recvmsg::<()>(socket.as_raw_fd(), &mut pieces, Some(&mut control), flags)?;
+        let ttl = message
+            .cmsgs()
+            .into_iter()
+            .flatten()
+            .find_map(|it| match it {
+                #[cfg(target_os = "linux")]
+                ControlMessageOwned::Ipv4Ttl(ttl) | ControlMessageOwned::Ipv6HopLimit(ttl) => {
+                    Some(ttl)
+                }
+                _ => None,
+            });
+        Ok((message.bytes, ttl))
+    };
+    socket
+        .async_io(Interest::READABLE | Interest::ERROR, read)
+        .await
 }
 
 #[cfg(target_os = "linux")]
@@ -155,6 +199,7 @@ async fn exchange(
     // When each request left, until its reply has come.
     let mut awaited: Vec<Option<Instant>> = Vec::new();
     let (mut trips, mut fault, mut packet) = (Vec::new(), None, [0; 128]);
+    let mut ttl = None;
     while trips.len() < count.into() {
         let sequence = u8::try_from(awaited.len()).unwrap_or(count);
         let due = started + interval * u32::from(sequence);
@@ -169,10 +214,11 @@ async fn exchange(
             None if fault.is_some() => give_up.min(due + GRACE),
             None => give_up,
         };
-        match timeout_at(until, socket.recv(&mut packet)).await {
-            Ok(Ok(length)) => {
+        match timeout_at(until, receive(socket, &mut packet)).await {
+            Ok(Ok((length, left))) => {
                 let answered = echo.sequence_of_reply(&packet[..length]);
                 let sent = answered.and_then(|sequence| awaited.get_mut(sequence)?.take());
+                ttl = sent.and(left).or(ttl);
                 trips.extend(sent.map(|sent| sent.elapsed()));
             }
             Ok(Err(error)) => fault = Some(error),
@@ -195,6 +241,7 @@ async fn exchange(
             from: ip,
             lost: count - answered,
             mean: trips.iter().sum::<Duration>() / u32::from(answered),
+            ttl,
         }),
     }
 }

@@ -16,6 +16,7 @@ mod errors;
 pub(crate) mod fetch;
 pub(crate) mod http;
 pub(crate) mod icmp;
+mod key_shares;
 pub(crate) mod keystore;
 mod names;
 pub(crate) mod no_proxy;

@@ -142,10 +142,11 @@ impl Proxy {
         &self,
         stream: &mut Stream,
         target: &Address,
+        headers: &http::HeaderMap,
     ) -> Result<(), Failure> {
         match self.protocol {
             Protocol::Socks5 => self.socks_tunnel(stream, target).await,
-            Protocol::Http | Protocol::Https => self.http_tunnel(stream, target).await,
+            Protocol::Http | Protocol::Https => self.http_tunnel(stream, target, headers).await,
         }
     }
 
@@ -164,10 +165,18 @@ impl Proxy {
         opened.map(drop).map_err(socks_failure)
     }
 
-    async fn http_tunnel(&self, stream: &mut Stream, target: &Address) -> Result<(), Failure> {
+    async fn http_tunnel(
+        &self,
+        stream: &mut Stream,
+        target: &Address,
+        headers: &http::HeaderMap,
+    ) -> Result<(), Failure> {
         let mut request = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n").into_bytes();
         if let Some(credentials) = self.authorization() {
             request.extend([b"Proxy-Authorization: ", credentials.as_bytes(), b"\r\n"].concat());
+        }
+        for (name, value) in headers {
+            request.extend([name.as_ref(), &b": "[..], value.as_bytes(), b"\r\n"].concat());
         }
         request.extend(b"\r\n");
         let sent = stream.write_all(&request).await;

@@ -2,11 +2,11 @@
 //! one that was replaced or has expired.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use rustls::client::Resumption;
+use rustls::client::{Resumption, Tls12Resumption};
 use rustls::crypto::CryptoProvider;
 use rustls::crypto::aws_lc_rs::{self, kx_group};
 use rustls::pki_types::{CertificateDer, ServerName};
@@ -14,31 +14,32 @@ use rustls::sign::CertifiedKey;
 use rustls::{CipherSuite, ClientConfig, ProtocolVersion, SupportedCipherSuite};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
+use super::certificate::Summary;
+use super::key_shares::KeyShares;
 use super::p521::P521;
 use super::trust::Roots;
 use super::trust::algorithms::{ServerKey, key_type_of};
 use super::witness::Witness;
 use super::{Host, Net, Stream, certificate, errors};
-use crate::results::{Failure, Findings, Phase, Phases, Reason, ServedChain};
+use crate::results::{Failure, Findings, Handshake, Phase, Phases, Reason, ServedChain};
 use crate::spec::{self, KeyType, TlsVersion};
 
 /// Distinct `ca` texts, and client certificates, that stay parsed.
 const KEPT: usize = 256;
 
 /// What all connections share. Each gives its copy a verifier.
-fn base(key_type: Option<KeyType>) -> Result<ClientConfig, Failure> {
-    type Shared = LazyLock<Result<ClientConfig, Failure>>;
-    static ANY: Shared = LazyLock::new(|| new_base(None));
-    static RSA: Shared = LazyLock::new(|| new_base(Some(KeyType::Rsa)));
-    static ECDSA: Shared = LazyLock::new(|| new_base(Some(KeyType::Ecdsa)));
-    match key_type {
-        None => ANY.clone(),
-        Some(KeyType::Rsa) => RSA.clone(),
-        Some(KeyType::Ecdsa) => ECDSA.clone(),
-    }
+fn base(key_type: Option<KeyType>, version: Option<TlsVersion>) -> Result<ClientConfig, Failure> {
+    static SHARED: [OnceLock<Result<ClientConfig, Failure>>; 9] = [const { OnceLock::new() }; 9];
+    let index = 3 * key_type.map_or(2, |it| it as usize) + version.map_or(2, |it| it as usize);
+    SHARED[index]
+        .get_or_init(|| new_base(key_type, version))
+        .clone()
 }
 
-fn new_base(key_type: Option<KeyType>) -> Result<ClientConfig, Failure> {
+fn new_base(
+    key_type: Option<KeyType>,
+    version: Option<TlsVersion>,
+) -> Result<ClientConfig, Failure> {
     let mut provider = CryptoProvider {
         // With P-384 second, as it is by default, a server without ML-KEM picks it: twice the CPU.
         kx_groups: vec![
@@ -63,12 +64,18 @@ fn new_base(key_type: Option<KeyType>) -> Result<ClientConfig, Failure> {
     });
     // The first random bytes take tens of milliseconds, which no target should be charged with.
     provider.secure_random.fill(&mut [0]).ok();
+    let versions = match version {
+        None => rustls::DEFAULT_VERSIONS,
+        Some(TlsVersion::Tls12) => &[&rustls::version::TLS12],
+        Some(TlsVersion::Tls13) => &[&rustls::version::TLS13],
+    };
     let mut config = ClientConfig::builder_with_provider(Arc::new(provider))
-        .with_safe_default_protocol_versions()
+        .with_protocol_versions(versions)
         .map_err(|_| Failure::new(Reason::Tls, "this build of canaryd cannot speak TLS"))?
         .with_root_certificates(rustls::RootCertStore::empty())
         .with_no_client_auth();
-    config.resumption = Resumption::disabled();
+    config.resumption =
+        Resumption::store(Arc::new(KeyShares::new())).tls12_resumption(Tls12Resumption::Disabled);
     Ok(config)
 }
 
@@ -80,6 +87,7 @@ pub(crate) struct Settings<'a> {
     pub(crate) server_name: Option<&'a str>,
     pub(crate) insecure: bool,
     pub(crate) key_type: Option<KeyType>,
+    pub(crate) version: Option<TlsVersion>,
     pub(crate) revocation: bool,
     /// As a check's `proxy` field, for fetching revocation lists.
     pub(crate) proxy: Option<&'a str>,
@@ -100,6 +108,7 @@ impl<'a> From<&'a spec::TlsOptions> for Settings<'a> {
             server_name: options.server_name.as_deref(),
             insecure: options.insecure,
             key_type: options.key_type,
+            version: options.version,
             revocation: options.revocation,
             ..Settings::default()
         }
@@ -171,6 +180,9 @@ impl Net {
                 if settings.key_type.is_some() && failure.reason == Reason::Tls {
                     failure.message += "; it may have no certificate of this `keyType`";
                 }
+                if let Some(version) = settings.version.filter(|_| failure.reason == Reason::Tls) {
+                    failure.message += &format!("; only TLS {} was offered", version.name());
+                }
                 failure
             })
         })?;
@@ -186,15 +198,26 @@ impl Net {
         }
         let (_, session) = stream.get_ref();
         let cipher = session.negotiated_cipher_suite();
+        let cipher = (cipher.and_then(|cipher| cipher.suite().as_str())).unwrap_or_default();
+        let chain_not_after = seen.summary.as_ref().map(Summary::chain_not_after);
         let judged = seen.summary.zip(settings.valid_for);
         let version = match session.protocol_version() {
             Some(ProtocolVersion::TLSv1_3) => TlsVersion::Tls13,
             _ => TlsVersion::Tls12,
         };
+        if found.keeps_handshake && !settings.unreported {
+            let certificates = session.peer_certificates().unwrap_or_default();
+            found.handshake = Some(Box::new(Handshake {
+                certificates: certificates.iter().map(|der| der.to_vec()).collect(),
+                verified_until: chain_not_after.filter(|_| !settings.insecure),
+                version,
+                cipher,
+            }));
+        }
         let may_refuse = seen.asked_for_certificate && version == TlsVersion::Tls13;
         let secured = Secured {
             version,
-            cipher: (cipher.and_then(|cipher| cipher.suite().as_str())).unwrap_or_default(),
+            cipher,
             is_http2: session.alpn_protocol() == Some(b"h2"),
             refusal_wait: may_refuse.then(|| started.elapsed() + Duration::from_secs(1)),
             lasting: judged.map_or(Ok(()), |(summary, needed)| summary.expect_valid_for(needed)),
@@ -291,7 +314,7 @@ impl Profiles {
             is_traced,
             seen: Mutex::default(),
         });
-        let mut config = base(settings.key_type)?;
+        let mut config = base(settings.key_type, settings.version)?;
         config.dangerous().set_certificate_verifier(witness.clone());
         config.client_auth_cert_resolver = witness.clone();
         config.alpn_protocols = settings.alpn.iter().map(|name| name.to_vec()).collect();

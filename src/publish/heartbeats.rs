@@ -1,4 +1,4 @@
-//! The route that jobs report to. It is on both listeners, and only the step's own token guards it.
+//! The routes that jobs report to. They are on both listeners, and only the step's own token guards them.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -14,11 +14,13 @@ use http::{HeaderMap, StatusCode, Uri};
 use jiff::Timestamp;
 
 use super::routes::Published;
-use crate::heartbeat::{Admission, Heartbeats, Report};
+use crate::heartbeat::{Admission, EXTERNAL_STEP, Heartbeats, Report};
 use crate::spec::Key;
 use crate::value::HIDDEN;
 
 const PREFIX: &str = "/api/v1/heartbeats/";
+const GATUS_PREFIX: &str = "/api/v1/endpoints/";
+const GATUS_SUFFIX: &str = "/external";
 const BODY_WAIT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -50,6 +52,10 @@ pub(crate) fn router(
             &format!("{PREFIX}{{*step}}"),
             post(receive).fallback(wrong_method),
         )
+        .route(
+            &format!("{GATUS_PREFIX}{{key}}{GATUS_SUFFIX}"),
+            post(receive_for_gatus).fallback(wrong_method),
+        )
         .with_state(Arc::new(route))
 }
 
@@ -59,44 +65,97 @@ async fn receive(
     headers: HeaderMap,
     body: Body,
 ) -> Response {
-    if !route.published.ready.load(Ordering::Relaxed) {
-        return unavailable("specs are not loaded yet");
-    }
     let path = uri.path().strip_prefix(PREFIX).unwrap_or_default();
-    let (token, parts) = (bearer_token(&headers), Vec::from_iter(path.splitn(3, '/')));
-    let (Some(token), &[namespace, canary, step]) = (token, parts.as_slice()) else {
+    let &[namespace, canary, step] = Vec::from_iter(path.splitn(3, '/')).as_slice() else {
         return unauthorized();
     };
-    let canary = Key::new(namespace, canary);
-    let inbox = match route
-        .heartbeats
-        .admit(&canary, step, token.as_bytes())
-        .await
-    {
-        Admission::Granted(inbox) => inbox,
-        Admission::Refused => return unauthorized(),
-        Admission::Undecided => return unavailable("the token cannot be checked yet"),
-    };
-    let (ok, message) = match parse(uri.query().unwrap_or_default()) {
-        Ok(Some(outcome)) => outcome,
-        Ok(None) if is_empty(body).await => (true, String::new()),
-        // It may say `ok=false`, as after `curl -d`.
-        Ok(None) => {
-            let why = "a body is not read: put ok=true or ok=false in the URL's query";
-            return error(StatusCode::BAD_REQUEST, why);
+    let outcome = async {
+        match parse(uri.query().unwrap_or_default())? {
+            Some(outcome) => Ok(outcome),
+            None if is_empty(body).await => Ok((true, String::new())),
+            // It may say `ok=false`, as after `curl -d`.
+            None => Err("a body is not read: put ok=true or ok=false in the URL's query"),
         }
-        Err(why) => return error(StatusCode::BAD_REQUEST, why),
     };
-    // A job's last words may well be its own command line.
-    let report = Report::new(Timestamp::now(), ok, &message.replace(token, HIDDEN));
-    if !ok {
-        // A success may follow before any run sees it.
-        tracing::info!(%canary, step, said = report.message, "a job reported a failure");
-    }
-    match (inbox.receive(step, report).await, route.audience) {
-        (Ok(()), _) => StatusCode::NO_CONTENT.into_response(),
-        (Err(why), Audience::Staff) => unavailable(&format!("the report is not saved: {why}")),
-        (Err(_), Audience::Public) => unavailable("the report is not saved: see canaryd's log"),
+    let taken = route
+        .take(Key::new(namespace, canary), step, &headers, outcome)
+        .await;
+    taken.map_or_else(
+        |refusal| *refusal,
+        |()| StatusCode::NO_CONTENT.into_response(),
+    )
+}
+
+/// Gatus's route for an external endpoint.
+async fn receive_for_gatus(
+    State(route): State<Arc<Route>>,
+    uri: Uri,
+    headers: HeaderMap,
+) -> Response {
+    let key = uri
+        .path()
+        .strip_prefix(GATUS_PREFIX)
+        .and_then(|it| it.strip_suffix(GATUS_SUFFIX));
+    let key = percent_encoding::percent_decode_str(key.unwrap_or_default()).decode_utf8_lossy();
+    let canary = Key::new(
+        "default",
+        &crate::load::name_of_gatus_key(&key.to_lowercase()),
+    );
+    let parameter = |wanted: &str| {
+        let mut pairs = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+        pairs
+            .find(|(name, _)| name == wanted)
+            .map(|(_, value)| value.into_owned())
+    };
+    let outcome = match parameter("success").as_deref() {
+        Some("true") => (true, String::new()),
+        Some("false") => (false, parameter("error").unwrap_or_default()),
+        _ => return error(StatusCode::BAD_REQUEST, "success must be true or false"),
+    };
+    let taken = route
+        .take(canary, EXTERNAL_STEP, &headers, async { Ok(outcome) })
+        .await;
+    taken.map_or_else(|refusal| *refusal, |()| StatusCode::OK.into_response())
+}
+
+impl Route {
+    /// `outcome` is whether the job went well, and its message. It is read once the token is known.
+    async fn take(
+        &self,
+        canary: Key,
+        step: &str,
+        headers: &HeaderMap,
+        outcome: impl Future<Output = Result<(bool, String), &'static str>>,
+    ) -> Result<(), Box<Response>> {
+        if !self.published.ready.load(Ordering::Relaxed) {
+            return Err(unavailable("specs are not loaded yet").into());
+        }
+        let token = bearer_token(headers).ok_or_else(unauthorized)?;
+        let inbox = match self.heartbeats.admit(&canary, step, token.as_bytes()).await {
+            Admission::Granted(inbox) => inbox,
+            Admission::Refused => return Err(unauthorized().into()),
+            Admission::Undecided => {
+                return Err(unavailable("the token cannot be checked yet").into());
+            }
+        };
+        let (ok, message) = outcome
+            .await
+            .map_err(|why| error(StatusCode::BAD_REQUEST, why))?;
+        // A job's last words may well be its own command line.
+        let report = Report::new(Timestamp::now(), ok, &message.replace(token, HIDDEN));
+        if !ok {
+            // A success may follow before any run sees it.
+            tracing::info!(%canary, step, said = report.message, "a job reported a failure");
+        }
+        inbox
+            .receive(step, report)
+            .await
+            .map_err(|why| match self.audience {
+                Audience::Staff => unavailable(&format!("the report is not saved: {why}")).into(),
+                Audience::Public => {
+                    unavailable("the report is not saved: see canaryd's log").into()
+                }
+            })
     }
 }
 

@@ -17,9 +17,11 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 use tower::Layer;
 
 /// For a client to say what it wants.
@@ -30,6 +32,14 @@ pub(crate) struct Listener {
     socket: std::net::TcpListener,
     identity: Option<Arc<Identity>>,
     most_connections: u64,
+    handover: Option<Arc<Handover>>,
+}
+
+/// Has another runtime serve each plain connection that begins with these bytes. Work that belongs
+/// on that runtime then wakes no second thread for each request.
+pub(crate) struct Handover {
+    pub(crate) start: &'static [u8],
+    pub(crate) runtime: Box<dyn Fn() -> Option<Handle> + Send + Sync>,
 }
 
 /// Closes the connection that a request came on.
@@ -55,7 +65,12 @@ impl Listener {
             socket,
             identity,
             most_connections,
+            handover: None,
         })
+    }
+
+    pub(crate) fn hand_over(&mut self, handover: Handover) {
+        self.handover = Some(Arc::new(handover));
     }
 
     /// `http://127.0.0.1:9711`
@@ -85,7 +100,12 @@ impl Listener {
             for ended in std::iter::from_fn(|| tasks.try_join_next()).flatten() {
                 open.remove(&ended);
             }
-            let greeting = greet(stream, self.identity.clone(), router.clone());
+            stream.set_nodelay(true).ok();
+            // Boxed apart, so that a plain connection does not carry the state of TLS.
+            let greeting = match self.identity.clone() {
+                Some(identity) => greet_with_tls(stream, identity, router.clone()).boxed(),
+                None => greet(stream, self.handover.clone(), router.clone()).boxed(),
+            };
             open.insert(number, tasks.spawn(greeting.map(move |()| number)));
             if open.len() as u64 > self.most_connections
                 && let Some((_, oldest)) = open.pop_first()
@@ -98,17 +118,28 @@ impl Listener {
     }
 }
 
-async fn greet(stream: TcpStream, identity: Option<Arc<Identity>>, router: Router) {
-    stream.set_nodelay(true).ok();
-    let Some(identity) = identity else {
-        if tokio::time::timeout(GREETING_TIMEOUT, stream.readable())
-            .await
-            .is_ok()
-        {
-            converse(stream, router).await;
-        }
+async fn greet(stream: TcpStream, handover: Option<Arc<Handover>>, router: Router) {
+    let mut start = [0; 16];
+    let Ok(Ok(length)) = tokio::time::timeout(GREETING_TIMEOUT, stream.peek(&mut start)).await
+    else {
         return;
     };
+    let handover = handover.filter(|it| start[..length].starts_with(it.start));
+    let Some(runtime) = handover.and_then(|it| (it.runtime)()) else {
+        return Box::pin(converse(stream, router)).await;
+    };
+    let moved = stream.into_std().and_then(|stream| {
+        let _inside = runtime.enter();
+        TcpStream::from_std(stream)
+    });
+    if let Ok(stream) = moved {
+        AbortOnDropHandle::new(runtime.spawn(converse(stream, router)))
+            .await
+            .ok();
+    }
+}
+
+async fn greet_with_tls(stream: TcpStream, identity: Arc<Identity>, router: Router) {
     let handshake = TlsAcceptor::from(identity.current()).accept(stream);
     if let Ok(Ok(stream)) = tokio::time::timeout(GREETING_TIMEOUT, handshake).await {
         converse(stream, router).await;
@@ -129,7 +160,7 @@ async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, 
         .http2()
         .timer(TokioTimer::new())
         .keep_alive_interval(PING_INTERVAL);
-    let connection = builder.serve_connection(TokioIo::new(stream), service);
+    let connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
     hangup.0.run_until_cancelled(connection).await;
 }
 

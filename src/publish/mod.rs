@@ -18,5 +18,5 @@ pub(crate) mod routes;
 mod spec_errors;
 pub(crate) mod table;
 
-pub(crate) use metrics::Metrics;
+pub(crate) use metrics::{Metrics, push_label};
 pub(crate) use spec_errors::SpecErrors;

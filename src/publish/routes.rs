@@ -253,7 +253,7 @@ fn error(status: StatusCode, message: String) -> Response {
 }
 
 /// Puts the token, if there is one, on every route that the router has so far.
-fn guard<S: Clone + Send + Sync + 'static>(
+pub(crate) fn guard<S: Clone + Send + Sync + 'static>(
     router: Router<S>,
     token: Option<Arc<Token>>,
 ) -> Router<S> {

@@ -1,9 +1,14 @@
 //! A regular expression that is a field of its own, as `matches` is in a `tcp` dialogue.
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
 use super::meter::within_limits;
 use super::patterns::{self, Syntax};
 use crate::budget::Allowance;
 use crate::results::Failure;
+use crate::value::{Map, Value};
 
 pub(crate) fn validate(pattern: &str) -> Result<(), String> {
     patterns::fault(pattern, Syntax::Re2).map_or(Ok(()), Err)
@@ -12,4 +17,28 @@ pub(crate) fn validate(pattern: &str) -> Result<(), String> {
 pub(crate) fn is_found(pattern: &str, text: &str, allowance: &Allowance) -> Result<bool, Failure> {
     let search = |meter: &mut _| patterns::is_match(text, pattern, Syntax::Re2, meter);
     Ok(within_limits(Some(allowance), search)?)
+}
+
+/// What each group took of a text that matches, by its number and by its name.
+pub(crate) fn groups(pattern: &str, text: &str, allowance: &Allowance) -> Result<Map, Failure> {
+    let search = |meter: &mut _| patterns::groups(text, pattern, meter);
+    Ok(within_limits(Some(allowance), search)?)
+}
+
+/// Puts `groups` in place of `$1`, `${1}` and `${name}`, as Go does. `$$` is a dollar. It stops
+/// filling in at 1 MiB, since the groups are the server's text.
+pub(crate) fn expand(text: &str, groups: &Map) -> String {
+    static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\$(?:\$|\{([[:word:]]+)\}|([[:word:]]+))").expect("a constant pattern")
+    });
+    let mut added = 0;
+    let fill = |found: &Captures<'_>| match found.get(1).or(found.get(2)) {
+        None => "$",
+        Some(_) if added > 1 << 20 => "",
+        Some(name) => {
+            let group = groups.get(name.as_str()).and_then(Value::as_str);
+            group.inspect(|it| added += it.len()).unwrap_or_default()
+        }
+    };
+    REFERENCE.replace_all(text, fill).into_owned()
 }

@@ -112,6 +112,7 @@ impl Notes<'_> {
             "dictsort",
             "format",
             "urlencode",
+            "json.doubles",
             "json.encode",
         ];
         self.uses.takes_whole_values |= whole.contains(&name);

@@ -69,3 +69,13 @@ pub(crate) struct ServedChain {
     /// As a check's `proxy` field. Lists are fetched through it.
     pub(crate) proxy: Option<String>,
 }
+
+/// A handshake that succeeded.
+pub(crate) struct Handshake {
+    /// In DER, as the server sent them.
+    pub(crate) certificates: Vec<Vec<u8>>,
+    /// The end of the longest-lived path to a root. None if the chain was not verified.
+    pub(crate) verified_until: Option<Timestamp>,
+    pub(crate) version: crate::spec::TlsVersion,
+    pub(crate) cipher: &'static str,
+}

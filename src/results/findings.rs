@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Expiry, Failure, Field, Peer, ServedChain, Trace};
+use super::{Expiry, Failure, Field, Handshake, Peer, ServedChain, Trace};
 use crate::budget::{Room, Turn};
 use crate::value::Value;
 
@@ -28,6 +28,9 @@ pub(crate) struct Findings {
     pub(crate) turn: Option<Turn>,
     /// The chains that are to be checked for revocation.
     pub(crate) chains: Vec<ServedChain>,
+    /// That of the last connection, if `keeps_handshake` asks for it.
+    pub(crate) handshake: Option<Box<Handshake>>,
+    pub(crate) keeps_handshake: bool,
     /// Credentials that have no mark: cookies, tokens, and passwords that are written in the spec.
     pub(crate) secrets: Vec<String>,
     /// It sent a secret that its spec does not hold, which makes the answer secret too.

@@ -23,7 +23,7 @@ pub(crate) mod text;
 mod trace;
 
 pub(crate) use crate::spec::Reason;
-pub(crate) use certificate::{CertificateId, Expiry, ServedChain};
+pub(crate) use certificate::{CertificateId, Expiry, Handshake, ServedChain};
 pub(crate) use check::{Answer, CheckResult};
 pub(crate) use contact::{Contact, Peer, Symptom, short_hash};
 pub(crate) use events::{Event, Events};

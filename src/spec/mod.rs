@@ -10,6 +10,7 @@ mod health;
 mod names;
 mod network;
 mod notifier;
+pub(crate) mod page_limits;
 mod presets;
 mod reason;
 mod record_type;

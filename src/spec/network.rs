@@ -24,6 +24,8 @@ pub(crate) struct TlsOptions {
     pub(crate) insecure: bool,
     /// Ask for the certificate with this type of key, from a server that has several.
     pub(crate) key_type: Option<KeyType>,
+    /// Offer only this version of TLS. Default: both.
+    pub(crate) version: Option<TlsVersion>,
     /// Fail if a certificate of the chain is revoked, and warn if that cannot be found out.
     #[serde(default)]
     pub(crate) revocation: bool,
@@ -79,7 +81,7 @@ pub(crate) enum IpFamily {
     Ipv6,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, JsonSchema)]
 pub(crate) enum TlsVersion {
     #[serde(rename = "1.2")]
     Tls12,

@@ -332,3 +332,24 @@ fn a_daemon_follows_a_name_to_its_new_address_when_the_ttl_ends() {
     names.replace("shop 1 A 127.0.0.3");
     daemon.await_report("a pass", |report| report.step("it")["status"] == "passed");
 }
+
+#[test]
+fn the_check_of_a_name_server_judges_its_one_reply() {
+    let Some(names) = Names::start("www A 127.0.0.1") else {
+        return;
+    };
+    let (server, closed) = (&names.address, crate::support::lab::free_port());
+    names
+        .run(&canary(&format!(
+            r#"
+- name: answers
+  nameServer: {{address: '{server}', name: www.test}}
+  assert: ['result.answer[0].line == "www.test.\t60\tIN\tA\t127.0.0.1"']
+- {{name: refuses, nameServer: {{address: '{server}', name: a.refused.test, tcp: true}}}}
+- {{name: expected, nameServer: {{address: '{server}', name: no.test, expect: {{rcode: nxdomain}}}}}}
+- {{name: closed, nameServer: {{address: '127.0.0.1:{closed}', name: www.test}}}}"#
+        )))
+        .assert_passed(&["answers", "expected"])
+        .assert_failed("refuses", "status", "answered REFUSED, expected NOERROR")
+        .assert_failed("closed", "connect", "gave no answer");
+}

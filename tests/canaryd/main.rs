@@ -2,6 +2,7 @@
 
 mod addresses;
 mod alerts;
+mod blackbox;
 mod budgets;
 mod cases;
 mod certificate;
@@ -28,6 +29,7 @@ mod file_size_limit;
 mod files;
 mod flags;
 mod flux_rules;
+mod gatus;
 mod grpc;
 mod header_text;
 mod health;

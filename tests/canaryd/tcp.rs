@@ -176,3 +176,11 @@ fn a_dialogue_that_cannot_be_meant_is_refused_at_load() {
         );
     }
 }
+
+#[test]
+fn a_password_that_the_server_repeats_is_hidden() {
+    let server = echo();
+    let address = server.address;
+    run(&canary(&format!(r#"- {{name: it, timeout: 2s, tcp: {{address: '{address}', send: "AUTH hunter2\n", expect: {{contains: OK}}}}}}"#)))
+        .assert_failed("it", "body", "AUTH ***");
+}

@@ -1,11 +1,13 @@
 //! Holds an answer's status and headers to `expect`.
 
 use http::header::SET_COOKIE;
-use http::{HeaderMap, StatusCode, Version};
+use http::{HeaderMap, HeaderValue, Response, StatusCode, Version};
 
 use super::spec::HttpExpect;
+use super::{HEADER_VALUES, HEADERS, HTTP_VERSION};
+use crate::action::Context;
 use crate::net::{cookies, excerpt};
-use crate::results::{Failure, Reason};
+use crate::results::{Failure, Findings, HTTP_STATUS, Reason};
 use crate::value::Value;
 
 pub(super) fn is_expected(expect: &HttpExpect, status: StatusCode) -> bool {
@@ -52,15 +54,37 @@ pub(super) fn expect_headers(expect: &HttpExpect, headers: &HeaderMap) -> Result
     Ok(())
 }
 
-pub(super) fn headers_value(headers: &HeaderMap, hides_cookies: bool) -> Value {
-    let entry = |name| match Value::from(header_text(headers, name)) {
+/// Sets the fields of an answer's head that are wanted.
+pub(super) fn set_fields<B>(response: &Response<B>, context: &Context<'_>, found: &mut Findings) {
+    let (headers, hides_cookies) = (response.headers(), context.cookies.is_some());
+    found.set(HTTP_STATUS, response.status().as_u16());
+    if context.demand.wants(HEADERS) {
+        let joined = |name: &str| header_text(headers, name).into();
+        found.set(HEADERS, headers_value(headers, hides_cookies, joined));
+    }
+    if context.demand.wants(HEADER_VALUES) {
+        let text = |value: &HeaderValue| Value::from(&*String::from_utf8_lossy(value.as_bytes()));
+        let apart = |name: &str| headers.get_all(name).iter().map(text).collect();
+        found.set(HEADER_VALUES, headers_value(headers, hides_cookies, apart));
+    }
+    if context.demand.wants(HTTP_VERSION) {
+        found.set(HTTP_VERSION, version_name(response.version()));
+    }
+}
+
+fn headers_value(
+    headers: &HeaderMap,
+    hides_cookies: bool,
+    value_of: impl Fn(&str) -> Value,
+) -> Value {
+    let entry = |name| match value_of(name) {
         cookies if hides_cookies && name == SET_COOKIE => (name, cookies.into_secret()),
         text => (name, text),
     };
     Value::map(headers.keys().map(http::HeaderName::as_str).map(entry))
 }
 
-pub(super) fn version_name(version: Version) -> &'static str {
+fn version_name(version: Version) -> &'static str {
     match version {
         Version::HTTP_2 => "2",
         Version::HTTP_11 => "1.1",

@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::content::{self, Content};
 use super::spec::Http;
-use super::{BODY, JSON};
+use super::{BODY, JSON, SIZE};
 use crate::action::{Context, Need};
 use crate::net::http::Body;
 use crate::results::{Failure, Findings, Phase};
@@ -27,7 +27,9 @@ const FAILED_BODY_WAIT: Duration = Duration::from_millis(500);
 
 pub(super) fn need(spec: &Http, context: &Context<'_>) -> Need {
     match spec.expect.body_contains.is_empty() {
-        true => context.demand.need(BODY).max(context.demand.need(JSON)),
+        true => [BODY, JSON, SIZE].iter().fold(Need::None, |most, field| {
+            most.max(context.demand.need(field))
+        }),
         false => Need::ForVerdict,
     }
 }
@@ -117,7 +119,7 @@ pub(super) async fn salvage(
     context: &Context<'_>,
     found: &mut Findings,
 ) -> Option<Result<Content, Failure>> {
-    if ![BODY, JSON]
+    if ![BODY, JSON, SIZE]
         .iter()
         .any(|field| context.demand.kept.contains(field.name))
     {

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use http::HeaderMap;
 
+use super::decode::too_large;
 use super::reader::TextReader;
 use super::search::Search;
-use super::spec::Http;
-use super::{BODY, JSON};
+use super::spec::{ContentEncoding, Http};
+use super::{BODY, JSON, SIZE};
 use crate::action::{Context, Need};
 use crate::budget::{Budget, Exceeded, Room, off_the_runtime};
 use crate::net::http::Body;
@@ -38,6 +39,13 @@ pub(super) async fn read(
     found: &mut Findings,
 ) -> Result<(Option<Content>, Result<(), Failure>), Failure> {
     let is_kept = context.demand.wants(BODY) || context.demand.wants(JSON);
+    let needs_text = is_kept || !spec.expect.body_contains.is_empty();
+    if !needs_text && spec.content_encoding == Some(ContentEncoding::Identity) {
+        let (size, verdict) = count(body, limit).await;
+        found.set(SIZE, size);
+        verdict?;
+        return Ok((None, Ok(())));
+    }
     let (mut kept, mut search) = (String::new(), Search::new(&spec.expect.body_contains));
     let (mut reader, mut waited) = (
         TextReader::new(headers, spec.charset.as_deref(), limit),
@@ -61,12 +69,27 @@ pub(super) async fn read(
             Err(failure) => return Err(failure),
         }
     }
+    if context.demand.wants(SIZE) {
+        found.set(SIZE, reader.size);
+    }
     let remark = reader.remark;
     let verdict = search.lacking().map_or(Ok(()), |(lacking, start)| {
         let message = format!("the body does not contain {lacking:?}{remark}");
         Err(Failure::new(Reason::Body, message).quoting(format!(", found {start}")))
     });
     Ok((is_kept.then_some(Content { text: kept, remark }), verdict))
+}
+
+/// Gives the bytes up to the limit, whether or not the body ends within it.
+async fn count(body: &mut Body, limit: Size) -> (usize, Result<(), Failure>) {
+    let mut size = 0;
+    while size <= limit.0 {
+        match body.data().await {
+            Ok(Some(data)) => size += data.len(),
+            ended => return (size, ended.map(drop)),
+        }
+    }
+    (limit.0, Err(too_large(limit)))
 }
 
 /// Waits off the clock until there is room for all of the body, and tells how long that took.
@@ -110,6 +133,7 @@ pub(super) async fn set_fields(
                 false => Value::unreadable(&failure.message),
             };
             found.set(BODY, absent.clone());
+            found.set(SIZE, absent.clone());
             found.set(JSON, absent);
             return Ok(());
         }

@@ -58,7 +58,13 @@ impl Decoder {
         let known =
             (label.as_ref()).and_then(|it| Encoding::for_label_no_replacement(it.as_bytes()));
         let charset = Charset {
-            decoder: known.unwrap_or(UTF_8).new_decoder(),
+            decoder: match known {
+                // A mark of UTF-16 must not overrule the spec's own word.
+                Some(own) if charset.is_some() && own == UTF_8 => {
+                    own.new_decoder_with_bom_removal()
+                }
+                _ => known.unwrap_or(UTF_8).new_decoder(),
+            },
             unknown: label.filter(|_| known.is_none()),
             is_garbled: false,
             size: 0,
@@ -92,19 +98,23 @@ impl Decoder {
         }
     }
 
-    /// Gives what a message should add about the text, if it was not valid in its charset.
-    pub(super) fn finish(mut self, sink: &mut impl FnMut(&str)) -> Result<String, Failure> {
+    /// Gives the size after decompression, and what a message should add about the text if it was not valid in its charset.
+    pub(super) fn finish(
+        mut self,
+        sink: &mut impl FnMut(&str),
+    ) -> Result<(usize, String), Failure> {
         if let Some(decompressor) = self.decompressor {
             decompressor.finish(&mut |plain| self.charset.push(plain, false, sink))?;
         }
         self.charset.push(&[], true, sink)?;
-        Ok(match self.charset.is_garbled {
+        let remark = match self.charset.is_garbled {
             true => format!(
                 " (it is not valid {})",
                 self.charset.decoder.encoding().name()
             ),
             false => String::new(),
-        })
+        };
+        Ok((self.charset.size, remark))
     }
 }
 

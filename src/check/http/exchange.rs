@@ -6,11 +6,11 @@ use http::{Response, StatusCode};
 use super::redirect::Redirects;
 use super::request::Request;
 use super::spec::Http;
-use super::{answer, body, digest, trace};
+use super::{REDIRECTS, answer, body, digest, trace};
 use crate::action::Context;
 use crate::net::cookies::CookieJar;
 use crate::net::http::Body;
-use crate::results::{CERTIFICATE, Failure, Findings, HTTP_STATUS};
+use crate::results::{CERTIFICATE, Failure, Findings};
 
 pub(super) struct Exchange<'a> {
     spec: &'a Http,
@@ -41,11 +41,14 @@ impl<'a> Exchange<'a> {
     ) -> Result<Response<Body>, Failure> {
         let mut digest = None;
         loop {
+            if context.demand.wants(REDIRECTS) {
+                found.set(REDIRECTS, u16::from(self.redirects.followed()));
+            }
             let is_logging_in = digest.is_some();
             let sent = self.send(digest.take(), context, found).await;
             let response = sent.map_err(|failure| self.locate(failure))?;
             let (status, headers, spec) = (response.status(), response.headers(), self.spec);
-            found.set(HTTP_STATUS, status.as_u16());
+            answer::set_fields(&response, context, found);
             trace::response(&response, found);
             if headers.contains_key(SET_COOKIE) {
                 let jar = context
@@ -76,6 +79,7 @@ impl<'a> Exchange<'a> {
             }
             Box::pin(body::hang_up(response.into_body(), spec, context, found)).await;
             found.keep_only(CERTIFICATE);
+            found.handshake = None;
         }
     }
 
@@ -96,7 +100,7 @@ impl<'a> Exchange<'a> {
             request
         });
         let request = completed.as_deref().unwrap_or(&self.request);
-        let is_redirected = self.redirects.has_followed();
+        let is_redirected = self.redirects.followed() > 0;
         let trace = |found: &mut _| trace::request(request, context.rendered, is_redirected, found);
         let (response, lasting) = route.send(request, context.net, found, trace).await?;
         if let (Ok(()), Err(failure)) = (&self.lasting, lasting) {

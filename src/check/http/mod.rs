@@ -17,8 +17,8 @@ mod search;
 mod spec;
 pub(super) mod trace;
 
-use http::header::AUTHORIZATION;
-use http::{Response, StatusCode};
+use http::header::{AUTHORIZATION, CONTENT_ENCODING};
+use http::{HeaderValue, Response, StatusCode};
 
 use self::exchange::Exchange;
 use self::request::Request;
@@ -39,6 +39,9 @@ result_fields! {
     HTTP_VERSION = Field::new("httpVersion", Type::Text).public().on_demand();
     URL = Field::new("url", Type::Text);
     HEADERS = Field::new("headers", Type::Headers).on_demand();
+    HEADER_VALUES = Field::new("headerValues", Type::Map(&Type::List(&Type::Text))).on_demand();
+    REDIRECTS = Field::new("redirects", Type::Number).public().on_demand();
+    SIZE = Field::new("size", Type::Number).public().on_demand();
     BODY = Field::new("body", Type::Text).on_demand();
     JSON = Field::new("json", Type::Any).on_demand();
 }
@@ -72,6 +75,12 @@ impl Action for Http {
             .parse("tokenUrl", request::parse_url);
         fields.within("tls").tls_options();
         validate_headers(&mut fields.within("headers"));
+        validate_headers(&mut fields.within("proxyHeaders"));
+        for field in ["noProxy", "proxyHeaders"] {
+            if written.get(field).is_some() && written.get("proxy").is_none() {
+                fields.refuse(field, format!("{field:?} needs \"proxy\" beside it"));
+            }
+        }
         let mut expect = fields.within("expect");
         if written["expect"]["status"] == Vec::new().into() {
             expect.refuse("status", "no status can match an empty list");
@@ -120,21 +129,15 @@ async fn judge(
     context: &Context<'_>,
     found: &mut Findings,
 ) -> Result<(), Failure> {
-    let (head, mut body) = response.into_parts();
-    if context.demand.wants(HEADERS) {
-        found.set(
-            HEADERS,
-            answer::headers_value(&head.headers, context.cookies.is_some()),
-        );
-    }
-    if context.demand.wants(HTTP_VERSION) {
-        found.set(HTTP_VERSION, answer::version_name(head.version));
-    }
+    let (mut head, mut body) = response.into_parts();
     if found.trace.is_on() {
         body.copy_start();
     }
     let verdict = answer::expect_status(&spec.expect, head.status)
         .and_then(|()| answer::expect_headers(&spec.expect, &head.headers));
+    if let Some(coding) = spec.content_encoding {
+        (head.headers).insert(CONTENT_ENCODING, HeaderValue::from_static(coding.name()));
+    }
     let (verdict, content) = match verdict {
         Ok(()) => body::judge(&mut body, &head.headers, spec, context, found).await,
         failed => (

@@ -25,6 +25,8 @@ pub(super) struct TextReader<'a> {
     pub(super) length: Option<usize>,
     /// At the end: what a message should add if the text was not valid in its charset.
     pub(super) remark: String,
+    /// At the end: the body's bytes, after decompression.
+    pub(super) size: usize,
 }
 
 impl<'a> TextReader<'a> {
@@ -42,6 +44,7 @@ impl<'a> TextReader<'a> {
             slice_began: Instant::now(),
             length: None,
             remark: String::new(),
+            size: 0,
         }
     }
 
@@ -58,7 +61,7 @@ impl<'a> TextReader<'a> {
         while self.unread.is_empty() {
             let Some(data) = body.data().await? else {
                 let finished = self.decoder.take().map(|decoder| decoder.finish(sink));
-                self.remark = finished.transpose()?.unwrap_or_default();
+                (self.size, self.remark) = finished.transpose()?.unwrap_or_default();
                 return Ok(false);
             };
             self.unread = data;

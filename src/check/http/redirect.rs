@@ -44,7 +44,7 @@ impl Redirects {
         };
         let is_expected = answer::is_expected(&spec.expect, status);
         let most = (spec.max_redirects).unwrap_or(if is_expected { 0 } else { DEFAULT_MOST });
-        if self.0.as_ref().map_or(0, |trail| trail.followed) >= most {
+        if self.followed() >= most {
             if is_expected || most == 0 {
                 return Ok(false);
             }
@@ -61,8 +61,8 @@ impl Redirects {
         Ok(true)
     }
 
-    pub(super) fn has_followed(&self) -> bool {
-        self.0.is_some()
+    pub(super) fn followed(&self) -> u8 {
+        self.0.as_ref().map_or(0, |trail| trail.followed)
     }
 
     /// Whether `url` is one that the spec's credentials are for.

@@ -45,7 +45,7 @@ impl Request {
             request.method = parse_method(method)?;
         }
         // A body that nobody reads is not worth the server's work of compressing it.
-        if needs_body {
+        if needs_body && spec.content_encoding.is_none() {
             request.set(ACCEPT_ENCODING, "gzip");
         }
         if let Some(user) = &spec.basic_auth {

@@ -1,5 +1,6 @@
 //! How one request gets to its server: the address, the proxy, TLS and the HTTP version.
 
+use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
 
 use bytes::Bytes;
@@ -8,10 +9,11 @@ use http::{HeaderValue, Method, Response};
 use http_body_util::Full;
 use url::{Position, Url};
 
-use super::request::Request;
+use super::request::{Request, parse_header};
 use super::spec::{self, HttpVersion};
 use crate::action::unusable;
 use crate::net::http::Body;
+use crate::net::no_proxy::NoProxy;
 use crate::net::proxy::{Protocol, Proxy};
 use crate::net::tls::Settings;
 use crate::net::{self, Address, Dial, Host, Net, Stream};
@@ -24,6 +26,7 @@ pub(super) struct Route<'a> {
     pub(super) tls: Settings<'a>,
     pub(super) version: HttpVersion,
     proxy: Option<&'a str>,
+    proxy_headers: &'a BTreeMap<String, String>,
 }
 
 /// An answer, and the verdict of `validFor` on its connection.
@@ -54,6 +57,9 @@ impl<'a> Route<'a> {
     /// To another host, without the options that belong to the first.
     pub(super) fn elsewhere(spec: &'a spec::Http, url: &Url) -> Result<Route<'a>, Failure> {
         let site = Address::of_url(url).ok_or_else(|| unusable("the URL has no host"))?;
+        let is_exempt =
+            (spec.no_proxy.as_deref()).is_some_and(|it| NoProxy::parse(it).matches(&site));
+        let proxy = spec.proxy.as_deref().filter(|_| !is_exempt);
         Ok(Route {
             dial: Dial::new(site.clone(), spec.ip_family, spec.source_address),
             site,
@@ -61,12 +67,14 @@ impl<'a> Route<'a> {
                 ca: spec.tls.ca.as_deref(),
                 insecure: spec.tls.insecure,
                 revocation: spec.tls.revocation,
-                proxy: spec.proxy.as_deref(),
+                version: spec.tls.version,
+                proxy,
                 valid_for: spec.expect.valid_for,
                 ..Settings::default()
             },
             version: spec.version,
-            proxy: spec.proxy.as_deref(),
+            proxy,
+            proxy_headers: &spec.proxy_headers,
         })
     }
 
@@ -143,7 +151,12 @@ impl<'a> Route<'a> {
             }
             if needs_tunnel {
                 found.phases.enter(Phase::Connect);
-                proxy.tunnel(&mut stream, &self.dial.to).await?;
+                let headers = self
+                    .proxy_headers
+                    .iter()
+                    .map(|(name, value)| parse_header(name, value));
+                let headers = headers.collect::<Result<_, _>>().map_err(unusable)?;
+                proxy.tunnel(&mut stream, &self.dial.to, &headers).await?;
                 (found.trace).peer("the proxy connected to ", || self.dial.to.to_string());
             }
             Ok(stream)

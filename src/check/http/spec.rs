@@ -50,6 +50,11 @@ pub(crate) struct Http {
     pub(super) version: HttpVersion,
     /// An HTTP or SOCKS5 proxy's URL, or `env` for HTTP_PROXY, HTTPS_PROXY and NO_PROXY. Default: none.
     pub(super) proxy: Option<String>,
+    /// Hosts that are reached without `proxy`, written as for NO_PROXY.
+    pub(super) no_proxy: Option<String>,
+    /// Headers of the CONNECT request to an HTTP proxy.
+    #[serde(default)]
+    pub(super) proxy_headers: BTreeMap<String, String>,
     /// How to set up TLS for an `https` URL.
     #[serde(default)]
     pub(super) tls: TlsOptions,
@@ -57,6 +62,8 @@ pub(crate) struct Http {
     pub(super) max_body: Option<Size>,
     /// The charset of the body, such as `iso-8859-1`, in place of the one that the server names.
     pub(super) charset: Option<String>,
+    /// Decode the body so, whatever the server declares, and ask for no compression.
+    pub(super) content_encoding: Option<ContentEncoding>,
     /// With false, a body that nothing looks at is not read, and the connection is reset.
     #[serde(default = "yes")]
     pub(super) read_body: bool,
@@ -67,6 +74,22 @@ pub(crate) struct Http {
 
 fn yes() -> bool {
     true
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum ContentEncoding {
+    Identity,
+    Gzip,
+    Deflate,
+    Br,
+    Zstd,
+}
+
+impl ContentEncoding {
+    pub(super) fn name(self) -> &'static str {
+        ["identity", "gzip", "deflate", "br", "zstd"][self as usize]
+    }
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

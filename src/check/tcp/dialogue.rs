@@ -5,13 +5,14 @@ use serde::Deserialize;
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout_at;
 
-use super::{Connection, LONGEST_REPLY, READ_SIZE, SILENCE, too_long};
+use super::{CLOSED, Connection, GROUPS, LONGEST_REPLY, READ_SIZE, ROUNDS, SILENCE, too_long};
 use crate::action::{Context, Literal};
 use crate::budget::Allowance;
 use crate::check::payload;
 use crate::net::broken;
 use crate::resolve::pattern;
 use crate::results::{Failure, Findings, Phase, Reason};
+use crate::value::{Map, Value};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -22,6 +23,8 @@ pub(super) struct Round {
     send: Option<String>,
     /// Bytes to send next, as base64.
     send_base64: Option<String>,
+    /// Text to send next, in which `${1}` or `${name}` is what that group of `expect.matches` took.
+    send_with_groups: Option<String>,
     /// Then make a TLS handshake, with the check's `tls` options.
     #[serde(default)]
     pub(super) start_tls: bool,
@@ -34,27 +37,41 @@ pub(super) struct RoundExpect {
     contains: Option<String>,
     /// Read until these bytes have come, as base64.
     contains_base64: Option<String>,
+    /// The very next bytes must be these, as base64.
+    next_base64: Option<String>,
     /// Read until a line matches this regular expression.
     matches: Option<String>,
 }
 
 pub(super) fn validate(round: &mut Literal<'_>) {
     let written = round.value;
-    let has_any = |map: &crate::value::Value, fields: &[&str]| {
+    let has_any = |map: &Value, fields: &[&str]| {
         map.as_map().is_none() || fields.iter().any(|field| !map[field].is_null())
     };
-    if !has_any(written, &["expect", "send", "sendBase64", "startTls"]) {
+    if !has_any(
+        written,
+        &["expect", "send", "sendBase64", "sendWithGroups", "startTls"],
+    ) {
         round.refuse_whole("a round needs expect, send, sendBase64 or startTls");
     }
     payload::validate(round, "send");
+    round.at_most_one(&["send", "sendWithGroups"]);
+    round.at_most_one(&["sendBase64", "sendWithGroups"]);
+    if written.get("sendWithGroups").is_some() && written["expect"]["matches"].is_null() {
+        round.refuse(
+            "sendWithGroups",
+            "it needs an expect with matches in the same round",
+        );
+    }
     let mut expect = round.within("expect");
-    let kinds = ["contains", "containsBase64", "matches"];
+    let kinds = ["contains", "containsBase64", "nextBase64", "matches"];
     if !has_any(expect.value, &kinds) {
-        expect.refuse_whole("a round's expect needs contains, containsBase64 or matches");
+        expect
+            .refuse_whole("a round's expect needs contains, containsBase64, nextBase64 or matches");
     }
     payload::validate(&mut expect, "contains");
-    expect.at_most_one(&["contains", "matches"]);
-    expect.at_most_one(&["containsBase64", "matches"]);
+    payload::validate(&mut expect, "next");
+    expect.at_most_one(&kinds);
     expect.parse("matches", pattern::validate);
 }
 
@@ -73,6 +90,7 @@ pub(super) async fn hold(
         let outcome = timeout_at(end, played).await;
         let outcome = outcome.unwrap_or_else(|_| Err(context.timed_out(found)));
         outcome.map_err(|failure| failure.within(&format!("round {}", index + 1)))?;
+        found.set(ROUNDS, index + 1);
     }
     Ok(inbox.bytes)
 }
@@ -89,6 +107,16 @@ impl Round {
         if let Some(expect) = &self.expect {
             inbox.wait_for(expect, connection, context, found).await?;
         }
+        let groups = self.groups(inbox, context).await?;
+        if let Some(text) = &self.send_with_groups {
+            connection
+                .send(pattern::expand(text, &groups).as_bytes(), found)
+                .await?;
+        }
+        if context.demand.wants(GROUPS) {
+            inbox.groups.push(groups.into());
+            found.set(GROUPS, Value::from_iter(inbox.groups.iter().cloned()));
+        }
         if let Some(bytes) = payload::bytes("send", &self.send, &self.send_base64)? {
             connection.send(&bytes, found).await?;
         }
@@ -99,6 +127,19 @@ impl Round {
         }
         Ok(())
     }
+
+    /// Of the line that has just matched, if anything reads them.
+    async fn groups(&self, inbox: &Inbox, context: &Context<'_>) -> Result<Map, Failure> {
+        let is_read = self.send_with_groups.is_some() || context.demand.wants(GROUPS);
+        let pattern = self.expect.as_ref().and_then(|it| it.matches.as_deref());
+        let Some(pattern) = pattern.filter(|_| is_read) else {
+            return Ok(Map::default());
+        };
+        let line = String::from_utf8_lossy(&inbox.bytes[inbox.line_start..inbox.used]);
+        let line = line.trim_end_matches(['\r', '\n']);
+        let search = |allowance: &Allowance| pattern::groups(pattern, line, allowance);
+        context.budget.compute(search).await.0
+    }
 }
 
 #[derive(Default)]
@@ -108,6 +149,10 @@ struct Inbox {
     used: usize,
     /// How far the present round has searched.
     searched: usize,
+    /// Where the last line that matched begins.
+    line_start: usize,
+    /// One for each round so far.
+    groups: Vec<Value>,
 }
 
 impl Inbox {
@@ -119,13 +164,18 @@ impl Inbox {
         found: &mut Findings,
     ) -> Result<(), Failure> {
         let wanted = payload::bytes("contains", &expect.contains, &expect.contains_base64)?;
+        let next = payload::bytes("next", &None, &expect.next_base64)?;
         let give_up = context.deadline.almost_due();
         let (mut is_quiet, mut has_ended) = (false, false);
         self.searched = self.used;
         loop {
-            let end = match &expect.matches {
-                Some(pattern) => self.find_line(pattern, is_quiet, context).await?,
-                None => self.find_bytes(wanted.as_deref().unwrap_or_default()),
+            let unread = &self.bytes[self.used..];
+            let end = match (&expect.matches, &next) {
+                (Some(pattern), _) => self.find_line(pattern, is_quiet, context).await?,
+                (_, Some(next)) if unread.starts_with(next) => Some(self.used + next.len()),
+                (_, Some(next)) if next.starts_with(unread) => None,
+                (_, Some(_)) => return Err(self.lacking(expect)),
+                _ => self.find_bytes(wanted.as_deref().unwrap_or_default()),
             };
             if let Some(end) = end {
                 self.used = end;
@@ -147,6 +197,9 @@ impl Inbox {
                 (true, false) => timeout_at(pause_ends, read).await,
                 (true, true) => timeout_at(give_up, read).await,
             };
+            if matches!(read, Ok(Ok(0))) {
+                found.set(CLOSED, true);
+            }
             (is_quiet, has_ended) = match read {
                 Ok(Ok(1..)) => (false, false),
                 Ok(Ok(0)) if !has_some => {
@@ -190,25 +243,26 @@ impl Inbox {
                 end += line.len();
                 let text = String::from_utf8_lossy(line);
                 if pattern::is_found(pattern, text.trim_end_matches(['\r', '\n']), allowance)? {
-                    return Ok(Some(end));
+                    return Ok(Some(end - line.len()..end));
                 }
             }
             Ok(None)
         };
-        let (end, _) = context.budget.compute(search).await;
+        let line: Result<_, Failure> = context.budget.compute(search).await.0;
         self.searched += whole;
-        end
+        Ok(line?
+            .inspect(|line| self.line_start = line.start)
+            .map(|line| line.end))
     }
 
     fn lacking(&self, expect: &RoundExpect) -> Failure {
         let reply = &self.bytes[self.used..];
         let failure = payload::lacking(&expect.contains, &expect.contains_base64, reply);
-        match &expect.matches {
-            Some(pattern) => Failure {
-                message: format!("no line of the reply matches {pattern:?}"),
-                ..failure
-            },
-            None => failure,
-        }
+        let message = match (&expect.matches, &expect.next_base64) {
+            (Some(pattern), _) => format!("no line of the reply matches {pattern:?}"),
+            (_, Some(next)) => format!("the next bytes of the reply are not {next:?} (base64)"),
+            _ => return failure,
+        };
+        Failure { message, ..failure }
     }
 }

@@ -72,6 +72,9 @@ struct TcpExpect {
 result_fields! {
     [DURATION, ADDRESS, CERTIFICATE]
     REPLY = Field::new("reply", Type::Text).on_demand();
+    GROUPS = Field::new("groups", Type::List(&Type::Map(&Type::Text))).on_demand();
+    ROUNDS = Field::new("rounds", Type::Number).public().on_demand();
+    CLOSED = Field::new("closed", Type::Boolean).public().on_demand();
 }
 
 impl Action for Tcp {
@@ -117,6 +120,9 @@ impl Action for Tcp {
 
     async fn run(&self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
         let dial = dial(self)?;
+        if context.demand.wants(CLOSED) {
+            found.set(CLOSED, false);
+        }
         let mut connection = Connection {
             spec: self,
             host: dial.to.host.clone(),
@@ -168,6 +174,7 @@ impl Connection<'_> {
 
     async fn send(&mut self, bytes: &[u8], found: &mut Findings) -> Result<(), Failure> {
         found.trace.sent(|| payload::in_brief(bytes));
+        payload::hide_logins(bytes, found);
         let stream = self.stream()?;
         let sent = stream.write_all(bytes).await;
         sent.and(stream.flush().await).map_err(|it| broken(&it))
@@ -308,7 +315,10 @@ async fn read_reply(
         match read {
             Ok(Ok(count @ 1..)) => length += count,
             Ok(Err(error)) if length == 0 => return Err(broken(&error)),
-            _ => return Ok((reply, wanted.is_some_and(<[u8]>::is_empty))),
+            ended => {
+                found.set(CLOSED, matches!(ended, Ok(Ok(_))));
+                return Ok((reply, wanted.is_some_and(<[u8]>::is_empty)));
+            }
         }
         reply.extend(window.iter().skip(known).take(kept - reply.len()));
         if wanted.is_some_and(|wanted| memchr::memmem::find(&window, wanted).is_some()) {

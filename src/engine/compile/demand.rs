@@ -128,7 +128,15 @@ mod tests {
         plan.steps[0].demand.clone()
     }
 
-    const ALL: &[&str] = &["body", "headers", "httpVersion", "json"];
+    const ALL: &[&str] = &[
+        "body",
+        "headerValues",
+        "headers",
+        "httpVersion",
+        "json",
+        "redirects",
+        "size",
+    ];
 
     #[test]
     fn an_assert_needs_the_fields_that_it_can_see() {

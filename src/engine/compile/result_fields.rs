@@ -175,7 +175,7 @@ mod tests {
             ),
             (
                 "one.json",
-                r#"one has no field "json", only address, certificate, duration, ok, reply"#,
+                r#"one has no field "json", only address, certificate, closed, duration, groups, ok, reply, rounds"#,
             ),
             (
                 "result.status.code",

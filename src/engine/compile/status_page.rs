@@ -10,18 +10,9 @@ use url::Url;
 use crate::diagnostic::{Anchor, Diagnostics, Path, Severity, suggestion};
 use crate::incidents::FIXED_LABELS;
 use crate::load::Document;
+use crate::spec::page_limits::*;
 use crate::spec::{self, Key, Kind, StatusPage, Time};
 use crate::value::Value;
-
-const MOST_GROUPS: usize = 20;
-const MOST_COMPONENTS: usize = 100;
-const MOST_LINKS: usize = 10;
-const MOST_NOTICES: usize = 100;
-const LONGEST_NAME: usize = 100;
-const LONGEST_TITLE: usize = 200;
-const LONGEST_TEXT: usize = 4_000;
-const LONGEST_URL: usize = 2_000;
-const LONGEST_LOGO: usize = 128_000;
 
 pub(crate) type StatusPages = BTreeMap<Key, Arc<StatusPage>>;
 

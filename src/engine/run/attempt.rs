@@ -40,6 +40,34 @@ pub(super) async fn perform(context: &StepContext, job: &Job) -> Vec<Outcome> {
     }
 }
 
+/// One attempt at one address, with no result made of it. Also gives its message and its trace.
+pub(super) async fn once(
+    context: &StepContext,
+    job: &Job,
+    pinned: Option<IpAddr>,
+) -> (Attempt, String, String) {
+    let action = (job.action.as_ref().map_err(|failure| (**failure).clone()))
+        .and_then(|rendered| context.step.kind.parse(rendered));
+    let task = Task::new(context, job, Policy::default());
+    let attempt = match action {
+        Ok(action) => task.attempt(&*action, pinned, None).await,
+        Err(failure) => Attempt::failed(failure),
+    };
+    let redactor = task.redactor.after(&attempt.found);
+    let message = attempt
+        .verdict
+        .as_ref()
+        .err()
+        .map(|it| redactor.message(it));
+    let trace =
+        (context.run.is_traced).then(|| trace::of(&attempt, &job.target, context, &redactor));
+    (
+        attempt,
+        message.unwrap_or_default(),
+        trace.unwrap_or_default(),
+    )
+}
+
 /// A failed result that is named after the step itself.
 pub(super) async fn refuse(context: &StepContext, failure: Failure) -> Outcome {
     let job = |allowance: &Allowance| Job::failed(&context.step, failure.clone(), allowance);
@@ -179,7 +207,8 @@ impl<'a> Task<'a> {
         let (mut found, started) = (
             Findings {
                 room,
-                trace: Trace::new(run.environment.settings.tracer.is_some()),
+                trace: Trace::new(run.is_traced),
+                keeps_handshake: run.keeps_handshakes,
                 ..Findings::default()
             },
             Instant::now(),

@@ -44,6 +44,8 @@ pub(super) struct RunContext {
     pub(super) interruption: Option<Interruption>,
     /// For a run that is narrowed: how much of each step is run.
     pub(super) parts: Option<Vec<Part>>,
+    pub(super) is_traced: bool,
+    pub(super) keeps_handshakes: bool,
 }
 
 /// Which actions a run performs. It only renders the others.
@@ -84,6 +86,8 @@ impl RunContext {
             cookies: linked.plan.has_cookies.then(CookieJar::for_a_run),
             interruption: None,
             parts: (environment.settings.focus.as_ref()).and_then(|it| it.parts(&linked.plan)),
+            is_traced: environment.settings.tracer.is_some(),
+            keeps_handshakes: false,
         }
     }
 

@@ -120,12 +120,12 @@ mod tests {
             (
                 None,
                 "192.0",
-                [Whole, Whole, Matching, Matching, Nothing, Nothing, Nothing],
+                [Whole, Whole, Whole, Matching, Nothing, Nothing, Nothing],
             ),
             (
                 None,
                 "PAID",
-                [Whole, Whole, Matching, Matching, Whole, Matching, Nothing],
+                [Whole, Whole, Whole, Matching, Whole, Matching, Nothing],
             ),
             (
                 Some("chains"),

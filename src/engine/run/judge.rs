@@ -23,6 +23,8 @@ pub(super) struct Attempt {
     pub(super) output: Option<Box<Output>>,
     /// An assert could not be evaluated, so it is not known whether it holds.
     has_broken_assert: bool,
+    /// The index of the assert that failed it.
+    pub(super) failed_assert: Option<usize>,
 }
 
 impl Attempt {
@@ -34,6 +36,7 @@ impl Attempt {
             duration,
             output: None,
             has_broken_assert: false,
+            failed_assert: None,
         }
     }
 
@@ -67,10 +70,11 @@ pub(super) async fn answer(
     }
     if attempt.verdict.is_ok() && !context.step.asserts.is_empty() {
         let asserted = asserts(&context.step.asserts, &attempt.found, context, item);
-        attempt.verdict = Box::pin(asserted).await.unwrap_or_else(|failure| {
-            attempt.has_broken_assert = true;
-            Err(failure)
-        });
+        if let Err(failed) = Box::pin(asserted).await {
+            attempt.verdict = Err(failed.failure);
+            (attempt.failed_assert, attempt.has_broken_assert) =
+                (Some(failed.index), failed.is_broken);
+        }
     }
     let (samples, fault) = measured;
     if let Some(fault) = fault.filter(|_| attempt.verdict.is_ok()) {
@@ -125,7 +129,9 @@ async fn warnings(attempt: &Attempt, context: &StepContext, item: &Value) -> Res
     }
     duration(attempt.duration, warn.max_duration)?;
     if !warn.asserts.is_empty() {
-        Box::pin(asserts(&warn.asserts, found, context, item)).await??;
+        Box::pin(asserts(&warn.asserts, found, context, item))
+            .await
+            .map_err(|it| it.failure)?;
     }
     found.warning.as_deref().cloned().map_or(Ok(()), Err)
 }
@@ -148,33 +154,42 @@ fn duration(took: Duration, limit: Option<spec::Duration>) -> Result<(), Failure
     }
 }
 
-/// Their verdict, or why one of them cannot be evaluated.
+struct FailedAssert {
+    index: usize,
+    failure: Failure,
+    /// It could not be evaluated.
+    is_broken: bool,
+}
+
 async fn asserts(
     asserts: &[Assertion],
     found: &Findings,
     context: &StepContext,
     item: &Value,
-) -> Result<Result<(), Failure>, Failure> {
-    let first_false = |scope: &Scope<'_>| -> Result<Option<String>, Failure> {
-        for assert in asserts {
-            if !assert.that.holds(scope)? {
-                return Ok(Some(explain(assert, scope)));
-            }
+) -> Result<(), FailedAssert> {
+    let first_failed = |scope: &Scope<'_>| {
+        for (index, assert) in asserts.iter().enumerate() {
+            let (failure, is_broken) = match assert.that.holds(scope).map_err(Failure::from) {
+                Ok(true) => continue,
+                Ok(false) => (Failure::new(Reason::Assert, explain(assert, scope)), false),
+                // The answer could not be read as the assert needs it, which is a verdict on the target.
+                Err(failure) if failure.reason == Reason::Body => (failure, false),
+                // Most often the answer lacks what the assert reads.
+                Err(failure) if failure.reason == Reason::Template => {
+                    let reason = Reason::Assert;
+                    (Failure { reason, ..failure }, true)
+                }
+                Err(failure) => (failure, true),
+            };
+            return Err(FailedAssert {
+                index,
+                failure,
+                is_broken,
+            });
         }
-        Ok(None)
+        Ok(())
     };
-    match with_result(found, context, item, first_false).await {
-        Ok(None) => Ok(Ok(())),
-        Ok(Some(why)) => Ok(Err(Failure::new(Reason::Assert, why))),
-        // The answer could not be read as the assert needs it, which is a verdict on the target.
-        Err(failure) if failure.reason == Reason::Body => Ok(Err(failure)),
-        // Most often the answer lacks what the assert reads.
-        Err(failure) if failure.reason == Reason::Template => Err(Failure {
-            reason: Reason::Assert,
-            ..failure
-        }),
-        Err(failure) => Err(failure),
-    }
+    with_result(found, context, item, first_failed).await
 }
 
 /// A message that cannot be rendered must not hide why the assertion failed.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::reader::Field;
 use crate::diagnostic::{Path, Segment};
+use crate::spec::{API_VERSION, Kind};
 use crate::value::Value;
 
 /// A map if it has fields, a list if it has items, and otherwise its value.
@@ -12,7 +13,8 @@ pub(super) struct Draft {
     fields: BTreeMap<String, Draft>,
     items: Vec<Draft>,
     value: Value,
-    from: Option<Path>,
+    /// The index of the written document, and the place in it.
+    from: Option<(usize, Path)>,
 }
 
 /// A map that has no field yet.
@@ -26,9 +28,33 @@ impl Draft {
     pub(super) fn of(value: impl Into<Value>, from: &Field<'_>) -> Draft {
         Draft {
             value: value.into(),
-            from: Some(from.at.clone()),
+            from: Some((from.source, from.at.clone())),
             ..Draft::default()
         }
+    }
+
+    /// A document with no spec yet.
+    pub(super) fn document(kind: Kind, name: &str, from: &Field<'_>) -> Draft {
+        let mut draft = Draft::from(from);
+        draft.set("apiVersion", API_VERSION, from);
+        draft.set("kind", kind.name(), from);
+        draft.set("metadata.name", name, from);
+        *draft.at("spec") = Draft::from(from);
+        draft
+    }
+
+    pub(super) fn source(&self) -> usize {
+        self.from.as_ref().map_or(0, |(source, _)| *source)
+    }
+
+    /// Adds an assertion to a step. `message` is a template.
+    pub(super) fn assert(&mut self, that: &str, message: Option<&str>, from: &Field<'_>) {
+        let mut assert = Draft::of(that, from);
+        if message.is_some() {
+            assert.set("that", that, from);
+            assert.set("message", message, from);
+        }
+        self.at("assert").push(assert);
     }
 
     /// The field at a path such as `http.expect.status`, which is made if need be.
@@ -48,6 +74,21 @@ impl Draft {
         }
     }
 
+    /// The same for a key that is the user's own, and so may hold a dot.
+    pub(super) fn set_key(
+        &mut self,
+        path: &str,
+        key: &str,
+        value: impl Into<Value>,
+        from: &Field<'_>,
+    ) {
+        *self.at(path).entry(key) = Draft::of(value, from);
+    }
+
+    pub(super) fn take(&mut self, key: &str) -> Option<Draft> {
+        self.fields.remove(key)
+    }
+
     pub(super) fn push(&mut self, item: Draft) {
         self.items.push(item);
     }
@@ -64,7 +105,7 @@ impl Draft {
     }
 
     /// None for a path that leads to nothing translated, which is then one of the written document.
-    pub(super) fn origin(&self, path: &Path) -> Option<Path> {
+    pub(super) fn origin(&self, path: &Path) -> Option<(usize, Path)> {
         let (mut reached, mut origin) = (self, None);
         for (depth, segment) in path.0.iter().enumerate() {
             let next = match segment {
@@ -74,8 +115,8 @@ impl Draft {
             let Some(next) = next else {
                 // A list or a map that was copied whole has the same parts as the written one.
                 let rest = (!reached.value.is_null()).then(|| &path.0[depth..]);
-                let from: &Path = origin?;
-                return Some(Path([&from.0, rest.unwrap_or_default()].concat()));
+                let (source, from): &(usize, Path) = origin?;
+                return Some((*source, Path([&from.0, rest.unwrap_or_default()].concat())));
             };
             (reached, origin) = (next, next.from.as_ref().or(origin));
         }

@@ -1,76 +1,111 @@
-//! canary-checker's Canaries as canaryd's: a document in, a document and diagnostics out. No I/O.
+//! Other tools' documents as canaryd's: documents in, documents and diagnostics out.
 //!
-//! The `reader` hands out the written fields and refuses each that nobody asked for, so none can be
-//! dropped unnoticed. A `draft` remembers where each of its fields came from, so that a fault which
-//! is found in the translation is shown at the user's own line.
+//! Each tool is a [`Translator`]. The `reader` hands out the written fields and reports each that
+//! nobody asked for, so none can be dropped unnoticed. A `draft` remembers where each of its fields
+//! came from, so that a fault which is found in the translation is shown at the user's own line.
 
-mod canary;
-mod check;
-mod dns;
+pub(super) mod blackbox;
+pub(super) mod canary_checker;
 mod draft;
-mod http;
-mod kubernetes;
+pub(super) mod gatus;
 mod names;
-mod patterns;
-mod probes;
 mod reader;
-mod retries;
-mod scope;
-mod steps;
-mod test;
 mod text;
-mod tokens;
 
+use std::sync::Arc;
+
+use super::source::Origin;
 use crate::diagnostic::{Anchor, Diagnostic, Diagnostics, Path};
 use crate::value::Value;
+use blackbox::Module;
 use draft::Draft;
-use reader::Reader;
+use reader::{Field, Reader, UnknownKey};
 
-const GROUP: &str = "canaries.flanksource.com";
+pub(super) trait Translator: Sync {
+    /// None if the document is not this tool's.
+    fn claim(&self, document: &Value) -> Option<Claim>;
 
-pub(super) struct Translation(Draft);
+    fn unknown_key(&self) -> UnknownKey;
 
-/// Whether a Canary is written in canary-checker's terms.
-pub(super) fn applies(canary: &Value) -> bool {
-    let spec = &canary["spec"];
-    if matches!(spec, Value::List(_)) || spec.get("steps").is_some() {
-        return false;
+    /// It gets all the documents that it has claimed, since one may refer to another.
+    fn translate(&self, written: &[Field<'_>], output: &mut Output);
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Claim {
+    Sure,
+    /// Taken if its file was named, beside a sure one, or when there is nothing else.
+    Likely,
+}
+
+#[derive(Default)]
+pub(super) struct Output {
+    drafts: Vec<Draft>,
+    /// What `/probe` needs to know beside a module's Canary.
+    modules: Vec<Module>,
+}
+
+/// A document as another tool has it. One from a cluster has no origin.
+pub(super) struct Written {
+    pub(super) value: Value,
+    pub(super) origin: Option<Origin>,
+}
+
+pub(super) struct Translated {
+    pub(super) documents: Vec<Translation>,
+    pub(super) modules: Vec<Module>,
+    /// For each written document.
+    pub(super) diagnostics: Vec<Diagnostics>,
+}
+
+pub(super) fn translate(translator: &dyn Translator, written: &[Written]) -> Translated {
+    let reader = Reader::new(written, translator.unknown_key());
+    let mut output = Output::default();
+    translator.translate(&reader.roots(), &mut output);
+    let origins: Arc<[_]> = written.iter().map(|it| it.origin.clone()).collect();
+    let translation = |draft| Translation {
+        draft,
+        origins: origins.clone(),
+    };
+    Translated {
+        documents: output.drafts.into_iter().map(translation).collect(),
+        modules: output.modules,
+        diagnostics: reader.finish(),
     }
-    let is_list = |(name, _): &(&str, _)| matches!(spec[*name], Value::List(_));
-    is_in_group(canary) || steps::TYPES.iter().any(is_list)
 }
 
-pub(super) fn is_in_group(document: &Value) -> bool {
-    let version = document["apiVersion"].as_str().unwrap_or_default().trim();
-    let group = version.split('/').next().unwrap_or_default();
-    group.eq_ignore_ascii_case(GROUP)
-}
-
-/// `as_written` gives the letters of an unquoted scalar, since `1.10` is not `1.1`.
-pub(super) fn translate(
-    canary: &Value,
-    as_written: &dyn Fn(&Path) -> Option<String>,
-) -> (Translation, Diagnostics) {
-    let reader = Reader::new(as_written);
-    let draft = canary::translate(&reader.root(canary));
-    (Translation(draft), reader.finish())
+/// One native document, and the way back to what it was made of.
+pub(super) struct Translation {
+    draft: Draft,
+    origins: Arc<[Option<Origin>]>,
 }
 
 impl Translation {
-    /// It lacks the checks that had an error, and has no `steps` when that leaves none.
     pub(super) fn document(&self) -> Value {
-        self.0.to_value()
+        self.draft.to_value()
+    }
+
+    /// That of the written document which it mainly comes from.
+    pub(super) fn origin(&self) -> Option<&Origin> {
+        self.origins.get(self.draft.source())?.as_ref()
     }
 
     /// Moves a diagnostic of the translation to the written field that caused it.
-    pub(super) fn trace(&self, diagnostic: &Diagnostic) -> Option<Diagnostic> {
-        Some(Diagnostic {
-            at: self.0.origin(&diagnostic.at)?,
+    pub(super) fn trace(&self, diagnostic: &Diagnostic) -> Option<(Diagnostic, Option<&Origin>)> {
+        let (at, origin) = self.written_at(&diagnostic.at)?;
+        let traced = Diagnostic {
+            at,
             anchor: match diagnostic.anchor {
                 Anchor::Offset(_) => Anchor::Value,
                 whole => whole,
             },
             ..diagnostic.clone()
-        })
+        };
+        Some((traced, origin))
+    }
+
+    pub(super) fn written_at(&self, path: &Path) -> Option<(Path, Option<&Origin>)> {
+        let (source, at) = self.draft.origin(path)?;
+        Some((at, self.origins.get(source)?.as_ref()))
     }
 }

@@ -1,92 +1,81 @@
-//! Names for the steps and params of one Canary, and how expressions spell them.
+//! Names that a native document can have, and how expressions spell them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use super::draft::Draft;
 use super::reader::Field;
 use super::text;
-use crate::diagnostic::suggestion;
-use crate::spec::RESERVED_NAMES;
 use crate::value::Value;
 
-const LONGEST: usize = 63;
+pub(super) const LONGEST: usize = 63;
 
 /// Words of CEL or minijinja, which cannot be read as a name.
 const KEYWORDS: &str = "and as break const continue dict else false False for function if import in \
     is let list loop namespace none None not null or package range return true True var void while";
 
+/// The params of one document.
 #[derive(Default)]
-pub(super) struct Names {
-    steps: Unique,
-    params: Unique,
+pub(super) struct Params {
+    names: Unique,
     declared: Vec<Draft>,
-    param_of_source: HashMap<String, String>,
-    /// Each check so far, with its step if that has an answer to read.
-    outputs: BTreeMap<String, Option<String>>,
+    name_of_source: HashMap<String, String>,
 }
 
-impl Names {
-    pub(super) fn step(&mut self, check_name: &str, kind: &str) -> String {
-        let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "-_".contains(letter);
-        let mut name = match check_name.chars().all(is_allowed) {
-            true => check_name[..check_name.len().min(LONGEST)].to_owned(),
-            false => words(&text::without_templates(check_name), "-").to_ascii_lowercase(),
-        };
-        if name.is_empty() {
-            name = kind.to_owned();
-        } else if RESERVED_NAMES.contains(&name.as_str()) {
-            name = format!("{name}-{kind}");
-        }
-        self.steps.claim(name, '-')
-    }
-
-    pub(super) fn has_step(&self, name: &str) -> bool {
-        self.steps.0.contains_key(name)
-    }
-
-    pub(super) fn lookup(&mut self, kind: &str) -> String {
-        let name = identifier(&format!("find_{}", kind.to_ascii_lowercase()));
-        self.steps.claim(name, '_')
-    }
-
-    /// Declares a param with this `value` or `valueFrom`, unless one has just that source already.
-    pub(super) fn param(&mut self, wish: &str, key: &str, source: Value, from: &Field<'_>) -> &str {
-        let identity = format!("{wish} {key} {source}");
-        self.param_of_source.entry(identity).or_insert_with(|| {
-            let name = self.params.claim(identifier(wish), '_');
+impl Params {
+    /// Declares a param with these fields, unless one has just these already. Gives its name.
+    pub(super) fn declare(
+        &mut self,
+        wish: &str,
+        fields: &[(&str, Value)],
+        from: &Field<'_>,
+    ) -> &str {
+        let identity = format!("{wish} {}", Value::map(fields.iter().cloned()));
+        self.name_of_source.entry(identity).or_insert_with(|| {
+            let name = self.names.claim(identifier(wish), '_');
             let mut param = Draft::from(from);
             param.set("name", name.as_str(), from);
-            param.set(key, source, from);
+            for (key, value) in fields {
+                param.set(key, value.clone(), from);
+            }
             self.declared.push(param);
             name
         })
     }
 
-    pub(super) fn into_params(self) -> Vec<Draft> {
-        self.declared
+    /// The same, but it gives the expression that reads the param.
+    pub(super) fn read(
+        &mut self,
+        wish: &str,
+        fields: &[(&str, Value)],
+        from: &Field<'_>,
+    ) -> String {
+        member("params", self.declare(wish, fields, from))
     }
 
-    pub(super) fn add_output(&mut self, check_name: &str, step: Option<&String>) {
-        self.outputs.insert(check_name.to_owned(), step.cloned());
+    /// The expression for a file's text. Other tools look for it from the working directory.
+    pub(super) fn file(&mut self, path: &str, from: &Field<'_>) -> String {
+        let whole = std::path::absolute(path).map(|it| it.display().to_string());
+        let source = Value::map([("file", text::plain(whole.as_deref().unwrap_or(path)).into())]);
+        self.read(from.name(), &[("valueFrom", source)], from)
     }
 
-    pub(super) fn output(&self, check_name: &str) -> Result<&str, String> {
-        match self.outputs.get(check_name) {
-            Some(Some(step)) => Ok(step),
-            Some(None) => Err("only a single http check's outputs are translated".into()),
-            None => Err(format!(
-                "no earlier check is called {check_name:?}: name it in dependsOn"
-            )),
+    pub(super) fn add_to(self, spec: &mut Draft) {
+        for param in self.declared {
+            spec.at("params").push(param);
         }
     }
 }
 
 /// Each name that is taken, with the last number that was tried after it.
 #[derive(Default)]
-struct Unique(HashMap<String, usize>);
+pub(super) struct Unique(HashMap<String, usize>);
 
 impl Unique {
-    fn claim(&mut self, wish: String, separator: char) -> String {
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    pub(super) fn claim(&mut self, wish: String, separator: char) -> String {
         let mut name = wish.clone();
         while self.0.contains_key(&name) {
             let number = self.0.entry(wish.clone()).or_default();
@@ -98,12 +87,15 @@ impl Unique {
     }
 }
 
-/// The known names are the user's, so their number and length must not decide the time it takes.
-pub(super) fn hint<'k>(name: &str, known: impl Iterator<Item = &'k str>) -> String {
-    suggestion(name, known.take(100).filter(|it| it.len() <= LONGEST))
+/// The nearest name that a Canary or a step can have, or else `otherwise`.
+pub(super) fn object_name(text: &str, otherwise: &str) -> String {
+    match words(text, "-").to_ascii_lowercase().trim_end_matches('-') {
+        "" => otherwise.to_owned(),
+        name => name.to_owned(),
+    }
 }
 
-fn words(text: &str, separator: &str) -> String {
+pub(super) fn words(text: &str, separator: &str) -> String {
     let words = text.split(|letter: char| !letter.is_ascii_alphanumeric());
     let mut joined = Vec::from_iter(words.filter(|word| !word.is_empty())).join(separator);
     joined.truncate(LONGEST);

@@ -1,48 +1,70 @@
-//! Reads the written document field by field, as leniently as Go's JSON decoder does.
+//! Reads the written document field by field, as leniently as Go's decoders do.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 
+use super::Written;
+use super::text::parse_duration;
 use crate::diagnostic::{Anchor, Diagnostics, Path, Severity, suggestion};
+use crate::load::source::Origin;
 use crate::value::{Value, lenient};
 
 pub(super) struct Reader<'a> {
-    as_written: &'a dyn Fn(&Path) -> Option<String>,
-    found: RefCell<Diagnostics>,
+    written: &'a [Written],
+    unknown_key: UnknownKey,
+    /// For each written document.
+    found: RefCell<Vec<Diagnostics>>,
     errors: Cell<usize>,
 }
 
+/// What becomes of a key that the translator did not ask for.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::load) enum UnknownKey {
+    /// An error, unless its value is empty.
+    Refused,
+    /// An error, as it is in the tool itself.
+    Error,
+    /// A warning that the tool of this name ignores it too.
+    IgnoredBy(&'static str),
+}
+
 impl<'a> Reader<'a> {
-    pub(super) fn new(as_written: &'a dyn Fn(&Path) -> Option<String>) -> Reader<'a> {
+    pub(super) fn new(written: &'a [Written], unknown_key: UnknownKey) -> Reader<'a> {
         Reader {
-            as_written,
-            found: RefCell::default(),
+            written,
+            unknown_key,
+            found: RefCell::new(vec![Diagnostics::default(); written.len()]),
             errors: Cell::new(0),
         }
     }
 
-    pub(super) fn root(&'a self, value: &'a Value) -> Field<'a> {
-        Field {
-            value,
+    pub(super) fn roots(&'a self) -> Vec<Field<'a>> {
+        let root = |(source, written): (usize, &'a Written)| Field {
+            value: &written.value,
+            source,
             at: Path::default(),
             reader: self,
-        }
+        };
+        self.written.iter().enumerate().map(root).collect()
     }
 
-    pub(super) fn finish(self) -> Diagnostics {
+    pub(super) fn finish(self) -> Vec<Diagnostics> {
         self.found.into_inner()
     }
 }
 
 /// A value and its place. One that was not written is null.
 #[derive(Clone)]
-pub(super) struct Field<'a> {
+pub(in crate::load) struct Field<'a> {
     pub(super) value: &'a Value,
+    /// The index of its document.
+    pub(super) source: usize,
     pub(super) at: Path,
     reader: &'a Reader<'a>,
 }
 
 impl<'a> Field<'a> {
-    /// To canary-checker, false and empty text or lists are the same as no field.
+    /// To a Go program, false and empty text or lists are the same as no field.
     pub(super) fn is_set(&self) -> bool {
         match self.value {
             Value::Null | Value::Bool(false) => false,
@@ -58,9 +80,29 @@ impl<'a> Field<'a> {
             Value::Null => return None,
             Value::Text(text) => text.to_string(),
             Value::List(_) | Value::Map(_) => return self.mismatch("text"),
-            scalar => (self.reader.as_written)(&self.at).unwrap_or_else(|| scalar.to_string()),
+            // `1.10` is not `1.1`.
+            scalar => match self.origin().and_then(|origin| origin.as_written(&self.at)) {
+                Some(letters) => letters.to_owned(),
+                None => scalar.to_string(),
+            },
         };
         Some(text).filter(|text| !text.is_empty())
+    }
+
+    /// Whether its text is the base64 of a `!!binary`.
+    pub(super) fn is_binary(&self) -> bool {
+        self.origin()
+            .is_some_and(|origin| origin.is_binary(&self.at))
+    }
+
+    fn origin(&self) -> Option<&'a Origin> {
+        self.reader.written[self.source].origin.as_ref()
+    }
+
+    /// In milliseconds. None for 0 too.
+    pub(super) fn millis(&self) -> Option<u64> {
+        let millis = parse_duration(&self.text()?).map_err(|why| self.error(why));
+        millis.ok().filter(|millis| *millis > 0)
     }
 
     pub(super) fn number(&self) -> Option<u32> {
@@ -72,14 +114,18 @@ impl<'a> Field<'a> {
         number.or_else(|| self.mismatch("a whole number from 0 to 4294967295"))
     }
 
-    /// None for 0 too, which stands for the default in most of canary-checker's fields.
+    /// None for 0 too, which stands for the default in most fields.
     pub(super) fn positive(&self) -> Option<u32> {
         self.number().filter(|number| *number > 0)
     }
 
     pub(super) fn flag(&self) -> bool {
+        self.flag_or(false)
+    }
+
+    pub(super) fn flag_or(&self, default: bool) -> bool {
         if self.value.is_null() {
-            return false;
+            return default;
         }
         let flag = lenient::boolean(self.value);
         flag.or_else(|| self.mismatch("true or false")) == Some(true)
@@ -103,6 +149,14 @@ impl<'a> Field<'a> {
             .collect()
     }
 
+    /// One key of a map whose other keys are none of the translator's business.
+    pub(super) fn get(&self, name: &str) -> Field<'a> {
+        let exact = self.value.get(name).map(|value| (name, value));
+        let similar = || (self.value.entries()).find(|(key, _)| key.eq_ignore_ascii_case(name));
+        let (key, value) = exact.or_else(similar).unwrap_or((name, &Value::Null));
+        self.child(value, self.at.key(key))
+    }
+
     pub(super) fn fields(&self) -> Fields<'a> {
         self.expect_map();
         Fields {
@@ -118,8 +172,7 @@ impl<'a> Field<'a> {
     }
 
     fn child(&self, value: &'a Value, at: Path) -> Field<'a> {
-        let reader = self.reader;
-        Field { value, at, reader }
+        Field { value, at, ..*self }
     }
 
     pub(super) fn name(&self) -> &str {
@@ -138,12 +191,12 @@ impl<'a> Field<'a> {
 
     pub(super) fn error_at(&self, anchor: Anchor, message: impl Into<String>) {
         self.reader.errors.update(|count| count + 1);
-        (self.reader.found.borrow_mut()).error_at(&self.at, anchor, message);
+        self.reader.found.borrow_mut()[self.source].error_at(&self.at, anchor, message);
     }
 
     pub(super) fn warn(&self, message: impl Into<String>) {
         let mut found = self.reader.found.borrow_mut();
-        found.add(Severity::Warning, &self.at, Anchor::Key, message);
+        found[self.source].add(Severity::Warning, &self.at, Anchor::Key, message);
     }
 
     /// An error, if it is set.
@@ -161,27 +214,35 @@ impl<'a> Field<'a> {
         }
     }
 
-    /// How many errors the whole document has had so far.
+    /// How many errors the documents have had so far.
     pub(super) fn errors(&self) -> usize {
         self.reader.errors.get()
     }
 }
 
-/// A map with fixed keys. When it goes out of scope, each key that nobody asked for is refused.
+/// A map with fixed keys. When it goes out of scope, each key that nobody asked for is reported.
 pub(super) struct Fields<'a> {
     pub(super) whole: Field<'a>,
-    asked: RefCell<Vec<&'a str>>,
+    asked: RefCell<Vec<String>>,
 }
 
 impl<'a> Fields<'a> {
     /// In any letter case.
     pub(super) fn get(&self, name: &'static str) -> Field<'a> {
-        let map = self.whole.value;
-        let exact = map.get(name).map(|value| (name, value));
-        let similar = || (map.entries()).find(|(key, _)| key.eq_ignore_ascii_case(name));
-        let (key, value) = exact.or_else(similar).unwrap_or((name, &Value::Null));
-        self.asked.borrow_mut().push(key);
-        self.whole.child(value, self.whole.at.key(key))
+        let field = self.whole.get(name);
+        self.asked.borrow_mut().push(field.name().to_owned());
+        field
+    }
+
+    /// For keys that change nothing here.
+    pub(super) fn pass_over(&self, names: &[&'static str]) {
+        names.iter().for_each(|name| drop(self.get(name)));
+    }
+
+    /// For a map that is left out as a whole.
+    pub(super) fn pass_over_all(&self) {
+        let keys = self.whole.value.entries().map(|(key, _)| key.to_owned());
+        self.asked.borrow_mut().extend(keys);
     }
 
     pub(super) fn required(&self, name: &'static str) -> Field<'a> {
@@ -206,10 +267,23 @@ impl<'a> Fields<'a> {
 impl Drop for Fields<'_> {
     fn drop(&mut self) {
         let asked = self.asked.borrow();
-        for (key, value) in self.whole.value.entries() {
-            if !asked.contains(&key) {
-                let field = self.whole.child(value, self.whole.at.key(key));
-                field.refuse(&suggestion(key, asked.iter().copied()));
+        let asked = BTreeSet::from_iter(asked.iter().map(String::as_str));
+        for (key, value) in self
+            .whole
+            .value
+            .entries()
+            .filter(|(key, _)| !asked.contains(key))
+        {
+            let field = self.whole.child(value, self.whole.at.key(key));
+            let hint = suggestion(key, asked.iter().copied());
+            match self.whole.reader.unknown_key {
+                UnknownKey::Refused => field.refuse(&hint),
+                UnknownKey::Error => {
+                    field.error_at(Anchor::Key, format!("unknown field {key:?}{hint}"))
+                }
+                UnknownKey::IgnoredBy(tool) => {
+                    field.warn(format!("{key:?} is ignored, as {tool} ignores it{hint}"))
+                }
             }
         }
     }

@@ -146,7 +146,7 @@ fn is_referral(reply: &Message) -> bool {
 }
 
 fn describe(code: ResponseCode) -> String {
-    let name = format!("{code:?}").to_uppercase();
+    let name = super::code_name(code);
     let meaning = match code {
         // These are everyday words among those who run DNS.
         ResponseCode::ServFail | ResponseCode::Refused => return name,

@@ -49,12 +49,53 @@ pub(crate) async fn ask_over(
     };
     for record_type in types {
         let query = Query::query(name.clone(), record_type);
-        let reply = over_stream(stream, &request(&query)).await;
-        let reply = reply.map_err(|error| broken(server, &error, None))?;
-        let reply = reply.ok_or_else(|| failure(server, UNREADABLE))?;
+        let reply = ask_once_over(stream, address, &request(&query)).await?;
         all = all.joined(Answer::read(reply, &query).map_err(|why| failure(server, &why))?);
     }
     Ok(all)
+}
+
+/// Sends `request` once over UDP, and gives whatever reply comes.
+pub(crate) async fn ask_once(
+    address: SocketAddr,
+    source: Option<SourceAddress>,
+    request: &Message,
+) -> Result<Message, Failure> {
+    dial::check_source(source, address)?;
+    let reply = async {
+        let socket = dial::connect_udp(address, source).await?;
+        socket
+            .send(&request.to_vec().map_err(io::Error::other)?)
+            .await?;
+        receive(&socket, request).await
+    };
+    readable(reply.await, address)
+}
+
+/// The same on a connection to the server at `address`.
+pub(crate) async fn ask_once_over(
+    stream: &mut Stream,
+    address: SocketAddr,
+    request: &Message,
+) -> Result<Message, Failure> {
+    readable(over_stream(stream, request).await, address)
+}
+
+fn readable(reply: io::Result<Option<Message>>, address: SocketAddr) -> Result<Message, Failure> {
+    let server = NameServer {
+        address,
+        tcp_only: false,
+    };
+    let reply = reply.map_err(|error| broken(server, &error, None))?;
+    reply.ok_or_else(|| failure(server, UNREADABLE))
+}
+
+/// `NOERROR`, `NXDOMAIN`, or the number of a code that has no name.
+pub(crate) fn code_name(code: ResponseCode) -> String {
+    match code {
+        ResponseCode::Unknown(number) => number.to_string(),
+        named => format!("{named:?}").to_uppercase(),
+    }
 }
 
 fn request(query: &Query) -> Message {

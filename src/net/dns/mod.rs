@@ -15,7 +15,7 @@ use hickory_resolver::proto::op::Query;
 use hickory_resolver::proto::rr::{Name, RecordType};
 
 pub(crate) use self::answer::Answer;
-pub(crate) use self::exchange::ask_over;
+pub(crate) use self::exchange::{ask_once, ask_once_over, ask_over, code_name};
 use super::race;
 use crate::results::{Failure, Reason};
 use crate::spec::{NameServer, SourceAddress};
@@ -52,6 +52,17 @@ pub(crate) fn parse_name(text: &str) -> Result<Name, String> {
         "the name is not a DNS name: labels of 1 to 63 letters, digits, - or _, joined by dots"
             .into()
     })
+}
+
+/// An address stands for its reverse name, where that `may_be_address`.
+pub(crate) fn name_to_ask(text: &str, may_be_address: bool) -> Result<Name, String> {
+    match super::Host::parse(text.trim())
+        .ok()
+        .and_then(|host| host.ip())
+    {
+        Some(ip) if may_be_address => Ok(ip.into()),
+        _ => parse_name(text),
+    }
 }
 
 /// With labels in other scripts as punycode. A name that has no such form stays as it is.

@@ -1,4 +1,4 @@
-//! A record's data as a zone file has it, with no final dots and no quotes around TXT. No I/O.
+//! A record as a zone file has it. Its data alone has no final dots, and no quotes around TXT. No I/O.
 //!
 //! hickory's own text differs from a zone file's for several types, and it leaves those of DNSSEC unread.
 
@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use hickory_resolver::proto::rr::{Name, RData};
+use hickory_resolver::proto::rr::{Name, RData, Record};
 use hickory_resolver::proto::serialize::binary::{BinDecodable, BinDecoder, BinEncodable};
 use jiff::Timestamp;
 
@@ -22,6 +22,8 @@ enum Part {
     Type,
     Time,
     Domain,
+    /// In its own letter case, with its final dot.
+    WholeDomain,
     /// With its length before it.
     Quoted,
     Salt,
@@ -31,6 +33,7 @@ enum Part {
     Base64,
     QuotedRest,
     Joined,
+    EachQuoted,
     Types,
     Parameters,
 }
@@ -85,11 +88,31 @@ pub(crate) fn value_text(data: &RData) -> String {
     }
 }
 
-/// Data that has no layout here, or does not fit its layout, gets the generic form of RFC 3597.
+/// The name, TTL, class, type and data, with tabs between them, as dig prints them.
+pub(crate) fn line(record: &Record) -> String {
+    let in_full = |part| match part {
+        Part::Domain => Part::WholeDomain,
+        Part::Joined => Part::EachQuoted,
+        other => other,
+    };
+    let (data, kind) = (&record.data, type_of(&record.data));
+    let text = match data {
+        RData::A(_) | RData::AAAA(_) | RData::CAA(_) => data.to_string(),
+        _ => laid_out(kind, &data.to_bytes().unwrap_or_default(), in_full),
+    };
+    let (name, ttl, class) = (record.name.to_ascii(), record.ttl, record.dns_class);
+    format!("{name}\t{ttl}\t{class}\t{kind}\t{text}")
+}
+
 pub(crate) fn wire_text(record_type: RecordType, data: &[u8]) -> String {
+    laid_out(record_type, data, |part| part)
+}
+
+/// Data that has no layout here, or does not fit its layout, gets the generic form of RFC 3597.
+fn laid_out(record_type: RecordType, data: &[u8], form: fn(Part) -> Part) -> String {
     let laid_out = layout(&record_type.to_string()).and_then(|parts| {
         let mut decoder = BinDecoder::new(data);
-        let words = parts.iter().map(|part| read(*part, &mut decoder));
+        let words = parts.iter().map(|part| read(form(*part), &mut decoder));
         let mut words = words.collect::<Option<Vec<_>>>()?;
         words.retain(|word| !word.is_empty());
         decoder.is_empty().then(|| words.join(" "))
@@ -110,6 +133,8 @@ fn read(part: Part, data: &mut BinDecoder<'_>) -> Option<String> {
             time.strftime("%Y%m%d%H%M%S").to_string()
         }
         Part::Domain => name_text(&Name::read(data).ok()?),
+        Part::WholeDomain => Name::read(data).ok()?.to_ascii(),
+        Part::EachQuoted => repeated(data, |it| counted(it, 1).map(quoted))?.join(" "),
         Part::Quoted => quoted(counted(data, 1)?),
         Part::Salt => match counted(data, 1)? {
             [] => "-".into(),

@@ -8,6 +8,7 @@ pub(super) mod algorithms;
 mod directory;
 mod hosts;
 mod mask;
+mod paths;
 mod refusal;
 mod rules;
 
@@ -26,6 +27,7 @@ pub(crate) struct Roots {
     anchors: Vec<TrustAnchor<'static>>,
     /// In the same order. An anchor is only a name and a key, but its certificate has limits too.
     certificates: Vec<Root>,
+    of_servers: paths::Paths,
 }
 
 struct Root {
@@ -88,6 +90,12 @@ impl Roots {
         let is_trusted = (self.certificates.iter()).any(|root| root.der == *bundle.leaf.der);
         let end = match is_trusted {
             true => bundle.leaf_end(),
+            false if purpose == Purpose::Server => {
+                let find = || self.longest_path(bundle, purpose);
+                self.of_servers
+                    .get(bundle, jiff::Timestamp::now(), find)
+                    .map_err(refused)?
+            }
             false => self.longest_path(bundle, purpose).map_err(refused)?,
         };
         rules::check_leaf(&bundle.leaf, purpose)

@@ -79,7 +79,7 @@ pub(super) fn with_label(labels: &str, name: &str, value: &str) -> String {
     labels
 }
 
-pub(super) fn push_label(labels: &mut String, name: &str, value: &str) {
+pub(crate) fn push_label(labels: &mut String, name: &str, value: &str) {
     let comma = if labels.is_empty() { "" } else { "," };
     labels.extend([comma, name, "=\""]);
     if value

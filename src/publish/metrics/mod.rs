@@ -12,9 +12,11 @@ mod results;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use prometheus::core::Collector;
 use prometheus::{Encoder, Histogram, IntCounter, IntGauge, Opts, Registry, TextEncoder};
 use tokio::runtime::RuntimeMetrics;
 
+pub(crate) use self::exposition::push_label;
 use self::exposition::{Exposition, with_label};
 use crate::history::Condition;
 use crate::incidents::Incidents;
@@ -74,6 +76,16 @@ impl Metrics {
             tasks,
             engine,
         })
+    }
+
+    /// Adds a metric to the daemon's own, and gives it back.
+    pub(crate) fn register<M: Collector + Clone + 'static>(
+        &self,
+        metric: M,
+    ) -> prometheus::Result<M> {
+        self.registry
+            .register(Box::new(metric.clone()))
+            .map(|()| metric)
     }
 
     pub(super) fn write(

@@ -50,6 +50,12 @@ pub(super) fn call(
             meter.build(bytes)?;
             Value::from(value.revealed().to_string()).into()
         }
+        ("json.doubles", [datum]) => {
+            let value = datum.to_value(meter)?;
+            let bytes = meter.write_out(&value, 0)?;
+            meter.build(bytes.saturating_mul(size_of::<Value>()) / 2)?;
+            with_doubles(&value.revealed()).into()
+        }
         ("hasValue", [Datum::Optional(inner)]) => inner.is_some().into(),
         ("value", [Datum::Optional(inner)]) => {
             (inner.as_deref().cloned()).ok_or_else(|| Error::invalid("the optional is empty"))?
@@ -66,6 +72,16 @@ pub(super) fn call(
         ("optional.unwrap" | "unwrapOpt", [list]) if list.is_list() => unwrap(list, meter)?,
         _ => return Ok(None),
     }))
+}
+
+/// JSON as Go reads it.
+fn with_doubles(value: &Value) -> Value {
+    match value {
+        Value::Int(number) => Value::Float(*number as f64),
+        Value::List(items) => items.iter().map(with_doubles).collect(),
+        Value::Map(map) => map.map_values(with_doubles).into(),
+        other => other.clone(),
+    }
 }
 
 fn sets(name: &str, left: &Datum, right: &Datum, meter: &mut Meter) -> Result<Option<bool>, Error> {

@@ -14,7 +14,7 @@ use crate::resolve::meter::Meter;
 use crate::value::Value;
 
 pub(in crate::resolve) const FUNCTIONS: &str = "base64.decode base64.encode bool bytes double \
-    duration dyn int json.encode k8s.getHealth k8s.isHealthy k8s.unhealthy matches optional.none \
+    duration dyn int json.doubles json.encode k8s.getHealth k8s.isHealthy k8s.unhealthy matches optional.none \
     optional.of optional.ofNonZeroValue optional.unwrap sets.contains sets.equivalent \
     sets.intersects size string strings.quote timestamp type uint";
 

@@ -46,6 +46,10 @@ impl Matcher {
         self.dfa.get_nfa().memory_usage() + self.most_kept()
     }
 
+    pub(super) fn states(&self) -> usize {
+        self.dfa.get_nfa().states().len()
+    }
+
     fn most_kept(&self) -> usize {
         KEPT_BYTES + self.dfa.get_nfa().memory_usage()
     }

@@ -12,6 +12,7 @@ use parking_lot::RwLock;
 
 use super::error::Error;
 use super::meter::Meter;
+use crate::value::Map;
 use matcher::Matcher;
 
 /// The most memory that compiled patterns may hold between evaluations.
@@ -41,6 +42,29 @@ pub(super) fn is_match(
     meter: &mut Meter,
 ) -> Result<bool, Error> {
     cached(pattern, syntax, meter)?.is_match(text, meter)
+}
+
+/// What each group of an RE2 pattern took of `text`, by its number and by its name.
+pub(super) fn groups(text: &str, pattern: &str, meter: &mut Meter) -> Result<Map, Error> {
+    // The crate's search cannot be metered, so its worst case is paid for first.
+    let states = cached(pattern, Syntax::Re2, meter)?.states();
+    meter.charge(states.saturating_mul(text.len() / 8 + 16))?;
+    let (translated, names) = re2::translate_with_names(pattern).unwrap_or_default();
+    let compiled = regex::Regex::new(&translated).ok();
+    let Some(found) = compiled.and_then(|it| it.captures(text)) else {
+        return Ok(Map::default());
+    };
+    let numbers = (0..found.len()).map(|number| (number.to_string(), number));
+    let names = names
+        .into_iter()
+        .map(|(name, number)| (name.to_owned(), number));
+    let mut groups = Vec::new();
+    for (key, number) in numbers.chain(names) {
+        let taken = found.get(number).map_or("", |group| group.as_str());
+        meter.build(taken.len())?;
+        groups.push((key.into(), taken.into()));
+    }
+    Ok(Map::new(groups))
 }
 
 /// At load: what is wrong with a literal pattern. One that is costly to compile is left to the

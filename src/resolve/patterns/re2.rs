@@ -13,7 +13,14 @@ const POSIX_CLASSES: [&str; 14] = [
 type Outcome<T = ()> = Result<T, &'static str>;
 
 pub(super) fn translate(pattern: &str) -> Outcome<String> {
+    Ok(translate_with_names(pattern)?.0)
+}
+
+/// Also gives each named group's number. The two syntaxes allow different names.
+pub(super) fn translate_with_names(pattern: &str) -> Outcome<(String, Vec<(&str, usize)>)> {
     let mut translator = Translator {
+        groups: 0,
+        names: Vec::new(),
         rest: pattern,
         written: String::new(),
     };
@@ -21,18 +28,23 @@ pub(super) fn translate(pattern: &str) -> Outcome<String> {
     while !translator.rest.is_empty() {
         let is_repetition = translator.repetition()?;
         if !is_repetition {
+            translator.groups +=
+                usize::from(translator.rest.starts_with('(') && !translator.rest.starts_with("(?"));
             translator.atom()?;
         } else if follows_repetition {
             return Err("a repetition cannot follow another");
         }
         follows_repetition = is_repetition;
     }
-    Ok(translator.written)
+    Ok((translator.written, translator.names))
 }
 
 struct Translator<'a> {
     rest: &'a str,
     written: String,
+    /// How many capturing groups have begun.
+    groups: usize,
+    names: Vec<(&'a str, usize)>,
 }
 
 impl<'a> Translator<'a> {
@@ -77,7 +89,7 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
-    /// After `(?`. A group's name is dropped, since nothing is captured.
+    /// After `(?`.
     fn group(&mut self) -> Outcome {
         if (["=", "!", "<=", "<!"].iter()).any(|look| self.rest.starts_with(look)) {
             return Err("look-ahead and look-behind are not supported");
@@ -87,6 +99,8 @@ impl<'a> Translator<'a> {
             if name.is_empty() || !self.skip(">") {
                 return Err("invalid name for a group");
             }
+            self.groups += 1;
+            self.names.push((name, self.groups));
             self.written.push('(');
             return Ok(());
         }

@@ -220,6 +220,7 @@ impl<'a, T: Tree> Composer<'a, T> {
                 ScalarStyle::DoubleQuoted { .. } => Quoting::Double,
                 _ => Quoting::None,
             },
+            is_binary: tag.is_some_and(|tag| tag.suffix().ends_with("binary")),
         };
         let value = scalar::resolve(text, is_plain(style), tag).unwrap_or_else(|| {
             let message = "the value does not fit its tag";

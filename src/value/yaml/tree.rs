@@ -28,6 +28,8 @@ pub(crate) struct Scalar {
     pub(crate) at: Position,
     pub(crate) end: usize,
     pub(crate) quoting: Quoting,
+    /// It has the tag `!!binary`. Its value is still the base64 text.
+    pub(crate) is_binary: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]

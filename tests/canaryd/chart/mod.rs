@@ -345,3 +345,35 @@ fn the_manuals_values_render() {
         render(&values);
     }
 }
+
+#[test]
+fn the_modules_of_probe_are_mounted_and_need_the_token() {
+    let modules = "blackbox: {modules: {http_2xx: {prober: http}}}\n";
+    let Some(objects) = render(&format!("{modules}auth: {{secretName: token}}")) else {
+        return;
+    };
+    let pod = &of_kind(&objects, "Deployment")[0]["spec"]["template"]["spec"];
+    let argument = "--blackbox-config=/etc/canaryd/blackbox/config.yml";
+    assert!(list(&pod["containers"][0]["args"]).contains(&argument.into()));
+    let secret = of_kind(&objects, "Secret")[0];
+    let is_its = |volume: &Value| volume["secret"]["secretName"] == secret["metadata"]["name"];
+    assert!(list(&pod["volumes"]).iter().any(is_its));
+    let folder = Folder::with_spec(secret["stringData"]["config.yml"].as_str().unwrap());
+    assert_eq!(
+        folder.canaryd(&["validate", "spec.yaml"]).stdout,
+        "1 module is valid\n"
+    );
+
+    let objects = render("blackbox: {configMapName: old}\nauth: {secretName: token}").unwrap();
+    let volumes = &of_kind(&objects, "Deployment")[0]["spec"]["template"]["spec"]["volumes"];
+    assert!(
+        list(volumes)
+            .iter()
+            .any(|it| it["configMap"]["name"] == "old")
+    );
+    let output = helm(lone_helm().unwrap(), "template", modules);
+    assert!(
+        output.stderr.contains("needs auth.secretName"),
+        "{output:?}"
+    );
+}

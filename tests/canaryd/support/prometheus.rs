@@ -47,7 +47,6 @@ impl Prometheus {
         targets: &[(&Daemon, Value)],
         alertmanagers: &[String],
     ) -> Option<Prometheus> {
-        let (folder, port) = (Folder::new(), free_port());
         let votes = (targets.iter()).any(|(_, labels)| labels["location"].is_string());
         let files = &RULE_FILES[..RULE_FILES.len() - usize::from(!votes)];
         let targets = targets.iter().map(|(daemon, labels)| {
@@ -59,6 +58,12 @@ impl Prometheus {
             "scrape_configs": [{"job_name": job, "static_configs": Vec::from_iter(targets)}],
             "alerting": {"alertmanagers": [{"static_configs": [{"targets": alertmanagers}]}]},
         });
+        Prometheus::configured(&configuration, files)
+    }
+
+    /// With these files of `dashboards/` beside its configuration.
+    pub fn configured(configuration: &Value, files: &[&str]) -> Option<Prometheus> {
+        let (folder, port) = (Folder::new(), free_port());
         folder.write("prometheus.yaml", configuration.to_string());
         for name in files {
             folder.write(name, hastened(&project_text(&format!("dashboards/{name}"))));

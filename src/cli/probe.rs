@@ -1,0 +1,84 @@
+//! The flags of `/probe`, and what keeps its modules current.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::Args;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::options::Common;
+use super::watch::FileWatch;
+use super::{Error, output, process};
+use crate::engine::Environment;
+use crate::net::Net;
+use crate::probe::Prober;
+use crate::publish::Metrics;
+use crate::spec::Duration;
+use crate::tenancy::Tenancy;
+
+/// Each costs memory, even while it hangs.
+const MOST_IN_FLIGHT: u64 = 10_000;
+const USUAL_OFFSET: std::time::Duration = std::time::Duration::from_millis(500);
+
+#[derive(Args, Clone, Default)]
+pub(super) struct ProbeOptions {
+    /// Answer /probe as blackbox_exporter does, with the modules in this file
+    #[arg(long, env = "CANARYD_BLACKBOX_CONFIG", value_name = "FILE")]
+    pub(super) blackbox_config: Option<PathBuf>,
+    /// What /probe takes off the scrape's timeout [default: 500ms]
+    #[arg(
+        long,
+        env = "CANARYD_BLACKBOX_TIMEOUT_OFFSET",
+        value_name = "DURATION",
+        requires = "blackbox_config"
+    )]
+    blackbox_timeout_offset: Option<Duration>,
+}
+
+impl ProbeOptions {
+    /// Loads the file, and then again whenever it changes or SIGHUP comes.
+    pub(super) fn prober(self, metrics: &Metrics) -> Result<Option<Arc<Prober>>, Error> {
+        let Some(file) = self.blackbox_config else {
+            return Ok(None);
+        };
+        // Watching begins before reading, so that no edit falls between the two.
+        let (mut watch, mut hangup) = (
+            FileWatch::new(std::slice::from_ref(&file)),
+            signal(SignalKind::hangup())?,
+        );
+        let offset = self.blackbox_timeout_offset.map_or(USUAL_OFFSET, |it| it.0);
+        // Fewer than the listener's connections, so that a probe is refused before another is cut off.
+        let most = MOST_IN_FLIGHT.min(process::descriptor_limit() / 6) as usize;
+        let prober =
+            Arc::new(Prober::new(file, offset, most, metrics).map_err(std::io::Error::other)?);
+        output::log(&prober.reload().map_err(Error::Spec)?);
+        let reloaded = prober.clone();
+        tokio::spawn(async move {
+            loop {
+                tokio::select! {
+                    () = watch.changed() => {}
+                    _ = hangup.recv() => {}
+                }
+                reloaded.clone().reload_and_log().await.ok();
+            }
+        });
+        Ok(Some(prober))
+    }
+}
+
+/// The modules get an engine of their own. They are the admin's, whichever namespaces are trusted,
+/// and read no objects.
+pub(super) fn start(prober: &Prober, net: Net, common: &Common) {
+    let (objects, net) = (
+        crate::objects::manifests(Default::default()),
+        net.used_by("probe"),
+    );
+    let environment = Environment::new(
+        net.clone(),
+        objects,
+        Arc::default(),
+        Tenancy::default(),
+        common.settings(),
+    );
+    prober.start(environment, net);
+}

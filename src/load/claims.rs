@@ -1,0 +1,133 @@
+//! Finds other tools' configurations among the documents that are not canaryd's: bare, in a
+//! chart's values, or as text in a ConfigMap.
+
+use std::sync::Arc;
+
+use super::translate::{Claim, Translator, Written};
+use super::{Origin, Problem, Source, footprint};
+use crate::diagnostic::{Path, Severity};
+use crate::value::{Value, yaml};
+
+/// Where a chart's values, or a HelmRelease, have the tool's own file.
+const WRAPPERS: [&[&str]; 3] = [&[], &["config"], &["spec", "values", "config"]];
+/// A text is parsed only if a line of it begins with one of these.
+const MARKERS: [&str; 7] = [
+    "alerting:",
+    "endpoints:",
+    "external-endpoints:",
+    "modules:",
+    "scrape_configs:",
+    "suites:",
+    "ui:",
+];
+
+pub(super) struct Claimed {
+    /// The index of its translator.
+    pub(super) translator: usize,
+    pub(super) is_sure: bool,
+    pub(super) written: Written,
+    /// Faults in its YAML.
+    pub(super) errors: Vec<Problem>,
+    /// What to say of it if it is not taken after all.
+    pub(super) passed_over: Option<Problem>,
+}
+
+pub(super) struct Search<'a> {
+    pub(super) translators: &'a [&'a dyn Translator],
+    /// The memory that embedded documents may still take.
+    pub(super) room: usize,
+    pub(super) found: Vec<Claimed>,
+}
+
+impl Search<'_> {
+    pub(super) fn in_document(&mut self, document: &Value, origin: &Origin) {
+        match document["kind"].as_str() {
+            Some("ConfigMap") => self.in_texts(document, "data", origin),
+            Some("Secret") => self.in_texts(document, "stringData", origin),
+            // A chart for any application takes its ConfigMaps as values.
+            Some("HelmRelease") => {
+                let path = Path::default().key("spec").key("values").key("configMaps");
+                for (name, config_map) in document["spec"]["values"]["configMaps"].entries() {
+                    self.in_texts(config_map, "data", &origin.at(&path.key(name)));
+                }
+                self.in_wrappers(document, origin);
+            }
+            _ => self.in_wrappers(document, origin),
+        }
+    }
+
+    fn in_wrappers(&mut self, document: &Value, origin: &Origin) {
+        for keys in WRAPPERS {
+            let value = keys.iter().fold(document, |value, key| &value[*key]);
+            let path = keys.iter().fold(Path::default(), |path, key| path.key(key));
+            // Of a Kubernetes object, only a HelmRelease has a chart's values.
+            let is_values = match keys.len() {
+                0 => true,
+                1 => document.get("apiVersion").is_none(),
+                _ => document["kind"].as_str() == Some("HelmRelease"),
+            };
+            let mut translators = self.translators.iter().enumerate().filter(|_| is_values);
+            let claim = translators.find_map(|(index, it)| Some((index, it.claim(value)?)));
+            if let Some((translator, claim)) = claim {
+                return self.found.push(Claimed {
+                    translator,
+                    is_sure: claim == Claim::Sure,
+                    written: Written {
+                        value: value.clone(),
+                        origin: Some(origin.at(&path)),
+                    },
+                    errors: Vec::new(),
+                    passed_over: None,
+                });
+            }
+        }
+    }
+
+    fn in_texts(&mut self, object: &Value, field: &str, origin: &Origin) {
+        for (key, text) in object[field].entries() {
+            let text = text.as_str().unwrap_or_default();
+            let is_marked = |line: &str| MARKERS.iter().any(|it| line.trim_start().starts_with(it));
+            if text.lines().any(is_marked) || text.contains("\"modules\":") {
+                self.in_text(text, &origin.at(&Path::default().key(field).key(key)));
+            }
+        }
+    }
+
+    fn in_text(&mut self, text: &str, outer: &Origin) {
+        let source = Arc::new(Source::new(&outer.file(), text.to_owned()));
+        let mut documents = yaml::documents::<Value>(&source.text);
+        while let Some(parsed) = documents.next_within(self.room) {
+            let size = text.len() / 8 + footprint::of_tree(&parsed.measures);
+            if parsed.measures.is_too_large || size >= self.room {
+                self.room = 0;
+                return;
+            }
+            let (origin, known) = (outer.embedded(&source, &parsed), self.found.len());
+            let root = parsed.root.unwrap_or_else(|| outline(text));
+            self.in_wrappers(&root, &origin);
+            if let Some(claimed) = self.found.get_mut(known) {
+                self.room -= size;
+                let locate =
+                    |it: yaml::Error| outer.in_text(Severity::Error, it.at.offset, it.message);
+                claimed.errors = parsed.errors.into_iter().map(locate).collect();
+            }
+        }
+    }
+}
+
+/// Enough of a text that is not valid YAML to tell whose it was meant to be. Its checks must not
+/// vanish with no word.
+fn outline(text: &str) -> Value {
+    let has = |key: &str| {
+        text.lines()
+            .any(|line| line.trim_start_matches([' ', '-']).starts_with(key))
+    };
+    let one = |key: &str| Value::map([(key, Value::Null)]);
+    if has("endpoints:") && has("conditions:") {
+        Value::map([("endpoints", Value::from_iter([one("conditions")]))])
+    } else if has("modules:") && has("prober:") {
+        Value::map([("modules", Value::map([("", one("prober"))]))])
+    } else {
+        Value::Null
+    }
+}

@@ -1,0 +1,140 @@
+//! blackbox_exporter's modules. Each becomes one step over `item`, which is a target.
+//!
+//! [`Modules`] makes a Canary of each for `/probe`, which supplies the item. [`Scrapes`] joins them
+//! with the Probes and scrape configs that list their targets.
+
+mod dialogue;
+mod http;
+mod module;
+mod probers;
+mod rules;
+mod scrapes;
+mod targets;
+mod tls;
+
+use std::time::Duration;
+
+use super::draft::Draft;
+use super::names::{Unique, object_name};
+use super::reader::{Field, UnknownKey};
+use super::{Claim, Output, Translator};
+use crate::spec::{IpFamily, Kind};
+use crate::value::Value;
+use module::{Step, Use};
+pub(in crate::load) use scrapes::Scrapes;
+
+const MOST_MODULES: usize = 5_000;
+
+/// What a module says beside its step.
+#[derive(Default)]
+pub(crate) struct Module {
+    pub(crate) name: String,
+    /// The name of its Canary.
+    pub(crate) canary: String,
+    /// Why it cannot be run. It then has no Canary.
+    pub(crate) refusal: Option<String>,
+    pub(crate) prober: Prober,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) prefers_ipv4: bool,
+    /// The other family of addresses will do too.
+    pub(crate) has_fallback: bool,
+    /// A proxy is given the name, so no address is pinned.
+    pub(crate) uses_proxy: bool,
+    pub(crate) skips_resolving: bool,
+    pub(crate) host_header: Option<String>,
+    pub(crate) has_server_name: bool,
+    pub(crate) uses_tls: bool,
+    /// One for each of the step's asserts.
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) rounds: Vec<Round>,
+    pub(crate) asks_for_soa: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Prober {
+    #[default]
+    Http,
+    Tcp,
+    Icmp,
+    Dns,
+    Grpc,
+    Websocket,
+}
+
+/// Which series tells that an assert or a round has failed.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Rule {
+    Pattern,
+    Bytes,
+    Cel,
+    Other,
+}
+
+pub(crate) struct Round {
+    pub(crate) expects: Rule,
+    /// Of `probe_expect_info`. A value may refer to the pattern's groups.
+    pub(crate) labels: Vec<(String, String)>,
+}
+
+impl Module {
+    pub(crate) fn preferred_family(&self) -> IpFamily {
+        match self.prefers_ipv4 {
+            true => IpFamily::Ipv4,
+            false => IpFamily::Ipv6,
+        }
+    }
+}
+
+pub(in crate::load) fn has_modules(document: &Value) -> bool {
+    let has =
+        |map: &Value, name: &str| map.entries().any(|(key, _)| key.eq_ignore_ascii_case(name));
+    let mut modules = document
+        .entries()
+        .filter(|(key, _)| key.eq_ignore_ascii_case("modules"));
+    let is_alone = document.entries().count() == 1;
+    modules.any(|(_, all)| {
+        all.entries().any(|(_, module)| has(module, "prober"))
+            || (is_alone && all.items().is_empty())
+    })
+}
+
+pub(in crate::load) struct Modules;
+
+impl Translator for Modules {
+    fn claim(&self, document: &Value) -> Option<Claim> {
+        has_modules(document).then_some(Claim::Likely)
+    }
+
+    fn unknown_key(&self) -> UnknownKey {
+        UnknownKey::Error
+    }
+
+    fn translate(&self, written: &[Field<'_>], output: &mut Output) {
+        let mut names = Unique::default();
+        for (name, field) in written.iter().flat_map(modules_of) {
+            let mut step = Step::read(&field, Use::Probe);
+            step.module.name = name.to_owned();
+            step.module.canary = names.claim(object_name(name, "module"), '-');
+            if step.module.refusal.is_none() {
+                let mut canary = Draft::document(Kind::Canary, &step.module.canary, &field);
+                let none = [("value", Value::from(Vec::new()))];
+                let targets = step.params.read("targets", &none, &field);
+                step.draft.set("name", "probe", &field);
+                step.draft.set("forEach", targets, &field);
+                canary.at("spec.steps").push(step.draft);
+                step.params.add_to(canary.at("spec"));
+                output.drafts.push(canary);
+            }
+            output.modules.push(step.module);
+        }
+    }
+}
+
+fn modules_of<'a>(file: &Field<'a>) -> Vec<(&'a str, Field<'a>)> {
+    let modules = file.fields().get("modules");
+    if modules.value.entries().count() > MOST_MODULES {
+        modules.error("a file can have at most 5,000 modules");
+        return Vec::new();
+    }
+    modules.entries()
+}

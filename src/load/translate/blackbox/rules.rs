@@ -1,0 +1,193 @@
+//! What an `http` module asks of the answer, in the order in which blackbox_exporter asks it.
+
+use super::Rule;
+use super::module::{Step, Use};
+use crate::load::translate::names::quoted;
+use crate::load::translate::reader::{Field, Fields};
+use crate::load::translate::text::plain;
+use crate::value::Value;
+
+/// For a body that is only counted, where the timeout is the real limit.
+const ENDLESS: &str = "1024Gi";
+/// For one that is held in memory.
+const LARGEST_KEPT: &str = "64Mi";
+
+pub(super) fn translate(block: &Fields<'_>, step: &mut Step) {
+    let listed = block.get("valid_status_codes");
+    let codes = Vec::from_iter(listed.items().iter().filter_map(Field::number));
+    step.set(
+        "expect.status",
+        (!codes.is_empty()).then(|| Value::from_iter(codes)),
+        &listed,
+    );
+    headers(&block.get("fail_if_header_matches"), false, step);
+    headers(&block.get("fail_if_header_not_matches"), true, step);
+    let before = step.module.rules.len();
+    body_patterns(&block.get("fail_if_body_matches_regexp"), false, step);
+    body_patterns(&block.get("fail_if_body_not_matches_regexp"), true, step);
+    let has_patterns = step.module.rules.len() > before;
+    cel(
+        &block.get("fail_if_body_json_matches_cel"),
+        false,
+        has_patterns,
+        step,
+    );
+    cel(
+        &block.get("fail_if_body_json_not_matches_cel"),
+        true,
+        has_patterns,
+        step,
+    );
+    reading(block, step.module.rules.len() > before, step);
+    versions(&block.get("valid_http_versions"), step);
+    for (name, wants_tls, found) in [
+        ("fail_if_ssl", false, "over TLS"),
+        ("fail_if_not_ssl", true, "without TLS"),
+    ] {
+        let field = block.get(name);
+        if field.flag() {
+            let that = holds("result.url.startsWith(\"https:\")", wants_tls);
+            step.assert(
+                Rule::Other,
+                &that,
+                Some(&format!("the last answer came {found} ({name})")),
+                &field,
+            );
+        }
+    }
+}
+
+fn holds(condition: &str, is_wanted: bool) -> String {
+    format!("{}{condition}", if is_wanted { "" } else { "!" })
+}
+
+fn verb(is_wanted: bool) -> &'static str {
+    if is_wanted {
+        "does not match"
+    } else {
+        "matches"
+    }
+}
+
+fn headers(list: &Field<'_>, is_wanted: bool, step: &mut Step) {
+    for item in list.items() {
+        let fields = item.fields();
+        let name = fields.required("header").text().unwrap_or_default();
+        let written = fields.required("regexp");
+        let (key, pattern) = (
+            quoted(&name.to_ascii_lowercase()),
+            quoted(&written.text().unwrap_or_default()),
+        );
+        let is_present = format!("{key} in result.headerValues");
+        let matches = format!("result.headerValues[{key}].exists(value, value.matches({pattern}))");
+        let mut that = holds(&matches, is_wanted);
+        if fields.get("allow_missing").flag() {
+            that = format!("!({is_present}) || {that}");
+        } else {
+            let message = plain(&format!("the header {name} is missing"));
+            step.assert(Rule::Pattern, &is_present, Some(&message), &item);
+        }
+        let message = plain(&format!("the header {name} {} {pattern}", verb(is_wanted)));
+        step.assert(Rule::Pattern, &that, Some(&message), &written);
+    }
+}
+
+fn body_patterns(list: &Field<'_>, is_wanted: bool, step: &mut Step) {
+    for item in list.items() {
+        let pattern = quoted(&item.text().unwrap_or_default());
+        let that = holds(&format!("result.body.matches({pattern})"), is_wanted);
+        let message = plain(&format!("the body {} {pattern}", verb(is_wanted)));
+        step.assert(Rule::Pattern, &that, Some(&message), &item);
+    }
+}
+
+fn cel(field: &Field<'_>, is_wanted: bool, has_patterns: bool, step: &mut Step) {
+    const USED_UP: &str =
+        "blackbox_exporter fails every probe of a module with both body patterns and CEL";
+    let Some(expression) = field.text() else {
+        return;
+    };
+    if has_patterns && step.purpose == Use::Probe {
+        field.warn(format!("{USED_UP}, and so does /probe: split it into two"));
+        return step.assert(Rule::Cel, "false", Some(USED_UP), field);
+    }
+    // A comment at its end must not take the bracket with it.
+    let end = if expression.contains("//") { "\n" } else { "" };
+    let condition = holds(&format!("({}{end})", expression.trim()), is_wanted);
+    let message = plain(&format!(
+        "{} is {} of the body",
+        expression.trim(),
+        !is_wanted
+    ));
+    let that = format!("[json.doubles(result.json)].all(body, {condition})");
+    step.assert(Rule::Cel, &that, Some(&message), field);
+}
+
+fn reading(block: &Fields<'_>, is_kept: bool, step: &mut Step) {
+    let (coding, limit) = (block.get("compression"), block.get("body_size_limit"));
+    if step.purpose == Use::Probe {
+        step.set("contentEncoding", "identity", &coding);
+        step.set(
+            "maxBody",
+            if is_kept { LARGEST_KEPT } else { ENDLESS },
+            &limit,
+        );
+    }
+    // The patterns are matched against the bytes, whatever the server calls them.
+    step.set("charset", is_kept.then_some("utf-8"), &block.whole);
+    step.copy(&coding, "contentEncoding");
+    let most = bytes(&limit);
+    step.set("maxBody", most, &limit);
+    // Only a body that something reads is decoded and held to its limit.
+    if step.purpose == Use::Import && !is_kept && (coding.is_set() || most.is_some()) {
+        let that = most.map_or("result.size >= 0".into(), |most| {
+            format!("result.size <= {most}")
+        });
+        step.assert(
+            Rule::Other,
+            &that,
+            None,
+            if most.is_some() { &limit } else { &coding },
+        );
+    }
+}
+
+/// `1MB` and `1MiB` are the same here. None for no limit.
+fn bytes(field: &Field<'_>) -> Option<i64> {
+    let text = field.text()?.to_ascii_uppercase().replace("IB", "B");
+    let digits = text.trim_end_matches(|it: char| it.is_ascii_alphabetic());
+    let unit = ["B", "KB", "MB", "GB", "TB"]
+        .iter()
+        .position(|unit| *unit == &text[digits.len()..]);
+    let unit = unit.or((digits == text).then_some(0));
+    let Some((number, unit)) = digits.trim().parse::<f64>().ok().zip(unit) else {
+        field.error("this is not a size such as 512KB or 10MB");
+        return None;
+    };
+    Some((number * 1024_f64.powi(unit as i32)) as i64).filter(|bytes| *bytes > 0)
+}
+
+fn versions(list: &Field<'_>, step: &mut Step) {
+    if !list.is_set() {
+        return;
+    }
+    let native = |item: &Field<'_>| match item.text().unwrap_or_default().as_str() {
+        "HTTP/1.0" => Some("1.0"),
+        "HTTP/1.1" => Some("1.1"),
+        "HTTP/2.0" => Some("2"),
+        "HTTP/3.0" => None,
+        other => {
+            item.warn(format!("{other:?} never matches, as in blackbox_exporter: write HTTP/1.0, HTTP/1.1 or HTTP/2.0"));
+            None
+        }
+    };
+    let valid = Value::from_iter(list.items().iter().filter_map(native));
+    let message =
+        "the answer is HTTP/$(result.httpVersion), which is not among valid_http_versions";
+    step.assert(
+        Rule::Other,
+        &format!("result.httpVersion in {valid}"),
+        Some(message),
+        list,
+    );
+}

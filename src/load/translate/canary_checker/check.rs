@@ -1,0 +1,56 @@
+//! One check on its way to being a step.
+
+use super::scope::{self, Scope};
+use super::text::{self, Syntax};
+use crate::load::translate::draft::Draft;
+use crate::load::translate::reader::{Field, Fields};
+use crate::load::translate::text::duration;
+
+/// canaryd's default `timeout`, in milliseconds.
+pub(super) const DEFAULT_TIMEOUT: u64 = 10_000;
+
+pub(super) struct Check<'a, 's> {
+    pub(super) fields: &'s Fields<'a>,
+    pub(super) scope: Scope<'a, 's>,
+    pub(super) step: Draft,
+}
+
+impl<'a> Check<'a, '_> {
+    /// The field's text as a native field holds it.
+    pub(super) fn text(&mut self, field: &Field<'_>, syntax: Syntax) -> Option<String> {
+        Some(text::translate(
+            &field.text()?,
+            field,
+            syntax,
+            &mut self.scope,
+        ))
+    }
+
+    /// Sets the step's field at `path` to the text of one of the check's.
+    pub(super) fn copy(&mut self, name: &'static str, path: &str, syntax: Syntax) {
+        self.copy_field(&self.fields.get(name), path, syntax);
+    }
+
+    pub(super) fn copy_field(&mut self, field: &Field<'_>, path: &str, syntax: Syntax) {
+        let text = self.text(field, syntax);
+        self.step.set(path, text, field);
+    }
+
+    /// A `{value}`, or a `{valueFrom}`, which becomes a param.
+    pub(super) fn value(&mut self, holder: &Fields<'a>, syntax: Syntax) -> Option<String> {
+        let source = scope::source(holder)?;
+        if scope::is_fetched(&source) {
+            return Some(format!("$({})", self.scope.param(&source)));
+        }
+        self.text(&source, syntax)
+    }
+
+    pub(super) fn assert(&mut self, expression: String, from: &Field<'_>) {
+        self.step.at("assert").push(Draft::of(expression, from));
+    }
+
+    pub(super) fn timeout(&mut self, millis: u64, from: &Field<'_>) {
+        let timeout = (millis != DEFAULT_TIMEOUT).then(|| duration(millis));
+        self.step.set("timeout", timeout, from);
+    }
+}

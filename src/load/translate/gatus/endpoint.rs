@@ -1,0 +1,404 @@
+//! Endpoints, suites and external endpoints as Canaries.
+
+use super::alerts::Alerting;
+use super::condition::{Placeholder, Side};
+use super::conditions::{self, Target};
+use super::expression::{Context, Kind as TermKind, Subject, Term};
+use super::maintenance::{self, Window};
+use super::page::Component;
+use super::protocol::Protocol;
+use super::request::{Request, Sent};
+use super::variables::{Piece, Text, flag, millis, shown};
+use super::{canary_name, key};
+use crate::load::translate::draft::Draft;
+use crate::load::translate::names::{Params, Unique, identifier, object_name, step_reference};
+use crate::load::translate::reader::{Field, Fields};
+use crate::load::translate::text::{duration, plain};
+use crate::spec::{Address, Kind, MOST_STEPS, RESERVED_NAMES, TAKEN_LABELS};
+
+/// The labels that every step gets.
+const OWN_LABELS: [&str; 6] = [
+    "name",
+    "group",
+    "key",
+    "endpoint_type",
+    "alerts",
+    "description",
+];
+const SHORTEST_INTERVAL: u64 = 1_000;
+/// The longest duration that there is.
+const FOR_EVER: &str = "36500d";
+
+/// What the whole configuration has.
+pub(super) struct Shared<'a> {
+    pub(super) alerting: Alerting<'a>,
+    pub(super) maintenance: Vec<Window<'a>>,
+    pub(super) components: Vec<Component<'a>>,
+}
+
+/// A Canary under construction.
+struct Canary<'a> {
+    draft: Draft,
+    params: Params,
+    name: String,
+    group: String,
+    step_names: Unique,
+    context: Context,
+    windows: Vec<Window<'a>>,
+    errors: usize,
+}
+
+pub(super) fn endpoint<'a>(written: &Field<'a>, shared: &mut Shared<'a>) -> Option<Draft> {
+    let fields = written.fields();
+    let mut canary = Canary::new(&fields, 60_000);
+    let name = canary.name.clone();
+    canary
+        .add_endpoint(&fields, &name, "check", shared)
+        .into_iter()
+        .for_each(|step| canary.push(step));
+    canary.finish(&fields, shared)
+}
+
+pub(super) fn suite<'a>(written: &Field<'a>, shared: &mut Shared<'a>) -> Option<Draft> {
+    let fields = written.fields();
+    let mut canary = Canary::new(&fields, 600_000);
+    fields
+        .get("timeout")
+        .drop_because("each step has its own timeout");
+    for (name, field) in fields.get("context").entries() {
+        let code = match field.value.as_str() {
+            Some(text) => Text::parse(text).expression(&mut canary.params, &field),
+            None => canary
+                .params
+                .read(name, &[("value", field.value.clone())], &field),
+        };
+        canary.context.insert(
+            name.to_owned(),
+            Term {
+                code,
+                kind: TermKind::Json,
+            },
+        );
+    }
+    let endpoints = fields.required("endpoints").items();
+    if let Some(excess) = endpoints.get(MOST_STEPS) {
+        excess.error("a suite can have at most 1,000 endpoints");
+        return None;
+    }
+    // After a failure only the steps that always run do, so each of the others needs those before it.
+    let mut needed = Vec::<String>::new();
+    for endpoint in endpoints {
+        let fields = endpoint.fields();
+        fields.pass_over(&["group", "interval"]);
+        if !flag(&fields.get("enabled"), true) {
+            fields.pass_over_all();
+            continue;
+        }
+        let (name, always) = (
+            shown(&fields.required("name")).unwrap_or_default(),
+            fields.get("always-run"),
+        );
+        let mut steps = canary.add_endpoint(&fields, &name, &object_name(&name, "check"), shared);
+        let runs_always = flag(&always, false);
+        for step in &mut steps {
+            step.set("always", runs_always.then_some(true), &always);
+            let needs = (!runs_always && !needed.is_empty()).then(|| {
+                needed
+                    .iter()
+                    .map(String::as_str)
+                    .collect::<crate::value::Value>()
+            });
+            step.set("needs", needs, &endpoint);
+        }
+        needed.retain(|_| runs_always);
+        needed.extend(
+            steps
+                .iter_mut()
+                .filter_map(|step| step.at("name").to_value().as_str().map(String::from)),
+        );
+        steps.into_iter().for_each(|step| canary.push(step));
+    }
+    canary.finish(&fields, shared)
+}
+
+pub(super) fn external<'a>(written: &Field<'a>, shared: &mut Shared<'a>) -> Option<Draft> {
+    let fields = written.fields();
+    let mut canary = Canary::new(&fields, 60_000);
+    let (token, heartbeat) = (fields.required("token"), fields.get("heartbeat").fields());
+    let (interval, mut step) = (heartbeat.get("interval"), Draft::from(written));
+    step.set("name", crate::heartbeat::EXTERNAL_STEP, written);
+    step.set(
+        "heartbeat.within",
+        millis(&interval).map_or(FOR_EVER.into(), duration),
+        &interval,
+    );
+    step.set(
+        "heartbeat.token",
+        Text::of(&token).map(|it| it.template(&mut canary.params, &token)),
+        &token,
+    );
+    let name = canary.name.clone();
+    step.set("target", plain(&name), written);
+    canary.label(&fields, &name, "UNKNOWN", &mut step);
+    shared
+        .alerting
+        .apply(&fields.get("alerts"), &canary.group, &mut step);
+    let thresholds = ["failureThreshold", "successThreshold"]
+        .map(|name| step.take(name).and_then(|it| it.to_value().as_i64()));
+    if thresholds.iter().flatten().any(|it| *it > 1) {
+        fields.get("alerts").warn("a heartbeat has no thresholds: one reported failure or one missed interval sends the alert");
+    }
+    canary.windows.extend(
+        fields
+            .get("maintenance-windows")
+            .items()
+            .iter()
+            .filter_map(Window::read),
+    );
+    canary.push(step);
+    canary.finish(&fields, shared)
+}
+
+impl<'a> Canary<'a> {
+    fn new(fields: &Fields<'a>, usual_interval: u64) -> Canary<'a> {
+        let errors = fields.whole.errors();
+        let (written, interval) = (fields.required("name"), fields.get("interval"));
+        let (name, group) = (
+            shown(&written).unwrap_or_default(),
+            shown(&fields.get("group")).unwrap_or_default(),
+        );
+        let mut draft = Draft::document(Kind::Canary, "", &fields.whole);
+        draft.set("metadata.name", canary_name(&key(&group, &name)), &written);
+        let every = millis(&interval).unwrap_or(usual_interval);
+        if every < SHORTEST_INTERVAL {
+            interval.warn("canaryd checks at most once a second");
+        }
+        let every = duration(every.max(SHORTEST_INTERVAL));
+        draft.set("spec.schedule", format!("@every {every}"), &interval);
+        Canary {
+            draft,
+            params: Params::default(),
+            name,
+            group,
+            step_names: Unique::default(),
+            context: Context::new(),
+            windows: Vec::new(),
+            errors,
+        }
+    }
+
+    fn push(&mut self, step: Draft) {
+        self.draft.at("spec.steps").push(step);
+    }
+
+    fn step_name(&mut self, wish: &str) -> String {
+        let suffix = if RESERVED_NAMES.contains(&wish) {
+            "-check"
+        } else {
+            ""
+        };
+        self.step_names.claim(format!("{wish}{suffix}"), '-')
+    }
+
+    /// Gives its step, and one more if it asks about its domain.
+    fn add_endpoint(
+        &mut self,
+        fields: &Fields<'a>,
+        name: &str,
+        wish: &str,
+        shared: &mut Shared<'a>,
+    ) -> Vec<Draft> {
+        let (whole, list) = (&fields.whole, fields.required("conditions"));
+        self.windows.extend(
+            fields
+                .get("maintenance-windows")
+                .items()
+                .iter()
+                .filter_map(Window::read),
+        );
+        // The public page shows no address, error or condition to begin with.
+        fields.pass_over(&["ui"]);
+        let mut request = Request {
+            fields,
+            step: Draft::from(whole),
+            spec: self.draft.at("spec"),
+            params: &mut self.params,
+            context: &self.context,
+            name,
+            group: &self.group,
+        };
+        let (sent, step) = (request.translate(), request.step);
+        let parsed = conditions::parse(&list).into_iter();
+        let (of_domain, others): (Vec<_>, Vec<_>) = parsed.partition(|it| {
+            it.condition
+                .reads(|it| *it == Placeholder::DomainExpiration)
+        });
+        let Some(sent) = sent else {
+            fields.pass_over_all();
+            return Vec::new();
+        };
+        let mut steps = Vec::new();
+        if !others.is_empty() {
+            steps.push(self.request_step(step, wish, &sent, &others, fields));
+        }
+        if !of_domain.is_empty() {
+            let (url, mut step) = (fields.get("url"), Draft::from(whole));
+            step.set("name", self.step_name("domain"), whole);
+            step.set(
+                "domain.name",
+                host(&sent.place).place(&mut self.params, &url, false),
+                &url,
+            );
+            let subject = Subject {
+                result: "result",
+                protocol: &Protocol::Domain,
+                context: &self.context,
+            };
+            let mut target = Target {
+                step: &mut step,
+                params: &mut self.params,
+                subject,
+                is_secured: false,
+            };
+            conditions::translate(&of_domain, &list, &mut target);
+            steps.push(step);
+        }
+        for step in &mut steps {
+            self.label(fields, name, &sent.protocol.label(), step);
+            shared
+                .alerting
+                .apply(&fields.get("alerts"), &self.group, step);
+        }
+        steps
+    }
+
+    fn request_step(
+        &mut self,
+        mut step: Draft,
+        wish: &str,
+        sent: &Sent,
+        written: &[conditions::Written<'_>],
+        fields: &Fields<'_>,
+    ) -> Draft {
+        let (name, list, protocol) = (
+            self.step_name(wish),
+            fields.get("conditions"),
+            &sent.protocol,
+        );
+        step.set("name", name.as_str(), &fields.whole);
+        let subject = Subject {
+            result: "result",
+            protocol,
+            context: &self.context,
+        };
+        let mut target = Target {
+            step: &mut step,
+            params: &mut self.params,
+            subject,
+            is_secured: sent.is_secured,
+        };
+        let accepts_redirect = conditions::translate(written, &list, &mut target);
+        let (result, mut stored) = (step_reference(&name), Context::new());
+        for (name, field) in fields.get("store").entries() {
+            let subject = Subject {
+                result: &result,
+                protocol,
+                context: &self.context,
+            };
+            let term = Side::of_text(&field.text().unwrap_or_default())
+                .and_then(|it| subject.side(&it, &mut self.params, &field));
+            stored.extend(
+                term.map_err(|why| field.error(why))
+                    .map(|term| (name.to_owned(), term)),
+            );
+        }
+        if *protocol == Protocol::Http {
+            // Without a limit, canaryd would stop at a redirect whose code passes.
+            let most = if sent.follows_redirects {
+                accepts_redirect.then_some(10_u32)
+            } else {
+                Some(0)
+            };
+            step.set("http.maxRedirects", most, &list);
+            // Gatus's time ends at the headers.
+            let reads =
+                |test: fn(&Placeholder) -> bool| written.iter().any(|it| it.condition.reads(test));
+            let skips_body = reads(|it| *it == Placeholder::ResponseTime)
+                && !reads(|it| matches!(it, Placeholder::Body(_)))
+                && stored.is_empty();
+            step.set("http.readBody", skips_body.then_some(false), &list);
+        }
+        self.context.extend(stored);
+        step
+    }
+
+    fn label(&self, fields: &Fields<'_>, name: &str, kind: &str, step: &mut Draft) {
+        let whole = &fields.whole;
+        step.set("labels.name", plain(name), whole);
+        step.set(
+            "labels.group",
+            Some(plain(&self.group)).filter(|it| !it.is_empty()),
+            whole,
+        );
+        step.set("labels.key", plain(&key(&self.group, name)), whole);
+        step.set("labels.endpoint_type", kind, whole);
+        for (written, label) in fields.get("extra-labels").entries() {
+            let mut name = identifier(written);
+            if TAKEN_LABELS.contains(&name.as_str()) || OWN_LABELS.contains(&name.as_str()) {
+                name = format!("extra_{name}");
+                label.warn(format!(
+                    "canaryd sets the label {written:?} itself, so this one becomes {name:?}"
+                ));
+            }
+            step.set_key(
+                "labels",
+                &name,
+                plain(&shown(&label).unwrap_or_default()),
+                &label,
+            );
+        }
+    }
+
+    /// None if it has had an error.
+    fn finish(mut self, fields: &Fields<'a>, shared: &mut Shared<'a>) -> Option<Draft> {
+        let enabled = fields.get("enabled");
+        let is_enabled = flag(&enabled, true);
+        self.draft
+            .set("spec.suspend", (!is_enabled).then_some(true), &enabled);
+        maintenance::apply(
+            shared.maintenance.iter().chain(&self.windows),
+            self.draft.at("spec"),
+        );
+        self.params.add_to(self.draft.at("spec"));
+        if fields.whole.errors() > self.errors {
+            return None;
+        }
+        if is_enabled {
+            let canary = canary_name(&key(&self.group, &self.name));
+            shared.components.push(Component {
+                name: self.name,
+                group: self.group,
+                canary,
+                from: fields.whole.clone(),
+            });
+        }
+        Some(self.draft)
+    }
+}
+
+/// The start of a URL that has lost its scheme.
+fn host(place: &Text) -> Text {
+    let mut host = Text::default();
+    for piece in &place.0 {
+        let Piece::Text(text) = piece else {
+            host.0.push(piece.clone());
+            continue;
+        };
+        let start = text.split(['/', '?', '#']).next().unwrap_or_default();
+        host.push_text(Address::split(start.rsplit('@').next().unwrap_or_default()).0);
+        if start.len() < text.len() || start.contains(':') {
+            break;
+        }
+    }
+    host
+}

@@ -1,0 +1,227 @@
+//! Gatus's configuration. All of its files are read together, as Gatus merges a folder.
+//!
+//! An endpoint or a suite becomes a Canary (`endpoint`), whose step is made of its `request` and
+//! its `conditions`. `alerts` gathers the Notifiers, and `page` the StatusPage.
+
+mod alerts;
+mod client;
+mod comparison;
+mod condition;
+mod conditions;
+mod endpoint;
+mod expression;
+mod maintenance;
+mod page;
+mod protocol;
+mod providers;
+mod request;
+mod variables;
+
+use aws_lc_rs::digest;
+
+use super::names::LONGEST;
+use super::reader::{Field, Fields, UnknownKey};
+use super::{Claim, Output, Translator};
+use crate::results::text::hexadecimal;
+use crate::value::Value;
+use alerts::Alerting;
+use endpoint::Shared;
+
+const MOST_ENDPOINTS: usize = 10_000;
+/// Settings of Gatus's own process, each with what takes its place.
+const PROCESS_SETTINGS: [(&str, &str); 12] = [
+    ("storage", "give --store to keep the history"),
+    ("web", "give --listen, and --public-listen for the page"),
+    (
+        "security",
+        "--auth-token-file guards --listen, but the page at --public-listen is open to anyone",
+    ),
+    (
+        "metrics",
+        "--listen always has /metrics, and dashboards/gatus.yaml records Gatus's series",
+    ),
+    (
+        "connectivity",
+        "when the network is down, canaryd opens one incident with the cause `network`",
+    ),
+    ("remote", "a page shows only this daemon's checks"),
+    ("tunneling", "canaryd opens no SSH tunnels"),
+    ("debug", "give --log-level"),
+    ("concurrency", ""),
+    ("disable-monitoring-lock", ""),
+    ("skip-invalid-config-update", ""),
+    ("log-level", "give --log-level"),
+];
+const SECTIONS: [&str; 7] = [
+    "endpoints",
+    "suites",
+    "external-endpoints",
+    "alerting",
+    "ui",
+    "announcements",
+    "maintenance",
+];
+
+pub(in crate::load) struct Gatus;
+
+impl Translator for Gatus {
+    fn claim(&self, document: &Value) -> Option<Claim> {
+        let get = |name: &str| {
+            let mut entries = document.entries();
+            entries
+                .find(|(key, _)| key.eq_ignore_ascii_case(name))
+                .map_or(&Value::Null, |(_, it)| it)
+        };
+        let lists = |section: &str, field: &str| {
+            let mut keys = get(section).items().iter().flat_map(Value::entries);
+            keys.any(|(key, _)| key.eq_ignore_ascii_case(field))
+        };
+        if document.get("kind").is_some() {
+            return None;
+        }
+        if lists("endpoints", "conditions")
+            || lists("suites", "endpoints")
+            || lists("external-endpoints", "name")
+        {
+            return Some(Claim::Sure);
+        }
+        let is_known = |(key, _): (&str, _)| {
+            SECTIONS.contains(&key) || PROCESS_SETTINGS.iter().any(|it| it.0 == key)
+        };
+        let is_part = document.entries().next().is_some() && document.entries().all(is_known);
+        let has_provider = get("alerting")
+            .entries()
+            .any(|(name, it)| providers::exists(name) || it.get("default-alert").is_some());
+        (is_part || has_provider || lists("endpoints", "url")).then_some(Claim::Likely)
+    }
+
+    fn unknown_key(&self) -> UnknownKey {
+        UnknownKey::IgnoredBy("Gatus")
+    }
+
+    fn translate(&self, written: &[Field<'_>], output: &mut Output) {
+        let files = Vec::from_iter(written.iter().map(Field::fields));
+        files.iter().for_each(note_process_settings);
+        let sections = |name| {
+            Vec::from_iter(
+                files
+                    .iter()
+                    .map(|file| file.get(name))
+                    .filter(Field::is_set),
+            )
+        };
+        let joined = |name| Vec::from_iter(sections(name).iter().flat_map(Field::items));
+        let lists = ["endpoints", "suites", "external-endpoints"].map(joined);
+        let mut shared = Shared {
+            alerting: Alerting::new(&sections("alerting")),
+            maintenance: Vec::from_iter(
+                sections("maintenance")
+                    .iter()
+                    .filter_map(maintenance::Window::read),
+            ),
+            components: Vec::new(),
+        };
+        let (ui, announcements) = (sections("ui"), joined("announcements"));
+        if let Some(excess) = lists.iter().flatten().nth(MOST_ENDPOINTS) {
+            return excess.error("there can be at most 10,000 endpoints and suites");
+        }
+        let readers = [endpoint::endpoint, endpoint::suite, endpoint::external];
+        for (list, read) in lists.iter().zip(readers) {
+            output
+                .drafts
+                .extend(list.iter().filter_map(|it| read(it, &mut shared)));
+        }
+        output.drafts.extend(
+            shared
+                .alerting
+                .into_notifiers(lists.iter().all(Vec::is_empty)),
+        );
+        output
+            .drafts
+            .extend(page::translate(&ui, &announcements, &shared.components));
+        if let Some(file) = written
+            .first()
+            .filter(|it| output.drafts.is_empty() && it.errors() == 0)
+        {
+            file.error(
+                "this looks like a part of Gatus's configuration, but no file has endpoints",
+            );
+        }
+    }
+}
+
+fn note_process_settings(file: &Fields<'_>) {
+    for (name, instead) in PROCESS_SETTINGS {
+        let field = file.get(name);
+        if !instead.is_empty() {
+            field.drop_because(instead);
+        }
+    }
+}
+
+/// `core_my-api`, by which Gatus knows an endpoint.
+fn key(group: &str, name: &str) -> String {
+    let part = |text: &str| {
+        text.trim()
+            .to_lowercase()
+            .replace(['/', '_', '.', ',', '#', '+', '&', ' '], "-")
+    };
+    format!("{}_{}", part(group), part(name))
+}
+
+/// The Canary of the endpoint with this key: `core.my-api`. A key that has more than a name can
+/// hold gets a hash of itself, so that two never share a name.
+pub(crate) fn canary_name(key: &str) -> String {
+    let exact = key.strip_prefix('_').unwrap_or(key).replace('_', ".");
+    let tidy = |part: &str| super::names::object_name(part, "");
+    let parts = Vec::from_iter(
+        exact
+            .split('.')
+            .take(2)
+            .map(tidy)
+            .filter(|it| !it.is_empty()),
+    );
+    if crate::spec::name_fault(&exact).is_none() && exact.len() <= 2 * LONGEST {
+        return exact;
+    }
+    let hash = hexadecimal(&digest::digest(&digest::SHA256, key.as_bytes()).as_ref()[..3]);
+    match parts.is_empty() {
+        true => format!("endpoint-{hash}"),
+        false => format!("{}-{hash}", parts.join(".")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_key_has_a_valid_name_of_its_own() {
+        assert_eq!(
+            canary_name(&key(" Core ", "My API_v1.2")),
+            "core.my-api-v1-2"
+        );
+        assert_eq!(canary_name(&key("", "web")), "web");
+        let long = "a".repeat(300);
+        let names = [
+            "web (eu)",
+            "web [eu]",
+            "web-eu",
+            "网站",
+            "博客",
+            "-",
+            &long,
+            &long[1..],
+        ];
+        let names = names.map(|name| canary_name(&key("", name)));
+        assert!(
+            names
+                .iter()
+                .all(|name| crate::spec::name_fault(name).is_none())
+        );
+        assert_eq!(
+            std::collections::BTreeSet::from_iter(&names).len(),
+            names.len()
+        );
+    }
+}

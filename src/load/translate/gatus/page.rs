@@ -1,0 +1,187 @@
+//! The StatusPage: `ui`, the groups of endpoints, and `announcements`.
+//!
+//! A page has limits that Gatus lacks. What is past them is left out with a warning, since the
+//! checks must still run.
+
+use std::collections::BTreeMap;
+
+use super::variables::{flag, shown};
+use crate::load::translate::draft::Draft;
+use crate::load::translate::names::Unique;
+use crate::load::translate::reader::{Field, Fields};
+use crate::spec::{Kind, page_limits as limits};
+
+pub(super) struct Component<'a> {
+    pub(super) name: String,
+    pub(super) group: String,
+    pub(super) canary: String,
+    pub(super) from: Field<'a>,
+}
+
+/// None with no component to show.
+pub(super) fn translate(
+    ui: &[Field<'_>],
+    announcements: &[Field<'_>],
+    components: &[Component<'_>],
+) -> Option<Draft> {
+    let from = ui.first().unwrap_or(&components.first()?.from);
+    let mut page = Draft::document(Kind::StatusPage, "gatus", from);
+    let spec = page.at("spec");
+    spec.set("title", "Status", from);
+    ui.iter().for_each(|ui| heading(&ui.fields(), spec));
+    groups(components, spec);
+    let current = announcements
+        .iter()
+        .filter(|it| !flag(&it.get("archived"), false));
+    for written in within(current, limits::MOST_NOTICES, "notices") {
+        let fields = written.fields();
+        fields.pass_over(&["archived"]);
+        let (mut notice, kind) = (Draft::from(written), shown(&fields.get("type")));
+        let title = ["Outage", "Warning", "Information", "Operational"]
+            .into_iter()
+            .find(|it| {
+                kind.as_deref()
+                    .is_some_and(|kind| it.eq_ignore_ascii_case(kind))
+            });
+        notice.set("title", title.unwrap_or("Announcement"), written);
+        let (message, time) = (fields.required("message"), fields.required("timestamp"));
+        notice.set(
+            "text",
+            shown(&message).map(|it| cut(&it, limits::LONGEST_TEXT)),
+            &message,
+        );
+        notice.set("from", shown(&time), &time);
+        spec.at("notices").push(notice);
+    }
+    Some(page)
+}
+
+fn heading(ui: &Fields<'_>, spec: &mut Draft) {
+    // The later of each pair is the one that Gatus shows on the page itself.
+    for (name, field, longest) in [
+        ("title", "title", limits::LONGEST_TITLE),
+        ("header", "title", limits::LONGEST_TITLE),
+        ("description", "description", limits::LONGEST_TEXT),
+        ("dashboard-subheading", "description", limits::LONGEST_TEXT),
+    ] {
+        let written = ui.get(name);
+        spec.set(field, shown(&written).map(|it| cut(&it, longest)), &written);
+    }
+    let logo = ui.get("logo");
+    let is_inline = |it: &String| it.starts_with("data:image/") && it.len() <= limits::LONGEST_LOGO;
+    spec.set(
+        "logo",
+        shown(&logo).filter(is_inline).or_else(|| url(&logo)),
+        &logo,
+    );
+    let mut links = vec![("Home".to_owned(), ui.get("link"))];
+    for button in ui.get("buttons").items() {
+        let fields = button.fields();
+        links.push((
+            shown(&fields.required("name")).unwrap_or_default(),
+            fields.required("link"),
+        ));
+    }
+    links.retain(|(_, link)| link.is_set());
+    for ((name, _), link) in links.iter().zip(within(
+        links.iter().map(|it| &it.1),
+        limits::MOST_LINKS,
+        "links",
+    )) {
+        if let Some(url) = url(link) {
+            let mut draft = Draft::from(link);
+            draft.set("name", cut(name, limits::LONGEST_NAME), link);
+            draft.set("url", url, link);
+            spec.at("links").push(draft);
+        }
+    }
+    for name in [
+        "dashboard-heading",
+        "favicon",
+        "login-subtitle",
+        "custom-css",
+        "dark-mode",
+        "default-sort-by",
+        "default-filter-by",
+    ] {
+        ui.get(name).drop_because("the page has no such setting");
+    }
+}
+
+fn url(field: &Field<'_>) -> Option<String> {
+    let text = shown(field)?;
+    let is_public =
+        |url: url::Url| matches!(url.scheme(), "http" | "https") && url.username().is_empty();
+    let is_usable = text.len() <= limits::LONGEST_URL
+        && !text.contains("${")
+        && text.parse().is_ok_and(is_public);
+    if !is_usable {
+        field.drop_because(
+            "the page takes only a whole http:// or https:// URL, with every variable set",
+        );
+    }
+    is_usable.then_some(text)
+}
+
+fn groups(components: &[Component<'_>], spec: &mut Draft) {
+    let count = within(
+        components.iter().map(|it| &it.from),
+        limits::MOST_COMPONENTS,
+        "components",
+    )
+    .len();
+    let mut groups = BTreeMap::<String, Vec<&Component<'_>>>::new();
+    for component in &components[..count] {
+        let name = if component.group.is_empty() {
+            "Services"
+        } else {
+            &component.group
+        };
+        groups
+            .entry(cut(name, limits::LONGEST_NAME))
+            .or_default()
+            .push(component);
+    }
+    let firsts = within(
+        groups.values().filter_map(|it| Some(&it.first()?.from)),
+        limits::MOST_GROUPS,
+        "groups",
+    );
+    for ((name, members), from) in groups.iter().zip(firsts) {
+        let (mut group, mut names) = (Draft::from(from), Unique::default());
+        group.set("name", name.as_str(), from);
+        for Component {
+            name, canary, from, ..
+        } in members
+        {
+            let mut component = Draft::from(from);
+            component.set(
+                "name",
+                names.claim(cut(name, limits::LONGEST_NAME - 5), ' '),
+                from,
+            );
+            component.set("canary", canary.as_str(), from);
+            group.at("components").push(component);
+        }
+        spec.at("groups").push(group);
+    }
+}
+
+/// The first `most`, with a warning at the next.
+fn within<'f, 'a: 'f>(
+    mut fields: impl Iterator<Item = &'f Field<'a>>,
+    most: usize,
+    noun: &str,
+) -> Vec<&'f Field<'a>> {
+    let kept = fields.by_ref().take(most).collect();
+    if let Some(excess) = fields.next() {
+        excess.warn(format!(
+            "a page has at most {most} {noun}, so this one and the rest are not on it"
+        ));
+    }
+    kept
+}
+
+fn cut(text: &str, longest: usize) -> String {
+    text.trim().chars().take(longest).collect()
+}

@@ -1,0 +1,121 @@
+//! One probe: its address is chosen as blackbox_exporter chooses it, and the engine does the rest.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::request::Request;
+use crate::engine::{Attempted, Environment, OnRequest, Order};
+use crate::load::Module;
+use crate::net::{Host, Net};
+use crate::results::{Failure, Phase, Reason};
+use crate::spec::{Addresses, IpFamily};
+
+/// Past its timeout the engine may still wait for something of its own, and the scraper will not.
+const GRACE: Duration = Duration::from_millis(250);
+
+pub(super) struct Probed {
+    /// None if it was not tried.
+    pub(super) resolved: Option<Resolved>,
+    pub(super) attempted: Attempted,
+    pub(super) duration: Duration,
+    pub(super) timeout: Duration,
+}
+
+pub(super) struct Resolved {
+    pub(super) ip: Option<IpAddr>,
+    pub(super) took: Duration,
+}
+
+pub(super) struct Probe<'a> {
+    pub(super) request: &'a Request,
+    pub(super) module: &'a Module,
+    pub(super) plan: &'a OnRequest,
+    pub(super) timeout: Duration,
+    pub(super) net: &'a Net,
+    pub(super) environment: &'a Arc<Environment>,
+}
+
+impl Probe<'_> {
+    pub(super) async fn run(&self) -> Probed {
+        let (started, mut resolved) = (Instant::now(), None);
+        let attempted = self
+            .attempt(started, &mut resolved)
+            .await
+            .unwrap_or_else(|failure| {
+                let message = format!("{}{}", failure.message, failure.quote.unwrap_or_default());
+                Attempted {
+                    trace: format!("* failed ({}): {message}\n", failure.reason.name()),
+                    failure: Some(Failure::new(failure.reason, message)),
+                    ..Attempted::default()
+                }
+            });
+        Probed {
+            duration: started
+                .elapsed()
+                .saturating_sub(attempted.found.phases.paused),
+            timeout: self.timeout,
+            resolved,
+            attempted,
+        }
+    }
+
+    async fn attempt(
+        &self,
+        started: Instant,
+        resolved: &mut Option<Resolved>,
+    ) -> Result<Attempted, Failure> {
+        let (module, timeout) = (self.module, self.timeout);
+        let (target, host) = self
+            .request
+            .place(module)
+            .map_err(|why| Failure::new(Reason::Template, why))?;
+        let mut pinned = None;
+        if !module.skips_resolving {
+            let chosen = tokio::time::timeout(timeout, Box::pin(self.choose_address(&host))).await;
+            let chosen =
+                chosen.unwrap_or_else(|_| Err(Failure::timed_out(timeout, Some(Phase::Resolve))));
+            let ip = chosen.as_ref().ok().copied();
+            *resolved = Some(Resolved {
+                ip,
+                took: started.elapsed(),
+            });
+            pinned = Some(chosen?).filter(|_| !module.uses_proxy);
+        }
+        // Whole milliseconds keep the timeout in a message as it was written.
+        let left =
+            timeout.saturating_sub(Duration::from_millis(started.elapsed().as_millis() as u64));
+        if left.is_zero() {
+            return Err(Failure::timed_out(timeout, None));
+        }
+        let order = Order {
+            item: target.into(),
+            adjust: &|action| self.request.apply_hostname(module, action),
+            net: self.net,
+            pinned,
+            timeout: left,
+            is_traced: self.request.is_debug,
+        };
+        let attempted =
+            tokio::time::timeout(left + GRACE, self.plan.attempt(order, self.environment)).await;
+        attempted.map_err(|_| Failure::timed_out(timeout, None))
+    }
+
+    async fn choose_address(&self, host: &Host) -> Result<IpAddr, Failure> {
+        let (preferred, net) = (
+            self.module.preferred_family(),
+            self.net.for_one_step(self.timeout),
+        );
+        let only = (!self.module.has_fallback).then_some(preferred);
+        let ips = net.resolve(host, only, Addresses::Any).await?;
+        if net.has_used_stale() {
+            return Err(Failure::new(Reason::Dns, "the name server does not answer"));
+        }
+        let is_preferred =
+            |ip: &&IpAddr| ip.to_canonical().is_ipv4() == (preferred == IpFamily::Ipv4);
+        let chosen = ips.iter().find(is_preferred).or(ips.first());
+        chosen
+            .map(IpAddr::to_canonical)
+            .ok_or_else(|| Failure::new(Reason::Dns, "the name has no address"))
+    }
+}

@@ -1,0 +1,73 @@
+//! `/probe`, `/-/healthy` and `/-/reload`.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{FromRequestParts, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use http::StatusCode;
+use http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use http::request::Parts;
+
+use super::prober::Prober;
+use super::request::Request;
+use crate::publish::routes::{Token, guard};
+
+/// How a connection begins that is for probes.
+pub(crate) const REQUEST_START: &[u8] = b"GET /probe?";
+const TIMEOUT_HEADER: &str = "x-prometheus-scrape-timeout-seconds";
+const METRICS_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+const TEXT_TYPE: &str = "text/plain; charset=utf-8";
+
+pub(crate) fn router(prober: Arc<Prober>, token: Option<Arc<Token>>) -> Router {
+    let needs_post = async || text(StatusCode::METHOD_NOT_ALLOWED, "A reload is a POST".into());
+    let guarded = Router::new()
+        .route("/probe", get(probe).post(probe))
+        .route("/-/reload", post(reload).fallback(needs_post));
+    guard(guarded, token)
+        .route("/-/healthy", get(async || "Healthy"))
+        .with_state(prober)
+}
+
+/// It copies what it needs, so that a probe in flight does not hold the connection's buffer.
+impl<S: Sync> FromRequestParts<S> for Request {
+    type Rejection = std::convert::Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Request, Self::Rejection> {
+        let budget = parts.headers.get(TIMEOUT_HEADER).map(|it| it.as_bytes());
+        Ok(Request {
+            budget: String::from_utf8_lossy(budget.unwrap_or_default()).into_owned(),
+            ..Request::parse(parts.uri.query().unwrap_or_default())
+        })
+    }
+}
+
+async fn probe(State(prober): State<Arc<Prober>>, request: Request) -> Response {
+    let is_debug = request.is_debug;
+    match prober.answer(request).await {
+        Ok(trace) if is_debug => text(StatusCode::OK, trace),
+        Ok(metrics) => ([(CONTENT_TYPE, METRICS_TYPE)], metrics).into_response(),
+        Err((status, why)) => text(status, why),
+    }
+}
+
+async fn reload(State(prober): State<Arc<Prober>>) -> Response {
+    match prober.reload_and_log().await {
+        Ok(()) => StatusCode::OK.into_response(),
+        Err(why) => text(StatusCode::INTERNAL_SERVER_ERROR, why),
+    }
+}
+
+/// It may quote the request or the target, so no browser may take it for a page.
+fn text(status: StatusCode, text: String) -> Response {
+    (
+        status,
+        [
+            (CONTENT_TYPE, TEXT_TYPE),
+            (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        ],
+        text + "\n",
+    )
+        .into_response()
+}
