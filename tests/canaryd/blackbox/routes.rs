@@ -212,3 +212,36 @@ fn a_probe_ends_when_its_scraper_hangs_up() {
     drop(scraper);
     assert_eq!(next(), Ok("closed"));
 }
+
+#[test]
+fn every_replica_of_the_operator_answers_under_its_deny_list() {
+    let Some(release) = crate::support::operator::Release::shared("prober", &[]) else {
+        return;
+    };
+    let (web, folder) = (Web::http(answering(200, "")), Folder::new());
+    let token = folder.write("token", "let-me-in");
+    let modules =
+        format!("modules: {{http_2xx: {{prober: http, http: {{bearer_token_file: {token:?}}}}}}}");
+    let modules = folder.write("modules.yml", modules);
+    let flags = [
+        "--blackbox-config",
+        modules.to_str().unwrap(),
+        "--auth-token-file",
+        token.to_str().unwrap(),
+    ];
+    let first = release.operator(&flags);
+    let second = release.operator(&[&flags[..], &["--deny-network", "none"]].concat());
+    let answer = |daemon: &Daemon| {
+        let headers = [("authorization", "Bearer let-me-in")];
+        super::parse(&ask(daemon.port, Method::GET, &path("", &web.url("/")), &headers).1)
+    };
+    assert_has(
+        &answer(&first),
+        &[(r#"canaryd_probe_failure{reason="forbidden"}"#, 1.0)],
+    );
+    assert_has(&answer(&second), &[("probe_success", 1.0)]);
+    assert_eq!(
+        web.requests()[0].header("authorization"),
+        Some("Bearer let-me-in")
+    );
+}

@@ -58,7 +58,7 @@ fn the_files_of_a_folder_are_merged_and_others_are_left_alone() {
     let folder = Folder::new();
     folder.write(
         "gatus/config.yaml",
-        "alerting: {slack: {webhook-url: '${URL}', default-alert: {failure-threshold: 7}}}",
+        "alerting: {slack: {webhook-url: '${URL}', default-alert: {failure-threshold: 7, enabeld: true}}}",
     );
     folder.write(
         "gatus/apps/web.yml",
@@ -68,6 +68,10 @@ fn the_files_of_a_folder_are_merged_and_others_are_left_alone() {
     let output = folder.canaryd(&["import", "gatus"]);
     assert!(
         output.stdout.contains("failureThreshold: 7") && output.stdout.contains("kind: Notifier"),
+        "{output:?}"
+    );
+    assert!(
+        output.stderr.contains("\"enabeld\" is ignored"),
         "{output:?}"
     );
     let alone = folder.canaryd(&["validate", "gatus/apps/web.yml"]);

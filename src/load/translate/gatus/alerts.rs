@@ -16,6 +16,15 @@ use crate::load::translate::text::{duration, plain};
 use crate::spec::Kind;
 
 const USUAL_THRESHOLDS: [u32; 2] = [3, 2];
+/// What an alert may leave to its provider's `default-alert`.
+const SETTINGS: [&str; 6] = [
+    "enabled",
+    "failure-threshold",
+    "success-threshold",
+    "description",
+    "send-on-resolved",
+    "minimum-reminder-interval",
+];
 const MOST_NOTIFIERS: usize = 1_000;
 const LACKING: &str = "canaryd sends to slack, discord, teams, teams-workflows, telegram, pushover, ntfy, pagerduty, email and custom";
 
@@ -37,6 +46,9 @@ impl<'a> Alerting<'a> {
             .flat_map(Field::entries)
             .filter(|(_, it)| it.is_set())
         {
+            let defaults = provider.get("default-alert").fields();
+            defaults.pass_over(&SETTINGS);
+            defaults.pass_over(&["type"]);
             if providers
                 .insert(name.to_ascii_lowercase(), provider.clone())
                 .is_some()
@@ -72,15 +84,7 @@ impl<'a> Alerting<'a> {
                 description,
                 resolved,
                 reminder,
-            ] = [
-                "enabled",
-                "failure-threshold",
-                "success-threshold",
-                "description",
-                "send-on-resolved",
-                "minimum-reminder-interval",
-            ]
-            .map(get);
+            ] = SETTINGS.map(get);
             let own = fields.get("provider-override");
             if !flag(&enabled, true) || kind.is_empty() {
                 continue;
