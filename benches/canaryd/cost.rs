@@ -1,4 +1,4 @@
-//! What a check costs, beside what it costs blackbox_exporter.
+//! What a check costs in a burst, beside what it costs blackbox_exporter.
 
 use crate::blackbox::Blackbox;
 use crate::nginx::Nginx;
@@ -77,11 +77,11 @@ fn compare(report: &mut Report, scheme: &str, rounds: &[Round], target: f64) {
 
 /// Microseconds of CPU for each of the checks that `work` makes.
 fn cost(nginx: &Nginx, process: &Process, work: &dyn Fn()) -> f64 {
-    let (seconds, connections) = (cpu_seconds(process), nginx.connections().accepted);
-    work();
+    let connections = nginx.connections().accepted;
+    let cost = nginx.cost_of_connection(|| cpu_seconds(process), work);
     let opened = nginx.connections().accepted - connections;
     assert!(opened >= TARGETS, "a connection was reused");
-    (cpu_seconds(process) - seconds) * 1e6 / TARGETS as f64
+    cost
 }
 
 /// Microseconds of CPU for one check.

@@ -1,12 +1,15 @@
 //! Benchmarks of the built binary against real servers on loopback. Each prints its figures beside
 //! their targets. `cargo bench -- NAME…` runs some; with no name, all but `soak` run.
 
+mod bare;
 mod blackbox;
+mod capacity;
 mod certificates;
 mod cost;
 mod fill;
 mod flags;
 mod history;
+mod ingress;
 mod nginx;
 mod observe;
 mod outage;
@@ -16,6 +19,7 @@ mod releases;
 mod report;
 mod schedule;
 mod soak;
+mod steady;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/canaryd/support/mod.rs"]
 mod support;
@@ -28,11 +32,13 @@ use report::Report;
 type Benchmark = (&'static str, fn(&mut Report));
 
 const BENCHMARKS: &[Benchmark] = &[
+    ("steady", steady::run),
     ("cpu", cost::cpu),
     ("memory", cost::memory),
     ("probe", cost::probe),
     ("schedule", schedule::run),
     ("sweep", sweep::run),
+    ("capacity", capacity::run),
     ("releases", releases::run),
     ("certificates", certificates::run),
     ("page", page::run),

@@ -1,4 +1,4 @@
-//! The one server that both probers check: HTTP, and TLS 1.3 with an RSA-2048 certificate.
+//! The server that the benchmarks check, over HTTP and TLS 1.3.
 
 use std::path::PathBuf;
 
@@ -26,14 +26,21 @@ const SERVERS: &str = "
 const MAKE_CERTIFICATES: [&str; 2] = [
     "-subj /CN=root -keyout root.key -out root.pem",
     "-subj /CN=leaf -keyout leaf.key -out leaf.pem -CA root.pem -CAkey root.key
-     -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1",
+     -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1,DNS:*.shop.test",
 ];
 
+/// The key of its certificates.
+pub enum Key {
+    Rsa2048,
+    /// It costs the server less and the client more. With RSA, nginx would be the limit at scale.
+    P256,
+}
+
 pub struct Nginx {
-    _process: Process,
+    pub process: Process,
     folder: Folder,
     pub plain_port: u16,
-    secure_port: u16,
+    pub secure_port: u16,
 }
 
 /// nginx's own counts, less the connections that asked for them.
@@ -44,9 +51,17 @@ pub struct Connections {
 
 impl Nginx {
     pub fn start() -> Nginx {
+        Nginx::with_key(Key::Rsa2048)
+    }
+
+    pub fn with_key(key: Key) -> Nginx {
+        let key = match key {
+            Key::Rsa2048 => "rsa:2048",
+            Key::P256 => "ec -pkeyopt ec_paramgen_curve:P-256",
+        };
         let (folder, plain_port, secure_port) = (Folder::new(), free_port(), free_port());
         for arguments in MAKE_CERTIFICATES {
-            let request = format!("req -x509 -newkey rsa:2048 -noenc -days 90 {arguments}");
+            let request = format!("req -x509 -newkey {key} -noenc -days 90 {arguments}");
             openssl(&folder, &request).expect("install openssl");
         }
         let servers = SERVERS
@@ -55,7 +70,7 @@ impl Nginx {
         let process =
             nginx::start(&folder, MODULES, &servers, secure_port).expect("install nginx-light");
         Nginx {
-            _process: process,
+            process,
             folder,
             plain_port,
             secure_port,
@@ -81,6 +96,14 @@ impl Nginx {
 
     pub fn root(&self) -> PathBuf {
         self.folder.path("root.pem")
+    }
+
+    /// Microseconds of CPU, by the clock `cpu_seconds`, for each connection that is opened during `work`.
+    pub fn cost_of_connection(&self, cpu_seconds: impl Fn() -> f64, work: impl FnOnce()) -> f64 {
+        let (connections, seconds) = (self.connections().accepted, cpu_seconds());
+        work();
+        let seconds = cpu_seconds() - seconds;
+        seconds * 1e6 / (self.connections().accepted - connections) as f64
     }
 
     pub fn connections(&self) -> Connections {

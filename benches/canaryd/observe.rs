@@ -20,6 +20,12 @@ pub fn cpu_seconds(process: &Process) -> f64 {
         / TICKS_A_SECOND
 }
 
+/// That of the calling thread alone.
+pub fn own_cpu_seconds() -> f64 {
+    let stat = std::fs::read_to_string("/proc/thread-self/schedstat").unwrap();
+    stat.split(' ').next().unwrap().parse::<f64>().unwrap() / 1e9
+}
+
 pub fn peak_mebibytes(process: &Process) -> f64 {
     status(process, "VmHWM:") / 1024.0
 }
