@@ -5,6 +5,10 @@ ALERTMANAGER_TEMPLATES := share/prometheus/alertmanager
 FUZZ_SECONDS := 60
 PYTHON_SCRIPTS := tests/canaryd/flags/application.py tests/canaryd/support/mail_server.py
 PYTHON_REQUIREMENTS := tests/requirements.txt
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+PLATFORM := $(shell uname -s | tr A-Z a-z)-$(shell uname -m)
+BINARY := target/release/canaryd
+DIST := dist
 SHELL_SCRIPTS = $(shell git grep -lE '^\#!.*(/|env )(ba)?sh$$' -- ':!*.md' ':!*.rs')
 
 define WARN_OF_NO_LAB
@@ -16,9 +20,10 @@ printf '%s\n' '' '**************************************************************
 endef
 
 .PHONY: help bench build fmt fuzz generate lint lint-page lint-python test lab lab-conda lab-prometheus lab-python
+.PHONY: check-version dist dist-binary dist-chart dist-checksums dist-deb dist-image
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build target/release/canaryd
 	cargo build --release --locked
@@ -61,6 +66,34 @@ fuzz: ## Fuzz each parser for FUZZ_SECONDS; needs cargo-fuzz
 		cargo fuzz run --sanitizer none --codegen-units 16 $$target fuzz/corpus/$$target fuzz/seeds/$$target -- \
 			-max_total_time=$(FUZZ_SECONDS) -timeout=20 || exit 1; \
 	done
+
+dist: ## Write all the files of a release to dist/
+	rm -rf "$(DIST)"
+	$(MAKE) check-version dist-binary dist-deb dist-image dist-chart
+	$(MAKE) dist-checksums
+
+check-version: ## Check that the crate, the chart and TAG, if it is given, have one version
+	grep -qx 'version: $(VERSION)' chart/Chart.yaml
+	grep -qx 'appVersion: $(VERSION)' chart/Chart.yaml
+	[ -z "$$TAG" ] || [ "$$TAG" = v$(VERSION) ]
+
+dist-binary: build ## The binary, as a tar archive
+	mkdir -p "$(DIST)"
+	tar --create --gzip --owner=0 --group=0 --file "$(DIST)/canaryd-$(VERSION)-$(PLATFORM).tar.gz" \
+		LICENSE README.md docs checks dashboards packaging/canaryd.* --directory $(dir $(BINARY)) canaryd
+
+dist-deb: build ## The Debian package; needs dpkg-dev
+	packaging/deb.sh $(BINARY) "$(DIST)"
+
+dist-image: build ## The image, as an OCI archive; needs buildah, which is given BUILDAH_FLAGS
+	mkdir -p "$(DIST)"
+	packaging/image.sh $(BINARY) localhost/canaryd:$(VERSION) "$(DIST)/canaryd-$(VERSION)-$(PLATFORM).oci.tar" $(BUILDAH_FLAGS)
+
+dist-chart: ## The Helm chart; needs helm
+	PATH="$(CURDIR)/.lab/bin:$$PATH" helm package chart --destination "$(DIST)"
+
+dist-checksums: ## SHA256SUMS, of the files in dist/
+	cd "$(DIST)" && sha256sum canaryd* > SHA256SUMS
 
 lab: lab-prometheus lab-python ## Install the servers that the tests start in .lab/
 

@@ -51,6 +51,7 @@ mod notifications;
 mod object_fields;
 mod operator;
 mod outputs;
+mod package;
 mod page;
 mod params;
 mod presets;
