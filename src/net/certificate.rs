@@ -285,9 +285,13 @@ impl<'a> Bundle<'a> {
     pub(super) fn served(
         leaf: &'a CertificateDer<'a>,
         others: &'a [CertificateDer<'a>],
-    ) -> Result<Bundle<'a>, String> {
+    ) -> Result<Bundle<'a>, Failure> {
+        let unreadable = |why| {
+            let message = format!("the server's certificate cannot be read: {why}");
+            Failure::new(Reason::Certificate, message)
+        };
         Ok(Bundle {
-            leaf: Certificate::parse(leaf)?,
+            leaf: Certificate::parse(leaf).map_err(unreadable)?,
             others: others.iter().flat_map(Certificate::parse).collect(),
         })
     }

@@ -30,8 +30,8 @@ pub(crate) mod start_tls;
 pub(crate) mod tls;
 pub(crate) mod trust;
 pub(crate) mod udp;
+mod verifier;
 mod wire;
-mod witness;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;

@@ -7,7 +7,7 @@
 use std::io::{self, ErrorKind, IoSlice};
 use std::net::SocketAddr;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -39,6 +39,9 @@ pub(crate) struct Socket {
     tcp: TcpStream,
     /// Whether its end has been decided. If it is dropped before, it is closed at once.
     is_ending: bool,
+    is_corked: bool,
+    /// What was written while it was corked, and has not been sent.
+    unsent: Vec<u8>,
 }
 
 pub(crate) async fn hang_up(mut stream: Stream, closer: Closer) {
@@ -58,12 +61,29 @@ impl Socket {
         Socket {
             tcp,
             is_ending: false,
+            is_corked: false,
+            unsent: Vec::new(),
         }
     }
 
     /// For a client that writes several times before it reads, as TLS and HTTP/2 do.
     pub(crate) fn send_without_delay(&self) {
         self.tcp.set_nodelay(true).ok();
+    }
+
+    /// While it is corked, writes wait for the next read. What is left when it is uncorked goes out
+    /// with the next write, so the end of a TLS handshake and the request share one packet.
+    pub(crate) fn set_corked(&mut self, is_corked: bool) {
+        self.is_corked = is_corked;
+    }
+
+    fn poll_send_unsent(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        while !self.unsent.is_empty() {
+            let sent = ready!(Pin::new(&mut self.tcp).poll_write(context, &self.unsent));
+            let sent = sent.inspect_err(|_| self.unsent.clear())?;
+            self.unsent.drain(..sent);
+        }
+        Poll::Ready(Ok(()))
     }
 
     pub(crate) fn local_address(&self) -> io::Result<SocketAddr> {
@@ -98,6 +118,10 @@ impl Socket {
 
 impl Drop for Socket {
     fn drop(&mut self) {
+        // The alert of a failed handshake tells the server why it was refused.
+        if !self.unsent.is_empty() {
+            self.tcp.try_write(&self.unsent).ok();
+        }
         if !self.is_ending {
             self.close_first();
         }
@@ -110,25 +134,43 @@ impl AsyncRead for Socket {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
+        if self.is_corked {
+            ready!(self.poll_send_unsent(context))?;
+        }
         Pin::new(&mut self.tcp).poll_read(context, buffer)
     }
 }
 
 impl AsyncWrite for Socket {
     fn poll_write(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.tcp).poll_write(context, bytes)
+        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
     }
 
     fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         context: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.tcp).poll_write_vectored(context, slices)
+        let this = self.get_mut();
+        if this.is_corked {
+            let before = this.unsent.len();
+            (slices.iter()).for_each(|slice| this.unsent.extend_from_slice(slice));
+            return Poll::Ready(Ok(this.unsent.len() - before));
+        }
+        while !this.unsent.is_empty() {
+            let all = [&[IoSlice::new(&this.unsent)], slices].concat();
+            let sent = ready!(Pin::new(&mut this.tcp).poll_write_vectored(context, &all));
+            let sent = sent.inspect_err(|_| this.unsent.clear())?;
+            let earlier = this.unsent.drain(..sent.min(this.unsent.len())).len();
+            if sent > earlier {
+                return Poll::Ready(Ok(sent - earlier));
+            }
+        }
+        Pin::new(&mut this.tcp).poll_write_vectored(context, slices)
     }
 
     fn is_write_vectored(&self) -> bool {

@@ -18,8 +18,8 @@ use super::certificate::Summary;
 use super::key_shares::KeyShares;
 use super::p521::P521;
 use super::trust::Roots;
-use super::trust::algorithms::{ServerKey, key_type_of};
-use super::witness::Witness;
+use super::trust::algorithms::key_type_of;
+use super::verifier::RecordingVerifier;
 use super::{Host, Net, Stream, certificate, errors};
 use crate::results::{Failure, Findings, Handshake, Phase, Phases, Reason, ServedChain};
 use crate::spec::{self, KeyType, TlsVersion};
@@ -159,20 +159,21 @@ impl Net {
     ) -> Result<Secured, Failure> {
         let name = server_name(host, settings.server_name)?;
         let configure = || self.shared.tls.config(settings, found.trace.is_on());
-        let (config, witness) = found.phases.pause(configure)?;
+        let (config, verifier) = found.phases.pause(configure)?;
         (found.trace).peer("TLS handshake for ", || name.to_str().into_owned());
         found.phases.enter(Phase::Tls);
         let started = Instant::now();
         let connector = tokio_rustls::TlsConnector::from(Arc::new(config));
         let handshake = Box::pin(connector.connect(name, stream)).await;
-        let seen = std::mem::take(&mut *witness.seen.lock());
-        if let Some(summary) = seen.summary.as_ref().filter(|_| !settings.unreported) {
+        let seen = std::mem::take(&mut *verifier.seen.lock());
+        let summary = seen.chain.as_ref().map(|chain| &chain.summary);
+        if let Some(summary) = summary.filter(|_| !settings.unreported) {
             summary.report(found);
         }
         for described in seen.described {
             found.trace.peer("  certificate: ", || described);
         }
-        let has_pss_key = matches!(seen.key, Some(ServerKey::Pss(_)));
+        let has_pss_key = seen.chain.as_ref().is_some_and(|chain| chain.key.is_pss());
         let stream = handshake.map_err(|error| {
             let refusal = seen.refusal;
             refusal.unwrap_or_else(|| {
@@ -188,7 +189,7 @@ impl Net {
         })?;
         if settings.revocation {
             let chain = ServedChain {
-                certificates: seen.chain,
+                certificates: seen.signed_chain,
                 staple: seen.staple,
                 proxy: settings.proxy.map(String::from),
             };
@@ -199,8 +200,8 @@ impl Net {
         let (_, session) = stream.get_ref();
         let cipher = session.negotiated_cipher_suite();
         let cipher = (cipher.and_then(|cipher| cipher.suite().as_str())).unwrap_or_default();
-        let chain_not_after = seen.summary.as_ref().map(Summary::chain_not_after);
-        let judged = seen.summary.zip(settings.valid_for);
+        let chain_not_after = summary.map(Summary::chain_not_after);
+        let judged = summary.zip(settings.valid_for);
         let version = match session.protocol_version() {
             Some(ProtocolVersion::TLSv1_3) => TlsVersion::Tls13,
             _ => TlsVersion::Tls12,
@@ -241,8 +242,8 @@ impl Net {
         &self,
         settings: &Settings<'_>,
     ) -> Result<(ClientConfig, impl Fn() -> Option<Failure> + use<>), Failure> {
-        let (config, witness) = self.shared.tls.config(settings, false)?;
-        Ok((config, move || witness.seen.lock().refusal.take()))
+        let (config, verifier) = self.shared.tls.config(settings, false)?;
+        Ok((config, move || verifier.seen.lock().refusal.take()))
     }
 
     /// The roots in `ca`, or else the system's with those of `--ca-file`.
@@ -299,13 +300,13 @@ impl Profiles {
         }
     }
 
-    /// A configuration for one connection, around a witness of its own.
+    /// A configuration for one connection, around a verifier of its own.
     fn config(
         &self,
         settings: &Settings<'_>,
         is_traced: bool,
-    ) -> Result<(ClientConfig, Arc<Witness>), Failure> {
-        let witness = Arc::new(Witness {
+    ) -> Result<(ClientConfig, Arc<RecordingVerifier>), Failure> {
+        let verifier = Arc::new(RecordingVerifier {
             roots: self.roots(settings.ca)?,
             insecure: settings.insecure,
             key_type: settings.key_type,
@@ -315,10 +316,12 @@ impl Profiles {
             seen: Mutex::default(),
         });
         let mut config = base(settings.key_type, settings.version)?;
-        config.dangerous().set_certificate_verifier(witness.clone());
-        config.client_auth_cert_resolver = witness.clone();
+        config
+            .dangerous()
+            .set_certificate_verifier(verifier.clone());
+        config.client_auth_cert_resolver = verifier.clone();
         config.alpn_protocols = settings.alpn.iter().map(|name| name.to_vec()).collect();
-        Ok((config, witness))
+        Ok((config, verifier))
     }
 
     fn roots(&self, ca: Option<&str>) -> Result<Arc<Roots>, Failure> {

@@ -168,7 +168,7 @@ impl<'a> Route<'a> {
 
     async fn secure(
         &self,
-        stream: Stream,
+        mut stream: Stream,
         net: &Net,
         found: &mut Findings,
     ) -> Result<net::tls::Secured, Failure> {
@@ -178,9 +178,11 @@ impl<'a> Route<'a> {
             HttpVersion::Two => &[b"h2"],
         };
         let settings = Settings { alpn, ..self.tls };
-        let secured = net
+        stream.socket().set_corked(true);
+        let mut secured = net
             .secure(stream, &self.site.host, &settings, found)
             .await?;
+        secured.stream.socket().set_corked(false);
         if self.version == HttpVersion::Two && !secured.is_http2 {
             let message = "the server does not offer HTTP/2";
             return Err(Failure::new(Reason::Protocol, message));

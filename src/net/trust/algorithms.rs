@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use rustls::client::danger::HandshakeSignatureValid;
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{
-    AlgorithmIdentifier, CertificateDer, InvalidSignature, SignatureVerificationAlgorithm,
+    AlgorithmIdentifier, CertificateDer, InvalidSignature, ServerName,
+    SignatureVerificationAlgorithm,
 };
 use rustls::{CertificateError, DigitallySignedStruct, SignatureScheme};
 use webpki::aws_lc_rs::{
@@ -63,20 +64,32 @@ pub(crate) fn key_type_of(scheme: SignatureScheme) -> Option<KeyType> {
     }
 }
 
-/// What is needed of a server's certificate to verify its signature of the handshake.
-pub(crate) enum ServerKey {
+/// What is needed of a server's certificate to verify its name and its signature of the handshake.
+pub(crate) struct ServerKey {
     /// The certificate, as webpki may see it.
-    Usual(CertificateDer<'static>),
-    Pss(Vec<u8>),
+    leaf: CertificateDer<'static>,
+    /// The key itself, if it is marked for RSA-PSS alone.
+    pss: Option<Vec<u8>>,
 }
 
 impl ServerKey {
     pub(crate) fn of(leaf: &Certificate<'_>) -> ServerKey {
         let key = leaf.x509.public_key();
-        match key.algorithm.algorithm == OID_PKCS1_RSASSAPSS {
-            true => ServerKey::Pss(key.subject_public_key.data.to_vec()),
-            false => ServerKey::Usual(mask::leaf(leaf).into_owned()),
+        let is_pss = key.algorithm.algorithm == OID_PKCS1_RSASSAPSS;
+        ServerKey {
+            leaf: mask::leaf(leaf).into_owned(),
+            pss: is_pss.then(|| key.subject_public_key.data.to_vec()),
         }
+    }
+
+    pub(crate) fn is_pss(&self) -> bool {
+        self.pss.is_some()
+    }
+
+    pub(crate) fn is_valid_for(&self, name: &ServerName<'_>) -> bool {
+        webpki::EndEntityCert::try_from(&self.leaf)
+            .and_then(|leaf| leaf.verify_is_valid_for_subject_name(name))
+            .is_ok()
     }
 
     pub(crate) fn verify(
@@ -85,12 +98,10 @@ impl ServerKey {
         signed: &DigitallySignedStruct,
         is_tls13: bool,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        match self {
-            ServerKey::Usual(leaf) if is_tls13 => {
-                crypto::verify_tls13_signature(message, leaf, signed, &USUAL)
-            }
-            ServerKey::Usual(leaf) => crypto::verify_tls12_signature(message, leaf, signed, &USUAL),
-            ServerKey::Pss(key) => (PSS_SCHEMES.iter())
+        match &self.pss {
+            None if is_tls13 => crypto::verify_tls13_signature(message, &self.leaf, signed, &USUAL),
+            None => crypto::verify_tls12_signature(message, &self.leaf, signed, &USUAL),
+            Some(key) => (PSS_SCHEMES.iter())
                 .find(|(number, _)| *number == u16::from(signed.scheme))
                 .and_then(|(_, it)| it.verify_signature(key, message, signed.signature()).ok())
                 .map(|()| HandshakeSignatureValid::assertion())

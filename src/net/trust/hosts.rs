@@ -34,12 +34,18 @@ impl Certificate<'_> {
             return Ok(());
         }
         let names: Vec<String> = self.names().filter_map(name_text).collect();
-        let covered = match &names[..names.len().min(5)] {
-            [] => "it has no subject alternative name, and the CN does not count".to_owned(),
-            first => format!("it is for {}", text::listed(first, names.len())),
+        let (why, quote) = match &names[..names.len().min(5)] {
+            [] => (
+                "it has no subject alternative name, and the CN does not count".to_owned(),
+                format!("; the name is {host}"),
+            ),
+            first => (
+                format!("it is for {}", text::listed(first, names.len())),
+                format!(", not for {host}"),
+            ),
         };
-        let message = format!("the certificate is not valid for the name: {covered}");
-        Err(Failure::new(Reason::Certificate, message).quoting(format!(", not for {host}")))
+        let message = format!("the certificate is not valid for the name: {why}");
+        Err(Failure::new(Reason::Certificate, message).quoting(quote))
     }
 }
 

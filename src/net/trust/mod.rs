@@ -5,18 +5,21 @@
 //! would refuse only because it cannot judge it.
 
 pub(super) mod algorithms;
+mod chains;
 mod directory;
 mod hosts;
 mod mask;
-mod paths;
 mod refusal;
 mod rules;
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
 use rustls::pki_types::{CertificateDer, TrustAnchor, UnixTime};
 use webpki::{EndEntityCert, ExtendedKeyUsageValidator, KeyPurposeIdIter, KeyUsage, VerifiedPath};
 
+use self::algorithms::ServerKey;
+pub(super) use self::chains::Chain;
 use self::mask::Masked;
 use self::rules::Issuer;
 use super::certificate::{Bundle, Certificate, ChainEnd, LONGEST_CHAIN};
@@ -27,7 +30,7 @@ pub(crate) struct Roots {
     anchors: Vec<TrustAnchor<'static>>,
     /// In the same order. An anchor is only a name and a key, but its certificate has limits too.
     certificates: Vec<Root>,
-    of_servers: paths::Paths,
+    served: chains::Chains,
 }
 
 struct Root {
@@ -79,6 +82,23 @@ impl Roots {
         }
     }
 
+    /// Fails only if the server's own certificate cannot be read.
+    pub(super) fn examine(
+        &self,
+        leaf: &CertificateDer<'_>,
+        others: &[CertificateDer<'_>],
+    ) -> Result<Arc<Chain>, Failure> {
+        self.served.get(leaf, others, jiff::Timestamp::now(), || {
+            let bundle = Bundle::served(leaf, others)?;
+            let path = self.verify(&bundle, Purpose::Server);
+            Ok(Chain {
+                summary: bundle.summary(path.clone().unwrap_or_else(|_| bundle.own_end())),
+                key: ServerKey::of(&bundle.leaf),
+                path: path.map(drop),
+            })
+        })
+    }
+
     /// The end of the longest-lived path to a root. That is in the past if the root has expired.
     pub(crate) fn verify(
         &self,
@@ -90,12 +110,6 @@ impl Roots {
         let is_trusted = (self.certificates.iter()).any(|root| root.der == *bundle.leaf.der);
         let end = match is_trusted {
             true => bundle.leaf_end(),
-            false if purpose == Purpose::Server => {
-                let find = || self.longest_path(bundle, purpose);
-                self.of_servers
-                    .get(bundle, jiff::Timestamp::now(), find)
-                    .map_err(refused)?
-            }
             false => self.longest_path(bundle, purpose).map_err(refused)?,
         };
         rules::check_leaf(&bundle.leaf, purpose)

@@ -1,4 +1,5 @@
-//! Takes part in one handshake and remembers it: rustls keeps nothing of one that failed.
+//! Verifies the server of one handshake, and records what it sent. rustls keeps nothing of a
+//! handshake that failed.
 
 use std::fmt;
 use std::sync::Arc;
@@ -9,13 +10,13 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::sign::CertifiedKey;
 use rustls::{DigitallySignedStruct, SignatureScheme};
 
-use super::certificate::{Bundle, Certificate, Summary};
-use super::trust::algorithms::{self, ServerKey};
-use super::trust::{Purpose, Roots};
+use super::certificate::{Bundle, Certificate};
+use super::trust::algorithms;
+use super::trust::{Chain, Roots};
 use crate::results::{Failure, Reason};
 use crate::spec::{self, KeyType};
 
-pub(super) struct Witness {
+pub(super) struct RecordingVerifier {
     pub(super) roots: Arc<Roots>,
     pub(super) insecure: bool,
     pub(super) key_type: Option<KeyType>,
@@ -27,47 +28,45 @@ pub(super) struct Witness {
 
 #[derive(Default)]
 pub(super) struct Seen {
-    pub(super) summary: Option<Summary>,
-    pub(super) key: Option<ServerKey>,
+    pub(super) chain: Option<Arc<Chain>>,
     pub(super) refusal: Option<Failure>,
     pub(super) asked_for_certificate: bool,
     /// For revocation: the chain in DER, and the stapled OCSP answer.
-    pub(super) chain: Vec<Vec<u8>>,
+    pub(super) signed_chain: Vec<Vec<u8>>,
     pub(super) staple: Vec<u8>,
     /// For the trace: each certificate that the server sent.
     pub(super) described: Vec<String>,
 }
 
-impl Witness {
+impl RecordingVerifier {
     fn judge(
         &self,
         leaf: &CertificateDer<'_>,
         others: &[CertificateDer<'_>],
         name: &ServerName<'_>,
     ) -> Result<(), Failure> {
-        let bundle = Bundle::served(leaf, others).map_err(|why| {
-            let message = format!("the server's certificate cannot be read: {why}");
-            Failure::new(Reason::Certificate, message)
-        })?;
-        let path = self.roots.verify(&bundle, Purpose::Server);
-        let summary = bundle.summary(path.clone().unwrap_or_else(|_| bundle.own_end()));
-        let dates = summary.expect_valid_for(spec::Duration::default());
-        let path = path.map_err(|refusal| summary.blame(refusal));
-        self.seen.lock().summary = Some(summary);
-        self.seen.lock().key = Some(ServerKey::of(&bundle.leaf));
+        let chain = self.roots.examine(leaf, others)?;
+        self.seen.lock().chain = Some(chain.clone());
         if self.is_traced {
+            let bundle = Bundle::served(leaf, others)?;
             let all = std::iter::once(&bundle.leaf).chain(&bundle.others);
             self.seen.lock().described = all.map(Certificate::in_brief).collect();
         }
         if self.checks_revocation {
-            self.seen.lock().chain = self.roots.signed_chain(&bundle);
+            self.seen.lock().signed_chain = self.roots.signed_chain(&Bundle::served(leaf, others)?);
         }
         if self.insecure {
             return Ok(());
         }
-        path?;
-        dates?;
-        bundle.leaf.expect_plain_name(&name.to_str())
+        (chain.path.clone()).map_err(|refusal| chain.summary.blame(refusal))?;
+        chain.summary.expect_valid_for(spec::Duration::default())?;
+        if chain.key.is_valid_for(name) {
+            return Ok(());
+        }
+        // The certificate is parsed only to say which names it has.
+        Bundle::served(leaf, &[])?
+            .leaf
+            .expect_plain_name(&name.to_str())
     }
 
     fn verify_signature(
@@ -82,16 +81,16 @@ impl Witness {
             self.seen.lock().refusal = Some(Failure::new(Reason::Tls, message));
             return Err(rustls::CertificateError::BadSignature.into());
         }
-        match &self.seen.lock().key {
+        match &self.seen.lock().chain {
             // With `insecure` a signature proves nothing, and checking it would refuse X.509 v1.
             _ if self.insecure => Ok(HandshakeSignatureValid::assertion()),
-            Some(key) => key.verify(message, signed, is_tls13),
+            Some(chain) => chain.key.verify(message, signed, is_tls13),
             None => Err(rustls::Error::NoCertificatesPresented),
         }
     }
 }
 
-impl ServerCertVerifier for Witness {
+impl ServerCertVerifier for RecordingVerifier {
     fn verify_server_cert(
         &self,
         leaf: &CertificateDer<'_>,
@@ -133,7 +132,7 @@ impl ServerCertVerifier for Witness {
     }
 }
 
-impl rustls::client::ResolvesClientCert for Witness {
+impl rustls::client::ResolvesClientCert for RecordingVerifier {
     fn resolve(&self, _issuers: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
         self.seen.lock().asked_for_certificate = true;
         self.identity.clone()
@@ -144,8 +143,8 @@ impl rustls::client::ResolvesClientCert for Witness {
     }
 }
 
-impl fmt::Debug for Witness {
+impl fmt::Debug for RecordingVerifier {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("Witness")
+        formatter.write_str("RecordingVerifier")
     }
 }

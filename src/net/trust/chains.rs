@@ -1,0 +1,110 @@
+//! Remembers what was found out about a served chain, since a server sends the same one at each check.
+//!
+//! That spares parsing it and verifying the signatures between its certificates. Dates, the name
+//! and the handshake's own signature are checked every time.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use aws_lc_rs::digest;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use rustls::pki_types::CertificateDer;
+
+use super::algorithms::ServerKey;
+use crate::net::certificate::Summary;
+use crate::results::Failure;
+
+/// Each takes about 3 KiB.
+const MOST_KEPT: usize = 4_096;
+
+/// What follows from a chain's bytes and the roots, whichever server sent it.
+pub(in crate::net) struct Chain {
+    pub(in crate::net) summary: Summary,
+    pub(in crate::net) key: ServerKey,
+    /// Whether it leads to a trusted root.
+    pub(in crate::net) path: Result<(), Failure>,
+}
+
+/// By a hash of the chain's bytes: when it was examined, and the outcome.
+#[derive(Default)]
+pub(super) struct Chains(Mutex<HashMap<Vec<u8>, (Timestamp, Arc<Chain>)>>);
+
+impl Chains {
+    /// A chain with no path is not kept, and a kept one is used only between its examination and its expiry.
+    pub(super) fn get(
+        &self,
+        leaf: &CertificateDer<'_>,
+        others: &[CertificateDer<'_>],
+        now: Timestamp,
+        examine: impl FnOnce() -> Result<Chain, Failure>,
+    ) -> Result<Arc<Chain>, Failure> {
+        let mut hash = digest::Context::new(&digest::SHA256);
+        for der in std::iter::once(leaf).chain(others) {
+            hash.update(&der.len().to_be_bytes());
+            hash.update(der);
+        }
+        let hash = hash.finish();
+        if let Some((since, chain)) = self.0.lock().get(hash.as_ref())
+            && (*since..chain.summary.chain_not_after()).contains(&now)
+        {
+            return Ok(chain.clone());
+        }
+        let chain = Arc::new(examine()?);
+        if chain.path.is_ok() {
+            let mut known = self.0.lock();
+            if known.len() >= MOST_KEPT {
+                known.clear();
+            }
+            known.insert(hash.as_ref().to_vec(), (now, chain.clone()));
+        }
+        Ok(chain)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::net::certificate::{Bundle, ChainEnd};
+    use crate::results::Reason;
+
+    #[test]
+    fn a_chain_is_examined_again_for_other_bytes_outside_its_time_and_after_a_refusal() {
+        let new = || {
+            let issued = rcgen::generate_simple_self_signed(["a.test".to_owned()]);
+            issued.unwrap().cert.der().clone()
+        };
+        let (leaf, other, untrusted, chains) = (new(), [new()], [new()], Chains::default());
+        let is_examined = |others: &[CertificateDer<'_>], second| {
+            let (bundle, mut is_examined) = (Bundle::served(&leaf, &[]).unwrap(), false);
+            let at = |second| Timestamp::from_second(second).unwrap();
+            let examine = || {
+                is_examined = true;
+                Ok(Chain {
+                    summary: bundle.summary(ChainEnd {
+                        not_after: at(100),
+                        issuer: None,
+                    }),
+                    key: ServerKey::of(&bundle.leaf),
+                    path: match others == untrusted {
+                        true => Err(Failure::new(Reason::Certificate, "no path")),
+                        false => Ok(()),
+                    },
+                })
+            };
+            chains.get(&leaf, others, at(second), examine).unwrap();
+            is_examined
+        };
+        for (others, second, expected) in [
+            (&[][..], 50, true),
+            (&[], 99, false),
+            (&other, 99, true),
+            (&[], 49, true),
+            (&[], 100, true),
+            (&untrusted, 50, true),
+            (&untrusted, 51, true),
+        ] {
+            assert_eq!(is_examined(others, second), expected, "at {second}");
+        }
+    }
+}
