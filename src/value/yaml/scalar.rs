@@ -1,6 +1,6 @@
 //! The type of a scalar, by YAML 1.2's core schema.
 
-use serde_saphyr::granit_parser::Tag;
+use granit_parser::Tag;
 
 use crate::value::{Value, intern};
 
