@@ -15,8 +15,9 @@ use super::http::request::parse_url;
 use crate::action::{
     Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
 };
+use crate::net::dns::to_ascii;
 use crate::net::fetch::{Download, Request};
-use crate::net::{Cache, Host, proxy};
+use crate::net::{Cache, Host, excerpt, proxy};
 use crate::results::{
     DURATION, EXPIRES_AT, Failure, Field, Findings, Phase, Reason, Registration, Type, short_hash,
 };
@@ -31,6 +32,16 @@ const DAY: Duration = Duration::from_secs(86_400);
 const STALE_FOR: Duration = Duration::from_secs(7 * 86_400);
 /// With no answer to stand in, the registry is asked again after this long.
 const RETRY_AFTER: Duration = Duration::from_secs(300);
+
+/// These fail the check whatever the date says, since a registry may add a year to a registration
+/// that nobody has paid for.
+const OUT_OF_SERVICE: [&str; 5] = [
+    "redemption period",
+    "pending restore",
+    "pending delete",
+    "client hold",
+    "server hold",
+];
 
 /// Asks a domain's registry when its registration ends.
 #[derive(Deserialize, JsonSchema)]
@@ -123,22 +134,15 @@ impl Action for Domain {
                 .map(String::as_str)
                 .collect::<Value>(),
         );
-        // A registry may add a year at the end of the old one, whether or not anybody has paid.
-        let lost = [
-            "redemption period",
-            "pending restore",
-            "pending delete",
-            "client hold",
-            "server hold",
-        ];
-        // Some registries give EPP's spelling, such as `serverHold`.
-        let is_among = |lost: &&&str| {
-            let mut own = record.statuses.iter();
-            own.any(|own| own.replace(' ', "") == lost.replace(' ', ""))
-        };
-        if let Some(status) = lost.iter().find(is_among) {
+        if let Some(status) = OUT_OF_SERVICE.into_iter().find(|it| record.has_status(it)) {
             let message = format!("the domain is out of service: its status is {status:?}");
             return Err(Failure::new(Reason::Expiry, message));
+        }
+        // The registration is sound, and an owner may leave a reserved name without servers on
+        // purpose. So this degrades the target and does not fail it.
+        if record.has_status("inactive") {
+            let message = "the domain has no name servers: its status is \"inactive\"";
+            found.warning = Some(Box::new(Failure::new(Reason::Dns, message)));
         }
         registration.expect_valid_for(self.expect.valid_for.unwrap_or_default())
     }
@@ -149,6 +153,14 @@ pub(crate) struct Record {
     registration: Option<Registration>,
     statuses: Vec<String>,
     asked_at: Timestamp,
+}
+
+impl Record {
+    /// Spaces are ignored, since some registries give EPP's spelling, such as `serverHold`.
+    fn has_status(&self, status: &str) -> bool {
+        let wanted = status.replace(' ', "");
+        self.statuses.iter().any(|it| it.replace(' ', "") == wanted)
+    }
 }
 
 /// Everything that decides who is asked.
@@ -223,7 +235,8 @@ impl Domain {
             });
         }
         let body = answer.success().map_err(|it| unavailable(&it.message))?;
-        read_record(&body).map_err(unavailable)
+        let (record, names) = read_record(&body).map_err(unavailable)?;
+        expect_about(domain, &names).map(|()| record)
     }
 
     async fn directory(&self, context: &Context<'_>) -> Result<Arc<Directory>, Failure> {
@@ -258,6 +271,19 @@ impl Domain {
             Reason::Forbidden | Reason::Template | Reason::Limit => failure,
             _ => unavailable(&failure.message),
         })
+    }
+}
+
+/// RDAP does not require an answer to name its domain, so one with no name is accepted.
+fn expect_about(domain: &str, names: &[String]) -> Result<(), Failure> {
+    let is_domain =
+        |name: &String| to_ascii(name.trim().trim_end_matches('.')).eq_ignore_ascii_case(domain);
+    match names.first() {
+        Some(other) if !names.iter().any(is_domain) => {
+            let failure = unavailable("its answer is about another domain");
+            Err(failure.quoting(format!(", {}", excerpt(other))))
+        }
+        _ => Ok(()),
     }
 }
 
@@ -323,10 +349,13 @@ impl Directory {
     }
 }
 
-pub(crate) fn read_record(body: &[u8]) -> Result<Record, &'static str> {
+/// Returns the record, and the names that the answer gives for its domain.
+pub(crate) fn read_record(body: &[u8]) -> Result<(Record, Vec<String>), &'static str> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Answer {
+        ldh_name: Option<String>,
+        unicode_name: Option<String>,
         #[serde(default)]
         events: Vec<Event>,
         #[serde(default)]
@@ -348,7 +377,7 @@ pub(crate) fn read_record(body: &[u8]) -> Result<Record, &'static str> {
     let ends = answer.events.iter().filter(is_end);
     let end = ends.filter_map(|event| read_time(&event.event_date)).min();
     let statuses = answer.status.iter().take(32);
-    Ok(Record {
+    let record = Record {
         registration: Some(Registration {
             end: end.ok_or("it does not say when the registration ends")?,
         }),
@@ -356,7 +385,9 @@ pub(crate) fn read_record(body: &[u8]) -> Result<Record, &'static str> {
             .map(|it| crate::results::text::label(it).to_lowercase())
             .collect(),
         asked_at: Timestamp::now(),
-    })
+    };
+    let names = answer.ldh_name.into_iter().chain(answer.unicode_name);
+    Ok((record, names.filter(|name| !name.is_empty()).collect()))
 }
 
 /// Some registries leave out the offset, or the time of day.
@@ -395,7 +426,7 @@ mod tests {
                 |(action, date)| serde_json::json!({"eventAction": action, "eventDate": date});
             let answer =
                 serde_json::json!({"events": Vec::from_iter(dates.iter().copied().map(event))});
-            let record = read_record(answer.to_string().as_bytes()).ok()?;
+            let (record, _) = read_record(answer.to_string().as_bytes()).ok()?;
             Some(record.registration?.end.to_string())
         };
         let end = Some("2030-05-01T00:00:00Z".to_owned());

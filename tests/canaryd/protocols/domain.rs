@@ -1,7 +1,9 @@
 //! The `domain` check, against a stand-in for a registry.
 
+use serde_json::json;
+
 use crate::http::proxies::tunnelling;
-use crate::support::binary::{Folder, canary, run};
+use crate::support::binary::{Folder, Report, canary, run};
 use crate::support::daemon::Daemon;
 use crate::support::pki::Issued;
 use crate::support::registry::{directory, registry};
@@ -47,6 +49,44 @@ fn a_registration_is_judged_by_its_end_and_its_status() {
             &report.result("soon")["state"]
         ],
         ["up", "degraded"]
+    );
+}
+
+/// Checks `bücher.test` at a server whose every answer has these fields, and a distant end.
+fn run_against(mut fields: serde_json::Value) -> Report {
+    fields["events"] = json!([{"eventAction": "expiration", "eventDate": "2999-01-01T00:00:00Z"}]);
+    let registry = Web::http(answering(200, fields.to_string().leak()));
+    let server = registry.url("");
+    run(&canary(&format!(
+        "- {{name: it, domain: {{name: bücher.test, server: '{server}'}}}}"
+    )))
+}
+
+#[test]
+fn an_answer_about_another_domain_does_not_pass() {
+    for other in [
+        json!({"ldhName": "other.test"}),
+        json!({"unicodeName": "other.test"}),
+    ] {
+        run_against(other).assert_failed("it", "unavailable", r#"another domain, "other.test""#);
+    }
+    for own in [
+        json!({"ldhName": "XN--BCHER-KVA.TEST."}),
+        json!({"ldhName": "", "unicodeName": "Bücher.test"}),
+        json!({"ldhName": null}),
+    ] {
+        assert_eq!(run_against(own).result("it")["state"], "up");
+    }
+}
+
+#[test]
+fn a_domain_with_no_name_servers_is_degraded() {
+    let report = run_against(json!({"status": ["inactive"]}));
+    let result = report.result("it");
+    assert_eq!(result["state"], "degraded");
+    assert_eq!(
+        result["message"],
+        r#"the domain has no name servers: its status is "inactive""#
     );
 }
 
