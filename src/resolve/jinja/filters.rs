@@ -67,6 +67,14 @@ pub(super) fn filter(
             arguments.bind([])?;
             convert(name, subject, meter)
         }
+        "int" | "float" if let Some(text) = subject.as_str() => {
+            meter.scan(text.len())?;
+            match (is_number(text, arguments), default_number(arguments)) {
+                (true, _) => bridge::filter(name, subject, arguments, meter),
+                (false, Some(default)) => Ok(default.clone()),
+                (false, None) => Err(wrong_type(name, "a number", subject, meter)),
+            }
+        }
         // minijinja would make it 0, or the text "None".
         _ if subject.is_null() && !takes_null(name, arguments) => {
             Err(Error::invalid("the filter needs a value, found null"))
@@ -75,8 +83,36 @@ pub(super) fn filter(
     }
 }
 
+/// Whether `int` or `float` can read `text`. minijinja would make "NaN" the integer 0, and its
+/// message for other text does not say what it found.
+fn is_number(text: &str, arguments: Arguments<'_>) -> bool {
+    let base = arguments.positional.get(1).or(arguments.get("base"));
+    let is_in_base = |base: i64| {
+        let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+        let digits = match (base, unsigned.as_bytes()) {
+            (2, [b'0', b'b' | b'B', ..])
+            | (8, [b'0', b'o' | b'O', ..])
+            | (16, [b'0', b'x' | b'X', ..]) => &unsigned[2..],
+            _ => unsigned,
+        };
+        (2..=36).contains(&base) && u128::from_str_radix(digits, base as u32).is_ok()
+    };
+    text.parse().is_ok_and(f64::is_finite)
+        || base
+            .and_then(|it| it.exposed().as_i64())
+            .is_some_and(is_in_base)
+}
+
+/// The default of `int` or `float`. minijinja takes null for no default.
+fn default_number<'a>(arguments: Arguments<'a>) -> Option<&'a Value> {
+    let given = arguments.positional.first().into_iter();
+    given
+        .chain(arguments.get("default"))
+        .find(|it| !it.is_null())
+}
+
 fn takes_null(filter: &str, arguments: Arguments<'_>) -> bool {
-    let has_default = !arguments.positional.is_empty() || arguments.get("default").is_some();
+    let has_default = default_number(arguments).is_some();
     matches!(filter, "bool" | "tojson" | "pprint")
         || (has_default && matches!(filter, "int" | "float"))
 }

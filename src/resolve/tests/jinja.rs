@@ -104,6 +104,25 @@ fn values_of_different_types_have_no_order() {
 }
 
 #[test]
+fn text_that_is_no_number_is_named_and_never_counts_as_zero() {
+    check(
+        expression,
+        r#"
+        item.name | int => template: item.name | int: `int` needs a number, found text ("a b&c")
+        item.name | float => template: item.name | float: `float` needs a number, found text ("a b&c")
+        item.name[:0] | int => template: item.name[:0] | int: `int` needs a number, found text ("")
+        item.name | int(base=16) => template: item.name | int(base=16): `int` needs a number…
+        item.pod | int(none) => template: item.pod | int(none): the filter needs a value, found null
+        "NaN" | int => at 0: "NaN" | int: `int` needs a number, found text ("NaN")
+        ["NaN", "inf", "x", "-1.5", "1e3"] | map("int", 7) => [7,7,7,-1,1000]
+        "NaN" | float(default=0.5) => 0.5
+        ["-0xFF", "ff"] | map("int", base=16) => [-255,255]
+        params.password | int(7) => secret 7
+    "#,
+    );
+}
+
+#[test]
 fn filters() {
     check(
         expression,
