@@ -273,8 +273,12 @@ fn refusal(error: &minijinja::Error, meter: &mut Meter) -> Error {
                 "the expression is over its limit: it may build 64 MiB and run for about 1s",
             );
         }
-        detail if detail.contains("too large") => return meter.too_large(),
-        detail if detail.contains("too many elements") => {
+        // minijinja gives its size limits no kind of their own, so only their text tells them
+        // apart. `tests/limits.rs` pins it.
+        "repeated string is too large" | "repeated sequence is too large" => {
+            return meter.too_large();
+        }
+        "range has too many elements" => {
             return meter.stop("a range is over the limit of 100,000 items");
         }
         _ => {}
