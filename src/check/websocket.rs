@@ -202,6 +202,7 @@ async fn upgrade<'s>(
     request: &Request,
     found: &mut Findings,
 ) -> Result<WebSocketStream<&'s mut Stream>, Failure> {
+    let is_plaintext = request.url.scheme() == "http";
     let place = &request.url[url::Position::BeforeHost..url::Position::AfterQuery];
     let mut wire = format!("ws://{place}")
         .into_client_request()
@@ -225,6 +226,9 @@ async fn upgrade<'s>(
             let (status, is_redirect) =
                 (response.status(), response.headers().contains_key(LOCATION));
             let hint = match status.as_u16() {
+                400 if is_plaintext => {
+                    "; a proxy may not pass on the Upgrade header, or the port may want wss://"
+                }
                 200 | 400 | 426 => "; a proxy may not pass on the Upgrade header",
                 _ if is_redirect => "; a WebSocket follows no redirect",
                 _ => "",
@@ -235,7 +239,21 @@ async fn upgrade<'s>(
                 ..Failure::new(Reason::Status, message)
             })
         }
-        Err(error) => Err(explain(error)),
+        Err(error) => {
+            // A TLS server answers plain text with an alert, or just closes the connection.
+            let may_want_tls = matches!(
+                error,
+                Error::Io(_)
+                    | Error::Protocol(
+                        ProtocolError::HandshakeIncomplete | ProtocolError::HttparseError(_)
+                    )
+            );
+            let mut failure = explain(error);
+            if is_plaintext && may_want_tls && !failure.is_shortage {
+                failure.message += "; if it wants TLS, write wss://";
+            }
+            Err(failure)
+        }
     }
 }
 

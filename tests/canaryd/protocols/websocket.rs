@@ -9,7 +9,7 @@ use crate::support::binary::{Folder, canary};
 use crate::support::lab::free_port;
 use crate::support::nginx;
 use crate::support::pki::Issued;
-use crate::support::web::Raw;
+use crate::support::web::{Raw, Web, answering};
 
 /// Does what each message says, and otherwise sends it back after a ping and a greeting.
 fn chat() -> Raw {
@@ -77,6 +77,7 @@ fn a_message_goes_through_nginx_and_each_fault_is_named() {
 - {{name: refused, websocket: {{url: 'ws://probe:not-{PASSWORD}@127.0.0.1:{plain}/private'}}}}
 - {{name: short, websocket: {{{over_tls}, expect: {{validFor: 100d}}}}}}
 - {{name: page, websocket: {{url: '{url}/page'}}}}
+- {{name: plain, websocket: {{url: 'ws://127.0.0.1:{secure}'}}}}
 - {{name: moved, websocket: {{url: '{url}/moved'}}}}
 - {{name: down, websocket: {{url: '{url}/down'}}}}
 - {{name: wrong, timeout: 3s, websocket: {{url: '{url}', send: hi, expect: {{contains: bye}}}}}}
@@ -91,6 +92,7 @@ fn a_message_goes_through_nginx_and_each_fault_is_named() {
         .assert_failed("refused", "status", "status 401, expected 101")
         .assert_failed("short", "certificate", "expected at least 100d")
         .assert_failed("page", "status", "may not pass on the Upgrade header")
+        .assert_failed("plain", "status", "the port may want wss://")
         .assert_failed("moved", "status", "follows no redirect")
         .assert_failed("down", "status", "status 502")
         .assert_failed("wrong", "body", r#"does not contain "bye", found "hi""#)
@@ -98,4 +100,20 @@ fn a_message_goes_through_nginx_and_each_fault_is_named() {
         .assert_failed("closed", "protocol", r#"with the code 1008: "no token""#)
         .assert_failed("flood", "limit", "1 MiB")
         .assert_failed("long", "limit", "a message is longer");
+}
+
+#[test]
+fn plain_text_to_a_tls_port_suggests_wss() {
+    let certificate = Issued::root("Root").issue(&["chat.test"]);
+    let alerts = Web::https(answering(200, ""), &certificate);
+    let closes = Raw::start(|stream| async move { stream.readable().await });
+    for address in [alerts.address, closes.address] {
+        let step = format!("- {{name: it, websocket: {{url: 'ws://{address}'}}}}");
+        let report = run_keeping(&canary(&step), &[]);
+        let message = report.result("it")["message"].as_str().unwrap();
+        assert!(
+            message.ends_with("; if it wants TLS, write wss://"),
+            "{message}"
+        );
+    }
 }
