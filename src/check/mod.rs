@@ -8,6 +8,7 @@ pub(crate) mod health;
 pub(crate) mod heartbeat;
 pub(crate) mod http;
 pub(crate) mod icmp;
+pub(crate) mod logins;
 pub(crate) mod name_server;
 mod payload;
 pub(crate) mod postgres;

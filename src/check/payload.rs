@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
+use super::logins;
 use crate::action::{Literal, unusable};
 use crate::net::excerpt;
 use crate::results::{Failure, Findings, Reason};
@@ -29,36 +30,28 @@ pub(super) fn bytes<'a>(
 }
 
 fn decode(encoded: &str, field: &str) -> Result<Vec<u8>, String> {
-    let bytes = BASE64_STANDARD.decode(encoded.split_whitespace().collect::<String>());
-    bytes.map_err(|_| format!("{field}Base64 is not base64"))
+    decode_base64(encoded).ok_or_else(|| format!("{field}Base64 is not base64"))
 }
 
-/// For the trace. A password can be anywhere in it, so only the command of a text protocol is shown.
-pub(super) fn in_brief(sent: &[u8]) -> String {
+pub(super) fn decode_base64(encoded: &str) -> Option<Vec<u8>> {
+    BASE64_STANDARD
+        .decode(encoded.split_whitespace().collect::<String>())
+        .ok()
+}
+
+/// Records `sent` in the trace, and keeps its passwords out of messages.
+pub(super) fn record_sent(sent: &[u8], found: &mut Findings) {
+    found.trace.sent(|| summary(sent));
+    logins::hide(sent, found);
+}
+
+/// A password can be anywhere in a payload, so only the command of a text protocol is shown.
+fn summary(sent: &[u8]) -> String {
     let first_word = sent.split(u8::is_ascii_whitespace).next();
     let command = first_word.filter(|it| it.len() <= 8 && it.iter().all(u8::is_ascii_uppercase));
     match command.map(String::from_utf8_lossy) {
         Some(command) if !command.is_empty() => format!("{} bytes: {command}…", sent.len()),
         _ => format!("{} bytes", sent.len()),
-    }
-}
-
-/// A server may repeat a command that it does not know, with its password.
-pub(super) fn hide_logins(sent: &[u8], found: &mut Findings) {
-    for line in String::from_utf8_lossy(&sent[..sent.len().min(4096)]).lines() {
-        let is_login = |word: &str| {
-            ["AUTH", "AUTHINFO", "LOGIN", "PASS"]
-                .iter()
-                .any(|it| it.eq_ignore_ascii_case(word))
-        };
-        // IMAP has a tag before its command.
-        if line.split_whitespace().take(2).any(is_login) {
-            line.split_whitespace()
-                .skip(1)
-                .last()
-                .into_iter()
-                .for_each(|password| found.hide(password));
-        }
     }
 }
 

@@ -93,7 +93,7 @@ impl Action for Udp {
             return Err(unusable("a datagram holds at most 65,507 bytes"));
         }
         let dial = dial(self)?.pinned(context.pinned);
-        found.trace.sent(|| payload::in_brief(&datagram));
+        payload::record_sent(&datagram, found);
         let (mut reply, replies) = context.net.send_datagram(&dial, &datagram, found).await?;
         found.set(ADDRESS, replies.from.to_string());
         for _ in 0..MOST_REPLIES {

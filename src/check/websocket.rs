@@ -333,7 +333,7 @@ async fn send(
     let Some(text) = text else {
         return Ok(());
     };
-    found.trace.sent(|| payload::in_brief(text.as_bytes()));
+    payload::record_sent(text.as_bytes(), found);
     socket.send(Message::text(text)).await.map_err(explain)
 }
 

@@ -173,8 +173,7 @@ impl Connection<'_> {
     }
 
     async fn send(&mut self, bytes: &[u8], found: &mut Findings) -> Result<(), Failure> {
-        found.trace.sent(|| payload::in_brief(bytes));
-        payload::hide_logins(bytes, found);
+        payload::record_sent(bytes, found);
         let stream = self.stream()?;
         let sent = stream.write_all(bytes).await;
         sent.and(stream.flush().await).map_err(|it| broken(&it))

@@ -117,3 +117,13 @@ fn plain_text_to_a_tls_port_suggests_wss() {
         );
     }
 }
+
+#[test]
+fn a_password_that_the_server_repeats_is_hidden() {
+    let server = chat();
+    let step = format!(
+        "- {{name: it, timeout: 2s, websocket: {{url: 'ws://{}', send: AUTH {PASSWORD}, expect: {{contains: bye}}}}}}",
+        server.address
+    );
+    run_keeping(&canary(&step), &[PASSWORD]).assert_failed("it", "body", r#"found "AUTH ***""#);
+}
