@@ -3,7 +3,7 @@
 //! The `dns` lookup works to get an answer: it asks again, moves to TCP and follows aliases. That
 //! would hide the faults that this check is for.
 
-use hickory_resolver::proto::op::{Message, Query};
+use hickory_resolver::proto::op::{Message, Query, ResponseCode};
 use hickory_resolver::proto::rr::{DNSClass, Record};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -19,6 +19,7 @@ use crate::results::{
 use crate::spec::{Addresses, Duration, IpFamily, RecordType, SourceAddress, TlsOptions};
 use crate::value::Value;
 
+const PTR: u16 = 12;
 /// The type that asks for every record.
 const ANY: u16 = 255;
 
@@ -157,7 +158,7 @@ impl Action for NameServer {
 impl NameServer {
     fn request(&self) -> Result<Message, String> {
         let kind = type_number(self.r#type.as_deref().unwrap_or("A"))?;
-        let is_reverse = RecordType::Number(kind).to_string() == "PTR";
+        let is_reverse = kind == PTR;
         let mut name = dns::name_to_ask(&self.name, is_reverse)?;
         name.set_fqdn(true);
         let mut query = Query::query(name, kind.into());
@@ -208,7 +209,7 @@ impl NameServer {
             expected.join(" or ")
         );
         Err(Failure {
-            is_server_error: code == "SERVFAIL",
+            is_server_error: reply.response_code == ResponseCode::ServFail,
             ..Failure::new(Reason::Status, message)
         })
     }

@@ -192,10 +192,7 @@ impl Session {
         // An error is not quoted, since one of them repeats the command.
         let refused = |error: String| Failure {
             quote: None,
-            ..match error.starts_with("ERR") && error.contains("without any password") {
-                true => Failure::new(Reason::Status, "the server has no password, and takes none"),
-                false => refusal("AUTH", &error),
-            }
+            ..refusal("AUTH", &error)
         };
         self.call(&command).await?.map(drop).map_err(refused)
     }
@@ -234,7 +231,11 @@ fn refusal(command: &str, error: &str) -> Failure {
         "CLUSTERDOWN" => (Reason::Unhealthy, "the cluster is down"),
         "MISCONF" => (Reason::Unhealthy, "the server cannot save to disk"),
         "OOM" => (Reason::Unhealthy, "the server is out of memory"),
-        _ if error.starts_with("ERR max number of clients") => {
+        // These two have only the generic code, so their text has to tell them apart.
+        "ERR" if command == "AUTH" && error.contains("without any password") => {
+            return Failure::new(Reason::Status, "the server has no password, and takes none");
+        }
+        "ERR" if error.starts_with("ERR max number of clients") => {
             return Failure::new(Reason::Unhealthy, "the server has too many clients");
         }
         _ => {

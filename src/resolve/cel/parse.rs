@@ -50,7 +50,8 @@ fn syntax_error(errors: &ParseErrors, source: &str) -> Mistake {
         .map(char::len_utf8)
         .sum();
     let detail = first.map_or("", |error| error.msg.trim_start_matches("Syntax error: "));
-    // What follows is a list of every token of the grammar.
+    // The parser gives its error only as text, which ends with every token of the grammar.
+    // `tests/cel.rs` pins this rewording.
     let detail = detail.split(" expecting {").next().unwrap_or(detail);
     let detail = detail
         .replace("mismatched input", "unexpected")

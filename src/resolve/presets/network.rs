@@ -36,6 +36,8 @@ pub(crate) struct Network {
 struct Cell {
     outcome: Outcome,
     is_sensitive: bool,
+    /// See [`Input::names_root_cause`].
+    names_root_cause: bool,
     /// Changes with the outcome. No other node has ever had it.
     stamp: u64,
     /// The stamps of the inputs that the outcome was worked out from.
@@ -186,8 +188,16 @@ impl Network {
             }
             _ => false,
         };
+        let mut input_cells = inputs.iter().map(|input| &self.cells[*input]);
+        let failed_input = input_cells.find(|cell| matches!(cell.outcome, Some(Err(_))));
+        let names_root_cause = failed_input.is_some_and(|input| match work {
+            Work::OfPlugin(..) => true,
+            Work::Option(..) | Work::One | Work::Join => input.names_root_cause,
+            _ => false,
+        });
         self.last_stamp += 1;
         let cell = &mut self.cells[node];
+        cell.names_root_cause = names_root_cause;
         (cell.outcome, cell.is_sensitive, cell.stamp) = (outcome, is_sensitive, self.last_stamp);
         let readers = self.wiring.readers[node].iter();
         (self.doubtful).extend(readers.map(|reader| (self.wiring.rank[*reader], *reader)));
@@ -260,6 +270,7 @@ impl Cell {
         Some(Input {
             result: self.outcome.as_ref()?,
             is_sensitive: self.is_sensitive,
+            names_root_cause: self.names_root_cause,
         })
     }
 }

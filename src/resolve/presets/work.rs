@@ -12,10 +12,6 @@ use crate::results::{Failure, PluginState, Reason, Resolved, text};
 use crate::spec::{Key, Kind};
 use crate::value::{Map, Value};
 
-/// Begins the message of a failure that is only passed on. A long chain of refs then names the
-/// first cause, and not every link.
-const PASSED_ON: &str = "it reads ";
-
 /// Equal work over the same inputs has the same outcome.
 #[derive(PartialEq)]
 pub(super) enum Work {
@@ -40,6 +36,9 @@ pub(super) struct Input<'a> {
     pub(super) result: &'a Result<Value, Failure>,
     /// Told by the input, once for all its readers.
     pub(super) is_sensitive: bool,
+    /// Whether its failure already names the option that failed first. A long chain of refs then
+    /// reports that cause, and not every link.
+    pub(super) names_root_cause: bool,
 }
 
 impl Work {
@@ -81,7 +80,7 @@ fn option(
             .named
             .start(&Scope::new(scope.clone()).charged_to(allowance))
         {
-            Started::Known(known) => known.map_err(hint_at_flag),
+            Started::Known(known) => known.map_err(|it| suggest_base_domain(it, plan, scope)),
             Started::Needs(request) => Err(Failure::new(
                 Reason::Unavailable,
                 format!("{request} has not been read"),
@@ -100,9 +99,15 @@ fn option(
     ]))
 }
 
-fn hint_at_flag(mut failure: Failure) -> Failure {
-    if failure.message.contains("\"baseDomain\"") {
-        failure.message += "; set it with --base-domain";
+fn suggest_base_domain(mut failure: Failure, plan: &OptionPlan, scope: &Map) -> Failure {
+    let is_unset = scope
+        .get("global")
+        .is_some_and(|it| it["greenhouse"]["baseDomain"].is_null());
+    let reads = plan.named.uses().into_iter().flat_map(|uses| &uses.reads);
+    let reads =
+        Vec::from_iter(reads.filter(|it| it.path == ["global", "greenhouse", "baseDomain"]));
+    if is_unset && !reads.is_empty() && !reads.iter().any(|read| read.guarded) {
+        failure.message += "; set baseDomain with --base-domain";
     }
     failure
 }
@@ -143,9 +148,9 @@ fn of_plugin(
     for (position, option) in positions.iter().zip(options) {
         entries[*position] = option.result.clone().map_err(|failure| {
             let place = shell.place_of(&shell.option_names[*position]);
-            let message = match failure.message {
-                message if message.starts_with(PASSED_ON) => message,
-                cause => format!("{PASSED_ON}{place}, which failed: {cause}"),
+            let message = match option.names_root_cause {
+                true => failure.message,
+                false => format!("it reads {place}, which failed: {}", failure.message),
             };
             Failure::new(Reason::Unavailable, message)
         })?;
