@@ -20,6 +20,7 @@ use tonic_health::pb::{HealthCheckRequest, HealthCheckResponse};
 
 use super::http::request::parse_header;
 use super::http::{trace, validate_headers};
+use super::{lacks_tls, too_long};
 use crate::action::{
     Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
 };
@@ -96,7 +97,7 @@ impl Action for Grpc {
     }
 
     fn is_plaintext(written: &Value) -> bool {
-        written.get("tls").is_none()
+        lacks_tls(written)
     }
 
     fn target(shown: &Value, _: &str) -> Option<String> {
@@ -238,8 +239,7 @@ async fn read(body: &mut Body) -> Result<(Vec<u8>, Option<HeaderMap>), Failure> 
             Err(frame) => return Ok((message, frame.into_trailers().ok())),
         }
         if message.len() > LONGEST_ANSWER.0 {
-            let message = format!("the answer is longer than the limit of {LONGEST_ANSWER}");
-            return Err(Failure::new(Reason::Limit, message));
+            return Err(too_long("answer", LONGEST_ANSWER));
         }
     }
     Ok((message, None))

@@ -67,13 +67,9 @@ impl Action for Icmp {
         fields.parse("address", host);
         fields.parse("size", |size| size.parse().map_or(Ok(0), checked_size));
         let count = fields.value["count"].as_i64().unwrap_or(1);
-        // `maxLoss: 20` is a count, and would let through far more than the 20% that was meant.
-        (fields.within("expect")).parse("maxLoss", |written| match written.trim().parse::<i64>() {
-        Ok(most) if most >= count.max(1) => Err(format!(
-            "{most} lost pings are not fewer than the {count} sent: for a percentage, write {most}%"
-        )),
-        _ => Ok(()),
-    });
+        fields
+            .within("expect")
+            .parse("maxLoss", |written| check_max_loss(written, count));
     }
 
     fn target(shown: &Value, _: &str) -> Option<String> {
@@ -132,6 +128,16 @@ fn dial(spec: &Icmp) -> Result<Dial, Failure> {
     let host = host(&spec.address).map_err(unusable)?;
     let to = Address { host, port: 0 };
     Ok(Dial::new(to, spec.ip_family, spec.source_address))
+}
+
+/// `maxLoss: 20` is a count, and would let through far more than the 20% that was meant.
+fn check_max_loss(written: &str, count: i64) -> Result<(), String> {
+    match written.trim().parse::<i64>() {
+        Ok(most) if most >= count.max(1) => Err(format!(
+            "{most} lost pings are not fewer than the {count} sent: for a percentage, write {most}%"
+        )),
+        _ => Ok(()),
+    }
 }
 
 fn checked_size(size: u16) -> Result<u16, String> {

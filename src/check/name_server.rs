@@ -8,6 +8,7 @@ use hickory_resolver::proto::rr::{DNSClass, Record};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::lacks_tls;
 use crate::action::{
     Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
 };
@@ -110,7 +111,7 @@ impl Action for NameServer {
     }
 
     fn is_plaintext(written: &Value) -> bool {
-        written.get("tls").is_none()
+        lacks_tls(written)
     }
 
     fn target(shown: &Value, _: &str) -> Option<String> {

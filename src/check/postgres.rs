@@ -14,6 +14,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
+use super::{lacks_tls, too_long};
 use crate::action::{
     Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
 };
@@ -96,7 +97,7 @@ impl Action for Postgres {
     }
 
     fn is_plaintext(written: &Value) -> bool {
-        written.get("tls").is_none()
+        lacks_tls(written)
     }
 
     fn target(shown: &Value, _: &str) -> Option<String> {
@@ -327,11 +328,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
             match self.bytes_read > LONGEST_ANSWER.0 {
                 _ if length < 4 => return Err(stranger()),
                 true if is_first => return Err(stranger()),
-                true => {
-                    let message =
-                        format!("the answer is longer than the limit of {LONGEST_ANSWER}");
-                    return Err(Failure::new(Reason::Limit, message));
-                }
+                true => return Err(too_long("answer", LONGEST_ANSWER)),
                 false => {}
             }
             let mut frame = BytesMut::with_capacity(1 + length as usize);

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Take};
 
 use super::payload;
+use super::{lacks_tls, too_long};
 use crate::action::{
     Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
 };
@@ -85,7 +86,7 @@ impl Action for Redis {
     }
 
     fn is_plaintext(written: &Value) -> bool {
-        written.get("tls").is_none()
+        lacks_tls(written)
     }
 
     fn target(shown: &Value, _: &str) -> Option<String> {
@@ -254,7 +255,7 @@ fn stranger(start: &[u8]) -> Failure {
 pub(crate) async fn read_reply(from: impl AsyncBufRead + Send + Unpin) -> Result<Reply, Failure> {
     let mut limited = from.take(LONGEST_REPLY.0 as u64);
     match read_value(&mut limited, 0).await {
-        Err(_) if limited.limit() == 0 => Err(too_long()),
+        Err(_) if limited.limit() == 0 => Err(too_long("reply", LONGEST_REPLY)),
         other => other,
     }
 }
@@ -284,7 +285,9 @@ fn read_value<R: AsyncBufRead + Send + Unpin>(
             (b':', _) => number.ok_or_else(|| stranger(&line))?.into(),
             (_, None) if number == Some(-1) => Value::Null,
             (_, None) => return Err(stranger(&line)),
-            (_, Some(length)) if length as u64 > from.limit() => return Err(too_long()),
+            (_, Some(length)) if length as u64 > from.limit() => {
+                return Err(too_long("reply", LONGEST_REPLY));
+            }
             (b'$', Some(length)) => {
                 let mut bytes = vec![0; length + 2];
                 (from.read_exact(&mut bytes).await).map_err(|error| broken(&error))?;
@@ -305,11 +308,6 @@ fn read_value<R: AsyncBufRead + Send + Unpin>(
         Ok(Ok(value))
     }
     .boxed()
-}
-
-fn too_long() -> Failure {
-    let message = format!("the reply is longer than the limit of {LONGEST_REPLY}");
-    Failure::new(Reason::Limit, message)
 }
 
 #[cfg(test)]

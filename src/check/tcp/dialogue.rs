@@ -5,10 +5,10 @@ use serde::Deserialize;
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout_at;
 
-use super::{CLOSED, Connection, GROUPS, LONGEST_REPLY, READ_SIZE, ROUNDS, SILENCE, too_long};
+use super::{CLOSED, Connection, GROUPS, LONGEST_REPLY, READ_SIZE, ROUNDS, SILENCE};
 use crate::action::{Context, Literal};
 use crate::budget::Allowance;
-use crate::check::payload;
+use crate::check::{payload, too_long};
 use crate::net::broken;
 use crate::resolve::pattern;
 use crate::results::{Failure, Findings, Phase, Reason};
@@ -185,7 +185,7 @@ impl Inbox {
                 return Err(self.lacking(expect));
             }
             if self.bytes.len() > LONGEST_REPLY.0 {
-                return Err(too_long());
+                return Err(too_long("reply", LONGEST_REPLY));
             }
             let known = self.bytes.len();
             let has_some = known > self.used;

@@ -10,7 +10,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::{timeout, timeout_at};
 
 use self::dialogue::Round;
-use super::payload;
+use super::{lacks_tls, payload, too_long};
 use crate::action::{
     Action, Context, Family, Literal, Need, Policy, Role, result_fields, target, unusable,
 };
@@ -107,7 +107,7 @@ impl Action for Tcp {
     }
 
     fn is_plaintext(written: &Value) -> bool {
-        written.get("tls").is_none() && !may_start_tls(&written["dialogue"])
+        lacks_tls(written) && !may_start_tls(&written["dialogue"])
     }
 
     fn target(shown: &Value, _: &str) -> Option<String> {
@@ -215,11 +215,6 @@ fn lost() -> Failure {
     Failure::new(Reason::Tls, "the connection ended with its handshake")
 }
 
-fn too_long() -> Failure {
-    let message = format!("the reply is longer than the limit of {LONGEST_REPLY}");
-    Failure::new(Reason::Limit, message)
-}
-
 async fn converse(
     connection: &mut Connection<'_>,
     context: &Context<'_>,
@@ -324,7 +319,7 @@ async fn read_reply(
             return Ok((reply, true));
         }
         if length > LONGEST_REPLY.0 {
-            return Err(too_long());
+            return Err(too_long("reply", LONGEST_REPLY));
         }
         // Only its end can be the start of a match.
         window.drain(..window.len().saturating_sub(wanted.map_or(0, <[u8]>::len)));

@@ -82,10 +82,7 @@ pub(crate) fn type_of(data: &RData) -> RecordType {
 }
 
 pub(crate) fn value_text(data: &RData) -> String {
-    match data {
-        RData::A(_) | RData::AAAA(_) | RData::CAA(_) => data.to_string(),
-        _ => wire_text(type_of(data), &data.to_bytes().unwrap_or_default()),
-    }
+    data_text(data, |part| part)
 }
 
 /// The name, TTL, class, type and data, with tabs between them, as dig prints them.
@@ -95,15 +92,19 @@ pub(crate) fn line(record: &Record) -> String {
         Part::Joined => Part::EachQuoted,
         other => other,
     };
-    let (data, kind) = (&record.data, type_of(&record.data));
-    let text = match data {
-        RData::A(_) | RData::AAAA(_) | RData::CAA(_) => data.to_string(),
-        _ => laid_out(kind, &data.to_bytes().unwrap_or_default(), in_full),
-    };
+    let (kind, text) = (type_of(&record.data), data_text(&record.data, in_full));
     let (name, ttl, class) = (record.name.to_ascii(), record.ttl, record.dns_class);
     format!("{name}\t{ttl}\t{class}\t{kind}\t{text}")
 }
 
+fn data_text(data: &RData, form: fn(Part) -> Part) -> String {
+    match data {
+        RData::A(_) | RData::AAAA(_) | RData::CAA(_) => data.to_string(),
+        _ => laid_out(type_of(data), &data.to_bytes().unwrap_or_default(), form),
+    }
+}
+
+#[cfg(any(test, fuzzing))]
 pub(crate) fn wire_text(record_type: RecordType, data: &[u8]) -> String {
     laid_out(record_type, data, |part| part)
 }
