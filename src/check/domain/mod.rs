@@ -1,25 +1,30 @@
 //! The `domain` check: when a name's registration ends, by RDAP (RFC 9082, 9083 and 9224).
 
+mod rdap;
+mod suffix;
+
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use http::header::ACCEPT;
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
+pub(crate) use self::rdap::read_record;
+use self::rdap::{Directory, Record};
+use self::suffix::registered_domain;
 use super::http::request::parse_url;
 use crate::action::{
     Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
 };
 use crate::net::dns::to_ascii;
 use crate::net::fetch::{Download, Request};
-use crate::net::{Cache, Host, excerpt, proxy};
+use crate::net::{Cache, excerpt, proxy};
 use crate::results::{
-    DURATION, EXPIRES_AT, Failure, Field, Findings, Phase, Reason, Registration, Type, short_hash,
+    DURATION, EXPIRES_AT, Failure, Field, Findings, Phase, Reason, Type, short_hash,
 };
 use crate::spec::{self, NameServer, Size};
 use crate::value::Value;
@@ -145,21 +150,6 @@ impl Action for Domain {
             found.warning = Some(Box::new(Failure::new(Reason::Dns, message)));
         }
         registration.expect_valid_for(self.expect.valid_for.unwrap_or_default())
-    }
-}
-
-pub(crate) struct Record {
-    /// None for a domain that is not registered.
-    registration: Option<Registration>,
-    statuses: Vec<String>,
-    asked_at: Timestamp,
-}
-
-impl Record {
-    /// Spaces are ignored, since some registries give EPP's spelling, such as `serverHold`.
-    fn has_status(&self, status: &str) -> bool {
-        let wanted = status.replace(' ', "");
-        self.statuses.iter().any(|it| it.replace(' ', "") == wanted)
     }
 }
 
@@ -293,161 +283,4 @@ fn unavailable(why: &str) -> Failure {
         Reason::Unavailable,
         format!("the RDAP server is of no help: {why}"),
     )
-}
-
-/// The name just below a suffix that a registry runs. Others, such as github.io, register nothing.
-fn registered_domain(text: &str) -> Result<String, String> {
-    let text = text.trim();
-    let Ok(Host::Name(name)) = Host::parse(text.strip_prefix("*.").unwrap_or(text)) else {
-        return Err("the name must be a domain such as example.com, with no scheme or port".into());
-    };
-    let mut rest = name.trim_end_matches('.');
-    while let Some(suffix) = psl::suffix(rest.as_bytes())
-        && suffix.typ() == Some(psl::Type::Private)
-    {
-        rest = &rest[rest.len() - suffix.as_bytes().len()..];
-        match psl::domain_str(rest) {
-            None => match rest.split_once('.') {
-                Some((_, parent)) if is_registry_suffix(parent) => return Ok(rest.to_owned()),
-                Some((_, parent)) => rest = parent,
-                None => break,
-            },
-            Some(_) => break,
-        }
-    }
-    let domain = psl::domain_str(rest).map(String::from);
-    domain.ok_or_else(|| "the name is a suffix such as co.uk, and no registered domain".into())
-}
-
-fn is_registry_suffix(name: &str) -> bool {
-    psl::suffix(name.as_bytes())
-        .is_some_and(|it| it == name && it.typ() != Some(psl::Type::Private))
-}
-
-#[derive(Deserialize)]
-struct Directory {
-    /// Top-level domains, and their servers.
-    services: Vec<(Vec<String>, Vec<String>)>,
-}
-
-impl Directory {
-    fn server_of(&self, domain: &str) -> Result<Url, Failure> {
-        let top = domain.rsplit('.').next().unwrap_or_default();
-        let services = self.services.iter();
-        let services =
-            services.filter(|(tops, _)| tops.iter().any(|it| it.eq_ignore_ascii_case(top)));
-        let urls = services
-            .flat_map(|(_, urls)| urls)
-            .flat_map(|url| parse_url(url));
-        urls.max_by_key(|url| url.scheme() == "https")
-            .ok_or_else(|| {
-                let message = format!(
-                    "IANA lists no RDAP server for .{top}; if it has one, give it as `server`"
-                );
-                Failure::new(Reason::Unavailable, message)
-            })
-    }
-}
-
-/// Returns the record, and the names that the answer gives for its domain.
-pub(crate) fn read_record(body: &[u8]) -> Result<(Record, Vec<String>), &'static str> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Answer {
-        ldh_name: Option<String>,
-        unicode_name: Option<String>,
-        #[serde(default)]
-        events: Vec<Event>,
-        #[serde(default)]
-        status: Vec<String>,
-    }
-
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Event {
-        event_action: String,
-        event_date: String,
-    }
-
-    let answer: Answer = serde_json::from_slice(body).map_err(|_| "its answer is not RDAP")?;
-    // The registrar's date is the one that was paid for, and may be the earlier.
-    let is_end = |event: &&Event| {
-        ["expiration", "registrar expiration"].contains(&&*event.event_action.to_lowercase())
-    };
-    let ends = answer.events.iter().filter(is_end);
-    let end = ends.filter_map(|event| read_time(&event.event_date)).min();
-    let statuses = answer.status.iter().take(32);
-    let record = Record {
-        registration: Some(Registration {
-            end: end.ok_or("it does not say when the registration ends")?,
-        }),
-        statuses: statuses
-            .map(|it| crate::results::text::label(it).to_lowercase())
-            .collect(),
-        asked_at: Timestamp::now(),
-    };
-    let names = answer.ldh_name.into_iter().chain(answer.unicode_name);
-    Ok((record, names.filter(|name| !name.is_empty()).collect()))
-}
-
-/// Some registries leave out the offset, or the time of day.
-fn read_time(text: &str) -> Option<Timestamp> {
-    let in_utc = || TimeZone::UTC.to_timestamp(text.parse().ok()?).ok();
-    text.parse().ok().or_else(in_utc)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_registered_domain_is_the_one_below_a_registrys_suffix() {
-        for (name, domain) in [
-            ("WWW.Example.com.", Some("example.com")),
-            ("*.shop.example.co.uk", Some("example.co.uk")),
-            ("team.github.io", Some("github.io")),
-            ("github.io", Some("github.io")),
-            ("files.s3.eu-west-1.amazonaws.com", Some("amazonaws.com")),
-            ("a.b.compute.amazonaws.com", Some("amazonaws.com")),
-            ("www.bücher.example", Some("xn--bcher-kva.example")),
-            ("co.uk", None),
-            ("localhost", None),
-            ("192.0.2.1", None),
-            ("https://example.com", None),
-        ] {
-            assert_eq!(registered_domain(name).ok().as_deref(), domain, "{name}");
-        }
-    }
-
-    #[test]
-    fn the_earliest_end_counts_however_it_is_written() {
-        let end_of = |dates: &[(&str, &str)]| {
-            let event =
-                |(action, date)| serde_json::json!({"eventAction": action, "eventDate": date});
-            let answer =
-                serde_json::json!({"events": Vec::from_iter(dates.iter().copied().map(event))});
-            let (record, _) = read_record(answer.to_string().as_bytes()).ok()?;
-            Some(record.registration?.end.to_string())
-        };
-        let end = Some("2030-05-01T00:00:00Z".to_owned());
-        assert_eq!(
-            end_of(&[("expiration", "2030-05-01T02:00:00.000+02:00")]),
-            end
-        );
-        assert_eq!(end_of(&[("Expiration", "2030-05-01T00:00:00")]), end);
-        assert_eq!(
-            end_of(&[
-                ("expiration", "2031-05-01"),
-                ("registrar expiration", "2030-05-01")
-            ]),
-            end
-        );
-        assert_eq!(
-            end_of(&[
-                ("registration", "2001-01-01T00:00:00Z"),
-                ("expiration", "soon")
-            ]),
-            None
-        );
-    }
 }

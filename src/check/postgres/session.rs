@@ -1,4 +1,4 @@
-//! The `postgres` check: a login, and one query in a read-only transaction.
+//! One session of PostgreSQL's wire protocol: a login and a query.
 //!
 //! postgres-protocol reads and writes the messages. tokio-postgres is not used here: it buffers a
 //! message of any length, and asks for values in binary, which can be read only for known types.
@@ -8,141 +8,21 @@ use fallible_iterator::FallibleIterator;
 use postgres_protocol::IsNull;
 use postgres_protocol::authentication::md5_hash;
 use postgres_protocol::authentication::sasl::{ChannelBinding, SCRAM_SHA_256, ScramSha256};
-use postgres_protocol::message::backend::{DataRowBody, ErrorResponseBody, Message};
+use postgres_protocol::message::backend::{DataRowBody, Message};
 use postgres_protocol::message::frontend;
-use schemars::JsonSchema;
-use serde::Deserialize;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
-use super::{lacks_tls, too_long};
-use crate::action::{
-    Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
-};
+use super::{Postgres, sqlstate};
+use crate::action::unusable;
 use crate::budget::off_the_runtime;
-use crate::net::{Address, Closer, Dial, broken, excerpt, start_tls};
-use crate::resolve::is_template;
-use crate::results::{
-    ADDRESS, CERTIFICATE, DURATION, Failure, Field, Findings, Phase, Reason, Trace, Type,
-};
-use crate::spec::{Addresses, Duration, IpFamily, Size, SourceAddress, StartTls, TlsOptions};
+use crate::check::too_long;
+use crate::net::broken;
+use crate::results::{Failure, Reason, Trace};
+use crate::spec::Size;
 use crate::value::{Map, Value};
 
-const PORT: u16 = 5432;
 const MOST_ROWS: usize = 1_000;
 const LONGEST_ANSWER: Size = Size(1 << 20);
-
-/// Logs in to PostgreSQL, and runs one query in a read-only transaction.
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub(crate) struct Postgres {
-    /// `host[:port]`. The port is 5432 by default.
-    address: String,
-    /// `any`: one address that connects is enough. `all`: one result for each address.
-    #[serde(default)]
-    addresses: Addresses,
-    /// Use only addresses of this family.
-    ip_family: Option<IpFamily>,
-    /// The address of this machine to connect from.
-    source_address: Option<SourceAddress>,
-    /// Default: the user's name.
-    database: Option<String>,
-    /// The role to log in as.
-    username: String,
-    /// Best read from a param that is kept in a Secret.
-    password: Option<String>,
-    /// How to set up TLS; `{}` takes the defaults. Without it the connection is plaintext.
-    tls: Option<TlsOptions>,
-    /// One statement. It takes no template: write `$1`, `$2` and give `args`. Default `select 1`.
-    query: Option<String>,
-    /// The values of `$1`, `$2` and so on.
-    #[serde(default)]
-    args: Vec<Value>,
-    /// What the exchange must give, beside no error.
-    #[serde(default)]
-    expect: PostgresExpect,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct PostgresExpect {
-    /// The certificate chain must stay valid this much longer. It needs `tls`.
-    valid_for: Option<Duration>,
-    /// A slower exchange fails with `slow`.
-    max_duration: Option<Duration>,
-}
-
-result_fields! {
-    [DURATION, ADDRESS, CERTIFICATE]
-    ROWS = Field::new("rows", Type::List(&Type::Map(&Type::Any))).on_demand();
-}
-
-impl Action for Postgres {
-    const NAME: &str = "postgres";
-    const FAMILY: Family = Family::Check;
-    const DIALS: bool = true;
-    const RESULT: &[&Field] = RESULT;
-    const ROLES: &[(&str, Role)] = &[("address", Role::Host), ("tls", Role::Local)];
-
-    fn validate(fields: &mut Literal<'_>) {
-        fields.parse("address", |address| Address::parse(address, Some(PORT)));
-        fields.optional_tls();
-        match fields.value["query"].as_str() {
-            Some(query) if is_template(query) => {
-                let why = "a query takes no template, so that no value can become SQL: write $1, and put the value in args";
-                fields.refuse_value("query", why);
-            }
-            Some(query) if query.trim().is_empty() => fields.refuse("query", "the query is empty"),
-            _ => {}
-        }
-    }
-
-    fn is_plaintext(written: &Value) -> bool {
-        lacks_tls(written)
-    }
-
-    fn target(shown: &Value, _: &str) -> Option<String> {
-        let address = target::text(&shown["address"])?;
-        Some(match shown["database"].scalar_text() {
-            Some(database) => format!("{address}/{database}"),
-            None => address,
-        })
-    }
-
-    fn policy(&self) -> Policy {
-        Policy::of_network_check(self.expect.max_duration, self.addresses, || dial(self))
-    }
-
-    async fn run(&self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
-        found.hide(self.password.as_deref().unwrap_or_default());
-        let dial = dial(self)?;
-        let host = dial.to.host.clone();
-        let mut socket = context.connect(dial, found).await?;
-        if self.tls.is_some() {
-            found.phases.enter(Phase::Wait);
-            let names = start_tls::Names::default();
-            start_tls::negotiate(StartTls::Postgres, &mut socket, names, &mut found.trace).await?;
-        }
-        let (tls, valid_for) = (self.tls.as_ref(), self.expect.valid_for);
-        let (mut stream, lasting) = context.secure(socket, &host, tls, valid_for, found).await?;
-        found.phases.enter(Phase::Wait);
-        let patience = context.deadline.timeout;
-        let rows = converse(&mut stream, self, patience, &mut found.trace).await;
-        context.hang_up(stream, Closer::Server, found).await;
-        let rows = rows?;
-        found.trace.answer("", || excerpt(&rows.to_string()));
-        if context.demand.wants(ROWS) {
-            let size = crate::budget::owned_size(&rows);
-            context.keep_answer(found, size, Size(size)).await;
-            found.set(ROWS, rows);
-        }
-        lasting
-    }
-}
-
-fn dial(spec: &Postgres) -> Result<Dial, Failure> {
-    let to = Address::parse(&spec.address, Some(PORT)).map_err(unusable)?;
-    Ok(Dial::new(to, spec.ip_family, spec.source_address))
-}
 
 /// Gives the rows. The server itself ends a query that takes longer than `patience`.
 pub(crate) async fn converse(
@@ -339,7 +219,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
             match Message::parse(&mut frame) {
                 Ok(Some(Message::NoticeResponse(_))) => {}
                 Ok(Some(Message::ErrorResponse(error))) => {
-                    return Err(refusal(&error, self.uses_tls));
+                    return Err(
+                        sqlstate::to_failure(&error, self.uses_tls).unwrap_or_else(stranger)
+                    );
                 }
                 Ok(Some(message)) => return Ok(message),
                 Ok(None) | Err(_) => return Err(stranger()),
@@ -389,64 +271,4 @@ fn typed(text: &str, type_oid: u32) -> Value {
 
 fn stranger() -> Failure {
     Failure::new(Reason::Protocol, "the server did not answer as PostgreSQL")
-}
-
-/// The server's own words may hold data, and are left out when the answer is sensitive. So the
-/// code alone has to name the cause.
-fn refusal(error: &ErrorResponseBody, uses_tls: bool) -> Failure {
-    let field = |kind: u8| {
-        let field = error.fields().find(|field| Ok(field.type_() == kind));
-        Some(String::from_utf8_lossy(field.ok()??.value_bytes()).into_owned())
-    };
-    let is_code =
-        |code: &String| code.len() == 5 && code.bytes().all(|it| it.is_ascii_alphanumeric());
-    let Some(code) = field(b'C').filter(is_code) else {
-        return stranger();
-    };
-    let (reason, meaning) = match (code.as_str(), &code[..2]) {
-        ("28P01", _) => (
-            Reason::Status,
-            "the server refused the user name or password",
-        ),
-        ("28000", _) if !uses_tls => (
-            Reason::Status,
-            "the server does not let this user in from here, or not without `tls`",
-        ),
-        ("28000", _) => (
-            Reason::Status,
-            "the server does not let this user in from here",
-        ),
-        ("3D000", _) => (Reason::Status, "the database does not exist"),
-        ("25006", _) => (
-            Reason::Status,
-            "the query writes, and a check may only read",
-        ),
-        ("42501", _) => (Reason::Status, "the user lacks a privilege"),
-        ("42601", _) => (Reason::Status, "the query is not one valid statement"),
-        ("42P01", _) => (Reason::Status, "a table of the query does not exist"),
-        ("42703", _) => (Reason::Status, "a column of the query does not exist"),
-        ("42883", _) => (
-            Reason::Status,
-            "a function or operator of the query does not exist",
-        ),
-        ("08P01", _) => (
-            Reason::Status,
-            "the server refused the request, or its number of args",
-        ),
-        ("53300", _) => (Reason::Unhealthy, "the server has too many connections"),
-        ("57014", _) => (Reason::Timeout, "the query was cancelled, or took too long"),
-        (_, "22") => (Reason::Status, "the query failed on a value"),
-        (_, "53") => (
-            Reason::Unhealthy,
-            "the server is out of disk space or memory",
-        ),
-        (_, "57") => (
-            Reason::Unhealthy,
-            "the server is starting, stopping or recovering",
-        ),
-        (_, "58" | "XX") => (Reason::Unhealthy, "the server has an internal error"),
-        _ => (Reason::Status, "the server reports an error"),
-    };
-    let failure = Failure::new(reason, format!("{meaning} (SQLSTATE {code})"));
-    failure.quoting(format!(": {}", excerpt(&field(b'M').unwrap_or_default())))
 }
