@@ -15,7 +15,6 @@ mod meter;
 mod named;
 mod object_field;
 pub(crate) mod pattern;
-mod patterns;
 pub(crate) mod presets;
 mod program;
 mod reference;

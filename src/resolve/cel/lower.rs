@@ -15,7 +15,7 @@ use super::{Access, Datum, Element, Form, Macro, Node, datum, functions};
 use crate::diagnostic::suggestion;
 use crate::resolve::error::Mistake;
 use crate::resolve::meter::{DEEPEST_VALUE, Meter};
-use crate::resolve::patterns;
+use crate::resolve::pattern;
 use crate::resolve::uses::{LOOKUP_CANARY, Notes};
 use crate::value::Value;
 
@@ -350,7 +350,7 @@ impl Lowering<'_, '_> {
         }) = operands.last()
         {
             let fault = match (name, literal.as_text()) {
-                ("matches", Some(pattern)) => patterns::fault(pattern, patterns::Syntax::Re2),
+                ("matches", Some(pattern)) => pattern::fault(pattern, pattern::Syntax::Re2),
                 ("duration" | "timestamp", Some(_)) => {
                     let outcome = functions::call(
                         &callee,

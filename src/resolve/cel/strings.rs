@@ -6,7 +6,7 @@ use ::cel::common::ast::operators;
 use super::Datum;
 use crate::resolve::error::Error;
 use crate::resolve::meter::{LONGEST_LIST, Meter};
-use crate::resolve::patterns::{self, Syntax};
+use crate::resolve::pattern::{self, Syntax};
 use crate::value::Value;
 
 /// None for a function, or for arguments, that are left to the library.
@@ -34,7 +34,7 @@ pub(super) fn call(
             meter.build(text.len() + other.len())?;
             [text, other].concat().into()
         }
-        ("matches", None) => patterns::is_match(text, other, Syntax::Re2, meter)?.into(),
+        ("matches", None) => pattern::is_match(text, other, Syntax::Re2, meter)?.into(),
         ("contains", None) => {
             meter.scan(text.len() / 4)?;
             text.contains(other).into()

@@ -9,7 +9,7 @@ use super::{Arguments, bridge, cost, lists};
 use crate::resolve::data::{self, described, is_true};
 use crate::resolve::error::Error;
 use crate::resolve::meter::Meter;
-use crate::resolve::patterns::{self, Syntax};
+use crate::resolve::pattern::{self, Syntax};
 use crate::spec;
 use crate::value::{Value, yaml};
 
@@ -302,7 +302,7 @@ pub(super) fn compare(
             match operator {
                 "startingwith" => text.starts_with(&*other),
                 "endingwith" => text.ends_with(&*other),
-                _ => patterns::is_match(&text, &other, Syntax::Rust, meter)?,
+                _ => pattern::is_match(&text, &other, Syntax::Rust, meter)?,
             }
         }
     })

@@ -11,7 +11,7 @@ use crate::diagnostic::suggestion;
 use crate::resolve::error::Mistake;
 use crate::resolve::meter::Meter;
 use crate::resolve::uses::{LOOKUP_CANARY, Notes};
-use crate::resolve::{Scope, patterns};
+use crate::resolve::{Scope, pattern};
 use crate::value::{Map, Value};
 
 pub(in crate::resolve) fn compile(source: &str, notes: &mut Notes<'_>) -> Result<Node, Mistake> {
@@ -313,7 +313,7 @@ impl Lowering<'_, '_> {
                 self.check_name("test", text, filters::TESTS, first.span.start);
             }
             "matches" => {
-                if let Some(message) = patterns::fault(text, patterns::Syntax::Rust) {
+                if let Some(message) = pattern::fault(text, pattern::Syntax::Rust) {
                     self.refuse(first.span.start, message);
                 }
                 return;

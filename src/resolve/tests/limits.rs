@@ -2,7 +2,7 @@
 
 use super::{Scope, Value, check, compiled, expression, names};
 use crate::resolve::meter::Meter;
-use crate::resolve::patterns::{self, Syntax};
+use crate::resolve::pattern::{self, Syntax};
 
 #[test]
 fn long_and_deep_expressions_are_refused_at_load() {
@@ -49,7 +49,7 @@ fn an_expression_that_builds_too_much_is_stopped() {
 
 #[test]
 fn a_short_pattern_that_compiles_to_much_is_charged_for_that() {
-    let is_quick = |pattern| patterns::is_match("a", pattern, Syntax::Re2, &mut Meter::quick());
+    let is_quick = |pattern| pattern::is_match("a", pattern, Syntax::Re2, &mut Meter::quick());
     assert_eq!(is_quick("[0-9]{50}"), Ok(false));
     let error = is_quick(r"\pL{50}").unwrap_err().to_string();
     assert!(error.contains("more work than its limit"), "{error}");

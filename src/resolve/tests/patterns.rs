@@ -2,11 +2,11 @@
 
 use super::{Scope, Value, check, compiled, names};
 use crate::resolve::meter;
-use crate::resolve::patterns::{self, Syntax};
+use crate::resolve::pattern::{self, Syntax};
 
 fn is_match(text: &str, pattern: &str, syntax: Syntax) -> Result<bool, String> {
     meter::within_limits(None, |meter| {
-        patterns::is_match(text, pattern, syntax, meter)
+        pattern::is_match(text, pattern, syntax, meter)
     })
     .map_err(|error| error.to_string())
 }

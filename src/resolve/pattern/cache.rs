@@ -1,30 +1,18 @@
-//! Regular expressions. Compiling and matching are both metered, which no ready-made matcher
-//! allows, so this drives the automata of the `regex` crate itself.
-
-mod compile;
-mod matcher;
-mod re2;
+//! Looks up compiled patterns in a process-wide cache, and runs them on a meter.
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
 use parking_lot::RwLock;
 
-use super::error::Error;
-use super::meter::Meter;
+use super::matcher::Matcher;
+use super::{Syntax, compile, re2};
+use crate::resolve::error::Error;
+use crate::resolve::meter::Meter;
 use crate::value::Map;
-use matcher::Matcher;
 
 /// The most memory that compiled patterns may hold between evaluations.
 const CACHE_BYTES: usize = 32 << 20;
-
-#[derive(Clone, Copy)]
-pub(super) enum Syntax {
-    /// That of the `regex` crate, for minijinja.
-    Rust,
-    /// That of RE2 and Go, for CEL.
-    Re2,
-}
 
 #[derive(Default)]
 struct Cache {
@@ -35,7 +23,7 @@ struct Cache {
 static CACHE: LazyLock<RwLock<Cache>> = LazyLock::new(RwLock::default);
 
 /// Whether `pattern` is found anywhere in `text`.
-pub(super) fn is_match(
+pub(in crate::resolve) fn is_match(
     text: &str,
     pattern: &str,
     syntax: Syntax,
@@ -69,7 +57,7 @@ pub(super) fn groups(text: &str, pattern: &str, meter: &mut Meter) -> Result<Map
 
 /// At load: what is wrong with a literal pattern. One that is costly to compile is left to the
 /// run, whose budget pays for it.
-pub(super) fn fault(pattern: &str, syntax: Syntax) -> Option<String> {
+pub(in crate::resolve) fn fault(pattern: &str, syntax: Syntax) -> Option<String> {
     let mut meter = Meter::quick();
     let error = cached(pattern, syntax, &mut meter).err()?;
     (!meter.is_spent()).then(|| error.to_string())

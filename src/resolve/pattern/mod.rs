@@ -1,27 +1,43 @@
-//! A regular expression that is a field of its own, as `matches` is in a `tcp` dialogue.
+//! Regular expressions. Compiling and matching are both metered, which no ready-made matcher
+//! allows, so this module drives the automata of the `regex` crate itself.
+//!
+//! The functions here are for a pattern that is a field of its own, such as a dialogue's `matches`.
+
+mod cache;
+mod compile;
+mod matcher;
+mod re2;
 
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+pub(super) use self::cache::{fault, is_match};
 use super::meter::within_limits;
-use super::patterns::{self, Syntax};
 use crate::budget::Allowance;
 use crate::results::Failure;
 use crate::value::{Map, Value};
 
+#[derive(Clone, Copy)]
+pub(super) enum Syntax {
+    /// That of the `regex` crate, for minijinja.
+    Rust,
+    /// That of RE2 and Go, for CEL.
+    Re2,
+}
+
 pub(crate) fn validate(pattern: &str) -> Result<(), String> {
-    patterns::fault(pattern, Syntax::Re2).map_or(Ok(()), Err)
+    fault(pattern, Syntax::Re2).map_or(Ok(()), Err)
 }
 
 pub(crate) fn is_found(pattern: &str, text: &str, allowance: &Allowance) -> Result<bool, Failure> {
-    let search = |meter: &mut _| patterns::is_match(text, pattern, Syntax::Re2, meter);
+    let search = |meter: &mut _| is_match(text, pattern, Syntax::Re2, meter);
     Ok(within_limits(Some(allowance), search)?)
 }
 
 /// What each group took of a text that matches, by its number and by its name.
 pub(crate) fn groups(pattern: &str, text: &str, allowance: &Allowance) -> Result<Map, Failure> {
-    let search = |meter: &mut _| patterns::groups(text, pattern, meter);
+    let search = |meter: &mut _| cache::groups(text, pattern, meter);
     Ok(within_limits(Some(allowance), search)?)
 }
 
