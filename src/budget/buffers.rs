@@ -10,7 +10,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// Room is counted in blocks, since a semaphore hands out at most `u32::MAX` permits at once.
 const BLOCK: usize = 1 << 10;
-const LARGEST_GROWING: usize = 1 << 20;
+const MAX_GROWING_BYTES: usize = 1 << 20;
 
 /// What the runs of all trusted namespaces share.
 static OF_THE_PROCESS: LazyLock<Pool> = LazyLock::new(|| Pool::new(144 << 20));
@@ -71,7 +71,7 @@ impl Pool {
 impl Share {
     /// Makes `room` enough for `bytes`, if that takes no wait.
     pub(super) fn try_grow(&self, room: &mut Room, bytes: usize) -> bool {
-        if bytes > room.bytes && bytes <= LARGEST_GROWING {
+        if bytes > room.bytes && bytes <= MAX_GROWING_BYTES {
             // A buffer doubles when it grows.
             let wanted = bytes.next_power_of_two();
             let blocks = (wanted - room.bytes).div_ceil(BLOCK) as u32;
@@ -122,7 +122,7 @@ mod tests {
             (share.try_grow(&mut room, bytes / 2) && share.try_grow(&mut room, bytes))
                 .then_some(room)
         };
-        assert!(grown(LARGEST_GROWING + 1).is_none());
+        assert!(grown(MAX_GROWING_BYTES + 1).is_none());
         let stalled: Vec<_> = std::iter::from_fn(|| grown(50_000)).collect();
         assert_eq!(stalled.len(), 64);
         assert!(share.take_whole(10 << 20).now_or_never().is_some());

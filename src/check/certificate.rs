@@ -138,11 +138,11 @@ impl Certificate {
 }
 
 fn read_file(path: &Path, passwords: &[String]) -> Result<Vec<Entry>, Failure> {
-    const LARGEST: Size = Size(8 << 20);
+    const MAX_FILE_SIZE: Size = Size(8 << 20);
     let mut bytes = Vec::new();
     // Opening a pipe could hold this thread for ever.
     let read = std::fs::metadata(path).and_then(|found| match found.is_file() {
-        true => (File::open(path)?.take(LARGEST.0 as u64 + 1)).read_to_end(&mut bytes),
+        true => (File::open(path)?.take(MAX_FILE_SIZE.0 as u64 + 1)).read_to_end(&mut bytes),
         false => Err(std::io::Error::other("it is not a regular file")),
     });
     let length = read.map_err(|error| match error.kind() {
@@ -152,10 +152,10 @@ fn read_file(path: &Path, passwords: &[String]) -> Result<Vec<Entry>, Failure> {
             format!("cannot read the file: {error}"),
         ),
     })?;
-    if length > LARGEST.0 {
+    if length > MAX_FILE_SIZE.0 {
         return Err(Failure::new(
             Reason::Limit,
-            format!("the file is over the limit of {LARGEST}"),
+            format!("the file is over the limit of {MAX_FILE_SIZE}"),
         ));
     }
     let keystore = match (

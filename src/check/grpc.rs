@@ -33,7 +33,7 @@ use crate::results::{
 use crate::spec::{Addresses, Duration, IpFamily, Size, SourceAddress, TlsOptions};
 use crate::value::Value;
 
-const LONGEST_ANSWER: Size = Size(64 << 10);
+const MAX_ANSWER_SIZE: Size = Size(64 << 10);
 
 /// Asks a gRPC server's standard health service.
 #[derive(Deserialize, JsonSchema)]
@@ -238,8 +238,8 @@ async fn read(body: &mut Body) -> Result<(Vec<u8>, Option<HeaderMap>), Failure> 
             Ok(data) => message.extend(data),
             Err(frame) => return Ok((message, frame.into_trailers().ok())),
         }
-        if message.len() > LONGEST_ANSWER.0 {
-            return Err(too_long("answer", LONGEST_ANSWER));
+        if message.len() > MAX_ANSWER_SIZE.0 {
+            return Err(too_long("answer", MAX_ANSWER_SIZE));
         }
     }
     Ok((message, None))

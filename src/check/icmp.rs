@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::action::{
     Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
 };
-use crate::net::icmp::{Echoes, Pings, SMALLEST_SIZE};
+use crate::net::icmp::{Echoes, MIN_PAYLOAD_BYTES, Pings};
 use crate::net::{Address, Dial, Host};
 use crate::results::{ADDRESS, DURATION, Failure, Field, Findings, LOSS, Reason, Type};
 use crate::spec::{Addresses, Duration, IpFamily, Share, SourceAddress};
@@ -87,7 +87,7 @@ impl Action for Icmp {
         let dial = dial(self)?.pinned(context.pinned);
         let pings = Pings {
             count,
-            size: checked_size(self.size.unwrap_or(SMALLEST_SIZE)).map_err(unusable)?,
+            size: checked_size(self.size.unwrap_or(MIN_PAYLOAD_BYTES)).map_err(unusable)?,
             ttl: self.ttl.map(NonZeroU8::get),
             dont_fragment: self.dont_fragment,
         };
@@ -142,7 +142,7 @@ fn check_max_loss(written: &str, count: i64) -> Result<(), String> {
 
 fn checked_size(size: u16) -> Result<u16, String> {
     match size {
-        SMALLEST_SIZE..=65_507 => Ok(size),
+        MIN_PAYLOAD_BYTES..=65_507 => Ok(size),
         _ => Err("the size must be from 8 to 65,507 bytes".into()),
     }
 }

@@ -7,13 +7,13 @@ use super::payload;
 use crate::action::{
     Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
 };
-use crate::net::udp::LONGEST_DATAGRAM;
+use crate::net::udp::MAX_DATAGRAM_BYTES;
 use crate::net::{Address, Dial};
 use crate::results::{ADDRESS, DURATION, Failure, Field, Findings, Reason, Type};
 use crate::spec::{Addresses, Duration, IpFamily, SourceAddress};
 use crate::value::Value;
 
-const MOST_REPLIES: usize = 100;
+const MAX_REPLIES: usize = 100;
 
 /// Sends a UDP datagram, and waits for a reply.
 #[derive(Deserialize, JsonSchema)]
@@ -89,14 +89,14 @@ impl Action for Udp {
         } = &self.expect;
         let wanted = payload::bytes("contains", contains, contains_base64)?.unwrap_or_default();
         let datagram = payload::bytes("send", &self.send, &self.send_base64)?.unwrap_or_default();
-        if datagram.len() > LONGEST_DATAGRAM {
+        if datagram.len() > MAX_DATAGRAM_BYTES {
             return Err(unusable("a datagram holds at most 65,507 bytes"));
         }
         let dial = dial(self)?.pinned(context.pinned);
         payload::record_sent(&datagram, found);
         let (mut reply, replies) = context.net.send_datagram(&dial, &datagram, found).await?;
         found.set(ADDRESS, replies.from.to_string());
-        for _ in 0..MOST_REPLIES {
+        for _ in 0..MAX_REPLIES {
             found.trace.answer("", || payload::shown(&reply));
             if context.demand.wants(REPLY) {
                 found.set(REPLY, &*String::from_utf8_lossy(&reply));
@@ -110,7 +110,7 @@ impl Action for Udp {
                 _ => return Err(payload::lacking(contains, contains_base64, &reply)),
             }
         }
-        let message = format!("none of {MOST_REPLIES} replies, which is the limit, is as expected");
+        let message = format!("none of {MAX_REPLIES} replies, which is the limit, is as expected");
         let quote = format!(": the last is {}", payload::shown(&reply));
         Err(Failure::new(Reason::Limit, message).quoting(quote))
     }

@@ -27,7 +27,7 @@ use crate::results::{
 use crate::spec::{Addresses, Duration, IpFamily, Size, SourceAddress, TlsOptions};
 use crate::value::{Map, Value};
 
-const LONGEST_REPLY: Size = Size(1 << 20);
+const MAX_REPLY_SIZE: Size = Size(1 << 20);
 /// What each message counts for beside its data, so that empty ones reach the limit too.
 const MESSAGE_BYTES: usize = 64;
 
@@ -212,8 +212,8 @@ async fn upgrade<'s>(
     }
     wire.headers_mut().extend(request.headers.clone());
     let limits = (WebSocketConfig::default().read_buffer_size(4 << 10))
-        .max_message_size(Some(LONGEST_REPLY.0))
-        .max_frame_size(Some(LONGEST_REPLY.0));
+        .max_message_size(Some(MAX_REPLY_SIZE.0))
+        .max_frame_size(Some(MAX_REPLY_SIZE.0));
     match client_async_with_config(wire, stream, Some(limits)).await {
         Ok((socket, response)) => {
             found.set(STATUS, response.status().as_u16());
@@ -346,7 +346,7 @@ async fn read_until(
 ) -> Result<Value, Failure> {
     let wanted = contains.as_deref().unwrap_or_default();
     let (mut wrong_reply, mut bytes_read) = (None, 0);
-    while bytes_read <= LONGEST_REPLY.0 {
+    while bytes_read <= MAX_REPLY_SIZE.0 {
         let message = match &wrong_reply {
             None => socket.next().await,
             // A wrong reply is told as such, just ahead of the timeout.
@@ -363,14 +363,14 @@ async fn read_until(
             let data = message.into_data();
             found.trace.answer("", || payload::shown(&data));
             if memchr::memmem::find(&data, wanted.as_bytes()).is_some() {
-                context.keep_answer(found, data.len(), LONGEST_REPLY).await;
+                context.keep_answer(found, data.len(), MAX_REPLY_SIZE).await;
                 return Ok(String::from_utf8_lossy(&data).as_ref().into());
             }
             wrong_reply = Some(payload::lacking(contains, &None, &data));
         }
     }
     let message = format!(
-        "the server sent more than the limit of {LONGEST_REPLY}, and not the expected message"
+        "the server sent more than the limit of {MAX_REPLY_SIZE}, and not the expected message"
     );
     Err(Failure::new(Reason::Limit, message))
 }
@@ -398,7 +398,7 @@ fn explain(error: Error) -> Failure {
         }
         Error::Capacity(CapacityError::MessageTooLong { .. }) => (
             Reason::Limit,
-            format!("a message is longer than the limit of {LONGEST_REPLY}"),
+            format!("a message is longer than the limit of {MAX_REPLY_SIZE}"),
         ),
         Error::Capacity(_) | Error::AttackAttempt => (
             Reason::Limit,

@@ -24,7 +24,7 @@ const INTERVAL: Duration = Duration::from_millis(100);
 const GRACE: Duration = Duration::from_secs(1);
 
 /// The bytes of a request's data that tell its reply from others.
-pub(crate) const SMALLEST_SIZE: u16 = 8;
+pub(crate) const MIN_PAYLOAD_BYTES: u16 = 8;
 
 /// The requests to send.
 #[derive(Clone, Copy)]
@@ -253,7 +253,7 @@ struct Echo {
     /// On a datagram socket the kernel puts a new one of its own in its place.
     id: u16,
     /// Tells our replies from others, since a raw socket gets all that the host sends.
-    token: [u8; SMALLEST_SIZE as usize],
+    token: [u8; MIN_PAYLOAD_BYTES as usize],
     size: u16,
 }
 
@@ -352,7 +352,7 @@ mod tests {
     fn pings(count: u8) -> Pings {
         Pings {
             count,
-            size: SMALLEST_SIZE,
+            size: MIN_PAYLOAD_BYTES,
             ttl: None,
             dont_fragment: false,
         }

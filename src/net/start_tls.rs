@@ -8,7 +8,7 @@ use super::{Socket, broken, excerpt};
 use crate::results::{Failure, Reason, Trace};
 use crate::spec::{Size, StartTls};
 
-const LONGEST_TALK: Size = Size(64 << 10);
+const MAX_PLAINTEXT_SIZE: Size = Size(64 << 10);
 /// A length of 8, then the code 80877103.
 const POSTGRES_SSL_REQUEST: [u8; 8] = [0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f];
 /// Message 1, an extended request with the OID of StartTLS (RFC 4511, section 4.14).
@@ -300,10 +300,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Talk<'_, S> {
 
     fn count(&mut self, more: usize) -> Result<(), Failure> {
         self.bytes_read = self.bytes_read.saturating_add(more);
-        if self.bytes_read <= LONGEST_TALK.0 {
+        if self.bytes_read <= MAX_PLAINTEXT_SIZE.0 {
             return Ok(());
         }
-        let message = format!("the server sent more than {LONGEST_TALK} before TLS could begin");
+        let message =
+            format!("the server sent more than {MAX_PLAINTEXT_SIZE} before TLS could begin");
         Err(Failure::new(Reason::Protocol, message))
     }
 

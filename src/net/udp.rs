@@ -9,7 +9,7 @@ use super::dial::{HEAD_START, check_source, connect_udp, no_address};
 use super::{Dial, Net, errors, race};
 use crate::results::{Failure, Findings, Phase, Reason};
 
-pub(crate) const LONGEST_DATAGRAM: usize = 65_507;
+pub(crate) const MAX_DATAGRAM_BYTES: usize = 65_507;
 
 /// The replies of one address.
 pub(crate) struct Replies {

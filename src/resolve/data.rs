@@ -12,10 +12,10 @@ use crate::results::text;
 use crate::value::{HIDDEN, Value};
 
 /// How much of a value or an expression a message quotes.
-const LONGEST_QUOTE: usize = 160;
-const MOST_KEYS_LISTED: usize = 20;
+const MAX_QUOTE_BYTES: usize = 160;
+const MAX_KEYS_LISTED: usize = 20;
 /// For the one that was meant.
-const MOST_KEYS_SEARCHED: usize = 500;
+const MAX_KEYS_SEARCHED: usize = 500;
 
 /// The entry or member of `parent` under `key`. A negative index counts from the end.
 /// It may be unreadable, so the caller passes it through [`readable`] or [`is_present`].
@@ -47,7 +47,7 @@ pub(super) fn steps_to_compare(text: &str) -> usize {
 
 /// What it costs to look for a misspelling of `word` among this many others.
 pub(super) fn steps_to_suggest(word: &str, others: usize) -> usize {
-    (4 + word.len().min(LONGEST_QUOTE).pow(2) / 32) * others.min(MOST_KEYS_SEARCHED)
+    (4 + word.len().min(MAX_QUOTE_BYTES).pow(2) / 32) * others.min(MAX_KEYS_SEARCHED)
 }
 
 pub(super) fn position(index: i64, length: usize) -> Option<usize> {
@@ -164,7 +164,7 @@ pub(super) fn unknown_name(name: &str, scope: &Scope<'_>) -> Error {
     let mut names = scope.names();
     names.retain(|name| *name != LOOKUP_CANARY);
     names.sort_unstable();
-    let candidates = names.iter().copied().take(MOST_KEYS_SEARCHED);
+    let candidates = names.iter().copied().take(MAX_KEYS_SEARCHED);
     let (known, hint) = (
         listed(&names, names.len()),
         suggestion(&clipped(name), candidates),
@@ -194,10 +194,10 @@ pub(super) fn missing(
         (Value::Map(map), _) => {
             let keys: Vec<&str> = map
                 .iter()
-                .take(MOST_KEYS_SEARCHED)
+                .take(MAX_KEYS_SEARCHED)
                 .map(|(key, _)| key)
                 .collect();
-            let short_key = key.as_str().filter(|key| key.len() <= LONGEST_QUOTE);
+            let short_key = key.as_str().filter(|key| key.len() <= MAX_QUOTE_BYTES);
             let hint = short_key.map(|key| key_hint(key, &keys));
             let (key, keys) = (shown(key), listed(&keys, map.as_slice().len()));
             format!("has no key {key}, only {keys}{}", hint.unwrap_or_default())
@@ -223,7 +223,7 @@ fn key_hint(key: &str, keys: &[&str]) -> String {
 fn listed(names: &[&str], total: usize) -> String {
     let first: Vec<_> = names
         .iter()
-        .take(MOST_KEYS_LISTED)
+        .take(MAX_KEYS_LISTED)
         .map(|name| clipped(name))
         .collect();
     match total {
@@ -246,10 +246,13 @@ pub(super) fn shown(value: &Value) -> String {
         return HIDDEN.to_owned();
     }
     // The writer would read all of a long text before it found the buffer full.
-    if let Some(text) = value.as_str().filter(|text| text.len() > 2 * LONGEST_QUOTE) {
-        return shown(&text[..text.floor_char_boundary(2 * LONGEST_QUOTE)].into());
+    if let Some(text) = value
+        .as_str()
+        .filter(|text| text.len() > 2 * MAX_QUOTE_BYTES)
+    {
+        return shown(&text[..text.floor_char_boundary(2 * MAX_QUOTE_BYTES)].into());
     }
-    let mut buffer = [0; LONGEST_QUOTE];
+    let mut buffer = [0; MAX_QUOTE_BYTES];
     let mut cursor = std::io::Cursor::new(buffer.as_mut_slice());
     // A full buffer stops the writer, however large the value.
     let is_whole = serde_json::to_writer(&mut cursor, value).is_ok();
@@ -261,7 +264,7 @@ pub(super) fn shown(value: &Value) -> String {
 
 /// The start of `text`, on one line.
 pub(super) fn clipped(text: &str) -> Cow<'_, str> {
-    let start = &text[..text.floor_char_boundary(LONGEST_QUOTE)];
+    let start = &text[..text.floor_char_boundary(MAX_QUOTE_BYTES)];
     if start.len() == text.len() && !text.contains(['\n', '\r']) {
         return text.into();
     }

@@ -6,12 +6,12 @@ use super::error::Error;
 use super::meter::{self, Meter};
 use crate::value::Value;
 
-const LONGEST: usize = 1024;
+const MAX_PATH_BYTES: usize = 1024;
 /// The library's parser takes time that doubles with each level.
-const DEEPEST: usize = 6;
+const MAX_DEPTH: usize = 6;
 /// A union or a descent can match one field many times over, and each multiplies the one before.
-const MOST_COMMAS: u32 = 8;
-const MOST_DESCENTS: u32 = 2;
+const MAX_COMMAS: u32 = 8;
+const MAX_DESCENTS: u32 = 2;
 /// What a field of an object takes in the library's own tree.
 const FIELD_BYTES: usize = 128;
 
@@ -34,8 +34,8 @@ struct Shape {
 
 impl FieldPath {
     pub(crate) fn parse(text: &str) -> Result<FieldPath, String> {
-        if text.len() > LONGEST {
-            return Err(format!("a field path is at most {LONGEST} bytes"));
+        if text.len() > MAX_PATH_BYTES {
+            return Err(format!("a field path is at most {MAX_PATH_BYTES} bytes"));
         }
         let invalid = |why: &str| {
             format!("{text:?} is not a field path such as status.conditions[0].type: {why}")
@@ -154,10 +154,10 @@ fn standardize(path: &str) -> Result<(String, Shape), &'static str> {
                 standard.push(letter);
             }
         }
-        if depth > DEEPEST {
+        if depth > MAX_DEPTH {
             return Err("its brackets are nested too deeply");
         }
-        if commas > MOST_COMMAS || descents > MOST_DESCENTS {
+        if commas > MAX_COMMAS || descents > MAX_DESCENTS {
             return Err("it has more than the limit of 8 commas, or of 2 `..`");
         }
     }

@@ -8,15 +8,15 @@ pub(super) use crate::budget::BYTES_IN_A_STEP;
 use crate::budget::{Allowance, Exceeded, QUICK_STEPS, off_the_runtime};
 use crate::value::Value;
 
-const LONGEST_SOURCE: usize = 16 << 10;
-pub(super) const MOST_OPERATORS: usize = 256;
+const MAX_SOURCE_BYTES: usize = 16 << 10;
+pub(super) const MAX_OPERATORS: usize = 256;
 /// Parsers recurse through a dozen functions for each bracket.
-const DEEPEST_BRACKETS: usize = 32;
-pub(super) const LARGEST_VALUE: usize = 64 << 20;
-pub(super) const LONGEST_LIST: usize = LARGEST_VALUE / size_of::<Value>();
+const MAX_BRACKET_DEPTH: usize = 32;
+pub(super) const MAX_VALUE_BYTES: usize = 64 << 20;
+pub(super) const MAX_LIST_LENGTH: usize = MAX_VALUE_BYTES / size_of::<Value>();
 /// The reference counts in front of any text, list or map, and the allocator's rounding.
 const ALLOCATION_OVERHEAD: usize = 32;
-pub(super) const DEEPEST_VALUE: usize = 256;
+pub(super) const MAX_VALUE_DEPTH: usize = 256;
 
 /// A step is about 100 ns of work: one node of an expression, or a few bytes read or written.
 const FULL_STEPS: usize = 10_000_000;
@@ -25,7 +25,7 @@ const CONSTANT_STEPS: usize = 1_000;
 const CONSTANT_BYTES: usize = 1_024;
 
 pub(super) fn check_length(source: &str) -> Result<(), Mistake> {
-    if source.len() > LONGEST_SOURCE {
+    if source.len() > MAX_SOURCE_BYTES {
         let message = "the expression is longer than the limit of 16 KiB";
         return Err(Mistake::new(0, message));
     }
@@ -34,10 +34,10 @@ pub(super) fn check_length(source: &str) -> Result<(), Mistake> {
 
 /// Checks the counts so far, at the token that starts at `offset`.
 pub(super) fn check_shape(operators: usize, brackets: usize, offset: usize) -> Result<(), Mistake> {
-    let message = if operators > MOST_OPERATORS {
-        format!("the expression has more than the limit of {MOST_OPERATORS} operators")
-    } else if brackets > DEEPEST_BRACKETS {
-        format!("brackets are nested deeper than the limit of {DEEPEST_BRACKETS}")
+    let message = if operators > MAX_OPERATORS {
+        format!("the expression has more than the limit of {MAX_OPERATORS} operators")
+    } else if brackets > MAX_BRACKET_DEPTH {
+        format!("brackets are nested deeper than the limit of {MAX_BRACKET_DEPTH}")
     } else {
         return Ok(());
     };
@@ -174,7 +174,7 @@ impl Meter {
     /// Refuses to go on unless this much could be built. It is for working memory, which is given
     /// back, and for a value that is paid for with [`Meter::build`] once its size is known.
     pub(super) fn ensure_room(&mut self, bytes: usize) -> Result<(), Error> {
-        if bytes > LARGEST_VALUE {
+        if bytes > MAX_VALUE_BYTES {
             return Err(self.too_large());
         }
         // A value is copied once or twice on its way, and the allocator is slow to give memory back.

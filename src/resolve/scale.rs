@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::error::Error;
-use super::meter::{DEEPEST_VALUE, LARGEST_VALUE, Meter};
+use super::meter::{MAX_VALUE_BYTES, MAX_VALUE_DEPTH, Meter};
 use crate::value::Value;
 
 /// `\u001f`, which is the longest that any writer makes of one byte.
-const LONGEST_ESCAPE: usize = 6;
+const MAX_ESCAPE_BYTES: usize = 6;
 /// A writer of YAML folds long text into lines of at least about this length.
-const SHORTEST_FOLD: usize = 32;
+const MIN_FOLD_WIDTH: usize = 32;
 
 /// The bytes of `value` that were not in memory already.
 pub(super) fn new_bytes(value: &Value, meter: &mut Meter) -> Result<usize, Error> {
@@ -60,8 +60,8 @@ impl Scale<'_> {
     }
 
     fn weigh(&mut self, value: &Value, depth: usize, outer: Share) -> Result<(), Error> {
-        if depth > DEEPEST_VALUE {
-            let message = format!("the value is nested deeper than the limit of {DEEPEST_VALUE}");
+        if depth > MAX_VALUE_DEPTH {
+            let message = format!("the value is nested deeper than the limit of {MAX_VALUE_DEPTH}");
             return Err(Error::limit(message));
         }
         let share = match shared_address(value) {
@@ -93,12 +93,12 @@ impl Scale<'_> {
         }
         self.meter.charge(text.len() / 64)?;
         let written = |byte: u8| match byte {
-            b'\n' => LONGEST_ESCAPE + margin,
-            ..0x20 | 0x7f | b'"' | b'\'' | b'\\' | b'<' | b'>' | b'&' => LONGEST_ESCAPE,
-            0x80.. => LONGEST_ESCAPE / 2,
+            b'\n' => MAX_ESCAPE_BYTES + margin,
+            ..0x20 | 0x7f | b'"' | b'\'' | b'\\' | b'<' | b'>' | b'&' => MAX_ESCAPE_BYTES,
+            0x80.. => MAX_ESCAPE_BYTES / 2,
             _ => 1,
         };
-        Ok(text.bytes().map(written).sum::<usize>() + text.len() / SHORTEST_FOLD * margin)
+        Ok(text.bytes().map(written).sum::<usize>() + text.len() / MIN_FOLD_WIDTH * margin)
     }
 
     fn add(&mut self, share: Share, bytes: usize) -> Result<(), Error> {
@@ -107,7 +107,7 @@ impl Scale<'_> {
             return Ok(());
         }
         self.bytes += bytes;
-        if self.bytes > LARGEST_VALUE {
+        if self.bytes > MAX_VALUE_BYTES {
             return Err(self.meter.too_large());
         }
         self.meter.charge(usize::from(bytes > 0))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::error::{Error, Mistake};
-use super::meter::{self, LARGEST_VALUE};
+use super::meter::{self, MAX_VALUE_BYTES};
 use super::program::Program;
 use super::scan::{self, Language, Piece, is_template};
 use super::scope::Scope;
@@ -197,7 +197,7 @@ impl Joined {
                 .to_string()
                 .into();
         }
-        if self.whole.len() + piece.len() > LARGEST_VALUE {
+        if self.whole.len() + piece.len() > MAX_VALUE_BYTES {
             return Err(Error::limit("the text is larger than the limit of 64 MiB"));
         }
         if let Value::Secret(_) = value {

@@ -31,7 +31,7 @@ use crate::value::Value;
 
 /// Where IANA lists each top-level domain's server.
 const DIRECTORY: &str = "https://data.iana.org/rdap/dns.json";
-const LONGEST_ANSWER: Size = Size(1 << 20);
+const MAX_ANSWER_SIZE: Size = Size(1 << 20);
 const DAY: Duration = Duration::from_secs(86_400);
 /// How long an answer stands in while the registry gives no newer one.
 const STALE_FOR: Duration = Duration::from_secs(7 * 86_400);
@@ -256,7 +256,7 @@ impl Domain {
             body: Vec::new(),
             proxy: self.proxy.clone(),
         };
-        let answer = context.net.download(request, LONGEST_ANSWER).await;
+        let answer = context.net.download(request, MAX_ANSWER_SIZE).await;
         answer.map_err(|failure| match failure.reason {
             Reason::Forbidden | Reason::Template | Reason::Limit => failure,
             _ => unavailable(&failure.message),

@@ -121,7 +121,7 @@ struct Parsed {
 }
 
 fn cached(field: &str, source: &str, allowance: &Allowance) -> Result<Expression, Failure> {
-    const MOST_BYTES: usize = 16 << 20;
+    const MAX_CACHE_BYTES: usize = 16 << 20;
     const STEPS_FOR_A_BYTE: usize = 32;
     if let Some(known) = PARSED.lock().by_source.get(source) {
         return Ok(known.clone());
@@ -129,7 +129,7 @@ fn cached(field: &str, source: &str, allowance: &Allowance) -> Result<Expression
     allowance.spend(source.len() * STEPS_FOR_A_BYTE)?;
     let expression = compile(source).map_err(|why| unusable(format!("rules: {field}: {why}")))?;
     let (mut parsed, bytes) = (PARSED.lock(), 1024 + 64 * source.len());
-    if parsed.bytes + bytes > MOST_BYTES {
+    if parsed.bytes + bytes > MAX_CACHE_BYTES {
         *parsed = Parsed::default();
     }
     parsed.bytes += bytes;

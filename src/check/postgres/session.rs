@@ -21,8 +21,8 @@ use crate::results::{Failure, Reason, Trace};
 use crate::spec::Size;
 use crate::value::{Map, Value};
 
-const MOST_ROWS: usize = 1_000;
-const LONGEST_ANSWER: Size = Size(1 << 20);
+const MAX_ROWS: usize = 1_000;
+const MAX_ANSWER_SIZE: Size = Size(1 << 20);
 
 /// Gives the rows. The server itself ends a query that takes longer than `patience`.
 pub(crate) async fn converse(
@@ -150,7 +150,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
             frontend::bind("", "", [], args, write_argument, [], out)
                 .map_err(|_| std::io::Error::other("there are too many args"))?;
             frontend::describe(b'P', "", out)?;
-            frontend::execute("", MOST_ROWS as i32 + 1, out)?;
+            frontend::execute("", MAX_ROWS as i32 + 1, out)?;
             frontend::sync(out);
             Ok(())
         })
@@ -163,7 +163,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
                         (description.fields()).map(|it| Ok((it.name().into(), it.type_oid())));
                     columns = named.collect().map_err(|_| stranger())?;
                 }
-                Message::DataRow(_) if rows.len() == MOST_ROWS => {
+                Message::DataRow(_) if rows.len() == MAX_ROWS => {
                     let message = "the query gives more rows than the limit of 1,000";
                     return Err(Failure::new(Reason::Limit, message));
                 }
@@ -205,10 +205,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
             }
             let length = self.stream.read_u32().await.map_err(|it| broken(&it))?;
             self.bytes_read = self.bytes_read.saturating_add(length as usize);
-            match self.bytes_read > LONGEST_ANSWER.0 {
+            match self.bytes_read > MAX_ANSWER_SIZE.0 {
                 _ if length < 4 => return Err(stranger()),
                 true if is_first => return Err(stranger()),
-                true => return Err(too_long("answer", LONGEST_ANSWER)),
+                true => return Err(too_long("answer", MAX_ANSWER_SIZE)),
                 false => {}
             }
             let mut frame = BytesMut::with_capacity(1 + length as usize);

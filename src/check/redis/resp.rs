@@ -11,8 +11,8 @@ use crate::results::{Failure, Reason};
 use crate::spec::Size;
 use crate::value::Value;
 
-const LONGEST_REPLY: Size = Size(1 << 20);
-const DEEPEST_NESTING: usize = 16;
+const MAX_REPLY_SIZE: Size = Size(1 << 20);
+const MAX_DEPTH: usize = 16;
 
 /// A value, or the server's error.
 pub(super) type Reply = Result<Value, String>;
@@ -23,9 +23,9 @@ pub(super) fn stranger(start: &[u8]) -> Failure {
 }
 
 pub(crate) async fn read_reply(from: impl AsyncBufRead + Send + Unpin) -> Result<Reply, Failure> {
-    let mut limited = from.take(LONGEST_REPLY.0 as u64);
+    let mut limited = from.take(MAX_REPLY_SIZE.0 as u64);
     match read_value(&mut limited, 0).await {
-        Err(_) if limited.limit() == 0 => Err(too_long("reply", LONGEST_REPLY)),
+        Err(_) if limited.limit() == 0 => Err(too_long("reply", MAX_REPLY_SIZE)),
         other => other,
     }
 }
@@ -36,7 +36,7 @@ fn read_value<R: AsyncBufRead + Send + Unpin>(
 ) -> BoxFuture<'_, Result<Reply, Failure>> {
     async move {
         let start = from.fill_buf().await.map_err(|error| broken(&error))?;
-        if start.first().is_some_and(|kind| !b"+-:$*".contains(kind)) || depth > DEEPEST_NESTING {
+        if start.first().is_some_and(|kind| !b"+-:$*".contains(kind)) || depth > MAX_DEPTH {
             return Err(stranger(start));
         }
         let mut line = Vec::new();
@@ -56,7 +56,7 @@ fn read_value<R: AsyncBufRead + Send + Unpin>(
             (_, None) if number == Some(-1) => Value::Null,
             (_, None) => return Err(stranger(&line)),
             (_, Some(length)) if length as u64 > from.limit() => {
-                return Err(too_long("reply", LONGEST_REPLY));
+                return Err(too_long("reply", MAX_REPLY_SIZE));
             }
             (b'$', Some(length)) => {
                 let mut bytes = vec![0; length + 2];

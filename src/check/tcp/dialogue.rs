@@ -5,7 +5,7 @@ use serde::Deserialize;
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout_at;
 
-use super::{CLOSED, Connection, GROUPS, LONGEST_REPLY, READ_SIZE, ROUNDS, SILENCE};
+use super::{CLOSED, Connection, GROUPS, MAX_REPLY_SIZE, READ_SIZE, ROUNDS, SILENCE};
 use crate::action::{Context, Literal};
 use crate::budget::Allowance;
 use crate::check::{payload, too_long};
@@ -184,8 +184,8 @@ impl Inbox {
             if has_ended {
                 return Err(self.lacking(expect));
             }
-            if self.bytes.len() > LONGEST_REPLY.0 {
-                return Err(too_long("reply", LONGEST_REPLY));
+            if self.bytes.len() > MAX_REPLY_SIZE.0 {
+                return Err(too_long("reply", MAX_REPLY_SIZE));
             }
             let known = self.bytes.len();
             let has_some = known > self.used;
@@ -215,7 +215,7 @@ impl Inbox {
                     .trace
                     .answer("", || payload::shown(&self.bytes[known..]));
                 context
-                    .keep_answer(found, self.bytes.len(), LONGEST_REPLY)
+                    .keep_answer(found, self.bytes.len(), MAX_REPLY_SIZE)
                     .await;
             }
         }

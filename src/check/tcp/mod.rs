@@ -22,7 +22,7 @@ use crate::results::{
 use crate::spec::{self, Addresses, IpFamily, Size, SourceAddress, TlsOptions};
 use crate::value::Value;
 
-const LONGEST_REPLY: Size = Size(1 << 20);
+const MAX_REPLY_SIZE: Size = Size(1 << 20);
 const READ_SIZE: usize = 4 << 10;
 /// More than a message shows of a reply.
 const SHOWN: usize = 512;
@@ -318,11 +318,13 @@ async fn read_reply(
         if wanted.is_some_and(|wanted| memchr::memmem::find(&window, wanted).is_some()) {
             return Ok((reply, true));
         }
-        if length > LONGEST_REPLY.0 {
-            return Err(too_long("reply", LONGEST_REPLY));
+        if length > MAX_REPLY_SIZE.0 {
+            return Err(too_long("reply", MAX_REPLY_SIZE));
         }
         // Only its end can be the start of a match.
         window.drain(..window.len().saturating_sub(wanted.map_or(0, <[u8]>::len)));
-        context.keep_answer(found, reply.len(), LONGEST_REPLY).await;
+        context
+            .keep_answer(found, reply.len(), MAX_REPLY_SIZE)
+            .await;
     }
 }

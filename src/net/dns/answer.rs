@@ -5,7 +5,7 @@ use hickory_resolver::proto::rr::{Name, RData, Record, RecordType};
 use hickory_resolver::proto::serialize::binary::BinDecodable;
 
 /// More than any resolver follows.
-const MOST_ALIASES: usize = 32;
+const MAX_ALIASES: usize = 32;
 
 /// What a name server knows for sure, which may be that there is nothing.
 #[derive(Default)]
@@ -93,7 +93,7 @@ impl Answer {
 /// The name that the aliases lead to, if there are any, and the shortest of their TTLs.
 fn follow_aliases(records: &[Record], query: &Query) -> Result<(Option<Name>, u32), String> {
     let (mut reached, mut ttl) = (None, u32::MAX);
-    for _ in 0..MOST_ALIASES {
+    for _ in 0..MAX_ALIASES {
         let name = reached.as_ref().unwrap_or(&query.name);
         if records.iter().any(|record| is_wanted(record, name, query)) {
             return Ok((reached, ttl));

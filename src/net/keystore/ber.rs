@@ -53,8 +53,8 @@ impl<'a> Node<'a> {
 
     /// In dotted form.
     pub(super) fn oid(self) -> Option<String> {
-        const LONGEST: usize = 32;
-        let is_oid = self.is(Tag::Oid) && (1..=LONGEST).contains(&self.content.len());
+        const MAX_OID_BYTES: usize = 32;
+        let is_oid = self.is(Tag::Oid) && (1..=MAX_OID_BYTES).contains(&self.content.len());
         is_oid.then(|| Oid::new(self.content.into()).to_id_string())
     }
 

@@ -14,7 +14,7 @@ use self::ber::Node;
 pub(crate) use self::pbe::Work;
 use super::certificate::{Certificate, outlived_authorities};
 
-const MOST_CERTIFICATES: usize = 1_000;
+const MAX_CERTIFICATES: usize = 1_000;
 const SIGNED_DATA: &str = "1.2.840.113549.1.7.2";
 /// Those of a file that has none, and of one that has Java's default.
 const USUAL_PASSWORDS: [&str; 2] = ["", "changeit"];
@@ -104,8 +104,7 @@ fn by_content(bytes: &[u8]) -> Option<Contents> {
         }
         _ => {
             let (mut ders, mut rest) = (Vec::new(), bytes);
-            while let Some(node) = Node::sequence(rest).filter(|_| ders.len() <= MOST_CERTIFICATES)
-            {
+            while let Some(node) = Node::sequence(rest).filter(|_| ders.len() <= MAX_CERTIFICATES) {
                 ders.push(CertificateDer::from(node.whole.to_vec()));
                 rest = rest.get(node.whole.len()..)?;
             }
@@ -126,7 +125,7 @@ fn signed_data(root: Node<'_>) -> Result<Vec<CertificateDer<'static>>, Fault> {
     let set = signed.children().find(|member| member.is_tagged(0));
     let certificates = set.iter().flat_map(|set| set.children());
     let ders = certificates
-        .take(MOST_CERTIFICATES + 1)
+        .take(MAX_CERTIFICATES + 1)
         .map(|it| it.whole.to_vec().into());
     let ders = Vec::from_iter(ders);
     check_count(ders.len()).map(|()| ders)
@@ -146,7 +145,7 @@ fn decoded(base64: &[u8]) -> Option<Vec<u8>> {
 }
 
 fn check_count(certificates: usize) -> Result<(), Fault> {
-    match certificates > MOST_CERTIFICATES {
+    match certificates > MAX_CERTIFICATES {
         true => Err(Fault::Unsupported(
             "it is over the limit of 1,000 certificates".into(),
         )),

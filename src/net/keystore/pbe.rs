@@ -12,7 +12,7 @@ use super::ber::Node;
 
 const PBES2: &str = "1.2.840.113549.1.5.13";
 const PBKDF2: &str = "1.2.840.113549.1.5.12";
-const LONGEST_SALT: usize = 1_024;
+const MAX_SALT_BYTES: usize = 1_024;
 
 /// How many more rounds of hashing may be spent. A container chooses its own count, and whoever
 /// wrote it may be untrusted.
@@ -67,7 +67,7 @@ impl Scheme {
         Ok(Scheme {
             cipher,
             key_length,
-            salt: (salt.filter(|it| it.len() <= LONGEST_SALT)).ok_or(Fault::Damaged)?,
+            salt: (salt.filter(|it| it.len() <= MAX_SALT_BYTES)).ok_or(Fault::Damaged)?,
             iterations: iterations.and_then(NonZeroU32::new).ok_or(Fault::Damaged)?,
             pbkdf2,
         })

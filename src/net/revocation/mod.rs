@@ -23,10 +23,10 @@ use crate::spec::{NameServer, Size};
 
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(10);
 /// A list may be due only in a week or in a year, while its issuer replaces it much sooner.
-const LONGEST_KEPT: Duration = Duration::from_secs(86_400);
+const MAX_CACHE_TTL: Duration = Duration::from_secs(86_400);
 /// A list that could not be had, or that is overdue, is not asked for again before this.
-const SHORTEST_KEPT: Duration = Duration::from_secs(60);
-const MOST_URLS: usize = 3;
+const RETRY_AFTER: Duration = Duration::from_secs(60);
+const MAX_URLS: usize = 3;
 
 /// What an issuer says of a certificate.
 #[derive(Debug, PartialEq)]
@@ -182,10 +182,10 @@ impl Net {
             };
             let until_due = match list.as_ref().map(|list| list.due) {
                 Ok(Some(due)) => Timestamp::now().duration_until(due).try_into().ok(),
-                Ok(None) => Some(LONGEST_KEPT),
+                Ok(None) => Some(MAX_CACHE_TTL),
                 Err(_) => None,
             };
-            Ok((list, until_due.unwrap_or(SHORTEST_KEPT).min(LONGEST_KEPT)))
+            Ok((list, until_due.unwrap_or(RETRY_AFTER).min(MAX_CACHE_TTL)))
         };
         lists.cache.get(source, fetch).await
     }
@@ -207,7 +207,7 @@ fn list_urls(certificate: &Certificate<'_>) -> Vec<Url> {
         _ => None,
     });
     let urls = urls.filter(|url| matches!(url.scheme(), "http" | "https"));
-    urls.take(MOST_URLS).collect()
+    urls.take(MAX_URLS).collect()
 }
 
 fn timestamp(since_epoch: Duration) -> Timestamp {

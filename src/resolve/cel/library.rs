@@ -24,7 +24,7 @@ pub(in crate::resolve) const METHODS: &str = "charAt contains endsWith first fla
     or orValue replace reverse size split startsWith substring trim unwrapOpt upperAscii value";
 
 /// `1e308`, written out in full with a precision of 100.
-const LONGEST_NUMBER: usize = 416;
+const MAX_NUMBER_BYTES: usize = 416;
 const STEPS_FOR_A_CALL: usize = 8;
 
 static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
@@ -121,7 +121,7 @@ fn pay_ahead(name: &str, operands: &[Datum], meter: &mut Meter) -> Result<(), Er
             // Each level of a list is copied into the one around it, as if it were indented.
             let written = meter.write_out(&arguments, 32)?;
             meter.scan(2 * written)?;
-            given + 2 * written + clauses * LONGEST_NUMBER
+            given + 2 * written + clauses * MAX_NUMBER_BYTES
         }
         ("strings.quote", _) => 2 * given,
         _ => return Ok(()),
@@ -146,7 +146,7 @@ fn export(datum: &Datum, meter: &mut Meter) -> Result<Foreign, Error> {
         Datum::Plain(Value::Float(number)) => {
             // One that is very large or very small has hundreds of digits as text.
             let is_ordinary = *number == 0.0 || (1e-20..1e20).contains(&number.abs());
-            meter.scan(if is_ordinary { 0 } else { 4 * LONGEST_NUMBER })?;
+            meter.scan(if is_ordinary { 0 } else { 4 * MAX_NUMBER_BYTES })?;
             Foreign::Float(*number)
         }
         Datum::Plain(Value::Text(text)) => Foreign::String(Arc::new(text.to_string())),

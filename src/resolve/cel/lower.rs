@@ -14,7 +14,7 @@ use super::tokens::Tokens;
 use super::{Access, Datum, Element, Form, Macro, Node, datum, functions};
 use crate::diagnostic::suggestion;
 use crate::resolve::error::Mistake;
-use crate::resolve::meter::{DEEPEST_VALUE, Meter};
+use crate::resolve::meter::{MAX_VALUE_DEPTH, Meter};
 use crate::resolve::pattern;
 use crate::resolve::uses::{LOOKUP_CANARY, Notes};
 use crate::value::Value;
@@ -42,9 +42,9 @@ pub(in crate::resolve) fn compile(source: &str, notes: &mut Notes<'_>) -> Result
         notes,
     };
     let root = lowering.whole(&tree);
-    if root.nesting() > DEEPEST_VALUE {
+    if root.nesting() > MAX_VALUE_DEPTH {
         let message =
-            format!("it can build a value nested deeper than the limit of {DEEPEST_VALUE}");
+            format!("it can build a value nested deeper than the limit of {MAX_VALUE_DEPTH}");
         return Err(Mistake::new(0, message));
     }
     Ok(root)

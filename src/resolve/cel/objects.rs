@@ -8,7 +8,7 @@ use crate::value::Value;
 
 const STEPS_FOR_AN_OBJECT: usize = 16;
 /// How far into a status its health is read.
-const DEEPEST_SIGN: usize = 6;
+const MAX_STATUS_DEPTH: usize = 6;
 
 /// None for an operand that the function does not take.
 pub(super) fn call(name: &str, operand: &Datum, meter: &mut Meter) -> Result<Option<Datum>, Error> {
@@ -37,7 +37,7 @@ fn judge(object: &Value, meter: &mut Meter) -> Result<Health, Error> {
     let most = meter.steps * BYTES_IN_A_STEP;
     meter.charge(STEPS_FOR_AN_OBJECT)?;
     let mut bytes = 0;
-    measure(&object["status"], DEEPEST_SIGN, most, &mut bytes);
+    measure(&object["status"], MAX_STATUS_DEPTH, most, &mut bytes);
     measure(&object["metadata"]["annotations"], 1, most, &mut bytes);
     meter.scan(bytes)?;
     let health = health::of(object);

@@ -7,7 +7,7 @@ use ::cel::{Env, IdedExpr, ParseErrors};
 
 use crate::resolve::data::clipped;
 use crate::resolve::error::Mistake;
-use crate::resolve::meter::MOST_OPERATORS;
+use crate::resolve::meter::MAX_OPERATORS;
 
 /// An expression that is within the limits can take the parser past a runtime thread's 2 MiB.
 const STACK: usize = 64 << 20;
@@ -18,7 +18,7 @@ pub(super) fn parse(source: &str) -> Result<(IdedExpr, SourceInfo), Mistake> {
         let parser = Env::default()
             .parser()
             .enable_ident_escape_syntax(true)
-            .max_recursion_depth(2 * MOST_OPERATORS as u16);
+            .max_recursion_depth(2 * MAX_OPERATORS as u16);
         parser
             .parse_with_source_info(source)
             .map_err(|errors| syntax_error(&errors, source))

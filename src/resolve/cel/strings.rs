@@ -5,7 +5,7 @@ use ::cel::common::ast::operators;
 
 use super::Datum;
 use crate::resolve::error::Error;
-use crate::resolve::meter::{LONGEST_LIST, Meter};
+use crate::resolve::meter::{MAX_LIST_LENGTH, Meter};
 use crate::resolve::pattern::{self, Syntax};
 use crate::value::Value;
 
@@ -83,7 +83,7 @@ fn split(
         (most, _) => (most, 0),
     };
     let pieces = || text.splitn(most, separator).skip(skipped);
-    let count = pieces().take(LONGEST_LIST + 1).count();
+    let count = pieces().take(MAX_LIST_LENGTH + 1).count();
     meter.build_list(count)?;
     let mut list = Vec::with_capacity(count);
     for piece in pieces() {

@@ -6,7 +6,7 @@
 
 use super::{Arguments, bridge};
 use crate::resolve::error::Error;
-use crate::resolve::meter::{LONGEST_LIST, Meter};
+use crate::resolve::meter::{MAX_LIST_LENGTH, Meter};
 use crate::value::Value;
 
 /// One item of a list.
@@ -16,7 +16,7 @@ const NODE: usize = 96;
 /// An item with its key and its adapter, while it is sorted.
 const SORTED_ITEM: usize = 144;
 /// `1e308`, written out in full.
-const LONGEST_NUMBER: usize = 320;
+const MAX_NUMBER_BYTES: usize = 320;
 const BYTES_COMPARED_IN_A_STEP: usize = 256;
 
 pub(super) fn before_operator(
@@ -216,7 +216,7 @@ fn split(
     let text = subject.as_str().unwrap_or_default();
     meter.ensure_room(text.len().max(text_bytes(separator)))?;
     let most = usize::try_from(most.as_i64().unwrap_or(-1)).unwrap_or(usize::MAX);
-    let most = most.min(LONGEST_LIST) + 1;
+    let most = most.min(MAX_LIST_LENGTH) + 1;
     let pieces = match separator.as_str() {
         Some(separator) => text.split(separator).take(most).count(),
         None => text.split_whitespace().take(most).count(),
@@ -241,7 +241,7 @@ fn format(template: &Value, arguments: Arguments<'_>, meter: &mut Meter) -> Resu
             .unwrap_or_default()
             .split(['.', '#', '-', '+', ' ']);
         let numbers = numbers.filter_map(|number| number.parse::<usize>().ok());
-        bytes = numbers.fold(bytes + LONGEST_NUMBER, usize::saturating_add);
+        bytes = numbers.fold(bytes + MAX_NUMBER_BYTES, usize::saturating_add);
         meter.ensure_room(bytes)?;
     }
     let named = arguments.named.iter().map(|(_, value)| value);
@@ -308,9 +308,9 @@ pub(super) fn of_json(text: &str) -> usize {
 
 /// The most nodes that YAML `text` can come to, counting the entries that merges copy.
 pub(super) fn yaml_nodes(text: &str) -> usize {
-    const MOST_ALIASED: usize = 1_000_000;
+    const MAX_ALIASED_NODES: usize = 1_000_000;
     let marks = text.bytes().filter(|byte| b",\n\r[{?".contains(byte));
     let written = 1 + marks.count() + text.matches("- -").count() * 2;
     let merges = usize::from(text.contains("<<")) * text.matches('*').count();
-    written + written.saturating_mul(merges).min(MOST_ALIASED)
+    written + written.saturating_mul(merges).min(MAX_ALIASED_NODES)
 }

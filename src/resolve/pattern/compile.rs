@@ -13,7 +13,7 @@ use crate::resolve::error::Error;
 use crate::resolve::meter::Meter;
 
 /// The `regex` crate's own limit.
-const LARGEST_AUTOMATON: usize = 10 << 20;
+const MAX_AUTOMATON_BYTES: usize = 10 << 20;
 const AUTOMATON_BYTES_IN_A_STEP: usize = 8;
 /// What the syntax trees take for each byte of a pattern.
 const TREE_BYTES: usize = 256;
@@ -58,7 +58,7 @@ fn parse(pattern: &str, meter: &mut Meter) -> Result<Hir, Error> {
 }
 
 fn automaton(tree: &Hir, meter: &mut Meter) -> Result<NFA, Error> {
-    let affordable = LARGEST_AUTOMATON.min(meter.steps * AUTOMATON_BYTES_IN_A_STEP);
+    let affordable = MAX_AUTOMATON_BYTES.min(meter.steps * AUTOMATON_BYTES_IN_A_STEP);
     let config = thompson::Config::new()
         .which_captures(WhichCaptures::None)
         .nfa_size_limit(Some(affordable));
@@ -69,7 +69,7 @@ fn automaton(tree: &Hir, meter: &mut Meter) -> Result<NFA, Error> {
             Ok(automaton)
         }
         Err(error) if error.size_limit().is_none() => Err(refusal(error, meter)),
-        Err(_) if affordable < LARGEST_AUTOMATON => Err(meter.run_out()),
+        Err(_) if affordable < MAX_AUTOMATON_BYTES => Err(meter.run_out()),
         Err(_) => Err(meter.stop("the pattern compiles to more than the limit of 10 MiB")),
     }
 }

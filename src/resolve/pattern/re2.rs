@@ -4,7 +4,7 @@
 //! itself, a stray `{` is a literal, and a class has no operators and no classes inside it. What
 //! only the crate would accept is refused. What both refuse is left for the crate to explain.
 
-const MOST_REPEATS: usize = 1000;
+const MAX_REPEATS: usize = 1000;
 const POSIX_CLASSES: [&str; 14] = [
     "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct",
     "space", "upper", "word", "xdigit",
@@ -53,7 +53,7 @@ impl<'a> Translator<'a> {
         let length = match self.rest.as_bytes() {
             [b'*' | b'+' | b'?', ..] => 1,
             [b'{', ..] if let Some((length, most)) = counts(self.rest) => {
-                if most > MOST_REPEATS {
+                if most > MAX_REPEATS {
                     return Err("a repetition count is over the limit of 1000");
                 }
                 length

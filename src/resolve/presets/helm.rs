@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::value::Value;
 
-const MOST_KEYS: usize = 32;
+const MAX_KEYS: usize = 32;
 
 /// The keys that an option's name stands for.
 pub(super) fn path(name: &str) -> Result<Vec<String>, String> {
@@ -23,9 +23,9 @@ pub(super) fn path(name: &str) -> Result<Vec<String>, String> {
             "{name:?} has an empty key: write \\. for a dot inside one"
         ));
     }
-    if keys.len() > MOST_KEYS {
+    if keys.len() > MAX_KEYS {
         return Err(format!(
-            "the name has more than the limit of {MOST_KEYS} keys"
+            "the name has more than the limit of {MAX_KEYS} keys"
         ));
     }
     Ok(keys)

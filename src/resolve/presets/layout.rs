@@ -12,7 +12,7 @@ use crate::value::{Map, Value};
 pub(super) const PRESET_LABEL: &str = "canaryd.dev/preset";
 const CLUSTER_LABEL: &str = "canaryd.dev/cluster";
 const GREENHOUSE_LABELS: [&str; 2] = ["greenhouse.sap/pluginpreset", "greenhouse.sap/cluster"];
-const LONGEST_LABEL: usize = 63;
+const MAX_LABEL_BYTES: usize = 63;
 const METADATA_PREFIX: &str = "metadata.greenhouse.sap/";
 
 /// At load it stands in for a preset's clusters when none is known, so that cycles still show.
@@ -206,7 +206,7 @@ impl Instance {
             .filter(|_| preset.is_greenhouse);
         let added = ([PRESET_LABEL, CLUSTER_LABEL].into_iter().chain(greenhouse))
             .zip([&owner.name, cluster].into_iter().cycle())
-            .filter(|(_, name)| name.len() <= LONGEST_LABEL)
+            .filter(|(_, name)| name.len() <= MAX_LABEL_BYTES)
             .map(|(label, name)| (label, Value::from(name.clone())));
         let own = (preset.plugin.labels.iter()).map(|(label, value)| (label, value.clone()));
         let spec = preset.plugin.spec.without("optionValues");
