@@ -18,7 +18,7 @@ const MAX_KEYS_LISTED: usize = 20;
 const MAX_KEYS_SEARCHED: usize = 500;
 
 /// The entry or member of `parent` under `key`. A negative index counts from the end.
-/// It may be unreadable, so the caller passes it through [`readable`] or [`is_present`].
+/// It may be unreadable, so the caller passes it through [`ensure_readable`] or [`is_present`].
 pub(super) fn child<'v>(parent: &'v Value, key: &Value) -> Option<&'v Value> {
     match (parent, key) {
         (Value::Map(map), Value::Text(_) | Value::Int(_)) => map.get(&key.scalar_text()?),
@@ -28,7 +28,7 @@ pub(super) fn child<'v>(parent: &'v Value, key: &Value) -> Option<&'v Value> {
 }
 
 /// Fails for a field that could not be read. `path` is how the expression came to it.
-pub(super) fn readable(value: &Value, path: &str) -> Result<(), Error> {
+pub(super) fn ensure_readable(value: &Value, path: &str) -> Result<(), Error> {
     match value.why_unreadable() {
         Some(_) => Err(Error::unreadable(value).within(path)),
         None => Ok(()),
@@ -76,7 +76,7 @@ pub(super) fn is_true(value: &Value) -> bool {
 /// Equality in which `1` is `1.0` and a sensitive value is what it holds.
 pub(super) fn equal(left: &Value, right: &Value, meter: &mut Meter) -> Result<bool, Error> {
     meter.charge(1)?;
-    match (meter.open(left), meter.open(right)) {
+    match (meter.expose(left), meter.expose(right)) {
         (Value::List(left), Value::List(right)) if left.len() == right.len() => {
             for (left, right) in left.iter().zip(right.iter()) {
                 if !equal(left, right, meter)? {
@@ -97,7 +97,7 @@ pub(super) fn equal(left: &Value, right: &Value, meter: &mut Meter) -> Result<bo
             Ok(true)
         }
         (Value::Text(left), Value::Text(right)) => {
-            meter.scan(left.len().min(right.len()) / 8)?;
+            meter.charge_bytes(left.len().min(right.len()) / 8)?;
             Ok(left == right)
         }
         (Value::List(_) | Value::Map(_), _) => Ok(false),
@@ -108,9 +108,9 @@ pub(super) fn equal(left: &Value, right: &Value, meter: &mut Meter) -> Result<bo
 /// Numbers, texts and lists each have an order among themselves, and nothing else has one.
 pub(super) fn order(left: &Value, right: &Value, meter: &mut Meter) -> Result<Ordering, Error> {
     meter.charge(1)?;
-    match (meter.open(left), meter.open(right)) {
+    match (meter.expose(left), meter.expose(right)) {
         (Value::Text(left), Value::Text(right)) => {
-            meter.scan(left.len().min(right.len()) / 8)?;
+            meter.charge_bytes(left.len().min(right.len()) / 8)?;
             Ok(left.cmp(right))
         }
         (Value::List(left), Value::List(right)) => {
@@ -128,7 +128,7 @@ pub(super) fn order(left: &Value, right: &Value, meter: &mut Meter) -> Result<Or
             } else {
                 "values of different types have no order"
             };
-            let (left, right) = (described(left, meter), described(right, meter));
+            let (left, right) = (describe(left, meter), describe(right, meter));
             Error::invalid(format!("cannot compare {left} with {right}: {why}"))
         }),
     }
@@ -146,17 +146,17 @@ fn order_numbers(left: &Value, right: &Value) -> Option<Ordering> {
 
 /// Text from texts, numbers and booleans.
 pub(super) fn join(pieces: &[Value], separator: &str, meter: &mut Meter) -> Result<Value, Error> {
-    meter.ensure_room(size_of_val(pieces))?;
+    meter.ensure_memory(size_of_val(pieces))?;
     let mut texts = Vec::with_capacity(pieces.len());
     let mut length = 0_usize;
     for piece in pieces {
         meter.charge(1)?;
         let refusal = || Error::invalid(format!("{} cannot go inside text", piece.kind()));
-        let text = meter.open(piece).scalar_text().ok_or_else(refusal)?;
+        let text = meter.expose(piece).scalar_text().ok_or_else(refusal)?;
         length = length.saturating_add(text.len() + separator.len());
         texts.push(text);
     }
-    meter.build(length)?;
+    meter.allocate(length)?;
     Ok(texts.join(separator).into())
 }
 
@@ -167,19 +167,19 @@ pub(super) fn unknown_name(name: &str, scope: &Scope<'_>) -> Error {
     let candidates = names.iter().copied().take(MAX_KEYS_SEARCHED);
     let (known, hint) = (
         listed(&names, names.len()),
-        suggestion(&clipped(name), candidates),
+        suggestion(&truncated(name), candidates),
     );
     Error::invalid(format!("{name} is not defined: in scope are {known}{hint}"))
 }
 
 /// Says that `path`, which is `key` of `parent`, is not there, and what is there in its place.
-pub(super) fn missing(
+pub(super) fn missing_key(
     path: &str,
     (parent_path, parent): (&str, &Value),
     key: &Value,
     meter: &Meter,
 ) -> Error {
-    let (path, parent_path) = (clipped(path), clipped(parent_path));
+    let (path, parent_path) = (truncated(path), truncated(parent_path));
     if meter.saw_secret {
         // The keys of a sensitive map may be the secret, and so may the key that was asked for.
         return Error::invalid(format!(
@@ -188,7 +188,7 @@ pub(super) fn missing(
     }
     let found = match (parent, key) {
         (Value::Map(map), _) if let Some(wording) = map.wording_when_missing() => {
-            wording.replace("{key}", &clipped(&key.scalar_text().unwrap_or_default()))
+            wording.replace("{key}", &truncated(&key.scalar_text().unwrap_or_default()))
         }
         (Value::Map(map), _) if map.as_slice().is_empty() => "is empty".to_owned(),
         (Value::Map(map), _) => {
@@ -224,7 +224,7 @@ fn listed(names: &[&str], total: usize) -> String {
     let first: Vec<_> = names
         .iter()
         .take(MAX_KEYS_LISTED)
-        .map(|name| clipped(name))
+        .map(|name| truncated(name))
         .collect();
     match total {
         0 => "no names".to_owned(),
@@ -233,7 +233,7 @@ fn listed(names: &[&str], total: usize) -> String {
 }
 
 /// `text ("12")`, or only the type where the value is sensitive or large.
-pub(super) fn described(value: &Value, meter: &Meter) -> String {
+pub(super) fn describe(value: &Value, meter: &Meter) -> String {
     match value.scalar_text() {
         Some(_) if !meter.saw_secret => format!("{} ({})", value.kind(), shown(value)),
         _ => value.kind().to_owned(),
@@ -263,7 +263,7 @@ pub(super) fn shown(value: &Value) -> String {
 }
 
 /// The start of `text`, on one line.
-pub(super) fn clipped(text: &str) -> Cow<'_, str> {
+pub(super) fn truncated(text: &str) -> Cow<'_, str> {
     let start = &text[..text.floor_char_boundary(MAX_QUOTE_BYTES)];
     if start.len() == text.len() && !text.contains(['\n', '\r']) {
         return text.into();

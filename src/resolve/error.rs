@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::data::clipped;
+use super::data::truncated;
 use crate::budget::Exceeded;
 use crate::results::{Failure, Reason};
 use crate::value::Value;
@@ -10,12 +10,12 @@ use crate::value::Value;
 /// Why an evaluation gave no value. It never holds a sensitive value.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Error {
-    pub(super) kind: Kind,
+    pub(super) kind: ErrorKind,
     message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum ErrorKind {
     Invalid,
     /// It reached a field that could not be read.
     Unreadable,
@@ -26,20 +26,20 @@ pub(super) enum Kind {
 
 impl Error {
     pub(super) const ABSENT: Error = Error {
-        kind: Kind::Absent,
+        kind: ErrorKind::Absent,
         message: String::new(),
     };
 
     pub(super) fn invalid(message: impl Into<String>) -> Error {
         Error {
-            kind: Kind::Invalid,
+            kind: ErrorKind::Invalid,
             message: message.into(),
         }
     }
 
     pub(super) fn limit(message: impl Into<String>) -> Error {
         Error {
-            kind: Kind::Limit,
+            kind: ErrorKind::Limit,
             message: message.into(),
         }
     }
@@ -48,9 +48,9 @@ impl Error {
     pub(super) fn unreadable(field: &Value) -> Error {
         Error {
             kind: if field.is_over_budget() {
-                Kind::Limit
+                ErrorKind::Limit
             } else {
-                Kind::Unreadable
+                ErrorKind::Unreadable
             },
             message: field.why_unreadable().unwrap_or_default().to_owned(),
         }
@@ -58,18 +58,19 @@ impl Error {
 
     /// Of two errors in one expression, whether this is the one to report.
     pub(super) fn outranks(&self, other: &Error) -> bool {
-        let is_grave = |error: &Error| matches!(error.kind, Kind::Unreadable | Kind::Limit);
-        is_grave(self) && !is_grave(other)
+        let is_serious =
+            |error: &Error| matches!(error.kind, ErrorKind::Unreadable | ErrorKind::Limit);
+        is_serious(self) && !is_serious(other)
     }
 
     /// Puts the part of the expression that failed in front of a fault.
     pub(super) fn within(self, source: &str) -> Error {
         match self.kind {
-            Kind::Invalid | Kind::Unreadable => Error {
-                message: format!("{}: {}", clipped(source), self.message),
+            ErrorKind::Invalid | ErrorKind::Unreadable => Error {
+                message: format!("{}: {}", truncated(source), self.message),
                 ..self
             },
-            Kind::Limit | Kind::Absent => self,
+            ErrorKind::Limit | ErrorKind::Absent => self,
         }
     }
 }
@@ -89,9 +90,9 @@ impl From<Exceeded> for Error {
 impl From<Error> for Failure {
     fn from(error: Error) -> Failure {
         let reason = match error.kind {
-            Kind::Limit => Reason::Limit,
-            Kind::Unreadable => Reason::Body,
-            Kind::Invalid | Kind::Absent => Reason::Template,
+            ErrorKind::Limit => Reason::Limit,
+            ErrorKind::Unreadable => Reason::Body,
+            ErrorKind::Invalid | ErrorKind::Absent => Reason::Template,
         };
         Failure::new(reason, error.message)
     }
@@ -99,14 +100,14 @@ impl From<Error> for Failure {
 
 /// A fault found at load, `offset` bytes into the text that was being read.
 #[derive(Debug, PartialEq)]
-pub(super) struct Mistake {
+pub(super) struct CompileError {
     pub(super) offset: usize,
     pub(super) message: String,
 }
 
-impl Mistake {
-    pub(super) fn new(offset: usize, message: impl Into<String>) -> Mistake {
-        Mistake {
+impl CompileError {
+    pub(super) fn new(offset: usize, message: impl Into<String>) -> CompileError {
+        CompileError {
             offset,
             message: message.into(),
         }

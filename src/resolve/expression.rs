@@ -1,7 +1,7 @@
 //! A field that is an expression by nature: `forEach`, `when`, `assert`.
 
 use super::data::{is_true, shown};
-use super::error::{Error, Mistake};
+use super::error::{CompileError, Error};
 use super::program::Program;
 use super::scan::{self, Language, Piece};
 use super::scope::Scope;
@@ -39,10 +39,12 @@ impl Expression {
         let Some(text) = value.as_str() else {
             return Expression(Template::compile(value, at, diagnostics));
         };
-        Expression(Template::build(at, diagnostics, |notes| {
+        Expression(Template::build(at, diagnostics, |collector| {
             let (language, start, source) = unwrap(text, bare)?;
-            notes.start = start;
-            Ok(Node::Lone(Program::compile(source, language, notes)))
+            collector.start = start;
+            Ok(Node::Expression(Program::compile(
+                source, language, collector,
+            )))
         }))
     }
 
@@ -58,7 +60,7 @@ impl Expression {
     /// For one that does not hold: `result.json.lag < 5 is false: result.json.lag is 12`.
     pub(crate) fn explain(&self, scope: &Scope<'_>) -> String {
         match &self.0.root {
-            Node::Lone(program) => program.explain(scope),
+            Node::Expression(program) => program.explain(scope),
             _ => format!(
                 "the condition is {}",
                 shown(&self.evaluate(scope).unwrap_or_default())
@@ -74,7 +76,7 @@ impl Expression {
             false => credentials::conceal(&value),
         };
         Ok(match &self.0.root {
-            Node::Lone(program) => program.account(scope, holds, concealed),
+            Node::Expression(program) => program.describe(scope, holds, concealed),
             _ => format!("the condition is {holds}"),
         })
     }
@@ -82,7 +84,7 @@ impl Expression {
     /// As it was written; empty for a constant.
     pub(crate) fn source(&self) -> &str {
         match &self.0.root {
-            Node::Lone(program) => program.source(),
+            Node::Expression(program) => program.source(),
             _ => "",
         }
     }
@@ -93,7 +95,7 @@ impl Expression {
 }
 
 /// The expression's language, where it starts, and its source.
-fn unwrap(text: &str, bare: Language) -> Result<(Language, usize, &str), Mistake> {
+fn unwrap(text: &str, bare: Language) -> Result<(Language, usize, &str), CompileError> {
     let trimmed = text.trim_start();
     if !trimmed.starts_with("$(") && !trimmed.starts_with("${") {
         return Ok((bare, 0, text));
@@ -101,9 +103,9 @@ fn unwrap(text: &str, bare: Language) -> Result<(Language, usize, &str), Mistake
     let mut pieces = scan::scan(text, &[Language::Jinja, Language::Cel])?;
     pieces.retain(|piece| !matches!(piece, Piece::Text(plain) if plain.trim().is_empty()));
     match pieces.as_slice() {
-        [Piece::Hole(language, range)] => Ok((*language, range.start, &text[range.clone()])),
+        [Piece::Placeholder(language, range)] => Ok((*language, range.start, &text[range.clone()])),
         // As text, `$(a) == 1` would be true whatever `a` is.
-        _ => Err(Mistake::new(
+        _ => Err(CompileError::new(
             text.len() - trimmed.len(),
             "this field is one expression: put all of it inside the brackets, or leave them out",
         )),

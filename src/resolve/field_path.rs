@@ -70,8 +70,8 @@ impl FieldPath {
         for field in self.path.query(&json) {
             let field: Value = serde::Deserialize::deserialize(field).unwrap_or_default();
             // Each is a copy, and one may hold another.
-            let bytes = meter.write_out(&field, 0)?;
-            meter.build(bytes)?;
+            let bytes = meter.charge_for_serializing(&field, 0)?;
+            meter.allocate(bytes)?;
             found.extend(Some(field).filter(|field| !field.is_null()));
         }
         Ok(found)
@@ -79,7 +79,7 @@ impl FieldPath {
 
     /// How often a walk may come to the fields of `value`. It pays for copying them on the way.
     fn visits(&self, value: &Value, depth: usize, meter: &mut Meter) -> Result<usize, Error> {
-        meter.scan(FIELD_BYTES + value.as_str().map_or(0, str::len))?;
+        meter.charge_bytes(FIELD_BYTES + value.as_str().map_or(0, str::len))?;
         // A second descent starts again from each field above this one.
         let mut visits = if self.shape.descents > 1 { depth } else { 1 };
         let items = value.items().iter().map(|item| ("", item));
@@ -99,33 +99,33 @@ fn standardize(path: &str) -> Result<(String, Shape), &'static str> {
         "."
     };
     let path = format!("{dot}{path}");
-    let mut letters = path.chars().peekable();
+    let mut characters = path.chars().peekable();
     let (mut standard, mut depth, mut gives_list) = (String::from("$"), 0_usize, false);
     let (mut in_filter, mut commas, mut descents, mut restarts) = (false, 0, 0, false);
-    while let Some(letter) = letters.next() {
+    while let Some(character) = characters.next() {
         let in_number = depth > 0 && standard.ends_with(|last: char| last.is_ascii_digit());
-        match letter {
+        match character {
             '\'' | '"' => {
-                standard.push(letter);
-                while let Some(inside) = letters.next() {
+                standard.push(character);
+                while let Some(inside) = characters.next() {
                     standard.push(inside);
                     match inside {
-                        '\\' => standard.extend(letters.next()),
-                        _ if inside == letter => break,
+                        '\\' => standard.extend(characters.next()),
+                        _ if inside == character => break,
                         _ => {}
                     }
                 }
             }
             '.' if !in_number => {
-                if letters.next_if_eq(&'.').is_some() {
+                if characters.next_if_eq(&'.').is_some() {
                     standard.push_str("..");
                     descents += 1;
                     gives_list = true;
                 }
                 let mut name = String::new();
-                while let Some(next) = letters.next_if(|next| !".[]()=!<>&|, ".contains(*next)) {
+                while let Some(next) = characters.next_if(|next| !".[]()=!<>&|, ".contains(*next)) {
                     name.extend(if next == '\\' {
-                        letters.next()
+                        characters.next()
                     } else {
                         Some(next)
                     });
@@ -138,7 +138,7 @@ fn standardize(path: &str) -> Result<(String, Shape), &'static str> {
                 }
             }
             _ => {
-                match letter {
+                match character {
                     '(' if standard.ends_with("match") || standard.ends_with("search") => {
                         return Err("a filter takes no regular expression");
                     }
@@ -149,9 +149,9 @@ fn standardize(path: &str) -> Result<(String, Shape), &'static str> {
                     '?' if in_filter => return Err("a filter cannot hold another"),
                     _ => {}
                 }
-                in_filter = depth > 0 && (in_filter || letter == '?');
-                gives_list |= !in_filter && matches!(letter, '*' | ':' | ',');
-                standard.push(letter);
+                in_filter = depth > 0 && (in_filter || character == '?');
+                gives_list |= !in_filter && matches!(character, '*' | ':' | ',');
+                standard.push(character);
             }
         }
         if depth > MAX_DEPTH {

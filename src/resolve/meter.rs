@@ -2,8 +2,8 @@
 //!
 //! Work is counted and not timed, so a busy machine never turns a passing check into a failing one.
 
-use super::error::{Error, Mistake};
-use super::scale;
+use super::error::{CompileError, Error};
+use super::size;
 pub(super) use crate::budget::BYTES_IN_A_STEP;
 use crate::budget::{Allowance, Exceeded, QUICK_STEPS, off_the_runtime};
 use crate::value::Value;
@@ -24,16 +24,20 @@ const FULL_STEPS: usize = 10_000_000;
 const CONSTANT_STEPS: usize = 1_000;
 const CONSTANT_BYTES: usize = 1_024;
 
-pub(super) fn check_length(source: &str) -> Result<(), Mistake> {
+pub(super) fn check_length(source: &str) -> Result<(), CompileError> {
     if source.len() > MAX_SOURCE_BYTES {
         let message = "the expression is longer than the limit of 16 KiB";
-        return Err(Mistake::new(0, message));
+        return Err(CompileError::new(0, message));
     }
     Ok(())
 }
 
 /// Checks the counts so far, at the token that starts at `offset`.
-pub(super) fn check_shape(operators: usize, brackets: usize, offset: usize) -> Result<(), Mistake> {
+pub(super) fn check_shape(
+    operators: usize,
+    brackets: usize,
+    offset: usize,
+) -> Result<(), CompileError> {
     let message = if operators > MAX_OPERATORS {
         format!("the expression has more than the limit of {MAX_OPERATORS} operators")
     } else if brackets > MAX_BRACKET_DEPTH {
@@ -41,7 +45,7 @@ pub(super) fn check_shape(operators: usize, brackets: usize, offset: usize) -> R
     } else {
         return Ok(());
     };
-    Err(Mistake::new(offset, message))
+    Err(CompileError::new(offset, message))
 }
 
 /// Runs `work` within the limits of one expression, and charges `allowance` for its steps.
@@ -55,7 +59,7 @@ pub(super) fn within_limits<T>(
     let Some(allowance) = allowance else {
         let mut meter = Meter::quick();
         let outcome = work(&mut meter);
-        if !meter.is_spent() {
+        if !meter.is_exhausted() {
             return outcome;
         }
         return off_the_runtime(|| work(&mut Meter::new(FULL_STEPS, false)));
@@ -65,7 +69,7 @@ pub(super) fn within_limits<T>(
     let mut meter = Meter {
         work_limit: (steps < FULL_STEPS).then(|| work_limit.clone()),
         memory_limit: Some(memory_limit.clone()),
-        room: bytes,
+        max_bytes: bytes,
         ..Meter::new(steps.min(FULL_STEPS), allowance.is_quick())
     };
     let outcome = work(&mut meter);
@@ -86,10 +90,10 @@ pub(super) struct Meter {
     /// Whether the part being evaluated has looked inside a sensitive value.
     pub(super) saw_secret: bool,
     /// The bytes that have been built, and that may be.
-    built: usize,
-    room: usize,
+    allocated_bytes: usize,
+    max_bytes: usize,
     /// The size of the last result that was checked.
-    weighed: usize,
+    result_bytes: usize,
     /// The run's limits, where those are nearer than an expression's own.
     work_limit: Option<Exceeded>,
     memory_limit: Option<Exceeded>,
@@ -102,9 +106,9 @@ impl Meter {
             unspent: 0,
             is_quick,
             saw_secret: false,
-            built: 0,
-            room: usize::MAX,
-            weighed: 0,
+            allocated_bytes: 0,
+            max_bytes: usize::MAX,
+            result_bytes: 0,
             work_limit: None,
             memory_limit: None,
         }
@@ -116,7 +120,7 @@ impl Meter {
 
     pub(super) fn for_constant() -> Meter {
         Meter {
-            room: CONSTANT_BYTES,
+            max_bytes: CONSTANT_BYTES,
             ..Meter::new(CONSTANT_STEPS, true)
         }
     }
@@ -124,100 +128,104 @@ impl Meter {
     /// At most how much new memory `result` holds.
     pub(super) fn retained_by(&self, result: &Value) -> usize {
         match result.exposed() {
-            Value::Text(text) => text.len().min(self.built.max(self.weighed)),
-            Value::List(_) | Value::Map(_) => self.built.max(self.weighed),
+            Value::Text(text) => text.len().min(self.allocated_bytes.max(self.result_bytes)),
+            Value::List(_) | Value::Map(_) => self.allocated_bytes.max(self.result_bytes),
             _ => 0,
         }
     }
 
-    pub(super) fn is_spent(&self) -> bool {
+    pub(super) fn is_exhausted(&self) -> bool {
         self.steps == 0
     }
 
     pub(super) fn charge(&mut self, steps: usize) -> Result<(), Error> {
         self.steps = self.steps.saturating_sub(steps);
-        if self.is_spent() {
-            return Err(self.run_out());
+        if self.is_exhausted() {
+            return Err(self.out_of_steps());
         }
         Ok(())
     }
 
-    pub(super) fn run_out(&mut self) -> Error {
+    pub(super) fn out_of_steps(&mut self) -> Error {
         match &self.work_limit {
-            Some(limit) => self.stop(&limit.to_string()),
-            None => self.stop("the expression does more work than its limit, which is about 1s"),
+            Some(limit) => self.abort(&limit.to_string()),
+            None => self.abort("the expression does more work than its limit, which is about 1s"),
         }
     }
 
     pub(super) fn too_large(&mut self) -> Error {
-        self.stop("the expression builds a value over the limit of 64 MiB")
+        self.abort("the expression builds a value over the limit of 64 MiB")
     }
 
-    pub(super) fn stop(&mut self, why: &str) -> Error {
+    pub(super) fn abort(&mut self, why: &str) -> Error {
         self.steps = 0;
         Error::limit(why)
     }
 
     /// Pays for reading this much text.
-    pub(super) fn scan(&mut self, bytes: usize) -> Result<(), Error> {
+    pub(super) fn charge_bytes(&mut self, bytes: usize) -> Result<(), Error> {
         self.charge(1 + bytes / BYTES_IN_A_STEP)
     }
 
     /// Pays for one new value of this size, before it is made.
-    pub(super) fn build(&mut self, bytes: usize) -> Result<(), Error> {
-        self.ensure_room(bytes)?;
+    pub(super) fn allocate(&mut self, bytes: usize) -> Result<(), Error> {
+        self.ensure_memory(bytes)?;
         let allocated = bytes + usize::from(bytes > 0) * ALLOCATION_OVERHEAD;
-        self.built += allocated;
-        self.scan(allocated)
+        self.allocated_bytes += allocated;
+        self.charge_bytes(allocated)
     }
 
     /// Refuses to go on unless this much could be built. It is for working memory, which is given
-    /// back, and for a value that is paid for with [`Meter::build`] once its size is known.
-    pub(super) fn ensure_room(&mut self, bytes: usize) -> Result<(), Error> {
+    /// back, and for a value that is paid for with [`Meter::allocate`] once its size is known.
+    pub(super) fn ensure_memory(&mut self, bytes: usize) -> Result<(), Error> {
         if bytes > MAX_VALUE_BYTES {
             return Err(self.too_large());
         }
         // A value is copied once or twice on its way, and the allocator is slow to give memory back.
-        if self.built + 3 * bytes > self.room {
+        if self.allocated_bytes + 3 * bytes > self.max_bytes {
             // Otherwise a run that lacks memory would soon be told that it lacks work.
             self.unspent += if self.is_quick { 0 } else { self.steps };
             let limit = self.memory_limit.as_ref().map(ToString::to_string);
-            return Err(self.stop(&limit.unwrap_or_default()));
+            return Err(self.abort(&limit.unwrap_or_default()));
         }
         if bytes / BYTES_IN_A_STEP >= self.steps {
-            return Err(self.run_out());
+            return Err(self.out_of_steps());
         }
         Ok(())
     }
 
-    pub(super) fn build_list(&mut self, length: usize) -> Result<(), Error> {
-        self.build(length.saturating_mul(size_of::<Value>()))
+    pub(super) fn allocate_list(&mut self, length: usize) -> Result<(), Error> {
+        self.allocate(length.saturating_mul(size_of::<Value>()))
     }
 
     /// The only way to look inside a value, so that no look goes unrecorded.
-    pub(super) fn open<'v>(&mut self, value: &'v Value) -> &'v Value {
+    pub(super) fn expose<'v>(&mut self, value: &'v Value) -> &'v Value {
         self.saw_secret |= matches!(value, Value::Secret(_));
         value.exposed()
     }
 
     /// Pays for walking all of `value`, and makes sure of room to write it out with `indent`
     /// spaces for each level. Gives the most bytes that this can take.
-    pub(super) fn write_out(&mut self, value: &Value, indent: usize) -> Result<usize, Error> {
-        self.ensure_room(indent)?;
-        let bytes = scale::written_bytes(value, indent, self)?;
+    pub(super) fn charge_for_serializing(
+        &mut self,
+        value: &Value,
+        indent: usize,
+    ) -> Result<usize, Error> {
+        self.ensure_memory(indent)?;
+        let bytes = size::written_bytes(value, indent, self)?;
         self.saw_secret |= value.is_sensitive();
-        self.ensure_room(bytes).map(|()| bytes)
+        self.ensure_memory(bytes).map(|()| bytes)
     }
 
     /// Refuses a result that would be too large or too deep once written out. A few words can
     /// make one, since a list may hold the same large value many times over.
     pub(super) fn check_result(&mut self, value: &Value) -> Result<(), Error> {
-        self.weighed = scale::new_bytes(value, self)?;
+        self.result_bytes = size::new_bytes(value, self)?;
         Ok(())
     }
 
     /// `detail` if it is safe to show, since it may quote what was read.
-    pub(super) fn fault(&self, plain: &str, detail: impl FnOnce() -> String) -> Error {
+    pub(super) fn redacted_error(&self, plain: &str, detail: impl FnOnce() -> String) -> Error {
         Error::invalid(if self.saw_secret {
             format!("{plain} (the value is sensitive, so no more is shown)")
         } else {

@@ -18,9 +18,9 @@ pub(crate) mod pattern;
 pub(crate) mod presets;
 mod program;
 mod reference;
-mod scale;
 mod scan;
 mod scope;
+mod size;
 mod template;
 #[cfg(test)]
 mod tests;

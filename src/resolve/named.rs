@@ -22,10 +22,10 @@ enum Source {
     None,
     Value(Value),
     Computed(Template),
-    Fetched(Template),
-    Asked(Box<WrittenRef>),
+    External(Template),
+    Ref(Box<WrittenRef>),
     /// Its value is its `valueFrom`, for whoever installs the Plugin.
-    PassedOn(Template),
+    Forwarded(Template),
 }
 
 /// The document that a named value is in.
@@ -132,28 +132,28 @@ impl Named {
 
     pub(crate) fn uses(&self) -> Option<&Uses> {
         match &self.source {
-            Source::Computed(template) | Source::Fetched(template) | Source::PassedOn(template) => {
-                Some(template.uses())
-            }
-            Source::Asked(written) => Some(written.target.uses()),
+            Source::Computed(template)
+            | Source::External(template)
+            | Source::Forwarded(template) => Some(template.uses()),
+            Source::Ref(written) => Some(written.target.uses()),
             Source::None | Source::Value(_) => None,
         }
     }
 
     pub(crate) fn written_ref(&self) -> Option<&WrittenRef> {
         match &self.source {
-            Source::Asked(written) => Some(written),
+            Source::Ref(written) => Some(written),
             _ => None,
         }
     }
 
     /// Whether it asks for something from outside its own text.
     pub(super) fn has_source(&self) -> bool {
-        matches!(self.source, Source::Fetched(_) | Source::Asked(_))
+        matches!(self.source, Source::External(_) | Source::Ref(_))
     }
 
     pub(super) fn passes_on(&self) -> bool {
-        matches!(self.source, Source::PassedOn(_))
+        matches!(self.source, Source::Forwarded(_))
     }
 
     pub(super) fn has_default(&self) -> bool {
@@ -195,14 +195,14 @@ impl Named {
         match &self.source {
             Source::None => Started::Known(Err(Failure::new(Reason::Missing, "it has no value"))),
             Source::Value(value) => Started::Known(Ok(value.clone())),
-            Source::Asked(written) => match written.render(scope) {
-                Ok(asked) => Started::Needs(Request::Ref(asked)),
+            Source::Ref(written) => match written.render(scope) {
+                Ok(reference) => Started::Needs(Request::Ref(reference)),
                 Err(failure) => Started::Known(Err(failure)),
             },
-            Source::Computed(template) | Source::PassedOn(template) => {
+            Source::Computed(template) | Source::Forwarded(template) => {
                 Started::Known(template.render(scope).map_err(Into::into))
             }
-            Source::Fetched(template) => match request(template, scope) {
+            Source::External(template) => match request(template, scope) {
                 Ok(request) => Started::Needs(request),
                 Err(failure) => Started::Known(Err(failure)),
             },
@@ -233,17 +233,17 @@ fn source(from: &Value, holder: Holder, at: &Path, found: &mut Diagnostics) -> S
     }
     if let Some(written) = from.get("ref") {
         let compiled = WrittenRef::compile(written, holder, at.key("ref"), found);
-        return compiled.map_or(Source::None, |written| Source::Asked(Box::new(written)));
+        return compiled.map_or(Source::None, |written| Source::Ref(Box::new(written)));
     }
     let template = holder.template(from, at, found);
     if from.get("secret").is_none() {
-        return Source::Fetched(template);
+        return Source::External(template);
     }
     if holder.kind == Kind::Canary {
         let message = "secret is passed on unread, so it is for Plugins: a Canary has secretKeyRef";
         found.error_at(&at.key("secret"), Anchor::Key, message);
     }
-    Source::PassedOn(template)
+    Source::Forwarded(template)
 }
 
 fn request(template: &Template, scope: &Scope) -> Result<Request, Failure> {
@@ -280,7 +280,7 @@ impl fmt::Display for Request {
             Request::SecretKey(key) => write!(formatter, "Secret {}", key.name),
             Request::ConfigMapKey(key) => write!(formatter, "ConfigMap {}", key.name),
             Request::ObjectField(field) => field.fmt(formatter),
-            Request::Ref(asked) => asked.fmt(formatter),
+            Request::Ref(reference) => reference.fmt(formatter),
         }
     }
 }

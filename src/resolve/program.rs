@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::data::{clipped, shown};
-use super::error::{Error, Mistake};
+use super::data::{shown, truncated};
+use super::error::{CompileError, Error};
 use super::meter::{self, Meter};
 use super::scan::Language;
 use super::scope::Scope;
-use super::uses::Notes;
+use super::uses::Collector;
 use super::{cel, jinja};
 use crate::value::Value;
 
@@ -29,13 +29,17 @@ enum Tree {
 pub(super) type Operand<'a> = (&'a str, Value);
 
 impl Program {
-    pub(super) fn compile(source: &str, language: Language, notes: &mut Notes<'_>) -> Program {
-        let known = notes.diagnostics.0.len();
-        let tree = match Tree::parse(source, language, notes) {
-            Ok(tree) if notes.diagnostics.0.len() == known => tree,
+    pub(super) fn compile(
+        source: &str,
+        language: Language,
+        collector: &mut Collector<'_>,
+    ) -> Program {
+        let known = collector.diagnostics.0.len();
+        let tree = match Tree::parse(source, language, collector) {
+            Ok(tree) if collector.diagnostics.0.len() == known => tree,
             Ok(_) => Tree::Broken,
-            Err(mistake) => {
-                notes.mistake(mistake);
+            Err(error) => {
+                collector.error(error);
                 Tree::Broken
             }
         };
@@ -69,11 +73,11 @@ impl Program {
 
     /// Says that it is false, with the values that made it so.
     pub(super) fn explain(&self, scope: &Scope<'_>) -> String {
-        self.account(scope, false, |_, value| value)
+        self.describe(scope, false, |_, value| value)
     }
 
     /// Says whether it `holds`, with its values, each as `show` makes it of its source.
-    pub(super) fn account(
+    pub(super) fn describe(
         &self,
         scope: &Scope<'_>,
         holds: bool,
@@ -84,10 +88,10 @@ impl Program {
             Tree::Cel(root) => Ok(cel::operands(root, &self.source, scope, meter)),
             Tree::Broken => Ok(Vec::new()),
         });
-        let source = clipped(self.source());
+        let source = truncated(self.source());
         let mut facts: Vec<String> = Vec::new();
         for (part, value) in operands.unwrap_or_default() {
-            let fact = format!("{} is {}", clipped(part), shown(&show(part, value)));
+            let fact = format!("{} is {}", truncated(part), shown(&show(part, value)));
             if !facts.contains(&fact) {
                 facts.push(fact);
             }
@@ -102,14 +106,18 @@ impl Program {
 }
 
 impl Tree {
-    fn parse(source: &str, language: Language, notes: &mut Notes<'_>) -> Result<Tree, Mistake> {
+    fn parse(
+        source: &str,
+        language: Language,
+        collector: &mut Collector<'_>,
+    ) -> Result<Tree, CompileError> {
         meter::check_length(source)?;
         if source.trim().is_empty() {
-            return Err(Mistake::new(0, "the expression is empty"));
+            return Err(CompileError::new(0, "the expression is empty"));
         }
         match language {
-            Language::Jinja => jinja::compile(source, notes).map(Tree::Jinja),
-            Language::Cel => cel::compile(source, notes).map(Tree::Cel),
+            Language::Jinja => jinja::compile(source, collector).map(Tree::Jinja),
+            Language::Cel => cel::compile(source, collector).map(Tree::Cel),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::error::Mistake;
+use super::error::CompileError;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Language {
@@ -24,7 +24,7 @@ pub(super) enum Piece {
     /// With its escapes undone.
     Text(String),
     /// Where an expression's source is, without its brackets.
-    Hole(Language, Range<usize>),
+    Placeholder(Language, Range<usize>),
 }
 
 /// Whether a field's text is known only once it is rendered: it holds `$( … )`, or its escape.
@@ -33,7 +33,7 @@ pub(crate) fn is_template(text: &str) -> bool {
 }
 
 /// The opening of any language but `languages` is plain text.
-pub(super) fn scan(text: &str, languages: &[Language]) -> Result<Vec<Piece>, Mistake> {
+pub(super) fn scan(text: &str, languages: &[Language]) -> Result<Vec<Piece>, CompileError> {
     let bytes = text.as_bytes();
     let opening = |at: usize| {
         let opens =
@@ -49,7 +49,7 @@ pub(super) fn scan(text: &str, languages: &[Language]) -> Result<Vec<Piece>, Mis
             if !plain.is_empty() {
                 pieces.push(Piece::Text(std::mem::take(&mut plain)));
             }
-            pieces.push(Piece::Hole(language, at + 2..end));
+            pieces.push(Piece::Placeholder(language, at + 2..end));
             at = end + 1;
             let may_close = language == Language::Jinja && bytes.get(at) == Some(&b'$');
             at += usize::from(may_close && opening(at).is_none());
@@ -67,13 +67,13 @@ pub(super) fn scan(text: &str, languages: &[Language]) -> Result<Vec<Piece>, Mis
 }
 
 /// Finds the bracket that ends the expression whose `$` is at `start`.
-fn closing(bytes: &[u8], start: usize, language: Language) -> Result<usize, Mistake> {
+fn closing(bytes: &[u8], start: usize, language: Language) -> Result<usize, CompileError> {
     let (open, close) = language.brackets();
     let (mut depth, mut at) = (0_usize, start + 2);
     while let Some(&byte) = bytes.get(at) {
         match byte {
             b'"' | b'\'' => {
-                let unclosed = || Mistake::new(at, "this quote is never closed");
+                let unclosed = || CompileError::new(at, "this quote is never closed");
                 at = string_end(bytes, at, language).ok_or_else(unclosed)?;
                 continue;
             }
@@ -86,7 +86,7 @@ fn closing(bytes: &[u8], start: usize, language: Language) -> Result<usize, Mist
     }
     let (open, close) = (char::from(open), char::from(close));
     let message = format!("${open} is never closed: add {close}, or write $${open} for plain text");
-    Err(Mistake::new(start, message))
+    Err(CompileError::new(start, message))
 }
 
 /// Just past the string literal whose first quote is at `start`.
@@ -123,11 +123,11 @@ mod tests {
     }
 
     fn noise(random: &mut fastrand::Rng) -> String {
-        let letters = [
+        let characters = [
             "$", "$", "(", ")", "{", "}", "'", "\"", "\\", "é", "a", " ", "r",
         ];
         (0..random.usize(..12))
-            .map(|_| pick(random, &letters))
+            .map(|_| pick(random, &characters))
             .collect()
     }
 
@@ -149,12 +149,15 @@ mod tests {
                 };
                 let source = pick(&mut random, &sources);
                 let start = text.len() + 2;
-                expected.push(Piece::Hole(language, start..start + source.len()));
+                expected.push(Piece::Placeholder(language, start..start + source.len()));
                 text += &format!("{open}{source}{close}");
                 if close == ")$" {
                     // Else a bracket after it would open the next expression.
                     text += "$(a)";
-                    expected.push(Piece::Hole(Language::Jinja, text.len() - 2..text.len() - 1));
+                    expected.push(Piece::Placeholder(
+                        Language::Jinja,
+                        text.len() - 2..text.len() - 1,
+                    ));
                 }
             }
             assert_eq!(scan(&text, &BOTH), Ok(expected), "{text}");
@@ -167,10 +170,10 @@ mod tests {
         for _ in 0..20_000 {
             let text = noise(&mut random);
             match scan(&text, &BOTH) {
-                Err(mistake) => assert!(text[mistake.offset..].starts_with(['$', '\'', '"'])),
+                Err(error) => assert!(text[error.offset..].starts_with(['$', '\'', '"'])),
                 Ok(pieces) => {
                     for piece in pieces {
-                        let Piece::Hole(_, range) = piece else {
+                        let Piece::Placeholder(_, range) = piece else {
                             continue;
                         };
                         assert!(text[range.end..].starts_with([')', '}']), "{text}");

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::error::{Error, Mistake};
+use super::error::{CompileError, Error};
 use super::meter::{self, MAX_VALUE_BYTES};
 use super::program::Program;
 use super::scan::{self, Language, Piece, is_template};
 use super::scope::Scope;
-use super::uses::{Notes, Uses};
+use super::uses::{Collector, Uses};
 use crate::diagnostic::{Anchor, Diagnostics, Path, Segment, Severity};
 use crate::value::{HIDDEN, Map, Value};
 
@@ -30,7 +30,7 @@ pub(crate) struct Template {
 pub(super) enum Node {
     Literal(Value),
     /// One expression and nothing else, which keeps its type.
-    Lone(Program),
+    Expression(Program),
     Text(Vec<Part>),
     List(Vec<Node>),
     Map(Vec<(Arc<str>, Node)>),
@@ -39,7 +39,7 @@ pub(super) enum Node {
 #[derive(Clone, Debug)]
 pub(super) enum Part {
     Plain(String),
-    Hole(Program),
+    Placeholder(Program),
     /// A hole in a URL's query.
     Encoded(Program),
 }
@@ -62,18 +62,18 @@ impl Template {
     pub(super) fn build(
         at: &Path,
         diagnostics: &mut Diagnostics,
-        compile: impl FnOnce(&mut Notes<'_>) -> Result<Node, Mistake>,
+        compile: impl FnOnce(&mut Collector<'_>) -> Result<Node, CompileError>,
     ) -> Template {
         let mut uses = Uses::default();
-        let mut notes = Notes {
+        let mut collector = Collector {
             at,
             start: 0,
             uses: &mut uses,
             diagnostics,
         };
-        let root = compile(&mut notes).unwrap_or_else(|mistake| {
-            notes.start = 0;
-            notes.mistake(mistake);
+        let root = compile(&mut collector).unwrap_or_else(|error| {
+            collector.start = 0;
+            collector.error(error);
             Node::Literal(Value::Null)
         });
         Template { root, uses }
@@ -82,7 +82,7 @@ impl Template {
     pub(crate) fn render(&self, scope: &Scope<'_>) -> Result<Value, Error> {
         let mut nests = false;
         let value = self.root.render(scope, &mut nests)?;
-        if nests && !matches!(self.root, Node::Lone(_)) {
+        if nests && !matches!(self.root, Node::Expression(_)) {
             meter::within_limits(scope.allowance, |meter| meter.check_result(&value))?;
         }
         Ok(value)
@@ -121,7 +121,7 @@ impl Node {
     fn render(&self, scope: &Scope<'_>, nests: &mut bool) -> Result<Value, Error> {
         match self {
             Node::Literal(value) => Ok(value.clone()),
-            Node::Lone(program) => {
+            Node::Expression(program) => {
                 let value = program.evaluate(scope)?;
                 *nests |= matches!(value.exposed(), Value::List(_) | Value::Map(_));
                 Ok(value)
@@ -151,7 +151,7 @@ fn render_text(parts: &[Part], scope: &Scope<'_>) -> Result<Value, Error> {
                 scope.pay_for(plain.len())?;
                 text.push_plain(plain);
             }
-            Part::Hole(program) | Part::Encoded(program) => {
+            Part::Placeholder(program) | Part::Encoded(program) => {
                 let value = program.evaluate(scope)?;
                 let encodes = matches!(part, Part::Encoded(_));
                 // Encoding can triple a piece, and a sensitive one is then kept twice.
@@ -283,14 +283,14 @@ impl Compiler<'_> {
 
     fn text(&mut self, text: &str) -> Node {
         let is_url = self.is_at_url();
-        let mut notes = Notes {
+        let mut collector = Collector {
             at: &self.at,
             start: 0,
             uses: &mut self.uses,
             diagnostics: self.diagnostics,
         };
-        let pieces = scan::scan(text, &[Language::Jinja]).unwrap_or_else(|mistake| {
-            notes.mistake(mistake);
+        let pieces = scan::scan(text, &[Language::Jinja]).unwrap_or_else(|error| {
+            collector.error(error);
             vec![Piece::Text(text.to_owned())]
         });
         let mut in_query = false;
@@ -299,20 +299,20 @@ impl Compiler<'_> {
                 in_query |= is_url && plain.contains('?');
                 Part::Plain(plain)
             }
-            Piece::Hole(language, range) => {
-                notes.start = range.start;
-                let program = Program::compile(&text[range], language, &mut notes);
+            Piece::Placeholder(language, range) => {
+                collector.start = range.start;
+                let program = Program::compile(&text[range], language, &mut collector);
                 if in_query {
                     Part::Encoded(program)
                 } else {
-                    Part::Hole(program)
+                    Part::Placeholder(program)
                 }
             }
         });
         let parts: Vec<Part> = parts.collect();
         match parts.as_slice() {
             [Part::Plain(plain)] => Node::Literal(plain.as_str().into()),
-            [Part::Hole(program)] => Node::Lone(program.clone()),
+            [Part::Placeholder(program)] => Node::Expression(program.clone()),
             _ => Node::Text(parts),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::error::Mistake;
+use super::error::CompileError;
 use crate::diagnostic::{Anchor, Diagnostics, Path};
 
 /// The function that reads another Canary, and the name in scope under which it finds them.
@@ -58,7 +58,7 @@ impl Uses {
 }
 
 /// Takes what is learnt while one expression is compiled, and places it in the user's field.
-pub(super) struct Notes<'a> {
+pub(super) struct Collector<'a> {
     pub(super) at: &'a Path,
     /// Where the expression starts in the field's text.
     pub(super) start: usize,
@@ -66,8 +66,8 @@ pub(super) struct Notes<'a> {
     pub(super) diagnostics: &'a mut Diagnostics,
 }
 
-impl Notes<'_> {
-    pub(super) fn read(&mut self, path: Vec<String>, guarded: bool, offset: usize) {
+impl Collector<'_> {
+    pub(super) fn record_read(&mut self, path: Vec<String>, guarded: bool, offset: usize) {
         self.uses.reads.push(Read {
             path,
             guarded,
@@ -79,13 +79,13 @@ impl Notes<'_> {
     }
 
     /// Of the list whose read starts at `offset`, only items with these names are looked at.
-    pub(super) fn narrow(&mut self, offset: usize, names: Vec<String>) {
+    pub(super) fn record_name_filter(&mut self, offset: usize, names: Vec<String>) {
         if let Some(read) = self.read_at(offset) {
             read.only_named = Some(names);
         }
     }
 
-    pub(super) fn compare(&mut self, offset: usize, texts: Vec<String>) {
+    pub(super) fn record_comparison(&mut self, offset: usize, texts: Vec<String>) {
         if let Some(read) = self.read_at(offset) {
             read.compared_with = texts;
         }
@@ -96,13 +96,13 @@ impl Notes<'_> {
         reads.find(|read| read.offset == self.start + offset)
     }
 
-    pub(super) fn word(&mut self, word: &str) {
+    pub(super) fn record_word(&mut self, word: &str) {
         let parts = word.split(['.', ',']).map(str::trim);
         let words = parts.chain([word]).map(str::to_owned);
         self.uses.words.extend(words);
     }
 
-    pub(super) fn filter(&mut self, name: &str) {
+    pub(super) fn record_filter(&mut self, name: &str) {
         let whole = [
             "tojson",
             "toyaml",
@@ -119,18 +119,18 @@ impl Notes<'_> {
     }
 
     /// `name` is the call's one argument, if that is literal text.
-    pub(super) fn canary(&mut self, name: Option<&str>, offset: usize) {
+    pub(super) fn record_canary(&mut self, name: Option<&str>, offset: usize) {
         match name {
             Some(name) => self.uses.canaries.push((name.to_owned(), self.at.clone())),
-            None => self.mistake(Mistake::new(
+            None => self.error(CompileError::new(
                 offset,
                 "lookupCanary takes one name in quotes, such as lookupCanary(\"ingresses\")",
             )),
         }
     }
 
-    pub(super) fn mistake(&mut self, mistake: Mistake) {
-        let anchor = Anchor::Offset(self.start + mistake.offset);
-        self.diagnostics.error_at(self.at, anchor, mistake.message);
+    pub(super) fn error(&mut self, error: CompileError) {
+        let anchor = Anchor::Offset(self.start + error.offset);
+        self.diagnostics.error_at(self.at, anchor, error.message);
     }
 }

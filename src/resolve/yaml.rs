@@ -3,11 +3,11 @@
 
 use std::ops::Range;
 
-use super::error::Mistake;
+use super::error::CompileError;
 use super::program::Program;
 use super::scan::{self, Language, Piece};
 use super::template::{Node, Part, Template};
-use super::uses::Notes;
+use super::uses::Collector;
 use crate::diagnostic::{Diagnostics, Path};
 use crate::value::{Value, yaml};
 
@@ -31,13 +31,19 @@ impl Template {
         at: &Path,
         diagnostics: &mut Diagnostics,
     ) -> Template {
-        Template::build(at, diagnostics, |notes| compile(text, dialect, notes))
+        Template::build(at, diagnostics, |collector| {
+            compile(text, dialect, collector)
+        })
     }
 }
 
-fn compile(text: &str, dialect: Dialect, notes: &mut Notes<'_>) -> Result<Node, Mistake> {
+fn compile(
+    text: &str,
+    dialect: Dialect,
+    collector: &mut Collector<'_>,
+) -> Result<Node, CompileError> {
     if let Some(offset) = text.find(MARK) {
-        return Err(Mistake::new(
+        return Err(CompileError::new(
             offset,
             "the character U+F8F0 cannot be used here",
         ));
@@ -50,33 +56,38 @@ fn compile(text: &str, dialect: Dialect, notes: &mut Notes<'_>) -> Result<Node, 
     let marked = parse_with(text, &pieces, |number| format!("{MARK}{number}{MARK}"))?;
     // Where this one reads as null and not as text, the expression stands alone and unquoted.
     let probe = parse_with(text, &pieces, |_| "null".to_owned()).unwrap_or_default();
-    let holes = pieces.into_iter().map(|piece| match piece {
-        Piece::Hole(language, range) => Some(Hole::Written(language, range)),
+    let placeholders = pieces.into_iter().map(|piece| match piece {
+        Piece::Placeholder(language, range) => Some(Placeholder::Written(language, range)),
         Piece::Text(_) => None,
     });
-    let holes = holes.collect();
-    Builder { text, holes, notes }.node(&marked, &probe)
+    let placeholders = placeholders.collect();
+    Builder {
+        text,
+        placeholders,
+        collector,
+    }
+    .node(&marked, &probe)
 }
 
 fn parse_with(
     text: &str,
     pieces: &[Piece],
-    stand_in: fn(usize) -> String,
-) -> Result<Value, Mistake> {
+    substitute: fn(usize) -> String,
+) -> Result<Value, CompileError> {
     let mut source = String::new();
     // Offsets in `source` and in `text` that are the same place.
-    let mut landmarks = vec![(0, 0)];
+    let mut offset_map = vec![(0, 0)];
     for (number, piece) in pieces.iter().enumerate() {
         match piece {
             Piece::Text(plain) => source.push_str(plain),
-            Piece::Hole(_, range) => {
-                source.push_str(&stand_in(number));
-                landmarks.push((source.len(), range.end + 1));
+            Piece::Placeholder(_, range) => {
+                source.push_str(&substitute(number));
+                offset_map.push((source.len(), range.end + 1));
             }
         }
     }
     yaml::parse(&source).map_err(|error| {
-        let before = landmarks
+        let before = offset_map
             .iter()
             .rfind(|(place, _)| *place <= error.at.offset);
         let offset = before.map_or(0, |(place, written)| written + error.at.offset - place);
@@ -84,12 +95,12 @@ fn parse_with(
             "the text around the expressions is not YAML: {}",
             error.message
         );
-        Mistake::new(text.floor_char_boundary(offset), message)
+        CompileError::new(text.floor_char_boundary(offset), message)
     })
 }
 
 /// Compiled when first met: one in a comment never is, and one behind an alias only once.
-enum Hole {
+enum Placeholder {
     Written(Language, Range<usize>),
     Compiled(usize, Program),
 }
@@ -97,17 +108,19 @@ enum Hole {
 struct Builder<'a, 'n> {
     text: &'a str,
     /// By the number of their piece.
-    holes: Vec<Option<Hole>>,
-    notes: &'a mut Notes<'n>,
+    placeholders: Vec<Option<Placeholder>>,
+    collector: &'a mut Collector<'n>,
 }
 
 impl Builder<'_, '_> {
-    fn node(&mut self, marked: &Value, probe: &Value) -> Result<Node, Mistake> {
+    fn node(&mut self, marked: &Value, probe: &Value) -> Result<Node, CompileError> {
         match marked {
             Value::Text(text) if text.contains(MARK) => {
                 let parts = self.parts(text);
                 Ok(match parts.as_slice() {
-                    [Part::Hole(program)] if probe.is_null() => Node::Lone(program.clone()),
+                    [Part::Placeholder(program)] if probe.is_null() => {
+                        Node::Expression(program.clone())
+                    }
                     _ => Node::Text(parts),
                 })
             }
@@ -122,12 +135,14 @@ impl Builder<'_, '_> {
             Value::Map(map) => {
                 let mut entries = Vec::new();
                 for (key, value) in map.as_slice() {
-                    if let Some((start, _)) =
-                        key.split(MARK).nth(1).and_then(|number| self.hole(number))
+                    if let Some((start, _)) = key
+                        .split(MARK)
+                        .nth(1)
+                        .and_then(|number| self.placeholder(number))
                     {
                         let message =
                             "an expression cannot be part of a key: build the whole map in one";
-                        return Err(Mistake::new(start - 2, message));
+                        return Err(CompileError::new(start - 2, message));
                     }
                     entries.push((key.clone(), self.node(value, &probe[&**key])?));
                 }
@@ -142,30 +157,31 @@ impl Builder<'_, '_> {
             .split(MARK)
             .enumerate()
             .filter(|(_, run)| !run.is_empty());
-        let part = |(index, run): (usize, &str)| match (index % 2 == 1).then(|| self.hole(run)) {
-            Some(Some((_, program))) => Part::Hole(program),
-            _ => Part::Plain(run.to_owned()),
-        };
+        let part =
+            |(index, run): (usize, &str)| match (index % 2 == 1).then(|| self.placeholder(run)) {
+                Some(Some((_, program))) => Part::Placeholder(program),
+                _ => Part::Plain(run.to_owned()),
+            };
         runs.map(part).collect()
     }
 
     /// Where its source starts, and the expression.
-    fn hole(&mut self, number: &str) -> Option<(usize, Program)> {
-        let hole = self
-            .holes
+    fn placeholder(&mut self, number: &str) -> Option<(usize, Program)> {
+        let placeholder = self
+            .placeholders
             .get_mut(number.parse::<usize>().ok()?)?
             .as_mut()?;
-        let (start, program) = match hole {
-            Hole::Compiled(start, program) => return Some((*start, program.clone())),
-            Hole::Written(language, range) => {
-                self.notes.start = range.start;
+        let (start, program) = match placeholder {
+            Placeholder::Compiled(start, program) => return Some((*start, program.clone())),
+            Placeholder::Written(language, range) => {
+                self.collector.start = range.start;
                 (
                     range.start,
-                    Program::compile(&self.text[range.clone()], *language, self.notes),
+                    Program::compile(&self.text[range.clone()], *language, self.collector),
                 )
             }
         };
-        *hole = Hole::Compiled(start, program.clone());
+        *placeholder = Placeholder::Compiled(start, program.clone());
         Some((start, program))
     }
 }

@@ -2,35 +2,35 @@
 
 use ::cel::common::ast::operators;
 
-use super::{Access, Datum, Element, Form, Node};
+use super::{Access, Datum, Element, Node, NodeKind};
 
 impl Node {
     pub(super) fn is_constant(&self) -> bool {
-        match &self.form {
-            Form::Constant(_) => true,
-            Form::List(elements) => elements.iter().all(|element| element.value.is_constant()),
-            Form::Call(_, operands) => operands.iter().all(Node::is_constant),
+        match &self.kind {
+            NodeKind::Constant(_) => true,
+            NodeKind::List(elements) => elements.iter().all(|element| element.value.is_constant()),
+            NodeKind::Call(_, operands) => operands.iter().all(Node::is_constant),
             _ => false,
         }
     }
 
     /// For a macro's condition: the names that its variable's `name` must be among for it to hold.
-    pub(super) fn names_admitted(&self, variable: usize) -> Option<Vec<String>> {
+    pub(super) fn allowed_names(&self, variable: usize) -> Option<Vec<String>> {
         let is_name = |node: &Node| {
-            matches!(&node.form, Form::Get(Access::Required, pair)
-                if matches!(pair[0].form, Form::Local(depth) if depth == variable)
+            matches!(&node.kind, NodeKind::Get(Access::Required, pair)
+                if matches!(pair[0].kind, NodeKind::Local(depth) if depth == variable)
                     && pair[1].text().is_some_and(|key| key == "name"))
         };
-        match &self.form {
-            Form::Logic(is_or, pair) => {
-                let [left, right] = pair.each_ref().map(|side| side.names_admitted(variable));
+        match &self.kind {
+            NodeKind::Logic(is_or, pair) => {
+                let [left, right] = pair.each_ref().map(|side| side.allowed_names(variable));
                 if *is_or {
                     Some([left?, right?].concat())
                 } else {
                     left.or(right)
                 }
             }
-            Form::Call(callee, operands) => match (callee.name.as_str(), operands.as_slice()) {
+            NodeKind::Call(callee, operands) => match (callee.name.as_str(), operands.as_slice()) {
                 (operators::EQUALS, [name, text]) if is_name(name) => Some(vec![text.text()?]),
                 (operators::EQUALS, [text, name]) if is_name(name) => Some(vec![text.text()?]),
                 (operators::IN, [name, list]) if is_name(name) => list.texts(),
@@ -41,15 +41,15 @@ impl Node {
     }
 
     pub(super) fn text(&self) -> Option<String> {
-        match &self.form {
-            Form::Constant(datum) => datum.as_text().map(String::from),
+        match &self.kind {
+            NodeKind::Constant(datum) => datum.as_text().map(String::from),
             _ => None,
         }
     }
 
     pub(super) fn texts(&self) -> Option<Vec<String>> {
-        match &self.form {
-            Form::List(elements) => elements
+        match &self.kind {
+            NodeKind::List(elements) => elements
                 .iter()
                 .map(|element| element.value.text())
                 .collect(),
@@ -61,38 +61,38 @@ impl Node {
     /// walk over a value recurses.
     pub(super) fn nesting(&self) -> usize {
         let mut deepest = 0;
-        self.form
+        self.kind
             .visit_parts(&mut |part| deepest = deepest.max(part.nesting()));
         let inner = |element: &Element| element.value.nesting();
         deepest
-            + match &self.form {
-                Form::List(elements) => 1 + elements.iter().map(inner).max().unwrap_or(0),
-                Form::Map(entries) => {
+            + match &self.kind {
+                NodeKind::List(elements) => 1 + elements.iter().map(inner).max().unwrap_or(0),
+                NodeKind::Map(entries) => {
                     1 + entries
                         .iter()
                         .map(|(key, value)| key.nesting().max(inner(value)))
                         .max()
                         .unwrap_or(0)
                 }
-                Form::Macro(_, _, condition, body) => {
+                NodeKind::Macro(_, _, condition, body) => {
                     1 + body
                         .nesting()
                         .max(condition.as_deref().map_or(0, Node::nesting))
                 }
-                Form::Call(callee, _) => usize::from(callee.name.starts_with("optional.")),
+                NodeKind::Call(callee, _) => usize::from(callee.name.starts_with("optional.")),
                 _ => 0,
             }
     }
 }
 
-impl Form {
+impl NodeKind {
     /// Those that can reach beyond its own brackets.
     pub(super) fn visit_parts(&self, visit: &mut dyn FnMut(&Node)) {
         match self {
-            Form::Get(_, pair) | Form::Logic(_, pair) => pair.iter().for_each(visit),
-            Form::Not(first) | Form::Macro(_, first, ..) => visit(first),
-            Form::If(parts) => parts.iter().for_each(visit),
-            Form::Call(_, operands) => operands.iter().for_each(visit),
+            NodeKind::Get(_, pair) | NodeKind::Logic(_, pair) => pair.iter().for_each(visit),
+            NodeKind::Not(first) | NodeKind::Macro(_, first, ..) => visit(first),
+            NodeKind::If(parts) => parts.iter().for_each(visit),
+            NodeKind::Call(_, operands) => operands.iter().for_each(visit),
             _ => {}
         }
     }
@@ -108,17 +108,17 @@ pub(super) struct LiteralPath {
 
 impl LiteralPath {
     pub(super) fn of(node: &Node) -> Option<LiteralPath> {
-        match &node.form {
-            Form::Name(name) => Some(LiteralPath {
+        match &node.kind {
+            NodeKind::Name(name) => Some(LiteralPath {
                 keys: vec![name.clone()],
                 offset: node.span.start,
                 guarded: false,
                 is_whole: true,
             }),
-            Form::Get(access, pair) => {
+            NodeKind::Get(access, pair) => {
                 let mut path = LiteralPath::of(&pair[0])?;
-                let key = match &pair[1].form {
-                    Form::Constant(Datum::Plain(key)) if path.is_whole => key.scalar_text(),
+                let key = match &pair[1].kind {
+                    NodeKind::Constant(Datum::Plain(key)) if path.is_whole => key.scalar_text(),
                     _ => None,
                 };
                 path.is_whole = key.is_some();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ::cel::Value as Foreign;
+use ::cel::Value as CelValue;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
@@ -33,9 +33,9 @@ pub(super) const DURATION: &str = "google.protobuf.Duration";
 pub(super) enum Datum {
     Plain(Value),
     /// A uint, bytes, a timestamp or a duration.
-    Scalar(Foreign),
+    Scalar(CelValue),
     /// An int or a uint that a division has cost its fraction. See [`division`].
-    Truncated(Foreign),
+    Truncated(CelValue),
     Optional(Option<Arc<Datum>>),
     Type(&'static str),
     /// With a member that is not plain.
@@ -57,17 +57,17 @@ impl From<bool> for Datum {
 }
 
 /// For what a literal or a function of the library can give.
-impl From<Foreign> for Datum {
-    fn from(foreign: Foreign) -> Datum {
+impl From<CelValue> for Datum {
+    fn from(foreign: CelValue) -> Datum {
         Datum::Plain(match foreign {
-            Foreign::Null => Value::Null,
-            Foreign::Bool(flag) => flag.into(),
-            Foreign::Int(number) => number.into(),
-            Foreign::Float(number) => number.into(),
-            Foreign::String(text) => text.as_str().into(),
+            CelValue::Null => Value::Null,
+            CelValue::Bool(flag) => flag.into(),
+            CelValue::Int(number) => number.into(),
+            CelValue::Float(number) => number.into(),
+            CelValue::String(text) => text.as_str().into(),
             // A timestamp is an instant. The crate would keep its offset, and tell that zone's hours.
-            Foreign::Timestamp(time) => {
-                return Datum::Scalar(Foreign::Timestamp(time.to_utc().fixed_offset()));
+            CelValue::Timestamp(time) => {
+                return Datum::Scalar(CelValue::Timestamp(time.to_utc().fixed_offset()));
             }
             other => return Datum::Scalar(other),
         })
@@ -75,8 +75,8 @@ impl From<Foreign> for Datum {
 }
 
 impl Datum {
-    pub(super) fn pay_for_list(length: usize, meter: &mut Meter) -> Result<(), Error> {
-        meter.build(length.saturating_mul(size_of::<Datum>()).max(1))
+    pub(super) fn allocate_list(length: usize, meter: &mut Meter) -> Result<(), Error> {
+        meter.allocate(length.saturating_mul(size_of::<Datum>()).max(1))
     }
 
     pub(super) fn list(items: Vec<Datum>) -> Datum {
@@ -104,14 +104,14 @@ impl Datum {
     }
 
     pub(super) fn optional(inner: Option<Datum>, meter: &mut Meter) -> Result<Datum, Error> {
-        meter.build(size_of_val(inner.as_slice()))?;
+        meter.allocate(size_of_val(inner.as_slice()))?;
         Ok(Datum::Optional(inner.map(Arc::new)))
     }
 
     /// Without its mark, if it has one. Nothing below sees through a mark.
-    pub(super) fn open(&self, meter: &mut Meter) -> Datum {
+    pub(super) fn expose(&self, meter: &mut Meter) -> Datum {
         match self {
-            Datum::Plain(value) => meter.open(value).clone().into(),
+            Datum::Plain(value) => meter.expose(value).clone().into(),
             other => other.clone(),
         }
     }
@@ -130,10 +130,10 @@ impl Datum {
     /// An int or a uint.
     pub(super) fn as_integer(&self) -> Option<i128> {
         match self {
-            Datum::Plain(Value::Int(number)) | Datum::Truncated(Foreign::Int(number)) => {
+            Datum::Plain(Value::Int(number)) | Datum::Truncated(CelValue::Int(number)) => {
                 Some((*number).into())
             }
-            Datum::Scalar(Foreign::UInt(number)) | Datum::Truncated(Foreign::UInt(number)) => {
+            Datum::Scalar(CelValue::UInt(number)) | Datum::Truncated(CelValue::UInt(number)) => {
                 Some((*number).into())
             }
             _ => None,
@@ -193,7 +193,7 @@ impl Datum {
     }
 
     pub(super) fn child(&self, key: &Datum, meter: &mut Meter) -> Result<Option<Datum>, Error> {
-        let key = key.open(meter).signed();
+        let key = key.expose(meter).signed();
         meter.charge(key.as_text().map_or(0, data::steps_to_compare))?;
         Ok(match (self, &key) {
             (Datum::Plain(Value::Map(map)), _) => key
@@ -246,19 +246,19 @@ impl Datum {
             return data::equal(left, right, meter);
         }
         meter.charge(1)?;
-        let pair = [self.open(meter), other.open(meter)];
+        let pair = [self.expose(meter), other.expose(meter)];
         if pair.iter().any(Datum::is_truncated) && pair.iter().any(Datum::is_double) {
             return Err(division::lost_fraction());
         }
         let [left, right] = pair.map(Datum::signed);
         match (left, right) {
-            (Datum::Scalar(Foreign::UInt(large)), Datum::Plain(Value::Float(other)))
-            | (Datum::Plain(Value::Float(other)), Datum::Scalar(Foreign::UInt(large))) => {
+            (Datum::Scalar(CelValue::UInt(large)), Datum::Plain(Value::Float(other)))
+            | (Datum::Plain(Value::Float(other)), Datum::Scalar(CelValue::UInt(large))) => {
                 Ok(large as f64 == other)
             }
             (Datum::Plain(left), Datum::Plain(right)) => data::equal(&left, &right, meter),
             (Datum::Scalar(left), Datum::Scalar(right)) => {
-                meter.scan(scalar_size(&left))?;
+                meter.charge_bytes(scalar_size(&left))?;
                 Ok(left == right)
             }
             (Datum::Type(left), Datum::Type(right)) => Ok(left == right),
@@ -302,10 +302,10 @@ impl Datum {
                 Value::Map(_) => "map",
                 Value::Null | Value::Secret(_) | Value::Absent(_) => "null_type",
             },
-            Datum::Scalar(Foreign::UInt(_)) | Datum::Truncated(Foreign::UInt(_)) => "uint",
+            Datum::Scalar(CelValue::UInt(_)) | Datum::Truncated(CelValue::UInt(_)) => "uint",
             Datum::Truncated(_) => "int",
-            Datum::Scalar(Foreign::Timestamp(_)) => TIMESTAMP,
-            Datum::Scalar(Foreign::Duration(_)) => DURATION,
+            Datum::Scalar(CelValue::Timestamp(_)) => TIMESTAMP,
+            Datum::Scalar(CelValue::Duration(_)) => DURATION,
             Datum::Scalar(_) => "bytes",
             Datum::Optional(_) => "optional_type",
             Datum::Type(_) => "type",
@@ -321,15 +321,15 @@ impl Datum {
             Datum::Plain(value) => Ok(value.clone()),
             Datum::Scalar(scalar) => {
                 // As base64, or as a time.
-                meter.build(scalar_size(scalar).div_ceil(3) * 4 + 32)?;
+                meter.allocate(scalar_size(scalar).div_ceil(3) * 4 + 32)?;
                 plain_scalar(scalar).ok_or_else(|| Error::invalid("the number is out of range"))
             }
             Datum::Truncated(_) => self.clone().unmarked().to_value(meter),
             Datum::Optional(None) => Ok(Value::Null),
             Datum::Optional(Some(inner)) => inner.to_value(meter),
-            Datum::Type(name) => meter.build(name.len()).map(|()| (*name).into()),
+            Datum::Type(name) => meter.allocate(name.len()).map(|()| (*name).into()),
             Datum::List(items) => {
-                meter.build_list(items.len())?;
+                meter.allocate_list(items.len())?;
                 items.iter().map(|item| item.to_value(meter)).collect()
             }
             Datum::Map(entries) => {
@@ -337,7 +337,7 @@ impl Datum {
                 for (key, value) in entries.iter() {
                     let key = key.to_value(meter)?;
                     let key = key.scalar_text().unwrap_or_default();
-                    meter.build(key.len() + size_of::<Value>())?;
+                    meter.allocate(key.len() + size_of::<Value>())?;
                     plain.push((key.into(), value.to_value(meter)?));
                 }
                 Ok(Map::new(plain).into())
@@ -346,23 +346,23 @@ impl Datum {
     }
 }
 
-pub(super) fn scalar_size(scalar: &Foreign) -> usize {
+pub(super) fn scalar_size(scalar: &CelValue) -> usize {
     match scalar {
-        Foreign::Bytes(bytes) => bytes.len(),
-        Foreign::String(text) => text.len(),
+        CelValue::Bytes(bytes) => bytes.len(),
+        CelValue::String(text) => text.len(),
         _ => 0,
     }
 }
 
-fn plain_scalar(scalar: &Foreign) -> Option<Value> {
+fn plain_scalar(scalar: &CelValue) -> Option<Value> {
     Some(match scalar {
-        Foreign::UInt(number) => Value::Int(i64::try_from(*number).ok()?),
-        Foreign::Bytes(bytes) => STANDARD.encode(&**bytes).into(),
-        Foreign::Timestamp(time) => time
+        CelValue::UInt(number) => Value::Int(i64::try_from(*number).ok()?),
+        CelValue::Bytes(bytes) => STANDARD.encode(&**bytes).into(),
+        CelValue::Timestamp(time) => time
             .to_utc()
             .to_rfc3339_opts(chrono::SecondsFormat::AutoSi, true)
             .into(),
-        Foreign::Duration(length) => format!("{}s", length.as_seconds_f64()).into(),
+        CelValue::Duration(length) => format!("{}s", length.as_seconds_f64()).into(),
         _ => return None,
     })
 }

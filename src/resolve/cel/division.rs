@@ -4,10 +4,10 @@
 //! lost a remainder is therefore a [`Datum::Truncated`]. It is an ordinary int, through arithmetic,
 //! lists and macros, until it meets a double or is scaled to a percentage.
 
-use ::cel::Value as Foreign;
+use ::cel::Value as CelValue;
 use ::cel::common::ast::operators;
 
-use super::{Datum, Form, Node};
+use super::{Datum, Node, NodeKind};
 use crate::resolve::error::Error;
 use crate::value::Value;
 
@@ -47,8 +47,8 @@ pub(super) fn truncates(name: &str, operands: &[Datum]) -> Result<bool, Error> {
 
 pub(super) fn mark(answer: Datum) -> Datum {
     match answer {
-        Datum::Plain(Value::Int(number)) => Datum::Truncated(Foreign::Int(number)),
-        Datum::Scalar(number @ Foreign::UInt(_)) => Datum::Truncated(number),
+        Datum::Plain(Value::Int(number)) => Datum::Truncated(CelValue::Int(number)),
+        Datum::Scalar(number @ CelValue::UInt(_)) => Datum::Truncated(number),
         other => other,
     }
 }
@@ -70,12 +70,12 @@ pub(super) fn check_scaling(name: &str, nodes: &[Node], values: &[Datum]) -> Res
 }
 
 fn is_literal(node: &Node, number: i64) -> bool {
-    matches!(&node.form, Form::Constant(datum) if datum.as_integer() == Some(number.into()))
+    matches!(&node.kind, NodeKind::Constant(datum) if datum.as_integer() == Some(number.into()))
 }
 
 fn divides_by(node: &Node, divisor: i64) -> bool {
-    match &node.form {
-        Form::Call(callee, operands) => match operands.as_slice() {
+    match &node.kind {
+        NodeKind::Call(callee, operands) => match operands.as_slice() {
             [_, right] if callee.name == operators::DIVIDE && is_literal(right, divisor) => true,
             operands => operands.iter().any(|operand| divides_by(operand, divisor)),
         },

@@ -3,7 +3,7 @@
 
 use chrono::TimeDelta;
 
-use crate::resolve::data::clipped;
+use crate::resolve::data::truncated;
 use crate::resolve::error::Error;
 use crate::resolve::meter::Meter;
 
@@ -14,8 +14,8 @@ const FRACTION_DIGITS: usize = 18;
 pub(super) fn parse(text: &str, meter: &mut Meter) -> Result<::cel::Value, Error> {
     meter.charge(1 + text.len() / 4)?;
     let Some(nanoseconds) = nanoseconds(text) else {
-        return Err(meter.fault("not a duration", || {
-            let text = clipped(text);
+        return Err(meter.redacted_error("not a duration", || {
+            let text = truncated(text);
             format!("{text:?} is not a duration: give each number a unit of h, m, s, ms, us or ns")
         }));
     };
@@ -30,10 +30,10 @@ fn nanoseconds(text: &str) -> Option<i128> {
     if rest == "0" {
         return Some(0);
     }
-    let is_numeric = |letter: char| letter.is_ascii_digit() || letter == '.';
+    let is_numeric = |character: char| character.is_ascii_digit() || character == '.';
     let mut total = 0_i128;
     loop {
-        let (number, after) = rest.split_at(rest.find(|letter| !is_numeric(letter))?);
+        let (number, after) = rest.split_at(rest.find(|character| !is_numeric(character))?);
         let (unit, after) = after.split_at(after.find(is_numeric).unwrap_or(after.len()));
         total = total.saturating_add(scaled(number, length_of(unit)?)?);
         if after.is_empty() {

@@ -4,9 +4,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Access, Datum, Element, Form, Macro, Node, division, functions};
+use super::{Access, Datum, Element, Macro, Node, NodeKind, division, functions};
 use crate::resolve::data;
-use crate::resolve::error::{Error, Kind};
+use crate::resolve::error::{Error, ErrorKind};
 use crate::resolve::meter::Meter;
 use crate::resolve::program::Operand;
 use crate::resolve::scope::Scope;
@@ -20,7 +20,7 @@ pub(in crate::resolve) fn evaluate(
     scope: &Scope<'_>,
     meter: &mut Meter,
 ) -> Result<Value, Error> {
-    Walk::new(source, scope, meter).result(root)
+    Evaluator::new(source, scope, meter).result(root)
 }
 
 /// The values that decided a condition.
@@ -31,11 +31,11 @@ pub(in crate::resolve) fn operands<'a>(
     meter: &mut Meter,
 ) -> Vec<Operand<'a>> {
     let mut found = Vec::new();
-    Walk::new(source, scope, meter).explain(root, &mut found);
+    Evaluator::new(source, scope, meter).explain(root, &mut found);
     found
 }
 
-struct Walk<'a, 'm> {
+struct Evaluator<'a, 'm> {
     source: &'a str,
     scope: &'a Scope<'a>,
     meter: &'m mut Meter,
@@ -50,9 +50,9 @@ enum Key {
     Bool(bool),
 }
 
-impl<'a, 'm> Walk<'a, 'm> {
+impl<'a, 'm> Evaluator<'a, 'm> {
     fn new(source: &'a str, scope: &'a Scope<'a>, meter: &'m mut Meter) -> Self {
-        Walk {
+        Evaluator {
             source,
             scope,
             meter,
@@ -62,7 +62,7 @@ impl<'a, 'm> Walk<'a, 'm> {
 
     fn result(&mut self, node: &Node) -> Result<Value, Error> {
         let value = self.datum(node)?.to_value(self.meter)?;
-        if !matches!(node.form, Form::Name(_)) {
+        if !matches!(node.kind, NodeKind::Name(_)) {
             self.meter.check_result(&value)?;
         }
         Ok(if self.meter.saw_secret {
@@ -74,20 +74,22 @@ impl<'a, 'm> Walk<'a, 'm> {
 
     fn datum(&mut self, node: &Node) -> Outcome {
         self.meter.charge(1)?;
-        match &node.form {
-            Form::Constant(datum) => Ok(datum.clone()),
-            Form::Name(name) => self.name(name),
-            Form::Local(depth) => Ok(self.locals[*depth].clone()),
-            Form::Get(access, pair) => self.get(node, *access, pair),
-            Form::Not(inner) => self.holds(inner).map(|holds| (!holds).into()),
-            Form::Logic(decisive, pair) => self.decide(*decisive, pair.iter(), Walk::holds),
-            Form::If(parts) => self.choose(parts),
-            Form::List(elements) => self.list(elements),
-            Form::Map(entries) => self.map(entries),
-            Form::Macro(kind, range, condition, body) => {
+        match &node.kind {
+            NodeKind::Constant(datum) => Ok(datum.clone()),
+            NodeKind::Name(name) => self.name(name),
+            NodeKind::Local(depth) => Ok(self.locals[*depth].clone()),
+            NodeKind::Get(access, pair) => self.get(node, *access, pair),
+            NodeKind::Not(inner) => self.holds(inner).map(|holds| (!holds).into()),
+            NodeKind::Logic(decisive, pair) => {
+                self.short_circuit(*decisive, pair.iter(), Evaluator::holds)
+            }
+            NodeKind::If(parts) => self.choose(parts),
+            NodeKind::List(elements) => self.list(elements),
+            NodeKind::Map(entries) => self.map(entries),
+            NodeKind::Macro(kind, range, condition, body) => {
                 self.comprehension(*kind, range, condition.as_deref(), body)
             }
-            Form::Call(callee, operands) => self.call(node, callee, operands),
+            NodeKind::Call(callee, operands) => self.call(node, callee, operands),
         }
     }
 
@@ -95,8 +97,8 @@ impl<'a, 'm> Walk<'a, 'm> {
         self.source.get(node.span.clone()).unwrap_or(self.source)
     }
 
-    fn opened(&mut self, node: &Node) -> Outcome {
-        self.datum(node).map(|datum| datum.open(self.meter))
+    fn exposed(&mut self, node: &Node) -> Outcome {
+        self.datum(node).map(|datum| datum.expose(self.meter))
     }
 
     fn mismatch(&self, node: &Node, wanted: &str, found: &Datum) -> Error {
@@ -115,7 +117,7 @@ impl<'a, 'm> Walk<'a, 'm> {
     }
 
     fn holds(&mut self, node: &Node) -> Result<bool, Error> {
-        match self.opened(node)? {
+        match self.exposed(node)? {
             Datum::Plain(Value::Bool(flag)) => Ok(flag),
             other => Err(self.mismatch(node, "bool", &other)),
         }
@@ -127,18 +129,18 @@ impl<'a, 'm> Walk<'a, 'm> {
     }
 
     /// CEL's logic: one `decisive` outcome settles it, even when another case fails.
-    fn decide<T>(
+    fn short_circuit<T>(
         &mut self,
         decisive: bool,
         cases: impl Iterator<Item = T>,
-        judge: impl Fn(&mut Self, T) -> Result<bool, Error>,
+        predicate: impl Fn(&mut Self, T) -> Result<bool, Error>,
     ) -> Outcome {
         let mut fault = None::<Error>;
         for case in cases {
-            match judge(self, case) {
+            match predicate(self, case) {
                 Ok(outcome) if outcome == decisive => return Ok(decisive.into()),
                 Ok(_) => {}
-                Err(error) if error.kind == Kind::Limit => return Err(error),
+                Err(error) if error.kind == ErrorKind::Limit => return Err(error),
                 Err(error) => {
                     // For the message, which was written in vain.
                     self.meter.charge(32)?;
@@ -152,11 +154,11 @@ impl<'a, 'm> Walk<'a, 'm> {
     }
 
     fn get(&mut self, node: &Node, mut access: Access, [parent_node, key]: &[Node; 2]) -> Outcome {
-        let (mut parent, key) = (self.opened(parent_node)?, self.opened(key)?);
+        let (mut parent, key) = (self.exposed(parent_node)?, self.exposed(key)?);
         if let Datum::Optional(inner) = &parent {
             parent = inner
                 .as_ref()
-                .map_or(Value::Null.into(), |inner| inner.open(self.meter));
+                .map_or(Value::Null.into(), |inner| inner.expose(self.meter));
             if access == Access::Required {
                 access = Access::Optional;
             }
@@ -176,7 +178,7 @@ impl<'a, 'm> Walk<'a, 'm> {
                     .charge(data::steps_to_suggest(word.unwrap_or_default(), keys))?;
                 let (parent, key) = (parent.to_value(self.meter)?, key.to_value(self.meter)?);
                 let parent = (self.text(parent_node), &parent);
-                Err(data::missing(self.text(node), parent, &key, self.meter))
+                Err(data::missing_key(self.text(node), parent, &key, self.meter))
             }
         }
     }
@@ -190,7 +192,7 @@ impl<'a, 'm> Walk<'a, 'm> {
     }
 
     fn list(&mut self, elements: &[Element]) -> Outcome {
-        Datum::pay_for_list(elements.len(), self.meter)?;
+        Datum::allocate_list(elements.len(), self.meter)?;
         let items = elements
             .iter()
             .filter_map(|element| self.element(element).transpose());
@@ -198,17 +200,17 @@ impl<'a, 'm> Walk<'a, 'm> {
     }
 
     fn map(&mut self, entries: &[(Node, Element)]) -> Outcome {
-        Datum::pay_for_list(2 * entries.len(), self.meter)?;
+        Datum::allocate_list(2 * entries.len(), self.meter)?;
         let (mut built, mut keys) = (Vec::new(), HashSet::new());
         for (key_node, element) in entries {
-            let key = self.opened(key_node)?.unmarked();
+            let key = self.exposed(key_node)?.unmarked();
             let identity = match &key {
                 Datum::Plain(Value::Text(text)) => Key::Text(text.clone()),
                 Datum::Plain(Value::Bool(flag)) => Key::Bool(*flag),
                 _ if let Some(number) = key.as_integer() => Key::Number(number),
                 _ => return Err(self.mismatch(key_node, "a key", &key)),
             };
-            self.meter.scan(key.as_text().map_or(0, str::len))?;
+            self.meter.charge_bytes(key.as_text().map_or(0, str::len))?;
             let Some(value) = self.element(element)? else {
                 continue;
             };
@@ -229,20 +231,24 @@ impl<'a, 'm> Walk<'a, 'm> {
         condition: Option<&Node>,
         body: &Node,
     ) -> Outcome {
-        let range = self.opened(range_node)?;
-        let judge = |walk: &mut Self, member| walk.with(member, |walk| walk.holds(body));
+        let range = self.exposed(range_node)?;
+        let predicate = |evaluator: &mut Self, member| {
+            evaluator.with(member, |evaluator| evaluator.holds(body))
+        };
         match kind {
             Macro::OptMap | Macro::OptFlatMap => self.map_optional(kind, (range_node, range), body),
             _ if range.length().is_none() => {
                 Err(self.mismatch(range_node, "a list or a map", &range))
             }
             Macro::All | Macro::Exists => {
-                self.decide(kind == Macro::Exists, range.members(), judge)
+                self.short_circuit(kind == Macro::Exists, range.members(), predicate)
             }
-            Macro::Map => self.gather(&range, condition, Some(body)).map(Datum::list),
-            Macro::Filter => self.gather(&range, Some(body), None).map(Datum::list),
+            Macro::Map => self
+                .filter_map(&range, condition, Some(body))
+                .map(Datum::list),
+            Macro::Filter => self.filter_map(&range, Some(body), None).map(Datum::list),
             Macro::ExistsOne => self
-                .gather(&range, Some(body), None)
+                .filter_map(&range, Some(body), None)
                 .map(|kept| (kept.len() == 1).into()),
         }
     }
@@ -254,24 +260,24 @@ impl<'a, 'm> Walk<'a, 'm> {
         outcome
     }
 
-    fn gather(
+    fn filter_map(
         &mut self,
         range: &Datum,
         condition: Option<&Node>,
         body: Option<&Node>,
     ) -> Result<Vec<Datum>, Error> {
         let most = range.length().unwrap_or(0);
-        self.meter.ensure_room(most * size_of::<Datum>())?;
+        self.meter.ensure_memory(most * size_of::<Datum>())?;
         let mut kept = Vec::new();
         for member in range.members() {
-            let pick = |walk: &mut Self| match (condition, body) {
-                (Some(condition), _) if !walk.holds(condition)? => Ok(None),
-                (_, Some(body)) => walk.datum(body).map(Some),
+            let pick = |evaluator: &mut Self| match (condition, body) {
+                (Some(condition), _) if !evaluator.holds(condition)? => Ok(None),
+                (_, Some(body)) => evaluator.datum(body).map(Some),
                 (_, None) => Ok(Some(member.clone())),
             };
             kept.extend(self.with(member.clone(), pick)?);
         }
-        Datum::pay_for_list(kept.len(), self.meter)?;
+        Datum::allocate_list(kept.len(), self.meter)?;
         Ok(kept)
     }
 
@@ -286,7 +292,7 @@ impl<'a, 'm> Walk<'a, 'm> {
             Datum::Optional(None) => return Ok(optional),
             other => return Err(self.mismatch(node, "an optional", &other)),
         };
-        match self.with(inner, |walk| walk.datum(body))? {
+        match self.with(inner, |evaluator| evaluator.datum(body))? {
             mapped if kind == Macro::OptMap => Datum::optional(Some(mapped), self.meter),
             mapped @ Datum::Optional(_) => Ok(mapped),
             other => Err(self.mismatch(body, "an optional", &other)),
@@ -310,42 +316,45 @@ impl<'a, 'm> Walk<'a, 'm> {
 
     fn explain(&mut self, node: &Node, found: &mut Vec<Operand<'a>>) {
         self.meter.saw_secret = false;
-        match &node.form {
-            Form::Not(inner) => self.explain(inner, found),
-            Form::Logic(decisive, pair) => {
+        match &node.kind {
+            NodeKind::Not(inner) => self.explain(inner, found),
+            NodeKind::Logic(decisive, pair) => {
                 let decider = pair.iter().find(|side| self.holds(side) == Ok(*decisive));
                 match decider.filter(|_| !self.meter.saw_secret) {
                     Some(side) => self.explain(side, found),
                     None => pair.iter().for_each(|side| self.explain(side, found)),
                 }
             }
-            Form::Call(callee, operands) if functions::is_question(&callee.name) => {
+            NodeKind::Call(callee, operands) if functions::is_predicate(&callee.name) => {
                 operands
                     .iter()
                     .for_each(|operand| self.report(operand, found));
             }
-            Form::Call(callee, operands) if callee.name == "k8s.isHealthy" => {
+            NodeKind::Call(callee, operands) if callee.name == "k8s.isHealthy" => {
                 let objects = operands
                     .iter()
                     .filter_map(|one| Some((one, self.result(one).ok()?)));
                 for (operand, object) in objects.collect::<Vec<_>>() {
-                    found.push((self.text(operand), super::objects::verdict(&object)));
+                    found.push((self.text(operand), super::objects::summary(&object)));
                 }
             }
-            Form::Macro(Macro::All, range, _, body) => self.explain_all(range, body, found),
-            Form::Macro(Macro::Exists | Macro::ExistsOne, range, ..) => self.report(range, found),
+            NodeKind::Macro(Macro::All, range, _, body) => self.explain_all(range, body, found),
+            NodeKind::Macro(Macro::Exists | Macro::ExistsOne, range, ..) => {
+                self.report(range, found)
+            }
             _ => self.report(node, found),
         }
     }
 
     /// Explains the first member that fails.
     fn explain_all(&mut self, range_node: &Node, body: &Node, found: &mut Vec<Operand<'a>>) {
-        let range = self.opened(range_node).unwrap_or(Value::Null.into());
-        let fails =
-            |member: &Datum| self.with(member.clone(), |walk| walk.holds(body)) == Ok(false);
+        let range = self.exposed(range_node).unwrap_or(Value::Null.into());
+        let fails = |member: &Datum| {
+            self.with(member.clone(), |evaluator| evaluator.holds(body)) == Ok(false)
+        };
         match range.members().find(fails) {
             Some(member) if !self.meter.saw_secret => {
-                self.with(member, |walk| walk.explain(body, found));
+                self.with(member, |evaluator| evaluator.explain(body, found));
             }
             _ => self.report(range_node, found),
         }

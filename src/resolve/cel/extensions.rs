@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ::cel::Value as Foreign;
+use ::cel::Value as CelValue;
 use base64::Engine;
 use base64::alphabet::STANDARD;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
@@ -34,26 +34,26 @@ pub(super) fn call(
         (_, [left, right]) if left.is_list() && right.is_list() => {
             return sets(name, left, right, meter).map(|holds| holds.map(Datum::from));
         }
-        ("base64.encode", [Datum::Scalar(Foreign::Bytes(bytes))]) => {
-            meter.build(bytes.len().div_ceil(3) * 4)?;
+        ("base64.encode", [Datum::Scalar(CelValue::Bytes(bytes))]) => {
+            meter.allocate(bytes.len().div_ceil(3) * 4)?;
             Value::from(BASE64.encode(&**bytes)).into()
         }
         ("base64.decode", [Datum::Plain(Value::Text(text))]) => {
-            meter.build(text.len())?;
+            meter.allocate(text.len())?;
             let bytes = BASE64.decode(text.replace(['\r', '\n'], ""));
-            let refusal = |why| meter.fault("not base64", || format!("not base64: {why}"));
-            Datum::Scalar(Foreign::Bytes(Arc::new(bytes.map_err(refusal)?)))
+            let refusal = |why| meter.redacted_error("not base64", || format!("not base64: {why}"));
+            Datum::Scalar(CelValue::Bytes(Arc::new(bytes.map_err(refusal)?)))
         }
         ("json.encode", [datum]) => {
             let value = datum.to_value(meter)?;
-            let bytes = meter.write_out(&value, 0)?;
-            meter.build(bytes)?;
+            let bytes = meter.charge_for_serializing(&value, 0)?;
+            meter.allocate(bytes)?;
             Value::from(value.revealed().to_string()).into()
         }
         ("json.doubles", [datum]) => {
             let value = datum.to_value(meter)?;
-            let bytes = meter.write_out(&value, 0)?;
-            meter.build(bytes.saturating_mul(size_of::<Value>()) / 2)?;
+            let bytes = meter.charge_for_serializing(&value, 0)?;
+            meter.allocate(bytes.saturating_mul(size_of::<Value>()) / 2)?;
             with_doubles(&value.revealed()).into()
         }
         ("hasValue", [Datum::Optional(inner)]) => inner.is_some().into(),
@@ -106,9 +106,9 @@ fn sets(name: &str, left: &Datum, right: &Datum, meter: &mut Meter) -> Result<Op
 fn is_zero(datum: &Datum) -> bool {
     match datum.clone().signed() {
         Datum::Plain(value) => !data::is_true(&value),
-        Datum::Scalar(Foreign::Bytes(bytes)) => bytes.is_empty(),
-        Datum::Scalar(Foreign::Duration(length)) => length.is_zero(),
-        Datum::Scalar(Foreign::Timestamp(time)) => {
+        Datum::Scalar(CelValue::Bytes(bytes)) => bytes.is_empty(),
+        Datum::Scalar(CelValue::Duration(length)) => length.is_zero(),
+        Datum::Scalar(CelValue::Timestamp(time)) => {
             (time.timestamp(), time.timestamp_subsec_nanos()) == (ZERO_TIME, 0)
         }
         _ => false,
@@ -116,7 +116,7 @@ fn is_zero(datum: &Datum) -> bool {
 }
 
 fn unwrap(list: &Datum, meter: &mut Meter) -> Result<Datum, Error> {
-    Datum::pay_for_list(list.length().unwrap_or(0), meter)?;
+    Datum::allocate_list(list.length().unwrap_or(0), meter)?;
     let mut present = Vec::new();
     for member in list.members() {
         let Datum::Optional(inner) = member else {

@@ -3,7 +3,7 @@
 
 use std::cmp::Ordering;
 
-use ::cel::Value as Foreign;
+use ::cel::Value as CelValue;
 use ::cel::common::ast::operators;
 
 use super::library::{self, Callee};
@@ -14,7 +14,7 @@ use crate::resolve::meter::Meter;
 use crate::value::Value;
 
 /// Whether it gives only yes or no, so that its operands say more than its answer.
-pub(super) fn is_question(name: &str) -> bool {
+pub(super) fn is_predicate(name: &str) -> bool {
     accepted_order(name).is_some()
         || tests_equality(name)
         || matches!(name, "contains" | "startsWith" | "endsWith" | "matches")
@@ -37,13 +37,16 @@ pub(super) fn call(callee: &Callee, operands: &[Datum], meter: &mut Meter) -> Re
         ("optional.of", [value]) => return Datum::optional(Some(value.clone()), meter),
         _ => {}
     }
-    let mut operands: Vec<Datum> = operands.iter().map(|operand| operand.open(meter)).collect();
+    let mut operands: Vec<Datum> = operands
+        .iter()
+        .map(|operand| operand.expose(meter))
+        .collect();
     let truncates = division::truncates(name, &operands)?;
     // Equality looks for the mark itself, at any depth.
     if !tests_equality(name) {
         operands = operands.into_iter().map(Datum::unmarked).collect();
     }
-    let answer = match own(name, &operands, meter)? {
+    let answer = match call_builtin(name, &operands, meter)? {
         Some(answer) => answer,
         None => library::call(callee, &operands, meter)?,
     };
@@ -54,7 +57,7 @@ pub(super) fn call(callee: &Callee, operands: &[Datum], meter: &mut Meter) -> Re
     })
 }
 
-fn own(name: &str, operands: &[Datum], meter: &mut Meter) -> Result<Option<Datum>, Error> {
+fn call_builtin(name: &str, operands: &[Datum], meter: &mut Meter) -> Result<Option<Datum>, Error> {
     let answer = match operands {
         [only] => unary(name, only, meter)?,
         [left, right] => binary(name, left, right, meter)?,
@@ -77,12 +80,12 @@ fn unary(name: &str, operand: &Datum, meter: &mut Meter) -> Result<Option<Datum>
         ("size", _) if let Some(length) = operand.length() => Value::from(length).into(),
         ("join", _) if operand.is_list() => join(operand, "", meter)?,
         ("keys", _) if let (false, Some(length)) = (operand.is_list(), operand.length()) => {
-            Datum::pay_for_list(length, meter)?;
+            Datum::allocate_list(length, meter)?;
             Datum::list(operand.members().collect())
         }
         ("flatten", _) if operand.is_list() => flatten(operand, meter)?,
         ("duration", Datum::Plain(Value::Text(text))) => duration::parse(text, meter)?.into(),
-        ("int", Datum::Scalar(Foreign::Duration(length))) => {
+        ("int", Datum::Scalar(CelValue::Duration(length))) => {
             Value::from(length.num_nanoseconds()).into()
         }
         _ => return objects::call(name, operand, meter),
@@ -92,15 +95,15 @@ fn unary(name: &str, operand: &Datum, meter: &mut Meter) -> Result<Option<Datum>
 /// By one level.
 fn flatten(list: &Datum, meter: &mut Meter) -> Result<Datum, Error> {
     meter.charge(list.length().unwrap_or(0))?;
-    let lengths = list.members().map(|member| match member.open(meter) {
+    let lengths = list.members().map(|member| match member.expose(meter) {
         member if member.is_list() => member.length().unwrap_or(0),
         _ => 1,
     });
     let length = lengths.sum();
-    Datum::pay_for_list(length, meter)?;
+    Datum::allocate_list(length, meter)?;
     let mut flat = Vec::with_capacity(length);
     for member in list.members() {
-        match member.open(meter) {
+        match member.expose(meter) {
             member if member.is_list() => flat.extend(member.members()),
             member => flat.push(member),
         }
@@ -120,7 +123,7 @@ fn binary(
         (operators::IN, ..) if right.length().is_some() => right.contains(left, meter)?.into(),
         (operators::ADD, ..) if left.is_list() && right.is_list() => {
             let length = left.length().unwrap_or(0) + right.length().unwrap_or(0);
-            Datum::pay_for_list(length, meter)?;
+            Datum::allocate_list(length, meter)?;
             Datum::list(left.members().chain(right.members()).collect())
         }
         ("join", ..) if let (true, Some(separator)) = (left.is_list(), right.as_text()) => {

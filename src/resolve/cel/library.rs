@@ -5,10 +5,10 @@ use std::sync::{Arc, LazyLock};
 
 use ::cel::common::ast::{CallExpr, Expr};
 use ::cel::objects::Key;
-use ::cel::{Context, Env, ExecutionError, IdedExpr, Value as Foreign, extensions};
+use ::cel::{Context, Env, ExecutionError, IdedExpr, Value as CelValue, extensions};
 
 use super::datum::{Datum, scalar_size};
-use crate::resolve::data::clipped;
+use crate::resolve::data::truncated;
 use crate::resolve::error::Error;
 use crate::resolve::meter::Meter;
 use crate::value::Value;
@@ -43,7 +43,7 @@ pub(super) fn names(of_methods: bool) -> impl Iterator<Item = &'static str> {
 pub(super) fn is_operator(name: &str) -> bool {
     !name
         .chars()
-        .all(|letter| letter.is_alphanumeric() || matches!(letter, '_' | '.'))
+        .all(|character| character.is_alphanumeric() || matches!(character, '_' | '.'))
 }
 
 #[derive(Debug)]
@@ -76,7 +76,7 @@ fn variable(index: usize) -> String {
 /// The operands are open.
 pub(super) fn call(callee: &Callee, operands: &[Datum], meter: &mut Meter) -> Result<Datum, Error> {
     meter.charge(STEPS_FOR_A_CALL)?;
-    pay_ahead(&callee.name, operands, meter)?;
+    reserve_result(&callee.name, operands, meter)?;
     let mut context = Context::with_env(ENVIRONMENT.clone());
     for (index, operand) in operands.iter().enumerate() {
         // Of all that is left to the crate, only `format` takes a list.
@@ -85,26 +85,26 @@ pub(super) fn call(callee: &Callee, operands: &[Datum], meter: &mut Meter) -> Re
         if !is_scalar && callee.name != "format" {
             return Err(no_overload(&callee.name, operands));
         }
-        context.add_variable_from_value(variable(index), export(operand, meter)?);
+        context.add_variable_from_value(variable(index), to_cel(operand, meter)?);
     }
     match context.resolve(&callee.expression) {
         // Plain data cannot hold these, and would pass them on as null.
-        Ok(Foreign::Float(number)) if !number.is_finite() => {
+        Ok(CelValue::Float(number)) if !number.is_finite() => {
             Err(Error::invalid("the result is not a finite number"))
         }
-        Ok(answer) => meter.build(scalar_size(&answer)).map(|()| answer.into()),
-        Err(error) => Err(refusal(error, &callee.name, operands, meter)),
+        Ok(answer) => meter.allocate(scalar_size(&answer)).map(|()| answer.into()),
+        Err(error) => Err(convert_error(error, &callee.name, operands, meter)),
     }
 }
 
 /// Makes sure of room for the answer, which is paid for once its size is known.
-fn pay_ahead(name: &str, operands: &[Datum], meter: &mut Meter) -> Result<(), Error> {
+fn reserve_result(name: &str, operands: &[Datum], meter: &mut Meter) -> Result<(), Error> {
     let text = |index: usize| {
         let operand = operands.get(index);
         operand.and_then(Datum::as_text).unwrap_or_default()
     };
     let given: usize = operands.iter().map(size).sum();
-    meter.ensure_room(given)?;
+    meter.ensure_memory(given)?;
     let bytes = match (name, operands) {
         ("replace", _) => {
             let most = operands.get(3).and_then(Datum::as_integer);
@@ -119,14 +119,14 @@ fn pay_ahead(name: &str, operands: &[Datum], meter: &mut Meter) -> Result<(), Er
             meter.charge(clauses)?;
             let arguments = arguments.to_value(meter)?;
             // Each level of a list is copied into the one around it, as if it were indented.
-            let written = meter.write_out(&arguments, 32)?;
-            meter.scan(2 * written)?;
+            let written = meter.charge_for_serializing(&arguments, 32)?;
+            meter.charge_bytes(2 * written)?;
             given + 2 * written + clauses * MAX_NUMBER_BYTES
         }
         ("strings.quote", _) => 2 * given,
         _ => return Ok(()),
     };
-    meter.ensure_room(bytes)
+    meter.ensure_memory(bytes)
 }
 
 fn size(operand: &Datum) -> usize {
@@ -136,27 +136,29 @@ fn size(operand: &Datum) -> usize {
     }
 }
 
-fn export(datum: &Datum, meter: &mut Meter) -> Result<Foreign, Error> {
-    let datum = datum.open(meter).unmarked();
-    meter.scan(datum.as_text().map_or(0, str::len))?;
+fn to_cel(datum: &Datum, meter: &mut Meter) -> Result<CelValue, Error> {
+    let datum = datum.expose(meter).unmarked();
+    meter.charge_bytes(datum.as_text().map_or(0, str::len))?;
     Ok(match &datum {
-        Datum::Plain(Value::Null) => Foreign::Null,
-        Datum::Plain(Value::Bool(flag)) => Foreign::Bool(*flag),
-        Datum::Plain(Value::Int(number)) => Foreign::Int(*number),
+        Datum::Plain(Value::Null) => CelValue::Null,
+        Datum::Plain(Value::Bool(flag)) => CelValue::Bool(*flag),
+        Datum::Plain(Value::Int(number)) => CelValue::Int(*number),
         Datum::Plain(Value::Float(number)) => {
             // One that is very large or very small has hundreds of digits as text.
             let is_ordinary = *number == 0.0 || (1e-20..1e20).contains(&number.abs());
-            meter.scan(if is_ordinary { 0 } else { 4 * MAX_NUMBER_BYTES })?;
-            Foreign::Float(*number)
+            meter.charge_bytes(if is_ordinary { 0 } else { 4 * MAX_NUMBER_BYTES })?;
+            CelValue::Float(*number)
         }
-        Datum::Plain(Value::Text(text)) => Foreign::String(Arc::new(text.to_string())),
-        Datum::Scalar(scalar) => meter.scan(scalar_size(scalar)).map(|()| scalar.clone())?,
-        Datum::Optional(_) | Datum::Type(_) => export(&datum.to_value(meter)?.into(), meter)?,
-        _ => export_members(&datum, meter)?,
+        Datum::Plain(Value::Text(text)) => CelValue::String(Arc::new(text.to_string())),
+        Datum::Scalar(scalar) => meter
+            .charge_bytes(scalar_size(scalar))
+            .map(|()| scalar.clone())?,
+        Datum::Optional(_) | Datum::Type(_) => to_cel(&datum.to_value(meter)?.into(), meter)?,
+        _ => members_to_cel(&datum, meter)?,
     })
 }
 
-fn export_members(container: &Datum, meter: &mut Meter) -> Result<Foreign, Error> {
+fn members_to_cel(container: &Datum, meter: &mut Meter) -> Result<CelValue, Error> {
     meter.charge(
         container
             .length()
@@ -164,22 +166,22 @@ fn export_members(container: &Datum, meter: &mut Meter) -> Result<Foreign, Error
             .saturating_mul(STEPS_FOR_A_CALL),
     )?;
     if container.is_list() {
-        let items = container.members().map(|item| export(&item, meter));
-        return Ok(Foreign::List(Arc::new(items.collect::<Result<_, _>>()?)));
+        let items = container.members().map(|item| to_cel(&item, meter));
+        return Ok(CelValue::List(Arc::new(items.collect::<Result<_, _>>()?)));
     }
-    let mut entries = HashMap::<Key, Foreign>::new();
+    let mut entries = HashMap::<Key, CelValue>::new();
     for key in container.members() {
         if let (Ok(exported), Some(value)) = (
-            export(&key, meter)?.try_into(),
+            to_cel(&key, meter)?.try_into(),
             container.child(&key, meter)?,
         ) {
-            entries.insert(exported, export(&value, meter)?);
+            entries.insert(exported, to_cel(&value, meter)?);
         }
     }
     Ok(entries.into())
 }
 
-fn refusal(error: ExecutionError, name: &str, operands: &[Datum], meter: &Meter) -> Error {
+fn convert_error(error: ExecutionError, name: &str, operands: &[Datum], meter: &Meter) -> Error {
     match error {
         ExecutionError::NoSuchOverload(_)
         | ExecutionError::UndeclaredReference(_)
@@ -191,9 +193,9 @@ fn refusal(error: ExecutionError, name: &str, operands: &[Datum], meter: &Meter)
         }
         ExecutionError::Overflow(..) => Error::invalid("the result is out of range"),
         ExecutionError::FunctionError { message, .. } => {
-            meter.fault("it failed", || clipped(&message).into())
+            meter.redacted_error("it failed", || truncated(&message).into())
         }
-        other => meter.fault("it failed", || clipped(&other.to_string()).into()),
+        other => meter.redacted_error("it failed", || truncated(&other.to_string()).into()),
     }
 }
 

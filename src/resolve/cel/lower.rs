@@ -11,12 +11,12 @@ use super::analysis::LiteralPath;
 use super::library::{self, Callee};
 use super::parse::parse;
 use super::tokens::Tokens;
-use super::{Access, Datum, Element, Form, Macro, Node, datum, functions};
+use super::{Access, Datum, Element, Macro, Node, NodeKind, datum, functions};
 use crate::diagnostic::suggestion;
-use crate::resolve::error::Mistake;
+use crate::resolve::error::CompileError;
 use crate::resolve::meter::{MAX_VALUE_DEPTH, Meter};
 use crate::resolve::pattern;
-use crate::resolve::uses::{LOOKUP_CANARY, Notes};
+use crate::resolve::uses::{Collector, LOOKUP_CANARY};
 use crate::value::Value;
 
 const MACROS: [(&str, Macro); 8] = [
@@ -30,22 +30,25 @@ const MACROS: [(&str, Macro); 8] = [
     ("optFlatMap", Macro::OptFlatMap),
 ];
 
-pub(in crate::resolve) fn compile(source: &str, notes: &mut Notes<'_>) -> Result<Node, Mistake> {
+pub(in crate::resolve) fn compile(
+    source: &str,
+    collector: &mut Collector<'_>,
+) -> Result<Node, CompileError> {
     let tokens = Tokens::read(source)?;
-    let (tree, places) = parse(source)?;
+    let (tree, source_info) = parse(source)?;
     let mut lowering = Lowering {
         source,
         asks_for_types: tokens.has_call_of("type", source),
         tokens,
-        places,
+        source_info,
         locals: Vec::new(),
-        notes,
+        collector,
     };
-    let root = lowering.whole(&tree);
+    let root = lowering.lower_and_record(&tree);
     if root.nesting() > MAX_VALUE_DEPTH {
         let message =
             format!("it can build a value nested deeper than the limit of {MAX_VALUE_DEPTH}");
-        return Err(Mistake::new(0, message));
+        return Err(CompileError::new(0, message));
     }
     Ok(root)
 }
@@ -53,54 +56,58 @@ pub(in crate::resolve) fn compile(source: &str, notes: &mut Notes<'_>) -> Result
 struct Lowering<'a, 'n> {
     source: &'a str,
     tokens: Tokens,
-    places: SourceInfo,
+    source_info: SourceInfo,
     /// Whether it calls `type`. Only then are `int`, `list` and their kin the names of types.
     asks_for_types: bool,
     /// Each macro's variable, and whether it ranges over a part of the target's answer.
     locals: Vec<String>,
-    notes: &'a mut Notes<'n>,
+    collector: &'a mut Collector<'n>,
 }
 
 impl Lowering<'_, '_> {
     /// Lowers an expression that no further key is taken from.
-    fn whole(&mut self, expression: &IdedExpr) -> Node {
+    fn lower_and_record(&mut self, expression: &IdedExpr) -> Node {
         let node = self.node(expression);
         if let Some(path) = LiteralPath::of(&node)
             && path.keys.first().is_some_and(|name| name != LOOKUP_CANARY)
         {
-            self.notes.read(path.keys, path.guarded, path.offset);
+            self.collector
+                .record_read(path.keys, path.guarded, path.offset);
         }
         node
     }
 
     fn boxed(&mut self, expression: &IdedExpr) -> Box<Node> {
-        Box::new(self.whole(expression))
+        Box::new(self.lower_and_record(expression))
     }
 
     fn node(&mut self, expression: &IdedExpr) -> Node {
-        let (start, stop) = self.places.offset_for(expression.id).unwrap_or_default();
+        let (start, stop) = self
+            .source_info
+            .offset_for(expression.id)
+            .unwrap_or_default();
         let at = start as usize;
         let mut span =
             self.tokens.around(at, 0, 0).start..self.tokens.around(stop as usize, 0, 0).end;
-        let form = match &expression.expr {
+        let kind = match &expression.expr {
             Expr::Literal(literal) => self.literal(literal),
             Expr::Ident(name) => self.name(name, &span),
             Expr::Select(select) if let Some(name) = time_type(select) => {
                 span = self.tokens.around(at, 3, 1);
-                Form::Constant(Datum::Type(name))
+                NodeKind::Constant(Datum::Type(name))
             }
             Expr::Select(select) => {
                 span = self.tokens.around(at, 0, 1);
-                self.notes.word(&select.field);
+                self.collector.record_word(&select.field);
                 let key = constant(select.field.as_str().into(), &span);
-                Form::Get(
+                NodeKind::Get(
                     Access::Required,
                     Box::new([self.node(&select.operand), key]),
                 )
             }
             Expr::List(list) => {
                 let elements = list.elements.iter().enumerate();
-                Form::List(
+                NodeKind::List(
                     elements
                         .map(|(index, value)| {
                             self.element(value, list.optional_indices.contains(&index))
@@ -108,7 +115,7 @@ impl Lowering<'_, '_> {
                         .collect(),
                 )
             }
-            Expr::Map(map) => Form::Map(
+            Expr::Map(map) => NodeKind::Map(
                 map.entries
                     .iter()
                     .filter_map(|entry| self.entry(entry))
@@ -120,16 +127,16 @@ impl Lowering<'_, '_> {
                 "there are no message types: write a map, as in {\"key\": 1}",
             ),
         };
-        form.visit_parts(&mut |part| {
+        kind.visit_parts(&mut |part| {
             span = span.start.min(part.span.start)..span.end.max(part.span.end)
         });
         let span = self.tokens.balanced(span);
-        self.note_comparison(&form);
-        Node { form, span }
+        self.note_comparison(&kind);
+        Node { kind, span }
     }
 
-    fn note_comparison(&mut self, form: &Form) {
-        let Form::Call(callee, operands) = form else {
+    fn note_comparison(&mut self, kind: &NodeKind) {
+        let NodeKind::Call(callee, operands) = kind else {
             return;
         };
         let (read, texts) = match (callee.name.as_str(), operands.as_slice()) {
@@ -141,21 +148,21 @@ impl Lowering<'_, '_> {
             _ => return,
         };
         if let Some((path, texts)) = LiteralPath::of(read).filter(|it| it.is_whole).zip(texts) {
-            self.notes.compare(path.offset, texts);
+            self.collector.record_comparison(path.offset, texts);
         }
     }
 
-    fn literal(&mut self, literal: &LiteralValue) -> Form {
+    fn literal(&mut self, literal: &LiteralValue) -> NodeKind {
         if let LiteralValue::String(text) = literal {
-            self.notes.word(text.inner());
+            self.collector.record_word(text.inner());
         }
         let value = ::cel::Value::try_from(literal.to_val().as_ref());
-        Form::Constant(value.map_or(Value::Null.into(), Datum::from))
+        NodeKind::Constant(value.map_or(Value::Null.into(), Datum::from))
     }
 
-    fn name(&mut self, name: &str, span: &Range<usize>) -> Form {
+    fn name(&mut self, name: &str, span: &Range<usize>) -> NodeKind {
         if let Some(depth) = self.locals.iter().rposition(|local| local == name) {
-            return Form::Local(depth);
+            return NodeKind::Local(depth);
         }
         // A step may be called `list`, and an object may have a `type`.
         let next = self.tokens.following(span.start, self.source);
@@ -164,14 +171,14 @@ impl Lowering<'_, '_> {
             .into_iter()
             .find(|known| may_be_type && *known == name)
         {
-            Some(name) => Form::Constant(Datum::Type(name)),
+            Some(name) => NodeKind::Constant(Datum::Type(name)),
             None if name == LOOKUP_CANARY => self.canary(&[], span),
-            None => Form::Name(name.trim_start_matches('.').to_owned()),
+            None => NodeKind::Name(name.trim_start_matches('.').to_owned()),
         }
     }
 
     fn element(&mut self, value: &IdedExpr, is_optional: bool) -> Element {
-        let value = self.whole(value);
+        let value = self.lower_and_record(value);
         Element { value, is_optional }
     }
 
@@ -180,32 +187,32 @@ impl Lowering<'_, '_> {
             return None;
         };
         Some((
-            self.whole(&entry.key),
+            self.lower_and_record(&entry.key),
             self.element(&entry.value, entry.optional),
         ))
     }
 
     /// `at` is the operator, or the bracket after a function's name.
-    fn call(&mut self, call: &CallExpr, at: usize, span: &mut Range<usize>) -> Form {
+    fn call(&mut self, call: &CallExpr, at: usize, span: &mut Range<usize>) -> NodeKind {
         let name = call.func_name.as_str();
         match (name, call.args.as_slice()) {
-            (operators::LOGICAL_NOT, [inner]) => Form::Not(self.boxed(inner)),
-            (operators::LOGICAL_AND | operators::LOGICAL_OR, [left, right]) => Form::Logic(
+            (operators::LOGICAL_NOT, [inner]) => NodeKind::Not(self.boxed(inner)),
+            (operators::LOGICAL_AND | operators::LOGICAL_OR, [left, right]) => NodeKind::Logic(
                 name == operators::LOGICAL_OR,
-                Box::new([left, right].map(|side| self.whole(side))),
+                Box::new([left, right].map(|side| self.lower_and_record(side))),
             ),
-            (operators::CONDITIONAL, [condition, yes, no]) => {
-                Form::If(Box::new([condition, yes, no].map(|part| self.whole(part))))
-            }
-            (operators::INDEX, [parent, key]) => Form::Get(
+            (operators::CONDITIONAL, [condition, yes, no]) => NodeKind::If(Box::new(
+                [condition, yes, no].map(|part| self.lower_and_record(part)),
+            )),
+            (operators::INDEX, [parent, key]) => NodeKind::Get(
                 Access::Required,
-                Box::new([self.node(parent), self.whole(key)]),
+                Box::new([self.node(parent), self.lower_and_record(key)]),
             ),
             (operators::OPT_INDEX | operators::OPT_SELECT, [parent, key]) => {
                 *span = self.tokens.around(at, 0, 1);
-                Form::Get(
+                NodeKind::Get(
                     Access::Optional,
-                    Box::new([self.node(parent), self.whole(key)]),
+                    Box::new([self.node(parent), self.lower_and_record(key)]),
                 )
             }
             _ if library::is_operator(name) => self.function(name, None, &call.args),
@@ -216,7 +223,7 @@ impl Lowering<'_, '_> {
         }
     }
 
-    fn named_call(&mut self, call: &CallExpr, span: &mut Range<usize>) -> Form {
+    fn named_call(&mut self, call: &CallExpr, span: &mut Range<usize>) -> NodeKind {
         let (name, receiver) = (call.func_name.as_str(), call.target.as_deref());
         if let Some(Expr::Ident(group)) = receiver.map(|receiver| &receiver.expr)
             && let qualified = format!("{group}.{name}")
@@ -255,16 +262,16 @@ impl Lowering<'_, '_> {
         self.refuse(at, format!("unknown function {name:?}{hint}"));
     }
 
-    fn has(&mut self, arguments: &[IdedExpr], span: &Range<usize>) -> Form {
+    fn has(&mut self, arguments: &[IdedExpr], span: &Range<usize>) -> NodeKind {
         if let [field] = arguments
-            && let Form::Get(_, pair) = self.node(field).form
+            && let NodeKind::Get(_, pair) = self.node(field).kind
         {
-            return Form::Get(Access::Presence, pair);
+            return NodeKind::Get(Access::Presence, pair);
         }
         self.refuse(span.start, "has() takes one field, as in has(item.url)")
     }
 
-    fn canary(&mut self, arguments: &[IdedExpr], span: &Range<usize>) -> Form {
+    fn canary(&mut self, arguments: &[IdedExpr], span: &Range<usize>) -> NodeKind {
         let name = match arguments {
             [
                 IdedExpr {
@@ -274,12 +281,12 @@ impl Lowering<'_, '_> {
             ] => Some(name.inner()),
             _ => None,
         };
-        self.notes.canary(name, span.start);
+        self.collector.record_canary(name, span.start);
         let canaries = Node {
-            form: Form::Name(LOOKUP_CANARY.to_owned()),
+            kind: NodeKind::Name(LOOKUP_CANARY.to_owned()),
             span: self.tokens.around(span.start, 0, 0),
         };
-        Form::Get(
+        NodeKind::Get(
             Access::Required,
             Box::new([canaries, constant(name.into(), span)]),
         )
@@ -291,7 +298,7 @@ impl Lowering<'_, '_> {
         range: &IdedExpr,
         arguments: &[IdedExpr],
         span: &Range<usize>,
-    ) -> Form {
+    ) -> NodeKind {
         let range = self.boxed(range);
         let (variable, condition, body) = match arguments {
             [variable, body] => (&variable.expr, None, body),
@@ -314,14 +321,14 @@ impl Lowering<'_, '_> {
             _ => condition.as_ref(),
         };
         if let Some(list) = LiteralPath::of(&range).filter(|path| path.is_whole)
-            && let Some(names) = test.and_then(|test| test.names_admitted(self.locals.len()))
+            && let Some(names) = test.and_then(|test| test.allowed_names(self.locals.len()))
         {
-            self.notes.narrow(list.offset, names);
+            self.collector.record_name_filter(list.offset, names);
         }
-        Form::Macro(kind, range, condition, body)
+        NodeKind::Macro(kind, range, condition, body)
     }
 
-    fn refuse_macro(&mut self, span: &Range<usize>) -> Form {
+    fn refuse_macro(&mut self, span: &Range<usize>) -> NodeKind {
         self.refuse(
             span.start,
             "this takes a variable and an expression, as in list.all(x, x > 0)",
@@ -333,24 +340,24 @@ impl Lowering<'_, '_> {
         name: &str,
         receiver: Option<&IdedExpr>,
         arguments: &[IdedExpr],
-    ) -> Form {
+    ) -> NodeKind {
         let operands: Vec<Node> = receiver
             .into_iter()
             .chain(arguments)
-            .map(|operand| self.whole(operand))
+            .map(|operand| self.lower_and_record(operand))
             .collect();
         let callee = Callee::new(name, receiver.is_some(), operands.len());
         // In CEL, `string` takes no map.
         if name != "string" {
-            self.notes.filter(name);
+            self.collector.record_filter(name);
         }
         if let Some(Node {
-            form: Form::Constant(literal),
+            kind: NodeKind::Constant(literal),
             span,
         }) = operands.last()
         {
             let fault = match (name, literal.as_text()) {
-                ("matches", Some(pattern)) => pattern::fault(pattern, pattern::Syntax::Re2),
+                ("matches", Some(pattern)) => pattern::literal_error(pattern, pattern::Syntax::Re2),
                 ("duration" | "timestamp", Some(_)) => {
                     let outcome = functions::call(
                         &callee,
@@ -365,12 +372,12 @@ impl Lowering<'_, '_> {
                 return self.refuse(span.start, message);
             }
         }
-        Form::Call(callee, operands)
+        NodeKind::Call(callee, operands)
     }
 
-    fn refuse(&mut self, offset: usize, message: impl Into<String>) -> Form {
-        self.notes.mistake(Mistake::new(offset, message));
-        Form::Constant(Value::Null.into())
+    fn refuse(&mut self, offset: usize, message: impl Into<String>) -> NodeKind {
+        self.collector.error(CompileError::new(offset, message));
+        NodeKind::Constant(Value::Null.into())
     }
 }
 
@@ -388,7 +395,7 @@ fn time_type(select: &SelectExpr) -> Option<&'static str> {
 
 fn constant(value: Value, span: &Range<usize>) -> Node {
     Node {
-        form: Form::Constant(value.into()),
+        kind: NodeKind::Constant(value.into()),
         span: span.clone(),
     }
 }

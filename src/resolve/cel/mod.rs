@@ -30,13 +30,13 @@ use datum::Datum;
 
 #[derive(Debug)]
 pub(super) struct Node {
-    form: Form,
+    kind: NodeKind,
     /// Where it is in the source.
     span: Range<usize>,
 }
 
 #[derive(Debug)]
-enum Form {
+enum NodeKind {
     Constant(Datum),
     Name(String),
     /// A macro's variable, by how many others enclose it.

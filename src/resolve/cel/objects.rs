@@ -14,11 +14,11 @@ const MAX_STATUS_DEPTH: usize = 6;
 pub(super) fn call(name: &str, operand: &Datum, meter: &mut Meter) -> Result<Option<Datum>, Error> {
     let answer = match (name, operand.as_plain()) {
         ("k8s.isHealthy", Some(object @ Value::Map(_))) => {
-            (judge(object, meter)?.state == State::Healthy).into()
+            (health_of(object, meter)?.state == State::Healthy).into()
         }
         ("k8s.getHealth", Some(object @ Value::Map(_))) => {
-            meter.build_list(12)?;
-            describe(judge(object, meter)?)
+            meter.allocate_list(12)?;
+            describe(health_of(object, meter)?)
         }
         ("k8s.unhealthy", Some(Value::List(objects))) => unhealthy(objects, meter)?,
         _ => return Ok(None),
@@ -26,7 +26,7 @@ pub(super) fn call(name: &str, operand: &Datum, meter: &mut Meter) -> Result<Opt
     Ok(Some(Datum::Plain(answer)))
 }
 
-fn judge(object: &Value, meter: &mut Meter) -> Result<Health, Error> {
+fn health_of(object: &Value, meter: &mut Meter) -> Result<Health, Error> {
     // It would pass for a kind of the core group that has no status, and so for Healthy.
     if object["apiVersion"].as_str().is_none() || object["kind"].as_str().is_none() {
         let found = object.kind();
@@ -39,9 +39,9 @@ fn judge(object: &Value, meter: &mut Meter) -> Result<Health, Error> {
     let mut bytes = 0;
     measure(&object["status"], MAX_STATUS_DEPTH, most, &mut bytes);
     measure(&object["metadata"]["annotations"], 1, most, &mut bytes);
-    meter.scan(bytes)?;
+    meter.charge_bytes(bytes)?;
     let health = health::of(object);
-    meter.build(health.message.len()).map(|()| health)
+    meter.allocate(health.message.len()).map(|()| health)
 }
 
 /// Adds to `bytes` what reading `value` is worth, and stops once that is over `most`.
@@ -77,11 +77,11 @@ fn describe(Health { state, message }: Health) -> Value {
 fn unhealthy(objects: &[Value], meter: &mut Meter) -> Result<Value, Error> {
     let mut lines = Vec::new();
     for object in objects {
-        let object = meter.open(object);
-        let Health { state, message } = judge(object, meter)?;
+        let object = meter.expose(object);
+        let Health { state, message } = health_of(object, meter)?;
         if state != State::Healthy {
             let name = name_of(object);
-            meter.build(size_of::<Value>() + name.len() + message.len())?;
+            meter.allocate(size_of::<Value>() + name.len() + message.len())?;
             lines.push(format!("{name} is {state:?}: {message}"));
         }
     }
@@ -89,7 +89,7 @@ fn unhealthy(objects: &[Value], meter: &mut Meter) -> Result<Value, Error> {
 }
 
 /// The object in a few words, for the message of an `assert`.
-pub(super) fn verdict(object: &Value) -> Value {
+pub(super) fn summary(object: &Value) -> Value {
     if object.is_sensitive() {
         return object.clone().into_secret();
     }

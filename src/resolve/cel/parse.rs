@@ -5,14 +5,14 @@ use std::thread;
 use ::cel::common::ast::SourceInfo;
 use ::cel::{Env, IdedExpr, ParseErrors};
 
-use crate::resolve::data::clipped;
-use crate::resolve::error::Mistake;
+use crate::resolve::data::truncated;
+use crate::resolve::error::CompileError;
 use crate::resolve::meter::MAX_OPERATORS;
 
 /// An expression that is within the limits can take the parser past a runtime thread's 2 MiB.
 const STACK: usize = 64 << 20;
 
-pub(super) fn parse(source: &str) -> Result<(IdedExpr, SourceInfo), Mistake> {
+pub(super) fn parse(source: &str) -> Result<(IdedExpr, SourceInfo), CompileError> {
     let run = || {
         // An empty environment has no macros, so they stay as the calls that were written.
         let parser = Env::default()
@@ -27,15 +27,16 @@ pub(super) fn parse(source: &str) -> Result<(IdedExpr, SourceInfo), Mistake> {
         let parser = thread::Builder::new()
             .stack_size(STACK)
             .spawn_scoped(scope, run);
-        let parser = parser
-            .map_err(|error| Mistake::new(0, format!("cannot start the CEL parser: {error}")))?;
+        let parser = parser.map_err(|error| {
+            CompileError::new(0, format!("cannot start the CEL parser: {error}"))
+        })?;
         parser
             .join()
-            .unwrap_or_else(|_| Err(Mistake::new(0, "invalid CEL")))
+            .unwrap_or_else(|_| Err(CompileError::new(0, "invalid CEL")))
     })
 }
 
-fn syntax_error(errors: &ParseErrors, source: &str) -> Mistake {
+fn syntax_error(errors: &ParseErrors, source: &str) -> CompileError {
     let first = errors.errors.first();
     let (line, column) = first.map_or((1, 1), |error| error.pos);
     let before = |count: isize| usize::try_from(count - 1).unwrap_or(0);
@@ -56,8 +57,8 @@ fn syntax_error(errors: &ParseErrors, source: &str) -> Mistake {
     let detail = detail
         .replace("mismatched input", "unexpected")
         .replace("'<EOF>'", "end");
-    Mistake::new(
+    CompileError::new(
         line_start + columns,
-        format!("invalid CEL: {}", clipped(&detail)),
+        format!("invalid CEL: {}", truncated(&detail)),
     )
 }

@@ -18,7 +18,7 @@ pub(super) fn call(
 ) -> Result<Option<Value>, Error> {
     let (other, number) = match arguments {
         [] if name == "size" => {
-            meter.scan(text.len() / 4)?;
+            meter.charge_bytes(text.len() / 4)?;
             return Ok(Some(text.chars().count().into()));
         }
         [Datum::Plain(Value::Text(other))] => (&**other, None),
@@ -28,21 +28,21 @@ pub(super) fn call(
         ] => (&**other, Some(*number)),
         _ => return Ok(None),
     };
-    meter.scan(other.len())?;
+    meter.charge_bytes(other.len())?;
     Ok(Some(match (name, number) {
         (operators::ADD, None) => {
-            meter.build(text.len() + other.len())?;
+            meter.allocate(text.len() + other.len())?;
             [text, other].concat().into()
         }
         ("matches", None) => pattern::is_match(text, other, Syntax::Re2, meter)?.into(),
         ("contains", None) => {
-            meter.scan(text.len() / 4)?;
+            meter.charge_bytes(text.len() / 4)?;
             text.contains(other).into()
         }
         ("startsWith", None) => text.starts_with(other).into(),
         ("endsWith", None) => text.ends_with(other).into(),
         ("indexOf" | "lastIndexOf", start) => {
-            meter.scan(text.len())?;
+            meter.charge_bytes(text.len())?;
             index_of(text, other, start, name == "lastIndexOf")?
         }
         ("split", most) => split(text, other, most, meter)?,
@@ -75,7 +75,7 @@ fn split(
     most: Option<i64>,
     meter: &mut Meter,
 ) -> Result<Value, Error> {
-    meter.scan(text.len())?;
+    meter.charge_bytes(text.len())?;
     let most = most.and_then(|most| usize::try_from(most).ok());
     let (most, skipped) = match (most.unwrap_or(usize::MAX), separator) {
         // Rust finds the empty text before the first character, and after the last.
@@ -84,10 +84,10 @@ fn split(
     };
     let pieces = || text.splitn(most, separator).skip(skipped);
     let count = pieces().take(MAX_LIST_LENGTH + 1).count();
-    meter.build_list(count)?;
+    meter.allocate_list(count)?;
     let mut list = Vec::with_capacity(count);
     for piece in pieces() {
-        meter.build(piece.len().max(1))?;
+        meter.allocate(piece.len().max(1))?;
         list.push(Value::from(piece));
     }
     Ok(list.into())

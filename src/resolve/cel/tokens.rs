@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use crate::resolve::error::Mistake;
+use crate::resolve::error::CompileError;
 use crate::resolve::meter::{check_length, check_shape};
 use crate::resolve::scan::{Language, string_end};
 
@@ -20,11 +20,11 @@ pub(crate) struct Token {
 /// Without comments. An error has its offset.
 pub(crate) fn cel_tokens(source: &str) -> Result<Vec<Token>, (usize, String)> {
     let tokens = check_length(source).and_then(|()| Tokens::read(source));
-    (tokens.map(|tokens| tokens.0)).map_err(|mistake| (mistake.offset, mistake.message))
+    (tokens.map(|tokens| tokens.0)).map_err(|error| (error.offset, error.message))
 }
 
 impl Tokens {
-    pub(super) fn read(source: &str) -> Result<Tokens, Mistake> {
+    pub(super) fn read(source: &str) -> Result<Tokens, CompileError> {
         let (mut tokens, mut open) = (Vec::<Token>::new(), Vec::new());
         let (mut at, mut operators, mut after_operand) = (0, 0, false);
         while let Some(first) = source[at..].chars().next() {
@@ -112,10 +112,15 @@ impl Tokens {
 fn token_end(source: &str, start: usize, first: char) -> usize {
     let rest = &source[start..];
     let run = |goes_on: &dyn Fn(char) -> bool| {
-        start + rest.find(|letter| !goes_on(letter)).unwrap_or(rest.len())
+        start
+            + rest
+                .find(|character| !goes_on(character))
+                .unwrap_or(rest.len())
     };
-    let word_end = run(&|letter| {
-        letter.is_alphanumeric() || letter == '_' || (letter == '.' && first.is_ascii_digit())
+    let word_end = run(&|character| {
+        character.is_alphanumeric()
+            || character == '_'
+            || (character == '.' && first.is_ascii_digit())
     });
     // A word that touches a quote is its prefix, as in r"…".
     if word_end - start <= 2 && source[word_end..].starts_with(['"', '\'']) {
@@ -125,7 +130,7 @@ fn token_end(source: &str, start: usize, first: char) -> usize {
     } else if let Some((name, _)) = rest.strip_prefix('`').and_then(|rest| rest.split_once('`')) {
         start + name.len() + 2
     } else if rest.starts_with("//") {
-        run(&|letter| letter != '\n')
+        run(&|character| character != '\n')
     } else if PAIRS.iter().any(|pair| rest.as_bytes().starts_with(pair)) {
         start + 2
     } else {

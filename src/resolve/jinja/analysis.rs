@@ -2,17 +2,17 @@
 
 use std::slice;
 
-use super::{Form, Node};
+use super::{Node, NodeKind};
 use crate::value::Value;
 
 /// The literal start of a path, its root, and whether that is all of the path.
 pub(super) fn literal_path(node: &Node) -> Option<(Vec<String>, &Node, bool)> {
-    match &node.form {
-        Form::Name(name) => Some((vec![name.clone()], node, true)),
-        Form::Get(pair) => {
+    match &node.kind {
+        NodeKind::Name(name) => Some((vec![name.clone()], node, true)),
+        NodeKind::Get(pair) => {
             let (mut path, root, is_whole) = literal_path(&pair[0])?;
-            let key = match &pair[1].form {
-                Form::Constant(key) if is_whole => key.scalar_text(),
+            let key = match &pair[1].kind {
+                NodeKind::Constant(key) if is_whole => key.scalar_text(),
                 _ => None,
             };
             let is_whole = key.is_some();
@@ -24,24 +24,24 @@ pub(super) fn literal_path(node: &Node) -> Option<(Vec<String>, &Node, bool)> {
 }
 
 pub(super) fn literal_text(node: &Node) -> Option<&str> {
-    match &node.form {
-        Form::Constant(value) => value.as_str(),
+    match &node.kind {
+        NodeKind::Constant(value) => value.as_str(),
         _ => None,
     }
 }
 
 /// For `==`, `!=`, `in` or `not in` with a constant: the other operand, and the constant's texts.
-pub(super) fn comparison(form: &Form) -> Option<(&Node, Vec<String>)> {
-    let Form::Compare(left, links) = form else {
+pub(super) fn comparison(kind: &NodeKind) -> Option<(&Node, Vec<String>)> {
+    let NodeKind::Compare(left, links) = kind else {
         return None;
     };
     let [(test, right)] = &links[..] else {
         return None;
     };
-    let (operand, values) = match (&left.form, *test, &right.form) {
-        (Form::Constant(value), "==" | "!=", _) => (right, slice::from_ref(value)),
-        (_, "==" | "!=", Form::Constant(value)) => (&**left, slice::from_ref(value)),
-        (_, "in" | "not in", Form::Constant(list)) => (&**left, list.items()),
+    let (operand, values) = match (&left.kind, *test, &right.kind) {
+        (NodeKind::Constant(value), "==" | "!=", _) => (right, slice::from_ref(value)),
+        (_, "==" | "!=", NodeKind::Constant(value)) => (&**left, slice::from_ref(value)),
+        (_, "in" | "not in", NodeKind::Constant(list)) => (&**left, list.items()),
         _ => return None,
     };
     let texts = values.iter().filter_map(Value::as_str).map(String::from);

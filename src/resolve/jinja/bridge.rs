@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use minijinja::value::{Enumerator, Kwargs, Object, ObjectRepr, ValueKind};
-use minijinja::{Environment, ErrorKind, State, UndefinedBehavior, Value as Foreign};
+use minijinja::{Environment, ErrorKind, State, UndefinedBehavior, Value as JinjaValue};
 
 use super::{Arguments, cost};
 use crate::resolve::data;
@@ -57,15 +57,15 @@ pub(super) fn operate(
     if operator == SLICE
         && operands
             .first()
-            .is_some_and(|subject| meter.open(subject).is_null())
+            .is_some_and(|subject| meter.expose(subject).is_null())
     {
         return Err(Error::invalid("null cannot be sliced"));
     }
     cost::before_operator(operator, operands, meter)?;
     let usage = Usage::new(meter);
     let converted = operands.iter().map(|operand| usage.convert(operand));
-    let outcome = compiled.eval(Foreign::from_object(Letters(converted.collect())));
-    usage.settle(outcome, meter)
+    let outcome = compiled.eval(JinjaValue::from_object(NamedOperands(converted.collect())));
+    usage.finish(outcome, meter)
 }
 
 pub(super) fn filter(
@@ -86,8 +86,8 @@ pub(super) fn test(
     arguments: Arguments<'_>,
     meter: &mut Meter,
 ) -> Result<bool, Error> {
-    let perform = |state: &mut State<'_, '_>, converted: &[Foreign]| {
-        state.perform_test(name, converted).map(Foreign::from)
+    let perform = |state: &mut State<'_, '_>, converted: &[JinjaValue]| {
+        state.perform_test(name, converted).map(JinjaValue::from)
     };
     with_state(name, Some(subject), arguments, meter, perform).map(|passes| data::is_true(&passes))
 }
@@ -111,7 +111,7 @@ fn with_state(
     subject: Option<&Value>,
     arguments: Arguments<'_>,
     meter: &mut Meter,
-    perform: impl FnOnce(&mut State<'_, '_>, &[Foreign]) -> Result<Foreign, minijinja::Error>,
+    perform: impl FnOnce(&mut State<'_, '_>, &[JinjaValue]) -> Result<JinjaValue, minijinja::Error>,
 ) -> Result<Value, Error> {
     let [quick, full, ample] = &*ENVIRONMENTS;
     let environment = match name {
@@ -120,7 +120,7 @@ fn with_state(
         _ => full,
     };
     let usage = Usage::new(meter);
-    let mut converted: Vec<Foreign> = subject
+    let mut converted: Vec<JinjaValue> = subject
         .into_iter()
         .chain(arguments.positional)
         .map(|value| usage.convert(value))
@@ -134,9 +134,9 @@ fn with_state(
     }
     let mut state = environment.empty_state();
     let outcome = perform(&mut state, &converted);
-    let (burnt, _) = state.fuel_levels().unwrap_or_default();
-    usage.spend(burnt as usize / 2);
-    usage.settle(outcome, meter)
+    let (fuel_used, _) = state.fuel_levels().unwrap_or_default();
+    usage.spend(fuel_used as usize / 2);
+    usage.finish(outcome, meter)
 }
 
 /// What minijinja did with the values of one call.
@@ -164,7 +164,7 @@ impl Usage {
         self.spent.fetch_add(steps, Relaxed) + steps < self.allowed
     }
 
-    fn convert(self: &Arc<Usage>, value: &Value) -> Foreign {
+    fn convert(self: &Arc<Usage>, value: &Value) -> JinjaValue {
         // Past the limit all reads as null, which ends any walk quickly. `settle` then refuses.
         if !self.spend(1 + value.as_str().map_or(0, str::len) / BYTES_IN_A_STEP) {
             return ().into();
@@ -175,7 +175,7 @@ impl Usage {
             Value::Int(number) => (*number).into(),
             Value::Float(number) => (*number).into(),
             Value::Text(text) => text.clone().into(),
-            Value::List(_) | Value::Map(_) => Foreign::from_object(Adapter {
+            Value::List(_) | Value::Map(_) => JinjaValue::from_object(Adapter {
                 value: value.clone(),
                 usage: self.clone(),
             }),
@@ -190,86 +190,90 @@ impl Usage {
         }
     }
 
-    fn settle(
+    fn finish(
         &self,
-        outcome: Result<Foreign, minijinja::Error>,
+        outcome: Result<JinjaValue, minijinja::Error>,
         meter: &mut Meter,
     ) -> Result<Value, Error> {
         meter.saw_secret |= self.saw_secret.load(Relaxed);
         let value = match outcome {
             Ok(foreign) if foreign.is_undefined() => Err(Error::ABSENT),
-            Ok(foreign) => self.take_back(&foreign, meter),
-            Err(error) => Err(refusal(&error, meter)),
+            Ok(foreign) => self.convert_back(&foreign, meter),
+            Err(error) => Err(convert_error(&error, meter)),
         };
         // Again, since a lazy list does its reading while it is taken back.
         meter.saw_secret |= self.saw_secret.load(Relaxed);
         // A limit that has already stopped it is the one to name.
-        if !meter.is_spent() {
+        if !meter.is_exhausted() {
             meter.charge(self.spent.load(Relaxed))?;
         }
         self.unreadable.get().cloned().map_or(value, Err)
     }
 
-    fn take_back(&self, foreign: &Foreign, meter: &mut Meter) -> Result<Value, Error> {
+    fn convert_back(&self, foreign: &JinjaValue, meter: &mut Meter) -> Result<Value, Error> {
         if let Some(adapter) = foreign.downcast_object_ref::<Adapter>() {
             return Ok(adapter.value.clone());
         }
         match foreign.kind() {
             ValueKind::Seq | ValueKind::Iterable => {
                 let items =
-                    self.take_each(foreign, meter, |item, meter| self.take_back(item, meter));
+                    self.convert_each(foreign, meter, |item, meter| self.convert_back(item, meter));
                 items.map(Value::from)
             }
             ValueKind::Map => {
-                let entries = self.take_each(foreign, meter, |key, meter| {
-                    let value = foreign.get_item(key).map_err(|why| refusal(&why, meter))?;
+                let entries = self.convert_each(foreign, meter, |key, meter| {
+                    let value = foreign
+                        .get_item(key)
+                        .map_err(|why| convert_error(&why, meter))?;
                     let key = key.to_str().unwrap_or_else(|| key.to_string().into());
-                    meter.build(key.len())?;
-                    Ok((key, self.take_back(&value, meter)?))
+                    meter.allocate(key.len())?;
+                    Ok((key, self.convert_back(&value, meter)?))
                 });
                 Ok(Map::new(entries?).into())
             }
             _ => {
-                meter.build(foreign.as_str().map_or(0, |text| text.len().max(1)))?;
+                meter.allocate(foreign.as_str().map_or(0, |text| text.len().max(1)))?;
                 scalar(foreign)
             }
         }
     }
 
     /// Over a list's items or a map's keys.
-    fn take_each<T>(
+    fn convert_each<T>(
         &self,
-        foreign: &Foreign,
+        foreign: &JinjaValue,
         meter: &mut Meter,
-        take: impl Fn(&Foreign, &mut Meter) -> Result<T, Error>,
+        take: impl Fn(&JinjaValue, &mut Meter) -> Result<T, Error>,
     ) -> Result<Vec<T>, Error> {
         let mut paid_for = foreign.len().unwrap_or(0);
-        meter.build(paid_for.saturating_mul(size_of::<T>()).max(1))?;
+        meter.allocate(paid_for.saturating_mul(size_of::<T>()).max(1))?;
         let mut taken = Vec::with_capacity(paid_for);
-        let members = foreign.try_iter().map_err(|why| refusal(&why, meter))?;
+        let members = foreign
+            .try_iter()
+            .map_err(|why| convert_error(&why, meter))?;
         for member in members.checked() {
             meter.charge(1)?;
             if !self.spend(0) {
-                return Err(meter.run_out());
+                return Err(meter.out_of_steps());
             }
             // A lazy list may not know its length.
             if taken.len() == paid_for {
                 let more = paid_for.max(4);
-                meter.build(more * size_of::<T>())?;
+                meter.allocate(more * size_of::<T>())?;
                 paid_for += more;
             }
-            let member = member.map_err(|why| refusal(&why, meter))?;
+            let member = member.map_err(|why| convert_error(&why, meter))?;
             taken.push(take(&member, meter)?);
         }
         Ok(taken)
     }
 }
 
-fn refusal(error: &minijinja::Error, meter: &mut Meter) -> Error {
+fn convert_error(error: &minijinja::Error, meter: &mut Meter) -> Error {
     match error.detail().unwrap_or_default() {
         // Fuel pays for both, and does not tell which used it up.
         _ if error.kind() == ErrorKind::OutOfFuel => {
-            return meter.stop(
+            return meter.abort(
                 "the expression is over its limit: it may build 64 MiB and run for about 1s",
             );
         }
@@ -279,17 +283,17 @@ fn refusal(error: &minijinja::Error, meter: &mut Meter) -> Error {
             return meter.too_large();
         }
         "range has too many elements" => {
-            return meter.stop("a range is over the limit of 100,000 items");
+            return meter.abort("a range is over the limit of 100,000 items");
         }
         _ => {}
     }
     let kind = error.kind().to_string();
-    meter.fault(&kind, || {
-        data::clipped(error.detail().unwrap_or(&kind)).into()
+    meter.redacted_error(&kind, || {
+        data::truncated(error.detail().unwrap_or(&kind)).into()
     })
 }
 
-pub(super) fn scalar(foreign: &Foreign) -> Result<Value, Error> {
+pub(super) fn scalar(foreign: &JinjaValue) -> Result<Value, Error> {
     let value = match foreign.kind() {
         ValueKind::None => Some(Value::Null),
         ValueKind::Bool => Some(foreign.is_true().into()),
@@ -318,14 +322,14 @@ impl Object for Adapter {
         }
     }
 
-    fn get_value(self: &Arc<Self>, key: &Foreign) -> Option<Foreign> {
+    fn get_value(self: &Arc<Self>, key: &JinjaValue) -> Option<JinjaValue> {
         if let Some(key) = key.as_str() {
             return self.get_value_by_str(key);
         }
         data::child(&self.value, &scalar(key).ok()?).map(|child| self.usage.convert(child))
     }
 
-    fn get_value_by_str(self: &Arc<Self>, key: &str) -> Option<Foreign> {
+    fn get_value_by_str(self: &Arc<Self>, key: &str) -> Option<JinjaValue> {
         self.usage.spend(1 + data::steps_to_compare(key));
         self.value.get(key).map(|child| self.usage.convert(child))
     }
@@ -350,10 +354,10 @@ impl Object for Adapter {
 
 /// An operator's operands, under the names `a` to `d`.
 #[derive(Debug)]
-struct Letters(Vec<Foreign>);
+struct NamedOperands(Vec<JinjaValue>);
 
-impl Object for Letters {
-    fn get_value(self: &Arc<Self>, key: &Foreign) -> Option<Foreign> {
+impl Object for NamedOperands {
+    fn get_value(self: &Arc<Self>, key: &JinjaValue) -> Option<JinjaValue> {
         self.0.get("abcd".find(key.as_str()?)?).cloned()
     }
 }

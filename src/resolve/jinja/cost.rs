@@ -36,7 +36,7 @@ pub(super) fn before_operator(
         }
         _ => return Ok(()),
     };
-    meter.ensure_room(bytes)
+    meter.ensure_memory(bytes)
 }
 
 fn steps_backwards(step: &Value) -> bool {
@@ -80,7 +80,7 @@ pub(super) fn before_filter(
                 Value::Bool(true) => 2,
                 other => count(other),
             };
-            meter.write_out(subject, if name == "pprint" { 4 } else { indent })?
+            meter.charge_for_serializing(subject, if name == "pprint" { 4 } else { indent })?
         }
         "round" => {
             // Beyond these it writes the number out to a thousand digits.
@@ -99,7 +99,7 @@ pub(super) fn before_filter(
         }
         "dictsort" => {
             let entries = subject.as_map().map_or(&[][..], |map| map.as_slice());
-            meter.ensure_room(entries.len() * SORTED_ITEM)?;
+            meter.ensure_memory(entries.len() * SORTED_ITEM)?;
             let keys = Vec::from_iter(entries.iter().map(|(key, value)| {
                 let is_by_value = arguments.get("by").is_some();
                 let longest = if is_by_value { text_bytes(value) } else { 0 };
@@ -115,11 +115,11 @@ pub(super) fn before_filter(
         }
         _ => return Ok(()),
     };
-    meter.ensure_room(bytes)
+    meter.ensure_memory(bytes)
 }
 
 pub(super) fn before_function(arguments: Arguments<'_>, meter: &mut Meter) -> Result<(), Error> {
-    meter.ensure_room(arguments.positional.first().map_or(0, entries) * NODE)
+    meter.ensure_memory(arguments.positional.first().map_or(0, entries) * NODE)
 }
 
 /// For the filters that compare or add up `keys`, of which there are one or more for each item.
@@ -140,12 +140,12 @@ pub(super) fn before_ordering(
             // It copies all that it has so far, again and again.
             let size = |one: &Value| text_bytes(one) + one.exposed().items().len() * SLOT;
             let bytes = total(size) + size(start);
-            meter.ensure_room(bytes)?;
+            meter.ensure_memory(bytes)?;
             return meter.charge(keys.len() * bytes / (4 * BYTES_COMPARED_IN_A_STEP));
         }
         _ => {
-            meter.ensure_room(keys.len() * SORTED_ITEM)?;
-            meter.ensure_room(total(text_bytes))?;
+            meter.ensure_memory(keys.len() * SORTED_ITEM)?;
+            meter.ensure_memory(total(text_bytes))?;
         }
     }
     compare(keys.iter().map(text_bytes), meter)
@@ -214,7 +214,7 @@ fn split(
     meter: &mut Meter,
 ) -> Result<usize, Error> {
     let text = subject.as_str().unwrap_or_default();
-    meter.ensure_room(text.len().max(text_bytes(separator)))?;
+    meter.ensure_memory(text.len().max(text_bytes(separator)))?;
     let most = usize::try_from(most.as_i64().unwrap_or(-1)).unwrap_or(usize::MAX);
     let most = most.min(MAX_LIST_LENGTH) + 1;
     let pieces = match separator.as_str() {
@@ -227,7 +227,7 @@ fn split(
 /// The template, the widths and precisions that it asks for, and its arguments.
 fn format(template: &Value, arguments: Arguments<'_>, meter: &mut Meter) -> Result<usize, Error> {
     let template = template.as_str().unwrap_or_default();
-    meter.scan(template.len())?;
+    meter.charge_bytes(template.len())?;
     let (mut bytes, mut by_name) = (template.len(), 0_usize);
     for clause in template.split('%').skip(1) {
         meter.charge(1)?;
@@ -235,14 +235,14 @@ fn format(template: &Value, arguments: Arguments<'_>, meter: &mut Meter) -> Resu
         by_name += usize::from(named.is_some());
         let sizes = named.map_or(clause, |(_, rest)| rest);
         let mut sizes =
-            sizes.split(|letter| !matches!(letter, '0'..='9' | '.' | '#' | '-' | '+' | ' '));
+            sizes.split(|character| !matches!(character, '0'..='9' | '.' | '#' | '-' | '+' | ' '));
         let numbers = sizes
             .next()
             .unwrap_or_default()
             .split(['.', '#', '-', '+', ' ']);
         let numbers = numbers.filter_map(|number| number.parse::<usize>().ok());
         bytes = numbers.fold(bytes + MAX_NUMBER_BYTES, usize::saturating_add);
-        meter.ensure_room(bytes)?;
+        meter.ensure_memory(bytes)?;
     }
     let named = arguments.named.iter().map(|(_, value)| value);
     for value in arguments.positional.iter().chain(named) {
@@ -254,8 +254,8 @@ fn format(template: &Value, arguments: Arguments<'_>, meter: &mut Meter) -> Resu
 /// How long the value is as text. minijinja writes out a list or a map that it is given for text.
 fn text_length(value: &Value, meter: &mut Meter) -> Result<usize, Error> {
     match value.exposed() {
-        Value::List(_) | Value::Map(_) => meter.write_out(value, 0),
-        Value::Text(text) => meter.ensure_room(text.len()).map(|()| text.len()),
+        Value::List(_) | Value::Map(_) => meter.charge_for_serializing(value, 0),
+        Value::Text(text) => meter.ensure_memory(text.len()).map(|()| text.len()),
         _ => Ok(SLOT),
     }
 }

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::{Action, Arguments, Form, Node, Operands, bridge, filters};
+use super::{Arguments, Node, NodeKind, Operands, Operation, bridge, filters};
 use crate::resolve::data::{self, is_true};
-use crate::resolve::error::{Error, Kind};
+use crate::resolve::error::{Error, ErrorKind};
 use crate::resolve::meter::Meter;
 use crate::resolve::program::Operand;
 use crate::resolve::scope::Scope;
@@ -18,7 +18,7 @@ pub(in crate::resolve) fn evaluate(
     scope: &Scope<'_>,
     meter: &mut Meter,
 ) -> Result<Value, Error> {
-    let value = Walk {
+    let value = Evaluator {
         source,
         scope,
         meter,
@@ -38,7 +38,7 @@ pub(in crate::resolve) fn operands<'a>(
     meter: &mut Meter,
 ) -> Vec<Operand<'a>> {
     let mut found = Vec::new();
-    Walk {
+    Evaluator {
         source,
         scope,
         meter,
@@ -47,13 +47,13 @@ pub(in crate::resolve) fn operands<'a>(
     found
 }
 
-struct Walk<'a, 'm> {
+struct Evaluator<'a, 'm> {
     source: &'a str,
     scope: &'a Scope<'a>,
     meter: &'m mut Meter,
 }
 
-impl<'a> Walk<'a, '_> {
+impl<'a> Evaluator<'a, '_> {
     /// The node's value, marked as sensitive if anything sensitive was looked into on the way.
     fn value(&mut self, node: &'a Node) -> Outcome<'a> {
         self.meter.charge(1)?;
@@ -68,24 +68,24 @@ impl<'a> Walk<'a, '_> {
     }
 
     fn unmarked(&mut self, node: &'a Node) -> Outcome<'a> {
-        match &node.form {
-            Form::Constant(value) => Ok(Cow::Borrowed(value)),
-            Form::Name(name) => match self.scope.get(name) {
+        match &node.kind {
+            NodeKind::Constant(value) => Ok(Cow::Borrowed(value)),
+            NodeKind::Name(name) => match self.scope.get(name) {
                 Some(value) => Ok(Cow::Borrowed(value)),
                 None if node.guarded => Err(Error::ABSENT),
                 None => Err(data::unknown_name(name, self.scope)),
             },
-            Form::Get(pair) => self.get(node, pair),
-            Form::Not(inner) => self.holds(inner).map(|holds| Cow::Owned((!holds).into())),
-            Form::And(pair) => self.first_that_is(false, pair),
-            Form::Or(pair) => self.first_that_is(true, pair),
-            Form::If(parts) => {
+            NodeKind::Get(pair) => self.get(node, pair),
+            NodeKind::Not(inner) => self.holds(inner).map(|holds| Cow::Owned((!holds).into())),
+            NodeKind::And(pair) => self.short_circuit(false, pair),
+            NodeKind::Or(pair) => self.short_circuit(true, pair),
+            NodeKind::If(parts) => {
                 let [condition, yes, no] = &**parts;
                 let chosen = if self.holds(condition)? { yes } else { no };
                 self.value(chosen)
             }
-            Form::Compare(first, links) => self.compare(node, first, links),
-            Form::Apply(action, operands) => self.apply(node, action, operands),
+            NodeKind::Compare(first, links) => self.compare(node, first, links),
+            NodeKind::Apply(operation, operands) => self.apply(node, operation, operands),
         }
     }
 
@@ -95,12 +95,12 @@ impl<'a> Walk<'a, '_> {
 
     fn holds(&mut self, node: &'a Node) -> Result<bool, Error> {
         let value = self.value(node)?;
-        Ok(is_true(self.meter.open(&value)))
+        Ok(is_true(self.meter.expose(&value)))
     }
 
-    fn first_that_is(&mut self, wanted: bool, [left, right]: &'a [Node; 2]) -> Outcome<'a> {
+    fn short_circuit(&mut self, wanted: bool, [left, right]: &'a [Node; 2]) -> Outcome<'a> {
         let value = self.value(left)?;
-        if is_true(self.meter.open(&value)) == wanted {
+        if is_true(self.meter.expose(&value)) == wanted {
             return Ok(value);
         }
         self.value(right)
@@ -108,28 +108,28 @@ impl<'a> Walk<'a, '_> {
 
     fn get(&mut self, node: &'a Node, [parent_node, key]: &'a [Node; 2]) -> Outcome<'a> {
         let (parent, key) = (self.value(parent_node)?, self.value(key)?);
-        let key = self.meter.open(&key);
+        let key = self.meter.expose(&key);
         self.meter
             .charge(key.as_str().map_or(0, data::steps_to_compare))?;
         let found = match (&parent, key) {
-            (_, Value::Int(index)) if let Some(text) = self.meter.open(&parent).as_str() => {
-                self.meter.scan(text.len())?;
-                letter(text, *index).map(Cow::Owned)
+            (_, Value::Int(index)) if let Some(text) = self.meter.expose(&parent).as_str() => {
+                self.meter.charge_bytes(text.len())?;
+                character_at(text, *index).map(Cow::Owned)
             }
             (Cow::Borrowed(parent), _) => {
-                data::child(self.meter.open(parent), key).map(Cow::Borrowed)
+                data::child(self.meter.expose(parent), key).map(Cow::Borrowed)
             }
-            (Cow::Owned(parent), _) => data::child(self.meter.open(parent), key)
+            (Cow::Owned(parent), _) => data::child(self.meter.expose(parent), key)
                 .cloned()
                 .map(Cow::Owned),
         };
         match found {
             Some(found) if found.is_unreadable() && node.is_tested => Err(Error::ABSENT),
-            Some(found) => data::readable(&found, self.text(node)).map(|()| found),
+            Some(found) => data::ensure_readable(&found, self.text(node)).map(|()| found),
             None if node.guarded => Err(Error::ABSENT),
             None => {
                 let parent = (self.text(parent_node), parent.exposed());
-                Err(data::missing(self.text(node), parent, key, self.meter))
+                Err(data::missing_key(self.text(node), parent, key, self.meter))
             }
         }
     }
@@ -155,7 +155,7 @@ impl<'a> Walk<'a, '_> {
     fn apply(
         &mut self,
         node: &'a Node,
-        action: &Action,
+        operation: &Operation,
         operands: &'a Operands<Node>,
     ) -> Outcome<'a> {
         let mut values = Operands::from(Vec::with_capacity(operands.positional.len()));
@@ -164,7 +164,9 @@ impl<'a> Walk<'a, '_> {
             match self.value(operand) {
                 Ok(value) => values.positional.push(value.into_owned()),
                 // Only a subject is ever guarded, so the rest are still in their order.
-                Err(error) if error.kind == Kind::Absent && action.is_guard() => is_absent = true,
+                Err(error) if error.kind == ErrorKind::Absent && operation.is_guard() => {
+                    is_absent = true
+                }
                 Err(error) => return Err(error),
             }
         }
@@ -173,14 +175,14 @@ impl<'a> Walk<'a, '_> {
                 .named
                 .push((name.clone(), self.value(operand)?.into_owned()));
         }
-        self.perform(node, action, &values, is_absent)
+        self.perform(node, operation, &values, is_absent)
             .map(Cow::Owned)
     }
 
     fn perform(
         &mut self,
         node: &Node,
-        action: &Action,
+        operation: &Operation,
         values: &Operands<Value>,
         is_absent: bool,
     ) -> Result<Value, Error> {
@@ -193,18 +195,18 @@ impl<'a> Walk<'a, '_> {
             _ => (None, all),
         };
         let meter = &mut *self.meter;
-        let outcome = match action {
-            Action::List => Ok(values.positional.clone().into()),
-            Action::Map => build_map(all.positional, meter),
-            Action::Concatenate => data::join(all.positional, "", meter),
-            Action::Operator(operator) => bridge::operate(operator, all.positional, meter),
-            Action::Function(name) => bridge::call(name, all, meter),
-            Action::Filter(name) => filters::filter(name, subject, rest, meter),
-            Action::Test(name) => filters::test(name, subject, rest, meter).map(Value::from),
+        let outcome = match operation {
+            Operation::List => Ok(values.positional.clone().into()),
+            Operation::Map => build_map(all.positional, meter),
+            Operation::Concatenate => data::join(all.positional, "", meter),
+            Operation::Operator(operator) => bridge::operate(operator, all.positional, meter),
+            Operation::Function(name) => bridge::call(name, all, meter),
+            Operation::Filter(name) => filters::filter(name, subject, rest, meter),
+            Operation::Test(name) => filters::test(name, subject, rest, meter).map(Value::from),
         };
         outcome.map_err(|error| {
             let error = match error.kind {
-                Kind::Absent if !node.guarded => Error::invalid(filters::NOTHING_TO_PICK),
+                ErrorKind::Absent if !node.guarded => Error::invalid(filters::NOTHING_TO_PICK),
                 _ => error,
             };
             error.within(self.text(node))
@@ -212,10 +214,10 @@ impl<'a> Walk<'a, '_> {
     }
 
     fn explain(&mut self, node: &'a Node, found: &mut Vec<Operand<'a>>) {
-        match &node.form {
-            Form::Not(inner) => self.explain(inner, found),
-            Form::And(pair) | Form::Or(pair) => {
-                let decisive = matches!(node.form, Form::Or(_));
+        match &node.kind {
+            NodeKind::Not(inner) => self.explain(inner, found),
+            NodeKind::And(pair) | NodeKind::Or(pair) => {
+                let decisive = matches!(node.kind, NodeKind::Or(_));
                 // Which side decided would tell something of a sensitive value, so both are shown.
                 self.meter.saw_secret = false;
                 let decider = pair.iter().find(|side| self.holds(side) == Ok(decisive));
@@ -224,13 +226,13 @@ impl<'a> Walk<'a, '_> {
                     None => pair.iter().for_each(|side| self.explain(side, found)),
                 }
             }
-            Form::Compare(first, links) => {
+            NodeKind::Compare(first, links) => {
                 self.report(first, found);
                 links
                     .iter()
                     .for_each(|(_, operand)| self.report(operand, found));
             }
-            Form::Apply(action, operands) if action.is_question() => {
+            NodeKind::Apply(operation, operands) if operation.is_predicate() => {
                 operands
                     .positional
                     .iter()
@@ -241,7 +243,7 @@ impl<'a> Walk<'a, '_> {
     }
 
     fn report(&mut self, node: &'a Node, found: &mut Vec<Operand<'a>>) {
-        if !matches!(node.form, Form::Constant(_))
+        if !matches!(node.kind, NodeKind::Constant(_))
             && let Ok(value) = self.value(node)
         {
             found.push((self.text(node), value.into_owned()));
@@ -249,34 +251,35 @@ impl<'a> Walk<'a, '_> {
     }
 }
 
-impl Action {
+impl Operation {
     fn is_guard(&self) -> bool {
         match self {
-            Action::Filter(name) => filters::is_default(name),
-            Action::Test(name) => filters::is_presence_test(name),
+            Operation::Filter(name) => filters::is_default(name),
+            Operation::Test(name) => filters::is_presence_test(name),
             _ => false,
         }
     }
 
     /// Whether it gives only yes or no, so that its operands say more than its answer.
-    fn is_question(&self) -> bool {
-        matches!(self, Action::Test(_)) || matches!(self, Action::Filter(name) if name == "matches")
+    fn is_predicate(&self) -> bool {
+        matches!(self, Operation::Test(_))
+            || matches!(self, Operation::Filter(name) if name == "matches")
     }
 }
 
-fn letter(text: &str, index: i64) -> Option<Value> {
+fn character_at(text: &str, index: i64) -> Option<Value> {
     let position = data::position(index, text.chars().count())?;
     text.chars()
         .nth(position)
-        .map(|letter| letter.to_string().into())
+        .map(|character| character.to_string().into())
 }
 
 fn build_map(keys_and_values: &[Value], meter: &mut Meter) -> Result<Value, Error> {
     let mut entries = Vec::new();
     for [key, value] in keys_and_values.as_chunks().0 {
         let refusal = || Error::invalid(format!("{} cannot be a key", key.kind()));
-        let key = meter.open(key).scalar_text().ok_or_else(refusal)?;
-        meter.build(key.len())?;
+        let key = meter.expose(key).scalar_text().ok_or_else(refusal)?;
+        meter.allocate(key.len())?;
         entries.push((key.into(), value.clone()));
     }
     Ok(Map::new(entries).into())

@@ -6,7 +6,7 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use jiff::Timestamp;
 
 use super::{Arguments, bridge, cost, lists};
-use crate::resolve::data::{self, described, is_true};
+use crate::resolve::data::{self, describe, is_true};
 use crate::resolve::error::Error;
 use crate::resolve::meter::Meter;
 use crate::resolve::pattern::{self, Syntax};
@@ -49,7 +49,7 @@ pub(super) fn filter(
     if is_default(name) {
         return default(subject, arguments, meter);
     }
-    let subject = meter.open(subject.ok_or(Error::ABSENT)?);
+    let subject = meter.expose(subject.ok_or(Error::ABSENT)?);
     match name {
         "map" => lists::map(subject, arguments, meter),
         "select" | "reject" | "selectattr" | "rejectattr" => {
@@ -68,7 +68,7 @@ pub(super) fn filter(
             convert(name, subject, meter)
         }
         "int" | "float" if let Some(text) = subject.as_str() => {
-            meter.scan(text.len())?;
+            meter.charge_bytes(text.len())?;
             match (is_number(text, arguments), default_number(arguments)) {
                 (true, _) => bridge::filter(name, subject, arguments, meter),
                 (false, Some(default)) => Ok(default.clone()),
@@ -123,8 +123,8 @@ fn default(
     meter: &mut Meter,
 ) -> Result<Value, Error> {
     let [fallback, also_empty] = arguments.bind(["default_value", "boolean"])?;
-    let also_empty = also_empty.is_some_and(|flag| is_true(meter.open(flag)));
-    let kept = subject.filter(|value| !also_empty || is_true(meter.open(value)));
+    let also_empty = also_empty.is_some_and(|flag| is_true(meter.expose(flag)));
+    let kept = subject.filter(|value| !also_empty || is_true(meter.expose(value)));
     Ok(kept.or(fallback).cloned().unwrap_or_else(|| "".into()))
 }
 
@@ -151,9 +151,9 @@ fn written(
     write: fn(&Value) -> String,
     meter: &mut Meter,
 ) -> Result<Value, Error> {
-    meter.write_out(subject, 2)?;
+    meter.charge_for_serializing(subject, 2)?;
     let text = write(&subject.revealed());
-    meter.build(text.len())?;
+    meter.allocate(text.len())?;
     Ok(text.into())
 }
 
@@ -171,15 +171,16 @@ fn from_text(name: &str, text: &str, meter: &mut Meter) -> Result<Value, Error> 
             let parsed = text
                 .parse::<spec::Duration>()
                 .map(|duration| seconds(duration.0.as_secs_f64()));
-            return parsed
-                .map_err(|why| meter.fault("not a duration", || data::clipped(&why).into()));
+            return parsed.map_err(|why| {
+                meter.redacted_error("not a duration", || data::truncated(&why).into())
+            });
         }
         _ => ("a time such as 2030-01-31T12:00:00Z", timestamp(text)),
     };
     let refusal = || format!("not {wanted}");
     outcome.map_err(|why| {
-        meter.fault(&refusal(), || {
-            format!("{}: {}", refusal(), data::clipped(&why))
+        meter.redacted_error(&refusal(), || {
+            format!("{}: {}", refusal(), data::truncated(&why))
         })
     })
 }
@@ -188,33 +189,33 @@ fn pay_for_reading(filter: &str, text: &str, meter: &mut Meter) -> Result<(), Er
     const YAML_NODE: usize = 64;
     match filter {
         "fromjson" => {
-            meter.scan(text.len() * 2)?;
-            meter.build(cost::of_json(text))
+            meter.charge_bytes(text.len() * 2)?;
+            meter.allocate(cost::of_json(text))
         }
         "fromyaml" => {
-            meter.scan(text.len() * 20)?;
+            meter.charge_bytes(text.len() * 20)?;
             let bytes = cost::yaml_nodes(text) * YAML_NODE;
             // While it is read, each node may also have its position, an anchor and an error.
-            meter.ensure_room(3 * bytes)?;
-            meter.build(text.len() + bytes)
+            meter.ensure_memory(3 * bytes)?;
+            meter.allocate(text.len() + bytes)
         }
-        "b64encode" => meter.build(text.len().div_ceil(3) * 4),
+        "b64encode" => meter.allocate(text.len().div_ceil(3) * 4),
         "b64decode" => {
-            meter.scan(text.len())?;
-            meter.build(text.len())
+            meter.charge_bytes(text.len())?;
+            meter.allocate(text.len())
         }
         _ => {
             // The message of a failure may quote it, with escapes.
-            meter.ensure_room(text.len() * 6)?;
-            meter.scan(text.len() * 2)
+            meter.ensure_memory(text.len() * 6)?;
+            meter.charge_bytes(text.len() * 2)
         }
     }
 }
 
 /// Takes either alphabet, with or without padding and line breaks.
 fn decode_base64(text: &str) -> Result<Value, String> {
-    let letters = text.chars().filter(|letter| !letter.is_whitespace());
-    let standard = String::from_iter(letters.map(|letter| match letter {
+    let characters = text.chars().filter(|character| !character.is_whitespace());
+    let standard = String::from_iter(characters.map(|character| match character {
         '-' => '+',
         '_' => '/',
         other => other,
@@ -298,7 +299,7 @@ pub(super) fn compare(
                 text_for(operator, left, meter)?,
                 text_for(operator, right, meter)?,
             );
-            meter.scan(other.len())?;
+            meter.charge_bytes(other.len())?;
             match operator {
                 "startingwith" => text.starts_with(&*other),
                 "endingwith" => text.ends_with(&*other),
@@ -309,7 +310,7 @@ pub(super) fn compare(
 }
 
 fn contains(container: &Value, wanted: &Value, meter: &mut Meter) -> Result<bool, Error> {
-    match meter.open(container) {
+    match meter.expose(container) {
         Value::List(items) => {
             for item in items.iter() {
                 if data::equal(item, wanted, meter)? {
@@ -319,12 +320,12 @@ fn contains(container: &Value, wanted: &Value, meter: &mut Meter) -> Result<bool
             Ok(false)
         }
         map @ Value::Map(_) => {
-            let key = meter.open(wanted);
+            let key = meter.expose(wanted);
             meter.charge(key.as_str().map_or(0, data::steps_to_compare))?;
             Ok(data::is_present(data::child(map, key)))
         }
         Value::Text(text) => {
-            meter.scan(text.len() / 4)?;
+            meter.charge_bytes(text.len() / 4)?;
             Ok(text.contains(&*text_for("in", wanted, meter)?))
         }
         other => Err(wrong_type("in", "a list, a map or text", other, meter)),
@@ -336,7 +337,7 @@ pub(super) fn text_for<'v>(
     value: &'v Value,
     meter: &mut Meter,
 ) -> Result<std::borrow::Cow<'v, str>, Error> {
-    let value = meter.open(value);
+    let value = meter.expose(value);
     value
         .scalar_text()
         .ok_or_else(|| wrong_type(callee, "text", value, meter))
@@ -345,6 +346,6 @@ pub(super) fn text_for<'v>(
 pub(super) fn wrong_type(callee: &str, wanted: &str, found: &Value, meter: &Meter) -> Error {
     Error::invalid(format!(
         "`{callee}` needs {wanted}, found {}",
-        described(found, meter)
+        describe(found, meter)
     ))
 }

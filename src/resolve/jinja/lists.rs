@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use super::filters::{self, text_for, wrong_type};
 use super::{Arguments, bridge, cost};
 use crate::resolve::data::{self, is_true};
-use crate::resolve::error::{Error, Kind};
+use crate::resolve::error::{Error, ErrorKind};
 use crate::resolve::meter::Meter;
 use crate::value::Value;
 
@@ -16,7 +16,7 @@ pub(super) fn map(
     meter: &mut Meter,
 ) -> Result<Value, Error> {
     let items = members("map", subject, meter)?;
-    meter.build_list(items.len())?;
+    meter.allocate_list(items.len())?;
     if let Some((name, rest)) = arguments.split_first() {
         let name = text_for("map", name, meter)?;
         let each = |item| filters::filter(&name, Some(item), rest, meter).map_err(never_absent);
@@ -53,7 +53,7 @@ pub(super) fn select(
     };
     let (keeps, mut kept) = (name.starts_with("select"), Vec::new());
     let items = members(name, subject, meter)?;
-    meter.ensure_room(size_of_val(&*items))?;
+    meter.ensure_memory(size_of_val(&*items))?;
     for (index, item) in items.iter().enumerate() {
         let passes = match &test {
             Some((test, rest)) if filters::is_presence_test(test) => {
@@ -68,14 +68,14 @@ pub(super) fn select(
             )?,
             None => {
                 let value = attribute.require(index, item, meter)?;
-                is_true(meter.open(value))
+                is_true(meter.expose(value))
             }
         };
         if passes == keeps {
             kept.push(item.clone());
         }
     }
-    meter.build_list(kept.len())?;
+    meter.allocate_list(kept.len())?;
     Ok(kept.into())
 }
 
@@ -113,10 +113,10 @@ pub(super) fn flatten(
             meter.charge(2)?;
             match item.exposed() {
                 Value::List(_) if levels > 0 => {
-                    gather(meter.open(item).items(), levels - 1, flat, meter)?
+                    gather(meter.expose(item).items(), levels - 1, flat, meter)?
                 }
                 _ => {
-                    meter.ensure_room((flat.len() + 1) * size_of::<Value>())?;
+                    meter.ensure_memory((flat.len() + 1) * size_of::<Value>())?;
                     flat.push(item.clone());
                 }
             }
@@ -125,7 +125,7 @@ pub(super) fn flatten(
     }
     let levels = match arguments.bind(["levels"])? {
         [Some(levels)] => meter
-            .open(levels)
+            .expose(levels)
             .as_i64()
             .ok_or_else(|| wrong_type("flatten", "a number of levels", levels, meter))?,
         [None] => i64::MAX,
@@ -137,7 +137,7 @@ pub(super) fn flatten(
         &mut flat,
         meter,
     )?;
-    meter.build_list(flat.len())?;
+    meter.allocate_list(flat.len())?;
     Ok(flat.into())
 }
 
@@ -163,7 +163,7 @@ pub(super) fn by_attribute(
     };
     let mut all_keys = Vec::new();
     for attribute in attributes {
-        meter.ensure_room((all_keys.len() + items.len()) * size_of::<Value>())?;
+        meter.ensure_memory((all_keys.len() + items.len()) * size_of::<Value>())?;
         let keys = attribute.of_each(&items, arguments.get("default"), meter)?;
         if matches!(name, "sort" | "min" | "max") {
             for [left, right] in keys.array_windows() {
@@ -180,7 +180,7 @@ pub(super) fn by_attribute(
     if name != "groupby" {
         return Ok(outcome);
     }
-    meter.build_list(4 * outcome.items().len())?;
+    meter.allocate_list(4 * outcome.items().len())?;
     let group = |pair: &Value| {
         Value::map(
             ["grouper", "list"]
@@ -200,7 +200,7 @@ fn members<'v>(
     match subject {
         Value::List(items) => Ok(Cow::Borrowed(items)),
         Value::Map(map) => {
-            meter.build_list(map.as_slice().len())?;
+            meter.allocate_list(map.as_slice().len())?;
             Ok(map
                 .as_slice()
                 .iter()
@@ -214,7 +214,7 @@ fn members<'v>(
 /// A guard further out covers the list, not each of its items.
 fn never_absent(error: Error) -> Error {
     match error.kind {
-        Kind::Absent => Error::invalid("one of the items has nothing to pick"),
+        ErrorKind::Absent => Error::invalid("one of the items has nothing to pick"),
         _ => error,
     }
 }
@@ -231,7 +231,7 @@ impl Attribute {
     /// Paid for as if each byte were a key.
     fn text<'v>(path: &'v Value, meter: &mut Meter) -> Result<Cow<'v, str>, Error> {
         let path = text_for("attribute", path, meter)?;
-        meter.ensure_room(path.len() * 4 * size_of::<Value>())?;
+        meter.ensure_memory(path.len() * 4 * size_of::<Value>())?;
         meter.charge(path.len()).map(|()| path)
     }
 
@@ -246,7 +246,7 @@ impl Attribute {
         let mut reached = item;
         for (depth, key) in self.0.iter().enumerate() {
             meter.charge(key.as_str().map_or(0, data::steps_to_compare))?;
-            match data::child(meter.open(reached), key) {
+            match data::child(meter.expose(reached), key) {
                 Some(child) => reached = child,
                 None => return Ok((depth, reached)),
             }
@@ -290,7 +290,12 @@ impl Attribute {
             ));
         }
         let (path, parent_path) = (self.path(index, depth + 1), self.path(index, depth));
-        Err(data::missing(&path, (&parent_path, reached), key, meter))
+        Err(data::missing_key(
+            &path,
+            (&parent_path, reached),
+            key,
+            meter,
+        ))
     }
 
     fn readable(
@@ -305,7 +310,7 @@ impl Attribute {
         }
         // The attribute's own text may be the sensitive value.
         let shown = if meter.saw_secret { 0 } else { depth };
-        data::readable(reached, &self.path(index, shown))
+        data::ensure_readable(reached, &self.path(index, shown))
     }
 
     /// The first `depth` keys, from the item at `index`.
@@ -320,7 +325,7 @@ impl Attribute {
         default: Option<&Value>,
         meter: &mut Meter,
     ) -> Result<Vec<Value>, Error> {
-        meter.ensure_room(size_of_val(items))?;
+        meter.ensure_memory(size_of_val(items))?;
         let each = |(index, item)| match default {
             Some(default) => Ok(self.find(index, item, meter)?.unwrap_or(default).clone()),
             None => self.require(index, item, meter).cloned(),

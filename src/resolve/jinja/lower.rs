@@ -6,25 +6,28 @@ use minijinja::machinery::ast::{self, BinOpKind, CallArg, CompareOpKind, Expr, U
 use minijinja::machinery::parse_expr;
 
 use super::analysis::{comparison, literal_path, literal_text};
-use super::{Action, Form, Node, Operands, bridge, filters, tokens};
+use super::{Node, NodeKind, Operands, Operation, bridge, filters, tokens};
 use crate::diagnostic::suggestion;
-use crate::resolve::error::Mistake;
+use crate::resolve::error::CompileError;
 use crate::resolve::meter::Meter;
-use crate::resolve::uses::{LOOKUP_CANARY, Notes};
+use crate::resolve::uses::{Collector, LOOKUP_CANARY};
 use crate::resolve::{Scope, pattern};
 use crate::value::{Map, Value};
 
-pub(in crate::resolve) fn compile(source: &str, notes: &mut Notes<'_>) -> Result<Node, Mistake> {
+pub(in crate::resolve) fn compile(
+    source: &str,
+    collector: &mut Collector<'_>,
+) -> Result<Node, CompileError> {
     let prepared = tokens::prepare(source)?;
     let tree =
         parse_expr(&prepared.source).map_err(|error| tokens::syntax_error(&error, source))?;
     let mut lowering = Lowering {
         source,
         parentheses: &prepared.parentheses,
-        known_faults: notes.diagnostics.0.len(),
-        notes,
+        known_faults: collector.diagnostics.0.len(),
+        collector,
     };
-    Ok(lowering.whole(&tree, false))
+    Ok(lowering.lower_and_record(&tree, false))
 }
 
 struct Lowering<'a, 'n> {
@@ -32,61 +35,61 @@ struct Lowering<'a, 'n> {
     parentheses: &'a [Range<usize>],
     /// How many diagnostics there were before this expression.
     known_faults: usize,
-    notes: &'a mut Notes<'n>,
+    collector: &'a mut Collector<'n>,
 }
 
 impl Lowering<'_, '_> {
     /// Lowers an expression that no further key is taken from.
-    fn whole(&mut self, expression: &Expr<'_>, guarded: bool) -> Node {
+    fn lower_and_record(&mut self, expression: &Expr<'_>, guarded: bool) -> Node {
         let node = self.node(expression, guarded);
         if let Some((path, root, _)) = literal_path(&node)
             && path.first().is_some_and(|name| name != LOOKUP_CANARY)
         {
-            self.notes.read(path, guarded, root.span.start);
+            self.collector.record_read(path, guarded, root.span.start);
         }
         node
     }
 
     fn operand(&mut self, expression: &Expr<'_>) -> Node {
-        self.whole(expression, false)
+        self.lower_and_record(expression, false)
     }
 
     fn node(&mut self, expression: &Expr<'_>, guarded: bool) -> Node {
         let span = self.span(expression);
-        let form = self.form(expression, guarded, &span);
-        if let Some((read, texts)) = comparison(&form)
+        let kind = self.kind(expression, guarded, &span);
+        if let Some((read, texts)) = comparison(&kind)
             && let Some((_, root, true)) = literal_path(read)
         {
-            self.notes.compare(root.span.start, texts);
+            self.collector.record_comparison(root.span.start, texts);
         }
         self.folded(Node {
-            form,
+            kind,
             span,
             guarded,
             is_tested: false,
         })
     }
 
-    fn form(&mut self, expression: &Expr<'_>, guarded: bool, span: &Range<usize>) -> Form {
+    fn kind(&mut self, expression: &Expr<'_>, guarded: bool, span: &Range<usize>) -> NodeKind {
         let at = expression.span().start_offset as usize;
         match expression {
-            Expr::Var(variable) if variable.id == "null" => Form::Constant(Value::Null),
+            Expr::Var(variable) if variable.id == "null" => NodeKind::Constant(Value::Null),
             Expr::Var(variable) if variable.id == LOOKUP_CANARY => self.canary(&[], span),
-            Expr::Var(variable) => Form::Name(variable.id.to_owned()),
+            Expr::Var(variable) => NodeKind::Name(variable.id.to_owned()),
             Expr::Const(constant) => self.constant(&constant.value, at),
             Expr::GetAttr(get) => {
-                self.notes.word(get.name);
+                self.collector.record_word(get.name);
                 let key = constant(get.name.into(), span);
-                Form::Get(Box::new([self.node(&get.expr, guarded), key]))
+                NodeKind::Get(Box::new([self.node(&get.expr, guarded), key]))
             }
             Expr::GetItem(get) => {
                 let parent = self.node(&get.expr, guarded);
-                Form::Get(Box::new([parent, self.operand(&get.subscript_expr)]))
+                NodeKind::Get(Box::new([parent, self.operand(&get.subscript_expr)]))
             }
             Expr::Slice(slice) => self.slice(slice, guarded, span),
             Expr::UnaryOp(unary) => match unary.op {
-                UnaryOpKind::Not => Form::Not(Box::new(self.operand(&unary.expr))),
-                UnaryOpKind::Neg => self.apply(Action::Operator("-a"), [&unary.expr]),
+                UnaryOpKind::Not => NodeKind::Not(Box::new(self.operand(&unary.expr))),
+                UnaryOpKind::Neg => self.apply(Operation::Operator("-a"), [&unary.expr]),
             },
             Expr::BinOp(binary) => self.binary(binary),
             Expr::Compare(chain) => self.chain(chain),
@@ -94,54 +97,54 @@ impl Lowering<'_, '_> {
             Expr::Filter(filter) => self.filter(filter, guarded, at),
             Expr::Test(test) => self.test(test, at),
             Expr::Call(call) => self.call(call, span),
-            Expr::List(list) => self.apply(Action::List, &list.items),
-            Expr::Tuple(tuple) => self.apply(Action::List, &tuple.items),
+            Expr::List(list) => self.apply(Operation::List, &list.items),
+            Expr::Tuple(tuple) => self.apply(Operation::List, &tuple.items),
             Expr::Map(map) => {
                 let pairs = map.keys.iter().zip(&map.values);
-                self.apply(Action::Map, pairs.flat_map(<[_; 2]>::from))
+                self.apply(Operation::Map, pairs.flat_map(<[_; 2]>::from))
             }
         }
     }
 
-    fn constant(&mut self, value: &minijinja::Value, at: usize) -> Form {
+    fn constant(&mut self, value: &minijinja::Value, at: usize) -> NodeKind {
         if let Some(text) = value.as_str() {
-            self.notes.word(text);
+            self.collector.record_word(text);
         }
         match bridge::scalar(value) {
-            Ok(value) => Form::Constant(value),
+            Ok(value) => NodeKind::Constant(value),
             Err(error) => self.refuse(at, error.to_string()),
         }
     }
 
     fn apply<'e>(
         &mut self,
-        action: Action,
+        operation: Operation,
         operands: impl IntoIterator<Item = &'e Expr<'e>>,
-    ) -> Form {
+    ) -> NodeKind {
         let operands: Vec<Node> = operands
             .into_iter()
             .map(|operand| self.operand(operand))
             .collect();
-        Form::Apply(action, operands.into())
+        NodeKind::Apply(operation, operands.into())
     }
 
-    fn slice(&mut self, slice: &ast::Slice<'_>, guarded: bool, span: &Range<usize>) -> Form {
-        let mut operands = vec![self.whole(&slice.expr, guarded)];
+    fn slice(&mut self, slice: &ast::Slice<'_>, guarded: bool, span: &Range<usize>) -> NodeKind {
+        let mut operands = vec![self.lower_and_record(&slice.expr, guarded)];
         for bound in [&slice.start, &slice.stop, &slice.step] {
             operands.push(match bound {
                 Some(bound) => self.operand(bound),
                 None => constant(Value::Null, span),
             });
         }
-        Form::Apply(Action::Operator(bridge::SLICE), operands.into())
+        NodeKind::Apply(Operation::Operator(bridge::SLICE), operands.into())
     }
 
-    fn binary(&mut self, binary: &ast::BinOp<'_>) -> Form {
+    fn binary(&mut self, binary: &ast::BinOp<'_>) -> NodeKind {
         let (left, right) = (self.operand(&binary.left), self.operand(&binary.right));
-        let compare = |left, test, right| Form::Compare(Box::new(left), vec![(test, right)]);
-        let action = match binary.op {
-            BinOpKind::ScAnd => return Form::And(Box::new([left, right])),
-            BinOpKind::ScOr => return Form::Or(Box::new([left, right])),
+        let compare = |left, test, right| NodeKind::Compare(Box::new(left), vec![(test, right)]);
+        let operation = match binary.op {
+            BinOpKind::ScAnd => return NodeKind::And(Box::new([left, right])),
+            BinOpKind::ScOr => return NodeKind::Or(Box::new([left, right])),
             BinOpKind::Eq => return compare(left, "==", right),
             BinOpKind::Ne => return compare(left, "!=", right),
             BinOpKind::Lt => return compare(left, "<", right),
@@ -149,19 +152,19 @@ impl Lowering<'_, '_> {
             BinOpKind::Gt => return compare(left, ">", right),
             BinOpKind::Gte => return compare(left, ">=", right),
             BinOpKind::In => return compare(left, "in", right),
-            BinOpKind::Concat => Action::Concatenate,
-            BinOpKind::Add => Action::Operator("a + b"),
-            BinOpKind::Sub => Action::Operator("a - b"),
-            BinOpKind::Mul => Action::Operator("a * b"),
-            BinOpKind::Div => Action::Operator("a / b"),
-            BinOpKind::FloorDiv => Action::Operator("a // b"),
-            BinOpKind::Rem => Action::Operator("a % b"),
-            BinOpKind::Pow => Action::Operator("a ** b"),
+            BinOpKind::Concat => Operation::Concatenate,
+            BinOpKind::Add => Operation::Operator("a + b"),
+            BinOpKind::Sub => Operation::Operator("a - b"),
+            BinOpKind::Mul => Operation::Operator("a * b"),
+            BinOpKind::Div => Operation::Operator("a / b"),
+            BinOpKind::FloorDiv => Operation::Operator("a // b"),
+            BinOpKind::Rem => Operation::Operator("a % b"),
+            BinOpKind::Pow => Operation::Operator("a ** b"),
         };
-        Form::Apply(action, vec![left, right].into())
+        NodeKind::Apply(operation, vec![left, right].into())
     }
 
-    fn chain(&mut self, chain: &ast::Compare<'_>) -> Form {
+    fn chain(&mut self, chain: &ast::Compare<'_>) -> NodeKind {
         let first = Box::new(self.operand(&chain.expr));
         let links = chain.ops.iter().map(|link| {
             let test = match link.op {
@@ -176,33 +179,37 @@ impl Lowering<'_, '_> {
             };
             (test, self.operand(&link.expr))
         });
-        Form::Compare(first, links.collect())
+        NodeKind::Compare(first, links.collect())
     }
 
-    fn choice(&mut self, choice: &ast::IfExpr<'_>, guarded: bool, span: &Range<usize>) -> Form {
+    fn choice(&mut self, choice: &ast::IfExpr<'_>, guarded: bool, span: &Range<usize>) -> NodeKind {
         let (yes, condition) = (
-            self.whole(&choice.true_expr, guarded),
+            self.lower_and_record(&choice.true_expr, guarded),
             self.operand(&choice.test_expr),
         );
         match &choice.false_expr {
-            Some(no) => Form::If(Box::new([condition, yes, self.whole(no, guarded)])),
+            Some(no) => NodeKind::If(Box::new([
+                condition,
+                yes,
+                self.lower_and_record(no, guarded),
+            ])),
             None => self.refuse(span.start, "this `if` needs an `else`, such as `else \"\"`"),
         }
     }
 
-    fn filter(&mut self, filter: &ast::Filter<'_>, guarded: bool, at: usize) -> Form {
+    fn filter(&mut self, filter: &ast::Filter<'_>, guarded: bool, at: usize) -> NodeKind {
         let guarded = guarded || filters::is_default(filter.name);
         let subject = filter
             .expr
             .as_ref()
-            .map(|subject| self.whole(subject, guarded));
+            .map(|subject| self.lower_and_record(subject, guarded));
         let operands = self.arguments(subject, &filter.args);
         self.check_name("filter", filter.name, filters::FILTERS, at);
-        self.notes.filter(filter.name);
-        if let ("map", Some(Form::Constant(Value::Text(inner)))) =
-            (filter.name, operands.positional.get(1).map(|it| &it.form))
+        self.collector.record_filter(filter.name);
+        if let ("map", Some(NodeKind::Constant(Value::Text(inner)))) =
+            (filter.name, operands.positional.get(1).map(|it| &it.kind))
         {
-            self.notes.filter(inner);
+            self.collector.record_filter(inner);
         }
         self.check_literals(
             filter.name,
@@ -213,24 +220,25 @@ impl Lowering<'_, '_> {
             && let [Some("name"), Some("==" | "eq" | "equalto"), Some(name)] =
                 [key, test, name].map(literal_text)
         {
-            self.notes.narrow(root.span.start, vec![name.to_owned()]);
+            self.collector
+                .record_name_filter(root.span.start, vec![name.to_owned()]);
         }
-        Form::Apply(Action::Filter(filter.name.to_owned()), operands)
+        NodeKind::Apply(Operation::Filter(filter.name.to_owned()), operands)
     }
 
-    fn test(&mut self, test: &ast::Test<'_>, at: usize) -> Form {
+    fn test(&mut self, test: &ast::Test<'_>, at: usize) -> NodeKind {
         let is_tested = filters::is_presence_test(test.name);
         let subject = Node {
             is_tested,
-            ..self.whole(&test.expr, is_tested)
+            ..self.lower_and_record(&test.expr, is_tested)
         };
         let operands = self.arguments(Some(subject), &test.args);
         self.check_name("test", test.name, filters::TESTS, at);
         self.check_literals(test.name, operands.positional.get(1..).unwrap_or_default());
-        Form::Apply(Action::Test(test.name.to_owned()), operands)
+        NodeKind::Apply(Operation::Test(test.name.to_owned()), operands)
     }
 
-    fn call(&mut self, call: &ast::Call<'_>, span: &Range<usize>) -> Form {
+    fn call(&mut self, call: &ast::Call<'_>, span: &Range<usize>) -> NodeKind {
         match &call.expr {
             Expr::Var(function) if function.id == LOOKUP_CANARY => self.canary(&call.args, span),
             Expr::Var(function) => {
@@ -240,8 +248,8 @@ impl Lowering<'_, '_> {
                     "range dict lookupCanary",
                     span.start,
                 );
-                Form::Apply(
-                    Action::Function(function.id.to_owned()),
+                NodeKind::Apply(
+                    Operation::Function(function.id.to_owned()),
                     self.arguments(None, &call.args),
                 )
             }
@@ -257,19 +265,19 @@ impl Lowering<'_, '_> {
         }
     }
 
-    fn canary(&mut self, arguments: &[CallArg<'_>], span: &Range<usize>) -> Form {
+    fn canary(&mut self, arguments: &[CallArg<'_>], span: &Range<usize>) -> NodeKind {
         let name = match arguments {
             [CallArg::Pos(Expr::Const(name))] => name.value.as_str(),
             _ => None,
         };
-        self.notes.canary(name, span.start);
+        self.collector.record_canary(name, span.start);
         let canaries = Node {
-            form: Form::Name(LOOKUP_CANARY.to_owned()),
+            kind: NodeKind::Name(LOOKUP_CANARY.to_owned()),
             span: span.start..span.start + LOOKUP_CANARY.len(),
             guarded: false,
             is_tested: false,
         };
-        Form::Get(Box::new([canaries, constant(name.into(), span)]))
+        NodeKind::Get(Box::new([canaries, constant(name.into(), span)]))
     }
 
     fn arguments(&mut self, subject: Option<Node>, arguments: &[CallArg<'_>]) -> Operands<Node> {
@@ -304,7 +312,7 @@ impl Lowering<'_, '_> {
         let Some([first, rest @ ..]) = arguments.get(skipped..) else {
             return;
         };
-        let Form::Constant(Value::Text(text)) = &first.form else {
+        let NodeKind::Constant(Value::Text(text)) = &first.kind else {
             return;
         };
         match callee {
@@ -313,7 +321,7 @@ impl Lowering<'_, '_> {
                 self.check_name("test", text, filters::TESTS, first.span.start);
             }
             "matches" => {
-                if let Some(message) = pattern::fault(text, pattern::Syntax::Rust) {
+                if let Some(message) = pattern::literal_error(text, pattern::Syntax::Rust) {
                     self.refuse(first.span.start, message);
                 }
                 return;
@@ -325,31 +333,31 @@ impl Lowering<'_, '_> {
 
     /// Works out now what reads nothing, so that `"5x" | duration` is refused at load.
     fn folded(&mut self, node: Node) -> Node {
-        let Form::Apply(_, operands) = &node.form else {
+        let NodeKind::Apply(_, operands) = &node.kind else {
             return node;
         };
         let named = operands.named.iter().map(|(_, value)| value);
         let mut all = operands.positional.iter().chain(named);
-        let is_sound = self.notes.diagnostics.0.len() == self.known_faults;
+        let is_sound = self.collector.diagnostics.0.len() == self.known_faults;
         if !is_sound
             || node.guarded
-            || !all.all(|operand| matches!(operand.form, Form::Constant(_)))
+            || !all.all(|operand| matches!(operand.kind, NodeKind::Constant(_)))
         {
             return node;
         }
         let mut meter = Meter::for_constant();
-        let form =
+        let kind =
             match super::evaluate(&node, self.source, &Scope::new(Map::default()), &mut meter) {
-                Ok(value) => Form::Constant(value),
-                Err(_) if meter.is_spent() => return node,
+                Ok(value) => NodeKind::Constant(value),
+                Err(_) if meter.is_exhausted() => return node,
                 Err(error) => self.refuse(node.span.start, error.to_string()),
             };
-        Node { form, ..node }
+        Node { kind, ..node }
     }
 
-    fn refuse(&mut self, offset: usize, message: impl Into<String>) -> Form {
-        self.notes.mistake(Mistake::new(offset, message));
-        Form::Constant(Value::Null)
+    fn refuse(&mut self, offset: usize, message: impl Into<String>) -> NodeKind {
+        self.collector.error(CompileError::new(offset, message));
+        NodeKind::Constant(Value::Null)
     }
 
     /// The parser's spans end in the right place, but many start at the operator.
@@ -404,7 +412,7 @@ fn first_operand<'e, 's>(expression: &'e Expr<'s>) -> Option<&'e Expr<'s>> {
 
 fn constant(value: Value, span: &Range<usize>) -> Node {
     Node {
-        form: Form::Constant(value),
+        kind: NodeKind::Constant(value),
         span: span.clone(),
         guarded: false,
         is_tested: false,

@@ -24,7 +24,7 @@ use crate::value::Value;
 
 #[derive(Debug)]
 pub(super) struct Node {
-    form: Form,
+    kind: NodeKind,
     /// Where it is in the source.
     span: Range<usize>,
     /// Whether a `default` or an `is defined` further out allows for its absence.
@@ -34,7 +34,7 @@ pub(super) struct Node {
 }
 
 #[derive(Debug)]
-enum Form {
+enum NodeKind {
     Constant(Value),
     Name(String),
     /// A parent and a key.
@@ -46,11 +46,11 @@ enum Form {
     If(Box<[Node; 3]>),
     /// `a < b <= c`: the first operand, then the name of each test and what it compares with.
     Compare(Box<Node>, Vec<(&'static str, Node)>),
-    Apply(Action, Operands<Node>),
+    Apply(Operation, Operands<Node>),
 }
 
 #[derive(Debug)]
-enum Action {
+enum Operation {
     List,
     /// Of keys and values in turn.
     Map,

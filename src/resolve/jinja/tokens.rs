@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use minijinja::machinery::{Token, tokenize};
 
-use crate::resolve::error::Mistake;
+use crate::resolve::error::CompileError;
 use crate::resolve::meter::check_shape;
 
 const KEYWORDS: [&str; 7] = ["and", "or", "not", "in", "is", "if", "else"];
@@ -16,7 +16,7 @@ pub(super) struct Prepared {
     pub(super) parentheses: Vec<Range<usize>>,
 }
 
-pub(super) fn prepare(source: &str) -> Result<Prepared, Mistake> {
+pub(super) fn prepare(source: &str) -> Result<Prepared, CompileError> {
     let mut prepared = Prepared {
         source: source.to_owned(),
         parentheses: Vec::new(),
@@ -45,7 +45,7 @@ pub(super) fn prepare(source: &str) -> Result<Prepared, Mistake> {
             Token::Int(_) | Token::Int128(_) | Token::Float(_) => (false, true),
             Token::Comma | Token::Colon | Token::Assign => (false, false),
             // The lexer would go on to read the rest as a template's text, and ignore it.
-            Token::VariableEnd => return Err(Mistake::new(at, "unexpected `}`")),
+            Token::VariableEnd => return Err(CompileError::new(at, "unexpected `}`")),
             _ => (true, false),
         };
         operators += usize::from(is_operator);
@@ -53,12 +53,12 @@ pub(super) fn prepare(source: &str) -> Result<Prepared, Mistake> {
         (after_operand, after_dot) = (ends_operand, matches!(token, Token::Dot));
     }
     match open.pop() {
-        Some(at) => Err(Mistake::new(at, "this bracket is never closed")),
+        Some(at) => Err(CompileError::new(at, "this bracket is never closed")),
         None => Ok(prepared),
     }
 }
 
-pub(super) fn syntax_error(error: &minijinja::Error, source: &str) -> Mistake {
+pub(super) fn syntax_error(error: &minijinja::Error, source: &str) -> CompileError {
     let offset = source.floor_char_boundary(error.range().map_or(0, |range| range.start));
     let (before, rest) = source.split_at(offset);
     let hint = match rest.as_bytes() {
@@ -71,5 +71,5 @@ pub(super) fn syntax_error(error: &minijinja::Error, source: &str) -> Mistake {
         _ => "",
     };
     let detail = error.detail().unwrap_or("syntax error");
-    Mistake::new(offset, format!("invalid expression: {detail}{hint}"))
+    CompileError::new(offset, format!("invalid expression: {detail}{hint}"))
 }

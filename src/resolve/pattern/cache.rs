@@ -49,7 +49,7 @@ pub(super) fn groups(text: &str, pattern: &str, meter: &mut Meter) -> Result<Map
     let mut groups = Vec::new();
     for (key, number) in numbers.chain(names) {
         let taken = found.get(number).map_or("", |group| group.as_str());
-        meter.build(taken.len())?;
+        meter.allocate(taken.len())?;
         groups.push((key.into(), taken.into()));
     }
     Ok(Map::new(groups))
@@ -57,14 +57,14 @@ pub(super) fn groups(text: &str, pattern: &str, meter: &mut Meter) -> Result<Map
 
 /// At load: what is wrong with a literal pattern. One that is costly to compile is left to the
 /// run, whose budget pays for it.
-pub(in crate::resolve) fn fault(pattern: &str, syntax: Syntax) -> Option<String> {
+pub(in crate::resolve) fn literal_error(pattern: &str, syntax: Syntax) -> Option<String> {
     let mut meter = Meter::quick();
     let error = cached(pattern, syntax, &mut meter).err()?;
-    (!meter.is_spent()).then(|| error.to_string())
+    (!meter.is_exhausted()).then(|| error.to_string())
 }
 
 fn cached(pattern: &str, syntax: Syntax, meter: &mut Meter) -> Result<Arc<Matcher>, Error> {
-    meter.scan(pattern.len())?;
+    meter.charge_bytes(pattern.len())?;
     if let Some(matcher) = CACHE.read().by_syntax[syntax as usize].get(pattern) {
         return Ok(matcher.clone());
     }

@@ -23,38 +23,39 @@ const RANGES_IN_A_CLASS: usize = 1024;
 const CHARACTERS_FOLDED_IN_A_STEP: usize = 32;
 
 pub(super) fn compile(pattern: &str, syntax: Syntax, meter: &mut Meter) -> Result<Matcher, Error> {
-    meter.ensure_room(pattern.len())?;
+    meter.ensure_memory(pattern.len())?;
     let translated = match syntax {
         Syntax::Rust => None,
         Syntax::Re2 => {
             pay_for_parsing(pattern, meter)?;
-            Some(re2::translate(pattern).map_err(|why| refusal(why, meter))?)
+            Some(re2::translate(pattern).map_err(|why| invalid_pattern(why, meter))?)
         }
     };
     let tree = parse(translated.as_deref().unwrap_or(pattern), meter)?;
-    Matcher::new(automaton(&tree, meter)?, breadth(&tree)).map_err(|why| refusal(why, meter))
+    Matcher::new(automaton(&tree, meter)?, breadth(&tree))
+        .map_err(|why| invalid_pattern(why, meter))
 }
 
-fn refusal(why: impl Display, meter: &Meter) -> Error {
-    const REFUSAL: &str = "not a regular expression";
-    meter.fault(REFUSAL, || format!("{REFUSAL}: {why}"))
+fn invalid_pattern(why: impl Display, meter: &Meter) -> Error {
+    const MESSAGE: &str = "not a regular expression";
+    meter.redacted_error(MESSAGE, || format!("{MESSAGE}: {why}"))
 }
 
 fn pay_for_parsing(pattern: &str, meter: &mut Meter) -> Result<(), Error> {
-    meter.ensure_room(pattern.len() * TREE_BYTES)?;
+    meter.ensure_memory(pattern.len() * TREE_BYTES)?;
     meter.charge(2 * pattern.len())
 }
 
 fn parse(pattern: &str, meter: &mut Meter) -> Result<Hir, Error> {
     pay_for_parsing(pattern, meter)?;
     let written = ast::parse::Parser::new().parse(pattern);
-    let written = written.map_err(|error| refusal(error.kind(), meter))?;
+    let written = written.map_err(|error| invalid_pattern(error.kind(), meter))?;
     let Ok(classes) = ast::visit(&written, Classes::default());
-    meter.ensure_room(classes.ranges * 2 * size_of::<char>())?;
+    meter.ensure_memory(classes.ranges * 2 * size_of::<char>())?;
     let folded = usize::from(classes.ignores_case) * classes.characters;
     meter.charge(classes.merges / 64 + folded / CHARACTERS_FOLDED_IN_A_STEP)?;
     let tree = Translator::new().translate(pattern, &written);
-    tree.map_err(|error| refusal(error.kind(), meter))
+    tree.map_err(|error| invalid_pattern(error.kind(), meter))
 }
 
 fn automaton(tree: &Hir, meter: &mut Meter) -> Result<NFA, Error> {
@@ -68,9 +69,9 @@ fn automaton(tree: &Hir, meter: &mut Meter) -> Result<NFA, Error> {
             meter.charge(automaton.memory_usage() / AUTOMATON_BYTES_IN_A_STEP)?;
             Ok(automaton)
         }
-        Err(error) if error.size_limit().is_none() => Err(refusal(error, meter)),
-        Err(_) if affordable < MAX_AUTOMATON_BYTES => Err(meter.run_out()),
-        Err(_) => Err(meter.stop("the pattern compiles to more than the limit of 10 MiB")),
+        Err(error) if error.size_limit().is_none() => Err(invalid_pattern(error, meter)),
+        Err(_) if affordable < MAX_AUTOMATON_BYTES => Err(meter.out_of_steps()),
+        Err(_) => Err(meter.abort("the pattern compiles to more than the limit of 10 MiB")),
     }
 }
 

@@ -55,7 +55,7 @@ impl Matcher {
     }
 
     pub(super) fn is_match(&self, text: &str, meter: &mut Meter) -> Result<bool, Error> {
-        meter.scan(text.len())?;
+        meter.charge_bytes(text.len())?;
         let kept = self.built.lock().take();
         let mut cache = match kept {
             Some(cache) => cache,

@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-pub(super) use self::cache::{fault, is_match};
+pub(super) use self::cache::{is_match, literal_error};
 use super::meter::within_limits;
 use crate::budget::Allowance;
 use crate::results::Failure;
@@ -27,7 +27,7 @@ pub(super) enum Syntax {
 }
 
 pub(crate) fn validate(pattern: &str) -> Result<(), String> {
-    fault(pattern, Syntax::Re2).map_or(Ok(()), Err)
+    literal_error(pattern, Syntax::Re2).map_or(Ok(()), Err)
 }
 
 pub(crate) fn is_found(pattern: &str, text: &str, allowance: &Allowance) -> Result<bool, Failure> {

@@ -72,7 +72,7 @@ impl<'a> Translator<'a> {
             self.class()?;
         } else if self.skip(r"\Q") {
             let (quoted, rest) = self.rest.split_once(r"\E").unwrap_or((self.rest, ""));
-            quoted.chars().for_each(|letter| self.literal(letter));
+            quoted.chars().for_each(|character| self.literal(character));
             self.rest = rest;
         } else if self.skip(r"\b") {
             self.written += r"(?-u:\b)";
@@ -83,8 +83,8 @@ impl<'a> Translator<'a> {
         } else if self.rest.starts_with(['(', ')', '|', '^', '$', '.']) {
             self.copy(1);
         } else if !self.named_class(false)? {
-            let letter = self.character()?;
-            self.literal(letter);
+            let character = self.character()?;
+            self.literal(character);
         }
         Ok(())
     }
@@ -95,7 +95,8 @@ impl<'a> Translator<'a> {
             return Err("look-ahead and look-behind are not supported");
         }
         if self.skip("P<") || self.skip("<") {
-            let name = self.take_while(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+            let name =
+                self.take_while(|character| character.is_ascii_alphanumeric() || character == '_');
             if name.is_empty() || !self.skip(">") {
                 return Err("invalid name for a group");
             }
@@ -104,7 +105,7 @@ impl<'a> Translator<'a> {
             self.written.push('(');
             return Ok(());
         }
-        let flags = self.take_while(|letter| "imsU-".contains(letter));
+        let flags = self.take_while(|character| "imsU-".contains(character));
         if !self.rest.starts_with([':', ')']) {
             return Err("unknown flag: RE2 has i, m, s and U");
         }
@@ -142,7 +143,7 @@ impl<'a> Translator<'a> {
         let Some(inside) = self.rest.strip_prefix("[:") else {
             return Ok(false);
         };
-        let is_in_name = |letter: char| letter.is_ascii_alphabetic() || letter == '^';
+        let is_in_name = |character: char| character.is_ascii_alphabetic() || character == '^';
         let after = inside.trim_start_matches(is_in_name);
         if !after.starts_with(":]") {
             return Ok(false);
@@ -157,11 +158,11 @@ impl<'a> Translator<'a> {
 
     /// Writes `\d`, `\pL` or their like, if one is next.
     fn named_class(&mut self, is_in_class: bool) -> Outcome<bool> {
-        let &[b'\\', letter, ..] = self.rest.as_bytes() else {
+        let &[b'\\', character, ..] = self.rest.as_bytes() else {
             return Ok(false);
         };
-        let is_negated = letter.is_ascii_uppercase();
-        let members = match letter.to_ascii_lowercase() {
+        let is_negated = character.is_ascii_uppercase();
+        let members = match character.to_ascii_lowercase() {
             b'd' => "0-9",
             b's' => r"\t\n\f\r ",
             b'w' => "0-9A-Z_a-z",
@@ -181,7 +182,8 @@ impl<'a> Translator<'a> {
         self.rest = &self.rest[2..];
         let name = if self.skip("{") {
             is_negated ^= self.skip("^");
-            let name = self.take_while(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+            let name =
+                self.take_while(|character| character.is_ascii_alphanumeric() || character == '_');
             self.skip("}").then(|| name.to_owned())
         } else {
             self.next().map(String::from)
@@ -209,8 +211,8 @@ impl<'a> Translator<'a> {
             't' => '\t',
             'v' => '\x0b',
             'x' if self.skip("{") => {
-                let letter = self.code(16, 1..=8)?;
-                (self.skip("}").then_some(letter)).ok_or("invalid character code")?
+                let character = self.code(16, 1..=8)?;
+                (self.skip("}").then_some(character)).ok_or("invalid character code")?
             }
             'x' => self.code(16, 2..=2)?,
             '1'..='9' => return Err("backreferences are not supported"),
@@ -220,8 +222,10 @@ impl<'a> Translator<'a> {
     }
 
     fn code(&mut self, radix: u32, length: std::ops::RangeInclusive<usize>) -> Outcome<char> {
-        let letters = self.rest.chars().take(*length.end());
-        let found = letters.take_while(|letter| letter.is_digit(radix)).count();
+        let characters = self.rest.chars().take(*length.end());
+        let found = characters
+            .take_while(|character| character.is_digit(radix))
+            .count();
         let (digits, rest) = self.rest.split_at(found);
         self.rest = rest;
         let code = u32::from_str_radix(digits, radix).ok();
@@ -230,17 +234,17 @@ impl<'a> Translator<'a> {
             .ok_or("invalid character code")
     }
 
-    fn literal(&mut self, letter: char) {
-        if regex_syntax::is_meta_character(letter) {
+    fn literal(&mut self, character: char) {
+        if regex_syntax::is_meta_character(character) {
             self.written.push('\\');
         }
-        self.written.push(letter);
+        self.written.push(character);
     }
 
     fn next(&mut self) -> Option<char> {
-        let letter = self.rest.chars().next()?;
-        self.rest = &self.rest[letter.len_utf8()..];
-        Some(letter)
+        let character = self.rest.chars().next()?;
+        self.rest = &self.rest[character.len_utf8()..];
+        Some(character)
     }
 
     fn skip(&mut self, expected: &str) -> bool {
@@ -269,7 +273,7 @@ fn counts(text: &str) -> Option<(usize, usize)> {
         let is_plain = !digits.is_empty() && (digits == "0" || !digits.starts_with('0'));
         (is_plain && !digits.contains(',')).then(|| digits.parse().unwrap_or(usize::MAX))
     };
-    let after = text[1..].trim_start_matches(|letter| matches!(letter, '0'..='9' | ','));
+    let after = text[1..].trim_start_matches(|character| matches!(character, '0'..='9' | ','));
     let inside = &text[1..text.len() - after.len()];
     let most = match inside.split_once(',') {
         None => count(inside)?,

@@ -196,7 +196,7 @@ fn join(answers: &[Input], allowance: &Allowance) -> Result<Value, Failure> {
         .collect::<Result<_, _>>()?;
     // Answers may share one large value, so the size is known only by weighing them all.
     meter::within_limits(None, |meter| {
-        meter.write_out(&answers.iter().copied().cloned().collect(), 0)
+        meter.charge_for_serializing(&answers.iter().copied().cloned().collect(), 0)
     })
     .map_err(|_| Failure::new(Reason::Limit, "the ref's list is over the limit of 64 MiB"))?;
     let length = |answer: &&Value| answer.exposed().items().len().max(1);

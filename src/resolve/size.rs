@@ -14,8 +14,10 @@ const MIN_FOLD_WIDTH: usize = 32;
 
 /// The bytes of `value` that were not in memory already.
 pub(super) fn new_bytes(value: &Value, meter: &mut Meter) -> Result<usize, Error> {
-    let mut scale = Scale::new(meter, None);
-    scale.weigh(value, 0, Share::Built).map(|()| scale.bytes)
+    let mut counter = SizeCounter::new(meter, None);
+    counter
+        .measure(value, 0, Origin::Built)
+        .map(|()| counter.bytes)
 }
 
 /// At most how long `value` is as JSON or YAML, with `indent` spaces for each level.
@@ -24,20 +26,22 @@ pub(super) fn written_bytes(
     indent: usize,
     meter: &mut Meter,
 ) -> Result<usize, Error> {
-    let mut scale = Scale::new(meter, Some(indent));
-    scale.weigh(value, 0, Share::Repeated).map(|()| scale.bytes)
+    let mut counter = SizeCounter::new(meter, Some(indent));
+    counter
+        .measure(value, 0, Origin::Repeated)
+        .map(|()| counter.bytes)
 }
 
 /// Where a part of a result came from.
 #[derive(Clone, Copy, PartialEq)]
-enum Share {
+enum Origin {
     Built,
     /// From the scope, and seen for the first time: it adds nothing to what is already in memory.
     Borrowed,
     Repeated,
 }
 
-struct Scale<'m> {
+struct SizeCounter<'m> {
     meter: &'m mut Meter,
     bytes: usize,
     /// Set when the value is to be written out.
@@ -45,44 +49,44 @@ struct Scale<'m> {
     seen: HashSet<usize>,
     /// How many more borrowed values are looked at: enough to notice a value that grows from step
     /// to step, without walking every object of a cluster.
-    spot_checks: usize,
+    samples_left: usize,
 }
 
-impl Scale<'_> {
-    fn new(meter: &mut Meter, indent: Option<usize>) -> Scale<'_> {
-        Scale {
+impl SizeCounter<'_> {
+    fn new(meter: &mut Meter, indent: Option<usize>) -> SizeCounter<'_> {
+        SizeCounter {
             meter,
             bytes: 0,
             indent,
             seen: HashSet::new(),
-            spot_checks: 2048,
+            samples_left: 2048,
         }
     }
 
-    fn weigh(&mut self, value: &Value, depth: usize, outer: Share) -> Result<(), Error> {
+    fn measure(&mut self, value: &Value, depth: usize, outer: Origin) -> Result<(), Error> {
         if depth > MAX_VALUE_DEPTH {
             let message = format!("the value is nested deeper than the limit of {MAX_VALUE_DEPTH}");
             return Err(Error::limit(message));
         }
-        let share = match shared_address(value) {
-            Some(address) if outer != Share::Repeated && self.seen.insert(address) => {
-                Share::Borrowed
+        let origin = match shared_address(value) {
+            Some(address) if outer != Origin::Repeated && self.seen.insert(address) => {
+                Origin::Borrowed
             }
-            Some(_) => Share::Repeated,
+            Some(_) => Origin::Repeated,
             None => outer,
         };
         let value = value.exposed();
         let margin = (depth + 1) * self.indent.unwrap_or(0);
         let length = self.length(value.as_str().unwrap_or_default(), margin)?;
-        self.add(share, size_of::<Value>() + length)?;
+        self.add(origin, size_of::<Value>() + length)?;
         let items = value.items().iter().map(|inner| ("", inner));
         for (key, inner) in value.entries().chain(items) {
-            if share == Share::Borrowed && self.spot_checks == 0 {
+            if origin == Origin::Borrowed && self.samples_left == 0 {
                 break;
             }
             let length = self.length(key, margin)?;
-            self.add(share, length + margin)?;
-            self.weigh(inner, depth + 1, share)?;
+            self.add(origin, length + margin)?;
+            self.measure(inner, depth + 1, origin)?;
         }
         Ok(())
     }
@@ -101,9 +105,9 @@ impl Scale<'_> {
         Ok(text.bytes().map(written).sum::<usize>() + text.len() / MIN_FOLD_WIDTH * margin)
     }
 
-    fn add(&mut self, share: Share, bytes: usize) -> Result<(), Error> {
-        if share == Share::Borrowed {
-            self.spot_checks = self.spot_checks.saturating_sub(1);
+    fn add(&mut self, origin: Origin, bytes: usize) -> Result<(), Error> {
+        if origin == Origin::Borrowed {
+            self.samples_left = self.samples_left.saturating_sub(1);
             return Ok(());
         }
         self.bytes += bytes;
