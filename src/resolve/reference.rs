@@ -12,7 +12,7 @@ use crate::results::{Failure, Reason};
 use crate::spec::{self, Kind, RefKind};
 use crate::value::Value;
 
-const OF_A_PLUGIN: [&str; 3] = ["object", "spec", "metadata"];
+const PLUGIN_ROOTS: [&str; 3] = ["object", "spec", "metadata"];
 
 /// A ref whose target is known. Equal ones share an answer.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -20,7 +20,7 @@ pub(crate) struct Ref {
     pub(super) kind: Kind,
     pub(super) target: Target,
     pub(super) same_cluster: bool,
-    pub(super) reading: Arc<Reading>,
+    pub(super) ref_expression: Arc<RefExpression>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -31,7 +31,7 @@ pub(super) enum Target {
 
 /// A ref's expression. Two are equal when they are written alike.
 #[derive(Debug)]
-pub(super) struct Reading {
+pub(super) struct RefExpression {
     written: String,
     pub(super) expression: Expression,
 }
@@ -45,7 +45,7 @@ pub(crate) struct WrittenRef {
     /// Its target, if that is one name with no template in it.
     pub(super) plain_name: Option<String>,
     same_cluster: bool,
-    pub(super) reading: Arc<Reading>,
+    pub(super) ref_expression: Arc<RefExpression>,
 }
 
 impl WrittenRef {
@@ -75,7 +75,7 @@ impl WrittenRef {
             Kind::Canary => (expression.uses()).refuse_lookups("a ref reads one Canary", found),
             _ => {
                 let why = "a ref to a Plugin reads only object, spec and metadata";
-                expression.uses().allow(&OF_A_PLUGIN, why, found);
+                expression.uses().allow(&PLUGIN_ROOTS, why, found);
             }
         }
         Some(WrittenRef {
@@ -84,7 +84,7 @@ impl WrittenRef {
             target,
             plain_name: spec.name.filter(|name| !is_template(name)),
             same_cluster: spec.same_cluster,
-            reading: Arc::new(Reading {
+            ref_expression: Arc::new(RefExpression {
                 written: spec.expression,
                 expression,
             }),
@@ -107,19 +107,19 @@ impl WrittenRef {
             kind: self.kind,
             target,
             same_cluster: self.same_cluster,
-            reading: self.reading.clone(),
+            ref_expression: self.ref_expression.clone(),
         })
     }
 
     /// For a ref to Canaries: the one that it names, unless it may be any, and what it reads.
     pub(crate) fn of_canaries(&self) -> Option<(Option<&str>, &Uses)> {
-        let uses = self.reading.expression.uses();
+        let uses = self.ref_expression.expression.uses();
         (self.kind == Kind::Canary).then_some((self.plain_name.as_deref(), uses))
     }
 
     /// Reports the steps that it reads, and that the Canary which it names does not have.
     pub(crate) fn check_steps(&self, canary: &str, steps: &[&str], found: &mut Diagnostics) {
-        for read in &self.reading.expression.uses().reads {
+        for read in &self.ref_expression.expression.uses().reads {
             let Some(name) = step_of(read).filter(|name| !read.guarded && !steps.contains(name))
             else {
                 continue;
@@ -156,7 +156,7 @@ pub(super) fn step_of(read: &Read) -> Option<&str> {
     read.path.get(skipped).map(String::as_str)
 }
 
-impl Reading {
+impl RefExpression {
     /// Whether it may look at the value of this option of a Plugin. When in doubt, it may.
     pub(super) fn reads_option(&self, position: usize, name: &str) -> bool {
         self.expression.uses().reads.iter().any(|read| {
@@ -174,15 +174,15 @@ impl Reading {
     }
 }
 
-impl PartialEq for Reading {
-    fn eq(&self, other: &Reading) -> bool {
+impl PartialEq for RefExpression {
+    fn eq(&self, other: &RefExpression) -> bool {
         self.written == other.written
     }
 }
 
-impl Eq for Reading {}
+impl Eq for RefExpression {}
 
-impl Hash for Reading {
+impl Hash for RefExpression {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         self.written.hash(hasher);
     }

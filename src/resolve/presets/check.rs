@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::layout::{ANY_CLUSTER, Layout, Setting};
-use super::wiring::{Id, Wiring, asked_by};
+use super::dependencies::{Dependencies, NodeId, refs_of};
+use super::layout::{ANY_CLUSTER, Layout, LayoutOptions};
 use super::{Source, Specs};
 use crate::diagnostic::{Anchor, Diagnostic, Path, Severity, suggestion};
 use crate::resolve::{Named, WrittenRef};
@@ -18,11 +18,11 @@ pub(crate) fn check<'a>(
     specs: &Specs,
     refs: impl Iterator<Item = (Kind, &'a Key, &'a Named, &'a WrittenRef)>,
 ) -> Vec<Finding> {
-    let setting = Setting {
+    let layout_options = LayoutOptions {
         base_domain: None,
         clusters: None,
     };
-    let layout = Layout::new(&specs.documents, &setting);
+    let layout = Layout::new(&specs.documents, &layout_options);
     let mut findings = presets(specs, &layout);
     let mut has_refs = false;
     for (kind, key, named, written) in refs {
@@ -98,14 +98,14 @@ fn unknown_target(
     layout: &Layout,
 ) -> Option<String> {
     let key = Key::new(&from.namespace, written.plain_name.as_ref()?);
-    let may_be_given = || {
+    let may_come_from_preset = || {
         let mut presets = specs.documents.presets.iter();
         presets.any(|(preset, plan)| plan.source.is_some() && key.name.starts_with(&*preset.name))
     };
     let known: Box<dyn Iterator<Item = &Key>> = match written.kind {
         Kind::Canary if !specs.canaries.contains_key(&key) => Box::new(specs.canaries.keys()),
         Kind::PluginPreset if !layout.presets.contains_key(&key) => Box::new(layout.presets.keys()),
-        Kind::Plugin if !layout.plugins.contains_key(&key) && !may_be_given() => {
+        Kind::Plugin if !layout.plugins.contains_key(&key) && !may_come_from_preset() => {
             Box::new(layout.plugins.keys())
         }
         _ => return None,
@@ -119,11 +119,16 @@ fn unknown_target(
 
 /// Each ref of a cycle is reported once, although it may be in one for each cluster.
 fn cycles(specs: &Specs, layout: &Layout) -> Vec<Finding> {
-    let wiring = Wiring::new(specs, layout);
+    let dependencies = Dependencies::new(specs, layout);
     let (mut findings, mut reported) = (Vec::new(), BTreeSet::new());
-    for (cycle, message) in &wiring.cycles {
+    for (cycle, message) in &dependencies.cycles {
         for (node, next) in cycle.iter().zip(cycle.iter().cycle().skip(1)) {
-            let place = ref_between(&wiring.ids[*node], &wiring.ids[*next], specs, layout);
+            let place = ref_between(
+                &dependencies.ids[*node],
+                &dependencies.ids[*next],
+                specs,
+                layout,
+            );
             if let Some((kind, key, at)) = place.filter(|place| reported.insert(place.clone())) {
                 findings.push(finding(kind, &key, Severity::Error, at, message.clone()));
             }
@@ -132,18 +137,23 @@ fn cycles(specs: &Specs, layout: &Layout) -> Vec<Finding> {
     findings
 }
 
-fn ref_between(node: &Id, next: &Id, specs: &Specs, layout: &Layout) -> Option<(Kind, Key, Path)> {
+fn ref_between(
+    node: &NodeId,
+    next: &NodeId,
+    specs: &Specs,
+    layout: &Layout,
+) -> Option<(Kind, Key, Path)> {
     match node {
-        Id::Option(key, position) => {
+        NodeId::Option(key, position) => {
             let plugin = layout.plugins.get(key)?;
-            let (kind, key) = plugin.shell.document();
+            let (kind, key) = plugin.skeleton.document();
             Some((kind, key, plugin.options[*position].named.at.key("name")))
         }
-        Id::Source(source) => {
+        NodeId::Source(source) => {
             let Source::Canary(key) = &**source else {
                 return None;
             };
-            let position = asked_by(specs, key).position(|asked| asked == *next)?;
+            let position = refs_of(specs, key).position(|reference| reference == *next)?;
             let (at, _) = &specs.canaries.get(key)?.refs[position];
             Some((Kind::Canary, key.clone(), at.key("name")))
         }

@@ -13,7 +13,7 @@ use crate::spec::{self, DeletionPolicy, Key, Kind};
 use crate::value::{Map, Value};
 
 /// The keys that an option's templates can count on, under each path that leads to them.
-const IN_SCOPE: [(&[&str], &[&str]); 3] = [
+const KNOWN_KEYS: [(&[&str], &[&str]); 3] = [
     (&["cluster"], &["name", "labels"]),
     (&["global"], &["greenhouse"]),
     (
@@ -32,14 +32,14 @@ const IN_SCOPE: [(&[&str], &[&str]); 3] = [
 #[derive(Default)]
 pub(crate) struct Documents {
     pub(super) presets: BTreeMap<Key, Preset>,
-    pub(super) plugins: BTreeMap<Key, Blueprint>,
+    pub(super) plugins: BTreeMap<Key, PluginTemplate>,
     /// The labels of each cluster, by namespace and then by name.
     pub(super) clusters: BTreeMap<Arc<str>, BTreeMap<Arc<str>, Value>>,
 }
 
 #[derive(Default)]
 pub(super) struct Preset {
-    pub(super) plugin: Blueprint,
+    pub(super) plugin: PluginTemplate,
     pub(super) selector: LabelSelector,
     pub(super) source: Option<Box<Query>>,
     /// By cluster, with the place that names it.
@@ -50,7 +50,7 @@ pub(super) struct Preset {
 
 /// What a Plugin is made from.
 #[derive(Default)]
-pub(super) struct Blueprint {
+pub(super) struct PluginTemplate {
     pub(super) labels: Map,
     /// As written.
     pub(super) spec: Map,
@@ -183,7 +183,7 @@ impl Compiler<'_> {
         }
     }
 
-    fn plugin(&mut self, written: &Value, at: &Path) -> Option<Blueprint> {
+    fn plugin(&mut self, written: &Value, at: &Path) -> Option<PluginTemplate> {
         // Other fields are copied, so a slip would give a Plugin with no options and no complaint.
         for (field, _) in written.entries().filter(|(key, _)| *key != "optionValues") {
             if nearest(field, ["optionValues"]).is_some() {
@@ -192,14 +192,14 @@ impl Compiler<'_> {
             }
         }
         let spec: spec::Plugin = spec::typed(written, at, self.found)?;
-        Some(Blueprint {
+        Some(PluginTemplate {
             spec: written.as_map().cloned().unwrap_or_default(),
             cluster: spec
                 .cluster_name
                 .filter(|name| !name.is_empty())
                 .map(Arc::from),
             options: self.options(&spec.option_values, &at.key("optionValues")),
-            ..Blueprint::default()
+            ..PluginTemplate::default()
         })
     }
 
@@ -252,7 +252,7 @@ fn check_scope(uses: &Uses, found: &mut Diagnostics) {
     let why = "an option reads only cluster and global, and anything else through valueFrom";
     uses.allow(&["cluster", "global"], why, found);
     for read in uses.reads.iter().filter(|read| !read.guarded) {
-        for (parent, known) in IN_SCOPE {
+        for (parent, known) in KNOWN_KEYS {
             let Some(key) = read.path.get(parent.len()) else {
                 continue;
             };

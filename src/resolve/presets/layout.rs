@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use super::compile::{Blueprint, Documents, OptionPlan, Preset};
+use super::compile::{Documents, OptionPlan, PluginTemplate, Preset};
 use super::{Outcome, Source};
 use crate::results::{Failure, PresetState, Reason};
 use crate::spec::{API_VERSION, Key, Kind, name_fault};
@@ -21,11 +21,11 @@ pub(super) const ANY_CLUSTER: &str = "*";
 #[derive(Default)]
 pub(super) struct Layout {
     pub(super) plugins: BTreeMap<Key, Instance>,
-    pub(super) presets: BTreeMap<Key, Group>,
+    pub(super) presets: BTreeMap<Key, PresetMembers>,
 }
 
 /// A preset's Plugins.
-pub(super) struct Group {
+pub(super) struct PresetMembers {
     pub(super) state: PresetState,
     pub(super) labels: Value,
     /// By cluster, which is also the order of their names.
@@ -33,7 +33,7 @@ pub(super) struct Group {
 }
 
 pub(super) struct Instance {
-    pub(super) shell: Arc<Shell>,
+    pub(super) skeleton: Arc<Skeleton>,
     /// What its options' templates read.
     pub(super) scope: Map,
     pub(super) options: Vec<Arc<OptionPlan>>,
@@ -42,7 +42,7 @@ pub(super) struct Instance {
 
 /// A Plugin less the values of its options.
 #[derive(PartialEq)]
-pub(super) struct Shell {
+pub(super) struct Skeleton {
     pub(super) key: Key,
     pub(super) preset: Option<Arc<str>>,
     pub(super) cluster: Option<Arc<str>>,
@@ -53,27 +53,33 @@ pub(super) struct Shell {
 }
 
 /// What the layout depends on, beside the documents.
-pub(super) struct Setting<'a> {
+pub(super) struct LayoutOptions<'a> {
     pub(super) base_domain: Option<&'a str>,
     /// The answer for each `clusterSource`. None at load.
     pub(super) clusters: Option<&'a HashMap<Source, Outcome>>,
 }
 
 impl Layout {
-    pub(super) fn new(documents: &Documents, setting: &Setting) -> Layout {
+    pub(super) fn new(documents: &Documents, layout_options: &LayoutOptions) -> Layout {
         let mut layout = Layout::default();
         for (key, plugin) in &documents.plugins {
-            let instance = Instance::by_hand(key, plugin, documents, setting);
+            let instance = Instance::standalone(key, plugin, documents, layout_options);
             layout.plugins.insert(key.clone(), instance);
         }
         for (key, preset) in &documents.presets {
-            let group = layout.expand(key, preset, documents, setting);
+            let group = layout.expand(key, preset, documents, layout_options);
             layout.presets.insert(key.clone(), group);
         }
         layout
     }
 
-    fn expand(&mut self, key: &Key, preset: &Preset, all: &Documents, setting: &Setting) -> Group {
+    fn expand(
+        &mut self,
+        key: &Key,
+        preset: &Preset,
+        all: &Documents,
+        layout_options: &LayoutOptions,
+    ) -> PresetMembers {
         let mut state = PresetState {
             key: key.clone(),
             retain: preset.retain,
@@ -82,13 +88,14 @@ impl Layout {
             is_pending: false,
         };
         let mut members = BTreeMap::new();
-        match selected(key, preset, all, setting) {
+        match selected(key, preset, all, layout_options) {
             None => state.is_pending = true,
             Some(Err(failure)) => state.failure = Some(failure),
             Some(Ok(clusters)) => {
                 for (cluster, labels) in clusters {
-                    let instance = Instance::of_preset(key, preset, &cluster, &labels, setting);
-                    match self.admit(instance, &cluster) {
+                    let instance =
+                        Instance::of_preset(key, preset, &cluster, &labels, layout_options);
+                    match self.insert_plugin(instance, &cluster) {
                         Ok(plugin) => drop(members.insert(cluster, plugin)),
                         Err(why) => {
                             let message = format!("PluginPreset {key}, cluster {cluster}: {why}");
@@ -99,7 +106,7 @@ impl Layout {
                 state.plugins = Some(members.len());
             }
         }
-        Group {
+        PresetMembers {
             state,
             labels: preset.plugin.labels.clone().into(),
             members,
@@ -107,15 +114,18 @@ impl Layout {
     }
 
     /// A name goes to a Plugin written by hand, or else to the first preset that asks for it.
-    fn admit(&mut self, instance: Instance, cluster: &str) -> Result<Key, String> {
-        let key = instance.shell.key.clone();
+    fn insert_plugin(&mut self, instance: Instance, cluster: &str) -> Result<Key, String> {
+        let key = instance.skeleton.key.clone();
         if let Some(rule) = name_fault(&key.name).filter(|_| cluster != ANY_CLUSTER) {
             return Err(format!("{:?} cannot name a Plugin: use {rule}", key.name));
         }
-        let holder = (self.plugins.get(&key))
-            .filter(|holder| !holder.shell.was_given_by(instance.shell.preset.as_deref()));
+        let holder = (self.plugins.get(&key)).filter(|holder| {
+            !holder
+                .skeleton
+                .was_created_by(instance.skeleton.preset.as_deref())
+        });
         if let Some(holder) = holder {
-            let by = match &holder.shell.preset {
+            let by = match &holder.skeleton.preset {
                 Some(preset) => format!("one of PluginPreset {preset}"),
                 None => "a Plugin written by hand".to_owned(),
             };
@@ -132,12 +142,12 @@ fn selected(
     key: &Key,
     preset: &Preset,
     documents: &Documents,
-    setting: &Setting,
+    layout_options: &LayoutOptions,
 ) -> Option<Result<Clusters, Failure>> {
     if let Some(error) = &preset.plugin.error {
         return Some(Err(error.clone()));
     }
-    let mut clusters: Clusters = match (&preset.source, setting.clusters) {
+    let mut clusters: Clusters = match (&preset.source, layout_options.clusters) {
         (None, _) => (documents.clusters.get(&key.namespace).into_iter().flatten())
             .map(|(name, labels)| (name.clone(), labels.clone()))
             .collect(),
@@ -154,14 +164,19 @@ fn selected(
         }
     };
     clusters.retain(|(_, labels)| preset.selector.matches(labels));
-    if clusters.is_empty() && setting.clusters.is_none() {
+    if clusters.is_empty() && layout_options.clusters.is_none() {
         clusters.push((ANY_CLUSTER.into(), Map::default().into()));
     }
     Some(Ok(clusters))
 }
 
 impl Instance {
-    fn by_hand(key: &Key, plugin: &Blueprint, all: &Documents, setting: &Setting) -> Instance {
+    fn standalone(
+        key: &Key,
+        plugin: &PluginTemplate,
+        all: &Documents,
+        layout_options: &LayoutOptions,
+    ) -> Instance {
         let none = Map::default().into();
         let cluster = plugin.cluster.as_ref().map(|name| {
             let known = all.clusters.get(&key.namespace);
@@ -171,7 +186,7 @@ impl Instance {
             )
         });
         Instance {
-            shell: Arc::new(Shell {
+            skeleton: Arc::new(Skeleton {
                 key: key.clone(),
                 preset: None,
                 cluster: plugin.cluster.clone(),
@@ -180,7 +195,7 @@ impl Instance {
                 spec: plugin.spec.clone(),
                 option_names: names(&plugin.options),
             }),
-            scope: scope(key, plugin, cluster, setting),
+            scope: scope(key, plugin, cluster, layout_options),
             options: plugin.options.clone(),
             error: plugin.error.clone(),
         }
@@ -191,7 +206,7 @@ impl Instance {
         preset: &Preset,
         cluster: &Arc<str>,
         cluster_labels: &Value,
-        setting: &Setting,
+        layout_options: &LayoutOptions,
     ) -> Instance {
         let key = Key {
             namespace: owner.namespace.clone(),
@@ -211,7 +226,7 @@ impl Instance {
         let own = (preset.plugin.labels.iter()).map(|(label, value)| (label, value.clone()));
         let spec = preset.plugin.spec.without("optionValues");
         Instance {
-            shell: Arc::new(Shell {
+            skeleton: Arc::new(Skeleton {
                 metadata: metadata(&key, own.chain(added).collect()),
                 key,
                 preset: Some(owner.name.clone()),
@@ -224,7 +239,7 @@ impl Instance {
                 owner,
                 &preset.plugin,
                 Some((cluster, cluster_labels)),
-                setting,
+                layout_options,
             ),
             options,
             error: None,
@@ -232,7 +247,7 @@ impl Instance {
     }
 }
 
-impl Shell {
+impl Skeleton {
     pub(super) fn object(&self, spec: Map) -> Map {
         Map::from_iter([
             ("apiVersion", API_VERSION.into()),
@@ -251,7 +266,7 @@ impl Shell {
     }
 
     /// `PluginPreset shop/metrics, cluster eu-1, option ingress.hosts`
-    pub(super) fn place_of(&self, option: &str) -> String {
+    pub(super) fn describe_option(&self, option: &str) -> String {
         let (kind, key) = self.document();
         let cluster = (self.cluster.iter()).map(|cluster| format!(", cluster {cluster}"));
         let cluster: String = cluster.collect();
@@ -259,7 +274,7 @@ impl Shell {
     }
 
     /// Whether it is a document that this preset once gave: one that was retained, or exported.
-    fn was_given_by(&self, preset: Option<&str>) -> bool {
+    fn was_created_by(&self, preset: Option<&str>) -> bool {
         let says_so = |label: &&str| self.metadata["labels"][*label].as_str() == preset;
         self.preset.is_none() && [PRESET_LABEL, GREENHOUSE_LABELS[0]].iter().any(says_so)
     }
@@ -291,9 +306,9 @@ fn metadata(key: &Key, labels: Map) -> Value {
 /// What is not known is left out, so that reading it is an error and never an empty text.
 fn scope(
     key: &Key,
-    plugin: &Blueprint,
+    plugin: &PluginTemplate,
     cluster: Option<(&Arc<str>, &Value)>,
-    setting: &Setting,
+    layout_options: &LayoutOptions,
 ) -> Map {
     let present = |entries: &[(&str, Option<Value>)]| {
         Value::map((entries.iter()).filter_map(|(key, value)| Some((*key, value.clone()?))))
@@ -305,7 +320,7 @@ fn scope(
     let facts = Map::from_iter(facts)
         .when_missing("is the cluster's labels, which lack metadata.greenhouse.sap/{key}");
     let greenhouse = present(&[
-        ("baseDomain", setting.base_domain.map(Value::from)),
+        ("baseDomain", layout_options.base_domain.map(Value::from)),
         ("clusterName", name.clone()),
         ("metadata", Some(facts.into())),
         ("organizationName", Some(key.namespace.clone().into())),

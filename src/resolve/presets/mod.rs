@@ -7,13 +7,13 @@
 
 mod check;
 mod compile;
+mod dependencies;
 mod helm;
 mod layout;
 mod network;
+mod operation;
 #[cfg(test)]
 mod tests;
-mod wiring;
-mod work;
 
 use std::collections::BTreeMap;
 use std::path::Path as FilePath;
@@ -22,7 +22,7 @@ use std::sync::Arc;
 pub(crate) use check::check;
 pub(crate) use compile::{Document, Documents};
 pub(crate) use network::Network;
-pub(crate) use work::recall;
+pub(crate) use operation::recall;
 
 use super::{Ref, Request};
 use crate::diagnostic::Path;
@@ -67,15 +67,15 @@ pub(crate) struct Question {
     namespace: Arc<str>,
     /// Set only for `sameCluster`, so that every cluster shares the answer to any other ref.
     cluster: Option<Arc<str>>,
-    asked: Ref,
+    reference: Ref,
 }
 
 impl Question {
-    pub(crate) fn new(namespace: Arc<str>, asked: Ref) -> Question {
+    pub(crate) fn new(namespace: Arc<str>, reference: Ref) -> Question {
         Question {
             namespace,
             cluster: None,
-            asked,
+            reference,
         }
     }
 }

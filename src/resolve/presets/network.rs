@@ -7,9 +7,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use super::layout::{Layout, Setting};
-use super::wiring::{Id, Wiring, asked_by};
-use super::work::{self, Input, Work};
+use super::dependencies::{Dependencies, NodeId, refs_of};
+use super::layout::{Layout, LayoutOptions};
+use super::operation::{self, Input, Operation};
 use super::{Outcome, Question, Source, Specs};
 use crate::budget::{Allowance, Budget, Reservation};
 use crate::results::{PluginState, PresetState, Reason};
@@ -23,29 +23,29 @@ pub(crate) struct Network {
     clusters: HashMap<Source, Outcome>,
     is_outdated: bool,
     layout: Layout,
-    wiring: Wiring,
-    cells: Vec<Cell>,
+    dependencies: Dependencies,
+    states: Vec<NodeState>,
     /// Nodes whose inputs may have changed, as rank and number.
-    doubtful: BTreeSet<(usize, usize)>,
-    last_stamp: u64,
+    dirty: BTreeSet<(usize, usize)>,
+    last_version: u64,
     /// How many times a node's work was done.
-    pub(super) performed: u64,
+    pub(super) evaluations: u64,
 }
 
 #[derive(Default)]
-struct Cell {
+struct NodeState {
     outcome: Outcome,
     is_sensitive: bool,
     /// See [`Input::names_root_cause`].
     names_root_cause: bool,
     /// Changes with the outcome. No other node has ever had it.
-    stamp: u64,
+    version: u64,
     /// The stamps of the inputs that the outcome was worked out from.
     inputs: Option<Vec<u64>>,
     /// What the outcome takes of its namespace's budget.
     memory: Option<Reservation>,
     /// It met a limit of an untrusted namespace, which may have more to spare later.
-    is_refused: bool,
+    is_over_budget: bool,
 }
 
 impl Network {
@@ -72,7 +72,11 @@ impl Network {
         if let Some(known) = self.clusters.get_mut(&source) {
             self.is_outdated |= *known != outcome;
             *known = outcome;
-        } else if let Some(&node) = self.wiring.numbers.get(&Id::Source(Box::new(source))) {
+        } else if let Some(&node) = self
+            .dependencies
+            .index_of
+            .get(&NodeId::Source(Box::new(source)))
+        {
             self.store(node, outcome);
         }
     }
@@ -83,28 +87,29 @@ impl Network {
         if !std::mem::take(&mut self.is_outdated) {
             return false;
         }
-        let setting = Setting {
+        let layout_options = LayoutOptions {
             base_domain: self.base_domain.as_deref(),
             clusters: Some(&self.clusters),
         };
-        self.layout = Layout::new(&self.specs.documents, &setting);
-        let new = Wiring::new(&self.specs, &self.layout);
-        let mut earlier = std::mem::take(&mut self.cells);
-        for (id, work) in new.ids.iter().zip(&new.work) {
-            let old = self.wiring.numbers.get(id).copied();
-            let mut cell = old
+        self.layout = Layout::new(&self.specs.documents, &layout_options);
+        let new = Dependencies::new(&self.specs, &self.layout);
+        let mut earlier = std::mem::take(&mut self.states);
+        for (id, operation) in new.ids.iter().zip(&new.operations) {
+            let old = self.dependencies.index_of.get(id).copied();
+            let mut state = old
                 .map(|old| std::mem::take(&mut earlier[old]))
                 .unwrap_or_default();
             if old.is_none() {
-                self.last_stamp += 1;
-                cell.stamp = self.last_stamp;
+                self.last_version += 1;
+                state.version = self.last_version;
             }
-            cell.inputs
-                .take_if(|_| old.is_none_or(|old| self.wiring.work[old] != *work));
-            self.cells.push(cell);
+            state
+                .inputs
+                .take_if(|_| old.is_none_or(|old| self.dependencies.operations[old] != *operation));
+            self.states.push(state);
         }
-        self.doubtful = new.rank.iter().copied().zip(0..).collect();
-        self.wiring = new;
+        self.dirty = new.rank.iter().copied().zip(0..).collect();
+        self.dependencies = new;
         true
     }
 
@@ -115,36 +120,39 @@ impl Network {
         new_budget: impl Fn(&Arc<str>) -> Arc<Budget>,
     ) -> Vec<PluginState> {
         let (mut resolved, mut budgets) = (Vec::new(), HashMap::new());
-        while let Some((_, node)) = self.doubtful.pop_first() {
-            let (work, inputs) = (&self.wiring.work[node], &self.wiring.inputs[node]);
+        while let Some((_, node)) = self.dirty.pop_first() {
+            let (operation, inputs) = (
+                &self.dependencies.operations[node],
+                &self.dependencies.inputs[node],
+            );
             // A node of a cycle keeps its inputs in the wiring, but reads none of them.
-            let inputs = match work {
-                Work::Given => continue,
-                Work::Fixed(_) => &[][..],
+            let inputs = match operation {
+                Operation::Source => continue,
+                Operation::Fixed(_) => &[][..],
                 _ => inputs,
             };
-            let cells = || inputs.iter().map(|input| &self.cells[*input]);
-            let stamps = Some(cells().map(|cell| cell.stamp).collect());
-            if stamps == self.cells[node].inputs {
+            let states = || inputs.iter().map(|input| &self.states[*input]);
+            let versions = Some(states().map(|state| state.version).collect());
+            if versions == self.states[node].inputs {
                 continue;
             }
-            let inputs: Option<Vec<Input>> = cells().map(Cell::as_input).collect();
-            let namespace = self.wiring.ids[node]
+            let inputs: Option<Vec<Input>> = states().map(NodeState::as_input).collect();
+            let namespace = self.dependencies.ids[node]
                 .namespace()
                 .cloned()
                 .unwrap_or_default();
             let budget = budgets.entry(namespace).or_insert_with_key(&new_budget);
-            let perform = |allowance: &Allowance| work.perform(inputs.as_deref(), allowance);
-            let (outcome, memory) = budget.compute_here(perform);
-            if let Work::Plugin(shell, _) = work {
-                resolved.push(work::state(shell, &outcome));
+            let evaluate = |allowance: &Allowance| operation.evaluate(inputs.as_deref(), allowance);
+            let (outcome, memory) = budget.compute_here(evaluate);
+            if let Operation::Plugin(skeleton, _) = operation {
+                resolved.push(operation::state(skeleton, &outcome));
             }
-            self.performed += 1;
-            let cell = &mut self.cells[node];
+            self.evaluations += 1;
+            let state = &mut self.states[node];
             let failure = outcome.as_ref().and_then(|result| result.as_ref().err());
-            cell.is_refused =
+            state.is_over_budget =
                 budget.is_shared() && failure.is_some_and(|it| it.reason == Reason::Limit);
-            (cell.inputs, cell.memory) = (stamps, failure.is_none().then_some(memory));
+            (state.inputs, state.memory) = (versions, failure.is_none().then_some(memory));
             self.store(node, outcome);
         }
         resolved
@@ -152,26 +160,29 @@ impl Network {
 
     /// Has the next [`Network::settle`] try again what a budget refused. False if there is nothing.
     pub(crate) fn retry_refused(&mut self) -> bool {
-        for (node, cell) in self.cells.iter_mut().enumerate() {
-            if cell.is_refused {
-                cell.inputs = None;
-                self.doubtful.insert((self.wiring.rank[node], node));
+        for (node, state) in self.states.iter_mut().enumerate() {
+            if state.is_over_budget {
+                state.inputs = None;
+                self.dirty.insert((self.dependencies.rank[node], node));
             }
         }
-        !self.doubtful.is_empty()
+        !self.dirty.is_empty()
     }
 
     fn store(&mut self, node: usize, outcome: Outcome) {
-        let (work, inputs) = (&self.wiring.work[node], &self.wiring.inputs[node]);
+        let (operation, inputs) = (
+            &self.dependencies.operations[node],
+            &self.dependencies.inputs[node],
+        );
         // What merely holds another node's value is not searched or compared again: that would
         // take the square of the clusters when each of them reads a list of them all.
-        let is_holder = match work {
-            Work::Option(..) => !inputs.is_empty(),
-            Work::Plugin(..) => true,
+        let is_pass_through = match operation {
+            Operation::Option(..) => !inputs.is_empty(),
+            Operation::Plugin(..) => true,
             _ => false,
         };
-        let is_same = match (&self.cells[node].outcome, &outcome) {
-            (Some(Ok(old)), Some(Ok(new))) if is_holder => {
+        let is_same = match (&self.states[node].outcome, &outcome) {
+            (Some(Ok(old)), Some(Ok(new))) if is_pass_through => {
                 let mut fields = old.entries().zip(new.entries());
                 fields.all(|(old, new)| old.0 == new.0 && old.1.is_identical(new.1))
             }
@@ -181,38 +192,43 @@ impl Network {
         if is_same {
             return;
         }
-        let is_sensitive = match (work, &outcome) {
-            (Work::Given | Work::OfCanary(..), Some(Ok(value))) => Value::is_sensitive(value),
-            (Work::One | Work::Join, Some(Ok(_))) => {
-                inputs.iter().any(|input| self.cells[*input].is_sensitive)
+        let is_sensitive = match (operation, &outcome) {
+            (Operation::Source | Operation::OfCanary(..), Some(Ok(value))) => {
+                Value::is_sensitive(value)
+            }
+            (Operation::One | Operation::Join, Some(Ok(_))) => {
+                inputs.iter().any(|input| self.states[*input].is_sensitive)
             }
             _ => false,
         };
-        let mut input_cells = inputs.iter().map(|input| &self.cells[*input]);
-        let failed_input = input_cells.find(|cell| matches!(cell.outcome, Some(Err(_))));
-        let names_root_cause = failed_input.is_some_and(|input| match work {
-            Work::OfPlugin(..) => true,
-            Work::Option(..) | Work::One | Work::Join => input.names_root_cause,
+        let mut input_states = inputs.iter().map(|input| &self.states[*input]);
+        let failed_input = input_states.find(|state| matches!(state.outcome, Some(Err(_))));
+        let names_root_cause = failed_input.is_some_and(|input| match operation {
+            Operation::OfPlugin(..) => true,
+            Operation::Option(..) | Operation::One | Operation::Join => input.names_root_cause,
             _ => false,
         });
-        self.last_stamp += 1;
-        let cell = &mut self.cells[node];
-        cell.names_root_cause = names_root_cause;
-        (cell.outcome, cell.is_sensitive, cell.stamp) = (outcome, is_sensitive, self.last_stamp);
-        let readers = self.wiring.readers[node].iter();
-        (self.doubtful).extend(readers.map(|reader| (self.wiring.rank[*reader], *reader)));
+        self.last_version += 1;
+        let state = &mut self.states[node];
+        state.names_root_cause = names_root_cause;
+        (state.outcome, state.is_sensitive, state.version) =
+            (outcome, is_sensitive, self.last_version);
+        let readers = self.dependencies.readers[node].iter();
+        (self.dirty).extend(readers.map(|reader| (self.dependencies.rank[*reader], *reader)));
     }
 
     pub(crate) fn sources(&self) -> HashSet<Source> {
-        let read = self.wiring.ids.iter().filter_map(|id| match id {
-            Id::Source(source) => Some(&**source),
+        let read = self.dependencies.ids.iter().filter_map(|id| match id {
+            NodeId::Source(source) => Some(&**source),
             _ => None,
         });
         read.chain(self.clusters.keys()).cloned().collect()
     }
 
     pub(crate) fn needs(&self, canary: &Key) -> bool {
-        self.wiring.numbers.contains_key(&Id::of_canary(canary))
+        self.dependencies
+            .index_of
+            .contains_key(&NodeId::of_canary(canary))
     }
 
     pub(crate) fn presets(&self) -> Vec<PresetState> {
@@ -226,14 +242,14 @@ impl Network {
 
     /// The outcome of each ref that a Canary has.
     pub(crate) fn answers(&self) -> HashMap<Question, Outcome> {
-        let asked = (self.specs.canaries.keys()).flat_map(|key| asked_by(&self.specs, key));
-        let answer = |id: Id| match (self.wiring.numbers.get(&id), id) {
-            (Some(node), Id::Question(question)) => {
-                Some((*question, self.cells[*node].outcome.clone()))
+        let reference = (self.specs.canaries.keys()).flat_map(|key| refs_of(&self.specs, key));
+        let answer = |id: NodeId| match (self.dependencies.index_of.get(&id), id) {
+            (Some(node), NodeId::Question(question)) => {
+                Some((*question, self.states[*node].outcome.clone()))
             }
             _ => None,
         };
-        asked.filter_map(answer).collect()
+        reference.filter_map(answer).collect()
     }
 
     pub(crate) fn awaits_clusters(&self) -> bool {
@@ -241,31 +257,31 @@ impl Network {
     }
 
     pub(crate) fn awaits_plugins(&self) -> bool {
-        let mut nodes = self.wiring.ids.iter().zip(&self.cells);
-        nodes.any(|(id, cell)| matches!(id, Id::Plugin(_)) && cell.outcome.is_none())
+        let mut nodes = self.dependencies.ids.iter().zip(&self.states);
+        nodes.any(|(id, state)| matches!(id, NodeId::Plugin(_)) && state.outcome.is_none())
     }
 
     /// The Canaries that these wait for through their refs, to any depth, and with `plugins` also
     /// those that any Plugin waits for.
     pub(crate) fn canaries_behind(&self, canaries: &BTreeSet<Key>, plugins: bool) -> Vec<Key> {
-        let asked = canaries.iter().flat_map(|key| asked_by(&self.specs, key));
+        let reference = canaries.iter().flat_map(|key| refs_of(&self.specs, key));
         let plugins = self.layout.plugins.keys().filter(|_| plugins);
-        let roots = asked.chain(plugins.cloned().map(Id::Plugin));
+        let roots = reference.chain(plugins.cloned().map(NodeId::Plugin));
         let mut unvisited: Vec<usize> = roots
-            .filter_map(|id| self.wiring.numbers.get(&id).copied())
+            .filter_map(|id| self.dependencies.index_of.get(&id).copied())
             .collect();
-        let (mut is_seen, mut found) = (vec![false; self.cells.len()], Vec::new());
+        let (mut is_seen, mut found) = (vec![false; self.states.len()], Vec::new());
         while let Some(node) = unvisited.pop() {
             if !std::mem::replace(&mut is_seen[node], true) {
-                found.extend(self.wiring.ids[node].canary().cloned());
-                unvisited.extend(&self.wiring.inputs[node]);
+                found.extend(self.dependencies.ids[node].canary().cloned());
+                unvisited.extend(&self.dependencies.inputs[node]);
             }
         }
         found
     }
 }
 
-impl Cell {
+impl NodeState {
     fn as_input(&self) -> Option<Input<'_>> {
         Some(Input {
             result: self.outcome.as_ref()?,

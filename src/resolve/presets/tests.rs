@@ -269,7 +269,7 @@ fn fleet(clusters: usize) -> World {
 #[test]
 fn the_work_is_linear_when_every_plugin_reads_the_whole_fleet() {
     let [small, large] = [20, 200].map(|clusters| Resolver::new(&fleet(clusters)));
-    assert!(large.network.performed <= 10 * small.network.performed);
+    assert!(large.network.evaluations <= 10 * small.network.evaluations);
     let (first, last) = (
         &large.helm("query-c0")["all"],
         &large.helm("query-c199")["all"],
@@ -285,13 +285,13 @@ fn a_change_resolves_only_what_read_it() {
     world.put("TargetCluster", "edge", "zone: b", "");
     world.answer("settings", "1");
     let mut resolver = Resolver::new(&world);
-    let before = resolver.network.performed;
+    let before = resolver.network.evaluations;
     assert_eq!(resolver.reload(&world), [""; 0]);
-    assert_eq!(resolver.network.performed, before);
+    assert_eq!(resolver.network.evaluations, before);
 
     world.answer("settings", "2");
     assert_eq!(resolver.refresh(&world), ["agent-edge"]);
-    assert_eq!(resolver.network.performed, before + 2);
+    assert_eq!(resolver.network.evaluations, before + 2);
 
     world.put("TargetCluster", "c7", "zone: a, unread: x", "");
     assert_eq!(resolver.reload(&world), [""; 0]);

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::compile::OptionPlan;
-use super::layout::{PRESET_LABEL, Shell};
+use super::layout::{PRESET_LABEL, Skeleton};
 use super::{Outcome, helm};
 use crate::budget::Allowance;
-use crate::resolve::reference::{Reading, step_of};
+use crate::resolve::reference::{RefExpression, step_of};
 use crate::resolve::{Scope, Started, meter};
 use crate::results::{Failure, PluginState, Reason, Resolved, text};
 use crate::spec::{Key, Kind};
@@ -14,17 +14,17 @@ use crate::value::{Map, Value};
 
 /// Equal work over the same inputs has the same outcome.
 #[derive(PartialEq)]
-pub(super) enum Work {
+pub(super) enum Operation {
     /// A source, whose outcome is handed in.
-    Given,
+    Source,
     Fixed(Outcome),
     /// Gives an entry of `optionValues`, over this scope.
     Option(Arc<OptionPlan>, Map),
     /// Gives the Plugin's `object` and its `helm` values, unless it does not load.
-    Plugin(Arc<Shell>, Option<Failure>),
+    Plugin(Arc<Skeleton>, Option<Failure>),
     /// Its inputs are the options at these positions.
-    OfPlugin(Arc<Shell>, Arc<Reading>, Vec<usize>),
-    OfCanary(Key, Arc<Reading>),
+    OfPlugin(Arc<Skeleton>, Arc<RefExpression>, Vec<usize>),
+    OfCanary(Key, Arc<RefExpression>),
     /// The answer of its one input.
     One,
     /// The answers of its inputs, as one list.
@@ -41,25 +41,27 @@ pub(super) struct Input<'a> {
     pub(super) names_root_cause: bool,
 }
 
-impl Work {
-    pub(super) fn failed(reason: Reason, message: &str) -> Work {
-        Work::Fixed(Some(Err(Failure::new(reason, message))))
+impl Operation {
+    pub(super) fn failed(reason: Reason, message: &str) -> Operation {
+        Operation::Fixed(Some(Err(Failure::new(reason, message))))
     }
 
     /// None in `inputs` is one that is pending.
-    pub(super) fn perform(&self, inputs: Option<&[Input]>, allowance: &Allowance) -> Outcome {
+    pub(super) fn evaluate(&self, inputs: Option<&[Input]>, allowance: &Allowance) -> Outcome {
         Some(match self {
-            Work::Given => return None,
-            Work::Fixed(outcome) => return outcome.clone(),
-            Work::Option(plan, scope) => option(plan, scope, inputs?.first(), allowance),
-            Work::Plugin(_, Some(error)) => Err(error.clone()),
-            Work::Plugin(shell, None) => plugin(shell, inputs?),
-            Work::OfPlugin(shell, reading, positions) => {
-                of_plugin(shell, reading, positions, inputs?, allowance)
+            Operation::Source => return None,
+            Operation::Fixed(outcome) => return outcome.clone(),
+            Operation::Option(plan, scope) => option(plan, scope, inputs?.first(), allowance),
+            Operation::Plugin(_, Some(error)) => Err(error.clone()),
+            Operation::Plugin(skeleton, None) => plugin(skeleton, inputs?),
+            Operation::OfPlugin(skeleton, ref_expression, positions) => {
+                of_plugin(skeleton, ref_expression, positions, inputs?, allowance)
             }
-            Work::OfCanary(key, reading) => of_canary(key, reading, inputs?.first()?, allowance),
-            Work::One => inputs?.first()?.result.clone(),
-            Work::Join => join(inputs?, allowance),
+            Operation::OfCanary(key, ref_expression) => {
+                of_canary(key, ref_expression, inputs?.first()?, allowance)
+            }
+            Operation::One => inputs?.first()?.result.clone(),
+            Operation::Join => join(inputs?, allowance),
         })
     }
 }
@@ -112,23 +114,23 @@ fn suggest_base_domain(mut failure: Failure, plan: &OptionPlan, scope: &Map) -> 
     failure
 }
 
-fn plugin(shell: &Shell, options: &[Input]) -> Result<Value, Failure> {
+fn plugin(skeleton: &Skeleton, options: &[Input]) -> Result<Value, Failure> {
     let placed = |name: &str, reason, cause: &str| {
         Failure::new(
             reason,
-            text::message(&format!("{}: {cause}", shell.place_of(name))),
+            text::message(&format!("{}: {cause}", skeleton.describe_option(name))),
         )
     };
-    let entries = (options.iter().zip(&shell.option_names)).map(|(option, name)| {
+    let entries = (options.iter().zip(&skeleton.option_names)).map(|(option, name)| {
         let entry = option.result.clone();
         entry.map_err(|failure| placed(name, failure.reason, &failure.message))
     });
     let entries: Value = entries.collect::<Result<_, _>>()?;
     let helm = helm::values(entries.items());
     let helm = helm.map_err(|(name, why)| placed(name, Reason::Template, &why))?;
-    let object = match shell.preset {
-        Some(_) => shell.object(shell.spec.with("optionValues", entries)),
-        None => (shell.object(shell.spec.clone()))
+    let object = match skeleton.preset {
+        Some(_) => skeleton.object(skeleton.spec.with("optionValues", entries)),
+        None => (skeleton.object(skeleton.spec.clone()))
             .with("status", Value::map([("optionValues", entries)])),
     };
     Ok(Value::map([("helm", helm), ("object", object.into())]))
@@ -136,18 +138,18 @@ fn plugin(shell: &Shell, options: &[Input]) -> Result<Value, Failure> {
 
 /// Options that it cannot be reading are there by name alone, so it does not wait for them.
 fn of_plugin(
-    shell: &Shell,
-    reading: &Reading,
+    skeleton: &Skeleton,
+    ref_expression: &RefExpression,
     positions: &[usize],
     options: &[Input],
     allowance: &Allowance,
 ) -> Result<Value, Failure> {
-    let mut entries: Vec<Value> = (shell.option_names.iter())
+    let mut entries: Vec<Value> = (skeleton.option_names.iter())
         .map(|name| Value::map([("name", name.clone().into())]))
         .collect();
     for (position, option) in positions.iter().zip(options) {
         entries[*position] = option.result.clone().map_err(|failure| {
-            let place = shell.place_of(&shell.option_names[*position]);
+            let place = skeleton.describe_option(&skeleton.option_names[*position]);
             let message = match option.names_root_cause {
                 true => failure.message,
                 false => format!("it reads {place}, which failed: {}", failure.message),
@@ -155,24 +157,29 @@ fn of_plugin(
             Failure::new(Reason::Unavailable, message)
         })?;
     }
-    let object = shell.object(shell.spec.with("optionValues", entries.into()));
+    let object = skeleton.object(skeleton.spec.with("optionValues", entries.into()));
     let names = object.without("apiVersion").without("kind");
-    let answer = (reading.expression)
+    let answer = (ref_expression.expression)
         .evaluate(&Scope::new(names.with("object", object.into())).charged_to(allowance));
-    answer.map_err(|error| in_ref(Kind::Plugin, &shell.key, error.into()))
+    answer.map_err(|error| in_ref(Kind::Plugin, &skeleton.key, error.into()))
 }
 
 fn of_canary(
     key: &Key,
-    reading: &Reading,
+    ref_expression: &RefExpression,
     steps: &Input,
     allowance: &Allowance,
 ) -> Result<Value, Failure> {
     let steps = steps.result.clone()?;
     let names = steps.as_map().cloned().unwrap_or_default();
     let scope = Scope::new(names.with("steps", steps.clone())).charged_to(allowance);
-    reading.expression.evaluate(&scope).map_err(|error| {
-        let mut read = reading.expression.uses().reads.iter().filter_map(step_of);
+    ref_expression.expression.evaluate(&scope).map_err(|error| {
+        let mut read = ref_expression
+            .expression
+            .uses()
+            .reads
+            .iter()
+            .filter_map(step_of);
         let cause = read.find_map(|step| match names.get(step) {
             None => (names.wording_when_missing()).map(|wording| format!("it {wording}")),
             Some(found) => (found["ok"].as_bool() == Some(false)).then(|| {
@@ -212,14 +219,14 @@ fn join(answers: &[Input], allowance: &Allowance) -> Result<Value, Failure> {
 }
 
 /// What is published of a Plugin, given the outcome of its node.
-pub(super) fn state(shell: &Shell, outcome: &Outcome) -> PluginState {
+pub(super) fn state(skeleton: &Skeleton, outcome: &Outcome) -> PluginState {
     let result = outcome.as_ref();
     let good = result.and_then(|result| result.as_ref().ok());
     PluginState {
-        key: shell.key.clone(),
-        preset: shell.preset.clone(),
-        cluster: shell.cluster.clone(),
-        retain: shell.retain,
+        key: skeleton.key.clone(),
+        preset: skeleton.preset.clone(),
+        cluster: skeleton.cluster.clone(),
+        retain: skeleton.retain,
         good: good.map(|good| Resolved {
             object: good["object"].clone(),
             helm_values: good["helm"].clone(),
