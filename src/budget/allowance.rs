@@ -106,7 +106,7 @@ impl Allowance {
     }
 
     /// Charges the budget. None if the computation has to be run again in full.
-    pub(super) fn settle(self) -> Option<Reservation> {
+    pub(super) fn commit(self) -> Option<Reservation> {
         self.budget.spend(self.steps.used.get());
         let is_cut_short = self.is_quick && self.steps.left() == 0;
         (!is_cut_short).then(|| self.budget.overdraw(self.bytes.used.get()))

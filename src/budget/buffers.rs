@@ -13,18 +13,18 @@ const BLOCK: usize = 1 << 10;
 const MAX_GROWING_BYTES: usize = 1 << 20;
 
 /// What the runs of all trusted namespaces share.
-static OF_THE_PROCESS: LazyLock<Pool> = LazyLock::new(|| Pool::new(144 << 20));
+static GLOBAL: LazyLock<BufferPool> = LazyLock::new(|| BufferPool::new(144 << 20));
 
 #[derive(Clone)]
-pub(super) struct Pool {
+pub(super) struct BufferPool {
     growing: Arc<Semaphore>,
     whole: Arc<Semaphore>,
     whole_blocks: usize,
 }
 
 /// One run's access to a pool.
-pub(super) struct Share {
-    pool: Pool,
+pub(super) struct PoolShare {
+    pool: BufferPool,
     /// A run may not hold all the room, so that its slow targets do not hold up every other run.
     own: Arc<Semaphore>,
     own_blocks: usize,
@@ -44,23 +44,23 @@ impl Room {
     }
 }
 
-impl Pool {
-    pub(super) fn new(bytes: usize) -> Pool {
+impl BufferPool {
+    pub(super) fn new(bytes: usize) -> BufferPool {
         let blocks = (bytes / BLOCK).clamp(8, u32::MAX as usize);
-        Pool {
+        BufferPool {
             growing: Arc::new(Semaphore::new(blocks / 4)),
             whole: Arc::new(Semaphore::new(blocks - blocks / 4)),
             whole_blocks: blocks - blocks / 4,
         }
     }
 
-    pub(super) fn of_the_process() -> &'static Pool {
-        &OF_THE_PROCESS
+    pub(super) fn global() -> &'static BufferPool {
+        &GLOBAL
     }
 
-    pub(super) fn share(&self) -> Share {
+    pub(super) fn share(&self) -> PoolShare {
         let own_blocks = self.whole_blocks * 5 / 6;
-        Share {
+        PoolShare {
             pool: self.clone(),
             own: Arc::new(Semaphore::new(own_blocks)),
             own_blocks,
@@ -68,7 +68,7 @@ impl Pool {
     }
 }
 
-impl Share {
+impl PoolShare {
     /// Makes `room` enough for `bytes`, if that takes no wait.
     pub(super) fn try_grow(&self, room: &mut Room, bytes: usize) -> bool {
         if bytes > room.bytes && bytes <= MAX_GROWING_BYTES {
@@ -84,7 +84,7 @@ impl Share {
     }
 
     /// An answer that is larger than the share gets all of it.
-    pub(super) async fn take_whole(&self, bytes: usize) -> Room {
+    pub(super) async fn acquire_whole(&self, bytes: usize) -> Room {
         let blocks = bytes.div_ceil(BLOCK).min(self.own_blocks) as u32;
         let own = self.own.clone().acquire_many_owned(blocks).await;
         let shared = self.pool.whole.clone().acquire_many_owned(blocks).await;
@@ -103,9 +103,9 @@ mod tests {
 
     #[test]
     fn one_run_waits_before_it_has_taken_all_the_room() {
-        let pool = Pool::new(16 * BLOCK);
+        let pool = BufferPool::new(16 * BLOCK);
         let (run, other) = (pool.share(), pool.share());
-        let take = |share: &Share, bytes| share.take_whole(bytes).now_or_never();
+        let take = |share: &PoolShare, bytes| share.acquire_whole(bytes).now_or_never();
         let huge = take(&run, usize::MAX).unwrap();
         assert!(take(&run, 1).is_none());
         assert!(take(&other, 3 * BLOCK).is_none());
@@ -116,7 +116,7 @@ mod tests {
 
     #[test]
     fn an_answer_that_stalls_holds_only_what_has_arrived() {
-        let share = Pool::new(16 << 20).share();
+        let share = BufferPool::new(16 << 20).share();
         let grown = |bytes| {
             let mut room = Room::default();
             (share.try_grow(&mut room, bytes / 2) && share.try_grow(&mut room, bytes))
@@ -125,6 +125,6 @@ mod tests {
         assert!(grown(MAX_GROWING_BYTES + 1).is_none());
         let stalled: Vec<_> = std::iter::from_fn(|| grown(50_000)).collect();
         assert_eq!(stalled.len(), 64);
-        assert!(share.take_whole(10 << 20).now_or_never().is_some());
+        assert!(share.acquire_whole(10 << 20).now_or_never().is_some());
     }
 }

@@ -70,9 +70,9 @@ pub(crate) struct Budget {
     steps_spent: AtomicUsize,
     bytes_held: AtomicUsize,
     /// Held during a long computation.
-    busy: Mutex<()>,
+    compute_lock: Mutex<()>,
     /// Its share of the room for large answers.
-    buffers: buffers::Share,
+    buffers: buffers::PoolShare,
     turn: Arc<Mutex<()>>,
     /// A computation cannot be dropped like a future, so it looks at this to stop early.
     cancelled: CancellationToken,
@@ -86,7 +86,7 @@ impl Budget {
     ) -> Arc<Budget> {
         let (pool, turn) = match &namespace {
             Some(namespace) => (&namespace.buffers, namespace.turn.clone()),
-            None => (buffers::Pool::of_the_process(), Arc::default()),
+            None => (buffers::BufferPool::global(), Arc::default()),
         };
         Arc::new(Budget {
             buffers: pool.share(),
@@ -95,7 +95,7 @@ impl Budget {
             namespace,
             steps_spent: AtomicUsize::new(0),
             bytes_held: AtomicUsize::new(0),
-            busy: Mutex::new(()),
+            compute_lock: Mutex::new(()),
             cancelled,
         })
     }
@@ -112,14 +112,17 @@ impl Budget {
         {
             let quick = Allowance::quick(self);
             let outcome = work(&quick);
-            if let Some(reservation) = quick.settle() {
+            if let Some(reservation) = quick.commit() {
                 return (outcome, reservation);
             }
         }
-        let busy = self.namespace.as_ref().map_or(&self.busy, |it| &it.busy);
-        let turn = busy.lock().await;
+        let compute_lock = self
+            .namespace
+            .as_ref()
+            .map_or(&self.compute_lock, |it| &it.compute_lock);
+        let guard = compute_lock.lock().await;
         let computed = off_the_runtime(|| self.compute_here(work));
-        drop(turn);
+        drop(guard);
         // A task can be aborted only where it yields.
         tokio::task::yield_now().await;
         computed
@@ -132,7 +135,7 @@ impl Budget {
     ) -> (T, Reservation) {
         let full = Allowance::full(self);
         let outcome = work(&full);
-        (outcome, full.settle().unwrap_or_else(|| self.nothing()))
+        (outcome, full.commit().unwrap_or_else(|| self.nothing()))
     }
 
     /// Makes `room` enough for the `bytes` of an answer that have arrived, if that takes no wait.
@@ -142,7 +145,7 @@ impl Budget {
 
     /// Waits for room to read a whole answer into.
     pub(crate) async fn room(&self, bytes: usize) -> Room {
-        self.buffers.take_whole(bytes).await
+        self.buffers.acquire_whole(bytes).await
     }
 
     /// Waits until no other large answer of the run, or of its untrusted namespace, is being judged.

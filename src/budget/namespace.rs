@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use tokio::time::Instant;
 
-use super::buffers::Pool;
+use super::buffers::BufferPool;
 use super::{Exceeded, Limits};
 
 pub(crate) struct NamespaceBudget {
@@ -16,8 +16,8 @@ pub(crate) struct NamespaceBudget {
     bytes_held: AtomicUsize,
     work: parking_lot::Mutex<TokenBucket>,
     /// Held during a long computation.
-    pub(super) busy: tokio::sync::Mutex<()>,
-    pub(super) buffers: Pool,
+    pub(super) compute_lock: tokio::sync::Mutex<()>,
+    pub(super) buffers: BufferPool,
     pub(super) turn: Arc<tokio::sync::Mutex<()>>,
 }
 
@@ -36,8 +36,8 @@ impl NamespaceBudget {
                 steps: limits.steps() as f64,
                 filled_at: Instant::now(),
             }),
-            busy: tokio::sync::Mutex::new(()),
-            buffers: Pool::new(limits.memory.0 / 3),
+            compute_lock: tokio::sync::Mutex::new(()),
+            buffers: BufferPool::new(limits.memory.0 / 3),
             turn: Arc::default(),
         })
     }

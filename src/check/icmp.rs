@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::action::{
     Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
 };
-use crate::net::icmp::{Echoes, MIN_PAYLOAD_BYTES, Pings};
+use crate::net::icmp::{MIN_PAYLOAD_BYTES, PingOptions, PingStats};
 use crate::net::{Address, Dial, Host};
 use crate::results::{ADDRESS, DURATION, Failure, Field, Findings, LOSS, Reason, Type};
 use crate::spec::{Addresses, Duration, IpFamily, Share, SourceAddress};
@@ -85,33 +85,33 @@ impl Action for Icmp {
         let give_up = context.deadline.almost_due();
         let count = self.count.map_or(1, NonZeroU8::get);
         let dial = dial(self)?.pinned(context.pinned);
-        let pings = Pings {
+        let options = PingOptions {
             count,
             size: checked_size(self.size.unwrap_or(MIN_PAYLOAD_BYTES)).map_err(unusable)?,
             ttl: self.ttl.map(NonZeroU8::get),
             dont_fragment: self.dont_fragment,
         };
-        (found.trace).sent(|| format!("echo requests: {count}, of {} bytes", pings.size));
-        let echoes = context.net.ping(&dial, pings, give_up, found).await;
-        let echoes = echoes.inspect_err(|failure| {
+        (found.trace).sent(|| format!("echo requests: {count}, of {} bytes", options.size));
+        let stats = context.net.ping(&dial, options, give_up, found).await;
+        let stats = stats.inspect_err(|failure| {
             if matches!(failure.reason, Reason::Timeout | Reason::Connect) {
                 found.set(LOSS, 1.0);
             }
         })?;
-        (found.trace).received(|| format!("echo replies: {}", count - echoes.lost));
-        found.set(TTL, echoes.ttl.map(i64::from));
-        found.set(ADDRESS, echoes.from.to_string());
-        found.set(LOSS, f64::from(echoes.lost) / f64::from(count));
+        (found.trace).received(|| format!("echo replies: {}", count - stats.lost));
+        found.set(TTL, stats.ttl.map(i64::from));
+        found.set(ADDRESS, stats.from.to_string());
+        found.set(LOSS, f64::from(stats.lost) / f64::from(count));
         judge(
-            &echoes,
+            &stats,
             count,
             self.expect.max_loss.unwrap_or(Share::Count(0)),
         )
     }
 }
 
-fn judge(echoes: &Echoes, count: u8, most: Share) -> Result<(), Failure> {
-    let Echoes { from, lost, .. } = *echoes;
+fn judge(stats: &PingStats, count: u8, most: Share) -> Result<(), Failure> {
+    let PingStats { from, lost, .. } = *stats;
     let is_too_many = match most {
         Share::Count(most) => usize::from(lost) > most,
         Share::Percent(most) => f64::from(lost) * 100.0 > most * f64::from(count),
@@ -165,13 +165,13 @@ mod tests {
             (2, "39%", false),
             (2, "2", true),
         ] {
-            let echoes = Echoes {
+            let stats = PingStats {
                 from: [127, 0, 0, 1].into(),
                 lost,
                 ttl: None,
                 mean: std::time::Duration::ZERO,
             };
-            let verdict = judge(&echoes, 5, most.parse().unwrap());
+            let verdict = judge(&stats, 5, most.parse().unwrap());
             assert_eq!(verdict.is_ok(), passes, "{lost} against {most}");
         }
     }

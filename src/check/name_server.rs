@@ -137,17 +137,17 @@ impl Action for NameServer {
             let (mut stream, lasting) =
                 context.secure(socket, &host, tls, valid_for, found).await?;
             trace(found);
-            let reply = dns::ask_once_over(&mut stream, address, &request).await;
+            let reply = dns::query_stream(&mut stream, address, &request).await;
             context.hang_up(stream, Closer::Server, found).await;
-            (reply.map_err(of_target)?, lasting)
+            (reply.map_err(as_target_failure)?, lasting)
         } else {
             let dial = dial.pinned(context.pinned);
             let address = context.net.first_address(&dial, found).await?;
             found.set(ADDRESS, address.to_string());
             trace(found);
-            let reply = dns::ask_once(address, dial.source, &request)
+            let reply = dns::query_udp(address, dial.source, &request)
                 .await
-                .map_err(of_target)?;
+                .map_err(as_target_failure)?;
             found.note_connected();
             (reply, Ok(()))
         };
@@ -217,7 +217,7 @@ impl NameServer {
 }
 
 /// This server is the target. Its silence must not be taken for an outage of canaryd's own name server.
-fn of_target(failure: Failure) -> Failure {
+fn as_target_failure(failure: Failure) -> Failure {
     match failure.is_unanswered {
         true => Failure::new(Reason::Connect, failure.message),
         false => failure,

@@ -12,9 +12,9 @@ use crate::results::{Failure, Findings, Reason};
 
 /// `field` and its twin in base64.
 pub(super) fn validate(fields: &mut Literal<'_>, field: &str) {
-    let twin = format!("{field}Base64");
-    fields.at_most_one(&[field, &twin]);
-    fields.parse(&twin, |encoded| decode(encoded, field));
+    let base64_field = format!("{field}Base64");
+    fields.at_most_one(&[field, &base64_field]);
+    fields.parse(&base64_field, |encoded| decode(encoded, field));
 }
 
 /// The bytes of `field`, or of its twin in base64.
@@ -56,7 +56,7 @@ fn summary(sent: &[u8]) -> String {
 }
 
 /// The start of a reply, quoted and on one line.
-pub(super) fn shown(reply: &[u8]) -> String {
+pub(super) fn quote(reply: &[u8]) -> String {
     /// More than an excerpt shows.
     const START: usize = 512;
     let start = &reply[..reply.len().min(START)];
@@ -70,7 +70,7 @@ pub(super) fn shown(reply: &[u8]) -> String {
 }
 
 /// `written` is the spec's own text for what was looked for.
-pub(super) fn lacking(text: &Option<String>, encoded: &Option<String>, reply: &[u8]) -> Failure {
+pub(super) fn mismatch(text: &Option<String>, encoded: &Option<String>, reply: &[u8]) -> Failure {
     let message = match (text, encoded) {
         (_, Some(encoded)) => format!("the reply does not contain the bytes {encoded:?} (base64)"),
         (text, None) => format!(
@@ -78,5 +78,5 @@ pub(super) fn lacking(text: &Option<String>, encoded: &Option<String>, reply: &[
             text.as_deref().unwrap_or("")
         ),
     };
-    Failure::new(Reason::Body, message).quoting(format!(", found {}", shown(reply)))
+    Failure::new(Reason::Body, message).quoting(format!(", found {}", quote(reply)))
 }

@@ -97,7 +97,7 @@ impl Action for Udp {
         let (mut reply, replies) = context.net.send_datagram(&dial, &datagram, found).await?;
         found.set(ADDRESS, replies.from.to_string());
         for _ in 0..MAX_REPLIES {
-            found.trace.answer("", || payload::shown(&reply));
+            found.trace.answer("", || payload::quote(&reply));
             if context.demand.wants(REPLY) {
                 found.set(REPLY, &*String::from_utf8_lossy(&reply));
             }
@@ -107,11 +107,11 @@ impl Action for Udp {
             // A wrong reply is told as such, just ahead of the timeout.
             match context.deadline.limit_early(replies.next()).await {
                 Some(Ok(next)) => reply = next,
-                _ => return Err(payload::lacking(contains, contains_base64, &reply)),
+                _ => return Err(payload::mismatch(contains, contains_base64, &reply)),
             }
         }
         let message = format!("none of {MAX_REPLIES} replies, which is the limit, is as expected");
-        let quote = format!(": the last is {}", payload::shown(&reply));
+        let quote = format!(": the last is {}", payload::quote(&reply));
         Err(Failure::new(Reason::Limit, message).quoting(quote))
     }
 }

@@ -157,12 +157,12 @@ impl Action for Websocket {
         trace::request(&request, context.rendered, false, found);
         let mut socket = upgrade(&mut stream, &request, found).await?;
         let verdict = exchange(&mut socket, self, context, found).await;
-        let goodbye = CloseFrame {
+        let close_frame = CloseFrame {
             code: CloseCode::Normal,
             reason: "".into(),
         };
         // There is room for so few bytes, unless the server has stopped reading.
-        futures::FutureExt::now_or_never(socket.close(Some(goodbye)));
+        futures::FutureExt::now_or_never(socket.close(Some(close_frame)));
         context.hang_up(stream, Closer::Server, found).await;
         verdict.and(lasting)
     }
@@ -248,7 +248,7 @@ async fn upgrade<'s>(
                         ProtocolError::HandshakeIncomplete | ProtocolError::HttparseError(_)
                     )
             );
-            let mut failure = explain(error);
+            let mut failure = to_failure(error);
             if is_plaintext && may_want_tls && !failure.is_shortage {
                 failure.message += "; if it wants TLS, write wss://";
             }
@@ -264,8 +264,8 @@ async fn exchange(
     found: &mut Findings,
 ) -> Result<(), Failure> {
     for (index, round) in spec.dialogue.iter().enumerate() {
-        let played = Box::pin(round.play(socket, context, found)).await;
-        played.map_err(|failure| failure.within(&format!("round {}", index + 1)))?;
+        let running = Box::pin(round.run(socket, context, found)).await;
+        running.map_err(|failure| failure.within(&format!("round {}", index + 1)))?;
     }
     send(socket, spec.send.as_deref(), found).await?;
     let wanted = &spec.expect.contains;
@@ -294,7 +294,7 @@ async fn exchange(
 }
 
 impl Round {
-    async fn play(
+    async fn run(
         &self,
         socket: &mut WebSocketStream<&mut Stream>,
         context: &Context<'_>,
@@ -334,7 +334,7 @@ async fn send(
         return Ok(());
     };
     payload::record_sent(text.as_bytes(), found);
-    socket.send(Message::text(text)).await.map_err(explain)
+    socket.send(Message::text(text)).await.map_err(to_failure)
 }
 
 /// Gives the first message that holds the expected text.
@@ -353,20 +353,20 @@ async fn read_until(
             Some(_) => context.deadline.limit_early(socket.next()).await.flatten(),
         };
         let message = match message.unwrap_or(Err(Error::ConnectionClosed)) {
-            Err(error @ Error::Capacity(_)) => return Err(explain(error)),
-            Err(error) => return Err(wrong_reply.unwrap_or_else(|| explain(error))),
+            Err(error @ Error::Capacity(_)) => return Err(to_failure(error)),
+            Err(error) => return Err(wrong_reply.unwrap_or_else(|| to_failure(error))),
             Ok(Message::Close(frame)) => return Err(wrong_reply.unwrap_or_else(|| closed(frame))),
             Ok(message) => message,
         };
         bytes_read += message.len() + MESSAGE_BYTES;
         if message.is_text() || message.is_binary() {
             let data = message.into_data();
-            found.trace.answer("", || payload::shown(&data));
+            found.trace.answer("", || payload::quote(&data));
             if memchr::memmem::find(&data, wanted.as_bytes()).is_some() {
                 context.keep_answer(found, data.len(), MAX_REPLY_SIZE).await;
                 return Ok(String::from_utf8_lossy(&data).as_ref().into());
             }
-            wrong_reply = Some(payload::lacking(contains, &None, &data));
+            wrong_reply = Some(payload::mismatch(contains, &None, &data));
         }
     }
     let message = format!(
@@ -387,7 +387,7 @@ fn closed(frame: Option<CloseFrame>) -> Failure {
     }
 }
 
-fn explain(error: Error) -> Failure {
+fn to_failure(error: Error) -> Failure {
     let (reason, message) = match error {
         Error::Io(error) => return broken(&error),
         Error::ConnectionClosed

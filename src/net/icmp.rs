@@ -28,7 +28,7 @@ pub(crate) const MIN_PAYLOAD_BYTES: u16 = 8;
 
 /// The requests to send.
 #[derive(Clone, Copy)]
-pub(crate) struct Pings {
+pub(crate) struct PingOptions {
     pub(crate) count: u8,
     /// Bytes of data in each, after the ICMP header.
     pub(crate) size: u16,
@@ -38,7 +38,7 @@ pub(crate) struct Pings {
 
 /// What came of pinging an address that answered at least once.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Echoes {
+pub(crate) struct PingStats {
     pub(crate) from: IpAddr,
     pub(crate) lost: u8,
     pub(crate) mean: Duration,
@@ -52,40 +52,40 @@ impl Net {
     pub(crate) async fn ping(
         &self,
         dial: &Dial,
-        pings: Pings,
+        options: PingOptions,
         give_up: Instant,
         found: &mut Findings,
-    ) -> Result<Echoes, Failure> {
+    ) -> Result<PingStats, Failure> {
         let ips = self.addresses_to_try(dial, found).await?;
         found.phases.stop();
         let started = Instant::now();
         let attempt = |&ip: &IpAddr| async move {
-            self.ping_at(dial.at(ip.to_canonical())?, dial.source, pings, give_up)
+            self.ping_at(dial.at(ip.to_canonical())?, dial.source, options, give_up)
                 .await
         };
         let outcome = race::staggered(ips.iter().map(attempt).collect(), HEAD_START).await;
-        let echoes =
+        let stats =
             outcome.map_err(|failures| race::combined(failures).unwrap_or_else(no_address))?;
         found.note_connected();
-        found.phases.spent[Phase::Wait as usize] += echoes.mean;
-        found.phases.paused += started.elapsed().saturating_sub(echoes.mean);
-        Ok(echoes)
+        found.phases.spent[Phase::Wait as usize] += stats.mean;
+        found.phases.paused += started.elapsed().saturating_sub(stats.mean);
+        Ok(stats)
     }
 
     async fn ping_at(
         &self,
         address: SocketAddr,
         source: Option<SourceAddress>,
-        pings: Pings,
+        options: PingOptions,
         give_up: Instant,
-    ) -> Result<Echoes, Failure> {
+    ) -> Result<PingStats, Failure> {
         let ip = address.ip();
         if let Some(why) = self.deny.as_ref().and_then(|deny| deny.objection(address)) {
             let message = format!("this Canary may not ping {ip}: {why}");
             return Err(Failure::new(Reason::Forbidden, message));
         }
         check_source(source, address)?;
-        let socket = open(address, source, pings).map_err(|error| match error.kind() {
+        let socket = open(address, source, options).map_err(|error| match error.kind() {
             ErrorKind::PermissionDenied => Failure::new(
                 Reason::Forbidden,
                 "canaryd may not open an ICMP socket: put its group in the sysctl \
@@ -95,12 +95,16 @@ impl Net {
         })?;
         let connected = socket.connect(address).await;
         connected.map_err(|error| unreachable(ip, &error))?;
-        exchange(&socket, ip, pings, give_up).await
+        exchange(&socket, ip, options, give_up).await
     }
 }
 
 /// A datagram socket needs no privilege where the system allows one, so it comes first.
-fn open(to: SocketAddr, source: Option<SourceAddress>, pings: Pings) -> io::Result<UdpSocket> {
+fn open(
+    to: SocketAddr,
+    source: Option<SourceAddress>,
+    options: PingOptions,
+) -> io::Result<UdpSocket> {
     let protocol = match to {
         SocketAddr::V4(_) => Protocol::ICMPV4,
         SocketAddr::V6(_) => Protocol::ICMPV6,
@@ -114,13 +118,13 @@ fn open(to: SocketAddr, source: Option<SourceAddress>, pings: Pings) -> io::Resu
     if let Some(SourceAddress(ip)) = source {
         socket.bind(&SocketAddr::new(ip, 0).into())?;
     }
-    match (pings.ttl, to) {
+    match (options.ttl, to) {
         (Some(ttl), SocketAddr::V4(_)) => socket.set_ttl_v4(ttl.into())?,
         (Some(ttl), SocketAddr::V6(_)) => socket.set_unicast_hops_v6(ttl.into())?,
         (None, _) => {}
     }
     ask_for_ttl(&socket, to)?;
-    if pings.dont_fragment {
+    if options.dont_fragment {
         forbid_fragments(&socket, to)?;
     }
     UdpSocket::from_std(socket.into())
@@ -191,16 +195,16 @@ fn unreachable(ip: IpAddr, error: &io::Error) -> Failure {
 async fn exchange(
     socket: &UdpSocket,
     ip: IpAddr,
-    pings: Pings,
+    options: PingOptions,
     give_up: Instant,
-) -> Result<Echoes, Failure> {
-    let (count, echo, started) = (pings.count, Echo::new(ip, pings.size), Instant::now());
+) -> Result<PingStats, Failure> {
+    let (count, echo, started) = (options.count, Echo::new(ip, options.size), Instant::now());
     let interval = INTERVAL.min(give_up.duration_since(started) / 2 / u32::from(count));
     // When each request left, until its reply has come.
     let mut awaited: Vec<Option<Instant>> = Vec::new();
-    let (mut trips, mut fault, mut packet) = (Vec::new(), None, [0; 128]);
+    let (mut round_trips, mut fault, mut packet) = (Vec::new(), None, [0; 128]);
     let mut ttl = None;
-    while trips.len() < count.into() {
+    while round_trips.len() < count.into() {
         let sequence = u8::try_from(awaited.len()).unwrap_or(count);
         let due = started + interval * u32::from(sequence);
         if sequence < count && Instant::now() >= due {
@@ -208,7 +212,7 @@ async fn exchange(
             fault = socket.send(&echo.request(sequence)).await.err().or(fault);
             continue;
         }
-        let until = match trips.iter().max() {
+        let until = match round_trips.iter().max() {
             _ if sequence < count => due,
             Some(slowest) => give_up.min(due + *slowest + GRACE),
             None if fault.is_some() => give_up.min(due + GRACE),
@@ -219,28 +223,28 @@ async fn exchange(
                 let answered = echo.sequence_of_reply(&packet[..length]);
                 let sent = answered.and_then(|sequence| awaited.get_mut(sequence)?.take());
                 ttl = sent.and(left).or(ttl);
-                trips.extend(sent.map(|sent| sent.elapsed()));
+                round_trips.extend(sent.map(|sent| sent.elapsed()));
             }
             Ok(Err(error)) => fault = Some(error),
             Err(_) if sequence == count => break,
             Err(_) => {}
         }
     }
-    let answered = u8::try_from(trips.len()).unwrap_or(count);
+    let answered = u8::try_from(round_trips.len()).unwrap_or(count);
     match fault {
         Some(error) if answered == 0 || errors::shortage(&error).is_some() => {
             Err(unreachable(ip, &error))
         }
         None if answered == 0 => {
-            let within = pings.ttl.map(|ttl| format!(" with a TTL of {ttl}"));
+            let within = options.ttl.map(|ttl| format!(" with a TTL of {ttl}"));
             let within = within.unwrap_or_default();
             let message = format!("{ip} answered no ping, of {count} sent{within}");
             Err(Failure::new(Reason::Timeout, message))
         }
-        _ => Ok(Echoes {
+        _ => Ok(PingStats {
             from: ip,
             lost: count - answered,
-            mean: trips.iter().sum::<Duration>() / u32::from(answered),
+            mean: round_trips.iter().sum::<Duration>() / u32::from(answered),
             ttl,
         }),
     }
@@ -328,7 +332,7 @@ mod tests {
         count: u8,
         patience: Duration,
         mut answer: impl FnMut(Vec<u8>) -> Vec<Vec<u8>>,
-    ) -> Result<Echoes, Failure> {
+    ) -> Result<PingStats, Failure> {
         let peer = UdpSocket::bind((HOST, 0)).await.unwrap();
         let socket = UdpSocket::bind((HOST, 0)).await.unwrap();
         socket.connect(peer.local_addr().unwrap()).await.unwrap();
@@ -345,12 +349,12 @@ mod tests {
         tokio::select! {
             biased;
             () = serve => panic!("the peer broke"),
-            outcome = exchange(&socket, HOST, pings(count), Instant::now() + patience) => outcome,
+            outcome = exchange(&socket, HOST, options(count), Instant::now() + patience) => outcome,
         }
     }
 
-    fn pings(count: u8) -> Pings {
-        Pings {
+    fn options(count: u8) -> PingOptions {
+        PingOptions {
             count,
             size: MIN_PAYLOAD_BYTES,
             ttl: None,
@@ -360,13 +364,13 @@ mod tests {
 
     #[tokio::test]
     async fn repeated_foreign_and_short_replies_do_not_make_up_for_lost_ones() {
-        let echoes = attempt(4, Duration::from_secs(60), |reply| match reply[7] {
+        let stats = attempt(4, Duration::from_secs(60), |reply| match reply[7] {
             0 => vec![reply.clone(), reply],
             1 => vec![[&reply[..8], b"stranger"].concat(), vec![0x4f], Vec::new()],
             2 => vec![],
             _ => vec![reply],
         });
-        assert_eq!(echoes.await.unwrap().lost, 2);
+        assert_eq!(stats.await.unwrap().lost, 2);
     }
 
     #[tokio::test]
@@ -389,7 +393,7 @@ mod tests {
             .unwrap()
             .denying(Arc::new(deny));
         let refusal = net
-            .ping_at((HOST, 0).into(), None, pings(1), Instant::now())
+            .ping_at((HOST, 0).into(), None, options(1), Instant::now())
             .await
             .unwrap_err();
         assert_eq!(

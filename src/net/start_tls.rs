@@ -65,80 +65,80 @@ pub(crate) async fn converse(
     server: &str,
     trace: &mut Trace,
 ) -> Result<(), Failure> {
-    let mut talk = Talk {
+    let mut negotiation = Negotiation {
         stream,
         trace,
         bytes_read: 0,
     };
     match protocol {
-        StartTls::Smtp => talk.mail("SMTP", "EHLO", client).await,
-        StartTls::Lmtp => talk.mail("LMTP", "LHLO", client).await,
-        StartTls::Imap => talk.imap().await,
-        StartTls::Pop3 => talk.pop3().await,
-        StartTls::Ftp => talk.ftp().await,
-        StartTls::Nntp => talk.nntp().await,
-        StartTls::Sieve => talk.sieve().await,
-        StartTls::Irc => talk.irc().await,
-        StartTls::Xmpp => talk.xmpp("jabber:client", server).await,
-        StartTls::XmppServer => talk.xmpp("jabber:server", server).await,
-        StartTls::Ldap => talk.ldap().await,
-        StartTls::Mysql => talk.mysql().await,
-        StartTls::Postgres => talk.postgres().await,
+        StartTls::Smtp => negotiation.mail("SMTP", "EHLO", client).await,
+        StartTls::Lmtp => negotiation.mail("LMTP", "LHLO", client).await,
+        StartTls::Imap => negotiation.imap().await,
+        StartTls::Pop3 => negotiation.pop3().await,
+        StartTls::Ftp => negotiation.ftp().await,
+        StartTls::Nntp => negotiation.nntp().await,
+        StartTls::Sieve => negotiation.sieve().await,
+        StartTls::Irc => negotiation.irc().await,
+        StartTls::Xmpp => negotiation.xmpp("jabber:client", server).await,
+        StartTls::XmppServer => negotiation.xmpp("jabber:server", server).await,
+        StartTls::Ldap => negotiation.ldap().await,
+        StartTls::Mysql => negotiation.mysql().await,
+        StartTls::Postgres => negotiation.postgres().await,
     }
 }
 
 /// It reads no further than it must, so that it never takes what belongs to the handshake.
-struct Talk<'a, S> {
+struct Negotiation<'a, S> {
     stream: S,
     trace: &'a mut Trace,
     bytes_read: usize,
 }
 
-impl<S: AsyncRead + AsyncWrite + Unpin> Talk<'_, S> {
+impl<S: AsyncRead + AsyncWrite + Unpin> Negotiation<'_, S> {
     async fn mail(&mut self, protocol: &str, hello: &str, client: &str) -> Result<(), Failure> {
-        expect_greeting(&self.numbered_reply().await?, "220", protocol)?;
-        self.say(&format!("{hello} {client}")).await?;
-        let (reply, refusal) = (self.numbered_reply().await?, format!("refused {hello}"));
+        expect_greeting(&self.multiline_reply().await?, "220", protocol)?;
+        self.send_line(&format!("{hello} {client}")).await?;
+        let (reply, refusal) = (self.multiline_reply().await?, format!("refused {hello}"));
         expect(&reply, "250", Reason::Protocol, &refusal)?;
-        self.say("STARTTLS").await?;
-        expect_consent(&self.numbered_reply().await?, "220", "STARTTLS")
+        self.send_line("STARTTLS").await?;
+        expect_accepted(&self.multiline_reply().await?, "220", "STARTTLS")
     }
 
     async fn imap(&mut self) -> Result<(), Failure> {
         expect_greeting(&self.line().await?, "* OK", "IMAP")?;
-        self.say("a STARTTLS").await?;
+        self.send_line("a STARTTLS").await?;
         let reply = self.line_where(|line| !line.starts_with('*')).await?;
-        expect_consent(&reply, "a OK", "STARTTLS")
+        expect_accepted(&reply, "a OK", "STARTTLS")
     }
 
     async fn pop3(&mut self) -> Result<(), Failure> {
         expect_greeting(&self.line().await?, "+OK", "POP3")?;
-        self.say("STLS").await?;
-        expect_consent(&self.line().await?, "+OK", "STLS")
+        self.send_line("STLS").await?;
+        expect_accepted(&self.line().await?, "+OK", "STLS")
     }
 
     async fn ftp(&mut self) -> Result<(), Failure> {
-        expect_greeting(&self.numbered_reply().await?, "220", "FTP")?;
-        self.say("AUTH TLS").await?;
-        expect_consent(&self.numbered_reply().await?, "234", "AUTH TLS")
+        expect_greeting(&self.multiline_reply().await?, "220", "FTP")?;
+        self.send_line("AUTH TLS").await?;
+        expect_accepted(&self.multiline_reply().await?, "234", "AUTH TLS")
     }
 
     async fn nntp(&mut self) -> Result<(), Failure> {
         expect_greeting(&self.line().await?, "20", "NNTP")?;
-        self.say("STARTTLS").await?;
-        expect_consent(&self.line().await?, "382", "STARTTLS")
+        self.send_line("STARTTLS").await?;
+        expect_accepted(&self.line().await?, "382", "STARTTLS")
     }
 
     async fn sieve(&mut self) -> Result<(), Failure> {
         let capabilities_end = self.line_where(|line| !line.starts_with('"')).await?;
         expect_greeting(&capabilities_end, "OK", "ManageSieve")?;
-        self.say("STARTTLS").await?;
-        expect_consent(&self.line().await?, "OK", "STARTTLS")
+        self.send_line("STARTTLS").await?;
+        expect_accepted(&self.line().await?, "OK", "STARTTLS")
     }
 
     /// A reply is `:SERVER CODE …`, and notices may come before it.
     async fn irc(&mut self) -> Result<(), Failure> {
-        self.say("STARTTLS").await?;
+        self.send_line("STARTTLS").await?;
         loop {
             let line = self.line().await?;
             let mut words = line.split(' ').skip(line.starts_with(':').into());
@@ -146,9 +146,15 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Talk<'_, S> {
                 "670" => return Ok(()),
                 "NOTICE" | "PING" | "020" => {}
                 _ if line.starts_with(':') || line.starts_with("ERROR") => {
-                    return Err(quoting(Reason::Tls, "refused STARTTLS", &line));
+                    return Err(server_failure(Reason::Tls, "refused STARTTLS", &line));
                 }
-                _ => return Err(quoting(Reason::Protocol, "did not answer as IRC", &line)),
+                _ => {
+                    return Err(server_failure(
+                        Reason::Protocol,
+                        "did not answer as IRC",
+                        &line,
+                    ));
+                }
             }
         }
     }
@@ -165,7 +171,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Talk<'_, S> {
             offers_tls |= tag.starts_with("<starttls");
             if tag.starts_with("<stream:error") {
                 let cause = self.tag().await?;
-                return Err(quoting(Reason::Protocol, "refused the XMPP stream", &cause));
+                return Err(server_failure(
+                    Reason::Protocol,
+                    "refused the XMPP stream",
+                    &cause,
+                ));
             }
             if tag.starts_with("</stream:features") || tag == "<stream:features/>" {
                 break;
@@ -178,7 +188,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Talk<'_, S> {
         self.send_text("<starttls xmlns='urn:ietf:params:xml:ns:xmpp-tls'/>")
             .await?;
         let reply = self.tag().await?;
-        expect_consent(&reply, "<proceed", "STARTTLS")?;
+        expect_accepted(&reply, "<proceed", "STARTTLS")?;
         if !reply.ends_with("/>") {
             self.tag().await?;
         }
@@ -188,12 +198,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Talk<'_, S> {
     async fn ldap(&mut self) -> Result<(), Failure> {
         self.send(LDAP_REQUEST).await?;
         if self.byte().await? != 0x30 {
-            return Err(stranger("LDAP"));
+            return Err(wrong_protocol("LDAP"));
         }
         let length = match self.byte().await? {
             short @ ..=0x7f => short.into(),
             long @ 0x81..=0x84 => big_endian(&self.bytes(usize::from(long & 0x7f)).await?),
-            _ => return Err(stranger("LDAP")),
+            _ => return Err(wrong_protocol("LDAP")),
         };
         match ldap_result_code(&self.bytes(length).await?) {
             Some(0) => Ok(()),
@@ -201,21 +211,27 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Talk<'_, S> {
                 let message = format!("the server refused StartTLS, with the LDAP result {code}");
                 Err(Failure::new(Reason::Tls, message))
             }
-            None => Err(stranger("LDAP")),
+            None => Err(wrong_protocol("LDAP")),
         }
     }
 
     async fn mysql(&mut self) -> Result<(), Failure> {
         // A length of three bytes, the lowest first, and then the packet's number.
         let [low, high, 0, 0] = self.bytes(4).await?[..] else {
-            return Err(stranger("MySQL"));
+            return Err(wrong_protocol("MySQL"));
         };
         let greeting = self.bytes(big_endian(&[high, low])).await?;
         if let [0xff, _, _, words @ ..] = &greeting[..] {
             let words = String::from_utf8_lossy(words);
-            return Err(quoting(Reason::Protocol, "refused the connection", &words));
+            return Err(server_failure(
+                Reason::Protocol,
+                "refused the connection",
+                &words,
+            ));
         }
-        if mysql_capabilities(&greeting).ok_or_else(|| stranger("MySQL"))? & MYSQL_CLIENT_SSL == 0 {
+        if mysql_capabilities(&greeting).ok_or_else(|| wrong_protocol("MySQL"))? & MYSQL_CLIENT_SSL
+            == 0
+        {
             let message = "the MySQL server has TLS turned off";
             return Err(Failure::new(Reason::Tls, message));
         }
@@ -233,13 +249,13 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Talk<'_, S> {
                 let message = "the PostgreSQL server has TLS turned off";
                 Err(Failure::new(Reason::Tls, message))
             }
-            _ => Err(stranger("PostgreSQL")),
+            _ => Err(wrong_protocol("PostgreSQL")),
         }
     }
 
     /// The last line of a reply. One of several lines begins with its code and a hyphen, and ends
     /// at the line that has that code and no hyphen.
-    async fn numbered_reply(&mut self) -> Result<String, Failure> {
+    async fn multiline_reply(&mut self) -> Result<String, Failure> {
         let first = self.line().await?;
         if first.get(3..4) != Some("-") {
             return Ok(first);
@@ -270,7 +286,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Talk<'_, S> {
         while !text.ends_with('>') {
             text += &self.text_through(b">\n").await?;
             if is_first && !text.is_empty() && !text.starts_with('<') {
-                return Err(quoting(Reason::Protocol, "did not answer as XMPP", &text));
+                return Err(server_failure(
+                    Reason::Protocol,
+                    "did not answer as XMPP",
+                    &text,
+                ));
             }
         }
         Ok(text.split_off(text.find('<').unwrap_or(0)))
@@ -308,7 +328,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Talk<'_, S> {
         Err(Failure::new(Reason::Protocol, message))
     }
 
-    async fn say(&mut self, command: &str) -> Result<(), Failure> {
+    async fn send_line(&mut self, command: &str) -> Result<(), Failure> {
         self.send_text(&format!("{command}\r\n")).await
     }
 
@@ -351,23 +371,23 @@ fn expect_greeting(line: &str, start: &str, protocol: &str) -> Result<(), Failur
     expect(line, start, Reason::Protocol, &otherwise)
 }
 
-fn expect_consent(line: &str, start: &str, command: &str) -> Result<(), Failure> {
+fn expect_accepted(line: &str, start: &str, command: &str) -> Result<(), Failure> {
     expect(line, start, Reason::Tls, &format!("refused {command}"))
 }
 
 fn expect(line: &str, start: &str, reason: Reason, otherwise: &str) -> Result<(), Failure> {
     match line.get(..start.len()) {
         Some(found) if found.eq_ignore_ascii_case(start) => Ok(()),
-        _ => Err(quoting(reason, otherwise, line)),
+        _ => Err(server_failure(reason, otherwise, line)),
     }
 }
 
-fn quoting(reason: Reason, what_it_did: &str, words: &str) -> Failure {
+fn server_failure(reason: Reason, what_it_did: &str, words: &str) -> Failure {
     let failure = Failure::new(reason, format!("the server {what_it_did}"));
     failure.quoting(format!(": {}", excerpt(words)))
 }
 
-fn stranger(protocol: &str) -> Failure {
+fn wrong_protocol(protocol: &str) -> Failure {
     let message = format!("the server did not answer as {protocol}");
     Failure::new(Reason::Protocol, message)
 }

@@ -30,7 +30,7 @@ use crate::spec::{self, NameServer, Size};
 use crate::value::Value;
 
 /// Where IANA lists each top-level domain's server.
-const DIRECTORY: &str = "https://data.iana.org/rdap/dns.json";
+const DIRECTORY_URL: &str = "https://data.iana.org/rdap/dns.json";
 const MAX_ANSWER_SIZE: Size = Size(1 << 20);
 const DAY: Duration = Duration::from_secs(86_400);
 /// How long an answer stands in while the registry gives no newer one.
@@ -155,18 +155,18 @@ impl Action for Domain {
 
 /// Everything that decides who is asked.
 #[derive(PartialEq, Eq, Hash)]
-struct Question {
+struct CacheKey {
     domain: String,
     /// A hash of `server` and `proxy`, which may hold passwords.
-    way: u32,
+    route_hash: u32,
     viewpoint: (Option<NameServer>, bool),
 }
 
 /// A failure is a value here, since it is kept too.
-type Kept<T> = LazyLock<Cache<Question, Result<Arc<T>, Failure>>>;
+type ResultCache<T> = LazyLock<Cache<CacheKey, Result<Arc<T>, Failure>>>;
 
-static RECORDS: Kept<Record> = LazyLock::new(|| Cache::new(200_000, STALE_FOR));
-static DIRECTORIES: Kept<Directory> = LazyLock::new(|| Cache::new(64, STALE_FOR));
+static RECORDS: ResultCache<Record> = LazyLock::new(|| Cache::new(200_000, STALE_FOR));
+static DIRECTORIES: ResultCache<Directory> = LazyLock::new(|| Cache::new(64, STALE_FOR));
 
 impl Domain {
     async fn latest_record(
@@ -174,10 +174,10 @@ impl Domain {
         domain: &str,
         context: &Context<'_>,
     ) -> Result<Arc<Record>, Failure> {
-        let ask = |earlier: Option<Result<Arc<Record>, Failure>>| async move {
+        let fetch = |earlier: Option<Result<Arc<Record>, Failure>>| async move {
             let answer = context
                 .deadline
-                .limit_early(self.ask(domain, context))
+                .limit_early(self.fetch(domain, context))
                 .await;
             let timeout = context.deadline.timeout;
             let late = || {
@@ -186,8 +186,8 @@ impl Domain {
                     spec::Duration(timeout)
                 ))
             };
-            let is_young = |record: &Arc<Record>| record.asked_at + STALE_FOR > Timestamp::now();
-            match (answer, earlier.and_then(Result::ok).filter(is_young)) {
+            let is_recent = |record: &Arc<Record>| record.asked_at + STALE_FOR > Timestamp::now();
+            match (answer, earlier.and_then(Result::ok).filter(is_recent)) {
                 (Some(Ok(record)), _) => Ok((Ok(Arc::new(record)), DAY)),
                 (Some(Err(failure)), _) if failure.is_shortage => Err(failure),
                 (_, Some(earlier)) => Ok((Ok(earlier), DAY)),
@@ -197,18 +197,18 @@ impl Domain {
                 (None, None) => Ok((Err(late()), RETRY_AFTER)),
             }
         };
-        RECORDS.get(self.question(domain, context), ask).await?
+        RECORDS.get(self.cache_key(domain, context), fetch).await?
     }
 
-    fn question(&self, domain: &str, context: &Context<'_>) -> Question {
-        Question {
+    fn cache_key(&self, domain: &str, context: &Context<'_>) -> CacheKey {
+        CacheKey {
             domain: domain.to_owned(),
-            way: short_hash((&self.server, &self.proxy)),
+            route_hash: short_hash((&self.server, &self.proxy)),
             viewpoint: context.net.viewpoint(),
         }
     }
 
-    async fn ask(&self, domain: &str, context: &Context<'_>) -> Result<Record, Failure> {
+    async fn fetch(&self, domain: &str, context: &Context<'_>) -> Result<Record, Failure> {
         let mut url = match &self.server {
             Some(server) => parse_url(server).map_err(unusable)?,
             None => self.directory(context).await?.server_of(domain)?,
@@ -232,7 +232,7 @@ impl Domain {
     async fn directory(&self, context: &Context<'_>) -> Result<Arc<Directory>, Failure> {
         let fetch = |earlier: Option<Result<_, _>>| async move {
             let fetched = async {
-                let url = parse_url(DIRECTORY).map_err(unusable)?;
+                let url = parse_url(DIRECTORY_URL).map_err(unusable)?;
                 let body = self.get(url, context).await?.success();
                 let body = body.map_err(|it| unavailable(&it.message))?;
                 serde_json::from_slice(&body).map_err(|_| unavailable("its answer cannot be read"))
@@ -244,7 +244,7 @@ impl Domain {
                 (Err(failure), _) => Ok((Err(failure.at("IANA's list of servers")), RETRY_AFTER)),
             }
         };
-        DIRECTORIES.get(self.question("", context), fetch).await?
+        DIRECTORIES.get(self.cache_key("", context), fetch).await?
     }
 
     async fn get(&self, url: Url, context: &Context<'_>) -> Result<Download, Failure> {

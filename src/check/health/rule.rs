@@ -111,10 +111,10 @@ pub(super) fn is_left_out(field: &str, source: &str) -> bool {
 
 /// A rule is data that a template may give, so it is not in the plan. This spares each item of a
 /// `forEach` the parsing.
-static PARSED: LazyLock<Mutex<Parsed>> = LazyLock::new(Mutex::default);
+static CACHE: LazyLock<Mutex<ExpressionCache>> = LazyLock::new(Mutex::default);
 
 #[derive(Default)]
-struct Parsed {
+struct ExpressionCache {
     by_source: HashMap<String, Expression>,
     /// About how much memory they hold.
     bytes: usize,
@@ -123,17 +123,17 @@ struct Parsed {
 fn cached(field: &str, source: &str, allowance: &Allowance) -> Result<Expression, Failure> {
     const MAX_CACHE_BYTES: usize = 16 << 20;
     const STEPS_FOR_A_BYTE: usize = 32;
-    if let Some(known) = PARSED.lock().by_source.get(source) {
+    if let Some(known) = CACHE.lock().by_source.get(source) {
         return Ok(known.clone());
     }
     allowance.spend(source.len() * STEPS_FOR_A_BYTE)?;
     let expression = compile(source).map_err(|why| unusable(format!("rules: {field}: {why}")))?;
-    let (mut parsed, bytes) = (PARSED.lock(), 1024 + 64 * source.len());
-    if parsed.bytes + bytes > MAX_CACHE_BYTES {
-        *parsed = Parsed::default();
+    let (mut cache, bytes) = (CACHE.lock(), 1024 + 64 * source.len());
+    if cache.bytes + bytes > MAX_CACHE_BYTES {
+        *cache = ExpressionCache::default();
     }
-    parsed.bytes += bytes;
-    (parsed.by_source).insert(source.to_owned(), expression.clone());
+    cache.bytes += bytes;
+    (cache.by_source).insert(source.to_owned(), expression.clone());
     Ok(expression)
 }
 

@@ -113,8 +113,8 @@ impl Action for Postgres {
         let (tls, valid_for) = (self.tls.as_ref(), self.expect.valid_for);
         let (mut stream, lasting) = context.secure(socket, &host, tls, valid_for, found).await?;
         found.phases.enter(Phase::Wait);
-        let patience = context.deadline.timeout;
-        let rows = converse(&mut stream, self, patience, &mut found.trace).await;
+        let timeout = context.deadline.timeout;
+        let rows = converse(&mut stream, self, timeout, &mut found.trace).await;
         context.hang_up(stream, Closer::Server, found).await;
         let rows = rows?;
         found.trace.answer("", || excerpt(&rows.to_string()));

@@ -28,7 +28,7 @@ const MAX_ANSWER_SIZE: Size = Size(1 << 20);
 pub(crate) async fn converse(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     spec: &Postgres,
-    patience: std::time::Duration,
+    timeout: std::time::Duration,
     trace: &mut Trace,
 ) -> Result<Value, Failure> {
     let mut session = Session {
@@ -41,7 +41,7 @@ pub(crate) async fn converse(
     session.log_in(spec, trace).await?;
     let query = spec.query.as_deref().unwrap_or("select 1");
     trace.sent(|| query.to_owned());
-    let rows = session.query(query, &spec.args, patience).await;
+    let rows = session.query(query, &spec.args, timeout).await;
     // A pooler gives up a server's connection that was left in a transaction.
     if session
         .send(|out| frontend::query("ROLLBACK", out))
@@ -108,7 +108,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
                     let message = "the server wants a login by Kerberos, which canaryd cannot give";
                     return Err(Failure::new(Reason::Protocol, message));
                 }
-                _ => return Err(stranger()),
+                _ => return Err(not_postgres()),
             }
         }
     }
@@ -121,7 +121,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
         self.send(|out| frontend::sasl_initial_response(SCRAM_SHA_256, first, out))
             .await?;
         let Message::AuthenticationSaslContinue(challenge) = self.receive().await? else {
-            return Err(stranger());
+            return Err(not_postgres());
         };
         // It hashes the password as many times as the server asks.
         off_the_runtime(|| scram.update(challenge.data())).map_err(failed)?;
@@ -129,7 +129,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
             .await?;
         match self.receive().await? {
             Message::AuthenticationSaslFinal(proof) => scram.finish(proof.data()).map_err(failed),
-            _ => Err(stranger()),
+            _ => Err(not_postgres()),
         }
     }
 
@@ -139,9 +139,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
         &mut self,
         query: &str,
         args: &[Value],
-        patience: std::time::Duration,
+        timeout: std::time::Duration,
     ) -> Result<Value, Failure> {
-        let millis = patience.as_millis().clamp(1, i32::MAX as u128);
+        let millis = timeout.as_millis().clamp(1, i32::MAX as u128);
         let begin = format!("BEGIN READ ONLY; SET LOCAL statement_timeout = {millis}");
         self.send(|out| frontend::query(&begin, out)).await?;
         self.await_ready().await?;
@@ -161,13 +161,15 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
                 Message::RowDescription(description) => {
                     let named =
                         (description.fields()).map(|it| Ok((it.name().into(), it.type_oid())));
-                    columns = named.collect().map_err(|_| stranger())?;
+                    columns = named.collect().map_err(|_| not_postgres())?;
                 }
                 Message::DataRow(_) if rows.len() == MAX_ROWS => {
                     let message = "the query gives more rows than the limit of 1,000";
                     return Err(Failure::new(Reason::Limit, message));
                 }
-                Message::DataRow(row) => rows.push(read_row(&row, &columns).ok_or_else(stranger)?),
+                Message::DataRow(row) => {
+                    rows.push(read_row(&row, &columns).ok_or_else(not_postgres)?)
+                }
                 Message::EmptyQueryResponse => return Err(unusable("the query has no statement")),
                 Message::CopyOutResponse(_) | Message::CopyInResponse(_) => {
                     return Err(unusable("the query cannot be a COPY"));
@@ -201,13 +203,13 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
             let is_first = self.bytes_read == 0;
             let kind = self.stream.read_u8().await.map_err(|it| broken(&it))?;
             if is_first && !b"RE".contains(&kind) {
-                return Err(stranger());
+                return Err(not_postgres());
             }
             let length = self.stream.read_u32().await.map_err(|it| broken(&it))?;
             self.bytes_read = self.bytes_read.saturating_add(length as usize);
             match self.bytes_read > MAX_ANSWER_SIZE.0 {
-                _ if length < 4 => return Err(stranger()),
-                true if is_first => return Err(stranger()),
+                _ if length < 4 => return Err(not_postgres()),
+                true if is_first => return Err(not_postgres()),
                 true => return Err(too_long("answer", MAX_ANSWER_SIZE)),
                 false => {}
             }
@@ -220,11 +222,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
                 Ok(Some(Message::NoticeResponse(_))) => {}
                 Ok(Some(Message::ErrorResponse(error))) => {
                     return Err(
-                        sqlstate::to_failure(&error, self.uses_tls).unwrap_or_else(stranger)
+                        sqlstate::to_failure(&error, self.uses_tls).unwrap_or_else(not_postgres)
                     );
                 }
                 Ok(Some(message)) => return Ok(message),
-                Ok(None) | Err(_) => return Err(stranger()),
+                Ok(None) | Err(_) => return Err(not_postgres()),
             }
         }
     }
@@ -269,6 +271,6 @@ fn typed(text: &str, type_oid: u32) -> Value {
     }
 }
 
-fn stranger() -> Failure {
+fn not_postgres() -> Failure {
     Failure::new(Reason::Protocol, "the server did not answer as PostgreSQL")
 }

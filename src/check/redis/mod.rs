@@ -7,7 +7,7 @@ use serde::Deserialize;
 use tokio::io::{AsyncWriteExt, BufReader};
 
 pub(crate) use self::resp::read_reply;
-use self::resp::{Reply, stranger};
+use self::resp::{Reply, not_redis};
 use super::lacks_tls;
 use crate::action::{
     Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
@@ -153,16 +153,16 @@ impl Session {
         if let Some(number) = spec.database {
             found.trace.sent(|| format!("SELECT {number}"));
             let selected = self.call(&["SELECT", &number.to_string()]).await?;
-            selected.map_err(|error| refusal("SELECT", &error))?;
+            selected.map_err(|error| error_to_failure("SELECT", &error))?;
         }
         let Some(name) = spec.command.first() else {
-            return pong.map_err(|error| refusal("PING", &error));
+            return pong.map_err(|error| error_to_failure("PING", &error));
         };
         // Its arguments may hold a password, as those of CONFIG SET do.
         let more = if spec.command.len() > 1 { " …" } else { "" };
         found.trace.sent(|| format!("{name}{more}"));
         let reply = self.call(&spec.command).await?;
-        let reply = reply.map_err(|error| refusal(name, &error))?;
+        let reply = reply.map_err(|error| error_to_failure(name, &error))?;
         found.trace.answer("", || excerpt(&reply.to_string()));
         let size = crate::budget::owned_size(&reply);
         context.keep_answer(found, size, Size(size)).await;
@@ -175,7 +175,7 @@ impl Session {
         let text = (reply.as_ref()).map_or_else(String::clone, ToString::to_string);
         found.trace.answer("", || text.clone());
         match &reply {
-            Ok(value) if value.as_str() != Some("PONG") => Err(stranger(text.as_bytes())),
+            Ok(value) if value.as_str() != Some("PONG") => Err(not_redis(text.as_bytes())),
             _ => Ok(reply),
         }
     }
@@ -187,7 +187,7 @@ impl Session {
         // An error is not quoted, since one of them repeats the command.
         let refused = |error: String| Failure {
             quote: None,
-            ..refusal("AUTH", &error)
+            ..error_to_failure("AUTH", &error)
         };
         self.call(&command).await?.map(drop).map_err(refused)
     }
@@ -204,7 +204,7 @@ impl Session {
 }
 
 /// An error begins with its code, which can be shown when the rest may not.
-fn refusal(command: &str, error: &str) -> Failure {
+fn error_to_failure(command: &str, error: &str) -> Failure {
     let code = error.split(' ').next().unwrap_or_default();
     let (reason, meaning) = match code {
         "NOAUTH" => (Reason::Status, "the server wants a password"),
@@ -250,10 +250,10 @@ mod tests {
         let error =
             "ERR AUTH <password> called without any password configured for the default user";
         assert_eq!(
-            refusal("AUTH", error).message,
+            error_to_failure("AUTH", error).message,
             "the server has no password, and takes none"
         );
-        let full = refusal("PING", "ERR max number of clients reached");
+        let full = error_to_failure("PING", "ERR max number of clients reached");
         assert_eq!(full.message, "the server has too many clients");
     }
 }

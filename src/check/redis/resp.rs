@@ -17,9 +17,9 @@ const MAX_DEPTH: usize = 16;
 /// A value, or the server's error.
 pub(super) type Reply = Result<Value, String>;
 
-pub(super) fn stranger(start: &[u8]) -> Failure {
+pub(super) fn not_redis(start: &[u8]) -> Failure {
     let failure = Failure::new(Reason::Protocol, "the server did not answer as Redis");
-    failure.quoting(format!(": {}", payload::shown(start)))
+    failure.quoting(format!(": {}", payload::quote(start)))
 }
 
 pub(crate) async fn read_reply(from: impl AsyncBufRead + Send + Unpin) -> Result<Reply, Failure> {
@@ -37,13 +37,13 @@ fn read_value<R: AsyncBufRead + Send + Unpin>(
     async move {
         let start = from.fill_buf().await.map_err(|error| broken(&error))?;
         if start.first().is_some_and(|kind| !b"+-:$*".contains(kind)) || depth > MAX_DEPTH {
-            return Err(stranger(start));
+            return Err(not_redis(start));
         }
         let mut line = Vec::new();
         (from.read_until(b'\n', &mut line).await).map_err(|error| broken(&error))?;
         let [kind, text @ .., b'\r', b'\n'] = &line[..] else {
             return Err(match line.ends_with(b"\n") {
-                true => stranger(&line),
+                true => not_redis(&line),
                 false => broken(&std::io::ErrorKind::UnexpectedEof.into()),
             });
         };
@@ -52,16 +52,18 @@ fn read_value<R: AsyncBufRead + Send + Unpin>(
         let value = match (kind, number.and_then(|it| usize::try_from(it).ok())) {
             (b'+', _) => text.as_ref().into(),
             (b'-', _) => return Ok(Err(text.into_owned())),
-            (b':', _) => number.ok_or_else(|| stranger(&line))?.into(),
+            (b':', _) => number.ok_or_else(|| not_redis(&line))?.into(),
             (_, None) if number == Some(-1) => Value::Null,
-            (_, None) => return Err(stranger(&line)),
+            (_, None) => return Err(not_redis(&line)),
             (_, Some(length)) if length as u64 > from.limit() => {
                 return Err(too_long("reply", MAX_REPLY_SIZE));
             }
             (b'$', Some(length)) => {
                 let mut bytes = vec![0; length + 2];
                 (from.read_exact(&mut bytes).await).map_err(|error| broken(&error))?;
-                let text = bytes.strip_suffix(b"\r\n").ok_or_else(|| stranger(&line))?;
+                let text = bytes
+                    .strip_suffix(b"\r\n")
+                    .ok_or_else(|| not_redis(&line))?;
                 String::from_utf8_lossy(text).as_ref().into()
             }
             (_, Some(length)) => {

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout_at;
 
-use super::{CLOSED, Connection, GROUPS, MAX_REPLY_SIZE, READ_SIZE, ROUNDS, SILENCE};
+use super::{CLOSED, Connection, GROUPS, IDLE_TIMEOUT, MAX_REPLY_SIZE, READ_SIZE, ROUNDS};
 use crate::action::{Context, Literal};
 use crate::budget::Allowance;
 use crate::check::{payload, too_long};
@@ -76,66 +76,66 @@ pub(super) fn validate(round: &mut Literal<'_>) {
 }
 
 /// Gives all that the server sent.
-pub(super) async fn hold(
+pub(super) async fn run_rounds(
     rounds: &[Round],
     connection: &mut Connection<'_>,
     context: &Context<'_>,
     found: &mut Findings,
 ) -> Result<Vec<u8>, Failure> {
-    let mut inbox = Inbox::default();
+    let mut buffer = ReceiveBuffer::default();
     for (index, round) in rounds.iter().enumerate() {
-        let played = round.play(&mut inbox, connection, context, found);
+        let running = round.run(&mut buffer, connection, context, found);
         // A little after a wrong reply is told as such, and still before the engine gives up.
         let end = context.deadline.almost_due() + context.deadline.timeout / 20;
-        let outcome = timeout_at(end, played).await;
+        let outcome = timeout_at(end, running).await;
         let outcome = outcome.unwrap_or_else(|_| Err(context.timed_out(found)));
         outcome.map_err(|failure| failure.within(&format!("round {}", index + 1)))?;
         found.set(ROUNDS, index + 1);
     }
-    Ok(inbox.bytes)
+    Ok(buffer.bytes)
 }
 
 impl Round {
-    async fn play(
+    async fn run(
         &self,
-        inbox: &mut Inbox,
+        buffer: &mut ReceiveBuffer,
         connection: &mut Connection<'_>,
         context: &Context<'_>,
         found: &mut Findings,
     ) -> Result<(), Failure> {
         found.phases.enter(Phase::Wait);
         if let Some(expect) = &self.expect {
-            inbox.wait_for(expect, connection, context, found).await?;
+            buffer.wait_for(expect, connection, context, found).await?;
         }
-        let groups = self.groups(inbox, context).await?;
+        let groups = self.groups(buffer, context).await?;
         if let Some(text) = &self.send_with_groups {
             connection
                 .send(pattern::expand(text, &groups).as_bytes(), found)
                 .await?;
         }
         if context.demand.wants(GROUPS) {
-            inbox.groups.push(groups.into());
-            found.set(GROUPS, Value::from_iter(inbox.groups.iter().cloned()));
+            buffer.groups.push(groups.into());
+            found.set(GROUPS, Value::from_iter(buffer.groups.iter().cloned()));
         }
         if let Some(bytes) = payload::bytes("send", &self.send, &self.send_base64)? {
             connection.send(&bytes, found).await?;
         }
         if self.start_tls {
             // What came in plain text must not pass for something that came over TLS.
-            inbox.used = inbox.bytes.len();
+            buffer.consumed = buffer.bytes.len();
             connection.secure(context, found).await?;
         }
         Ok(())
     }
 
     /// Of the line that has just matched, if anything reads them.
-    async fn groups(&self, inbox: &Inbox, context: &Context<'_>) -> Result<Map, Failure> {
+    async fn groups(&self, buffer: &ReceiveBuffer, context: &Context<'_>) -> Result<Map, Failure> {
         let is_read = self.send_with_groups.is_some() || context.demand.wants(GROUPS);
         let pattern = self.expect.as_ref().and_then(|it| it.matches.as_deref());
         let Some(pattern) = pattern.filter(|_| is_read) else {
             return Ok(Map::default());
         };
-        let line = String::from_utf8_lossy(&inbox.bytes[inbox.line_start..inbox.used]);
+        let line = String::from_utf8_lossy(&buffer.bytes[buffer.line_start..buffer.consumed]);
         let line = line.trim_end_matches(['\r', '\n']);
         let search = |allowance: &Allowance| pattern::groups(pattern, line, allowance);
         context.budget.compute(search).await.0
@@ -143,10 +143,10 @@ impl Round {
 }
 
 #[derive(Default)]
-struct Inbox {
+struct ReceiveBuffer {
     bytes: Vec<u8>,
     /// Where the last match ended. The next round begins there.
-    used: usize,
+    consumed: usize,
     /// How far the present round has searched.
     searched: usize,
     /// Where the last line that matched begins.
@@ -155,7 +155,7 @@ struct Inbox {
     groups: Vec<Value>,
 }
 
-impl Inbox {
+impl ReceiveBuffer {
     async fn wait_for(
         &mut self,
         expect: &RoundExpect,
@@ -167,29 +167,29 @@ impl Inbox {
         let next = payload::bytes("next", &None, &expect.next_base64)?;
         let give_up = context.deadline.almost_due();
         let (mut is_quiet, mut has_ended) = (false, false);
-        self.searched = self.used;
+        self.searched = self.consumed;
         loop {
-            let unread = &self.bytes[self.used..];
+            let unread = &self.bytes[self.consumed..];
             let end = match (&expect.matches, &next) {
                 (Some(pattern), _) => self.find_line(pattern, is_quiet, context).await?,
-                (_, Some(next)) if unread.starts_with(next) => Some(self.used + next.len()),
+                (_, Some(next)) if unread.starts_with(next) => Some(self.consumed + next.len()),
                 (_, Some(next)) if next.starts_with(unread) => None,
-                (_, Some(_)) => return Err(self.lacking(expect)),
+                (_, Some(_)) => return Err(self.mismatch(expect)),
                 _ => self.find_bytes(wanted.as_deref().unwrap_or_default()),
             };
             if let Some(end) = end {
-                self.used = end;
+                self.consumed = end;
                 return Ok(());
             }
             if has_ended {
-                return Err(self.lacking(expect));
+                return Err(self.mismatch(expect));
             }
             if self.bytes.len() > MAX_REPLY_SIZE.0 {
                 return Err(too_long("reply", MAX_REPLY_SIZE));
             }
             let known = self.bytes.len();
-            let has_some = known > self.used;
-            let pause_ends = (tokio::time::Instant::now() + SILENCE).min(give_up);
+            let has_some = known > self.consumed;
+            let pause_ends = (tokio::time::Instant::now() + IDLE_TIMEOUT).min(give_up);
             self.bytes.reserve(READ_SIZE);
             let read = connection.stream()?.read_buf(&mut self.bytes);
             let read = match (has_some, is_quiet) {
@@ -213,7 +213,7 @@ impl Inbox {
             if self.bytes.len() > known {
                 found
                     .trace
-                    .answer("", || payload::shown(&self.bytes[known..]));
+                    .answer("", || payload::quote(&self.bytes[known..]));
                 context
                     .keep_answer(found, self.bytes.len(), MAX_REPLY_SIZE)
                     .await;
@@ -222,7 +222,10 @@ impl Inbox {
     }
 
     fn find_bytes(&mut self, wanted: &[u8]) -> Option<usize> {
-        let start = self.searched.saturating_sub(wanted.len()).max(self.used);
+        let start = self
+            .searched
+            .saturating_sub(wanted.len())
+            .max(self.consumed);
         self.searched = self.bytes.len();
         Some(start + memchr::memmem::find(&self.bytes[start..], wanted)? + wanted.len())
     }
@@ -255,9 +258,9 @@ impl Inbox {
             .map(|line| line.end))
     }
 
-    fn lacking(&self, expect: &RoundExpect) -> Failure {
-        let reply = &self.bytes[self.used..];
-        let failure = payload::lacking(&expect.contains, &expect.contains_base64, reply);
+    fn mismatch(&self, expect: &RoundExpect) -> Failure {
+        let reply = &self.bytes[self.consumed..];
+        let failure = payload::mismatch(&expect.contains, &expect.contains_base64, reply);
         let message = match (&expect.matches, &expect.next_base64) {
             (Some(pattern), _) => format!("no line of the reply matches {pattern:?}"),
             (_, Some(next)) => format!("the next bytes of the reply are not {next:?} (base64)"),

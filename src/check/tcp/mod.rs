@@ -25,9 +25,9 @@ use crate::value::Value;
 const MAX_REPLY_SIZE: Size = Size(1 << 20);
 const READ_SIZE: usize = 4 << 10;
 /// More than a message shows of a reply.
-const SHOWN: usize = 512;
+const EXCERPT_BYTES: usize = 512;
 /// With nothing to look for, a reply is taken to be whole after this much silence.
-const SILENCE: Duration = Duration::from_millis(100);
+const IDLE_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// Opens a TCP connection, and may send bytes and read a reply.
 #[derive(Deserialize, JsonSchema)]
@@ -169,7 +169,7 @@ struct Connection<'a> {
 
 impl Connection<'_> {
     fn stream(&mut self) -> Result<&mut Stream, Failure> {
-        self.stream.as_mut().ok_or_else(lost)
+        self.stream.as_mut().ok_or_else(handshake_failed)
     }
 
     async fn send(&mut self, bytes: &[u8], found: &mut Findings) -> Result<(), Failure> {
@@ -190,7 +190,7 @@ impl Connection<'_> {
                 .map(Settings::from)
                 .unwrap_or_default()
         };
-        let plain = self.stream.take().ok_or_else(lost)?;
+        let plain = self.stream.take().ok_or_else(handshake_failed)?;
         let secured = (context.net.secure(plain, &self.host, &settings, found)).await?;
         self.refusal_wait = secured.refusal_wait;
         (self.stream, self.lasting) = (Some(secured.stream), secured.lasting);
@@ -211,7 +211,7 @@ impl Tcp {
     }
 }
 
-fn lost() -> Failure {
+fn handshake_failed() -> Failure {
     Failure::new(Reason::Tls, "the connection ended with its handshake")
 }
 
@@ -220,7 +220,8 @@ async fn converse(
     context: &Context<'_>,
     found: &mut Findings,
 ) -> Result<(), Failure> {
-    let replies = dialogue::hold(&connection.spec.dialogue, connection, context, found).await?;
+    let replies =
+        dialogue::run_rounds(&connection.spec.dialogue, connection, context, found).await?;
     if context.demand.wants(REPLY) {
         found.set(REPLY, &*String::from_utf8_lossy(&replies));
     }
@@ -249,12 +250,12 @@ async fn exchange(
         _ => {}
     }
     let (reply, is_found) = read_reply(stream, wanted.as_deref(), context, found).await?;
-    found.trace.answer("", || payload::shown(&reply));
+    found.trace.answer("", || payload::quote(&reply));
     if context.demand.wants(REPLY) {
         found.set(REPLY, &*String::from_utf8_lossy(&reply));
     }
     match wanted.is_some() && !is_found {
-        true => Err(payload::lacking(
+        true => Err(payload::mismatch(
             &expect.contains,
             &expect.contains_base64,
             &reply,
@@ -293,7 +294,7 @@ async fn read_reply(
     let kept = if context.demand.wants(REPLY) {
         usize::MAX
     } else {
-        SHOWN
+        EXCERPT_BYTES
     };
     let (mut reply, mut window, mut length) = (Vec::new(), Vec::new(), 0);
     loop {
@@ -304,7 +305,7 @@ async fn read_reply(
             _ if length == 0 => Ok(read.await),
             // A wrong reply on a connection that stays open is told as such, just ahead of the timeout.
             Some(_) => timeout_at(context.deadline.almost_due(), read).await,
-            None => timeout(SILENCE, read).await,
+            None => timeout(IDLE_TIMEOUT, read).await,
         };
         match read {
             Ok(Ok(count @ 1..)) => length += count,

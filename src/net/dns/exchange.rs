@@ -49,14 +49,14 @@ pub(crate) async fn ask_over(
     };
     for record_type in types {
         let query = Query::query(name.clone(), record_type);
-        let reply = ask_once_over(stream, address, &request(&query)).await?;
+        let reply = query_stream(stream, address, &request(&query)).await?;
         all = all.joined(Answer::read(reply, &query).map_err(|why| failure(server, &why))?);
     }
     Ok(all)
 }
 
 /// Sends `request` once over UDP, and gives whatever reply comes.
-pub(crate) async fn ask_once(
+pub(crate) async fn query_udp(
     address: SocketAddr,
     source: Option<SourceAddress>,
     request: &Message,
@@ -69,24 +69,27 @@ pub(crate) async fn ask_once(
             .await?;
         receive(&socket, request).await
     };
-    readable(reply.await, address)
+    expect_reply(reply.await, address)
 }
 
 /// The same on a connection to the server at `address`.
-pub(crate) async fn ask_once_over(
+pub(crate) async fn query_stream(
     stream: &mut Stream,
     address: SocketAddr,
     request: &Message,
 ) -> Result<Message, Failure> {
-    readable(over_stream(stream, request).await, address)
+    expect_reply(over_stream(stream, request).await, address)
 }
 
-fn readable(reply: io::Result<Option<Message>>, address: SocketAddr) -> Result<Message, Failure> {
+fn expect_reply(
+    reply: io::Result<Option<Message>>,
+    address: SocketAddr,
+) -> Result<Message, Failure> {
     let server = NameServer {
         address,
         tcp_only: false,
     };
-    let reply = reply.map_err(|error| broken(server, &error, None))?;
+    let reply = reply.map_err(|error| io_failure(server, &error, None))?;
     reply.ok_or_else(|| failure(server, UNREADABLE))
 }
 
@@ -115,12 +118,14 @@ async fn exchange(
     let mut replied = None;
     if !server.tcp_only {
         let reply = over_udp_with_edns(server, source, &mut request).await;
-        replied = Some(match reply.map_err(|error| broken(server, &error, None))? {
-            Some(reply) if !reply.truncation => return Ok(reply),
-            Some(_) => "has an answer that is too large for UDP",
-            // It may have been cut in the middle of a record.
-            None => UNREADABLE,
-        });
+        replied = Some(
+            match reply.map_err(|error| io_failure(server, &error, None))? {
+                Some(reply) if !reply.truncation => return Ok(reply),
+                Some(_) => "has an answer that is too large for UDP",
+                // It may have been cut in the middle of a record.
+                None => UNREADABLE,
+            },
+        );
     }
     let over_tcp = async {
         over_stream(
@@ -130,7 +135,7 @@ async fn exchange(
         .await
     };
     let reply = over_tcp.await;
-    match reply.map_err(|error| broken(server, &error, replied))? {
+    match reply.map_err(|error| io_failure(server, &error, replied))? {
         Some(reply) if !reply.truncation => Ok(reply),
         Some(_) => Err(failure(server, "has an answer that does not fit in 64 KiB")),
         None => Err(failure(server, UNREADABLE)),
@@ -180,7 +185,7 @@ async fn receive(socket: &UdpSocket, request: &Message) -> io::Result<Option<Mes
         let length = socket.recv(&mut packet).await?;
         let packet = packet.get(..length).unwrap_or_default();
         match parse(packet) {
-            Some(reply) if answers(&reply, request) => return Ok(Some(reply)),
+            Some(reply) if is_reply_to(&reply, request) => return Ok(Some(reply)),
             None if packet.starts_with(&request.id.to_be_bytes()) => return Ok(None),
             _ => {}
         }
@@ -198,7 +203,7 @@ async fn over_stream(
     stream.flush().await?;
     let mut packet = vec![0; stream.read_u16().await?.into()];
     stream.read_exact(&mut packet).await?;
-    Ok(parse(&packet).filter(|reply| answers(reply, request)))
+    Ok(parse(&packet).filter(|reply| is_reply_to(reply, request)))
 }
 
 /// A server that reports an error may send back just the header, with the question's counts in it.
@@ -211,7 +216,7 @@ fn parse(packet: &[u8]) -> Option<Message> {
     })
 }
 
-fn answers(reply: &Message, request: &Message) -> bool {
+fn is_reply_to(reply: &Message, request: &Message) -> bool {
     let is_bare_error = reply.queries.is_empty() && reply.response_code != ResponseCode::NoError;
     reply.id == request.id
         && reply.message_type == MessageType::Response
@@ -226,7 +231,7 @@ fn failure(server: NameServer, why: &str) -> Failure {
     }
 }
 
-fn broken(server: NameServer, error: &io::Error, replied: Option<&str>) -> Failure {
+fn io_failure(server: NameServer, error: &io::Error, replied: Option<&str>) -> Failure {
     let cause = match error.kind() {
         ErrorKind::UnexpectedEof => "it closed the connection".to_owned(),
         _ => errors::cause(error),

@@ -15,7 +15,7 @@ use hickory_resolver::proto::op::Query;
 use hickory_resolver::proto::rr::{Name, RecordType};
 
 pub(crate) use self::answer::Answer;
-pub(crate) use self::exchange::{ask_once, ask_once_over, ask_over, code_name};
+pub(crate) use self::exchange::{ask_over, code_name, query_stream, query_udp};
 use super::race;
 use crate::results::{Failure, Reason};
 use crate::spec::{NameServer, SourceAddress};

@@ -100,25 +100,25 @@ pub(crate) fn line(record: &Record) -> String {
 fn data_text(data: &RData, form: fn(Part) -> Part) -> String {
     match data {
         RData::A(_) | RData::AAAA(_) | RData::CAA(_) => data.to_string(),
-        _ => laid_out(type_of(data), &data.to_bytes().unwrap_or_default(), form),
+        _ => format_by_layout(type_of(data), &data.to_bytes().unwrap_or_default(), form),
     }
 }
 
 #[cfg(any(test, fuzzing))]
 pub(crate) fn wire_text(record_type: RecordType, data: &[u8]) -> String {
-    laid_out(record_type, data, |part| part)
+    format_by_layout(record_type, data, |part| part)
 }
 
 /// Data that has no layout here, or does not fit its layout, gets the generic form of RFC 3597.
-fn laid_out(record_type: RecordType, data: &[u8], form: fn(Part) -> Part) -> String {
-    let laid_out = layout(&record_type.to_string()).and_then(|parts| {
+fn format_by_layout(record_type: RecordType, data: &[u8], form: fn(Part) -> Part) -> String {
+    let text = layout(&record_type.to_string()).and_then(|parts| {
         let mut decoder = BinDecoder::new(data);
         let words = parts.iter().map(|part| read(form(*part), &mut decoder));
         let mut words = words.collect::<Option<Vec<_>>>()?;
         words.retain(|word| !word.is_empty());
         decoder.is_empty().then(|| words.join(" "))
     });
-    laid_out.unwrap_or_else(|| {
+    text.unwrap_or_else(|| {
         format!("\\# {} {}", data.len(), hex(data))
             .trim_end()
             .into()

@@ -42,11 +42,11 @@ enum Cipher {
 
 impl Scheme {
     pub(super) fn read(algorithm: Node<'_>) -> Result<Scheme, Fault> {
-        let (name, mut parameters) = identified(Some(algorithm))?;
+        let (name, mut parameters) = algorithm_identifier(Some(algorithm))?;
         let (mut cipher_name, mut pbkdf2) = (name, None);
         if cipher_name == PBES2 {
-            let (derivation, of_derivation) = identified(parameters.child(0))?;
-            let (cipher, iv) = identified(parameters.child(1))?;
+            let (derivation, of_derivation) = algorithm_identifier(parameters.child(0))?;
+            let (cipher, iv) = algorithm_identifier(parameters.child(1))?;
             if derivation != PBKDF2 {
                 return Err(unsupported(&derivation));
             }
@@ -125,16 +125,16 @@ impl Scheme {
     fn derive(&self, password: &[u8], purpose: u8, length: usize) -> Vec<u8> {
         const BLOCK: usize = 64;
         let sha1 = |bytes: &[u8]| digest::digest(&digest::SHA1_FOR_LEGACY_USE_ONLY, bytes);
-        let filled = |bytes: &[u8]| {
+        let padded = |bytes: &[u8]| {
             let repeated = bytes.iter().copied().cycle();
             Vec::from_iter(repeated.take(bytes.len().next_multiple_of(BLOCK)))
         };
-        let mut input = [vec![purpose; BLOCK], filled(&self.salt), filled(password)].concat();
+        let mut input = [vec![purpose; BLOCK], padded(&self.salt), padded(password)].concat();
         let mut output = Vec::new();
         while output.len() < length {
             let hash = (1..self.iterations.get()).fold(sha1(&input), |hash, _| sha1(hash.as_ref()));
             output.extend_from_slice(hash.as_ref());
-            let addend = filled(hash.as_ref());
+            let addend = padded(hash.as_ref());
             for block in input.chunks_mut(BLOCK).skip(1) {
                 let mut carry = 1;
                 for (byte, added) in block.iter_mut().zip(&addend).rev() {
@@ -152,7 +152,7 @@ const KEY_MATERIAL: u8 = 1;
 const IV_MATERIAL: u8 = 2;
 
 /// An algorithm's identifier and its parameters.
-fn identified(algorithm: Option<Node<'_>>) -> Result<(String, Node<'_>), Fault> {
+fn algorithm_identifier(algorithm: Option<Node<'_>>) -> Result<(String, Node<'_>), Fault> {
     let both = algorithm.and_then(|it| it.child(0)?.oid().zip(it.child(1)));
     both.ok_or(Fault::Damaged)
 }

@@ -15,14 +15,14 @@ use x509_cert::ext::pkix::IssuingDistributionPoint;
 use x509_cert::ext::pkix::name::{DistributionPointName, GeneralName};
 use x509_cert::time::Time;
 
-use super::{Standing, plain_serial, timestamp};
+use super::{RevocationStatus, timestamp, trimmed_serial};
 use crate::net::certificate::Certificate;
 
 const UNREADABLE: &str = "is not a CRL that can be read";
 
 pub(crate) struct Crl {
     /// When the next one will be out.
-    pub(super) due: Option<Timestamp>,
+    pub(super) next_update: Option<Timestamp>,
     /// Each serial number's digest, in order, and when it was revoked, in seconds.
     revoked: Vec<([u8; 16], i64)>,
     extensions: Extensions,
@@ -51,14 +51,15 @@ impl Crl {
             let _algorithm: AnyRef = fields.decode()?;
             let issuer: AnyRef = fields.decode()?;
             let _issued: Time = fields.decode()?;
-            let due: Option<Time> = fields.decode()?;
+            let next_update: Option<Time> = fields.decode()?;
             let revoked = match fields.peek_tag() {
                 Ok(Tag::Sequence) => fields.decode::<AnyRef>()?.sequence(entries)?,
                 _ => Vec::new(),
             };
             let extensions = ContextSpecific::decode_explicit(fields, TagNumber::N0)?;
             let list = Crl {
-                due: due.map(|due| timestamp(due.to_unix_duration())),
+                next_update: next_update
+                    .map(|next_update| timestamp(next_update.to_unix_duration())),
                 revoked,
                 extensions: extensions.map(|it| it.value).unwrap_or_default(),
             };
@@ -72,16 +73,21 @@ impl Crl {
         certificate: &Certificate<'_>,
         urls: &[Url],
         now: Timestamp,
-    ) -> Result<Standing, String> {
+    ) -> Result<RevocationStatus, String> {
         self.expect_to_cover(certificate, urls)?;
         let serial = digest_of(certificate.x509.raw_serial());
         let entry = self.revoked.binary_search_by_key(&serial, |entry| entry.0);
-        match (entry.ok().and_then(|at| self.revoked.get(at)), self.due) {
-            (Some((_, seconds)), _) => Ok(Standing::RevokedAt(
+        match (
+            entry.ok().and_then(|at| self.revoked.get(at)),
+            self.next_update,
+        ) {
+            (Some((_, seconds)), _) => Ok(RevocationStatus::RevokedAt(
                 Timestamp::from_second(*seconds).unwrap_or_default(),
             )),
-            (None, Some(due)) if due < now => Err(format!("is out of date since {due}")),
-            (None, _) => Ok(Standing::Good),
+            (None, Some(next_update)) if next_update < now => {
+                Err(format!("is out of date since {next_update}"))
+            }
+            (None, _) => Ok(RevocationStatus::Good),
         }
     }
 
@@ -90,7 +96,7 @@ impl Crl {
         for extension in &self.extensions {
             if extension.extn_id == ID_CE_ISSUING_DISTRIBUTION_POINT {
                 let scope = IssuingDistributionPoint::from_der(extension.extn_value.as_bytes());
-                if !is_in(&scope.map_err(|_| UNREADABLE)?, certificate, urls) {
+                if !is_in_scope(&scope.map_err(|_| UNREADABLE)?, certificate, urls) {
                     return Err("does not cover this certificate".into());
                 }
             } else if extension.critical {
@@ -104,7 +110,11 @@ impl Crl {
     }
 }
 
-fn is_in(scope: &IssuingDistributionPoint, certificate: &Certificate<'_>, urls: &[Url]) -> bool {
+fn is_in_scope(
+    scope: &IssuingDistributionPoint,
+    certificate: &Certificate<'_>,
+    urls: &[Url],
+) -> bool {
     let is_own = |name: &GeneralName| match name {
         GeneralName::UniformResourceIdentifier(text) => {
             Url::parse(text.as_str()).is_ok_and(|url| urls.contains(&url))
@@ -152,6 +162,6 @@ fn entries(list: &mut SliceReader<'_>) -> der::Result<Vec<([u8; 16], i64)>> {
 }
 
 fn digest_of(serial: &[u8]) -> [u8; 16] {
-    let whole = digest::digest(&digest::SHA256, plain_serial(serial));
+    let whole = digest::digest(&digest::SHA256, trimmed_serial(serial));
     whole.as_ref().first_chunk().copied().unwrap_or_default()
 }

@@ -30,20 +30,20 @@ const MAX_URLS: usize = 3;
 
 /// What an issuer says of a certificate.
 #[derive(Debug, PartialEq)]
-pub(crate) enum Standing {
+pub(crate) enum RevocationStatus {
     Good,
     RevokedAt(Timestamp),
 }
 
 /// The lists that have been fetched. Untrusted Canaries have their own, with lower limits.
 pub(super) struct Lists {
-    cache: Cache<Source, Result<Arc<Crl>, String>>,
+    cache: Cache<CacheKey, Result<Arc<Crl>, String>>,
     downloads: Semaphore,
-    longest: Size,
+    max_size: Size,
 }
 
 #[derive(PartialEq, Eq, Hash)]
-struct Source {
+struct CacheKey {
     url: Url,
     /// A list is verified once, against this certificate.
     issuer: [u8; 32],
@@ -54,14 +54,14 @@ struct Source {
 
 impl Lists {
     pub(super) fn new(is_trusted: bool) -> Lists {
-        let (capacity, longest) = match is_trusted {
+        let (capacity, max_size) = match is_trusted {
             true => (1_024, Size(32 << 20)),
             false => (64, Size(1 << 20)),
         };
         Lists {
             cache: Cache::new(capacity, Duration::ZERO),
             downloads: Semaphore::new(4),
-            longest,
+            max_size,
         }
     }
 }
@@ -99,10 +99,10 @@ impl Net {
             };
             let fault = |message| Failure::new(Reason::Certificate, message).blaming(&id);
             match standing {
-                Ok((Standing::Good, source)) => {
+                Ok((RevocationStatus::Good, source)) => {
                     trace.peer("revocation: ", || format!("{name} is good, says {source}"));
                 }
-                Ok((Standing::RevokedAt(time), source)) => {
+                Ok((RevocationStatus::RevokedAt(time), source)) => {
                     return Err(fault(format!(
                         "{name} was revoked at {time}, says {source}"
                     )));
@@ -123,17 +123,17 @@ impl Net {
         issuer: &Certificate<'_>,
         staple: &[u8],
         served: &ServedChain,
-    ) -> Result<Result<(Standing, String), String>, Failure> {
-        let (now, mut obstacles) = (Timestamp::now(), Vec::new());
+    ) -> Result<Result<(RevocationStatus, String), String>, Failure> {
+        let (now, mut causes) = (Timestamp::now(), Vec::new());
         if !staple.is_empty() {
             match ocsp::standing(staple, certificate, issuer, now) {
                 Ok(standing) => return Ok(Ok((standing, "the stapled OCSP answer".into()))),
-                Err(why) => obstacles.push(format!("the stapled OCSP answer {why}")),
+                Err(why) => causes.push(format!("the stapled OCSP answer {why}")),
             }
         }
         let urls = list_urls(certificate);
         if urls.is_empty() {
-            obstacles.push(match staple.is_empty() {
+            causes.push(match staple.is_empty() {
                 true => "the server staples no OCSP answer, and it names no CRL".into(),
                 false => "it names no CRL".into(),
             });
@@ -142,10 +142,10 @@ impl Net {
             let list = self.list(url, issuer, served.proxy.as_deref()).await?;
             match list.and_then(|list| list.standing(certificate, &urls, now)) {
                 Ok(standing) => return Ok(Ok((standing, format!("the CRL at {url}")))),
-                Err(why) => obstacles.push(format!("the CRL at {url} {why}")),
+                Err(why) => causes.push(format!("the CRL at {url} {why}")),
             }
         }
-        Ok(Err(obstacles.join("; ")))
+        Ok(Err(causes.join("; ")))
     }
 
     async fn list(
@@ -155,7 +155,7 @@ impl Net {
         proxy: Option<&str>,
     ) -> Result<Result<Arc<Crl>, String>, Failure> {
         let lists = &self.shared.lists[usize::from(self.is_restricted())];
-        let source = Source {
+        let key = CacheKey {
             url: url.clone(),
             issuer: issuer.id().sha256,
             proxy: short_hash(proxy),
@@ -169,8 +169,8 @@ impl Net {
             proxy: proxy.map(String::from),
         };
         let download = async {
-            let _turn = lists.downloads.acquire().await;
-            let bytes = self.download(request, lists.longest).await?.success()?;
+            let _permit = lists.downloads.acquire().await;
+            let bytes = self.download(request, lists.max_size).await?.success()?;
             Ok::<_, Failure>(off_the_runtime(|| Crl::read(&bytes, issuer)))
         };
         let fetch = |_| async {
@@ -180,14 +180,14 @@ impl Net {
                 Ok(Ok(list)) => list.map(Arc::new),
                 Err(_) => Err("cannot be fetched: timed out after 10s".into()),
             };
-            let until_due = match list.as_ref().map(|list| list.due) {
+            let until_due = match list.as_ref().map(|list| list.next_update) {
                 Ok(Some(due)) => Timestamp::now().duration_until(due).try_into().ok(),
                 Ok(None) => Some(MAX_CACHE_TTL),
                 Err(_) => None,
             };
             Ok((list, until_due.unwrap_or(RETRY_AFTER).min(MAX_CACHE_TTL)))
         };
-        lists.cache.get(source, fetch).await
+        lists.cache.get(key, fetch).await
     }
 }
 
@@ -215,7 +215,7 @@ fn timestamp(since_epoch: Duration) -> Timestamp {
 }
 
 /// As DER has it, but for the zeros in front.
-fn plain_serial(serial: &[u8]) -> &[u8] {
+fn trimmed_serial(serial: &[u8]) -> &[u8] {
     let zeros = serial.iter().take_while(|byte| **byte == 0).count();
     &serial[zeros..]
 }

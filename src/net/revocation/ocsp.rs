@@ -6,7 +6,7 @@ use rustls::pki_types::CertificateDer;
 use x509_cert::der::{Decode, Encode};
 use x509_ocsp::{BasicOcspResponse, CertId, CertStatus, OcspGeneralizedTime, OcspResponse};
 
-use super::{Standing, plain_serial, timestamp};
+use super::{RevocationStatus, timestamp, trimmed_serial};
 use crate::net::certificate::Certificate;
 
 const UNREADABLE: &str = "cannot be read";
@@ -21,7 +21,7 @@ pub(crate) fn standing(
     certificate: &Certificate<'_>,
     issuer: &Certificate<'_>,
     now: Timestamp,
-) -> Result<Standing, String> {
+) -> Result<RevocationStatus, String> {
     let whole = OcspResponse::from_der(staple).map_err(|_| UNREADABLE)?;
     let Some(inner) = whole.response_bytes else {
         return Err(format!("is the error {:?}", whole.response_status));
@@ -38,11 +38,11 @@ pub(crate) fn standing(
     let assumed_end = issued.checked_add(ASSUMED_LIFETIME).unwrap_or(issued);
     let due = entry.next_update.map_or(assumed_end, time);
     match entry.cert_status {
-        CertStatus::Revoked(when) => Ok(Standing::RevokedAt(time(when.revocation_time))),
+        CertStatus::Revoked(when) => Ok(RevocationStatus::RevokedAt(time(when.revocation_time))),
         CertStatus::Unknown(_) => Err("says that the issuer does not know the certificate".into()),
         _ if now.duration_since(due) > SKEW => Err(format!("is out of date since {due}")),
         _ if issued.duration_since(now) > SKEW => Err(format!("is not valid until {issued}")),
-        CertStatus::Good(_) => Ok(Standing::Good),
+        CertStatus::Good(_) => Ok(RevocationStatus::Good),
     }
 }
 
@@ -55,7 +55,7 @@ fn is_about(id: &CertId, certificate: &Certificate<'_>, issuer: &Certificate<'_>
         &digest::SHA512,
     ];
     let is_of_issuer = |hash| digest::digest(hash, key).as_ref() == id.issuer_key_hash.as_bytes();
-    plain_serial(id.serial_number.as_bytes()) == plain_serial(certificate.x509.raw_serial())
+    trimmed_serial(id.serial_number.as_bytes()) == trimmed_serial(certificate.x509.raw_serial())
         && hashes.into_iter().any(is_of_issuer)
 }
 
