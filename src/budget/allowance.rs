@@ -6,7 +6,8 @@ use std::sync::Arc;
 use super::{BYTES_IN_A_STEP, Budget, Exceeded, QUICK_STEPS, Reservation, copied_size};
 use crate::value::Value;
 
-/// It counts by itself, and touches the shared budget only at its start and its end.
+/// Usage is counted locally. The shared budget is read once at the start and charged once at the
+/// end.
 pub(crate) struct Allowance {
     budget: Arc<Budget>,
     is_quick: bool,
@@ -56,14 +57,14 @@ impl Allowance {
         self.is_quick
     }
 
-    /// How many more steps may be spent, and the limit that decides it.
+    /// Returns how many more steps may be spent, and the limit that applies.
     pub(crate) fn steps_left(&self) -> (usize, &Exceeded) {
         let is_cancelled = !self.is_quick && self.budget.cancelled.is_cancelled();
         let left = if is_cancelled { 0 } else { self.steps.left() };
         (left, &self.steps.limit)
     }
 
-    /// How many more bytes may be reserved, and the limit that decides it.
+    /// Returns how many more bytes may be reserved, and the limit that applies.
     pub(crate) fn bytes_left(&self) -> (usize, &Exceeded) {
         (self.bytes.left(), &self.bytes.limit)
     }
@@ -83,7 +84,7 @@ impl Allowance {
         self.spend(1 + bytes / BYTES_IN_A_STEP)
     }
 
-    /// Pays for walking all of `value`, and gives the size of a copy.
+    /// Pays for walking all of `value`, and returns the size of a copy.
     pub(crate) fn weigh(&self, value: &Value) -> Result<usize, Exceeded> {
         // Walking is quicker than writing, since most of a large value is text.
         const BYTES: usize = 2 * BYTES_IN_A_STEP;
@@ -105,7 +106,7 @@ impl Allowance {
         Ok(())
     }
 
-    /// Charges the budget. None if the computation has to be run again in full.
+    /// Charges the budget. Returns `None` if the computation has to be run again in full.
     pub(super) fn commit(self) -> Option<Reservation> {
         self.budget.spend(self.steps.used.get());
         let is_cut_short = self.is_quick && self.steps.left() == 0;

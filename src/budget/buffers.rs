@@ -1,18 +1,18 @@
-//! Room for large answers that are being read. A check that finds none waits for it.
+//! Limits the memory of large answers that are being read. A check waits if the pool is empty.
 //!
-//! An answer first takes only as much as has arrived, so one that stalls holds little. If that
-//! cannot be had at once, or past 1 MiB, it waits for room for all that it may come to. Whoever
-//! waits holds none of that second kind, so somebody can always finish.
+//! An answer first takes only as much as has arrived, from the `growing` pool, so one that stalls
+//! holds little. If that pool is empty, or past 1 MiB, it waits for its maximum size from the
+//! `whole` pool. A waiter holds nothing of the `whole` pool, so there can be no deadlock.
 
 use std::sync::{Arc, LazyLock};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// Room is counted in blocks, since a semaphore hands out at most `u32::MAX` permits at once.
+/// Memory is counted in blocks, since a semaphore hands out at most `u32::MAX` permits at once.
 const BLOCK: usize = 1 << 10;
 const MAX_GROWING_BYTES: usize = 1 << 20;
 
-/// What the runs of all trusted namespaces share.
+/// The pool that the runs of all trusted namespaces share.
 static GLOBAL: LazyLock<BufferPool> = LazyLock::new(|| BufferPool::new(144 << 20));
 
 #[derive(Clone)]
@@ -25,12 +25,12 @@ pub(super) struct BufferPool {
 /// One run's access to a pool.
 pub(super) struct PoolShare {
     pool: BufferPool,
-    /// A run may not hold all the room, so that its slow targets do not hold up every other run.
+    /// Caps one run's part of the pool, so that its slow targets do not hold up every other run.
     own: Arc<Semaphore>,
     own_blocks: usize,
 }
 
-/// It is given back when dropped.
+/// A permit for buffer memory, which is released when dropped.
 #[derive(Default)]
 pub(crate) struct Room {
     permits: Vec<OwnedSemaphorePermit>,
@@ -38,7 +38,7 @@ pub(crate) struct Room {
 }
 
 impl Room {
-    /// Whether it is for all that the answer may come to.
+    /// Whether it covers the answer's maximum size.
     pub(crate) fn is_whole(&self) -> bool {
         self.bytes == usize::MAX
     }
@@ -69,7 +69,7 @@ impl BufferPool {
 }
 
 impl PoolShare {
-    /// Makes `room` enough for `bytes`, if that takes no wait.
+    /// Grows `room` to cover `bytes` without waiting, and returns whether it does.
     pub(super) fn try_grow(&self, room: &mut Room, bytes: usize) -> bool {
         if bytes > room.bytes && bytes <= MAX_GROWING_BYTES {
             // A buffer doubles when it grows.
@@ -83,7 +83,8 @@ impl PoolShare {
         bytes <= room.bytes
     }
 
-    /// An answer that is larger than the share gets all of it.
+    /// Waits for `bytes` of the pool. An answer that is larger than the run's share gets the whole
+    /// share.
     pub(super) async fn acquire_whole(&self, bytes: usize) -> Room {
         let blocks = bytes.div_ceil(BLOCK).min(self.own_blocks) as u32;
         let own = self.own.clone().acquire_many_owned(blocks).await;

@@ -28,13 +28,13 @@ use crate::spec::{Duration, Size};
 
 /// Reading or writing this many bytes is one step of work.
 pub(crate) const BYTES_IN_A_STEP: usize = 16;
-/// What may run on a runtime's thread without delaying its other tasks.
+/// The most work that may run on a runtime thread without delaying its other tasks.
 pub(crate) const QUICK_STEPS: usize = 20_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Limits {
     pub(crate) memory: Size,
-    /// For a namespace, this much in each minute.
+    /// For a namespace, this is the work allowed in each minute.
     pub(crate) work: Duration,
 }
 
@@ -71,10 +71,10 @@ pub(crate) struct Budget {
     bytes_held: AtomicUsize,
     /// Held during a long computation.
     compute_lock: Mutex<()>,
-    /// Its share of the room for large answers.
+    /// The run's share of the buffer pool for large answers.
     buffers: buffers::PoolShare,
     turn: Arc<Mutex<()>>,
-    /// A computation cannot be dropped like a future, so it looks at this to stop early.
+    /// A computation cannot be dropped like a future, so it polls this token to stop early.
     cancelled: CancellationToken,
 }
 
@@ -100,7 +100,7 @@ impl Budget {
         })
     }
 
-    /// Runs `work`, and gives its outcome with the memory that it reserved.
+    /// Runs `work`, and returns its outcome with the memory that it reserved.
     ///
     /// `work` is first tried on a small allowance. If that runs out it is run again in full, so it
     /// must have no side effects. A run, or an untrusted namespace, has one such long computation
@@ -128,7 +128,7 @@ impl Budget {
         computed
     }
 
-    /// The same, for a caller that already has a thread of its own.
+    /// Like [`Budget::compute`], for a caller that already has a thread of its own.
     pub(crate) fn compute_here<T>(
         self: &Arc<Self>,
         work: impl FnOnce(&Allowance) -> T,
@@ -138,7 +138,7 @@ impl Budget {
         (outcome, full.commit().unwrap_or_else(|| self.nothing()))
     }
 
-    /// Makes `room` enough for the `bytes` of an answer that have arrived, if that takes no wait.
+    /// Grows `room` to cover `bytes` without waiting, and returns whether it does.
     pub(crate) fn try_grow(&self, room: &mut Room, bytes: usize) -> bool {
         self.buffers.try_grow(room, bytes)
     }
@@ -153,7 +153,7 @@ impl Budget {
         self.turn.clone().lock_owned().await
     }
 
-    /// An empty reservation, to add others to.
+    /// Returns an empty reservation, into which others can be merged.
     pub(crate) fn nothing(self: &Arc<Self>) -> Reservation {
         self.overdraw(0)
     }
@@ -165,7 +165,8 @@ impl Budget {
         }
     }
 
-    /// For what only others read. It leaves a part free, so that the run itself can still finish.
+    /// Reserves memory for data that only other runs read. It leaves some free, so that this run
+    /// can still finish.
     pub(crate) fn reserve_spare(self: &Arc<Self>, bytes: usize) -> Result<Reservation, Exceeded> {
         match self.bytes_left() {
             (left, limit) if bytes + self.bytes_held.load(Relaxed) / 3 > left => Err(limit),
@@ -189,7 +190,7 @@ impl Budget {
         self.namespace.is_some()
     }
 
-    /// How much more may be reserved, and the limit that decides it.
+    /// Returns how many more bytes may be reserved, and the limit that applies.
     pub(crate) fn bytes_left(&self) -> (usize, Exceeded) {
         let held = self.bytes_held.load(Relaxed);
         let own = self.limits.memory.0.saturating_sub(held);

@@ -1,7 +1,7 @@
 //! The budget that the runs of one untrusted namespace share.
 //!
-//! A run may have no more than it leaves free. So one greedy Canary takes half at most, and the
-//! others of its namespace go on.
+//! A run may take no more than it leaves free. One greedy Canary therefore gets half at most, and
+//! the others of its namespace keep running.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -21,7 +21,7 @@ pub(crate) struct NamespaceBudget {
     pub(super) turn: Arc<tokio::sync::Mutex<()>>,
 }
 
-/// It holds one minute's steps, and fills in a minute.
+/// The bucket holds one minute's steps, and refills in a minute.
 struct TokenBucket {
     steps: f64,
     filled_at: Instant,
@@ -42,7 +42,7 @@ impl NamespaceBudget {
         })
     }
 
-    /// For a run that already holds `held`.
+    /// Returns how many more bytes a run may take that already holds `held`.
     pub(super) fn bytes_left(&self, held: usize) -> (usize, Exceeded) {
         let free = (self.limits.memory.0).saturating_sub(self.bytes_held.load(Relaxed));
         let limit = Exceeded::NamespaceMemory(self.limits.memory);
@@ -57,7 +57,7 @@ impl NamespaceBudget {
         self.bytes_held.fetch_sub(bytes, Relaxed);
     }
 
-    /// For a run that has already spent `spent`.
+    /// Returns how many more steps a run may take that has already spent `spent`.
     pub(super) fn steps_left(&self, spent: usize) -> (usize, Exceeded) {
         let (mut bucket, now) = (self.work.lock(), Instant::now());
         let capacity = self.limits.steps() as f64;

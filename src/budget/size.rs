@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use crate::value::Value;
 
-/// A value and its key, or the counts of the allocation that it points to.
+/// The overhead of one node: a value with its key, or the reference counts of its allocation.
 const NODE_BYTES: usize = 40;
 
-/// The size of a copy that shares nothing and is escaped. The count stops once it is past `most`, since a value
-/// that repeats its parts can stand for far more than it takes.
+/// Returns the size of a deep, escaped copy. Counting stops past `most`, since a value that repeats
+/// shared parts can expand to far more than it occupies.
 pub(crate) fn copied_size(value: &Value, most: usize) -> usize {
     let value = value.exposed();
     let mut bytes = NODE_BYTES + value.as_str().map_or(0, escaped_length);
@@ -22,7 +22,8 @@ pub(crate) fn copied_size(value: &Value, most: usize) -> usize {
     bytes
 }
 
-/// At most the length of a long text in JSON, YAML or a URL. A short one is not worth looking at.
+/// Returns an upper bound on a long text's length in JSON, YAML or a URL. Short text is not
+/// scanned.
 fn escaped_length(text: &str) -> usize {
     if text.len() < 4 << 10 {
         return text.len();
@@ -38,8 +39,8 @@ fn escaped_length(text: &str) -> usize {
     length
 }
 
-/// What dropping it would free. The parts that have another owner, such as the objects that a
-/// lookup found, do not count.
+/// Returns the memory that dropping `value` would free. Parts with another owner, such as the
+/// objects that a lookup found, do not count.
 pub(crate) fn owned_size(value: &Value) -> usize {
     NODE_BYTES
         + match value {

@@ -1,4 +1,4 @@
-//! What a step with no action runs: nothing, so that only its `assert` and `warn` decide.
+//! The action of a step that has none. It does nothing, so only `assert` and `warn` decide.
 
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -116,7 +116,8 @@ impl Certificate {
         found: &mut Findings,
     ) -> Result<(), Failure> {
         let bundle = Bundle::stored(ders).map_err(unreadable)?;
-        // Without `ca` trust is not judged, but a path to a known root still tells best when it ends.
+        // Without `ca`, trust is not checked. A path to a known root still gives the best expiry
+        // date.
         let roots = context.net.roots(self.ca.as_deref(), &mut found.phases)?;
         let path = roots.verify(&bundle, Purpose::Any);
         let summary = bundle.summary(path.clone().unwrap_or_else(|_| bundle.own_end()));
@@ -140,7 +141,7 @@ impl Certificate {
 fn read_file(path: &Path, passwords: &[String]) -> Result<Vec<Entry>, Failure> {
     const MAX_FILE_SIZE: Size = Size(8 << 20);
     let mut bytes = Vec::new();
-    // Opening a pipe could hold this thread for ever.
+    // Opening a pipe could block this thread for ever.
     let read = std::fs::metadata(path).and_then(|found| match found.is_file() {
         true => (File::open(path)?.take(MAX_FILE_SIZE.0 as u64 + 1)).read_to_end(&mut bytes),
         false => Err(std::io::Error::other("it is not a regular file")),

@@ -225,7 +225,7 @@ async fn serving_status(
     Ok(answer.ok_or_else(unreadable)?.status())
 }
 
-/// A message follows a byte that says whether it is compressed, and its length.
+/// Strips gRPC's prefix: one byte that says whether the message is compressed, and its length.
 fn unframe(body: &[u8]) -> Option<&[u8]> {
     let (length, message) = body.strip_prefix(&[0])?.split_first_chunk()?;
     (u32::try_from(message.len()) == Ok(u32::from_be_bytes(*length))).then_some(message)

@@ -36,7 +36,7 @@ impl Action for Heartbeat {
 
     fn validate(fields: &mut Literal<'_>) {
         fields.parse("token", Token::new);
-        // The schema has refused what is no duration.
+        // The schema has already reported text that is not a duration.
         fields.parse("within", |text| text.parse().map_or(Ok(()), check_within));
     }
 
@@ -84,7 +84,8 @@ fn check_within(within: Duration) -> Result<(), String> {
     }
 }
 
-/// Until the next report is overdue. No message has an age, which would differ at every run.
+/// Returns the time until the next report is overdue. The messages give no age, since they would
+/// then change at every run.
 fn time_left(
     record: &Record,
     within: Duration,

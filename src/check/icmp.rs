@@ -81,7 +81,7 @@ impl Action for Icmp {
     }
 
     async fn run(&self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
-        // Loss is told as such, just ahead of the timeout.
+        // Stop just before the timeout, so that the message can report the loss.
         let give_up = context.deadline.almost_due();
         let count = self.count.map_or(1, NonZeroU8::get);
         let dial = dial(self)?.pinned(context.pinned);

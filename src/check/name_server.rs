@@ -21,7 +21,7 @@ use crate::spec::{Addresses, Duration, IpFamily, RecordType, SourceAddress, TlsO
 use crate::value::Value;
 
 const PTR: u16 = 12;
-/// The type that asks for every record.
+/// The query type that asks for every record.
 const ANY: u16 = 255;
 
 /// Sends one question to a name server, once, and judges its reply.
@@ -216,7 +216,8 @@ impl NameServer {
     }
 }
 
-/// This server is the target. Its silence must not be taken for an outage of canaryd's own name server.
+/// Clears `is_unanswered`. This server is the target, so its silence must not count as an outage of
+/// canaryd's own name server.
 fn as_target_failure(failure: Failure) -> Failure {
     match failure.is_unanswered {
         true => Failure::new(Reason::Connect, failure.message),

@@ -1,4 +1,4 @@
-//! What `tcp` and `udp` send and look for: bytes that are written as text or as base64.
+//! The bytes that `tcp`, `udp` and `websocket` send and expect, written as text or as base64.
 
 use std::borrow::Cow;
 
@@ -10,14 +10,14 @@ use crate::action::{Literal, unusable};
 use crate::net::excerpt;
 use crate::results::{Failure, Findings, Reason};
 
-/// `field` and its twin in base64.
+/// Validates `field` and its base64 alternative.
 pub(super) fn validate(fields: &mut Literal<'_>, field: &str) {
     let base64_field = format!("{field}Base64");
     fields.at_most_one(&[field, &base64_field]);
     fields.parse(&base64_field, |encoded| decode(encoded, field));
 }
 
-/// The bytes of `field`, or of its twin in base64.
+/// Returns the bytes of `field`, or of its base64 alternative.
 pub(super) fn bytes<'a>(
     field: &str,
     text: &'a Option<String>,
@@ -55,9 +55,9 @@ fn summary(sent: &[u8]) -> String {
     }
 }
 
-/// The start of a reply, quoted and on one line.
+/// Returns the start of a reply, quoted and on one line.
 pub(super) fn quote(reply: &[u8]) -> String {
-    /// More than an excerpt shows.
+    /// This is more than an excerpt shows.
     const START: usize = 512;
     let start = &reply[..reply.len().min(START)];
     match str::from_utf8(start) {
@@ -69,7 +69,7 @@ pub(super) fn quote(reply: &[u8]) -> String {
     }
 }
 
-/// `written` is the spec's own text for what was looked for.
+/// Builds the failure for a reply that lacks the expected `text` or `encoded` bytes.
 pub(super) fn mismatch(text: &Option<String>, encoded: &Option<String>, reply: &[u8]) -> Failure {
     let message = match (text, encoded) {
         (_, Some(encoded)) => format!("the reply does not contain the bytes {encoded:?} (base64)"),

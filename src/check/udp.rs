@@ -104,7 +104,7 @@ impl Action for Udp {
             if memchr::memmem::find(&reply, &wanted).is_some() {
                 return Ok(());
             }
-            // A wrong reply is told as such, just ahead of the timeout.
+            // Stop just before the timeout, so that the message can quote the wrong reply.
             match context.deadline.limit_early(replies.next()).await {
                 Some(Ok(next)) => reply = next,
                 _ => return Err(payload::mismatch(contains, contains_base64, &reply)),

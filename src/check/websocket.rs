@@ -28,7 +28,7 @@ use crate::spec::{Addresses, Duration, IpFamily, Size, SourceAddress, TlsOptions
 use crate::value::{Map, Value};
 
 const MAX_REPLY_SIZE: Size = Size(1 << 20);
-/// What each message counts for beside its data, so that empty ones reach the limit too.
+/// The overhead counted for each message, so that a flood of empty ones reaches the limit too.
 const MESSAGE_BYTES: usize = 64;
 
 /// Opens a WebSocket, and may send a message and wait for one.
@@ -161,14 +161,15 @@ impl Action for Websocket {
             code: CloseCode::Normal,
             reason: "".into(),
         };
-        // There is room for so few bytes, unless the server has stopped reading.
+        // One poll is enough: the frame fits the socket's buffer unless the server has stopped
+        // reading.
         futures::FutureExt::now_or_never(socket.close(Some(close_frame)));
         context.hang_up(stream, Closer::Server, found).await;
         verdict.and(lasting)
     }
 }
 
-/// The same URL with the scheme of its upgrade request.
+/// Returns the URL with the scheme of its upgrade request.
 fn as_http(url: &str) -> Result<String, String> {
     let (scheme, rest) = url.trim().split_once("://").unwrap_or_default();
     match scheme.to_ascii_lowercase().as_str() {
@@ -271,7 +272,8 @@ async fn exchange(
     let wanted = &spec.expect.contains;
     let reply = match (wanted, context.demand.need(REPLY)) {
         (None, Need::None) => return Ok(()),
-        // A missing reply fails only its readers, and the wait is no part of this check's duration.
+        // Only other steps read the reply. A missing one fails them, and the wait does not count
+        // towards this check's duration.
         (None, Need::ByOthers) => {
             found.phases.enter(Phase::Wait);
             let reply = context
@@ -337,7 +339,7 @@ async fn send(
     socket.send(Message::text(text)).await.map_err(to_failure)
 }
 
-/// Gives the first message that holds the expected text.
+/// Returns the first message that holds the expected text.
 async fn read_until(
     socket: &mut WebSocketStream<&mut Stream>,
     contains: &Option<String>,
@@ -349,7 +351,7 @@ async fn read_until(
     while bytes_read <= MAX_REPLY_SIZE.0 {
         let message = match &wrong_reply {
             None => socket.next().await,
-            // A wrong reply is told as such, just ahead of the timeout.
+            // Stop just before the timeout, so that the message can quote the wrong reply.
             Some(_) => context.deadline.limit_early(socket.next()).await.flatten(),
         };
         let message = match message.unwrap_or(Err(Error::ConnectionClosed)) {
@@ -411,7 +413,7 @@ fn to_failure(error: Error) -> Failure {
             Reason::Protocol,
             format!("the server broke the rules of WebSocket: {fault}"),
         ),
-        // Its own words may quote a header of the request.
+        // The library's message is not used, since it may quote a header of the request.
         Error::Utf8(_) => (
             Reason::Protocol,
             "a header is not ASCII, or a text message is not UTF-8".into(),

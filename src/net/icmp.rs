@@ -20,35 +20,35 @@ use crate::results::{Failure, Findings, Phase, Reason};
 use crate::spec::SourceAddress;
 
 const INTERVAL: Duration = Duration::from_millis(100);
-/// Once the host has shown how quick it is, the last replies get this long on top of that.
+/// The last replies are awaited for this long beyond the slowest round trip so far.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// The bytes of a request's data that tell its reply from others.
+/// The payload must hold the token that identifies a reply.
 pub(crate) const MIN_PAYLOAD_BYTES: u16 = 8;
 
 /// The requests to send.
 #[derive(Clone, Copy)]
 pub(crate) struct PingOptions {
     pub(crate) count: u8,
-    /// Bytes of data in each, after the ICMP header.
+    /// The size of each payload, which follows the ICMP header.
     pub(crate) size: u16,
     pub(crate) ttl: Option<u8>,
     pub(crate) dont_fragment: bool,
 }
 
-/// What came of pinging an address that answered at least once.
+/// The result of pinging an address that answered at least once.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct PingStats {
     pub(crate) from: IpAddr,
     pub(crate) lost: u8,
     pub(crate) mean: Duration,
-    /// What was left of the last reply's TTL.
+    /// The TTL of the last reply on arrival.
     pub(crate) ttl: Option<i32>,
 }
 
 impl Net {
-    /// Pings the host's addresses until one answers. Of the wait, only the mean round trip stays
-    /// on the clock.
+    /// Pings the host's addresses until one answers. Only the mean round trip counts towards the
+    /// check's duration.
     pub(crate) async fn ping(
         &self,
         dial: &Dial,
@@ -144,7 +144,7 @@ fn ask_for_ttl(_: &Socket, _: SocketAddr) -> io::Result<()> {
     Ok(())
 }
 
-/// Gives the packet's length and its TTL.
+/// Returns the packet's length and its TTL.
 async fn receive(socket: &UdpSocket, packet: &mut [u8]) -> io::Result<(usize, Option<i32>)> {
     let read = || {
         let (mut pieces, mut control) = ([io::IoSliceMut::new(packet)], nix::cmsg_space!(i32));
@@ -200,7 +200,7 @@ async fn exchange(
 ) -> Result<PingStats, Failure> {
     let (count, echo, started) = (options.count, Echo::new(ip, options.size), Instant::now());
     let interval = INTERVAL.min(give_up.duration_since(started) / 2 / u32::from(count));
-    // When each request left, until its reply has come.
+    // The send time of each request, which is cleared when its reply arrives.
     let mut awaited: Vec<Option<Instant>> = Vec::new();
     let (mut round_trips, mut fault, mut packet) = (Vec::new(), None, [0; 128]);
     let mut ttl = None;
@@ -253,8 +253,8 @@ async fn exchange(
 /// The packets of one attempt.
 struct Echo {
     is_v4: bool,
-    /// New for each attempt, so that a firewall's state about one never hides a host for good.
-    /// On a datagram socket the kernel puts a new one of its own in its place.
+    /// Each attempt has a new ID, so that a firewall's stale state cannot hide a host for good. On
+    /// a datagram socket the kernel replaces it with its own.
     id: u16,
     /// Tells our replies from others, since a raw socket gets all that the host sends.
     token: [u8; MIN_PAYLOAD_BYTES as usize],
@@ -304,7 +304,7 @@ impl Echo {
     }
 }
 
-/// RFC 1071. An odd byte at the end must be zero, and then adds nothing.
+/// Computes the checksum of RFC 1071. A trailing odd byte is ignored, so it must be zero.
 fn checksum(packet: &[u8]) -> u16 {
     let words = packet
         .as_chunks()

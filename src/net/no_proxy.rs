@@ -1,4 +1,4 @@
-//! `NO_PROXY`, as Go reads it, which is what the other programs in a cluster do. No I/O.
+//! Matches `NO_PROXY` as Go does, and so as the other programs in a cluster do. No I/O.
 
 use std::net::IpAddr;
 
@@ -11,14 +11,14 @@ pub(crate) struct NoProxy(Vec<Entry>);
 
 struct Entry {
     hosts: Hosts,
-    /// None for every port.
+    /// `None` matches every port.
     port: Option<u16>,
 }
 
 enum Hosts {
     All,
     Range(IpNet),
-    /// The names below this one, and perhaps this one too.
+    /// Matches the subdomains of `name`, and `name` too if `with_itself` is set.
     Domain {
         name: String,
         with_itself: bool,

@@ -33,7 +33,7 @@ pub(crate) enum Protocol {
 }
 
 impl Net {
-    /// The proxy for `url`, by a check's `proxy` field.
+    /// Returns the proxy for `url`, given a check's `proxy` field.
     pub(crate) fn proxy(&self, setting: &str, url: &url::Url) -> Result<Option<Proxy>, Failure> {
         static FROM_ENVIRONMENT: LazyLock<Environment> = LazyLock::new(Environment::read);
         let invalid = |why| Failure::new(Reason::Template, why);
@@ -50,7 +50,7 @@ impl Net {
     }
 }
 
-/// Whether a check's `proxy` field can be read.
+/// Validates a check's `proxy` field.
 pub(crate) fn validate(setting: &str) -> Result<(), String> {
     match is_env(setting) {
         true => Ok(()),
@@ -62,7 +62,7 @@ pub(crate) fn is_env(setting: &str) -> bool {
     setting.trim().eq_ignore_ascii_case("env")
 }
 
-/// A variable that cannot be read fails the checks that need it, which must not go direct instead.
+/// An invalid variable fails the checks that need it, since they must not bypass the proxy.
 struct Environment {
     http: Option<Result<Proxy, String>>,
     https: Option<Result<Proxy, String>>,
@@ -96,7 +96,8 @@ impl Environment {
 }
 
 impl Proxy {
-    /// Reads `[scheme://][user[:password]@]host[:port][/]`. The error repeats none of it.
+    /// Parses `[scheme://][user[:password]@]host[:port][/]`. The error never quotes the URL, which
+    /// may hold a password.
     pub(crate) fn parse(url: &str) -> Result<Proxy, String> {
         let url = url.trim();
         let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
@@ -120,7 +121,7 @@ impl Proxy {
         })
     }
 
-    /// The Proxy-Authorization header, for an HTTP proxy.
+    /// Returns the Proxy-Authorization header for an HTTP proxy.
     pub(crate) fn authorization(&self) -> Option<HeaderValue> {
         let login = self
             .login
@@ -137,7 +138,7 @@ impl Proxy {
         Some(login.map(|part| String::from_utf8_lossy(part).into_owned()))
     }
 
-    /// Has the proxy at the other end of `stream` connect it to `target`.
+    /// Asks the proxy at the other end of `stream` to connect it to `target`.
     pub(crate) async fn tunnel(
         &self,
         stream: &mut Stream,

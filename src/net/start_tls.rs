@@ -1,4 +1,4 @@
-//! The plain-text talk after which a server begins TLS.
+//! The plain-text negotiation after which a server begins TLS.
 
 use std::net::IpAddr;
 
@@ -18,7 +18,7 @@ const MYSQL_CLIENT_SSL: u16 = 0x0800;
 /// The names that some protocols ask for.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Names<'a> {
-    /// For EHLO and LHLO. Default: the connection's own address.
+    /// The name for EHLO and LHLO. The default is the connection's own address.
     pub(crate) client: Option<&'a str>,
     /// The domain that an XMPP server is asked to serve.
     pub(crate) server: &'a str,
@@ -49,7 +49,7 @@ pub(crate) async fn negotiate(
     names: Names<'_>,
     trace: &mut Trace,
 ) -> Result<(), Failure> {
-    // A Pod's host name is no domain, and servers refuse those. An address is always allowed.
+    // Servers refuse a name that is not a domain, such as a Pod's. An address is always allowed.
     let literal = match socket.local_address().map_err(|it| broken(&it))?.ip() {
         IpAddr::V4(ip) => format!("[{ip}]"),
         IpAddr::V6(ip) => format!("[IPv6:{ip}]"),
@@ -87,7 +87,7 @@ pub(crate) async fn converse(
     }
 }
 
-/// It reads no further than it must, so that it never takes what belongs to the handshake.
+/// Reads are not buffered, so that they never consume bytes of the handshake.
 struct Negotiation<'a, S> {
     stream: S,
     trace: &'a mut Trace,
@@ -216,7 +216,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Negotiation<'_, S> {
     }
 
     async fn mysql(&mut self) -> Result<(), Failure> {
-        // A length of three bytes, the lowest first, and then the packet's number.
+        // The header is a little-endian length of three bytes, and the packet's number.
         let [low, high, 0, 0] = self.bytes(4).await?[..] else {
             return Err(wrong_protocol("MySQL"));
         };
@@ -253,8 +253,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Negotiation<'_, S> {
         }
     }
 
-    /// The last line of a reply. One of several lines begins with its code and a hyphen, and ends
-    /// at the line that has that code and no hyphen.
+    /// Returns the last line of a reply. In a multi-line reply, that is the first line with a code
+    /// and no hyphen after it.
     async fn multiline_reply(&mut self) -> Result<String, Failure> {
         let first = self.line().await?;
         if first.get(3..4) != Some("-") {
@@ -278,7 +278,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Negotiation<'_, S> {
         self.text_through(b"\n").await
     }
 
-    /// The next XML tag, with no text before it.
+    /// Returns the next XML tag, without any text before it.
     async fn tag(&mut self) -> Result<String, Failure> {
         let is_first = self.bytes_read == 0;
         // A line break ends the wait for a server that does not speak XML.
@@ -355,7 +355,8 @@ fn ldap_result_code(message: &[u8]) -> Option<u8> {
     }
 }
 
-/// They follow the protocol's version, the server's, and 13 bytes for logging in.
+/// The capability flags follow the protocol's version, the server's version and 13 bytes of login
+/// data.
 fn mysql_capabilities(greeting: &[u8]) -> Option<u16> {
     let rest = greeting.strip_prefix(&[10])?;
     let rest = rest.get(memchr::memchr(0, rest)? + 14..)?;

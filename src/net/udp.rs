@@ -18,7 +18,7 @@ pub(crate) struct Replies {
 }
 
 impl Net {
-    /// Sends `payload` to the host's addresses in turn, until one replies. Gives that first reply.
+    /// Sends `payload` to the host's addresses in turn until one replies, and returns that reply.
     pub(crate) async fn send_datagram(
         &self,
         dial: &Dial,
@@ -47,7 +47,7 @@ impl Net {
 
 impl Replies {
     pub(crate) async fn next(&self) -> Result<Vec<u8>, Failure> {
-        // No buffer is held while it waits, which for a silent host is the whole timeout.
+        // Wait before allocating, or each silent host would hold a buffer for the whole timeout.
         let arrived = self.socket.peek_sender().await;
         arrived.map_err(|error| unreachable(self.from, &error))?;
         let mut datagram = Vec::with_capacity(1 << 16);

@@ -33,9 +33,9 @@ use crate::value::Value;
 const DIRECTORY_URL: &str = "https://data.iana.org/rdap/dns.json";
 const MAX_ANSWER_SIZE: Size = Size(1 << 20);
 const DAY: Duration = Duration::from_secs(86_400);
-/// How long an answer stands in while the registry gives no newer one.
+/// How long a cached answer is used while the registry gives no newer one.
 const STALE_FOR: Duration = Duration::from_secs(7 * 86_400);
-/// With no answer to stand in, the registry is asked again after this long.
+/// How long a failure is cached when there is no earlier answer to fall back on.
 const RETRY_AFTER: Duration = Duration::from_secs(300);
 
 /// These fail the check whatever the date says, since a registry may add a year to a registration
@@ -99,7 +99,7 @@ impl Action for Domain {
     }
 
     fn adapt(rendered: Value, _: &Value, _: &crate::owner::Settings) -> Value {
-        // Equal actions share one result.
+        // Equal actions share one result, so every host is replaced by its registered domain.
         match (
             rendered.as_map(),
             rendered["name"].as_str().map(registered_domain),
@@ -153,7 +153,7 @@ impl Action for Domain {
     }
 }
 
-/// Everything that decides who is asked.
+/// Holds everything that can change the answer.
 #[derive(PartialEq, Eq, Hash)]
 struct CacheKey {
     domain: String,
@@ -162,7 +162,7 @@ struct CacheKey {
     viewpoint: (Option<NameServer>, bool),
 }
 
-/// A failure is a value here, since it is kept too.
+/// Failures are cached too, so that a registry that is down is not asked at every run.
 type ResultCache<T> = LazyLock<Cache<CacheKey, Result<Arc<T>, Failure>>>;
 
 static RECORDS: ResultCache<Record> = LazyLock::new(|| Cache::new(200_000, STALE_FOR));
@@ -192,7 +192,7 @@ impl Domain {
                 (Some(Err(failure)), _) if failure.is_shortage => Err(failure),
                 (_, Some(earlier)) => Ok((Ok(earlier), DAY)),
                 (Some(Err(failure)), None) => Ok((Err(failure), RETRY_AFTER)),
-                // One step's short timeout must not fail the others that ask.
+                // This is not cached, since one step's short timeout must not fail other steps.
                 (None, None) if timeout < Duration::from_secs(5) => Err(late()),
                 (None, None) => Ok((Err(late()), RETRY_AFTER)),
             }
@@ -277,7 +277,7 @@ fn expect_about(domain: &str, names: &[String]) -> Result<(), Failure> {
     }
 }
 
-/// The fault is the registry's, and says nothing of the domain.
+/// Builds a failure that blames the registry and says nothing about the domain.
 fn unavailable(why: &str) -> Failure {
     Failure::new(
         Reason::Unavailable,

@@ -9,7 +9,7 @@ use crate::check::http::request::parse_url;
 use crate::results::{Failure, Reason, Registration};
 
 pub(crate) struct Record {
-    /// None for a domain that is not registered.
+    /// `None` if the domain is not registered.
     pub(super) registration: Option<Registration>,
     pub(super) statuses: Vec<String>,
     pub(super) asked_at: Timestamp,
@@ -25,7 +25,7 @@ impl Record {
 
 #[derive(Deserialize)]
 pub(super) struct Directory {
-    /// Top-level domains, and their servers.
+    /// Each entry pairs top-level domains with the URLs of their servers.
     services: Vec<(Vec<String>, Vec<String>)>,
 }
 

@@ -2,7 +2,8 @@
 
 use crate::net::Host;
 
-/// The name just below a suffix that a registry runs. Others, such as github.io, register nothing.
+/// Returns the name just below a registry's suffix. Private suffixes such as github.io are skipped,
+/// since no registry knows the names below them.
 pub(super) fn registered_domain(text: &str) -> Result<String, String> {
     let text = text.trim();
     let Ok(Host::Name(name)) = Host::parse(text.strip_prefix("*.").unwrap_or(text)) else {

@@ -1,4 +1,4 @@
-//! The reading of a kind by a user's own expressions, in the order that Flux tries them.
+//! Reads an object's health by a user's own expressions, in the order that Flux tries them.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -32,7 +32,8 @@ pub(super) struct HealthRule {
     pub(super) in_progress: Option<String>,
 }
 
-/// The expressions in the order to try them, each with its field's name and what true means.
+/// The expressions in the order to try them, each with its field's name and the state that it
+/// gives.
 type Rule = [(&'static str, Expression, State)];
 
 pub(super) fn read(object: &Value, rule: &Rule, allowance: &Allowance) -> Health {
@@ -59,7 +60,7 @@ pub(super) fn read(object: &Value, rule: &Rule, allowance: &Allowance) -> Health
     State::Progressing.because(why.unwrap_or_default())
 }
 
-/// The first rule that names the kind, or else the first for all of its group.
+/// Returns the first rule that names the kind, or else the first for its whole group.
 pub(super) fn find<'r>(
     rules: &'r [HealthRule],
     api_version: &str,
@@ -104,19 +105,19 @@ pub(super) fn compiled(
     Ok(tests)
 }
 
-/// Flux takes an optional expression that is empty for none.
+/// Flux treats an empty optional expression as absent.
 pub(super) fn is_left_out(field: &str, source: &str) -> bool {
     source.is_empty() && field != "current"
 }
 
-/// A rule is data that a template may give, so it is not in the plan. This spares each item of a
-/// `forEach` the parsing.
+/// A template may produce a rule, so rules cannot be compiled with the plan. The cache avoids
+/// parsing them again for each item of a `forEach`.
 static CACHE: LazyLock<Mutex<ExpressionCache>> = LazyLock::new(Mutex::default);
 
 #[derive(Default)]
 struct ExpressionCache {
     by_source: HashMap<String, Expression>,
-    /// About how much memory they hold.
+    /// An estimate of the memory that the expressions hold.
     bytes: usize,
 }
 

@@ -24,7 +24,7 @@ use crate::value::{Map, Value};
 const MAX_ROWS: usize = 1_000;
 const MAX_ANSWER_SIZE: Size = Size(1 << 20);
 
-/// Gives the rows. The server itself ends a query that takes longer than `patience`.
+/// Logs in, runs the query and returns its rows. The server cancels a query that exceeds `timeout`.
 pub(crate) async fn converse(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     spec: &Postgres,
@@ -42,7 +42,7 @@ pub(crate) async fn converse(
     let query = spec.query.as_deref().unwrap_or("select 1");
     trace.sent(|| query.to_owned());
     let rows = session.query(query, &spec.args, timeout).await;
-    // A pooler gives up a server's connection that was left in a transaction.
+    // A pooler discards a server connection that was left in a transaction.
     if session
         .send(|out| frontend::query("ROLLBACK", out))
         .await
@@ -123,7 +123,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
         let Message::AuthenticationSaslContinue(challenge) = self.receive().await? else {
             return Err(not_postgres());
         };
-        // It hashes the password as many times as the server asks.
+        // The server chooses the number of hashing rounds, so this can be slow.
         off_the_runtime(|| scram.update(challenge.data())).map_err(failed)?;
         self.send(|out| frontend::sasl_response(scram.message(), out))
             .await?;
@@ -197,7 +197,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
             .map_err(|it| broken(&it))
     }
 
-    /// The next message but for notices. The server's error is a failure.
+    /// Returns the next message that is not a notice. An error from the server becomes a failure.
     async fn receive(&mut self) -> Result<Message, Failure> {
         loop {
             let is_first = self.bytes_read == 0;
@@ -232,7 +232,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
     }
 }
 
-/// As text, which the server reads as whatever type the query needs. A list or a map is JSON.
+/// Writes an argument as text, which the server casts as the query needs. A list or a map is JSON.
 fn write_argument(
     value: &Value,
     out: &mut BytesMut,
@@ -248,7 +248,7 @@ fn write_argument(
     Ok(IsNull::No)
 }
 
-/// `columns` are names, and the OIDs of their types.
+/// `columns` holds each column's name and the OID of its type.
 fn read_row(row: &DataRowBody, columns: &[(std::sync::Arc<str>, u32)]) -> Option<Value> {
     let ranges: Vec<_> = row.ranges().collect().ok()?;
     let cells = columns.iter().zip(ranges).map(|((name, type_oid), range)| {
@@ -259,7 +259,7 @@ fn read_row(row: &DataRowBody, columns: &[(std::sync::Arc<str>, u32)]) -> Option
     Some(Map::new(cells.collect()).into())
 }
 
-/// Booleans, numbers and JSON become what they are. All else stays the text that psql would show.
+/// Converts booleans, numbers and JSON. Any other type stays the text that psql would show.
 fn typed(text: &str, type_oid: u32) -> Value {
     const BOOL: u32 = 16;
     /// int8, int2, int4, oid, float4, float8 and numeric; json and jsonb.

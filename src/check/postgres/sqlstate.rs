@@ -6,8 +6,8 @@ use postgres_protocol::message::backend::ErrorResponseBody;
 use crate::net::excerpt;
 use crate::results::{Failure, Reason};
 
-/// The server's own words may hold data, and are left out when the answer is sensitive. So the
-/// code alone has to name the cause. Returns `None` if the error has no valid code.
+/// The server's message may hold data, and is left out when the answer is sensitive, so the
+/// SQLSTATE alone has to name the cause. Returns `None` if the error has no valid code.
 pub(super) fn to_failure(error: &ErrorResponseBody, uses_tls: bool) -> Option<Failure> {
     let field = |kind: u8| {
         let field = error.fields().find(|field| Ok(field.type_() == kind));

@@ -105,7 +105,7 @@ impl Action for Redis {
         let reply = session.converse(self, context, found).await;
         (context.hang_up(session.0.into_inner(), Closer::Client, found)).await;
         let reply = reply.map_err(|mut failure| {
-            // That is all that a port for TLS does with plain text.
+            // A TLS port answers plain text with an alert or by closing the connection.
             if tls.is_none() && matches!(failure.reason, Reason::Connect | Reason::Protocol) {
                 failure.message += "; if it wants TLS, add `tls: {}`";
             }
@@ -184,7 +184,7 @@ impl Session {
         let mut command = Vec::from_iter(["AUTH"].into_iter().chain(spec.username.as_deref()));
         found.trace.sent(|| format!("{} ***", command.join(" ")));
         command.push(spec.password.as_deref().unwrap_or_default());
-        // An error is not quoted, since one of them repeats the command.
+        // The error is not quoted, since it may repeat the command with its password.
         let refused = |error: String| Failure {
             quote: None,
             ..error_to_failure("AUTH", &error)
@@ -203,7 +203,7 @@ impl Session {
     }
 }
 
-/// An error begins with its code, which can be shown when the rest may not.
+/// Maps an error by its first word. That code is safe to show even when the rest is sensitive.
 fn error_to_failure(command: &str, error: &str) -> Failure {
     let code = error.split(' ').next().unwrap_or_default();
     let (reason, meaning) = match code {

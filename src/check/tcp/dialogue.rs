@@ -75,7 +75,7 @@ pub(super) fn validate(round: &mut Literal<'_>) {
     expect.parse("matches", pattern::validate);
 }
 
-/// Gives all that the server sent.
+/// Runs every round, and returns all that the server sent.
 pub(super) async fn run_rounds(
     rounds: &[Round],
     connection: &mut Connection<'_>,
@@ -85,7 +85,8 @@ pub(super) async fn run_rounds(
     let mut buffer = ReceiveBuffer::default();
     for (index, round) in rounds.iter().enumerate() {
         let running = round.run(&mut buffer, connection, context, found);
-        // A little after a wrong reply is told as such, and still before the engine gives up.
+        // A round reports a wrong reply at `almost_due`. This limit comes after that and before the
+        // engine's, so that a timeout can name its round.
         let end = context.deadline.almost_due() + context.deadline.timeout / 20;
         let outcome = timeout_at(end, running).await;
         let outcome = outcome.unwrap_or_else(|_| Err(context.timed_out(found)));
@@ -121,14 +122,14 @@ impl Round {
             connection.send(&bytes, found).await?;
         }
         if self.start_tls {
-            // What came in plain text must not pass for something that came over TLS.
+            // Unread plain text is discarded, so that it cannot pass for data that came over TLS.
             buffer.consumed = buffer.bytes.len();
             connection.secure(context, found).await?;
         }
         Ok(())
     }
 
-    /// Of the line that has just matched, if anything reads them.
+    /// Returns the capture groups of the line that has just matched, if anything reads them.
     async fn groups(&self, buffer: &ReceiveBuffer, context: &Context<'_>) -> Result<Map, Failure> {
         let is_read = self.send_with_groups.is_some() || context.demand.wants(GROUPS);
         let pattern = self.expect.as_ref().and_then(|it| it.matches.as_deref());
@@ -151,7 +152,7 @@ struct ReceiveBuffer {
     searched: usize,
     /// Where the last line that matched begins.
     line_start: usize,
-    /// One for each round so far.
+    /// The capture groups of each round so far.
     groups: Vec<Value>,
 }
 

@@ -24,9 +24,9 @@ use crate::value::Value;
 
 const MAX_REPLY_SIZE: Size = Size(1 << 20);
 const READ_SIZE: usize = 4 << 10;
-/// More than a message shows of a reply.
+/// How much of a reply is kept for a message to quote.
 const EXCERPT_BYTES: usize = 512;
-/// With nothing to look for, a reply is taken to be whole after this much silence.
+/// With nothing to look for, a reply counts as complete after this much silence.
 const IDLE_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// Opens a TCP connection, and may send bytes and read a reply.
@@ -160,7 +160,7 @@ fn dial(spec: &Tcp) -> Result<Dial, Failure> {
 struct Connection<'a> {
     spec: &'a Tcp,
     host: Host,
-    /// None after a handshake has failed.
+    /// `None` after a handshake has failed.
     stream: Option<Stream>,
     /// The verdict of `validFor`.
     lasting: Result<(), Failure>,
@@ -264,7 +264,8 @@ async fn exchange(
     }
 }
 
-/// The wait is no part of this check's duration, and a missing reply fails only its readers.
+/// Reads a reply that only other steps use. The wait does not count towards this check's duration,
+/// and a missing reply fails only the steps that read it.
 async fn reply_for_others(
     stream: &mut Stream,
     context: &Context<'_>,
@@ -283,8 +284,9 @@ async fn reply_for_others(
     }
 }
 
-/// Reads until the reply holds `wanted`, or with none until the server falls silent. Gives the reply
-/// if a template reads it, or else its start, and whether `wanted` was found.
+/// Reads until the reply holds `wanted`, or, without `wanted`, until the server falls silent.
+/// Returns the reply and whether `wanted` was found. Unless a template reads the reply, only its
+/// start is kept.
 async fn read_reply(
     stream: &mut Stream,
     wanted: Option<&[u8]>,
@@ -303,7 +305,7 @@ async fn read_reply(
         let read = stream.read_buf(&mut window);
         let read = match wanted {
             _ if length == 0 => Ok(read.await),
-            // A wrong reply on a connection that stays open is told as such, just ahead of the timeout.
+            // Stop just before the timeout, so that the message can quote the wrong reply.
             Some(_) => timeout_at(context.deadline.almost_due(), read).await,
             None => timeout(IDLE_TIMEOUT, read).await,
         };
@@ -322,7 +324,7 @@ async fn read_reply(
         if length > MAX_REPLY_SIZE.0 {
             return Err(too_long("reply", MAX_REPLY_SIZE));
         }
-        // Only its end can be the start of a match.
+        // Only the end of the window can be the start of a later match.
         window.drain(..window.len().saturating_sub(wanted.map_or(0, <[u8]>::len)));
         context
             .keep_answer(found, reply.len(), MAX_REPLY_SIZE)

@@ -4,22 +4,22 @@ use hickory_resolver::proto::op::{Message, Query, ResponseCode};
 use hickory_resolver::proto::rr::{Name, RData, Record, RecordType};
 use hickory_resolver::proto::serialize::binary::BinDecodable;
 
-/// More than any resolver follows.
+/// No resolver follows a longer chain.
 const MAX_ALIASES: usize = 32;
 
-/// What a name server knows for sure, which may be that there is nothing.
+/// A definite answer from a name server, which may be that there are no records.
 #[derive(Default)]
 pub(crate) struct Answer {
     /// False for NXDOMAIN.
     pub(crate) exists: bool,
-    /// Only those of the types that were asked for, of the name or of what it is an alias for.
+    /// The records of the requested types, for the name or for the target of its aliases.
     pub(crate) records: Vec<Record>,
     /// The other two sections of the reply.
     pub(crate) authority: Vec<Record>,
     pub(crate) additional: Vec<Record>,
     /// Where the name's aliases end, if it has any.
     pub(crate) canonical_name: Option<Name>,
-    /// The shortest of any record that led to them, in seconds.
+    /// The lowest TTL of the records and of the aliases that led to them, in seconds.
     pub(in crate::net) ttl: u32,
 }
 
@@ -48,7 +48,7 @@ impl Answer {
         };
         let has_strays = records.iter().any(looks_like_answer);
         records.retain(|record| exists && is_wanted(record, owner, query));
-        // Such a reply does not say that there is nothing, either.
+        // Unrelated records do not prove that the name has none.
         if exists && has_strays && records.is_empty() {
             return Err("answered with records of another name or class".into());
         }
@@ -73,7 +73,7 @@ impl Answer {
         self
     }
 
-    /// Why there are no records. `wanted` is what one of them is called: "MX record", "address".
+    /// Explains why there are no records. `wanted` names one of them: "MX record", "address".
     pub(crate) fn why_empty(&self, wanted: &str) -> String {
         match (&self.canonical_name, self.exists) {
             (None, true) => format!("the name has no {wanted}"),
@@ -90,7 +90,7 @@ impl Answer {
     }
 }
 
-/// The name that the aliases lead to, if there are any, and the shortest of their TTLs.
+/// Returns the name that the aliases lead to, if there are any, and their lowest TTL.
 fn follow_aliases(records: &[Record], query: &Query) -> Result<(Option<Name>, u32), String> {
     let (mut reached, mut ttl) = (None, u32::MAX);
     for _ in 0..MAX_ALIASES {
@@ -118,7 +118,7 @@ fn is_wanted(record: &Record, owner: &Name, query: &Query) -> bool {
         && has_data
 }
 
-/// What `record` makes `name` an alias for. A DNAME does so for every name below its own.
+/// Returns the name that `record` redirects `name` to. A DNAME redirects every name below its own.
 fn alias_target(record: &Record, name: &Name) -> Option<Name> {
     match &record.data {
         RData::CNAME(target) if record.name == *name => Some(target.0.clone()),
@@ -136,7 +136,7 @@ fn alias_target(record: &Record, name: &Name) -> Option<Name> {
     }
 }
 
-/// "Ask them instead" looks like "there is nothing", but for what is in the authority section.
+/// A referral differs from an empty answer only in its authority section.
 fn is_referral(reply: &Message) -> bool {
     let names_servers = |record: &Record| matches!(record.data, RData::NS(_));
     reply.answers.is_empty()
@@ -148,7 +148,7 @@ fn is_referral(reply: &Message) -> bool {
 fn describe(code: ResponseCode) -> String {
     let name = super::code_name(code);
     let meaning = match code {
-        // These are everyday words among those who run DNS.
+        // These two codes are well known and need no explanation.
         ResponseCode::ServFail | ResponseCode::Refused => return name,
         ResponseCode::FormErr => "it could not read the question",
         ResponseCode::NotImp => "it does not support such a question",

@@ -16,7 +16,7 @@ use crate::spec::{NameServer, SourceAddress};
 
 /// The largest answer that crosses any network unfragmented.
 const UDP_PAYLOAD: u16 = 1232;
-/// Seconds to wait after each sending of a question. A step's timeout usually comes first.
+/// The seconds to wait after each transmission of a query. A step's timeout usually comes first.
 const UDP_WAITS: [u64; 7] = [1, 1, 2, 2, 4, 10, 10];
 const UNREADABLE: &str = "sent a reply that cannot be read";
 
@@ -55,7 +55,7 @@ pub(crate) async fn ask_over(
     Ok(all)
 }
 
-/// Sends `request` once over UDP, and gives whatever reply comes.
+/// Sends `request` once over UDP, and returns the reply whatever its code.
 pub(crate) async fn query_udp(
     address: SocketAddr,
     source: Option<SourceAddress>,
@@ -72,7 +72,7 @@ pub(crate) async fn query_udp(
     expect_reply(reply.await, address)
 }
 
-/// The same on a connection to the server at `address`.
+/// Sends `request` once on a connection to the server at `address`, and returns the reply.
 pub(crate) async fn query_stream(
     stream: &mut Stream,
     address: SocketAddr,
@@ -93,7 +93,7 @@ fn expect_reply(
     reply.ok_or_else(|| failure(server, UNREADABLE))
 }
 
-/// `NOERROR`, `NXDOMAIN`, or the number of a code that has no name.
+/// Returns a name such as `NXDOMAIN`, or the number of a code that has no name.
 pub(crate) fn code_name(code: ResponseCode) -> String {
     match code {
         ResponseCode::Unknown(number) => number.to_string(),
@@ -114,7 +114,7 @@ async fn exchange(
     query: &Query,
 ) -> Result<Message, Failure> {
     let mut request = request(query);
-    // What the server has said over UDP, which is the cause if TCP fails too.
+    // What went wrong over UDP. It is reported as the cause if TCP fails too.
     let mut replied = None;
     if !server.tcp_only {
         let reply = over_udp_with_edns(server, source, &mut request).await;
@@ -122,7 +122,7 @@ async fn exchange(
             match reply.map_err(|error| io_failure(server, &error, None))? {
                 Some(reply) if !reply.truncation => return Ok(reply),
                 Some(_) => "has an answer that is too large for UDP",
-                // It may have been cut in the middle of a record.
+                // The datagram may have been cut in the middle of a record.
                 None => UNREADABLE,
             },
         );
@@ -161,7 +161,7 @@ async fn over_udp_with_edns(
     }
 }
 
-/// None for a reply that cannot be read.
+/// Returns `None` for a reply that cannot be parsed.
 async fn over_udp(
     server: NameServer,
     source: Option<SourceAddress>,

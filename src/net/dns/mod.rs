@@ -24,7 +24,7 @@ const NEXT_SERVER_AFTER: Duration = Duration::from_millis(500);
 /// How long IPv4 addresses wait for IPv6 ones, when either family will do.
 const IPV6_GRACE: Duration = Duration::from_millis(100);
 
-/// Whom to ask, and how to complete a short name.
+/// The name servers to ask, and the search list that completes a short name.
 #[derive(Clone)]
 pub(crate) struct Resolver {
     pub(super) servers: Arc<[NameServer]>,
@@ -54,7 +54,7 @@ pub(crate) fn parse_name(text: &str) -> Result<Name, String> {
     })
 }
 
-/// An address stands for its reverse name, where that `may_be_address`.
+/// Parses a name. If `may_be_address` is set, an IP address gives its reverse name.
 pub(crate) fn name_to_ask(text: &str, may_be_address: bool) -> Result<Name, String> {
     match super::Host::parse(text.trim())
         .ok()
@@ -65,7 +65,7 @@ pub(crate) fn name_to_ask(text: &str, may_be_address: bool) -> Result<Name, Stri
     }
 }
 
-/// With labels in other scripts as punycode. A name that has no such form stays as it is.
+/// Converts non-ASCII labels to punycode. A name that cannot be converted is returned unchanged.
 pub(crate) fn to_ascii(name: &str) -> Cow<'_, str> {
     match (!name.is_ascii()).then(|| url::Host::parse(name)) {
         Some(Ok(url::Host::Domain(ascii))) => ascii.into(),
@@ -74,7 +74,7 @@ pub(crate) fn to_ascii(name: &str) -> Cow<'_, str> {
 }
 
 impl Resolver {
-    /// Asks these servers for names as they are written.
+    /// Creates a resolver with these servers and no search list.
     pub(crate) fn only(servers: Vec<NameServer>) -> Resolver {
         Resolver {
             servers: servers.into(),
@@ -84,8 +84,8 @@ impl Resolver {
         }
     }
 
-    /// Walks the search list until a name has records. The answer is empty only if every name got
-    /// one: a single SERVFAIL on the way leaves it unknown.
+    /// Walks the search list until a name has records. The answer is empty only if every name got a
+    /// definite answer: one SERVFAIL on the way makes the lookup fail.
     pub(crate) async fn lookup(&self, name: &Name, question: Question) -> Result<Answer, Failure> {
         let mut empty = Answer::default();
         let mut unknown = None;
@@ -172,7 +172,7 @@ impl Resolver {
     }
 }
 
-/// In lower case, with no final dot.
+/// Formats a name in lower case, with no final dot.
 pub(crate) fn name_text(name: &Name) -> String {
     let mut text = name.to_lowercase().to_ascii();
     if name.is_fqdn() && !name.is_root() {
@@ -181,7 +181,7 @@ pub(crate) fn name_text(name: &Name) -> String {
     text
 }
 
-/// Its servers.
+/// Lists the resolver's servers.
 impl std::fmt::Display for Resolver {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let servers = self.servers.iter().map(|server| server.address.to_string());

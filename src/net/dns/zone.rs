@@ -1,4 +1,4 @@
-//! A record as a zone file has it. Its data alone has no final dots, and no quotes around TXT. No I/O.
+//! Formats records as in a zone file. No I/O.
 //!
 //! hickory's own text differs from a zone file's for several types, and it leaves those of DNSSEC unread.
 
@@ -17,18 +17,18 @@ use crate::spec::RecordType;
 /// One field of a record's data.
 #[derive(Clone, Copy, PartialEq)]
 enum Part {
-    /// Of this many bytes.
+    /// An unsigned integer of this many bytes.
     Number(usize),
     Type,
     Time,
     Domain,
-    /// In its own letter case, with its final dot.
+    /// A name in its original letter case, with its final dot.
     WholeDomain,
-    /// With its length before it.
+    /// A length-prefixed string.
     Quoted,
     Salt,
     Base32,
-    // Each of the others takes all that is left.
+    // Each of the following consumes the rest of the data.
     Hex,
     Base64,
     QuotedRest,
@@ -81,11 +81,12 @@ pub(crate) fn type_of(data: &RData) -> RecordType {
     RecordType::Number(data.record_type().into())
 }
 
+/// Formats the data alone, with no final dots and no quotes around TXT.
 pub(crate) fn value_text(data: &RData) -> String {
     data_text(data, |part| part)
 }
 
-/// The name, TTL, class, type and data, with tabs between them, as dig prints them.
+/// Formats the name, TTL, class, type and data as dig prints them, separated by tabs.
 pub(crate) fn line(record: &Record) -> String {
     let in_full = |part| match part {
         Part::Domain => Part::WholeDomain,
@@ -153,7 +154,7 @@ fn read(part: Part, data: &mut BinDecoder<'_>) -> Option<String> {
     })
 }
 
-/// One block of a bitmap of types (RFC 4034, section 4.1.2).
+/// Reads one block of a bitmap of types (RFC 4034, section 4.1.2).
 fn type_window(data: &mut BinDecoder<'_>) -> Option<Vec<String>> {
     let first = u16::try_from(number(data, 1)?).ok()? << 8;
     let bitmap = counted(data, 1)?;
@@ -169,7 +170,7 @@ fn type_window(data: &mut BinDecoder<'_>) -> Option<Vec<String>> {
     )
 }
 
-/// RFC 9460, as dig prints it.
+/// Reads one SVCB parameter (RFC 9460), and formats it as dig does.
 fn service_parameter(data: &mut BinDecoder<'_>) -> Option<String> {
     const KEYS: [&str; 8] = [
         "mandatory",
@@ -228,7 +229,7 @@ fn number(data: &mut BinDecoder<'_>, bytes: usize) -> Option<u32> {
     Some((take(data, bytes)?.iter()).fold(0, |number, byte| number << 8 | u32::from(*byte)))
 }
 
-/// Bytes that follow their count, which takes `width` bytes.
+/// Reads bytes that follow a length prefix of `width` bytes.
 fn counted<'a>(data: &mut BinDecoder<'a>, width: usize) -> Option<&'a [u8]> {
     let length = number(data, width)?;
     take(data, length as usize)

@@ -4,7 +4,7 @@ use x509_parser::asn1_rs::{Any, Class, FromBer, Oid, Tag};
 
 #[derive(Clone, Copy)]
 pub(super) struct Node<'a> {
-    /// With its header.
+    /// The whole encoding, including the header.
     pub(super) whole: &'a [u8],
     content: &'a [u8],
     class: Class,
@@ -13,7 +13,7 @@ pub(super) struct Node<'a> {
 }
 
 impl<'a> Node<'a> {
-    /// The sequence that `bytes` begin with.
+    /// Parses the sequence that `bytes` begin with.
     pub(super) fn sequence(bytes: &'a [u8]) -> Option<Node<'a>> {
         Node::first(bytes).filter(|node| node.is(Tag::Sequence))
     }
@@ -51,20 +51,20 @@ impl<'a> Node<'a> {
         (self.class, self.tag) == (Class::ContextSpecific, Tag(number))
     }
 
-    /// In dotted form.
+    /// Returns the object identifier in dotted form.
     pub(super) fn oid(self) -> Option<String> {
         const MAX_OID_BYTES: usize = 32;
         let is_oid = self.is(Tag::Oid) && (1..=MAX_OID_BYTES).contains(&self.content.len());
         is_oid.then(|| Oid::new(self.content.into()).to_id_string())
     }
 
-    /// A large one reads as the largest.
+    /// Returns the integer, saturating at `u32::MAX`.
     pub(super) fn number(self) -> Option<u32> {
         let digit = |sum: u32, byte: &u8| sum.saturating_mul(256).saturating_add((*byte).into());
         (self.is(Tag::Integer)).then(|| self.content.iter().fold(0, digit))
     }
 
-    /// Of a string, which BER may cut into pieces.
+    /// Returns the content of a string, which BER may split into pieces.
     pub(super) fn bytes(self) -> Vec<u8> {
         match self.is_constructed {
             true => (self.children().flat_map(|piece| piece.content).copied()).collect(),

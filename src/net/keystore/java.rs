@@ -10,7 +10,7 @@ const PRIVATE_KEY: u32 = 1;
 const TRUSTED_CERTIFICATE: u32 = 2;
 const SECRET_KEY: u32 = 3;
 
-/// None if it is neither.
+/// Returns `None` if `bytes` are in neither format.
 pub(super) fn read(mut bytes: &[u8]) -> Option<(Vec<Entry>, Option<Fault>)> {
     (bytes.try_get_u32().ok()).filter(|magic| MAGIC_NUMBERS.contains(magic))?;
     let mut entries = Vec::new();
@@ -28,7 +28,7 @@ fn read_entries(mut reader: Reader<'_>, entries: &mut Vec<Entry>) -> Result<(), 
             PRIVATE_KEY => reader.bytes().and_then(|_key| reader.number())?,
             TRUSTED_CERTIFICATE => 1,
             SECRET_KEY if left == 0 => break,
-            // It is a serialized Java object, which does not say how long it is.
+            // A secret key is a serialized Java object with no length, so it cannot be skipped.
             SECRET_KEY => return Err(Fault::Unsupported("it holds a secret key".into())),
             _ => return Err(Fault::Damaged),
         };

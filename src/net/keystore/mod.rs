@@ -1,6 +1,6 @@
 //! Reads the certificates out of binary containers: DER, PKCS#7, PKCS#12, JKS and JCEKS. No I/O.
 //!
-//! Private keys are passed over, and are never decrypted or kept.
+//! Private keys are skipped, and are never decrypted or kept.
 
 mod ber;
 mod java;
@@ -16,17 +16,17 @@ use super::certificate::{Certificate, outlived_authorities};
 
 const MAX_CERTIFICATES: usize = 1_000;
 const SIGNED_DATA: &str = "1.2.840.113549.1.7.2";
-/// Those of a file that has none, and of one that has Java's default.
+/// The empty password and Java's default are always tried.
 const USUAL_PASSWORDS: [&str; 2] = ["", "changeit"];
 
-/// A certificate, and those that came with it.
+/// A certificate and the chain that was stored with it.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Entry {
     pub(crate) alias: Option<String>,
     pub(crate) ders: Vec<CertificateDer<'static>>,
 }
 
-/// Each completes a sentence about the container.
+/// Each message completes a sentence that begins with the container.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub(crate) enum Fault {
     #[error("is damaged or cut short")]
@@ -40,13 +40,14 @@ pub(crate) enum Fault {
 pub(crate) struct Keystore(Contents);
 
 enum Contents {
-    /// What could be read, and why no more could.
+    /// The entries that were read, and the fault that stopped the reading.
     Plain(Vec<Entry>, Option<Fault>),
     Pkcs12(pkcs12::Pfx),
 }
 
 impl Keystore {
-    /// None for what is no such container, unless the ending of its `name` says that it should be.
+    /// Returns `None` if `bytes` are in no known format, unless the extension of `name` says that
+    /// they should be.
     pub(crate) fn read(name: &str, bytes: &[u8]) -> Option<Keystore> {
         let ending = name.rsplit_once('.').map(|(_, it)| it.to_ascii_lowercase());
         let contents = by_content(bytes).or_else(|| by_content(&armoured_pkcs7(bytes)?));
@@ -62,12 +63,12 @@ impl Keystore {
         contents.map(Keystore)
     }
 
-    /// Whether opening it takes a password, and so takes time.
+    /// Whether opening it needs a password, which makes it slow.
     pub(crate) fn is_encrypted(&self) -> bool {
         matches!(&self.0, Contents::Pkcs12(pfx) if pfx.is_encrypted())
     }
 
-    /// The entries that could be read, and why the others could not.
+    /// Returns the entries that could be read, and the fault that kept the others from being read.
     pub(crate) fn open(&self, passwords: &[&str], work: &mut Work) -> (Vec<Entry>, Option<Fault>) {
         let (entries, fault) = match &self.0 {
             Contents::Plain(entries, fault) => (entries.clone(), fault.clone()),
@@ -77,7 +78,8 @@ impl Keystore {
     }
 }
 
-/// A client takes the CA that lasts, so an old or cross-signed copy beside it does no harm.
+/// Drops old or cross-signed copies of a CA. A client uses the copy that lasts longest, so the
+/// others do no harm.
 fn without_outlived(entries: Vec<Entry>) -> Vec<Entry> {
     let firsts = entries.iter().filter_map(|entry| entry.ders.first());
     let firsts = Vec::from_iter(firsts.flat_map(Certificate::parse));

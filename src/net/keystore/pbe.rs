@@ -29,7 +29,8 @@ pub(super) struct Scheme {
     key_length: usize,
     salt: Vec<u8>,
     iterations: NonZeroU32,
-    /// With the IV. None for PKCS#12's own derivation, which also gives the IV.
+    /// PBKDF2's hash and the cipher's IV. `None` means PKCS#12's own derivation, which derives the
+    /// IV too.
     pbkdf2: Option<(pbkdf2::Algorithm, Vec<u8>)>,
 }
 
@@ -73,7 +74,7 @@ impl Scheme {
         })
     }
 
-    /// The bytes that a password may stand for. Tools disagree on the empty one.
+    /// Returns the encodings of a password to try. Tools disagree on how to encode the empty one.
     pub(super) fn encodings(&self, password: &str) -> Vec<Vec<u8>> {
         let terminated = password
             .encode_utf16()
@@ -87,7 +88,7 @@ impl Scheme {
         }
     }
 
-    /// None where the padding shows the password to be wrong.
+    /// Returns `None` if the padding shows that the password is wrong.
     pub(super) fn decrypt(
         &self,
         password: &[u8],
@@ -121,7 +122,7 @@ impl Scheme {
         })
     }
 
-    /// RFC 7292, appendix B.2, with SHA-1.
+    /// Derives key material with SHA-1 (RFC 7292, appendix B.2).
     fn derive(&self, password: &[u8], purpose: u8, length: usize) -> Vec<u8> {
         const BLOCK: usize = 64;
         let sha1 = |bytes: &[u8]| digest::digest(&digest::SHA1_FOR_LEGACY_USE_ONLY, bytes);
@@ -151,7 +152,7 @@ impl Scheme {
 const KEY_MATERIAL: u8 = 1;
 const IV_MATERIAL: u8 = 2;
 
-/// An algorithm's identifier and its parameters.
+/// Splits an AlgorithmIdentifier into its OID and its parameters.
 fn algorithm_identifier(algorithm: Option<Node<'_>>) -> Result<(String, Node<'_>), Fault> {
     let both = algorithm.and_then(|it| it.child(0)?.oid().zip(it.child(1)));
     both.ok_or(Fault::Damaged)

@@ -87,7 +87,7 @@ fn decrypt(
     Err(Fault::Locked)
 }
 
-/// None unless it is a SafeContents from end to end.
+/// Returns the certificates, or `None` unless all of `contents` is one SafeContents.
 fn bags(contents: &[u8]) -> Option<Vec<Bag>> {
     let all = Node::sequence(contents).filter(|it| it.whole.len() == contents.len())?;
     let certificate = |bag: Node<'_>| {

@@ -21,9 +21,9 @@ use crate::net::certificate::Certificate;
 const UNREADABLE: &str = "is not a CRL that can be read";
 
 pub(crate) struct Crl {
-    /// When the next one will be out.
+    /// When the issuer will publish the next list.
     pub(super) next_update: Option<Timestamp>,
-    /// Each serial number's digest, in order, and when it was revoked, in seconds.
+    /// The digest of each revoked serial number and its Unix time of revocation, sorted by digest.
     revoked: Vec<([u8; 16], i64)>,
     extensions: Extensions,
 }
@@ -44,7 +44,7 @@ impl Crl {
         }
     }
 
-    /// Also gives the issuer's name.
+    /// Returns the list and the name of its issuer.
     fn parse(content: &[u8]) -> der::Result<(Crl, Vec<u8>)> {
         AnyRef::from_der(content)?.sequence(|fields| {
             let _version: Option<u8> = fields.decode()?;
@@ -91,7 +91,7 @@ impl Crl {
         }
     }
 
-    /// An issuer may split its list. To be missing from the wrong part says nothing.
+    /// An issuer may split its list into parts, and absence from the wrong part proves nothing.
     fn expect_to_cover(&self, certificate: &Certificate<'_>, urls: &[Url]) -> Result<(), String> {
         for extension in &self.extensions {
             if extension.extn_id == ID_CE_ISSUING_DISTRIBUTION_POINT {
@@ -137,7 +137,7 @@ fn is_in_scope(
         && scope.only_some_reasons.is_none()
 }
 
-/// What was signed, and the signature.
+/// Returns the signed content and the signature.
 fn split_signed(der: &[u8]) -> der::Result<(&[u8], &[u8])> {
     AnyRef::from_der(der)?.sequence(|parts| {
         let content = parts.tlv_bytes()?;

@@ -22,9 +22,9 @@ use crate::results::{Failure, Reason, ServedChain, Trace, short_hash};
 use crate::spec::{NameServer, Size};
 
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(10);
-/// A list may be due only in a week or in a year, while its issuer replaces it much sooner.
+/// A list's next update may be a year away, while its issuer replaces it much sooner.
 const MAX_CACHE_TTL: Duration = Duration::from_secs(86_400);
-/// A list that could not be had, or that is overdue, is not asked for again before this.
+/// How long to wait before fetching again a list that failed or is overdue.
 const RETRY_AFTER: Duration = Duration::from_secs(60);
 const MAX_URLS: usize = 3;
 
@@ -47,7 +47,7 @@ struct CacheKey {
     url: Url,
     /// A list is verified once, against this certificate.
     issuer: [u8; 32],
-    /// A hash, since the proxy's URL may hold a password.
+    /// This is a hash, since the proxy's URL may hold a password.
     proxy: u32,
     resolver: Option<NameServer>,
 }
@@ -67,8 +67,8 @@ impl Lists {
 }
 
 impl Net {
-    /// Fails if a certificate of the chain is revoked. Otherwise it gives a warning if that cannot
-    /// be ruled out.
+    /// Fails if a certificate of the chain is revoked, and returns a warning if that cannot be
+    /// ruled out.
     pub(crate) async fn check_revocation(
         &self,
         served: &ServedChain,
@@ -116,7 +116,7 @@ impl Net {
         Ok(warning)
     }
 
-    /// The issuer's word and where it is from, or why there is none. Only a shortage is a failure.
+    /// Returns the status and its source, or why it is unknown. Only a local shortage is a failure.
     async fn standing(
         &self,
         certificate: &Certificate<'_>,
@@ -191,7 +191,7 @@ impl Net {
     }
 }
 
-/// Those of its distribution points that HTTP reaches.
+/// Returns the certificate's CRL distribution points that are HTTP URLs.
 fn list_urls(certificate: &Certificate<'_>) -> Vec<Url> {
     let extensions = certificate.x509.extensions().iter();
     let points = extensions.flat_map(|extension| match extension.parsed_extension() {
@@ -214,7 +214,7 @@ fn timestamp(since_epoch: Duration) -> Timestamp {
     (Timestamp::UNIX_EPOCH.checked_add(since_epoch)).unwrap_or(Timestamp::MAX)
 }
 
-/// As DER has it, but for the zeros in front.
+/// Strips the leading zeros of a serial number.
 fn trimmed_serial(serial: &[u8]) -> &[u8] {
     let zeros = serial.iter().take_while(|byte| **byte == 0).count();
     &serial[zeros..]

@@ -10,9 +10,9 @@ use super::{RevocationStatus, timestamp, trimmed_serial};
 use crate::net::certificate::Certificate;
 
 const UNREADABLE: &str = "cannot be read";
-/// By how much two clocks may differ.
+/// The clock skew that is tolerated.
 const SKEW: SignedDuration = SignedDuration::from_mins(5);
-/// How long an answer holds that does not say.
+/// The lifetime of an answer that has no `nextUpdate`.
 const ASSUMED_LIFETIME: SignedDuration = SignedDuration::from_hours(24);
 
 /// An error completes a sentence that begins with the answer.
@@ -59,7 +59,8 @@ fn is_about(id: &CertId, certificate: &Certificate<'_>, issuer: &Certificate<'_>
         && hashes.into_iter().any(is_of_issuer)
 }
 
-/// The issuer signs it, or a responder that the issuer has certified for that purpose.
+/// The answer must be signed by the issuer, or by a responder that the issuer has certified for
+/// OCSP.
 fn is_authentic(answer: &BasicOcspResponse, issuer: &Certificate<'_>, now: Timestamp) -> bool {
     let content = answer.tbs_response_data.to_der().unwrap_or_default();
     let signature = answer.signature.raw_bytes();

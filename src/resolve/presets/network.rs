@@ -242,14 +242,14 @@ impl Network {
 
     /// The outcome of each ref that a Canary has.
     pub(crate) fn answers(&self) -> HashMap<Question, Outcome> {
-        let reference = (self.specs.canaries.keys()).flat_map(|key| refs_of(&self.specs, key));
+        let refs = (self.specs.canaries.keys()).flat_map(|key| refs_of(&self.specs, key));
         let answer = |id: NodeId| match (self.dependencies.index_of.get(&id), id) {
             (Some(node), NodeId::Question(question)) => {
                 Some((*question, self.states[*node].outcome.clone()))
             }
             _ => None,
         };
-        reference.filter_map(answer).collect()
+        refs.filter_map(answer).collect()
     }
 
     pub(crate) fn awaits_clusters(&self) -> bool {
@@ -264,9 +264,9 @@ impl Network {
     /// The Canaries that these wait for through their refs, to any depth, and with `plugins` also
     /// those that any Plugin waits for.
     pub(crate) fn canaries_behind(&self, canaries: &BTreeSet<Key>, plugins: bool) -> Vec<Key> {
-        let reference = canaries.iter().flat_map(|key| refs_of(&self.specs, key));
+        let refs = canaries.iter().flat_map(|key| refs_of(&self.specs, key));
         let plugins = self.layout.plugins.keys().filter(|_| plugins);
-        let roots = reference.chain(plugins.cloned().map(NodeId::Plugin));
+        let roots = refs.chain(plugins.cloned().map(NodeId::Plugin));
         let mut unvisited: Vec<usize> = roots
             .filter_map(|id| self.dependencies.index_of.get(&id).copied())
             .collect();
