@@ -1,4 +1,4 @@
-//! What both languages do to plain data: pick from it, compare it, and speak of it in messages.
+//! Operations on plain data that both languages share: lookup, comparison, and quoting in messages.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
@@ -14,11 +14,11 @@ use crate::value::{HIDDEN, Value};
 /// How much of a value or an expression a message quotes.
 const MAX_QUOTE_BYTES: usize = 160;
 const MAX_KEYS_LISTED: usize = 20;
-/// For the one that was meant.
+/// How many keys are searched for a suggestion.
 const MAX_KEYS_SEARCHED: usize = 500;
 
-/// The entry or member of `parent` under `key`. A negative index counts from the end.
-/// It may be unreadable, so the caller passes it through [`ensure_readable`] or [`is_present`].
+/// Returns the entry or member of `parent` under `key`. A negative index counts from the end. It
+/// may be unreadable, so the caller must pass it to [`ensure_readable`] or [`is_present`].
 pub(super) fn child<'v>(parent: &'v Value, key: &Value) -> Option<&'v Value> {
     match (parent, key) {
         (Value::Map(map), Value::Text(_) | Value::Int(_)) => map.get(&key.scalar_text()?),
@@ -27,7 +27,7 @@ pub(super) fn child<'v>(parent: &'v Value, key: &Value) -> Option<&'v Value> {
     }
 }
 
-/// Fails for a field that could not be read. `path` is how the expression came to it.
+/// Fails for a field that could not be read. `path` names the field in the message.
 pub(super) fn ensure_readable(value: &Value, path: &str) -> Result<(), Error> {
     match value.why_unreadable() {
         Some(_) => Err(Error::unreadable(value).within(path)),
@@ -35,17 +35,17 @@ pub(super) fn ensure_readable(value: &Value, path: &str) -> Result<(), Error> {
     }
 }
 
-/// For the tests that ask only whether a field is there. An unreadable one is not.
+/// Whether a field is there. An unreadable field counts as absent.
 pub(super) fn is_present(child: Option<&Value>) -> bool {
     child.is_some_and(|child| !child.is_unreadable())
 }
 
-/// What it costs, beyond the usual step, to compare a long text with others or to look it up.
+/// Returns the extra cost of comparing a long text or of looking it up.
 pub(super) fn steps_to_compare(text: &str) -> usize {
     text.len() / 128
 }
 
-/// What it costs to look for a misspelling of `word` among this many others.
+/// Returns the cost of finding a suggestion for `word` among `others` candidates.
 pub(super) fn steps_to_suggest(word: &str, others: usize) -> usize {
     (4 + word.len().min(MAX_QUOTE_BYTES).pow(2) / 32) * others.min(MAX_KEYS_SEARCHED)
 }
@@ -73,7 +73,7 @@ pub(super) fn is_true(value: &Value) -> bool {
     }
 }
 
-/// Equality in which `1` is `1.0` and a sensitive value is what it holds.
+/// Compares two values. `1` equals `1.0`, and a secret equals its content.
 pub(super) fn equal(left: &Value, right: &Value, meter: &mut Meter) -> Result<bool, Error> {
     meter.charge(1)?;
     match (meter.expose(left), meter.expose(right)) {
@@ -144,7 +144,7 @@ fn order_numbers(left: &Value, right: &Value) -> Option<Ordering> {
     }
 }
 
-/// Text from texts, numbers and booleans.
+/// Joins texts, numbers and booleans into one text.
 pub(super) fn join(pieces: &[Value], separator: &str, meter: &mut Meter) -> Result<Value, Error> {
     meter.ensure_memory(size_of_val(pieces))?;
     let mut texts = Vec::with_capacity(pieces.len());
@@ -172,7 +172,7 @@ pub(super) fn unknown_name(name: &str, scope: &Scope<'_>) -> Error {
     Error::invalid(format!("{name} is not defined: in scope are {known}{hint}"))
 }
 
-/// Says that `path`, which is `key` of `parent`, is not there, and what is there in its place.
+/// Builds the error for a missing `key` of `parent`, which lists what `parent` has instead.
 pub(super) fn missing_key(
     path: &str,
     (parent_path, parent): (&str, &Value),
@@ -232,7 +232,7 @@ fn listed(names: &[&str], total: usize) -> String {
     }
 }
 
-/// `text ("12")`, or only the type where the value is sensitive or large.
+/// Describes a value as in `text ("12")`. A secret, a list or a map gives only its type.
 pub(super) fn describe(value: &Value, meter: &Meter) -> String {
     match value.scalar_text() {
         Some(_) if !meter.saw_secret => format!("{} ({})", value.kind(), shown(value)),
@@ -240,7 +240,7 @@ pub(super) fn describe(value: &Value, meter: &Meter) -> String {
     }
 }
 
-/// The start of the value as JSON, with secrets hidden.
+/// Returns the start of the value as JSON, with secrets hidden.
 pub(super) fn shown(value: &Value) -> String {
     if let Value::Secret(_) = value {
         return HIDDEN.to_owned();
@@ -262,7 +262,7 @@ pub(super) fn shown(value: &Value) -> String {
     format!("{start}{}", if is_whole { "" } else { "…" })
 }
 
-/// The start of `text`, on one line.
+/// Returns the start of `text`, on one line.
 pub(super) fn truncated(text: &str) -> Cow<'_, str> {
     let start = &text[..text.floor_char_boundary(MAX_QUOTE_BYTES)];
     if start.len() == text.len() && !text.contains(['\n', '\r']) {

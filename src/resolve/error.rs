@@ -1,4 +1,4 @@
-//! What goes wrong with an expression: at load, and when it is evaluated.
+//! The errors of compiling an expression and of evaluating it.
 
 use std::fmt;
 
@@ -17,10 +17,10 @@ pub(crate) struct Error {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum ErrorKind {
     Invalid,
-    /// It reached a field that could not be read.
+    /// The expression reached a field that could not be read.
     Unreadable,
     Limit,
-    /// Something is missing under a guard, which will catch this.
+    /// A value is missing inside `default` or `is defined`, which catches this error.
     Absent,
 }
 
@@ -44,7 +44,7 @@ impl Error {
         }
     }
 
-    /// For an expression that has reached this field.
+    /// Builds the error for an expression that has reached an unreadable field.
     pub(super) fn unreadable(field: &Value) -> Error {
         Error {
             kind: if field.is_over_budget() {
@@ -56,14 +56,14 @@ impl Error {
         }
     }
 
-    /// Of two errors in one expression, whether this is the one to report.
+    /// Whether to report this error in preference to `other`.
     pub(super) fn outranks(&self, other: &Error) -> bool {
         let is_serious =
             |error: &Error| matches!(error.kind, ErrorKind::Unreadable | ErrorKind::Limit);
         is_serious(self) && !is_serious(other)
     }
 
-    /// Puts the part of the expression that failed in front of a fault.
+    /// Prefixes the message with the part of the expression that failed.
     pub(super) fn within(self, source: &str) -> Error {
         match self.kind {
             ErrorKind::Invalid | ErrorKind::Unreadable => Error {
@@ -98,7 +98,7 @@ impl From<Error> for Failure {
     }
 }
 
-/// A fault found at load, `offset` bytes into the text that was being read.
+/// An error found at load, `offset` bytes into the text that was being compiled.
 #[derive(Debug, PartialEq)]
 pub(super) struct CompileError {
     pub(super) offset: usize,

@@ -1,4 +1,4 @@
-//! A field that is an expression by nature: `forEach`, `when`, `assert`.
+//! A field that is always an expression, such as `forEach`, `when` and `assert`.
 
 use super::data::{is_true, shown};
 use super::error::{CompileError, Error};
@@ -21,7 +21,7 @@ impl Expression {
         Expression::compile_in(Language::Jinja, value, at, diagnostics)
     }
 
-    /// The same, but bare text is CEL.
+    /// Like [`Expression::compile`], but bare text is CEL.
     pub(crate) fn compile_cel(
         value: &Value,
         at: &Path,
@@ -57,7 +57,7 @@ impl Expression {
         self.evaluate(scope).map(|value| is_true(&value))
     }
 
-    /// For one that does not hold: `result.json.lag < 5 is false: result.json.lag is 12`.
+    /// Explains why it does not hold: `result.json.lag < 5 is false: result.json.lag is 12`.
     pub(crate) fn explain(&self, scope: &Scope<'_>) -> String {
         match &self.0.root {
             Node::Expression(program) => program.explain(scope),
@@ -68,7 +68,8 @@ impl Expression {
         }
     }
 
-    /// For a trace: whether it holds, with its values but for those that look like credentials.
+    /// Describes its outcome and its values for a trace. Values that look like credentials are
+    /// hidden.
     pub(crate) fn describe(&self, scope: &Scope<'_>) -> Result<String, Error> {
         let holds = self.holds(scope)?;
         let concealed = |source: &str, value| match credentials::is_name(source) {
@@ -81,7 +82,7 @@ impl Expression {
         })
     }
 
-    /// As it was written; empty for a constant.
+    /// Returns the source as it was written, which is empty for a constant.
     pub(crate) fn source(&self) -> &str {
         match &self.0.root {
             Node::Expression(program) => program.source(),
@@ -94,7 +95,7 @@ impl Expression {
     }
 }
 
-/// The expression's language, where it starts, and its source.
+/// Returns the expression's language, its offset and its source.
 fn unwrap(text: &str, bare: Language) -> Result<(Language, usize, &str), CompileError> {
     let trimmed = text.trim_start();
     if !trimmed.starts_with("$(") && !trimmed.starts_with("${") {

@@ -24,11 +24,12 @@ pub(crate) struct FieldPath {
 /// What a path's answer and its cost depend on.
 #[derive(Clone, Debug, Default, PartialEq)]
 struct Shape {
-    /// It has a wildcard, a slice or the like, and so gives a list however many fields match.
+    /// Whether it has a wildcard, a slice or the like, and so gives a list however many fields
+    /// match.
     gives_list: bool,
     commas: u32,
     descents: u32,
-    /// A filter goes back to the root, and so may walk the whole object for each field.
+    /// Whether a filter refers to the root, and so may walk the whole object for each field.
     restarts: bool,
 }
 
@@ -51,7 +52,7 @@ impl FieldPath {
         Ok(FieldPath { path, shape })
     }
 
-    /// None when nothing matches, or only null. Several matches give a list.
+    /// Returns `None` if nothing matches, or only null does. Several matches give a list.
     pub(crate) fn find(&self, object: &Value) -> Result<Option<Value>, Error> {
         let mut found = meter::within_limits(None, |meter| self.matches(object, meter))?;
         Ok(match found.len() {
@@ -69,7 +70,7 @@ impl FieldPath {
         let mut found = Vec::new();
         for field in self.path.query(&json) {
             let field: Value = serde::Deserialize::deserialize(field).unwrap_or_default();
-            // Each is a copy, and one may hold another.
+            // Each match is a copy and may contain other matches, so each is charged in full.
             let bytes = meter.charge_for_serializing(&field, 0)?;
             meter.allocate(bytes)?;
             found.extend(Some(field).filter(|field| !field.is_null()));
@@ -77,7 +78,7 @@ impl FieldPath {
         Ok(found)
     }
 
-    /// How often a walk may come to the fields of `value`. It pays for copying them on the way.
+    /// Returns how often a query may visit the fields of `value`, and charges for copying them.
     fn visits(&self, value: &Value, depth: usize, meter: &mut Meter) -> Result<usize, Error> {
         meter.charge_bytes(FIELD_BYTES + value.as_str().map_or(0, str::len))?;
         // A second descent starts again from each field above this one.

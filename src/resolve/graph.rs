@@ -1,4 +1,4 @@
-//! The order in which values that read each other can be worked out.
+//! Topological order and cycles of values that read each other.
 
 use std::collections::HashMap;
 
@@ -53,7 +53,7 @@ pub(crate) fn order(reads: &[Vec<usize>]) -> Order {
     Order { sequence, cycles }
 }
 
-/// For each node, those that read it.
+/// Returns the readers of each node.
 pub(crate) fn reversed(reads: &[Vec<usize>]) -> Vec<Vec<usize>> {
     let mut readers = vec![Vec::new(); reads.len()];
     for (reader, read) in reads.iter().enumerate() {
@@ -63,7 +63,8 @@ pub(crate) fn reversed(reads: &[Vec<usize>]) -> Vec<Vec<usize>> {
 }
 
 impl Order {
-    /// Each set of nodes that all lead to each other, after one cycle in it (Kosaraju's second pass).
+    /// Returns one cycle and the members of each strongly connected component (Kosaraju's second
+    /// pass).
     pub(crate) fn components(self, readers: &[Vec<usize>]) -> Vec<(Vec<usize>, Vec<usize>)> {
         let mut roots = vec![None; readers.len()];
         let mut members = HashMap::<usize, Vec<usize>>::new();
@@ -90,7 +91,7 @@ impl Order {
     }
 }
 
-/// `a -> b -> a`
+/// Formats a cycle as `a -> b -> a`.
 pub(crate) fn describe_cycle<N: ToString>(cycle: &[usize], name: impl Fn(usize) -> N) -> String {
     let closed = cycle.iter().chain(cycle.first());
     let names: Vec<String> = closed.map(|&node| name(node).to_string()).collect();

@@ -20,7 +20,8 @@ pub(super) const MAX_VALUE_DEPTH: usize = 256;
 
 /// A step is about 100 ns of work: one node of an expression, or a few bytes read or written.
 const FULL_STEPS: usize = 10_000_000;
-/// What may be worked out at load. No budget applies there, and a spec may hold many constants.
+/// The limits of constant folding. They are low, since no budget applies at load and a spec may
+/// hold many constants.
 const CONSTANT_STEPS: usize = 1_000;
 const CONSTANT_BYTES: usize = 1_024;
 
@@ -50,8 +51,8 @@ pub(super) fn check_shape(
 
 /// Runs `work` within the limits of one expression, and charges `allowance` for its steps.
 ///
-/// With no allowance it is first run on little fuel. Only if that runs out is it run again in full,
-/// and then the runtime's other tasks move to another thread first.
+/// Without an allowance, `work` first runs on a small limit. If that runs out, the runtime's other
+/// tasks move to another thread and `work` runs again in full.
 pub(super) fn within_limits<T>(
     allowance: Option<&Allowance>,
     work: impl Fn(&mut Meter) -> Result<T, Error>,
@@ -73,7 +74,7 @@ pub(super) fn within_limits<T>(
         ..Meter::new(steps.min(FULL_STEPS), allowance.is_quick())
     };
     let outcome = work(&mut meter);
-    // The meter never had more than was left, and has itself named the limit if it ran out.
+    // This cannot overspend, and the meter has already reported the limit if it ran out.
     allowance
         .spend(steps.min(FULL_STEPS) - meter.steps - meter.unspent)
         .ok();
@@ -82,19 +83,19 @@ pub(super) fn within_limits<T>(
 
 #[derive(Debug)]
 pub(super) struct Meter {
-    /// How many are left.
+    /// The steps that are left.
     pub(super) steps: usize,
-    /// The steps that were left when the run's memory stopped it.
+    /// The steps that were left when the run's memory limit stopped the evaluation.
     unspent: usize,
     pub(super) is_quick: bool,
     /// Whether the part being evaluated has looked inside a sensitive value.
     pub(super) saw_secret: bool,
-    /// The bytes that have been built, and that may be.
+    /// The bytes allocated so far, and their limit.
     allocated_bytes: usize,
     max_bytes: usize,
     /// The size of the last result that was checked.
     result_bytes: usize,
-    /// The run's limits, where those are nearer than an expression's own.
+    /// The run's limits, if they are lower than an expression's own.
     work_limit: Option<Exceeded>,
     memory_limit: Option<Exceeded>,
 }
@@ -125,7 +126,7 @@ impl Meter {
         }
     }
 
-    /// At most how much new memory `result` holds.
+    /// Returns an upper bound on the new memory that `result` holds.
     pub(super) fn retained_by(&self, result: &Value) -> usize {
         match result.exposed() {
             Value::Text(text) => text.len().min(self.allocated_bytes.max(self.result_bytes)),
@@ -175,15 +176,16 @@ impl Meter {
         self.charge_bytes(allocated)
     }
 
-    /// Refuses to go on unless this much could be built. It is for working memory, which is given
-    /// back, and for a value that is paid for with [`Meter::allocate`] once its size is known.
+    /// Fails unless this much could be allocated, but charges nothing. It is for temporary memory,
+    /// and for a value that is charged with [`Meter::allocate`] once its size is known.
     pub(super) fn ensure_memory(&mut self, bytes: usize) -> Result<(), Error> {
         if bytes > MAX_VALUE_BYTES {
             return Err(self.too_large());
         }
         // A value is copied once or twice on its way, and the allocator is slow to give memory back.
         if self.allocated_bytes + 3 * bytes > self.max_bytes {
-            // Otherwise a run that lacks memory would soon be told that it lacks work.
+            // The steps are refunded, or a run that lacks memory would soon be told that it lacks
+            // work.
             self.unspent += if self.is_quick { 0 } else { self.steps };
             let limit = self.memory_limit.as_ref().map(ToString::to_string);
             return Err(self.abort(&limit.unwrap_or_default()));
@@ -198,14 +200,15 @@ impl Meter {
         self.allocate(length.saturating_mul(size_of::<Value>()))
     }
 
-    /// The only way to look inside a value, so that no look goes unrecorded.
+    /// Unwraps a secret and records that it was read. Evaluators must read every value through
+    /// this.
     pub(super) fn expose<'v>(&mut self, value: &'v Value) -> &'v Value {
         self.saw_secret |= matches!(value, Value::Secret(_));
         value.exposed()
     }
 
-    /// Pays for walking all of `value`, and makes sure of room to write it out with `indent`
-    /// spaces for each level. Gives the most bytes that this can take.
+    /// Pays for walking all of `value`, and checks that it can be serialized with `indent` spaces
+    /// for each level. Returns an upper bound on its length.
     pub(super) fn charge_for_serializing(
         &mut self,
         value: &Value,
@@ -224,7 +227,8 @@ impl Meter {
         Ok(())
     }
 
-    /// `detail` if it is safe to show, since it may quote what was read.
+    /// Builds an error from `detail`, which may quote a value, or from `plain` if a secret has been
+    /// read.
     pub(super) fn redacted_error(&self, plain: &str, detail: impl FnOnce() -> String) -> Error {
         Error::invalid(if self.saw_secret {
             format!("{plain} (the value is sensitive, so no more is shown)")

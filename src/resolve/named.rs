@@ -1,4 +1,5 @@
-//! Named values. Each says what it needs fetched, and makes its value of what it is handed.
+//! Named values, such as params and options. Each says what must be fetched for it, and builds its
+//! value from the result.
 
 use std::fmt;
 
@@ -24,7 +25,7 @@ enum Source {
     Computed(Template),
     External(Template),
     Ref(Box<WrittenRef>),
-    /// Its value is its `valueFrom`, for whoever installs the Plugin.
+    /// The `valueFrom` is passed on unread, to whoever installs the Plugin.
     Forwarded(Template),
 }
 
@@ -62,7 +63,7 @@ pub(crate) enum Request {
     Ref(Ref),
 }
 
-/// A value that is known, or what it waits for.
+/// A known value, or the request that must be answered first.
 pub(crate) enum Started {
     Known(Result<Value, Failure>),
     Needs(Request),
@@ -121,7 +122,7 @@ impl Named {
             name: spec.name,
             at,
             source,
-            // What stands in for a secret source is plain unless the spec says otherwise.
+            // The default of a secret source is not secret unless the spec says so.
             default: match spec.sensitive {
                 Some(true) => spec.default.map(Value::into_secret),
                 _ => spec.default,
@@ -164,7 +165,7 @@ impl Named {
         self.sensitive
     }
 
-    /// The params that it reads, and whether each read is guarded against its absence.
+    /// Returns the params that it reads, and whether each read allows for their absence.
     pub(crate) fn params_read(&self) -> impl Iterator<Item = (&str, bool)> {
         let reads = self.uses().into_iter().flat_map(|uses| &uses.reads);
         reads.filter_map(|read| match read.path.as_slice() {

@@ -18,7 +18,8 @@ pub(crate) struct ObjectField {
 }
 
 impl ObjectField {
-    /// At load: the faults that its schema cannot tell, in the fields that hold no template.
+    /// Reports at load the faults that the schema cannot express, in the fields that hold no
+    /// template.
     pub(super) fn validate(written: &Value, at: &Path, found: &mut Diagnostics) {
         let is_named = written.get("name").is_some();
         if is_named == written.get("labelSelector").is_some() && !found.has_errors_under(at) {
@@ -80,7 +81,7 @@ impl ObjectField {
         let is_secret = object["kind"].as_str() == Some("Secret");
         match path.find(object)? {
             Some(value) => Ok(value),
-            // As `missing`, this would give the default for ever.
+            // If this were `missing`, the default would hide the mistake for ever.
             None if is_secret
                 && self
                     .path

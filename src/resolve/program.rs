@@ -21,11 +21,11 @@ pub(super) struct Program {
 enum Tree {
     Jinja(jinja::Node),
     Cel(cel::Node),
-    /// It did not compile, and a diagnostic says why.
+    /// The expression did not compile, and a diagnostic says why.
     Broken,
 }
 
-/// A part of an expression, as written, and what it came to.
+/// A part of an expression as it was written, and its value.
 pub(super) type Operand<'a> = (&'a str, Value);
 
 impl Program {
@@ -71,12 +71,13 @@ impl Program {
         }
     }
 
-    /// Says that it is false, with the values that made it so.
+    /// Explains that the expression is false, with the values that made it so.
     pub(super) fn explain(&self, scope: &Scope<'_>) -> String {
         self.describe(scope, false, |_, value| value)
     }
 
-    /// Says whether it `holds`, with its values, each as `show` makes it of its source.
+    /// States whether the expression `holds`, with its values. `show` can hide a value by its
+    /// source.
     pub(super) fn describe(
         &self,
         scope: &Scope<'_>,

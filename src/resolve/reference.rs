@@ -1,4 +1,4 @@
-//! `valueFrom.ref`: what a named value asks of a preset, a Plugin or a Canary. `presets` answers.
+//! `valueFrom.ref`, which reads a value from a preset, a Plugin or a Canary. `presets` resolves it.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -111,7 +111,8 @@ impl WrittenRef {
         })
     }
 
-    /// For a ref to Canaries: the one that it names, unless it may be any, and what it reads.
+    /// For a ref to Canaries, returns the literal name of its target, if it has one, and what it
+    /// reads.
     pub(crate) fn of_canaries(&self) -> Option<(Option<&str>, &Uses)> {
         let uses = self.ref_expression.expression.uses();
         (self.kind == Kind::Canary).then_some((self.plain_name.as_deref(), uses))
@@ -150,7 +151,7 @@ fn check_target(spec: &spec::Ref, kind: Kind, holder: Holder, at: &Path, found: 
     }
 }
 
-/// The step that a read of a Canary begins with.
+/// Returns the step that a read of a Canary begins with.
 pub(super) fn step_of(read: &Read) -> Option<&str> {
     let skipped = usize::from(read.path.first().is_some_and(|root| root == "steps"));
     read.path.get(skipped).map(String::as_str)

@@ -21,9 +21,9 @@ impl Language {
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Piece {
-    /// With its escapes undone.
+    /// Plain text, with its escapes undone.
     Text(String),
-    /// Where an expression's source is, without its brackets.
+    /// The range of an expression's source, without its brackets.
     Placeholder(Language, Range<usize>),
 }
 
@@ -32,7 +32,8 @@ pub(crate) fn is_template(text: &str) -> bool {
     text.contains("$(")
 }
 
-/// The opening of any language but `languages` is plain text.
+/// Splits `text` at the expressions of `languages`. The opening of any other language is plain
+/// text.
 pub(super) fn scan(text: &str, languages: &[Language]) -> Result<Vec<Piece>, CompileError> {
     let bytes = text.as_bytes();
     let opening = |at: usize| {
@@ -89,7 +90,7 @@ fn closing(bytes: &[u8], start: usize, language: Language) -> Result<usize, Comp
     Err(CompileError::new(start, message))
 }
 
-/// Just past the string literal whose first quote is at `start`.
+/// Returns the offset just past the string literal whose first quote is at `start`.
 pub(super) fn string_end(bytes: &[u8], start: usize, language: Language) -> Option<usize> {
     let (before, rest) = bytes.split_at_checked(start)?;
     let quote = *rest.first()?;

@@ -6,7 +6,7 @@ use crate::value::{Map, Value};
 #[derive(Clone)]
 pub(crate) struct Scope<'a> {
     layer: Layer<'a>,
-    /// With none, only the limits of each expression apply.
+    /// Without an allowance, only the limits of each expression apply.
     pub(super) allowance: Option<&'a Allowance>,
 }
 
@@ -31,7 +31,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// This scope and one more name, with nothing copied.
+    /// Returns this scope with one more name, without copying it.
     pub(crate) fn with(&self, name: &'static str, value: Value) -> Scope<'_> {
         Scope {
             layer: Layer::Inner(name, value, self),

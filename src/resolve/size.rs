@@ -1,4 +1,4 @@
-//! Weighs a value: the memory that it adds, or the length of the text that it would be written as.
+//! Measures a value: the memory that it adds, or its length when serialized.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -7,12 +7,12 @@ use super::error::Error;
 use super::meter::{MAX_VALUE_BYTES, MAX_VALUE_DEPTH, Meter};
 use crate::value::Value;
 
-/// `\u001f`, which is the longest that any writer makes of one byte.
+/// No serializer makes more of one byte than `\u001f`.
 const MAX_ESCAPE_BYTES: usize = 6;
 /// A writer of YAML folds long text into lines of at least about this length.
 const MIN_FOLD_WIDTH: usize = 32;
 
-/// The bytes of `value` that were not in memory already.
+/// Returns the bytes of `value` that were not in memory already.
 pub(super) fn new_bytes(value: &Value, meter: &mut Meter) -> Result<usize, Error> {
     let mut counter = SizeCounter::new(meter, None);
     counter
@@ -20,7 +20,8 @@ pub(super) fn new_bytes(value: &Value, meter: &mut Meter) -> Result<usize, Error
         .map(|()| counter.bytes)
 }
 
-/// At most how long `value` is as JSON or YAML, with `indent` spaces for each level.
+/// Returns an upper bound on the length of `value` as JSON or YAML, with `indent` spaces for each
+/// level.
 pub(super) fn written_bytes(
     value: &Value,
     indent: usize,
@@ -36,7 +37,7 @@ pub(super) fn written_bytes(
 #[derive(Clone, Copy, PartialEq)]
 enum Origin {
     Built,
-    /// From the scope, and seen for the first time: it adds nothing to what is already in memory.
+    /// It comes from the scope and is seen for the first time, so it takes no new memory.
     Borrowed,
     Repeated,
 }

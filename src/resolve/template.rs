@@ -40,7 +40,7 @@ pub(super) enum Node {
 pub(super) enum Part {
     Plain(String),
     Placeholder(Program),
-    /// A hole in a URL's query.
+    /// An expression in a URL's query, whose value is percent-encoded.
     Encoded(Program),
 }
 
@@ -49,7 +49,8 @@ impl Template {
         Compiler::run(value, at, None, diagnostics)
     }
 
-    /// For an action's fields: in its URLs, what follows a literal `?` is percent-encoded.
+    /// Compiles an action's fields. In its URLs, values that follow a literal `?` are
+    /// percent-encoded.
     pub(crate) fn compile_action(
         value: &Value,
         at: &Path,
@@ -58,7 +59,8 @@ impl Template {
         Compiler::run(value, at, Some(at.0.len()), diagnostics)
     }
 
-    /// For one field's text. A mistake that `compile` returns is placed from the start of it.
+    /// Compiles one field's text. The offset of an error from `compile` counts from the start of
+    /// that text.
     pub(super) fn build(
         at: &Path,
         diagnostics: &mut Diagnostics,

@@ -28,9 +28,9 @@ pub(crate) struct Read {
     pub(crate) at: Path,
     /// Bytes into the field's text.
     pub(crate) offset: usize,
-    /// The literal texts that `==`, `!=` or `in` holds it against.
+    /// The literal texts that `==`, `!=` or `in` compares it with.
     pub(crate) compared_with: Vec<String>,
-    /// For a list that goes straight into a filter by `name`: the names that can get through.
+    /// For a list that is filtered by `name` at once, the names that can pass the filter.
     pub(super) only_named: Option<Vec<String>>,
 }
 
@@ -57,7 +57,7 @@ impl Uses {
     }
 }
 
-/// Takes what is learnt while one expression is compiled, and places it in the user's field.
+/// Collects the reads and errors of one expression, with their positions in the user's field.
 pub(super) struct Collector<'a> {
     pub(super) at: &'a Path,
     /// Where the expression starts in the field's text.
@@ -78,7 +78,7 @@ impl Collector<'_> {
         });
     }
 
-    /// Of the list whose read starts at `offset`, only items with these names are looked at.
+    /// Records that only items with these names are read from the list at `offset`.
     pub(super) fn record_name_filter(&mut self, offset: usize, names: Vec<String>) {
         if let Some(read) = self.read_at(offset) {
             read.only_named = Some(names);

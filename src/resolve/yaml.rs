@@ -11,10 +11,11 @@ use super::uses::Collector;
 use crate::diagnostic::{Diagnostics, Path};
 use crate::value::{Value, yaml};
 
-/// From Unicode's private use area. A marker is an expression's number between two of these.
+/// A character from Unicode's private use area. A marker is an expression's number between two of
+/// these.
 const MARK: char = '\u{f8f0}';
 
-/// Whose document the text is in.
+/// The dialect of a document, which decides how an expression may be opened.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Dialect {
     /// `${ … }` and `$( … )`.
@@ -54,7 +55,8 @@ fn compile(
     };
     let pieces = scan::scan(text, languages)?;
     let marked = parse_with(text, &pieces, |number| format!("{MARK}{number}{MARK}"))?;
-    // Where this one reads as null and not as text, the expression stands alone and unquoted.
+    // Parse again with `null` for each expression. Where that gives null and not text, the
+    // expression stands alone and unquoted.
     let probe = parse_with(text, &pieces, |_| "null".to_owned()).unwrap_or_default();
     let placeholders = pieces.into_iter().map(|piece| match piece {
         Piece::Placeholder(language, range) => Some(Placeholder::Written(language, range)),
@@ -75,7 +77,7 @@ fn parse_with(
     substitute: fn(usize) -> String,
 ) -> Result<Value, CompileError> {
     let mut source = String::new();
-    // Offsets in `source` and in `text` that are the same place.
+    // Pairs of corresponding offsets in `source` and in `text`.
     let mut offset_map = vec![(0, 0)];
     for (number, piece) in pieces.iter().enumerate() {
         match piece {
@@ -99,7 +101,8 @@ fn parse_with(
     })
 }
 
-/// Compiled when first met: one in a comment never is, and one behind an alias only once.
+/// An expression is compiled at its first use, so one in a comment never is, and one behind an
+/// alias only once.
 enum Placeholder {
     Written(Language, Range<usize>),
     Compiled(usize, Program),
@@ -107,7 +110,7 @@ enum Placeholder {
 
 struct Builder<'a, 'n> {
     text: &'a str,
-    /// By the number of their piece.
+    /// The placeholders, by the index of their piece.
     placeholders: Vec<Option<Placeholder>>,
     collector: &'a mut Collector<'n>,
 }
@@ -165,7 +168,7 @@ impl Builder<'_, '_> {
         runs.map(part).collect()
     }
 
-    /// Where its source starts, and the expression.
+    /// Returns the offset of an expression's source, and the compiled expression.
     fn placeholder(&mut self, number: &str) -> Option<(usize, Program)> {
         let placeholder = self
             .placeholders

@@ -1,4 +1,4 @@
-//! What a CEL tree tells without being evaluated.
+//! Static analysis of a CEL tree.
 
 use ::cel::common::ast::operators;
 
@@ -14,7 +14,7 @@ impl Node {
         }
     }
 
-    /// For a macro's condition: the names that its variable's `name` must be among for it to hold.
+    /// For a macro's condition, returns the only values of `variable.name` for which it can hold.
     pub(super) fn allowed_names(&self, variable: usize) -> Option<Vec<String>> {
         let is_name = |node: &Node| {
             matches!(&node.kind, NodeKind::Get(Access::Required, pair)
@@ -57,8 +57,8 @@ impl Node {
         }
     }
 
-    /// The most levels that it can add to a value. Each `map` of a chain can add some, and every
-    /// walk over a value recurses.
+    /// Returns the most levels of nesting that this node can add to a value. It needs a limit,
+    /// since each `map` of a chain can add some and every walk over a value recurses.
     pub(super) fn nesting(&self) -> usize {
         let mut deepest = 0;
         self.kind
@@ -86,7 +86,7 @@ impl Node {
 }
 
 impl NodeKind {
-    /// Those that can reach beyond its own brackets.
+    /// Visits the children that can lie outside this node's own brackets.
     pub(super) fn visit_parts(&self, visit: &mut dyn FnMut(&Node)) {
         match self {
             NodeKind::Get(_, pair) | NodeKind::Logic(_, pair) => pair.iter().for_each(visit),

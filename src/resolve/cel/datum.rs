@@ -34,13 +34,13 @@ pub(super) enum Datum {
     Plain(Value),
     /// A uint, bytes, a timestamp or a duration.
     Scalar(CelValue),
-    /// An int or a uint that a division has cost its fraction. See [`division`].
+    /// An int or a uint from a division that lost a remainder. See [`division`].
     Truncated(CelValue),
     Optional(Option<Arc<Datum>>),
     Type(&'static str),
-    /// With a member that is not plain.
+    /// A list with a member that is not plain.
     List(Arc<[Datum]>),
-    /// With a key that is not text, or a value that is not plain.
+    /// A map with a key that is not text, or with a value that is not plain.
     Map(Arc<[(Datum, Datum)]>),
 }
 
@@ -56,7 +56,7 @@ impl From<bool> for Datum {
     }
 }
 
-/// For what a literal or a function of the library can give.
+/// Converts a literal, or the result of a library function.
 impl From<CelValue> for Datum {
     fn from(foreign: CelValue) -> Datum {
         Datum::Plain(match foreign {
@@ -108,7 +108,8 @@ impl Datum {
         Ok(Datum::Optional(inner.map(Arc::new)))
     }
 
-    /// Without its mark, if it has one. Nothing below sees through a mark.
+    /// Strips the mark of a secret and records that on the meter. The other methods expect this to
+    /// have been done.
     pub(super) fn expose(&self, meter: &mut Meter) -> Datum {
         match self {
             Datum::Plain(value) => meter.expose(value).clone().into(),
@@ -127,7 +128,7 @@ impl Datum {
         self.as_plain()?.as_str()
     }
 
-    /// An int or a uint.
+    /// Returns the value of an int or a uint.
     pub(super) fn as_integer(&self) -> Option<i128> {
         match self {
             Datum::Plain(Value::Int(number)) | Datum::Truncated(CelValue::Int(number)) => {
@@ -148,7 +149,7 @@ impl Datum {
         matches!(self, Datum::Truncated(_))
     }
 
-    /// A truncated number as an ordinary one.
+    /// Converts a truncated number to an ordinary one.
     pub(super) fn unmarked(self) -> Datum {
         match self {
             Datum::Truncated(number) => number.into(),
@@ -164,7 +165,7 @@ impl Datum {
         matches!(self, Datum::List(_) | Datum::Plain(Value::List(_)))
     }
 
-    /// How many members a list has, or keys a map.
+    /// Returns the length of a list or a map.
     pub(super) fn length(&self) -> Option<usize> {
         match self {
             Datum::Plain(Value::List(items)) => Some(items.len()),
@@ -175,7 +176,7 @@ impl Datum {
         }
     }
 
-    /// A list's members, or a map's keys.
+    /// Iterates over a list's members or a map's keys.
     pub(super) fn members(&self) -> impl Iterator<Item = Datum> {
         (0..).map_while(|index| self.member(index))
     }
@@ -233,7 +234,7 @@ impl Datum {
         Ok(false)
     }
 
-    /// A uint as the int that it equals, since numbers compare across their types.
+    /// Converts a uint to the equal int if there is one, since numbers compare across their types.
     pub(super) fn signed(self) -> Datum {
         match self.as_integer().map(i64::try_from) {
             Some(Ok(number)) => Value::Int(number).into(),
@@ -314,13 +315,13 @@ impl Datum {
         }
     }
 
-    /// As CEL writes it in JSON. An optional is its value, or null.
+    /// Converts to plain data, as CEL does for JSON. An optional becomes its value, or null.
     pub(super) fn to_value(&self, meter: &mut Meter) -> Result<Value, Error> {
         meter.charge(1)?;
         match self {
             Datum::Plain(value) => Ok(value.clone()),
             Datum::Scalar(scalar) => {
-                // As base64, or as a time.
+                // This covers bytes in base64, and a formatted time.
                 meter.allocate(scalar_size(scalar).div_ceil(3) * 4 + 32)?;
                 plain_scalar(scalar).ok_or_else(|| Error::invalid("the number is out of range"))
             }

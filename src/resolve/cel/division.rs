@@ -11,7 +11,7 @@ use super::{Datum, Node, NodeKind};
 use crate::resolve::error::Error;
 use crate::value::Value;
 
-/// What a ratio is multiplied by to make it a percentage, or a finer share.
+/// The factors that turn a ratio into a percentage or a finer unit.
 const SCALES: [i64; 3] = [100, 1000, 10_000];
 
 pub(super) fn lost_fraction() -> Error {
@@ -21,7 +21,7 @@ pub(super) fn lost_fraction() -> Error {
     )
 }
 
-/// Whether the answer of this call will have lost a fraction. Fails where that would mislead.
+/// Returns whether the result of this call will have lost a fraction. Fails if that would mislead.
 pub(super) fn truncates(name: &str, operands: &[Datum]) -> Result<bool, Error> {
     if operands.iter().any(Datum::is_truncated) {
         if name == "double" || operands.iter().any(Datum::is_double) {

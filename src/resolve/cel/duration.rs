@@ -1,5 +1,5 @@
-//! `duration("1h30m")`, read as Go reads it. The crate's reader ignores whatever follows the last
-//! unit, so that `1h30` is an hour.
+//! Parses `duration("1h30m")` as Go does. The crate's parser ignores whatever follows the last
+//! unit, so it reads `1h30` as an hour.
 
 use chrono::TimeDelta;
 
@@ -46,7 +46,7 @@ fn nanoseconds(text: &str) -> Option<i128> {
 fn length_of(unit: &str) -> Option<i128> {
     Some(match unit {
         "ns" => 1,
-        // The micro sign, and the Greek letter.
+        // Go accepts both the micro sign and the Greek letter mu.
         "us" | "\u{b5}s" | "\u{3bc}s" => 1000,
         "ms" => 1_000_000,
         "s" => SECOND,

@@ -1,5 +1,5 @@
-//! Walks a CEL expression's tree. Once it has looked inside a sensitive value, all that follows is
-//! sensitive: the result, and what any message would have quoted.
+//! Evaluates a CEL tree. Once a secret has been read, the result is secret too, and no message
+//! quotes a value.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -23,7 +23,7 @@ pub(in crate::resolve) fn evaluate(
     Evaluator::new(source, scope, meter).result(root)
 }
 
-/// The values that decided a condition.
+/// Returns the values that decided a condition.
 pub(in crate::resolve) fn operands<'a>(
     root: &Node,
     source: &'a str,
@@ -42,7 +42,7 @@ struct Evaluator<'a, 'm> {
     locals: Vec<Datum>,
 }
 
-/// What tells one key of a map from another. `1` and `1u` are the same.
+/// The identity of a map's key. `1` and `1u` are the same key.
 #[derive(PartialEq, Eq, Hash)]
 enum Key {
     Text(Arc<str>),
@@ -128,7 +128,7 @@ impl<'a, 'm> Evaluator<'a, 'm> {
         self.datum(chosen)
     }
 
-    /// CEL's logic: one `decisive` outcome settles it, even when another case fails.
+    /// Implements CEL's logic, in which one `decisive` outcome wins even if another case fails.
     fn short_circuit<T>(
         &mut self,
         decisive: bool,
@@ -142,7 +142,7 @@ impl<'a, 'm> Evaluator<'a, 'm> {
                 Ok(_) => {}
                 Err(error) if error.kind == ErrorKind::Limit => return Err(error),
                 Err(error) => {
-                    // For the message, which was written in vain.
+                    // Formatting the error was work too, even if it is discarded.
                     self.meter.charge(32)?;
                     if fault.as_ref().is_none_or(|known| error.outranks(known)) {
                         fault = Some(error);

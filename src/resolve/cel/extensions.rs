@@ -1,4 +1,4 @@
-//! What Flux enables beside the strings extension: cel-go's sets, encoders and optionals.
+//! The extensions that Flux enables besides strings: cel-go's sets, encoders and optionals.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use crate::resolve::error::Error;
 use crate::resolve::meter::Meter;
 use crate::value::Value;
 
-/// As lenient as Go's.
+/// Like Go's decoder, this accepts missing padding and trailing bits.
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &STANDARD,
     GeneralPurposeConfig::new()
@@ -24,7 +24,7 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
 /// Go's zero time, the start of the year 1, in seconds since 1970.
 const ZERO_TIME: i64 = -62_135_596_800;
 
-/// None for another function, or for operands that it does not take.
+/// Returns `None` for an unknown function, or for operands that it does not take.
 pub(super) fn call(
     name: &str,
     operands: &[Datum],
@@ -74,7 +74,7 @@ pub(super) fn call(
     }))
 }
 
-/// JSON as Go reads it.
+/// Turns every number into a double, as Go does when it reads JSON.
 fn with_doubles(value: &Value) -> Value {
     match value {
         Value::Int(number) => Value::Float(*number as f64),
@@ -85,7 +85,8 @@ fn with_doubles(value: &Value) -> Value {
 }
 
 fn sets(name: &str, left: &Datum, right: &Datum, meter: &mut Meter) -> Result<Option<bool>, Error> {
-    // Whether some member of `sought` is in `list`, or with `is_in` false, is not.
+    // Tests whether some member of `sought` is in `list`, or is missing from it if `is_in` is
+    // false.
     let mut any = |sought: &Datum, is_in: bool, list: &Datum| {
         for member in sought.members() {
             meter.charge(1)?;

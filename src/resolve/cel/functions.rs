@@ -1,5 +1,5 @@
-//! Sends each call to where it is implemented, and holds the operators and functions over lists,
-//! maps and ints, which run once for each item of a long list. What is left goes to the `library`.
+//! Dispatches calls. The operators and functions over lists, maps and ints are implemented here,
+//! since they run for each item of a long list. The rest go to `library`.
 
 use std::cmp::Ordering;
 
@@ -13,7 +13,7 @@ use crate::resolve::error::Error;
 use crate::resolve::meter::Meter;
 use crate::value::Value;
 
-/// Whether it gives only yes or no, so that its operands say more than its answer.
+/// Whether the function returns a boolean. An explanation then shows its operands.
 pub(super) fn is_predicate(name: &str) -> bool {
     accepted_order(name).is_some()
         || tests_equality(name)
@@ -30,7 +30,7 @@ fn tests_equality(name: &str) -> bool {
 
 pub(super) fn call(callee: &Callee, operands: &[Datum], meter: &mut Meter) -> Result<Datum, Error> {
     let name = callee.name.as_str();
-    // These hand a value on without looking at it.
+    // These pass a value through without reading it, so a secret keeps its mark.
     match (name, operands) {
         ("dyn", [value]) | ("orValue", [Datum::Optional(None), value]) => return Ok(value.clone()),
         ("or", [Datum::Optional(None), other @ Datum::Optional(_)]) => return Ok(other.clone()),
@@ -42,7 +42,7 @@ pub(super) fn call(callee: &Callee, operands: &[Datum], meter: &mut Meter) -> Re
         .map(|operand| operand.expose(meter))
         .collect();
     let truncates = division::truncates(name, &operands)?;
-    // Equality looks for the mark itself, at any depth.
+    // Equality checks for truncated numbers itself, at any depth.
     if !tests_equality(name) {
         operands = operands.into_iter().map(Datum::unmarked).collect();
     }
@@ -92,7 +92,7 @@ fn unary(name: &str, operand: &Datum, meter: &mut Meter) -> Result<Option<Datum>
     }))
 }
 
-/// By one level.
+/// Flattens a list by one level.
 fn flatten(list: &Datum, meter: &mut Meter) -> Result<Datum, Error> {
     meter.charge(list.length().unwrap_or(0))?;
     let lengths = list.members().map(|member| match member.expose(meter) {
@@ -154,7 +154,7 @@ fn accepted_order(operator: &str) -> Option<fn(Ordering) -> bool> {
     })
 }
 
-/// `None` also on overflow, for which the library has the words.
+/// Returns `None` on overflow too, so that the library reports it.
 fn arithmetic(operator: &str, left: i64, right: i64) -> Option<i64> {
     match operator {
         operators::ADD => left.checked_add(right),

@@ -23,7 +23,7 @@ pub(in crate::resolve) const METHODS: &str = "charAt contains endsWith first fla
     getMinutes getMonth getSeconds hasValue indexOf join keys last lastIndexOf lowerAscii matches \
     or orValue replace reverse size split startsWith substring trim unwrapOpt upperAscii value";
 
-/// `1e308`, written out in full with a precision of 100.
+/// The length of `1e308` written out in full, with a precision of 100.
 const MAX_NUMBER_BYTES: usize = 416;
 const STEPS_FOR_A_CALL: usize = 8;
 
@@ -73,7 +73,7 @@ fn variable(index: usize) -> String {
     format!("a{index}")
 }
 
-/// The operands are open.
+/// The caller must have exposed the operands.
 pub(super) fn call(callee: &Callee, operands: &[Datum], meter: &mut Meter) -> Result<Datum, Error> {
     meter.charge(STEPS_FOR_A_CALL)?;
     reserve_result(&callee.name, operands, meter)?;
@@ -97,7 +97,7 @@ pub(super) fn call(callee: &Callee, operands: &[Datum], meter: &mut Meter) -> Re
     }
 }
 
-/// Makes sure of room for the answer, which is paid for once its size is known.
+/// Checks that the result will fit in memory. It is charged once its size is known.
 fn reserve_result(name: &str, operands: &[Datum], meter: &mut Meter) -> Result<(), Error> {
     let text = |index: usize| {
         let operand = operands.get(index);

@@ -1,4 +1,4 @@
-//! From the `cel` crate's syntax tree to ours, noting what is read and what is already wrong.
+//! Lowers the `cel` crate's syntax tree to ours, and records its reads and its errors.
 
 use std::ops::Range;
 
@@ -57,15 +57,17 @@ struct Lowering<'a, 'n> {
     source: &'a str,
     tokens: Tokens,
     source_info: SourceInfo,
-    /// Whether it calls `type`. Only then are `int`, `list` and their kin the names of types.
+    /// Whether the expression calls `type`. Only then are `int`, `list` and the like names of
+    /// types.
     asks_for_types: bool,
-    /// Each macro's variable, and whether it ranges over a part of the target's answer.
+    /// The variables of the enclosing macros, outermost first.
     locals: Vec<String>,
     collector: &'a mut Collector<'n>,
 }
 
 impl Lowering<'_, '_> {
-    /// Lowers an expression that no further key is taken from.
+    /// Lowers an expression that is not the parent in a longer path, and records the path that it
+    /// reads.
     fn lower_and_record(&mut self, expression: &IdedExpr) -> Node {
         let node = self.node(expression);
         if let Some(path) = LiteralPath::of(&node)
@@ -192,7 +194,7 @@ impl Lowering<'_, '_> {
         ))
     }
 
-    /// `at` is the operator, or the bracket after a function's name.
+    /// `at` is the offset of the operator, or of the bracket after a function's name.
     fn call(&mut self, call: &CallExpr, at: usize, span: &mut Range<usize>) -> NodeKind {
         let name = call.func_name.as_str();
         match (name, call.args.as_slice()) {
@@ -381,7 +383,7 @@ impl Lowering<'_, '_> {
     }
 }
 
-/// The two types whose names have dots in them.
+/// Recognizes the two types whose names have dots in them.
 fn time_type(select: &SelectExpr) -> Option<&'static str> {
     let Expr::Select(package) = &select.operand.expr else {
         return None;

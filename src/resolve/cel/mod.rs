@@ -31,7 +31,7 @@ use datum::Datum;
 #[derive(Debug)]
 pub(super) struct Node {
     kind: NodeKind,
-    /// Where it is in the source.
+    /// The node's byte range in the source.
     span: Range<usize>,
 }
 
@@ -50,7 +50,7 @@ enum NodeKind {
     If(Box<[Node; 3]>),
     List(Vec<Element>),
     Map(Vec<(Node, Element)>),
-    /// What it ranges over, a condition where `map` has one, and its body.
+    /// The range, the condition of a three-argument `map`, and the body.
     Macro(Macro, Box<Node>, Option<Box<Node>>, Box<Node>),
     /// An operator or a function. A method's receiver is its first operand.
     Call(library::Callee, Vec<Node>),
@@ -69,7 +69,7 @@ enum Access {
 #[derive(Debug)]
 struct Element {
     value: Node,
-    /// Written with `?`: left out when it is an empty optional.
+    /// Whether it is written with `?`, which leaves out an empty optional.
     is_optional: bool,
 }
 

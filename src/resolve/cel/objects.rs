@@ -7,10 +7,10 @@ use crate::resolve::meter::{BYTES_IN_A_STEP, Meter};
 use crate::value::Value;
 
 const STEPS_FOR_AN_OBJECT: usize = 16;
-/// How far into a status its health is read.
+/// Health rules read no deeper into a status than this.
 const MAX_STATUS_DEPTH: usize = 6;
 
-/// None for an operand that the function does not take.
+/// Returns `None` for an operand that the function does not take.
 pub(super) fn call(name: &str, operand: &Datum, meter: &mut Meter) -> Result<Option<Datum>, Error> {
     let answer = match (name, operand.as_plain()) {
         ("k8s.isHealthy", Some(object @ Value::Map(_))) => {
@@ -27,7 +27,7 @@ pub(super) fn call(name: &str, operand: &Datum, meter: &mut Meter) -> Result<Opt
 }
 
 fn health_of(object: &Value, meter: &mut Meter) -> Result<Health, Error> {
-    // It would pass for a kind of the core group that has no status, and so for Healthy.
+    // Otherwise any map would count as a core kind without a status, and so as Healthy.
     if object["apiVersion"].as_str().is_none() || object["kind"].as_str().is_none() {
         let found = object.kind();
         return Err(Error::invalid(format!(
@@ -44,7 +44,7 @@ fn health_of(object: &Value, meter: &mut Meter) -> Result<Health, Error> {
     meter.allocate(health.message.len()).map(|()| health)
 }
 
-/// Adds to `bytes` what reading `value` is worth, and stops once that is over `most`.
+/// Adds the cost of reading `value` to `bytes`, and stops once that is over `most`.
 fn measure(value: &Value, levels: usize, most: usize, bytes: &mut usize) {
     *bytes += 4 + value.as_str().map_or(0, str::len) / 16;
     let items = value.items().iter().map(|item| ("", item));
@@ -73,7 +73,7 @@ fn describe(Health { state, message }: Health) -> Value {
     ])
 }
 
-/// A line for each that is not Healthy.
+/// Returns a line for each object that is not Healthy.
 fn unhealthy(objects: &[Value], meter: &mut Meter) -> Result<Value, Error> {
     let mut lines = Vec::new();
     for object in objects {
@@ -88,7 +88,7 @@ fn unhealthy(objects: &[Value], meter: &mut Meter) -> Result<Value, Error> {
     Ok(Value::from_iter(lines))
 }
 
-/// The object in a few words, for the message of an `assert`.
+/// Summarizes an object for the message of an `assert`.
 pub(super) fn summary(object: &Value) -> Value {
     if object.is_sensitive() {
         return object.clone().into_secret();

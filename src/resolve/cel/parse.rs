@@ -1,4 +1,4 @@
-//! Runs the `cel` crate's parser, and puts its complaints in our terms.
+//! Runs the `cel` crate's parser, and rewords its errors.
 
 use std::thread;
 

@@ -9,7 +9,7 @@ use crate::resolve::meter::{MAX_LIST_LENGTH, Meter};
 use crate::resolve::pattern::{self, Syntax};
 use crate::value::Value;
 
-/// None for a function, or for arguments, that are left to the library.
+/// Returns `None` for a call that is left to the library.
 pub(super) fn call(
     name: &str,
     text: &str,
@@ -50,7 +50,8 @@ pub(super) fn call(
     }))
 }
 
-/// Of the first match at or after `start`, or the last at or before it. With none, -1.
+/// Returns the position of the first match at or after `start`, or of the last at or before it.
+/// With no match it returns -1.
 fn index_of(text: &str, wanted: &str, start: Option<i64>, is_last: bool) -> Result<Value, Error> {
     let offset_of = |position: i64| {
         let mut offsets = text.char_indices().map(|(at, _)| at).chain([text.len()]);
@@ -68,7 +69,8 @@ fn index_of(text: &str, wanted: &str, start: Option<i64>, is_last: bool) -> Resu
     Ok(found.map_or(Value::Int(-1), |at| text[..at].chars().count().into()))
 }
 
-/// Into at most `most` pieces, unless that is negative. An empty separator splits off characters.
+/// Splits into at most `most` pieces, unless that is negative. An empty separator splits into
+/// characters.
 fn split(
     text: &str,
     separator: &str,

@@ -1,5 +1,5 @@
-//! A rough first pass over CEL: it holds an expression to the limits before the parser sees it,
-//! and finds how far a node reaches, since the parser places each by one token only.
+//! A rough tokenizer for CEL. It enforces the limits before the parser runs, and finds each node's
+//! span, since the parser gives only the position of one token.
 
 use std::ops::Range;
 
@@ -13,11 +13,11 @@ pub(super) struct Tokens(Vec<Token>);
 
 pub(crate) struct Token {
     pub(crate) span: Range<usize>,
-    /// For a bracket, the number of the other of its pair. Else its own.
+    /// For a bracket, the index of the matching bracket. For any other token, its own index.
     pub(crate) partner: usize,
 }
 
-/// Without comments. An error has its offset.
+/// Returns the tokens of `source`, without comments. An error comes with its offset.
 pub(crate) fn cel_tokens(source: &str) -> Result<Vec<Token>, (usize, String)> {
     let tokens = check_length(source).and_then(|()| Tokens::read(source));
     (tokens.map(|tokens| tokens.0)).map_err(|error| (error.offset, error.message))
@@ -59,13 +59,13 @@ impl Tokens {
         Ok(Tokens(tokens))
     }
 
-    /// The token at `offset` with `before` and `after` of its neighbours.
+    /// Returns the span of the token at `offset`, with `before` and `after` of its neighbours.
     pub(super) fn around(&self, offset: usize, before: usize, after: usize) -> Range<usize> {
         let number = self.number_at(offset);
         self.span(number.saturating_sub(before), number + after)
     }
 
-    /// The text of the token after the one at `offset`.
+    /// Returns the text of the token after the one at `offset`.
     pub(super) fn following<'s>(&self, offset: usize, source: &'s str) -> &'s str {
         let next = self.0.get(self.number_at(offset) + 1);
         next.map_or("", |token| &source[token.span.clone()])
@@ -76,7 +76,7 @@ impl Tokens {
         (self.0.array_windows()).any(|[name, next]| text(name) == function && text(next) == "(")
     }
 
-    /// `span`, widened until each bracket in it has its partner.
+    /// Widens `span` until its brackets are balanced.
     pub(super) fn balanced(&self, span: Range<usize>) -> Range<usize> {
         let (first, last) = (
             self.number_at(span.start),

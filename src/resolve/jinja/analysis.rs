@@ -1,11 +1,11 @@
-//! What a minijinja tree tells without being evaluated.
+//! Static analysis of a minijinja tree.
 
 use std::slice;
 
 use super::{Node, NodeKind};
 use crate::value::Value;
 
-/// The literal start of a path, its root, and whether that is all of the path.
+/// Returns the literal start of a path, its root, and whether that is the whole path.
 pub(super) fn literal_path(node: &Node) -> Option<(Vec<String>, &Node, bool)> {
     match &node.kind {
         NodeKind::Name(name) => Some((vec![name.clone()], node, true)),
@@ -30,7 +30,8 @@ pub(super) fn literal_text(node: &Node) -> Option<&str> {
     }
 }
 
-/// For `==`, `!=`, `in` or `not in` with a constant: the other operand, and the constant's texts.
+/// For `==`, `!=`, `in` or `not in` with a constant, returns the other operand and the constant's
+/// texts.
 pub(super) fn comparison(kind: &NodeKind) -> Option<(&Node, Vec<String>)> {
     let NodeKind::Compare(left, links) = kind else {
         return None;

@@ -1,5 +1,5 @@
-//! Calls into minijinja. Lists and maps are converted to it through an adapter, and one that comes back
-//! is the same shared value, marks and all.
+//! Calls into minijinja. Lists and maps are passed through an adapter, so one that comes back is
+//! the same shared value and keeps its secret marks.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -36,7 +36,7 @@ static ENVIRONMENTS: LazyLock<[Environment<'static>; 3]> = LazyLock::new(|| {
 
 type Compiled = HashMap<(&'static str, usize), minijinja::Expression<'static, 'static>>;
 
-/// Each operator, for the quick and the full environment.
+/// Each operator, compiled for the quick environment and for the full one.
 static COMPILED: LazyLock<Compiled> = LazyLock::new(|| {
     let pairs = OPERATORS
         .into_iter()
@@ -159,13 +159,14 @@ impl Usage {
         })
     }
 
-    /// Whether there was enough left.
+    /// Spends `steps`, and returns whether there were enough left.
     fn spend(&self, steps: usize) -> bool {
         self.spent.fetch_add(steps, Relaxed) + steps < self.allowed
     }
 
     fn convert(self: &Arc<Usage>, value: &Value) -> JinjaValue {
-        // Past the limit all reads as null, which ends any walk quickly. `settle` then refuses.
+        // Past the limit every value reads as null, which ends any walk quickly. `finish` then
+        // fails.
         if !self.spend(1 + value.as_str().map_or(0, str::len) / BYTES_IN_A_STEP) {
             return ().into();
         }
@@ -201,9 +202,9 @@ impl Usage {
             Ok(foreign) => self.convert_back(&foreign, meter),
             Err(error) => Err(convert_error(&error, meter)),
         };
-        // Again, since a lazy list does its reading while it is taken back.
+        // This is checked again, since a lazy list is read only while it is converted.
         meter.saw_secret |= self.saw_secret.load(Relaxed);
-        // A limit that has already stopped it is the one to name.
+        // If a limit has already stopped the evaluation, keep that error.
         if !meter.is_exhausted() {
             meter.charge(self.spent.load(Relaxed))?;
         }
@@ -238,7 +239,7 @@ impl Usage {
         }
     }
 
-    /// Over a list's items or a map's keys.
+    /// Converts each of a list's items or a map's keys.
     fn convert_each<T>(
         &self,
         foreign: &JinjaValue,
@@ -271,7 +272,7 @@ impl Usage {
 
 fn convert_error(error: &minijinja::Error, meter: &mut Meter) -> Error {
     match error.detail().unwrap_or_default() {
-        // Fuel pays for both, and does not tell which used it up.
+        // Fuel pays for both memory and work, and does not say which used it up.
         _ if error.kind() == ErrorKind::OutOfFuel => {
             return meter.abort(
                 "the expression is over its limit: it may build 64 MiB and run for about 1s",

@@ -1,8 +1,8 @@
-//! What a call into minijinja will need, worked out before it runs. Its own fuel covers few of its
+//! Estimates the cost of a call into minijinja before it runs. Its own fuel covers few of its
 //! filters, and knows nothing of the run's budget.
 //!
-//! These are upper bounds, and only checked. What a call really built is charged as it is taken
-//! back.
+//! The estimates are upper bounds, which are checked and not charged. What a call really built is
+//! charged when its result is converted.
 
 use super::{Arguments, bridge};
 use crate::resolve::error::Error;
@@ -15,7 +15,7 @@ const SLOT: usize = size_of::<Value>();
 const NODE: usize = 96;
 /// An item with its key and its adapter, while it is sorted.
 const SORTED_ITEM: usize = 144;
-/// `1e308`, written out in full.
+/// The length of `1e308` written out in full.
 const MAX_NUMBER_BYTES: usize = 320;
 const BYTES_COMPARED_IN_A_STEP: usize = 256;
 
@@ -122,7 +122,7 @@ pub(super) fn before_function(arguments: Arguments<'_>, meter: &mut Meter) -> Re
     meter.ensure_memory(arguments.positional.first().map_or(0, entries) * NODE)
 }
 
-/// For the filters that compare or add up `keys`, of which there are one or more for each item.
+/// Estimates a filter that compares or adds up `keys`. Each item has one key or more.
 pub(super) fn before_ordering(
     name: &str,
     keys: &[Value],
@@ -164,7 +164,7 @@ fn change_of_case(subject: &Value, meter: &mut Meter) -> Result<usize, Error> {
     meter.charge((bytes - length) / 16).map(|()| bytes)
 }
 
-/// The length of the text once `added` bytes go with each of those that `is_special`.
+/// Returns the length of the text if each special byte grows by `added` bytes.
 fn escaped(
     subject: &Value,
     is_special: fn(u8) -> bool,
@@ -224,7 +224,7 @@ fn split(
     Ok(pieces * SLOT)
 }
 
-/// The template, the widths and precisions that it asks for, and its arguments.
+/// Adds up the template, the widths and precisions that it asks for, and its arguments.
 fn format(template: &Value, arguments: Arguments<'_>, meter: &mut Meter) -> Result<usize, Error> {
     let template = template.as_str().unwrap_or_default();
     meter.charge_bytes(template.len())?;
@@ -251,7 +251,7 @@ fn format(template: &Value, arguments: Arguments<'_>, meter: &mut Meter) -> Resu
     Ok(bytes)
 }
 
-/// How long the value is as text. minijinja writes out a list or a map that it is given for text.
+/// Returns the value's length as text. minijinja serializes a list or a map where it expects text.
 fn text_length(value: &Value, meter: &mut Meter) -> Result<usize, Error> {
     match value.exposed() {
         Value::List(_) | Value::Map(_) => meter.charge_for_serializing(value, 0),
@@ -271,12 +271,12 @@ fn entries(value: &Value) -> usize {
         .map_or(0, |map| map.as_slice().len())
 }
 
-/// At most how many items it has, if text is taken for its characters.
+/// Returns an upper bound on its items, counting each character of a text as one.
 fn length(value: &Value) -> usize {
     text_bytes(value) + entries(value) + value.items().len()
 }
 
-/// A number that counts something, or zero.
+/// Reads a value as a count. Anything else gives zero.
 fn count(value: &Value) -> usize {
     match value {
         Value::Bool(flag) => usize::from(*flag),
@@ -286,7 +286,7 @@ fn count(value: &Value) -> usize {
     }
 }
 
-/// The memory of the value that JSON `text` holds.
+/// Estimates the memory of the value that the JSON `text` holds.
 pub(super) fn of_json(text: &str) -> usize {
     let (mut bytes, mut in_text, mut is_escaped) = (0, false, false);
     for byte in text.bytes() {
@@ -306,7 +306,7 @@ pub(super) fn of_json(text: &str) -> usize {
     bytes
 }
 
-/// The most nodes that YAML `text` can come to, counting the entries that merges copy.
+/// Returns an upper bound on the nodes of the YAML `text`, including the entries that merges copy.
 pub(super) fn yaml_nodes(text: &str) -> usize {
     const MAX_ALIASED_NODES: usize = 1_000_000;
     let marks = text.bytes().filter(|byte| b",\n\r[{?".contains(byte));

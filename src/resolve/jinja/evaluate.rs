@@ -30,7 +30,7 @@ pub(in crate::resolve) fn evaluate(
     Ok(value.into_owned())
 }
 
-/// The values that decided a condition.
+/// Returns the values that decided a condition.
 pub(in crate::resolve) fn operands<'a>(
     root: &'a Node,
     source: &'a str,
@@ -54,7 +54,7 @@ struct Evaluator<'a, 'm> {
 }
 
 impl<'a> Evaluator<'a, '_> {
-    /// The node's value, marked as sensitive if anything sensitive was looked into on the way.
+    /// Evaluates a node. The result is marked as secret if a secret was read on the way.
     fn value(&mut self, node: &'a Node) -> Outcome<'a> {
         self.meter.charge(1)?;
         let outer = std::mem::take(&mut self.meter.saw_secret);
@@ -260,7 +260,7 @@ impl Operation {
         }
     }
 
-    /// Whether it gives only yes or no, so that its operands say more than its answer.
+    /// Whether the operation returns a boolean. An explanation then shows its operands.
     fn is_predicate(&self) -> bool {
         matches!(self, Operation::Test(_))
             || matches!(self, Operation::Filter(name) if name == "matches")

@@ -234,7 +234,7 @@ fn timestamp(text: &str) -> Result<Value, String> {
         .map_err(|_| format!("found {text:?}"))
 }
 
-/// Whole where it can be, so that it reads `90` in text.
+/// Returns an integer where possible, so that it reads `90` and not `90.0` in text.
 fn seconds(count: f64) -> Value {
     if count.fract() == 0.0 {
         Value::Int(count as i64)

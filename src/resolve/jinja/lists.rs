@@ -97,7 +97,7 @@ pub(super) fn join(
     data::join(&items, &separator.unwrap_or_default(), meter)
 }
 
-/// Every level, unless `levels` says how many.
+/// Flattens every level, unless `levels` gives a number.
 pub(super) fn flatten(
     subject: &Value,
     arguments: Arguments<'_>,
@@ -141,8 +141,8 @@ pub(super) fn flatten(
     Ok(flat.into())
 }
 
-/// minijinja's filters that take an attribute, once every item is known to have it and, where
-/// they are put in order, to be of one type.
+/// Calls one of minijinja's filters that take an attribute. It first checks that every item has the
+/// attribute and, for ordering, that the keys are of one type.
 pub(super) fn by_attribute(
     name: &str,
     subject: &Value,
@@ -191,7 +191,7 @@ pub(super) fn by_attribute(
     Ok(outcome.items().iter().map(group).collect())
 }
 
-/// A list's items, or a map's keys.
+/// Returns a list's items or a map's keys.
 fn members<'v>(
     callee: &str,
     subject: &'v Value,
@@ -228,7 +228,7 @@ impl Attribute {
         Ok(Attribute::parse(&Attribute::text(path, meter)?))
     }
 
-    /// Paid for as if each byte were a key.
+    /// Returns the path's text, and charges as if each byte were a key.
     fn text<'v>(path: &'v Value, meter: &mut Meter) -> Result<Cow<'v, str>, Error> {
         let path = text_for("attribute", path, meter)?;
         meter.ensure_memory(path.len() * 4 * size_of::<Value>())?;
@@ -240,7 +240,7 @@ impl Attribute {
         Attribute(path.trim().split('.').map(key).collect())
     }
 
-    /// How many of the keys lead somewhere, and to what.
+    /// Returns how many of the keys exist, and the value that they lead to.
     fn follow<'v>(&self, item: &'v Value, meter: &mut Meter) -> Result<(usize, &'v Value), Error> {
         meter.charge(1 + self.0.len())?;
         let mut reached = item;
@@ -313,7 +313,7 @@ impl Attribute {
         data::ensure_readable(reached, &self.path(index, shown))
     }
 
-    /// The first `depth` keys, from the item at `index`.
+    /// Formats the path of the first `depth` keys, starting at the item at `index`.
     fn path(&self, index: usize, depth: usize) -> String {
         let keys = self.0.iter().take(depth).filter_map(Value::scalar_text);
         keys.fold(format!("[{index}]"), |path, key| path + "." + &key)

@@ -1,4 +1,4 @@
-//! From minijinja's syntax tree to ours, noting what is read and what is already wrong.
+//! Lowers minijinja's syntax tree to ours, and records its reads and its errors.
 
 use std::ops::Range;
 
@@ -39,7 +39,8 @@ struct Lowering<'a, 'n> {
 }
 
 impl Lowering<'_, '_> {
-    /// Lowers an expression that no further key is taken from.
+    /// Lowers an expression that is not the parent in a longer path, and records the path that it
+    /// reads.
     fn lower_and_record(&mut self, expression: &Expr<'_>, guarded: bool) -> Node {
         let node = self.node(expression, guarded);
         if let Some((path, root, _)) = literal_path(&node)
@@ -331,7 +332,7 @@ impl Lowering<'_, '_> {
         self.check_literals(text, rest);
     }
 
-    /// Works out now what reads nothing, so that `"5x" | duration` is refused at load.
+    /// Folds constants, so that `"5x" | duration` is refused at load.
     fn folded(&mut self, node: Node) -> Node {
         let NodeKind::Apply(_, operands) = &node.kind else {
             return node;
@@ -364,7 +365,7 @@ impl Lowering<'_, '_> {
     fn span(&self, expression: &Expr<'_>) -> Range<usize> {
         let (mut start, end) = (start_of(expression), expression.span().end_offset as usize);
         if first_operand(expression).is_some() {
-            // Inner pairs come first, so one pass widens it over all that it cuts through.
+            // Inner pairs come first, so one pass extends the span over every pair that it cuts.
             for pair in self.parentheses {
                 if pair.start < start && (start..end).contains(&pair.end) {
                     start = pair.start;
@@ -381,7 +382,8 @@ fn start_of(mut expression: &Expr<'_>) -> usize {
         let own = expression.span().start_offset as usize;
         match first_operand(expression) {
             Some(operand) => {
-                // Only a prefix operator stands before its operand; `a not in b` is no such one.
+                // Only a prefix operator starts before its operand. `a not in b` is also a unary
+                // node, but does not.
                 if let Expr::UnaryOp(_) = expression
                     && own != operand.span().start_offset as usize
                 {

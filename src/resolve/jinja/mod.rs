@@ -25,7 +25,7 @@ use crate::value::Value;
 #[derive(Debug)]
 pub(super) struct Node {
     kind: NodeKind,
-    /// Where it is in the source.
+    /// The node's byte range in the source.
     span: Range<usize>,
     /// Whether a `default` or an `is defined` further out allows for its absence.
     guarded: bool,
@@ -52,17 +52,17 @@ enum NodeKind {
 #[derive(Debug)]
 enum Operation {
     List,
-    /// Of keys and values in turn.
+    /// The operands are keys and values in turn.
     Map,
     Concatenate,
-    /// Written over `a`, `b`, `c` and `d`, as in `a + b`.
+    /// An operator written over `a`, `b`, `c` and `d`, as in `a + b`.
     Operator(&'static str),
     Filter(String),
     Test(String),
     Function(String),
 }
 
-/// For a filter or a test, the first is its subject.
+/// For a filter or a test, the first operand is the subject.
 #[derive(Debug)]
 struct Operands<T> {
     positional: Vec<T>,
@@ -78,7 +78,7 @@ impl<T> From<Vec<T>> for Operands<T> {
     }
 }
 
-/// What a filter or a test is given beside its subject.
+/// The arguments of a filter or a test, without its subject.
 #[derive(Clone, Copy, Default)]
 struct Arguments<'a> {
     positional: &'a [Value],
@@ -93,7 +93,7 @@ impl<'a> Arguments<'a> {
             .map(|(_, value)| value)
     }
 
-    /// One value for each of `names`, whether it was given by position or by name.
+    /// Returns one value for each of `names`, whether it was given by position or by name.
     fn bind<const N: usize>(
         self,
         names: [&str; N],

@@ -1,4 +1,4 @@
-//! A first pass over an expression, before the parser, which has no limits and recurses.
+//! Enforces the limits on an expression before it reaches the parser, which recurses without any.
 
 use std::ops::Range;
 
@@ -12,7 +12,7 @@ const KEYWORDS: [&str; 7] = ["and", "or", "not", "in", "is", "if", "else"];
 pub(super) struct Prepared {
     /// The source with a space for each leading dot, so that every offset still holds.
     pub(super) source: String,
-    /// From each `(` to its `)`.
+    /// The range from each `(` to its `)`.
     pub(super) parentheses: Vec<Range<usize>>,
 }
 

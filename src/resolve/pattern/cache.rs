@@ -32,7 +32,7 @@ pub(in crate::resolve) fn is_match(
     cached(pattern, syntax, meter)?.is_match(text, meter)
 }
 
-/// What each group of an RE2 pattern took of `text`, by its number and by its name.
+/// Returns the capture groups of an RE2 pattern in `text`, by number and by name.
 pub(super) fn groups(text: &str, pattern: &str, meter: &mut Meter) -> Result<Map, Error> {
     // The crate's search cannot be metered, so its worst case is paid for first.
     let states = cached(pattern, Syntax::Re2, meter)?.states();
@@ -55,8 +55,8 @@ pub(super) fn groups(text: &str, pattern: &str, meter: &mut Meter) -> Result<Map
     Ok(Map::new(groups))
 }
 
-/// At load: what is wrong with a literal pattern. One that is costly to compile is left to the
-/// run, whose budget pays for it.
+/// Returns what is wrong with a literal pattern, at load. A pattern that is costly to compile is
+/// left to the run, whose budget pays for it.
 pub(in crate::resolve) fn literal_error(pattern: &str, syntax: Syntax) -> Option<String> {
     let mut meter = Meter::quick();
     let error = cached(pattern, syntax, &mut meter).err()?;

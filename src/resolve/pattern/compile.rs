@@ -1,4 +1,4 @@
-//! From a pattern's text to its automaton, with each stage paid for before it runs.
+//! Compiles a pattern to its automaton, and charges for each stage before it runs.
 
 use std::convert::Infallible;
 use std::fmt::Display;
@@ -75,7 +75,7 @@ fn automaton(tree: &Hir, meter: &mut Meter) -> Result<NFA, Error> {
     }
 }
 
-/// The most states that a search can be in at once, roughly.
+/// Estimates how many states a search can be in at once.
 fn breadth(tree: &Hir) -> usize {
     let is_literal = |part: &Hir| matches!(part.kind(), HirKind::Literal(_));
     match tree.kind() {
@@ -103,7 +103,7 @@ fn breadth(tree: &Hir) -> usize {
 #[derive(Default)]
 struct Classes {
     ranges: usize,
-    /// Of `ranges`, those between the present brackets.
+    /// How many of `ranges` are inside the current brackets.
     open_ranges: usize,
     /// Each item between brackets is merged with all before it.
     merges: usize,

@@ -16,7 +16,7 @@ use crate::resolve::meter::{BYTES_IN_A_STEP, Meter};
 
 /// How much of the DFA is kept for the next search.
 const KEPT_BYTES: usize = 64 << 10;
-/// What one search may spend on building the DFA, beside as much again as reading its text costs.
+/// What one search may spend on building the DFA, in addition to the cost of reading its text.
 const STEPS_FOR_BUILDING: usize = 1024;
 const VISITS_IN_A_STEP: usize = 8;
 
@@ -41,7 +41,7 @@ impl Matcher {
         })
     }
 
-    /// The most memory that it holds between searches.
+    /// Returns the most memory that it holds between searches.
     pub(super) fn most_bytes(&self) -> usize {
         self.dfa.get_nfa().memory_usage() + self.most_kept()
     }
@@ -73,7 +73,7 @@ impl Matcher {
         found.map_or_else(|| run_nfa(self.dfa.get_nfa(), text, meter), Ok)
     }
 
-    /// None when it gives up.
+    /// Returns `None` if the DFA gives up.
     fn run_dfa(
         &self,
         text: &str,

@@ -20,9 +20,9 @@ use crate::value::{Map, Value};
 
 #[derive(Clone, Copy)]
 pub(super) enum Syntax {
-    /// That of the `regex` crate, for minijinja.
+    /// The syntax of the `regex` crate, for minijinja.
     Rust,
-    /// That of RE2 and Go, for CEL.
+    /// The syntax of RE2 and Go, for CEL and for dialogues.
     Re2,
 }
 
@@ -35,7 +35,7 @@ pub(crate) fn is_found(pattern: &str, text: &str, allowance: &Allowance) -> Resu
     Ok(within_limits(Some(allowance), search)?)
 }
 
-/// What each group took of a text that matches, by its number and by its name.
+/// Returns the capture groups of a text that matches, by number and by name.
 pub(crate) fn groups(pattern: &str, text: &str, allowance: &Allowance) -> Result<Map, Failure> {
     let search = |meter: &mut _| cache::groups(text, pattern, meter);
     Ok(within_limits(Some(allowance), search)?)

@@ -16,7 +16,8 @@ pub(super) fn translate(pattern: &str) -> Outcome<String> {
     Ok(translate_with_names(pattern)?.0)
 }
 
-/// Also gives each named group's number. The two syntaxes allow different names.
+/// Also returns each named group's number. Names are removed from the pattern, since the two
+/// syntaxes allow different ones.
 pub(super) fn translate_with_names(pattern: &str) -> Outcome<(String, Vec<(&str, usize)>)> {
     let mut translator = Translator {
         groups: 0,
@@ -89,7 +90,7 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
-    /// After `(?`.
+    /// Translates what follows `(?`.
     fn group(&mut self) -> Outcome {
         if (["=", "!", "<=", "<!"].iter()).any(|look| self.rest.starts_with(look)) {
             return Err("look-ahead and look-behind are not supported");
@@ -114,7 +115,7 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
-    /// After `[`. A `]` that comes first is a literal.
+    /// Translates what follows `[`. A `]` that comes first is a literal.
     fn class(&mut self) -> Outcome {
         let opening = if self.skip("^") { "[^" } else { "[" };
         self.written += opening;
@@ -194,7 +195,7 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
-    /// One character, written as it is or as an escape.
+    /// Reads one character, which may be an escape.
     fn character(&mut self) -> Outcome<char> {
         let first = self.next().ok_or("unclosed character class")?;
         if first != '\\' {
@@ -267,7 +268,7 @@ impl<'a> Translator<'a> {
     }
 }
 
-/// The length and the larger count of the `{1}`, `{1,}` or `{1,2}` that `text` begins with.
+/// Returns the length and the larger count of the `{1}`, `{1,}` or `{1,2}` that `text` begins with.
 fn counts(text: &str) -> Option<(usize, usize)> {
     let count = |digits: &str| {
         let is_plain = !digits.is_empty() && (digits == "0" || !digits.starts_with('0'));

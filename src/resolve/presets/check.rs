@@ -1,4 +1,4 @@
-//! What can be told at load from all the documents together.
+//! The load-time checks that need all the documents together.
 
 use std::collections::BTreeSet;
 
@@ -12,8 +12,8 @@ use crate::spec::{Key, Kind};
 /// A diagnostic, and the document that it is about.
 type Finding = (Kind, Key, Diagnostic);
 
-/// It takes `specs` for all that there is, as is true of files and not of a cluster. `refs` are
-/// the written refs of them all.
+/// Assumes that `specs` is complete, which is true of files and not of a cluster. `refs` are the
+/// refs of all of them.
 pub(crate) fn check<'a>(
     specs: &Specs,
     refs: impl Iterator<Item = (Kind, &'a Key, &'a Named, &'a WrittenRef)>,
@@ -90,7 +90,8 @@ fn presets(specs: &Specs, layout: &Layout) -> Vec<Finding> {
     findings
 }
 
-/// No error, since a source may be missing. Without a default, though, it is likely a slip.
+/// An unknown target is only a warning, since a source may be missing. Without a default it is
+/// probably a typo.
 fn unknown_target(
     from: &Key,
     written: &WrittenRef,

@@ -28,7 +28,7 @@ const KNOWN_KEYS: [(&[&str], &[&str]); 3] = [
     ),
 ];
 
-/// One that does not load is here with its error, so that it is not taken for deleted.
+/// A document that does not load is kept with its error, so that it is not treated as deleted.
 #[derive(Default)]
 pub(crate) struct Documents {
     pub(super) presets: BTreeMap<Key, Preset>,
@@ -42,7 +42,7 @@ pub(super) struct Preset {
     pub(super) plugin: PluginTemplate,
     pub(super) selector: LabelSelector,
     pub(super) source: Option<Box<Query>>,
-    /// By cluster, with the place that names it.
+    /// The overrides by cluster, each with the path of its `clusterName`.
     pub(super) overrides: BTreeMap<String, (Path, Vec<Arc<OptionPlan>>)>,
     pub(super) retain: bool,
     pub(super) is_greenhouse: bool,
@@ -52,7 +52,7 @@ pub(super) struct Preset {
 #[derive(Default)]
 pub(super) struct PluginTemplate {
     pub(super) labels: Map,
-    /// As written.
+    /// The spec as it was written.
     pub(super) spec: Map,
     pub(super) cluster: Option<Arc<str>>,
     pub(super) options: Vec<Arc<OptionPlan>>,
@@ -77,7 +77,7 @@ pub(crate) struct Document<'a> {
 }
 
 impl Documents {
-    /// Passes over documents of other kinds.
+    /// Compiles a document, and ignores those of other kinds.
     pub(crate) fn add(&mut self, document: &Document, found: &mut Diagnostics) {
         let (key, at) = (document.key.clone(), Path::default().key("spec"));
         let labels = document.value["metadata"]["labels"].as_map();
@@ -108,7 +108,7 @@ impl Documents {
         !self.presets.is_empty() || !self.plugins.is_empty()
     }
 
-    /// The ref of each option that has one, with the document that it is in.
+    /// Returns the ref of each option that has one, with the document that it is in.
     pub(crate) fn refs(&self) -> impl Iterator<Item = (Kind, &Key, &Named, &WrittenRef)> {
         let of_presets = self.presets.iter().flat_map(|(key, preset)| {
             let overrides = preset.overrides.values().flat_map(|(_, options)| options);
@@ -184,7 +184,7 @@ impl Compiler<'_> {
     }
 
     fn plugin(&mut self, written: &Value, at: &Path) -> Option<PluginTemplate> {
-        // Other fields are copied, so a slip would give a Plugin with no options and no complaint.
+        // Unknown fields are copied, so a typo here would silently give a Plugin with no options.
         for (field, _) in written.entries().filter(|(key, _)| *key != "optionValues") {
             if nearest(field, ["optionValues"]).is_some() {
                 let message = format!("unknown field {field:?}, did you mean \"optionValues\"?");

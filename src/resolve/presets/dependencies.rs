@@ -12,7 +12,7 @@ use crate::resolve::{Request, Scope, Started, graph};
 use crate::results::{Failure, Reason, text};
 use crate::spec::{Key, Kind};
 
-/// What a node stands for. It outlasts a change of the documents.
+/// Identifies a node. It stays the same when the documents change.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum NodeId {
     Source(Box<Source>),
@@ -25,18 +25,18 @@ pub(super) enum NodeId {
     OfCanary(Key, Arc<RefExpression>),
 }
 
-/// Nodes are numbered, and each list here has one entry for each.
+/// The dependency graph. Each list here has one entry for each node.
 #[derive(Default)]
 pub(super) struct Dependencies {
     pub(super) ids: Vec<NodeId>,
     pub(super) index_of: HashMap<NodeId, usize>,
     pub(super) operations: Vec<Operation>,
-    /// A Canary's are what its run waits for.
+    /// The nodes that each node reads. A Canary's inputs are what its run waits for.
     pub(super) inputs: Vec<Vec<usize>>,
     pub(super) readers: Vec<Vec<usize>>,
-    /// Above that of each of its inputs, cycles aside.
+    /// A node's rank is above that of each of its inputs, except in a cycle.
     pub(super) rank: Vec<usize>,
-    /// One for each component of nodes that read each other, with its message.
+    /// One cycle for each strongly connected component, with its message.
     pub(super) cycles: Vec<(Vec<usize>, String)>,
 }
 
@@ -49,7 +49,7 @@ impl Dependencies {
             dependencies.intern(id);
         }
         let finder = InputFinder::new(specs, layout);
-        // Defining a node numbers its inputs, which are defined in their turn: no recursion.
+        // Defining a node appends its inputs to `ids`, so this loop needs no recursion.
         while let Some(id) = dependencies.ids.get(dependencies.operations.len()) {
             let (operation, inputs) = finder.define(id);
             let inputs = inputs
@@ -79,7 +79,7 @@ impl Dependencies {
         }
         for (cycle, component) in order.components(&self.readers) {
             let message = self.describe(&cycle, layout);
-            // A Canary's steps stay readable: it is its ref that fails, so that it can run.
+            // A Canary's steps stay readable. Only its ref fails, so that the Canary can still run.
             for node in component {
                 if self.operations[node] != Operation::Source {
                     self.operations[node] = Operation::failed(Reason::Template, &message);
@@ -105,7 +105,7 @@ impl Dependencies {
 }
 
 impl NodeId {
-    /// Whose budget pays for its work. A source does none.
+    /// Returns the namespace whose budget pays for this node. A source costs nothing.
     pub(super) fn namespace(&self) -> Option<&Arc<str>> {
         match self {
             NodeId::Source(_) => None,
@@ -147,11 +147,12 @@ pub(super) fn refs_of<'a>(specs: &'a Specs, key: &'a Key) -> impl Iterator<Item 
 struct InputFinder<'a> {
     specs: &'a Specs,
     layout: &'a Layout,
-    /// By namespace, label and value. A Plugin's cluster counts as a label with no key.
+    /// Plugins by namespace, label and value. A Plugin's cluster counts as a label with an empty
+    /// key.
     labelled: HashMap<(&'a str, &'a str, &'a str), Vec<&'a Key>>,
 }
 
-/// The objects that a ref reads, or what stands in for its answer while they are unknown.
+/// The objects that a ref reads, or the ref's outcome if they are unknown.
 type Found = Result<Vec<Key>, Outcome>;
 
 impl<'a> InputFinder<'a> {
@@ -229,7 +230,7 @@ impl<'a> InputFinder<'a> {
         (operation, answers.collect())
     }
 
-    /// One that is named is always asked for: its source says whether it is missing.
+    /// A named Canary is always requested, since only its source knows whether it is missing.
     fn canaries(&self, question: &Question) -> Vec<Key> {
         match &question.reference.target {
             Target::Name(name) => vec![Key::new(&question.namespace, name)],
@@ -354,7 +355,8 @@ fn option(plugin: &Instance, position: usize) -> (Operation, Vec<NodeId>) {
     (Operation::Option(plan.clone(), plugin.scope.clone()), input)
 }
 
-/// The Plugin itself, which needs all of its options, or a reading of it, which may need few.
+/// Defines the node of a Plugin, which needs all its options, or of a ref's expression over it,
+/// which may need only some.
 fn over_options(
     plugin: &Instance,
     ref_expression: Option<&Arc<RefExpression>>,

@@ -6,7 +6,7 @@ use crate::value::Value;
 
 const MAX_KEYS: usize = 32;
 
-/// The keys that an option's name stands for.
+/// Splits an option's name into the keys of its path.
 pub(super) fn path(name: &str) -> Result<Vec<String>, String> {
     let mut keys: Vec<String> = Vec::new();
     for part in name.split('.') {
@@ -31,8 +31,8 @@ pub(super) fn path(name: &str) -> Result<Vec<String>, String> {
     Ok(keys)
 }
 
-/// `options` are resolved entries. A longer name wins over a map that it leads into, wherever it
-/// stands in the list. The error is an option's name, and why it has no place.
+/// Builds Helm values from resolved options. A longer name overrides a key of the map that it leads
+/// into, whatever their order. The error holds an option's name and why it cannot be placed.
 pub(super) fn values(options: &[Value]) -> Result<Value, (&str, String)> {
     let mut placed = Vec::new();
     for option in options {
@@ -64,7 +64,7 @@ enum Tree<'a> {
 }
 
 impl<'a> Tree<'a> {
-    /// Fails with what it is, if that has no keys.
+    /// Fails with the kind of the value if that is not a map.
     fn child(&mut self, key: &'a str) -> Result<&mut Tree<'a>, &'static str> {
         if let Tree::Leaf(value @ (Value::Map(_) | Value::Null)) = *self {
             let entries = value.entries().map(|(key, inner)| (key, Tree::Leaf(inner)));

@@ -15,7 +15,8 @@ const GREENHOUSE_LABELS: [&str; 2] = ["greenhouse.sap/pluginpreset", "greenhouse
 const MAX_LABEL_BYTES: usize = 63;
 const METADATA_PREFIX: &str = "metadata.greenhouse.sap/";
 
-/// At load it stands in for a preset's clusters when none is known, so that cycles still show.
+/// A placeholder for a preset's clusters when none is known at load, so that cycles are still
+/// found.
 pub(super) const ANY_CLUSTER: &str = "*";
 
 #[derive(Default)]
@@ -28,7 +29,7 @@ pub(super) struct Layout {
 pub(super) struct PresetMembers {
     pub(super) state: PresetState,
     pub(super) labels: Value,
-    /// By cluster, which is also the order of their names.
+    /// The Plugins by cluster, which is also the order of their names.
     pub(super) members: BTreeMap<Arc<str>, Key>,
 }
 
@@ -40,7 +41,7 @@ pub(super) struct Instance {
     pub(super) error: Option<Failure>,
 }
 
-/// A Plugin less the values of its options.
+/// A Plugin without the values of its options.
 #[derive(PartialEq)]
 pub(super) struct Skeleton {
     pub(super) key: Key,
@@ -55,7 +56,7 @@ pub(super) struct Skeleton {
 /// What the layout depends on, beside the documents.
 pub(super) struct LayoutOptions<'a> {
     pub(super) base_domain: Option<&'a str>,
-    /// The answer for each `clusterSource`. None at load.
+    /// The answer for each `clusterSource`, or `None` at load.
     pub(super) clusters: Option<&'a HashMap<Source, Outcome>>,
 }
 
@@ -257,7 +258,7 @@ impl Skeleton {
         ])
     }
 
-    /// The document that it comes from.
+    /// Returns the document that the Plugin comes from.
     pub(super) fn document(&self) -> (Kind, Key) {
         match &self.preset {
             Some(preset) => (Kind::PluginPreset, self.key.relative(preset)),
@@ -265,7 +266,8 @@ impl Skeleton {
         }
     }
 
-    /// `PluginPreset shop/metrics, cluster eu-1, option ingress.hosts`
+    /// Names an option for a message: `PluginPreset shop/metrics, cluster eu-1, option
+    /// ingress.hosts`.
     pub(super) fn describe_option(&self, option: &str) -> String {
         let (kind, key) = self.document();
         let cluster = (self.cluster.iter()).map(|cluster| format!(", cluster {cluster}"));
@@ -273,7 +275,8 @@ impl Skeleton {
         format!("{} {key}{cluster}, option {option}", kind.name())
     }
 
-    /// Whether it is a document that this preset once gave: one that was retained, or exported.
+    /// Whether this is a Plugin document that `preset` once created, and that was retained or
+    /// exported.
     fn was_created_by(&self, preset: Option<&str>) -> bool {
         let says_so = |label: &&str| self.metadata["labels"][*label].as_str() == preset;
         self.preset.is_none() && [PRESET_LABEL, GREENHOUSE_LABELS[0]].iter().any(says_so)

@@ -1,9 +1,9 @@
-//! Presets, Plugins and every `ref`, as one network of values. No I/O: it names the sources that
-//! it needs, and is handed their answers.
+//! Resolves presets, Plugins and every `ref` as one dependency graph. No I/O: it names the sources
+//! that it needs, and the caller supplies their answers.
 //!
-//! `compile` reads the documents, `layout` says which Plugins there are, and `wiring` makes a node
-//! of each option and of all that it reads. `network` keeps the nodes' outcomes up to date, each by
-//! its `work`. `check` reports at load what the same wiring shows.
+//! `compile` reads the documents, `layout` says which Plugins there are, and `dependencies` makes a
+//! node of each option and of all that it reads. `network` keeps the nodes' outcomes up to date by
+//! evaluating each one's `operation`. `check` reports the graph's faults at load.
 
 mod check;
 mod compile;
@@ -42,22 +42,22 @@ pub(crate) struct Specs {
 #[derive(Default)]
 pub(crate) struct Canary {
     pub(crate) labels: Value,
-    /// Those that it reads with `lookupCanary`.
+    /// The Canaries that it reads with `lookupCanary`.
     pub(crate) lookups: Vec<Key>,
     pub(crate) refs: Vec<(Path, Ref)>,
 }
 
-/// None until there is an answer.
+/// `None` until there is an answer.
 pub(crate) type Outcome = Option<Result<Value, Failure>>;
 
-/// What the network must be handed.
+/// An input that the caller must fetch.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Source {
     /// What an option asks for, in a namespace. Relative paths start at the folder.
     Value(Arc<str>, Arc<FilePath>, Request),
     /// The clusters of a `clusterSource` in a namespace: a map from name to labels.
     Clusters(Arc<str>, Box<Query>),
-    /// The steps of its latest run.
+    /// The steps of a Canary's latest run.
     Canary(Key),
 }
 

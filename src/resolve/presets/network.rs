@@ -1,8 +1,8 @@
-//! Keeps every node's outcome up to date, and works out again only what read a change.
+//! Keeps every node's outcome up to date, and evaluates again only the nodes whose inputs changed.
 //!
-//! A source's new answer travels to its readers and no further than it makes a difference. New
-//! documents or clusters are wired anew, in linear time, and each node whose work and inputs are as
-//! they were keeps its outcome.
+//! A source's new answer propagates to its readers, and stops at a node whose outcome stays the
+//! same. New documents or clusters rebuild the graph in linear time, and a node keeps its outcome
+//! if its operation and inputs are unchanged.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -25,10 +25,10 @@ pub(crate) struct Network {
     layout: Layout,
     dependencies: Dependencies,
     states: Vec<NodeState>,
-    /// Nodes whose inputs may have changed, as rank and number.
+    /// The nodes whose inputs may have changed, as rank and index.
     dirty: BTreeSet<(usize, usize)>,
     last_version: u64,
-    /// How many times a node's work was done.
+    /// How many evaluations there have been. Tests use it to check that updates are incremental.
     pub(super) evaluations: u64,
 }
 
@@ -38,13 +38,13 @@ struct NodeState {
     is_sensitive: bool,
     /// See [`Input::names_root_cause`].
     names_root_cause: bool,
-    /// Changes with the outcome. No other node has ever had it.
+    /// Changes with the outcome, and is unique across all nodes.
     version: u64,
-    /// The stamps of the inputs that the outcome was worked out from.
+    /// The versions of the inputs that the outcome was computed from.
     inputs: Option<Vec<u64>>,
     /// What the outcome takes of its namespace's budget.
     memory: Option<Reservation>,
-    /// It met a limit of an untrusted namespace, which may have more to spare later.
+    /// Whether it hit an untrusted namespace's limit, so that a later retry may succeed.
     is_over_budget: bool,
 }
 
@@ -67,7 +67,7 @@ impl Network {
         (self.specs, self.is_outdated) = (specs, true);
     }
 
-    /// An answer that it no longer needs is dropped.
+    /// Supplies a source's answer. An answer that is no longer needed is dropped.
     pub(crate) fn give(&mut self, source: Source, outcome: Outcome) {
         if let Some(known) = self.clusters.get_mut(&source) {
             self.is_outdated |= *known != outcome;
@@ -81,8 +81,8 @@ impl Network {
         }
     }
 
-    /// Takes up new specs or clusters, and tells whether there were any. If so, it may need other
-    /// sources than before.
+    /// Rebuilds the graph if the specs or clusters have changed, and returns whether they had. The
+    /// set of sources may then differ.
     pub(crate) fn rewire(&mut self) -> bool {
         if !std::mem::take(&mut self.is_outdated) {
             return false;
@@ -113,8 +113,8 @@ impl Network {
         true
     }
 
-    /// Brings every outcome up to date, and gives the Plugins that were resolved anew.
-    /// Each namespace's part of that work has a budget, as a Canary's run has.
+    /// Brings every outcome up to date, and returns the Plugins that were resolved again. Each
+    /// namespace's part of that work has a budget, as a Canary's run has.
     pub(crate) fn settle(
         &mut self,
         new_budget: impl Fn(&Arc<str>) -> Arc<Budget>,
@@ -125,7 +125,7 @@ impl Network {
                 &self.dependencies.operations[node],
                 &self.dependencies.inputs[node],
             );
-            // A node of a cycle keeps its inputs in the wiring, but reads none of them.
+            // A node in a cycle keeps its inputs in the graph, but reads none of them.
             let inputs = match operation {
                 Operation::Source => continue,
                 Operation::Fixed(_) => &[][..],
@@ -158,7 +158,8 @@ impl Network {
         resolved
     }
 
-    /// Has the next [`Network::settle`] try again what a budget refused. False if there is nothing.
+    /// Marks the nodes that a budget refused for the next [`Network::settle`]. Returns false if
+    /// there is nothing to evaluate.
     pub(crate) fn retry_refused(&mut self) -> bool {
         for (node, state) in self.states.iter_mut().enumerate() {
             if state.is_over_budget {
@@ -174,8 +175,8 @@ impl Network {
             &self.dependencies.operations[node],
             &self.dependencies.inputs[node],
         );
-        // What merely holds another node's value is not searched or compared again: that would
-        // take the square of the clusters when each of them reads a list of them all.
+        // A node that only passes values on is compared by identity. A deep comparison would be
+        // quadratic when each cluster reads a list of all clusters.
         let is_pass_through = match operation {
             Operation::Option(..) => !inputs.is_empty(),
             Operation::Plugin(..) => true,
@@ -240,7 +241,7 @@ impl Network {
         self.layout.plugins.contains_key(key)
     }
 
-    /// The outcome of each ref that a Canary has.
+    /// Returns the outcome of each ref that a Canary has.
     pub(crate) fn answers(&self) -> HashMap<Question, Outcome> {
         let refs = (self.specs.canaries.keys()).flat_map(|key| refs_of(&self.specs, key));
         let answer = |id: NodeId| match (self.dependencies.index_of.get(&id), id) {
@@ -261,8 +262,8 @@ impl Network {
         nodes.any(|(id, state)| matches!(id, NodeId::Plugin(_)) && state.outcome.is_none())
     }
 
-    /// The Canaries that these wait for through their refs, to any depth, and with `plugins` also
-    /// those that any Plugin waits for.
+    /// Returns the Canaries that these wait for through their refs, to any depth. With `plugins`,
+    /// it adds those that any Plugin waits for.
     pub(crate) fn canaries_behind(&self, canaries: &BTreeSet<Key>, plugins: bool) -> Vec<Key> {
         let refs = canaries.iter().flat_map(|key| refs_of(&self.specs, key));
         let plugins = self.layout.plugins.keys().filter(|_| plugins);

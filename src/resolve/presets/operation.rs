@@ -12,10 +12,10 @@ use crate::results::{Failure, PluginState, Reason, Resolved, text};
 use crate::spec::{Key, Kind};
 use crate::value::{Map, Value};
 
-/// Equal work over the same inputs has the same outcome.
+/// Equal operations over the same inputs have the same outcome.
 #[derive(PartialEq)]
 pub(super) enum Operation {
-    /// A source, whose outcome is handed in.
+    /// A source, whose outcome the caller supplies.
     Source,
     Fixed(Outcome),
     /// Gives an entry of `optionValues`, over this scope.
@@ -34,7 +34,7 @@ pub(super) enum Operation {
 /// The outcome of an input.
 pub(super) struct Input<'a> {
     pub(super) result: &'a Result<Value, Failure>,
-    /// Told by the input, once for all its readers.
+    /// This is computed once for the input, and not by each of its readers.
     pub(super) is_sensitive: bool,
     /// Whether its failure already names the option that failed first. A long chain of refs then
     /// reports that cause, and not every link.
@@ -46,7 +46,7 @@ impl Operation {
         Operation::Fixed(Some(Err(Failure::new(reason, message))))
     }
 
-    /// None in `inputs` is one that is pending.
+    /// `inputs` is `None` while any of them is pending.
     pub(super) fn evaluate(&self, inputs: Option<&[Input]>, allowance: &Allowance) -> Outcome {
         Some(match self {
             Operation::Source => return None,
@@ -136,7 +136,8 @@ fn plugin(skeleton: &Skeleton, options: &[Input]) -> Result<Value, Failure> {
     Ok(Value::map([("helm", helm), ("object", object.into())]))
 }
 
-/// Options that it cannot be reading are there by name alone, so it does not wait for them.
+/// Evaluates a ref's expression over a Plugin. Options that it cannot read have only their names,
+/// so that it need not wait for them.
 fn of_plugin(
     skeleton: &Skeleton,
     ref_expression: &RefExpression,
@@ -201,7 +202,7 @@ fn join(answers: &[Input], allowance: &Allowance) -> Result<Value, Failure> {
     let answers: Vec<&Value> = (answers.iter())
         .map(|answer| answer.result.as_ref().map_err(Failure::clone))
         .collect::<Result<_, _>>()?;
-    // Answers may share one large value, so the size is known only by weighing them all.
+    // Answers may share one large value, so only measuring them together gives the list's size.
     meter::within_limits(None, |meter| {
         meter.charge_for_serializing(&answers.iter().copied().cloned().collect(), 0)
     })
@@ -218,7 +219,7 @@ fn join(answers: &[Input], allowance: &Allowance) -> Result<Value, Failure> {
     Ok(list.into())
 }
 
-/// What is published of a Plugin, given the outcome of its node.
+/// Returns the published state of a Plugin, given the outcome of its node.
 pub(super) fn state(skeleton: &Skeleton, outcome: &Outcome) -> PluginState {
     let result = outcome.as_ref();
     let good = result.and_then(|result| result.as_ref().ok());
@@ -236,7 +237,8 @@ pub(super) fn state(skeleton: &Skeleton, outcome: &Outcome) -> PluginState {
     }
 }
 
-/// The last good values that a Plugin in a cluster holds. It is a preset's if a preset owns it.
+/// Restores the last good values from a Plugin object in a cluster. Its owner or its label names
+/// its preset.
 pub(crate) fn recall(object: &Value) -> Option<PluginState> {
     let metadata = &object["metadata"];
     let key = Key::new(metadata["namespace"].as_str()?, metadata["name"].as_str()?);
