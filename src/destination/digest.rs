@@ -1,4 +1,4 @@
-//! A batch of notices as one entry for each incident, the most important first.
+//! Reduces a batch of notices to one entry for each incident, the most important first.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -9,15 +9,15 @@ use crate::incidents::{Cause, Outcome, Severity, Summary};
 
 pub(super) struct Entry<'a> {
     pub(super) change: Change,
-    /// As its last notice has it.
+    /// The incident as of its last notice.
     pub(super) incident: &'a Summary,
     pub(super) note: Option<&'a str>,
     /// It has ended, and the batch also has an open incident of the same fault.
     pub(super) has_recurred: bool,
 }
 
-/// What a reader has to learn of an incident. Of several in one batch, an end counts above all,
-/// and otherwise the first of these.
+/// What has happened to an incident. If a batch has several changes of one incident, an end wins,
+/// and otherwise the one that is listed first here.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Change {
     Opened,
@@ -34,7 +34,7 @@ pub(super) fn entries(notices: &[Notice]) -> Vec<Entry<'_>> {
     for notice in notices {
         let place = *places.entry(notice.incident.id).or_insert(entries.len());
         match entries.get_mut(place) {
-            Some(entry) => entry.follow_with(Entry::new(notice)),
+            Some(entry) => entry.merge(Entry::new(notice)),
             None => entries.push(Entry::new(notice)),
         }
     }
@@ -77,7 +77,7 @@ impl<'a> Entry<'a> {
         }
     }
 
-    fn follow_with(&mut self, later: Entry<'a>) {
+    fn merge(&mut self, later: Entry<'a>) {
         self.change = match later.is_open() {
             true => self.change.min(later.change),
             false => later.change,

@@ -7,13 +7,13 @@ use serde_json::{Value as Json, json};
 use url::Url;
 
 use super::fields::{ProxySetting, WebUrl};
-use super::http::{Call, Reply, reason};
+use super::http::{Call, ServiceReply, reason};
 use super::text::{Span, Style, Text, utf16_length};
-use super::wording::{LISTED, compose};
+use super::wording::{MAX_LISTED, compose};
 use super::{Destination, Message, Outgoing, Pace};
 use crate::action::Literal;
 
-const LONGEST: usize = 2000;
+const MAX_LENGTH: usize = 2000;
 const SUPPRESS_EMBEDS: u8 = 1 << 2;
 
 /// Posts to a Discord channel.
@@ -37,14 +37,14 @@ impl Destination for Discord {
     }
 
     fn prepare(self, message: &Message, now: Timestamp) -> Result<Outgoing, String> {
-        let fits = |text: &Text| utf16_length(&content(text)) <= LONGEST;
+        let fits = |text: &Text| utf16_length(&content(text)) <= MAX_LENGTH;
         let body = json!({
-            "content": content(&compose(message, now, LISTED, fits)),
+            "content": content(&compose(message, now, MAX_LISTED, fits)),
             "allowed_mentions": {"parse": []},
             "flags": SUPPRESS_EMBEDS,
         });
-        let call = Call::json(waiting(self.url.0), &body).reading(read_reply);
-        Ok(call.through(self.proxy))
+        let call = Call::json(with_wait(self.url.0), &body).with_reply_parser(parse_reply);
+        Ok(call.into_outgoing(self.proxy))
     }
 }
 
@@ -67,17 +67,17 @@ fn markdown(span: &Span) -> String {
 }
 
 /// Without `wait`, Discord reports success for a message that it then fails to save.
-fn waiting(mut url: Url) -> Url {
+fn with_wait(mut url: Url) -> Url {
     let pairs = url.query_pairs().into_owned();
     let others = Vec::from_iter(pairs.filter(|(name, _)| name != "wait"));
     (url.query_pairs_mut().clear().extend_pairs(others)).append_pair("wait", "true");
     url
 }
 
-fn read_reply(body: &Json) -> Reply {
-    Reply {
+fn parse_reply(body: &Json) -> ServiceReply {
+    ServiceReply {
         reason: reason(&body["message"]),
         retry_after: body["retry_after"].as_f64(),
-        ..Reply::default()
+        ..ServiceReply::default()
     }
 }

@@ -16,7 +16,7 @@ use super::{Destination, Message, Outgoing, Pace};
 use crate::action::Literal;
 use crate::net::Address;
 
-const LISTED: usize = 100;
+const MAX_LISTED: usize = 100;
 const IMPLICIT_TLS_PORT: u16 = 465;
 const NO_RECIPIENT: &str = "`to` needs at least one address";
 const LOGIN_IN_THE_CLEAR: &str = "with `tls: none` the password would be sent in the clear";
@@ -53,9 +53,9 @@ impl Destination for Email {
             fields.refuse("to", NO_RECIPIENT);
         }
         for (one, other) in [("username", "password"), ("password", "username")] {
-            fields.parse(one, |text| expect_filled(one, text));
+            fields.parse(one, |text| non_empty(one, text));
             if written.get(one).is_some() && written.get(other).is_none() {
-                fields.refuse(one, lacking(one, other));
+                fields.refuse(one, needs_other(one, other));
             }
         }
         if written["tls"].as_str() == Some("none") && written.get("password").is_some() {
@@ -73,17 +73,18 @@ impl Destination for Email {
 
     fn prepare(self, message: &Message, now: Timestamp) -> Result<Outgoing, String> {
         let ((server, security), login) = (self.route()?, self.login()?);
-        let text = compose(message, now, LISTED, |_| true);
+        let text = compose(message, now, MAX_LISTED, |_| true);
         let id = format!(
             "<{:032x}@{}>",
             fastrand::u128(..),
             self.from.0.email.domain()
         );
-        // It keeps out-of-office replies away (RFC 3834).
+        // This header suppresses out-of-office replies (RFC 3834).
         let automatic = HeaderName::new_from_ascii_str("Auto-Submitted");
         let builder = lettre::Message::builder()
             .from(self.from.0)
-            // A reader would decode whatever looks like an encoded word, line breaks and all.
+            // A mail client would decode anything that looks like an encoded word, including line
+            // breaks.
             .subject(text.title.to_string().replace("=?", "= ?"))
             .message_id(Some(id))
             .raw_header(HeaderValue::new(automatic, "auto-generated".into()))
@@ -107,41 +108,41 @@ impl Destination for Email {
 
 impl Email {
     fn route(&self) -> Result<(Address, Security), String> {
-        let usual_port = match self.tls {
+        let default_port = match self.tls {
             None | Some(Security::Starttls) => 587,
             Some(Security::Implicit) => IMPLICIT_TLS_PORT,
             Some(Security::None) => 25,
         };
-        let server = Address::parse(&self.server, Some(usual_port));
+        let server = Address::parse(&self.server, Some(default_port));
         let server = server.map_err(|why| format!("server: {why}"))?;
-        let usual = match server.port {
+        let default = match server.port {
             IMPLICIT_TLS_PORT => Security::Implicit,
             _ => Security::Starttls,
         };
-        Ok((server, self.tls.unwrap_or(usual)))
+        Ok((server, self.tls.unwrap_or(default)))
     }
 
     fn login(&self) -> Result<Option<Credentials>, String> {
         match (&self.username, &self.password) {
             (None, None) => Ok(None),
-            (Some(_), None) => Err(lacking("username", "password")),
-            (None, Some(_)) => Err(lacking("password", "username")),
+            (Some(_), None) => Err(needs_other("username", "password")),
+            (None, Some(_)) => Err(needs_other("password", "username")),
             _ if self.tls == Some(Security::None) => Err(LOGIN_IN_THE_CLEAR.into()),
             (Some(user), Some(password)) => {
-                let user = expect_filled("username", user)?;
-                let password = expect_filled("password", password)?;
+                let user = non_empty("username", user)?;
+                let password = non_empty("password", password)?;
                 Ok(Some(Credentials::new(user, password)))
             }
         }
     }
 }
 
-fn lacking(one: &str, other: &str) -> String {
+fn needs_other(one: &str, other: &str) -> String {
     format!("{one:?} needs {other:?} beside it")
 }
 
-/// Without the line break that a Secret often ends in.
-fn expect_filled(field: &str, text: &str) -> Result<String, String> {
+/// Strips the line break that a Secret often ends in, and refuses an empty value.
+fn non_empty(field: &str, text: &str) -> Result<String, String> {
     match text.trim_end_matches(['\r', '\n']) {
         "" => Err(format!("the {field} cannot be empty")),
         text => Ok(text.into()),
@@ -162,7 +163,7 @@ impl FromStr for Sender {
     }
 }
 
-/// One or more, with commas between them.
+/// One or more addresses, separated by commas.
 struct Recipients(Vec<Mailbox>);
 
 parsed_field!(Recipients, "string");

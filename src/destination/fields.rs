@@ -1,5 +1,5 @@
-//! Fields that several destinations have. Each is read through `FromStr`, both at load and once it
-//! is rendered, and no error repeats its value.
+//! The field types that several destinations share. Each is parsed with `FromStr`, both at load and
+//! after rendering. No error repeats a value, since it may be a secret.
 
 use std::str::FromStr;
 
@@ -31,7 +31,7 @@ macro_rules! parsed_field {
 }
 pub(super) use parsed_field;
 
-/// Its scheme must be written: a guess could send a token in the clear.
+/// An HTTP or HTTPS URL. The scheme is required, because a guess could send a token in the clear.
 pub(super) struct WebUrl(pub(super) Url);
 
 parsed_field!(WebUrl, "string");
@@ -54,9 +54,13 @@ impl FromStr for WebUrl {
     }
 }
 
-/// The address of one of a service's methods, under `apiUrl` or else under its `usual` address.
-pub(super) fn endpoint(api_url: Option<WebUrl>, usual: &str, path: &[&str]) -> Result<Url, String> {
-    let WebUrl(mut url) = api_url.map_or_else(|| usual.parse(), Ok)?;
+/// The URL of one of a service's methods, under `apiUrl` or else under `default`.
+pub(super) fn endpoint(
+    api_url: Option<WebUrl>,
+    default: &str,
+    path: &[&str],
+) -> Result<Url, String> {
+    let WebUrl(mut url) = api_url.map_or_else(|| default.parse(), Ok)?;
     if let Ok(mut segments) = url.path_segments_mut() {
         segments.pop_if_empty().extend(path);
     }

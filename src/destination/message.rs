@@ -8,18 +8,18 @@ use crate::incidents::Summary;
 pub(crate) struct Message {
     /// Oldest first, and never empty. There is one, unless the destination takes batches.
     pub(crate) notices: Vec<Notice>,
-    /// From `--location`. Empty if there is none.
+    /// The value of `--location`, or empty.
     pub(crate) location: String,
-    /// Of the status page, which lists what a message has no room for.
+    /// The URL of the status page, which lists what a message has no room for.
     pub(crate) page_url: String,
-    /// How many earlier notices were given up, and are not yet counted in any message.
+    /// How many earlier notices were dropped and have not yet been reported in a message.
     pub(crate) undelivered: u64,
     /// It is from `canaryd notify`, and its incident is made up.
     pub(crate) is_test: bool,
 }
 
 impl Message {
-    /// For a destination that takes no batches.
+    /// Returns the single notice, for a destination that takes no batches.
     pub(super) fn only_notice(&self) -> Result<&Notice, String> {
         match &self.notices[..] {
             [only] => Ok(only),
@@ -28,13 +28,13 @@ impl Message {
     }
 }
 
-/// One thing that has happened to one incident. The store holds it in this form.
+/// One event of one incident. It is stored in this form, so its field names must not change.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Notice {
     pub(crate) event: Event,
     pub(crate) incident: Summary,
-    /// Why it is sent, where that is not plain: `when` could not be evaluated, for example.
+    /// Why it is sent, if that is not obvious: for example, `when` could not be evaluated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) note: Option<String>,
     /// How many targets of an ended incident are in other incidents now. The note names the first.

@@ -1,9 +1,9 @@
-//! Where a Notifier's messages go.
+//! The services that a Notifier can send messages to.
 //!
-//! Each destination is one file: its spec, and how a [`Message`] becomes a request, with no I/O.
-//! `digest` and `wording` make the `text` that people read, and each destination puts that into its
-//! service's form. `http` and `smtp` send it, and `redact` keeps secrets out of what they report.
-//! Waiting, batching and retrying are the caller's.
+//! Each destination is one file, which holds its spec and turns a [`Message`] into a request with
+//! no I/O. `digest` and `wording` produce the `text` that people read, and each destination
+//! converts that to its service's format. `http` and `smtp` send the request, and `redact` keeps
+//! secrets out of the errors. The caller does the waiting, batching and retrying.
 
 mod digest;
 mod discord;
@@ -52,7 +52,7 @@ pub(crate) const DESTINATIONS: &[DestinationKind] = &[
     DestinationKind::of::<email::Email>(),
 ];
 
-/// For one attempt, until the server has said whether it takes the message.
+/// The limit on one attempt, until the server has accepted or refused the message.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What one type of destination declares.
@@ -93,17 +93,18 @@ pub(crate) enum Retry {
     Refused,
 }
 
-/// The type is the destination's spec. Its doc comments are for users: they go into the schemas.
-/// No error of its methods repeats a value.
+/// The implementing type is the destination's spec. Its doc comments are for users, and go into the
+/// schemas. No error from these methods may repeat a value.
 trait Destination: DeserializeOwned + JsonSchema {
     const NAME: &'static str;
     const PACE: Pace;
     const NOTICE_FIELDS: &'static [&'static str] = &[];
 
-    /// At load: reports what can be known before any template is rendered, and the schema cannot say.
+    /// Reports, at load, the errors that the schema cannot express and that need no rendered
+    /// template.
     fn validate(written: &mut Literal<'_>);
 
-    /// Whether its rendered fields go together. Their types have judged each alone.
+    /// Checks that the rendered fields are consistent. Their types have already validated each one.
     fn check(&self) -> Result<(), String> {
         Ok(())
     }
@@ -129,13 +130,13 @@ impl DestinationKind {
         }
     }
 
-    /// Whether `rendered` could be sent to. It does no I/O.
+    /// Checks that `rendered` is a usable spec. It does no I/O.
     pub(crate) fn check(&self, rendered: &Value) -> Result<(), SendError> {
         (self.check)(rendered).map_err(SendError::refused)
     }
 
     /// Makes one attempt, in bounded time. `rendered` is the destination's spec with its templates
-    /// rendered. Gives the service's answer in a few words.
+    /// rendered. Returns a short description of the service's response.
     pub(crate) async fn send(
         &self,
         rendered: &Value,
@@ -186,7 +187,7 @@ impl SendError {
         }
     }
 
-    fn of_network(failure: Failure, redactor: &Redactor) -> SendError {
+    fn from_network(failure: Failure, redactor: &Redactor) -> SendError {
         let quote = redactor.scrub(&failure.quote.unwrap_or_default());
         SendError {
             message: failure.message + &quote,

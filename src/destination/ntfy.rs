@@ -11,16 +11,16 @@ use serde_json::Value as Json;
 use url::Url;
 
 use super::fields::{ProxySetting, Token, WebUrl, parsed_field};
-use super::http::{Call, PLAIN_TEXT, Reply, reason};
+use super::http::{Call, PLAIN_TEXT, ServiceReply, reason};
 use super::text::{Text, Tone};
-use super::wording::{LISTED, compose};
+use super::wording::{MAX_LISTED, compose};
 use super::{Destination, Message, Outgoing, Pace};
 use crate::action::Literal;
 
-/// ntfy makes an attachment of a message of 4,096 bytes, and a phone's push service has only that
-/// much for the title, the message and all else.
-const MOST_BYTES: usize = 3000;
-const LONGEST_TOPIC: usize = 64;
+/// ntfy turns a message of 4,096 bytes into an attachment. Push services have the same limit for
+/// the title, the message and all other fields together.
+const MAX_BYTES: usize = 3000;
+const MAX_TOPIC_LENGTH: usize = 64;
 const DEFAULT: u8 = 3;
 const HIGH: u8 = 4;
 
@@ -52,8 +52,8 @@ impl Destination for Ntfy {
     }
 
     fn prepare(self, message: &Message, now: Timestamp) -> Result<Outgoing, String> {
-        let text = compose(message, now, LISTED, |text: &Text| {
-            text.title.to_string().len() + text.plain_body_and_link().len() <= MOST_BYTES
+        let text = compose(message, now, MAX_LISTED, |text: &Text| {
+            text.title.to_string().len() + text.plain_body_and_link().len() <= MAX_BYTES
         });
         let chosen = self.priority.map(|priority| priority.0);
         let priority = match text.tone {
@@ -73,16 +73,18 @@ impl Destination for Ntfy {
             let bearer = bearer.map_err(|_| "the token cannot go in a header")?;
             call.request.headers.insert(AUTHORIZATION, bearer);
         }
-        Ok(call.reading(read_reply).through(self.proxy))
+        Ok(call
+            .with_reply_parser(parse_reply)
+            .into_outgoing(self.proxy))
     }
 }
 
 /// A success is answered with the message as it was published.
-fn read_reply(body: &Json) -> Reply {
-    Reply {
+fn parse_reply(body: &Json) -> ServiceReply {
+    ServiceReply {
         is_failure: !body["id"].is_string(),
         reason: reason(&body["error"]),
-        ..Reply::default()
+        ..ServiceReply::default()
     }
 }
 
@@ -101,9 +103,9 @@ impl FromStr for TopicUrl {
         if topic.is_empty() {
             return Err("the URL has no topic: write https://ntfy.sh/TOPIC".into());
         }
-        if topic.len() > LONGEST_TOPIC || !topic.bytes().all(is_allowed) {
+        if topic.len() > MAX_TOPIC_LENGTH || !topic.bytes().all(is_allowed) {
             return Err(format!(
-                "a topic is at most {LONGEST_TOPIC} letters, digits, hyphens and underscores"
+                "a topic is at most {MAX_TOPIC_LENGTH} letters, digits, hyphens and underscores"
             ));
         }
         url.set_path(&path);

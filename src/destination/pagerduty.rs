@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::fields::{ProxySetting, Token, WebUrl, endpoint};
-use super::http::{Call, Reply, reason};
+use super::http::{Call, ServiceReply, reason};
 use super::text::Line;
 use super::wording::compose;
 use super::{Destination, Event, Message, Outgoing, Pace};
@@ -14,8 +14,8 @@ use crate::action::Literal;
 use crate::results::text::cut;
 
 const API_URL: &str = "https://events.pagerduty.com";
-const LONGEST_SUMMARY: usize = 1024;
-const LONGEST_SOURCE: usize = 255;
+const MAX_SUMMARY_LENGTH: usize = 1024;
+const MAX_SOURCE_LENGTH: usize = 255;
 
 /// Triggers and resolves a PagerDuty alert for each incident.
 #[derive(Deserialize, JsonSchema)]
@@ -44,7 +44,7 @@ impl Destination for PagerDuty {
     fn prepare(self, message: &Message, now: Timestamp) -> Result<Outgoing, String> {
         let notice = message.only_notice()?;
         let (incident, text) = (&notice.incident, compose(message, now, 1, |_| true));
-        let why = Line::of(" – ").quoted(&incident.message, LONGEST_SUMMARY);
+        let why = Line::of(" – ").quoted(&incident.message, MAX_SUMMARY_LENGTH);
         let source = match incident.subject.trim() {
             "" => "canaryd",
             subject => subject,
@@ -61,26 +61,27 @@ impl Destination for PagerDuty {
             "client": "canaryd",
             "links": Vec::from_iter(links),
             "payload": {
-                "summary": cut(&format!("{}{why}", text.title), LONGEST_SUMMARY, "…"),
-                "source": cut(source, LONGEST_SOURCE, "…"),
+                "summary": cut(&format!("{}{why}", text.title), MAX_SUMMARY_LENGTH, "…"),
+                "source": cut(source, MAX_SOURCE_LENGTH, "…"),
                 "severity": incident.severity.name(),
                 "timestamp": incident.started_at.strftime("%FT%TZ").to_string(),
                 "class": incident.reason.name(),
                 "custom_details": {"details": text.plain_body(), "incident": incident},
             },
         });
-        // Resolving a test at once would stop the page that it is meant to try.
+        // The test alert is not resolved automatically, since that would cancel the page being
+        // tested.
         let remark = "the test alert pages whoever is on call, and stays open until you resolve it";
         let url = endpoint(self.api_url, API_URL, &["v2", "enqueue"])?;
-        let call = Call::json(url, &body).reading(read_reply);
-        Ok((call.remarking(message.is_test.then_some(remark))).through(self.proxy))
+        let call = Call::json(url, &body).with_reply_parser(parse_reply);
+        Ok((call.with_remark(message.is_test.then_some(remark))).into_outgoing(self.proxy))
     }
 }
 
-fn read_reply(body: &Json) -> Reply {
-    Reply {
+fn parse_reply(body: &Json) -> ServiceReply {
+    ServiceReply {
         is_failure: body["status"] != "success",
         reason: reason(&body["errors"]).or_else(|| reason(&body["message"])),
-        ..Reply::default()
+        ..ServiceReply::default()
     }
 }

@@ -9,15 +9,15 @@ use serde_json::Value as Json;
 use url::form_urlencoded;
 
 use super::fields::{ProxySetting, Token, WebUrl, endpoint, parsed_field};
-use super::http::{Call, Reply, reason};
+use super::http::{Call, ServiceReply, reason};
 use super::text::{Text, Tone};
-use super::wording::{LISTED, compose};
+use super::wording::{MAX_LISTED, compose};
 use super::{Destination, Message, Outgoing, Pace};
 use crate::action::Literal;
 
 const API_URL: &str = "https://api.pushover.net";
-const LONGEST_TITLE: usize = 250;
-const LONGEST_MESSAGE: usize = 1024;
+const MAX_TITLE_LENGTH: usize = 250;
+const MAX_MESSAGE_LENGTH: usize = 1024;
 const NORMAL: i8 = 0;
 const HIGH: i8 = 1;
 const EMERGENCY: i8 = 2;
@@ -57,9 +57,9 @@ impl Destination for Pushover {
     }
 
     fn prepare(self, message: &Message, now: Timestamp) -> Result<Outgoing, String> {
-        let text = compose(message, now, LISTED, |text: &Text| {
-            text.title.to_string().chars().count() <= LONGEST_TITLE
-                && text.plain_body().chars().count() <= LONGEST_MESSAGE
+        let text = compose(message, now, MAX_LISTED, |text: &Text| {
+            text.title.to_string().chars().count() <= MAX_TITLE_LENGTH
+                && text.plain_body().chars().count() <= MAX_MESSAGE_LENGTH
         });
         let chosen = self.priority.map(|priority| priority.0);
         let priority = match text.tone {
@@ -84,15 +84,17 @@ impl Destination for Pushover {
         }
         let url = endpoint(self.api_url, API_URL, &["1", "messages.json"])?;
         let call = Call::post(url, "application/x-www-form-urlencoded", form.finish());
-        Ok(call.reading(read_reply).through(self.proxy))
+        Ok(call
+            .with_reply_parser(parse_reply)
+            .into_outgoing(self.proxy))
     }
 }
 
-fn read_reply(body: &Json) -> Reply {
-    Reply {
+fn parse_reply(body: &Json) -> ServiceReply {
+    ServiceReply {
         is_failure: body["status"] != 1,
         reason: reason(&body["errors"]),
-        ..Reply::default()
+        ..ServiceReply::default()
     }
 }
 

@@ -1,7 +1,7 @@
-//! Keeps a destination's secrets out of what a server says back.
+//! Keeps a destination's secrets out of the server's responses that errors quote.
 //!
-//! A server may echo a secret cut short, escaped or without the URL around it. So any stretch of a
-//! secret is hidden, and every field counts as secret unless it is known not to be.
+//! A server may echo a secret truncated, escaped or without the URL around it. Any substring of a
+//! secret is therefore hidden, and every field counts as secret unless it is known not to be.
 
 use std::collections::HashMap;
 
@@ -17,11 +17,11 @@ use crate::value::{HIDDEN, Value};
 const PUBLIC_FIELDS: [&str; 9] = [
     "chatId", "from", "method", "priority", "server", "sound", "tls", "to", "topicId",
 ];
-/// This many bytes in a row of a secret are hidden wherever they stand.
-const STRETCH: usize = 8;
-/// A shorter part of a secret, such as `v2` in a path, is no secret by itself.
-const SHORTEST_PART: usize = 4;
-const LONGEST_QUOTE: usize = 300;
+/// Any substring of a secret with this many bytes is hidden wherever it appears.
+const MIN_MATCH: usize = 8;
+/// A shorter part of a secret, such as `v2` in a path, is not hidden on its own.
+const MIN_PART: usize = 4;
+const MAX_QUOTE_LENGTH: usize = 300;
 
 pub(super) struct Redactor {
     secrets: Vec<String>,
@@ -41,24 +41,25 @@ impl Redactor {
         }
         let login = fields["username"].scalar_text();
         if let Some((user, password)) = login.zip(fields["password"].scalar_text()) {
-            // As SMTP's LOGIN and PLAIN send it.
+            // These are the forms in which SMTP's LOGIN and PLAIN send it.
             redactor.add_base64(&password);
             redactor.add_base64(&format!("\0{user}\0{password}"));
         }
         redactor
     }
 
-    /// The start of `said`, on one line and with no secret in it.
-    pub(super) fn scrub(&self, said: &str) -> String {
-        // More is searched than is shown, so that the cut does not halve a secret beyond recognition.
-        let said = text::cut(said, 4 * LONGEST_QUOTE, "");
-        let mut is_hidden = vec![false; said.len()];
-        self.mark_stretches(&said, &mut is_hidden);
-        for secret in self.secrets.iter().filter(|it| it.len() < STRETCH) {
-            mark_word(&said, secret, &mut is_hidden);
+    /// Returns the start of `response`, on one line and with no secret in it.
+    pub(super) fn scrub(&self, response: &str) -> String {
+        // More is searched than is shown, so that a secret that crosses the cut is still
+        // recognized.
+        let response = text::cut(response, 4 * MAX_QUOTE_LENGTH, "");
+        let mut is_hidden = vec![false; response.len()];
+        self.mark_substrings(&response, &mut is_hidden);
+        for secret in self.secrets.iter().filter(|it| it.len() < MIN_MATCH) {
+            mark_word(&response, secret, &mut is_hidden);
         }
         let (mut shown, mut was_hidden) = (String::new(), false);
-        for (at, letter) in said.char_indices() {
+        for (at, letter) in response.char_indices() {
             match is_hidden[at] {
                 true if was_hidden => {}
                 true => shown.push_str(HIDDEN),
@@ -66,18 +67,18 @@ impl Redactor {
             }
             was_hidden = is_hidden[at];
         }
-        text::cut(text::message(&shown).trim_end(), LONGEST_QUOTE, "…")
+        text::cut(text::message(&shown).trim_end(), MAX_QUOTE_LENGTH, "…")
     }
 
-    /// It goes through each secret once, since a webhook's body can be large.
-    fn mark_stretches(&self, said: &str, is_hidden: &mut [bool]) {
+    /// This scans each secret only once, since a webhook's body can be large.
+    fn mark_substrings(&self, response: &str, is_hidden: &mut [bool]) {
         let mut starts: HashMap<&[u8], Vec<usize>> = HashMap::new();
-        for (start, stretch) in said.as_bytes().windows(STRETCH).enumerate() {
-            starts.entry(stretch).or_default().push(start);
+        for (start, substring) in response.as_bytes().windows(MIN_MATCH).enumerate() {
+            starts.entry(substring).or_default().push(start);
         }
-        let stretches = (self.secrets.iter()).flat_map(|it| it.as_bytes().windows(STRETCH));
-        for start in stretches.filter_map(|it| starts.remove(it)).flatten() {
-            is_hidden[start..start + STRETCH].fill(true);
+        let substrings = (self.secrets.iter()).flat_map(|it| it.as_bytes().windows(MIN_MATCH));
+        for start in substrings.filter_map(|it| starts.remove(it)).flatten() {
+            is_hidden[start..start + MIN_MATCH].fill(true);
         }
     }
 
@@ -86,7 +87,7 @@ impl Redactor {
         let decoded = percent_decode_str(secret).decode_utf8_lossy();
         let encoded = utf8_percent_encode(secret, NON_ALPHANUMERIC).to_string();
         let parts = decoded.split(['/', '?', '&', '=', ':', '@', ' ', '"']);
-        let parts = parts.filter(|part| (SHORTEST_PART..STRETCH).contains(&part.len()));
+        let parts = parts.filter(|part| (MIN_PART..MIN_MATCH).contains(&part.len()));
         let forms = parts.chain([secret, &decoded, &encoded]);
         (self.secrets).extend(forms.filter(|form| !form.is_empty()).map(String::from));
         if let Ok(url) = Url::parse(secret) {
@@ -104,12 +105,12 @@ impl Redactor {
     }
 }
 
-/// A short secret is hidden only where it stands alone, or `1` would make a riddle of `401`.
-fn mark_word(said: &str, secret: &str, is_hidden: &mut [bool]) {
-    for (start, _) in said.match_indices(secret) {
+/// A short secret is hidden only as a whole word. Otherwise the secret `1` would garble `401`.
+fn mark_word(response: &str, secret: &str, is_hidden: &mut [bool]) {
+    for (start, _) in response.match_indices(secret) {
         let end = start + secret.len();
-        let is_in_word = said[..start].ends_with(char::is_alphanumeric)
-            || said[end..].starts_with(char::is_alphanumeric);
+        let is_in_word = response[..start].ends_with(char::is_alphanumeric)
+            || response[end..].starts_with(char::is_alphanumeric);
         if !is_in_word {
             is_hidden[start..end].fill(true);
         }

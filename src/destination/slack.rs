@@ -6,14 +6,14 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::fields::{ProxySetting, WebUrl};
-use super::http::{Call, Reply, reason};
+use super::http::{Call, ServiceReply, reason};
 use super::text::{Style, Text, utf16_length};
-use super::wording::{LISTED, compose};
+use super::wording::{MAX_LISTED, compose};
 use super::{Destination, Message, Outgoing, Pace};
 use crate::action::Literal;
 
 /// The limit of a text object.
-const LONGEST: usize = 3000;
+const MAX_LENGTH: usize = 3000;
 
 /// Posts to a Slack channel.
 #[derive(Deserialize, JsonSchema)]
@@ -36,8 +36,8 @@ impl Destination for Slack {
     }
 
     fn prepare(self, message: &Message, now: Timestamp) -> Result<Outgoing, String> {
-        let fits = |text: &Text| utf16_length(&notification(text)) <= LONGEST;
-        let text = compose(message, now, LISTED, fits);
+        let fits = |text: &Text| utf16_length(&notification(text)) <= MAX_LENGTH;
+        let text = compose(message, now, MAX_LISTED, fits);
         let section = json!({"type": "rich_text_section", "elements": elements(&text)});
         let body = json!({
             "blocks": [{"type": "rich_text", "elements": [section]}],
@@ -47,8 +47,8 @@ impl Destination for Slack {
             "unfurl_links": false,
             "unfurl_media": false,
         });
-        let call = Call::json(self.url.0, &body).reading(read_reply);
-        Ok(call.through(self.proxy))
+        let call = Call::json(self.url.0, &body).with_reply_parser(parse_reply);
+        Ok(call.into_outgoing(self.proxy))
     }
 }
 
@@ -69,7 +69,7 @@ fn elements(text: &Text) -> Vec<Json> {
     elements
 }
 
-/// What a phone shows. Slack finds mentions in it, which all begin with `<`.
+/// The fallback text that a phone shows. Slack parses mentions in it, which all begin with `<`.
 fn notification(text: &Text) -> String {
     format!("{}\n{}", text.title, text.plain_body())
         .replace('&', "&amp;")
@@ -78,10 +78,10 @@ fn notification(text: &Text) -> String {
 }
 
 /// A webhook answers with a bare word. Slack's other addresses answer an error with 200 and JSON.
-fn read_reply(body: &Json) -> Reply {
-    Reply {
+fn parse_reply(body: &Json) -> ServiceReply {
+    ServiceReply {
         is_failure: body["ok"] == false,
         reason: reason(&body["error"]),
-        ..Reply::default()
+        ..ServiceReply::default()
     }
 }

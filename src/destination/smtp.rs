@@ -52,16 +52,17 @@ impl Mail {
         };
         let attempt = timeout(TIMEOUT, attempt).await;
         let (mut session, answer) = attempt.map_err(|_| SendError::timed_out())??;
-        // The verdict stands, however the goodbye goes.
+        // The outcome is already known, so a failure to quit is ignored.
         timeout(QUIT_TIMEOUT, session.abort()).await.ok();
         answer
     }
 
     async fn open(&self, net: &Net, redactor: &Redactor) -> Result<AsyncSmtpConnection, SendError> {
         let connected = self.connect(net).await;
-        let (connection, own_name) = connected.map_err(|it| SendError::of_network(it, redactor))?;
+        let (connection, own_name) =
+            connected.map_err(|it| SendError::from_network(it, redactor))?;
         (AsyncSmtpConnection::connect_with_transport(Box::new(connection), &own_name).await)
-            .map_err(|error| explain("the connection", &error, redactor))
+            .map_err(|error| to_send_error("the connection", &error, redactor))
     }
 
     /// A server that offers no TLS is a failure, unless the spec says `none`.
@@ -69,7 +70,8 @@ impl Mail {
         let dial = Dial::from(self.server.clone());
         let found = &mut Findings::default();
         let (mut socket, peer) = net.connect(&dial, found).await?;
-        // A Pod's host name is no domain, and servers refuse those. An address is always allowed.
+        // A Pod's host name is not a domain, and servers refuse it. An address literal is always
+        // allowed.
         let own_name = match socket.local_address().map_err(|it| net::broken(&it))?.ip() {
             IpAddr::V4(ip) => ClientId::Ipv4(ip),
             IpAddr::V6(ip) => ClientId::Ipv6(ip),
@@ -97,14 +99,14 @@ impl Mail {
         Ok((connection, own_name))
     }
 
-    /// lettre's own `send` gives up at the first refused recipient. Then one closed mailbox would
-    /// leave everybody untold.
+    /// Sends the recipients one by one. lettre's own `send` stops at the first refused recipient,
+    /// so one closed mailbox would keep the mail from everybody.
     async fn submit(
         &self,
         session: &mut AsyncSmtpConnection,
         redactor: &Redactor,
     ) -> Result<String, SendError> {
-        let refused = |what: &'static str| move |error| explain(what, &error, redactor);
+        let refused = |what: &'static str| move |error| to_send_error(what, &error, redactor);
         if let Some(login) = &self.login {
             if session
                 .server_info()
@@ -124,11 +126,11 @@ impl Mail {
             let recipient = commands::Rcpt::new(to.clone(), Vec::new());
             if let Err(error) = session.command(recipient).await {
                 let what = format!("the recipient {}", redactor.scrub(to.as_ref()));
-                refusals.push(explain(&what, &error, redactor));
+                refusals.push(to_send_error(&what, &error, redactor));
             }
         }
         let (all, accepted) = (envelope.to().len(), envelope.to().len() - refusals.len());
-        // One that may pass goes first, so that the mail is tried again if nobody has it.
+        // A transient refusal is preferred, so that the mail is retried if nobody has received it.
         let refusal = refusals
             .into_iter()
             .min_by_key(|it| it.retry == Retry::Refused);
@@ -151,17 +153,17 @@ impl Mail {
     }
 }
 
-/// A reply of 5xx is final. One of 4xx, or none at all, may pass.
-fn explain(what: &str, error: &Error, redactor: &Redactor) -> SendError {
+/// A 5xx reply is permanent. A 4xx reply, or none at all, is retried.
+fn to_send_error(what: &str, error: &Error, redactor: &Redactor) -> SendError {
     let cause = error.source();
     if let Some(cause) = cause.and_then(|cause| cause.downcast_ref::<io::Error>()) {
-        return SendError::of_network(net::broken(cause), redactor);
+        return SendError::from_network(net::broken(cause), redactor);
     }
-    let said = redactor.scrub(&cause.map(ToString::to_string).unwrap_or_default());
+    let detail = redactor.scrub(&cause.map(ToString::to_string).unwrap_or_default());
     SendError {
         message: match error.status() {
-            Some(code) => format!("the server refused {what}: {code} {said}"),
-            None => format!("the server's answer is not SMTP: {said}"),
+            Some(code) => format!("the server refused {what}: {code} {detail}"),
+            None => format!("the server's answer is not SMTP: {detail}"),
         },
         retry: match error.is_permanent() {
             true => Retry::Refused,
@@ -170,9 +172,9 @@ fn explain(what: &str, error: &Error, redactor: &Redactor) -> SendError {
     }
 }
 
-/// A stream of `net` as lettre takes it.
+/// Adapts a `net` stream to lettre.
 struct Connection {
-    /// lettre wants it `Sync`. It is never locked.
+    /// lettre requires `Sync`. The mutex is never locked.
     stream: Mutex<Stream>,
     /// lettre begins by reading a greeting, and after STARTTLS the server sends no second one.
     greeting: &'static [u8],

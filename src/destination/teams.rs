@@ -6,15 +6,15 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::fields::{ProxySetting, WebUrl};
-use super::http::{Call, Reply, reason};
+use super::http::{Call, ServiceReply, reason};
 use super::text::{Line, Span, Style, Text};
-use super::wording::{LISTED, compose};
+use super::wording::{MAX_LISTED, compose};
 use super::{Destination, Message, Outgoing, Pace};
 use crate::action::Literal;
 
 /// Teams takes about 28 KB, with what the workflow adds. It drops a larger card after the webhook
 /// has accepted it, so the margin is wide.
-const MOST_BYTES: usize = 14_000;
+const MAX_BYTES: usize = 14_000;
 
 /// Posts to a Microsoft Teams channel or chat.
 #[derive(Deserialize, JsonSchema)]
@@ -37,11 +37,11 @@ impl Destination for Teams {
     }
 
     fn prepare(self, message: &Message, now: Timestamp) -> Result<Outgoing, String> {
-        let fits = |text: &Text| payload(text).to_string().len() <= MOST_BYTES;
-        let body = payload(&compose(message, now, LISTED, fits));
+        let fits = |text: &Text| payload(text).to_string().len() <= MAX_BYTES;
+        let body = payload(&compose(message, now, MAX_LISTED, fits));
         let remark = "if no card appears, see the workflow's run history";
-        let call = Call::json(self.url.0, &body).reading(read_reply);
-        Ok((call.remarking(message.is_test.then_some(remark))).through(self.proxy))
+        let call = Call::json(self.url.0, &body).with_reply_parser(parse_reply);
+        Ok((call.with_remark(message.is_test.then_some(remark))).into_outgoing(self.proxy))
     }
 }
 
@@ -78,17 +78,18 @@ fn run(span: &Span) -> Json {
         Style::Plain => json!({"type": "TextRun", "text": span.text}),
         Style::Bold => json!({"type": "TextRun", "text": span.text, "weight": "Bolder"}),
         Style::Quoted => {
-            // The card's two functions are expanded even here. A space makes text of them.
+            // Adaptive Cards expand these two functions even here. A space turns them into plain
+            // text.
             let text = (span.text.replace("{{DATE", "{{ DATE")).replace("{{TIME", "{{ TIME");
             json!({"type": "TextRun", "text": text, "fontType": "Monospace"})
         }
     }
 }
 
-fn read_reply(body: &Json) -> Reply {
+fn parse_reply(body: &Json) -> ServiceReply {
     let (code, message) = (&body["error"]["code"], &body["error"]["message"]);
-    Reply {
+    ServiceReply {
         reason: reason(&json!([code, message])),
-        ..Reply::default()
+        ..ServiceReply::default()
     }
 }

@@ -9,16 +9,16 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::fields::{ProxySetting, WebUrl, endpoint, parsed_field};
-use super::http::{Call, Reply, reason};
+use super::http::{Call, ServiceReply, reason};
 use super::text::{Style, Text, utf16_length};
-use super::wording::{LISTED, compose};
+use super::wording::{MAX_LISTED, compose};
 use super::{Destination, Message, Outgoing, Pace};
 use crate::action::Literal;
 
 const API_URL: &str = "https://api.telegram.org";
-const LONGEST: usize = 4096;
-/// Telegram ignores any more, and would then look for mentions in the text that they cover.
-const MOST_ENTITIES: usize = 100;
+const MAX_LENGTH: usize = 4096;
+/// Telegram ignores further entities, and would then look for mentions in the text that they cover.
+const MAX_ENTITIES: usize = 100;
 
 /// Sends a Telegram message from a bot.
 #[derive(Deserialize, JsonSchema)]
@@ -52,10 +52,10 @@ impl Destination for Telegram {
     fn prepare(self, message: &Message, now: Timestamp) -> Result<Outgoing, String> {
         let fits = |text: &Text| {
             let (words, entities) = formatted(text);
-            // The link is one more.
-            utf16_length(&words) <= LONGEST && entities.len() < MOST_ENTITIES
+            // One entity is reserved for the link.
+            utf16_length(&words) <= MAX_LENGTH && entities.len() < MAX_ENTITIES
         };
-        let (words, entities) = formatted(&compose(message, now, LISTED, fits));
+        let (words, entities) = formatted(&compose(message, now, MAX_LISTED, fits));
         let mut body = json!({
             "chat_id": self.chat_id.0,
             "text": words,
@@ -67,12 +67,12 @@ impl Destination for Telegram {
         }
         let bot = format!("bot{}", self.token.0);
         let url = endpoint(self.api_url, API_URL, &[&bot, "sendMessage"])?;
-        Ok((Call::json(url, &body).reading(read_reply)).through(self.proxy))
+        Ok((Call::json(url, &body).with_reply_parser(parse_reply)).into_outgoing(self.proxy))
     }
 }
 
-/// Styles go beside the text, so there is no markup to break. Telegram finds no mention, command
-/// or link within `code`.
+/// Styles are sent as entities beside the text, so there is no markup to escape. Telegram finds no
+/// mention, command or link within `code`.
 fn formatted(text: &Text) -> (String, Vec<Json>) {
     let (mut words, mut entities, mut offset) = (String::new(), Vec::new(), 0);
     for line in text.lines() {
@@ -96,12 +96,12 @@ fn formatted(text: &Text) -> (String, Vec<Json>) {
     (words, entities)
 }
 
-fn read_reply(body: &Json) -> Reply {
-    Reply {
+fn parse_reply(body: &Json) -> ServiceReply {
+    ServiceReply {
         is_failure: body["ok"] != true,
         reason: reason(&body["description"]),
         retry_after: body["parameters"]["retry_after"].as_f64(),
-        ..Reply::default()
+        ..ServiceReply::default()
     }
 }
 

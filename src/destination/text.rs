@@ -1,4 +1,5 @@
-//! A message for people, before any service's markup. It tells canaryd's own words from others'.
+//! A message for people, before any service's markup. It keeps canaryd's own words apart from
+//! quoted ones.
 
 use std::fmt;
 
@@ -9,7 +10,7 @@ pub(super) struct Text {
     pub(super) link: Option<Link>,
 }
 
-/// That of the worst incident in a message.
+/// The tone of the worst incident in a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Tone {
     Ended,
@@ -72,9 +73,9 @@ impl Line {
         self.with(Style::Bold, words.into())
     }
 
-    /// At most `width` characters of somebody else's words.
+    /// Appends at most `width` characters of text from a target or a user.
     pub(super) fn quoted(self, words: &str, width: usize) -> Line {
-        let words = words.replace(disturbs_layout, " ");
+        let words = words.replace(is_layout_control, " ");
         let words = words.trim();
         let shown = match words.chars().nth(width) {
             None => words.to_owned(),
@@ -100,8 +101,8 @@ impl fmt::Display for Line {
     }
 }
 
-/// Whether it could begin a line that seems to be canaryd's, or reverse the words after it.
-fn disturbs_layout(letter: char) -> bool {
+/// Whether the character could fake a new line of the message, or reverse the text after it.
+fn is_layout_control(letter: char) -> bool {
     letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 

@@ -1,4 +1,4 @@
-//! A request of the user's own making for each notice.
+//! A user-defined HTTP request for each notice.
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::fields::{ProxySetting, WebUrl, parsed_field};
-use super::http::{Call, JSON, PLAIN_TEXT, Reply};
+use super::http::{Call, JSON, PLAIN_TEXT, ServiceReply};
 use super::{Destination, Message, Outgoing, Pace};
 use crate::action::Literal;
 use crate::resolve::is_template;
@@ -66,23 +66,26 @@ impl Destination for Webhook {
                 call.request.headers.remove(CONTENT_TYPE);
                 call
             }
-            (None, None) => Call::json(url, &usual_body(message)?),
+            (None, None) => Call::json(url, &default_body(message)?),
         };
         call.request.method = method;
         for (name, value) in &self.headers {
-            // A line break may come from a target. To refuse it would let a target stop its own page.
+            // A line break may come from a target. Refusing it would let the target suppress its
+            // own alert.
             let value = header_value(value.replace(char::is_control, " ").trim())?;
             call.request.headers.insert(header_name(name)?, value);
         }
-        let read_reply = |_: &Json| Reply {
+        let parse_reply = |_: &Json| ServiceReply {
             may_be_page: true,
-            ..Reply::default()
+            ..ServiceReply::default()
         };
-        Ok(call.reading(read_reply).through(self.proxy))
+        Ok(call
+            .with_reply_parser(parse_reply)
+            .into_outgoing(self.proxy))
     }
 }
 
-fn usual_body(message: &Message) -> Result<Json, String> {
+fn default_body(message: &Message) -> Result<Json, String> {
     let mut body = json!(message.only_notice()?);
     if message.undelivered > 0 {
         body["undelivered"] = message.undelivered.into();

@@ -1,5 +1,5 @@
-//! What a message says to people. A lock screen shows the title and two or three lines, so what
-//! is wrong comes first, then why, and the rest after.
+//! The wording of messages. A lock screen shows the title and two or three lines, so a message says
+//! first what is wrong, then why, and then the rest.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -13,33 +13,33 @@ use crate::incidents::{Cause, Impact, Outcome, Severity, Summary};
 use crate::spec;
 
 /// How many incidents a chat message lists at most. The rest are counted.
-pub(super) const LISTED: usize = 20;
-/// How many characters of each quotation are kept, as room runs short.
+pub(super) const MAX_LISTED: usize = 20;
+/// The widths that quotations are cut to, tried in this order until the message fits.
 const WIDTHS: [usize; 5] = [1000, 400, LIST_WIDTH, 80, 30];
 const LIST_WIDTH: usize = 160;
 const NAME_WIDTH: usize = 100;
 const NAMED_TARGETS: usize = 3;
 /// Pushover's limit. A longer link would also crowd the words out.
-const LONGEST_LINK: usize = 512;
+const MAX_LINK_LENGTH: usize = 512;
 
-/// The fullest wording that `fits`, with at most `most_listed` incidents. The shortest, which is
-/// given if none does, fits every destination.
+/// Returns the fullest wording that `fits`, listing at most `max_listed` incidents. If none does,
+/// it returns the shortest, which fits every destination.
 pub(super) fn compose(
     message: &Message,
     now: Timestamp,
-    most_listed: usize,
+    max_listed: usize,
     fits: impl Fn(&Text) -> bool,
 ) -> Text {
     let entries = digest::entries(&message.notices);
     let write = |(listed, width)| {
-        Writer {
+        Composer {
             message,
             now,
             width,
         }
         .text(&entries, listed)
     };
-    let lists = (2..=most_listed.min(entries.len())).rev();
+    let lists = (2..=max_listed.min(entries.len())).rev();
     let lists = lists.map(|listed| (listed, LIST_WIDTH));
     let widths = WIDTHS.into_iter();
     let widths = widths.filter(|width| entries.len() == 1 || *width <= LIST_WIDTH);
@@ -47,13 +47,13 @@ pub(super) fn compose(
     (drafts.find(fits)).unwrap_or_else(|| write((1, WIDTHS[WIDTHS.len() - 1])))
 }
 
-struct Writer<'a> {
+struct Composer<'a> {
     message: &'a Message,
     now: Timestamp,
     width: usize,
 }
 
-impl Writer<'_> {
+impl Composer<'_> {
     fn text(&self, entries: &[Entry<'_>], listed: usize) -> Text {
         let tone = entries.iter().map(Entry::tone).max().unwrap_or(Tone::Ended);
         let (mut title, mut body) = (Line::default(), Vec::new());
@@ -112,7 +112,8 @@ impl Writer<'_> {
             Change::Ended(outcome) => {
                 Vec::from_iter(caveat(outcome).map(Line::of).into_iter().chain([when, why]))
             }
-            // Its note names the targets that still fail, so it leads, and the others are left out.
+            // The note names the targets that still fail, so it comes first and replaces the list
+            // of targets.
             Change::PartlyRecovered => Vec::from_iter(note.take().into_iter().chain([when, why])),
             _ => vec![why, when],
         };
@@ -189,7 +190,7 @@ impl Writer<'_> {
         (entry.note).map(|note| Line::of("Note: ").quoted(note, self.width))
     }
 
-    /// What holds for the whole message.
+    /// The lines that apply to the whole message.
     fn closing(&self) -> Vec<Line> {
         let mut lines = Vec::new();
         if !self.message.location.is_empty() {
@@ -295,7 +296,7 @@ fn canary(incident: &Summary) -> Option<String> {
 
 fn link(label: &'static str, url: &str) -> Option<Link> {
     let url = String::from(url::Url::parse(url).ok()?);
-    (url.len() <= LONGEST_LINK).then_some(Link { label, url })
+    (url.len() <= MAX_LINK_LENGTH).then_some(Link { label, url })
 }
 
 fn clock(time: Timestamp) -> String {

@@ -6,10 +6,10 @@ use super::{Database, Error, Period, Scope, Source, Tally, Timeline};
 use crate::incidents::{IncidentId, Labels};
 use crate::spec::Key;
 
-pub(crate) struct Question {
+pub(crate) struct AvailabilityQuery {
     pub(crate) period: Period,
     pub(crate) canary: Option<Key>,
-    /// The labels to add up by. None for a row for each target.
+    /// The labels to group by. None gives one row for each target.
     pub(crate) by: Option<Vec<String>>,
 }
 
@@ -26,18 +26,18 @@ struct Sum {
 }
 
 impl Database {
-    /// In the order of their labels. With no `source`, of all.
+    /// Returns the rows sorted by their labels. Without a `source`, it reads every source.
     pub(crate) fn availability(
         &self,
         source: Option<&Source>,
-        question: &Question,
+        query: &AvailabilityQuery,
     ) -> Result<Vec<Row>, Error> {
         let (scope, period) = (
-            question.canary.as_ref().map_or(Scope::All, Scope::Canary),
-            question.period,
+            query.canary.as_ref().map_or(Scope::All, Scope::Canary),
+            query.period,
         );
         let owned = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
-        let Some(by) = &question.by else {
+        let Some(by) = &query.by else {
             let mut rows = Vec::new();
             self.timelines(source, scope, period, |timeline| {
                 let mut sum = Sum::default();
@@ -62,8 +62,8 @@ impl Database {
             .collect())
     }
 
-    /// Leaves out the lookups and outputs of each Canary that has checks. In a sum, a lookup that
-    /// works would make up for a site that does not.
+    /// Like `timelines`, but omits the lookups and outputs of each Canary that has checks. In a
+    /// sum, a lookup that works would otherwise offset a site that is down.
     pub(crate) fn timelines_of_checks(
         &self,
         source: Option<&Source>,

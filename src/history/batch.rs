@@ -1,11 +1,11 @@
-//! Rows that wait to be written, and how they are written.
+//! The rows that are waiting to be written, and the statements that write them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::ids::{CanaryId, TargetId};
 use super::sql::Connection;
-use super::takeover::Writer;
+use super::takeover::WritePermit;
 use super::time::OPEN;
 use super::timeline::Gap;
 use super::{Error, Millis, Span, stored_incident};
@@ -13,18 +13,18 @@ use crate::incidents::{Incident, IncidentId, StepId};
 use crate::spec::Key;
 use crate::value::Map;
 
-/// Each list is in the order of arrival, and a later row replaces an earlier one of the same key.
+/// Each list is in order of arrival, and a later row replaces an earlier one with the same key.
 #[derive(Default)]
 pub(super) struct Batch {
     pub(super) canaries: Vec<(CanaryId, Key)>,
     pub(super) targets: Vec<((CanaryId, TargetId), TargetRow)>,
-    /// One with no message keeps the message that it has.
+    /// A span with an empty message keeps the message that is already stored.
     pub(super) spans: Vec<((CanaryId, TargetId, Millis), Span)>,
     pub(super) gaps: Vec<((CanaryId, Millis), Gap)>,
     pub(super) incidents: Vec<(IncidentId, Arc<Incident>)>,
-    /// By hour. These add up, with each other and with what is stored.
+    /// Hourly rows. They are added to each other and to the stored rows, and replace nothing.
     pub(super) latencies: Vec<((Millis, TargetId), LatencyRow)>,
-    /// Everything up to this time is in the store, once the batch is.
+    /// Once this batch is written, the store is complete up to this time.
     pub(super) alive_at: Millis,
 }
 
@@ -40,8 +40,8 @@ pub(super) struct LatencyRow {
     pub(super) longest_micros: i64,
 }
 
-/// How a row of `table` takes in more latency.
-pub(super) fn adding_latency(table: &str) -> String {
+/// The `ON CONFLICT` clause that adds a new latency row to the existing one in `table`.
+pub(super) fn add_latency_clause(table: &str) -> String {
     format!(
         "(source, started_at, target) DO UPDATE SET
             checks = {table}.checks + excluded.checks,
@@ -67,7 +67,7 @@ impl Batch {
         self.alive_at = self.alive_at.max(later.alive_at);
     }
 
-    /// Leaves one row for each key, in the order of the keys.
+    /// Merges the rows of each key into one, and sorts them by key.
     pub(super) fn compact(&mut self) {
         merge(&mut self.canaries, std::mem::swap);
         merge(&mut self.targets, std::mem::swap);
@@ -86,21 +86,21 @@ impl Batch {
         });
     }
 
-    /// All of it or none.
+    /// Writes the batch in one transaction.
     pub(super) fn write(
         &mut self,
-        writer: &Writer,
+        permit: &WritePermit,
         connection: &mut dyn Connection,
     ) -> Result<(), Error> {
         self.compact();
         connection.transaction(|connection| {
-            writer.confirm(self.alive_at, connection)?;
-            self.write_names(writer, connection)?;
+            permit.confirm(self.alive_at, connection)?;
+            self.write_names(permit, connection)?;
             self.write_states(connection)?;
-            self.write_incidents(writer, connection)?;
+            self.write_incidents(permit, connection)?;
             let latencies = self.latencies.iter().map(|((hour, target), row)| {
                 [
-                    writer.id,
+                    permit.id,
                     *hour,
                     target.0,
                     row.checks,
@@ -111,17 +111,21 @@ impl Batch {
             });
             connection.upsert(
                 "hourly_latency",
-                &adding_latency("hourly_latency"),
+                &add_latency_clause("hourly_latency"),
                 latencies,
             )
         })
     }
 
-    fn write_names(&self, writer: &Writer, connection: &mut dyn Connection) -> Result<(), Error> {
+    fn write_names(
+        &self,
+        permit: &WritePermit,
+        connection: &mut dyn Connection,
+    ) -> Result<(), Error> {
         let canaries = self.canaries.iter().map(|(id, key)| {
             [
                 id.0.into(),
-                writer.id.into(),
+                permit.id.into(),
                 (*key.namespace).into(),
                 (*key.name).into(),
             ]
@@ -177,16 +181,16 @@ impl Batch {
 
     fn write_incidents(
         &self,
-        writer: &Writer,
+        permit: &WritePermit,
         connection: &mut dyn Connection,
     ) -> Result<(), Error> {
         let incidents = self.incidents.iter().map(|(id, incident)| {
             [
-                writer.id.into(),
+                permit.id.into(),
                 id.to_stored().into(),
                 incident
                     .only_canary()
-                    .map_or(0, |key| writer.source.canary(&key).0)
+                    .map_or(0, |key| permit.source.canary(&key).0)
                     .into(),
                 stored_incident::nanoseconds(incident.started_at).into(),
                 incident
@@ -203,7 +207,7 @@ impl Batch {
     }
 }
 
-/// `absorb` is given the row that is kept, and then a later one of its key.
+/// Calls `absorb` with the row that is kept and each later row that has the same key.
 fn merge<K: Ord + Copy, V>(rows: &mut Vec<(K, V)>, mut absorb: impl FnMut(&mut V, &mut V)) {
     rows.sort_by_key(|(key, _)| *key);
     rows.dedup_by(|later, kept| {

@@ -1,4 +1,5 @@
-//! Where the store is, and the connections to it. One that has failed is made anew at its next use.
+//! The store's location and its connections. A connection that has failed is reopened at its next
+//! use.
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -13,7 +14,7 @@ use super::sql::sqlite::{self, Sqlite};
 use super::{Error, schema};
 use crate::net::Net;
 
-/// For this long after a reader has failed to connect, the others fail at once.
+/// After a reader has failed to connect, other reads fail immediately for this long.
 const RETRY_PAUSE: Duration = Duration::from_secs(2);
 const IS_A_FOLDER: &str = "it is a folder: name a file in it";
 
@@ -22,12 +23,13 @@ pub(crate) enum Backend {
     Memory,
     File(PathBuf),
     Url(String),
-    /// It is read at each connection, so that the password can change.
+    /// The file is read at each connection, so that the password can be rotated.
     UrlFile(PathBuf),
 }
 
 impl Backend {
-    /// A mistyped URL must not be taken for a path, which errors would show with its password.
+    /// A mistyped URL must not be taken for a path, because errors show paths and it may hold a
+    /// password.
     pub(crate) fn parse(text: &str) -> Result<Backend, String> {
         let text = text.trim();
         let scheme = text
@@ -51,7 +53,7 @@ impl Backend {
     }
 }
 
-/// For messages.
+/// Names the store in messages, without its URL.
 impl std::fmt::Display for Backend {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
@@ -62,25 +64,25 @@ impl std::fmt::Display for Backend {
     }
 }
 
-/// Each of its methods blocks.
+/// Every method blocks.
 pub(crate) struct Database {
     pub(crate) backend: Backend,
     net: Net,
-    /// It drives the connections to a server.
+    /// Drives the connections to PostgreSQL.
     runtime: Handle,
-    writer: Mutex<Writer>,
-    reader: Mutex<Reader>,
+    writer: Mutex<WriteState>,
+    reader: Mutex<ReadState>,
 }
 
 #[derive(Default)]
-struct Writer {
+struct WriteState {
     connection: Option<Box<dyn Connection>>,
     lock: Option<File>,
     is_verified: bool,
 }
 
 #[derive(Default)]
-struct Reader {
+struct ReadState {
     connection: Option<Box<dyn Connection>>,
     failure: Option<(Instant, Error)>,
 }
@@ -96,7 +98,7 @@ impl Database {
         }
     }
 
-    /// The first call checks the store, and brings its schema up to date.
+    /// The first call verifies the store and migrates its schema.
     pub(super) fn write<T>(
         &self,
         work: impl FnOnce(&mut dyn Connection) -> Result<T, Error>,
@@ -107,7 +109,7 @@ impl Database {
             None => self.open_to_write(&mut writer)?,
         };
         let done = work(&mut *connection);
-        // A store in memory would end with its connection.
+        // An in-memory store would be lost with its connection.
         if done.is_ok() || self.backend.is_memory() {
             writer.connection = Some(connection);
         }
@@ -141,7 +143,7 @@ impl Database {
         Ok(value)
     }
 
-    fn open_to_write(&self, writer: &mut Writer) -> Result<Box<dyn Connection>, Error> {
+    fn open_to_write(&self, writer: &mut WriteState) -> Result<Box<dyn Connection>, Error> {
         let mut connection: Box<dyn Connection> = match &self.backend {
             Backend::Memory => Box::new(Sqlite::in_memory()?),
             Backend::File(path) => {
@@ -151,14 +153,14 @@ impl Database {
                 if writer.lock.is_none() {
                     writer.lock = Some(sqlite::lock(path)?);
                 }
-                // A file that is refused must stay as it is, so it is judged without the right to write.
+                // A file that is refused must not be modified, so it is verified read-only.
                 if !writer.is_verified && path.exists() {
-                    let mut existing = Sqlite::to_read(path)?;
+                    let mut existing = Sqlite::open_read_only(path)?;
                     schema::version(&mut existing)?;
                     existing.verify()?;
                 }
                 writer.is_verified = true;
-                Box::new(Sqlite::to_write(path)?)
+                Box::new(Sqlite::open_writable(path)?)
             }
             Backend::Url(_) | Backend::UrlFile(_) => self.connect()?,
         };
@@ -172,7 +174,7 @@ impl Database {
             Backend::File(path) if !path.is_file() => {
                 return Err(Error::Refused("there is no such file".into()));
             }
-            Backend::File(path) => Box::new(Sqlite::to_read(path)?),
+            Backend::File(path) => Box::new(Sqlite::open_read_only(path)?),
             _ => self.connect()?,
         };
         match schema::version(&mut *connection)? {

@@ -1,4 +1,5 @@
-//! The heartbeats of `serve`, in one row for each Canary. The operator keeps its own in status.
+//! Stores the heartbeats of `serve`, in one row for each Canary. The operator uses the Canary's
+//! status instead.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,17 +15,18 @@ use super::{DAY, Database, Error, History, Millis};
 use crate::heartbeat::{Change, Heartbeats, Records, Storage};
 use crate::spec::Key;
 
-/// A file may be away for a while, as in a checkout, and its Canaries must not start afresh.
-const KEPT_UNLOADED: Millis = DAY;
+/// A spec file may be missing for a while, as during a checkout, and its Canaries must not lose
+/// their heartbeats.
+const UNLOADED_RETENTION: Millis = DAY;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
-const MOST_CONFLICTS: usize = 5;
+const MAX_CONFLICTS: usize = 5;
 
 #[derive(Clone)]
 pub(crate) struct HeartbeatTable {
     database: Arc<Database>,
     location: String,
-    /// The database has one connection, and no more threads than one should wait for it.
-    turn: Arc<Mutex<()>>,
+    /// The database has one write connection, so at most one thread should wait for it.
+    lock: Arc<Mutex<()>>,
 }
 
 impl HeartbeatTable {
@@ -32,7 +34,7 @@ impl HeartbeatTable {
         HeartbeatTable {
             database: history.database.clone(),
             location: history.source.location.clone(),
-            turn: Arc::default(),
+            lock: Arc::default(),
         }
     }
 
@@ -43,8 +45,9 @@ impl HeartbeatTable {
         })
     }
 
-    /// Drops the rows of Canaries that are gone, and passes on what another daemon has written, as the
-    /// old one of a rolling restart may. It ends only when there is nothing to look after.
+    /// Periodically deletes the rows of Canaries that are gone, and picks up what another daemon
+    /// has written, as the old one may during a rolling restart. It returns once there are no rows
+    /// and no heartbeats.
     pub(crate) async fn keep_sweeping(self, heartbeats: Arc<Heartbeats>) {
         loop {
             let (location, all) = (self.location.clone(), heartbeats.clone());
@@ -52,7 +55,7 @@ impl HeartbeatTable {
             match self.run(move |it| sweep(it, &location, &all, now)).await {
                 Ok(0) if heartbeats.is_empty() => return,
                 Ok(_) => {}
-                // The history says that the store is failing.
+                // The history's writer already reports a failing store.
                 Err(error) => tracing::debug!(error, "heartbeats are not swept"),
             }
             tokio::time::sleep(SWEEP_INTERVAL).await;
@@ -63,7 +66,7 @@ impl HeartbeatTable {
         &self,
         work: impl Fn(&mut dyn Connection) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, String> {
-        let (_turn, database) = (self.turn.lock().await, self.database.clone());
+        let (_guard, database) = (self.lock.lock().await, self.database.clone());
         let done = spawn_blocking(move || {
             let mut was_connected = false;
             let first = database.write(|connection| {
@@ -112,7 +115,7 @@ fn save(
     let upsert = "INSERT INTO heartbeats VALUES ($1, $2, $3, $4, 0) \
         ON CONFLICT (location, namespace, canary) \
         DO UPDATE SET body = excluded.body, unloaded_at = 0 WHERE heartbeats.body = $5";
-    for _ in 0..MOST_CONFLICTS {
+    for _ in 0..MAX_CONFLICTS {
         let mut params = row_key(location, canary);
         let mut bodies = connection.rows(&select, &params, |row| Ok(row.text(0)?.to_owned()))?;
         let body = bodies.pop().unwrap_or_default();
@@ -121,7 +124,7 @@ fn save(
             return Ok(stored);
         };
         params.extend([serde_json::json!(records).to_string().into(), body.into()]);
-        if durably(connection, upsert, &params)? == 1 {
+        if execute_durably(connection, upsert, &params)? == 1 {
             return Ok(records);
         }
     }
@@ -129,13 +132,18 @@ fn save(
     Err(Error::Unavailable(message.into()))
 }
 
-/// A row that cannot be read counts as none, and is replaced.
+/// An unreadable row counts as empty, and is overwritten.
 fn parse(body: &str) -> Records {
     serde_json::from_str(body).unwrap_or_default()
 }
 
-/// The history may lose its last writes to a power cut, but a report that was acknowledged may not.
-fn durably(connection: &mut dyn Connection, sql: &str, params: &[Param]) -> Result<u64, Error> {
+/// Executes a statement with a full sync. The history may lose its last writes to a power cut, but
+/// an acknowledged report must survive it.
+fn execute_durably(
+    connection: &mut dyn Connection,
+    sql: &str,
+    params: &[Param],
+) -> Result<u64, Error> {
     if connection.dialect() == Dialect::Postgres {
         return connection.execute(sql, params);
     }
@@ -145,7 +153,7 @@ fn durably(connection: &mut dyn Connection, sql: &str, params: &[Param]) -> Resu
     changed
 }
 
-/// Gives the number of rows that it found.
+/// Returns the number of rows that it found.
 fn sweep(
     connection: &mut dyn Connection,
     location: &str,
@@ -165,7 +173,7 @@ fn sweep(
             (Some(_), 0) => None,
             (Some(_), _) => Some(mark(0)),
             (None, 0) => Some(mark(now)),
-            (None, at) => (now.saturating_sub(at) > KEPT_UNLOADED)
+            (None, at) => (now.saturating_sub(at) > UNLOADED_RETENTION)
                 .then(|| format!("DELETE FROM heartbeats WHERE {OF_CANARY}")),
         };
         inbox.inspect(|inbox| inbox.observe(records));

@@ -1,11 +1,11 @@
-//! The keys of rows. They are hashes of names, so a writer needs no lookup and no counter. They are
-//! part of the stored format, and must never change.
+//! Row keys. They are hashes of names, so a writer needs no lookup and no counter. They are part of
+//! the stored format, and must never change.
 
 use aws_lc_rs::digest::{Context, SHA256};
 
 use crate::spec::Key;
 
-/// Whose rows these are. Shards and locations that share a database each have their own.
+/// Identifies who writes a set of rows. Each shard and location that shares a database has its own.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Source {
     /// The operator's Lease, as `NAMESPACE/NAME`. Empty under `serve`.

@@ -7,11 +7,11 @@ use super::batch::Batch;
 use super::{Millis, to_timestamp};
 use crate::incidents::{Board, Cause, End, Incident, IncidentId, Outcome};
 
-/// An incident that leaves the board with no word of its end has this long to come back.
+/// An incident that leaves the board without an `Ended` event is treated as gone after this long.
 const GRACE: Millis = 10_000;
 
 pub(super) struct IncidentLog {
-    /// Those that the store has as open.
+    /// The incidents that are stored as open.
     open: HashMap<IncidentId, Logged>,
     last_board: Weak<Board>,
     has_missing: bool,
@@ -42,8 +42,9 @@ impl IncidentLog {
         }
     }
 
-    /// The end of one that is stored is queued even if the queue is full, or it would never end.
-    pub(super) fn note_ended(
+    /// The end of a stored incident is queued even if the queue is full. Otherwise it would stay
+    /// open forever.
+    pub(super) fn record_ended(
         &mut self,
         incident: &Arc<Incident>,
         is_queue_full: bool,
@@ -53,14 +54,14 @@ impl IncidentLog {
             .end
             .as_ref()
             .is_some_and(|end| end.outcome == Outcome::Merged);
-        // One outage can have a provisional incident for each of 100,000 targets.
-        let is_passed_over = is_queue_full || (is_merged && incident.cause == Cause::Target);
-        if self.open.remove(&incident.id).is_some() || !is_passed_over {
+        // Merged single-target incidents are skipped, since one outage can have 100,000 of them.
+        let is_skipped = is_queue_full || (is_merged && incident.cause == Cause::Target);
+        if self.open.remove(&incident.id).is_some() || !is_skipped {
             batch.incidents.push((incident.id, incident.clone()));
         }
     }
 
-    pub(super) fn note_open(&mut self, board: &Arc<Board>, now: Millis, batch: &mut Batch) {
+    pub(super) fn record_open(&mut self, board: &Arc<Board>, now: Millis, batch: &mut Batch) {
         if !self.has_missing && self.last_board.as_ptr() == Arc::as_ptr(board) {
             return;
         }
@@ -81,12 +82,12 @@ impl IncidentLog {
             if self
                 .open
                 .insert(incident.id, logged)
-                .is_none_or(|it| gist(&it.incident) != gist(incident))
+                .is_none_or(|it| significant_fields(&it.incident) != significant_fields(incident))
             {
                 batch.incidents.push((incident.id, incident.clone()));
             }
         }
-        // Its Canary was deleted while canaryd did not run, or has gone to another shard.
+        // Its Canary was deleted while canaryd was not running, or has moved to another shard.
         let is_lost = |_: &IncidentId, it: &mut Logged| {
             it.missing_since
                 .is_some_and(|since| (now - since).abs() > GRACE)
@@ -108,8 +109,8 @@ impl IncidentLog {
     }
 }
 
-/// What is worth a write.
-fn gist(incident: &Incident) -> impl PartialEq + '_ {
+/// The fields whose change is worth a write.
+fn significant_fields(incident: &Incident) -> impl PartialEq + '_ {
     (
         incident.severity,
         incident.impact,

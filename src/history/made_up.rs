@@ -1,4 +1,4 @@
-//! An invented past for the targets of `canaryd demo`, so that its pages have something to show.
+//! Generates a history for the targets of `canaryd demo`, so that its pages have something to show.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use fastrand::Rng;
 use super::batch::{Batch, LatencyRow, TargetRow};
 use super::ids::{CanaryId, TargetId};
 use super::sql::Param;
-use super::takeover::Writer;
+use super::takeover::WritePermit;
 use super::timeline::Gap;
 use super::{DAY, Error, HOUR, History, Millis, Period, Span, State, to_timestamp};
 use crate::incidents::{
@@ -39,14 +39,15 @@ const FAULTS: [(State, Reason, &str); 4] = [
 ];
 
 impl History {
-    /// Invents what came before the daemon started, for each target of these Canaries. It blocks.
+    /// Generates the history from before the daemon started, for each target of these Canaries. It
+    /// blocks.
     pub(crate) fn make_up_past(&self, canaries: &[results::State]) -> Result<(), Error> {
         let now = self
             .database
             .known(&self.source)?
             .ok_or(Error::Superseded)?
             .from;
-        let mut past = Inventor {
+        let mut past = Generator {
             period: Period {
                 from: now - LENGTH,
                 until: now,
@@ -59,9 +60,9 @@ impl History {
             .for_each(|state| past.add_canary(self.source.canary(&state.key), state));
         self.made_up_until.set(to_timestamp(now)).ok();
         self.database.write(|connection| {
-            let writer = Writer::current(&self.source, connection)?;
-            past.batch.write(&writer, connection)?;
-            let params = [writer.id, past.period.from].map(Param::from);
+            let permit = WritePermit::current(&self.source, connection)?;
+            past.batch.write(&permit, connection)?;
+            let params = [permit.id, past.period.from].map(Param::from);
             connection
                 .execute("UPDATE sources SET created_at = $2 WHERE id = $1", &params)
                 .map(drop)
@@ -69,16 +70,16 @@ impl History {
     }
 }
 
-struct Inventor {
+struct Generator {
     period: Period,
     rng: Rng,
     batch: Batch,
 }
 
-impl Inventor {
+impl Generator {
     fn add_canary(&mut self, canary: CanaryId, state: &results::State) {
         self.batch.canaries.push((canary, state.key.clone()));
-        // canaryd itself was away for a day and a half.
+        // The gap simulates a day and a half in which canaryd was not running.
         let from = self.period.until - 26 * DAY;
         let period = Period {
             from,
@@ -118,7 +119,7 @@ impl Inventor {
         }
     }
 
-    /// Only a target that is given has outages.
+    /// Adds outages only if `target` is given.
     fn add_spans(
         &mut self,
         key: (CanaryId, TargetId),
@@ -126,9 +127,9 @@ impl Inventor {
         gap: Period,
     ) {
         let (mut up_since, mut time) = (self.period.from, self.period.from);
-        let longest_calm = self.rng.i64(6..40) * DAY;
+        let max_uptime = self.rng.i64(6..40) * DAY;
         while let Some((step, result)) = target {
-            time += self.rng.i64(3 * HOUR..longest_calm);
+            time += self.rng.i64(3 * HOUR..max_uptime);
             let period = Period {
                 from: time,
                 until: time + self.rng.i64(1..12).pow(2) * MINUTE,
@@ -209,7 +210,7 @@ impl Inventor {
         self.batch.spans.push(((canary, target, period.from), span));
     }
 
-    /// It follows the time of day, as a real site's does.
+    /// The latency varies with the time of day and of the week, as a real site's does.
     fn add_latency(&mut self, target: TargetId, gap: Period) {
         const CHECKS: i64 = 720;
         let usual = f64::from(self.rng.u32(2_000..9_000));

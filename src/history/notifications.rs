@@ -1,4 +1,4 @@
-//! The rows in which Notifiers keep their state. What a row means is up to `notify`.
+//! The rows in which Notifiers keep their state. Only `notify` interprets them.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,8 @@ use super::{Database, Error, Source};
 pub(crate) type RowName = (String, String);
 
 impl Database {
-    /// Each row's name and body. It reads as the writer, so that the schema is up to date.
+    /// Returns each row's name and body. It uses the write connection, so that the schema is
+    /// migrated first.
     pub(crate) fn notifications(&self, source: &Source) -> Result<Vec<(RowName, String)>, Error> {
         let sql =
             "SELECT notifier, name, body FROM notifications WHERE lease = $1 AND location = $2";
@@ -21,13 +22,13 @@ impl Database {
         })
     }
 
-    /// Makes all of the changes or none. A row with no body is deleted.
+    /// Applies the changes in one transaction. A row with no body is deleted.
     pub(crate) fn change_notifications(
         &self,
         source: &Source,
         changes: &BTreeMap<RowName, Option<String>>,
     ) -> Result<(), Error> {
-        const DELETED_AT_ONCE: usize = 500;
+        const DELETE_CHUNK: usize = 500;
         let deleted = changes.iter().filter(|(_, body)| body.is_none());
         let deleted = Vec::from_iter(deleted.map(|(name, _)| name));
         let kept = changes.iter().filter_map(|((notifier, name), body)| {
@@ -39,7 +40,7 @@ impl Database {
         self.write(|connection| {
             connection.transaction(|connection| {
                 let of_notifiers = deleted.chunk_by(|one, next| one.0 == next.0);
-                for rows in of_notifiers.flat_map(|rows| rows.chunks(DELETED_AT_ONCE)) {
+                for rows in of_notifiers.flat_map(|rows| rows.chunks(DELETE_CHUNK)) {
                     let mut params = Vec::from(source.params());
                     params.push(rows[0].0.as_str().into());
                     params.extend(rows.iter().map(|(_, name)| Param::from(name.as_str())));

@@ -1,4 +1,4 @@
-//! From a target's result to the span that it is in. No I/O.
+//! Derives a target's current span from its result. No I/O.
 
 use std::sync::Arc;
 
@@ -9,15 +9,15 @@ use super::{HOUR, Millis, Period, Span, State};
 use crate::incidents::{Cause, Incident, IncidentId, StepId};
 use crate::results::{CheckResult, Reason, TargetState, short_hash};
 
-/// The span that a target is in. There is one for every target, so it leaves the message out.
+/// A target's current span. It omits the message to save memory, since every target has one.
 #[derive(Clone, Copy)]
 pub(super) struct OpenSpan {
     pub(super) from: Millis,
     pub(super) state: State,
     pub(super) reason: Option<Reason>,
     pub(super) incident: Option<IncidentId>,
-    /// What the engine last said. It also says "down" of some targets whose `state` is unknown.
-    pub(super) judged: TargetState,
+    /// The state that the engine last reported. It can be `Down` while `state` is `Unknown`.
+    pub(super) engine_state: TargetState,
     /// A hash of its type and labels, or 0 if they have not been seen.
     pub(super) labels: u32,
     pub(super) is_in_run: bool,
@@ -30,7 +30,7 @@ impl OpenSpan {
             state: span.state,
             reason: span.reason,
             incident: span.incident,
-            judged: match (span.state, span.reason) {
+            engine_state: match (span.state, span.reason) {
                 (State::Up, _) => TargetState::Up,
                 (State::Degraded, _) => TargetState::Degraded,
                 (_, Some(_)) => TargetState::Down,
@@ -62,12 +62,12 @@ pub(super) struct Observation<'a> {
     pub(super) step: &'a Arc<StepId>,
     pub(super) result: &'a CheckResult,
     pub(super) incident: Option<&'a Incident>,
-    /// The start of the run, if that did not check it.
+    /// The start of the run, if the run did not check this target.
     pub(super) skipped_at: Option<Millis>,
 }
 
 impl Observation<'_> {
-    /// Gives the span that the target is in from now on.
+    /// Queues the rows that have changed, and returns the target's current span.
     pub(super) fn record(
         &self,
         before: Option<OpenSpan>,
@@ -88,7 +88,7 @@ impl Observation<'_> {
             state,
             reason,
             incident: incident.or(continued.and_then(|it| it.incident)),
-            judged: result.state,
+            engine_state: result.state,
             labels: short_hash((self.step.r#type, labels)),
             is_in_run: true,
         };
@@ -134,7 +134,7 @@ impl Observation<'_> {
         };
         // A result that a threshold holds back changes nothing.
         match before
-            .filter(|it| reason.is_none() && it.reason.is_some() && it.judged == result.state)
+            .filter(|it| reason.is_none() && it.reason.is_some() && it.engine_state == result.state)
         {
             Some(before) => (before.state, before.reason),
             None => (state, reason.or(Some(result.streak.last_problem))),
@@ -145,8 +145,8 @@ impl Observation<'_> {
         self.incident.is_some_and(|it| it.cause == Cause::Network)
     }
 
-    /// A new state starts at the first of the results that led to it, as an incident does. It takes
-    /// the place of a span that starts at the same time.
+    /// A new state starts at the first of the results that led to it, as an incident does. It
+    /// replaces a span that starts at the same time.
     fn start(&self, before: Option<OpenSpan>, latest: Millis) -> Millis {
         let (result, since) = (self.result, self.result.problem_since().as_millisecond());
         let Some(before) = before else {
@@ -157,8 +157,8 @@ impl Observation<'_> {
                 return since.max(before.from);
             }
             let may_replace =
-                before.state == State::Unknown && before.judged == TargetState::Unknown;
-            if before.judged != result.state
+                before.state == State::Unknown && before.engine_state == TargetState::Unknown;
+            if before.engine_state != result.state
                 && (since > before.from || (since == before.from && may_replace))
             {
                 return since;

@@ -1,4 +1,4 @@
-//! The queries. Each blocks.
+//! The queries that read the history. Each one blocks.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
@@ -28,7 +28,7 @@ pub(crate) enum Scope<'a> {
     Target(&'a Key, &'a str, &'a str),
 }
 
-/// Of the checks that passed in an hour or a day.
+/// The latency of the checks that passed in an hour or a day.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Latency {
     pub(crate) started_at: Millis,
@@ -39,9 +39,9 @@ pub(crate) struct Latency {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Resolution {
-    /// Only the last two days have it.
+    /// Hourly rows are kept only for the last two days.
     Hour,
-    /// In UTC.
+    /// Days are in UTC.
     Day,
 }
 
@@ -53,7 +53,8 @@ struct Canary {
 }
 
 impl Database {
-    /// Gives each target that existed in `period`, Canary by Canary. With no `source`, those of all.
+    /// Calls `each` for every target that existed in `period`, grouped by Canary. Without a
+    /// `source`, it reads every source.
     pub(crate) fn timelines(
         &self,
         source: Option<&Source>,
@@ -69,7 +70,7 @@ impl Database {
                 source.map(|it| it.canary(key).target(step, name).0),
             ),
         };
-        let chosen = "FROM canaries c JOIN sources o ON o.id = c.source
+        let from_where = "FROM canaries c JOIN sources o ON o.id = c.source
             WHERE ($1 = 0 OR (o.lease = $2 AND o.location = $3)) AND ($4 = '' OR (c.namespace = $5 AND c.name = $4))";
         let (first, last) = target.map_or((i64::MIN, i64::MAX), |id| (id, id));
         let params = [
@@ -84,28 +85,28 @@ impl Database {
             last.into(),
         ];
         self.read(|connection| {
-            let canaries = canaries(chosen, &params, connection)?;
+            let canaries = canaries(from_where, &params, connection)?;
             let sql = format!(
                 "SELECT s.started_at, s.ended_at, s.state, s.reason, s.message, s.incident, s.canary, s.target, t.step, t.type, t.name, t.labels
                 FROM spans s JOIN targets t ON t.canary = s.canary AND t.id = s.target
-                WHERE s.canary IN (SELECT c.id {chosen}) AND s.target BETWEEN $8 AND $9 AND s.ended_at > $6 AND s.started_at < $7
+                WHERE s.canary IN (SELECT c.id {from_where}) AND s.target BETWEEN $8 AND $9 AND s.ended_at > $6 AND s.started_at < $7
                 ORDER BY s.canary, s.target, s.started_at"
             );
             let mut current: Option<(i64, Timeline)> = None;
             connection.query(&sql, &params, &mut |row| {
                 let id = row.int(7)?;
-                current.take_if(|it| it.0 != id).into_iter().for_each(|(_, whole)| each(whole));
+                current.take_if(|it| it.0 != id).into_iter().for_each(|(_, timeline)| each(timeline));
                 if let (None, Some(canary)) = (&current, canaries.get(&row.int(6)?)) {
                     current = Some((id, canary.timeline(row)?));
                 }
-                current.iter_mut().try_for_each(|(_, it)| span_of(row).map(|span| it.spans.push(span)))
+                current.iter_mut().try_for_each(|(_, it)| read_span(row).map(|span| it.spans.push(span)))
             })?;
-            current.into_iter().for_each(|(_, whole)| each(whole));
+            current.into_iter().for_each(|(_, timeline)| each(timeline));
             Ok(())
         })
     }
 
-    /// The time of which anything is known. None if the source has never written.
+    /// The period that the history covers. None if the source has never written.
     pub(crate) fn known(&self, source: &Source) -> Result<Option<Period>, Error> {
         let sql = "SELECT created_at, kept_from, alive_at FROM sources WHERE lease = $1 AND location = $2";
         let read = |row: &dyn Row| {
@@ -127,7 +128,7 @@ impl Database {
         period: Period,
         resolution: Resolution,
     ) -> Result<Vec<Latency>, Error> {
-        const MOST_ROWS: usize = 4_000;
+        const MAX_ROWS: usize = 4_000;
         let length = if resolution == Resolution::Hour {
             HOUR
         } else {
@@ -142,13 +143,14 @@ impl Database {
         ];
         let mut sums: BTreeMap<Millis, [i64; 3]> = BTreeMap::new();
         self.read(|connection| {
-            // Rows are in order of time, so each is asked for by its whole key.
+            // The primary key begins with the time, so listing each time avoids a scan of all
+            // targets.
             let sql = format!("SELECT started_at FROM hourly_latency WHERE source = {SOURCE} ORDER BY started_at LIMIT 1");
             let oldest_hour = connection.number(&sql, &params[..2])?.unwrap_or(period.until - retention::HOURLY);
             let from = floor(period.from, length);
             let tables = [("hourly_latency", from.max(oldest_hour), HOUR), ("daily_latency", from, DAY)];
             for (table, from, each) in tables.into_iter().filter(|it| it.2 <= length) {
-                let times = sql::list((from..period.until).step_by(each as usize).take(MOST_ROWS));
+                let times = sql::list((from..period.until).step_by(each as usize).take(MAX_ROWS));
                 let sql = format!(
                     "SELECT started_at, checks, total_micros, longest_micros FROM {table}
                     WHERE source = {SOURCE} AND started_at IN ({times}) AND target = $3"
@@ -184,8 +186,8 @@ impl Database {
             .pop())
     }
 
-    /// In the order of [`Incident::rank`], from just past `after`. With a Canary, only those that are
-    /// of it alone.
+    /// Returns incidents in the order of [`Incident::rank`], starting after `after`. With a Canary,
+    /// it returns only the incidents whose targets are all in that Canary.
     pub(crate) fn ended_incidents(
         &self,
         source: &Source,
@@ -216,7 +218,7 @@ impl Database {
         )
     }
 
-    /// How many have ended, apart from those in `except`.
+    /// Counts the ended incidents that are not in `except`.
     pub(crate) fn count_ended_incidents(
         &self,
         source: &Source,
@@ -238,13 +240,13 @@ impl Database {
 }
 
 fn canaries(
-    chosen: &str,
+    from_where: &str,
     params: &[Param],
     connection: &mut dyn Connection,
 ) -> Result<HashMap<i64, Canary>, Error> {
     let (mut canaries, mut sources) = (HashMap::new(), HashMap::new());
     let sql = format!(
-        "SELECT c.id, c.namespace, c.name, o.id, o.lease, o.location, o.kept_from, o.alive_at {chosen}"
+        "SELECT c.id, c.namespace, c.name, o.id, o.lease, o.location, o.kept_from, o.alive_at {from_where}"
     );
     connection.query(&sql, &params[..5], &mut |row| {
         let source = Source {
@@ -268,9 +270,9 @@ fn canaries(
     })?;
     let sql = format!(
         "SELECT started_at, ended_at, state, canary FROM gaps
-        WHERE canary IN (SELECT c.id {chosen}) AND ended_at > $6 AND started_at < $7 ORDER BY canary, started_at"
+        WHERE canary IN (SELECT c.id {from_where}) AND ended_at > $6 AND started_at < $7 ORDER BY canary, started_at"
     );
-    let gaps = connection.rows(&sql, &params[..7], |row| Ok((row.int(3)?, gap_of(row)?)))?;
+    let gaps = connection.rows(&sql, &params[..7], |row| Ok((row.int(3)?, read_gap(row)?)))?;
     for of_one in gaps.chunk_by(|one, next| one.0 == next.0) {
         if let Some(canary) = canaries.get_mut(&of_one[0].0) {
             canary.gaps = of_one.iter().map(|(_, gap)| *gap).collect();
@@ -280,7 +282,7 @@ fn canaries(
 }
 
 impl Canary {
-    /// With no spans yet.
+    /// The caller adds the spans.
     fn timeline(&self, row: &dyn Row) -> Result<Timeline, Error> {
         let labels: BTreeMap<String, String> =
             serde_json::from_str(row.text(11)?).unwrap_or_default();
@@ -300,8 +302,8 @@ impl Canary {
     }
 }
 
-/// Of a row that begins with `started_at, ended_at, state`.
-pub(super) fn gap_of(row: &dyn Row) -> Result<Gap, Error> {
+/// Reads a row that begins with `started_at, ended_at, state`.
+pub(super) fn read_gap(row: &dyn Row) -> Result<Gap, Error> {
     Ok(Gap {
         period: Period {
             from: row.int(0)?,
@@ -311,9 +313,9 @@ pub(super) fn gap_of(row: &dyn Row) -> Result<Gap, Error> {
     })
 }
 
-/// Of one that goes on with `reason, message, incident`.
-pub(super) fn span_of(row: &dyn Row) -> Result<Span, Error> {
-    let Gap { period, state } = gap_of(row)?;
+/// Reads a row that begins like a gap's, and continues with `reason, message, incident`.
+pub(super) fn read_span(row: &dyn Row) -> Result<Span, Error> {
+    let Gap { period, state } = read_gap(row)?;
     Ok(Span {
         period,
         state,

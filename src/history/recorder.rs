@@ -1,5 +1,5 @@
-//! Compares what becomes of Canaries and incidents with what is stored, and queues the difference. It
-//! has no I/O and no clock.
+//! Compares the latest states of Canaries and incidents with what is stored, and queues the
+//! difference. It has no I/O and no clock.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use super::batch::Batch;
 use super::ids::{CanaryId, TargetId};
 use super::incident_log::IncidentLog;
 use super::observation::{Observation, OpenSpan};
-use super::takeover::{Inheritance, OpenCanary};
+use super::takeover::{OpenCanary, OpenState};
 use super::time::OPEN;
 use super::timeline::Gap;
 use super::{Millis, Period, Source, State};
@@ -19,15 +19,16 @@ use crate::registry;
 use crate::results::{self, Origin, Run, TargetState};
 use crate::spec::Key;
 
-/// After a longer wait between two ticks, or for a run that is due, canaryd counts as not having run.
-const LONGEST_WAIT: Millis = 30_000;
+/// If a tick or a scheduled run is later than this, canaryd counts as not having been running.
+const MAX_DELAY: Millis = 30_000;
 
 pub(super) struct Recorder {
     source: Source,
     canaries: BTreeMap<Key, Canary>,
     incidents: IncidentLog,
     pub(super) batch: Batch,
-    /// The time of the last tick, and the latest that any tick had.
+    /// The time of the last tick, and the latest of any tick. They differ after the clock is set
+    /// back.
     now: Millis,
     latest: Millis,
 }
@@ -39,13 +40,13 @@ struct Canary {
     /// When the last run that was recorded began.
     last_run: Option<Timestamp>,
     next_run: Option<Millis>,
-    /// Its gap is only for a run that is overdue.
+    /// Its gap exists only because a run is overdue.
     is_late: bool,
 }
 
 impl Recorder {
-    /// Nothing is known of the time since the last writer stopped.
-    pub(super) fn new(source: Source, inheritance: Inheritance, now: Millis) -> Recorder {
+    /// The time since the last writer stopped is recorded as unknown.
+    pub(super) fn new(source: Source, open_state: OpenState, now: Millis) -> Recorder {
         let inherit = |(key, open): (Key, OpenCanary)| {
             let canary = Canary {
                 gap: open.gap,
@@ -59,11 +60,11 @@ impl Recorder {
             (key, canary)
         };
         let mut recorder = Recorder {
-            canaries: inheritance.canaries.into_iter().map(inherit).collect(),
-            incidents: IncidentLog::new(inheritance.incidents, inheritance.alive_at),
+            canaries: open_state.canaries.into_iter().map(inherit).collect(),
+            incidents: IncidentLog::new(open_state.incidents, open_state.alive_at),
             batch: Batch::default(),
             now,
-            latest: inheritance.alive_at,
+            latest: open_state.alive_at,
             source,
         };
         recorder.interrupt();
@@ -71,7 +72,7 @@ impl Recorder {
         recorder
     }
 
-    /// Those that have something open.
+    /// The Canaries that have an open span or gap.
     pub(super) fn canaries(&self) -> impl Iterator<Item = &Key> {
         self.canaries.keys()
     }
@@ -81,16 +82,17 @@ impl Recorder {
         self.latest - self.now
     }
 
-    /// Comes before the observations of that time. After a true, every Canary must be observed again.
+    /// Call this before observing anything at `now`. If it returns true, every Canary must be
+    /// observed again.
     pub(super) fn tick(&mut self, now: Millis) -> bool {
-        let was_absent = now - self.latest > LONGEST_WAIT;
+        let was_absent = now - self.latest > MAX_DELAY;
         if was_absent {
             self.interrupt();
         }
         (self.now, self.latest) = (now, self.latest.max(now));
         self.batch.alive_at = self.latest;
         for canary in self.canaries.values_mut().filter(|it| it.gap.is_none()) {
-            if let Some(due) = canary.next_run.filter(|due| now - due > LONGEST_WAIT) {
+            if let Some(due) = canary.next_run.filter(|due| now - due > MAX_DELAY) {
                 canary.set_gap(Some(State::Unknown), due, &mut self.batch);
                 canary.is_late = true;
             }
@@ -138,7 +140,7 @@ impl Recorder {
             batch.canaries.push((id, key.clone()));
             Canary::new(id)
         });
-        // A time that a slow run has overtaken is about to be replaced.
+        // A due time that passed during a slow run is about to be rescheduled, so it is ignored.
         let next_run = state.next_run.filter(|due| {
             due.duration_since(run.started_at) > run.duration.try_into().unwrap_or_default()
         });
@@ -146,13 +148,13 @@ impl Recorder {
         canary.record(key, run, holdings, self.latest, batch);
     }
 
-    pub(super) fn note_ended(&mut self, incident: &Arc<Incident>, is_queue_full: bool) {
+    pub(super) fn record_ended(&mut self, incident: &Arc<Incident>, is_queue_full: bool) {
         self.incidents
-            .note_ended(incident, is_queue_full, &mut self.batch);
+            .record_ended(incident, is_queue_full, &mut self.batch);
     }
 
-    pub(super) fn note_open(&mut self, board: &Arc<Board>) {
-        self.incidents.note_open(board, self.now, &mut self.batch);
+    pub(super) fn record_open(&mut self, board: &Arc<Board>) {
+        self.incidents.record_open(board, self.now, &mut self.batch);
     }
 }
 
@@ -203,7 +205,7 @@ impl Canary {
                 state: State::Paused,
                 reason: None,
                 incident: None,
-                judged: TargetState::Unknown,
+                engine_state: TargetState::Unknown,
                 ..*open
             };
             for span in [open.span(from, None), paused.span(OPEN, None)] {
@@ -215,13 +217,13 @@ impl Canary {
         }
     }
 
-    /// What turns out to have ended while nothing was known did so when that began.
+    /// Something that ended during an unknown gap is recorded as ending when the gap began.
     fn last_known(&self, now: Millis) -> Millis {
         let unknown = self.gap.filter(|gap| gap.state == State::Unknown);
         unknown.map_or(now, |gap| gap.period.from)
     }
 
-    /// The same run comes again when its targets' incidents have changed.
+    /// The same run is recorded again when its targets' incidents have changed.
     fn record(
         &mut self,
         key: &Key,
@@ -232,7 +234,7 @@ impl Canary {
     ) {
         let is_new = self.last_run.replace(run.started_at) != Some(run.started_at);
         let started_at = run.started_at.as_millisecond();
-        // A run that was only slow, as when its targets hang, was watching all along.
+        // A run that was only slow, as when its targets hang, leaves no gap.
         if let Some(gap) = self
             .gap
             .filter(|gap| is_new && self.is_late && started_at <= gap.period.from)
@@ -243,7 +245,7 @@ impl Canary {
             .iter()
             .map(|it| ((&*it.member.step.name, &*it.member.target), &*it.incident));
         let incidents: HashMap<_, _> = incidents.collect();
-        // Growing by doubling would take up to three times the room that a large first run needs.
+        // Growing by doubling would take up to three times the memory that a large first run needs.
         let count: usize = run.steps.iter().map(|step| step.results.len()).sum();
         if self.targets.is_empty() {
             self.targets.reserve(count);

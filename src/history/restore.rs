@@ -1,5 +1,5 @@
-//! From what the store has open back to targets' states and incidents, for `serve` after a restart. The
-//! operator gets the same from each Canary's status. No I/O.
+//! Restores targets' states and incidents from the store when `serve` restarts. The operator
+//! restores them from each Canary's status instead. No I/O.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,15 +7,16 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::takeover::{Inheritance, OpenCanary};
+use super::takeover::{OpenCanary, OpenState};
 use super::{Span, State, to_timestamp};
 use crate::incidents::{Holding, Incident, IncidentId, Incidents, Member, StepId};
 use crate::registry;
 use crate::results::{CheckResult, Run, Status, StepResult, Store, TargetState, Unlisted};
 use crate::spec::Key;
 
-impl Inheritance {
-    /// Gives each of `canaries` a run to go on from. That run is never shown, and has no verdict.
+impl OpenState {
+    /// Gives each of `canaries` a previous run to continue from. That run is never shown, and has
+    /// no verdict.
     pub(super) fn restore<'a>(
         &self,
         canaries: impl Iterator<Item = &'a Key>,
@@ -85,7 +86,7 @@ fn last_run(
 }
 
 fn last_result(target: &Arc<str>, span: &Span, incident: Option<&Arc<Incident>>) -> CheckResult {
-    // A change of reason starts another span, and the outage is older than that.
+    // A change of reason starts a new span, so the incident's start is preferred to the span's.
     let own = incident.filter(|it| it.target_count() == 1);
     let since = own.map_or(to_timestamp(span.period.from), |it| it.started_at);
     let mut result = CheckResult::new(target.clone(), since);

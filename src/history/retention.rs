@@ -1,8 +1,8 @@
-//! Keeps the store within its age and its size.
+//! Keeps the store within its limits of age and size.
 
-use super::batch::adding_latency;
+use super::batch::add_latency_clause;
 use super::sql::{Connection, Dialect, Param};
-use super::takeover::Writer;
+use super::takeover::WritePermit;
 use super::time::OPEN;
 use super::{DAY, Error, HOUR, Millis};
 
@@ -14,29 +14,29 @@ const OF_SOURCE: &str = "canary IN (SELECT id FROM canaries WHERE source = $1)";
 pub(crate) struct Retention {
     pub(crate) age: Millis,
     pub(crate) bytes: i64,
-    /// How many rows may wait for a database that fails.
+    /// How many rows may be queued while the database is failing.
     pub(crate) queued_rows: usize,
 }
 
 impl Retention {
-    /// Gives the store's size afterwards.
+    /// Returns the store's size afterwards.
     pub(super) fn apply(
         self,
-        writer: &Writer,
+        permit: &WritePermit,
         now: Millis,
         connection: &mut dyn Connection,
     ) -> Result<i64, Error> {
         connection.transaction(|connection| {
-            writer.confirm(0, connection)?;
+            permit.confirm(0, connection)?;
             let (horizon, mut rows) = (
                 now.saturating_sub(self.age),
-                Rows {
-                    source: writer.id,
+                SourceRows {
+                    source: permit.id,
                     connection,
                 },
             );
             rows.drop_abandoned_sources(horizon)?;
-            rows.sum_up_hours_before(now - HOURLY)?;
+            rows.roll_up_hours_before(now - HOURLY)?;
             rows.drop_states_before(horizon)?;
             rows.drop_latency_before("daily_latency", horizon - DAY)?;
             rows.drop_latency_before("hourly_latency", horizon - HOUR)?;
@@ -49,13 +49,13 @@ impl Retention {
     }
 }
 
-/// Those of one source.
-struct Rows<'a, 'c> {
+/// The rows of one source.
+struct SourceRows<'a, 'c> {
     source: i64,
     connection: &'a mut (dyn Connection + 'c),
 }
 
-impl Rows<'_, '_> {
+impl SourceRows<'_, '_> {
     /// `$1` is the source, and `numbers` follow.
     fn execute(&mut self, sql: &str, numbers: &[i64]) -> Result<u64, Error> {
         self.connection.execute(sql, &self.params(numbers))
@@ -82,18 +82,19 @@ impl Rows<'_, '_> {
         Ok(count.unwrap_or_default())
     }
 
-    /// The start of the oldest or, with `DESC`, the newest.
-    fn edge(&mut self, table: &str, order: &str) -> Result<Option<Millis>, Error> {
+    /// The start of the oldest row or, with `DESC`, of the newest.
+    fn first_start(&mut self, table: &str, order: &str) -> Result<Option<Millis>, Error> {
         self.number(&format!("SELECT started_at FROM {table} WHERE source = $1 ORDER BY started_at {order} LIMIT 1"), &[])
     }
 
-    /// Nothing else would remove those of a shard or a location that is no more.
+    /// Deletes the rows of shards and locations that no longer exist, which nothing else would
+    /// remove.
     fn drop_abandoned_sources(&mut self, horizon: Millis) -> Result<(), Error> {
         let sql = "SELECT id FROM sources WHERE id <> $1 AND alive_at < $2";
-        // A shard with a longer retention may only be restarting.
+        // The extra week protects a shard that has a longer retention and is only restarting.
         let params = self.params(&[horizon - 7 * DAY]);
         for source in self.connection.rows(sql, &params, |row| row.int(0))? {
-            let mut rows = Rows {
+            let mut rows = SourceRows {
                 source,
                 connection: &mut *self.connection,
             };
@@ -108,14 +109,14 @@ impl Rows<'_, '_> {
         Ok(())
     }
 
-    fn sum_up_hours_before(&mut self, time: Millis) -> Result<(), Error> {
+    fn roll_up_hours_before(&mut self, time: Millis) -> Result<(), Error> {
         let sql = format!(
             "INSERT INTO daily_latency SELECT source, $3, target, checks, total_micros, longest_micros
             FROM hourly_latency WHERE source = $1 AND started_at = $2 ON CONFLICT {}",
-            adding_latency("daily_latency")
+            add_latency_clause("daily_latency")
         );
         while let Some(hour) = self
-            .edge("hourly_latency", "ASC")?
+            .first_start("hourly_latency", "ASC")?
             .filter(|hour| hour + HOUR < time)
         {
             self.execute(&sql, &[hour, hour - hour.rem_euclid(DAY)])?;
@@ -131,8 +132,8 @@ impl Rows<'_, '_> {
         )
     }
 
-    /// A span that reaches past the horizon stays whole. Readers cut it there, or a target that was
-    /// up for long would count where its neighbours' outages are forgotten.
+    /// A span that crosses the horizon is kept whole, and readers cut it at `kept_from`. Otherwise
+    /// a long uptime would count in a period whose outages have been deleted.
     fn drop_states_before(&mut self, horizon: Millis) -> Result<(), Error> {
         self.execute(
             "UPDATE sources SET kept_from = $2 WHERE id = $1 AND kept_from < $2",
@@ -169,15 +170,15 @@ impl Rows<'_, '_> {
         Ok(())
     }
 
-    /// Drops the oldest quarter of the latency or of the states, whichever takes more room. False if
-    /// only the present is left.
+    /// Deletes the oldest quarter of the latency or of the states, whichever takes more space.
+    /// Returns false if only open rows are left.
     fn drop_oldest(&mut self) -> Result<bool, Error> {
-        const LATENCY_ROWS_IN_A_SPAN: i64 = 5;
+        const LATENCY_ROWS_PER_SPAN: i64 = 5;
         let has_ended = format!("{OF_SOURCE} AND ended_at < {OPEN}");
         let spans = self.count("spans", &has_ended)?;
         let latencies = self.count("hourly_latency", "source = $1")?
             + self.count("daily_latency", "source = $1")?;
-        if latencies > LATENCY_ROWS_IN_A_SPAN * spans && self.drop_oldest_latency()? {
+        if latencies > LATENCY_ROWS_PER_SPAN * spans && self.drop_oldest_latency()? {
             return Ok(true);
         }
         let sql = format!(
@@ -191,9 +192,10 @@ impl Rows<'_, '_> {
 
     fn drop_oldest_latency(&mut self) -> Result<bool, Error> {
         for table in ["daily_latency", "hourly_latency"] {
-            if let (Some(oldest), Some(newest)) =
-                (self.edge(table, "ASC")?, self.edge(table, "DESC")?)
-            {
+            if let (Some(oldest), Some(newest)) = (
+                self.first_start(table, "ASC")?,
+                self.first_start(table, "DESC")?,
+            ) {
                 return Ok(
                     self.drop_latency_before(table, oldest + (newest - oldest) / 4 + 1)? > 0,
                 );
@@ -202,14 +204,14 @@ impl Rows<'_, '_> {
         Ok(false)
     }
 
-    /// Room that deleted rows left is used again, so it does not count. PostgreSQL does not tell how
-    /// much of a table is free, so there it is an estimate from the source's rows.
+    /// Space that deleted rows freed is reused, so it does not count. PostgreSQL does not report
+    /// how much of a table is free, so there the size is estimated from the source's rows.
     fn size(&mut self) -> Result<i64, Error> {
         if self.connection.dialect() == Dialect::Sqlite {
             let sql = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
             return Ok(self.connection.number(sql, &[])?.unwrap_or_default());
         }
-        let bytes_of_a_row = [
+        let bytes_per_row = [
             ("targets", OF_SOURCE, 250),
             ("spans", OF_SOURCE, 180),
             ("gaps", OF_SOURCE, 110),
@@ -217,7 +219,7 @@ impl Rows<'_, '_> {
             ("hourly_latency", "source = $1", 130),
             ("daily_latency", "source = $1", 130),
         ];
-        bytes_of_a_row
+        bytes_per_row
             .into_iter()
             .map(|(table, condition, bytes)| Ok(self.count(table, condition)? * bytes))
             .sum()

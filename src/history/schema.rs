@@ -1,11 +1,11 @@
-//! The tables, and the migrations that lead to them. A released migration never changes: add another.
+//! The tables and their migrations. Never change a released migration: add another.
 //!
-//! Times are milliseconds since 1970, and what has not ended has the largest number as its end.
+//! Times are milliseconds since 1970. A row that has not ended has `i64::MAX` as its end.
 
 use super::Error;
 use super::sql::{Connection, Dialect};
 
-/// The first gives version 1.
+/// The migration at index `n` produces version `n + 1`.
 const MIGRATIONS: [&str; 2] = ["
     CREATE TABLE canaryd_schema (version BIGINT NOT NULL);
     INSERT INTO canaryd_schema VALUES (0);
@@ -109,10 +109,11 @@ const MIGRATIONS: [&str; 2] = ["
 
 pub(super) const VERSION: i64 = MIGRATIONS.len() as i64;
 
-/// Any number, by which replicas that start together take turns.
+/// An arbitrary key for the advisory lock that keeps two replicas from migrating at once.
 const MIGRATION_LOCK: i64 = 0x0063_616e_6172_7964;
 
-/// 0 for an empty database. It refuses one that this release cannot use, and writes nothing.
+/// Returns 0 for an empty database, and refuses one that this release cannot use. It writes
+/// nothing.
 pub(super) fn version(connection: &mut dyn Connection) -> Result<i64, Error> {
     let tables = match connection.dialect() {
         Dialect::Sqlite => "SELECT name FROM sqlite_schema WHERE type = 'table'",

@@ -1,4 +1,4 @@
-//! An incident as the store holds it. A later release must be able to read this form.
+//! The stored form of an incident. Later releases must be able to read it.
 
 use std::sync::Arc;
 
@@ -26,7 +26,8 @@ struct Stored {
     reason: Reason,
     message: Arc<str>,
     started_at: Timestamp,
-    /// Of one target, its step's own. Of many, all that they agree on.
+    /// For a single target, the labels that its step sets. For many, all the labels that they
+    /// share.
     labels: Labels,
     /// Each is a namespace, a Canary, a step, a type and a target.
     targets: Vec<[Arc<str>; 5]>,
@@ -79,7 +80,7 @@ pub(super) fn write(incident: &Incident) -> String {
     serde_json::to_string(&stored).unwrap_or_default()
 }
 
-/// None for what is not an incident.
+/// Returns None if the JSON is not an incident.
 pub(super) fn read(json: &str) -> Option<Arc<Incident>> {
     let stored: Stored = serde_json::from_str(json).ok()?;
     let member = |[namespace, name, step, r#type, target]: [Arc<str>; 5]| {
@@ -131,7 +132,7 @@ pub(super) fn read(json: &str) -> Option<Arc<Incident>> {
     }))
 }
 
-/// Lists of incidents are in order of the exact start, so that is what the store sorts by.
+/// Incident lists are sorted by their exact start, so the store keeps it in nanoseconds.
 pub(super) fn nanoseconds(time: Timestamp) -> i64 {
     time.as_nanosecond().clamp(i64::MIN.into(), i64::MAX.into()) as i64
 }

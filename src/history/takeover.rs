@@ -1,11 +1,12 @@
-//! How a daemon becomes the one that writes a source's rows, and learns what the last one left open.
+//! How a daemon becomes the writer of a source's rows, and reads what the previous writer left
+//! open.
 
 use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use super::ids::{CanaryId, TargetId};
-use super::read::{gap_of, span_of};
+use super::read::{read_gap, read_span};
 use super::sql::{Connection, Dialect, Param, Row};
 use super::time::OPEN;
 use super::timeline::Gap;
@@ -13,17 +14,17 @@ use super::{Error, Millis, Source, Span, State, stored_incident};
 use crate::incidents::Incident;
 use crate::spec::Key;
 
-/// The right to write a source's rows. It ends when another daemon takes over.
-pub(super) struct Writer {
+/// The right to write a source's rows. It is revoked when another daemon takes over.
+pub(super) struct WritePermit {
     pub(super) source: Source,
-    /// That of the source's row.
+    /// The id of the source's row.
     pub(super) id: i64,
     token: i64,
 }
 
-/// What had not ended when the last writer stopped.
+/// The spans, gaps and incidents that were open when the last writer stopped.
 #[derive(Default)]
-pub(super) struct Inheritance {
+pub(super) struct OpenState {
     pub(super) alive_at: Millis,
     pub(super) canaries: BTreeMap<Key, OpenCanary>,
     pub(super) incidents: Vec<Arc<Incident>>,
@@ -35,7 +36,7 @@ pub(super) struct OpenCanary {
     pub(super) spans: Vec<(TargetId, Span)>,
     /// The name and type of each step that has a target.
     pub(super) steps: BTreeMap<String, String>,
-    /// The step and name of each target that is not up, and its place in `spans`.
+    /// The step and name of each target that is not up, and its index in `spans`.
     pub(super) troubled: Vec<(String, Arc<str>, usize)>,
 }
 
@@ -44,19 +45,19 @@ impl Source {
         [self.lease.as_str().into(), self.location.as_str().into()]
     }
 
-    /// When it was last written, if its writer has not said that it has stopped.
+    /// When the source was last written. None if its writer has released it.
     pub(super) fn held_at(&self, connection: &mut dyn Connection) -> Result<Option<Millis>, Error> {
         let sql = "SELECT alive_at FROM sources WHERE lease = $1 AND location = $2 AND writer <> 0";
         connection.number(sql, &self.params())
     }
 }
 
-impl Writer {
+impl WritePermit {
     pub(super) fn take_over(
         source: &Source,
         now: Millis,
         connection: &mut dyn Connection,
-    ) -> Result<(Writer, Inheritance), Error> {
+    ) -> Result<(WritePermit, OpenState), Error> {
         let token = RandomState::new().hash_one(now) as i64 | 1;
         let (id, alive_at) = connection.transaction(|connection| {
             let sql = "INSERT INTO sources
@@ -68,27 +69,27 @@ impl Writer {
             let mut rows = connection.rows(sql, &params, |row| Ok((row.int(0)?, row.int(1)?)))?;
             rows.pop().ok_or(Error::Superseded)
         })?;
-        let writer = Writer {
+        let permit = WritePermit {
             source: source.clone(),
             id,
             token,
         };
-        let inheritance = Inheritance {
+        let open_state = OpenState {
             alive_at,
-            canaries: writer.open_canaries(connection)?,
-            incidents: writer.open_incidents(connection)?,
+            canaries: permit.open_canaries(connection)?,
+            incidents: permit.open_incidents(connection)?,
         };
-        Ok((writer, inheritance))
+        Ok((permit, open_state))
     }
 
-    /// The right that is held now, for the daemon that holds it.
+    /// Reads the current permit. Only the daemon that holds it may call this.
     pub(super) fn current(
         source: &Source,
         connection: &mut dyn Connection,
-    ) -> Result<Writer, Error> {
+    ) -> Result<WritePermit, Error> {
         let sql = "SELECT id, writer FROM sources WHERE lease = $1 AND location = $2";
         let read = |row: &dyn Row| {
-            Ok(Writer {
+            Ok(WritePermit {
                 source: source.clone(),
                 id: row.int(0)?,
                 token: row.int(1)?,
@@ -100,7 +101,8 @@ impl Writer {
             .ok_or(Error::Superseded)
     }
 
-    /// The first statement of every transaction. It also locks the source's row against a takeover.
+    /// Checks that the permit is still valid, and locks the source's row against a takeover. It
+    /// must be the first statement of every transaction.
     pub(super) fn confirm(
         &self,
         alive_at: Millis,
@@ -117,7 +119,7 @@ impl Writer {
         let sql = "UPDATE sources SET writer = 0 WHERE id = $1 AND writer = $2";
         connection.execute(sql, &[self.id, self.token].map(Param::from))?;
         match connection.dialect() {
-            // The file alone is then the whole store, so a copy of it loses nothing.
+            // After a checkpoint the main file holds everything, so it can be copied on its own.
             Dialect::Sqlite => connection.script("PRAGMA wal_checkpoint(TRUNCATE)"),
             Dialect::Postgres => Ok(()),
         }
@@ -135,7 +137,7 @@ impl Writer {
         connection.query(sql, &params, &mut |row| {
             let (canary, span, step) = (
                 open.entry(CanaryId(row.int(6)?)).or_default(),
-                span_of(row)?,
+                read_span(row)?,
                 row.text(8)?,
             );
             if !canary.steps.contains_key(step) {
@@ -152,7 +154,7 @@ impl Writer {
         let sql = "SELECT started_at, ended_at, state, canary FROM gaps
             WHERE canary IN (SELECT id FROM canaries WHERE source = $1) AND ended_at = $2";
         connection.query(sql, &params, &mut |row| {
-            open.entry(CanaryId(row.int(3)?)).or_default().gap = Some(gap_of(row)?);
+            open.entry(CanaryId(row.int(3)?)).or_default().gap = Some(read_gap(row)?);
             Ok(())
         })?;
         let sql = "SELECT id, namespace, name FROM canaries WHERE source = $1";

@@ -1,4 +1,4 @@
-//! Time as the store counts it.
+//! Times and periods in the store's unit.
 
 use jiff::Timestamp;
 
@@ -8,10 +8,10 @@ pub(crate) type Millis = i64;
 pub(crate) const HOUR: Millis = 3_600_000;
 pub(crate) const DAY: Millis = 24 * HOUR;
 
-/// The end of what has not ended.
+/// The end time of a row that has not ended.
 pub(super) const OPEN: Millis = Millis::MAX;
 
-/// It includes `from`, and not `until`.
+/// It includes `from` and excludes `until`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Period {
     pub(crate) from: Millis,
@@ -36,7 +36,7 @@ impl Period {
     }
 }
 
-/// A time outside the calendar becomes the calendar's nearest end.
+/// A time outside the range of `Timestamp` is clamped to that range.
 pub(crate) fn to_timestamp(time: Millis) -> Timestamp {
     let nearest = if time < 0 {
         Timestamp::MIN

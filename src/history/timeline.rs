@@ -20,7 +20,7 @@ pub(crate) enum State {
     Up,
     Degraded,
     Down,
-    /// It was not checked, or the check says nothing of it.
+    /// The target was not checked, or the result says nothing about it.
     Unknown,
     Paused,
 }
@@ -45,19 +45,20 @@ impl State {
     }
 }
 
-/// A time in which a target had one state, for one reason.
+/// A period in which a target had one state, for one reason.
 #[derive(Clone, Debug)]
 pub(crate) struct Span {
     pub(crate) period: Period,
     pub(crate) state: State,
     pub(crate) reason: Option<Reason>,
-    /// That of its first result.
+    /// The message of its first result.
     pub(crate) message: Arc<str>,
     pub(crate) incident: Option<IncidentId>,
 }
 
-/// A time in which a whole Canary was paused or did not run. It overrules its targets' spans, which
-/// go on through it, so a restart adds one row for each Canary and none for a target.
+/// A period in which a whole Canary was paused or did not run. It overrides its targets' spans,
+/// which continue through it. A restart therefore adds one row for each Canary, and none for a
+/// target.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Gap {
     pub(super) period: Period,
@@ -71,7 +72,7 @@ pub(crate) struct Target {
     pub(crate) step: String,
     pub(crate) r#type: String,
     pub(crate) name: String,
-    /// Its step's own, as they last were.
+    /// The labels that its step last set.
     pub(crate) labels: Labels,
 }
 
@@ -110,25 +111,26 @@ impl Target {
 
 pub(crate) struct Timeline {
     pub(crate) target: Target,
-    /// Oldest first. They are whole, so the first may start before the period that was asked for.
+    /// Oldest first. They are not clipped, so the first may start before the requested period.
     pub(crate) spans: Vec<Span>,
     pub(super) gaps: Arc<[Gap]>,
     /// From the oldest time that is kept, to the last at which a daemon wrote.
     pub(super) known: Period,
 }
 
-/// A time in which a target was down or degraded without a break.
+/// A period in which a target was down or degraded without a break.
 #[derive(Clone, Debug)]
 pub(crate) struct Outage {
     pub(crate) started_at: Millis,
     /// None while it lasts.
     pub(crate) ended_at: Option<Millis>,
-    /// The first of its spans in its worst state, which has the cause.
+    /// The first of its spans that has its worst state. That span gives the cause.
     pub(crate) worst: Span,
 }
 
 impl Timeline {
-    /// Gives all of `period` in parts, oldest first, each with one state.
+    /// Splits `period` into consecutive parts with one state each, and calls `each` for them in
+    /// order.
     pub(crate) fn for_each_part(&self, period: Period, mut each: impl FnMut(Period, State)) {
         let mut from = period.from;
         let mut advance = |until: Millis, state| {
@@ -162,7 +164,7 @@ impl Timeline {
         tally
     }
 
-    /// Oldest first. One goes on through a time in which canaryd did not run, and ends at a pause.
+    /// Oldest first. An outage continues while canaryd is not running, and ends at a pause.
     pub(crate) fn outages(&self) -> Vec<Outage> {
         let is_troubled = |span: &Span| matches!(span.state, State::Degraded | State::Down);
         let is_same = |one: &Span, next: &Span| {

@@ -1,4 +1,4 @@
-//! All incidents at one moment. It never changes, so readers share it and hold no lock.
+//! An immutable snapshot of all incidents, which readers share without a lock.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -11,12 +11,12 @@ use crate::spec::Key;
 
 #[derive(Default)]
 pub(crate) struct Board {
-    /// Each list has the newest first.
+    /// Both lists are sorted newest first.
     pub(crate) open: Vec<Arc<Incident>>,
     pub(crate) ended: Vec<Arc<Incident>>,
-    /// For each Canary that has any, its targets that are in an open incident, step by step.
+    /// The targets that are in an open incident, by Canary and in the order of its steps.
     pub(super) holdings: BTreeMap<Key, Vec<Holding>>,
-    /// The same of Canaries that other replicas run, as far as their status tells.
+    /// The same for Canaries that other replicas run, as read from their status.
     elsewhere: BTreeMap<Key, Vec<Holding>>,
 }
 
@@ -27,7 +27,7 @@ pub(crate) struct Holding {
 }
 
 impl Incident {
-    /// What lists are in order of.
+    /// The sort key of incident lists: newest first, then by id.
     pub(crate) fn rank(&self) -> (Reverse<Timestamp>, IncidentId) {
         (Reverse(self.started_at), self.id)
     }
@@ -43,20 +43,21 @@ impl Board {
         holdings.map_or(&[], Vec::as_slice)
     }
 
-    /// The targets of an open incident, Canary by Canary. A status may not name them all.
+    /// The targets of an open incident, grouped by Canary. The list may be incomplete for a Canary
+    /// that another replica runs, because a status has limited room.
     pub(crate) fn members_of(&self, id: IncidentId) -> impl Iterator<Item = &Member> {
         let elsewhere = (self.elsewhere.iter()).filter(|(key, _)| !self.holdings.contains_key(key));
         let holdings = (self.holdings.iter().chain(elsewhere)).flat_map(|(_, holdings)| holdings);
         holdings.filter_map(move |it| (it.incident.id == id).then_some(&it.member))
     }
 
-    /// Those of each Canary that runs here.
+    /// The holdings of each Canary that this replica runs.
     pub(crate) fn own_holdings(&self) -> impl Iterator<Item = &Vec<Holding>> {
         self.holdings.values()
     }
 
-    /// Adds the incidents of Canaries that other replicas run. Each status tells of a shared
-    /// incident's targets in that Canary alone, so those are added up.
+    /// Adds the incidents of Canaries that other replicas run. A status lists only its own Canary's
+    /// part of a shared incident, so the parts are added up.
     pub(super) fn add_elsewhere(&mut self, canaries: &BTreeMap<Key, Vec<Holding>>) {
         let mut incidents: BTreeMap<IncidentId, Incident> = BTreeMap::new();
         for holdings in canaries.values() {
@@ -77,7 +78,7 @@ impl Board {
                 }
             }
         }
-        // While a Canary changes hands, its incident may be here already.
+        // During a takeover, an incident may be both in a status and tracked here.
         self.open
             .iter()
             .for_each(|own| drop(incidents.remove(&own.id)));

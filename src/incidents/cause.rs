@@ -1,4 +1,4 @@
-//! What targets can fail for together, and how each such cause shows in a result.
+//! The causes that an incident can have, and how each one shows in a result.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,12 +11,12 @@ pub(crate) enum Cause {
     Certificate,
     Address,
     Step,
-    /// The incident is one target's own.
+    /// The incident belongs to a single target.
     Target,
 }
 
 impl Cause {
-    /// The first that fits a target wins.
+    /// In order of precedence: a target joins the first cause that fits.
     pub(super) const SHARED: [Cause; 4] = [
         Cause::Network,
         Cause::Certificate,
@@ -34,7 +34,7 @@ impl Cause {
         }
     }
 
-    /// How many targets it takes.
+    /// The fewest affected targets that open an incident with this cause.
     pub(super) fn minimum(self) -> usize {
         match self {
             Cause::Network => 10,
@@ -45,7 +45,7 @@ impl Cause {
         }
     }
 
-    /// Whether the result has a problem of the kind that this cause gives.
+    /// Whether the result has a problem that this cause would produce.
     pub(super) fn shows_in(self, result: &CheckResult) -> bool {
         use Symptom::{Unreachable, Unresolved, Unserved};
         let contact = &result.contact;
@@ -58,8 +58,8 @@ impl Cause {
         }
     }
 
-    /// The same for a target that is in such an incident. A proxy that is starting or stopping also
-    /// breaks off handshakes, and that is no new fault.
+    /// Like `shows_in`, for a target that is already in such an incident. A proxy also breaks off
+    /// handshakes while it starts or stops, which is still the same fault.
     pub(super) fn lasts_in(self, result: &CheckResult) -> bool {
         self.shows_in(result)
             || (self == Cause::Address && result.contact.symptom == Symptom::Garbled)
@@ -70,7 +70,7 @@ impl Cause {
 pub(super) struct CauseSet(u8);
 
 impl CauseSet {
-    /// Those that are judged by when the failures began.
+    /// The causes that are inferred from failures beginning at the same time.
     pub(super) const BY_ONSET: CauseSet = CauseSet(!(1 << Cause::Certificate as u8));
 
     pub(super) fn insert(&mut self, cause: Cause) {

@@ -1,14 +1,14 @@
-//! Looks for one kind of shared cause: has each group of targets judged, and moves targets into and
-//! out of shared incidents accordingly.
+//! Looks for one shared cause. It evaluates each group of candidates, and moves targets into and
+//! out of shared incidents.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::grouping::{self, Candidates};
 use super::ledger::Ledger;
+use super::quorum::{self, Decision, Onset, Vote};
 use super::records::{Claim, SharedKey, StepView, Target};
-use super::share::{self, Onset, Verdict, Vote};
-use super::shared::{SharedIncidents, commonest};
+use super::shared::{SharedIncidents, most_common};
 use super::{Cause, Outcome};
 use crate::results::{Micros, TargetState};
 
@@ -18,15 +18,15 @@ pub(super) struct Correlation<'a, 'b> {
     pub(super) targets: &'b mut [Target<'a>],
     pub(super) shared: &'b mut SharedIncidents,
     pub(super) ledger: &'b mut Ledger,
-    /// What an incident of the network is called.
+    /// The subject of a network incident.
     pub(super) site: &'b Arc<str>,
 }
 
 impl<'a> Correlation<'a, '_> {
-    /// Gives the time at which a share that is still pending is due.
+    /// Returns the earliest deadline of a decision that is still pending.
     pub(super) fn apply(mut self) -> Option<Micros> {
         let mut frozen = self.review_members();
-        let search = grouping::Search {
+        let grouper = grouping::Grouper {
             cause: self.cause,
             steps: self.steps,
             targets: self.targets,
@@ -34,13 +34,13 @@ impl<'a> Correlation<'a, '_> {
             site: self.site,
             now: self.now(),
         };
-        let groups = search.candidates(|target| self.is_suspect(target));
-        let judge = |mut group: Candidates<'a>| {
-            let unheard = group.open.and_then(|key| frozen.remove(&key));
-            group.targets.extend(unheard.unwrap_or_default());
-            self.judge(&group)
+        let groups = grouper.candidates(|target| self.is_suspect(target));
+        let evaluate = |mut group: Candidates<'a>| {
+            let without_result = group.open.and_then(|key| frozen.remove(&key));
+            group.targets.extend(without_result.unwrap_or_default());
+            self.evaluate(&group)
         };
-        groups.into_iter().filter_map(judge).min()
+        groups.into_iter().filter_map(evaluate).min()
     }
 
     fn now(&self) -> Micros {
@@ -52,7 +52,8 @@ impl<'a> Correlation<'a, '_> {
         shared.is_some_and(|shared| shared.incident.cause == self.cause)
     }
 
-    /// Lets go of the members that now have another problem. Gives those that have no new result.
+    /// Releases the members that have recovered or now have another problem. Returns the indexes of
+    /// the members that have no new result.
     fn review_members(&mut self) -> BTreeMap<SharedKey, Vec<usize>> {
         let mut frozen: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for index in 0..self.targets.len() {
@@ -77,11 +78,11 @@ impl<'a> Correlation<'a, '_> {
         if outcome == Outcome::Merged {
             target.record.came_from = target.shared_key();
         }
-        let holder = std::mem::take(&mut target.record.holder);
-        self.shared.leave(holder, outcome, self.ledger);
+        let assignment = std::mem::take(&mut target.record.assignment);
+        self.shared.leave(assignment, outcome, self.ledger);
     }
 
-    /// Whether the target counts for the cause, as far as its own record tells.
+    /// Whether the target may have this cause, judging by its own record alone.
     fn is_suspect(&self, target: &Target<'_>) -> bool {
         match self.is_member(target) {
             true => target.is_frozen() || self.cause.lasts_in(target.result),
@@ -93,40 +94,40 @@ impl<'a> Correlation<'a, '_> {
         }
     }
 
-    fn judge(&mut self, group: &Candidates<'a>) -> Option<Micros> {
+    fn evaluate(&mut self, group: &Candidates<'a>) -> Option<Micros> {
         for &index in &group.targets {
             let target = &self.targets[index];
-            // It has moved to another address or certificate, and fails there.
+            // The target now fails at another address, or with another certificate.
             if self.is_member(target) && target.shared_key() != group.open && target.is_confirmed()
             {
                 self.release(index, Outcome::Merged);
             }
         }
-        let (mut bad, votes) = self.votes(group);
-        let verdict = self.verdict(group, &bad, &votes);
-        bad.retain(|index| self.is_suspect(&self.targets[*index]));
-        if let Verdict::Shared(onset) = verdict {
-            self.share(group, &bad, onset);
+        let (mut affected, votes) = self.votes(group);
+        let decision = self.decision(group, &affected, &votes);
+        affected.retain(|index| self.is_suspect(&self.targets[*index]));
+        if let Decision::Shared(onset) = decision {
+            self.open_or_join(group, &affected, onset);
         } else if let Some(key) = group.open {
-            self.wind_down(key, &bad, verdict);
+            self.mark_over(key, &affected, decision);
         }
-        for &index in &bad {
-            let claim = match verdict {
-                Verdict::Shared(_) => Claim::Shared,
+        for &index in &affected {
+            let claim = match decision {
+                Decision::Shared(_) => Claim::Shared,
                 _ if self.is_member(&self.targets[index]) => Claim::Shared,
-                Verdict::Pending { .. } => Claim::Pending,
-                Verdict::NotShared => continue,
+                Decision::Pending { .. } => Claim::Pending,
+                Decision::NotShared => continue,
             };
             self.targets[index].claim = claim;
         }
-        match verdict {
-            Verdict::Pending { due } => Some(due),
-            Verdict::Shared(_) | Verdict::NotShared => None,
+        match decision {
+            Decision::Pending { due } => Some(due),
+            Decision::Shared(_) | Decision::NotShared => None,
         }
     }
 
-    /// The indexes of the targets that vote for the cause, and all votes. A failure that is known to
-    /// have another cause counts neither way.
+    /// Returns the indexes of the affected targets, and all votes. A failure that is known to have
+    /// another cause has no vote.
     fn votes(&self, group: &Candidates<'a>) -> (Vec<usize>, Vec<Vote<'a>>) {
         let targets = || {
             group
@@ -135,11 +136,11 @@ impl<'a> Correlation<'a, '_> {
                 .map(|index| (*index, &self.targets[*index]))
         };
         let suspects = || targets().map(|(_, it)| it).filter(|it| self.is_suspect(it));
-        let reason = commonest(suspects().filter_map(|it| it.result.reason));
+        let reason = most_common(suspects().filter_map(|it| it.result.reason));
         let lasting =
             (group.open.and_then(|key| self.shared.get(key))).filter(|it| it.over_since.is_none());
         let joins_after = lasting.map_or(Micros::MIN, |shared| shared.onset.last_pass);
-        let (mut bad, mut votes) = (Vec::new(), Vec::new());
+        let (mut affected, mut votes) = (Vec::new(), Vec::new());
         for (index, target) in targets() {
             let result = target.result;
             let could_join = || match self.cause {
@@ -147,57 +148,66 @@ impl<'a> Correlation<'a, '_> {
                 Cause::Step if result.reason != reason => false,
                 _ => result.problem_since().as_microsecond() > joins_after,
             };
-            let is_bad = self.is_suspect(target) && (self.is_member(target) || could_join());
-            let looks_alike = self.cause.shows_in(result)
+            let is_affected = self.is_suspect(target) && (self.is_member(target) || could_join());
+            let has_same_symptom = self.cause.shows_in(result)
                 && (self.cause != Cause::Step || result.reason == reason);
-            if is_bad {
-                bad.push(index);
+            if is_affected {
+                affected.push(index);
             }
-            if is_bad || result.ok() || !(looks_alike || target.claim == Claim::Shared) {
-                votes.push(Vote { result, is_bad });
+            if is_affected || result.ok() || !(has_same_symptom || target.claim == Claim::Shared) {
+                votes.push(Vote {
+                    result,
+                    is_affected,
+                });
             }
         }
         votes.extend(group.healthy.iter().map(|result| Vote {
             result,
-            is_bad: false,
+            is_affected: false,
         }));
-        (bad, votes)
+        (affected, votes)
     }
 
-    fn verdict(&mut self, group: &Candidates<'a>, bad: &[usize], votes: &[Vote<'_>]) -> Verdict {
+    fn decision(
+        &mut self,
+        group: &Candidates<'a>,
+        affected: &[usize],
+        votes: &[Vote<'_>],
+    ) -> Decision {
         let (cause, now) = (self.cause, self.now());
         let open = group.open.and_then(|key| self.shared.get(key));
         if cause == Cause::Certificate {
-            // That they have the same certificate is proof enough, whenever each began to fail.
-            let confirmed = bad
+            // Having the same certificate is proof enough, so the times of the failures do not
+            // matter.
+            let confirmed = affected
                 .iter()
                 .filter(|index| self.targets[**index].is_confirmed());
             return match open.is_some() || confirmed.count() >= cause.minimum() {
-                true => Verdict::Shared(Onset {
+                true => Decision::Shared(Onset {
                     first_failure: now,
                     last_pass: Micros::MIN,
                 }),
-                false => Verdict::NotShared,
+                false => Decision::NotShared,
             };
         }
         if let Some(open) = open.filter(|open| open.over_since.is_none()) {
-            return match share::still_holds(cause, votes, open.onset, now) {
-                true => Verdict::Shared(open.onset),
-                false => Verdict::NotShared,
+            return match quorum::still_holds(cause, votes, open.onset, now) {
+                true => Decision::Shared(open.onset),
+                false => Decision::NotShared,
             };
         }
-        let judgement = share::judge(cause, votes, now);
-        for &index in bad {
+        let evaluation = quorum::evaluate(cause, votes, now);
+        for &index in affected {
             let target = &mut self.targets[index];
-            if target.result.problem_since().as_microsecond() <= judgement.own_until {
+            if target.result.problem_since().as_microsecond() <= evaluation.unrelated_until {
                 target.record.ruled_out.insert(cause);
             }
         }
-        judgement.verdict
+        evaluation.decision
     }
 
-    /// Puts those of `bad` that are down into the group's incident.
-    fn share(&mut self, group: &Candidates<'a>, bad: &[usize], onset: Onset) {
+    /// Moves the affected targets that are down into the group's incident, opening it if needed.
+    fn open_or_join(&mut self, group: &Candidates<'a>, affected: &[usize], onset: Onset) {
         let joins = |index: &usize| {
             let target = &self.targets[*index];
             let is_down = target.result.state == TargetState::Down;
@@ -205,10 +215,10 @@ impl<'a> Correlation<'a, '_> {
                 && (is_down || self.cause == Cause::Certificate)
                 && !self.is_member(target)
         };
-        let joiners: Vec<usize> = bad.iter().copied().filter(joins).collect();
-        // Those that are still under their thresholds count for the labels, or each would start a
-        // new incident as it joined.
-        let failing = bad
+        let joiners: Vec<usize> = affected.iter().copied().filter(joins).collect();
+        // Targets that are still under their thresholds count for the common labels. Otherwise each
+        // would replace the incident when it joined.
+        let failing = affected
             .iter()
             .map(|index| &self.targets[*index])
             .filter(|it| !it.is_frozen());
@@ -219,7 +229,7 @@ impl<'a> Correlation<'a, '_> {
                 self.shared.admit(key, outsiders, self.ledger);
                 Some(key)
             }
-            // A cause that comes before this one may yet take them.
+            // A cause of higher precedence may still claim these targets.
             None if joiners.is_empty() || failing.clone().any(|it| it.claim == Claim::Pending) => {
                 None
             }
@@ -238,9 +248,9 @@ impl<'a> Correlation<'a, '_> {
         }
     }
 
-    /// The cause is over. A member that has failed again since then has a fault of its own, unless
-    /// that may be the start of the cause's return.
-    fn wind_down(&mut self, key: SharedKey, bad: &[usize], verdict: Verdict) {
+    /// Marks the cause as over, and releases the members that have failed again since then. A
+    /// member stays while its failure may mean that the cause has returned.
+    fn mark_over(&mut self, key: SharedKey, affected: &[usize], decision: Decision) {
         let now = self.now();
         let Some(shared) = self.shared.get_mut(key) else {
             return;
@@ -248,11 +258,11 @@ impl<'a> Correlation<'a, '_> {
         let over_since = *shared
             .over_since
             .insert(shared.over_since.map_or(now, |it| it.min(now)));
-        for &index in bad {
+        for &index in affected {
             let target = &mut self.targets[index];
             let has_failed_since = target.is_confirmed() && target.result.started_at() > over_since;
             let is_alone =
-                verdict == Verdict::NotShared || target.record.ruled_out.contains(self.cause);
+                decision == Decision::NotShared || target.record.ruled_out.contains(self.cause);
             if target.shared_key() == Some(key) && has_failed_since && is_alone {
                 target.record.ruled_out.insert(self.cause);
                 self.release(index, Outcome::Merged);

@@ -3,58 +3,58 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::quorum::VOTE_TIMEOUT;
 use super::records::{SharedKey, StepView, Target, needs_record};
-use super::share::PATIENCE;
-use super::shared::{Identity, SharedIncidents};
+use super::shared::{SharedIdentity, SharedIncidents};
 use super::{Cause, StepId};
 use crate::results::{CertificateId, CheckResult, Micros, Peer, text};
 
-pub(super) struct Search<'a, 'b> {
+pub(super) struct Grouper<'a, 'b> {
     pub(super) cause: Cause,
     pub(super) steps: &'a [StepView<'a>],
     pub(super) targets: &'b [Target<'a>],
     pub(super) shared: &'b SharedIncidents,
-    /// What an incident of the network is called.
+    /// The subject of a network incident.
     pub(super) site: &'b Arc<str>,
     pub(super) now: Micros,
 }
 
-/// The targets that may have one cause.
+/// A group of targets that may share the cause.
 pub(super) struct Candidates<'a> {
-    pub(super) identity: Identity,
+    pub(super) identity: SharedIdentity,
     pub(super) subject: Arc<str>,
     pub(super) open: Option<SharedKey>,
-    /// The indexes of those that have a record.
+    /// The indexes of the group's targets that have a record.
     pub(super) targets: Vec<usize>,
     pub(super) healthy: Vec<&'a CheckResult>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
-enum Common<'a> {
+enum Attribute<'a> {
     Network,
     Certificate(&'a CertificateId),
     Address(&'a Peer),
     Step(&'a StepId),
 }
 
-/// A tenant, and what some of its targets have in common.
-type GroupKey<'a> = (Option<&'a Arc<str>>, Common<'a>);
+/// A tenant, and the attribute that some of its targets share.
+type GroupKey<'a> = (Option<&'a Arc<str>>, Attribute<'a>);
 
 #[derive(Default)]
-struct Group<'a> {
+struct Bucket<'a> {
     targets: Vec<usize>,
     healthy: Vec<&'a CheckResult>,
 }
 
-impl<'a> Search<'a, '_> {
-    /// The groups that are worth judging, in the order of their first targets. The healthy targets
-    /// are gone through only if there is one, so an old failure costs next to nothing.
+impl<'a> Grouper<'a, '_> {
+    /// Returns the groups to evaluate, in the order of their first targets. Healthy targets are
+    /// scanned only if such a group exists, so a long-standing failure costs almost nothing.
     pub(super) fn candidates(
         &self,
         is_suspect: impl Fn(&Target<'a>) -> bool,
     ) -> Vec<Candidates<'a>> {
         let (minimum, has_open) = (self.cause.minimum(), self.shared.has_any(self.cause));
-        let mut groups: HashMap<GroupKey<'a>, Group<'a>> = HashMap::new();
+        let mut groups: HashMap<GroupKey<'a>, Bucket<'a>> = HashMap::new();
         if self.targets.iter().any(&is_suspect) {
             for (index, target) in self.targets.iter().enumerate() {
                 let key = key_of(self.cause, target.step, target.result);
@@ -84,28 +84,32 @@ impl<'a> Search<'a, '_> {
         groups.retain(|_, group| has_open || group.targets.len() + group.healthy.len() >= minimum);
         let mut candidates: Vec<_> = groups
             .into_iter()
-            .map(|(key, group)| self.name(key, group))
+            .map(|(key, group)| self.to_candidates(key, group))
             .collect();
         candidates.sort_unstable_by_key(|group| group.targets.first().copied());
         candidates
     }
 
-    /// Others may yet turn out to have failed with it.
+    /// Whether the failure is so recent that other targets may still turn out to share it.
     fn is_recent(&self, target: &Target<'_>) -> bool {
-        (self.now - target.result.problem_since().as_microsecond()).abs() < PATIENCE
+        (self.now - target.result.problem_since().as_microsecond()).abs() < VOTE_TIMEOUT
     }
 
-    fn name(&self, (tenant, common): GroupKey<'a>, group: Group<'a>) -> Candidates<'a> {
-        let subject: Arc<str> = match common {
-            Common::Network => self.site.clone(),
-            Common::Certificate(it) => {
+    fn to_candidates(
+        &self,
+        (tenant, attribute): GroupKey<'a>,
+        group: Bucket<'a>,
+    ) -> Candidates<'a> {
+        let subject: Arc<str> = match attribute {
+            Attribute::Network => self.site.clone(),
+            Attribute::Certificate(it) => {
                 format!("{} sha256:{}", text::label(&it.subject), it.fingerprint()).into()
             }
-            Common::Address(peer) => peer.to_string().into(),
-            Common::Step(step) => step.name.clone(),
+            Attribute::Address(peer) => peer.to_string().into(),
+            Attribute::Step(step) => step.name.clone(),
         };
         let step = self.targets[group.targets[0]].step.id;
-        let identity = Identity::new(self.cause, tenant.cloned(), &subject, step);
+        let identity = SharedIdentity::new(self.cause, tenant.cloned(), &subject, step);
         Candidates {
             open: self.shared.find(&identity),
             identity,
@@ -116,19 +120,19 @@ impl<'a> Search<'a, '_> {
     }
 }
 
-/// Whether the target's result has what this cause groups by.
+/// Whether the target's result has the attribute that this cause groups by.
 pub(super) fn can_group(cause: Cause, target: &Target<'_>) -> bool {
     key_of(cause, target.step, target.result).is_some()
 }
 
 fn key_of<'a>(cause: Cause, step: &StepView<'a>, result: &'a CheckResult) -> Option<GroupKey<'a>> {
     let contact = &result.contact;
-    let common = match cause {
-        Cause::Network if step.tenant.is_none() && contact.host != 0 => Common::Network,
-        Cause::Certificate => Common::Certificate(contact.certificate.as_deref()?),
-        Cause::Address => Common::Address(contact.peer.as_deref()?),
-        Cause::Step => Common::Step(step.id),
+    let attribute = match cause {
+        Cause::Network if step.tenant.is_none() && contact.host != 0 => Attribute::Network,
+        Cause::Certificate => Attribute::Certificate(contact.certificate.as_deref()?),
+        Cause::Address => Attribute::Address(contact.peer.as_deref()?),
+        Cause::Step => Attribute::Step(step.id),
         Cause::Network | Cause::Target => return None,
     };
-    Some((step.tenant, common))
+    Some((step.tenant, attribute))
 }

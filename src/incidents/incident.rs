@@ -1,4 +1,4 @@
-//! One incident, as it is shown. An open one is replaced by a new copy whenever it changes.
+//! An incident as readers see it. An open incident is replaced by a new copy whenever it changes.
 
 use std::fmt;
 use std::str::FromStr;
@@ -14,7 +14,7 @@ use crate::value::Map;
 
 /// The check labels that every target has.
 pub(crate) const FIXED_LABELS: [&str; 5] = ["canary_namespace", "canary", "step", "type", "target"];
-/// How long an alert may keep a message whose figures have changed.
+/// How long `steady_message` may keep numbers that have since changed.
 const STEADY_SECONDS: i64 = 600;
 
 #[derive(Clone, PartialEq)]
@@ -24,21 +24,21 @@ pub(crate) struct Incident {
     pub(crate) subject: Arc<str>,
     pub(crate) severity: Severity,
     pub(crate) impact: Impact,
-    /// A shared cause is still being judged, and may take this incident over.
+    /// A shared cause is still being evaluated, and may absorb this incident.
     pub(crate) is_provisional: bool,
-    /// Another replica runs its Canaries. It is known here only from their status.
+    /// Another replica runs its Canaries, so it is known only from their status.
     pub(crate) is_elsewhere: bool,
-    /// The reason when it opened, or when its severity rose. It is part of an alert's identity.
+    /// The reason when the incident opened or last escalated. It is part of an alert's identity.
     pub(crate) opening_reason: Reason,
     pub(crate) reason: Reason,
     pub(crate) message: Arc<str>,
-    /// `message`, without its changes of a mere figure. A label that took each would make a new
-    /// series at every run.
+    /// A copy of `message` that ignores changes to its numbers. It is used as a metric label, where
+    /// each change would create a new series.
     pub(crate) steady_message: Arc<str>,
     /// The period of [`STEADY_SECONDS`] that `steady_message` is from.
     pub(crate) steady_period: u32,
     pub(crate) started_at: Timestamp,
-    /// The one whose dates or trust are at fault.
+    /// The certificate that has expired, will expire or is not trusted.
     pub(crate) certificate: Option<Arc<CertificateId>>,
     pub(crate) targets: Targets,
     pub(crate) end: Option<Box<End>>,
@@ -46,7 +46,7 @@ pub(crate) struct Incident {
 
 #[derive(Clone, PartialEq)]
 pub(crate) enum Targets {
-    /// Its name is the incident's subject. `labels` are the step's own.
+    /// The target's name is the incident's subject. `labels` are the ones that its step sets.
     One {
         step: Arc<StepId>,
         labels: Map,
@@ -58,7 +58,7 @@ pub(crate) enum Targets {
 pub(crate) struct Group {
     /// The check labels on which all its targets agree.
     pub(crate) labels: Labels,
-    /// At most [`Group::LISTED`].
+    /// The first targets, at most [`Group::LISTED`] of them.
     pub(crate) first: Vec<Member>,
     pub(crate) count: usize,
 }
@@ -92,7 +92,7 @@ impl StepId {
     }
 }
 
-/// The labels of a target's series. `own` are those that its step sets.
+/// The labels of a target's series. `own` are the labels that its step sets.
 pub(crate) fn check_labels<'a>(
     canary: &'a Key,
     step: &'a str,
@@ -123,12 +123,12 @@ impl Severity {
     }
 }
 
-/// How its worst target is now. Unlike the severity, it can get better.
+/// The current state of an incident's worst target. Unlike the severity, it can improve.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Impact {
     Degraded,
-    /// Down, and `minPassing` allows for that.
+    /// The target is down, but `minPassing` tolerates that.
     Tolerated,
     Down,
 }
@@ -148,7 +148,7 @@ pub(crate) struct End {
     pub(crate) at: Timestamp,
     pub(crate) outcome: Outcome,
     pub(crate) merged_into: Option<IncidentId>,
-    /// Its targets that have gone on to other incidents. Only the event of its end has them.
+    /// The targets that have moved to other incidents. Only the `Ended` event carries them.
     pub(crate) still_failing: Vec<Member>,
 }
 
@@ -184,7 +184,7 @@ impl Outcome {
 }
 
 impl Incident {
-    /// With nothing known yet of its severity or message.
+    /// The caller fills in the severity, the impact and the message.
     pub(crate) fn new(
         id: IncidentId,
         cause: Cause,
@@ -223,14 +223,14 @@ impl Incident {
         }
     }
 
-    /// The Canary that all its targets are of.
+    /// The Canary of its targets, if they all have the same one.
     pub(crate) fn only_canary(&self) -> Option<Key> {
         let labels = self.labels();
         let label = |name| labels.iter().find(|it| it.0 == name).map(|it| it.1);
         Some(Key::new(label("canary_namespace")?, label("canary")?))
     }
 
-    /// The namespace that all its targets' Canaries are in.
+    /// The namespace of its targets' Canaries, if they all have the same one.
     pub(crate) fn namespace(&self) -> Option<&str> {
         match &self.targets {
             Targets::One { step, .. } => Some(&step.canary.namespace),
@@ -258,9 +258,11 @@ impl Incident {
         }
     }
 
-    /// The same for the same fault on any replica. `location` is that of `--location`, if any.
+    /// A deduplication key, which is equal for the same fault on every replica. `location` is the
+    /// value of `--location`, or empty.
     pub(crate) fn key(&self, location: &str) -> String {
-        // Without a location, that subject is the name of one replica's host.
+        // Without a location, a network incident's subject is a host name, which differs by
+        // replica.
         let subject = Some(&self.subject).filter(|_| self.cause != Cause::Network);
         let mut labels = self.labels();
         labels.sort_unstable();
@@ -269,20 +271,20 @@ impl Incident {
         key
     }
 
-    /// Takes the reason and the message of a result that has a problem.
-    pub(super) fn describe_by(&mut self, result: &CheckResult) {
+    /// Copies the reason and the message from a result, if that has a problem.
+    pub(super) fn update_message(&mut self, result: &CheckResult) {
         let Some(reason) = result.problem() else {
             return;
         };
         let period = (result.finished_at.as_second() / STEADY_SECONDS) as u32;
-        let has_other_words = || {
+        let has_other_text = || {
             text::without_figures(&result.message) != text::without_figures(&self.steady_message)
         };
         if result.message != self.steady_message
             && (reason != self.reason
                 || reason == Reason::Status
                 || period != self.steady_period
-                || has_other_words())
+                || has_other_text())
         {
             (self.steady_message, self.steady_period) = (result.message.clone(), period);
         }
@@ -290,19 +292,19 @@ impl Incident {
         self.certificate.clone_from(&result.contact.certificate);
     }
 
-    pub(super) fn raise_to(&mut self, severity: Severity) {
+    pub(super) fn escalate_to(&mut self, severity: Severity) {
         if severity > self.severity {
             (self.severity, self.opening_reason) = (severity, self.reason);
         }
     }
 }
 
-/// Written as 16 hexadecimal digits.
+/// An id is displayed as 16 hexadecimal digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct IncidentId(pub(super) u64);
 
 impl IncidentId {
-    /// As a signed number that sorts as the id does.
+    /// Converts the id to a signed number with the same sort order.
     pub(crate) fn to_stored(self) -> i64 {
         self.0.cast_signed() ^ i64::MIN
     }

@@ -1,4 +1,4 @@
-//! Gives incidents their ids, and keeps those that have ended and what happened in one update.
+//! Assigns incident ids, collects the events of one update, and keeps recently ended incidents.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -8,10 +8,10 @@ use jiff::Timestamp;
 use super::incident::End;
 use super::{Cause, Incident, IncidentId, Member, Outcome};
 
-/// How many ended incidents are remembered, and how many merged ones beside them.
-const KEPT: usize = 1_000;
+/// The limit on ended incidents in memory. Merged incidents have a separate limit of this size.
+const MAX_ENDED: usize = 1_000;
 
-/// Each has the incident as it was just afterwards.
+/// Each event carries the incident as it was just after the change.
 pub(crate) enum Event {
     Opened(Arc<Incident>),
     /// Its severity has risen.
@@ -24,12 +24,13 @@ pub(super) struct Ledger {
     pub(super) now: Timestamp,
     events: Vec<Event>,
     ended: VecDeque<Arc<Incident>>,
-    /// Targets' incidents that were merged. One outage would otherwise push out all the others.
+    /// Single-target incidents that were merged. They are kept apart because one large outage would
+    /// otherwise evict every other ended incident.
     merged: VecDeque<Arc<Incident>>,
 }
 
 impl Ledger {
-    /// Ids follow from `seed`, which should differ between processes.
+    /// Ids are derived from `seed`, which should differ between processes.
     pub(super) fn new(seed: u64) -> Ledger {
         Ledger {
             last_id: seed,
@@ -41,16 +42,17 @@ impl Ledger {
     }
 
     pub(super) fn new_id(&mut self) -> IncidentId {
-        // An odd step goes through all numbers before it repeats one, and makes neighbours look unlike.
+        // An odd increment visits every number before it repeats, and a large one makes consecutive
+        // ids easy to tell apart.
         self.last_id = self.last_id.wrapping_add(0x9e37_79b9_7f4a_7c15);
         IncidentId(self.last_id)
     }
 
-    pub(super) fn note_opened(&mut self, incident: &Arc<Incident>) {
+    pub(super) fn record_opened(&mut self, incident: &Arc<Incident>) {
         self.events.push(Event::Opened(incident.clone()));
     }
 
-    /// Puts `changed` in the place of an open incident.
+    /// Replaces an open incident with `changed`, and records an escalation if the severity rose.
     pub(super) fn replace(&mut self, incident: &mut Arc<Incident>, changed: Incident) {
         if **incident != changed {
             let has_risen = changed.severity > incident.severity;
@@ -70,7 +72,7 @@ impl Ledger {
         self.events.push(Event::Ended(ended));
     }
 
-    /// For a shared incident whose last target has left.
+    /// Ends a shared incident whose last target has left.
     pub(super) fn end_empty(
         &mut self,
         incident: Incident,
@@ -99,7 +101,7 @@ impl Ledger {
             (Cause::Target, Outcome::Merged) => &mut self.merged,
             _ => &mut self.ended,
         };
-        if kept.len() == KEPT {
+        if kept.len() == MAX_ENDED {
             kept.pop_front();
         }
         kept.push_back(incident.clone());
@@ -110,7 +112,7 @@ impl Ledger {
         self.ended.iter().chain(&self.merged)
     }
 
-    /// Those that opened come first, so that one is known before any is merged into it.
+    /// `Opened` events come first, so that an incident is known before another is merged into it.
     pub(super) fn take_events(&mut self) -> Vec<Event> {
         let mut events = std::mem::take(&mut self.events);
         events.sort_by_key(|event| !matches!(event, Event::Opened(_)));

@@ -1,10 +1,10 @@
 //! Turns targets' states into incidents, one for each fault.
 //!
-//! `tracker` is the state machine: runs and the time go in, events and a `board` come out, with no
-//! I/O and no clock. In each update, `records` follows the targets that have a problem. Then
-//! `correlation` looks for each shared cause: `grouping` finds the targets that may have it, `share`
-//! judges whether they do, and `shared` keeps the incidents of those that did. `service` drives it
-//! all from the store.
+//! `tracker` is a state machine with no I/O and no clock: runs and the time go in, and events and a
+//! `board` come out. In each update, `records` follows the targets that have a problem. Then
+//! `correlation` looks for each shared cause: `grouping` finds the targets that may have it,
+//! `quorum` decides whether they do, and `shared` keeps the resulting incidents. `service` feeds
+//! the tracker from the store.
 
 mod board;
 mod cause;
@@ -12,15 +12,15 @@ mod correlation;
 mod grouping;
 mod incident;
 mod ledger;
+mod quorum;
 mod records;
 mod service;
-mod share;
 mod shared;
+mod snapshot;
 mod summary;
 #[cfg(test)]
 pub(crate) mod tests;
 mod tracker;
-mod whereabouts;
 
 pub(crate) use board::{Board, Holding};
 pub(crate) use cause::Cause;
@@ -30,5 +30,5 @@ pub(crate) use incident::{
 };
 pub(crate) use ledger::Event;
 pub(crate) use service::{Incidents, Site};
+pub(crate) use snapshot::{Snapshot, TargetStatus};
 pub(crate) use summary::{Summary, TargetName};
-pub(crate) use whereabouts::{Situation, Whereabouts};

@@ -11,11 +11,11 @@ use crate::spec::Key;
 
 pub(super) struct TrackedCanary {
     pub(super) run: Arc<Run>,
-    /// No run is under way or to come, or this one is from a status.
+    /// The run is not being refreshed, or was read from a status. Its targets' states are unknown.
     pub(super) is_frozen: bool,
-    /// Its namespace, if that is untrusted. Causes are shared only within one tenant.
+    /// The Canary's namespace, if that is untrusted. Causes are shared only within one tenant.
     pub(super) tenant: Option<Arc<str>>,
-    /// One for each of the run's.
+    /// One entry for each of the run's steps, in the same order.
     pub(super) steps: Vec<TrackedStep>,
 }
 
@@ -25,25 +25,25 @@ pub(super) struct TrackedStep {
 }
 
 pub(super) struct Record {
-    /// Where its result is: in the step's `results`, and on in `unchecked`.
+    /// The index of its result in the step's `results` followed by `unchecked`.
     index: usize,
-    pub(super) holder: Holder,
-    /// The causes that its failure has been shown not to have, for as long as it lasts.
+    pub(super) assignment: Assignment,
+    /// The causes that have been ruled out for the current failure.
     pub(super) ruled_out: CauseSet,
-    /// The last shared incident that it left while it was still failing.
+    /// The last shared incident that the target left while it was still failing.
     pub(super) came_from: Option<SharedKey>,
 }
 
 /// The open incident that a target is in.
 #[derive(Default)]
-pub(super) enum Holder {
+pub(super) enum Assignment {
     #[default]
     None,
     Own(Arc<Incident>),
     Shared(SharedKey),
 }
 
-/// Names a shared incident and those that it is merged into.
+/// Identifies a shared incident, and stays the same when that is merged into a successor.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct SharedKey(pub(super) u32);
 
@@ -66,7 +66,7 @@ impl TrackedCanary {
             let records = results.filter(|(_, result)| needs_record(result));
             let records = records.map(|(index, _)| Record {
                 index,
-                holder: Holder::None,
+                assignment: Assignment::None,
                 ruled_out: CauseSet::default(),
                 came_from: None,
             });
@@ -91,11 +91,12 @@ impl TrackedCanary {
         self.steps.iter().any(|step| !step.records.is_empty())
     }
 
-    /// Takes over what was known of each target. `leave` is given those whose trouble has ended.
-    pub(super) fn succeed(
+    /// Copies each target's record from the previous run. Calls `leave` for each target that no
+    /// longer needs an incident.
+    pub(super) fn carry_over(
         &mut self,
         earlier: TrackedCanary,
-        mut leave: impl FnMut(Holder, Outcome),
+        mut leave: impl FnMut(Assignment, Outcome),
     ) {
         let places: HashMap<_, _> = (self.steps.iter().map(|step| step.id.clone()))
             .zip(0..)
@@ -104,7 +105,7 @@ impl TrackedCanary {
             let Some(&place) = places.get(&old.id) else {
                 old.records
                     .into_iter()
-                    .for_each(|it| leave(it.holder, Outcome::Gone));
+                    .for_each(|it| leave(it.assignment, Outcome::Gone));
                 continue;
             };
             let (new, step): (&mut TrackedStep, _) =
@@ -113,7 +114,7 @@ impl TrackedCanary {
             for old in old.records {
                 let before = old.result(old_step);
                 let Some(record) = find(&mut new.records, step, &before.target) else {
-                    leave(old.holder, outcome(step, &before.target));
+                    leave(old.assignment, outcome(step, &before.target));
                     continue;
                 };
                 let result = record.result(step);
@@ -124,16 +125,16 @@ impl TrackedCanary {
                     record.ruled_out = old.ruled_out;
                 }
                 match result.state.is_troubled() {
-                    true => (record.holder, record.came_from) = (old.holder, old.came_from),
-                    false => leave(old.holder, outcome(step, &before.target)),
+                    true => (record.assignment, record.came_from) = (old.assignment, old.came_from),
+                    false => leave(old.assignment, outcome(step, &before.target)),
                 }
             }
         }
     }
 
-    pub(super) fn into_holders(self) -> impl Iterator<Item = Holder> {
+    pub(super) fn into_assignments(self) -> impl Iterator<Item = Assignment> {
         let records = self.steps.into_iter().flat_map(|step| step.records);
-        records.map(|record| record.holder)
+        records.map(|record| record.assignment)
     }
 
     pub(super) fn record(&mut self, step: &StepId, target: &str) -> Option<&mut Record> {
@@ -154,9 +155,9 @@ fn find<'a>(records: &'a mut [Record], step: &StepResult, target: &str) -> Optio
 
 /// Why a target that was in an incident needs none after this run.
 pub(super) fn outcome(step: &StepResult, target: &str) -> Outcome {
-    // A failure of the step as a whole, or of a name with `addresses: all`, has a result only
-    // while it lasts.
-    let was_a_stand_in = || {
+    // A result for the whole step, or for a name with `addresses: all`, exists only while it fails.
+    // Its absence from a passing step is therefore a recovery.
+    let was_a_placeholder = || {
         let prefix = format!("{target}@");
         let next = step.results.partition_point(|it| *it.target < *prefix);
         target == &*step.name
@@ -168,7 +169,7 @@ pub(super) fn outcome(step: &StepResult, target: &str) -> Outcome {
     match step.latest(target) {
         Some(result) if result.is_muted() => Outcome::Paused,
         Some(result) if result.state == TargetState::Up => Outcome::Recovered,
-        None if step.status == Status::Passed && was_a_stand_in() => Outcome::Recovered,
+        None if step.status == Status::Passed && was_a_placeholder() => Outcome::Recovered,
         _ => Outcome::Gone,
     }
 }
@@ -190,7 +191,7 @@ pub(super) fn severity(result: &CheckResult, step: &StepResult) -> Severity {
     }
 }
 
-/// A step of a tracked Canary, for the length of one update.
+/// A step of a tracked Canary, borrowed for one update.
 pub(super) struct StepView<'a> {
     pub(super) id: &'a Arc<StepId>,
     pub(super) result: &'a StepResult,
@@ -198,7 +199,7 @@ pub(super) struct StepView<'a> {
     pub(super) is_frozen: bool,
 }
 
-/// A record with its result, for the length of one update.
+/// A record and its result, borrowed for one update.
 pub(super) struct Target<'a> {
     pub(super) step: &'a StepView<'a>,
     pub(super) result: &'a CheckResult,
@@ -206,7 +207,7 @@ pub(super) struct Target<'a> {
     pub(super) claim: Claim,
 }
 
-/// What the causes that were judged so far in this update make of a target.
+/// Whether a cause that was evaluated earlier in this update has claimed the target.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Claim {
     None,
@@ -215,12 +216,13 @@ pub(super) enum Claim {
 }
 
 impl Target<'_> {
-    /// Its result is an old one, so its state is unknown.
+    /// Whether the result is out of date, which makes the target's state unknown.
     pub(super) fn is_frozen(&self) -> bool {
         self.step.is_frozen || self.record.index >= self.step.result.results.len()
     }
 
-    /// Whether its latest result is what its state says, and not one that a threshold holds back.
+    /// Whether the latest result agrees with the state, so that no threshold is holding back a
+    /// change.
     pub(super) fn is_confirmed(&self) -> bool {
         !self.is_frozen()
             && match self.result.state {
@@ -231,9 +233,9 @@ impl Target<'_> {
     }
 
     pub(super) fn shared_key(&self) -> Option<SharedKey> {
-        match self.record.holder {
-            Holder::Shared(key) => Some(key),
-            Holder::None | Holder::Own(_) => None,
+        match self.record.assignment {
+            Assignment::Shared(key) => Some(key),
+            Assignment::None | Assignment::Own(_) => None,
         }
     }
 
@@ -258,8 +260,9 @@ impl Target<'_> {
         severity(self.result, self.step.result)
     }
 
-    /// A target that is down by what its server said did not go down with that server.
-    pub(super) fn note_answer(&mut self) {
+    /// A target that failed on its server's response has reached that server. This rules out the
+    /// address and the network as its cause.
+    pub(super) fn rule_out_if_answered(&mut self) {
         let contact = &self.result.contact;
         let is_answer = matches!(
             contact.symptom,

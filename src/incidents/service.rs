@@ -13,23 +13,23 @@ use tokio::task::{JoinError, spawn_blocking};
 use tokio::time::sleep;
 
 use super::ledger::Event;
-use super::tracker::{Observation, Tracker};
+use super::tracker::{Input, Tracker};
 use super::{Board, Cause, Holding, Incident, IncidentId};
 use crate::results::{Changes, Feed, Origin, Run, State, Store};
 use crate::spec::Key;
 
-/// After an update the tracker rests for this many times as long as it took, which bounds its share
-/// of the CPU however many targets fail.
-const REST_FACTOR: u32 = 100;
-const LONGEST_REST: Duration = Duration::from_secs(2);
+/// After an update the tracker sleeps this many times as long as the update took. That bounds its
+/// share of the CPU however many targets fail.
+const IDLE_FACTOR: u32 = 100;
+const MAX_IDLE: Duration = Duration::from_secs(2);
 
-/// Where this daemon is.
+/// Where this daemon runs, and where its status page is.
 #[derive(Default)]
 pub(crate) struct Site {
-    /// From `--location`. Empty if there is none.
+    /// The value of `--location`, or empty.
     pub(crate) location: String,
     pub(crate) host_name: String,
-    /// Of the status page, with no final `/`.
+    /// The status page's URL, with no trailing `/`.
     pub(crate) url: String,
 }
 
@@ -42,11 +42,12 @@ impl Site {
 pub(crate) struct Incidents {
     pub(crate) site: Site,
     /// Set once tracking starts.
-    trusts: OnceLock<Box<Trusts>>,
+    trusts: OnceLock<Box<TrustFn>>,
     board: RwLock<Arc<Board>>,
-    /// The Canaries whose holdings have changed.
+    /// Announces the Canaries whose holdings have changed.
     feed: Feed,
-    /// What was read from each Canary's status: the run, and the incidents that go with it.
+    /// The run and the incidents that were restored for each Canary, from its status or the
+    /// history.
     restored: Mutex<BTreeMap<Key, Restored>>,
     subscribers: Mutex<Vec<mpsc::Sender<Arc<[Event]>>>>,
     waiters: Mutex<Vec<oneshot::Sender<()>>>,
@@ -54,7 +55,7 @@ pub(crate) struct Incidents {
 }
 
 /// Whether a namespace is trusted.
-type Trusts = dyn Fn(&str) -> bool + Send + Sync;
+type TrustFn = dyn Fn(&str) -> bool + Send + Sync;
 
 struct Restored {
     origin: Origin,
@@ -80,18 +81,18 @@ impl Incidents {
         self.board.read().clone()
     }
 
-    /// The board, once it has all that is in the store now.
+    /// Waits until the board reflects everything that is in the store now, and returns it.
     pub(crate) async fn caught_up(&self) -> Arc<Board> {
         let (sender, receiver) = oneshot::channel();
         self.waiters.lock().push(sender);
         self.has_waiters.notify_one();
-        // A tracker that has crashed must not also stop the caller.
-        tokio::time::timeout(LONGEST_REST * 2, receiver).await.ok();
+        // The timeout keeps a crashed tracker from blocking the caller too.
+        tokio::time::timeout(MAX_IDLE * 2, receiver).await.ok();
         self.board()
     }
 
-    /// Whether the Canary has an incident, or is about to. If so, [`Incidents::changes`] follows each
-    /// change of its state, once the board has that change.
+    /// Whether the Canary has an incident, or is about to. If so, [`Incidents::changes`] reports
+    /// each change of its state once the board reflects it.
     pub(crate) fn concerns(&self, state: &State) -> bool {
         !self.board.read().holdings_of(&state.key).is_empty()
             || state
@@ -99,20 +100,21 @@ impl Incidents {
                 .is_some_and(|run| run.has_troubled_target())
     }
 
-    /// The Canaries whose incidents change from now on, and those of [`Incidents::concerns`].
+    /// Subscribes to the Canaries whose incidents change, and to those of [`Incidents::concerns`].
     pub(crate) fn changes(&self) -> Changes {
         self.feed.follow()
     }
 
-    /// The events of each update from now on, once its board is published. Nothing bounds them, so the
-    /// subscriber must never wait for anything else.
+    /// Subscribes to the events of each update, which are sent after its board is published. The
+    /// channel is unbounded, so the subscriber must drain it without blocking on anything else.
     pub(crate) fn events(&self) -> mpsc::Receiver<Arc<[Event]>> {
         let (sender, receiver) = mpsc::channel();
         self.subscribers.lock().push(sender);
         receiver
     }
 
-    /// Causes are shared among trusted namespaces, and within each other one.
+    /// Trusted namespaces share causes with each other. An untrusted one shares them only within
+    /// itself.
     pub(crate) fn trusts(&self, namespace: &str) -> bool {
         self.trusts.get().is_some_and(|trusts| trusts(namespace))
     }
@@ -121,7 +123,7 @@ impl Incidents {
         self.site.url_of(incident.id)
     }
 
-    /// Hands over the incidents of a state that is being restored from a status.
+    /// Restores the incidents that were read from a Canary's status.
     pub(crate) fn restore(&self, state: &State, holdings: Vec<Holding>) {
         let (origin, run) = (state.origin, state.last_run().cloned());
         let restored = Restored {
@@ -132,7 +134,7 @@ impl Incidents {
         self.restored.lock().insert(state.key.clone(), restored);
     }
 
-    /// The same for a run that is restored from the history.
+    /// Restores a run and its incidents from the history.
     pub(crate) fn inherit(&self, canary: &Key, run: Arc<Run>, holdings: Vec<Holding>) {
         let (origin, run) = (Origin::Inherited, Some(run));
         self.restored.lock().insert(
@@ -145,12 +147,12 @@ impl Incidents {
         );
     }
 
-    /// For a Canary that is deleted.
+    /// Drops what was restored for a Canary that has been deleted.
     pub(crate) fn forget(&self, canary: &Key) {
         self.restored.lock().remove(canary);
     }
 
-    /// Follows the store from this call on. It ends only if the tracker panics.
+    /// Follows the store from this call on. The future resolves only if the tracker panics.
     pub(crate) fn track(
         self: Arc<Self>,
         store: Arc<Store>,
@@ -192,7 +194,7 @@ impl Incidents {
                     Err(panic) => return panic,
                 };
                 drop(waiters);
-                sleep((took * REST_FACTOR).min(LONGEST_REST)).await;
+                sleep((took * IDLE_FACTOR).min(MAX_IDLE)).await;
             }
         }
     }
@@ -201,7 +203,7 @@ impl Incidents {
         self.trusts.get_or_init(|| Box::new(trusts));
     }
 
-    /// Tells the tracker what has become of the Canaries of `keys`, and publishes its board.
+    /// Gives the tracker the latest state of each Canary in `keys`, and publishes the new board.
     pub(super) fn update(
         &self,
         tracker: &mut Tracker,
@@ -215,8 +217,8 @@ impl Incidents {
             if state.as_ref().is_some_and(|state| self.concerns(state)) {
                 concerned.push(key.clone());
             }
-            let observations = self.observe(&key, state);
-            observations.into_iter().map(move |it| (key.clone(), it))
+            let inputs = self.observe(&key, state);
+            inputs.into_iter().map(move |it| (key.clone(), it))
         };
         let update = tracker.update(keys.into_iter().flat_map(observe), now);
         if let Some(board) = update.board {
@@ -238,25 +240,26 @@ impl Incidents {
     fn publish(&self, board: Arc<Board>) {
         let before = std::mem::replace(&mut *self.board.write(), board.clone());
         for key in before.holdings.keys().chain(board.holdings.keys()) {
-            if !is_alike(before.holdings_of(key), board.holdings_of(key)) {
+            if !is_same_in_status(before.holdings_of(key), board.holdings_of(key)) {
                 self.feed.announce(key);
             }
         }
     }
 
-    /// Two for a Canary that was just taken over, since its first run here may be over already.
-    fn observe(&self, key: &Key, state: Option<State>) -> Vec<Observation> {
+    /// Returns two inputs for a Canary that was just taken over: the restored run, and then the
+    /// current one, since its first run here may already have finished.
+    fn observe(&self, key: &Key, state: Option<State>) -> Vec<Input> {
         let is_trusted = self.trusts(&key.namespace);
         let mut restored = self.restored.lock();
         let state = match state {
             Some(state) if state.origin != Origin::Elsewhere => state,
             Some(_) => {
                 let holdings = restored.get(key).map(|it| it.holdings.clone());
-                return vec![Observation::Elsewhere(holdings.unwrap_or_default())];
+                return vec![Input::Elsewhere(holdings.unwrap_or_default())];
             }
-            None => return vec![Observation::Gone],
+            None => return vec![Input::Gone],
         };
-        let ran = |run, is_frozen, inherited| Observation::Ran {
+        let ran = |run, is_frozen, inherited| Input::Ran {
             run,
             is_frozen,
             is_trusted,
@@ -268,16 +271,16 @@ impl Incidents {
         let inherited = is_inherited.then(|| restored.remove(key)).flatten();
         let inherited = inherited.and_then(|it| Some(ran(it.run?, true, it.holdings)));
         let present = match state.last_run() {
-            _ if state.was_suspended => Observation::Paused,
+            _ if state.was_suspended => Input::Paused,
             Some(run) => ran(run.clone(), !state.has_own_results(), Vec::new()),
-            None => Observation::Gone,
+            None => Input::Gone,
         };
         inherited.into_iter().chain([present]).collect()
     }
 }
 
-/// Whether a Canary's status would say the same of both.
-fn is_alike(before: &[Holding], after: &[Holding]) -> bool {
+/// Whether both lists would be written to a Canary's status identically.
+fn is_same_in_status(before: &[Holding], after: &[Holding]) -> bool {
     fn shown(it: &Incident) -> impl PartialEq {
         (it.id, it.severity, it.impact, &it.steady_message)
     }
@@ -300,10 +303,10 @@ async fn sleep_until(time: Option<Timestamp>) {
     .await;
 }
 
-/// A large outage can have an incident for each target, so those are logged by default only when
-/// there are few events `at_once`.
-fn log(event: &Event, at_once: usize) {
-    const FEW: usize = 10;
+/// A large outage can open an incident for each target. Single-target events are therefore logged
+/// at debug level when an update has many.
+fn log(event: &Event, event_count: usize) {
+    const MAX_LOGGED: usize = 10;
     let (Event::Opened(incident) | Event::Escalated(incident) | Event::Ended(incident)) = event;
     let (id, cause, subject) = (incident.id, incident.cause.name(), &*incident.subject);
     let (severity, targets) = (incident.severity.name(), incident.target_count());
@@ -317,7 +320,7 @@ fn log(event: &Event, at_once: usize) {
         Event::Ended(_) => "incident ended",
     };
     match (incident.cause, outcome) {
-        (Cause::Target, _) if at_once > FEW => {
+        (Cause::Target, _) if event_count > MAX_LOGGED => {
             tracing::debug!(%id, subject, severity, outcome, "{what}")
         }
         (Cause::Target, _) => tracing::info!(%id, subject, severity, outcome, why, "{what}"),

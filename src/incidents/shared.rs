@@ -1,24 +1,24 @@
-//! The open shared incidents: how targets join and leave one, and what it says of them.
+//! The open shared incidents: how targets join and leave one, and how it summarizes them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::ledger::Ledger;
-use super::records::{Holder, SharedKey, Target};
-use super::share::Onset;
+use super::quorum::Onset;
+use super::records::{Assignment, SharedKey, Target};
 use super::{Cause, Group, Holding, Incident, Labels, Outcome, StepId, Targets};
 use crate::results::{CheckResult, Micros, Reason};
 
 /// What the targets of a shared incident have in common.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Identity {
+pub(super) struct SharedIdentity {
     pub(super) cause: Cause,
     pub(super) tenant: Option<Arc<str>>,
-    /// The subject, except that a step's has its Canary too, and the network's is empty.
+    /// The subject. A step's name is prefixed with its Canary, and the network's is empty.
     pub(super) name: Arc<str>,
 }
 
-impl Identity {
+impl SharedIdentity {
     pub(super) fn new(
         cause: Cause,
         tenant: Option<Arc<str>>,
@@ -30,7 +30,7 @@ impl Identity {
             Cause::Step => format!("{}/{subject}", member.canary).into(),
             _ => subject.clone(),
         };
-        Identity {
+        SharedIdentity {
             cause,
             tenant,
             name,
@@ -40,22 +40,22 @@ impl Identity {
 
 pub(super) struct SharedIncident {
     pub(super) incident: Arc<Incident>,
-    identity: Identity,
+    identity: SharedIdentity,
     pub(super) onset: Onset,
-    /// When the cause was seen to be over. It stays open until its targets have left.
+    /// When the cause was seen to be over. The incident stays open until its targets have left.
     pub(super) over_since: Option<Micros>,
-    /// How many targets have left for each reason. Most of them decide its outcome.
+    /// How many targets have left with each outcome. The most common one becomes the incident's.
     exits: BTreeMap<Outcome, usize>,
-    /// Its targets when it had most, which is what it shows once it has ended.
+    /// The largest membership so far, which the incident shows once it has ended.
     peak: (usize, Targets),
-    /// No event has told of it yet.
+    /// Its `Opened` event has not been emitted yet.
     is_new: bool,
 }
 
 #[derive(Default)]
 pub(super) struct SharedIncidents {
     open: BTreeMap<SharedKey, SharedIncident>,
-    keys: BTreeMap<Identity, SharedKey>,
+    keys: BTreeMap<SharedIdentity, SharedKey>,
     last_key: u32,
 }
 
@@ -68,7 +68,7 @@ impl SharedIncidents {
         self.open.get_mut(&key)
     }
 
-    pub(super) fn find(&self, identity: &Identity) -> Option<SharedKey> {
+    pub(super) fn find(&self, identity: &SharedIdentity) -> Option<SharedKey> {
         self.keys.get(identity).copied()
     }
 
@@ -80,10 +80,10 @@ impl SharedIncidents {
         self.open.values().map(|shared| &shared.incident)
     }
 
-    /// `failing` are the targets that have the cause, and `first` is one of them.
+    /// Opens an incident for the `failing` targets. Returns None if there are none.
     pub(super) fn open<'a>(
         &mut self,
-        identity: Identity,
+        identity: SharedIdentity,
         subject: Arc<str>,
         onset: Onset,
         failing: impl Iterator<Item = &'a Target<'a>> + Clone,
@@ -94,7 +94,7 @@ impl SharedIncidents {
             .labels()
             .map(|(name, value)| (name.into(), value.into()));
         let group = Group {
-            labels: agreed(labels.collect(), failing),
+            labels: common_labels(labels.collect(), failing),
             ..Group::default()
         };
         let started_at = first.result.problem_since();
@@ -104,10 +104,10 @@ impl SharedIncidents {
         Some(self.insert(identity, Arc::new(incident), onset, true))
     }
 
-    /// Takes over an incident from a Canary's status. Other Canaries may bring it too.
+    /// Restores an incident from a Canary's status. Other Canaries may restore the same one.
     pub(super) fn inherit(&mut self, holding: &Holding, tenant: Option<Arc<str>>) -> SharedKey {
         let incident = &holding.incident;
-        let identity = Identity::new(
+        let identity = SharedIdentity::new(
             incident.cause,
             tenant,
             &incident.subject,
@@ -121,7 +121,8 @@ impl SharedIncidents {
             };
             return self.insert(identity, incident.clone(), onset, false);
         };
-        // One status may be from before a merge, which leaves fewer labels, or a rise in severity.
+        // Statuses may differ in age. A merge only removes labels and a severity only rises, so
+        // those tell which copy is newer.
         let age = |it: &Incident| (std::cmp::Reverse(it.labels().len()), it.severity);
         if let Some(known) = self.open.get_mut(&key)
             && age(incident) > age(&known.incident)
@@ -133,7 +134,7 @@ impl SharedIncidents {
 
     fn insert(
         &mut self,
-        identity: Identity,
+        identity: SharedIdentity,
         incident: Arc<Incident>,
         onset: Onset,
         is_new: bool,
@@ -154,8 +155,8 @@ impl SharedIncidents {
         key
     }
 
-    /// Makes room for targets that are about to join. If they do not agree with its labels, a new
-    /// incident takes its place: labels route an alert, so they never change.
+    /// Prepares an incident for targets that are about to join. Labels route an alert and must
+    /// never change, so a new incident replaces this one if the targets lack any of its labels.
     pub(super) fn admit<'a>(
         &mut self,
         key: SharedKey,
@@ -168,7 +169,7 @@ impl SharedIncidents {
         let Targets::Many(group) = &shared.incident.targets else {
             return;
         };
-        let labels = agreed(group.labels.clone(), joiners);
+        let labels = common_labels(group.labels.clone(), joiners);
         if labels == group.labels {
             return;
         }
@@ -188,23 +189,23 @@ impl SharedIncidents {
         }
     }
 
-    /// Moves a target into a shared incident, from whichever it was in.
+    /// Moves a target from its current incident, if any, into a shared one.
     pub(super) fn join(&mut self, key: SharedKey, target: &mut Target<'_>, ledger: &mut Ledger) {
         target.record.came_from = target.shared_key().or(target.record.came_from);
-        match std::mem::replace(&mut target.record.holder, Holder::Shared(key)) {
-            Holder::Own(own) => {
+        match std::mem::replace(&mut target.record.assignment, Assignment::Shared(key)) {
+            Assignment::Own(own) => {
                 ledger.end(own, Outcome::Merged, self.get(key).map(|it| it.incident.id));
             }
             other => self.leave(other, Outcome::Merged, ledger),
         }
     }
 
-    /// Takes a target out of its incident, which ends if it is the target's own.
-    pub(super) fn leave(&mut self, holder: Holder, outcome: Outcome, ledger: &mut Ledger) {
-        match holder {
-            Holder::None => {}
-            Holder::Own(incident) => ledger.end(incident, outcome, None),
-            Holder::Shared(key) => {
+    /// Removes a target from its incident. A single-target incident ends with that.
+    pub(super) fn leave(&mut self, assignment: Assignment, outcome: Outcome, ledger: &mut Ledger) {
+        match assignment {
+            Assignment::None => {}
+            Assignment::Own(incident) => ledger.end(incident, outcome, None),
+            Assignment::Shared(key) => {
                 if let Some(shared) = self.open.get_mut(&key) {
                     *shared.exits.entry(outcome).or_default() += 1;
                 }
@@ -212,17 +213,17 @@ impl SharedIncidents {
         }
     }
 
-    /// For a target whose Canary another replica runs from now on.
-    pub(super) fn hand_over(&mut self, holder: Holder) {
-        if let Holder::Shared(key) = holder
+    /// Removes a target whose Canary has moved to another replica, without ending its incident.
+    pub(super) fn hand_over(&mut self, assignment: Assignment) {
+        if let Assignment::Shared(key) = assignment
             && let Some(shared) = self.open.get_mut(&key)
         {
             shared.exits.clear();
         }
     }
 
-    /// Brings each up to date with its members, and ends those that have none.
-    pub(super) fn settle(&mut self, targets: &[Target<'_>], ledger: &mut Ledger) {
+    /// Updates each incident from its members, and ends those that have none left.
+    pub(super) fn refresh(&mut self, targets: &[Target<'_>], ledger: &mut Ledger) {
         let mut members: BTreeMap<SharedKey, Vec<&Target>> = BTreeMap::new();
         let mut leavers: BTreeMap<SharedKey, Vec<&Target>> = BTreeMap::new();
         for target in targets {
@@ -238,7 +239,7 @@ impl SharedIncidents {
             .extract_if(.., |key, _| !members.contains_key(key))
         {
             self.keys.remove(&empty.identity);
-            // One that was handed over has no exits, and does not end.
+            // An incident that was handed over has no exits, and continues on the other replica.
             if let Some((outcome, _)) = empty.exits.iter().max_by_key(|(_, count)| **count) {
                 let incident = Incident {
                     targets: empty.peak.1,
@@ -250,60 +251,62 @@ impl SharedIncidents {
             }
         }
         for (shared, members) in self.open.values_mut().zip(members.values()) {
-            let summed_up = sum_up(&shared.incident, members, shared.peak.0);
+            let summarized = summarize(&shared.incident, members, shared.peak.0);
             if members.len() >= shared.peak.0 {
-                shared.peak = (members.len(), summed_up.targets.clone());
+                shared.peak = (members.len(), summarized.targets.clone());
             }
             if std::mem::take(&mut shared.is_new) {
-                shared.incident = Arc::new(summed_up);
-                ledger.note_opened(&shared.incident);
+                shared.incident = Arc::new(summarized);
+                ledger.record_opened(&shared.incident);
             } else {
-                ledger.replace(&mut shared.incident, summed_up);
+                ledger.replace(&mut shared.incident, summarized);
             }
         }
     }
 }
 
-/// Those of `labels` that every one of `targets` has.
-fn agreed<'a>(mut labels: Labels, targets: impl Iterator<Item = &'a Target<'a>>) -> Labels {
+/// Keeps the `labels` that every one of `targets` has.
+fn common_labels<'a>(mut labels: Labels, targets: impl Iterator<Item = &'a Target<'a>>) -> Labels {
     for target in targets {
         labels.retain(|(name, value)| target.labels().any(|it| it == (name, value)));
     }
     labels
 }
 
-/// The reason that most of these results have.
-pub(super) fn commonest(reasons: impl Iterator<Item = Reason>) -> Option<Reason> {
+pub(super) fn most_common(reasons: impl Iterator<Item = Reason>) -> Option<Reason> {
     let mut counts: BTreeMap<Reason, usize> = BTreeMap::new();
     for reason in reasons {
         *counts.entry(reason).or_default() += 1;
     }
-    let commonest = counts.into_iter().max_by_key(|(_, count)| *count);
-    commonest.map(|(reason, _)| reason)
+    let most_common = counts.into_iter().max_by_key(|(_, count)| *count);
+    most_common.map(|(reason, _)| reason)
 }
 
-/// The first with the commonest reason and, among a sample of those, the commonest message.
-fn typical<'a>(results: impl Iterator<Item = &'a CheckResult> + Clone) -> Option<&'a CheckResult> {
+/// The first result with the most common reason and, within a sample, the most common message.
+fn representative<'a>(
+    results: impl Iterator<Item = &'a CheckResult> + Clone,
+) -> Option<&'a CheckResult> {
     const SAMPLE: usize = 64;
-    let reason = commonest(results.clone().filter_map(CheckResult::problem));
+    let reason = most_common(results.clone().filter_map(CheckResult::problem));
     let sample = Vec::from_iter(results.filter(|it| it.problem() == reason).take(SAMPLE));
     let alike = |one: &&CheckResult| sample.iter().filter(|it| it.message == one.message).count();
     sample.iter().copied().rev().max_by_key(alike)
 }
 
-/// `peak` is the most members that it has had.
-fn sum_up(incident: &Incident, members: &[&Target<'_>], peak: usize) -> Incident {
+/// Recomputes an incident from its members. `peak` is the most members that it has had.
+fn summarize(incident: &Incident, members: &[&Target<'_>], peak: usize) -> Incident {
     let mut incident = incident.clone();
     let known = || members.iter().filter(|member| !member.is_frozen());
     let confirmed = || members.iter().filter(|member| member.is_confirmed());
-    // The few that are left when the rest recover do not speak for the outage.
+    // The few members that remain after the rest recover are not representative of the outage.
     if confirmed().count() * 2 > peak
-        && let Some(typical) = typical(confirmed().map(|member| member.result))
+        && let Some(representative) = representative(confirmed().map(|member| member.result))
     {
-        incident.describe_by(typical);
+        incident.update_message(representative);
     }
     if let Some(impact) = known().map(|member| member.impact()).max() {
-        // A member that has not been checked lately may be the worst.
+        // A member with no current result may be the worst one, so the impact cannot improve
+        // without it.
         let is_whole = known().count() == members.len();
         incident.impact = if is_whole {
             impact
@@ -312,7 +315,7 @@ fn sum_up(incident: &Incident, members: &[&Target<'_>], peak: usize) -> Incident
         };
     }
     if let Some(severity) = known().map(|member| member.severity()).max() {
-        incident.raise_to(severity);
+        incident.escalate_to(severity);
     }
     if let Targets::Many(group) = &mut incident.targets {
         let listed = members.iter().take(Group::LISTED).map(|it| it.member());

@@ -1,4 +1,5 @@
-//! An incident as others read it: the API's JSON, a Notifier's `incident`, and a stored notification.
+//! The serialized form of an incident. It is the API's JSON, a Notifier's `incident` and part of
+//! each stored notification, so its field names must not change.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -27,7 +28,7 @@ pub(crate) struct Summary {
     pub(crate) targets: Vec<TargetName>,
     pub(crate) target_count: usize,
     pub(crate) started_at: Timestamp,
-    /// Null while it is open.
+    /// This is null while the incident is open.
     pub(crate) ended_at: Option<Timestamp>,
     pub(crate) outcome: Option<Outcome>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -75,7 +76,7 @@ impl Summary {
         "url",
     ];
 
-    /// For templates. It has every field, even those that the JSON leaves out.
+    /// Converts it for templates. The value has every field, even those that the JSON omits.
     pub(crate) fn to_value(&self) -> Value {
         let mut json = serde_json::to_value(self).unwrap_or_default();
         json["provisional"] = self.provisional.into();

@@ -1,4 +1,5 @@
-//! The state machine: what has become of each Canary, and the time, in; incidents' events out.
+//! The state machine. It takes each Canary's latest state and the time, and produces incident
+//! events.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,31 +9,31 @@ use jiff::Timestamp;
 use super::cause::CauseSet;
 use super::correlation::Correlation;
 use super::ledger::{Event, Ledger};
-use super::records::{Claim, Holder, StepView, Target, TrackedCanary};
-use super::share::PATIENCE;
+use super::quorum::VOTE_TIMEOUT;
+use super::records::{Assignment, Claim, StepView, Target, TrackedCanary};
 use super::shared::SharedIncidents;
 use super::{Board, Cause, Holding, Impact, Incident, Member, Outcome, Targets};
 use crate::results::Run;
 use crate::spec::Key;
 
-/// What has become of one Canary.
-pub(super) enum Observation {
+/// The latest state of one Canary.
+pub(super) enum Input {
     Ran {
         run: Arc<Run>,
         /// The spec does not load, or the run is from a status. Its targets' states are unknown.
         is_frozen: bool,
         is_trusted: bool,
-        /// The incidents that its status had, when this replica took it over.
+        /// The incidents that were restored when this replica took the Canary over.
         inherited: Vec<Holding>,
     },
     Paused,
     Gone,
-    /// Another replica runs it, and its status has these incidents.
+    /// Another replica runs the Canary, and its status lists these incidents.
     Elsewhere(Vec<Holding>),
 }
 
 pub(super) struct Tracker {
-    /// What an incident of the network is called.
+    /// The subject of a network incident.
     site: Arc<str>,
     canaries: BTreeMap<Key, TrackedCanary>,
     elsewhere: BTreeMap<Key, Vec<Holding>>,
@@ -41,9 +42,9 @@ pub(super) struct Tracker {
     due: Option<Timestamp>,
 }
 
-pub(super) struct Update {
+pub(super) struct Output {
     pub(super) events: Vec<Event>,
-    /// None if it is as it was.
+    /// None if the board has not changed.
     pub(super) board: Option<Board>,
 }
 
@@ -59,72 +60,74 @@ impl Tracker {
         }
     }
 
-    /// When to update it next, if no Canary changes before then.
+    /// When the next update is due, if no Canary changes before then.
     pub(super) fn due(&self) -> Option<Timestamp> {
         self.due
     }
 
     pub(super) fn update(
         &mut self,
-        observations: impl IntoIterator<Item = (Key, Observation)>,
+        inputs: impl IntoIterator<Item = (Key, Input)>,
         now: Timestamp,
-    ) -> Update {
+    ) -> Output {
         self.ledger.now = now;
         let mut has_work = self.due.is_some_and(|due| due <= now);
         let mut has_run = false;
-        for (key, observation) in observations {
-            match self.observe(key, observation) {
-                Change::None => {}
-                Change::HealthyRun => has_run = true,
-                Change::Problems => has_work = true,
+        for (key, input) in inputs {
+            match self.observe(key, input) {
+                Effect::None => {}
+                Effect::HealthyRun => has_run = true,
+                Effect::Problems => has_work = true,
             }
         }
         // Healthy results matter only as votes on other targets' problems.
         has_work |= has_run && self.canaries.values().any(TrackedCanary::has_records);
         let board = has_work.then(|| self.assign());
-        Update {
+        Output {
             events: self.ledger.take_events(),
             board,
         }
     }
 
-    fn observe(&mut self, key: Key, observation: Observation) -> Change {
+    fn observe(&mut self, key: Key, input: Input) -> Effect {
         let known = self.canaries.get(&key);
         if let (
             Some(known),
-            Observation::Ran {
+            Input::Ran {
                 run,
                 is_frozen,
                 inherited,
                 ..
             },
-        ) = (known, &observation)
+        ) = (known, &input)
             && Arc::ptr_eq(&known.run, run)
             && known.is_frozen == *is_frozen
             && inherited.is_empty()
         {
-            return Change::None;
+            return Effect::None;
         }
         let earlier = self.canaries.remove(&key);
         let had_problems = self.elsewhere.remove(&key).is_some()
             || earlier.as_ref().is_some_and(TrackedCanary::has_records);
         let (shared, ledger) = (&mut self.shared, &mut self.ledger);
-        let mut leave = |holder, outcome| shared.leave(holder, outcome, ledger);
-        let holders = |earlier: Option<TrackedCanary>| {
-            earlier.into_iter().flat_map(TrackedCanary::into_holders)
+        let mut leave = |assignment, outcome| shared.leave(assignment, outcome, ledger);
+        let assignments = |earlier: Option<TrackedCanary>| {
+            earlier
+                .into_iter()
+                .flat_map(TrackedCanary::into_assignments)
         };
-        match observation {
-            Observation::Paused => holders(earlier).for_each(|it| leave(it, Outcome::Paused)),
-            Observation::Gone => holders(earlier).for_each(|it| leave(it, Outcome::Gone)),
-            // Its incidents do not end: the other replica goes on with them.
-            Observation::Elsewhere(holdings) => {
-                holders(earlier).for_each(|it| self.shared.hand_over(it));
+        match input {
+            Input::Paused => assignments(earlier).for_each(|it| leave(it, Outcome::Paused)),
+            Input::Gone => assignments(earlier).for_each(|it| leave(it, Outcome::Gone)),
+            // Its incidents do not end, because the other replica continues them.
+            Input::Elsewhere(holdings) => {
+                assignments(earlier).for_each(|it| self.shared.hand_over(it));
                 if !holdings.is_empty() {
                     self.elsewhere.insert(key, holdings);
-                    return Change::Problems;
+                    return Effect::Problems;
                 }
             }
-            Observation::Ran {
+            Input::Ran {
                 run,
                 is_frozen,
                 is_trusted,
@@ -133,22 +136,22 @@ impl Tracker {
                 let tenant = (!is_trusted).then(|| key.namespace.clone());
                 let mut canary = TrackedCanary::new(&key, run, is_frozen, tenant);
                 match earlier {
-                    Some(earlier) if inherited.is_empty() => canary.succeed(earlier, leave),
+                    Some(earlier) if inherited.is_empty() => canary.carry_over(earlier, leave),
                     _ => self.inherit(&mut canary, inherited),
                 }
                 let has_problems = canary.has_records();
                 self.canaries.insert(key, canary);
                 return if had_problems || has_problems {
-                    Change::Problems
+                    Effect::Problems
                 } else {
-                    Change::HealthyRun
+                    Effect::HealthyRun
                 };
             }
         }
         if had_problems {
-            Change::Problems
+            Effect::Problems
         } else {
-            Change::None
+            Effect::None
         }
     }
 
@@ -160,14 +163,16 @@ impl Tracker {
                 continue;
             };
             if holding.incident.cause != Cause::Target {
-                record.holder = Holder::Shared(self.shared.inherit(&holding, tenant.clone()));
+                record.assignment =
+                    Assignment::Shared(self.shared.inherit(&holding, tenant.clone()));
                 continue;
             }
-            // The passes that showed it to be alone are not in the status.
-            if now - holding.incident.started_at.as_microsecond() > PATIENCE {
+            // A status does not record the passes that ruled out a shared cause, so they are
+            // assumed.
+            if now - holding.incident.started_at.as_microsecond() > VOTE_TIMEOUT {
                 record.ruled_out = CauseSet::BY_ONSET;
             }
-            record.holder = Holder::Own(holding.incident);
+            record.assignment = Assignment::Own(holding.incident);
         }
     }
 
@@ -194,9 +199,9 @@ impl Tracker {
                 claim: Claim::None,
             }));
         }
-        targets.iter_mut().for_each(Target::note_answer);
+        targets.iter_mut().for_each(Target::rule_out_if_answered);
         let (shared, ledger) = (&mut self.shared, &mut self.ledger);
-        let dues = Cause::SHARED.map(|cause| {
+        let deadlines = Cause::SHARED.map(|cause| {
             let (steps, targets, site) = (&steps[..], &mut targets[..], &self.site);
             Correlation {
                 cause,
@@ -208,15 +213,15 @@ impl Tracker {
             }
             .apply()
         });
-        self.due = (dues.into_iter().flatten().min())
+        self.due = (deadlines.into_iter().flatten().min())
             .and_then(|due| Timestamp::from_microsecond(due).ok());
         for target in targets
             .iter_mut()
             .filter(|it| it.result.state.is_troubled() && !it.is_frozen())
         {
-            keep_own_incident(target, ledger);
+            update_own_incident(target, ledger);
         }
-        shared.settle(&targets, ledger);
+        shared.refresh(&targets, ledger);
         let mut board = board(&targets, shared);
         board.ended.extend(ledger.ended().cloned());
         board.add_elsewhere(&self.elsewhere);
@@ -225,20 +230,20 @@ impl Tracker {
     }
 }
 
-enum Change {
+enum Effect {
     None,
     HealthyRun,
     /// Some target has a problem, or had one.
     Problems,
 }
 
-/// Opens or updates the incident of a target that is in no shared one.
-fn keep_own_incident(target: &mut Target<'_>, ledger: &mut Ledger) {
+/// Opens or updates the incident of a target that is not in a shared incident.
+fn update_own_incident(target: &mut Target<'_>, ledger: &mut Ledger) {
     let result = target.result;
-    let mut incident = match &target.record.holder {
-        Holder::Shared(_) => return,
-        Holder::Own(incident) => (**incident).clone(),
-        Holder::None => {
+    let mut incident = match &target.record.assignment {
+        Assignment::Shared(_) => return,
+        Assignment::Own(incident) => (**incident).clone(),
+        Assignment::None => {
             let targets = Targets::One {
                 step: target.step.id.clone(),
                 labels: result.labels.clone(),
@@ -248,23 +253,23 @@ fn keep_own_incident(target: &mut Target<'_>, ledger: &mut Ledger) {
             Incident::new(id, Cause::Target, subject, since, reason, targets)
         }
     };
-    incident.describe_by(result);
-    incident.raise_to(target.severity());
+    incident.update_message(result);
+    incident.escalate_to(target.severity());
     if incident.message.is_empty() {
         incident.message = "it passes, but successThreshold is not yet reached".into();
         incident.steady_message = incident.message.clone();
     }
-    // An alert that has fired must not be held back again.
+    // An incident whose alert has fired must not become provisional again.
     let may_wait = incident.is_provisional || incident.impact == Impact::Degraded;
     incident.impact = target.impact();
     incident.is_provisional =
         may_wait && incident.impact != Impact::Degraded && target.claim != Claim::None;
-    match &mut target.record.holder {
-        Holder::Own(known) => ledger.replace(known, incident),
-        holder => {
+    match &mut target.record.assignment {
+        Assignment::Own(known) => ledger.replace(known, incident),
+        assignment => {
             let incident = Arc::new(incident);
-            ledger.note_opened(&incident);
-            *holder = Holder::Own(incident);
+            ledger.record_opened(&incident);
+            *assignment = Assignment::Own(incident);
         }
     }
 }
@@ -275,10 +280,10 @@ fn board(targets: &[Target<'_>], shared: &SharedIncidents) -> Board {
     for of_canary in targets.chunk_by(|one, next| one.step.id.canary == next.step.id.canary) {
         let mut holdings = Vec::with_capacity(of_canary.len());
         for target in of_canary {
-            let incident = match &target.record.holder {
-                Holder::None => None,
-                Holder::Own(incident) => Some(&*board.open.push_mut(incident.clone())),
-                Holder::Shared(key) => shared.get(*key).map(|shared| &shared.incident),
+            let incident = match &target.record.assignment {
+                Assignment::None => None,
+                Assignment::Own(incident) => Some(&*board.open.push_mut(incident.clone())),
+                Assignment::Shared(key) => shared.get(*key).map(|shared| &shared.incident),
             };
             holdings.extend(incident.map(|incident| Holding {
                 member: target.member(),

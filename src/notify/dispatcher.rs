@@ -1,21 +1,22 @@
-//! The state machine: incidents, the outcomes of attempts and the time in; messages and rows out.
+//! The state machine. It takes incidents, the outcomes of attempts and the time, and produces
+//! messages and rows to store.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::recipient::{Merge, Recipient, Round};
-use super::row::{Changes, Row};
+use super::row::{Row, RowChanges};
 use crate::destination::{Message, Notice, SendError};
 use crate::history::Millis;
-use crate::incidents::{Cause, Incident, IncidentId, Site, Situation};
+use crate::incidents::{Cause, Incident, IncidentId, Site, Snapshot};
 use crate::spec::Key;
 
 #[derive(Default)]
 pub(super) struct Dispatcher {
     pub(super) recipients: BTreeMap<Key, Recipient>,
     seen_at: HashMap<IncidentId, Millis>,
-    /// The rows of Notifiers that are gone.
-    leftovers: Vec<(Key, Changes)>,
+    /// The pending deletions of the rows of removed Notifiers.
+    orphaned_rows: Vec<(Key, RowChanges)>,
 }
 
 impl Dispatcher {
@@ -29,7 +30,8 @@ impl Dispatcher {
         if let Some(mut recipient) = self.recipients.remove(key) {
             warn_of_loss(key, recipient.unresolved().count());
             recipient.clear();
-            self.leftovers.push((key.clone(), recipient.outbox.changes));
+            self.orphaned_rows
+                .push((key.clone(), recipient.outbox.changes));
         }
     }
 
@@ -40,23 +42,24 @@ impl Dispatcher {
                 None => {
                     let of_incidents = rows.iter().filter(|it| !matches!(it, Row::Undelivered(_)));
                     warn_of_loss(&key, of_incidents.count());
-                    let mut changes = Changes::default();
+                    let mut changes = RowChanges::default();
                     rows.iter().for_each(|row| changes.discard(row));
-                    self.leftovers.push((key, changes));
+                    self.orphaned_rows.push((key, changes));
                 }
             }
         }
     }
 
-    /// One round. `ended` are the incidents that have ended since the last, and the board is no older.
+    /// Runs one round. `ended` are the incidents that have ended since the last round, and the
+    /// board must be at least as recent.
     pub(super) fn update(
         &mut self,
         ended: &[Arc<Incident>],
-        situation: &Situation,
+        snapshot: &Snapshot,
         site: &Site,
         now: Millis,
     ) {
-        let open = situation
+        let open = snapshot
             .board
             .open
             .iter()
@@ -67,7 +70,7 @@ impl Dispatcher {
             |it: &&Arc<Incident>| (it.id, self.seen_at.get(&it.id).copied().unwrap_or(now));
         self.seen_at = open.iter().map(first_seen).collect();
         let round = Round {
-            situation,
+            snapshot,
             site,
             seen_at: &self.seen_at,
             open_shared: Vec::from_iter(
@@ -80,24 +83,24 @@ impl Dispatcher {
         for recipient in &mut recipients {
             ended
                 .iter()
-                .for_each(|it| recipient.note_end(it, site, now));
+                .for_each(|it| recipient.record_end(it, site, now));
             recipient.expire(now);
             merges.push(recipient.follow_up(&round));
         }
         let successors = merges.iter().flatten().map(|(_, successor)| *successor);
-        let at_stake = round.open_shared.iter().copied().chain(successors);
-        let unwanted = Unwanted::among(at_stake, &mut recipients, site);
+        let candidates = round.open_shared.iter().copied().chain(successors);
+        let unrouted = Unrouted::among(candidates, &mut recipients, site);
         let of_tenants = by_namespace(&open, &recipients);
         for (recipient, merges) in recipients.iter_mut().zip(&merges) {
-            let (open, unwanted) = match &recipient.tenant {
-                None => (&open[..], &unwanted.by_the_trusted),
+            let (open, unrouted) = match &recipient.tenant {
+                None => (&open[..], &unrouted.by_trusted),
                 Some(tenant) => (
                     of_tenants.get(&**tenant).map_or(&[][..], Vec::as_slice),
-                    &unwanted.by_all,
+                    &unrouted.by_all,
                 ),
             };
             let successors = merges.iter().map(|(_, successor)| successor.id).collect();
-            recipient.announce(open, unwanted, &successors, &round);
+            recipient.announce(open, unrouted, &successors, &round);
             recipient.send_partial_ends(&round);
         }
         for (index, merges) in merges.iter().enumerate() {
@@ -105,7 +108,7 @@ impl Dispatcher {
         }
     }
 
-    /// The messages to send now. Each must be followed by [`Dispatcher::finish`].
+    /// Returns the messages to send now. Each must be followed by a call of [`Dispatcher::finish`].
     pub(super) fn start(&mut self, site: &Site, now: Millis) -> Vec<(Key, Message)> {
         let start = |(key, recipient): (&Key, &mut Recipient)| {
             let pace = recipient.plan()?.destination.pace;
@@ -133,14 +136,15 @@ impl Dispatcher {
         }
     }
 
-    /// Oldest first. They must be stored before the next [`Dispatcher::start`].
-    pub(super) fn take_changes(&mut self) -> Vec<(Key, Changes)> {
+    /// Returns the changed rows, oldest first. They must be stored before the next
+    /// [`Dispatcher::start`].
+    pub(super) fn take_changes(&mut self) -> Vec<(Key, RowChanges)> {
         let changed = self
             .recipients
             .iter_mut()
             .filter(|(_, it)| !it.outbox.changes.0.is_empty());
         let own = changed.map(|(key, it)| (key.clone(), std::mem::take(&mut it.outbox.changes)));
-        self.leftovers.drain(..).chain(own).collect()
+        self.orphaned_rows.drain(..).chain(own).collect()
     }
 }
 
@@ -152,35 +156,36 @@ fn warn_of_loss(key: &Key, unsent: usize) {
     }
 }
 
-/// The incidents that no Notifier's `when` takes.
+/// The incidents that no Notifier's `when` accepts.
 #[derive(Default)]
-struct Unwanted {
+struct Unrouted {
     by_all: HashSet<IncidentId>,
-    /// A tenant's Notifier must not be able to keep a page from a trusted one.
-    by_the_trusted: HashSet<IncidentId>,
+    /// This ignores tenants' Notifiers, which must not be able to suppress a trusted Notifier's
+    /// page.
+    by_trusted: HashSet<IncidentId>,
 }
 
-impl Unwanted {
+impl Unrouted {
     fn among<'a>(
         incidents: impl Iterator<Item = &'a Arc<Incident>>,
         recipients: &mut [&mut Recipient],
         site: &Site,
-    ) -> Unwanted {
-        let mut unwanted = Unwanted::default();
+    ) -> Unrouted {
+        let mut unrouted = Unrouted::default();
         for incident in BTreeMap::from_iter(incidents.map(|it| (it.id, it))).into_values() {
             let mut declines = |tenant: Option<&str>| {
                 let mut those = recipients
                     .iter_mut()
                     .filter(|it| it.tenant.as_deref() == tenant);
-                those.all(|it| it.chooses(incident, site) == Some(false))
+                those.all(|it| it.accepts(incident, site) == Some(false))
             };
             if declines(None) {
-                unwanted.by_the_trusted.insert(incident.id);
+                unrouted.by_trusted.insert(incident.id);
                 let by_its_tenant = incident.namespace().is_none_or(|it| declines(Some(it)));
-                unwanted.by_all.extend(by_its_tenant.then_some(incident.id));
+                unrouted.by_all.extend(by_its_tenant.then_some(incident.id));
             }
         }
-        unwanted
+        unrouted
     }
 }
 
@@ -198,20 +203,20 @@ fn by_namespace<'a>(
     incidents
 }
 
-/// Says that an incident was merged only once somebody has been told of its successor: the same
-/// destination, if that takes it.
+/// Reports an incident as merged only after its successor has been delivered. That must be to the
+/// same destination, if it accepts the successor.
 fn send_merged(index: usize, merges: &[Merge], recipients: &mut [&mut Recipient], round: &Round) {
     let is_trusted = recipients[index].tenant.is_none();
     for (id, successor) in merges {
         let mut others = recipients
             .iter()
             .filter(|it| !is_trusted || it.tenant.is_none());
-        let is_told_elsewhere = others.any(|it| it.has_told_of(successor.id) == Some(true));
+        let is_delivered_elsewhere = others.any(|it| it.is_delivered(successor.id) == Some(true));
         let own = &mut recipients[index];
-        let is_told = (own.has_told_of(successor.id)).unwrap_or_else(|| {
-            is_told_elsewhere && own.chooses(successor, round.site) == Some(false)
+        let is_successor_delivered = (own.is_delivered(successor.id)).unwrap_or_else(|| {
+            is_delivered_elsewhere && own.accepts(successor, round.site) == Some(false)
         });
-        if is_told {
+        if is_successor_delivered {
             own.send_merged(*id, successor.id, round.now);
         }
     }

@@ -1,14 +1,14 @@
-//! A Notifier's `when`, applied to open incidents. It remembers its verdicts, and bounds its work.
+//! Applies a Notifier's `when` to open incidents. It caches its verdicts, and bounds its work.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::engine::{Notifier, Params};
-use crate::incidents::{Incident, IncidentId, Severity, Site, Situation, Summary};
+use crate::incidents::{Incident, IncidentId, Severity, Site, Snapshot, Summary};
 use crate::results::Reason;
 
-/// The steps of work that one Notifier may take in a round, so that it cannot hold up the others.
-const STEPS_IN_A_ROUND: usize = 1_000_000;
+/// The evaluation steps that one Notifier may use in a round, so that it cannot delay the others.
+const STEPS_PER_ROUND: usize = 1_000_000;
 /// What it costs to prepare an incident for `when`.
 const STEPS_TO_PREPARE: usize = 200;
 
@@ -18,29 +18,29 @@ pub(super) enum Verdict {
     Declined,
     /// `when` could not be evaluated, for this reason.
     Failed(Arc<str>),
-    /// There is no work left in this round.
-    Later,
+    /// This round's budget is used up.
+    Deferred,
 }
 
 pub(super) struct Filter {
     plan: Arc<Notifier>,
     params: Params,
     steps_left: usize,
-    verdicts: HashMap<IncidentId, (Basis, Verdict)>,
-    searches: HashMap<IncidentId, Search>,
+    verdicts: HashMap<IncidentId, (CacheKey, Verdict)>,
+    scans: HashMap<IncidentId, MemberScan>,
 }
 
-/// An incident is judged again when one of these changes.
-type Basis = (Severity, Reason, usize);
+/// An incident is evaluated again when one of these changes.
+type CacheKey = (Severity, Reason, usize);
 
-/// How far the members of a shared incident have been judged.
-struct Search {
-    basis: Basis,
+/// The progress of evaluating a shared incident's members one by one.
+struct MemberScan {
+    cache_key: CacheKey,
     declined: usize,
     has_found: bool,
 }
 
-fn basis(incident: &Incident) -> Basis {
+fn cache_key(incident: &Incident) -> CacheKey {
     (incident.severity, incident.reason, incident.target_count())
 }
 
@@ -51,70 +51,70 @@ impl Filter {
             params,
             steps_left: 0,
             verdicts: HashMap::new(),
-            searches: HashMap::new(),
+            scans: HashMap::new(),
         }
     }
 
     pub(super) fn begin_round(&mut self, is_open: impl Fn(&IncidentId) -> bool) {
-        self.steps_left = STEPS_IN_A_ROUND;
+        self.steps_left = STEPS_PER_ROUND;
         self.verdicts.retain(|id, _| is_open(id));
-        self.searches.retain(|id, _| is_open(id));
+        self.scans.retain(|id, _| is_open(id));
     }
 
-    pub(super) fn judge(&mut self, incident: &Incident, site: &Site) -> Verdict {
+    pub(super) fn verdict_on(&mut self, incident: &Incident, site: &Site) -> Verdict {
         if !self.plan.has_when() {
             return Verdict::Accepted;
         }
         if let Some((_, verdict)) =
-            (self.verdicts.get(&incident.id)).filter(|it| it.0 == basis(incident))
+            (self.verdicts.get(&incident.id)).filter(|it| it.0 == cache_key(incident))
         {
             return verdict.clone();
         }
         let verdict = self.evaluate(incident, site);
-        if verdict != Verdict::Later {
+        if verdict != Verdict::Deferred {
             self.verdicts
-                .insert(incident.id, (basis(incident), verdict.clone()));
+                .insert(incident.id, (cache_key(incident), verdict.clone()));
         }
         verdict
     }
 
-    /// Whether it would take some member of `shared`, had that failed alone. A search that runs out of
-    /// work says no, and goes on in the next round.
-    pub(super) fn takes_a_member(
+    /// Whether `when` would accept some member of `shared` if that had failed alone. A scan that
+    /// runs out of budget returns false, and resumes in the next round.
+    pub(super) fn accepts_any_member(
         &mut self,
         shared: &Incident,
-        situation: &Situation,
+        snapshot: &Snapshot,
         site: &Site,
     ) -> bool {
         let known = self
-            .searches
+            .scans
             .remove(&shared.id)
-            .filter(|it| it.basis == basis(shared));
-        let mut search = known.unwrap_or(Search {
-            basis: basis(shared),
+            .filter(|it| it.cache_key == cache_key(shared));
+        let mut scan = known.unwrap_or(MemberScan {
+            cache_key: cache_key(shared),
             declined: 0,
             has_found: false,
         });
-        let is_over = search.has_found || search.declined >= shared.target_count();
-        let members = situation.board.members_of(shared.id).skip(search.declined);
+        let is_over = scan.has_found || scan.declined >= shared.target_count();
+        let members = snapshot.board.members_of(shared.id).skip(scan.declined);
         for member in members.take(if is_over { 0 } else { usize::MAX }) {
             // A Canary that was just taken over has no results yet.
-            let alone = situation.alone(shared, member);
-            match alone.map_or(Verdict::Later, |it| self.evaluate(&it, site)) {
-                Verdict::Later => break,
-                Verdict::Declined => search.declined += 1,
+            let alone = snapshot.incident_if_alone(shared, member);
+            match alone.map_or(Verdict::Deferred, |it| self.evaluate(&it, site)) {
+                Verdict::Deferred => break,
+                Verdict::Declined => scan.declined += 1,
                 Verdict::Accepted | Verdict::Failed(_) => {
-                    search.has_found = true;
+                    scan.has_found = true;
                     break;
                 }
             }
         }
-        self.searches.entry(shared.id).or_insert(search).has_found
+        self.scans.entry(shared.id).or_insert(scan).has_found
     }
 
     fn evaluate(&mut self, incident: &Incident, site: &Site) -> Verdict {
         if self.steps_left == 0 {
-            return Verdict::Later;
+            return Verdict::Deferred;
         }
         let (holds, steps) = self
             .plan

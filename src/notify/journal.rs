@@ -1,4 +1,5 @@
-//! Keeps the dispatcher's rows in the store. A store that fails or hangs delays a message only once.
+//! Persists the dispatcher's rows in the store. A store that fails or hangs delays only one
+//! message.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,30 +8,30 @@ use std::time::Duration;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::{Instant, timeout};
 
-use super::row::{Changes, Row};
+use super::row::{Row, RowChanges};
 use crate::history::{Database, Error, RowName, Source};
 use crate::spec::Key;
 
-const PATIENCE: Duration = Duration::from_secs(2);
+const STORE_TIMEOUT: Duration = Duration::from_secs(2);
 const RETRY_PAUSE: Duration = Duration::from_secs(2);
 
-type Unwritten = BTreeMap<RowName, Option<String>>;
+type PendingRows = BTreeMap<RowName, Option<String>>;
 pub(super) type Rows = BTreeMap<Key, Vec<Row>>;
 
 pub(super) struct Journal {
     database: Arc<Database>,
     source: Source,
-    unwritten: Unwritten,
-    job: Option<JoinHandle<Done>>,
+    pending: PendingRows,
+    job: Option<JoinHandle<JobResult>>,
     is_loaded: bool,
-    /// Set while it fails. Nobody waits for it then.
+    /// Set while the store is failing. `sync` does not wait for it then.
     retry_at: Option<Instant>,
 }
 
-enum Done {
+enum JobResult {
     Loaded(Rows),
     Written,
-    Failed(Error, Unwritten),
+    Failed(Error, PendingRows),
 }
 
 impl Journal {
@@ -38,53 +39,54 @@ impl Journal {
         Journal {
             database,
             source,
-            unwritten: Unwritten::new(),
+            pending: PendingRows::new(),
             job: None,
             is_loaded: false,
             retry_at: None,
         }
     }
 
-    /// Writes `changes`, and any that are left from before. Once, it gives what the store held at first.
-    pub(super) async fn sync(&mut self, changes: Vec<(Key, Changes)>) -> Option<Rows> {
+    /// Writes `changes`, and any that are still pending. Returns the stored rows once, when they
+    /// have first been loaded.
+    pub(super) async fn sync(&mut self, changes: Vec<(Key, RowChanges)>) -> Option<Rows> {
         for (notifier, changes) in changes {
             for (name, row) in changes.0 {
                 let body = row.and_then(|row| serde_json::to_string(&row).ok());
-                self.unwritten
+                self.pending
                     .insert((notifier.to_string(), name.to_string()), body);
             }
         }
         loop {
             let mut job = self.job.take().or_else(|| self.next_job())?;
-            let patience = self.retry_at.map_or(PATIENCE, |_| Duration::ZERO);
-            let Ok(done) = timeout(patience, &mut job).await else {
+            let wait = self.retry_at.map_or(STORE_TIMEOUT, |_| Duration::ZERO);
+            let Ok(done) = timeout(wait, &mut job).await else {
                 self.job = Some(job);
                 self.retry_at.get_or_insert_with(Instant::now);
                 return None;
             };
             match done.ok()? {
-                Done::Loaded(rows) => {
+                JobResult::Loaded(rows) => {
                     (self.is_loaded, self.retry_at) = (true, None);
                     return Some(rows);
                 }
-                Done::Written => self.retry_at = None,
-                Done::Failed(error, mut older) => {
+                JobResult::Written => self.retry_at = None,
+                JobResult::Failed(error, mut older) => {
                     if self.retry_at.is_none() {
                         let store = &self.database.backend;
                         tracing::warn!(
                             "notifications are sent, but cannot be kept in {store}: {error}"
                         );
                     }
-                    older.append(&mut self.unwritten);
-                    (self.unwritten, self.retry_at) = (older, Some(Instant::now() + RETRY_PAUSE));
+                    older.append(&mut self.pending);
+                    (self.pending, self.retry_at) = (older, Some(Instant::now() + RETRY_PAUSE));
                 }
             }
         }
     }
 
-    fn next_job(&mut self) -> Option<JoinHandle<Done>> {
+    fn next_job(&mut self) -> Option<JoinHandle<JobResult>> {
         if self.retry_at.is_some_and(|at| Instant::now() < at)
-            || self.is_loaded && self.unwritten.is_empty()
+            || self.is_loaded && self.pending.is_empty()
         {
             return None;
         }
@@ -92,16 +94,16 @@ impl Journal {
         if !self.is_loaded {
             return Some(spawn_blocking(move || {
                 match database.notifications(&source) {
-                    Ok(rows) => Done::Loaded(parse(rows)),
-                    Err(error) => Done::Failed(error, Unwritten::new()),
+                    Ok(rows) => JobResult::Loaded(parse(rows)),
+                    Err(error) => JobResult::Failed(error, PendingRows::new()),
                 }
             }));
         }
-        let changes = std::mem::take(&mut self.unwritten);
+        let changes = std::mem::take(&mut self.pending);
         Some(spawn_blocking(move || {
             match database.change_notifications(&source, &changes) {
-                Ok(()) => Done::Written,
-                Err(error) => Done::Failed(error, changes),
+                Ok(()) => JobResult::Written,
+                Err(error) => JobResult::Failed(error, changes),
             }
         }))
     }

@@ -1,22 +1,23 @@
-//! Tells people about incidents.
+//! Sends notifications of incidents.
 //!
-//! The `dispatcher` is a state machine with no I/O and no clock. It has a `recipient` for each Notifier,
-//! which compares the open incidents with those that it has announced, and puts the difference into its
-//! `outbox`. `filter` says which incidents a Notifier takes. Every change of state is also a `row`, which
-//! the `journal` writes to the store before anything is sent. `service` drives it all, and sends.
+//! The `dispatcher` is a state machine with no I/O and no clock. It has a `recipient` for each
+//! Notifier, which compares the open incidents with those that it has announced, and queues the
+//! difference in its `outbox`. `filter` decides which incidents a Notifier accepts. Every change of
+//! state is also a `row`, which the `journal` writes to the store before anything is sent.
+//! `service` drives the dispatcher and sends its messages.
 
 mod dispatcher;
 mod filter;
+mod follow_up;
 mod journal;
 mod outbox;
 mod params;
 mod recipient;
 mod row;
 mod service;
-mod succession;
+mod test_message;
 #[cfg(test)]
 mod tests;
-mod trial;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,22 +25,22 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 pub(crate) use service::{Feeds, Notifications};
-pub(crate) use trial::send_test;
+pub(crate) use test_message::send_test;
 
 use crate::engine::Notifier;
 use crate::history::Millis;
 use crate::incidents::Summary;
 
-/// A Notifier as the files or the cluster have it.
+/// A Notifier as it was loaded from files or from the cluster.
 #[derive(Clone, Default)]
 pub(crate) struct Loaded {
     /// Its last good version.
     pub(crate) plan: Option<Arc<Notifier>>,
-    /// What its status says that it has announced. It is read only where there is no store.
+    /// The announced incidents in its status. They are used only when there is no persistent store.
     pub(crate) announced: Vec<Summary>,
 }
 
-/// How a Notifier's delivery goes, on the replica that sends.
+/// A Notifier's delivery status, on the replica that sends.
 #[derive(Clone)]
 pub(crate) struct Report {
     /// The spec in use, once its params have been read.
@@ -47,13 +48,14 @@ pub(crate) struct Report {
     pub(crate) error: Option<String>,
     pub(crate) queued: usize,
     pub(crate) totals: Totals,
-    /// Where there is no store, the most important incidents whose end it has yet to deliver.
+    /// The most important incidents whose end is not yet delivered. Empty if there is a persistent
+    /// store.
     pub(crate) announced: Arc<[Summary]>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct Totals {
-    /// Notices, of which one message may have many.
+    /// This counts notices, and one message may carry many.
     pub(crate) delivered: u64,
     pub(crate) dropped: u64,
     pub(crate) failed_attempts: u64,

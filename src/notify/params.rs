@@ -13,53 +13,53 @@ const INTERVAL: Duration = Duration::from_secs(10);
 const INTERVAL_WHILE_FAILING: Duration = Duration::from_secs(2);
 
 #[derive(Clone, PartialEq)]
-pub(super) struct Reading {
+pub(super) struct ResolvedParams {
     pub(super) params: Params,
-    /// Why no message could be sent with them.
-    pub(super) fault: Option<String>,
+    /// Why no message could be sent with these params.
+    pub(super) error: Option<String>,
 }
 
 pub(super) struct ParamWatch {
     pub(super) plan: Arc<Notifier>,
-    readings: watch::Receiver<Option<Reading>>,
+    updates: watch::Receiver<Option<ResolvedParams>>,
     _task: AbortOnDropHandle<()>,
 }
 
 impl ParamWatch {
     pub(super) fn new(plan: Arc<Notifier>, environment: Arc<Environment>) -> ParamWatch {
-        let (sender, readings) = watch::channel(None);
+        let (sender, updates) = watch::channel(None);
         let task = tokio::spawn(follow(plan.clone(), environment, sender));
         ParamWatch {
             plan,
-            readings,
+            updates,
             _task: AbortOnDropHandle::new(task),
         }
     }
 
-    /// The reading, if it has changed since the last call.
-    pub(super) fn news(&mut self) -> Option<Reading> {
-        let reading = self.readings.borrow_and_update();
-        reading.has_changed().then(|| reading.clone()).flatten()
+    /// Returns the params if they have changed since the last call.
+    pub(super) fn take_update(&mut self) -> Option<ResolvedParams> {
+        let resolved = self.updates.borrow_and_update();
+        resolved.has_changed().then(|| resolved.clone()).flatten()
     }
 }
 
 async fn follow(
     plan: Arc<Notifier>,
     environment: Arc<Environment>,
-    sender: watch::Sender<Option<Reading>>,
+    sender: watch::Sender<Option<ResolvedParams>>,
 ) {
     let mut sources = ParamSources::default();
     loop {
         let params = plan.read_params(&mut sources, &environment).await;
-        let fault = plan
+        let error = plan
             .check(&params, &environment)
             .await
             .err()
             .map(|it| it.message);
-        let pause = fault.as_ref().map_or(INTERVAL, |_| INTERVAL_WHILE_FAILING);
-        let reading = Some(Reading { params, fault });
-        if *sender.borrow() != reading {
-            sender.send_replace(reading);
+        let pause = error.as_ref().map_or(INTERVAL, |_| INTERVAL_WHILE_FAILING);
+        let resolved = Some(ResolvedParams { params, error });
+        if *sender.borrow() != resolved {
+            sender.send_replace(resolved);
         }
         tokio::time::sleep(pause).await;
     }

@@ -1,27 +1,27 @@
-//! One Notifier: which incidents it has announced, and which notices follow from how they are now.
+//! One Notifier's state: the incidents that it has announced, and the notices that are due.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::filter::{Filter, Verdict};
+use super::follow_up::{Disposition, PartialEnd, disposition};
 use super::millis;
 use super::outbox::{CAPACITY, Outbox};
-use super::row::{Announced, Name, Row};
-use super::succession::{Fate, PartialEnd, fate};
+use super::row::{Announced, Row, RowKey};
 use crate::destination::{Event, Notice, SendError};
 use crate::engine::{Notifier, Params};
 use crate::history::{Millis, to_timestamp};
-use crate::incidents::{Cause, Group, Incident, IncidentId, Outcome, Site, Situation, Summary};
+use crate::incidents::{Cause, Group, Incident, IncidentId, Outcome, Site, Snapshot, Summary};
 
-/// The end of an incident is told just after the board has lost it. Only one that is missing for longer
-/// has ended unseen.
+/// An `Ended` event arrives just after the incident has left the board. An incident that is missing
+/// for longer than this has ended without one.
 const GRACE: Millis = 3_000;
-const STEPPING_IN: &str =
+const FALLBACK_NOTE: &str =
     "No Notifier accepts this incident as a whole, and this one accepts some of its targets.";
 
 /// What all recipients see in one round.
 pub(super) struct Round<'a, 'board> {
-    pub(super) situation: &'a Situation<'board>,
+    pub(super) snapshot: &'a Snapshot<'board>,
     pub(super) site: &'a Site,
     /// When each open incident was first seen.
     pub(super) seen_at: &'a HashMap<IncidentId, Millis>,
@@ -31,7 +31,7 @@ pub(super) struct Round<'a, 'board> {
 
 #[derive(Default)]
 pub(super) struct Recipient {
-    /// Its namespace, if that is untrusted.
+    /// The Notifier's namespace, if that is untrusted.
     pub(super) tenant: Option<Arc<str>>,
     /// None until a spec has loaded and its params are read.
     setup: Option<(Arc<Notifier>, Filter)>,
@@ -40,14 +40,14 @@ pub(super) struct Recipient {
     missing_since: HashMap<IncidentId, Millis>,
     /// Announced incidents that have ended and left some targets failing.
     partial_ends: HashMap<IncidentId, PartialEnd>,
-    /// Known only from a status. Each is announced again if it is still open.
+    /// Incidents that were restored from a status. Each is announced again if it is still open.
     to_repeat: HashSet<IncidentId>,
-    /// They were due when the outbox was full.
+    /// Incidents whose opening was due while the outbox was full.
     overdue: HashSet<IncidentId>,
     pub(super) outbox: Outbox,
 }
 
-/// An announced incident, and the open one that has taken its place.
+/// An announced incident, and the open one that has replaced it.
 pub(super) type Merge<'a> = (IncidentId, &'a Arc<Incident>);
 
 impl Recipient {
@@ -57,10 +57,11 @@ impl Recipient {
 
     pub(super) fn configure(&mut self, plan: Arc<Notifier>, params: Params, now: Millis) {
         self.setup = Some((plan.clone(), Filter::new(plan, params)));
-        self.outbox.start_afresh(now);
+        self.outbox.reset_backoff(now);
     }
 
-    /// It may come late, if the store was away at first. What has been sent since then is newer.
+    /// This may be called late, if the store was down at the start. Anything announced since then
+    /// is newer than these rows, and wins.
     pub(super) fn restore(&mut self, rows: Vec<Row>, now: Millis) {
         let open = BTreeSet::from_iter(self.announced.values().map(|it| it.incident.key.clone()));
         for row in rows {
@@ -112,7 +113,7 @@ impl Recipient {
             .is_none_or(|own| namespace == Some(own))
     }
 
-    /// Those whose end the destination has yet to hear of.
+    /// The incidents whose end has not been delivered yet.
     pub(super) fn unresolved(&self) -> impl Iterator<Item = &Summary> {
         let told = self.announced.values().filter(|it| it.told_at.is_some());
         let ends = self
@@ -123,7 +124,7 @@ impl Recipient {
             .chain(ends.map(|it| &it.incident))
     }
 
-    pub(super) fn note_end(&mut self, ended: &Incident, site: &Site, now: Millis) {
+    pub(super) fn record_end(&mut self, ended: &Incident, site: &Site, now: Millis) {
         if self.overdue.remove(&ended.id)
             && ended
                 .end
@@ -138,7 +139,7 @@ impl Recipient {
         let incident = Summary::new(ended, site);
         let still_failing = ended.end.iter().flat_map(|end| &end.still_failing);
         let still_failing = Vec::from_iter(still_failing.cloned().map(Into::into));
-        // What becomes of it is read from its targets, so those that still fail stand for all.
+        // Its disposition is derived from its targets, so only those that still fail are kept.
         let kept = || {
             let mut incident = incident.clone();
             if !still_failing.is_empty() {
@@ -150,19 +151,21 @@ impl Recipient {
             }
         };
         match incident.outcome {
-            Some(Outcome::Merged) => self.keep(kept()),
+            Some(Outcome::Merged) => self.put_announced(kept()),
             _ if !still_failing.is_empty() => {
-                self.keep(kept());
+                self.put_announced(kept());
                 let end = PartialEnd::new(incident, still_failing, now);
                 self.partial_ends.insert(ended.id, end);
             }
             _ if self.setup.is_some() => self.resolve(Notice::new(Event::Resolved, incident), now),
-            // Its targets will tell, once it is known whether ends are to be sent.
+            // The spec has not loaded, so `sendResolved` is unknown. `follow_up` handles the end
+            // later.
             _ => {}
         }
     }
 
-    /// Deals with the announced incidents that are not open. Gives those that wait for a successor.
+    /// Handles the announced incidents that are no longer open. Returns the merged ones, which wait
+    /// for their successors to be delivered.
     pub(super) fn follow_up<'a>(&mut self, round: &Round<'_, 'a>) -> Vec<Merge<'a>> {
         let Some((_, filter)) = &mut self.setup else {
             return Vec::new();
@@ -174,7 +177,7 @@ impl Recipient {
         let untold = self.announced.values().filter(|it| it.told_at.is_none());
         let told = untold.filter(|it| !self.outbox.has_notice_of(&it.incident.key));
         for id in Vec::from_iter(told.map(|it| it.incident.id)) {
-            self.note_told(id, round.now);
+            self.mark_delivered(id, round.now);
         }
         let missing = self
             .announced
@@ -185,12 +188,16 @@ impl Recipient {
             let incident = &announced.incident;
             let since = *self.missing_since.entry(incident.id).or_insert(round.now);
             let is_over = incident.outcome.is_some() || round.now - since >= GRACE;
-            match fate(incident, &round.open_shared, round.situation, round.site) {
-                Fate::Renamed(same) => self.rename(announced, same, round.site),
+            match disposition(incident, &round.open_shared, round.snapshot, round.site) {
+                Disposition::Renamed(same) => self.rename(announced, same, round.site),
                 _ if self.partial_ends.contains_key(&incident.id) => {}
-                Fate::MergedInto(successor) if is_over => merges.push((incident.id, successor)),
-                Fate::Ended(outcome) if is_over => self.end(incident, outcome, None, round.now),
-                Fate::HandedOver if is_over => self.forget(incident.id),
+                Disposition::MergedInto(successor) if is_over => {
+                    merges.push((incident.id, successor))
+                }
+                Disposition::Ended(outcome) if is_over => {
+                    self.end(incident, outcome, None, round.now)
+                }
+                Disposition::HandedOver if is_over => self.remove_announced(incident.id),
                 _ => {}
             }
         }
@@ -199,18 +206,18 @@ impl Recipient {
 
     fn rename(&mut self, announced: Announced, same: &Incident, site: &Site) {
         let is_repeated = self.to_repeat.contains(&announced.incident.id);
-        self.forget(announced.incident.id);
+        self.remove_announced(announced.incident.id);
         if !self.announced.contains_key(&same.id) {
             self.to_repeat.extend(is_repeated.then_some(same.id));
-            self.keep(Announced {
+            self.put_announced(Announced {
                 incident: Arc::new(Summary::new(same, site)),
                 ..announced
             });
         }
     }
 
-    /// Whether its own `when` takes the incident. None if that is not known yet.
-    pub(super) fn chooses(&mut self, incident: &Incident, site: &Site) -> Option<bool> {
+    /// Whether this Notifier's `when` accepts the incident. None if that is not known yet.
+    pub(super) fn accepts(&mut self, incident: &Incident, site: &Site) -> Option<bool> {
         if self
             .announced
             .get(&incident.id)
@@ -221,15 +228,15 @@ impl Recipient {
         match self
             .setup
             .as_mut()
-            .map(|(_, filter)| filter.judge(incident, site))
+            .map(|(_, filter)| filter.verdict_on(incident, site))
         {
-            Some(Verdict::Later) => None,
+            Some(Verdict::Deferred) => None,
             verdict => Some(verdict == Some(Verdict::Accepted)),
         }
     }
 
     /// None if it has not announced the incident, and otherwise whether that has been delivered.
-    pub(super) fn has_told_of(&self, id: IncidentId) -> Option<bool> {
+    pub(super) fn is_delivered(&self, id: IncidentId) -> Option<bool> {
         self.announced.get(&id).map(|it| it.told_at.is_some())
     }
 
@@ -239,12 +246,13 @@ impl Recipient {
         }
     }
 
-    /// Queues the openings, escalations and reminders that are due. `unwanted` are the incidents that no
-    /// Notifier chooses, and `successors` those that its own announced ones were merged into.
+    /// Queues the openings, escalations and reminders that are due. `unrouted` are the incidents
+    /// that no Notifier accepts, and `successors` are those that this one's announced incidents
+    /// were merged into.
     pub(super) fn announce(
         &mut self,
         open: &[&Arc<Incident>],
-        unwanted: &HashSet<IncidentId>,
+        unrouted: &HashSet<IncidentId>,
         successors: &HashSet<IncidentId>,
         round: &Round,
     ) {
@@ -257,33 +265,34 @@ impl Recipient {
             };
             let verdict = match event {
                 Event::Reminder => Verdict::Accepted,
-                _ => filter.judge(incident, round.site),
+                _ => filter.verdict_on(incident, round.site),
             };
-            let mut steps_in = || {
-                unwanted.contains(&incident.id)
+            let mut is_fallback = || {
+                unrouted.contains(&incident.id)
                     && (successors.contains(&incident.id)
                         || incident.cause != Cause::Target
-                            && filter.takes_a_member(incident, round.situation, round.site))
+                            && filter.accepts_any_member(incident, round.snapshot, round.site))
             };
             let note = match &verdict {
                 Verdict::Accepted => None,
                 Verdict::Failed(why) => Some(format!(
                     "This is sent because `when` could not be evaluated: {why}"
                 )),
-                Verdict::Declined if steps_in() => Some(STEPPING_IN.to_owned()),
-                Verdict::Declined | Verdict::Later => continue,
+                Verdict::Declined if is_fallback() => Some(FALLBACK_NOTE.to_owned()),
+                Verdict::Declined | Verdict::Deferred => continue,
             };
             self.queue(event, incident, note, round);
         }
     }
 
-    /// Comes after [`Recipient::announce`], so that what is still open is told first.
+    /// Call this after [`Recipient::announce`], so that the incidents that are still open are sent
+    /// first.
     pub(super) fn send_partial_ends(&mut self, round: &Round) {
         let Some(wait) = self.plan().map(|plan| millis(plan.wait)) else {
             return;
         };
         let ends = self.partial_ends.values_mut();
-        let due = ends.filter_map(|end| end.notice(round.situation, wait, round.now));
+        let due = ends.filter_map(|end| end.notice(round.snapshot, wait, round.now));
         for notice in Vec::from_iter(due) {
             self.resolve(notice, round.now);
         }
@@ -324,7 +333,7 @@ impl Recipient {
             self.announced.get(&incident.id),
             Summary::new(incident, round.site),
         );
-        self.keep(Announced {
+        self.put_announced(Announced {
             incident: Arc::new(incident.clone()),
             severity: incident.severity,
             is_chosen: earlier.is_some_and(|it| it.is_chosen)
@@ -338,17 +347,17 @@ impl Recipient {
         self.outbox.push(notice, round.now);
     }
 
-    /// An opening that could not be delivered is queued afresh while its incident is open.
+    /// An opening that expires is queued again if its incident is still open.
     pub(super) fn expire(&mut self, now: Millis) {
         for notice in self.outbox.expire(now) {
-            match self.has_told_of(notice.incident.id) {
-                Some(false) => self.forget(notice.incident.id),
+            match self.is_delivered(notice.incident.id) {
+                Some(false) => self.remove_announced(notice.incident.id),
                 _ => self.outbox.drop_one(),
             }
         }
     }
 
-    /// Gives the notices that were delivered.
+    /// Returns the notices that were delivered.
     pub(super) fn finish(
         &mut self,
         outcome: Result<(), SendError>,
@@ -356,24 +365,24 @@ impl Recipient {
     ) -> Vec<Arc<Notice>> {
         let delivered = self.outbox.finish(outcome, now);
         for notice in delivered.iter().filter(|it| it.event != Event::Resolved) {
-            self.note_told(notice.incident.id, now);
+            self.mark_delivered(notice.incident.id, now);
         }
         delivered
     }
 
-    fn note_told(&mut self, id: IncidentId, now: Millis) {
+    fn mark_delivered(&mut self, id: IncidentId, now: Millis) {
         if let Some(announced) = self.announced.get(&id) {
-            self.keep(Announced {
+            self.put_announced(Announced {
                 told_at: Some(now),
                 ..announced.clone()
             });
         }
     }
 
-    /// For a Notifier that is deleted.
+    /// Deletes every row, for a Notifier that has been removed.
     pub(super) fn clear(&mut self) {
         for id in std::mem::take(&mut self.announced).into_keys() {
-            self.outbox.changes.delete(Name::Announced(id));
+            self.outbox.changes.delete(RowKey::Announced(id));
         }
         self.outbox.clear();
     }
@@ -398,22 +407,22 @@ impl Recipient {
     }
 
     fn resolve(&mut self, notice: Notice, now: Millis) {
-        self.forget(notice.incident.id);
+        self.remove_announced(notice.incident.id);
         if self.plan().is_some_and(|plan| plan.send_resolved) {
             self.outbox.push(notice, now);
         }
     }
 
-    fn keep(&mut self, announced: Announced) {
+    fn put_announced(&mut self, announced: Announced) {
         self.outbox.changes.put(Row::Announced(announced.clone()));
         self.announced.insert(announced.incident.id, announced);
     }
 
-    fn forget(&mut self, id: IncidentId) {
+    fn remove_announced(&mut self, id: IncidentId) {
         self.announced.remove(&id);
         self.missing_since.remove(&id);
         self.partial_ends.remove(&id);
         self.to_repeat.remove(&id);
-        self.outbox.changes.delete(Name::Announced(id));
+        self.outbox.changes.delete(RowKey::Announced(id));
     }
 }

@@ -1,4 +1,5 @@
-//! A Notifier's state as the store holds it. A later release must be able to read these forms.
+//! The stored form of a Notifier's state. Later releases must be able to read it, so the names of
+//! fields and variants must not change.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use crate::incidents::{IncidentId, Severity, Summary};
 pub(super) enum Row {
     Queued(Queued),
     Announced(Announced),
-    /// How many notices were dropped, and are not yet counted in a message.
+    /// How many notices were dropped and have not yet been reported in a message.
     Undelivered(u64),
 }
 
@@ -31,53 +32,53 @@ pub(super) struct Queued {
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Announced {
-    /// As it was in the last notice, or as it ended.
+    /// The incident as of the last notice, or as it ended.
     pub(super) incident: Arc<Summary>,
-    /// The severity that `when` last judged.
+    /// The severity that `when` was last evaluated for.
     pub(super) severity: Severity,
-    /// `when` held, so that no other Notifier has to step in.
+    /// `when` accepted it, so no other Notifier has to send it as a fallback.
     pub(super) is_chosen: bool,
     /// When the last notice of it was delivered.
     pub(super) told_at: Option<Millis>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Name {
+pub(super) enum RowKey {
     Queued(i64),
     Announced(IncidentId),
     Undelivered,
 }
 
-impl std::fmt::Display for Name {
+impl std::fmt::Display for RowKey {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Name::Queued(sequence) => write!(out, "queued/{sequence}"),
-            Name::Announced(id) => write!(out, "announced/{id}"),
-            Name::Undelivered => write!(out, "undelivered"),
+            RowKey::Queued(sequence) => write!(out, "queued/{sequence}"),
+            RowKey::Announced(id) => write!(out, "announced/{id}"),
+            RowKey::Undelivered => write!(out, "undelivered"),
         }
     }
 }
 
 impl Row {
-    fn name(&self) -> Name {
+    fn name(&self) -> RowKey {
         match self {
-            Row::Queued(queued) => Name::Queued(queued.sequence),
-            Row::Announced(announced) => Name::Announced(announced.incident.id),
-            Row::Undelivered(_) => Name::Undelivered,
+            Row::Queued(queued) => RowKey::Queued(queued.sequence),
+            Row::Announced(announced) => RowKey::Announced(announced.incident.id),
+            Row::Undelivered(_) => RowKey::Undelivered,
         }
     }
 }
 
-/// The rows that differ from what the journal was last given. None stands for one that is gone.
+/// The rows that have changed since the journal was last updated. None means that a row is deleted.
 #[derive(Default)]
-pub(super) struct Changes(pub(super) BTreeMap<Name, Option<Row>>);
+pub(super) struct RowChanges(pub(super) BTreeMap<RowKey, Option<Row>>);
 
-impl Changes {
+impl RowChanges {
     pub(super) fn put(&mut self, row: Row) {
         self.0.insert(row.name(), Some(row));
     }
 
-    pub(super) fn delete(&mut self, name: Name) {
+    pub(super) fn delete(&mut self, name: RowKey) {
         self.0.insert(name, None);
     }
 

@@ -1,4 +1,5 @@
-//! Drives the dispatcher while this replica leads, sends its messages, and says how that goes.
+//! Drives the dispatcher while this replica leads, sends its messages, and reports the delivery
+//! status.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,28 +18,28 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::dispatcher::Dispatcher;
 use super::journal::Journal;
-use super::params::{ParamWatch, Reading};
+use super::params::{ParamWatch, ResolvedParams};
 use super::recipient::Recipient;
 use super::{Loaded, Report, millis};
 use crate::destination::{Message, Retry, SendError};
 use crate::engine::{Environment, Notifier};
 use crate::history::{Database, Millis, Source};
-use crate::incidents::{Cause, Event, Incident, Incidents, Situation, Summary};
+use crate::incidents::{Cause, Event, Incident, Incidents, Snapshot, Summary};
 use crate::spec::Key;
 
 const TICK: Duration = Duration::from_millis(250);
-/// Between messages, so that a destination's own pace is what limits them.
+/// The tick while messages are queued. It is short, so that only a destination's pace limits them.
 const BUSY_TICK: Duration = Duration::from_millis(25);
-/// After a round the dispatcher rests for this many times as long as it took, which bounds its share of
-/// the CPU however many incidents are open.
-const REST_FACTOR: u32 = 50;
-const LONGEST_REST: Duration = Duration::from_secs(2);
-/// How long a daemon that is stopping waits for the answers to what it has sent.
-const LAST_ANSWERS: Duration = Duration::from_secs(2);
-/// How many announced incidents are reported, for a status.
-const MOST_REPORTED: usize = 200;
+/// After a round the dispatcher idles this many times as long as the round took. That bounds its
+/// share of the CPU however many incidents are open.
+const IDLE_FACTOR: u32 = 50;
+const MAX_IDLE: Duration = Duration::from_secs(2);
+/// How long a stopping daemon waits for the attempts that are in flight.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
+/// The most announced incidents that are written to a Notifier's status.
+const MAX_REPORTED: usize = 200;
 
-/// What the rest of the daemon has of notifications.
+/// The handle through which the rest of the daemon uses notifications.
 #[derive(Default)]
 pub(crate) struct Notifications {
     /// None until the Notifiers have been listed.
@@ -65,7 +66,7 @@ impl Notifications {
         self.reports.read().clone()
     }
 
-    /// Has [`Notifications::run`] end, which takes a few seconds at most.
+    /// Makes [`Notifications::run`] return, which takes a few seconds at most.
     pub(crate) fn stop(&self) {
         self.stop.cancel();
     }
@@ -79,7 +80,7 @@ impl Notifications {
         async move {
             while !self.stop.is_cancelled() {
                 if (feeds.is_leader)() && self.loaded.borrow().is_some() {
-                    Term::new(&self, &feeds).run(&mut events).await?;
+                    LeaderTerm::new(&self, &feeds).run(&mut events).await?;
                     *self.reports.write() = Arc::default();
                 }
                 events.try_iter().for_each(drop);
@@ -90,32 +91,34 @@ impl Notifications {
     }
 }
 
-/// One stretch of being the leader.
-struct Term<'a> {
+/// The state of one term as the leader.
+struct LeaderTerm<'a> {
     shared: &'a Notifications,
     feeds: &'a Feeds,
     loaded: watch::Receiver<Option<Arc<BTreeMap<Key, Loaded>>>>,
     dispatcher: Dispatcher,
-    /// None where the store would not outlast the daemon.
+    /// None if the store is in memory.
     journal: Option<Journal>,
     watches: BTreeMap<Key, ParamWatch>,
-    /// What messages are sent with. A new spec takes over once its params are read.
-    setups: BTreeMap<Key, (Arc<Notifier>, Reading)>,
+    /// The spec and params that messages are sent with. A new spec applies once its params are
+    /// read.
+    setups: BTreeMap<Key, (Arc<Notifier>, ResolvedParams)>,
     attempts: Attempts,
     announced: BTreeMap<Key, Arc<[Summary]>>,
-    /// Waits and pauses are measured from here, so that a clock that is set changes none of them.
+    /// Time is measured from here on the monotonic clock, so that setting the wall clock affects no
+    /// wait.
     began: (Millis, Instant),
 }
 
-type Attempts = BTreeMap<Key, AbortOnDropHandle<Answer>>;
-type Answer = Result<String, SendError>;
+type Attempts = BTreeMap<Key, AbortOnDropHandle<SendResult>>;
+type SendResult = Result<String, SendError>;
 
-impl<'a> Term<'a> {
-    fn new(shared: &'a Notifications, feeds: &'a Feeds) -> Term<'a> {
+impl<'a> LeaderTerm<'a> {
+    fn new(shared: &'a Notifications, feeds: &'a Feeds) -> LeaderTerm<'a> {
         let mut loaded = shared.loaded.subscribe();
         loaded.mark_changed();
         let is_kept = !feeds.database.backend.is_memory();
-        Term {
+        LeaderTerm {
             shared,
             feeds,
             loaded,
@@ -137,7 +140,7 @@ impl<'a> Term<'a> {
             if Instant::now() >= next_round {
                 let ended = Vec::from_iter(events.try_iter().flat_map(|batch| ended_in(&batch)));
                 let took = self.update(ended).await?;
-                next_round = Instant::now() + (took * REST_FACTOR).clamp(TICK, LONGEST_REST);
+                next_round = Instant::now() + (took * IDLE_FACTOR).clamp(TICK, MAX_IDLE);
                 self.store_changes().await;
             }
             for (key, message) in self
@@ -150,18 +153,18 @@ impl<'a> Term<'a> {
             let is_busy = |it: &Recipient| it.outbox.len() > 0 && it.outbox.error.is_none();
             let is_busy = self.dispatcher.recipients.values().any(is_busy);
             tokio::select! {
-                (key, answer) = next_answer(&mut self.attempts) => self.finish(&key, answer),
+                (key, result) = next_result(&mut self.attempts) => self.finish(&key, result),
                 () = sleep(if is_busy { BUSY_TICK } else { TICK }) => {}
                 () = self.shared.stop.cancelled() => {}
             }
         }
-        let last_answers = async {
+        let drain = async {
             while !self.attempts.is_empty() {
-                let (key, answer) = next_answer(&mut self.attempts).await;
-                self.finish(&key, answer);
+                let (key, result) = next_result(&mut self.attempts).await;
+                self.finish(&key, result);
             }
         };
-        timeout(LAST_ANSWERS, last_answers).await.ok();
+        timeout(DRAIN_TIMEOUT, drain).await.ok();
         self.store_changes().await;
         Ok(())
     }
@@ -173,17 +176,19 @@ impl<'a> Term<'a> {
     fn follow_specs(&mut self) {
         let now = self.now();
         let latest = self.loaded.borrow_and_update();
-        let news = latest.has_changed().then(|| latest.clone()).flatten();
+        let changed = latest.has_changed().then(|| latest.clone()).flatten();
         drop(latest);
-        if let Some(loaded) = news {
+        if let Some(loaded) = changed {
             self.apply(&loaded, now);
         }
         for (key, watch) in &mut self.watches {
-            if let Some((news, recipient)) =
-                watch.news().zip(self.dispatcher.recipients.get_mut(key))
+            if let Some((changed, recipient)) = watch
+                .take_update()
+                .zip(self.dispatcher.recipients.get_mut(key))
             {
-                recipient.configure(watch.plan.clone(), news.params.clone(), now);
-                self.setups.insert(key.clone(), (watch.plan.clone(), news));
+                recipient.configure(watch.plan.clone(), changed.params.clone(), now);
+                self.setups
+                    .insert(key.clone(), (watch.plan.clone(), changed));
             }
         }
     }
@@ -222,7 +227,7 @@ impl<'a> Term<'a> {
         }
     }
 
-    /// Gives how long it took.
+    /// Runs one round of the dispatcher, and returns how long it took.
     async fn update(&mut self, ended: Vec<Arc<Incident>>) -> Result<Duration, JoinError> {
         if self.dispatcher.recipients.is_empty() {
             return Ok(Duration::ZERO);
@@ -234,12 +239,7 @@ impl<'a> Term<'a> {
         let (mut dispatcher, now) = (std::mem::take(&mut self.dispatcher), self.now());
         let round = spawn_blocking(move || {
             let (started, board) = (std::time::Instant::now(), incidents.board());
-            dispatcher.update(
-                &ended,
-                &Situation::new(&board, &store),
-                &incidents.site,
-                now,
-            );
+            dispatcher.update(&ended, &Snapshot::new(&board, &store), &incidents.site, now);
             (dispatcher, started.elapsed())
         });
         let took;
@@ -261,9 +261,9 @@ impl<'a> Term<'a> {
         }
     }
 
-    /// Each attempt is a task, so that a slow destination holds up nothing.
+    /// Each attempt is a task of its own, so that a slow destination delays nothing else.
     fn send(&mut self, key: Key, message: Message) {
-        let Some((plan, Reading { params, .. })) = self.setups.get(&key).cloned() else {
+        let Some((plan, ResolvedParams { params, .. })) = self.setups.get(&key).cloned() else {
             return;
         };
         let environment = self.feeds.environment.clone();
@@ -272,24 +272,24 @@ impl<'a> Term<'a> {
             .insert(key, AbortOnDropHandle::new(tokio::spawn(attempt)));
     }
 
-    fn finish(&mut self, key: &Key, answer: Answer) {
+    fn finish(&mut self, key: &Key, result: SendResult) {
         let now = self.now();
-        self.dispatcher.finish(key, answer.map(drop), now);
+        self.dispatcher.finish(key, result.map(drop), now);
     }
 
     fn publish_reports(&mut self) {
         let is_in_status = self.journal.is_none() && !self.feeds.source.lease.is_empty();
         let report = |(key, recipient): (&Key, &Recipient)| {
             let setup = self.setups.get(key);
-            let fault = match setup {
-                Some((_, reading)) => reading.fault.clone(),
+            let setup_error = match setup {
+                Some((_, resolved)) => resolved.error.clone(),
                 None if self.watches.contains_key(key) => None,
                 None => Some("its spec does not load".into()),
             };
             let unresolved = || most_important(recipient.unresolved().filter(|_| is_in_status));
             let report = Report {
                 checked: setup.map(|(plan, _)| plan.clone()),
-                error: fault.or_else(|| recipient.outbox.error.clone()),
+                error: setup_error.or_else(|| recipient.outbox.error.clone()),
                 queued: recipient.outbox.len(),
                 totals: recipient.outbox.totals,
                 announced: self
@@ -319,18 +319,18 @@ impl<'a> Term<'a> {
     }
 }
 
-/// Safe to cancel.
-async fn next_answer(attempts: &mut Attempts) -> (Key, Answer) {
+/// This is cancel-safe.
+async fn next_result(attempts: &mut Attempts) -> (Key, SendResult) {
     let first_done = std::future::poll_fn(|context| {
         let done = attempts
             .iter_mut()
             .find_map(|(key, task)| match task.poll_unpin(context) {
-                Poll::Ready(answer) => Some((key.clone(), answer)),
+                Poll::Ready(result) => Some((key.clone(), result)),
                 Poll::Pending => None,
             });
         done.map_or(Poll::Pending, Poll::Ready)
     });
-    let (key, answer) = first_done.await;
+    let (key, result) = first_done.await;
     attempts.remove(&key);
     let crashed = |_| {
         Err(SendError {
@@ -338,7 +338,7 @@ async fn next_answer(attempts: &mut Attempts) -> (Key, Answer) {
             retry: Retry::Backoff,
         })
     };
-    (key, answer.unwrap_or_else(crashed))
+    (key, result.unwrap_or_else(crashed))
 }
 
 fn ended_in(events: &[Event]) -> Vec<Arc<Incident>> {
@@ -358,5 +358,5 @@ fn most_important<'a>(incidents: impl Iterator<Item = &'a Summary>) -> Arc<[Summ
             it.id,
         )
     });
-    incidents.into_iter().take(MOST_REPORTED).cloned().collect()
+    incidents.into_iter().take(MAX_REPORTED).cloned().collect()
 }

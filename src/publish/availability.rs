@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
-use crate::history::availability::{Question, Row};
+use crate::history::availability::{AvailabilityQuery, Row};
 use crate::history::{DAY, Database, Error, Millis, Period, Source, State, to_timestamp};
 use crate::spec::{Duration, Key, parse_time};
 
@@ -44,7 +44,7 @@ impl Parameters {
         Ok(parameters)
     }
 
-    pub(crate) fn question(&self, now: Timestamp) -> Result<Question, String> {
+    pub(crate) fn question(&self, now: Timestamp) -> Result<AvailabilityQuery, String> {
         let time = |name: &str, text: &str| {
             parse_time(text.trim()).map_err(|why| format!("{name}: {why}"))
         };
@@ -72,7 +72,7 @@ impl Parameters {
         }
         let names =
             |list: &String| Vec::from_iter(list.split(',').map(|name| name.trim().to_owned()));
-        Ok(Question {
+        Ok(AvailabilityQuery {
             period,
             canary: self
                 .canary
@@ -84,7 +84,7 @@ impl Parameters {
 }
 
 pub(crate) struct Report {
-    question: Question,
+    question: AvailabilityQuery,
     rows: Vec<Row>,
 }
 
@@ -93,7 +93,7 @@ impl Report {
     pub(crate) fn new(
         database: &Database,
         source: Option<&Source>,
-        question: Question,
+        question: AvailabilityQuery,
     ) -> Result<Report, Error> {
         let rows = database.availability(source, &question)?;
         Ok(Report { question, rows })

@@ -83,7 +83,7 @@ async fn once_loaded(
 async fn metrics(State(published): State<Arc<Published>>, streamed: Streamed) -> Response {
     streamed.respond("text/plain; version=0.0.4; charset=utf-8", move |out| {
         let (history, notifiers) = (
-            published.history.condition(),
+            published.history.status(),
             published.notifications.reports(),
         );
         (published.metrics).write(

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{call, message, notice, now, spec};
 use crate::destination::Retry::{self, After, Backoff, Refused};
-use crate::destination::http::Answer;
+use crate::destination::http::Response;
 use crate::destination::redact::Redactor;
 use crate::destination::{Event, SendError};
 use crate::value::Value;
@@ -17,13 +17,13 @@ fn judge(name: &str, status: u16, retry_after: Option<&str>, body: &str) -> Opti
         json!({}),
         &message([notice(1, Event::Opened, json!({}))]),
     );
-    let answer = Answer {
+    let answer = Response {
         status: StatusCode::from_u16(status).unwrap(),
         headers: HeaderMap::from_iter(retry_after.map(|it| (RETRY_AFTER, it.parse().unwrap()))),
         body: body.into(),
     };
     let redactor = Redactor::new(&spec(name, json!({})));
-    answer.judge(call.read_reply, &redactor, now()).err()
+    answer.classify(call.parse_reply, &redactor, now()).err()
 }
 
 fn after(seconds: f64) -> Retry {

@@ -5,8 +5,8 @@ use crate::destination::Event::{Escalated, Opened, Reminder, Resolved};
 use crate::destination::wording::compose;
 use crate::destination::{Message, Notice};
 
-fn words(message: &Message, most_listed: usize) -> String {
-    let text = compose(message, now(), most_listed, |_| true);
+fn words(message: &Message, max_listed: usize) -> String {
+    let text = compose(message, now(), max_listed, |_| true);
     format!("{}\n{}", text.title, text.plain_body_and_link())
 }
 

@@ -52,10 +52,10 @@ pub(super) type EachRow<'a> = dyn FnMut(&dyn Row) -> Result<(), Error> + 'a;
 pub(super) trait Connection: Send {
     fn dialect(&self) -> Dialect;
 
-    /// Statements with no parameters, separated by `;`.
+    /// Runs statements that have no parameters, separated by `;`.
     fn script(&mut self, sql: &str) -> Result<(), Error>;
 
-    /// Gives the number of rows that changed.
+    /// Returns the number of rows that changed.
     fn execute(&mut self, sql: &str, params: &[Param]) -> Result<u64, Error>;
 
     fn query(&mut self, sql: &str, params: &[Param], each: &mut EachRow) -> Result<(), Error>;
@@ -95,15 +95,15 @@ impl dyn Connection + '_ {
         done
     }
 
-    /// `INSERT INTO table VALUES rows ON CONFLICT conflict`. No two rows may have one key.
+    /// Runs `INSERT INTO table VALUES rows ON CONFLICT conflict`. The rows must have distinct keys.
     pub(super) fn upsert<'a, const COLUMNS: usize>(
         &mut self,
         table: &str,
         conflict: &str,
         rows: impl Iterator<Item = [Param<'a>; COLUMNS]>,
     ) -> Result<(), Error> {
-        // Each statement is a round trip to a server.
-        let most_rows = match self.dialect() {
+        // Each statement is a round trip to PostgreSQL, so there many rows share one.
+        let max_rows = match self.dialect() {
             Dialect::Sqlite => 1,
             Dialect::Postgres => 500,
         };
@@ -116,10 +116,10 @@ impl dyn Connection + '_ {
         let (mut values, mut params, mut full) = (rows.flatten(), Vec::new(), None);
         loop {
             params.clear();
-            params.extend(values.by_ref().take(most_rows * COLUMNS));
+            params.extend(values.by_ref().take(max_rows * COLUMNS));
             match params.len() / COLUMNS {
                 0 => return Ok(()),
-                count if count < most_rows => self.execute(&statement(count), &params)?,
+                count if count < max_rows => self.execute(&statement(count), &params)?,
                 count => self.execute(full.get_or_insert_with(|| statement(count)), &params)?,
             };
         }
@@ -140,13 +140,13 @@ fn placeholders(rows: usize, columns: usize) -> String {
     text + ")"
 }
 
-/// For `IN (…)`. It is never empty, which PostgreSQL would refuse.
+/// Formats the list for `IN (…)`. It starts with `NULL`, because PostgreSQL refuses an empty list.
 pub(super) fn list(numbers: impl Iterator<Item = i64>) -> String {
     let numbers = numbers.map(|number| format!(",{number}"));
     std::iter::once("NULL".to_owned()).chain(numbers).collect()
 }
 
-/// The variant of an enum that has this name.
+/// Parses an enum variant from its serialized name.
 pub(super) fn variant<T: DeserializeOwned>(name: &str) -> Option<T> {
     T::deserialize(StrDeserializer::<serde::de::value::Error>::new(name)).ok()
 }

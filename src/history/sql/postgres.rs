@@ -19,18 +19,18 @@ use crate::spec::StartTls;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// What a URL says. It has no `Debug`, since it holds the password.
+/// A parsed connection URL. It does not implement `Debug`, since it holds the password.
 pub(in crate::history) struct Server {
     config: Config,
     address: Address,
-    security: Security,
+    tls_mode: TlsMode,
     /// `sslrootcert`
     roots: Option<PathBuf>,
 }
 
 /// `sslmode`, with libpq's meanings.
 #[derive(Clone, Copy, PartialEq)]
-enum Security {
+enum TlsMode {
     Disable,
     Prefer,
     Require,
@@ -47,7 +47,7 @@ impl Server {
             )
         };
         let mut url = url::Url::parse(text).map_err(|_| malformed())?;
-        let (mut security, mut roots, mut rest) = (Security::Prefer, None, Vec::new());
+        let (mut tls_mode, mut roots, mut rest) = (TlsMode::Prefer, None, Vec::new());
         for pair in url
             .query()
             .unwrap_or_default()
@@ -55,10 +55,10 @@ impl Server {
             .filter(|it| !it.is_empty())
         {
             match pair.split_once('=').unwrap_or_default() {
-                ("sslmode", "disable") => security = Security::Disable,
-                ("sslmode", "allow" | "prefer") => security = Security::Prefer,
-                ("sslmode", "require") => security = Security::Require,
-                ("sslmode", "verify-ca" | "verify-full") => security = Security::Verify,
+                ("sslmode", "disable") => tls_mode = TlsMode::Disable,
+                ("sslmode", "allow" | "prefer") => tls_mode = TlsMode::Prefer,
+                ("sslmode", "require") => tls_mode = TlsMode::Require,
+                ("sslmode", "verify-ca" | "verify-full") => tls_mode = TlsMode::Verify,
                 ("sslmode", _) => {
                     return Err(bad(
                         "has an sslmode other than disable, prefer, require or verify-full",
@@ -78,7 +78,7 @@ impl Server {
             .as_str()
             .parse()
             .map_err(|_| bad("has a parameter that is unknown or has a bad value"))?;
-        // TLS is set up here, beneath the client.
+        // `dial` sets up TLS itself, so the client must not.
         config
             .ssl_mode(SslMode::Disable)
             .application_name("canaryd");
@@ -89,13 +89,13 @@ impl Server {
             host: net::Host::parse(host).map_err(|_| malformed())?,
             port: config.get_ports().first().copied().unwrap_or(5432),
         };
-        if roots.is_some() && security == Security::Require {
-            security = Security::Verify;
+        if roots.is_some() && tls_mode == TlsMode::Require {
+            tls_mode = TlsMode::Verify;
         }
         Ok(Server {
             config,
             address,
-            security,
+            tls_mode,
             roots,
         })
     }
@@ -125,19 +125,19 @@ impl Server {
     async fn dial(&self, net: &Net, roots: Option<&str>) -> Result<Stream, Failure> {
         let (dial, found) = (Dial::from(self.address.clone()), &mut Findings::default());
         let (mut socket, _) = net.connect(&dial, found).await?;
-        if self.security == Security::Disable {
+        if self.tls_mode == TlsMode::Disable {
             return Ok(Box::new(socket));
         }
         let names = start_tls::Names::default();
         match start_tls::negotiate(StartTls::Postgres, &mut socket, names, &mut found.trace).await {
-            Err(refusal) if refusal.reason == Reason::Tls && self.security == Security::Prefer => {
+            Err(refusal) if refusal.reason == Reason::Tls && self.tls_mode == TlsMode::Prefer => {
                 return Ok(Box::new(socket));
             }
             other => other?,
         }
         let settings = tls::Settings {
             ca: roots,
-            insecure: self.security != Security::Verify,
+            insecure: self.tls_mode != TlsMode::Verify,
             ..tls::Settings::default()
         };
         Ok(net
@@ -160,7 +160,8 @@ impl Drop for Postgres {
 }
 
 impl Postgres {
-    /// A statement that is not prepared takes one round trip, and works through a pooler.
+    /// Statements are not prepared, so each takes one round trip and works through a connection
+    /// pooler.
     fn run(&mut self, sql: &str, params: &[Param], each: &mut EachRow) -> Result<u64, Error> {
         let params = params.iter().map(|param| -> (Box<dyn ToSql + Sync>, Type) {
             match param {

@@ -12,9 +12,9 @@ use crate::history::Error;
 
 const LOCK_WAIT: Duration = Duration::from_secs(2);
 
-/// With a write-ahead log, readers and the writer do not wait for each other, and a kill leaves the
-/// file whole.
-const FOR_WRITING: &str = "
+/// With a write-ahead log, readers and the writer do not block each other, and a crash leaves the
+/// file intact.
+const WRITE_PRAGMAS: &str = "
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
     PRAGMA journal_size_limit = 8388608;
@@ -27,19 +27,19 @@ impl Sqlite {
         Sqlite::new(rusqlite::Connection::open_in_memory()?)
     }
 
-    pub(in crate::history) fn to_read(path: &Path) -> Result<Sqlite, Error> {
+    pub(in crate::history) fn open_read_only(path: &Path) -> Result<Sqlite, Error> {
         Sqlite::open(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
     }
 
-    pub(in crate::history) fn to_write(path: &Path) -> Result<Sqlite, Error> {
+    pub(in crate::history) fn open_writable(path: &Path) -> Result<Sqlite, Error> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
         let mut sqlite = Sqlite::open(path, flags)?;
-        sqlite.script(FOR_WRITING)?;
+        sqlite.script(WRITE_PRAGMAS)?;
         Ok(sqlite)
     }
 
     fn open(path: &Path, flags: OpenFlags) -> Result<Sqlite, Error> {
-        // Without the folder, SQLite gives a meaning of its own to `:memory:` and `file:…`.
+        // Without a leading folder, SQLite gives `:memory:` and `file:…` special meanings.
         let path = Path::new(".").join(path);
         Sqlite::new(rusqlite::Connection::open_with_flags(
             path,
@@ -55,7 +55,7 @@ impl Sqlite {
         Ok(Sqlite(connection))
     }
 
-    /// Reads every page.
+    /// Checks every page for corruption.
     pub(in crate::history) fn verify(&self) -> Result<(), Error> {
         let verdict: String = self
             .0
@@ -67,8 +67,8 @@ impl Sqlite {
     }
 }
 
-/// Keeps other daemons out for as long as it is open. It is on a file of its own, because closing a
-/// second descriptor of the database would release SQLite's locks.
+/// Keeps other daemons out while the returned file is open. The lock is on a separate file, because
+/// closing a second descriptor of the database would release SQLite's own locks.
 pub(in crate::history) fn lock(database: &Path) -> Result<File, Error> {
     let mut path = database
         .canonicalize()
@@ -118,7 +118,7 @@ impl Connection for Sqlite {
     }
 }
 
-/// To SQLite `$2` is a name, which is bound in the order in which names first appear.
+/// SQLite treats `$2` as a name, and binds names in order of first appearance. `?2` is a position.
 fn numbered(sql: &str) -> String {
     sql.replace('$', "?")
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::world::Answer::{self, Fail, Loop, Pass, Warn};
 use super::world::{START, World};
-use crate::history::takeover::Writer;
+use crate::history::takeover::WritePermit;
 use crate::history::{DAY, Error, HOUR, Resolution, Source, to_timestamp};
 use crate::incidents::{
     Board, Cause, Holding, Incident, IncidentId, Member, Outcome, StepId, Targets,
@@ -191,7 +191,7 @@ fn a_writer_that_has_been_replaced_writes_nothing() {
     world.start();
     let written = world
         .database
-        .write(|it| old.recorder.batch.write(&old.writer, it));
+        .write(|it| old.recorder.batch.write(&old.permit, it));
     assert_eq!((written, world.count("spans")), (Err(Error::Superseded), 1));
 }
 
@@ -201,11 +201,11 @@ fn an_incident_that_does_not_come_back_after_a_restart_ends_when_it_was_last_see
     let incident = world.open_incident(Cause::Target);
     let mut board = Board::default();
     board.open.push(incident.clone());
-    world.daemon().recorder.note_open(&Arc::new(board));
+    world.daemon().recorder.record_open(&Arc::new(board));
     world.answer(&[DOWN]).kill().pass(100).start();
     let empty = Arc::default();
     let mut end_after = |seconds| {
-        world.pass(seconds).daemon().recorder.note_open(&empty);
+        world.pass(seconds).daemon().recorder.record_open(&empty);
         world.write();
         let stored = world
             .database
@@ -283,12 +283,12 @@ fn another_source_is_kept_apart_and_dropped_only_long_after_its_last_write() {
         lease: "canaryd/shard".into(),
         location: "eu".into(),
     };
-    let (writer, inheritance) = world
+    let (permit, open_state) = world
         .database
-        .write(|it| Writer::take_over(&other, world.now(), it))
+        .write(|it| WritePermit::take_over(&other, world.now(), it))
         .unwrap();
-    assert!(inheritance.canaries.is_empty());
-    world.daemon().writer = writer;
+    assert!(open_state.canaries.is_empty());
+    world.daemon().permit = permit;
     let mut spans_after = |days: i64| {
         world.second = days * 86_400;
         world.tidy(DAY, i64::MAX);

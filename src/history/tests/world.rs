@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::history::recorder::Recorder;
-use crate::history::takeover::Writer;
+use crate::history::takeover::WritePermit;
 use crate::history::{Database, Millis, Period, Retention, Scope, Source, Timeline, to_timestamp};
 use crate::incidents::{Holding, Incidents};
 use crate::results::{
@@ -40,7 +40,7 @@ pub(super) struct World {
 pub(super) struct Daemon {
     pub(super) store: Store,
     pub(super) recorder: Recorder,
-    pub(super) writer: Writer,
+    pub(super) permit: WritePermit,
 }
 
 impl World {
@@ -67,21 +67,21 @@ impl World {
 
     pub(super) fn start(&mut self) -> &mut World {
         let (source, store) = (Source::default(), Store::default());
-        let (writer, inheritance) = self
+        let (permit, open_state) = self
             .database
-            .write(|it| Writer::take_over(&source, self.now(), it))
+            .write(|it| WritePermit::take_over(&source, self.now(), it))
             .unwrap();
-        inheritance.restore(
+        open_state.restore(
             [&self.key].into_iter(),
             &store,
             &Incidents::new(Default::default()),
         );
         store.open(&self.key);
-        let recorder = Recorder::new(source, inheritance, self.now());
+        let recorder = Recorder::new(source, open_state, self.now());
         self.daemon = Some(Daemon {
             store,
             recorder,
-            writer,
+            permit,
         });
         self
     }
@@ -96,7 +96,7 @@ impl World {
         self.daemon.as_mut().unwrap()
     }
 
-    /// What the keeper does at each turn.
+    /// What the collector does at each tick.
     pub(super) fn tick(&mut self) {
         let now = self.now();
         if let Some(Daemon {
@@ -111,11 +111,11 @@ impl World {
 
     pub(super) fn write(&mut self) {
         if let Some(Daemon {
-            recorder, writer, ..
+            recorder, permit, ..
         }) = &mut self.daemon
         {
             let mut batch = std::mem::take(&mut recorder.batch);
-            self.database.write(|it| batch.write(writer, it)).unwrap();
+            self.database.write(|it| batch.write(permit, it)).unwrap();
         }
     }
 
@@ -188,7 +188,7 @@ impl World {
     }
 
     pub(super) fn tidy(&mut self, age: Millis, bytes: i64) -> i64 {
-        let (now, writer) = (self.now(), &self.daemon.as_ref().unwrap().writer);
+        let (now, permit) = (self.now(), &self.daemon.as_ref().unwrap().permit);
         self.database
             .write(|it| {
                 Retention {
@@ -196,7 +196,7 @@ impl World {
                     bytes,
                     queued_rows: 0,
                 }
-                .apply(writer, now, it)
+                .apply(permit, now, it)
             })
             .unwrap()
     }

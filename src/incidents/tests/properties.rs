@@ -108,16 +108,19 @@ fn states(world: &World) -> BTreeMap<Name, (TargetState, bool)> {
     states
 }
 
-fn holders(world: &World) -> BTreeMap<Name, Vec<IncidentId>> {
-    let mut holders: BTreeMap<Name, Vec<_>> = BTreeMap::new();
+fn assignments(world: &World) -> BTreeMap<Name, Vec<IncidentId>> {
+    let mut assignments: BTreeMap<Name, Vec<_>> = BTreeMap::new();
     for holding in world.board().own_holdings().flatten() {
         let name = (
             holding.member.step.canary.clone(),
             holding.member.target.to_string(),
         );
-        holders.entry(name).or_default().push(holding.incident.id);
+        assignments
+            .entry(name)
+            .or_default()
+            .push(holding.incident.id);
     }
-    holders
+    assignments
 }
 
 #[test]
@@ -138,15 +141,15 @@ fn a_down_target_is_in_exactly_one_open_incident_and_none_recovers_before_it() {
                 continue;
             }
             let context = format!("seed {seed}, at {}", world.now);
-            let (board, states, holders) = (world.board(), states(&world), holders(&world));
+            let (board, states, assignments) = (world.board(), states(&world), assignments(&world));
             for (name, (state, is_fresh)) in states.iter().filter(|(_, it)| it.0.is_troubled()) {
                 // An old result opens no incident, but it ends none either.
                 let expected = usize::from(*is_fresh || held.contains_key(name));
-                let count = holders.get(name).map_or(0, Vec::len);
+                let count = assignments.get(name).map_or(0, Vec::len);
                 assert_eq!(count, expected, "{context}: {name:?} is {state:?}");
             }
             let is_troubled = |name| states.get(name).is_some_and(|it| it.0.is_troubled());
-            assert!(holders.keys().all(is_troubled), "{context}");
+            assert!(assignments.keys().all(is_troubled), "{context}");
 
             for event in world.events.drain(..) {
                 match event {
@@ -166,7 +169,8 @@ fn a_down_target_is_in_exactly_one_open_incident_and_none_recovers_before_it() {
                             let is_down =
                                 states.get(name).is_some_and(|it| it.0 == TargetState::Down);
                             // One that stays down after a shared cause has been moved to another incident.
-                            let has_moved = it.cause != Cause::Target && holders.contains_key(name);
+                            let has_moved =
+                                it.cause != Cause::Target && assignments.contains_key(name);
                             assert!(!is_down || has_moved, "{context}: {name:?}");
                         }
                     }
@@ -178,11 +182,11 @@ fn a_down_target_is_in_exactly_one_open_incident_and_none_recovers_before_it() {
                 .map(|it| (it.id, (it.key(""), it.severity)));
             assert_eq!(open.collect::<BTreeMap<_, _>>(), told, "{context}");
             for incident in &board.open {
-                let members = holders.values().filter(|ids| **ids == [incident.id]);
+                let members = assignments.values().filter(|ids| **ids == [incident.id]);
                 assert_eq!(members.count(), incident.target_count(), "{context}");
                 causes.insert(incident.cause);
             }
-            held = holders;
+            held = assignments;
         }
     }
     assert_eq!(causes.len(), 5, "the timelines no longer reach every cause");

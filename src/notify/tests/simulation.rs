@@ -7,7 +7,7 @@ use crate::destination::{Event as Kind, Message, Notice, Retry, SendError};
 use crate::engine::{Compiled, Notifier, Params};
 use crate::history::Millis;
 use crate::incidents::tests::world::World;
-use crate::incidents::{Cause, Event, Site, Situation};
+use crate::incidents::{Cause, Event, Site, Snapshot};
 use crate::notify::dispatcher::Dispatcher;
 use crate::notify::row::Row;
 use crate::spec::Key;
@@ -108,7 +108,7 @@ impl Simulation {
         let (board, site, now) = (self.world.board(), Site::default(), self.now());
         (self.dispatcher).update(
             &ended,
-            &Situation::new(&board, &self.world.store),
+            &Snapshot::new(&board, &self.world.store),
             &site,
             now,
         );

@@ -18,7 +18,7 @@ use tokio::runtime::RuntimeMetrics;
 
 pub(crate) use self::exposition::push_label;
 use self::exposition::{Exposition, with_label};
-use crate::history::Condition;
+use crate::history::WriterStatus;
 use crate::incidents::Incidents;
 use crate::notify::Report;
 use crate::results::{Origin, State, StepResult, Store};
@@ -92,7 +92,7 @@ impl Metrics {
         &self,
         store: &Store,
         incidents: &Incidents,
-        history: &Condition,
+        history: &WriterStatus,
         notifiers: &BTreeMap<Key, Report>,
         mut out: &mut dyn Write,
     ) -> io::Result<()> {

@@ -50,7 +50,7 @@ struct History {
     is_pending: bool,
     read_error: Option<String>,
     write_error: Option<String>,
-    is_losing: bool,
+    is_queue_full: bool,
     clock_lag: Option<Millis>,
 }
 
@@ -72,7 +72,7 @@ impl<V> From<&Answer<V>> for Reading {
 
 impl Daemon {
     pub(super) fn new(published: &Published, outline: &Answer<Outline>, own: Reading) -> Daemon {
-        let (errors, condition) = (published.spec_errors(), published.history.condition());
+        let (errors, status) = (published.spec_errors(), published.history.status());
         let backend = &published.history.database.backend;
         let is_shared = matches!(backend, Backend::Url(_) | Backend::UrlFile(_));
         let is_ready = published.ready.load(Ordering::Relaxed);
@@ -101,9 +101,9 @@ impl Daemon {
                 made_up_until: published.history.made_up_until(),
                 is_pending: own.is_pending || outline.is_pending(),
                 read_error: own.error.or(outline.error().map(String::from)),
-                write_error: condition.error,
-                is_losing: condition.is_losing,
-                clock_lag: Some(condition.clock_lag).filter(|lag| *lag > NOTABLE_LAG),
+                write_error: status.error,
+                is_queue_full: status.is_queue_full,
+                clock_lag: Some(status.clock_lag).filter(|lag| *lag > NOTABLE_LAG),
             },
         }
     }

@@ -1,4 +1,4 @@
-//! The message by which a Notifier is tried by hand.
+//! The test message that `canaryd notify` sends.
 
 use jiff::Timestamp;
 
@@ -10,7 +10,7 @@ use crate::incidents::{
 use crate::results::Reason;
 use crate::spec::Key;
 
-/// Sends one made-up incident, whatever `when` says. Gives the destination's answer.
+/// Sends one made-up incident, ignoring `when`. Returns the destination's response.
 pub(crate) async fn send_test(
     plan: &Notifier,
     site: &Site,
@@ -57,7 +57,7 @@ fn made_up(notifier: &Key, site: &Site) -> Summary {
         )
     };
     Summary {
-        // No daemon knows this incident.
+        // No daemon knows this incident, so the link goes to the overview.
         url: format!("{}/", site.url),
         ..Summary::new(&incident, site)
     }

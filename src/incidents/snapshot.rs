@@ -1,4 +1,4 @@
-//! Where each target stands now, for a reader that knows an incident and has not seen how it ended.
+//! Looks up the current status of targets, for a reader that missed how their incident ended.
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
@@ -9,67 +9,70 @@ use super::{Board, Cause, Incident, Member, Outcome, TargetName, Targets};
 use crate::results::{Coverage, Store, TargetState};
 use crate::spec::Key;
 
-pub(crate) enum Whereabouts<'a> {
+pub(crate) enum TargetStatus<'a> {
     In(&'a Arc<Incident>),
-    /// It needs no incident, for this reason.
+    /// The target needs no incident, for this reason.
     Left(Outcome),
     OtherShard,
-    /// It has no result yet that would tell.
+    /// The target has no conclusive result yet.
     Unknown,
 }
 
-/// A board with the results behind it.
-pub(crate) struct Situation<'a> {
+/// A board together with the results that it was made from.
+pub(crate) struct Snapshot<'a> {
     pub(crate) board: &'a Board,
     store: &'a Store,
-    /// By namespace, Canary, step and target.
-    holders: OnceCell<HashMap<[&'a str; 4], &'a Arc<Incident>>>,
+    /// Keyed by namespace, Canary, step and target, and built at its first use.
+    by_target: OnceCell<HashMap<[&'a str; 4], &'a Arc<Incident>>>,
 }
 
-impl<'a> Situation<'a> {
-    pub(crate) fn new(board: &'a Board, store: &'a Store) -> Situation<'a> {
-        Situation {
+impl<'a> Snapshot<'a> {
+    pub(crate) fn new(board: &'a Board, store: &'a Store) -> Snapshot<'a> {
+        Snapshot {
             board,
             store,
-            holders: OnceCell::new(),
+            by_target: OnceCell::new(),
         }
     }
 
-    pub(crate) fn whereabouts(&self, name: &TargetName) -> Whereabouts<'a> {
-        if let Some(incident) = self.holder(name) {
-            return Whereabouts::In(incident);
+    pub(crate) fn target_status(&self, name: &TargetName) -> TargetStatus<'a> {
+        if let Some(incident) = self.incident_of(name) {
+            return TargetStatus::In(incident);
         }
         let Some(slot) = self.store.get(&Key::new(&name.namespace, &name.canary)) else {
-            return Whereabouts::Left(Outcome::Gone);
+            return TargetStatus::Left(Outcome::Gone);
         };
         let state = slot.state();
         let run = match state.last_run() {
-            _ if state.is_of_other_shard => return Whereabouts::OtherShard,
+            _ if state.is_of_other_shard => return TargetStatus::OtherShard,
             _ if state.suspended || state.was_suspended => {
-                return Whereabouts::Left(Outcome::Paused);
+                return TargetStatus::Left(Outcome::Paused);
             }
             Some(run) if state.has_own_results() => run,
-            _ => return Whereabouts::Unknown,
+            _ => return TargetStatus::Unknown,
         };
         let Some(step) = run.steps.iter().find(|step| step.name == name.step) else {
-            return Whereabouts::Left(Outcome::Gone);
+            return TargetStatus::Left(Outcome::Gone);
         };
         let is_known = match step.latest(&name.target) {
             Some(it) if it.is_muted() || it.is_consequence => true,
-            // A target with no past counts as up until its threshold is reached.
+            // A new target counts as up until it reaches its threshold, so the result must pass
+            // too.
             Some(it) => it.state == TargetState::Up && it.problem().is_none(),
-            None if step.coverage == Coverage::Paused => return Whereabouts::Left(Outcome::Paused),
+            None if step.coverage == Coverage::Paused => {
+                return TargetStatus::Left(Outcome::Paused);
+            }
             None => step.coverage == Coverage::Complete,
         };
         match is_known {
-            true => Whereabouts::Left(outcome(step, &name.target)),
-            false => Whereabouts::Unknown,
+            true => TargetStatus::Left(outcome(step, &name.target)),
+            false => TargetStatus::Unknown,
         }
     }
 
     /// The open incident that a target is in.
-    pub(crate) fn holder(&self, name: &TargetName) -> Option<&'a Arc<Incident>> {
-        let holders = self.holders.get_or_init(|| {
+    pub(crate) fn incident_of(&self, name: &TargetName) -> Option<&'a Arc<Incident>> {
+        let by_target = self.by_target.get_or_init(|| {
             let holdings = self.board.own_holdings().flatten();
             let named = holdings.map(|it| {
                 let Member { step, target } = &it.member;
@@ -84,11 +87,11 @@ impl<'a> Situation<'a> {
             named.collect()
         });
         let name = [&*name.namespace, &name.canary, &name.step, &name.target];
-        holders.get(&name).copied()
+        by_target.get(&name).copied()
     }
 
     /// The incident that a member of `shared` would have, if it had failed alone.
-    pub(crate) fn alone(&self, shared: &Incident, member: &Member) -> Option<Incident> {
+    pub(crate) fn incident_if_alone(&self, shared: &Incident, member: &Member) -> Option<Incident> {
         let state = self.store.get(&member.step.canary)?.state();
         let mut steps = state.last_run()?.steps.iter();
         let step = steps.find(|step| step.name == member.step.name)?;
@@ -104,7 +107,7 @@ impl<'a> Situation<'a> {
             },
             ..shared.clone()
         };
-        incident.describe_by(result);
+        incident.update_message(result);
         Some(incident)
     }
 }

@@ -1,7 +1,8 @@
-//! Keeps the history while a daemon runs.
+//! Collects the history while a daemon runs.
 //!
-//! One thread feeds the recorder, and hands its rows to another that writes them. While the database
-//! fails, the rows wait. When too many do, recording stops, and that time is unknown.
+//! One thread feeds the recorder, and passes its rows to the writer's thread. While the database is
+//! failing, the rows are queued. If the queue fills up, recording stops and that time counts as
+//! unknown.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -12,32 +13,33 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::recorder::Recorder;
-use super::scribe::{Job, Reply, Scribe};
-use super::takeover::Inheritance;
+use super::takeover::OpenState;
+use super::writer::{Job, Reply, Writer};
 use super::{Database, Error, Millis, Source};
 use crate::incidents::{Event, Incidents};
 use crate::results::{Changes, Store};
 
-/// Shorter than the shortest schedule, so that no run is missed.
+/// This is shorter than the shortest schedule, so that no run is missed.
 const TICK: Duration = Duration::from_millis(250);
 const WRITE_INTERVAL: Duration = Duration::from_secs(1);
-/// A leader that was replaced learns of it within this time, and so does not take the writing back.
-const DEPOSED_PAUSE: Duration = Duration::from_secs(5);
+/// A replaced leader learns that it lost the Lease within this time. Until then it must not take
+/// the history back.
+const TAKEOVER_BACKOFF: Duration = Duration::from_secs(5);
 
-/// How the writing goes.
+/// The status of the history's writer.
 #[derive(Clone, Default)]
-pub(crate) struct Condition {
+pub(crate) struct WriterStatus {
     /// Why the last write failed.
     pub(crate) error: Option<String>,
     pub(crate) queued_rows: usize,
-    /// The queue is full, so the present will be unknown.
-    pub(crate) is_losing: bool,
+    /// The queue is full, so nothing is being recorded.
+    pub(crate) is_queue_full: bool,
     /// The clock is this far behind the latest time in the store.
     pub(crate) clock_lag: Millis,
     pub(crate) bytes: Option<i64>,
 }
 
-/// What the history is made from.
+/// The inputs of the history.
 pub(crate) struct Feeds {
     pub(crate) store: Arc<Store>,
     pub(crate) incidents: Arc<Incidents>,
@@ -45,42 +47,42 @@ pub(crate) struct Feeds {
     pub(crate) is_leader: Box<dyn Fn() -> bool + Send>,
 }
 
-/// Starts both threads. To stop them, send where to say that they have stopped.
+/// Starts both threads. To stop them, send a channel on which to acknowledge the stop.
 pub(super) fn spawn(
-    scribe: Scribe,
-    inheritance: Option<Inheritance>,
-    condition: Arc<Mutex<Condition>>,
+    writer: Writer,
+    open_state: Option<OpenState>,
+    status: Arc<Mutex<WriterStatus>>,
     feeds: Feeds,
 ) -> std::io::Result<Sender<Sender<()>>> {
-    let (database, source) = (scribe.database.clone(), scribe.source.clone());
-    let most_queued_rows = scribe.retention.queued_rows;
-    let (jobs, replies) = scribe.spawn()?;
+    let (database, source) = (writer.database.clone(), writer.source.clone());
+    let max_queued_rows = writer.retention.queued_rows;
+    let (jobs, replies) = writer.spawn()?;
     let (stop, stop_requests) = mpsc::channel();
-    let keeper = Keeper {
+    let collector = Collector {
         changes: [feeds.store.changes(), feeds.incidents.changes()],
         events: feeds.incidents.events(),
         database,
         source,
-        condition,
+        status,
         feeds,
-        inheritance,
+        open_state,
         recorder: None,
         jobs,
         replies,
         sent_at: None,
         rows_in_flight: None,
-        most_queued_rows,
-        is_losing: false,
+        max_queued_rows,
+        is_queue_full: false,
     };
     let thread = std::thread::Builder::new().name("history".into());
     thread
-        .spawn(move || keeper.run(&stop_requests))
+        .spawn(move || collector.run(&stop_requests))
         .map(|_| stop)
 }
 
-impl Condition {
-    /// Logs only a change, since a failing store is tried every second.
-    pub(super) fn note(&mut self, database: &Database, outcome: Result<(), &Error>) {
+impl WriterStatus {
+    /// Logs only changes, since a failing store is retried every second.
+    pub(super) fn record(&mut self, database: &Database, outcome: Result<(), &Error>) {
         let error = outcome.err().map(Error::to_string);
         match &error {
             _ if error == self.error => {}
@@ -91,26 +93,26 @@ impl Condition {
     }
 }
 
-struct Keeper {
+struct Collector {
     feeds: Feeds,
     changes: [Changes; 2],
     events: Receiver<Arc<[Event]>>,
     database: Arc<Database>,
     source: Source,
-    condition: Arc<Mutex<Condition>>,
-    /// From a takeover, until this replica is ready to record.
-    inheritance: Option<Inheritance>,
+    status: Arc<Mutex<WriterStatus>>,
+    /// Held from a takeover until this replica is ready to record.
+    open_state: Option<OpenState>,
     recorder: Option<Recorder>,
     jobs: Sender<Job>,
     replies: Receiver<Reply>,
     sent_at: Option<Instant>,
-    /// Set while the scribe has a job.
+    /// Set while the writer has a job.
     rows_in_flight: Option<usize>,
-    most_queued_rows: usize,
-    is_losing: bool,
+    max_queued_rows: usize,
+    is_queue_full: bool,
 }
 
-impl Keeper {
+impl Collector {
     fn run(mut self, stop_requests: &Receiver<Sender<()>>) {
         let done = loop {
             match stop_requests.recv_timeout(TICK) {
@@ -120,14 +122,14 @@ impl Keeper {
         };
         self.await_reply();
         self.record();
-        self.resign();
+        self.step_down();
         self.await_reply();
         done.map(|done| done.send(())).ok();
     }
 
     fn tick(&mut self) {
         if let Ok(reply) = self.replies.try_recv() {
-            self.heed(reply);
+            self.handle_reply(reply);
         }
         let is_leader = (self.feeds.is_leader)();
         if is_leader {
@@ -143,19 +145,20 @@ impl Keeper {
                     let batch = std::mem::take(&mut recorder.batch);
                     self.send(batch.len(), Job::Write(batch));
                 }
-                Some(_) => self.resign(),
+                Some(_) => self.step_down(),
                 None if is_leader => self.send(0, Job::TakeOver),
-                // A standby writes nothing, so an old failure is none of its concern. `serve` is never one.
+                // A standby writes nothing, so it clears any earlier failure. `serve` has no Lease
+                // and is never a standby.
                 None if !self.source.lease.is_empty() => {
-                    self.inheritance = None;
-                    *self.condition.lock() = Condition::default();
+                    self.open_state = None;
+                    *self.status.lock() = WriterStatus::default();
                 }
                 None => {}
             }
         }
-        let mut condition = self.condition.lock();
-        (condition.queued_rows, condition.is_losing) = (self.queued_rows(), self.is_losing);
-        condition.clock_lag = self.recorder.as_ref().map_or(0, Recorder::clock_lag);
+        let mut status = self.status.lock();
+        (status.queued_rows, status.is_queue_full) = (self.queued_rows(), self.is_queue_full);
+        status.clock_lag = self.recorder.as_ref().map_or(0, Recorder::clock_lag);
     }
 
     fn queued_rows(&self) -> usize {
@@ -164,26 +167,27 @@ impl Keeper {
 
     fn record(&mut self) {
         let now = Timestamp::now().as_millisecond();
-        let mut needs_all = self.inheritance.is_some();
-        if let Some(inheritance) = self.inheritance.take() {
-            self.recorder = Some(Recorder::new(self.source.clone(), inheritance, now));
+        let mut needs_all = self.open_state.is_some();
+        if let Some(open_state) = self.open_state.take() {
+            self.recorder = Some(Recorder::new(self.source.clone(), open_state, now));
         }
-        // One large run may fill the queue for as long as its write takes, and that loses nothing.
-        let is_struggling = self.condition.lock().error.is_some()
+        // One large run may exceed the limit while it is being written. The queue counts as full
+        // only if the writer is also failing or slow.
+        let is_stalled = self.status.lock().error.is_some()
             || self
                 .sent_at
                 .is_some_and(|at| at.elapsed() > 10 * WRITE_INTERVAL);
-        let is_full = is_struggling && self.queued_rows() >= self.most_queued_rows;
+        let is_full = is_stalled && self.queued_rows() >= self.max_queued_rows;
         let events = Vec::from_iter(self.events.try_iter());
         let Some(recorder) = &mut self.recorder else {
             return;
         };
         for event in events.iter().flat_map(|events| &events[..]) {
             if let Event::Ended(incident) = event {
-                recorder.note_ended(incident, is_full);
+                recorder.record_ended(incident, is_full);
             }
         }
-        if std::mem::replace(&mut self.is_losing, is_full) && !is_full {
+        if std::mem::replace(&mut self.is_queue_full, is_full) && !is_full {
             recorder.interrupt();
             needs_all = true;
         }
@@ -200,13 +204,13 @@ impl Keeper {
             let state = store.get(key).map(|slot| slot.state());
             recorder.observe(key, state.as_ref(), board.holdings_of(key));
         }
-        recorder.note_open(&board);
+        recorder.record_open(&board);
     }
 
-    fn resign(&mut self) {
-        self.is_losing = false;
+    fn step_down(&mut self) {
+        self.is_queue_full = false;
         if let Some(batch) = self.recorder.take().map(|it| it.batch) {
-            self.send(batch.len(), Job::Resign(batch));
+            self.send(batch.len(), Job::Release(batch));
         }
     }
 
@@ -217,20 +221,20 @@ impl Keeper {
 
     fn await_reply(&mut self) {
         if let Some(reply) = self.rows_in_flight.and_then(|_| self.replies.recv().ok()) {
-            self.heed(reply);
+            self.handle_reply(reply);
         }
     }
 
-    fn heed(&mut self, reply: Reply) {
+    fn handle_reply(&mut self, reply: Reply) {
         self.rows_in_flight = None;
-        let mut condition = self.condition.lock();
-        condition.note(&self.database, reply.outcome.as_ref().map(drop));
-        condition.bytes = reply.bytes.or(condition.bytes);
-        self.inheritance = reply.inheritance;
+        let mut status = self.status.lock();
+        status.record(&self.database, reply.outcome.as_ref().map(drop));
+        status.bytes = reply.bytes.or(status.bytes);
+        self.open_state = reply.open_state;
         match (reply.outcome, reply.unwritten, &mut self.recorder) {
             (Err(Error::Superseded), ..) => {
                 self.recorder = None;
-                self.sent_at = Some(Instant::now() + DEPOSED_PAUSE);
+                self.sent_at = Some(Instant::now() + TAKEOVER_BACKOFF);
             }
             (_, Some(mut unwritten), Some(recorder)) => {
                 unwritten.append(std::mem::take(&mut recorder.batch));
