@@ -1,4 +1,4 @@
-//! A report of availability: what is asked for, and the answer as JSON, CSV or a table.
+//! The availability report: its parameters, and its output as JSON, CSV or a table.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -11,7 +11,7 @@ use crate::history::availability::{AvailabilityQuery, Row};
 use crate::history::{DAY, Database, Error, Millis, Period, Source, State, to_timestamp};
 use crate::spec::{Duration, Key, parse_time};
 
-/// As they were written, in a query or in flags.
+/// The unparsed parameters, from a URL's query or from flags.
 #[derive(Default)]
 pub(crate) struct Parameters {
     pub(crate) from: Option<String>,
@@ -22,7 +22,7 @@ pub(crate) struct Parameters {
 }
 
 impl Parameters {
-    /// An empty value, as a form sends it, counts as none.
+    /// An empty value, as a form sends it, counts as absent.
     pub(super) fn of_query(query: &str) -> Result<Parameters, String> {
         let mut parameters = Parameters::default();
         for (name, value) in url::form_urlencoded::parse(query.as_bytes()) {
@@ -89,7 +89,7 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    /// It blocks. With no `source`, it is of every shard and location.
+    /// It blocks. Without a `source`, the report covers every shard and location.
     pub(crate) fn new(
         database: &Database,
         source: Option<&Source>,
@@ -99,7 +99,8 @@ impl Report {
         Ok(Report { question, rows })
     }
 
-    /// A mistyped label gives one row for all, which would pass for an answer.
+    /// The labels in `by` that no target has. A mistyped label gives one row for all targets, which
+    /// would look like a valid answer.
     pub(crate) fn unknown_labels(&self) -> impl Iterator<Item = &String> {
         let names = self
             .question
@@ -112,15 +113,15 @@ impl Report {
 
     pub(crate) fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
         #[derive(Serialize)]
-        struct Whole<'a> {
+        struct JsonReport<'a> {
             from: Timestamp,
             to: Timestamp,
-            rows: Vec<Shown<'a>>,
+            rows: Vec<JsonRow<'a>>,
         }
 
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
-        struct Shown<'a> {
+        struct JsonRow<'a> {
             labels: BTreeMap<&'a str, &'a str>,
             availability: Option<f64>,
             known: f64,
@@ -140,7 +141,7 @@ impl Report {
                 unknown_seconds,
                 paused_seconds,
             ] = seconds(row);
-            Shown {
+            JsonRow {
                 labels: row
                     .labels
                     .iter()
@@ -157,7 +158,7 @@ impl Report {
             }
         });
         let Period { from, until } = self.question.period;
-        let whole = Whole {
+        let whole = JsonReport {
             from: to_timestamp(from),
             to: to_timestamp(until),
             rows: rows.collect(),
@@ -271,7 +272,7 @@ fn seconds(row: &Row) -> [f64; 5] {
     State::ALL.map(|state| row.tally.of(state) as f64 / 1e3)
 }
 
-/// Rounded down, so that it never says 100% of a time with an outage in it.
+/// Rounds down, so that a period with an outage never reads 100%.
 pub(super) fn percent(share: f64) -> String {
     let thousandths = (share * 1e5 + 1e-7).floor();
     match thousandths == 0.0 && share > 0.0 {
@@ -280,7 +281,7 @@ pub(super) fn percent(share: f64) -> String {
     }
 }
 
-/// A spreadsheet would run a cell that starts as a formula does. An apostrophe makes it text.
+/// A spreadsheet would evaluate a cell that starts like a formula. An apostrophe makes it text.
 fn text_cell(text: &str) -> String {
     match text.trim_start().starts_with(['=', '+', '-', '@']) {
         true => format!("'{text}"),

@@ -1,4 +1,4 @@
-//! A Canary's name and its condition or availability as a small picture, for a README or a wiki.
+//! An SVG badge with a Canary's name and its condition or availability, for a README or a wiki.
 
 use std::sync::Arc;
 
@@ -9,13 +9,13 @@ use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use minijinja::HtmlEscape;
 
 use super::availability::percent;
-use super::page::condition::{Condition, Judge};
+use super::page::condition::{Classifier, Condition};
 use super::routes::Published;
 use crate::history::{DAY, Period, Scope, Tally};
 use crate::results::text;
 use crate::spec::Key;
 
-const LONGEST_NAME: usize = 64;
+const MAX_NAME_LENGTH: usize = 64;
 const PADDING: usize = 7;
 
 const RED: &str = "#c4281c";
@@ -40,11 +40,11 @@ pub(super) async fn respond(
             (StatusCode::OK, draw(name, &words, colour))
         }
         Some(slot) => {
-            let condition = Judge::new(&published).condition(&slot.state());
+            let condition = Classifier::new(&published).condition(&slot.state());
             let picture = draw(name, condition.name(), colour(condition));
             (StatusCode::OK, picture)
         }
-        // Not by the name asked for, or anyone could have this daemon draw any words.
+        // The requested name is not drawn, or anyone could make this daemon serve arbitrary text.
         None => (StatusCode::NOT_FOUND, draw("canary", "not found", GREY)),
     };
     let headers = [
@@ -55,7 +55,7 @@ pub(super) async fn respond(
     (status, headers, picture).into_response()
 }
 
-/// For the last 30 days.
+/// The badge's text and colour for the last 30 days.
 async fn availability(published: &Published, key: Key) -> (String, &'static str) {
     let period = Period::ending_at(jiff::Timestamp::now(), 30 * DAY);
     let tally = published.read_history(move |database, source| {
@@ -100,7 +100,7 @@ fn colour(condition: Condition) -> &'static str {
 }
 
 fn draw(name: &str, word: &str, colour: &str) -> String {
-    let name = text::cut(&text::label(name), LONGEST_NAME, "…");
+    let name = text::cut(&text::label(name), MAX_NAME_LENGTH, "…");
     let (name_width, word_width) = (width(&name), width(word));
     let seam = name_width + 2 * PADDING;
     let (word_start, total) = (seam + PADDING, seam + word_width + 2 * PADDING);
@@ -119,7 +119,7 @@ fn draw(name: &str, word: &str, colour: &str) -> String {
     )
 }
 
-/// An estimate in pixels. `textLength` then fits whichever font the reader has to it.
+/// Estimates the width in pixels. `textLength` then fits the reader's font to it.
 fn width(text: &str) -> usize {
     let of_letter = |letter| match letter {
         'i' | 'j' | 'l' | 'f' | 't' | '.' | ' ' => 4,

@@ -17,10 +17,11 @@ use tokio::sync::mpsc;
 use super::listener::Hangup;
 
 const CHUNK: usize = 64 << 10;
-/// A client that reads nothing for this long is cut off, since it pins a run's results in memory.
-const PATIENCE: Duration = Duration::from_secs(15);
+/// A client that reads nothing for this long is disconnected, since it pins a run's results in
+/// memory.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// What a request allows of its response.
+/// An extractor for what is needed to stream the response to a request.
 pub(super) struct Streamed {
     gzip: bool,
     hangup: Option<Hangup>,
@@ -68,7 +69,7 @@ impl Streamed {
                 BufWriter::with_capacity(CHUNK, GzEncoder::new(pipe, Compression::fast()));
             write_whole(encoder, write)?.into_inner()?.finish()?.flush()
         });
-        // A body that was cut short must not end as if it were whole.
+        // A write error must fail the body, or a truncated response would look complete.
         let ending = futures::stream::once(async { writing.await?.map(|()| Bytes::new()) });
         let chunks = futures::stream::poll_fn(move |context| receiver.poll_recv(context));
         let body = Body::from_stream(futures::StreamExt::chain(chunks, ending));
@@ -92,11 +93,11 @@ struct Pipe {
 impl Write for Pipe {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let chunk = Ok(Bytes::copy_from_slice(bytes));
-        match Handle::current().block_on(self.sender.send_timeout(chunk, PATIENCE)) {
+        match Handle::current().block_on(self.sender.send_timeout(chunk, WRITE_TIMEOUT)) {
             Ok(()) => Ok(bytes.len()),
             Err(mpsc::error::SendTimeoutError::Closed(_)) => Err(io::ErrorKind::BrokenPipe.into()),
             Err(mpsc::error::SendTimeoutError::Timeout(_)) => {
-                self.hangup.iter().for_each(Hangup::now);
+                self.hangup.iter().for_each(Hangup::close);
                 Err(io::ErrorKind::TimedOut.into())
             }
         }

@@ -24,7 +24,7 @@ struct Row {
     namespace: String,
     name: String,
     checked_by: BTreeSet<String>,
-    /// Why nothing checks it, or what of it is left out.
+    /// Why nothing checks the object, or which part of it is not checked.
     why: Option<String>,
 }
 
@@ -99,7 +99,7 @@ impl Coverage {
         }
     }
 
-    /// What is not checked comes last, next to the sum.
+    /// Unchecked objects come last, next to the total.
     pub(crate) fn write_table(&self, out: &mut dyn Write) -> io::Result<()> {
         let name = |row: &Row| text::label(&format!("{} {}/{}", row.kind, row.namespace, row.name));
         let width = self
@@ -119,7 +119,7 @@ impl Coverage {
             };
             writeln!(out, "{:width$}  {verdict}", name(row))?;
         }
-        // Rounded down, so that it never says 100% of less than all.
+        // This rounds down, so that partial coverage never reads 100%.
         let Some(percent) = (self.covered * 100).checked_div(self.total) else {
             return writeln!(
                 out,
@@ -134,7 +134,8 @@ impl Coverage {
     }
 }
 
-/// A problem is not a check of its object, and neither is reading a route's status.
+/// Reporting an object's problem does not count as checking it, and neither does reading its
+/// status.
 fn checked_items(step: &StepResult) -> impl Iterator<Item = &Value> {
     let dials = registry::action(step.r#type).is_some_and(|kind| kind.dials);
     let is_check = dials || step.r#type == "certificate";

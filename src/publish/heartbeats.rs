@@ -26,7 +26,7 @@ const BODY_WAIT: Duration = Duration::from_secs(5);
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Audience {
     Staff,
-    /// It is not told what is wrong with the store.
+    /// The public is not told why the store is failing.
     Public,
 }
 
@@ -46,7 +46,7 @@ pub(crate) fn router(
         published,
         audience,
     };
-    // The path is taken apart by hand, since axum's own refusals quote the request.
+    // The path is parsed here, since axum's own rejections quote the request.
     Router::new()
         .route(
             &format!("{PREFIX}{{*step}}"),
@@ -73,14 +73,14 @@ async fn receive(
         match parse(uri.query().unwrap_or_default())? {
             Some(outcome) => Ok(outcome),
             None if is_empty(body).await => Ok((true, String::new())),
-            // It may say `ok=false`, as after `curl -d`.
+            // The body may say `ok=false`, as with `curl -d`, so it must not count as a success.
             None => Err("a body is not read: put ok=true or ok=false in the URL's query"),
         }
     };
-    let taken = route
-        .take(Key::new(namespace, canary), step, &headers, outcome)
+    let accepted = route
+        .accept(Key::new(namespace, canary), step, &headers, outcome)
         .await;
-    taken.map_or_else(
+    accepted.map_or_else(
         |refusal| *refusal,
         |()| StatusCode::NO_CONTENT.into_response(),
     )
@@ -112,15 +112,16 @@ async fn receive_for_gatus(
         Some("false") => (false, parameter("error").unwrap_or_default()),
         _ => return error(StatusCode::BAD_REQUEST, "success must be true or false"),
     };
-    let taken = route
-        .take(canary, EXTERNAL_STEP, &headers, async { Ok(outcome) })
+    let accepted = route
+        .accept(canary, EXTERNAL_STEP, &headers, async { Ok(outcome) })
         .await;
-    taken.map_or_else(|refusal| *refusal, |()| StatusCode::OK.into_response())
+    accepted.map_or_else(|refusal| *refusal, |()| StatusCode::OK.into_response())
 }
 
 impl Route {
-    /// `outcome` is whether the job went well, and its message. It is read once the token is known.
-    async fn take(
+    /// `outcome` is whether the job succeeded, and its message. It is awaited only after the token
+    /// has been accepted.
+    async fn accept(
         &self,
         canary: Key,
         step: &str,
@@ -141,10 +142,10 @@ impl Route {
         let (ok, message) = outcome
             .await
             .map_err(|why| error(StatusCode::BAD_REQUEST, why))?;
-        // A job's last words may well be its own command line.
+        // A job's message may include its own command line, and so the token.
         let report = Report::new(Timestamp::now(), ok, &message.replace(token, HIDDEN));
         if !ok {
-            // A success may follow before any run sees it.
+            // It is logged here, because a success may replace it before any run sees it.
             tracing::info!(%canary, step, said = report.message, "a job reported a failure");
         }
         inbox
@@ -170,7 +171,8 @@ fn bearer_token(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
-/// `ok` and `message`, or None for no query. Whatever may be a mistyped failure is refused.
+/// Returns `ok` and `message`, or None for an empty query. Anything that may be a mistyped failure
+/// is refused.
 fn parse(query: &str) -> Result<Option<(bool, String)>, &'static str> {
     let (mut ok, mut message) = (None, None);
     for (name, value) in url::form_urlencoded::parse(query.as_bytes()) {
@@ -187,7 +189,7 @@ fn parse(query: &str) -> Result<Option<(bool, String)>, &'static str> {
         Some("true") => true,
         Some("false") => false,
         Some(_) => return Err("ok is true or false"),
-        // A shell cuts a URL that has no quotes at its `&`.
+        // A shell cuts an unquoted URL at its `&`, which may have dropped `ok=false`.
         None if message.is_some() => return Err("a message needs ok=true or ok=false beside it"),
         None => return Ok(None),
     };

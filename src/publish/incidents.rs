@@ -12,22 +12,22 @@ use super::routes::Published;
 use crate::history::History;
 use crate::incidents::{Board, Incident, IncidentId, Summary};
 
-const USUAL_LIMIT: usize = 1_000;
-const LARGEST_LIMIT: usize = 10_000;
+const DEFAULT_LIMIT: usize = 1_000;
+const MAX_LIMIT: usize = 10_000;
 
-/// One page of a list.
-pub(super) struct Listing {
+/// The parameters of one page of the list.
+pub(super) struct IncidentQuery {
     with_ended: bool,
     limit: usize,
-    /// The rank of the last incident of the page before. That one may have ended since.
+    /// The rank of the previous page's last incident, which may have ended since.
     after: Option<(Reverse<Timestamp>, IncidentId)>,
 }
 
-impl Listing {
-    pub(super) fn parse(query: &str) -> Result<Listing, String> {
-        let mut listing = Listing {
+impl IncidentQuery {
+    pub(super) fn parse(query: &str) -> Result<IncidentQuery, String> {
+        let mut listing = IncidentQuery {
             with_ended: false,
-            limit: USUAL_LIMIT,
+            limit: DEFAULT_LIMIT,
             after: None,
         };
         for (name, value) in url::form_urlencoded::parse(query.as_bytes()) {
@@ -35,10 +35,7 @@ impl Listing {
                 ("state", "open" | "all") => listing.with_ended = value == "all",
                 ("state", _) => return Err("state is open or all".into()),
                 ("limit", _) => {
-                    let limit = value
-                        .parse()
-                        .ok()
-                        .filter(|it| (1..=LARGEST_LIMIT).contains(it));
+                    let limit = value.parse().ok().filter(|it| (1..=MAX_LIMIT).contains(it));
                     listing.limit = limit.ok_or("limit is a number from 1 to 10000")?;
                 }
                 ("after", _) => {
@@ -93,8 +90,8 @@ impl Listing {
         write_json(&page, out)
     }
 
-    /// The next that have ended, and how many the history has beyond the board's. While it cannot be
-    /// read, the list is the board's alone.
+    /// Returns the next page of ended incidents from the history, and how many it has that are not
+    /// on the board. If the history cannot be read, both are empty.
     fn stored(
         &self,
         History {

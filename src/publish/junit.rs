@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use crate::results::{Failure, Reason, State, Status, StepResult};
 
-/// `unresolved` says why presets and Plugins have failed. They get one suite together.
+/// `unresolved` holds the failures of presets and Plugins, which share one suite.
 pub(crate) fn write(
     states: &[State],
     unresolved: &[Failure],
@@ -69,7 +69,7 @@ fn step_cases(step: &StepResult) -> Vec<Case<'_>> {
         step: &step.name,
         name: &result.target,
         seconds: result.duration.as_secs_f64(),
-        // A failure that `minPassing` allows for must not fail the build that reads this.
+        // A failure that `minPassing` tolerates must not fail the build that reads this.
         status: match (result.ok(), step.status) {
             (true, _) => Status::Passed,
             (false, Status::Passed) => Status::Skipped,
@@ -130,7 +130,7 @@ fn counts<'a>(cases: impl Iterator<Item = &'a Case<'a>> + Clone) -> String {
     )
 }
 
-/// Text that stays text in XML, in an element or a quoted attribute.
+/// Escapes text for an XML element or a quoted attribute.
 struct Escaped<'a>(&'a str);
 
 impl fmt::Display for Escaped<'_> {

@@ -24,19 +24,19 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tower::Layer;
 
-/// For a client to say what it wants.
-const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
+/// The time that a client has for the TLS handshake, or to send its first bytes.
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const PING_INTERVAL: Duration = Duration::from_secs(30);
 
 pub(crate) struct Listener {
     socket: std::net::TcpListener,
     identity: Option<Arc<Identity>>,
-    most_connections: u64,
+    max_connections: u64,
     handover: Option<Arc<Handover>>,
 }
 
-/// Has another runtime serve each plain connection that begins with these bytes. Work that belongs
-/// on that runtime then wakes no second thread for each request.
+/// Moves each plaintext connection that begins with `start` to another runtime. A request whose
+/// work belongs on that runtime then needs no second thread to be woken.
 pub(crate) struct Handover {
     pub(crate) start: &'static [u8],
     pub(crate) runtime: Box<dyn Fn() -> Option<Handle> + Send + Sync>,
@@ -47,7 +47,7 @@ pub(crate) struct Handover {
 pub(super) struct Hangup(CancellationToken);
 
 impl Hangup {
-    pub(super) fn now(&self) {
+    pub(super) fn close(&self) {
         self.0.cancel();
     }
 }
@@ -56,7 +56,7 @@ impl Listener {
     pub(crate) fn bind(
         address: SocketAddr,
         identity: Option<Arc<Identity>>,
-        most_connections: u64,
+        max_connections: u64,
     ) -> Result<Listener, String> {
         let bound = std::net::TcpListener::bind(address);
         let socket = bound.and_then(|socket| socket.set_nonblocking(true).map(|()| socket));
@@ -64,7 +64,7 @@ impl Listener {
         Ok(Listener {
             socket,
             identity,
-            most_connections,
+            max_connections,
             handover: None,
         })
     }
@@ -87,13 +87,14 @@ impl Listener {
         self.socket.local_addr()
     }
 
-    /// Past the most connections the oldest gives way, so that clients cannot lock out a probe.
+    /// At the connection limit the oldest connection is closed, so that clients cannot lock out a
+    /// probe.
     pub(crate) async fn serve(self, router: Router) -> std::io::Result<()> {
         let socket = TcpListener::from_std(self.socket)?;
         let (mut tasks, mut open) = (JoinSet::new(), BTreeMap::new());
         for number in 0_u64.. {
             let Ok((stream, _)) = socket.accept().await else {
-                // Most likely out of descriptors, which passes.
+                // The likely cause is a temporary lack of file descriptors.
                 tokio::time::sleep(Duration::from_millis(50)).await;
                 continue;
             };
@@ -101,13 +102,14 @@ impl Listener {
                 open.remove(&ended);
             }
             stream.set_nodelay(true).ok();
-            // Boxed apart, so that a plain connection does not carry the state of TLS.
-            let greeting = match self.identity.clone() {
-                Some(identity) => greet_with_tls(stream, identity, router.clone()).boxed(),
-                None => greet(stream, self.handover.clone(), router.clone()).boxed(),
+            // Each is boxed separately, so that a plaintext connection does not pay for the TLS
+            // state.
+            let serving = match self.identity.clone() {
+                Some(identity) => serve_tls(stream, identity, router.clone()).boxed(),
+                None => serve_plain(stream, self.handover.clone(), router.clone()).boxed(),
             };
-            open.insert(number, tasks.spawn(greeting.map(move |()| number)));
-            if open.len() as u64 > self.most_connections
+            open.insert(number, tasks.spawn(serving.map(move |()| number)));
+            if open.len() as u64 > self.max_connections
                 && let Some((_, oldest)) = open.pop_first()
             {
                 oldest.abort();
@@ -118,36 +120,36 @@ impl Listener {
     }
 }
 
-async fn greet(stream: TcpStream, handover: Option<Arc<Handover>>, router: Router) {
+async fn serve_plain(stream: TcpStream, handover: Option<Arc<Handover>>, router: Router) {
     let mut start = [0; 16];
-    let Ok(Ok(length)) = tokio::time::timeout(GREETING_TIMEOUT, stream.peek(&mut start)).await
+    let Ok(Ok(length)) = tokio::time::timeout(HANDSHAKE_TIMEOUT, stream.peek(&mut start)).await
     else {
         return;
     };
     let handover = handover.filter(|it| start[..length].starts_with(it.start));
     let Some(runtime) = handover.and_then(|it| (it.runtime)()) else {
-        return Box::pin(converse(stream, router)).await;
+        return Box::pin(serve_http(stream, router)).await;
     };
     let moved = stream.into_std().and_then(|stream| {
         let _inside = runtime.enter();
         TcpStream::from_std(stream)
     });
     if let Ok(stream) = moved {
-        AbortOnDropHandle::new(runtime.spawn(converse(stream, router)))
+        AbortOnDropHandle::new(runtime.spawn(serve_http(stream, router)))
             .await
             .ok();
     }
 }
 
-async fn greet_with_tls(stream: TcpStream, identity: Arc<Identity>, router: Router) {
+async fn serve_tls(stream: TcpStream, identity: Arc<Identity>, router: Router) {
     let handshake = TlsAcceptor::from(identity.current()).accept(stream);
-    if let Ok(Ok(stream)) = tokio::time::timeout(GREETING_TIMEOUT, handshake).await {
-        converse(stream, router).await;
+    if let Ok(Ok(stream)) = tokio::time::timeout(HANDSHAKE_TIMEOUT, handshake).await {
+        serve_http(stream, router).await;
     }
 }
 
-async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, router: Router) {
-    /// Longer than any scrape interval, so that a kept connection is not closed as it is reused.
+async fn serve_http(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, router: Router) {
+    /// This is longer than any scrape interval, so that a connection is not closed as it is reused.
     const IDLE_TIMEOUT: Duration = Duration::from_secs(330);
     let hangup = Hangup::default();
     let service = TowerToHyperService::new(Extension(hangup.clone()).layer(router));
@@ -164,7 +166,7 @@ async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, 
     hangup.0.run_until_cancelled(connection).await;
 }
 
-/// A certificate and its key, taken up again when their files change.
+/// A certificate and its key, which are reloaded when their files change.
 pub(crate) struct Identity {
     files: [PathBuf; 2],
     loaded: Mutex<([Vec<u8>; 2], Arc<ServerConfig>)>,
@@ -179,7 +181,7 @@ impl Identity {
         Ok(Arc::new(Identity { files, loaded }))
     }
 
-    /// While the files are unreadable or half replaced, the last good pair serves.
+    /// While the files are unreadable or half replaced, the last good pair is used.
     fn current(&self) -> Arc<ServerConfig> {
         let mut loaded = self.loaded.lock();
         if let Ok(contents) = read(&self.files)

@@ -1,4 +1,5 @@
-//! Results in; reports, metrics and routes out. Nothing here runs a check or holds one up.
+//! Publishes results, incidents and the history as reports, metrics, pages and flags. Nothing here
+//! runs a check or delays one.
 
 pub(crate) mod availability;
 mod badge;

@@ -12,15 +12,16 @@ use crate::results::{
 };
 use crate::value::Value;
 
-/// Whether every Canary is known to pass. One that is yet to run, or does not load, is not.
+/// Whether every Canary is known to pass. One that has not run yet, or does not load, does not
+/// count as passing.
 pub(crate) fn all_pass(states: &[State]) -> bool {
     let passes =
         |state: &State| matches!(state.standing(), Standing::Passing | Standing::Suspended);
     states.iter().all(passes)
 }
 
-/// `unresolved` says why presets and Plugins have failed, and `errors`, which is there while a spec does
-/// not load, why some Canaries may be absent or out of date.
+/// `unresolved` holds the failures of presets and Plugins. `errors` is set while a spec does not
+/// load, and explains why some Canaries may be absent or out of date.
 pub(crate) fn write(
     states: &[State],
     unresolved: &[Failure],
@@ -133,14 +134,14 @@ impl<'a> Step<'a> {
     }
 }
 
-/// One at a time, since a step may have 200,000.
+/// Serializes the results one at a time, since a step may have 200,000.
 fn results<S: Serializer>(results: &[CheckResult], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(results.iter().map(Outcome::new))
+    serializer.collect_seq(results.iter().map(ResultEntry::new))
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Outcome<'a> {
+struct ResultEntry<'a> {
     target: &'a str,
     ok: bool,
     state: TargetState,
@@ -159,9 +160,9 @@ pub(super) struct Outcome<'a> {
     details: &'a CheckResult,
 }
 
-impl<'a> Outcome<'a> {
-    pub(super) fn new(result: &'a CheckResult) -> Outcome<'a> {
-        Outcome {
+impl<'a> ResultEntry<'a> {
+    fn new(result: &'a CheckResult) -> ResultEntry<'a> {
+        ResultEntry {
             target: &result.target,
             ok: result.ok(),
             state: result.state,

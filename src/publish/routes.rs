@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 
 use super::availability::{Parameters, Report};
 use super::body::Streamed;
-use super::incidents::Listing;
+use super::incidents::IncidentQuery;
 use super::{Metrics, SpecErrors, report};
 use crate::history::{self, Database, History, Source};
 use crate::incidents::{Incident, Incidents, Summary};
@@ -35,12 +35,12 @@ pub(crate) struct Published {
     pub(crate) history: History,
     pub(crate) notifications: Arc<Notifications>,
     pub(crate) metrics: Metrics,
-    /// Says why the scheduler is not turning.
+    /// Returns an error if the scheduler has stalled.
     pub(crate) health: Box<dyn Fn() -> Result<(), String> + Send + Sync>,
     /// Specs have been loaded.
     pub(crate) ready: AtomicBool,
     pub(crate) spec_errors: Mutex<Arc<SpecErrors>>,
-    /// Under `serve`: the arguments that give `canaryd run` the same specs and the same world.
+    /// Under `serve`, the arguments that give `canaryd run` the same specs and settings.
     pub(crate) file_arguments: OnceLock<Vec<String>>,
 }
 
@@ -55,7 +55,7 @@ pub(crate) fn router(published: Arc<Published>, token: Option<Arc<Token>>) -> Ro
         .route("/api/v1/plugins", get(plugins))
         .route_layer(middleware::from_fn_with_state(
             published.clone(),
-            once_loaded,
+            require_loaded,
         ));
     let guarded = (api.merge(super::page::router()))
         .route("/metrics", get(metrics))
@@ -68,8 +68,9 @@ pub(crate) fn router(published: Arc<Published>, token: Option<Arc<Token>>) -> Ro
         .with_state(published)
 }
 
-/// An empty store would say that all is well, or that a Canary does not exist.
-async fn once_loaded(
+/// Refuses requests until the specs are loaded. An empty store would report that all is healthy, or
+/// that a Canary does not exist.
+async fn require_loaded(
     State(published): State<Arc<Published>>,
     request: Request,
     next: Next,
@@ -140,7 +141,7 @@ async fn incidents(
     RawQuery(query): RawQuery,
     streamed: Streamed,
 ) -> Response {
-    match Listing::parse(query.as_deref().unwrap_or_default()) {
+    match IncidentQuery::parse(query.as_deref().unwrap_or_default()) {
         Ok(listing) => streamed.respond(JSON, move |out| listing.write(&published, out)),
         Err(why) => error(StatusCode::BAD_REQUEST, why),
     }
@@ -193,7 +194,7 @@ fn probe(state: Result<(), String>) -> Response {
 }
 
 impl Published {
-    /// Reads on a thread that may wait. The error is a whole message.
+    /// Runs `read` on a blocking thread. The error is a complete message.
     pub(super) async fn read_history<T: Send + 'static>(
         &self,
         read: impl FnOnce(&Database, &Source) -> Result<T, history::Error> + Send + 'static,
@@ -206,7 +207,7 @@ impl Published {
         read.map_err(|why| format!("cannot read {}: {why}", self.history.database.backend))
     }
 
-    /// On the board or, failing that, in the history.
+    /// Looks on the board first, and then in the history.
     pub(super) async fn find_incident(&self, id: &str) -> Result<Option<Arc<Incident>>, String> {
         let Ok(id) = id.parse() else {
             return Ok(None);
@@ -252,7 +253,7 @@ fn error(status: StatusCode, message: String) -> Response {
     (status, Json(serde_json::json!({"error": message}))).into_response()
 }
 
-/// Puts the token, if there is one, on every route that the router has so far.
+/// Requires the token, if there is one, on every route that the router has so far.
 pub(crate) fn guard<S: Clone + Send + Sync + 'static>(
     router: Router<S>,
     token: Option<Arc<Token>>,
@@ -278,7 +279,7 @@ pub(crate) fn guard<S: Clone + Send + Sync + 'static>(
     }
 }
 
-/// A browser cannot send a bearer token, but it can ask for a password.
+/// Basic authentication is accepted too, because a browser cannot send a bearer token.
 fn offered_token(authorization: &str) -> Option<String> {
     let (scheme, given) = authorization.split_once(' ')?;
     match &*scheme.to_ascii_lowercase() {

@@ -19,7 +19,7 @@ impl SpecErrors {
         self.of(Kind::PluginPreset, preset.key.clone())
     }
 
-    /// That of its preset's file or its own, or else of its cluster's.
+    /// The error of its preset's file or its own, or else of its cluster's file.
     pub(super) fn of_plugin(&self, plugin: &PluginState) -> Option<&str> {
         let own = match &plugin.preset {
             Some(preset) => self.of(Kind::PluginPreset, plugin.key.relative(preset)),

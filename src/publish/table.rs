@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use crate::results::{CheckResult, Standing, State, Status, StepResult, text};
 use crate::spec::Duration;
 
-const MOST_PASSES_SHOWN: usize = 20;
+const MAX_PASSES_SHOWN: usize = 20;
 /// One long target must not push every other line's cause off the screen.
-const WIDEST_TARGET_COLUMN: usize = 60;
+const MAX_TARGET_WIDTH: usize = 60;
 
 const GREEN: &str = "32";
 const RED: &str = "1;31";
@@ -82,10 +82,10 @@ impl Table<'_> {
         let shown: Vec<_> = step
             .failures()
             .chain(warnings)
-            .chain(passes.take(MOST_PASSES_SHOWN))
+            .chain(passes.take(MAX_PASSES_SHOWN))
             .collect();
         let widths = shown.iter().map(|result| result.target.chars().count());
-        let width = widths.filter(|width| *width <= WIDEST_TARGET_COLUMN).max();
+        let width = widths.filter(|width| *width <= MAX_TARGET_WIDTH).max();
         for result in &shown {
             self.result(result, width.unwrap_or(0))?;
         }

@@ -21,8 +21,8 @@ pub(super) fn members(state: &State) -> String {
     members.collect::<Vec<_>>().join(",")
 }
 
-/// None for what JSON writes as null: that is no flag's type, and some providers would refuse the
-/// whole document for it.
+/// Returns None for a value that JSON writes as null. No flag has that type, and some providers
+/// would refuse the whole document.
 fn definition(value: Value) -> Option<serde_json::Value> {
     let (variants, chosen) = match value {
         Value::Null => return None,

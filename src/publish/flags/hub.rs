@@ -17,17 +17,18 @@ use crate::results::{State, Store};
 use crate::spec::Key;
 
 /// Changes that come faster than this share a message.
-const LEAST_GAP: Duration = Duration::from_millis(100);
-const LEAST_STAY: Duration = Duration::from_secs(5);
+const MIN_INTERVAL: Duration = Duration::from_millis(100);
+const MIN_CONNECTION_TIME: Duration = Duration::from_secs(5);
 /// What gRPC clients accept unless they are told otherwise.
-const LARGEST_USUAL_MESSAGE: usize = 4 << 20;
+const DEFAULT_MESSAGE_LIMIT: usize = 4 << 20;
 
-/// What the store knows of the time before this process.
+/// Whether the store holds results from before this process started.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Start {
-    /// Nothing. Clients may hold flags from before, so they wait for their Canaries' first runs.
+    /// It holds none. Clients may have flags from before, so they wait for their Canaries' first
+    /// runs.
     Cold,
-    /// Every verdict and value that there was. No client can have seen a flag that it lacks.
+    /// It holds every earlier verdict and value, so no client can have a flag that the store lacks.
     Warm,
 }
 
@@ -41,11 +42,11 @@ pub(crate) struct Hub {
 struct Flags {
     /// The store has been read.
     is_open: bool,
-    /// Canaries of a cold start whose first run is yet to end.
+    /// After a cold start, the Canaries whose first run has not finished.
     awaited: BTreeMap<Key, ()>,
-    /// Of each Canary that has any flag.
+    /// The serialized flags of each Canary that has any.
     members: BTreeMap<Key, String>,
-    /// None until the selector's flags are whole.
+    /// A selector's message is None until all its flags are known.
     messages: HashMap<Selector, watch::Sender<Option<Bytes>>>,
 }
 
@@ -68,14 +69,14 @@ impl Hub {
             let keys = changes.next().await.into_iter();
             let states = keys.map(|key| (store.get(&key).map(|slot| slot.state()), key));
             self.flags.lock().update(states);
-            tokio::time::sleep(LEAST_GAP).await;
+            tokio::time::sleep(MIN_INTERVAL).await;
         }
     }
 
     /// Resolves once this replica's flags have stopped following the leader's. A client that has just
     /// connected is first given time to read the last known ones.
     pub(super) async fn cut_off(self: Arc<Hub>) {
-        tokio::time::sleep(LEAST_STAY).await;
+        tokio::time::sleep(MIN_CONNECTION_TIME).await;
         if self.is_cut_off.clone().wait_for(|it| *it).await.is_err() {
             std::future::pending().await
         }
@@ -117,7 +118,7 @@ impl Flags {
         }
     }
 
-    /// A Canary with no state is gone.
+    /// A state of None means that the Canary has been removed.
     fn update(&mut self, states: impl Iterator<Item = (Option<State>, Key)>) {
         let mut changed = BTreeMap::new();
         for (state, key) in states {
@@ -135,7 +136,7 @@ impl Flags {
         }
     }
 
-    /// Whether that is a change.
+    /// Returns whether the Canary's flags have changed.
     fn set(&mut self, key: &Key, members: String) -> bool {
         if members == self.members.get(key).map_or("", String::as_str) {
             return false;
@@ -155,7 +156,7 @@ impl Flags {
         let message = wire::flags(definition::document(members));
         let bytes = message.len();
         let earlier = sender.send_replace(Some(message)).unwrap_or_default();
-        if bytes > LARGEST_USUAL_MESSAGE && earlier.len() <= LARGEST_USUAL_MESSAGE {
+        if bytes > DEFAULT_MESSAGE_LIMIT && earlier.len() <= DEFAULT_MESSAGE_LIMIT {
             tracing::warn!(
                 selector = selector.to_string(),
                 bytes,
@@ -169,16 +170,16 @@ fn is_pending(state: &State) -> bool {
     state.awaits_first_run && !state.suspended
 }
 
-/// One client's place at the hub.
+/// One client's subscription to a selector.
 pub(super) struct Subscription {
     hub: Arc<Hub>,
     selector: Selector,
-    /// Taken only on the way out, so that the last client of a selector can tell that it is.
+    /// This is taken on drop, so that the sender shows whether any other client is left.
     latest: Option<watch::Receiver<Option<Bytes>>>,
 }
 
 impl Subscription {
-    /// The latest message, once there is one that this client has not had.
+    /// Waits for a message that this client has not received, and returns the latest.
     pub(super) async fn next(&mut self) -> Option<Bytes> {
         let latest = self.latest.as_mut()?;
         loop {

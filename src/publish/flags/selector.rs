@@ -6,13 +6,13 @@ use std::str::FromStr;
 
 use crate::spec::{Key, name_fault, namespace_fault};
 
-/// A key with no name stands for its namespace, and one with neither part for everything. No part
-/// covers another, so equal selections compare equal and no flag is listed twice.
+/// A key with no name selects its namespace, and an empty key selects everything. No key covers
+/// another, so equal selections compare equal and no flag is listed twice.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Selector(BTreeSet<Key>);
 
 impl Selector {
-    /// The entries of `canaries` that it selects, in order. The others cost nothing.
+    /// The selected entries of `canaries`, in order. It does not scan the others.
     pub(super) fn pick<'a, T>(
         &'a self,
         canaries: &'a BTreeMap<Key, T>,

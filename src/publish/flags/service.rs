@@ -24,7 +24,7 @@ use crate::publish::listener::Hangup;
 use crate::publish::routes::Token;
 
 const SERVICE: &str = "/flagd.sync.v1.FlagSyncService";
-const LARGEST_REQUEST: usize = 64 << 10;
+const MAX_REQUEST_BYTES: usize = 64 << 10;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) fn router(hub: Arc<Hub>, token: Option<Arc<Token>>) -> Router {
@@ -38,7 +38,7 @@ pub(crate) fn router(hub: Arc<Hub>, token: Option<Arc<Token>>) -> Router {
         .with_state(hub)
 }
 
-/// Most who see it have left a provider in its default mode, which asks a server to evaluate.
+/// The usual cause is a provider left in its default mode, which asks the server to evaluate flags.
 const UNKNOWN_METHOD: &str =
     "only flagd.sync.v1.FlagSyncService is served here: set FLAGD_RESOLVER=in-process";
 
@@ -56,7 +56,7 @@ async fn sync_flags(
     Extension(hangup): Extension<Hangup>,
     selector: Selector,
 ) -> Response {
-    let cut_off = hub.clone().cut_off().map(move |()| hangup.now());
+    let cut_off = hub.clone().cut_off().map(move |()| hangup.close());
     respond(messages(hub.subscribe(selector)).take_until(cut_off))
 }
 
@@ -92,11 +92,11 @@ impl<S: Sync> FromRequest<S> for Selector {
 }
 
 async fn read(body: Body) -> Result<wire::Request, Status> {
-    let reading = axum::body::to_bytes(body, LARGEST_REQUEST);
+    let reading = axum::body::to_bytes(body, MAX_REQUEST_BYTES);
     match tokio::time::timeout(REQUEST_TIMEOUT, reading).await {
         Ok(Ok(body)) => wire::Request::read(&body),
         Ok(Err(error)) => Err(Status::resource_exhausted(format!(
-            "cannot read a request of at most {LARGEST_REQUEST} bytes: {error}"
+            "cannot read a request of at most {MAX_REQUEST_BYTES} bytes: {error}"
         ))),
         Err(_) => Err(Status::deadline_exceeded("the request never ended")),
     }

@@ -48,7 +48,7 @@ pub(super) fn flags(flag_configuration: String) -> Bytes {
     frame(&Flags { flag_configuration })
 }
 
-/// The field is there but empty: the Python provider's sync thread dies when it is left out.
+/// The field is present but empty, because the Python provider's sync thread dies without it.
 pub(super) fn no_metadata() -> Bytes {
     frame(&Metadata { metadata: Some(()) })
 }

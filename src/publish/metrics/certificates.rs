@@ -30,7 +30,8 @@ impl Exposition<'_> {
         let mut certificates: BTreeMap<Identity, (&Expiry, Vec<_>)> = BTreeMap::new();
         for state in states.iter().filter(|state| state.origin == Origin::Here) {
             let namespace = &*state.key.namespace;
-            // A tenant that checks a host must not take its team's labels off another's alert.
+            // Tenants are grouped separately. Otherwise one that checks the same host would remove
+            // the team's labels from someone else's alert.
             let tenant = (!incidents.trusts(namespace)).then_some(namespace);
             let steps = state.shown_run().into_iter().flat_map(|run| &run.steps);
             for (step, result) in
@@ -82,7 +83,7 @@ impl Exposition<'_> {
     }
 }
 
-/// Its step says that it is meant to last only days.
+/// Whether the step marks its certificates as lasting only days by design.
 fn is_short_lived(result: &CheckResult) -> bool {
     result.labels.get("short_lived").and_then(|it| it.as_str()) == Some("true")
 }

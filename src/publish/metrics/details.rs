@@ -51,7 +51,7 @@ impl Exposition<'_> {
     }
 
     pub(super) fn custom_metrics(&mut self, steps: &Steps<'_>) -> io::Result<()> {
-        // A family's samples must stand together, and several steps may give them.
+        // A family's samples must be adjacent in the output, and several steps may produce them.
         let mut families: BTreeMap<Arc<str>, Vec<(String, f64)>> = BTreeMap::new();
         for (check_labels, result) in
             results(steps.iter().filter(|(_, step)| step.has_custom_metrics))
@@ -81,7 +81,7 @@ impl Exposition<'_> {
     }
 }
 
-/// Each with its labels.
+/// Each result of these steps, with its labels.
 fn results<'a>(
     steps: impl Iterator<Item = &'a (String, &'a StepResult)>,
 ) -> impl Iterator<Item = (String, &'a CheckResult)> {

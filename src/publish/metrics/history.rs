@@ -1,4 +1,4 @@
-//! How the writing of the history goes.
+//! The status of the history's writer.
 
 use std::io;
 

@@ -1,11 +1,12 @@
-//! The series of open incidents. An alert is made of one, so its labels must stay as they are.
+//! The series of open incidents. Alerts are built on them, so an incident's labels must not change.
 
 use std::io;
 
 use super::exposition::{Exposition, push_label, seconds, with_label};
 use crate::incidents::{Board, Cause, Holding, Impact, Incident, Incidents, Severity, StepId};
 
-/// What these series add to check labels. A step may have had a label of such a name before.
+/// The labels that these series add. An older spec may use one of these names for a label of its
+/// own.
 const ADDED_LABELS: [&str; 9] = [
     "severity",
     "incident_cause",
@@ -102,7 +103,8 @@ fn step_labels(step: &StepId) -> String {
 
 fn identity(incident: &Incident) -> String {
     let mut own = incident.labels();
-    // It has been edited away since, and would go on making a critical alert a warning.
+    // A critical incident's `severity: warning` label has since been removed from the spec.
+    // Exporting it would keep turning the alert into a warning.
     own.retain(|label| *label != ("severity", "warning") || incident.severity == Severity::Warning);
     let mut labels = exported(&own);
     push_label(&mut labels, "severity", incident.severity.name());
@@ -111,7 +113,7 @@ fn identity(incident: &Incident) -> String {
     with_label(&labels, "reason", incident.opening_reason.name())
 }
 
-/// A name that is taken gets `exported_` before it until it is free, as Prometheus does it.
+/// Prefixes a conflicting name with `exported_` until it is unique, as Prometheus does.
 pub(super) fn exported(labels: &[(&str, &str)]) -> String {
     let mut text = String::new();
     for (name, value) in labels {

@@ -1,5 +1,6 @@
-//! Prometheus text. Series of Canaries are written straight from the latest results, so they go
-//! when their target goes; a registry would cost ten times the time and five times the memory.
+//! Prometheus's text format. The series of Canaries are written straight from the latest results,
+//! so they disappear with their targets. A registry would take ten times as long, and five times
+//! the memory.
 
 mod certificates;
 mod details;
@@ -78,7 +79,7 @@ impl Metrics {
         })
     }
 
-    /// Adds a metric to the daemon's own, and gives it back.
+    /// Registers a metric with the daemon's own, and returns it.
     pub(crate) fn register<M: Collector + Clone + 'static>(
         &self,
         metric: M,

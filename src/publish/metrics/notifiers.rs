@@ -1,4 +1,4 @@
-//! How each Notifier's delivery goes.
+//! Each Notifier's delivery status.
 
 use std::collections::BTreeMap;
 use std::io;

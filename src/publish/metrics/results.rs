@@ -260,7 +260,7 @@ impl Exposition<'_> {
     }
 }
 
-/// Adds to a step's labels those of one of its results.
+/// Appends a result's labels to those of its step.
 pub(super) fn write_check_labels(labels: &mut String, step: &StepResult, result: &CheckResult) {
     push_label(labels, "type", step.r#type);
     push_label(labels, "target", &result.target);

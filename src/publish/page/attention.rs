@@ -1,5 +1,5 @@
-//! What needs attention on the overview: the open incidents, the trouble that is in none, and the
-//! incidents that have just ended.
+//! The overview's lists of open incidents, of problems that are in no incident, and of recently
+//! ended incidents.
 
 use std::cell::LazyCell;
 use std::cmp::Reverse;
@@ -8,23 +8,23 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::archive::RECENT_INCIDENTS;
-use super::condition::{Condition, Judge};
+use super::condition::{Classifier, Condition};
+use super::history_cache::RECENT_INCIDENTS;
 use super::incident::IncidentRow;
-use super::overview::Listed;
+use super::overview::ListedCanary;
 use super::paged::Paged;
 use super::query::{Query, Search};
 use super::rows::{self, CanaryRow, Found, ResultRow};
 use crate::incidents::{Board, Cause, Holding, Impact, Incident, IncidentId, Outcome, Severity};
 use crate::results::{Origin, TargetState};
 
-const INCIDENTS_A_PAGE: usize = 20;
-const ENDED_A_PAGE: usize = 5;
-const TROUBLES_A_PAGE: usize = 10;
-/// Past this many, a step's failures are folded, so that a wide outage hides no other.
+const INCIDENTS_PER_PAGE: usize = 20;
+const ENDED_PER_PAGE: usize = 5;
+const TROUBLES_PER_PAGE: usize = 10;
+/// A step with more failures than this has them folded, so that a wide outage does not hide others.
 const SHOWN_UNFOLDED: usize = 4;
 
-/// One row that stands for several of a kind.
+/// One row that represents several similar ones.
 #[derive(Serialize)]
 pub(super) struct Sample<T> {
     row: T,
@@ -45,7 +45,7 @@ impl<T> Sample<T> {
     }
 }
 
-/// All of a few rows. Of many, the latest of each kind.
+/// Keeps every row if there are few, and otherwise the latest of each kind.
 fn fold<T: Copy, K: PartialEq, S: Ord>(
     rows: &[T],
     kind: impl Fn(T) -> K,
@@ -70,20 +70,21 @@ fn fold<T: Copy, K: PartialEq, S: Ord>(
 
 #[derive(Serialize)]
 pub(super) struct OpenIncidents<'a> {
-    /// With those that are folded.
+    /// This includes the incidents that are folded.
     count: usize,
     list: Paged<Sample<IncidentRow<'a>>>,
 }
 
-/// Whether it is critical, and has a target down now. A severity never falls.
+/// Whether it is critical and has a target down now. The severity alone is not enough, since it
+/// never falls.
 pub(super) fn is_urgent(incident: &Incident) -> bool {
     incident.severity == Severity::Critical && incident.impact == Impact::Down
 }
 
-/// The newest comes first, but no warning before one that is urgent.
+/// Urgent incidents come first, and then the newest.
 pub(super) fn incidents<'a>(
     board: &'a Board,
-    canaries: &[Listed],
+    canaries: &[ListedCanary],
     query: &Query,
 ) -> OpenIncidents<'a> {
     let search = query.search();
@@ -97,7 +98,7 @@ pub(super) fn incidents<'a>(
         let found = LazyCell::new(|| troubled_targets(&canary.found));
         for of_step in holdings.chunk_by(|one, next| one.member.step == next.member.step) {
             let step = &of_step[0].member.step;
-            let search = search.after(&[&step.name, step.r#type]);
+            let search = search.without(&[&step.name, step.r#type]);
             let is_in_state = |Holding { member, .. }: &Holding| {
                 !canary.is_by_target || found.contains(&(&*step.name, &*member.target))
             };
@@ -110,7 +111,9 @@ pub(super) fn incidents<'a>(
             // A status names more of an incident's targets than it has results for.
             let is_found = |Holding { member, .. }: &Holding| match canary.state.origin {
                 Origin::Here => found.contains(&(&*step.name, &*member.target)),
-                Origin::Inherited | Origin::Elsewhere => search.after(&[&member.target]).is_met(),
+                Origin::Inherited | Origin::Elsewhere => {
+                    search.without(&[&member.target]).is_satisfied()
+                }
             };
             shared.extend(shared_incidents(of_step, &search, is_in_state, is_found));
         }
@@ -122,12 +125,12 @@ pub(super) fn incidents<'a>(
     samples.sort_by_cached_key(|Sample { row, .. }| (!is_urgent(row), row.rank()));
     OpenIncidents {
         count: samples.iter().map(|sample| 1 + sample.alike).sum(),
-        list: Paged::new(query, "incidents", INCIDENTS_A_PAGE, samples)
+        list: Paged::new(query, "incidents", INCIDENTS_PER_PAGE, samples)
             .map(|sample| sample.map(IncidentRow::new)),
     }
 }
 
-/// The step and the name of each.
+/// The step and name of each target that is down or degraded.
 fn troubled_targets<'a>(found: &[Found<'a>]) -> HashSet<(&'a str, &'a str)> {
     let troubled = found.iter().filter(|it| it.result.state.is_troubled());
     troubled
@@ -164,7 +167,7 @@ fn shared_incidents(
     })
 }
 
-/// The last to end comes first. One that was merged lives on in another, and is left out.
+/// The last to end comes first. Merged incidents are omitted, since their successors are shown.
 pub(super) fn ended<'a>(
     board: &'a Board,
     stored: &'a [Arc<Incident>],
@@ -182,12 +185,12 @@ pub(super) fn ended<'a>(
         let canary = incident.only_canary().map(|key| key.to_string());
         let labels = incident.labels().into_iter().map(|(_, value)| value);
         let texts = Vec::from_iter(labels.chain(canary.as_deref()));
-        query.get("state").is_none() && search.after(&texts).finds_incident(incident)
+        query.get("state").is_none() && search.without(&texts).finds_incident(incident)
     });
-    Paged::new(query, "ended", ENDED_A_PAGE, ended).map(|incident| IncidentRow::new(incident))
+    Paged::new(query, "ended", ENDED_PER_PAGE, ended).map(|incident| IncidentRow::new(incident))
 }
 
-/// A Canary with something wrong that no incident tells of.
+/// A Canary with a problem that no incident covers.
 #[derive(Serialize)]
 pub(super) struct Trouble<'a> {
     canary: CanaryRow<'a>,
@@ -196,11 +199,11 @@ pub(super) struct Trouble<'a> {
     samples: Vec<Sample<ResultRow<'a>>>,
 }
 
-/// What broke last is most likely what someone was woken for.
+/// The newest failure comes first, since it is most likely what someone was paged for.
 pub(super) fn troubles<'a>(
     board: &Board,
-    canaries: &[Listed<'a>],
-    judge: Judge,
+    canaries: &[ListedCanary<'a>],
+    classifier: Classifier,
     query: &Query,
 ) -> Paged<Trouble<'a>> {
     let mut troubled = Vec::new();
@@ -208,15 +211,16 @@ pub(super) fn troubles<'a>(
         let (state, condition) = (canary.state, canary.condition);
         // Incidents follow a run a moment later, and a status may have had no room for them.
         let has_incidents = !board.holdings_of(&state.key).is_empty();
-        let is_told = |found: &Found| {
+        let is_in_incident = |found: &Found| {
             has_incidents && found.result.state == TargetState::Down && !found.result.is_silenced
         };
-        let untold = canary.found.iter().copied();
-        let untold = Vec::from_iter(untold.filter(|it| !it.result.ok() && !is_told(it)));
-        let failures = rows::failures(&untold);
+        let uncovered = canary.found.iter().copied();
+        let uncovered =
+            Vec::from_iter(uncovered.filter(|it| !it.result.ok() && !is_in_incident(it)));
+        let failures = rows::failures(&uncovered);
         let is_unexplained = !has_incidents && condition != Condition::Degraded;
         let has_remark =
-            state.error.is_some() || condition == Condition::Late || judge.is_overdue(state);
+            state.error.is_some() || condition == Condition::Late || classifier.is_overdue(state);
         if is_unexplained || has_remark || !failures.is_empty() {
             troubled.push((canary, failures));
         }
@@ -229,12 +233,12 @@ pub(super) fn troubles<'a>(
             canary.condition,
         )
     });
-    Paged::new(query, "failures", TROUBLES_A_PAGE, troubled).map(|(canary, failures)| {
+    Paged::new(query, "failures", TROUBLES_PER_PAGE, troubled).map(|(canary, failures)| {
         let kind = |found: Found<'a>| (&*found.step.name, found.result.reason);
         let mut samples = fold(&failures, kind, |found| found.result.since);
         samples.sort_by_key(|sample| Reverse(sample.row.result.since));
         Trouble {
-            canary: CanaryRow::new(canary.state, judge),
+            canary: CanaryRow::new(canary.state, classifier),
             failures: failures.len(),
             samples: (samples.into_iter().take(SHOWN_UNFOLDED))
                 .map(|sample| sample.map(Found::row))

@@ -8,16 +8,16 @@ use minijinja::Value;
 use minijinja::value::Serde;
 use serde::Serialize;
 
-use super::condition::Judge;
+use super::condition::Classifier;
 use super::paged::Paged;
 use super::query::Query;
-use super::rows::{self, CanaryRow, Found, ResultRow, Share, StepRow};
+use super::rows::{self, CanaryRow, Found, PhaseShare, ResultRow, StepRow};
 use crate::incidents::Board;
 use crate::results::{Output, State};
 
-const FAILURES_A_PAGE: usize = 20;
-const TARGETS_A_PAGE: usize = 50;
-const OUTPUTS_A_PAGE: usize = 10;
+const FAILURES_PER_PAGE: usize = 20;
+const TARGETS_PER_PAGE: usize = 50;
+const OUTPUTS_PER_PAGE: usize = 10;
 
 #[derive(Serialize)]
 struct View<'a> {
@@ -25,7 +25,7 @@ struct View<'a> {
     /// How many failures have each reason.
     reasons: BTreeMap<&'static str, usize>,
     failures: Paged<ResultRow<'a>>,
-    /// Those that passed, but are not simply up.
+    /// The targets that passed, but have a warning or are still recovering.
     degraded: Paged<ResultRow<'a>>,
     unchecked: Paged<ResultRow<'a>>,
     steps: Vec<StepRow<'a>>,
@@ -35,7 +35,7 @@ struct View<'a> {
     targets: Paged<ResultRow<'a>>,
 }
 
-pub(super) fn view(state: &State, board: &Board, judge: Judge, query: &Query) -> Value {
+pub(super) fn view(state: &State, board: &Board, classifier: Classifier, query: &Query) -> Value {
     let search = query.search().within_canary(state);
     let mut found = rows::find(state, &search);
     let mut unchecked = rows::find_unchecked(state, &search);
@@ -59,7 +59,7 @@ pub(super) fn view(state: &State, board: &Board, judge: Judge, query: &Query) ->
         passed.sort_by_key(|found| Reverse(found.result.duration));
     }
     Value::from(Serde(View {
-        canary: CanaryRow::new(state, judge),
+        canary: CanaryRow::new(state, classifier),
         reasons,
         failures: page("failures", failures),
         degraded: page("degraded", degraded),
@@ -70,11 +70,11 @@ pub(super) fn view(state: &State, board: &Board, judge: Judge, query: &Query) ->
             .collect(),
         certificates: rows::certificates(found.iter().chain(&dated), query),
         outputs: outputs(state, query),
-        targets: Paged::new(query, "targets", TARGETS_A_PAGE, passed).map(|found| found.row()),
+        targets: Paged::new(query, "targets", TARGETS_PER_PAGE, passed).map(|found| found.row()),
     }))
 }
 
-/// One page of those results that have the reason asked for.
+/// One page of the results, filtered by the query's `reason`.
 fn problems<'a>(
     mut found: Vec<Found<'a>>,
     name: &'static str,
@@ -84,14 +84,14 @@ fn problems<'a>(
     if let Some(wanted) = query.get("reason") {
         found.retain(|found| (found.result.problem()).is_some_and(|it| it.name() == wanted));
     }
-    rows::linked(board, Paged::new(query, name, FAILURES_A_PAGE, found))
+    rows::linked(board, Paged::new(query, name, FAILURES_PER_PAGE, found))
 }
 
-/// A step's mean time in each phase, over those of its results that went on the network.
+/// A step's mean time in each phase, over its results that used the network.
 #[derive(Serialize)]
 struct Latency<'a> {
     step: &'a str,
-    phases: Vec<Share>,
+    phases: Vec<PhaseShare>,
     mean: f64,
     slowest: f64,
 }
@@ -132,10 +132,14 @@ fn outputs<'a>(state: &'a State, query: &Query) -> Paged<OutputRow<'a>> {
     let mut found: Vec<(&str, &Output)> = Vec::new();
     for step in (rows::steps(state).iter()).filter(|step| query.allows("step", &step.name)) {
         let search = search.within(step);
-        let is_found = |output: &&Output| search.after(&[&output.target, &output.preview]).is_met();
+        let is_found = |output: &&Output| {
+            search
+                .without(&[&output.target, &output.preview])
+                .is_satisfied()
+        };
         found.extend((step.outputs.iter().filter(is_found)).map(|output| (&*step.name, output)));
     }
-    Paged::new(query, "outputs", OUTPUTS_A_PAGE, found).map(|(step, output)| OutputRow {
+    Paged::new(query, "outputs", OUTPUTS_PER_PAGE, found).map(|(step, output)| OutputRow {
         step,
         target: &output.target,
         preview: &output.preview,

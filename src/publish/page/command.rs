@@ -3,8 +3,8 @@
 use crate::incidents::Member;
 use crate::publish::routes::Published;
 
-/// None for a target that no command can check.
-pub(super) fn repeating(member: &Member, published: &Published) -> Option<String> {
+/// Returns None for a target that no command can check.
+pub(super) fn rerun_command(member: &Member, published: &Published) -> Option<String> {
     let (step, canary) = (&member.step, &member.step.canary);
     if step.r#type == "heartbeat" {
         return None;
@@ -30,7 +30,7 @@ pub(super) fn repeating(member: &Member, published: &Published) -> Option<String
         }
     }
     words.extend(option("--step", &step.name));
-    // A fault of the step as a whole has the step's name.
+    // A failure of the whole step has the step's name as its target.
     if member.target != step.name {
         words.extend(option("--target", &member.target));
     }
@@ -46,8 +46,8 @@ fn option(flag: &str, value: &str) -> Vec<String> {
     }
 }
 
-/// One word to a shell, whatever it holds. fish reads a backslash even within single quotes, so
-/// that is put outside them too.
+/// Quotes a word for any shell. fish interprets a backslash even within single quotes, so
+/// backslashes go outside the quotes too.
 fn quoted(word: &str) -> String {
     let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_./:@".contains(letter);
     if !word.is_empty() && word.chars().all(is_plain) {

@@ -1,5 +1,5 @@
-//! A Canary in one word, for people. It is stricter than the verdict: `Passing` is said only of a
-//! Canary whose present spec has run, on time, and passed, and has no target that is down.
+//! A Canary's condition, in one word for people. It is stricter than the verdict: a Canary is
+//! `Passing` only if its current spec has run on time and passed, and no target is down.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Serialize, Serializer};
@@ -16,13 +16,14 @@ pub(in crate::publish) enum Condition {
     Failing,
     Invalid,
     Late,
-    /// Its last run failed, but too few in a row have to turn the verdict.
+    /// Its last run failed, but `failureThreshold` is not reached yet.
     Unsteady,
-    /// Its last run passed, but too few in a row have to turn the verdict or to bring a target up.
+    /// Its last run passed, but `successThreshold` is not reached yet for the Canary or for a
+    /// target.
     Recovering,
     /// It passes, and has a target that is degraded.
     Degraded,
-    /// All that fails in it is silenced.
+    /// Every failure in it is silenced.
     Silenced,
     Pending,
     Passing,
@@ -56,17 +57,17 @@ impl Serialize for Condition {
     }
 }
 
-/// Tells conditions as of one moment.
+/// Computes conditions as of one moment.
 #[derive(Clone, Copy)]
-pub(in crate::publish) struct Judge {
+pub(in crate::publish) struct Classifier {
     /// A run that was due before this is overdue.
     cutoff: Timestamp,
     has_stalled: bool,
 }
 
-impl Judge {
-    pub(in crate::publish) fn new(published: &Published) -> Judge {
-        Judge {
+impl Classifier {
+    pub(in crate::publish) fn new(published: &Published) -> Classifier {
+        Classifier {
             cutoff: Timestamp::now() - GRACE,
             has_stalled: (published.health)().is_err(),
         }
@@ -85,11 +86,11 @@ impl Judge {
             _ if state.ran.generation != state.edition.generation => Condition::Pending,
             Standing::Passing | Standing::Failing => match run {
                 Some(run) if !run.ok() && fails_unsilenced(run) => Condition::Unsteady,
-                Some(run) if run.steps.iter().any(holds_one_down) => Condition::Recovering,
+                Some(run) if run.steps.iter().any(keeps_target_down) => Condition::Recovering,
                 Some(run) if !run.ok() => Condition::Silenced,
                 _ if standing == Standing::Failing => Condition::Recovering,
                 Some(run) if run.steps.iter().any(|it| degraded(it) > 0) => Condition::Degraded,
-                Some(run) if run.steps.iter().any(has_one_to_recover) => Condition::Recovering,
+                Some(run) if run.steps.iter().any(has_recovering_target) => Condition::Recovering,
                 _ => Condition::Passing,
             },
             Standing::Invalid | Standing::Pending => Condition::Pending,
@@ -103,10 +104,10 @@ impl Judge {
 
 /// Whether something is wrong that is neither silenced nor over.
 fn has_outage(run: &Run) -> bool {
-    fails_unsilenced(run) || run.steps.iter().any(holds_one_down)
+    fails_unsilenced(run) || run.steps.iter().any(keeps_target_down)
 }
 
-/// An output that fails only because silenced targets do is silenced with them.
+/// An output that fails only because silenced targets fail counts as silenced too.
 fn fails_unsilenced(run: &Run) -> bool {
     let mut results = run.steps.iter().flat_map(|step| &step.results);
     let is_excused = |step: &StepResult| {
@@ -119,17 +120,17 @@ fn fails_unsilenced(run: &Run) -> bool {
     !(run.failed_steps().all(is_excused) && results.any(|it| it.is_silenced))
 }
 
-/// Whether a target is down although it did not just fail, and `minPassing` does not allow for it.
-fn holds_one_down(step: &StepResult) -> bool {
+/// Whether a target is down although it did not just fail, and `minPassing` does not tolerate that.
+fn keeps_target_down(step: &StepResult) -> bool {
     let is_down = |it: &CheckResult| it.state == TargetState::Down && !it.is_muted();
     let is_held = |it: &CheckResult| is_down(it) && it.ok();
-    // A status does not say what is tolerated, but a step that passes with failures has done that.
+    // A status does not record `tolerates_down`, but a step that passed with failures implies it.
     let tolerates_some = || step.status == Status::Passed && step.failures().next().is_some();
     let has_unchecked = || step.unchecked.iter().any(is_down) && !tolerates_some();
     !step.tolerates_down && (step.results.iter().any(is_held) || has_unchecked())
 }
 
-fn has_one_to_recover(step: &StepResult) -> bool {
+fn has_recovering_target(step: &StepResult) -> bool {
     (step.results.iter()).any(|it| it.state == TargetState::Down && it.ok())
 }
 

@@ -1,27 +1,27 @@
-//! What is to be said of the daemon itself, above and below any view.
+//! The daemon's own status, which is shown above and below every view.
 
 use std::sync::atomic::Ordering;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::archive::Outline;
-use super::cache::Answer;
+use super::cache::Cached;
+use super::history_cache::HistorySummary;
 use crate::history::{Backend, Millis};
 use crate::publish::routes::Published;
 
 const SPEC_ERRORS_SHOWN: usize = 20;
 const NOTIFIERS_SHOWN: usize = 5;
-/// A clock that is being adjusted may step back a little.
+/// A clock that is being adjusted may step back a little, which is not worth a notice.
 const NOTABLE_LAG: Millis = 2_000;
 
 #[derive(Serialize)]
 pub(super) struct Daemon {
     pub(super) is_ready: bool,
-    /// Why the scheduler is not turning.
+    /// Why the scheduler has stalled, if it has.
     stall: Option<String>,
     has_bad_spec: bool,
-    /// The first of them, and how many there are.
+    /// The first errors, and how many there are in all.
     spec_errors: Vec<String>,
     spec_error_count: usize,
     /// The first Notifiers that cannot deliver, and how many there are.
@@ -29,7 +29,7 @@ pub(super) struct Daemon {
     failing_notifier_count: usize,
     is_standby: bool,
     now: Timestamp,
-    history: History,
+    history: HistoryStatus,
 }
 
 #[derive(Serialize)]
@@ -40,9 +40,9 @@ struct FailingNotifier {
 }
 
 #[derive(Serialize)]
-struct History {
+struct HistoryStatus {
     is_memory: bool,
-    /// This replica stands by, and cannot read what the leader writes.
+    /// This replica is on standby, and cannot read the store that the leader writes.
     is_elsewhere: bool,
     known_from: Option<Timestamp>,
     made_up_until: Option<Timestamp>,
@@ -54,16 +54,16 @@ struct History {
     clock_lag: Option<Millis>,
 }
 
-/// How the reading of a view's own subject went.
+/// The outcome of reading the history of a view's subject.
 #[derive(Clone, Default)]
-pub(super) struct Reading {
+pub(super) struct ReadStatus {
     pub(super) is_pending: bool,
     pub(super) error: Option<String>,
 }
 
-impl<V> From<&Answer<V>> for Reading {
-    fn from(answer: &Answer<V>) -> Reading {
-        Reading {
+impl<V> From<&Cached<V>> for ReadStatus {
+    fn from(answer: &Cached<V>) -> ReadStatus {
+        ReadStatus {
             is_pending: answer.is_pending(),
             error: answer.error().map(String::from),
         }
@@ -71,7 +71,11 @@ impl<V> From<&Answer<V>> for Reading {
 }
 
 impl Daemon {
-    pub(super) fn new(published: &Published, outline: &Answer<Outline>, own: Reading) -> Daemon {
+    pub(super) fn new(
+        published: &Published,
+        summary: &Cached<HistorySummary>,
+        own: ReadStatus,
+    ) -> Daemon {
         let (errors, status) = (published.spec_errors(), published.history.status());
         let backend = &published.history.database.backend;
         let is_shared = matches!(backend, Backend::Url(_) | Backend::UrlFile(_));
@@ -94,13 +98,13 @@ impl Daemon {
             spec_error_count: errors.all.len(),
             is_standby: published.is_standby(),
             now: Timestamp::now(),
-            history: History {
+            history: HistoryStatus {
                 is_memory: backend.is_memory(),
                 is_elsewhere: is_ready && published.is_standby() && !is_shared,
-                known_from: outline.value().and_then(|outline| outline.known_from),
+                known_from: summary.value().and_then(|summary| summary.known_from),
                 made_up_until: published.history.made_up_until(),
-                is_pending: own.is_pending || outline.is_pending(),
-                read_error: own.error.or(outline.error().map(String::from)),
+                is_pending: own.is_pending || summary.is_pending(),
+                read_error: own.error.or(summary.error().map(String::from)),
                 write_error: status.error,
                 is_queue_full: status.is_queue_full,
                 clock_lag: Some(status.clock_lag).filter(|lag| *lag > NOTABLE_LAG),

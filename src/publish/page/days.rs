@@ -1,13 +1,13 @@
-//! A bar for each day in UTC, made of the states that the day was spent in. No I/O.
+//! A stacked bar for each UTC day, showing the time spent in each state. No I/O.
 
 use serde::Serialize;
 
-use super::record::Figure;
+use super::history::Availability;
 use crate::history::{DAY, Millis, Period, State, Tally, Timeline};
 
 pub(super) const DAYS: usize = 90;
-/// From the foot of a bar to its top, with the least percentage that each takes if it is there at all.
-/// A minute's outage would otherwise not be seen.
+/// The states from the bottom of a bar to its top, each with its minimum height in percent. Without
+/// a minimum, a one-minute outage would be invisible.
 const LAYERS: [(State, f64); 5] = [
     (State::Down, 22.0),
     (State::Degraded, 14.0),
@@ -19,7 +19,7 @@ const LAYERS: [(State, f64); 5] = [
 #[derive(Serialize)]
 pub(super) struct Day {
     #[serde(flatten)]
-    figure: Figure,
+    figure: Availability,
     layers: Vec<Layer>,
 }
 
@@ -83,14 +83,15 @@ impl Calendar {
             let until = (from + DAY).min(self.period.until);
             let lived = (self.life).map_or(0, |it| it.until.min(until) - it.from.max(from));
             let total: f64 = LAYERS.iter().map(|it| tally.of(it.0) as f64).sum();
-            // The part of the day with no target at all is unknown, for as many targets as it had.
+            // The part of the day without any target counts as unknown, scaled by the number of
+            // targets.
             let unknown = match lived > 0 && total > 0.0 {
                 true => (total * (until - from - lived) as f64 / lived as f64) as Millis,
                 false => DAY,
             };
             tally.add(State::Unknown, unknown);
             Day {
-                figure: Figure::new("day", Period { from, until }, tally),
+                figure: Availability::new("day", Period { from, until }, tally),
                 layers: layers(tally),
             }
         };

@@ -1,4 +1,4 @@
-//! Numbers and times as people read them.
+//! Template filters that format numbers and times.
 
 use std::sync::OnceLock;
 
@@ -65,7 +65,8 @@ fn day(time: Timestamp) -> String {
     }
 }
 
-/// How long something has been so. What the first runs found may have begun long before them.
+/// How long a state has lasted. A state that the first runs found may be older than the daemon, so
+/// its length is only a lower bound.
 fn lasting(since: &str, is_lower_bound: Option<bool>) -> Result<String, Error> {
     let start = parse(since)?;
     let age = STARTED.get().map(|it| it.duration_until(start));
@@ -77,7 +78,7 @@ fn lasting(since: &str, is_lower_bound: Option<bool>) -> Result<String, Error> {
     })
 }
 
-/// How much of a period is known. It is rounded down, so only the whole of it reads 100%.
+/// Formats the known share of a period. It rounds down, so only the whole period reads 100%.
 fn share(share: f64) -> String {
     match (share * 1e3 + 1e-6).floor() {
         0.0 if share > 0.0 => "<0.1%".into(),
@@ -109,7 +110,7 @@ fn latency(seconds: f64) -> String {
     }
 }
 
-/// Whichever way it points.
+/// Formats a number of seconds, ignoring its sign.
 fn span(seconds: i64) -> String {
     let seconds = seconds.unsigned_abs();
     let (minutes, hours, days) = (seconds / 60, seconds / 3600, seconds / 86_400);

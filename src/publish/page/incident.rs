@@ -15,7 +15,7 @@ use crate::incidents::{
 use crate::publish::routes::Published;
 use crate::results::{State, StepResult, Store};
 
-const TARGETS_A_PAGE: usize = 50;
+const TARGETS_PER_PAGE: usize = 50;
 
 #[derive(Serialize)]
 struct View<'a> {
@@ -23,7 +23,7 @@ struct View<'a> {
     end: Option<Ending<'a>>,
     /// How many of its targets are known by name, whatever the search.
     named: usize,
-    /// It repeats the check of the first target that is shown.
+    /// The command that repeats the check of the first target shown.
     command: Option<String>,
     targets: Paged<TargetRow<'a>>,
 }
@@ -59,13 +59,13 @@ pub(super) fn view(
     if incident.end.is_none() && incident.cause != Cause::Target {
         members.extend(board.members_of(incident.id));
     }
-    // Only the board has more than the first few, and one from the history may not be on it.
+    // The board lists all of an open incident's targets. Any other incident has only its first few.
     if members.is_empty() {
         members.extend(&first);
     }
     let named = members.len();
     let members = matching(members, store, &query.search());
-    let page = Paged::new(query, "targets", TARGETS_A_PAGE, members)
+    let page = Paged::new(query, "targets", TARGETS_PER_PAGE, members)
         .map(|member| (member, state_of(member, store)));
     let page = (page.as_ref()).map(|(member, state)| (*member, latest(member, state.as_ref())));
     let links = IncidentLinks::new(board, page.rows().iter().filter_map(|(_, found)| *found));
@@ -79,7 +79,7 @@ pub(super) fn view(
         }),
         named,
         command: (page.rows().first())
-            .and_then(|(member, _)| command::repeating(member, published)),
+            .and_then(|(member, _)| command::rerun_command(member, published)),
         targets: page.map(|(member, found)| TargetRow {
             canary: member.step.canary.to_string(),
             step: &member.step.name,
@@ -90,14 +90,14 @@ pub(super) fn view(
 }
 
 fn matching<'a>(members: Vec<&'a Member>, store: &Store, search: &Search) -> Vec<&'a Member> {
-    if search.is_met() {
+    if search.is_satisfied() {
         return members;
     }
     let mut found = Vec::new();
     for of_step in members.chunk_by(|one, next| one.step == next.step) {
         let (id, state) = (&of_step[0].step, state_of(of_step[0], store));
         let step = (state.as_ref()).and_then(|state| step_of(of_step[0], state));
-        let search = search.after(&[&id.canary.to_string(), &id.name, id.r#type]);
+        let search = search.without(&[&id.canary.to_string(), &id.name, id.r#type]);
         // Members mostly come in the order of the results, which saves a search for each.
         let mut results = step.iter().flat_map(|step| &step.results).peekable();
         found.extend(of_step.iter().filter(|member| {
@@ -105,7 +105,7 @@ fn matching<'a>(members: Vec<&'a Member>, store: &Store, search: &Search) -> Vec
             let next = results.next_if(|it| it.target == member.target);
             match next.or_else(|| step?.latest(&member.target)) {
                 Some(result) => search.finds(result),
-                None => search.after(&[&member.target]).is_met(),
+                None => search.without(&[&member.target]).is_satisfied(),
             }
         }));
     }
@@ -135,7 +135,7 @@ pub(super) struct IncidentRow<'a> {
     severity: Severity,
     impact: Impact,
     cause: Cause,
-    /// Of a certificate, without its fingerprint.
+    /// For a certificate, this omits the fingerprint.
     subject: &'a str,
     fingerprint: Option<&'a str>,
     count: usize,
@@ -146,12 +146,12 @@ pub(super) struct IncidentRow<'a> {
     outcome: Option<Outcome>,
     is_provisional: bool,
     is_from_status: bool,
-    /// Each of these is there only if all its targets agree on it.
+    /// Each of these four is set only if all the incident's targets agree on it.
     namespace: Option<&'a str>,
     canary: Option<String>,
     step: Option<&'a str>,
     r#type: Option<&'a str>,
-    /// Those that its steps set.
+    /// The labels that its steps set.
     labels: Vec<(&'a str, &'a str)>,
 }
 

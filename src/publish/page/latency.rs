@@ -10,8 +10,8 @@ use crate::history::{
 use crate::spec::Key;
 
 const HOURS: Millis = 48;
-/// Of a longer period, the end is drawn.
-const MOST_DAYS: Millis = 400;
+/// For a longer period, only the last days are drawn.
+const MAX_DAYS: Millis = 400;
 
 #[derive(Serialize)]
 pub(super) struct Chart {
@@ -36,7 +36,7 @@ struct Point {
     longest: f64,
 }
 
-/// It blocks. It gives no chart of a target that has never been timed.
+/// It blocks. Returns no chart for a target that has no latency.
 pub(super) fn read(
     database: &Database,
     source: &Source,
@@ -74,7 +74,7 @@ pub(super) fn read(
         until: now,
     };
     let days = chosen.map_or(last(DAYS as Millis, DAY), |chosen| Period {
-        from: chosen.from.max(chosen.until - MOST_DAYS * DAY),
+        from: chosen.from.max(chosen.until - MAX_DAYS * DAY),
         ..chosen
     });
     let mut charts = vec![
@@ -87,7 +87,7 @@ pub(super) fn read(
     Ok(charts)
 }
 
-/// The next round figure whose half is round too.
+/// Rounds up to a round number whose half is round too.
 fn ceiling(seconds: f64) -> f64 {
     let power = 10_f64.powf(seconds.max(0.001).log10().floor());
     let steps = [1.0, 1.2, 1.6, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0].map(|step| step * power);

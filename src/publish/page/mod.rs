@@ -1,9 +1,8 @@
-//! The status page: HTML rendered here, a screenful at a time, from the latest results and the history.
+//! The status page. It is HTML, rendered on the server from the latest results and the history.
 //!
-//! Every view is `/` with a query, and carries its own style sheet and script. So links are
-//! relative to nothing but the page, and hold behind any path prefix.
+//! Every view is `/` with a query, and embeds its style sheet and script. Links are therefore
+//! relative to the page alone, and work behind any path prefix.
 
-mod archive;
 mod attention;
 mod cache;
 mod canary;
@@ -12,16 +11,17 @@ pub(super) mod condition;
 mod daemon;
 mod days;
 mod filters;
+mod history;
+mod history_cache;
+mod history_section;
 mod incident;
 mod latency;
 mod outages;
 mod overview;
 mod paged;
-mod past;
 mod period;
 mod plugins;
 mod query;
-mod record;
 mod rows;
 mod subject;
 mod target;
@@ -41,11 +41,11 @@ use http::header::{
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 
-use self::archive::{Archive, Outline};
-use self::cache::Answer;
-use self::condition::Judge;
+use self::cache::Cached;
+use self::condition::Classifier;
 use self::daemon::Daemon;
-use self::past::Past;
+use self::history_cache::{HistoryCache, HistorySummary};
+use self::history_section::HistorySection;
 use self::query::Query;
 use self::subject::Subject;
 use super::body::Streamed;
@@ -54,7 +54,7 @@ use crate::incidents::Board;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
-/// The ending `.html` is what turns escaping on.
+/// The `.html` extension turns on escaping.
 const SOURCES: [(&str, &str); 8] = [
     ("layout.html", include_str!("templates/layout.html")),
     ("parts.html", include_str!("templates/parts.html")),
@@ -96,22 +96,22 @@ pub(super) fn router() -> Router<Arc<Published>> {
     Router::new()
         .route(
             "/",
-            get(page).layer(Extension(Arc::new(Archive::default()))),
+            get(page).layer(Extension(Arc::new(HistoryCache::default()))),
         )
         .route("/badge/{namespace}/{file}", get(super::badge::respond))
 }
 
 async fn page(
     State(published): State<Arc<Published>>,
-    Extension(archive): Extension<Arc<Archive>>,
+    Extension(cache): Extension<Arc<HistoryCache>>,
     RawQuery(query): RawQuery,
     streamed: Streamed,
 ) -> Response {
     let query = Query::parse(query.as_deref().unwrap_or_default());
     let board = published.incidents.board();
-    let (outline, subject) = tokio::join!(
-        archive.outline(&published),
-        Subject::find(&published, &archive, &board, &query)
+    let (summary, subject) = tokio::join!(
+        cache.summary(&published),
+        Subject::find(&published, &cache, &board, &query)
     );
     let status = subject.status();
     let headers = [
@@ -121,7 +121,7 @@ async fn page(
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
     let body = streamed.respond("text/html; charset=utf-8", move |out| {
-        let html = render(&published, &board, &outline, &subject, &query)
+        let html = render(&published, &board, &summary, &subject, &query)
             .inspect_err(|error| tracing::error!(%error, "cannot render the status page"))?;
         Write::write_all(out, html.as_bytes())
     });
@@ -131,27 +131,32 @@ async fn page(
 fn render(
     published: &Published,
     board: &Board,
-    outline: &Answer<Outline>,
+    summary: &Cached<HistorySummary>,
     subject: &Subject,
     query: &Query,
 ) -> io::Result<String> {
-    let daemon = Daemon::new(published, outline, subject.reading());
-    let judge = Judge::new(published);
+    let daemon = Daemon::new(published, summary, subject.read_status());
+    let classifier = Classifier::new(published);
     let (name, view) = match subject {
         Subject::All => {
-            let stored = outline.value().map_or(&[][..], |outline| &outline.ended);
-            let view = overview::view(published, board, stored, judge, query);
+            let stored = summary.value().map_or(&[][..], |summary| &summary.ended);
+            let view = overview::view(published, board, stored, classifier, query);
             ("overview.html", view)
         }
-        Subject::Canary(state, _) => ("canary.html", canary::view(state, board, judge, query)),
-        Subject::Target(target, _) => ("target.html", target.view(board, judge, daemon.is_ready)),
+        Subject::Canary(state, _) => ("canary.html", canary::view(state, board, classifier, query)),
+        Subject::Target(target, _) => (
+            "target.html",
+            target.view(board, classifier, daemon.is_ready),
+        ),
         Subject::Incident(it, successor) => (
             "incident.html",
             incident::view(it, successor.as_deref(), board, published, query),
         ),
         Subject::NoCanary(_) | Subject::Missing(_) => ("missing.html", Value::from(())),
     };
-    let past = subject.record().map(|record| Past::new(record, query));
+    let past = subject
+        .record()
+        .map(|record| HistorySection::new(record, query));
     let (daemon, query) = (Value::from(Serde(daemon)), Value::from(Serde(query)));
     let past = Value::from(Serde(past));
     let templates = TEMPLATES.as_ref().map_err(io::Error::other)?;

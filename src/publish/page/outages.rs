@@ -1,4 +1,4 @@
-//! Targets' outages as they are listed: those that last first, then the newest. No I/O.
+//! The list of targets' outages: ongoing ones first, then the newest. No I/O.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -11,14 +11,14 @@ use super::query::{Query, Search};
 use crate::history::{Millis, Outage, Period, State, Timeline, to_timestamp};
 use crate::incidents::IncidentId;
 
-/// A chosen period reaches those beyond.
-const MOST_KEPT: usize = 5_000;
-const OUTAGES_A_PAGE: usize = 10;
+/// Older outages can be reached by choosing a period.
+const MAX_KEPT: usize = 5_000;
+const OUTAGES_PER_PAGE: usize = 10;
 
 #[derive(Default)]
 pub(super) struct Outages {
     rows: Vec<Row>,
-    /// With those that are not kept.
+    /// This includes the outages that were trimmed.
     count: usize,
 }
 
@@ -32,24 +32,24 @@ struct Row {
     incident: Option<IncidentId>,
     start: Timestamp,
     end: Option<Timestamp>,
-    /// The state that it ended in. None if the target went away.
+    /// The state that followed it. None if the target was removed.
     next: Option<State>,
     /// When it was last checked, if it has no end and is not checked now.
     last_seen: Option<Timestamp>,
-    /// For how much of it the target was not checked.
+    /// How long the target was not checked during the outage.
     unchecked: Millis,
 }
 
 #[derive(Serialize)]
-pub(super) struct Listing<'a> {
+pub(super) struct OutageList<'a> {
     list: Paged<&'a Row>,
-    /// Whatever the search.
+    /// These two ignore the search.
     kept: usize,
     count: usize,
 }
 
 impl Outages {
-    /// Takes those that reach into `period`, whole.
+    /// Adds the outages that overlap `period`, without clipping them.
     pub(super) fn add(&mut self, timeline: &Timeline, period: Period, now: Millis) {
         let mut outages = timeline.outages();
         outages.retain(|outage| extent(outage, Millis::MAX).overlaps(period));
@@ -77,26 +77,26 @@ impl Outages {
                 unchecked,
             });
         }
-        if self.rows.len() > 2 * MOST_KEPT {
+        if self.rows.len() > 2 * MAX_KEPT {
             self.trim();
         }
     }
 
     pub(super) fn trim(&mut self) {
         (self.rows).sort_by_key(|row| (row.end.is_some(), Reverse(row.start)));
-        self.rows.truncate(MOST_KEPT);
+        self.rows.truncate(MAX_KEPT);
     }
 
-    pub(super) fn list(&self, query: &Query, search: &Search) -> Listing<'_> {
+    pub(super) fn list(&self, query: &Query, search: &Search) -> OutageList<'_> {
         let is_wanted = |row: &&Row| {
             let texts = [&*row.step, &row.target, row.reason, &row.message];
             query.allows("step", &row.step)
                 && query.allows("reason", row.reason)
-                && search.after(&texts).is_met()
+                && search.without(&texts).is_satisfied()
         };
         let rows = self.rows.iter().filter(is_wanted).collect();
-        Listing {
-            list: Paged::new(query, "outages", OUTAGES_A_PAGE, rows),
+        OutageList {
+            list: Paged::new(query, "outages", OUTAGES_PER_PAGE, rows),
             kept: self.rows.len(),
             count: self.count,
         }
@@ -124,7 +124,8 @@ fn seen_until(timeline: &Timeline, outages: &[Outage], now: Millis) -> Millis {
     seen_until
 }
 
-/// For each of `outages`, in one pass over the timeline: a flapping target has thousands.
+/// The unchecked time in each of `outages`. It takes one pass over the timeline, since a flapping
+/// target has thousands of outages.
 fn unchecked(timeline: &Timeline, outages: &[Outage], now: Millis) -> Vec<Millis> {
     let mut sums = vec![0; outages.len()];
     let from = outages.first().map_or(now, |first| first.started_at);

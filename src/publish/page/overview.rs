@@ -8,28 +8,28 @@ use minijinja::value::Serde;
 use serde::Serialize;
 
 use super::attention::{self, OpenIncidents, Trouble};
-use super::condition::{Condition, Judge, fails_under_threshold};
+use super::condition::{Classifier, Condition, fails_under_threshold};
 use super::incident::IncidentRow;
 use super::paged::Paged;
-use super::plugins::Fleet;
+use super::plugins::PluginSection;
 use super::query::Query;
 use super::rows::{self, CanaryRow, Found, ResultRow, StepRow};
 use crate::incidents::{Board, Incident, Severity};
 use crate::publish::routes::Published;
 use crate::results::{CheckResult, State, Status, StepResult, Store, TargetState};
 
-const ROWS_A_PAGE: usize = 50;
+const ROWS_PER_PAGE: usize = 50;
 const STEPS_SHOWN: usize = 4;
 const RUNS_SHOWN: usize = 30;
 
 #[derive(Serialize)]
 struct Overview<'a> {
-    /// These seven are of the whole daemon: a search must not make it look well.
+    /// These seven ignore the search, which must not make the daemon look healthy.
     total: usize,
     counts: BTreeMap<Condition, usize>,
     /// How many of the failing Canaries have no target that is down.
     under_threshold: usize,
-    results: Tally,
+    results: ResultCounts,
     /// How many incidents are open, how many of those are critical, and how many urgent.
     open: usize,
     critical: usize,
@@ -37,15 +37,15 @@ struct Overview<'a> {
     incidents: OpenIncidents<'a>,
     troubles: Paged<Trouble<'a>>,
     ended: Paged<IncidentRow<'a>>,
-    canaries: Paged<Line<'a>>,
+    canaries: Paged<CanaryLine<'a>>,
     /// What a search or a state found.
     targets: Paged<ResultRow<'a>>,
     certificates: Paged<ResultRow<'a>>,
-    fleet: Fleet<'a>,
+    fleet: PluginSection<'a>,
 }
 
 #[derive(Default, Serialize)]
-struct Tally {
+struct ResultCounts {
     total: usize,
     failed: usize,
     degraded: usize,
@@ -54,7 +54,7 @@ struct Tally {
     is_partial: bool,
 }
 
-impl Tally {
+impl ResultCounts {
     fn add(&mut self, state: &State) {
         for step in rows::steps(state).iter().map(StepRow::new) {
             self.total += step.total;
@@ -67,14 +67,15 @@ impl Tally {
     }
 }
 
-/// A Canary that is in the state asked for, or has a target in it, with those of its results that the search finds.
-pub(super) struct Listed<'a> {
+/// A Canary that matches the `state` filter or has a target that does, with its results that match
+/// the search.
+pub(super) struct ListedCanary<'a> {
     pub(super) state: &'a State,
     pub(super) condition: Condition,
     pub(super) found: Vec<Found<'a>>,
     /// The search may find one of its incidents even if this is false.
     pub(super) is_found: bool,
-    /// The state is one of targets, and `found` has only those that are in it.
+    /// The `state` filter names a state of targets, and `found` has only the targets in that state.
     pub(super) is_by_target: bool,
 }
 
@@ -82,20 +83,24 @@ pub(super) fn view(
     published: &Published,
     board: &Board,
     stored: &[Arc<Incident>],
-    judge: Judge,
+    classifier: Classifier,
     query: &Query,
 ) -> Value {
     let (store, errors) = (&*published.store, published.spec_errors());
     let states = store.snapshot();
     let (presets, plugins) = (store.plugins.presets(), store.plugins.snapshot());
-    let (mut counts, mut results) = (BTreeMap::new(), Tally::default());
-    let judged = Vec::from_iter(states.iter().map(|state| (state, judge.condition(state))));
-    for (state, condition) in &judged {
+    let (mut counts, mut results) = (BTreeMap::new(), ResultCounts::default());
+    let classified = Vec::from_iter(
+        states
+            .iter()
+            .map(|state| (state, classifier.condition(state))),
+    );
+    for (state, condition) in &classified {
         *counts.entry(*condition).or_default() += 1;
         results.add(state);
     }
-    let failing = judged.iter().filter(|it| it.1 == Condition::Failing);
-    let listed = list(&judged, query);
+    let failing = classified.iter().filter(|it| it.1 == Condition::Failing);
+    let listed = list(&classified, query);
     let (mut found, mut dated, search) = (Vec::new(), Vec::new(), query.search());
     for listed in &listed {
         found.extend_from_slice(&listed.found);
@@ -127,16 +132,16 @@ pub(super) fn view(
             .count(),
         ended: attention::ended(board, stored, query),
         incidents: attention::incidents(board, &listed, query),
-        troubles: attention::troubles(board, &listed, judge, query),
-        canaries: Paged::new(query, "canaries", ROWS_A_PAGE, canaries)
-            .map(|listed| Line::new(listed.state, judge, store)),
-        targets: rows::linked(board, Paged::new(query, "targets", ROWS_A_PAGE, targets)),
+        troubles: attention::troubles(board, &listed, classifier, query),
+        canaries: Paged::new(query, "canaries", ROWS_PER_PAGE, canaries)
+            .map(|listed| CanaryLine::new(listed.state, classifier, store)),
+        targets: rows::linked(board, Paged::new(query, "targets", ROWS_PER_PAGE, targets)),
         certificates: rows::certificates(found.iter().chain(&dated), query),
-        fleet: Fleet::new(&presets, &plugins, &errors, query),
+        fleet: PluginSection::new(&presets, &plugins, &errors, query),
     }))
 }
 
-/// Which targets `state` asks for, if it is a word for targets.
+/// The filter for targets that `state` names, if it names one.
 fn target_filter(query: &Query) -> Option<fn(&CheckResult) -> bool> {
     Some(match query.get("state")? {
         "down" => |it| it.state == TargetState::Down,
@@ -149,7 +154,7 @@ fn target_filter(query: &Query) -> Option<fn(&CheckResult) -> bool> {
 }
 
 /// The worst condition first, then by name.
-fn list<'a>(judged: &[(&'a State, Condition)], query: &Query) -> Vec<Listed<'a>> {
+fn list<'a>(classified: &[(&'a State, Condition)], query: &Query) -> Vec<ListedCanary<'a>> {
     let (search, filter) = (query.search(), target_filter(query));
     let admit = |&(state, condition): &(&'a State, Condition)| {
         let is_in_state = query.allows("state", condition.name());
@@ -162,49 +167,52 @@ fn list<'a>(judged: &[(&'a State, Condition)], query: &Query) -> Vec<Listed<'a>>
             found.extend(rows::find_unchecked(state, &search));
             found.retain(|found| is_wanted(found.result));
         }
-        let names_a_step = || (rows::steps(state).iter()).any(|step| search.within(step).is_met());
-        Some(Listed {
+        let names_a_step =
+            || (rows::steps(state).iter()).any(|step| search.within(step).is_satisfied());
+        Some(ListedCanary {
             state,
             condition,
-            is_found: !found.is_empty() || (is_in_state && (search.is_met() || names_a_step())),
+            is_found: !found.is_empty()
+                || (is_in_state && (search.is_satisfied() || names_a_step())),
             is_by_target: filter.is_some(),
             found,
         })
     };
-    let mut listed: Vec<Listed> = judged.iter().filter_map(admit).collect();
+    let mut listed: Vec<ListedCanary> = classified.iter().filter_map(admit).collect();
     listed.sort_by_key(|listed| listed.condition);
     listed
 }
 
 #[derive(Serialize)]
-struct Line<'a> {
+struct CanaryLine<'a> {
     canary: CanaryRow<'a>,
-    /// A stretch of its steps that holds the newest failure, and those that lie on either side.
+    /// A window of its steps that includes the newest failure, and counts of the steps on either
+    /// side.
     steps: Vec<StepRow<'a>>,
-    before: Hidden,
-    after: Hidden,
+    before: HiddenSteps,
+    after: HiddenSteps,
     /// Whether each of its latest runs passed, oldest first.
     runs: Vec<bool>,
 }
 
 #[derive(Serialize)]
-struct Hidden {
+struct HiddenSteps {
     count: usize,
     failed: usize,
 }
 
-impl Hidden {
-    fn new(steps: &[StepResult]) -> Hidden {
+impl HiddenSteps {
+    fn new(steps: &[StepResult]) -> HiddenSteps {
         let failed = steps.iter().filter(|step| step.status == Status::Failed);
-        Hidden {
+        HiddenSteps {
             count: steps.len(),
             failed: failed.count(),
         }
     }
 }
 
-impl<'a> Line<'a> {
-    fn new(state: &'a State, judge: Judge, store: &Store) -> Line<'a> {
+impl<'a> CanaryLine<'a> {
+    fn new(state: &'a State, classifier: Classifier, store: &Store) -> CanaryLine<'a> {
         let steps = rows::steps(state);
         let newest = (steps.iter().enumerate().rev())
             .filter(|(_, step)| steps.len() > STEPS_SHOWN && step.status == Status::Failed)
@@ -214,11 +222,11 @@ impl<'a> Line<'a> {
         let (shown, after) = rest.split_at(rest.len().min(STEPS_SHOWN));
         let history = (store.get(&state.key).map(|slot| slot.history())).unwrap_or_default();
         let latest = &history[history.len().saturating_sub(RUNS_SHOWN)..];
-        Line {
-            canary: CanaryRow::new(state, judge),
+        CanaryLine {
+            canary: CanaryRow::new(state, classifier),
             steps: shown.iter().map(StepRow::new).collect(),
-            before: Hidden::new(before),
-            after: Hidden::new(after),
+            before: HiddenSteps::new(before),
+            after: HiddenSteps::new(after),
             runs: latest.iter().map(|run| run.ok).collect(),
         }
     }

@@ -2,9 +2,9 @@
 // theme switch and keys. The server renders everything: this only brings the document up to date.
 
 const REFRESH_MS = 5_000;
-const PATIENCE_MS = 10_000;
+const TIMEOUT_MS = 10_000;
 /** Past this age the page is stale whatever the cause, such as a laptop that slept. */
-const OLDEST_MS = REFRESH_MS + PATIENCE_MS + 2_000;
+const MAX_AGE_MS = REFRESH_MS + TIMEOUT_MS + 2_000;
 /** For a page whose history was still being read. */
 const PENDING_MS = 1_000;
 const TYPING_MS = 200;
@@ -44,12 +44,12 @@ function refreshIn(delay) {
 async function refresh() {
   const { signal } = (request = new AbortController());
   try {
-    const page = await load(AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]));
+    const page = await load(AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]));
     if (signal.aborted) return;
     show(page);
   } catch (error) {
     if (signal.aborted) return;
-    markStale(error instanceof Refusal ? error.message : "canaryd is not answering");
+    markStale(error instanceof UnexpectedResponse ? error.message : "canaryd is not answering");
   }
   refreshLater();
 }
@@ -58,7 +58,7 @@ function refreshLater() {
   refreshIn(live.hasAttribute("data-pending") ? PENDING_MS : REFRESH_MS);
 }
 
-class Refusal extends Error {}
+class UnexpectedResponse extends Error {}
 
 /** @param {AbortSignal} signal */
 async function load(signal) {
@@ -66,7 +66,7 @@ async function load(signal) {
   const response = await fetch(location.origin + location.pathname + location.search, { signal });
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   if (page.querySelector("#live[data-tone]")) return page;
-  throw new Refusal(
+  throw new UnexpectedResponse(
     response.status === 401
       ? "canaryd no longer accepts the token"
       : `canaryd is not answering: another page came instead, with status ${response.status}`,
@@ -106,7 +106,7 @@ function markStale(why) {
 
 /** A hidden tab's timers are slowed, so there only a failed request counts. */
 function checkAge() {
-  const isOld = !document.hidden && Date.now() - answeredAt > OLDEST_MS;
+  const isOld = !document.hidden && Date.now() - answeredAt > MAX_AGE_MS;
   if (isOld && !root.hasAttribute("data-stale")) markStale("Waiting for canaryd");
 }
 

@@ -6,7 +6,7 @@ use super::query::Query;
 
 #[derive(Serialize)]
 pub(super) struct Paged<T> {
-    /// Of the query parameter that turns its pages, and of the section that shows it.
+    /// The name of both its page-number parameter and the section that shows it.
     name: &'static str,
     rows: Vec<T>,
     total: usize,
@@ -17,7 +17,7 @@ pub(super) struct Paged<T> {
 }
 
 impl<T> Paged<T> {
-    /// A page past the end gives the last one, since lists shrink under their readers.
+    /// A page past the end gives the last one, since a list can shrink while it is being read.
     pub(super) fn new(query: &Query, name: &'static str, size: usize, mut all: Vec<T>) -> Paged<T> {
         let total = all.len();
         let pages = total.div_ceil(size).max(1);

@@ -8,16 +8,16 @@ use crate::history::{DAY, Millis, Period};
 use crate::spec::parse_time;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Chosen {
+pub(super) struct ChosenPeriod {
     from: Millis,
-    /// None for the present, which moves.
+    /// None means up to now.
     until: Option<Millis>,
 }
 
-impl Chosen {
+impl ChosenPeriod {
     /// A date is a whole day in UTC, so the period includes the day of `to`. Without `from`, it is
     /// 30 days long.
-    pub(super) fn parse(query: &Query) -> Result<Option<Chosen>, String> {
+    pub(super) fn parse(query: &Query) -> Result<Option<ChosenPeriod>, String> {
         let time = |text: &str| {
             // The `+` of an offset is seldom escaped, and then reads as a space.
             parse_time(&text.replace(' ', "+")).map(Timestamp::as_millisecond)
@@ -34,11 +34,11 @@ impl Chosen {
             Some(from) if until.is_some_and(|until| until <= from) => {
                 Err("the period must start before it ends".into())
             }
-            from => Ok(from.map(|from| Chosen { from, until })),
+            from => Ok(from.map(|from| ChosenPeriod { from, until })),
         }
     }
 
-    /// What is still to come is left out, and so does not count as unknown.
+    /// The future is cut off, so that it does not count as unknown.
     pub(super) fn up_to(self, now: Millis) -> Period {
         Period {
             from: self.from.min(now),

@@ -1,4 +1,5 @@
-//! Presets and Plugins on the overview: the unresolved among the failures, the rest with values.
+//! The overview's lists of presets and Plugins: the unresolved ones, and the rest with their
+//! values.
 
 use serde::Serialize;
 
@@ -8,12 +9,12 @@ use crate::publish::SpecErrors;
 use crate::results::{Failure, PluginState, PresetState, text};
 use crate::value::Value;
 
-const ROWS_A_PAGE: usize = 20;
-const LONGEST_VALUES: usize = 2048;
+const ROWS_PER_PAGE: usize = 20;
+const MAX_PREVIEW_LENGTH: usize = 2048;
 
 #[derive(Serialize)]
-pub(super) struct Fleet<'a> {
-    /// These three are of the whole daemon, whatever the search.
+pub(super) struct PluginSection<'a> {
+    /// These three ignore the search.
     total: usize,
     failed: usize,
     pending: usize,
@@ -37,16 +38,16 @@ struct Row<'a> {
     values: Option<&'a Value>,
 }
 
-impl<'a> Fleet<'a> {
+impl<'a> PluginSection<'a> {
     pub(super) fn new(
         presets: &'a [PresetState],
         plugins: &'a [PluginState],
         errors: &'a SpecErrors,
         query: &Query,
-    ) -> Fleet<'a> {
-        // A preset that is well is told of by its Plugins.
+    ) -> PluginSection<'a> {
+        // A healthy preset gets no row, since its Plugins are listed.
         let presets = presets.iter().map(|it| Row::of_preset(it, errors));
-        let mut rows = Vec::from_iter(presets.filter(|row| row.is_pending || row.is_amiss()));
+        let mut rows = Vec::from_iter(presets.filter(|row| row.is_pending || row.has_error()));
         rows.extend(plugins.iter().map(|it| Row::of_plugin(it, errors)));
         let has_failed = |row: &Row| !row.reason.is_empty();
         let total = rows.len();
@@ -63,22 +64,22 @@ impl<'a> Fleet<'a> {
                 row.message,
                 row.error.unwrap_or_default(),
             ];
-            query.get("state").is_none() && search.after(&texts).is_met()
+            query.get("state").is_none() && search.without(&texts).is_satisfied()
         });
-        let (unresolved, mut rest): (Vec<_>, Vec<_>) = rows.into_iter().partition(Row::is_amiss);
+        let (unresolved, mut rest): (Vec<_>, Vec<_>) = rows.into_iter().partition(Row::has_error);
         rest.sort_by_key(|row| !row.is_pending);
-        Fleet {
+        PluginSection {
             total,
             failed,
             pending,
-            unresolved: Paged::new(query, "unresolved", ROWS_A_PAGE, unresolved),
-            plugins: Paged::new(query, "plugins", ROWS_A_PAGE, rest),
+            unresolved: Paged::new(query, "unresolved", ROWS_PER_PAGE, unresolved),
+            plugins: Paged::new(query, "plugins", ROWS_PER_PAGE, rest),
         }
     }
 }
 
 impl<'a> Row<'a> {
-    fn is_amiss(&self) -> bool {
+    fn has_error(&self) -> bool {
         !self.reason.is_empty() || self.error.is_some()
     }
 
@@ -123,5 +124,5 @@ impl<'a> Row<'a> {
 
 fn preview<S: serde::Serializer>(values: &Option<&Value>, to: S) -> Result<S::Ok, S::Error> {
     let written = values.and_then(|values| serde_json::to_string_pretty(values).ok());
-    (written.map(|written| text::cut(&written, LONGEST_VALUES, "…"))).serialize(to)
+    (written.map(|written| text::cut(&written, MAX_PREVIEW_LENGTH, "…"))).serialize(to)
 }

@@ -1,4 +1,4 @@
-//! What an address asks for. All of a view's state is here, so every view can be linked to.
+//! The page's query string. It holds all of a view's state, so every view can be linked to.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -37,24 +37,24 @@ const NAMES: [&str; 22] = [
     "plugins",
     "unresolved",
 ];
-const LONGEST_VALUE: usize = 1024;
-const MOST_WORDS: usize = 16;
+const MAX_VALUE_LENGTH: usize = 1024;
+const MAX_WORDS: usize = 16;
 
 #[derive(Serialize)]
 pub(super) struct Query(BTreeMap<String, String>);
 
 impl Query {
-    /// What makes no sense is passed over: a mangled link still opens the page.
+    /// Unknown and empty parameters are ignored, so that a mangled link still opens the page.
     pub(super) fn parse(query: &str) -> Query {
         let read = |(name, value): (Cow<str>, Cow<str>)| {
             let value = match &*name {
-                // A name is exact, down to its spaces, and may be empty.
+                // A target's name is matched exactly, including spaces, and may be empty.
                 "target" => value,
                 _ if value.trim().is_empty() => return None,
                 "state" => value.trim().to_lowercase().into(),
                 _ => value.trim().to_owned().into(),
             };
-            Some((name.into_owned(), text::cut(&value, LONGEST_VALUE, "")))
+            Some((name.into_owned(), text::cut(&value, MAX_VALUE_LENGTH, "")))
         };
         let pairs = url::form_urlencoded::parse(query.as_bytes())
             .filter(|(name, _)| NAMES.contains(&&**name))
@@ -75,7 +75,8 @@ impl Query {
         Some(Key::new("default", "").relative(self.get("canary")?))
     }
 
-    /// A step and a target's name. Many steps have one target, of their own name.
+    /// A step and a target's name. The step defaults to that name, since many steps have a single
+    /// target that is named after them.
     pub(super) fn target(&self) -> Option<(String, String)> {
         let name = self.get("target")?;
         Some((self.get("step").unwrap_or(name).into(), name.into()))
@@ -83,32 +84,32 @@ impl Query {
 
     pub(super) fn search(&self) -> Search {
         let words = self.get("q").unwrap_or_default().split_whitespace();
-        Search(words.take(MOST_WORDS).map(Word::new).map(Rc::new).collect())
+        Search(words.take(MAX_WORDS).map(Word::new).map(Rc::new).collect())
     }
 }
 
-/// Words that are still to be found. A word found in a Canary's or a step's name holds for all
-/// that is in it, so each level narrows the search for the next.
+/// The search words that have not matched yet. A word that matches a Canary's or a step's name
+/// counts for everything in it, so each level narrows the search for the next.
 pub(super) struct Search(Vec<Rc<Word>>);
 
 impl Search {
-    pub(super) fn is_met(&self) -> bool {
+    pub(super) fn is_satisfied(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// Less the words that are in one of `texts`.
-    pub(super) fn after(&self, texts: &[&str]) -> Search {
+    /// Removes the words that occur in one of `texts`.
+    pub(super) fn without(&self, texts: &[&str]) -> Search {
         let is_missing = |word: &&Rc<Word>| !texts.iter().any(|text| word.is_in(text));
         Search(self.0.iter().filter(is_missing).cloned().collect())
     }
 
     pub(super) fn within_canary(&self, state: &State) -> Search {
         let error = state.error.as_deref().unwrap_or_default();
-        self.after(&[&state.key.to_string(), error])
+        self.without(&[&state.key.to_string(), error])
     }
 
     pub(super) fn within(&self, step: &StepResult) -> Search {
-        self.after(&[&step.name, step.r#type])
+        self.without(&[&step.name, step.r#type])
     }
 
     pub(super) fn finds(&self, result: &CheckResult) -> bool {
@@ -144,7 +145,8 @@ impl Search {
     }
 }
 
-/// In lower case. A regular expression would take several times as long over so many short texts.
+/// A search word in lower case. A regular expression would take several times as long on so many
+/// short texts.
 struct Word(String);
 
 impl Word {

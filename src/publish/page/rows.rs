@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::condition::{self, Condition, Judge};
+use super::condition::{self, Classifier, Condition};
 use super::paged::Paged;
 use super::query::{Query, Search};
 use crate::action::Family;
@@ -16,10 +16,10 @@ use crate::results::{CheckResult, Origin, Phase, State, Status, StepResult, Targ
 use crate::spec::Key;
 use crate::value::Value;
 
-const CERTIFICATES_A_PAGE: usize = 8;
-const LONGEST_FACT: usize = 120;
+const CERTIFICATES_PER_PAGE: usize = 8;
+const MAX_FACT_LENGTH: usize = 120;
 
-/// A result, and where it is from.
+/// A result, with its step and its Canary.
 #[derive(Clone, Copy)]
 pub(super) struct Found<'a> {
     pub(super) state: &'a State,
@@ -59,7 +59,7 @@ fn find_among<'a>(
     for step in steps(state) {
         let search = search.within(step);
         for result in results(step) {
-            if search.is_met() || search.finds(result) {
+            if search.is_satisfied() || search.finds(result) {
                 found.push(Found {
                     state,
                     step,
@@ -71,10 +71,11 @@ fn find_among<'a>(
     found
 }
 
-/// Those that failed their step come before those that `minPassing` lets by, and the newest first.
+/// Failures that fail their step come before those that `minPassing` tolerates, and newer ones
+/// before older.
 pub(super) fn failures<'a>(found: &[Found<'a>]) -> Vec<Found<'a>> {
     let mut failed = Vec::from_iter(found.iter().copied().filter(|found| !found.result.ok()));
-    // To the second, so that those that fail together stay in order of name.
+    // Times are compared in whole seconds, so that simultaneous failures stay in order of name.
     failed.sort_by_cached_key(|Found { step, result, .. }| {
         (
             step.status != Status::Failed,
@@ -96,7 +97,7 @@ pub(super) struct IncidentLinks<'a>(BTreeMap<&'a Key, ByTarget<'a>>);
 type ByTarget<'a> = BTreeMap<(&'a str, &'a str), Option<&'a Incident>>;
 
 impl<'a> IncidentLinks<'a> {
-    /// Goes through a Canary's holdings once, however many of its results are on the page.
+    /// Scans each Canary's holdings once, however many of its results are on the page.
     pub(super) fn new(board: &'a Board, page: impl Iterator<Item = Found<'a>>) -> Self {
         let mut canaries: BTreeMap<_, ByTarget> = BTreeMap::new();
         for found in page.filter(|found| found.result.state.is_troubled()) {
@@ -142,7 +143,7 @@ pub(super) fn certificates<'a: 'b, 'b>(
     let end = |found: &Found| Some(found.result.known_expiry()?.chain_not_after.as_second());
     let mut dated = Vec::from_iter(found.filter_map(|found| Some((end(found)?, found))));
     dated.sort_by_key(|(end, _)| *end);
-    Paged::new(query, "certificates", CERTIFICATES_A_PAGE, dated).map(|(_, found)| found.row())
+    Paged::new(query, "certificates", CERTIFICATES_PER_PAGE, dated).map(|(_, found)| found.row())
 }
 
 #[derive(Serialize)]
@@ -158,10 +159,10 @@ pub(super) struct ResultRow<'a> {
     is_tolerated: bool,
     is_silenced: bool,
     since: Timestamp,
-    /// No run here has seen it otherwise, so it may have been so for longer.
+    /// No run of this daemon has seen another state, so `since` is only a lower bound.
     is_since_first_run: bool,
     seconds: f64,
-    phases: Vec<Share>,
+    phases: Vec<PhaseShare>,
     attempts: u32,
     /// Its labels and its small result fields.
     facts: Vec<(&'a str, String)>,
@@ -216,7 +217,7 @@ impl<'a> Found<'a> {
         let fact = |(name, value): (&'a str, &Value)| {
             let is_plain = matches!(value, Value::Text(_) | Value::Int(_));
             let text = is_plain.then(|| value.scalar_text())??;
-            Some((name, text::cut(&text, LONGEST_FACT, "…")))
+            Some((name, text::cut(&text, MAX_FACT_LENGTH, "…")))
         };
         let (health, expiry) = (self.health(), result.known_expiry());
         ResultRow {
@@ -249,7 +250,7 @@ impl<'a> Found<'a> {
 
 /// One phase of a stacked bar. `start` and `width` are percentages.
 #[derive(Serialize)]
-pub(super) struct Share {
+pub(super) struct PhaseShare {
     name: &'static str,
     seconds: f64,
     start: f64,
@@ -257,12 +258,12 @@ pub(super) struct Share {
 }
 
 /// Empty when no time was spent in any phase.
-pub(super) fn shares(seconds: [f64; 5]) -> Vec<Share> {
+pub(super) fn shares(seconds: [f64; 5]) -> Vec<PhaseShare> {
     let (total, mut end) = (seconds.iter().sum::<f64>(), 0.0);
     let share = |(name, seconds): (&'static str, f64)| {
         let (start, width) = (end, 100.0 * seconds / total);
         end += width;
-        Share {
+        PhaseShare {
             name,
             seconds,
             start,
@@ -337,13 +338,14 @@ pub(super) struct CanaryRow<'a> {
     namespace: &'a str,
     name: &'a str,
     condition: Condition,
-    /// Since when it has been failing.
+    /// When it began to fail.
     since: Option<Timestamp>,
     error: Option<&'a str>,
     is_overdue: bool,
     /// It is pending although its present spec has run.
     awaits_report: bool,
-    /// Its last run passed, but too few in a row have to turn the verdict or to bring a target up.
+    /// Its last run passed, but `successThreshold` is not reached yet for the Canary or for a
+    /// target.
     is_recovering: bool,
     /// It is failing, but no target is down.
     is_under_threshold: bool,
@@ -356,9 +358,9 @@ pub(super) struct CanaryRow<'a> {
 }
 
 impl<'a> CanaryRow<'a> {
-    pub(super) fn new(state: &'a State, judge: Judge) -> CanaryRow<'a> {
-        let (condition, run) = (judge.condition(state), state.shown_run());
-        // A verdict starts anew with the daemon, while a target that is down keeps its start.
+    pub(super) fn new(state: &'a State, classifier: Classifier) -> CanaryRow<'a> {
+        let (condition, run) = (classifier.condition(state), state.shown_run());
+        // A verdict restarts with the daemon, while a target that is down keeps its original start.
         let failing_since = || {
             let results = steps(state).iter().filter(|it| it.status == Status::Failed);
             let down = (results.flat_map(|step| &step.results))
@@ -375,7 +377,7 @@ impl<'a> CanaryRow<'a> {
                 .then(failing_since)
                 .flatten(),
             error: state.error.as_deref(),
-            is_overdue: judge.is_overdue(state),
+            is_overdue: classifier.is_overdue(state),
             awaits_report: condition == Condition::Pending
                 && run.is_some()
                 && !state.awaits_first_run

@@ -1,12 +1,12 @@
-//! The view of one target: how it is now, whether or not it still exists.
+//! The view of one target's current state, whether or not the target still exists.
 
 use minijinja::Value;
 use minijinja::value::Serde;
 use serde::Serialize;
 
-use super::condition::Judge;
+use super::condition::Classifier;
+use super::history::HistoryView;
 use super::incident::IncidentRow;
-use super::record::Record;
 use super::rows::{self, CanaryRow, Found, ResultRow};
 use crate::incidents::{Board, Incident};
 use crate::results::{Coverage, Origin, State};
@@ -16,7 +16,7 @@ pub(super) struct Target {
     pub(super) canary: Key,
     pub(super) step: String,
     pub(super) name: String,
-    /// Its Canary's, unless that is gone.
+    /// Its Canary's state, unless the Canary has been removed.
     pub(super) state: Option<State>,
 }
 
@@ -66,13 +66,13 @@ impl Target {
         own.map(|holding| &*holding.incident)
     }
 
-    /// Whether anything but the history knows of it.
+    /// Whether it is in the latest run or in an open incident.
     pub(super) fn is_live(&self, board: &Board) -> bool {
         self.found().is_some() || self.incident(board).is_some()
     }
 
     /// Whether it is live or has a history.
-    pub(super) fn is_known(&self, board: &Board, record: Option<&Record>) -> bool {
+    pub(super) fn is_known(&self, board: &Board, record: Option<&HistoryView>) -> bool {
         self.is_live(board) || record.is_some_and(|record| record.targets > 0)
     }
 
@@ -99,14 +99,14 @@ impl Target {
         })
     }
 
-    pub(super) fn view(&self, board: &Board, judge: Judge, is_ready: bool) -> Value {
+    pub(super) fn view(&self, board: &Board, classifier: Classifier, is_ready: bool) -> Value {
         let found = self.found();
         Value::from(Serde(View {
             key: self.canary.to_string(),
             step: &self.step,
             name: &self.name,
             r#type: found.map(|found| found.step.r#type),
-            canary: (self.state.as_ref()).map(|state| CanaryRow::new(state, judge)),
+            canary: (self.state.as_ref()).map(|state| CanaryRow::new(state, classifier)),
             result: found.map(Found::row),
             absence: self.absence(is_ready),
             incident: self.incident(board).map(IncidentRow::new),

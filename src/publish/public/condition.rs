@@ -1,4 +1,5 @@
-//! From the states of a component's targets to one word. The present and the past share this rule.
+//! Reduces the states of a component's targets to one condition. The present and the history use
+//! the same rule.
 
 use serde::Serialize;
 
@@ -17,7 +18,7 @@ pub(super) enum Condition {
 }
 
 impl Condition {
-    /// Of a group or a page. It is an outage only if every part has one.
+    /// The condition of a group or a page. It is a full outage only if every part has one.
     pub(super) fn of_all(parts: impl Iterator<Item = Condition> + Clone) -> Condition {
         match (parts.clone().min(), parts.max()) {
             (Some(best), Some(Condition::Outage)) => best.max(Condition::PartialOutage),
@@ -34,7 +35,7 @@ impl Condition {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct States {
     seen: [bool; 5],
-    /// There are further targets, which may well be up.
+    /// There are further targets, which may be up.
     pub(super) is_incomplete: bool,
 }
 

@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::format;
 use super::summary::{Component, Outage, Summary};
-use super::words;
 use crate::results::text;
 use crate::spec::{Key, Notice};
 
-const MOST_OUTAGES: usize = 100;
+const MAX_OUTAGES: usize = 100;
 
 #[derive(Serialize)]
 pub(super) struct Feed {
@@ -42,7 +42,7 @@ impl Feed {
         }
         let newest_first = |entry: &Entry| std::cmp::Reverse(entry.updated);
         entries.sort_by_key(newest_first);
-        entries.truncate(MOST_OUTAGES);
+        entries.truncate(MAX_OUTAGES);
         let notice = |it| of_notice(key, it, summary.updated_at, loaded_at);
         entries.extend(notices.iter().map(notice));
         entries.sort_by_key(newest_first);
@@ -56,8 +56,8 @@ impl Feed {
 
 fn of_outage(key: &Key, group: &str, component: &Component, outage: &Outage) -> Entry {
     let (start, length) = (
-        words::time(outage.started_at),
-        words::length(outage.duration_seconds),
+        format::time(outage.started_at),
+        format::length(outage.duration_seconds),
     );
     let (stage, text) = match outage.ended_at {
         Some(_) => (
@@ -68,7 +68,7 @@ fn of_outage(key: &Key, group: &str, component: &Component, outage: &Outage) -> 
         None => ("end not known", format!("It began on {start}.")),
     };
     let mark = if outage.made_up { "[Made up] " } else { "" };
-    let (name, what) = (&component.name, words::name(outage.state));
+    let (name, what) = (&component.name, format::name(outage.state));
     Entry {
         id: id(key, &[group, name, &outage.started_at.to_string()]),
         title: format!("{mark}{group} / {name}: {what} ({stage})"),
@@ -80,8 +80,8 @@ fn of_outage(key: &Key, group: &str, component: &Component, outage: &Outage) -> 
 fn of_notice(key: &Key, notice: &Notice, now: Timestamp, loaded_at: Timestamp) -> Entry {
     let from = notice.from.0;
     let when = match notice.until {
-        Some(until) => words::period(from, until.0),
-        None => format!("From {}", words::time(from)),
+        Some(until) => format::period(from, until.0),
+        None => format!("From {}", format::time(from)),
     };
     Entry {
         id: id(key, &[&notice.title, &from.to_string()]),
@@ -94,7 +94,7 @@ fn of_notice(key: &Key, notice: &Notice, now: Timestamp, loaded_at: Timestamp) -
     }
 }
 
-/// The same on every replica, and at whatever address the page is reached.
+/// An entry's id is the same on every replica, and at every address of the page.
 fn id(key: &Key, parts: &[&str]) -> String {
     let hash = text::sha256(format!("{key}\0{}", parts.join("\0")).as_bytes());
     format!("urn:canaryd:{}", &hash[..32])

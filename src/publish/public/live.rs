@@ -1,11 +1,11 @@
-//! The present states of a selection's targets, as far as this replica can vouch for them. No I/O.
+//! The current states of a selection's targets, as far as this replica can confirm them. No I/O.
 
 use std::collections::HashSet;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::component_history::ComponentHistory;
 use super::condition::States;
-use super::record::Record;
 use super::selection::{ByName, Candidate, Naming, Selection, is_check, update};
 use crate::history::State;
 use crate::incidents::{Board, Cause};
@@ -13,14 +13,14 @@ use crate::results::{
     self, CheckResult, Coverage, Origin, Run, Status, StepResult, Store, TargetState, Unlisted,
 };
 
-/// How far past its time a run may be before the last one is stale.
+/// How late a run may be before the previous one counts as stale.
 const GRACE: SignedDuration = SignedDuration::from_secs(30);
 
 pub(super) struct Live<'a> {
     pub(super) store: &'a Store,
     pub(super) board: &'a Board,
     pub(super) now: Timestamp,
-    /// The scheduler is not turning.
+    /// The scheduler has stalled.
     pub(super) has_stalled: bool,
     /// This standby cannot follow the Canaries' statuses.
     pub(super) is_cut_off: bool,
@@ -30,11 +30,11 @@ pub(super) struct Live<'a> {
 type Unreachable<'a> = HashSet<(&'a str, &'a str)>;
 
 impl Live<'_> {
-    /// `records` are the selection's history, if that was read just now.
+    /// `histories` is the selection's history, if that was read recently.
     pub(super) fn states(
         &self,
         selection: &Selection,
-        records: Option<&ByName<Record>>,
+        histories: Option<&ByName<ComponentHistory>>,
     ) -> ByName<States> {
         let mut found = ByName::new();
         if let Naming::Given(name) = &selection.naming {
@@ -47,7 +47,7 @@ impl Live<'_> {
         let unreachable = (holdings.filter(|it| it.incident.cause == Cause::Network))
             .map(|it| (&*it.member.step.name, &*it.member.target))
             .collect();
-        let recorded = (records.into_iter().flatten())
+        let recorded = (histories.into_iter().flatten())
             .map(|(name, record)| (name.clone(), record.present))
             .filter(|(_, states)| !states.is_empty());
         let is_recorded = (recorded.clone()).any(|(_, it)| it != States::only(State::Unknown));
@@ -59,7 +59,7 @@ impl Live<'_> {
             }
             Some(run) if canary.origin == Origin::Elsewhere && is_recorded => {
                 found.extend(recorded);
-                add_doubts(&mut found, selection, run);
+                add_unknowns(&mut found, selection, run);
                 canary.error.is_none()
             }
             run => {
@@ -67,7 +67,7 @@ impl Live<'_> {
                 found.extend(recorded.map(|(name, _)| (name, States::only(State::Unknown))));
                 if let Some((run, name)) = run.zip(selection.of_whole_steps()) {
                     found.insert(name.into(), of_status(selection, run, &unreachable));
-                    add_doubts(&mut found, selection, run);
+                    add_unknowns(&mut found, selection, run);
                 }
                 self.trusts_status(&canary)
             }
@@ -83,8 +83,8 @@ impl Live<'_> {
         found
     }
 
-    /// A status does not show that checks still run. A standby would take over from a leader that
-    /// had stopped, but nothing tells it when another shard has.
+    /// A status does not prove that checks still run. A standby would take over from a leader that
+    /// had stopped, but it cannot tell when another shard has stopped.
     fn trusts_status(&self, canary: &results::State) -> bool {
         canary.origin == Origin::Elsewhere
             && !canary.is_of_other_shard
@@ -118,7 +118,7 @@ fn add_results(
                 }
             });
         }
-        // A step that has never been reached has no target to say so.
+        // A step that has never run has no target that could carry its state.
         match selection.of_whole_steps() {
             Some(name) if is_doubtful => update(found, name, |it| it.add(State::Unknown)),
             Some(name) if step.coverage == Coverage::Paused => {
@@ -129,7 +129,7 @@ fn add_results(
     }
 }
 
-/// A silence stops alerts and does not mend the target, so it changes nothing here.
+/// A silence stops alerts but does not fix the target, so it is ignored here.
 fn state_of(step: &StepResult, result: &CheckResult, unreachable: &Unreachable) -> State {
     match result.state {
         TargetState::Up => State::Up,
@@ -145,7 +145,7 @@ fn state_of(step: &StepResult, result: &CheckResult, unreachable: &Unreachable) 
     }
 }
 
-/// A status has counts and the targets that are in trouble, and no labels.
+/// Derives states from a Canary's status, which has counts and failing targets, but no labels.
 fn of_status(selection: &Selection, run: &Run, unreachable: &Unreachable) -> States {
     let mut states = States::default();
     for step in selection.steps(run) {
@@ -172,8 +172,8 @@ fn of_status(selection: &Selection, run: &Run, unreachable: &Unreachable) -> Sta
     states
 }
 
-/// What a status tells of results that are stale or missing, which the history does not.
-fn add_doubts(found: &mut ByName<States>, selection: &Selection, run: &Run) {
+/// Adds `Unknown` if the status shows stale or missing results, which the history does not record.
+fn add_unknowns(found: &mut ByName<States>, selection: &Selection, run: &Run) {
     let is_lookup_lost = |it: &StepResult| !is_check(it) && it.status == Status::Failed;
     let is_doubtful = selection.steps(run).any(|step| {
         let mut earlier = run.steps.iter().take_while(|it| it.name != step.name);

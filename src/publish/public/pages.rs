@@ -1,4 +1,4 @@
-//! The pages that are served, each with what was last rendered of it.
+//! The pages that are served, each with its cached rendering.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,8 +12,8 @@ use tokio::task::spawn_blocking;
 use tokio::time::{Instant, timeout};
 
 use super::feed::Feed;
+use super::history::PageHistory;
 use super::live::Live;
-use super::past::Past;
 use super::render::Rendered;
 use super::selection::Selection;
 use super::summary::{Sources, Summary};
@@ -21,17 +21,17 @@ use crate::history::Millis;
 use crate::publish::routes::Published;
 use crate::spec::{Key, StatusPage};
 
-const KEPT_FOR: Duration = Duration::from_secs(5);
-/// After this the present is shown without the history, or with the last that was read.
-const HISTORY_PATIENCE: Duration = Duration::from_secs(2);
-const OLDEST_HISTORY: Millis = 60_000;
+const CACHE_TIME: Duration = Duration::from_secs(5);
+/// After this wait, the page is rendered with the last history that was read, or with none.
+const HISTORY_WAIT: Duration = Duration::from_secs(2);
+const MAX_HISTORY_AGE: Millis = 60_000;
 
 /// None until the specs are loaded.
 #[derive(Default)]
 pub(crate) struct Pages(RwLock<Option<BTreeMap<Key, Arc<Page>>>>);
 
 impl Pages {
-    /// A page that is as it was keeps what was rendered.
+    /// An unchanged page keeps its cached rendering.
     pub(crate) fn replace(&self, specs: &BTreeMap<Key, Arc<StatusPage>>) {
         let mut pages = self.0.write();
         let mut old = pages.take().unwrap_or_default();
@@ -61,7 +61,7 @@ impl Pages {
 pub(super) struct Renderer {
     published: Arc<Published>,
     is_cut_off: watch::Receiver<bool>,
-    /// One read at a time, so that the staff's never wait behind many.
+    /// Only one read runs at a time, so that the staff's page never queues behind many.
     reading: Arc<Semaphore>,
     /// The last read failed, and that has been logged.
     has_failed: AtomicBool,
@@ -83,13 +83,13 @@ pub(super) struct Page {
     spec: Arc<StatusPage>,
     selections: Vec<Selection>,
     loaded_at: Timestamp,
-    /// Those who ask during a render wait on this lock, and then share its outcome.
-    latest: Arc<tokio::sync::Mutex<Option<Latest>>>,
-    /// From a read, until a render takes it.
-    past: Mutex<Option<Past>>,
+    /// Requests that arrive during a render wait on this lock, and then share its outcome.
+    latest: Arc<tokio::sync::Mutex<Option<CachedRender>>>,
+    /// The history from the last read, until a render takes it.
+    past: Mutex<Option<PageHistory>>,
 }
 
-struct Latest {
+struct CachedRender {
     at: Instant,
     /// None if it failed.
     rendered: Option<Arc<Rendered>>,
@@ -109,16 +109,16 @@ impl Page {
 
     pub(super) async fn rendered(self: Arc<Self>, with: Arc<Renderer>) -> Option<Arc<Rendered>> {
         let mut latest = self.latest.clone().lock_owned().await;
-        if let Some(latest) = latest.as_ref().filter(|it| it.at.elapsed() < KEPT_FOR) {
+        if let Some(latest) = latest.as_ref().filter(|it| it.at.elapsed() < CACHE_TIME) {
             return latest.rendered.clone();
         }
-        // In a task of its own, or each client that hung up would have the next start again.
+        // The render has its own task. Otherwise each client that disconnected would cancel it.
         let render = tokio::spawn(async move {
             let read = self.clone().read_history(with.clone());
-            timeout(HISTORY_PATIENCE, read).await.ok();
+            timeout(HISTORY_WAIT, read).await.ok();
             let rendered = spawn_blocking(move || self.render(&with)).await;
             let rendered = rendered.ok().flatten().map(Arc::new);
-            *latest = Some(Latest {
+            *latest = Some(CachedRender {
                 at: Instant::now(),
                 rendered: rendered.clone(),
             });
@@ -127,24 +127,24 @@ impl Page {
         render.await.ok()?
     }
 
-    /// A read that has begun goes on when this is dropped, and serves the next render.
+    /// A read that has begun continues if this future is dropped, and serves the next render.
     async fn read_history(self: Arc<Self>, with: Arc<Renderer>) {
-        let turn = with.reading.clone().acquire_owned().await;
+        let permit = with.reading.clone().acquire_owned().await;
         let read = spawn_blocking(move || {
-            let past = Past::read(&with.published, &self.selections);
+            let past = PageHistory::read(&with.published, &self.selections);
             let had_failed = with.has_failed.swap(past.is_err(), Ordering::Relaxed);
             if let (Err(error), false) = (&past, had_failed) {
                 tracing::warn!(%error, "public pages are shown without their history");
             }
             *self.past.lock() = past.ok();
-            drop(turn);
+            drop(permit);
         });
         read.await.ok();
     }
 
     fn render(&self, with: &Renderer) -> Option<Rendered> {
         let (published, past, now) = (&with.published, self.past.lock().take(), Timestamp::now());
-        let past = past.filter(|it| now.as_millisecond() - it.window.until < OLDEST_HISTORY);
+        let past = past.filter(|it| now.as_millisecond() - it.window.until < MAX_HISTORY_AGE);
         let sources = Sources {
             live: Live {
                 store: &published.store,

@@ -16,14 +16,14 @@ use url::Url;
 
 use super::condition::Condition;
 use super::feed::Feed;
+use super::format;
 use super::summary::{Component, Summary};
-use super::words;
 use crate::spec::StatusPage;
 
 const STYLE: &str = include_str!("page.css");
 
-/// For every answer but a page.
-pub(super) const NOTHING_ALLOWED: &str =
+/// The Content-Security-Policy of every response except a page.
+pub(super) const DENY_ALL_POLICY: &str =
     "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 static TEMPLATES: LazyLock<Result<Environment, Error>> = LazyLock::new(|| {
@@ -32,13 +32,13 @@ static TEMPLATES: LazyLock<Result<Environment, Error>> = LazyLock::new(|| {
     templates.set_syntax(syntax.trim_blocks(true).lstrip_blocks(true).build()?);
     templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     templates.add_global("style", Value::from_safe_string(STYLE.into()));
-    templates.add_filter("length_of_time", words::length);
-    templates.add_filter("percent", words::percent);
-    templates.add_filter("utc", |time: &str| parse(time).map(words::time));
+    templates.add_filter("length_of_time", format::length);
+    templates.add_filter("percent", format::percent);
+    templates.add_filter("utc", |time: &str| parse(time).map(format::time));
     templates.add_filter("through", |from: &str, until: &str| {
-        Ok::<_, Error>(words::period(parse(from)?, parse(until)?))
+        Ok::<_, Error>(format::period(parse(from)?, parse(until)?))
     });
-    // These endings are what turns escaping on.
+    // These extensions turn on escaping.
     templates.add_template("page.html", include_str!("page.html"))?;
     templates.add_template("feed.xml", include_str!("feed.xml"))?;
     Ok(templates)
@@ -73,7 +73,7 @@ impl Body {
 
 impl Rendered {
     pub(super) fn new(page: &StatusPage, summary: &Summary, feed: &Feed) -> io::Result<Rendered> {
-        // A browser gets the URL as it was judged, and not as it was written.
+        // A browser gets the URL as it was parsed and validated, not as it was written.
         let logo = page.logo.as_deref().and_then(|it| Url::parse(it).ok());
         let links = page.links.iter().filter_map(|link| {
             let url = String::from(Url::parse(&link.url).ok()?);
@@ -118,10 +118,11 @@ fn names() -> std::collections::BTreeMap<Condition, &'static str> {
         PartialOutage,
         Outage,
     ];
-    all.map(|it| (it, words::name(it))).into()
+    all.map(|it| (it, format::name(it))).into()
 }
 
-/// A page can have 18,000 bars, which a template would take too long over. No user's text is in them.
+/// A page can have 18,000 bars, which is too slow for a template. They hold no user's text, so they
+/// need no escaping.
 fn bars_of(component: &Component) -> Value {
     let bars = component.days.iter().map(|day| {
         let class = match day.state {
@@ -132,7 +133,7 @@ fn bars_of(component: &Component) -> Value {
             Condition::PartialOutage => "partialOutage",
             Condition::Outage => "outage",
         };
-        format!(r#"<i class="{class}" title="{}"></i>"#, words::day(day))
+        format!(r#"<i class="{class}" title="{}"></i>"#, format::day(day))
     });
     let count = |state| component.days.iter().filter(|it| it.state == state).count();
     let counts = names()
@@ -143,7 +144,7 @@ fn bars_of(component: &Component) -> Value {
     context! { html => Value::from_safe_string(bars.collect()), counts => counts.join(", ") }
 }
 
-/// Even as a reference, one of these would make a reader refuse the whole feed.
+/// Even as a character reference, one of these would make a reader refuse the whole feed.
 fn is_forbidden_in_xml(letter: char) -> bool {
     (letter < ' ' && !"\t\n\r".contains(letter)) || matches!(letter, '\u{fffe}' | '\u{ffff}')
 }
@@ -152,5 +153,5 @@ fn policy(logo: Option<&Url>) -> String {
     let style = BASE64_STANDARD.encode(digest(&SHA256, STYLE.as_bytes()));
     let origin = logo.map(Url::origin).filter(url::Origin::is_tuple);
     let origin = origin.map_or_else(String::new, |it| format!(" {}", it.ascii_serialization()));
-    format!("{NOTHING_ALLOWED}; style-src 'sha256-{style}'; img-src data:{origin}")
+    format!("{DENY_ALL_POLICY}; style-src 'sha256-{style}'; img-src data:{origin}")
 }

@@ -1,4 +1,4 @@
-//! The public listener's routes. An error says the same whatever was asked for.
+//! The public listener's routes. An error never repeats any part of the request.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use http::{HeaderValue, Method, StatusCode, Uri};
 use tokio::sync::watch;
 
 use super::pages::{Page, Pages, Renderer};
-use super::render::NOTHING_ALLOWED;
+use super::render::DENY_ALL_POLICY;
 use crate::publish::body::Streamed;
 use crate::publish::routes::Published;
 use crate::spec::Key;
@@ -25,7 +25,7 @@ pub(crate) enum Home {
     None,
 }
 
-struct Site {
+struct PublicSite {
     pages: Arc<Pages>,
     home: Home,
     renderer: Arc<Renderer>,
@@ -37,17 +37,17 @@ pub(crate) fn router(
     published: Arc<Published>,
     is_cut_off: watch::Receiver<bool>,
 ) -> Router {
-    let site = Site {
+    let site = PublicSite {
         pages,
         home,
         renderer: Arc::new(Renderer::new(published, is_cut_off)),
     };
-    // One handler, since axum's own refusals quote the request.
+    // There is only one handler, since axum's own rejections quote the request.
     Router::new().fallback(respond).with_state(Arc::new(site))
 }
 
 async fn respond(
-    State(site): State<Arc<Site>>,
+    State(site): State<Arc<PublicSite>>,
     method: Method,
     uri: Uri,
     streamed: Streamed,
@@ -57,7 +57,7 @@ async fn respond(
         _ => (StatusCode::METHOD_NOT_ALLOWED, [(ALLOW, "GET, HEAD")]).into_response(),
     };
     for (name, value) in [
-        (CONTENT_SECURITY_POLICY, NOTHING_ALLOWED),
+        (CONTENT_SECURITY_POLICY, DENY_ALL_POLICY),
         (CACHE_CONTROL, "no-store"),
         (REFERRER_POLICY, "no-referrer"),
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
@@ -68,7 +68,7 @@ async fn respond(
     response
 }
 
-impl Site {
+impl PublicSite {
     async fn get(&self, path: &str, gzip: bool) -> Response {
         if !self.pages.is_loaded() {
             return unavailable();
@@ -76,7 +76,7 @@ impl Site {
         let named = |namespace, name| self.pages.get(&Key::new(namespace, name));
         let (page, file) = match Vec::from_iter(path.splitn(4, '/'))[..] {
             ["", file] => (self.home(), file),
-            // Relative, so that it holds behind a path prefix.
+            // The redirect is relative, so that it works behind a path prefix.
             ["", namespace, name] if named(namespace, name).is_some() => {
                 return Redirect::permanent(&format!("{name}/")).into_response();
             }
@@ -91,7 +91,7 @@ impl Site {
         };
         let (body, r#type) = match file {
             "summary.json" => (&rendered.json, "application/json"),
-            // With no outage in it, it would read as good news.
+            // Without the history the feed would list no outages, and so read as good news.
             "feed.atom" if !rendered.has_history => return unavailable(),
             "feed.atom" => (&rendered.atom, "application/atom+xml; charset=utf-8"),
             _ => (&rendered.html, "text/html; charset=utf-8"),

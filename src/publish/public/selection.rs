@@ -47,7 +47,7 @@ impl Selection {
         all
     }
 
-    /// The name of its one component, if that has every target of its steps.
+    /// The name of its single component, if that includes every target of its steps.
     pub(super) fn of_whole_steps(&self) -> Option<&str> {
         match &self.naming {
             Naming::Given(name) if self.labels.is_empty() => Some(name),
@@ -55,8 +55,8 @@ impl Selection {
         }
     }
 
-    /// A lookup that works must not make up for a site that does not. So lookups and outputs count
-    /// only where they are named, or the Canary has nothing else.
+    /// A lookup that works must not offset a site that is down. Lookups and outputs therefore count
+    /// only if they are named, or if the Canary has no checks.
     pub(super) fn takes_step(&self, name: &str, is_check: bool, has_checks: bool) -> bool {
         match &self.step {
             Some(step) => step == name,
@@ -117,7 +117,7 @@ impl<'a> Candidate<'a> {
     }
 }
 
-/// Something for each component of one selection, by name.
+/// A value for each component of one selection, by the component's name.
 pub(super) type ByName<T> = BTreeMap<String, T>;
 
 /// Unlike `entry`, it copies a name only the first time.

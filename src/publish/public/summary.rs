@@ -1,21 +1,22 @@
-//! All that is public of a page. It is `summary.json`, and the HTML and the feed are made from it.
+//! Everything that is public about a page. It is served as `summary.json`, and the HTML and the
+//! feed are made from it.
 
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::component_history::{self, ComponentHistory};
 use super::condition::Condition;
+use super::format;
+use super::history::PageHistory;
 use super::live::Live;
-use super::past::Past;
-use super::record::{self, Record};
 use super::selection::{Naming, Selection};
-use super::words;
 use crate::history::{DAY, Millis, Period, to_timestamp};
 use crate::spec::StatusPage;
 
-/// Shared equally by a page's `componentsFrom`.
-const MOST_FOUND: usize = 100;
-const MOST_OUTAGES: usize = 20;
-/// History that is older has its days and outages shown, and says nothing of the present.
+/// This limit is divided equally among a page's `componentsFrom`.
+const MAX_FOUND: usize = 100;
+const MAX_OUTAGES: usize = 20;
+/// Older history still gives the days and outages, but not the current states.
 const RECENT: Millis = 15_000;
 
 #[derive(Serialize)]
@@ -26,18 +27,18 @@ pub(super) struct Summary<'a> {
     pub(super) state: Condition,
     pub(super) updated_at: Timestamp,
     pub(super) has_history: bool,
-    /// What is earlier was invented by the demo.
+    /// The history before this time was made up by the demo.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) made_up_until: Option<Timestamp>,
     pub(super) groups: Vec<Group<'a>>,
-    /// Those that are not over, by their starts.
+    /// The notices that have not ended, sorted by their start.
     notices: Vec<Notice<'a>>,
 }
 
 #[derive(Serialize)]
 pub(super) struct Group<'a> {
     pub(super) name: &'a str,
-    /// With those that are omitted.
+    /// This includes the omitted components.
     state: Condition,
     pub(super) components: Vec<Component>,
     omitted: usize,
@@ -65,7 +66,7 @@ pub(super) struct Day {
     availability: Option<f64>,
     known_share: f64,
     #[serde(skip)]
-    pub(super) times: record::Day,
+    pub(super) times: component_history::Day,
 }
 
 #[derive(Serialize)]
@@ -75,7 +76,7 @@ pub(super) struct Outage {
     pub(super) started_at: Timestamp,
     pub(super) ended_at: Option<Timestamp>,
     pub(super) duration_seconds: i64,
-    /// False with no end: its targets have not been checked since.
+    /// If this is false and there is no end, its targets have not been checked since.
     pub(super) ongoing: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) made_up: bool,
@@ -93,8 +94,8 @@ struct Notice<'a> {
 /// What a summary is made from, beside its StatusPage.
 pub(super) struct Sources<'a> {
     pub(super) live: Live<'a>,
-    /// None while the store is away.
-    pub(super) past: Option<&'a Past>,
+    /// None while the store is unavailable.
+    pub(super) past: Option<&'a PageHistory>,
     pub(super) made_up_until: Option<Timestamp>,
 }
 
@@ -102,11 +103,11 @@ impl<'a> Summary<'a> {
     pub(super) fn new(page: &'a StatusPage, selections: &[Selection], from: &Sources) -> Self {
         let now = from.live.now;
         let finders = page.groups.iter().filter(|it| it.components_from.is_some());
-        let most_found = MOST_FOUND / finders.count().max(1);
+        let max_found = MAX_FOUND / finders.count().max(1);
         let group = |(index, written): (usize, &'a crate::spec::ComponentGroup)| {
             let own = selections.iter().enumerate();
             let own = own.filter(|(_, selection)| selection.group == index);
-            from.group(&written.name, own, most_found)
+            from.group(&written.name, own, max_found)
         };
         let groups = Vec::from_iter(page.groups.iter().enumerate().map(group));
         let notices = page.notices.iter().map(|notice| Notice {
@@ -136,27 +137,27 @@ impl Sources<'_> {
         &self,
         name: &'a str,
         selections: impl Iterator<Item = (usize, &'s Selection)>,
-        most_found: usize,
+        max_found: usize,
     ) -> Group<'a> {
         let now = self.live.now.as_millisecond();
         let (mut components, mut states) = (Vec::new(), Vec::new());
         let is_recent = self.past.is_some_and(|it| now - it.window.until <= RECENT);
         for (index, selection) in selections {
-            let records = self.past.and_then(|past| past.records.get(index));
-            let found = self.live.states(selection, records.filter(|_| is_recent));
+            let histories = self.past.and_then(|past| past.histories.get(index));
+            let found = self.live.states(selection, histories.filter(|_| is_recent));
             let mut found = Vec::from_iter(found.into_iter().map(|it| (it.0, it.1.condition())));
             if found.is_empty() {
                 found.push((name.to_owned(), Condition::Unknown));
             }
             states.extend(found.iter().map(|(_, state)| *state));
             if matches!(selection.naming, Naming::ByLabel(_)) {
-                // Those that are left out are the healthiest.
+                // The healthiest components are the ones that are omitted.
                 found.sort_by_key(|(_, state)| std::cmp::Reverse(*state));
-                found.truncate(most_found);
+                found.truncate(max_found);
                 found.sort_by_cached_key(|(name, _)| name.to_lowercase());
             }
             components.extend(found.into_iter().map(|(name, state)| {
-                let record = records.and_then(|records| records.get(&name));
+                let record = histories.and_then(|histories| histories.get(&name));
                 self.component(name, state, record)
             }));
         }
@@ -168,18 +169,23 @@ impl Sources<'_> {
         }
     }
 
-    fn component(&self, name: String, state: Condition, record: Option<&Record>) -> Component {
-        let today = || record::window(self.live.now.as_millisecond());
+    fn component(
+        &self,
+        name: String,
+        state: Condition,
+        record: Option<&ComponentHistory>,
+    ) -> Component {
+        let today = || component_history::window(self.live.now.as_millisecond());
         let window = self.past.map_or_else(today, |past| past.window);
-        let sum = record.unwrap_or(&Record::default()).sum(window);
-        let day = |(index, times): (usize, &record::Day)| Day {
-            date: words::in_utc(to_timestamp(window.from + index as Millis * DAY)).date(),
+        let sum = record.unwrap_or(&ComponentHistory::default()).sum(window);
+        let day = |(index, times): (usize, &component_history::Day)| Day {
+            date: format::in_utc(to_timestamp(window.from + index as Millis * DAY)).date(),
             state: times.condition(),
             availability: times.targets.availability(),
             known_share: times.known_share(),
             times: *times,
         };
-        let latest = sum.outages.iter().rev().take(MOST_OUTAGES);
+        let latest = sum.outages.iter().rev().take(MAX_OUTAGES);
         let whole = sum.whole();
         Component {
             name,
@@ -192,7 +198,7 @@ impl Sources<'_> {
         }
     }
 
-    fn outage(&self, outage: &record::Outage, window: Period) -> Outage {
+    fn outage(&self, outage: &component_history::Outage, window: Period) -> Outage {
         let started_at = to_timestamp(outage.period.from);
         Outage {
             state: outage.worst,

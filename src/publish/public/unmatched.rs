@@ -9,7 +9,7 @@ use crate::spec::{Key, StatusPage};
 pub(crate) struct Unmatched {
     /// Each as `GROUP/COMPONENT: why`.
     pub(crate) components: Vec<String>,
-    /// Some Canary is yet to run here, so there may be more.
+    /// Some Canary has not run here yet, so the list may be incomplete.
     pub(crate) is_pending: bool,
 }
 
@@ -42,7 +42,7 @@ impl Unmatched {
     }
 }
 
-/// Only a run that was made here `has_targets`.
+/// `has_targets` is false for a run from a status, which does not list its targets.
 fn fault(selection: &Selection, run: &Run, has_targets: bool) -> Option<String> {
     let canary = &selection.canary;
     if let Some(step) = &selection.step

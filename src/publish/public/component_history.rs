@@ -10,7 +10,7 @@ pub(super) const DAYS: usize = 90;
 /// The longest that a run takes to start all its checks.
 const FIRST_RESULTS: Millis = 120_000;
 
-/// The days that are shown, in UTC. The last is today, as far as it has come.
+/// The UTC days that are shown, ending now.
 pub(super) fn window(now: Millis) -> Period {
     Period {
         from: now - now.rem_euclid(DAY) - (DAYS as Millis - 1) * DAY,
@@ -21,8 +21,8 @@ pub(super) fn window(now: Millis) -> Period {
 /// A time, and the state that a target has from then on. None while it does not exist.
 pub(super) type Change = (Millis, Option<State>);
 
-/// A target that does not exist yet, or any more, casts no doubt on the others. So this tells such
-/// times from those in which it was not checked.
+/// Lists a target's changes of state. It tells the time in which the target did not exist from the
+/// time in which it was not checked, because only the latter makes a component unknown.
 pub(super) fn changes_of(timeline: &Timeline, period: Period, changes: &mut Vec<Change>) {
     let (mut spans, present) = (
         timeline.spans.iter().peekable(),
@@ -32,7 +32,7 @@ pub(super) fn changes_of(timeline: &Timeline, period: Period, changes: &mut Vec<
     timeline.for_each_part(period, |part, state| {
         while spans.next_if(|it| it.period.until <= part.from).is_some() {}
         let exists = spans.peek().is_some_and(|it| it.period.from <= part.from);
-        // The last write is always a moment ago.
+        // The last write is always slightly in the past, so the final part takes the current state.
         let state = present
             .filter(|_| part.until == period.until)
             .or(Some(state));
@@ -44,13 +44,13 @@ pub(super) fn changes_of(timeline: &Timeline, period: Period, changes: &mut Vec<
 }
 
 #[derive(Default)]
-pub(super) struct Record {
-    /// At each time, how many more targets are in each state. Most times are shared by many targets.
+pub(super) struct ComponentHistory {
+    /// The change in the number of targets in each state, by time. Many targets share most times.
     steps: HashMap<Millis, [i32; 5]>,
     pub(super) present: States,
 }
 
-impl Record {
+impl ComponentHistory {
     pub(super) fn add(&mut self, changes: &[Change]) {
         let mut before = None;
         for &(at, state) in changes {
@@ -64,10 +64,10 @@ impl Record {
         before.into_iter().for_each(|it| self.present.add(it));
     }
 
-    pub(super) fn sum(&self, window: Period) -> Sum {
+    pub(super) fn sum(&self, window: Period) -> Totals {
         let mut steps = Vec::from_iter(self.steps.iter().map(|(at, step)| (*at, *step)));
         steps.sort_unstable_by_key(|(at, _)| *at);
-        let mut sum = Sum {
+        let mut sum = Totals {
             days: vec![Day::default(); DAYS],
             outages: Vec::new(),
             window,
@@ -92,25 +92,26 @@ impl Record {
     }
 }
 
-pub(super) struct Sum {
+pub(super) struct Totals {
     window: Period,
     pub(super) days: Vec<Day>,
     /// Oldest first.
     pub(super) outages: Vec<Outage>,
 }
 
-/// A time in which some target was down. It goes on through one in which nothing is known.
+/// A period in which some target was down. It continues through a time in which nothing is known.
 #[derive(Debug, PartialEq)]
 pub(super) struct Outage {
-    /// Up to when it was last seen.
+    /// The period ends when the outage was last seen.
     pub(super) period: Period,
     pub(super) worst: Condition,
     pub(super) has_ended: bool,
 }
 
-impl Sum {
-    /// It `awaits_more` if a target that works is about to have its first result. A refusal often comes
-    /// sooner than an answer, and that moment is no outage of the whole.
+impl Totals {
+    /// `awaits_more` means that a working target is about to have its first result. A refused
+    /// connection often comes sooner than a response, and that moment must not count as a full
+    /// outage.
     fn add(&mut self, period: Period, counts: [i32; 5], awaits_more: bool) {
         let mut states = States::default();
         let present = State::ALL.into_iter().filter(|it| counts[*it as usize] > 0);
@@ -161,7 +162,7 @@ impl Sum {
 pub(super) struct Day {
     /// The time that the component was in each condition.
     conditions: [Millis; 6],
-    /// The time of all its targets, which availability is of.
+    /// The summed time of all its targets, from which availability is computed.
     pub(super) targets: Tally,
 }
 
@@ -176,7 +177,8 @@ impl Day {
         known as f64 / all.max(1) as f64
     }
 
-    /// The worst that was seen. A restart does not make a day unknown, but a twentieth of it does.
+    /// The worst condition of the day. A day is unknown only if 5% of it is, so that a restart does
+    /// not make it so.
     pub(super) fn condition(&self) -> Condition {
         use Condition::{Degraded, Operational, Outage, PartialOutage, Paused, Unknown};
         let mut troubles = [Outage, PartialOutage, Degraded].into_iter();
@@ -196,15 +198,15 @@ mod tests {
     use State::{Down, Unknown, Up};
 
     /// Each target's changes, in hours. It is noon on the last day.
-    fn sum(targets: &[&[(Millis, Option<State>)]]) -> Sum {
-        let mut record = Record::default();
+    fn sum(targets: &[&[(Millis, Option<State>)]]) -> Totals {
+        let mut record = ComponentHistory::default();
         for target in targets {
             record.add(&Vec::from_iter(target.iter().map(|it| (it.0 * HOUR, it.1))));
         }
         record.sum(window(89 * DAY + 12 * HOUR))
     }
 
-    fn outages(sum: &Sum) -> Vec<(Millis, Millis, Condition, bool)> {
+    fn outages(sum: &Totals) -> Vec<(Millis, Millis, Condition, bool)> {
         let hours = |it: &Outage| {
             let Period { from, until } = it.period;
             (from / HOUR, until / HOUR, it.worst, it.has_ended)
@@ -237,7 +239,7 @@ mod tests {
 
     #[test]
     fn a_first_failure_that_comes_before_the_first_pass_is_a_partial_outage() {
-        let mut record = Record::default();
+        let mut record = ComponentHistory::default();
         record.add(&[(10, Some(Down))]);
         record.add(&[(40, Some(Up))]);
         let sum = record.sum(window(89 * DAY));

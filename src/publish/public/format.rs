@@ -1,4 +1,4 @@
-//! States, times and shares as customers read them.
+//! Formats states, times and percentages for the public pages.
 
 use jiff::Timestamp;
 use jiff::civil::DateTime;
@@ -26,7 +26,7 @@ pub(super) fn time(time: Timestamp) -> String {
     in_utc(time).strftime("%b %-d, %Y, %H:%M UTC").to_string()
 }
 
-/// The end leaves out a date that the start has.
+/// The end's date is omitted if it is the same as the start's.
 pub(super) fn period(from: Timestamp, until: Timestamp) -> String {
     let (start, end) = (in_utc(from), in_utc(until));
     match start.date() == end.date() {
@@ -53,7 +53,7 @@ pub(super) fn length(seconds: i64) -> String {
     }
 }
 
-/// It rounds down, so that only all of the time is 100%.
+/// Rounds down, so that only the whole reads 100%.
 pub(super) fn percent(share: f64, decimals: usize) -> String {
     let scale = 10_f64.powi(decimals as i32);
     // The slack keeps 0.29 from becoming 28%.
@@ -67,7 +67,7 @@ pub(super) fn percent(share: f64, decimals: usize) -> String {
     }
 }
 
-/// What a bar stands for.
+/// The tooltip of a day's bar.
 pub(super) fn day(day: &Day) -> String {
     use Condition::{Degraded, Operational, Outage, PartialOutage, Paused, Unknown};
     let all = [

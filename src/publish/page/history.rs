@@ -1,4 +1,4 @@
-//! The past of one target or one Canary: availability, days, outages and latency.
+//! The history of one target or one Canary: availability, days, outages and latency.
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -6,20 +6,20 @@ use serde::Serialize;
 use super::days::{Calendar, DAYS, Day};
 use super::latency::{self, Chart};
 use super::outages::Outages;
-use super::period::Chosen;
+use super::period::ChosenPeriod;
 use crate::history::{
     DAY, Database, Error, Millis, Period, Scope, Source, State, Tally, Timeline, to_timestamp,
 };
 use crate::incidents::Labels;
 use crate::spec::Key;
 
-const USUAL_PERIODS: [(&str, Millis); 4] = [
+const STANDARD_PERIODS: [(&str, Millis); 4] = [
     ("24 hours", DAY),
     ("7 days", 7 * DAY),
     ("30 days", 30 * DAY),
     ("90 days", DAYS as Millis * DAY),
 ];
-/// A store that is being written is always a little behind, and that is no gap in it.
+/// A store that is being written always lags a little, which must not count as unknown time.
 const WRITE_LAG: Millis = 10_000;
 /// An outage may have begun before any period that is shown.
 const ALL_TIME: Period = Period {
@@ -28,31 +28,31 @@ const ALL_TIME: Period = Period {
 };
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Question {
+pub(super) struct HistoryQuery {
     pub(super) canary: Key,
     /// A step and a target's name. None for the whole Canary.
     pub(super) target: Option<(String, String)>,
-    pub(super) chosen: Option<Chosen>,
+    pub(super) chosen: Option<ChosenPeriod>,
 }
 
 #[derive(Serialize)]
-pub(super) struct Record {
-    /// How many targets it is of.
+pub(super) struct HistoryView {
+    /// How many targets it covers.
     pub(super) targets: usize,
     until: Timestamp,
-    usual: Vec<Figure>,
-    chosen: Option<Figure>,
+    usual: Vec<Availability>,
+    chosen: Option<Availability>,
     days: Vec<Day>,
-    /// These two are of one target only.
+    /// These two are set only in the view of one target.
     latency: Vec<Chart>,
-    pub(super) last: Option<Last>,
+    pub(super) last: Option<LastSeen>,
     #[serde(skip)]
     pub(super) outages: Outages,
 }
 
-/// Availability, which never goes without the share of its period that is known.
+/// An availability, together with the share of its period that is known.
 #[derive(Serialize)]
-pub(super) struct Figure {
+pub(super) struct Availability {
     name: &'static str,
     from: Timestamp,
     until: Timestamp,
@@ -63,9 +63,9 @@ pub(super) struct Figure {
     paused: Millis,
 }
 
-impl Figure {
-    pub(super) fn new(name: &'static str, period: Period, tally: Tally) -> Figure {
-        Figure {
+impl Availability {
+    pub(super) fn new(name: &'static str, period: Period, tally: Tally) -> Availability {
+        Availability {
             name,
             from: to_timestamp(period.from),
             until: to_timestamp(period.until),
@@ -80,18 +80,18 @@ impl Figure {
 
 /// The last state that a target was seen in.
 #[derive(Serialize)]
-pub(super) struct Last {
+pub(super) struct LastSeen {
     pub(super) state: State,
     since: Timestamp,
     until: Timestamp,
-    /// A daemon says so now.
+    /// A running daemon has just confirmed this state.
     pub(super) is_current: bool,
     r#type: String,
     labels: Labels,
 }
 
-impl Last {
-    fn new(timeline: &Timeline, now: Millis) -> Option<Last> {
+impl LastSeen {
+    fn new(timeline: &Timeline, now: Millis) -> Option<LastSeen> {
         let mut stretches = timeline
             .spans
             .chunk_by(|one, next| one.state == next.state && one.period.until == next.period.from);
@@ -107,7 +107,7 @@ impl Last {
                 until = part.until;
             }
         });
-        Some(Last {
+        Some(LastSeen {
             state: last.state,
             since: to_timestamp(period.from),
             until: to_timestamp(until),
@@ -118,7 +118,7 @@ impl Last {
     }
 }
 
-/// Of some targets: a tally for each period, and their days.
+/// The sums over some targets: a tally for each period, and a calendar.
 struct Sums {
     targets: usize,
     tallies: Vec<Tally>,
@@ -138,26 +138,28 @@ impl Sums {
     }
 }
 
-impl Record {
+impl HistoryView {
     /// It blocks.
     pub(super) fn read(
         database: &Database,
         source: &Source,
-        question: &Question,
-    ) -> Result<Record, Error> {
+        history_query: &HistoryQuery,
+    ) -> Result<HistoryView, Error> {
         let clock = Timestamp::now().as_millisecond();
         let written = database.known(source)?.map(|known| known.until);
         let now = written.filter(|at| (0..WRITE_LAG).contains(&clock.saturating_sub(*at)));
         let now = now.unwrap_or(clock);
-        let chosen = question.chosen.map(|chosen| chosen.up_to(now));
-        let usual = USUAL_PERIODS
+        let chosen = history_query.chosen.map(|chosen| chosen.up_to(now));
+        let usual = STANDARD_PERIODS
             .map(|(name, length)| (name, Period::ending_at(to_timestamp(now), length)));
         let periods = Vec::from_iter(usual.into_iter().chain(chosen.map(|it| ("chosen", it))));
 
-        let target = (question.target.as_ref()).map(|it| (&question.canary, &*it.0, &*it.1));
-        let scope = target.map_or(Scope::Canary(&question.canary), |(canary, step, name)| {
-            Scope::Target(canary, step, name)
-        });
+        let target =
+            (history_query.target.as_ref()).map(|it| (&history_query.canary, &*it.0, &*it.1));
+        let scope = target.map_or(
+            Scope::Canary(&history_query.canary),
+            |(canary, step, name)| Scope::Target(canary, step, name),
+        );
         let [mut checks, mut others] = [(); 2].map(|()| Sums {
             targets: 0,
             tallies: vec![Tally::default(); periods.len()],
@@ -170,19 +172,19 @@ impl Record {
                 false => others.add(&timeline, &periods),
             }
             outages.add(&timeline, chosen.unwrap_or(ALL_TIME), now);
-            last = target.and_then(|_| Last::new(&timeline, now));
+            last = target.and_then(|_| LastSeen::new(&timeline, now));
         })?;
         outages.trim();
 
-        // In a sum, a lookup that works would make up for a site that does not.
+        // In a sum, a lookup that works would offset a site that is down.
         let sums = if checks.targets > 0 { checks } else { others };
         let mut figures = (periods.into_iter().zip(sums.tallies))
-            .map(|((name, period), tally)| Figure::new(name, period, tally));
+            .map(|((name, period), tally)| Availability::new(name, period, tally));
         let latency = target.map(|target| latency::read(database, source, target, now, chosen));
-        Ok(Record {
+        Ok(HistoryView {
             targets: sums.targets,
             until: to_timestamp(now),
-            usual: figures.by_ref().take(USUAL_PERIODS.len()).collect(),
+            usual: figures.by_ref().take(STANDARD_PERIODS.len()).collect(),
             chosen: figures.next(),
             days: sums.calendar.days(),
             latency: latency.transpose()?.unwrap_or_default(),
