@@ -84,6 +84,12 @@ impl FromStr for Token {
     }
 }
 
+/// Whether the text is one or more ASCII letters, digits, hyphens and underscores.
+pub(super) fn is_word(text: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+    !text.is_empty() && text.bytes().all(is_allowed)
+}
+
 pub(super) struct ProxySetting(pub(super) String);
 
 parsed_field!(ProxySetting, "string");

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 use url::Url;
 
-use super::fields::{ProxySetting, Token, WebUrl, parsed_field};
+use super::fields::{ProxySetting, Token, WebUrl, is_word, parsed_field};
 use super::http::{Call, PLAIN_TEXT, ServiceReply, reason};
 use super::text::{Text, Tone};
 use super::wording::{MAX_LISTED, compose};
@@ -99,11 +99,10 @@ impl FromStr for TopicUrl {
         let WebUrl(mut url) = text.parse()?;
         let path = url.path().trim_end_matches('/').to_owned();
         let topic = path.rsplit('/').next().unwrap_or_default();
-        let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
         if topic.is_empty() {
             return Err("the URL has no topic: write https://ntfy.sh/TOPIC".into());
         }
-        if topic.len() > MAX_TOPIC_LENGTH || !topic.bytes().all(is_allowed) {
+        if topic.len() > MAX_TOPIC_LENGTH || !is_word(topic) {
             return Err(format!(
                 "a topic is at most {MAX_TOPIC_LENGTH} letters, digits, hyphens and underscores"
             ));

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::fields::{ProxySetting, WebUrl, endpoint, parsed_field};
+use super::fields::{ProxySetting, WebUrl, endpoint, is_word, parsed_field};
 use super::http::{Call, ServiceReply, reason};
 use super::text::{Style, Text, utf16_length};
 use super::wording::{MAX_LISTED, compose};
@@ -149,9 +149,4 @@ impl FromStr for TopicId {
     fn from_str(text: &str) -> Result<TopicId, String> {
         (text.trim().parse().map(TopicId)).map_err(|_| "a topic's id is a number above 0".into())
     }
-}
-
-fn is_word(text: &str) -> bool {
-    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
-    !text.is_empty() && text.bytes().all(is_allowed)
 }

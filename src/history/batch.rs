@@ -57,6 +57,14 @@ impl Batch {
         changes + self.incidents.len() + self.latencies.len()
     }
 
+    pub(super) fn push_span(&mut self, canary: CanaryId, target: TargetId, span: Span) {
+        self.spans.push(((canary, target, span.period.from), span));
+    }
+
+    pub(super) fn push_gap(&mut self, canary: CanaryId, gap: Gap) {
+        self.gaps.push(((canary, gap.period.from), gap));
+    }
+
     pub(super) fn append(&mut self, mut later: Batch) {
         self.canaries.append(&mut later.canaries);
         self.targets.append(&mut later.targets);

@@ -48,7 +48,7 @@ impl Backend {
         matches!(self, Backend::Memory)
     }
 
-    pub(super) fn is_server(&self) -> bool {
+    pub(crate) fn is_server(&self) -> bool {
         matches!(self, Backend::Url(_) | Backend::UrlFile(_))
     }
 }

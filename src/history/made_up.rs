@@ -9,7 +9,7 @@ use super::ids::{CanaryId, TargetId};
 use super::sql::Param;
 use super::takeover::WritePermit;
 use super::timeline::Gap;
-use super::{DAY, Error, HOUR, History, Millis, Period, Span, State, to_timestamp};
+use super::{DAY, Error, HOUR, History, Millis, Period, Span, State, round_down, to_timestamp};
 use crate::incidents::{
     Cause, End, Impact, Incident, IncidentId, Outcome, Severity, StepId, Targets,
 };
@@ -85,19 +85,13 @@ impl Generator {
             from,
             until: from + 36 * HOUR,
         };
-        self.batch.gaps.push((
-            (canary, from),
-            Gap {
-                period,
-                state: State::Unknown,
-            },
-        ));
+        let gap = Gap {
+            period,
+            state: State::Unknown,
+        };
+        self.batch.push_gap(canary, gap);
         for step in state.run.iter().flat_map(|run| &run.steps) {
-            let id = Arc::new(StepId {
-                canary: state.key.clone(),
-                name: step.name.clone(),
-                r#type: step.r#type,
-            });
+            let id = StepId::new(&state.key, step);
             let is_dialled = registry::action(step.r#type)
                 .is_some_and(|it| it.dials && it.family == crate::action::Family::Check);
             for result in &step.results {
@@ -166,7 +160,7 @@ impl Generator {
             message: Arc::default(),
             incident: None,
         };
-        self.batch.spans.push(((canary, target, period.from), span));
+        self.batch.push_span(canary, target, span);
     }
 
     fn add_outage(
@@ -207,14 +201,14 @@ impl Generator {
             message,
             incident: Some(id),
         };
-        self.batch.spans.push(((canary, target, period.from), span));
+        self.batch.push_span(canary, target, span);
     }
 
     /// The latency varies with the time of day and of the week, as a real site's does.
     fn add_latency(&mut self, target: TargetId, gap: Period) {
         const CHECKS: i64 = 720;
         let usual = f64::from(self.rng.u32(2_000..9_000));
-        let first = self.period.from - self.period.from.rem_euclid(HOUR) + HOUR;
+        let first = round_down(self.period.from, HOUR) + HOUR;
         for hour in (first..self.period.until - HOUR).step_by(HOUR as usize) {
             if gap.overlaps(Period {
                 from: hour,

@@ -16,7 +16,6 @@ mod incident_log;
 mod made_up;
 mod notifications;
 mod observation;
-mod present;
 mod read;
 mod recorder;
 mod restore;
@@ -40,7 +39,7 @@ pub(crate) use notifications::RowName;
 pub(crate) use read::{Latency, Resolution, Scope};
 pub(crate) use retention::Retention;
 pub(crate) use service::History;
-pub(crate) use time::{DAY, HOUR, Millis, Period, to_timestamp};
+pub(crate) use time::{DAY, HOUR, Millis, Period, round_down, to_timestamp};
 pub(crate) use timeline::{Outage, Span, State, Tally, Target, Timeline};
 
 /// No message includes the URL of a database, since that may hold a password.

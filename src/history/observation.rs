@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::batch::{Batch, LatencyRow, TargetRow};
 use super::ids::{CanaryId, TargetId};
 use super::time::OPEN;
-use super::{HOUR, Millis, Period, Span, State};
+use super::{HOUR, Millis, Period, Span, State, round_down};
 use crate::incidents::{Cause, Incident, IncidentId, StepId};
 use crate::results::{CheckResult, Reason, TargetState, short_hash};
 
@@ -92,11 +92,7 @@ impl Observation<'_> {
             labels: short_hash((self.step.r#type, labels)),
             is_in_run: true,
         };
-        let mut queue = |span: Span| {
-            batch
-                .spans
-                .push(((self.canary, self.target, span.period.from), span))
-        };
+        let mut queue = |span| batch.push_span(self.canary, self.target, span);
         match continued {
             Some(same) if same.incident == open.incident => {}
             Some(_) => queue(open.span(OPEN, None)),
@@ -186,6 +182,6 @@ impl Observation<'_> {
             total_micros: micros,
             longest_micros: micros,
         };
-        ((time - time.rem_euclid(HOUR), self.target), row)
+        ((round_down(time, HOUR), self.target), row)
     }
 }

@@ -12,7 +12,7 @@ use super::time::OPEN;
 use super::timeline::Gap;
 use super::{
     DAY, Database, Error, HOUR, Millis, Period, Source, Span, State, Target, Timeline, retention,
-    stored_incident,
+    round_down, stored_incident,
 };
 use crate::incidents::{Incident, IncidentId};
 use crate::spec::Key;
@@ -134,7 +134,7 @@ impl Database {
         } else {
             DAY
         };
-        let floor = |time: Millis, length: Millis| time - time.rem_euclid(length);
+
         let [lease, location] = source.params();
         let params = [
             lease,
@@ -147,7 +147,7 @@ impl Database {
             // targets.
             let sql = format!("SELECT started_at FROM hourly_latency WHERE source = {SOURCE} ORDER BY started_at LIMIT 1");
             let oldest_hour = connection.number(&sql, &params[..2])?.unwrap_or(period.until - retention::HOURLY);
-            let from = floor(period.from, length);
+            let from = round_down(period.from, length);
             let tables = [("hourly_latency", from.max(oldest_hour), HOUR), ("daily_latency", from, DAY)];
             for (table, from, each) in tables.into_iter().filter(|it| it.2 <= length) {
                 let times = sql::list((from..period.until).step_by(each as usize).take(MAX_ROWS));
@@ -156,7 +156,7 @@ impl Database {
                     WHERE source = {SOURCE} AND started_at IN ({times}) AND target = $3"
                 );
                 connection.query(&sql, &params, &mut |row| {
-                    let [checks, total, longest] = sums.entry(floor(row.int(0)?, length)).or_default();
+                    let [checks, total, longest] = sums.entry(round_down(row.int(0)?, length)).or_default();
                     (*checks, *total) = (checks.saturating_add(row.int(1)?), total.saturating_add(row.int(2)?));
                     *longest = row.int(3)?.max(*longest);
                     Ok(())

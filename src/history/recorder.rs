@@ -178,7 +178,7 @@ impl Canary {
         if let Some(mut ended) = self.gap.take() {
             at = at.max(ended.period.from);
             ended.period.until = at;
-            batch.gaps.push(((self.id, ended.period.from), ended));
+            batch.push_gap(self.id, ended);
         }
         self.gap = state.map(|state| Gap {
             period: Period {
@@ -187,7 +187,9 @@ impl Canary {
             },
             state,
         });
-        batch.gaps.extend(self.gap.map(|gap| ((self.id, at), gap)));
+        if let Some(gap) = self.gap {
+            batch.push_gap(self.id, gap);
+        }
     }
 
     /// A pause also ends each outage, as it does each incident.
@@ -209,9 +211,7 @@ impl Canary {
                 ..*open
             };
             for span in [open.span(from, None), paused.span(OPEN, None)] {
-                batch
-                    .spans
-                    .push(((self.id, *target, span.period.from), span));
+                batch.push_span(self.id, *target, span);
             }
             *open = paused;
         }
@@ -254,11 +254,7 @@ impl Canary {
         }
         batch.latencies.reserve(if is_new { count } else { 0 });
         for step in &run.steps {
-            let id = Arc::new(StepId {
-                canary: key.clone(),
-                name: step.name.clone(),
-                r#type: step.r#type,
-            });
+            let id = StepId::new(key, step);
             let has_latency =
                 is_new && registry::action(step.r#type).is_some_and(|kind| kind.dials);
             let checked = step.results.iter().map(|result| (result, true));
@@ -298,10 +294,7 @@ impl Canary {
         batch: &mut Batch,
     ) {
         for (target, open) in self.targets.extract_if(|_, open| is_gone(open)) {
-            batch.spans.push((
-                (self.id, target, open.from),
-                open.span(at.max(open.from), None),
-            ));
+            batch.push_span(self.id, target, open.span(at.max(open.from), None));
         }
     }
 }

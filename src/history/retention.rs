@@ -4,7 +4,7 @@ use super::batch::add_latency_clause;
 use super::sql::{Connection, Dialect, Param};
 use super::takeover::WritePermit;
 use super::time::OPEN;
-use super::{DAY, Error, HOUR, Millis};
+use super::{DAY, Error, HOUR, Millis, round_down};
 
 /// How long latency is kept by the hour.
 pub(super) const HOURLY: Millis = 2 * DAY;
@@ -119,7 +119,7 @@ impl SourceRows<'_, '_> {
             .first_start("hourly_latency", "ASC")?
             .filter(|hour| hour + HOUR < time)
         {
-            self.execute(&sql, &[hour, hour - hour.rem_euclid(DAY)])?;
+            self.execute(&sql, &[hour, round_down(hour, DAY)])?;
             self.drop_latency_before("hourly_latency", hour + 1)?;
         }
         Ok(())

@@ -36,6 +36,11 @@ impl Period {
     }
 }
 
+/// Rounds down to a multiple of `unit`, such as the start of an hour or of a UTC day.
+pub(crate) fn round_down(time: Millis, unit: Millis) -> Millis {
+    time - time.rem_euclid(unit)
+}
+
 /// A time outside the range of `Timestamp` is clamped to that range.
 pub(crate) fn to_timestamp(time: Millis) -> Timestamp {
     let nearest = if time < 0 {

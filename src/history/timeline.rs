@@ -13,6 +13,9 @@ use crate::registry;
 use crate::results::Reason;
 use crate::spec::Key;
 
+/// A writer stores its time every second. After this long without that, it may have stopped.
+const MAX_WRITE_LAG: Millis = 15_000;
+
 /// A target's state, as availability counts it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -156,6 +159,17 @@ impl Timeline {
             advance(end, span.state);
         }
         advance(period.until, State::Unknown);
+    }
+
+    /// The target's current state, for a replica that does not check it. None if it is gone.
+    pub(crate) fn current_state(&self, now: Millis) -> Option<State> {
+        self.spans.last().filter(|it| it.period.until == OPEN)?;
+        let (until, mut current) = (self.known.until, State::Unknown);
+        if now.saturating_sub(until) <= MAX_WRITE_LAG {
+            let from = until.saturating_sub(1);
+            self.for_each_part(Period { from, until }, |_, state| current = state);
+        }
+        Some(current)
     }
 
     pub(crate) fn tally(&self, period: Period) -> Tally {

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Cause;
-use crate::results::{CertificateId, CheckResult, Reason, text};
+use crate::results::{CertificateId, CheckResult, Reason, StepResult, text};
 use crate::spec::Key;
 use crate::value::Map;
 
@@ -83,6 +83,14 @@ pub(crate) struct StepId {
 }
 
 impl StepId {
+    pub(crate) fn new(canary: &Key, step: &StepResult) -> Arc<StepId> {
+        Arc::new(StepId {
+            canary: canary.clone(),
+            name: step.name.clone(),
+            r#type: step.r#type,
+        })
+    }
+
     pub(super) fn labels<'a>(
         &'a self,
         target: &'a str,

@@ -71,11 +71,7 @@ impl TrackedCanary {
                 came_from: None,
             });
             TrackedStep {
-                id: Arc::new(StepId {
-                    canary: key.clone(),
-                    name: step.name.clone(),
-                    r#type: step.r#type,
-                }),
+                id: StepId::new(key, step),
                 records: records.collect(),
             }
         };

@@ -34,6 +34,10 @@ pub(crate) struct Site {
 }
 
 impl Site {
+    pub(crate) fn page_url(&self) -> String {
+        format!("{}/", self.url)
+    }
+
     pub(crate) fn url_of(&self, incident: IncidentId) -> String {
         format!("{}/?incident={incident}", self.url)
     }

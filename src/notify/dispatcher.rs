@@ -116,7 +116,7 @@ impl Dispatcher {
             let message = Message {
                 notices: batch.notices.iter().map(|it| Notice::clone(it)).collect(),
                 location: site.location.clone(),
-                page_url: format!("{}/", site.url),
+                page_url: site.page_url(),
                 undelivered: batch.undelivered,
                 is_test: false,
             };

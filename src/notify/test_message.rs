@@ -22,7 +22,7 @@ pub(crate) async fn send_test(
     let message = Message {
         notices: vec![Notice::new(Event::Opened, made_up(&plan.key, site))],
         location: site.location.clone(),
-        page_url: format!("{}/", site.url),
+        page_url: site.page_url(),
         undelivered: 0,
         is_test: true,
     };
@@ -58,7 +58,7 @@ fn made_up(notifier: &Key, site: &Site) -> Summary {
     };
     Summary {
         // No daemon knows this incident, so the link goes to the overview.
-        url: format!("{}/", site.url),
+        url: site.page_url(),
         ..Summary::new(&incident, site)
     }
 }

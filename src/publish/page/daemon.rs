@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::cache::Cached;
 use super::history_cache::HistorySummary;
-use crate::history::{Backend, Millis};
+use crate::history::Millis;
 use crate::publish::routes::Published;
 
 const SPEC_ERRORS_SHOWN: usize = 20;
@@ -78,7 +78,7 @@ impl Daemon {
     ) -> Daemon {
         let (errors, status) = (published.spec_errors(), published.history.status());
         let backend = &published.history.database.backend;
-        let is_shared = matches!(backend, Backend::Url(_) | Backend::UrlFile(_));
+
         let is_ready = published.ready.load(Ordering::Relaxed);
         let notifiers = published.notifications.reports();
         let failing = notifiers.iter().filter_map(|(key, report)| {
@@ -100,7 +100,7 @@ impl Daemon {
             now: Timestamp::now(),
             history: HistoryStatus {
                 is_memory: backend.is_memory(),
-                is_elsewhere: is_ready && published.is_standby() && !is_shared,
+                is_elsewhere: is_ready && published.is_standby() && !backend.is_server(),
                 known_from: summary.value().and_then(|summary| summary.known_from),
                 made_up_until: published.history.made_up_until(),
                 is_pending: own.is_pending || summary.is_pending(),

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::history::Availability;
-use crate::history::{DAY, Millis, Period, State, Tally, Timeline};
+use crate::history::{DAY, Millis, Period, State, Tally, Timeline, round_down};
 
 pub(super) const DAYS: usize = 90;
 /// The states from the bottom of a bar to its top, each with its minimum height in percent. Without
@@ -41,7 +41,7 @@ pub(super) struct Calendar {
 
 impl Calendar {
     pub(super) fn new(now: Millis) -> Calendar {
-        let today = now - now.rem_euclid(DAY);
+        let today = round_down(now, DAY);
         Calendar {
             period: Period {
                 from: today - (DAYS as Millis - 1) * DAY,

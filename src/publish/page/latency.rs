@@ -5,7 +5,8 @@ use serde::Serialize;
 
 use super::days::DAYS;
 use crate::history::{
-    DAY, Database, Error, HOUR, Latency, Millis, Period, Resolution, Source, to_timestamp,
+    DAY, Database, Error, HOUR, Latency, Millis, Period, Resolution, Source, round_down,
+    to_timestamp,
 };
 use crate::spec::Key;
 
@@ -47,7 +48,7 @@ pub(super) fn read(
     let chart = |resolution, period: Period| -> Result<Chart, Error> {
         let is_hourly = resolution == Resolution::Hour;
         let length = if is_hourly { HOUR } else { DAY };
-        let from = period.from - period.from.rem_euclid(length);
+        let from = round_down(period.from, length);
         let latencies = database.latency(source, target, period, resolution)?;
         let points = Vec::from_iter(latencies.into_iter().map(|it: Latency| Point {
             slot: (it.started_at - from) / length,

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::condition::{Condition, States};
-use crate::history::{DAY, Millis, Period, State, Tally, Timeline};
+use crate::history::{DAY, Millis, Period, State, Tally, Timeline, round_down};
 
 pub(super) const DAYS: usize = 90;
 
@@ -13,7 +13,7 @@ const FIRST_RESULTS: Millis = 120_000;
 /// The UTC days that are shown, ending now.
 pub(super) fn window(now: Millis) -> Period {
     Period {
-        from: now - now.rem_euclid(DAY) - (DAYS as Millis - 1) * DAY,
+        from: round_down(now, DAY) - (DAYS as Millis - 1) * DAY,
         until: now,
     }
 }
@@ -26,7 +26,7 @@ pub(super) type Change = (Millis, Option<State>);
 pub(super) fn changes_of(timeline: &Timeline, period: Period, changes: &mut Vec<Change>) {
     let (mut spans, present) = (
         timeline.spans.iter().peekable(),
-        timeline.present(period.until),
+        timeline.current_state(period.until),
     );
     changes.clear();
     timeline.for_each_part(period, |part, state| {
