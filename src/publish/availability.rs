@@ -272,12 +272,18 @@ fn seconds(row: &Row) -> [f64; 5] {
     State::ALL.map(|state| row.tally.of(state) as f64 / 1e3)
 }
 
-/// Rounds down, so that a period with an outage never reads 100%.
 pub(super) fn percent(share: f64) -> String {
-    let thousandths = (share * 1e5 + 1e-7).floor();
-    match thousandths == 0.0 && share > 0.0 {
-        true => "<0.001%".into(),
-        false => format!("{}%", thousandths / 1e3),
+    percent_with(share, 3)
+}
+
+/// Rounds down to at most `decimals` places, so that a period with an outage never reads 100%.
+pub(super) fn percent_with(share: f64, decimals: u32) -> String {
+    let scale = f64::from(10_u32.pow(decimals));
+    // The slack keeps a share such as 0.29, which a float cannot hold, from losing its last digit.
+    let steps = (share * (100.0 * scale) + 1e-7).floor();
+    match steps == 0.0 && share > 0.0 {
+        true => format!("<{}%", 1.0 / scale),
+        false => format!("{}%", steps / scale),
     }
 }
 

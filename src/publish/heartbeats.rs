@@ -1,19 +1,18 @@
 //! The routes that jobs report to. They are on both listeners, and only the step's own token guards them.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use axum::Router;
 use axum::body::{Body, to_bytes};
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
-use axum::{Json, Router};
 use http::header::{AUTHORIZATION, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderMap, StatusCode, Uri};
 use jiff::Timestamp;
 
-use super::routes::Published;
+use super::routes::{NOT_LOADED, Published, error};
 use crate::heartbeat::{Admission, EXTERNAL_STEP, Heartbeats, Report};
 use crate::spec::Key;
 use crate::value::HIDDEN;
@@ -128,8 +127,8 @@ impl Route {
         headers: &HeaderMap,
         outcome: impl Future<Output = Result<(bool, String), &'static str>>,
     ) -> Result<(), Box<Response>> {
-        if !self.published.ready.load(Ordering::Relaxed) {
-            return Err(unavailable("specs are not loaded yet").into());
+        if !self.published.is_ready() {
+            return Err(unavailable(NOT_LOADED).into());
         }
         let token = bearer_token(headers).ok_or_else(unauthorized)?;
         let inbox = match self.heartbeats.admit(&canary, step, token.as_bytes()).await {
@@ -210,10 +209,6 @@ fn unauthorized() -> Response {
 fn unavailable(why: &str) -> Response {
     let retry = [(RETRY_AFTER, "5")];
     (retry, error(StatusCode::SERVICE_UNAVAILABLE, why)).into_response()
-}
-
-fn error(status: StatusCode, why: &str) -> Response {
-    (status, Json(serde_json::json!({"error": why}))).into_response()
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ mod body;
 pub(crate) mod coverage;
 pub(crate) mod flags;
 pub(crate) mod heartbeats;
+mod html;
 mod incidents;
 pub(crate) mod junit;
 pub(crate) mod listener;

@@ -25,7 +25,7 @@ use crate::notify::Notifications;
 use crate::results::{Slot, Store};
 use crate::spec::Key;
 
-const NOT_LOADED: &str = "specs are not loaded yet";
+pub(super) const NOT_LOADED: &str = "specs are not loaded yet";
 const JSON: &str = "application/json";
 
 /// What the routes read.
@@ -75,9 +75,9 @@ async fn require_loaded(
     request: Request,
     next: Next,
 ) -> Response {
-    match published.ready.load(Ordering::Relaxed) {
+    match published.is_ready() {
         true => next.run(request).await,
-        false => error(StatusCode::SERVICE_UNAVAILABLE, NOT_LOADED.into()),
+        false => error(StatusCode::SERVICE_UNAVAILABLE, NOT_LOADED),
     }
 }
 
@@ -109,7 +109,7 @@ async fn canaries(State(published): State<Arc<Published>>, streamed: Streamed) -
 async fn plugins(State(published): State<Arc<Published>>, streamed: Streamed) -> Response {
     if published.is_standby() {
         let why = "this replica stands by: only the leader resolves presets and Plugins";
-        return error(StatusCode::SERVICE_UNAVAILABLE, why.into());
+        return error(StatusCode::SERVICE_UNAVAILABLE, why);
     }
     streamed.respond(JSON, move |out| {
         super::plugins::write(&published.store.plugins, &published.spec_errors(), out)
@@ -143,7 +143,7 @@ async fn incidents(
 ) -> Response {
     match IncidentQuery::parse(query.as_deref().unwrap_or_default()) {
         Ok(listing) => streamed.respond(JSON, move |out| listing.write(&published, out)),
-        Err(why) => error(StatusCode::BAD_REQUEST, why),
+        Err(why) => error(StatusCode::BAD_REQUEST, &why),
     }
 }
 
@@ -155,7 +155,7 @@ async fn incident(State(published): State<Arc<Published>>, Path(id): Path<String
         Ok(None) => not_found(format!(
             "there is no incident {id}, or it ended too long ago"
         )),
-        Err(why) => error(StatusCode::SERVICE_UNAVAILABLE, why),
+        Err(why) => error(StatusCode::SERVICE_UNAVAILABLE, &why),
     }
 }
 
@@ -167,13 +167,13 @@ async fn availability(
     let parameters = Parameters::of_query(query.as_deref().unwrap_or_default());
     let question = match parameters.and_then(|it| it.question(jiff::Timestamp::now())) {
         Ok(question) => question,
-        Err(why) => return error(StatusCode::BAD_REQUEST, why),
+        Err(why) => return error(StatusCode::BAD_REQUEST, &why),
     };
     let report = published
         .read_history(move |database, source| Report::new(database, Some(source), question));
     match report.await {
         Ok(report) => streamed.respond(JSON, move |out| report.write_json(out)),
-        Err(why) => error(StatusCode::SERVICE_UNAVAILABLE, why),
+        Err(why) => error(StatusCode::SERVICE_UNAVAILABLE, &why),
     }
 }
 
@@ -182,7 +182,7 @@ async fn healthz(State(published): State<Arc<Published>>) -> Response {
 }
 
 async fn readyz(State(published): State<Arc<Published>>) -> Response {
-    let ready = published.ready.load(Ordering::Relaxed);
+    let ready = published.is_ready();
     probe(ready.then_some(()).ok_or_else(|| NOT_LOADED.into()))
 }
 
@@ -221,6 +221,14 @@ impl Published {
         }
     }
 
+    pub(super) fn is_ready(&self) -> bool {
+        self.ready.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn has_stalled(&self) -> bool {
+        (self.health)().is_err()
+    }
+
     /// Whether some spec failed to load, the last time that they were read.
     pub(super) fn has_bad_spec(&self) -> bool {
         self.metrics.reload_successful.get() == 0
@@ -246,10 +254,11 @@ impl Published {
 }
 
 fn not_found(message: String) -> Response {
-    error(StatusCode::NOT_FOUND, message)
+    error(StatusCode::NOT_FOUND, &message)
 }
 
-fn error(status: StatusCode, message: String) -> Response {
+/// The JSON form of an error, which every API route uses.
+pub(super) fn error(status: StatusCode, message: &str) -> Response {
     (status, Json(serde_json::json!({"error": message}))).into_response()
 }
 

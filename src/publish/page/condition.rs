@@ -69,7 +69,7 @@ impl Classifier {
     pub(in crate::publish) fn new(published: &Published) -> Classifier {
         Classifier {
             cutoff: Timestamp::now() - GRACE,
-            has_stalled: (published.health)().is_err(),
+            has_stalled: published.has_stalled(),
         }
     }
 

@@ -1,7 +1,5 @@
 //! The daemon's own status, which is shown above and below every view.
 
-use std::sync::atomic::Ordering;
-
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -79,7 +77,7 @@ impl Daemon {
         let (errors, status) = (published.spec_errors(), published.history.status());
         let backend = &published.history.database.backend;
 
-        let is_ready = published.ready.load(Ordering::Relaxed);
+        let is_ready = published.is_ready();
         let notifiers = published.notifications.reports();
         let failing = notifiers.iter().filter_map(|(key, report)| {
             Some(FailingNotifier {

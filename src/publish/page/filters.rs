@@ -3,10 +3,11 @@
 use std::sync::OnceLock;
 
 use jiff::Timestamp;
-use minijinja::{Environment, Error, ErrorKind};
+use minijinja::{Environment, Error};
 
 use crate::history::to_timestamp;
-use crate::publish::availability::percent;
+use crate::publish::availability::{percent, percent_with};
+use crate::publish::html::parse_time;
 
 /// The first runs end within about this many seconds of the start.
 const FIRST_RUNS: i64 = 60;
@@ -27,33 +28,29 @@ pub(super) fn add_to(templates: &mut Environment) {
     templates.add_filter("lasting", lasting);
     templates.add_filter("duration", duration);
     templates.add_filter("duration_to", |start: &str, end: &str| {
-        let length = parse(start)?.duration_until(parse(end)?);
+        let length = parse_time(start)?.duration_until(parse_time(end)?);
         Ok::<_, Error>(duration(length.as_millis() as i64))
     });
     templates.add_filter("percent", percent);
     templates.add_filter("share", share);
     templates.add_test("before", |time: &str, other: Option<&str>| {
-        Ok::<_, Error>(Some(parse(time)?) < other.map(parse).transpose()?)
+        Ok::<_, Error>(Some(parse_time(time)?) < other.map(parse_time).transpose()?)
     });
-    templates.add_filter("day", |time: &str| Ok::<_, Error>(day(parse(time)?)));
+    templates.add_filter("day", |time: &str| Ok::<_, Error>(day(parse_time(time)?)));
     templates.add_filter("last_day", |end: &str| {
-        Ok::<_, Error>(day(to_timestamp(parse(end)?.as_millisecond() - 1)))
+        Ok::<_, Error>(day(to_timestamp(parse_time(end)?.as_millisecond() - 1)))
     });
     templates.add_filter("days_left", |time: &str| {
         Ok::<_, Error>(until(time)?.div_euclid(86_400))
     });
     templates.add_filter("utc", |time: &str| {
-        let time = parse(time)?;
+        let time = parse_time(time)?;
         Ok::<_, Error>(format!("{}, {}", day(time), time.strftime("%H:%M:%S UTC")))
     });
 }
 
-fn parse(time: &str) -> Result<Timestamp, Error> {
-    (time.parse()).map_err(|_| Error::new(ErrorKind::InvalidOperation, "not a time"))
-}
-
 fn until(time: &str) -> Result<i64, Error> {
-    Ok(Timestamp::now().duration_until(parse(time)?).as_secs())
+    Ok(Timestamp::now().duration_until(parse_time(time)?).as_secs())
 }
 
 /// In UTC, with the year unless it is this one.
@@ -68,7 +65,7 @@ fn day(time: Timestamp) -> String {
 /// How long a state has lasted. A state that the first runs found may be older than the daemon, so
 /// its length is only a lower bound.
 fn lasting(since: &str, is_lower_bound: Option<bool>) -> Result<String, Error> {
-    let start = parse(since)?;
+    let start = parse_time(since)?;
     let age = STARTED.get().map(|it| it.duration_until(start));
     let is_first = age.is_some_and(|age| !age.is_negative() && age.as_secs() < FIRST_RUNS);
     let length = span(until(since)?);
@@ -80,10 +77,7 @@ fn lasting(since: &str, is_lower_bound: Option<bool>) -> Result<String, Error> {
 
 /// Formats the known share of a period. It rounds down, so only the whole period reads 100%.
 fn share(share: f64) -> String {
-    match (share * 1e3 + 1e-6).floor() {
-        0.0 if share > 0.0 => "<0.1%".into(),
-        tenths => format!("{}%", tenths / 10.0),
-    }
+    percent_with(share, 1)
 }
 
 /// Unlike an age, the length of an outage is given to the second for its first hour.

@@ -29,17 +29,12 @@ mod target;
 use std::io::{self, Write};
 use std::sync::{Arc, LazyLock};
 
-use aws_lc_rs::digest::{SHA256, digest};
 use axum::extract::{RawQuery, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Extension, Router};
-use base64::prelude::{BASE64_STANDARD, Engine};
-use http::header::{
-    CACHE_CONTROL, CONTENT_SECURITY_POLICY, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
-};
 use minijinja::value::Serde;
-use minijinja::{Environment, UndefinedBehavior, Value, context};
+use minijinja::{Environment, Value, context};
 
 use self::cache::Cached;
 use self::condition::Classifier;
@@ -49,6 +44,7 @@ use self::history_section::HistorySection;
 use self::query::Query;
 use self::subject::Subject;
 use super::body::Streamed;
+use super::html;
 use super::routes::Published;
 use crate::incidents::Board;
 
@@ -67,11 +63,7 @@ const SOURCES: [(&str, &str); 8] = [
 ];
 
 static TEMPLATES: LazyLock<Result<Environment, minijinja::Error>> = LazyLock::new(|| {
-    let mut templates = Environment::new();
-    let mut syntax = templates.syntax().to_builder();
-    templates.set_syntax(syntax.trim_blocks(true).lstrip_blocks(true).build()?);
-    templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
-    templates.add_global("style", Value::from_safe_string(STYLE.into()));
+    let mut templates = html::environment(STYLE)?;
     templates.add_global("script", Value::from_safe_string(SCRIPT.into()));
     templates.add_global("version", env!("CARGO_PKG_VERSION"));
     filters::add_to(&mut templates);
@@ -82,10 +74,9 @@ static TEMPLATES: LazyLock<Result<Environment, minijinja::Error>> = LazyLock::ne
 });
 
 static POLICY: LazyLock<String> = LazyLock::new(|| {
-    let [style, script] =
-        [STYLE, SCRIPT].map(|text| BASE64_STANDARD.encode(digest(&SHA256, text.as_bytes())));
+    let [style, script] = [STYLE, SCRIPT].map(html::hash_source);
     format!(
-        "default-src 'none'; style-src 'sha256-{style}'; script-src 'sha256-{script}'; \
+        "default-src 'none'; style-src {style}; script-src {script}; \
          img-src 'self' data:; connect-src 'self'; form-action 'self'; base-uri 'none'; \
          frame-ancestors 'none'"
     )
@@ -114,12 +105,7 @@ async fn page(
         Subject::find(&published, &cache, &board, &query)
     );
     let status = subject.status();
-    let headers = [
-        (CONTENT_SECURITY_POLICY, POLICY.as_str()),
-        (CACHE_CONTROL, "no-store"),
-        (REFERRER_POLICY, "no-referrer"),
-        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    ];
+    let headers = html::security_headers(POLICY.as_str());
     let body = streamed.respond("text/html; charset=utf-8", move |out| {
         let html = render(&published, &board, &summary, &subject, &query)
             .inspect_err(|error| tracing::error!(%error, "cannot render the status page"))?;

@@ -150,7 +150,7 @@ impl Page {
                 store: &published.store,
                 board: &published.incidents.board(),
                 now,
-                has_stalled: (published.health)().is_err(),
+                has_stalled: published.has_stalled(),
                 is_cut_off: *with.is_cut_off.borrow(),
             },
             past: past.as_ref(),

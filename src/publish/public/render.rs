@@ -3,21 +3,19 @@
 use std::io::{self, Write};
 use std::sync::LazyLock;
 
-use aws_lc_rs::digest::{SHA256, digest};
-use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use http::HeaderValue;
-use jiff::Timestamp;
 use minijinja::value::Serde;
-use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value, context};
+use minijinja::{Environment, Error, Value, context};
 use url::Url;
 
 use super::condition::Condition;
 use super::feed::Feed;
 use super::format;
 use super::summary::{Component, Summary};
+use crate::publish::html::{self, parse_time};
 use crate::spec::StatusPage;
 
 const STYLE: &str = include_str!("page.css");
@@ -27,26 +25,18 @@ pub(super) const DENY_ALL_POLICY: &str =
     "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 static TEMPLATES: LazyLock<Result<Environment, Error>> = LazyLock::new(|| {
-    let mut templates = Environment::new();
-    let mut syntax = templates.syntax().to_builder();
-    templates.set_syntax(syntax.trim_blocks(true).lstrip_blocks(true).build()?);
-    templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
-    templates.add_global("style", Value::from_safe_string(STYLE.into()));
+    let mut templates = html::environment(STYLE)?;
     templates.add_filter("length_of_time", format::length);
     templates.add_filter("percent", format::percent);
-    templates.add_filter("utc", |time: &str| parse(time).map(format::time));
+    templates.add_filter("utc", |time: &str| parse_time(time).map(format::time));
     templates.add_filter("through", |from: &str, until: &str| {
-        Ok::<_, Error>(format::period(parse(from)?, parse(until)?))
+        Ok::<_, Error>(format::period(parse_time(from)?, parse_time(until)?))
     });
     // These extensions turn on escaping.
     templates.add_template("page.html", include_str!("page.html"))?;
     templates.add_template("feed.xml", include_str!("feed.xml"))?;
     Ok(templates)
 });
-
-fn parse(time: &str) -> Result<Timestamp, Error> {
-    (time.parse()).map_err(|_| Error::new(ErrorKind::InvalidOperation, "not a time"))
-}
 
 pub(super) struct Rendered {
     pub(super) html: Body,
@@ -150,8 +140,8 @@ fn is_forbidden_in_xml(letter: char) -> bool {
 }
 
 fn policy(logo: Option<&Url>) -> String {
-    let style = BASE64_STANDARD.encode(digest(&SHA256, STYLE.as_bytes()));
+    let style = html::hash_source(STYLE);
     let origin = logo.map(Url::origin).filter(url::Origin::is_tuple);
     let origin = origin.map_or_else(String::new, |it| format!(" {}", it.ascii_serialization()));
-    format!("{DENY_ALL_POLICY}; style-src 'sha256-{style}'; img-src data:{origin}")
+    format!("{DENY_ALL_POLICY}; style-src {style}; img-src data:{origin}")
 }

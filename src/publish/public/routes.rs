@@ -6,8 +6,7 @@ use axum::Router;
 use axum::extract::State;
 use axum::response::{IntoResponse, Redirect, Response};
 use http::header::{
-    ALLOW, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY,
-    VARY, X_CONTENT_TYPE_OPTIONS,
+    ALLOW, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_SECURITY_POLICY, CONTENT_TYPE, VARY,
 };
 use http::{HeaderValue, Method, StatusCode, Uri};
 use tokio::sync::watch;
@@ -15,6 +14,7 @@ use tokio::sync::watch;
 use super::pages::{Page, Pages, Renderer};
 use super::render::DENY_ALL_POLICY;
 use crate::publish::body::Streamed;
+use crate::publish::html;
 use crate::publish::routes::Published;
 use crate::spec::Key;
 
@@ -56,12 +56,7 @@ async fn respond(
         Method::GET | Method::HEAD => site.get(uri.path(), streamed.takes_gzip()).await,
         _ => (StatusCode::METHOD_NOT_ALLOWED, [(ALLOW, "GET, HEAD")]).into_response(),
     };
-    for (name, value) in [
-        (CONTENT_SECURITY_POLICY, DENY_ALL_POLICY),
-        (CACHE_CONTROL, "no-store"),
-        (REFERRER_POLICY, "no-referrer"),
-        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    ] {
+    for (name, value) in html::security_headers(DENY_ALL_POLICY) {
         let header = response.headers_mut().entry(name);
         header.or_insert(HeaderValue::from_static(value));
     }
