@@ -84,21 +84,16 @@ impl Composer<'_> {
 
     /// `🔴 Down: 300 targets at 192.0.2.7:443`
     fn headline(&self, start: Line, entry: &Entry<'_>) -> Line {
-        let Summary { subject, .. } = entry.incident;
+        // A certificate's fingerprint would fill the screen, so only the page shows it.
+        let (name, _) = entry.incident.cause.split_subject(&entry.incident.subject);
         let (line, width) = (start.bold(heading(entry)).plain(" "), self.name_width());
         let targets = counted(entry.incident.target_count as u64, "target");
-        let (words, name) = match entry.incident.cause {
-            Cause::Target => (String::new(), &**subject),
-            Cause::Address => (format!("{targets} at "), &**subject),
-            Cause::Step => (format!("{targets} of the step "), &**subject),
-            Cause::Network => (format!("{targets} beyond the network of "), &**subject),
-            // The fingerprint is on the page. Here it would fill the screen.
-            Cause::Certificate => (
-                format!("{targets} with the certificate "),
-                subject
-                    .rsplit_once(" sha256:")
-                    .map_or(&**subject, |it| it.0),
-            ),
+        let words = match entry.incident.cause {
+            Cause::Target => String::new(),
+            Cause::Address => format!("{targets} at "),
+            Cause::Step => format!("{targets} of the step "),
+            Cause::Network => format!("{targets} beyond the network of "),
+            Cause::Certificate => format!("{targets} with the certificate "),
         };
         line.plain(words).quoted(name, width)
     }

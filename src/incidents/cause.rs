@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::results::{CheckResult, Symptom};
+use crate::results::{CertificateId, CheckResult, Symptom, text};
+
+const FINGERPRINT_PREFIX: &str = " sha256:";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -31,6 +33,21 @@ impl Cause {
             Cause::Address => "address",
             Cause::Step => "step",
             Cause::Target => "target",
+        }
+    }
+
+    /// The subject of a certificate's incident.
+    pub(super) fn certificate_subject(certificate: &CertificateId) -> String {
+        let name = text::label(&certificate.subject);
+        format!("{name}{FINGERPRINT_PREFIX}{}", certificate.fingerprint())
+    }
+
+    /// Splits an incident's subject into its name and, for a certificate, its fingerprint. The store
+    /// and a status keep only the joined text, so this is the one place that takes it apart.
+    pub(crate) fn split_subject(self, subject: &str) -> (&str, Option<&str>) {
+        match subject.rsplit_once(FINGERPRINT_PREFIX) {
+            Some((name, fingerprint)) if self == Cause::Certificate => (name, Some(fingerprint)),
+            _ => (subject, None),
         }
     }
 
@@ -79,5 +96,27 @@ impl CauseSet {
 
     pub(super) fn contains(self, cause: Cause) -> bool {
         self.0 & (1 << cause as u8) != 0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_certificates_subject_has_a_fingerprint() {
+        let certificate = CertificateId {
+            subject: "CN=a sha256:b".into(),
+            sha256: [1; 32],
+        };
+        let (subject, fingerprint) = (
+            Cause::certificate_subject(&certificate),
+            certificate.fingerprint(),
+        );
+        assert_eq!(
+            Cause::Certificate.split_subject(&subject),
+            ("CN=a sha256:b", Some(&*fingerprint))
+        );
+        assert_eq!(Cause::Target.split_subject(&subject), (&*subject, None));
     }
 }

@@ -7,7 +7,7 @@ use super::quorum::VOTE_TIMEOUT;
 use super::records::{SharedKey, StepView, Target, needs_record};
 use super::shared::{SharedIdentity, SharedIncidents};
 use super::{Cause, StepId};
-use crate::results::{CertificateId, CheckResult, Micros, Peer, text};
+use crate::results::{CertificateId, CheckResult, Micros, Peer};
 
 pub(super) struct Grouper<'a, 'b> {
     pub(super) cause: Cause,
@@ -102,9 +102,7 @@ impl<'a> Grouper<'a, '_> {
     ) -> Candidates<'a> {
         let subject: Arc<str> = match attribute {
             Attribute::Network => self.site.clone(),
-            Attribute::Certificate(it) => {
-                format!("{} sha256:{}", text::label(&it.subject), it.fingerprint()).into()
-            }
+            Attribute::Certificate(it) => Cause::certificate_subject(it).into(),
             Attribute::Address(peer) => peer.to_string().into(),
             Attribute::Step(step) => step.name.clone(),
         };

@@ -94,6 +94,8 @@ impl<'a> Case<'a> {
     }
 
     fn unresolved(failure: &'a Failure) -> Case<'a> {
+        // A `Failure` has no field for its place, which its message begins with. The place only names
+        // the case, and decides nothing.
         let place = failure.message.split(": ").next();
         Case {
             name: place.unwrap_or_default(),
@@ -147,5 +149,16 @@ impl fmt::Display for Escaped<'_> {
             }
             _ => fmt::Write::write_char(formatter, letter),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unresolved_plugin_is_named_by_its_place() {
+        let failure = Failure::new(Reason::Template, "Plugin a/b, option c: no value: x");
+        assert_eq!(Case::unresolved(&failure).name, "Plugin a/b, option c");
     }
 }

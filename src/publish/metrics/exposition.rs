@@ -38,11 +38,12 @@ impl<'a> Exposition<'a> {
         Ok(())
     }
 
+    /// Begins a counter if the name ends in `_total`, as Prometheus's convention has it, and otherwise a
+    /// gauge.
     pub(super) fn begin(&mut self, name: &'static str, help: &str) {
-        let kind = match name {
-            "canaryd_step_check_duration_seconds" => "histogram",
-            _ if name.ends_with("_total") => "counter",
-            _ => "gauge",
+        let kind = match name.ends_with("_total") {
+            true => "counter",
+            false => "gauge",
         };
         self.begin_as(name.to_owned(), kind, help);
     }

@@ -183,8 +183,9 @@ impl Exposition<'_> {
                 self.sample("", reason.as_ref().unwrap_or(labels), count as f64)?;
             }
         }
-        self.begin(
-            "canaryd_step_check_duration_seconds",
+        self.begin_as(
+            "canaryd_step_check_duration_seconds".into(),
+            "histogram",
             "How long the step's results took.",
         );
         for (labels, StepResult { totals, .. }) in steps {

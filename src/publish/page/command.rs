@@ -2,11 +2,12 @@
 
 use crate::incidents::Member;
 use crate::publish::routes::Published;
+use crate::registry;
 
-/// Returns None for a target that no command can check.
+/// Returns None for a heartbeat, whose reports only the daemon receives.
 pub(super) fn rerun_command(member: &Member, published: &Published) -> Option<String> {
     let (step, canary) = (&member.step, &member.step.canary);
-    if step.r#type == "heartbeat" {
+    if registry::action(step.r#type).is_some_and(|kind| kind.report_token().is_some()) {
         return None;
     }
     let mut words = Vec::from(["canaryd", "run"].map(String::from));

@@ -161,15 +161,14 @@ impl<'a> IncidentRow<'a> {
             (incident.labels().into_iter()).partition(|(name, _)| FIXED_LABELS.contains(name));
         let label = |name| fixed.iter().find(|it| it.0 == name).map(|it| it.1);
         let namespace = label("canary_namespace");
-        let certificate = (incident.subject.rsplit_once(" sha256:"))
-            .filter(|_| incident.cause == Cause::Certificate);
+        let (subject, fingerprint) = incident.cause.split_subject(&incident.subject);
         IncidentRow {
             id: incident.id,
             severity: incident.severity,
             impact: incident.impact,
             cause: incident.cause,
-            subject: certificate.map_or(&incident.subject, |(subject, _)| subject),
-            fingerprint: certificate.map(|(_, fingerprint)| fingerprint),
+            subject,
+            fingerprint,
             count: incident.target_count(),
             reason: incident.reason.name(),
             message: &incident.message,
