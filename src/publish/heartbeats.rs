@@ -8,11 +8,11 @@ use axum::body::{Body, to_bytes};
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
-use http::header::{AUTHORIZATION, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderMap, StatusCode, Uri};
 use jiff::Timestamp;
 
-use super::routes::{NOT_LOADED, Published, error};
+use super::routes::{NOT_LOADED, Published, bearer_token, error};
 use crate::heartbeat::{Admission, EXTERNAL_STEP, Heartbeats, Report};
 use crate::spec::Key;
 use crate::value::HIDDEN;
@@ -162,12 +162,6 @@ impl Route {
 async fn wrong_method() -> Response {
     let why = "a report is a POST, as with curl -X POST";
     error(StatusCode::METHOD_NOT_ALLOWED, why)
-}
-
-fn bearer_token(headers: &HeaderMap) -> Option<&str> {
-    let header = str::from_utf8(headers.get(AUTHORIZATION)?.as_bytes()).ok()?;
-    let (scheme, token) = header.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
 /// Returns `ok` and `message`, or None for an empty query. Anything that may be a mistyped failure

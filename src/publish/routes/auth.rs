@@ -39,17 +39,29 @@ pub(crate) fn guard<S: Clone + Send + Sync + 'static>(
     }
 }
 
+/// The token of an `Authorization: Bearer` header.
+pub(in crate::publish) fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    credentials(headers, "bearer")
+}
+
 /// Basic authentication is accepted too, because a browser cannot send a bearer token.
-fn offered_token(authorization: &str) -> Option<String> {
-    let (scheme, given) = authorization.split_once(' ')?;
-    match &*scheme.to_ascii_lowercase() {
-        "bearer" => Some(given.trim().to_owned()),
-        "basic" => {
-            let pair = String::from_utf8(BASE64_STANDARD.decode(given.trim()).ok()?).ok()?;
-            Some(pair.split_once(':')?.1.trim().to_owned())
-        }
-        _ => None,
-    }
+fn basic_password(headers: &HeaderMap) -> Option<String> {
+    let pair = String::from_utf8(
+        BASE64_STANDARD
+            .decode(credentials(headers, "basic")?)
+            .ok()?,
+    )
+    .ok()?;
+    Some(pair.split_once(':')?.1.trim().to_owned())
+}
+
+/// The header is read as UTF-8, like the token's file. `HeaderValue::to_str` accepts only ASCII.
+fn credentials<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
+    let header = str::from_utf8(headers.get(AUTHORIZATION)?.as_bytes()).ok()?;
+    let (given, credentials) = header.split_once(' ')?;
+    given
+        .eq_ignore_ascii_case(scheme)
+        .then(|| credentials.trim())
 }
 
 /// A bearer token in a file, read again at each request so that it can be rotated.
@@ -74,8 +86,9 @@ impl Token {
     }
 
     pub(in crate::publish) fn admits(&self, headers: &HeaderMap) -> bool {
-        let header = headers.get(AUTHORIZATION);
-        let given = header.and_then(|value| offered_token(value.to_str().ok()?));
+        let given = bearer_token(headers)
+            .map(String::from)
+            .or_else(|| basic_password(headers));
         given.is_some_and(|given| self.matches(&given))
     }
 
@@ -85,5 +98,31 @@ impl Token {
             *token = current;
         }
         verify_slices_are_equal(token.as_bytes(), given.as_bytes()).is_ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use http::HeaderValue;
+
+    use super::*;
+
+    #[test]
+    fn a_token_outside_ascii_is_accepted_under_both_schemes() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(file.path(), "pässwört\n").unwrap();
+        let token = Token::load(file.path().into()).unwrap();
+        let basic = |pair: &str| format!("Basic {}", BASE64_STANDARD.encode(pair));
+        for (header, is_accepted) in [
+            ("Bearer pässwört".into(), true),
+            ("Bearer pässwort".into(), false),
+            ("Digest pässwört".into(), false),
+            (basic("any:pässwört"), true),
+            (basic("any:pässwort"), false),
+        ] {
+            let value = HeaderValue::from_bytes(header.as_bytes()).unwrap();
+            let headers = HeaderMap::from_iter([(AUTHORIZATION, value)]);
+            assert_eq!(token.admits(&headers), is_accepted, "{header}");
+        }
     }
 }

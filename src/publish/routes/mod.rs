@@ -13,6 +13,7 @@ use axum::{Json, Router};
 use http::StatusCode;
 use parking_lot::Mutex;
 
+pub(super) use self::auth::bearer_token;
 pub(crate) use self::auth::{Token, guard};
 use super::availability::{Parameters, Report};
 use super::body::Streamed;
