@@ -20,6 +20,9 @@ fn an_outage_is_one_incident_and_hides_no_apps_fault_before_or_after_it() {
     let daemon = Daemon::serve(&folder, &[]);
     proxy.answer("/3", 500);
     let before = await_open(&daemon, &["app3"]);
+    // Only passes that began after app3 failed show that its fault is its own, and the other checks
+    // of the same run may all have been in flight by then.
+    proxy.await_runs(2);
 
     proxy.answer("*", 502);
     let during = await_open(&daemon, &["address x11", "app3"]);
