@@ -23,6 +23,8 @@ pub(crate) struct Findings {
     /// The last connection, where there are several.
     pub(crate) dialled: Option<Dialled>,
     pub(crate) phases: Phases,
+    /// What a timeout would mean at this point, where the phase alone does not say.
+    pub(crate) timeout_cause: Option<&'static str>,
     /// What a large answer holds of the run's budget until it has been judged.
     pub(crate) room: Option<Room>,
     pub(crate) turn: Option<Turn>,

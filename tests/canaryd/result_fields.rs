@@ -173,6 +173,7 @@ fn a_dry_run_hides_credentials_that_are_written_in_the_spec() {
 - {name: headers, http: {url: shop.test, headers: {Authorization: Bearer hunter2, X-Api-Key: hunter2, Cookie: s=hunter2, Accept: text/html}}}
 - {name: oauth2, http: {url: shop.test, oauth2: {tokenUrl: 'http://id.test/', clientId: app, clientSecret: hunter2}}}
 - {name: form, http: {url: shop.test, form: {user: ann, password: hunter2}}}
+- {name: dialogue, tcp: {address: 'shop.test:110', dialogue: [{send: USER ann}, {send: PASS hunter2}]}}
 - {name: json, http: {url: shop.test, json: {login: {password: hunter2}}}}",
     ));
     for format in ["json", "table"] {

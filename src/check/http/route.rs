@@ -140,6 +140,7 @@ impl<'a> Route<'a> {
             to: proxy.address.clone(),
             ..self.dial.clone()
         };
+        found.timeout_cause = Some("the proxy was not reached");
         let opened = async {
             let mut stream = self.open(&dial, net, found).await?;
             if proxy.protocol == Protocol::Https {
@@ -156,9 +157,12 @@ impl<'a> Route<'a> {
                     .iter()
                     .map(|(name, value)| parse_header(name, value));
                 let headers = headers.collect::<Result<_, _>>().map_err(unusable)?;
+                found.timeout_cause =
+                    Some("the proxy accepted the connection, and opened no tunnel");
                 proxy.tunnel(&mut stream, &self.dial.to, &headers).await?;
                 (found.trace).peer("the proxy connected to ", || self.dial.to.to_string());
             }
+            found.timeout_cause = None;
             Ok(stream)
         };
         opened

@@ -234,7 +234,13 @@ impl<'a> Task<'a> {
             crate::credentials::each_named(self.rendered, &mut |secret| found.hide(secret));
         }
         self.redactor.after(&found).mark(&mut found.fields);
-        let mut verdict = verdict.unwrap_or_else(|| Err(Failure::timed_out(self.timeout, phase)));
+        let mut verdict = verdict.unwrap_or_else(|| {
+            let mut failure = Failure::timed_out(self.timeout, phase);
+            if let Some(cause) = found.timeout_cause {
+                failure.message += &format!(": {cause}");
+            }
+            Err(failure)
+        });
         if !found.chains.is_empty() && !self.context.is_interrupted() {
             // A client that checks for revocation would have met that fault first.
             verdict = Box::pin(self.check_revocation(&mut found))

@@ -153,7 +153,7 @@ impl<'a> Redactor<'a> {
 /// An action as a dry run may show it. A password that is written in the spec has no mark.
 pub(super) fn for_dry_run(rendered: &Value, kind: &ActionKind) -> Value {
     match kind.dials {
-        true => crate::credentials::conceal(&rendered.redacted()),
+        true => crate::credentials::conceal(&crate::check::logins::conceal(&rendered.redacted())),
         false => rendered.redacted(),
     }
 }

@@ -93,7 +93,7 @@ fn a_silent_server_is_a_timeout() {
         .assert_failed("redis", "timeout", waiting)
         .assert_failed("websocket", "timeout", waiting)
         .assert_failed("ldap", "timeout", waiting)
-        .assert_failed("socks", "timeout", "while connecting")
+        .assert_failed("socks", "timeout", "while connecting: the proxy accepted")
         .assert_failed("domain", "unavailable", "no answer within 500ms");
 }
 
