@@ -43,10 +43,15 @@ impl Probe<'_> {
             .attempt(started, &mut resolved)
             .await
             .unwrap_or_else(|failure| {
-                let message = format!("{}{}", failure.message, failure.quote.unwrap_or_default());
+                let quote = failure.quote.as_deref().unwrap_or_default();
+                let message = format!("{}{quote}", failure.message);
                 Attempted {
                     trace: format!("* failed ({}): {message}\n", failure.reason.name()),
-                    failure: Some(Failure::new(failure.reason, message)),
+                    failure: Some(Failure {
+                        message,
+                        quote: None,
+                        ..failure
+                    }),
                     ..Attempted::default()
                 }
             });

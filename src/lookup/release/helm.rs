@@ -90,7 +90,7 @@ async fn decoded(secret: &Object) -> Result<Arc<Stored>, Failure> {
 
 fn about(namespace: &str, secret: &str, failure: Failure) -> Failure {
     let message = format!("the Helm Secret {namespace}/{secret} {}", failure.message);
-    Failure::new(failure.reason, message)
+    Failure { message, ..failure }
 }
 
 impl From<Fault> for Failure {

@@ -8,6 +8,7 @@ use super::{ask, assert_has, command, folder_with, path, probe, serve};
 use crate::support::binary::{Folder, canary};
 use crate::support::daemon::Daemon;
 use crate::support::eventually;
+use crate::support::lab::program;
 use crate::support::prometheus::Prometheus;
 use crate::support::web::{Raw, Web, answering};
 
@@ -185,6 +186,46 @@ fn the_token_and_the_deny_list_apply() {
     assert!(
         output.code == 2 && output.stderr.contains("needs --auth-token-file"),
         "{output:?}"
+    );
+}
+
+#[test]
+fn a_lack_of_descriptors_while_resolving_fails_the_scrape_and_not_the_probe() {
+    use std::io::{Read, Write};
+
+    let Some(prlimit) = program("prlimit") else {
+        return;
+    };
+    let name_server = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    let resolver = name_server.local_addr().unwrap().to_string();
+    let folder = folder_with("http_2xx: {prober: http, timeout: 5s}");
+    let daemon = Daemon::start(command(&folder, &["--resolver", &resolver]));
+    let mut scraper = std::net::TcpStream::connect(("127.0.0.1", daemon.port)).unwrap();
+    let patience = std::time::Duration::from_secs(30);
+    scraper.set_read_timeout(Some(patience)).unwrap();
+    // The first answer shows that the connection was accepted while descriptors were left.
+    write!(scraper, "GET /-/healthy HTTP/1.1\r\nHost: a\r\n\r\n").unwrap();
+    scraper.read_exact(&mut [0]).unwrap();
+    let pid = daemon.process.0.id().to_string();
+    let mut lower = std::process::Command::new(prlimit);
+    assert!(
+        lower
+            .args(["--pid", &pid, "--nofile=3:"])
+            .status()
+            .unwrap()
+            .success()
+    );
+
+    let (path, mut answers) = (path("", "web.test"), String::new());
+    write!(
+        scraper,
+        "GET {path} HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n"
+    )
+    .unwrap();
+    scraper.read_to_string(&mut answers).unwrap();
+    assert!(
+        answers.contains("HTTP/1.1 503") && answers.contains("ran out of file descriptors"),
+        "{answers}"
     );
 }
 

@@ -37,6 +37,7 @@ pub const PROGRAMS: &[(&str, Source)] = &[
     ("systemd-analyze", Source::Debian("systemd")),
     ("tc", Source::Debian("iproute2")),
     ("traefik", Source::Conda("traefik")),
+    ("prlimit", Source::Debian("util-linux")),
     ("unshare", Source::Debian("util-linux")),
 ];
 
