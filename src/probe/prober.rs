@@ -1,9 +1,11 @@
 //! The modules that are loaded, and the probes in flight.
 
+use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use futures::FutureExt;
 use http::StatusCode;
 use parking_lot::{Mutex, RwLock};
 use prometheus::{Gauge, IntCounter, IntGauge};
@@ -125,13 +127,13 @@ impl Prober {
     pub(super) async fn answer(self: Arc<Self>, request: Request) -> Result<String, Refusal> {
         let runtime = self.runtime().ok_or_else(|| unavailable(STARTING))?;
         let is_here = runtime.id() == Handle::current().id();
-        let probe = Box::pin(async move { self.probe(&request).await });
+        let probe = Box::pin(catch_panic(async move { self.probe(&request).await }));
         if is_here {
             return probe.await;
         }
-        let crashed = "The probe crashed, which is a bug: see canaryd's log";
+        // The task is cancelled only when its runtime shuts down.
         let answer = AbortOnDropHandle::new(runtime.spawn(probe)).await;
-        answer.map_err(|_| (StatusCode::INTERNAL_SERVER_ERROR, crashed.into()))?
+        answer.map_err(|_| unavailable("canaryd is stopping"))?
     }
 
     async fn probe(&self, request: &Request) -> Result<String, Refusal> {
@@ -181,6 +183,28 @@ impl Prober {
     }
 }
 
+/// Turns a panic into status 500. It would otherwise close the scraper's connection with no answer.
+fn catch_panic(
+    probe: impl Future<Output = Result<String, Refusal>>,
+) -> impl Future<Output = Result<String, Refusal>> {
+    let message = "The probe crashed, which is a bug: see canaryd's log";
+    let crashed = move |_| Err((StatusCode::INTERNAL_SERVER_ERROR, message.to_owned()));
+    let answer = AssertUnwindSafe(probe).catch_unwind();
+    answer.map(move |answer| answer.unwrap_or_else(crashed))
+}
+
 fn unavailable(why: &str) -> Refusal {
     (StatusCode::SERVICE_UNAVAILABLE, why.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_probe_that_panics_is_answered_with_status_500() {
+        let (status, message) = catch_panic(async { panic!("a bug") }).await.unwrap_err();
+        assert_eq!(status, StatusCode::INTERNAL_SERVER_ERROR);
+        assert!(message.contains("The probe crashed"), "{message}");
+    }
 }
