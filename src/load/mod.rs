@@ -42,7 +42,7 @@ pub(crate) use editor_schema::editor_schema;
 pub(crate) use footprint::of_document as footprint_of;
 pub(crate) use objects::{Objects, objects};
 pub(crate) use problem::Problem;
-pub(crate) use translate::blackbox::{Module, Prober, Rule};
+pub(crate) use translate::blackbox::{Module, Prober, Rule, has_scheme};
 pub(crate) use translate::gatus::canary_name as name_of_gatus_key;
 
 const MAX_SPEC_FILE: Size = Size(32 << 20);

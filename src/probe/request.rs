@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http::StatusCode;
 
-use crate::load::{Module, Prober};
+use crate::load::{Module, Prober, has_scheme};
 use crate::net::{Address, Host};
 use crate::value::Value;
 
@@ -88,46 +88,22 @@ impl Request {
 
     /// The target as the native action takes it, and its host.
     pub(super) fn place(&self, module: &Module) -> Result<(String, Host), String> {
-        let target = self.target.as_str();
-        if target.contains(char::is_control) {
+        if self.target.contains(char::is_control) {
             return Err("the target holds a control character".into());
         }
-        let has_scheme = |schemes: [&str; 2]| {
-            target
-                .split_once("://")
-                .is_some_and(|(own, _)| schemes.iter().any(|it| it.eq_ignore_ascii_case(own)))
-        };
-        let of_url = |url: String| {
-            let host = match Host::split_from_url(&url) {
-                Some((scoped, _)) => scoped,
-                None => {
-                    let parsed = url::Url::parse(&url)
-                        .map_err(|error| format!("the target is not a URL: {error}"))?;
-                    Address::of_url(&parsed)
-                        .ok_or("the target has no host")?
-                        .host
-                }
-            };
-            Ok((url, host))
-        };
-        let of_address = |port| Address::parse(target, port).map(|it| (it.to_string(), it.host));
-        match module.prober {
-            Prober::Http if has_scheme(["http", "https"]) => of_url(target.to_owned()),
-            Prober::Http => of_url(format!("http://{target}")),
-            Prober::Websocket if has_scheme(["ws", "wss"]) => of_url(target.to_owned()),
-            Prober::Websocket => Err("the target must begin with ws:// or wss://".into()),
-            Prober::Icmp => Ok((target.to_owned(), Host::parse(target)?)),
-            Prober::Tcp => of_address(None),
-            Prober::Dns => of_address(Some(if module.uses_tls { 853 } else { 53 })),
-            Prober::Grpc => {
-                let bare = target
-                    .strip_prefix("http://")
-                    .or(target.strip_prefix("https://"))
-                    .unwrap_or(target);
-                Address::parse(bare, Some(if module.uses_tls { 443 } else { 80 }))
-                    .map(|it| (it.to_string(), it.host))
+        let target = module.native_target(&self.target);
+        let host = match module.prober {
+            Prober::Websocket if !has_scheme(&target, ["ws", "wss"]) => {
+                return Err("the target must begin with ws:// or wss://".into());
             }
-        }
+            Prober::Http | Prober::Websocket => host_of_url(&target)?,
+            Prober::Icmp => Host::parse(&target)?,
+            Prober::Tcp | Prober::Dns | Prober::Grpc => {
+                let address = Address::parse(&target, module.default_port())?;
+                return Ok((address.to_string(), address.host));
+            }
+        };
+        Ok((target, host))
     }
 
     /// Puts the `hostname` parameter into a rendered action.
@@ -135,29 +111,21 @@ impl Request {
         if self.hostname.is_empty() {
             return action;
         }
-        let mut set = |outer: &str, name: &str, text: &str| {
-            let inner = action[outer]
-                .as_map()
-                .cloned()
-                .unwrap_or_default()
-                .with(name, text.into());
-            action = action
-                .as_map()
-                .cloned()
-                .unwrap_or_default()
-                .with(outer, inner.into())
-                .into();
-        };
-        let is_http = module.prober == Prober::Http;
-        if is_http {
-            set("headers", "host", &self.hostname);
-        }
-        if !module.has_server_name && (is_http || (module.prober == Prober::Tcp && module.uses_tls))
-        {
-            set("tls", "serverName", Address::split(&self.hostname).0);
+        let fields = |value: &Value| value.as_map().cloned().unwrap_or_default();
+        for (map, key, value) in module.hostname_fields(&self.hostname) {
+            let inner = fields(&action[map]).with(key, value.into());
+            action = fields(&action).with(map, inner.into()).into();
         }
         action
     }
+}
+
+fn host_of_url(url: &str) -> Result<Host, String> {
+    if let Some((scoped, _)) = Host::split_from_url(url) {
+        return Ok(scoped);
+    }
+    let url = url::Url::parse(url).map_err(|error| format!("the target is not a URL: {error}"))?;
+    Ok(Address::of_url(&url).ok_or("the target has no host")?.host)
 }
 
 /// blackbox_exporter decodes the target a second time, unless that fails.

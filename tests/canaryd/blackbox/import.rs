@@ -89,6 +89,32 @@ scrape_configs:
 }
 
 #[test]
+fn an_imported_target_is_read_as_probe_reads_it() {
+    let folder = folder_with("http_2xx: {prober: http}\ngrpc: {prober: grpc, grpc: {}}");
+    for (module, written, native) in [
+        ("grpc", "http://a.test:9000", "a.test:9000"),
+        ("grpc", "http://a.test", "a.test:80"),
+        ("grpc", "2001:db8::1", "[2001:db8::1]:80"),
+        (
+            "http_2xx",
+            "a.test:443/?to=https://b.test",
+            "http://a.test:443/?to=https://b.test",
+        ),
+    ] {
+        let job = format!(
+            "{{job_name: a, metrics_path: /probe, params: {{module: [{module}]}}, \
+             static_configs: [{{targets: ['{written}']}}]}}"
+        );
+        let output = import(&folder, &job);
+        let mut items = output
+            .stdout
+            .lines()
+            .map(|line| line.trim_matches([' ', '-', '"', '\'']));
+        assert!(items.any(|item| item == native), "{written}: {output:?}");
+    }
+}
+
+#[test]
 fn a_probe_of_ingresses_follows_them() {
     let (web, folder) = (Web::http(answering(200, "ready")), folder_with(MODULES));
     let ingress = |name: &str, labels: &str| {

@@ -18,7 +18,7 @@ use super::draft::Draft;
 use super::names::{Unique, object_name};
 use super::reader::{Field, UnknownKey};
 use super::{Claim, Output, Translator};
-use crate::spec::{IpFamily, Kind};
+use crate::spec::{Address, IpFamily, Kind};
 use crate::value::Value;
 use module::{Step, Use};
 pub(in crate::load) use scrapes::Scrapes;
@@ -83,6 +83,53 @@ impl Module {
             false => IpFamily::Ipv6,
         }
     }
+
+    /// The port that blackbox_exporter dials when a target names none.
+    pub(crate) fn default_port(&self) -> Option<u16> {
+        match self.prober {
+            Prober::Dns => Some(if self.uses_tls { 853 } else { 53 }),
+            Prober::Grpc => Some(if self.uses_tls { 443 } else { 80 }),
+            _ => None,
+        }
+    }
+
+    /// Rewrites a target so that the native action dials what blackbox_exporter would.
+    pub(crate) fn native_target(&self, target: &str) -> String {
+        match self.prober {
+            Prober::Http if !has_scheme(target, ["http", "https"]) => format!("http://{target}"),
+            Prober::Grpc => {
+                let bare = target
+                    .strip_prefix("http://")
+                    .or(target.strip_prefix("https://"));
+                let bare = bare.unwrap_or(target);
+                // The native action assumes port 443, which is right only with TLS.
+                let needs_port = !self.uses_tls && Address::split(bare).1.is_none();
+                match Address::parse(bare, self.default_port()) {
+                    Ok(address) if needs_port => address.to_string(),
+                    _ => bare.to_owned(),
+                }
+            }
+            _ => target.to_owned(),
+        }
+    }
+
+    /// The fields of the action that the `hostname` parameter sets, as map, key and value.
+    pub(crate) fn hostname_fields<'h>(
+        &self,
+        hostname: &'h str,
+    ) -> impl Iterator<Item = (&'static str, &'static str, &'h str)> + use<'h> {
+        let is_http = self.prober == Prober::Http;
+        let may_use_tls = is_http || (self.prober == Prober::Tcp && self.uses_tls);
+        let header = is_http.then_some(("headers", "host", hostname));
+        let server_name = (may_use_tls && !self.has_server_name)
+            .then(|| ("tls", "serverName", Address::split(hostname).0));
+        header.into_iter().chain(server_name)
+    }
+}
+
+pub(crate) fn has_scheme(target: &str, schemes: [&str; 2]) -> bool {
+    let scheme = target.split_once("://").map(|(scheme, _)| scheme);
+    scheme.is_some_and(|scheme| schemes.iter().any(|it| it.eq_ignore_ascii_case(scheme)))
 }
 
 pub(in crate::load) fn has_modules(document: &Value) -> bool {

@@ -12,7 +12,7 @@ use crate::load::translate::names::{Params, Unique, identifier, object_name};
 use crate::load::translate::reader::{Field, UnknownKey};
 use crate::load::translate::text::{duration, plain};
 use crate::load::translate::{Claim, Output, Translator};
-use crate::spec::{Address, Kind, TAKEN_LABELS};
+use crate::spec::{Kind, TAKEN_LABELS};
 use crate::value::Value;
 
 /// What Prometheus allows a scrape by default, and what blackbox_exporter takes off that.
@@ -117,7 +117,7 @@ fn items(targets: &Targets<'_>, step: &mut Step, spec: &mut Draft) -> String {
     let from = &targets.from;
     match &targets.source {
         Source::Listed(listed) => {
-            let list = Value::from_iter(listed.iter().map(|it| native_target(it, step)));
+            let list = Value::from_iter(listed.iter().map(|it| step.module.native_target(it)));
             step.params.read("targets", &[("value", list)], from)
         }
         Source::File(path) => file_items(path, &mut step.params, from),
@@ -142,28 +142,12 @@ fn file_items(path: &str, params: &mut Params, from: &Field<'_>) -> String {
     format!("{file} | fromyaml | map(attribute=\"targets\") | flatten")
 }
 
-/// With what blackbox_exporter takes for granted, and a native step does not.
-fn native_target(target: &str, step: &Step) -> String {
-    match step.module.prober {
-        Prober::Http if !target.contains("://") => format!("http://{target}"),
-        Prober::Grpc if !step.module.uses_tls && Address::split(target).1.is_none() => {
-            format!("{target}:80")
-        }
-        _ => target.to_owned(),
-    }
-}
-
 fn hostname(targets: &Targets<'_>, step: &mut Step) {
     let (Some(name), from) = (&targets.hostname, &targets.from) else {
         return;
     };
-    let is_http = step.module.prober == Prober::Http;
-    if is_http {
-        step.action().set_key("headers", "host", plain(name), from);
-    }
-    let is_tcp = step.module.prober == Prober::Tcp && step.module.uses_tls;
-    if (is_http || is_tcp) && !step.module.has_server_name {
-        step.set("tls.serverName", plain(Address::split(name).0), from);
+    for (map, key, value) in step.module.hostname_fields(name) {
+        step.action().set_key(map, key, plain(value), from);
     }
 }
 
