@@ -73,11 +73,7 @@ fn gateway_api(object: &Value) -> Health {
     let status = &object["status"];
     let parts = ["listeners", "parents", "ancestors"].map(|field| status[field].items());
     let holders = || std::iter::once(status).chain(parts.into_iter().flatten());
-    let staleness = |holder| {
-        let mut conditions = Condition::all(holder);
-        let accepted = conditions.find(|one| one.name() == "Accepted")?;
-        outdated(object, accepted.0)
-    };
+    let staleness = |holder| outdated(object, Condition::named(holder, "Accepted")?.0);
     // Controllers leave entries behind for parents that a route no longer has.
     let current: Vec<&Value> = holders().filter(|one| staleness(one).is_none()).collect();
     let signs = current.iter().flat_map(|holder| gateway_signs(holder));

@@ -4,7 +4,7 @@ use std::path::Path as FilePath;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use super::positions::Node;
+use super::positions::{Node, Spot};
 use super::problem::{self, Excerpt, Problem};
 use super::sensitive_lines::SensitiveLines;
 use super::{credentials, identify};
@@ -208,17 +208,22 @@ impl Origin {
         if !self.section.measures.has_odd_spelling {
             return None;
         }
-        let spot = (self.section.places()?).find(self.path.0.iter().chain(&path.0));
-        spot.unquoted_text(&self.section.source.text)
+        self.find(path)?.unquoted_text(&self.section.source.text)
     }
 
     pub(super) fn is_binary(&self, path: &Path) -> bool {
-        let places = self.section.places();
-        places.is_some_and(|all| all.find(self.path.0.iter().chain(&path.0)).is_binary())
+        self.find(path).is_some_and(|spot| spot.is_binary())
     }
 
     fn position(&self, path: &Path, anchor: Anchor) -> Option<Position> {
-        let spot = (self.section.places()?).find(self.path.0.iter().chain(&path.0));
-        Some(spot.position(anchor, &self.section.source.text))
+        Some(self.find(path)?.position(anchor, &self.section.source.text))
+    }
+
+    fn find(&self, path: &Path) -> Option<Spot<'_>> {
+        Some(
+            self.section
+                .places()?
+                .find(self.path.0.iter().chain(&path.0)),
+        )
     }
 }

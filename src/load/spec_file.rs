@@ -80,23 +80,22 @@ impl SpecFile {
         }
         origin.each_member(&parsed.root.unwrap_or_default(), &mut |value, origin| {
             total += 1;
-            match identify::identify(value) {
+            let identity = identify::identify(value);
+            let may_be_other_tools = match identity {
+                Identity::Ours(_) => false,
+                Identity::Foreign | Identity::Unlabelled => true,
+                // A chart's values may have a `kind` of their own.
+                Identity::Mistaken(_) => value.get("config").is_some(),
+            };
+            if may_be_other_tools && self.claim(value, origin, &mut errors) {
+                self.footprint += std::mem::take(&mut tree);
+                passed_over += 1;
+                return;
+            }
+            match identity {
                 Identity::Ours(kind) => {
                     self.footprint += std::mem::take(&mut tree);
                     self.add_document(kind, value, origin);
-                }
-                Identity::Foreign | Identity::Unlabelled
-                    if self.claim(value, origin, &mut errors) =>
-                {
-                    self.footprint += std::mem::take(&mut tree);
-                    passed_over += 1;
-                }
-                // A chart's values may have a `kind` of their own.
-                Identity::Mistaken(_)
-                    if value.get("config").is_some() && self.claim(value, origin, &mut errors) =>
-                {
-                    self.footprint += std::mem::take(&mut tree);
-                    passed_over += 1;
                 }
                 Identity::Foreign => {
                     self.foreign += 1;

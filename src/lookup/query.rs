@@ -89,6 +89,16 @@ pub(super) fn target(kind: &str, shown: &Value, own_namespace: &str) -> String {
     format!("{kind}/{namespace}/{}", name.as_deref().unwrap_or("*"))
 }
 
+/// The same for a lookup that has its kind in the field `kind`.
+pub(super) fn target_of_kind(shown: &Value, own_namespace: &str) -> Option<String> {
+    Some(target(&shown["kind"].scalar_text()?, shown, own_namespace))
+}
+
+/// Whether this is a valid name of one namespace, which `*` is not.
+pub(super) fn is_single_namespace(name: &str) -> bool {
+    name != "*" && check_namespace(name).is_ok()
+}
+
 pub(super) fn labels(
     field: &str,
     selector: Option<&Value>,

@@ -11,8 +11,8 @@ use std::sync::{Arc, OnceLock};
 use futures::future::join_all;
 use parking_lot::Mutex;
 
-use super::query::Finder;
-use crate::objects::{Error, Metadata, Object, Query, check_namespace};
+use super::query::{Finder, is_single_namespace};
+use crate::objects::{Error, Metadata, Object, Query};
 use crate::value::{Value, intern};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -109,8 +109,10 @@ impl Reference {
     /// None for one that an object has written so that it can name nothing.
     fn query(&self) -> Option<Query> {
         let (group, kind) = self.relation.group_and_kind();
-        let is_one = |name: &str| name != "*" && check_namespace(name).is_ok();
-        if !self.namespace.as_deref().is_none_or(is_one) || self.name.as_deref() == Some("") {
+
+        if !self.namespace.as_deref().is_none_or(is_single_namespace)
+            || self.name.as_deref() == Some("")
+        {
             return None;
         }
         Some(Query {

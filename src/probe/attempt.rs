@@ -80,12 +80,12 @@ impl Probe<'_> {
             let chosen = tokio::time::timeout(timeout, Box::pin(self.choose_address(&host))).await;
             let chosen =
                 chosen.unwrap_or_else(|_| Err(Failure::timed_out(timeout, Some(Phase::Resolve))));
-            let ip = chosen.as_ref().ok().copied();
+            let ip = chosen.as_ref().ok().copied().flatten();
             *resolved = Some(Resolved {
                 ip,
                 took: started.elapsed(),
             });
-            pinned = Some(chosen?).filter(|_| !module.uses_proxy);
+            pinned = chosen?.filter(|_| !module.uses_proxy);
         }
         // Whole milliseconds keep the timeout in a message as it was written.
         let left =
@@ -106,7 +106,9 @@ impl Probe<'_> {
         attempted.map_err(|_| Failure::timed_out(timeout, None))
     }
 
-    async fn choose_address(&self, host: &Host) -> Result<IpAddr, Failure> {
+    /// Picks an address of the preferred family, or else the first one. With no address, nothing
+    /// is pinned, and the dial reports the failure.
+    async fn choose_address(&self, host: &Host) -> Result<Option<IpAddr>, Failure> {
         let (preferred, net) = (
             self.module.preferred_family(),
             self.net.for_one_step(self.timeout),
@@ -119,8 +121,6 @@ impl Probe<'_> {
         let is_preferred =
             |ip: &&IpAddr| ip.to_canonical().is_ipv4() == (preferred == IpFamily::Ipv4);
         let chosen = ips.iter().find(is_preferred).or(ips.first());
-        chosen
-            .map(IpAddr::to_canonical)
-            .ok_or_else(|| Failure::new(Reason::Dns, "the name has no address"))
+        Ok(chosen.map(IpAddr::to_canonical))
     }
 }

@@ -62,7 +62,7 @@ impl Draft {
         path.split('.').fold(self, Draft::entry)
     }
 
-    pub(super) fn entry(&mut self, key: &str) -> &mut Draft {
+    fn entry(&mut self, key: &str) -> &mut Draft {
         self.fields.entry(key.to_owned()).or_default()
     }
 

@@ -28,6 +28,15 @@ pub(in crate::load) enum UnknownKey {
     IgnoredBy(&'static str),
 }
 
+/// Finds a key in any letter case, and gives it as it is written. An exact match wins.
+pub(super) fn find_key<'a>(map: &'a Value, name: &str) -> Option<(&'a str, &'a Value)> {
+    let exact = map.entries().find(|(key, _)| *key == name);
+    exact.or_else(|| {
+        map.entries()
+            .find(|(key, _)| key.eq_ignore_ascii_case(name))
+    })
+}
+
 impl<'a> Reader<'a> {
     pub(super) fn new(written: &'a [Written], unknown_key: UnknownKey) -> Reader<'a> {
         Reader {
@@ -141,6 +150,11 @@ impl<'a> Field<'a> {
             .collect()
     }
 
+    /// Reads a list of texts, and leaves out the empty ones.
+    pub(super) fn texts(&self) -> Vec<String> {
+        self.items().iter().filter_map(Field::text).collect()
+    }
+
     /// For a map whose keys are the user's own.
     pub(super) fn entries(&self) -> Vec<(&'a str, Field<'a>)> {
         self.expect_map();
@@ -151,9 +165,7 @@ impl<'a> Field<'a> {
 
     /// One key of a map whose other keys are none of the translator's business.
     pub(super) fn get(&self, name: &str) -> Field<'a> {
-        let exact = self.value.get(name).map(|value| (name, value));
-        let similar = || (self.value.entries()).find(|(key, _)| key.eq_ignore_ascii_case(name));
-        let (key, value) = exact.or_else(similar).unwrap_or((name, &Value::Null));
+        let (key, value) = find_key(self.value, name).unwrap_or((name, &Value::Null));
         self.child(value, self.at.key(key))
     }
 

@@ -11,8 +11,7 @@ use crate::value::Value;
 pub(super) fn of_listener(gateway: &Value, name: &str, port: u16, related: &Reads) -> u16 {
     let own = Metadata::of(gateway);
     let controller = Controller::of("", text(&gateway["spec"]["gatewayClassName"]), &Value::Null);
-    let addresses = gateway["status"]["addresses"].items().iter();
-    let addresses = Vec::from_iter(addresses.map(|address| address["value"].clone()));
+    let addresses = gateway_addresses(gateway);
     public_port(gateway, name, port, related, |service| {
         let labels = Metadata::of(service).labels();
         let is_made_for_it = |(name, namespace): &(&str, Option<&str>)| {
@@ -166,4 +165,10 @@ pub(super) fn load_balancers(object: &Value) -> Vec<Value> {
     let entries = object["status"]["loadBalancer"]["ingress"].items().iter();
     let addresses = entries.filter_map(|entry| entry.get("hostname").or_else(|| entry.get("ip")));
     addresses.cloned().collect()
+}
+
+/// The addresses in the status of a Gateway API Gateway.
+pub(super) fn gateway_addresses(gateway: &Value) -> Vec<Value> {
+    let addresses = gateway["status"]["addresses"].items().iter();
+    addresses.map(|address| address["value"].clone()).collect()
 }

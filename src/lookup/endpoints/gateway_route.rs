@@ -52,7 +52,9 @@ pub(super) fn derive(builder: &mut Builder) {
                 (builder.subject).unserved(format!("is refused at {kind} {place}: {why}"));
                 continue;
             }
-            (Some(service), None) if kind == "Service" => in_mesh(service, parent, builder),
+            (Some(service), None) if reference.relation == Relation::Service => {
+                in_mesh(service, parent, builder)
+            }
             (Some(holder), None) => at_listeners(holder, parent, builder),
         };
         builder.add_calls(&places, &calls);
@@ -158,8 +160,7 @@ fn at_listeners<'a>(
         return Vec::new();
     };
     builder.set_parent(gateway, &gateway["spec"]["gatewayClassName"]);
-    let addresses = gateway["status"]["addresses"].items().iter();
-    let addresses = Vec::from_iter(addresses.map(|one| one["value"].clone()));
+    let addresses = front::gateway_addresses(gateway);
     let (mut places, mut is_attached, mut furthest) = (Vec::new(), false, 0);
     for listener in holder["spec"]["listeners"].items() {
         let allowed = &listener["allowedRoutes"];

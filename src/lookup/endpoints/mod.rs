@@ -31,7 +31,7 @@ use super::subject::{Fault, Subject};
 use super::survey::{Deriver, Survey};
 use crate::action::Demand;
 use crate::health::group_of;
-use crate::objects::{Error, Object, in_bulk};
+use crate::objects::{Error, Metadata, Object, in_bulk};
 use crate::results::{Failure, Findings, Reason};
 use crate::value::Value;
 use builder::Builder;
@@ -228,7 +228,7 @@ fn denial<'a>(status: &'a Value, r#type: &str) -> Option<&'a Value> {
 }
 
 fn namespace_of(object: &Value) -> &str {
-    text(&object["metadata"]["namespace"])
+    Metadata::of(object).namespace()
 }
 
 fn text(value: &Value) -> &str {

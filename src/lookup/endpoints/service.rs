@@ -70,15 +70,12 @@ fn pod_port(listed: &Value, own: u16, builder: &mut Builder) -> Option<u16> {
 }
 
 pub(super) fn host(service: &Value) -> Value {
-    let (metadata, spec) = (&service["metadata"], &service["spec"]);
+    let (metadata, spec) = (Metadata::of(service), &service["spec"]);
     match spec["externalName"].as_str() {
         Some(name) if spec["type"].as_str() == Some("ExternalName") => {
             Value::from(name.trim_end_matches('.'))
         }
         // The search list completes it, whatever the cluster's domain is.
-        _ => {
-            let text = |field| metadata[field].as_str().unwrap_or_default();
-            format!("{}.{}.svc", text("name"), text("namespace")).into()
-        }
+        _ => format!("{}.{}.svc", metadata.name(), metadata.namespace()).into(),
     }
 }

@@ -70,11 +70,7 @@ impl Action for Release {
     }
 
     fn target(shown: &Value, own_namespace: &str) -> Option<String> {
-        Some(query::target(
-            &shown["kind"].scalar_text()?,
-            shown,
-            own_namespace,
-        ))
+        query::target_of_kind(shown, own_namespace)
     }
 
     fn policy(&self) -> Policy {

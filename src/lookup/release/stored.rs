@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::outline::{outline, space_comments};
 use super::{Identity, Lifetime, MOST_OBJECTS};
-use crate::objects::check_namespace;
+use crate::lookup::query::is_single_namespace;
 use crate::spec::Size;
 use crate::value::{Value, yaml};
 
@@ -167,7 +167,7 @@ fn identity(object: &Value, document: &Value, default_namespace: &str) -> Option
         None | Some("") => text(&default_namespace.into())?,
         Some(_) => text(&metadata["namespace"])?,
     };
-    let is_one = namespace != "*" && check_namespace(&namespace).is_ok();
+
     let of_list = || Some(text(&document["kind"])?.strip_suffix("List")?.to_owned());
     let kind = text(&object["kind"])
         .or_else(of_list)
@@ -180,7 +180,7 @@ fn identity(object: &Value, document: &Value, default_namespace: &str) -> Option
     };
     Some(Identity {
         kind,
-        namespace: is_one.then_some(namespace)?,
+        namespace: is_single_namespace(&namespace).then_some(namespace)?,
         name,
         api_version: text(&object["apiVersion"]).or_else(|| text(&document["apiVersion"]))?,
         lifetime,

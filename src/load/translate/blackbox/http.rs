@@ -141,7 +141,7 @@ fn proxy(block: &Fields<'_>, step: &mut Step) {
     step.copy(&url, "proxy");
     step.copy(&block.get("no_proxy"), "noProxy");
     for (name, header) in block.get("proxy_connect_header").entries() {
-        let values = Vec::from_iter(header.items().iter().filter_map(Field::text));
+        let values = header.texts();
         let template = step.secret(&values.join(", "), &header);
         step.action()
             .set_key("proxyHeaders", name, template, &header);
@@ -164,13 +164,7 @@ fn oauth2(written: &Field<'_>, step: &mut Step) {
     );
     step.set("oauth2.clientSecret", secret, written);
     let scopes = fields.get("scopes");
-    let names = Vec::from_iter(
-        scopes
-            .items()
-            .iter()
-            .filter_map(Field::text)
-            .map(|it| plain(&it).into()),
-    );
+    let names = Vec::from_iter(scopes.texts().iter().map(|it| plain(it).into()));
     step.set(
         "oauth2.scopes",
         (!names.is_empty()).then_some(names),

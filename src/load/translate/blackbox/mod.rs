@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use super::draft::Draft;
 use super::names::{Unique, object_name};
-use super::reader::{Field, UnknownKey};
+use super::reader::{Field, UnknownKey, find_key};
 use super::{Claim, Output, Translator};
 use crate::spec::{Address, IpFamily, Kind};
 use crate::value::Value;
@@ -133,15 +133,12 @@ pub(crate) fn has_scheme(target: &str, schemes: [&str; 2]) -> bool {
 }
 
 pub(in crate::load) fn has_modules(document: &Value) -> bool {
-    let has =
-        |map: &Value, name: &str| map.entries().any(|(key, _)| key.eq_ignore_ascii_case(name));
-    let mut modules = document
-        .entries()
-        .filter(|(key, _)| key.eq_ignore_ascii_case("modules"));
     let is_alone = document.entries().count() == 1;
-    modules.any(|(_, all)| {
-        all.entries().any(|(_, module)| has(module, "prober"))
-            || (is_alone && all.items().is_empty())
+    find_key(document, "modules").is_some_and(|(_, modules)| {
+        modules
+            .entries()
+            .any(|(_, module)| find_key(module, "prober").is_some())
+            || (is_alone && modules.items().is_empty())
     })
 }
 

@@ -27,7 +27,7 @@ pub(super) fn grpc(block: &Fields<'_>, step: &mut Step) {
     let switch = block.get("tls");
     tls::switch(&block.get("tls_config"), &switch, switch.flag(), step);
     for (name, list) in block.get("metadata").entries() {
-        let values = Vec::from_iter(list.items().iter().filter_map(Field::text));
+        let values = list.texts();
         step.action()
             .set_key("metadata", name, plain(&values.join(", ")), &list);
     }
@@ -49,13 +49,7 @@ pub(super) fn dns(block: &Fields<'_>, step: &mut Step) {
     );
     transport(block, step);
     let listed = block.get("valid_rcodes");
-    let codes = Vec::from_iter(
-        listed
-            .items()
-            .iter()
-            .filter_map(Field::text)
-            .map(|it| plain(&it)),
-    );
+    let codes = Vec::from_iter(listed.texts().iter().map(|it| plain(it)));
     step.set(
         "expect.rcode",
         (!codes.is_empty()).then(|| Value::from_iter(codes)),

@@ -128,7 +128,7 @@ fn probe<'a>(object: &Field<'a>) -> Job<'a> {
     );
     // The Prometheus Operator takes the list when a Probe has both.
     let (source, holder) = match (listed.is_set(), ingress.is_set()) {
-        (true, _) => (Source::Listed(texts(&listed.get("static"))), listed),
+        (true, _) => (Source::Listed(listed.get("static").texts()), listed),
         (_, true) => (
             Source::Ingresses(lookup(&ingress, job.namespace.as_deref())),
             ingress,
@@ -160,7 +160,7 @@ fn lookup(ingress: &Field<'_>, own_namespace: Option<&str>) -> Draft {
         );
     }
     let namespaces = ingress.get("namespaceSelector");
-    let names = texts(&namespaces.get("matchNames"));
+    let names = namespaces.get("matchNames").texts();
     match (namespaces.get("any").flag(), names.as_slice()) {
         (true, _) => step.set("kubernetesResource.namespace", "*", &namespaces),
         (_, []) => step.set("kubernetesResource.namespace", own_namespace, &namespaces),
@@ -211,7 +211,7 @@ fn scrape_targets<'a>(config: &Field<'a>, [listed, files, rules]: [&str; 3]) -> 
     let params = BTreeMap::from_iter(config.get("params").entries().into_iter().filter_map(first));
     let (rules, mut all) = (config.get(rules), Vec::new());
     for holder in config.get(listed).items() {
-        all.push((Source::Listed(texts(&holder.get("targets"))), holder));
+        all.push((Source::Listed(holder.get("targets").texts()), holder));
     }
     for file in config
         .get(files)
@@ -236,10 +236,6 @@ fn scrape_targets<'a>(config: &Field<'a>, [listed, files, rules]: [&str; 3]) -> 
     all.into_iter()
         .map(|(source, holder)| group(source, &holder, &params, &rules))
         .collect()
-}
-
-fn texts(list: &Field<'_>) -> Vec<String> {
-    list.items().iter().filter_map(Field::text).collect()
 }
 
 /// Applies the relabellings that only copy or set a label, which are the usual ones.
@@ -290,7 +286,7 @@ fn relabel<'a>(rule: &Field<'a>, source: &Source, labels: &mut BTreeMap<String, 
             .filter(Field::is_set)
             .unwrap_or(rule.get(other))
     };
-    let sources = texts(&either("source_labels", "sourceLabels"));
+    let sources = either("source_labels", "sourceLabels").texts();
     let target = either("target_label", "targetLabel")
         .text()
         .unwrap_or_default();

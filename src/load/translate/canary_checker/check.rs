@@ -45,8 +45,8 @@ impl<'a> Check<'a, '_> {
         self.text(&source, syntax)
     }
 
-    pub(super) fn assert(&mut self, expression: String, from: &Field<'_>) {
-        self.step.at("assert").push(Draft::of(expression, from));
+    pub(super) fn assert(&mut self, expression: &str, from: &Field<'_>) {
+        self.step.assert(expression, None, from);
     }
 
     pub(super) fn timeout(&mut self, millis: u64, from: &Field<'_>) {

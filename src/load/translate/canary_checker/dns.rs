@@ -6,8 +6,7 @@ use super::check::{Check, DEFAULT_TIMEOUT};
 use super::text::Syntax;
 use crate::load::translate::draft::Draft;
 use crate::load::translate::reader::Field;
-use crate::load::translate::text::duration;
-use crate::load::translate::text::plain;
+use crate::load::translate::text::{duration, plain};
 use crate::value::Value;
 
 const TYPES: [&str; 7] = ["A", "CNAME", "MX", "NS", "PTR", "SRV", "TXT"];
@@ -39,7 +38,7 @@ pub(super) fn translate(check: &mut Check<'_, '_>) {
         return;
     }
     if let Some(count @ 2..) = least.number() {
-        check.assert(format!("result.records | length >= {count}"), &least);
+        check.assert(&format!("result.records | length >= {count}"), &least);
     }
     if kind == "CNAME" && (!replies.is_set() || expects_own_name(check, &replies)) {
         own_canonical_name(check, &field, &replies);
@@ -57,9 +56,9 @@ fn expects_own_name(check: &Check<'_, '_>, replies: &Field<'_>) -> bool {
 /// To Go, a name that is no alias is its own canonical name.
 fn own_canonical_name(check: &mut Check<'_, '_>, kind: &Field<'_>, replies: &Field<'_>) {
     check.step.set("dns.allowEmpty", true, kind);
-    check.assert("result.rcode == \"NOERROR\"".into(), kind);
+    check.assert("result.rcode == \"NOERROR\"", kind);
     if replies.is_set() {
-        check.assert("result.records == []".into(), replies);
+        check.assert("result.records == []", replies);
     } else {
         kind.warn("a name that is no alias passes too, as in canary-checker: add exactreply");
     }
@@ -110,7 +109,10 @@ fn exact_reply(check: &mut Check<'_, '_>, kind: &str, replies: &Field<'_>) {
         values.iter_mut().for_each(|it| *it = it.to_lowercase());
         values.sort();
         let actual = "result.records | map(attribute=\"value\") | map(\"lower\") | sort";
-        return check.assert(format!("{actual} == {}", Value::from_iter(values)), replies);
+        return check.assert(
+            &format!("{actual} == {}", Value::from_iter(values)),
+            replies,
+        );
     }
     for (item, value) in items.iter().zip(&values) {
         let (name, native) = match value.split_once(' ').filter(|_| kind == "MX") {

@@ -73,7 +73,9 @@ fn headers<'a>(check: &mut Check<'a, '_>) -> Option<(String, Field<'a>)> {
         if !name.is_empty() && !seen.insert(name.to_ascii_lowercase()) {
             header.error(format!("the header {name:?} is given twice"));
         }
-        *check.step.at("http.headers").entry(&name) = Draft::of(value.as_str(), &header);
+        check
+            .step
+            .set_key("http.headers", &name, value.as_str(), &header);
         if name.eq_ignore_ascii_case("host") && !value.is_empty() {
             host = Some((value, header));
         }
@@ -109,7 +111,7 @@ fn token_request(check: &mut Check<'_, '_>, oauth2: &Field<'_>) {
     }
     for (name, param) in fields.get("params").entries() {
         let text = check.text(&param, Syntax::Plain).unwrap_or_default();
-        *check.step.at("http.oauth2.params").entry(name) = Draft::of(text, &param);
+        check.step.set_key("http.oauth2.params", name, text, &param);
     }
 }
 
@@ -181,6 +183,6 @@ fn certificate_expiry(check: &mut Check<'_, '_>) {
     if let Some(days) = field.positive() {
         let (end, hours) = (test::CERTIFICATE_END, u64::from(days) * 24);
         let assert = format!("${{{end} >= timestamp(now) + duration(\"{hours}h\")}}");
-        check.assert(assert, &field);
+        check.assert(&assert, &field);
     }
 }

@@ -26,7 +26,7 @@ pub(super) fn translate(check: &mut Check<'_, '_>) {
     let has_test = test::is_given(check);
     if !filter.is_empty() && !has_test {
         check.assert(
-            format!("${{result.resources.exists(r, {filter})}}"),
+            &format!("${{result.resources.exists(r, {filter})}}"),
             &ignore,
         );
     }
@@ -101,7 +101,7 @@ fn health(check: &mut Check<'_, '_>, objects: &str) {
         }
         (false, false) => return,
     };
-    check.assert(format!("${{k8s.unhealthy({objects}) == []}}"), &asked);
+    check.assert(&format!("${{k8s.unhealthy({objects}) == []}}"), &asked);
 }
 
 /// An assert that is false for no objects needs no `allowEmpty`: the lookup fails either way.

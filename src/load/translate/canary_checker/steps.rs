@@ -201,7 +201,7 @@ fn labels<'a>(check: &mut Check<'a, '_>, shared: &Shared<'a>) {
         if !taken.insert(name.clone()) {
             field.error_at(Anchor::Key, format!("a check has two labels {name:?}"));
         }
-        *check.step.at("labels").entry(&name) = Draft::of(value, field);
+        check.step.set_key("labels", &name, value, field);
     }
 }
 

@@ -75,7 +75,7 @@ pub(super) fn translate(check: &mut Check<'_, '_>, subject: Subject<'_>) -> Opti
         expression = format!("[{JSON_OR_EMPTY}].all(json, {expression})");
     }
     let assert = format!("${{{expression}}}");
-    check.assert(assert.clone(), &field);
+    check.assert(&assert, &field);
     Some(assert)
 }
 

@@ -4,6 +4,7 @@
 use regex::Regex;
 
 use super::condition::{Operator, Side};
+use crate::load::translate::text::parse_duration;
 
 /// A condition's operator and right side, ready to judge many values.
 pub(super) enum Comparison<'a> {
@@ -92,11 +93,10 @@ pub(super) fn integer(text: &str) -> Option<i64> {
 pub(super) fn number(text: &str) -> Option<i64> {
     let is_go = |letter: char| letter.is_ascii_digit() || ".hms".contains(letter);
     let duration = || {
-        let length = text
-            .parse::<crate::spec::Duration>()
+        let millis = parse_duration(text)
             .ok()
             .filter(|_| text.chars().all(is_go))?;
-        Some((length.0.as_secs_f64() * 1e3).round() as i64)
+        i64::try_from(millis).ok()
     };
     let fraction = || {
         text.parse::<f64>()

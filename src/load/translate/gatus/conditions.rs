@@ -18,6 +18,9 @@ const MOST_CONDITIONS: usize = 100;
 const RCODES: [&str; 6] = [
     "NOERROR", "FORMERR", "SERVFAIL", "NXDOMAIN", "NOTIMP", "REFUSED",
 ];
+const STATUS_CLASSES: [&str; 9] = [
+    "1xx", "2xx", "3xx", "4xx", "5xx", "6xx", "7xx", "8xx", "9xx",
+];
 /// The ways in which Gatus ends up not connected.
 const NOT_CONNECTED: [&str; 6] = [
     "dns",
@@ -103,10 +106,10 @@ fn codes(conditions: &[&Written<'_>], list: &Field<'_>, target: &mut Target<'_>)
     let passes = |code: &str| comparisons.iter().all(|it| it.holds(code));
     let from = conditions.first().map_or(list, |it| &it.from);
     let (mut accepted, mut is_exact) = (Vec::<String>::new(), true);
-    let field = match target.subject.protocol {
+    let (field, all): (_, &[&str]) = match target.subject.protocol {
         Protocol::Dns(_) => {
             accepted.extend(RCODES.into_iter().filter(|it| passes(it)).map(String::from));
-            "nameServer.expect.rcode"
+            ("nameServer.expect.rcode", &RCODES)
         }
         Protocol::Http => {
             for class in 1..=5 {
@@ -119,19 +122,13 @@ fn codes(conditions: &[&Written<'_>], list: &Field<'_>, target: &mut Target<'_>)
                     }
                 }
             }
-            "http.expect.status"
+            ("http.expect.status", &STATUS_CLASSES)
         }
         _ => return (true, false),
     };
     if accepted.is_empty() {
         from.warn("no usual code meets these conditions, so this endpoint may never pass");
-        let all = if field.starts_with("http") {
-            &[
-                "1xx", "2xx", "3xx", "4xx", "5xx", "6xx", "7xx", "8xx", "9xx",
-            ][..]
-        } else {
-            &RCODES
-        };
+
         (accepted, is_exact) = (all.iter().map(|it| (*it).to_owned()).collect(), false);
     }
     let accepts_redirect = accepted.iter().any(|code| code.starts_with('3'));

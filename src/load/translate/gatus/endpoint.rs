@@ -148,13 +148,7 @@ pub(super) fn external<'a>(written: &Field<'a>, shared: &mut Shared<'a>) -> Opti
     if thresholds.iter().flatten().any(|it| *it > 1) {
         fields.get("alerts").warn("a heartbeat has no thresholds: one reported failure or one missed interval sends the alert");
     }
-    canary.windows.extend(
-        fields
-            .get("maintenance-windows")
-            .items()
-            .iter()
-            .filter_map(Window::read),
-    );
+    canary.add_windows(&fields);
     canary.push(step);
     canary.finish(&fields, shared)
 }
@@ -191,6 +185,11 @@ impl<'a> Canary<'a> {
         self.draft.at("spec.steps").push(step);
     }
 
+    fn add_windows(&mut self, fields: &Fields<'a>) {
+        let windows = fields.get("maintenance-windows").items();
+        self.windows.extend(windows.iter().filter_map(Window::read));
+    }
+
     fn step_name(&mut self, wish: &str) -> String {
         let suffix = if RESERVED_NAMES.contains(&wish) {
             "-check"
@@ -209,13 +208,7 @@ impl<'a> Canary<'a> {
         shared: &mut Shared<'a>,
     ) -> Vec<Draft> {
         let (whole, list) = (&fields.whole, fields.required("conditions"));
-        self.windows.extend(
-            fields
-                .get("maintenance-windows")
-                .items()
-                .iter()
-                .filter_map(Window::read),
-        );
+        self.add_windows(fields);
         // The public page shows no address, error or condition to begin with.
         fields.pass_over(&["ui"]);
         let mut request = Request {

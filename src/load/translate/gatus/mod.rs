@@ -20,7 +20,7 @@ mod variables;
 use aws_lc_rs::digest;
 
 use super::names::LONGEST;
-use super::reader::{Field, Fields, UnknownKey};
+use super::reader::{Field, Fields, UnknownKey, find_key};
 use super::{Claim, Output, Translator};
 use crate::results::text::hexadecimal;
 use crate::value::Value;
@@ -66,15 +66,12 @@ pub(in crate::load) struct Gatus;
 
 impl Translator for Gatus {
     fn claim(&self, document: &Value) -> Option<Claim> {
-        let get = |name: &str| {
-            let mut entries = document.entries();
-            entries
-                .find(|(key, _)| key.eq_ignore_ascii_case(name))
-                .map_or(&Value::Null, |(_, it)| it)
-        };
+        let get = |name: &str| find_key(document, name).map_or(&Value::Null, |(_, value)| value);
         let lists = |section: &str, field: &str| {
-            let mut keys = get(section).items().iter().flat_map(Value::entries);
-            keys.any(|(key, _)| key.eq_ignore_ascii_case(field))
+            get(section)
+                .items()
+                .iter()
+                .any(|item| find_key(item, field).is_some())
         };
         if document.get("kind").is_some() {
             return None;

@@ -2,10 +2,12 @@
 
 use std::cell::RefCell;
 
-use super::variables::{Piece, Text, flag, shown};
+use super::variables::{Piece, Text, flag, leading_placeholder, shown};
 use crate::load::translate::draft::Draft;
 use crate::load::translate::names::{Params, quoted};
 use crate::load::translate::reader::Field;
+use crate::load::translate::text::plain;
+use crate::value::Value;
 
 struct Provider {
     name: &'static str,
@@ -152,15 +154,12 @@ pub(super) fn translate(
     let Some(provider) = PROVIDERS.iter().find(|it| it.name == name) else {
         return false;
     };
-    let required = provider
+    let mut required = provider
         .required
         .iter()
         .map(|it| it.0)
         .chain(provider.also_required.iter().copied());
-    if let Some(lacking) = required
-        .into_iter()
-        .find(|field| !settings.get(field).is_set())
-    {
+    if let Some(lacking) = required.find(|field| !settings.get(field).is_set()) {
         settings.provider.warn(format!(
             "it has no {lacking:?}, so its alerts go nowhere, as in Gatus"
         ));
@@ -232,11 +231,8 @@ fn email(settings: &Settings<'_>, destination: &mut Draft, params: &mut Params) 
     }
     if let Some((to, from)) = settings.text("to") {
         let list = match to.literal() {
-            Some(text) => text
-                .split(',')
-                .map(|it| crate::load::translate::text::plain(it.trim()))
-                .collect(),
-            None => crate::value::Value::from(format!(
+            Some(text) => text.split(',').map(|it| plain(it.trim())).collect(),
+            None => Value::from(format!(
                 "$({} | split(\",\") | map(\"trim\") | list)",
                 to.expression(params, &from)
             )),
@@ -272,7 +268,7 @@ fn custom(settings: &Settings<'_>, destination: &mut Draft, params: &mut Params)
     );
     let fill = |text: Text, escape: &dyn Fn(&str) -> String| {
         text.fill(|rest| {
-            let name = &rest[..=rest.bytes().take(32).position(|byte| byte == b']')?];
+            let name = leading_placeholder(rest)?;
             let value = match name {
                 "[ALERT_TRIGGERED_OR_RESOLVED]" => {
                     return Some((name.len(), Piece::Expression(state.clone())));

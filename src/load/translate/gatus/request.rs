@@ -3,7 +3,7 @@
 use super::condition::Placeholder;
 use super::expression::{Context, Subject};
 use super::protocol::Protocol;
-use super::variables::{Piece, Text, flag, setting};
+use super::variables::{Piece, Text, flag, leading_placeholder, setting};
 use crate::load::translate::draft::Draft;
 use crate::load::translate::names::Params;
 use crate::load::translate::reader::{Field, Fields};
@@ -167,7 +167,7 @@ impl Request<'_, '_> {
     fn body(&mut self, url: &Text) -> Option<String> {
         let field = self.fields.get("body");
         let text = self.text(&field)?.fill(|rest| {
-            let name = &rest[..=rest.bytes().take(32).position(|byte| byte == b']')?];
+            let name = leading_placeholder(rest)?;
             let piece = match name {
                 "[ENDPOINT_NAME]" => Piece::Text(self.name.into()),
                 "[ENDPOINT_GROUP]" => Piece::Text(self.group.into()),

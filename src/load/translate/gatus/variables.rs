@@ -198,6 +198,12 @@ impl Text {
     }
 }
 
+/// Gives the `[NAME]` that `text` begins with. No placeholder is longer than 32 bytes.
+pub(super) fn leading_placeholder(text: &str) -> Option<&str> {
+    let end = text.bytes().take(32).position(|byte| byte == b']')?;
+    text.get(..=end)
+}
+
 impl Piece {
     pub(super) fn expression(
         &self,
