@@ -105,7 +105,7 @@ impl Action for Dns {
     }
 
     async fn run(&self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
-        let name = name_to_ask(&self.name, self.r#type.to_string() == "PTR").map_err(unusable)?;
+        let name = name_to_ask(&self.name, self.r#type == RecordType::PTR).map_err(unusable)?;
         let mut answer = Box::pin(self.ask(&name, context, found)).await?;
         trace(&answer, &mut found.trace);
         let mut records = std::mem::take(&mut answer.records);
@@ -330,14 +330,14 @@ fn expect_values(expected: &[String], records: &[Record], kind: RecordType) -> R
 
 /// One spelling for each value, however its address or its names are written.
 fn comparable(text: &str, kind: RecordType) -> String {
-    match kind.to_string().as_str() {
-        "TXT" | "SPF" => text.to_owned(),
-        "A" | "AAAA" | "IP" => {
+    match kind {
+        RecordType::TXT | RecordType::SPF => text.to_owned(),
+        RecordType::A | RecordType::AAAA | RecordType::Ip => {
             let ip = Host::parse(text.trim()).ok().and_then(|host| host.ip());
             ip.map_or_else(|| text.to_owned(), |ip| ip.to_string())
         }
         // The issuer's domain follows the opening quote.
-        "CAA" => match text.split(['"', ';']).nth(1).map(str::trim) {
+        RecordType::CAA => match text.split(['"', ';']).nth(1).map(str::trim) {
             Some(issuer) => text.replacen(issuer, &dns::to_ascii(issuer), 1),
             None => text.to_owned(),
         },

@@ -27,6 +27,13 @@ const NAMES: &[(&str, u16)] = &[
 ];
 
 impl RecordType {
+    pub(crate) const A: RecordType = RecordType::Number(1);
+    pub(crate) const PTR: RecordType = RecordType::Number(12);
+    pub(crate) const TXT: RecordType = RecordType::Number(16);
+    pub(crate) const AAAA: RecordType = RecordType::Number(28);
+    pub(crate) const SPF: RecordType = RecordType::Number(99);
+    pub(crate) const CAA: RecordType = RecordType::Number(257);
+
     /// The names, and a pattern for a type that is written by its number.
     pub(crate) fn choices() -> (Vec<&'static str>, &'static str) {
         let names = NAMES.iter().map(|(name, _)| *name).chain(["IP"]);
@@ -36,7 +43,7 @@ impl RecordType {
 
 impl Default for RecordType {
     fn default() -> RecordType {
-        RecordType::Number(1)
+        RecordType::A
     }
 }
 
