@@ -122,6 +122,19 @@ mod tests {
     use super::*;
 
     #[test]
+    fn names_of_credentials_are_told_from_others() {
+        for name in "password pasword DB_PASS clientSecret X-Api-Key Proxy-Authorization \
+                     Set-Cookie basicAuht access_token client-key-data db.password"
+            .split_whitespace()
+        {
+            assert!(is_name(name), "{name}");
+        }
+        for name in "url tokenUrl secretKeyRef username oauth2 minPassing timeout".split(' ') {
+            assert!(!is_name(name), "{name}");
+        }
+    }
+
+    #[test]
     fn a_token_in_a_quoted_answer_is_hidden_and_a_cause_is_not() {
         for (message, shown) in [
             (

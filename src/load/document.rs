@@ -7,7 +7,7 @@ use super::identify::{Identity, dialect, identify};
 use super::shape::Shape;
 use super::translate::canary_checker::CanaryChecker;
 use super::translate::{self, Translation, Translator, Written};
-use super::{Origin, Problem, conform, credentials, footprint};
+use super::{Origin, Problem, conform, footprint, redact};
 use crate::diagnostic::{Diagnostic, Diagnostics, Path};
 use crate::resolve::{Dialect, presets};
 use crate::spec::{self, API_VERSION, Key, Kind, Size};
@@ -124,7 +124,7 @@ impl Document {
     }
 
     pub(crate) fn locate(&self, diagnostic: &Diagnostic) -> Problem {
-        let masked = credentials::mask_value(&self.value, diagnostic);
+        let masked = redact::mask_value(&self.value, diagnostic);
         let diagnostic = masked.as_ref().unwrap_or(diagnostic);
         let traced = (self.translation.as_ref()).and_then(|it| it.trace(diagnostic));
         let (diagnostic, origin) = match &traced {
@@ -134,11 +134,7 @@ impl Document {
         if let Some(origin) = origin {
             return origin.locate(diagnostic);
         }
-        Problem::new(
-            diagnostic.severity,
-            None,
-            credentials::with_path(diagnostic),
-        )
+        Problem::new(diagnostic.severity, None, redact::with_path(diagnostic))
     }
 
     /// `web.yaml:12:7`

@@ -6,9 +6,8 @@
 //! judge. `positions` turns a path back into a place in the `source`, whose line is shown unless
 //! `sensitive_lines` finds `credentials` in it. `objects` reads Kubernetes manifests.
 
-mod claims;
 mod conform;
-mod credentials;
+mod detect;
 mod document;
 mod editor_schema;
 mod files;
@@ -17,6 +16,7 @@ mod identify;
 mod objects;
 mod positions;
 mod problem;
+mod redact;
 mod sensitive_lines;
 mod shape;
 mod source;
@@ -30,7 +30,7 @@ use std::sync::Arc;
 
 use crate::diagnostic::{Anchor, Diagnostics, Path, Severity};
 use crate::spec::Size;
-use claims::Claimed;
+use detect::Claimed;
 use source::{Origin, Source};
 use spec_file::SpecFile;
 use translate::blackbox::{Modules, Scrapes};

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::credentials;
+use super::redact;
 use crate::diagnostic::Severity;
 use crate::value::yaml::Position;
 
@@ -31,7 +31,7 @@ impl Problem {
             file,
             at: None,
             severity,
-            message: shorten(credentials::mask_quotations(&message)),
+            message: shorten(redact::mask_quotations(&message)),
             excerpt: None,
         }
     }

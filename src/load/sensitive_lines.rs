@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::credentials::{NOTIFIER_FIELDS, NOTIFIER_FORMS, reference_length};
+use super::redact::{NOTIFIER_FIELDS, NOTIFIER_FORMS, reference_length};
 use crate::credentials::{self, USER_INFO};
 use crate::destination::DESTINATIONS;
 use crate::spec::Kind;

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use super::positions::{Node, Spot};
 use super::problem::{self, Excerpt, Problem};
 use super::sensitive_lines::SensitiveLines;
-use super::{credentials, identify};
+use super::{identify, redact};
 use crate::diagnostic::{Anchor, Diagnostic, Path, Severity};
 use crate::value::Value;
 use crate::value::yaml::{self, Measures, Position};
@@ -173,7 +173,7 @@ impl Origin {
                     at,
                     ..diagnostic.clone()
                 };
-                (self.section.root_at, credentials::with_path(&whole))
+                (self.section.root_at, redact::with_path(&whole))
             }
         };
         match &self.outer {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::claims::{Claimed, Search};
+use super::detect::{Claimed, Search};
 use super::identify::{self, Identity};
 use super::translate::Translator;
 use super::translate::blackbox::has_modules;

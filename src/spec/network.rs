@@ -1,12 +1,13 @@
 //! The options that several network checks share.
 
-use std::net::IpAddr;
+use std::fmt;
+use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Host, written_as_text};
+use super::{Address, Host, written_as_text};
 
 #[derive(Default, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -114,4 +115,42 @@ pub(crate) enum StartTls {
     XmppServer,
     Irc,
     Nntp,
+}
+
+/// `[tcp://]IP[:port]`
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct NameServer {
+    pub(crate) address: SocketAddr,
+    pub(crate) tcp_only: bool,
+}
+
+written_as_text!(NameServer, "name-server", "string");
+
+impl FromStr for NameServer {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<NameServer, String> {
+        let invalid = || format!("{text:?} is not a name server's address: [tcp://]IP[:port]");
+        let (Address { host, port }, tcp_only) =
+            NameServer::parse_place(text).map_err(|_| invalid())?;
+        let address = host.socket_address(host.ip().ok_or_else(invalid)?, port)?;
+        Ok(NameServer { address, tcp_only })
+    }
+}
+
+impl fmt::Display for NameServer {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let scheme = if self.tcp_only { "tcp://" } else { "" };
+        write!(out, "{scheme}{}", self.address)
+    }
+}
+
+impl NameServer {
+    /// Reads `[tcp://]HOST[:port]`: the address, and whether only TCP is to be used.
+    pub(crate) fn parse_place(text: &str) -> Result<(Address, bool), String> {
+        let scheme = text.trim().split_once("://");
+        let over_tcp = scheme.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("tcp"));
+        let place = over_tcp.map_or(text, |(_, place)| place);
+        Ok((Address::parse(place, Some(53))?, over_tcp.is_some()))
+    }
 }

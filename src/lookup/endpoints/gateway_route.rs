@@ -5,7 +5,9 @@ use super::builder::{Builder, Call, Endpoint};
 use super::hosts::{self, Wildcard};
 use super::path::{Match, Unmatched};
 use super::port::{self, AppProtocol};
-use super::{GATEWAY_API, at_least_one, denial, explanation, front, namespace_of, service, text};
+use super::{
+    GATEWAY_API, at_least_one, denial, explanation, namespace_of, public_port, service, text,
+};
 use crate::lookup::related::{Reads, Reference, Relation};
 use crate::objects::{LabelSelector, Metadata};
 use crate::value::Value;
@@ -160,7 +162,7 @@ fn at_listeners<'a>(
         return Vec::new();
     };
     builder.set_parent(gateway, &gateway["spec"]["gatewayClassName"]);
-    let addresses = front::gateway_addresses(gateway);
+    let addresses = public_port::gateway_addresses(gateway);
     let (mut places, mut is_attached, mut furthest) = (Vec::new(), false, 0);
     for listener in holder["spec"]["listeners"].items() {
         let allowed = &listener["allowedRoutes"];
@@ -178,7 +180,7 @@ fn at_listeners<'a>(
         };
         let mut port = port::number(&listener["port"]).unwrap_or(usual_port);
         if !builder.maps_port(port) {
-            port = front::of_listener(gateway, text(&listener["name"]), port, related);
+            port = public_port::of_listener(gateway, text(&listener["name"]), port, related);
         }
         for host in shared_hosts(route, listener) {
             is_attached = true;

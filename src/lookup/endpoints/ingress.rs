@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use super::builder::{Builder, Call, Endpoint};
 use super::controllers::{Controller, Exposure};
-use super::front::{self, EntryPoints};
 use super::hosts::Wildcard;
 use super::path::{self, Match, Unmatched};
+use super::public_port::{self, EntryPoints};
 use super::{at_least_one, ingress_class, ingress_route, namespace_of, port, text};
 use crate::lookup::subject::Routing;
 use crate::owner::Scheme;
@@ -32,7 +32,7 @@ pub(super) fn derive(builder: &mut Builder) {
         controller,
         exposure: controller.exposure(annotations),
         secured: Secured::of(ingress),
-        addresses: front::load_balancers(ingress),
+        addresses: public_port::load_balancers(ingress),
     };
     if class.is_missing && served.addresses.is_empty() {
         let fault = format!("names the missing IngressClass {}", class.name);

@@ -2,9 +2,9 @@
 
 use super::builder::{Builder, Endpoint, WORK_OF_PATTERN};
 use super::controllers::TRAEFIK;
-use super::front::EntryPoints;
 use super::hosts::Wildcard;
 use super::path::Unmatched;
+use super::public_port::EntryPoints;
 use super::traefik_rule::{Matcher, Rule};
 use super::{ingress_class, text};
 use crate::lookup::related::{Reference, Relation};

@@ -8,7 +8,7 @@ use super::builder::{Builder, Call, Endpoint};
 use super::hosts::{self, Wildcard};
 use super::path::{self, Match, Unmatched};
 use super::port::{self, AppProtocol};
-use super::{at_least_one, front, namespace_of, text};
+use super::{at_least_one, namespace_of, public_port, text};
 use crate::lookup::related::{Reads, Reference, Relation};
 use crate::objects::Metadata;
 use crate::value::Value;
@@ -174,7 +174,7 @@ fn serve(root: &Value, rules: &[(Rule, Vec<Call>)], builder: &mut Builder) {
             }
             for mut place in places {
                 if !builder.maps_port(place.port) {
-                    place.port = front::of_server(gateway, place.port, related);
+                    place.port = public_port::of_server(gateway, place.port, related);
                 }
                 for host in builder.hosts(&place.host, Wildcard::Labels, &[]) {
                     builder.add_calls(

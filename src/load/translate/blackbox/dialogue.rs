@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::module::Step;
+use super::step::Step;
 use super::{Round, Rule, http, tls};
 use crate::load::translate::draft::Draft;
 use crate::load::translate::names::identifier;

@@ -1,6 +1,6 @@
 //! The `http` prober: its request. `rules` has what it asks of the answer.
 
-use super::module::{Step, Use};
+use super::step::{Step, Use};
 use super::{rules, tls};
 use crate::load::translate::reader::{Field, Fields};
 use crate::load::translate::text::plain;

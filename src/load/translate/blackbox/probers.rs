@@ -1,6 +1,6 @@
 //! The `icmp`, `dns` and `grpc` probers.
 
-use super::module::{Step, Use};
+use super::step::{Step, Use};
 use super::{Rule, tls};
 use crate::load::translate::names::quoted;
 use crate::load::translate::reader::{Field, Fields};

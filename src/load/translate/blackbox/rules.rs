@@ -1,7 +1,7 @@
 //! What an `http` module asks of the answer, in the order in which blackbox_exporter asks it.
 
 use super::Rule;
-use super::module::{Step, Use};
+use super::step::{Step, Use};
 use crate::load::translate::names::quoted;
 use crate::load::translate::reader::{Field, Fields};
 use crate::load::translate::text::plain;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::module::{Step, Use};
+use super::step::{Step, Use};
 use super::targets::{self, Job, Source, Targets};
 use super::{Prober, has_modules, modules_of};
 use crate::diagnostic::suggestion;

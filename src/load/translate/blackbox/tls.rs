@@ -1,6 +1,6 @@
 //! A `tls_config`.
 
-use super::module::Step;
+use super::step::Step;
 use crate::load::translate::reader::Field;
 use crate::value::Map;
 

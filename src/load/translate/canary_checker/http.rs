@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::check::{Check, DEFAULT_TIMEOUT};
-use super::test::{self, Subject};
+use super::test_expr::{self, Subject};
 use super::text::Syntax;
 use crate::load::translate::draft::Draft;
 use crate::load::translate::reader::Field;
@@ -25,7 +25,7 @@ pub(super) fn translate(check: &mut Check<'_, '_>) {
     check.copy("responseContent", "http.expect.bodyContains", Syntax::Plain);
     (check.fields.get("responseJSONContent")).drop_because("canary-checker ignores it too");
     certificate_expiry(check);
-    test::translate(check, Subject::Http);
+    test_expr::translate(check, Subject::Http);
 }
 
 fn url<'a>(check: &mut Check<'a, '_>) -> Field<'a> {
@@ -181,7 +181,7 @@ fn threshold(check: &mut Check<'_, '_>) {
 fn certificate_expiry(check: &mut Check<'_, '_>) {
     let field = check.fields.get("maxSSLExpiry");
     if let Some(days) = field.positive() {
-        let (end, hours) = (test::CERTIFICATE_END, u64::from(days) * 24);
+        let (end, hours) = (test_expr::CERTIFICATE_END, u64::from(days) * 24);
         let assert = format!("${{{end} >= timestamp(now) + duration(\"{hours}h\")}}");
         check.assert(&assert, &field);
     }

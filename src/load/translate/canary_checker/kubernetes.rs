@@ -2,7 +2,7 @@
 
 use super::check::Check;
 use super::patterns;
-use super::test::{self, Subject};
+use super::test_expr::{self, Subject};
 use super::text::Syntax;
 use crate::diagnostic::{Diagnostics, Path};
 use crate::load::translate::reader::Field;
@@ -23,7 +23,7 @@ pub(super) fn translate(check: &mut Check<'_, '_>) {
         "" => "result.resources".to_owned(),
         _ => format!("result.resources.filter(r, {filter})"),
     };
-    let has_test = test::is_given(check);
+    let has_test = test_expr::is_given(check);
     if !filter.is_empty() && !has_test {
         check.assert(
             &format!("${{result.resources.exists(r, {filter})}}"),
@@ -31,7 +31,7 @@ pub(super) fn translate(check: &mut Check<'_, '_>) {
         );
     }
     health(check, &objects);
-    let assert = test::translate(check, Subject::Objects(&objects));
+    let assert = test_expr::translate(check, Subject::Objects(&objects));
     if assert.is_some_and(|assert| may_hold_for_nothing(&assert)) {
         let test = check.fields.get("test");
         check.step.set("kubernetesResource.allowEmpty", true, &test);
@@ -96,7 +96,7 @@ fn health(check: &mut Check<'_, '_>, objects: &str) {
     let asked = match (healthy.flag(), ready.flag()) {
         (true, _) => healthy,
         (false, true) => {
-            ready.warn(test::READY_IS_HEALTHY);
+            ready.warn(test_expr::READY_IS_HEALTHY);
             ready
         }
         (false, false) => return,

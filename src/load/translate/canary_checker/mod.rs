@@ -11,7 +11,7 @@ mod probes;
 mod retries;
 mod scope;
 mod steps;
-mod test;
+mod test_expr;
 mod text;
 mod tokens;
 

@@ -1,15 +1,15 @@
 //! Endpoints, suites and external endpoints as Canaries.
 
 use super::alerts::Alerting;
+use super::assertions::{self, Target};
 use super::condition::{Placeholder, Side};
-use super::conditions::{self, Target};
 use super::expression::{Context, Kind as TermKind, Subject, Term};
 use super::maintenance::{self, Window};
+use super::names::{canary_name, key};
 use super::page::Component;
 use super::protocol::Protocol;
 use super::request::{Request, Sent};
 use super::variables::{Piece, Text, flag, millis, shown};
-use super::{canary_name, key};
 use crate::load::translate::draft::Draft;
 use crate::load::translate::names::{Params, Unique, identifier, object_name, step_reference};
 use crate::load::translate::reader::{Field, Fields};
@@ -221,7 +221,7 @@ impl<'a> Canary<'a> {
             group: &self.group,
         };
         let (sent, step) = (request.translate(), request.step);
-        let parsed = conditions::parse(&list).into_iter();
+        let parsed = assertions::parse(&list).into_iter();
         let (of_domain, others): (Vec<_>, Vec<_>) = parsed.partition(|it| {
             it.condition
                 .reads(|it| *it == Placeholder::DomainExpiration)
@@ -253,7 +253,7 @@ impl<'a> Canary<'a> {
                 subject,
                 is_secured: false,
             };
-            conditions::translate(&of_domain, &list, &mut target);
+            assertions::translate(&of_domain, &list, &mut target);
             steps.push(step);
         }
         for step in &mut steps {
@@ -270,7 +270,7 @@ impl<'a> Canary<'a> {
         mut step: Draft,
         wish: &str,
         sent: &Sent,
-        written: &[conditions::Written<'_>],
+        written: &[assertions::Written<'_>],
         fields: &Fields<'_>,
     ) -> Draft {
         let (name, list, protocol) = (
@@ -290,7 +290,7 @@ impl<'a> Canary<'a> {
             subject,
             is_secured: sent.is_secured,
         };
-        let accepts_redirect = conditions::translate(written, &list, &mut target);
+        let accepts_redirect = assertions::translate(written, &list, &mut target);
         let (result, mut stored) = (step_reference(&name), Context::new());
         for (name, field) in fields.get("store").entries() {
             let subject = Subject {

@@ -4,28 +4,27 @@
 //! its `conditions`. `alerts` gathers the Notifiers, and `page` the StatusPage.
 
 mod alerts;
+mod assertions;
 mod client;
 mod comparison;
 mod condition;
-mod conditions;
 mod endpoint;
 mod expression;
 mod maintenance;
+mod names;
 mod page;
 mod protocol;
 mod providers;
 mod request;
 mod variables;
 
-use aws_lc_rs::digest;
-
-use super::names::LONGEST;
 use super::reader::{Field, Fields, UnknownKey, find_key};
 use super::{Claim, Output, Translator};
-use crate::results::text::hexadecimal;
+
 use crate::value::Value;
 use alerts::Alerting;
 use endpoint::Shared;
+pub(crate) use names::canary_name;
 
 const MOST_ENDPOINTS: usize = 10_000;
 /// Settings of Gatus's own process, each with what takes its place.
@@ -153,72 +152,5 @@ fn note_process_settings(file: &Fields<'_>) {
         if !instead.is_empty() {
             field.drop_because(instead);
         }
-    }
-}
-
-/// `core_my-api`, by which Gatus knows an endpoint.
-fn key(group: &str, name: &str) -> String {
-    let part = |text: &str| {
-        text.trim()
-            .to_lowercase()
-            .replace(['/', '_', '.', ',', '#', '+', '&', ' '], "-")
-    };
-    format!("{}_{}", part(group), part(name))
-}
-
-/// The Canary of the endpoint with this key: `core.my-api`. A key that has more than a name can
-/// hold gets a hash of itself, so that two never share a name.
-pub(crate) fn canary_name(key: &str) -> String {
-    let exact = key.strip_prefix('_').unwrap_or(key).replace('_', ".");
-    let tidy = |part: &str| super::names::object_name(part, "");
-    let parts = Vec::from_iter(
-        exact
-            .split('.')
-            .take(2)
-            .map(tidy)
-            .filter(|it| !it.is_empty()),
-    );
-    if crate::spec::name_fault(&exact).is_none() && exact.len() <= 2 * LONGEST {
-        return exact;
-    }
-    let hash = hexadecimal(&digest::digest(&digest::SHA256, key.as_bytes()).as_ref()[..3]);
-    match parts.is_empty() {
-        true => format!("endpoint-{hash}"),
-        false => format!("{}-{hash}", parts.join(".")),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_key_has_a_valid_name_of_its_own() {
-        assert_eq!(
-            canary_name(&key(" Core ", "My API_v1.2")),
-            "core.my-api-v1-2"
-        );
-        assert_eq!(canary_name(&key("", "web")), "web");
-        let long = "a".repeat(300);
-        let names = [
-            "web (eu)",
-            "web [eu]",
-            "web-eu",
-            "网站",
-            "博客",
-            "-",
-            &long,
-            &long[1..],
-        ];
-        let names = names.map(|name| canary_name(&key("", name)));
-        assert!(
-            names
-                .iter()
-                .all(|name| crate::spec::name_fault(name).is_none())
-        );
-        assert_eq!(
-            std::collections::BTreeSet::from_iter(&names).len(),
-            names.len()
-        );
     }
 }

@@ -97,19 +97,6 @@ mod tests {
     use super::*;
 
     #[test]
-    fn names_of_credentials_are_told_from_others() {
-        for name in "password pasword DB_PASS clientSecret X-Api-Key Proxy-Authorization \
-                     Set-Cookie basicAuht access_token client-key-data db.password"
-            .split_whitespace()
-        {
-            assert!(is_name(name), "{name}");
-        }
-        for name in "url tokenUrl secretKeyRef username oauth2 minPassing timeout".split(' ') {
-            assert!(!is_name(name), "{name}");
-        }
-    }
-
-    #[test]
     fn a_message_keeps_all_but_the_credentials_that_it_quotes() {
         for (quoted, shown) in [
             ("https://me:p@ss/w@host/path", "https://***@host/path"),

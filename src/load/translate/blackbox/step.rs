@@ -1,0 +1,175 @@
+//! What every module has: its prober, its timeout and its choice of address.
+
+use std::time::Duration;
+
+use super::{Module, Prober, Rule, dialogue, http, probers};
+use crate::diagnostic::{Anchor, suggestion};
+use crate::load::translate::draft::Draft;
+use crate::load::translate::names::Params;
+use crate::load::translate::reader::{Field, Fields};
+use crate::load::translate::text::plain;
+
+/// Each prober's name, its action, and the action's field for the target.
+const PROBERS: [(&str, Prober, &str, &str); 6] = [
+    ("http", Prober::Http, "http", "url"),
+    ("tcp", Prober::Tcp, "tcp", "address"),
+    ("icmp", Prober::Icmp, "icmp", "address"),
+    ("dns", Prober::Dns, "nameServer", "address"),
+    ("grpc", Prober::Grpc, "grpc", "address"),
+    ("websocket", Prober::Websocket, "websocket", "url"),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Use {
+    /// It sends and reads just what blackbox_exporter does, for the sake of the series.
+    Probe,
+    /// It keeps only what decides the verdict.
+    Import,
+}
+
+/// A module as a step that still lacks its name and its `forEach`.
+pub(super) struct Step {
+    pub(super) draft: Draft,
+    pub(super) params: Params,
+    pub(super) module: Module,
+    pub(super) purpose: Use,
+    action: &'static str,
+}
+
+impl Step {
+    pub(super) fn read(written: &Field<'_>, purpose: Use) -> Step {
+        let (fields, errors) = (written.fields(), written.errors());
+        let mut step = Step {
+            draft: Draft::from(written),
+            params: Params::default(),
+            module: Module::default(),
+            purpose,
+            action: "",
+        };
+        step.module.timeout = fields.get("timeout").millis().map(Duration::from_millis);
+        // The blocks of other probers may stand there unused.
+        fields.pass_over(&PROBERS.map(|(name, ..)| name));
+        fields.pass_over(&["unix"]);
+        let prober = fields.get("prober");
+        let name = prober.text().unwrap_or_default().to_ascii_lowercase();
+        match PROBERS.iter().find(|(known, ..)| *known == name) {
+            Some((block, kind, action, target)) => {
+                (step.module.prober, step.action) = (*kind, action);
+                *step.draft.at(action) = Draft::from(&prober);
+                step.set(target, "$(item)", &prober);
+                step.read_block(&fields.get(block).fields());
+            }
+            None if name == "unix" => step.refuse(&prober, "canaryd does not probe unix sockets"),
+            None if name.is_empty() => step.refuse(written, "it names no prober"),
+            None => {
+                let hint = suggestion(&name, PROBERS.map(|(name, ..)| name));
+                prober.error(format!("there is no prober {name:?}{hint}"));
+            }
+        }
+        drop(fields);
+        if written.errors() > errors {
+            step.module.refusal.get_or_insert("it has an error".into());
+        }
+        step
+    }
+
+    fn read_block(&mut self, block: &Fields<'_>) {
+        let preferred = block.get("preferred_ip_protocol");
+        self.module.prefers_ipv4 = preferred.text().is_some_and(|it| it != "ip6");
+        // blackbox_exporter's default for gRPC comes with the block.
+        let is_default = self.module.prober != Prober::Grpc || !block.whole.value.is_null();
+        let fallback = block.get("ip_protocol_fallback");
+        self.module.has_fallback = fallback.flag_or(is_default);
+        if !is_default {
+            (block.whole).warn("with no grpc block, this module reaches only IPv6 addresses, as in blackbox_exporter");
+        }
+        if !self.module.has_fallback && self.purpose == Use::Import {
+            let family = if self.module.prefers_ipv4 {
+                "ipv4"
+            } else {
+                "ipv6"
+            };
+            self.set("ipFamily", family, &fallback);
+        }
+        match self.module.prober {
+            Prober::Http => http::translate(block, self),
+            Prober::Tcp => dialogue::tcp(block, self),
+            Prober::Websocket => dialogue::websocket(block, self),
+            Prober::Icmp => probers::icmp(block, self),
+            Prober::Dns => probers::dns(block, self),
+            Prober::Grpc => probers::grpc(block, self),
+        }
+    }
+
+    pub(super) fn action(&mut self) -> &mut Draft {
+        self.draft.at(self.action)
+    }
+
+    /// Sets a field of the action.
+    pub(super) fn set(
+        &mut self,
+        path: &str,
+        value: impl Into<crate::value::Value>,
+        from: &Field<'_>,
+    ) {
+        self.action().set(path, value, from);
+    }
+
+    /// The same with the field's own text, which is no template.
+    pub(super) fn copy(&mut self, from: &Field<'_>, path: &str) {
+        self.set(path, from.text().as_deref().map(plain), from);
+    }
+
+    /// `that` is CEL, whose patterns are RE2's. `message` is a template.
+    pub(super) fn assert(
+        &mut self,
+        rule: Rule,
+        that: &str,
+        message: Option<&str>,
+        from: &Field<'_>,
+    ) {
+        self.draft.assert(&format!("${{{that}}}"), message, from);
+        self.module.rules.push(rule);
+    }
+
+    /// A template for a credential that is written out, or kept in the file of `NAME_file`.
+    pub(super) fn credential(&mut self, written: &Field<'_>, file: &Field<'_>) -> Option<String> {
+        match (written.text(), file.text()) {
+            (Some(_), Some(_)) => {
+                let message = format!(
+                    "give either {:?} or {:?}, not both",
+                    written.name(),
+                    file.name()
+                );
+                file.error_at(Anchor::Key, message);
+                None
+            }
+            (Some(text), None) => Some(self.secret(&text, written)),
+            (None, path) => Some(format!("$({} | trim)", self.params.file(&path?, file))),
+        }
+    }
+
+    pub(super) fn secret(&mut self, text: &str, from: &Field<'_>) -> String {
+        let fields = [("value", text.into()), ("sensitive", true.into())];
+        format!("$({})", self.params.read(from.name(), &fields, from))
+    }
+
+    /// For what canaryd cannot do. Under `/probe` the file's other modules still work.
+    pub(super) fn refuse(&mut self, field: &Field<'_>, why: &str) {
+        let cause = format!("{:?} has no translation: {why}", field.name());
+        match self.purpose {
+            Use::Probe => field.warn(format!("{cause}; this module's probes get status 400")),
+            Use::Import => field.error_at(Anchor::Key, &cause),
+        }
+        self.module.refusal.get_or_insert(cause);
+    }
+
+    /// Refuses those of these fields that are set.
+    pub(super) fn refuse_any(&mut self, fields: &Fields<'_>, names: &[&'static str], why: &str) {
+        for field in names.iter().map(|name| fields.get(name)) {
+            if field.is_set() {
+                self.refuse(&field, why);
+            }
+        }
+    }
+}
