@@ -10,22 +10,22 @@ use crate::resolve;
 use crate::value::{Map, Value, lenient};
 
 pub(super) fn check(shape: &Shape, value: &Value, origin: Option<&Origin>) -> (Value, Diagnostics) {
-    let mut walk = Walk {
+    let mut validator = Validator {
         origin,
         path: Path::default(),
         diagnostics: Diagnostics::default(),
     };
-    let value = walk.value(shape, value, Templates::Nowhere);
-    (value.unwrap_or_default(), walk.diagnostics)
+    let value = validator.value(shape, value, Templates::Nowhere);
+    (value.unwrap_or_default(), validator.diagnostics)
 }
 
-struct Walk<'a> {
+struct Validator<'a> {
     origin: Option<&'a Origin>,
     path: Path,
     diagnostics: Diagnostics,
 }
 
-impl Walk<'_> {
+impl Validator<'_> {
     /// `None` once an error is reported for the value as a whole.
     fn value(&mut self, shape: &Shape, value: &Value, templates: Templates) -> Option<Value> {
         let is_template = value.as_str().is_some_and(resolve::is_template);
@@ -57,11 +57,11 @@ impl Walk<'_> {
     /// and any other bad item ends the list.
     fn list(&mut self, shape: &Shape, value: &Value, templates: Templates) -> Value {
         let items = lenient::list(value).unwrap_or_default();
-        let stand_in = matches!(shape, Shape::Map(_)).then(|| Map::default().into());
+        let placeholder = matches!(shape, Shape::Map(_)).then(|| Map::default().into());
         let mut checked = Vec::with_capacity(items.len());
         for (index, item) in items.iter().enumerate() {
             self.path.0.push(Segment::Index(index));
-            checked.push(self.value(shape, item, templates).or(stand_in.clone()));
+            checked.push(self.value(shape, item, templates).or(placeholder.clone()));
             self.path.0.pop();
         }
         checked.into_iter().map_while(|item| item).collect()

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::translate::{Claim, Translator, Written};
+use super::translate::{Confidence, SourceDocument, Translator};
 use super::{Origin, Problem, Source, footprint};
 use crate::diagnostic::{Path, Severity};
 use crate::value::{Value, yaml};
@@ -21,25 +21,25 @@ const MARKERS: [&str; 7] = [
     "ui:",
 ];
 
-pub(super) struct Claimed {
+pub(super) struct Detected {
     /// The index of its translator.
     pub(super) translator: usize,
-    pub(super) is_sure: bool,
-    pub(super) written: Written,
+    pub(super) is_certain: bool,
+    pub(super) written: SourceDocument,
     /// Faults in its YAML.
     pub(super) errors: Vec<Problem>,
     /// What to say of it if it is not taken after all.
-    pub(super) passed_over: Option<Problem>,
+    pub(super) skip_warning: Option<Problem>,
 }
 
-pub(super) struct Search<'a> {
+pub(super) struct Detector<'a> {
     pub(super) translators: &'a [&'a dyn Translator],
     /// The memory that embedded documents may still take.
-    pub(super) room: usize,
-    pub(super) found: Vec<Claimed>,
+    pub(super) memory_left: usize,
+    pub(super) found: Vec<Detected>,
 }
 
-impl Search<'_> {
+impl Detector<'_> {
     pub(super) fn in_document(&mut self, document: &Value, origin: &Origin) {
         match document["kind"].as_str() {
             Some("ConfigMap") => self.in_texts(document, "data", origin),
@@ -67,17 +67,17 @@ impl Search<'_> {
                 _ => document["kind"].as_str() == Some("HelmRelease"),
             };
             let mut translators = self.translators.iter().enumerate().filter(|_| is_values);
-            let claim = translators.find_map(|(index, it)| Some((index, it.claim(value)?)));
-            if let Some((translator, claim)) = claim {
-                return self.found.push(Claimed {
+            let confidence = translators.find_map(|(index, it)| Some((index, it.detect(value)?)));
+            if let Some((translator, confidence)) = confidence {
+                return self.found.push(Detected {
                     translator,
-                    is_sure: claim == Claim::Sure,
-                    written: Written {
+                    is_certain: confidence == Confidence::Certain,
+                    written: SourceDocument {
                         value: value.clone(),
                         origin: Some(origin.at(&path)),
                     },
                     errors: Vec::new(),
-                    passed_over: None,
+                    skip_warning: None,
                 });
             }
         }
@@ -96,20 +96,20 @@ impl Search<'_> {
     fn in_text(&mut self, text: &str, outer: &Origin) {
         let source = Arc::new(Source::new(&outer.file(), text.to_owned()));
         let mut documents = yaml::documents::<Value>(&source.text);
-        while let Some(parsed) = documents.next_within(self.room) {
+        while let Some(parsed) = documents.next_within(self.memory_left) {
             let size = text.len() / 8 + footprint::of_tree(&parsed.measures);
-            if parsed.measures.is_too_large || size >= self.room {
-                self.room = 0;
+            if parsed.measures.is_too_large || size >= self.memory_left {
+                self.memory_left = 0;
                 return;
             }
             let (origin, known) = (outer.embedded(&source, &parsed), self.found.len());
             let root = parsed.root.unwrap_or_else(|| outline(text));
             self.in_wrappers(&root, &origin);
-            if let Some(claimed) = self.found.get_mut(known) {
-                self.room -= size;
+            if let Some(detected) = self.found.get_mut(known) {
+                self.memory_left -= size;
                 let locate =
                     |it: yaml::Error| outer.in_text(Severity::Error, it.at.offset, it.message);
-                claimed.errors = parsed.errors.into_iter().map(locate).collect();
+                detected.errors = parsed.errors.into_iter().map(locate).collect();
             }
         }
     }

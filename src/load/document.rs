@@ -3,10 +3,10 @@
 use std::path::Path as FilePath;
 use std::sync::Arc;
 
-use super::identify::{Identity, dialect, identify};
+use super::identify::{DocumentClass, dialect, identify};
 use super::shape::Shape;
 use super::translate::canary_checker::CanaryChecker;
-use super::translate::{self, Translation, Translator, Written};
+use super::translate::{self, SourceDocument, Translation, Translator};
 use super::{Origin, Problem, conform, footprint, redact};
 use crate::diagnostic::{Diagnostic, Diagnostics, Path};
 use crate::resolve::{Dialect, presets};
@@ -37,10 +37,10 @@ impl Document {
     /// For an object from the API server. `None` when it is not of one of canaryd's kinds.
     pub(crate) fn from_object(object: Value) -> Option<Document> {
         match identify(&object) {
-            Identity::Ours(kind) if footprint::of_document(kind, &object) > MAX_OBJECT.0 => {
+            DocumentClass::Ours(kind) if footprint::of_document(kind, &object) > MAX_OBJECT.0 => {
                 Some(Document::too_large(kind, &object))
             }
-            Identity::Ours(kind) => Some(Document::new(kind, &object, None)),
+            DocumentClass::Ours(kind) => Some(Document::new(kind, &object, None)),
             _ => None,
         }
     }
@@ -56,16 +56,16 @@ impl Document {
     }
 
     pub(super) fn new(kind: Kind, written: &Value, origin: Option<Origin>) -> Document {
-        if kind != Kind::Canary || CanaryChecker.claim(written).is_none() {
+        if kind != Kind::Canary || CanaryChecker.detect(written).is_none() {
             return Document::native(kind, written, origin);
         }
-        let written = [Written {
+        let written = [SourceDocument {
             value: written.clone(),
             origin,
         }];
         let mut translated = translate::translate(&CanaryChecker, &written);
         let Some(translation) = translated.documents.pop() else {
-            let [Written { value, origin }] = written;
+            let [SourceDocument { value, origin }] = written;
             return Document::native(kind, &value, origin);
         };
         let mut document = Document::translated(kind, &translation.document(), translation);

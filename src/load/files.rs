@@ -15,21 +15,24 @@ use crate::value::yaml::Position;
 
 const STANDARD_INPUT: &str = "-";
 
-pub(super) struct Found {
+pub(super) struct InputFile {
     pub(super) path: PathBuf,
     /// Given by its name, not found in a folder.
-    pub(super) named: bool,
+    pub(super) is_named: bool,
 }
 
 /// Each file once, however many names or links lead to it.
-pub(super) fn find(paths: &[PathBuf], problems: &mut Vec<Problem>) -> Vec<Found> {
+pub(super) fn find(paths: &[PathBuf], problems: &mut Vec<Problem>) -> Vec<InputFile> {
     let mut found = Vec::new();
     for path in paths {
         if path != STANDARD_INPUT && path.is_dir() {
             search(path, &mut found, problems);
         } else {
             let path = path.clone();
-            found.push(Found { path, named: true });
+            found.push(InputFile {
+                path,
+                is_named: true,
+            });
         }
     }
     let mut seen = HashSet::new();
@@ -38,14 +41,17 @@ pub(super) fn find(paths: &[PathBuf], problems: &mut Vec<Problem>) -> Vec<Found>
 }
 
 /// A mounted ConfigMap's files are links into `..data`: links are followed, dot-names are not.
-fn search(folder: &Path, found: &mut Vec<Found>, problems: &mut Vec<Problem>) {
+fn search(folder: &Path, found: &mut Vec<InputFile>, problems: &mut Vec<Problem>) {
     let visible = |entry: &DirEntry| entry.depth() == 0 || !is_hidden(entry.path());
     let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name();
     for entry in entries.into_iter().filter_entry(visible) {
         match entry {
             Ok(entry) if entry.file_type().is_file() && is_yaml_or_json(entry.path()) => {
                 let path = entry.into_path();
-                found.push(Found { path, named: false });
+                found.push(InputFile {
+                    path,
+                    is_named: false,
+                });
             }
             Ok(_) => {}
             Err(error) => {

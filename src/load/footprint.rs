@@ -22,7 +22,7 @@ const TYPED_MEMBER: usize = 150;
 /// A member of a list or map in which some member is a template.
 const TEMPLATE_MEMBER: usize = 100;
 /// A node of the tree that tells how `1.10` was written.
-const PLACED_NODE: usize = 128;
+const POSITION_NODE: usize = 128;
 /// A node of one of canary-checker's documents, which is held beside its translation.
 const TRANSLATED_NODE: usize = 2_000;
 /// A node of Gatus's or blackbox_exporter's file. A few of them make a Canary.
@@ -50,13 +50,13 @@ const EXPRESSION_FIELDS: [&str; 7] = [
 
 /// For the tree that a YAML document was read into.
 pub(super) fn of_tree(measures: &Measures) -> usize {
-    measures.bytes + usize::from(measures.has_odd_spelling) * measures.nodes * PLACED_NODE
+    measures.bytes + usize::from(measures.has_odd_spelling) * measures.nodes * POSITION_NODE
 }
 
 /// For all that is made of one of canaryd's documents.
 pub(crate) fn of_document(kind: Kind, written: &Value) -> usize {
     match kind {
-        Kind::Canary if CanaryChecker.claim(written).is_some() => CANARY + translated(written),
+        Kind::Canary if CanaryChecker.detect(written).is_some() => CANARY + translated(written),
         Kind::Canary => CANARY + typed(Shape::of(kind), written, "", 0),
         _ => OTHER_DOCUMENT + typed(Shape::of(kind), written, "", 0),
     }
@@ -95,17 +95,17 @@ fn typed(shape: &Shape, value: &Value, field: &str, path: usize) -> usize {
 fn text_field(value: &Value, field: &str, path: usize) -> usize {
     let text = value.as_str().unwrap_or_default();
     let is_expression = EXPRESSION_FIELDS.contains(&field);
-    let holes = holes(text, if is_expression { "({" } else { "(" }, path);
+    let templates = templates(text, if is_expression { "({" } else { "(" }, path);
     // It is copied into its type, and again when it is rendered.
     2 * text.len()
         + match field {
             // YAML text, which is read twice over.
-            "expression" if holes > 0 || text.len() > 16 << 10 => {
+            "expression" if templates > 0 || text.len() > 16 << 10 => {
                 let members = text.matches([',', '\n', '[', '{', ':']).count();
-                holes + 4 * text.len() + 2 * TEMPLATE_MEMBER * members
+                templates + 4 * text.len() + 2 * TEMPLATE_MEMBER * members
             }
-            _ if is_expression && holes == 0 && !text.is_empty() => expression(text, path).0,
-            _ => holes,
+            _ if is_expression && templates == 0 && !text.is_empty() => expression(text, path).0,
+            _ => templates,
         }
 }
 
@@ -117,7 +117,7 @@ fn data(value: &Value, path: usize) -> usize {
         (sum.0 + 1, sum.1 + weight)
     });
     match value {
-        Value::Text(text) => holes(text, "(", path),
+        Value::Text(text) => templates(text, "(", path),
         _ if weight > 0 => weight + count * TEMPLATE_MEMBER,
         _ => 0,
     }
@@ -138,13 +138,13 @@ fn translated(value: &Value) -> usize {
     let text = value.as_str().unwrap_or_default();
     TRANSLATED_NODE
         + 4 * text.len()
-        + holes(text, "(", 0)
+        + templates(text, "(", 0)
         + text.matches("{{").count() * (EXPRESSION + 2 * READ)
         + members.map(translated).sum::<usize>()
 }
 
 /// The expressions that open with `$` and one of `brackets`.
-fn holes(mut text: &str, brackets: &str, path: usize) -> usize {
+fn templates(mut text: &str, brackets: &str, path: usize) -> usize {
     let mut total = 0;
     while let Some((_, after)) = text.split_once('$') {
         text = after;

@@ -11,42 +11,42 @@ pub(super) const MODULES: &str = "these are blackbox_exporter's modules, which h
     `serve --blackbox-config`, or to `import` with its Probes";
 const UNTRANSLATED: &str = "this kind has no translation: of canary-checker's, only Canary is read";
 
-pub(super) enum Identity {
+pub(super) enum DocumentClass {
     Ours(Kind),
     /// Of another API group.
     Foreign,
     /// Nothing in it suggests a Kubernetes-style document.
     Unlabelled,
-    Mistaken(Diagnostic),
+    Malformed(Diagnostic),
 }
 
-pub(super) fn identify(document: &Value) -> Identity {
+pub(super) fn identify(document: &Value) -> DocumentClass {
     let version = document["apiVersion"].scalar_text().unwrap_or_default();
     let version = version.trim().to_ascii_lowercase();
     let written = document["kind"].scalar_text();
     let kind = written.as_deref().and_then(kind_named);
     if version == GREENHOUSE_API_VERSION {
         return match kind {
-            Some(kind @ (Kind::PluginPreset | Kind::Plugin)) => Identity::Ours(kind),
-            _ if written.as_deref() == Some("Cluster") => Identity::Ours(Kind::TargetCluster),
-            _ => Identity::Foreign,
+            Some(kind @ (Kind::PluginPreset | Kind::Plugin)) => DocumentClass::Ours(kind),
+            _ if written.as_deref() == Some("Cluster") => DocumentClass::Ours(Kind::TargetCluster),
+            _ => DocumentClass::Foreign,
         };
     }
     if super::translate::canary_checker::is_in_group(document) && written.is_some() {
         return match kind {
-            Some(Kind::Canary) => Identity::Ours(Kind::Canary),
-            _ => mistaken("kind", Anchor::Value, UNTRANSLATED.into()),
+            Some(Kind::Canary) => DocumentClass::Ours(Kind::Canary),
+            _ => malformed("kind", Anchor::Value, UNTRANSLATED.into()),
         };
     }
     if !version.is_empty() && version != API_VERSION {
         if !was_meant_as_ours(&version, kind) {
-            return Identity::Foreign;
+            return DocumentClass::Foreign;
         }
         let message = format!("unknown apiVersion {version:?}, expected {API_VERSION:?}");
-        return mistaken("apiVersion", Anchor::Value, message);
+        return malformed("apiVersion", Anchor::Value, message);
     }
     match (kind, written) {
-        (Some(kind), _) => Identity::Ours(kind),
+        (Some(kind), _) => DocumentClass::Ours(kind),
         (None, Some(written)) => unknown_kind(&written, !version.is_empty()),
         (None, None) => without_kind(document),
     }
@@ -90,7 +90,7 @@ fn was_meant_as_ours(version: &str, kind: Option<Kind>) -> bool {
     in_no_group || is_cut || group.starts_with("canaryd") || nearest(group, [GROUP]).is_some()
 }
 
-fn unknown_kind(written: &str, in_our_group: bool) -> Identity {
+fn unknown_kind(written: &str, in_our_group: bool) -> DocumentClass {
     let known = Kind::ALL.iter().map(|kind| kind.name());
     let mut advice = suggestion(written, known.clone());
     if advice.is_empty() {
@@ -100,24 +100,24 @@ fn unknown_kind(written: &str, in_our_group: bool) -> Identity {
         }
     }
     let message = format!("unknown kind {written:?}{advice}");
-    mistaken("kind", Anchor::Value, message)
+    malformed("kind", Anchor::Value, message)
 }
 
-fn without_kind(document: &Value) -> Identity {
+fn without_kind(document: &Value) -> DocumentClass {
     let keys = || document.entries().map(|(key, _)| key);
     let is_near = |key: &&str| *key != "kind" && nearest(key.trim(), ["kind"]).is_some();
     if let Some(near) = keys().find(is_near) {
         let message = format!("unknown field {near:?}, did you mean \"kind\"?");
-        return mistaken(near, Anchor::Key, message);
+        return malformed(near, Anchor::Key, message);
     }
     if keys().any(|key| matches!(key, "apiVersion" | "kind" | "metadata" | "spec" | "steps")) {
-        return mistaken("kind", Anchor::Value, NO_KIND.into());
+        return malformed("kind", Anchor::Value, NO_KIND.into());
     }
-    Identity::Unlabelled
+    DocumentClass::Unlabelled
 }
 
-fn mistaken(field: &str, anchor: Anchor, message: String) -> Identity {
-    Identity::Mistaken(Diagnostic {
+fn malformed(field: &str, anchor: Anchor, message: String) -> DocumentClass {
+    DocumentClass::Malformed(Diagnostic {
         severity: Severity::Error,
         at: Path::default().key(field),
         anchor,

@@ -30,19 +30,19 @@ use std::sync::Arc;
 
 use crate::diagnostic::{Anchor, Diagnostics, Path, Severity};
 use crate::spec::Size;
-use detect::Claimed;
+use detect::Detected;
 use source::{Origin, Source};
 use spec_file::SpecFile;
 use translate::blackbox::{Modules, Scrapes};
 use translate::gatus::Gatus;
-use translate::{Translator, Written};
+use translate::{SourceDocument, Translator};
 
 pub(crate) use document::Document;
 pub(crate) use editor_schema::editor_schema;
 pub(crate) use footprint::of_document as footprint_of;
 pub(crate) use objects::{Objects, objects};
 pub(crate) use problem::Problem;
-pub(crate) use translate::blackbox::{Module, Prober, Rule, has_scheme};
+pub(crate) use translate::blackbox::{Module, ProberKind, RuleKind, has_scheme};
 pub(crate) use translate::gatus::canary_name as name_of_gatus_key;
 
 const MAX_SPEC_FILE: Size = Size(32 << 20);
@@ -84,17 +84,17 @@ impl Purpose {
 
 /// Reads canaryd's documents from files, folders and `-`.
 pub(crate) fn read(paths: &[PathBuf], purpose: Purpose) -> Input {
-    let (mut input, mut claimed) = (Input::default(), Vec::new());
+    let (mut input, mut detected) = (Input::default(), Vec::new());
     let translators = purpose.translators();
     for file in files::find(paths, &mut input.problems) {
         let source = files::read(&file.path, MAX_SPEC_FILE);
-        match source.and_then(|source| SpecFile::read(&source, file.named, translators)) {
-            Ok(read) => input.add(&file.path, read, &mut claimed),
+        match source.and_then(|source| SpecFile::read(&source, file.is_named, translators)) {
+            Ok(read) => input.add(&file.path, read, &mut detected),
             Err(problem) => input.problems.push(problem),
         }
     }
     for (index, translator) in translators.iter().enumerate() {
-        let own = claimed.extract_if(.., |it| it.translator == index);
+        let own = detected.extract_if(.., |it| it.translator == index);
         input.translate(*translator, own.collect());
     }
     input.drop_duplicates();
@@ -110,33 +110,36 @@ pub(crate) fn read(paths: &[PathBuf], purpose: Purpose) -> Input {
 }
 
 impl Input {
-    fn add(&mut self, path: &FilePath, file: SpecFile, claimed: &mut Vec<Claimed>) {
-        if file.documents.is_empty() && file.errors.is_empty() && file.claimed.is_empty() {
+    fn add(&mut self, path: &FilePath, file: SpecFile, detected: &mut Vec<Detected>) {
+        if file.documents.is_empty() && file.errors.is_empty() && file.detected.is_empty() {
             self.empty_files.insert(path.into());
         }
         self.documents.extend(file.documents);
         self.problems.extend(file.errors);
         self.problems.extend(file.warnings);
         self.foreign += file.foreign;
-        claimed.extend(file.claimed);
+        detected.extend(file.detected);
     }
 
     fn is_empty(&self) -> bool {
         self.documents.is_empty() && self.modules.is_empty()
     }
 
-    fn translate(&mut self, translator: &dyn Translator, claimed: Vec<Claimed>) {
-        if !claimed.iter().any(|it| it.is_sure) && !self.is_empty() {
-            self.foreign += claimed.iter().filter(|it| it.passed_over.is_none()).count();
+    fn translate(&mut self, translator: &dyn Translator, detected: Vec<Detected>) {
+        if !detected.iter().any(|it| it.is_certain) && !self.is_empty() {
+            self.foreign += detected
+                .iter()
+                .filter(|it| it.skip_warning.is_none())
+                .count();
             return self
                 .problems
-                .extend(claimed.into_iter().filter_map(|it| it.passed_over));
+                .extend(detected.into_iter().filter_map(|it| it.skip_warning));
         }
-        let mut written: Vec<Written> = Vec::new();
-        for claimed in claimed {
-            match claimed.errors.is_empty() {
-                true => written.push(claimed.written),
-                false => self.problems.extend(claimed.errors),
+        let mut written: Vec<SourceDocument> = Vec::new();
+        for detected in detected {
+            match detected.errors.is_empty() {
+                true => written.push(detected.written),
+                false => self.problems.extend(detected.errors),
             }
         }
         if written.is_empty() {
@@ -149,7 +152,7 @@ impl Input {
         }
         let documents = translated.documents.into_iter().filter_map(|translation| {
             let value = translation.document();
-            let identify::Identity::Ours(kind) = identify::identify(&value) else {
+            let identify::DocumentClass::Ours(kind) = identify::identify(&value) else {
                 return None;
             };
             Some(Document::translated(kind, &value, translation))

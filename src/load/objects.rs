@@ -45,7 +45,7 @@ impl Objects {
             problems.extend(parsed.errors.into_iter().map(|it| source.yaml_error(it)));
             let root = parsed.root.unwrap_or_default();
             is_filled |= !root.is_null();
-            origin.each_member(&root, &mut |object, origin| match lacking_field(object) {
+            origin.each_member(&root, &mut |object, origin| match missing_field(object) {
                 None => self.objects.push(object.clone()),
                 Some(field) => {
                     let message = format!("not a Kubernetes object: it has no {field}");
@@ -60,7 +60,7 @@ impl Objects {
     }
 }
 
-fn lacking_field(object: &Value) -> Option<&'static str> {
+fn missing_field(object: &Value) -> Option<&'static str> {
     let metadata = &object["metadata"];
     let name = metadata.get("name").unwrap_or(&metadata["generateName"]);
     let required = [

@@ -11,12 +11,12 @@ const STRIDE: usize = 256;
 
 /// Offsets in a long text, each with its place in the file. With them, thousands of faults in one
 /// text are not each searched for from its start.
-type Landmarks = Arc<OnceLock<Vec<(usize, Position)>>>;
+type Checkpoints = Arc<OnceLock<Vec<(usize, Position)>>>;
 
 /// An alias shares its anchor's node, so a fault is shown where it can be fixed.
 #[derive(Clone)]
 pub(super) enum Node {
-    Scalar(Value, Scalar, Option<Landmarks>),
+    Scalar(Value, Scalar, Option<Checkpoints>),
     List(Arc<[Node]>, Position),
     Map(Arc<[Entry<Node>]>, Position),
 }
@@ -24,7 +24,7 @@ pub(super) enum Node {
 impl Tree for Node {
     fn scalar(value: Value, written: Scalar) -> Node {
         let is_long = value.as_str().is_some_and(|text| text.len() > STRIDE);
-        Node::Scalar(value, written, is_long.then(Landmarks::default))
+        Node::Scalar(value, written, is_long.then(Checkpoints::default))
     }
 
     fn list(items: Arc<[Node]>, at: Position) -> Node {
@@ -51,14 +51,14 @@ impl Tree for Node {
 }
 
 /// A node, and the key that it stands under.
-pub(super) struct Spot<'a> {
+pub(super) struct Location<'a> {
     node: &'a Node,
     key_at: Option<Position>,
 }
 
 impl Node {
     /// Follows a path in the expanded document as far as the written one goes.
-    pub(super) fn find<'a>(&self, path: impl Iterator<Item = &'a Segment>) -> Spot<'_> {
+    pub(super) fn find<'a>(&self, path: impl Iterator<Item = &'a Segment>) -> Location<'_> {
         let (mut node, mut key_at) = (self, None);
         for segment in path {
             (node, key_at) = match (node, segment) {
@@ -78,25 +78,26 @@ impl Node {
                 _ => break,
             };
         }
-        Spot { node, key_at }
+        Location { node, key_at }
     }
 }
 
-impl Spot<'_> {
+impl Location<'_> {
     /// A list, a map or an empty value is best shown by its key.
     pub(super) fn position(&self, anchor: Anchor, text: &str) -> Position {
         match (self.node, anchor) {
             (Node::List(_, at) | Node::Map(_, at), _) => self.key_at.unwrap_or(*at),
             (Node::Scalar(Value::Null, written, _), _)
             | (Node::Scalar(_, written, _), Anchor::Key) => self.key_at.unwrap_or(written.at),
-            (Node::Scalar(Value::Text(value), written, landmarks), Anchor::Offset(offset)) => {
-                let scalar = Spelling {
+            (Node::Scalar(Value::Text(value), written, checkpoints), Anchor::Offset(offset)) => {
+                let scalar = ScalarSource {
                     value,
                     written,
                     text,
                 };
                 let offset = value.floor_char_boundary(offset);
-                let known = (landmarks.as_ref()).map(|all| all.get_or_init(|| scalar.landmarks()));
+                let known =
+                    (checkpoints.as_ref()).map(|all| all.get_or_init(|| scalar.checkpoints()));
                 let nearest = known.and_then(|known| {
                     known[..known.partition_point(|(from, _)| *from <= offset)].last()
                 });
@@ -121,20 +122,20 @@ impl Spot<'_> {
 }
 
 /// A text's `value`, and where it is written in the file's `text`.
-struct Spelling<'a> {
+struct ScalarSource<'a> {
     value: &'a str,
     written: &'a Scalar,
     text: &'a str,
 }
 
-impl Spelling<'_> {
+impl ScalarSource<'_> {
     fn start(&self) -> (usize, Position) {
         let is_quoted = self.written.quoting != Quoting::None;
         (0, self.written.at.after(if is_quoted { "'" } else { "" }))
     }
 
     /// Each is at a character that is not white space, since only those are written one for one.
-    fn landmarks(&self) -> Vec<(usize, Position)> {
+    fn checkpoints(&self) -> Vec<(usize, Position)> {
         let next = |last: &(usize, Position)| {
             let from = self
                 .value
@@ -224,9 +225,9 @@ mod tests {
         for text in long.iter().map(String::as_str).chain(short) {
             let offset = yaml::parse(text).unwrap()["a"].as_str().unwrap().find('X');
             let tree: Node = yaml::documents(text).next().unwrap().root.unwrap();
-            let spot = tree.find([Segment::Key("a".into())].iter());
+            let location = tree.find([Segment::Key("a".into())].iter());
             let expected = Position::START.after(text.split('X').next().unwrap());
-            let found = spot.position(Anchor::Offset(offset.unwrap()), text);
+            let found = location.position(Anchor::Offset(offset.unwrap()), text);
             assert_eq!(found, expected, "{text}");
         }
     }

@@ -13,7 +13,7 @@ use crate::value::yaml::Position;
 
 /// Characters shown on each side of the caret, since a line of JSON can be the whole file.
 const CONTEXT: usize = 100;
-const LONGEST_MESSAGE: usize = 1024;
+const MAX_MESSAGE_BYTES: usize = 1024;
 
 /// Ordered by file and position.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -137,10 +137,10 @@ fn printable(letters: impl Iterator<Item = char>) -> String {
 
 /// Cuts from the middle: a message quotes the user's text first and gives the cause last.
 fn shorten(message: String) -> String {
-    if message.len() <= LONGEST_MESSAGE {
+    if message.len() <= MAX_MESSAGE_BYTES {
         return message;
     }
-    let kept = (LONGEST_MESSAGE - "...".len()) / 2;
+    let kept = (MAX_MESSAGE_BYTES - "...".len()) / 2;
     let head = &message[..message.floor_char_boundary(kept)];
     let tail = &message[message.ceil_char_boundary(message.len() - kept)..];
     format!("{head}...{tail}")

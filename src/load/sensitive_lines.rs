@@ -37,7 +37,7 @@ impl SensitiveLines {
         SensitiveLines(ranges)
     }
 
-    pub(super) fn touch(&self, shown: Range<usize>) -> bool {
+    pub(super) fn overlaps(&self, shown: Range<usize>) -> bool {
         let next = self.0.partition_point(|range| range.end < shown.start);
         (self.0.get(next)).is_some_and(|range| range.start <= shown.end)
     }
@@ -247,7 +247,7 @@ mod tests {
         let text = format!("kind: Canary\n{text}");
         let (sensitive, mut start) = (SensitiveLines::of(&text), 0);
         for line in text.split('\n') {
-            let is_hidden = sensitive.touch(start..start + line.len());
+            let is_hidden = sensitive.overlaps(start..start + line.len());
             assert!(!line.contains("XX") || is_hidden, "shows {line}");
             assert!(!line.contains("OK") || !is_hidden, "hides {line}");
             start += line.len() + 1;

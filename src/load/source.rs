@@ -4,7 +4,7 @@ use std::path::Path as FilePath;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use super::positions::{Node, Spot};
+use super::positions::{Location, Node};
 use super::problem::{self, Excerpt, Problem};
 use super::sensitive_lines::SensitiveLines;
 use super::{identify, redact};
@@ -13,14 +13,14 @@ use crate::value::Value;
 use crate::value::yaml::{self, Measures, Position};
 
 /// A tree of places is several times the size of its document, so one file gets only so many.
-const MAX_PLACED_NODES: usize = 1_000_000;
+const MAX_POSITION_NODES: usize = 1_000_000;
 
 pub(super) struct Source {
     file: Arc<FilePath>,
     pub(super) text: String,
     /// Read on first use: most files have no problem to show.
     sensitive: OnceLock<SensitiveLines>,
-    placed_nodes: AtomicUsize,
+    position_nodes: AtomicUsize,
 }
 
 impl Source {
@@ -29,7 +29,7 @@ impl Source {
             file: file.into(),
             text,
             sensitive: OnceLock::new(),
-            placed_nodes: AtomicUsize::new(0),
+            position_nodes: AtomicUsize::new(0),
         }
     }
 
@@ -45,7 +45,8 @@ impl Source {
         let excerpt = Excerpt::new(&self.text, at.offset);
         let message = message + excerpt.as_ref().map_or("", Excerpt::likely_cause);
         let sensitive = (self.sensitive).get_or_init(|| SensitiveLines::of(&self.text));
-        let excerpt = excerpt.filter(|_| !sensitive.touch(Excerpt::range(&self.text, at.offset)));
+        let excerpt =
+            excerpt.filter(|_| !sensitive.overlaps(Excerpt::range(&self.text, at.offset)));
         Problem {
             at: Some(at),
             excerpt: excerpt.map(Box::new),
@@ -55,23 +56,23 @@ impl Source {
 }
 
 /// One YAML document of a file.
-struct Section {
+struct YamlDocument {
     source: Arc<Source>,
     start: Position,
     root_at: Position,
     measures: Measures,
     /// Read on first use: most documents never need it.
-    places: OnceLock<Option<Node>>,
+    positions: OnceLock<Option<Node>>,
 }
 
-impl Section {
+impl YamlDocument {
     /// None when the file has used up its allowance. A document with an odd spelling has paid for
     /// its own in its footprint.
-    fn places(&self) -> Option<&Node> {
+    fn positions(&self) -> Option<&Node> {
         let read = || {
-            let add = |sum| Some(sum + self.measures.nodes).filter(|it| *it <= MAX_PLACED_NODES);
+            let add = |sum| Some(sum + self.measures.nodes).filter(|it| *it <= MAX_POSITION_NODES);
             if !self.measures.has_odd_spelling {
-                let placed = &self.source.placed_nodes;
+                let placed = &self.source.position_nodes;
                 placed
                     .try_update(Ordering::Relaxed, Ordering::Relaxed, add)
                     .ok()?;
@@ -80,14 +81,14 @@ impl Section {
                 .next()?
                 .root
         };
-        self.places.get_or_init(read).as_ref()
+        self.positions.get_or_init(read).as_ref()
     }
 }
 
 /// Where in a file an object was written.
 #[derive(Clone)]
 pub(super) struct Origin {
-    section: Arc<Section>,
+    document: Arc<YamlDocument>,
     /// From the document's root, for an item of a list.
     path: Path,
     /// The text field that the document is written in, as in a ConfigMap.
@@ -96,15 +97,15 @@ pub(super) struct Origin {
 
 impl Origin {
     pub(super) fn new(source: &Arc<Source>, parsed: &yaml::Parsed<Value>) -> Origin {
-        let section = Section {
+        let document = YamlDocument {
             source: source.clone(),
             start: parsed.start,
             root_at: parsed.at,
             measures: parsed.measures,
-            places: OnceLock::new(),
+            positions: OnceLock::new(),
         };
         Origin {
-            section: Arc::new(section),
+            document: Arc::new(document),
             path: Path::default(),
             outer: None,
         }
@@ -160,7 +161,7 @@ impl Origin {
     }
 
     pub(super) fn file(&self) -> Arc<FilePath> {
-        self.section.source.file()
+        self.document.source.file()
     }
 
     /// In a document that is too large for a tree of places, the message gives the path.
@@ -173,12 +174,12 @@ impl Origin {
                     at,
                     ..diagnostic.clone()
                 };
-                (self.section.root_at, redact::with_path(&whole))
+                (self.document.root_at, redact::with_path(&whole))
             }
         };
         match &self.outer {
             Some(outer) => outer.in_text(diagnostic.severity, at.offset, message),
-            None => (self.section.source).problem(diagnostic.severity, at, message),
+            None => (self.document.source).problem(diagnostic.severity, at, message),
         }
     }
 
@@ -200,29 +201,32 @@ impl Origin {
                 Anchor::Offset(at.map_or(0, |at| at.offset)),
             );
         }
-        problem::place(&self.file(), at.unwrap_or(self.section.root_at))
+        problem::place(&self.file(), at.unwrap_or(self.document.root_at))
     }
 
     /// An unquoted number or boolean, letter for letter. None also where it is written as it prints.
     pub(super) fn as_written(&self, path: &Path) -> Option<&str> {
-        if !self.section.measures.has_odd_spelling {
+        if !self.document.measures.has_odd_spelling {
             return None;
         }
-        self.find(path)?.unquoted_text(&self.section.source.text)
+        self.find(path)?.unquoted_text(&self.document.source.text)
     }
 
     pub(super) fn is_binary(&self, path: &Path) -> bool {
-        self.find(path).is_some_and(|spot| spot.is_binary())
+        self.find(path).is_some_and(|location| location.is_binary())
     }
 
     fn position(&self, path: &Path, anchor: Anchor) -> Option<Position> {
-        Some(self.find(path)?.position(anchor, &self.section.source.text))
+        Some(
+            self.find(path)?
+                .position(anchor, &self.document.source.text),
+        )
     }
 
-    fn find(&self, path: &Path) -> Option<Spot<'_>> {
+    fn find(&self, path: &Path) -> Option<Location<'_>> {
         Some(
-            self.section
-                .places()?
+            self.document
+                .positions()?
                 .find(self.path.0.iter().chain(&path.0)),
         )
     }

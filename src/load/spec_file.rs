@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::detect::{Claimed, Search};
-use super::identify::{self, Identity};
+use super::detect::{Detected, Detector};
+use super::identify::{self, DocumentClass};
 use super::translate::Translator;
 use super::translate::blackbox::has_modules;
 use super::{Document, Origin, Problem, Source, footprint};
@@ -24,7 +24,7 @@ pub(super) struct SpecFile {
     /// How many objects of other API groups were passed over.
     pub(super) foreign: usize,
     /// Other tools' configurations.
-    pub(super) claimed: Vec<Claimed>,
+    pub(super) detected: Vec<Detected>,
     is_named: bool,
     translators: &'static [&'static dyn Translator],
     /// Whether a document that has no kind is an error.
@@ -48,10 +48,10 @@ impl SpecFile {
             ..SpecFile::default()
         };
         let mut documents = yaml::documents::<Value>(&source.text);
-        while let Some(parsed) = documents.next_within(file.room()) {
+        while let Some(parsed) = documents.next_within(file.memory_left()) {
             let is_too_large = parsed.measures.is_too_large;
             file.add(source, parsed);
-            if is_too_large || file.room() == 0 {
+            if is_too_large || file.memory_left() == 0 {
                 let message = format!(
                     "holding it would take more than the limit of {MAX_FOOTPRINT} of memory: \
                      split it into several files, or make it smaller"
@@ -62,7 +62,7 @@ impl SpecFile {
         Ok(file)
     }
 
-    fn room(&self) -> usize {
+    fn memory_left(&self) -> usize {
         MAX_FOOTPRINT.0.saturating_sub(self.footprint)
     }
 
@@ -73,36 +73,36 @@ impl SpecFile {
         let origin = Origin::new(source, &parsed);
         // Nothing is kept of a YAML document unless some member of it is ours.
         let mut tree = footprint::of_tree(&parsed.measures);
-        let (mut total, mut passed_over, mut unlabelled) = (0, 0, None);
+        let (mut total, mut skipped, mut unlabelled) = (0, 0, None);
         let mut errors = Vec::new();
         for error in parsed.errors {
             report(&mut errors, || source.yaml_error(error));
         }
         origin.each_member(&parsed.root.unwrap_or_default(), &mut |value, origin| {
             total += 1;
-            let identity = identify::identify(value);
-            let may_be_other_tools = match identity {
-                Identity::Ours(_) => false,
-                Identity::Foreign | Identity::Unlabelled => true,
+            let class = identify::identify(value);
+            let may_be_other_tools = match class {
+                DocumentClass::Ours(_) => false,
+                DocumentClass::Foreign | DocumentClass::Unlabelled => true,
                 // A chart's values may have a `kind` of their own.
-                Identity::Mistaken(_) => value.get("config").is_some(),
+                DocumentClass::Malformed(_) => value.get("config").is_some(),
             };
-            if may_be_other_tools && self.claim(value, origin, &mut errors) {
+            if may_be_other_tools && self.detect(value, origin, &mut errors) {
                 self.footprint += std::mem::take(&mut tree);
-                passed_over += 1;
+                skipped += 1;
                 return;
             }
-            match identity {
-                Identity::Ours(kind) => {
+            match class {
+                DocumentClass::Ours(kind) => {
                     self.footprint += std::mem::take(&mut tree);
                     self.add_document(kind, value, origin);
                 }
-                Identity::Foreign => {
+                DocumentClass::Foreign => {
                     self.foreign += 1;
-                    passed_over += 1;
+                    skipped += 1;
                 }
-                Identity::Unlabelled => {
-                    passed_over += usize::from(!self.is_strict);
+                DocumentClass::Unlabelled => {
+                    skipped += usize::from(!self.is_strict);
                     let why = if has_modules(value) {
                         identify::MODULES
                     } else {
@@ -110,10 +110,12 @@ impl SpecFile {
                     };
                     unlabelled.get_or_insert_with(|| (origin.clone(), why));
                 }
-                Identity::Mistaken(fault) => report(&mut self.errors, || origin.locate(&fault)),
+                DocumentClass::Malformed(fault) => {
+                    report(&mut self.errors, || origin.locate(&fault))
+                }
             }
         });
-        if total == 0 || passed_over < total {
+        if total == 0 || skipped < total {
             errors
                 .into_iter()
                 .for_each(|error| report(&mut self.errors, || error));
@@ -128,31 +130,31 @@ impl SpecFile {
     }
 
     /// Tells whether a translator wants any of the document, which then takes over its `errors`.
-    fn claim(&mut self, document: &Value, origin: &Origin, errors: &mut Vec<Problem>) -> bool {
-        let (translators, room, found) = (self.translators, self.room(), Vec::new());
-        let mut search = Search {
+    fn detect(&mut self, document: &Value, origin: &Origin, errors: &mut Vec<Problem>) -> bool {
+        let (translators, memory_left, found) = (self.translators, self.memory_left(), Vec::new());
+        let mut detector = Detector {
             translators,
-            room,
+            memory_left,
             found,
         };
-        search.in_document(document, origin);
-        self.footprint += room - search.room;
+        detector.in_document(document, origin);
+        self.footprint += memory_left - detector.memory_left;
         let is_object = document.get("apiVersion").is_some();
-        let is_wanted = !search.found.is_empty();
-        for mut claimed in search.found {
-            self.footprint += footprint::of_configuration(&claimed.written.value);
-            claimed.errors.append(errors);
+        let is_wanted = !detector.found.is_empty();
+        for mut detected in detector.found {
+            self.footprint += footprint::of_configuration(&detected.written.value);
+            detected.errors.append(errors);
             // A named file that is no Kubernetes object can be meant as nothing else.
-            claimed.is_sure |= self.is_named && !is_object;
-            claimed.passed_over = (!claimed.is_sure && !is_object).then(|| no_kind(origin));
-            self.claimed.push(claimed);
+            detected.is_certain |= self.is_named && !is_object;
+            detected.skip_warning = (!detected.is_certain && !is_object).then(|| no_kind(origin));
+            self.detected.push(detected);
         }
         is_wanted
     }
 
     fn add_document(&mut self, kind: Kind, written: &Value, origin: &Origin) {
         self.footprint += footprint::of_document(kind, written);
-        if self.room() > 0 {
+        if self.memory_left() > 0 {
             let document = Document::new(kind, written, Some(origin.clone()));
             self.footprint += footprint::DIAGNOSTIC * document.diagnostics.0.len();
             self.documents.push(document);

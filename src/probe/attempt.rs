@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::request::Request;
+use super::request::ProbeRequest;
 use crate::engine::{Attempted, Environment, OnRequest, Order};
 use crate::load::Module;
 use crate::net::{Host, Net};
@@ -14,21 +14,21 @@ use crate::spec::{Addresses, IpFamily};
 /// Past its timeout the engine may still wait for something of its own, and the scraper will not.
 const GRACE: Duration = Duration::from_millis(250);
 
-pub(super) struct Probed {
+pub(super) struct ProbeResult {
     /// None if it was not tried.
-    pub(super) resolved: Option<Resolved>,
+    pub(super) resolved: Option<Resolution>,
     pub(super) attempted: Attempted,
     pub(super) duration: Duration,
     pub(super) timeout: Duration,
 }
 
-pub(super) struct Resolved {
+pub(super) struct Resolution {
     pub(super) ip: Option<IpAddr>,
     pub(super) took: Duration,
 }
 
 pub(super) struct Probe<'a> {
-    pub(super) request: &'a Request,
+    pub(super) request: &'a ProbeRequest,
     pub(super) module: &'a Module,
     pub(super) plan: &'a OnRequest,
     pub(super) timeout: Duration,
@@ -37,7 +37,7 @@ pub(super) struct Probe<'a> {
 }
 
 impl Probe<'_> {
-    pub(super) async fn run(&self) -> Probed {
+    pub(super) async fn run(&self) -> ProbeResult {
         let (started, mut resolved) = (Instant::now(), None);
         let attempted = self
             .attempt(started, &mut resolved)
@@ -55,7 +55,7 @@ impl Probe<'_> {
                     ..Attempted::default()
                 }
             });
-        Probed {
+        ProbeResult {
             duration: started
                 .elapsed()
                 .saturating_sub(attempted.found.phases.paused),
@@ -68,12 +68,12 @@ impl Probe<'_> {
     async fn attempt(
         &self,
         started: Instant,
-        resolved: &mut Option<Resolved>,
+        resolved: &mut Option<Resolution>,
     ) -> Result<Attempted, Failure> {
         let (module, timeout) = (self.module, self.timeout);
         let (target, host) = self
             .request
-            .place(module)
+            .parse_target(module)
             .map_err(|why| Failure::new(Reason::Template, why))?;
         let mut pinned = None;
         if !module.skips_resolving {
@@ -81,7 +81,7 @@ impl Probe<'_> {
             let chosen =
                 chosen.unwrap_or_else(|_| Err(Failure::timed_out(timeout, Some(Phase::Resolve))));
             let ip = chosen.as_ref().ok().copied().flatten();
-            *resolved = Some(Resolved {
+            *resolved = Some(Resolution {
                 ip,
                 took: started.elapsed(),
             });

@@ -11,7 +11,7 @@ use x509_parser::prelude::{
 };
 
 use super::exposition::Gauges;
-use crate::load::Prober;
+use crate::load::ProberKind;
 use crate::results::Handshake;
 use crate::results::text::hexadecimal;
 
@@ -31,8 +31,8 @@ const ATTRIBUTES: [(u8, &str); 9] = [
     (6, "C"),
 ];
 
-pub(super) fn add(handshake: &Handshake, prober: Prober, gauges: &mut Gauges) {
-    gauges.append(&of_chain(&handshake.certificates));
+pub(super) fn add(handshake: &Handshake, prober: ProberKind, gauges: &mut Gauges) {
+    gauges.append(&chain_series(&handshake.certificates));
     let version = format!("TLS {}", handshake.version.name());
     gauges.labelled(
         "probe_tls_version_info",
@@ -40,7 +40,7 @@ pub(super) fn add(handshake: &Handshake, prober: Prober, gauges: &mut Gauges) {
         &[("version", &version)],
         1,
     );
-    if prober != Prober::Grpc {
+    if prober != ProberKind::Grpc {
         let end = handshake
             .verified_until
             .map_or(NEVER_VERIFIED, |it| it.as_second());
@@ -51,7 +51,7 @@ pub(super) fn add(handshake: &Handshake, prober: Prober, gauges: &mut Gauges) {
             end as f64,
         );
     }
-    if prober == Prober::Http {
+    if prober == ProberKind::Http {
         let cipher = handshake.cipher.replace("TLS13_", "TLS_");
         gauges.labelled(
             "probe_tls_cipher_info",
@@ -63,22 +63,22 @@ pub(super) fn add(handshake: &Handshake, prober: Prober, gauges: &mut Gauges) {
 }
 
 /// Most chains come again and again, and reading one is a good part of a probe's cost.
-fn of_chain(chain: &[Vec<u8>]) -> Arc<str> {
-    const MOST_KEPT: usize = 512;
-    const LONGEST_KEPT: usize = 8 << 10;
-    type Known = HashMap<Vec<Vec<u8>>, Arc<str>>;
-    static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
-    if let Some(text) = KNOWN.lock().get(chain) {
+fn chain_series(chain: &[Vec<u8>]) -> Arc<str> {
+    const MAX_CACHED_CHAINS: usize = 512;
+    const MAX_CACHED_BYTES: usize = 8 << 10;
+    type Cache = HashMap<Vec<Vec<u8>>, Arc<str>>;
+    static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
+    if let Some(text) = CACHE.lock().get(chain) {
         return text.clone();
     }
     let mut gauges = Gauges::new();
     add_chain(chain, &mut gauges);
-    let (text, mut known) = (Arc::<str>::from(gauges.into_text()), KNOWN.lock());
-    if known.len() >= MOST_KEPT {
-        known.clear();
+    let (text, mut cache) = (Arc::<str>::from(gauges.into_text()), CACHE.lock());
+    if cache.len() >= MAX_CACHED_CHAINS {
+        cache.clear();
     }
-    if chain.iter().map(Vec::len).sum::<usize>() <= LONGEST_KEPT {
-        known.insert(chain.to_vec(), text.clone());
+    if chain.iter().map(Vec::len).sum::<usize>() <= MAX_CACHED_BYTES {
+        cache.insert(chain.to_vec(), text.clone());
     }
     text
 }
@@ -137,7 +137,7 @@ fn distinguished_name(name: &X509Name<'_>) -> String {
         let mut values = Vec::from_iter(own.map(|it| {
             format!(
                 "{short}={}",
-                escaped(&String::from_utf8_lossy(it.as_slice()))
+                escape(&String::from_utf8_lossy(it.as_slice()))
             )
         }));
         // Go keeps only one of each of these two.
@@ -153,14 +153,14 @@ fn distinguished_name(name: &X509Name<'_>) -> String {
         format!(
             "{}=#{}",
             it.attr_type().to_id_string(),
-            encoded(it.as_slice())
+            der_hex(it.as_slice())
         )
     }));
     parts.extend(others.into_iter().rev());
     parts.join(",")
 }
 
-fn escaped(value: &str) -> String {
+fn escape(value: &str) -> String {
     let mut text = String::new();
     for (at, letter) in value.char_indices() {
         let is_at_edge =
@@ -174,7 +174,7 @@ fn escaped(value: &str) -> String {
 }
 
 /// In DER, as a PrintableString if it can be one and otherwise as a UTF8String.
-fn encoded(value: &[u8]) -> String {
+fn der_hex(value: &[u8]) -> String {
     let is_printable = value
         .iter()
         .all(|byte| byte.is_ascii_alphanumeric() || b" '()+,-./:=?".contains(byte));

@@ -25,9 +25,9 @@ const FIELDS: [&str; 13] = [
 ];
 
 #[derive(Default)]
-pub(crate) struct Modules(HashMap<String, Arc<Compiled>>);
+pub(crate) struct Modules(HashMap<String, Arc<CompiledModule>>);
 
-pub(super) struct Compiled {
+pub(super) struct CompiledModule {
     pub(super) module: Module,
     /// None for a module that is refused.
     pub(super) plan: Option<OnRequest>,
@@ -46,7 +46,10 @@ impl Modules {
                     .filter(|it| *it != "groups" || has_labels),
             );
             let plan = OnRequest::new(&catalog, &Key::new("default", &module.canary), &fields);
-            (module.name.clone(), Arc::new(Compiled { module, plan }))
+            (
+                module.name.clone(),
+                Arc::new(CompiledModule { module, plan }),
+            )
         };
         Modules(
             std::mem::take(&mut input.modules)
@@ -60,7 +63,7 @@ impl Modules {
         self.0.len()
     }
 
-    pub(super) fn get(&self, name: &str) -> Option<Arc<Compiled>> {
+    pub(super) fn get(&self, name: &str) -> Option<Arc<CompiledModule>> {
         self.0.get(name).cloned()
     }
 }

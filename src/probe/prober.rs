@@ -15,7 +15,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::attempt::Probe;
 use super::modules::Modules;
-use super::request::{Refusal, Request};
+use super::request::{ErrorResponse, ProbeRequest};
 use super::series;
 use crate::engine::Environment;
 use crate::load::{self, Problem, Purpose};
@@ -49,7 +49,7 @@ impl Prober {
     pub(crate) fn new(
         file: PathBuf,
         timeout_offset: Duration,
-        most_in_flight: usize,
+        max_in_flight: usize,
         metrics: &Metrics,
     ) -> prometheus::Result<Prober> {
         let help = "Whether the module file loaded, the last time that it was read.";
@@ -67,7 +67,7 @@ impl Prober {
             modules: RwLock::default(),
             reloading: Mutex::default(),
             timeout_offset,
-            in_flight: Semaphore::new(most_in_flight),
+            in_flight: Semaphore::new(max_in_flight),
             engine: OnceLock::new(),
             reload_successful: metrics.register(reload_successful)?,
             reloaded_at: metrics.register(reloaded_at)?,
@@ -87,14 +87,14 @@ impl Prober {
 
     /// Reads the file, and gives its warnings. After an error the last good modules stay.
     pub(crate) fn reload(&self) -> Result<Vec<Problem>, Vec<Problem>> {
-        let _turn = self.reloading.lock();
+        let _guard = self.reloading.lock();
         let mut input = load::read(std::slice::from_ref(&self.file), Purpose::Probe);
         let (modules, mut problems) = (Modules::compile(&mut input), input.problems);
         problems.sort();
         problems.dedup();
-        let is_good = !problems.iter().any(Problem::is_error);
-        self.reload_successful.set(is_good.into());
-        if !is_good {
+        let is_valid = !problems.iter().any(Problem::is_error);
+        self.reload_successful.set(is_valid.into());
+        if !is_valid {
             return Err(problems);
         }
         tracing::info!(modules = modules.len(), "loaded the modules of /probe");
@@ -124,11 +124,14 @@ impl Prober {
     }
 
     /// A scraper that hangs up drops this future, and with it the probe.
-    pub(super) async fn answer(self: Arc<Self>, request: Request) -> Result<String, Refusal> {
+    pub(super) async fn answer(
+        self: Arc<Self>,
+        request: ProbeRequest,
+    ) -> Result<String, ErrorResponse> {
         let runtime = self.runtime().ok_or_else(|| unavailable(STARTING))?;
-        let is_here = runtime.id() == Handle::current().id();
+        let is_current_runtime = runtime.id() == Handle::current().id();
         let probe = Box::pin(catch_panic(async move { self.probe(&request).await }));
-        if is_here {
+        if is_current_runtime {
             return probe.await;
         }
         // The task is cancelled only when its runtime shuts down.
@@ -136,7 +139,7 @@ impl Prober {
         answer.map_err(|_| unavailable("canaryd is stopping"))?
     }
 
-    async fn probe(&self, request: &Request) -> Result<String, Refusal> {
+    async fn probe(&self, request: &ProbeRequest) -> Result<String, ErrorResponse> {
         let Some(compiled) = self.modules.read().get(&request.module) else {
             self.unknown_modules.inc();
             return Err((
@@ -146,7 +149,7 @@ impl Prober {
         };
         let module = &compiled.module;
         let timeout = request.timeout(module.timeout, self.timeout_offset)?;
-        request.check(module)?;
+        request.validate(module)?;
         let permit = self.in_flight.try_acquire();
         let _permit = permit.map_err(|_| unavailable("Too many probes are in flight"))?;
         let ready = self.engine.get().zip(compiled.plan.as_ref());
@@ -185,15 +188,15 @@ impl Prober {
 
 /// Turns a panic into status 500. It would otherwise close the scraper's connection with no answer.
 fn catch_panic(
-    probe: impl Future<Output = Result<String, Refusal>>,
-) -> impl Future<Output = Result<String, Refusal>> {
+    probe: impl Future<Output = Result<String, ErrorResponse>>,
+) -> impl Future<Output = Result<String, ErrorResponse>> {
     let message = "The probe crashed, which is a bug: see canaryd's log";
     let crashed = move |_| Err((StatusCode::INTERNAL_SERVER_ERROR, message.to_owned()));
     let answer = AssertUnwindSafe(probe).catch_unwind();
     answer.map(move |answer| answer.unwrap_or_else(crashed))
 }
 
-fn unavailable(why: &str) -> Refusal {
+fn unavailable(why: &str) -> ErrorResponse {
     (StatusCode::SERVICE_UNAVAILABLE, why.to_owned())
 }
 

@@ -4,28 +4,28 @@ use std::time::Duration;
 
 use http::StatusCode;
 
-use crate::load::{Module, Prober, has_scheme};
+use crate::load::{Module, ProberKind, has_scheme};
 use crate::net::{Address, Host};
 use crate::value::Value;
 
-const USUAL_BUDGET: f64 = 120.0;
-const LONGEST_BUDGET: f64 = 86_400.0;
+const DEFAULT_SCRAPE_SECONDS: f64 = 120.0;
+const MAX_SCRAPE_SECONDS: f64 = 86_400.0;
 
-pub(super) type Refusal = (StatusCode, String);
+pub(super) type ErrorResponse = (StatusCode, String);
 
 #[derive(Default)]
-pub(super) struct Request {
+pub(super) struct ProbeRequest {
     pub(super) module: String,
     pub(super) target: String,
     pub(super) hostname: String,
     pub(super) is_debug: bool,
     /// The scrape's timeout in seconds, as its header has it. Empty with none.
-    pub(super) budget: String,
+    pub(super) scrape_timeout: String,
 }
 
-impl Request {
+impl ProbeRequest {
     /// Of a parameter that is given twice, the first counts.
-    pub(super) fn parse(query: &str) -> Request {
+    pub(super) fn parse(query: &str) -> ProbeRequest {
         let first = |wanted: &str| {
             let mut pairs = url::form_urlencoded::parse(query.as_bytes());
             pairs
@@ -33,21 +33,21 @@ impl Request {
                 .map(|(_, value)| value.into_owned())
                 .filter(|it| !it.is_empty())
         };
-        Request {
+        ProbeRequest {
             module: first("module").unwrap_or("http_2xx".into()),
-            target: decoded_again(first("target").unwrap_or_default()),
+            target: decode_again(first("target").unwrap_or_default()),
             hostname: first("hostname").unwrap_or_default(),
             is_debug: first("debug").is_some_and(|it| it == "true"),
-            budget: String::new(),
+            scrape_timeout: String::new(),
         }
     }
 
-    pub(super) fn check(&self, module: &Module) -> Result<(), Refusal> {
+    pub(super) fn validate(&self, module: &Module) -> Result<(), ErrorResponse> {
         let why = match (&module.refusal, &module.host_header) {
             _ if self.target.is_empty() => "Target parameter is missing".into(),
             (Some(why), _) => format!("Module {:?} cannot be used: {why}", module.name),
             (_, Some(host))
-                if module.prober == Prober::Http
+                if module.prober == ProberKind::Http
                     && !self.hostname.is_empty()
                     && *host != self.hostname =>
             {
@@ -61,44 +61,44 @@ impl Request {
     /// `own` is the module's.
     pub(super) fn timeout(
         &self,
-        own: Option<Duration>,
+        module_timeout: Option<Duration>,
         offset: Duration,
-    ) -> Result<Duration, Refusal> {
-        let seconds = if self.budget.is_empty() {
+    ) -> Result<Duration, ErrorResponse> {
+        let seconds = if self.scrape_timeout.is_empty() {
             Some(0.0)
         } else {
-            self.budget.parse::<f64>().ok()
+            self.scrape_timeout.parse::<f64>().ok()
         };
         let Some(seconds) = seconds.filter(|it| !it.is_nan()) else {
             let why = "The header X-Prometheus-Scrape-Timeout-Seconds is not a number";
             return Err((StatusCode::INTERNAL_SERVER_ERROR, why.into()));
         };
-        let budget = if seconds == 0.0 {
-            USUAL_BUDGET
+        let seconds = if seconds == 0.0 {
+            DEFAULT_SCRAPE_SECONDS
         } else {
-            seconds.min(LONGEST_BUDGET)
+            seconds.min(MAX_SCRAPE_SECONDS)
         };
         Ok(
-            match Duration::try_from_secs_f64(budget - offset.as_secs_f64()) {
-                Ok(left) => own.map_or(left, |own| own.min(left)),
-                Err(_) => own.unwrap_or_default(),
+            match Duration::try_from_secs_f64(seconds - offset.as_secs_f64()) {
+                Ok(left) => module_timeout.map_or(left, |module_timeout| module_timeout.min(left)),
+                Err(_) => module_timeout.unwrap_or_default(),
             },
         )
     }
 
     /// The target as the native action takes it, and its host.
-    pub(super) fn place(&self, module: &Module) -> Result<(String, Host), String> {
+    pub(super) fn parse_target(&self, module: &Module) -> Result<(String, Host), String> {
         if self.target.contains(char::is_control) {
             return Err("the target holds a control character".into());
         }
         let target = module.native_target(&self.target);
         let host = match module.prober {
-            Prober::Websocket if !has_scheme(&target, ["ws", "wss"]) => {
+            ProberKind::Websocket if !has_scheme(&target, ["ws", "wss"]) => {
                 return Err("the target must begin with ws:// or wss://".into());
             }
-            Prober::Http | Prober::Websocket => host_of_url(&target)?,
-            Prober::Icmp => Host::parse(&target)?,
-            Prober::Tcp | Prober::Dns | Prober::Grpc => {
+            ProberKind::Http | ProberKind::Websocket => host_of_url(&target)?,
+            ProberKind::Icmp => Host::parse(&target)?,
+            ProberKind::Tcp | ProberKind::Dns | ProberKind::Grpc => {
                 let address = Address::parse(&target, module.default_port())?;
                 return Ok((address.to_string(), address.host));
             }
@@ -129,7 +129,7 @@ fn host_of_url(url: &str) -> Result<Host, String> {
 }
 
 /// blackbox_exporter decodes the target a second time, unless that fails.
-fn decoded_again(target: String) -> String {
+fn decode_again(target: String) -> String {
     let is_escape = |after: &str| {
         after
             .as_bytes()
@@ -151,7 +151,7 @@ mod tests {
 
     #[test]
     fn the_timeout_is_the_smaller_of_the_modules_and_what_the_scrape_leaves() {
-        for (header, own, millis) in [
+        for (header, module_timeout, millis) in [
             (None, None, Some(119_500)),
             (Some("0"), Some(5), Some(5_000)),
             (Some("10"), None, Some(9_500)),
@@ -162,15 +162,18 @@ mod tests {
             (Some("NaN"), None, None),
             (Some("soon"), None, None),
         ] {
-            let request = Request {
-                budget: header.unwrap_or("").into(),
-                ..Request::default()
+            let request = ProbeRequest {
+                scrape_timeout: header.unwrap_or("").into(),
+                ..ProbeRequest::default()
             };
-            let timeout = request.timeout(own.map(Duration::from_secs), Duration::from_millis(500));
+            let timeout = request.timeout(
+                module_timeout.map(Duration::from_secs),
+                Duration::from_millis(500),
+            );
             assert_eq!(
                 timeout.ok().map(|it| it.as_millis()),
                 millis,
-                "{header:?} {own:?}"
+                "{header:?} {module_timeout:?}"
             );
         }
     }
@@ -182,7 +185,7 @@ mod tests {
             ("target=100%25+sure%2B", "100% sure+"),
             ("target=%25ff", "%ff"),
         ] {
-            assert_eq!(Request::parse(query).target, target);
+            assert_eq!(ProbeRequest::parse(query).target, target);
         }
     }
 }

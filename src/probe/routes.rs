@@ -11,7 +11,7 @@ use http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use http::request::Parts;
 
 use super::prober::Prober;
-use super::request::Request;
+use super::request::ProbeRequest;
 use crate::publish::routes::{Token, guard};
 
 /// How a connection begins that is for probes.
@@ -31,19 +31,20 @@ pub(crate) fn router(prober: Arc<Prober>, token: Option<Arc<Token>>) -> Router {
 }
 
 /// It copies what it needs, so that a probe in flight does not hold the connection's buffer.
-impl<S: Sync> FromRequestParts<S> for Request {
+impl<S: Sync> FromRequestParts<S> for ProbeRequest {
     type Rejection = std::convert::Infallible;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Request, Self::Rejection> {
-        let budget = parts.headers.get(TIMEOUT_HEADER).map(|it| it.as_bytes());
-        Ok(Request {
-            budget: String::from_utf8_lossy(budget.unwrap_or_default()).into_owned(),
-            ..Request::parse(parts.uri.query().unwrap_or_default())
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<ProbeRequest, Self::Rejection> {
+        let scrape_timeout = parts.headers.get(TIMEOUT_HEADER).map(|it| it.as_bytes());
+        Ok(ProbeRequest {
+            scrape_timeout: String::from_utf8_lossy(scrape_timeout.unwrap_or_default())
+                .into_owned(),
+            ..ProbeRequest::parse(parts.uri.query().unwrap_or_default())
         })
     }
 }
 
-async fn probe(State(prober): State<Arc<Prober>>, request: Request) -> Response {
+async fn probe(State(prober): State<Arc<Prober>>, request: ProbeRequest) -> Response {
     let is_debug = request.is_debug;
     match prober.answer(request).await {
         Ok(trace) if is_debug => text(StatusCode::OK, trace),

@@ -3,10 +3,10 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use super::attempt::Probed;
+use super::attempt::ProbeResult;
 use super::certificate;
 use super::exposition::Gauges;
-use crate::load::{Module, Prober, Rule};
+use crate::load::{Module, ProberKind, RuleKind};
 use crate::resolve::pattern;
 use crate::results::{Phase, Reason};
 use crate::value::Value;
@@ -15,26 +15,26 @@ const GRPC_UNAVAILABLE: f64 = 14.0;
 const GRPC_DEADLINE_EXCEEDED: f64 = 4.0;
 const PATTERN_HELP: &str = "Whether a regular expression failed the probe.";
 
-struct Series<'a> {
+struct SeriesWriter<'a> {
     module: &'a Module,
-    probed: &'a Probed,
+    probed: &'a ProbeResult,
     gauges: Gauges,
 }
 
-pub(super) fn write(module: &Module, probed: &Probed) -> String {
-    let mut series = Series {
+pub(super) fn write(module: &Module, probed: &ProbeResult) -> String {
+    let mut series = SeriesWriter {
         module,
         probed,
         gauges: Gauges::new(),
     };
     series.common();
     let shows_handshake = match module.prober {
-        Prober::Http => series.http(),
-        Prober::Tcp => series.tcp(),
-        Prober::Grpc => series.grpc(),
-        Prober::Icmp => series.icmp(),
-        Prober::Dns => series.dns(),
-        Prober::Websocket => series.websocket(),
+        ProberKind::Http => series.http(),
+        ProberKind::Tcp => series.tcp(),
+        ProberKind::Grpc => series.grpc(),
+        ProberKind::Icmp => series.icmp(),
+        ProberKind::Dns => series.dns(),
+        ProberKind::Websocket => series.websocket(),
     };
     if let Some(handshake) = probed
         .attempted
@@ -49,7 +49,7 @@ pub(super) fn write(module: &Module, probed: &Probed) -> String {
 }
 
 /// Each prober's method tells whether the series of its handshake go with its own.
-impl<'a> Series<'a> {
+impl<'a> SeriesWriter<'a> {
     fn field(&self, name: &str) -> &'a Value {
         let mut fields = self.probed.attempted.found.fields.iter();
         fields
@@ -65,7 +65,7 @@ impl<'a> Series<'a> {
         self.probed.attempted.failure.as_ref().map(|it| it.reason)
     }
 
-    fn has_failed_by(&self, rule: Rule) -> bool {
+    fn has_failed_by(&self, rule: RuleKind) -> bool {
         self.probed
             .attempted
             .failed_assert
@@ -90,7 +90,7 @@ impl<'a> Series<'a> {
             .iter()
             .map(|(label, phases)| (*label, phases.iter().map(spent).sum()));
         // These two probers have a series only for what they have begun.
-        let is_lazy = matches!(self.module.prober, Prober::Http | Prober::Grpc);
+        let is_lazy = matches!(self.module.prober, ProberKind::Http | ProberKind::Grpc);
         let has_dialled = self.probed.attempted.found.dialled.is_some();
         let resolve =
             (!is_lazy || self.probed.resolved.is_some()).then_some(("resolve", resolving));
@@ -108,7 +108,7 @@ impl<'a> Series<'a> {
     }
 
     fn common(&mut self) {
-        let Probed {
+        let ProbeResult {
             resolved,
             duration,
             timeout,
@@ -229,13 +229,13 @@ impl<'a> Series<'a> {
         self.flag(
             "probe_failed_due_to_regex",
             PATTERN_HELP,
-            self.has_failed_by(Rule::Pattern),
+            self.has_failed_by(RuleKind::Pattern),
         );
-        if self.module.rules.contains(&Rule::Cel) {
+        if self.module.rules.contains(&RuleKind::Cel) {
             self.flag(
                 "probe_failed_due_to_cel",
                 "Whether a CEL expression failed the probe.",
-                self.has_failed_by(Rule::Cel),
+                self.has_failed_by(RuleKind::Cel),
             );
         }
         let modified = header("last-modified").and_then(|it| jiff::fmt::rfc2822::parse(it).ok());
@@ -262,10 +262,11 @@ impl<'a> Series<'a> {
         self.flag(
             "probe_failed_due_to_regex",
             PATTERN_HELP,
-            failed == Some(Rule::Pattern) && is_closed,
+            failed == Some(RuleKind::Pattern) && is_closed,
         );
         if !self.field("address").is_null() {
-            let has_differed = failed == Some(Rule::Bytes) && self.reason() == Some(Reason::Body);
+            let has_differed =
+                failed == Some(RuleKind::Bytes) && self.reason() == Some(Reason::Body);
             self.flag(
                 "probe_failed_due_to_bytes",
                 "Whether other bytes than expected failed the probe.",
@@ -276,7 +277,7 @@ impl<'a> Series<'a> {
         for (round, groups) in rounds
             .iter()
             .zip(groups)
-            .filter(|(it, _)| it.expects == Rule::Pattern && !it.labels.is_empty())
+            .filter(|(it, _)| it.expects == RuleKind::Pattern && !it.labels.is_empty())
         {
             let groups = groups.as_map().cloned().unwrap_or_default();
             let values = Vec::from_iter(

@@ -23,7 +23,7 @@ use reader::{Field, Reader, UnknownKey};
 
 pub(super) trait Translator: Sync {
     /// None if the document is not this tool's.
-    fn claim(&self, document: &Value) -> Option<Claim>;
+    fn detect(&self, document: &Value) -> Option<Confidence>;
 
     fn unknown_key(&self) -> UnknownKey;
 
@@ -32,8 +32,8 @@ pub(super) trait Translator: Sync {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Claim {
-    Sure,
+pub(super) enum Confidence {
+    Certain,
     /// Taken if its file was named, beside a sure one, or when there is nothing else.
     Likely,
 }
@@ -46,7 +46,7 @@ pub(super) struct Output {
 }
 
 /// A document as another tool has it. One from a cluster has no origin.
-pub(super) struct Written {
+pub(super) struct SourceDocument {
     pub(super) value: Value,
     pub(super) origin: Option<Origin>,
 }
@@ -58,7 +58,7 @@ pub(super) struct Translated {
     pub(super) diagnostics: Vec<Diagnostics>,
 }
 
-pub(super) fn translate(translator: &dyn Translator, written: &[Written]) -> Translated {
+pub(super) fn translate(translator: &dyn Translator, written: &[SourceDocument]) -> Translated {
     let reader = Reader::new(written, translator.unknown_key());
     let mut output = Output::default();
     translator.translate(&reader.roots(), &mut output);

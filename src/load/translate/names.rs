@@ -7,7 +7,7 @@ use super::reader::Field;
 use super::text;
 use crate::value::Value;
 
-pub(super) const LONGEST: usize = 63;
+pub(super) const MAX_NAME_LENGTH: usize = 63;
 
 /// Words of CEL or minijinja, which cannot be read as a name.
 const KEYWORDS: &str = "and as break const continue dict else false False for function if import in \
@@ -16,7 +16,7 @@ const KEYWORDS: &str = "and as break const continue dict else false False for fu
 /// The params of one document.
 #[derive(Default)]
 pub(super) struct Params {
-    names: Unique,
+    names: UniqueNames,
     declared: Vec<Draft>,
     name_of_source: HashMap<String, String>,
 }
@@ -25,13 +25,13 @@ impl Params {
     /// Declares a param with these fields, unless one has just these already. Gives its name.
     pub(super) fn declare(
         &mut self,
-        wish: &str,
+        preferred: &str,
         fields: &[(&str, Value)],
         from: &Field<'_>,
     ) -> &str {
-        let identity = format!("{wish} {}", Value::map(fields.iter().cloned()));
+        let identity = format!("{preferred} {}", Value::map(fields.iter().cloned()));
         self.name_of_source.entry(identity).or_insert_with(|| {
-            let name = self.names.claim(identifier(wish), '_');
+            let name = self.names.reserve(identifier(preferred), '_');
             let mut param = Draft::from(from);
             param.set("name", name.as_str(), from);
             for (key, value) in fields {
@@ -45,17 +45,20 @@ impl Params {
     /// The same, but it gives the expression that reads the param.
     pub(super) fn read(
         &mut self,
-        wish: &str,
+        preferred: &str,
         fields: &[(&str, Value)],
         from: &Field<'_>,
     ) -> String {
-        member("params", self.declare(wish, fields, from))
+        member("params", self.declare(preferred, fields, from))
     }
 
     /// The expression for a file's text. Other tools look for it from the working directory.
     pub(super) fn file(&mut self, path: &str, from: &Field<'_>) -> String {
         let whole = std::path::absolute(path).map(|it| it.display().to_string());
-        let source = Value::map([("file", text::plain(whole.as_deref().unwrap_or(path)).into())]);
+        let source = Value::map([(
+            "file",
+            text::escape_text(whole.as_deref().unwrap_or(path)).into(),
+        )]);
         self.read(from.name(), &[("valueFrom", source)], from)
     }
 
@@ -68,19 +71,19 @@ impl Params {
 
 /// Each name that is taken, with the last number that was tried after it.
 #[derive(Default)]
-pub(super) struct Unique(HashMap<String, usize>);
+pub(super) struct UniqueNames(HashMap<String, usize>);
 
-impl Unique {
+impl UniqueNames {
     pub(super) fn has(&self, name: &str) -> bool {
         self.0.contains_key(name)
     }
 
-    pub(super) fn claim(&mut self, wish: String, separator: char) -> String {
-        let mut name = wish.clone();
+    pub(super) fn reserve(&mut self, preferred: String, separator: char) -> String {
+        let mut name = preferred.clone();
         while self.0.contains_key(&name) {
-            let number = self.0.entry(wish.clone()).or_default();
+            let number = self.0.entry(preferred.clone()).or_default();
             *number += 1;
-            name = format!("{wish}{separator}{number}");
+            name = format!("{preferred}{separator}{number}");
         }
         self.0.insert(name.clone(), 1);
         name
@@ -98,7 +101,7 @@ pub(super) fn object_name(text: &str, otherwise: &str) -> String {
 pub(super) fn words(text: &str, separator: &str) -> String {
     let words = text.split(|letter: char| !letter.is_ascii_alphanumeric());
     let mut joined = Vec::from_iter(words.filter(|word| !word.is_empty())).join(separator);
-    joined.truncate(LONGEST);
+    joined.truncate(MAX_NAME_LENGTH);
     joined
 }
 

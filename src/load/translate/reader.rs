@@ -3,14 +3,14 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 
-use super::Written;
+use super::SourceDocument;
 use super::text::parse_duration;
 use crate::diagnostic::{Anchor, Diagnostics, Path, Severity, suggestion};
 use crate::load::source::Origin;
 use crate::value::{Value, lenient};
 
 pub(super) struct Reader<'a> {
-    written: &'a [Written],
+    written: &'a [SourceDocument],
     unknown_key: UnknownKey,
     /// For each written document.
     found: RefCell<Vec<Diagnostics>>,
@@ -38,7 +38,7 @@ pub(super) fn find_key<'a>(map: &'a Value, name: &str) -> Option<(&'a str, &'a V
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn new(written: &'a [Written], unknown_key: UnknownKey) -> Reader<'a> {
+    pub(super) fn new(written: &'a [SourceDocument], unknown_key: UnknownKey) -> Reader<'a> {
         Reader {
             written,
             unknown_key,
@@ -48,7 +48,7 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn roots(&'a self) -> Vec<Field<'a>> {
-        let root = |(source, written): (usize, &'a Written)| Field {
+        let root = |(source, written): (usize, &'a SourceDocument)| Field {
             value: &written.value,
             source,
             at: Path::default(),
@@ -220,14 +220,14 @@ impl<'a> Field<'a> {
     }
 
     /// A warning, if it is set.
-    pub(super) fn drop_because(&self, reason: &str) {
+    pub(super) fn warn_dropped(&self, reason: &str) {
         if self.is_set() {
             self.warn(format!("{:?} is dropped: {reason}", self.name()));
         }
     }
 
     /// How many errors the documents have had so far.
-    pub(super) fn errors(&self) -> usize {
+    pub(super) fn error_count(&self) -> usize {
         self.reader.errors.get()
     }
 }
@@ -247,12 +247,12 @@ impl<'a> Fields<'a> {
     }
 
     /// For keys that change nothing here.
-    pub(super) fn pass_over(&self, names: &[&'static str]) {
+    pub(super) fn ignore_keys(&self, names: &[&'static str]) {
         names.iter().for_each(|name| drop(self.get(name)));
     }
 
     /// For a map that is left out as a whole.
-    pub(super) fn pass_over_all(&self) {
+    pub(super) fn ignore_all_keys(&self) {
         let keys = self.whole.value.entries().map(|(key, _)| key.to_owned());
         self.asked.borrow_mut().extend(keys);
     }

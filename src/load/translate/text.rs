@@ -1,12 +1,12 @@
 //! Text and durations, as a native document writes them.
 
 /// Text that no template can be found in.
-pub(super) fn plain(text: &str) -> String {
+pub(super) fn escape_text(text: &str) -> String {
     text.replace("$(", "$$(")
 }
 
 /// A dollar that touches a template would be read as part of it.
-pub(super) fn push_plain(translated: &mut String, text: &str, is_before_template: bool) {
+pub(super) fn push_escaped(translated: &mut String, text: &str, is_before_template: bool) {
     let kept = match is_before_template {
         true => text.trim_end_matches('$'),
         false => text,
@@ -14,7 +14,7 @@ pub(super) fn push_plain(translated: &mut String, text: &str, is_before_template
     if !translated.is_empty() && kept.starts_with('$') {
         translated.push('$');
     }
-    *translated += &plain(kept);
+    *translated += &escape_text(kept);
     if kept.len() < text.len() {
         *translated += &format!("$({:?})", &text[kept.len()..]);
     }

@@ -3,14 +3,14 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::step::Step;
-use super::{Round, Rule, http, tls};
+use super::step::StepBuilder;
+use super::{Round, RuleKind, http, tls};
 use crate::load::translate::draft::Draft;
 use crate::load::translate::names::identifier;
 use crate::load::translate::reader::{Field, Fields};
-use crate::load::translate::text::plain;
+use crate::load::translate::text::escape_text;
 
-pub(super) fn tcp(block: &Fields<'_>, step: &mut Step) {
+pub(super) fn tcp(block: &Fields<'_>, step: &mut StepBuilder) {
     step.copy(&block.get("source_ip_address"), "sourceAddress");
     let (switch, mut starts_tls) = (block.get("tls"), false);
     for item in block.get("query_response").items() {
@@ -24,7 +24,7 @@ pub(super) fn tcp(block: &Fields<'_>, step: &mut Step) {
         starts_tls |= start.flag();
         draft.set("startTls", start.flag().then_some(true), &start);
         let labels = labels(&fields.get("labels"));
-        if expects != Rule::Other || sends || start.flag() {
+        if expects != RuleKind::Other || sends || start.flag() {
             step.action().at("dialogue").push(draft);
             step.module.rounds.push(Round { expects, labels });
         }
@@ -37,11 +37,11 @@ pub(super) fn tcp(block: &Fields<'_>, step: &mut Step) {
     );
 }
 
-pub(super) fn websocket(block: &Fields<'_>, step: &mut Step) {
+pub(super) fn websocket(block: &Fields<'_>, step: &mut StepBuilder) {
     let config = block.get("http_config").fields();
     http::client(&config, step);
     // The other fields of Prometheus's client do nothing there either.
-    config.pass_over(&["follow_redirects", "enable_http2"]);
+    config.ignore_keys(&["follow_redirects", "enable_http2"]);
     let login = step.action().take("basicAuth");
     if let Some(login) = login.map(|it| it.to_value()) {
         let part = |name: &str| match login[name]
@@ -73,13 +73,13 @@ pub(super) fn websocket(block: &Fields<'_>, step: &mut Step) {
         let pattern = fields.get("expect");
         draft.set(
             "expect.matches",
-            pattern.text().as_deref().map(plain),
+            pattern.text().as_deref().map(escape_text),
             &pattern,
         );
         let expects = if pattern.is_set() {
-            Rule::Pattern
+            RuleKind::Pattern
         } else {
-            Rule::Other
+            RuleKind::Other
         };
         if send(&fields.get("send"), expects, "", &mut draft) || pattern.is_set() {
             step.action().at("dialogue").push(draft);
@@ -87,33 +87,33 @@ pub(super) fn websocket(block: &Fields<'_>, step: &mut Step) {
     }
 }
 
-fn expect(round: &Fields<'_>, draft: &mut Draft) -> Rule {
+fn expect(round: &Fields<'_>, draft: &mut Draft) -> RuleKind {
     let field = round.either("expect", "expect_bytes");
     let Some(text) = field.text() else {
-        return Rule::Other;
+        return RuleKind::Other;
     };
     if field.name().eq_ignore_ascii_case("expect") {
-        draft.set("expect.matches", plain(&text), &field);
-        return Rule::Pattern;
+        draft.set("expect.matches", escape_text(&text), &field);
+        return RuleKind::Pattern;
     }
     draft.set(
         "expect.nextBase64",
         BASE64_STANDARD.encode(bytes(text, &field)),
         &field,
     );
-    Rule::Bytes
+    RuleKind::Bytes
 }
 
 /// Tells whether there is anything to send.
-fn send(field: &Field<'_>, expects: Rule, end: &str, draft: &mut Draft) -> bool {
+fn send(field: &Field<'_>, expects: RuleKind, end: &str, draft: &mut Draft) -> bool {
     let Some(text) = field.text() else {
         return false;
     };
     match String::from_utf8([bytes(text, field), end.into()].concat()) {
-        Ok(text) if expects == Rule::Pattern && text.contains('$') => {
-            draft.set("sendWithGroups", plain(&text), field)
+        Ok(text) if expects == RuleKind::Pattern && text.contains('$') => {
+            draft.set("sendWithGroups", escape_text(&text), field)
         }
-        Ok(text) => draft.set("send", plain(&text), field),
+        Ok(text) => draft.set("send", escape_text(&text), field),
         Err(binary) => draft.set(
             "sendBase64",
             BASE64_STANDARD.encode(binary.as_bytes()),

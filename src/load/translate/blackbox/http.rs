@@ -1,17 +1,17 @@
 //! The `http` prober: its request. `rules` has what it asks of the answer.
 
-use super::step::{Step, Use};
+use super::step::{Mode, StepBuilder};
 use super::{rules, tls};
 use crate::load::translate::reader::{Field, Fields};
-use crate::load::translate::text::plain;
+use crate::load::translate::text::escape_text;
 use crate::spec::Address;
 
 /// Firewalls and access logs know it by this name.
-const AGENT: &str = "Blackbox-Exporter/0.28.0";
+const USER_AGENT: &str = "Blackbox-Exporter/0.28.0";
 
-pub(super) fn translate(block: &Fields<'_>, step: &mut Step) {
-    if step.purpose == Use::Probe {
-        (step.action()).set_key("headers", "user-agent", AGENT, &block.whole);
+pub(super) fn translate(block: &Fields<'_>, step: &mut StepBuilder) {
+    if step.mode == Mode::Probe {
+        (step.action()).set_key("headers", "user-agent", USER_AGENT, &block.whole);
     }
     method_and_body(block, step);
     headers(&block.get("headers"), step);
@@ -27,12 +27,12 @@ pub(super) fn translate(block: &Fields<'_>, step: &mut Step) {
     rules::translate(block, step);
 }
 
-fn method_and_body(block: &Fields<'_>, step: &mut Step) {
+fn method_and_body(block: &Fields<'_>, step: &mut StepBuilder) {
     let (method, body) = (block.get("method"), block.either("body", "body_file"));
     let text = body
         .text()
         .map(|text| match body.name().eq_ignore_ascii_case("body") {
-            true => plain(&text),
+            true => escape_text(&text),
             false => format!("$({})", step.params.file(&text, &body)),
         });
     // A body would make it a POST here.
@@ -42,7 +42,7 @@ fn method_and_body(block: &Fields<'_>, step: &mut Step) {
 }
 
 /// In lower case, so that one takes the place of another that is spelt otherwise.
-fn set_header(name: &str, value: String, from: &Field<'_>, step: &mut Step) {
+fn set_header(name: &str, value: String, from: &Field<'_>, step: &mut StepBuilder) {
     let name = match name.to_ascii_lowercase() {
         own if ["host", "user-agent", "authorization"].contains(&own.as_str()) => own,
         _ => name.to_owned(),
@@ -50,19 +50,23 @@ fn set_header(name: &str, value: String, from: &Field<'_>, step: &mut Step) {
     step.action().set_key("headers", &name, value, from);
 }
 
-pub(super) fn headers(headers: &Field<'_>, step: &mut Step) {
+pub(super) fn headers(headers: &Field<'_>, step: &mut StepBuilder) {
     for (name, header) in headers.entries() {
         let value = header.text().unwrap_or_default();
-        set_header(name, plain(&value), &header, step);
+        set_header(name, escape_text(&value), &header, step);
         if name.eq_ignore_ascii_case("host") && !value.is_empty() {
-            step.set("tls.serverName", plain(Address::split(&value).0), &header);
+            step.set(
+                "tls.serverName",
+                escape_text(Address::split(&value).0),
+                &header,
+            );
             step.module.host_header = Some(value);
         }
     }
 }
 
 /// Headers that each have lists of values, secrets and files.
-pub(super) fn listed_headers(headers: &Field<'_>, step: &mut Step) {
+pub(super) fn listed_headers(headers: &Field<'_>, step: &mut StepBuilder) {
     for (name, header) in headers.entries() {
         let (fields, mut values) = (header.fields(), Vec::new());
         let texts = |name| {
@@ -72,7 +76,7 @@ pub(super) fn listed_headers(headers: &Field<'_>, step: &mut Step) {
                 .into_iter()
                 .filter_map(|it| Some((it.text()?, it)))
         };
-        values.extend(texts("values").map(|(text, _)| plain(&text)));
+        values.extend(texts("values").map(|(text, _)| escape_text(&text)));
         values.extend(texts("secrets").map(|(text, from)| step.secret(&text, &from)));
         values.extend(
             texts("files")
@@ -83,7 +87,7 @@ pub(super) fn listed_headers(headers: &Field<'_>, step: &mut Step) {
 }
 
 /// What Prometheus's HTTP client has: TLS, credentials and headers from files.
-pub(super) fn client(block: &Fields<'_>, step: &mut Step) {
+pub(super) fn client(block: &Fields<'_>, step: &mut StepBuilder) {
     tls::translate(&block.get("tls_config"), true, step);
     listed_headers(&block.get("http_headers"), step);
     let basic = block.get("basic_auth").fields();
@@ -111,7 +115,7 @@ pub(super) fn client(block: &Fields<'_>, step: &mut Step) {
         );
     }
     let fields = block.get("authorization").fields();
-    let scheme = plain(&fields.get("type").text().unwrap_or("Bearer".into()));
+    let scheme = escape_text(&fields.get("type").text().unwrap_or("Bearer".into()));
     if let Some(template) =
         step.credential(&fields.get("credentials"), &fields.get("credentials_file"))
     {
@@ -125,7 +129,7 @@ pub(super) fn client(block: &Fields<'_>, step: &mut Step) {
     step.refuse_any(&fields, &["credentials_ref"], tls::NO_SECRET_MANAGER);
 }
 
-fn redirects(block: &Fields<'_>, step: &mut Step) {
+fn redirects(block: &Fields<'_>, step: &mut StepBuilder) {
     let (follow, old) = (
         block.get("follow_redirects"),
         block.get("no_follow_redirects"),
@@ -135,7 +139,7 @@ fn redirects(block: &Fields<'_>, step: &mut Step) {
     step.set("maxRedirects", if follows { 10_u32 } else { 0 }, &follow);
 }
 
-fn proxy(block: &Fields<'_>, step: &mut Step) {
+fn proxy(block: &Fields<'_>, step: &mut StepBuilder) {
     let (url, environment) = (block.get("proxy_url"), block.get("proxy_from_environment"));
     step.set("proxy", environment.flag().then_some("env"), &environment);
     step.copy(&url, "proxy");
@@ -151,7 +155,7 @@ fn proxy(block: &Fields<'_>, step: &mut Step) {
         block.get("skip_resolve_phase_with_proxy").flag() && step.module.uses_proxy;
 }
 
-fn oauth2(written: &Field<'_>, step: &mut Step) {
+fn oauth2(written: &Field<'_>, step: &mut StepBuilder) {
     if !written.is_set() {
         return;
     }
@@ -164,14 +168,14 @@ fn oauth2(written: &Field<'_>, step: &mut Step) {
     );
     step.set("oauth2.clientSecret", secret, written);
     let scopes = fields.get("scopes");
-    let names = Vec::from_iter(scopes.texts().iter().map(|it| plain(it).into()));
+    let names = Vec::from_iter(scopes.texts().iter().map(|it| escape_text(it).into()));
     step.set(
         "oauth2.scopes",
         (!names.is_empty()).then_some(names),
         &scopes,
     );
     for (name, param) in fields.get("endpoint_params").entries() {
-        let text = plain(&param.text().unwrap_or_default());
+        let text = escape_text(&param.text().unwrap_or_default());
         step.action().set_key("oauth2.params", name, text, &param);
     }
     step.refuse_any(&fields, &["client_secret_ref"], tls::NO_SECRET_MANAGER);

@@ -14,17 +14,17 @@ mod targets;
 mod tls;
 
 use super::draft::Draft;
-use super::names::{Unique, object_name};
+use super::names::{UniqueNames, object_name};
 use super::reader::{Field, UnknownKey, find_key};
-use super::{Claim, Output, Translator};
+use super::{Confidence, Output, Translator};
 use crate::spec::Kind;
 use crate::value::Value;
 use module::Round;
-pub(crate) use module::{Module, Prober, Rule, has_scheme};
+pub(crate) use module::{Module, ProberKind, RuleKind, has_scheme};
 pub(in crate::load) use scrapes::Scrapes;
-use step::{Step, Use};
+use step::{Mode, StepBuilder};
 
-const MOST_MODULES: usize = 5_000;
+const MAX_MODULES: usize = 5_000;
 
 pub(in crate::load) fn has_modules(document: &Value) -> bool {
     let is_alone = document.entries().count() == 1;
@@ -39,8 +39,8 @@ pub(in crate::load) fn has_modules(document: &Value) -> bool {
 pub(in crate::load) struct Modules;
 
 impl Translator for Modules {
-    fn claim(&self, document: &Value) -> Option<Claim> {
-        has_modules(document).then_some(Claim::Likely)
+    fn detect(&self, document: &Value) -> Option<Confidence> {
+        has_modules(document).then_some(Confidence::Likely)
     }
 
     fn unknown_key(&self) -> UnknownKey {
@@ -48,11 +48,11 @@ impl Translator for Modules {
     }
 
     fn translate(&self, written: &[Field<'_>], output: &mut Output) {
-        let mut names = Unique::default();
+        let mut names = UniqueNames::default();
         for (name, field) in written.iter().flat_map(modules_of) {
-            let mut step = Step::read(&field, Use::Probe);
+            let mut step = StepBuilder::read(&field, Mode::Probe);
             step.module.name = name.to_owned();
-            step.module.canary = names.claim(object_name(name, "module"), '-');
+            step.module.canary = names.reserve(object_name(name, "module"), '-');
             if step.module.refusal.is_none() {
                 let mut canary = Draft::document(Kind::Canary, &step.module.canary, &field);
                 let none = [("value", Value::from(Vec::new()))];
@@ -70,7 +70,7 @@ impl Translator for Modules {
 
 fn modules_of<'a>(file: &Field<'a>) -> Vec<(&'a str, Field<'a>)> {
     let modules = file.fields().get("modules");
-    if modules.value.entries().count() > MOST_MODULES {
+    if modules.value.entries().count() > MAX_MODULES {
         modules.error("a file can have at most 5,000 modules");
         return Vec::new();
     }

@@ -12,7 +12,7 @@ pub(crate) struct Module {
     pub(crate) canary: String,
     /// Why it cannot be run. It then has no Canary.
     pub(crate) refusal: Option<String>,
-    pub(crate) prober: Prober,
+    pub(crate) prober: ProberKind,
     pub(crate) timeout: Option<Duration>,
     pub(crate) prefers_ipv4: bool,
     /// The other family of addresses will do too.
@@ -24,13 +24,13 @@ pub(crate) struct Module {
     pub(crate) has_server_name: bool,
     pub(crate) uses_tls: bool,
     /// One for each of the step's asserts.
-    pub(crate) rules: Vec<Rule>,
+    pub(crate) rules: Vec<RuleKind>,
     pub(crate) rounds: Vec<Round>,
     pub(crate) asks_for_soa: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) enum Prober {
+pub(crate) enum ProberKind {
     #[default]
     Http,
     Tcp,
@@ -42,7 +42,7 @@ pub(crate) enum Prober {
 
 /// Which series tells that an assert or a round has failed.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Rule {
+pub(crate) enum RuleKind {
     Pattern,
     Bytes,
     Cel,
@@ -50,7 +50,7 @@ pub(crate) enum Rule {
 }
 
 pub(crate) struct Round {
-    pub(crate) expects: Rule,
+    pub(crate) expects: RuleKind,
     /// Of `probe_expect_info`. A value may refer to the pattern's groups.
     pub(crate) labels: Vec<(String, String)>,
 }
@@ -66,8 +66,8 @@ impl Module {
     /// The port that blackbox_exporter dials when a target names none.
     pub(crate) fn default_port(&self) -> Option<u16> {
         match self.prober {
-            Prober::Dns => Some(if self.uses_tls { 853 } else { 53 }),
-            Prober::Grpc => Some(if self.uses_tls { 443 } else { 80 }),
+            ProberKind::Dns => Some(if self.uses_tls { 853 } else { 53 }),
+            ProberKind::Grpc => Some(if self.uses_tls { 443 } else { 80 }),
             _ => None,
         }
     }
@@ -75,8 +75,10 @@ impl Module {
     /// Rewrites a target so that the native action dials what blackbox_exporter would.
     pub(crate) fn native_target(&self, target: &str) -> String {
         match self.prober {
-            Prober::Http if !has_scheme(target, ["http", "https"]) => format!("http://{target}"),
-            Prober::Grpc => {
+            ProberKind::Http if !has_scheme(target, ["http", "https"]) => {
+                format!("http://{target}")
+            }
+            ProberKind::Grpc => {
                 let bare = target
                     .strip_prefix("http://")
                     .or(target.strip_prefix("https://"));
@@ -97,8 +99,8 @@ impl Module {
         &self,
         hostname: &'h str,
     ) -> impl Iterator<Item = (&'static str, &'static str, &'h str)> + use<'h> {
-        let is_http = self.prober == Prober::Http;
-        let may_use_tls = is_http || (self.prober == Prober::Tcp && self.uses_tls);
+        let is_http = self.prober == ProberKind::Http;
+        let may_use_tls = is_http || (self.prober == ProberKind::Tcp && self.uses_tls);
         let header = is_http.then_some(("headers", "host", hostname));
         let server_name = (may_use_tls && !self.has_server_name)
             .then(|| ("tls", "serverName", Address::split(hostname).0));

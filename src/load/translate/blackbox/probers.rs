@@ -1,20 +1,20 @@
 //! The `icmp`, `dns` and `grpc` probers.
 
-use super::step::{Step, Use};
-use super::{Rule, tls};
+use super::step::{Mode, StepBuilder};
+use super::{RuleKind, tls};
 use crate::load::translate::names::quoted;
 use crate::load::translate::reader::{Field, Fields};
-use crate::load::translate::text::plain;
+use crate::load::translate::text::escape_text;
 use crate::value::Value;
 
-pub(super) fn icmp(block: &Fields<'_>, step: &mut Step) {
+pub(super) fn icmp(block: &Fields<'_>, step: &mut StepBuilder) {
     step.copy(&block.get("source_ip_address"), "sourceAddress");
     let (size, ttl) = (block.get("payload_size"), block.get("ttl"));
-    let usual = |value: u32| (step.purpose == Use::Probe).then_some(value);
+    let default = |value: u32| (step.mode == Mode::Probe).then_some(value);
     // The first 8 bytes tell a reply from others.
     let (bytes, hops) = (
-        size.positive().map(|it| it.max(8)).or(usual(28)),
-        ttl.positive().or(usual(64)),
+        size.positive().map(|it| it.max(8)).or(default(28)),
+        ttl.positive().or(default(64)),
     );
     step.set("size", bytes, &size);
     step.set("ttl", hops, &ttl);
@@ -22,25 +22,25 @@ pub(super) fn icmp(block: &Fields<'_>, step: &mut Step) {
     step.set("dontFragment", whole.flag().then_some(true), &whole);
 }
 
-pub(super) fn grpc(block: &Fields<'_>, step: &mut Step) {
+pub(super) fn grpc(block: &Fields<'_>, step: &mut StepBuilder) {
     step.copy(&block.get("service"), "service");
     let switch = block.get("tls");
     tls::switch(&block.get("tls_config"), &switch, switch.flag(), step);
     for (name, list) in block.get("metadata").entries() {
         let values = list.texts();
         step.action()
-            .set_key("metadata", name, plain(&values.join(", ")), &list);
+            .set_key("metadata", name, escape_text(&values.join(", ")), &list);
     }
 }
 
-pub(super) fn dns(block: &Fields<'_>, step: &mut Step) {
+pub(super) fn dns(block: &Fields<'_>, step: &mut StepBuilder) {
     step.copy(&block.required("query_name"), "name");
     step.copy(&block.get("query_class"), "class");
     step.copy(&block.get("source_ip_address"), "sourceAddress");
     let kind = block.get("query_type");
     let name = kind.text().unwrap_or("ANY".into());
     step.module.asks_for_soa = name.eq_ignore_ascii_case("SOA");
-    step.set("type", plain(&name), &kind);
+    step.set("type", escape_text(&name), &kind);
     let recursion = block.get("recursion_desired");
     step.set(
         "recursion",
@@ -49,7 +49,7 @@ pub(super) fn dns(block: &Fields<'_>, step: &mut Step) {
     );
     transport(block, step);
     let listed = block.get("valid_rcodes");
-    let codes = Vec::from_iter(listed.texts().iter().map(|it| plain(it)));
+    let codes = Vec::from_iter(listed.texts().iter().map(|it| escape_text(it)));
     step.set(
         "expect.rcode",
         (!codes.is_empty()).then(|| Value::from_iter(codes)),
@@ -64,7 +64,7 @@ pub(super) fn dns(block: &Fields<'_>, step: &mut Step) {
     }
 }
 
-fn transport(block: &Fields<'_>, step: &mut Step) {
+fn transport(block: &Fields<'_>, step: &mut StepBuilder) {
     let (protocol, switch) = (block.get("transport_protocol"), block.get("dns_over_tls"));
     match protocol
         .text()
@@ -80,14 +80,14 @@ fn transport(block: &Fields<'_>, step: &mut Step) {
     tls::switch(&block.get("tls_config"), &switch, switch.flag(), step);
 }
 
-fn records(lists: &Fields<'_>, section: &str, step: &mut Step) {
+fn records(lists: &Fields<'_>, section: &str, step: &mut StepBuilder) {
     let patterns = |name| {
         let items = lists.get(name).items().into_iter();
         Vec::from_iter(items.map(|item| (quoted(&item.text().unwrap_or_default()), item)))
     };
     let mut assert = |that: String, fault: String, from: &Field<'_>| {
-        let message = plain(&format!("in the {section} section, {fault}"));
-        step.assert(Rule::Other, &that, Some(&message), from);
+        let message = escape_text(&format!("in the {section} section, {fault}"));
+        step.assert(RuleKind::Other, &that, Some(&message), from);
     };
     let some =
         |pattern: &str| format!("result.{section}.exists(record, record.line.matches({pattern}))");

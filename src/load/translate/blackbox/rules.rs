@@ -1,18 +1,18 @@
 //! What an `http` module asks of the answer, in the order in which blackbox_exporter asks it.
 
-use super::Rule;
-use super::step::{Step, Use};
+use super::RuleKind;
+use super::step::{Mode, StepBuilder};
 use crate::load::translate::names::quoted;
 use crate::load::translate::reader::{Field, Fields};
-use crate::load::translate::text::plain;
+use crate::load::translate::text::escape_text;
 use crate::value::Value;
 
 /// For a body that is only counted, where the timeout is the real limit.
-const ENDLESS: &str = "1024Gi";
+const UNLIMITED_BODY: &str = "1024Gi";
 /// For one that is held in memory.
-const LARGEST_KEPT: &str = "64Mi";
+const MAX_BUFFERED_BODY: &str = "64Mi";
 
-pub(super) fn translate(block: &Fields<'_>, step: &mut Step) {
+pub(super) fn translate(block: &Fields<'_>, step: &mut StepBuilder) {
     let listed = block.get("valid_status_codes");
     let codes = Vec::from_iter(listed.items().iter().filter_map(Field::number));
     step.set(
@@ -38,7 +38,7 @@ pub(super) fn translate(block: &Fields<'_>, step: &mut Step) {
         has_patterns,
         step,
     );
-    reading(block, step.module.rules.len() > before, step);
+    body_handling(block, step.module.rules.len() > before, step);
     versions(&block.get("valid_http_versions"), step);
     for (name, wants_tls, found) in [
         ("fail_if_ssl", false, "over TLS"),
@@ -48,7 +48,7 @@ pub(super) fn translate(block: &Fields<'_>, step: &mut Step) {
         if field.flag() {
             let that = holds("result.url.startsWith(\"https:\")", wants_tls);
             step.assert(
-                Rule::Other,
+                RuleKind::Other,
                 &that,
                 Some(&format!("the last answer came {found} ({name})")),
                 &field,
@@ -69,7 +69,7 @@ fn verb(is_wanted: bool) -> &'static str {
     }
 }
 
-fn headers(list: &Field<'_>, is_wanted: bool, step: &mut Step) {
+fn headers(list: &Field<'_>, is_wanted: bool, step: &mut StepBuilder) {
     for item in list.items() {
         let fields = item.fields();
         let name = fields.required("header").text().unwrap_or_default();
@@ -84,70 +84,76 @@ fn headers(list: &Field<'_>, is_wanted: bool, step: &mut Step) {
         if fields.get("allow_missing").flag() {
             that = format!("!({is_present}) || {that}");
         } else {
-            let message = plain(&format!("the header {name} is missing"));
-            step.assert(Rule::Pattern, &is_present, Some(&message), &item);
+            let message = escape_text(&format!("the header {name} is missing"));
+            step.assert(RuleKind::Pattern, &is_present, Some(&message), &item);
         }
-        let message = plain(&format!("the header {name} {} {pattern}", verb(is_wanted)));
-        step.assert(Rule::Pattern, &that, Some(&message), &written);
+        let message = escape_text(&format!("the header {name} {} {pattern}", verb(is_wanted)));
+        step.assert(RuleKind::Pattern, &that, Some(&message), &written);
     }
 }
 
-fn body_patterns(list: &Field<'_>, is_wanted: bool, step: &mut Step) {
+fn body_patterns(list: &Field<'_>, is_wanted: bool, step: &mut StepBuilder) {
     for item in list.items() {
         let pattern = quoted(&item.text().unwrap_or_default());
         let that = holds(&format!("result.body.matches({pattern})"), is_wanted);
-        let message = plain(&format!("the body {} {pattern}", verb(is_wanted)));
-        step.assert(Rule::Pattern, &that, Some(&message), &item);
+        let message = escape_text(&format!("the body {} {pattern}", verb(is_wanted)));
+        step.assert(RuleKind::Pattern, &that, Some(&message), &item);
     }
 }
 
-fn cel(field: &Field<'_>, is_wanted: bool, has_patterns: bool, step: &mut Step) {
-    const USED_UP: &str =
+fn cel(field: &Field<'_>, is_wanted: bool, has_patterns: bool, step: &mut StepBuilder) {
+    const BODY_CONSUMED: &str =
         "blackbox_exporter fails every probe of a module with both body patterns and CEL";
     let Some(expression) = field.text() else {
         return;
     };
-    if has_patterns && step.purpose == Use::Probe {
-        field.warn(format!("{USED_UP}, and so does /probe: split it into two"));
-        return step.assert(Rule::Cel, "false", Some(USED_UP), field);
+    if has_patterns && step.mode == Mode::Probe {
+        field.warn(format!(
+            "{BODY_CONSUMED}, and so does /probe: split it into two"
+        ));
+        return step.assert(RuleKind::Cel, "false", Some(BODY_CONSUMED), field);
     }
     // A comment at its end must not take the bracket with it.
     let end = if expression.contains("//") { "\n" } else { "" };
     let condition = holds(&format!("({}{end})", expression.trim()), is_wanted);
-    let message = plain(&format!(
+    let message = escape_text(&format!(
         "{} is {} of the body",
         expression.trim(),
         !is_wanted
     ));
     let that = format!("[json.doubles(result.json)].all(body, {condition})");
-    step.assert(Rule::Cel, &that, Some(&message), field);
+    step.assert(RuleKind::Cel, &that, Some(&message), field);
 }
 
-fn reading(block: &Fields<'_>, is_kept: bool, step: &mut Step) {
+fn body_handling(block: &Fields<'_>, is_buffered: bool, step: &mut StepBuilder) {
     let (coding, limit) = (block.get("compression"), block.get("body_size_limit"));
-    if step.purpose == Use::Probe {
+    if step.mode == Mode::Probe {
         step.set("contentEncoding", "identity", &coding);
         step.set(
             "maxBody",
-            if is_kept { LARGEST_KEPT } else { ENDLESS },
+            if is_buffered {
+                MAX_BUFFERED_BODY
+            } else {
+                UNLIMITED_BODY
+            },
             &limit,
         );
     }
     // The patterns are matched against the bytes, whatever the server calls them.
-    step.set("charset", is_kept.then_some("utf-8"), &block.whole);
+    step.set("charset", is_buffered.then_some("utf-8"), &block.whole);
     step.copy(&coding, "contentEncoding");
-    let most = bytes(&limit);
-    step.set("maxBody", most, &limit);
+    let max = bytes(&limit);
+    step.set("maxBody", max, &limit);
     // Only a body that something reads is decoded and held to its limit.
-    if step.purpose == Use::Import && !is_kept && (coding.is_set() || most.is_some()) {
-        let that = most.map_or("result.size >= 0".into(), |most| {
-            format!("result.size <= {most}")
+    if step.mode == Mode::Import && !is_buffered && (coding.is_set() || max.is_some()) {
+        let that = max.map_or("result.size >= 0".into(), |max| {
+            format!("result.size <= {max}")
         });
         step.assert(
-            Rule::Other,
+            RuleKind::Other,
             &that,
             None,
-            if most.is_some() { &limit } else { &coding },
+            if max.is_some() { &limit } else { &coding },
         );
     }
 }
@@ -167,7 +173,7 @@ fn bytes(field: &Field<'_>) -> Option<i64> {
     Some((number * 1024_f64.powi(unit as i32)) as i64).filter(|bytes| *bytes > 0)
 }
 
-fn versions(list: &Field<'_>, step: &mut Step) {
+fn versions(list: &Field<'_>, step: &mut StepBuilder) {
     if !list.is_set() {
         return;
     }
@@ -185,7 +191,7 @@ fn versions(list: &Field<'_>, step: &mut Step) {
     let message =
         "the answer is HTTP/$(result.httpVersion), which is not among valid_http_versions";
     step.assert(
-        Rule::Other,
+        RuleKind::Other,
         &format!("result.httpVersion in {valid}"),
         Some(message),
         list,

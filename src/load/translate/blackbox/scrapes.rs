@@ -2,31 +2,31 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::step::{Step, Use};
+use super::step::{Mode, StepBuilder};
 use super::targets::{self, Job, Source, Targets};
-use super::{Prober, has_modules, modules_of};
+use super::{ProberKind, has_modules, modules_of};
 use crate::diagnostic::suggestion;
 use crate::load::footprint;
 use crate::load::translate::draft::Draft;
-use crate::load::translate::names::{Params, Unique, identifier, object_name};
+use crate::load::translate::names::{Params, UniqueNames, identifier, object_name};
 use crate::load::translate::reader::{Field, UnknownKey};
-use crate::load::translate::text::{duration, plain};
-use crate::load::translate::{Claim, Output, Translator};
+use crate::load::translate::text::{duration, escape_text};
+use crate::load::translate::{Confidence, Output, Translator};
 use crate::spec::{Kind, TAKEN_LABELS};
 use crate::value::Value;
 
 /// What Prometheus allows a scrape by default, and what blackbox_exporter takes off that.
 const SCRAPE_TIMEOUT: u64 = 10_000;
 const TIMEOUT_OFFSET: u64 = 500;
-const LARGEST_OUTPUT: usize = 320 << 20;
+const MAX_OUTPUT_BYTES: usize = 320 << 20;
 
 pub(in crate::load) struct Scrapes;
 
 impl Translator for Scrapes {
-    fn claim(&self, document: &Value) -> Option<Claim> {
+    fn detect(&self, document: &Value) -> Option<Confidence> {
         match targets::has_jobs(document) {
-            true => Some(Claim::Sure),
-            false => has_modules(document).then_some(Claim::Likely),
+            true => Some(Confidence::Certain),
+            false => has_modules(document).then_some(Confidence::Likely),
         }
     }
 
@@ -47,7 +47,7 @@ impl Translator for Scrapes {
         if let Some(file) = files.first().filter(|_| jobs.is_empty()) {
             file.error("modules have no targets: give import the Probes or scrape configs that use them too");
         }
-        let mut names = BTreeMap::<Option<String>, Unique>::new();
+        let mut names = BTreeMap::<Option<String>, UniqueNames>::new();
         let mut size = 0;
         for job in &jobs {
             for targets in &job.targets {
@@ -63,13 +63,13 @@ impl Translator for Scrapes {
                 };
                 // Each Canary has its own copy of the module.
                 size += footprint::of_configuration(module.value);
-                if size > LARGEST_OUTPUT {
+                if size > MAX_OUTPUT_BYTES {
                     return targets.from.error(
                         "these jobs make too many Canaries for one import: split them into several",
                     );
                 }
                 let taken = names.entry(job.namespace.clone()).or_default();
-                let name = taken.claim(object_name(&job.name, "probe"), '-');
+                let name = taken.reserve(object_name(&job.name, "probe"), '-');
                 output.drafts.extend(canary(&name, job, targets, module));
             }
         }
@@ -77,7 +77,7 @@ impl Translator for Scrapes {
 }
 
 fn canary(name: &str, job: &Job<'_>, targets: &Targets<'_>, module: &Field<'_>) -> Option<Draft> {
-    let (mut step, from) = (Step::read(module, Use::Import), &targets.from);
+    let (mut step, from) = (StepBuilder::read(module, Mode::Import), &targets.from);
     if step.module.refusal.is_some() {
         return None;
     }
@@ -113,7 +113,7 @@ fn canary(name: &str, job: &Job<'_>, targets: &Targets<'_>, module: &Field<'_>) 
 }
 
 /// The expression for the targets.
-fn items(targets: &Targets<'_>, step: &mut Step, spec: &mut Draft) -> String {
+fn items(targets: &Targets<'_>, step: &mut StepBuilder, spec: &mut Draft) -> String {
     let from = &targets.from;
     match &targets.source {
         Source::Listed(listed) => {
@@ -122,7 +122,7 @@ fn items(targets: &Targets<'_>, step: &mut Step, spec: &mut Draft) -> String {
         }
         Source::File(path) => file_items(path, &mut step.params, from),
         Source::Ingresses(lookup) => {
-            if step.module.prober != Prober::Http {
+            if step.module.prober != ProberKind::Http {
                 from.error("an Ingress gives URLs, which only an http module takes");
             }
             spec.at("steps").push(lookup.clone());
@@ -133,7 +133,7 @@ fn items(targets: &Targets<'_>, step: &mut Step, spec: &mut Draft) -> String {
 }
 
 fn file_items(path: &str, params: &mut Params, from: &Field<'_>) -> String {
-    let source = Value::map([("file", plain(path).into())]);
+    let source = Value::map([("file", escape_text(path).into())]);
     let file = params.read(
         "targets",
         &[("valueFrom", source), ("sensitive", false.into())],
@@ -142,17 +142,17 @@ fn file_items(path: &str, params: &mut Params, from: &Field<'_>) -> String {
     format!("{file} | fromyaml | map(attribute=\"targets\") | flatten")
 }
 
-fn hostname(targets: &Targets<'_>, step: &mut Step) {
+fn hostname(targets: &Targets<'_>, step: &mut StepBuilder) {
     let (Some(name), from) = (&targets.hostname, &targets.from) else {
         return;
     };
     for (map, key, value) in step.module.hostname_fields(name) {
-        step.action().set_key(map, key, plain(value), from);
+        step.action().set_key(map, key, escape_text(value), from);
     }
 }
 
 fn labels(job: &Job<'_>, targets: &Targets<'_>, step: &mut Draft) {
-    step.set("labels.probe_job", plain(&job.label), &job.from);
+    step.set("labels.probe_job", escape_text(&job.label), &job.from);
     let mut seen = BTreeSet::new();
     for (written, label) in &targets.labels {
         let mut name = identifier(written);
@@ -166,7 +166,7 @@ fn labels(job: &Job<'_>, targets: &Targets<'_>, step: &mut Draft) {
             step.set_key(
                 "labels",
                 &name,
-                plain(&label.text().unwrap_or_default()),
+                escape_text(&label.text().unwrap_or_default()),
                 label,
             );
         }

@@ -2,25 +2,25 @@
 
 use std::time::Duration;
 
-use super::{Module, Prober, Rule, dialogue, http, probers};
+use super::{Module, ProberKind, RuleKind, dialogue, http, probers};
 use crate::diagnostic::{Anchor, suggestion};
 use crate::load::translate::draft::Draft;
 use crate::load::translate::names::Params;
 use crate::load::translate::reader::{Field, Fields};
-use crate::load::translate::text::plain;
+use crate::load::translate::text::escape_text;
 
 /// Each prober's name, its action, and the action's field for the target.
-const PROBERS: [(&str, Prober, &str, &str); 6] = [
-    ("http", Prober::Http, "http", "url"),
-    ("tcp", Prober::Tcp, "tcp", "address"),
-    ("icmp", Prober::Icmp, "icmp", "address"),
-    ("dns", Prober::Dns, "nameServer", "address"),
-    ("grpc", Prober::Grpc, "grpc", "address"),
-    ("websocket", Prober::Websocket, "websocket", "url"),
+const PROBERS: [(&str, ProberKind, &str, &str); 6] = [
+    ("http", ProberKind::Http, "http", "url"),
+    ("tcp", ProberKind::Tcp, "tcp", "address"),
+    ("icmp", ProberKind::Icmp, "icmp", "address"),
+    ("dns", ProberKind::Dns, "nameServer", "address"),
+    ("grpc", ProberKind::Grpc, "grpc", "address"),
+    ("websocket", ProberKind::Websocket, "websocket", "url"),
 ];
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Use {
+pub(super) enum Mode {
     /// It sends and reads just what blackbox_exporter does, for the sake of the series.
     Probe,
     /// It keeps only what decides the verdict.
@@ -28,28 +28,28 @@ pub(super) enum Use {
 }
 
 /// A module as a step that still lacks its name and its `forEach`.
-pub(super) struct Step {
+pub(super) struct StepBuilder {
     pub(super) draft: Draft,
     pub(super) params: Params,
     pub(super) module: Module,
-    pub(super) purpose: Use,
+    pub(super) mode: Mode,
     action: &'static str,
 }
 
-impl Step {
-    pub(super) fn read(written: &Field<'_>, purpose: Use) -> Step {
-        let (fields, errors) = (written.fields(), written.errors());
-        let mut step = Step {
+impl StepBuilder {
+    pub(super) fn read(written: &Field<'_>, mode: Mode) -> StepBuilder {
+        let (fields, errors) = (written.fields(), written.error_count());
+        let mut step = StepBuilder {
             draft: Draft::from(written),
             params: Params::default(),
             module: Module::default(),
-            purpose,
+            mode,
             action: "",
         };
         step.module.timeout = fields.get("timeout").millis().map(Duration::from_millis);
         // The blocks of other probers may stand there unused.
-        fields.pass_over(&PROBERS.map(|(name, ..)| name));
-        fields.pass_over(&["unix"]);
+        fields.ignore_keys(&PROBERS.map(|(name, ..)| name));
+        fields.ignore_keys(&["unix"]);
         let prober = fields.get("prober");
         let name = prober.text().unwrap_or_default().to_ascii_lowercase();
         match PROBERS.iter().find(|(known, ..)| *known == name) {
@@ -67,7 +67,7 @@ impl Step {
             }
         }
         drop(fields);
-        if written.errors() > errors {
+        if written.error_count() > errors {
             step.module.refusal.get_or_insert("it has an error".into());
         }
         step
@@ -77,13 +77,13 @@ impl Step {
         let preferred = block.get("preferred_ip_protocol");
         self.module.prefers_ipv4 = preferred.text().is_some_and(|it| it != "ip6");
         // blackbox_exporter's default for gRPC comes with the block.
-        let is_default = self.module.prober != Prober::Grpc || !block.whole.value.is_null();
+        let is_default = self.module.prober != ProberKind::Grpc || !block.whole.value.is_null();
         let fallback = block.get("ip_protocol_fallback");
         self.module.has_fallback = fallback.flag_or(is_default);
         if !is_default {
             (block.whole).warn("with no grpc block, this module reaches only IPv6 addresses, as in blackbox_exporter");
         }
-        if !self.module.has_fallback && self.purpose == Use::Import {
+        if !self.module.has_fallback && self.mode == Mode::Import {
             let family = if self.module.prefers_ipv4 {
                 "ipv4"
             } else {
@@ -92,12 +92,12 @@ impl Step {
             self.set("ipFamily", family, &fallback);
         }
         match self.module.prober {
-            Prober::Http => http::translate(block, self),
-            Prober::Tcp => dialogue::tcp(block, self),
-            Prober::Websocket => dialogue::websocket(block, self),
-            Prober::Icmp => probers::icmp(block, self),
-            Prober::Dns => probers::dns(block, self),
-            Prober::Grpc => probers::grpc(block, self),
+            ProberKind::Http => http::translate(block, self),
+            ProberKind::Tcp => dialogue::tcp(block, self),
+            ProberKind::Websocket => dialogue::websocket(block, self),
+            ProberKind::Icmp => probers::icmp(block, self),
+            ProberKind::Dns => probers::dns(block, self),
+            ProberKind::Grpc => probers::grpc(block, self),
         }
     }
 
@@ -117,13 +117,13 @@ impl Step {
 
     /// The same with the field's own text, which is no template.
     pub(super) fn copy(&mut self, from: &Field<'_>, path: &str) {
-        self.set(path, from.text().as_deref().map(plain), from);
+        self.set(path, from.text().as_deref().map(escape_text), from);
     }
 
     /// `that` is CEL, whose patterns are RE2's. `message` is a template.
     pub(super) fn assert(
         &mut self,
-        rule: Rule,
+        rule: RuleKind,
         that: &str,
         message: Option<&str>,
         from: &Field<'_>,
@@ -157,9 +157,9 @@ impl Step {
     /// For what canaryd cannot do. Under `/probe` the file's other modules still work.
     pub(super) fn refuse(&mut self, field: &Field<'_>, why: &str) {
         let cause = format!("{:?} has no translation: {why}", field.name());
-        match self.purpose {
-            Use::Probe => field.warn(format!("{cause}; this module's probes get status 400")),
-            Use::Import => field.error_at(Anchor::Key, &cause),
+        match self.mode {
+            Mode::Probe => field.warn(format!("{cause}; this module's probes get status 400")),
+            Mode::Import => field.error_at(Anchor::Key, &cause),
         }
         self.module.refusal.get_or_insert(cause);
     }

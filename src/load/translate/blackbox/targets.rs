@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 
 use crate::load::translate::draft::Draft;
 use crate::load::translate::reader::Field;
-use crate::load::translate::text::plain;
+use crate::load::translate::text::escape_text;
 use crate::value::Value;
 
-const MOST_GROUPS: usize = 5_000;
-const RELABELLING: &str = "this relabelling changes what is probed, and has no translation: list the targets as they are meant";
+const MAX_GROUPS: usize = 5_000;
+const UNSUPPORTED_RELABELLING: &str = "this relabelling changes what is probed, and has no translation: list the targets as they are meant";
 
 pub(super) struct Job<'a> {
     pub(super) name: String,
@@ -93,14 +93,14 @@ fn of_object<'a>(object: &Field<'a>, prefix: &str, interval: &str) -> Job<'a> {
         metadata.get("name").text().unwrap_or_default(),
         metadata.get("namespace").text(),
     );
-    let usual = || {
+    let default = || {
         format!(
             "{prefix}/{}/{name}",
             namespace.as_deref().unwrap_or("default")
         )
     };
     Job {
-        label: spec.get("jobName").text().unwrap_or_else(usual),
+        label: spec.get("jobName").text().unwrap_or_else(default),
         interval: spec.get(interval).millis(),
         timeout: spec.get("scrapeTimeout").millis(),
         targets: Vec::new(),
@@ -164,12 +164,16 @@ fn lookup(ingress: &Field<'_>, own_namespace: Option<&str>) -> Draft {
     match (namespaces.get("any").flag(), names.as_slice()) {
         (true, _) => step.set("kubernetesResource.namespace", "*", &namespaces),
         (_, []) => step.set("kubernetesResource.namespace", own_namespace, &namespaces),
-        (_, [only]) => step.set("kubernetesResource.namespace", plain(only), &namespaces),
+        (_, [only]) => step.set(
+            "kubernetesResource.namespace",
+            escape_text(only),
+            &namespaces,
+        ),
         _ => {
             let selector = format!("kubernetes.io/metadata.name in ({})", names.join(", "));
             step.set(
                 "kubernetesResource.namespaceSelector",
-                plain(&selector),
+                escape_text(&selector),
                 &namespaces,
             );
         }
@@ -229,7 +233,7 @@ fn scrape_targets<'a>(config: &Field<'a>, [listed, files, rules]: [&str; 3]) -> 
             }
         }
     }
-    if all.len() > MOST_GROUPS {
+    if all.len() > MAX_GROUPS {
         config.error("a job can have at most 5,000 groups of targets");
         return Vec::new();
     }
@@ -308,7 +312,7 @@ fn relabel<'a>(rule: &Field<'a>, source: &Source, labels: &mut BTreeMap<String, 
         target.as_str(),
         sources.as_slice(),
     ) {
-        ("keep" | "drop" | "keepequal" | "dropequal", ..) => rule.error(RELABELLING),
+        ("keep" | "drop" | "keepequal" | "dropequal", ..) => rule.error(UNSUPPORTED_RELABELLING),
         ("replace", "__address__" | "instance", _) => {}
         ("replace", "__param_target", [address]) if is_copy && address == "__address__" => {
             drop(labels.remove(&target))
@@ -326,7 +330,7 @@ fn relabel<'a>(rule: &Field<'a>, source: &Source, labels: &mut BTreeMap<String, 
         _ if target.starts_with("__param_") && matches!(source, Source::File(_)) => {
             rule.error("this relabelling needs the labels in file_sd_configs, which are not read: give each module its own job and file");
         }
-        _ if target.starts_with("__param_") => rule.error(RELABELLING),
+        _ if target.starts_with("__param_") => rule.error(UNSUPPORTED_RELABELLING),
         _ => rule.warn("this relabelling is dropped: it changes only labels"),
     }
 }

@@ -1,6 +1,6 @@
 //! A `tls_config`.
 
-use super::step::Step;
+use super::step::StepBuilder;
 use crate::load::translate::reader::Field;
 use crate::value::Map;
 
@@ -8,10 +8,10 @@ pub(super) const NO_SECRET_MANAGER: &str =
     "canaryd has no secret manager: use the field's _file form";
 
 /// Sets `tls`, if the connection `is_secured` or may become so.
-pub(super) fn translate(config: &Field<'_>, is_secured: bool, step: &mut Step) {
+pub(super) fn translate(config: &Field<'_>, is_secured: bool, step: &mut StepBuilder) {
     let fields = config.fields();
     if !is_secured {
-        return fields.pass_over_all();
+        return fields.ignore_all_keys();
     }
     let skip = fields.get("insecure_skip_verify");
     step.set("tls.insecure", skip.flag().then_some(true), &skip);
@@ -32,21 +32,26 @@ pub(super) fn translate(config: &Field<'_>, is_secured: bool, step: &mut Step) {
         &["ca_ref", "cert_ref", "key_ref"],
         NO_SECRET_MANAGER,
     );
-    let (least, most) = (fields.get("min_version"), fields.get("max_version"));
-    match (minor_version(&least), minor_version(&most)) {
-        (_, Some(..2)) => step.refuse(&most, "canaryd speaks no TLS below 1.2"),
-        (Some(3), Some(2)) => most.error("max_version is below min_version"),
-        (Some(3), _) => step.set("tls.version", "1.3", &least),
-        (_, Some(2)) => step.set("tls.version", "1.2", &most),
+    let (min, max) = (fields.get("min_version"), fields.get("max_version"));
+    match (minor_version(&min), minor_version(&max)) {
+        (_, Some(..2)) => step.refuse(&max, "canaryd speaks no TLS below 1.2"),
+        (Some(3), Some(2)) => max.error("max_version is below min_version"),
+        (Some(3), _) => step.set("tls.version", "1.3", &min),
+        (_, Some(2)) => step.set("tls.version", "1.2", &max),
         _ => {}
     }
-    if matches!(minor_version(&least), Some(..2)) && step.module.refusal.is_none() {
-        least.warn("canaryd speaks no TLS below 1.2, so a server that has only 1.0 or 1.1 fails");
+    if matches!(minor_version(&min), Some(..2)) && step.module.refusal.is_none() {
+        min.warn("canaryd speaks no TLS below 1.2, so a server that has only 1.0 or 1.1 fails");
     }
 }
 
 /// The same for a prober on which `tls` itself turns TLS on.
-pub(super) fn switch(config: &Field<'_>, switch: &Field<'_>, is_secured: bool, step: &mut Step) {
+pub(super) fn switch(
+    config: &Field<'_>,
+    switch: &Field<'_>,
+    is_secured: bool,
+    step: &mut StepBuilder,
+) {
     if is_secured {
         step.set("tls", Map::default(), switch);
     }

@@ -26,7 +26,7 @@ pub(super) fn translate(written: &Field<'_>) -> Draft {
         draft.set("spec.suspend", true, &replicas);
     }
     schedule(&spec, draft.at("spec"));
-    spec.get("icon").drop_because("it only decorates");
+    spec.get("icon").warn_dropped("it only decorates");
     steps::translate(&spec, draft.at("spec"));
     draft
 }
@@ -49,7 +49,7 @@ fn schedule(spec: &Fields<'_>, draft: &mut Draft) {
     match (schedule.text(), interval.positive()) {
         (Some(text), seconds) => {
             if seconds.is_some() {
-                interval.drop_because("schedule takes its place");
+                interval.warn_dropped("schedule takes its place");
             }
             written_schedule(text.trim(), &schedule, draft);
         }

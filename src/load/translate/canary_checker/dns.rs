@@ -6,7 +6,7 @@ use super::check::{Check, DEFAULT_TIMEOUT};
 use super::text::Syntax;
 use crate::load::translate::draft::Draft;
 use crate::load::translate::reader::Field;
-use crate::load::translate::text::{duration, plain};
+use crate::load::translate::text::{duration, escape_text};
 use crate::value::Value;
 
 const TYPES: [&str; 7] = ["A", "CNAME", "MX", "NS", "PTR", "SRV", "TXT"];
@@ -27,18 +27,18 @@ pub(super) fn translate(check: &mut Check<'_, '_>) {
     check.step.set("dns.type", native, &field);
     server(check);
     time_limit(check);
-    let (least, replies) = (
+    let (min, replies) = (
         check.fields.get("minrecords"),
         check.fields.get("exactreply"),
     );
     if kind == "SRV" {
-        for ignored in [least, replies] {
-            ignored.drop_because("canary-checker ignores it for SRV");
+        for ignored in [min, replies] {
+            ignored.warn_dropped("canary-checker ignores it for SRV");
         }
         return;
     }
-    if let Some(count @ 2..) = least.number() {
-        check.assert(&format!("result.records | length >= {count}"), &least);
+    if let Some(count @ 2..) = min.number() {
+        check.assert(&format!("result.records | length >= {count}"), &min);
     }
     if kind == "CNAME" && (!replies.is_set() || expects_own_name(check, &replies)) {
         own_canonical_name(check, &field, &replies);
@@ -69,7 +69,7 @@ fn server(check: &mut Check<'_, '_>) {
     let number = port.positive().filter(|number| *number != DEFAULT_PORT);
     let Some(mut address) = check.text(&server, Syntax::Go) else {
         if number.is_some() {
-            port.drop_because("with no server, the system's is asked");
+            port.warn_dropped("with no server, the system's is asked");
         }
         return;
     };
@@ -123,6 +123,6 @@ fn exact_reply(check: &mut Check<'_, '_>, kind: &str, replies: &Field<'_>) {
             item.warn("this can match here: in canary-checker a name needs its final dot");
         }
         let values = check.step.at("dns.expect.values");
-        values.push(Draft::of(plain(&native), item));
+        values.push(Draft::of(escape_text(&native), item));
     }
 }

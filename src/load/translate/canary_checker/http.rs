@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::check::{Check, DEFAULT_TIMEOUT};
-use super::test_expr::{self, Subject};
+use super::test_expr::{self, CheckKind};
 use super::text::Syntax;
 use crate::load::translate::draft::Draft;
 use crate::load::translate::reader::Field;
@@ -23,9 +23,9 @@ pub(super) fn translate(check: &mut Check<'_, '_>) {
     status_and_redirects(check);
     threshold(check);
     check.copy("responseContent", "http.expect.bodyContains", Syntax::Plain);
-    (check.fields.get("responseJSONContent")).drop_because("canary-checker ignores it too");
+    (check.fields.get("responseJSONContent")).warn_dropped("canary-checker ignores it too");
     certificate_expiry(check);
-    test_expr::translate(check, Subject::Http);
+    test_expr::translate(check, CheckKind::Http);
 }
 
 fn url<'a>(check: &mut Check<'a, '_>) -> Field<'a> {
@@ -159,9 +159,9 @@ fn status_and_redirects(check: &mut Check<'_, '_>) {
     let codes: Vec<u32> = listed.items().iter().filter_map(Field::number).collect();
     // canaryd would stop at a redirect that is listed, where canary-checker goes on.
     let lists_redirect = codes.iter().any(|code| (300..400).contains(code));
-    let most = limit.number().unwrap_or(DEFAULT_REDIRECTS);
-    let most = (lists_redirect || most != DEFAULT_REDIRECTS).then_some(most);
-    check.step.set("http.maxRedirects", most, &limit);
+    let max = limit.number().unwrap_or(DEFAULT_REDIRECTS);
+    let max = (lists_redirect || max != DEFAULT_REDIRECTS).then_some(max);
+    check.step.set("http.maxRedirects", max, &limit);
     let codes = (!codes.is_empty()).then(|| Value::from_iter(codes));
     check.step.set("http.expect.status", codes, &listed);
 }

@@ -2,7 +2,7 @@
 
 use super::check::Check;
 use super::patterns;
-use super::test_expr::{self, Subject};
+use super::test_expr::{self, CheckKind};
 use super::text::Syntax;
 use crate::diagnostic::{Diagnostics, Path};
 use crate::load::translate::reader::Field;
@@ -31,7 +31,7 @@ pub(super) fn translate(check: &mut Check<'_, '_>) {
         );
     }
     health(check, &objects);
-    let assert = test_expr::translate(check, Subject::Objects(&objects));
+    let assert = test_expr::translate(check, CheckKind::Objects(&objects));
     if assert.is_some_and(|assert| may_hold_for_nothing(&assert)) {
         let test = check.fields.get("test");
         check.step.set("kubernetesResource.allowEmpty", true, &test);

@@ -16,7 +16,7 @@ mod text;
 mod tokens;
 
 use super::reader::{Field, UnknownKey};
-use super::{Claim, Output, Translator};
+use super::{Confidence, Output, Translator};
 use crate::value::Value;
 
 const GROUP: &str = "canaries.flanksource.com";
@@ -24,13 +24,13 @@ const GROUP: &str = "canaries.flanksource.com";
 pub(in crate::load) struct CanaryChecker;
 
 impl Translator for CanaryChecker {
-    fn claim(&self, canary: &Value) -> Option<Claim> {
+    fn detect(&self, canary: &Value) -> Option<Confidence> {
         let spec = &canary["spec"];
         if matches!(spec, Value::List(_)) || spec.get("steps").is_some() {
             return None;
         }
         let is_list = |(name, _): &(&str, _)| matches!(spec[*name], Value::List(_));
-        (is_in_group(canary) || steps::TYPES.iter().any(is_list)).then_some(Claim::Sure)
+        (is_in_group(canary) || steps::TYPES.iter().any(is_list)).then_some(Confidence::Certain)
     }
 
     fn unknown_key(&self) -> UnknownKey {

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use super::text;
 use crate::diagnostic::suggestion;
-use crate::load::translate::names::{LONGEST, Params, Unique, identifier, words};
+use crate::load::translate::names::{MAX_NAME_LENGTH, Params, UniqueNames, identifier, words};
 use crate::spec::RESERVED_NAMES;
 
 #[derive(Default)]
 pub(super) struct Names {
-    steps: Unique,
+    steps: UniqueNames,
     pub(super) params: Params,
     /// Each check so far, with its step if that has an answer to read.
     outputs: BTreeMap<String, Option<String>>,
@@ -19,7 +19,7 @@ impl Names {
     pub(super) fn step(&mut self, check_name: &str, kind: &str) -> String {
         let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "-_".contains(letter);
         let mut name = match check_name.chars().all(is_allowed) {
-            true => check_name[..check_name.len().min(LONGEST)].to_owned(),
+            true => check_name[..check_name.len().min(MAX_NAME_LENGTH)].to_owned(),
             false => words(&text::without_templates(check_name), "-").to_ascii_lowercase(),
         };
         if name.is_empty() {
@@ -27,7 +27,7 @@ impl Names {
         } else if RESERVED_NAMES.contains(&name.as_str()) {
             name = format!("{name}-{kind}");
         }
-        self.steps.claim(name, '-')
+        self.steps.reserve(name, '-')
     }
 
     pub(super) fn has_step(&self, name: &str) -> bool {
@@ -36,7 +36,7 @@ impl Names {
 
     pub(super) fn lookup(&mut self, kind: &str) -> String {
         let name = identifier(&format!("find_{}", kind.to_ascii_lowercase()));
-        self.steps.claim(name, '_')
+        self.steps.reserve(name, '_')
     }
 
     pub(super) fn add_output(&mut self, check_name: &str, step: Option<&String>) {
@@ -56,5 +56,8 @@ impl Names {
 
 /// The known names are the user's, so their number and length must not decide the time it takes.
 pub(super) fn hint<'k>(name: &str, known: impl Iterator<Item = &'k str>) -> String {
-    suggestion(name, known.take(100).filter(|it| it.len() <= LONGEST))
+    suggestion(
+        name,
+        known.take(100).filter(|it| it.len() <= MAX_NAME_LENGTH),
+    )
 }

@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 
 use super::check::Check;
-use super::test_expr::{self, Subject};
+use super::test_expr::{self, CheckKind};
 use super::text::Syntax;
 use crate::load::translate::text::duration;
 
@@ -19,7 +19,7 @@ pub(super) fn tcp(check: &mut Check<'_, '_>) {
     if let Some(millis) = threshold.positive() {
         check.timeout(millis.into(), &threshold);
     }
-    test_expr::translate(check, Subject::Tcp);
+    test_expr::translate(check, CheckKind::Tcp);
 }
 
 pub(super) fn icmp(check: &mut Check<'_, '_>) {

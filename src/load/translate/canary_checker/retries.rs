@@ -10,7 +10,7 @@ const DEFAULT_INTERVAL: u64 = 1_000;
 #[derive(Clone)]
 pub(super) struct Retries<'a> {
     is_disabled: bool,
-    most: Setting<'a>,
+    max: Setting<'a>,
     interval: Setting<'a>,
     timeout: Setting<'a>,
     delay: Setting<'a>,
@@ -26,10 +26,10 @@ impl<'a> Retries<'a> {
             let millis = parse_duration(&field.text()?).map_err(|why| field.error(why));
             Some((millis.ok()?, field))
         };
-        let most = fields.get("maxRetries");
+        let max = fields.get("maxRetries");
         Retries {
             is_disabled: fields.get("disabled").flag(),
-            most: most.number().map(|count| (count.into(), most)),
+            max: max.number().map(|count| (count.into(), max)),
             interval: length("interval"),
             timeout: length("timeout"),
             delay: length("delay"),
@@ -41,7 +41,7 @@ impl<'a> Retries<'a> {
         let defaults = defaults.clone();
         Retries {
             is_disabled: self.is_disabled || defaults.is_disabled,
-            most: self.most.or(defaults.most),
+            max: self.max.or(defaults.max),
             interval: self.interval.or(defaults.interval),
             timeout: self.timeout.or(defaults.timeout),
             delay: self.delay.or(defaults.delay),
@@ -67,7 +67,7 @@ impl<'a> Retries<'a> {
             };
             (count, field)
         });
-        let limits = self.most.into_iter().chain(by_time);
+        let limits = self.max.into_iter().chain(by_time);
         let Some((count @ 1.., field)) = limits.min_by_key(|(count, _)| *count) else {
             return;
         };

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::names::{Names, hint};
 use crate::load::translate::names::{self, member};
 use crate::load::translate::reader::{Field, Fields};
-use crate::load::translate::text::plain;
+use crate::load::translate::text::escape_text;
 use crate::value::Value;
 
 /// A name is copied to wherever it is read, and a longer one would be cut as a target anyway.
-const LONGEST_NAME: usize = 512;
+const MAX_CHECK_NAME: usize = 512;
 
 pub(super) struct Scope<'a, 's> {
     names: &'s mut Names,
@@ -48,7 +48,7 @@ impl<'a, 's> Scope<'a, 's> {
                 written,
             };
             if let Some(earlier) = self.env.insert(name, variable) {
-                (earlier.written).drop_because("a later one has the same name");
+                (earlier.written).warn_dropped("a later one has the same name");
             }
         }
     }
@@ -64,7 +64,7 @@ impl<'a, 's> Scope<'a, 's> {
             }
             ["canary", ..] => return Err("canary has name, namespace and labels here".into()),
             ["check", "name", ..] => match self.check_name.unwrap_or_default() {
-                name if name.len() <= LONGEST_NAME => (names::quoted(name), 2),
+                name if name.len() <= MAX_CHECK_NAME => (names::quoted(name), 2),
                 _ => return Err("the name is longer than 512 bytes".into()),
             },
             ["check", ..] => return Err("check has only its name here".into()),
@@ -134,7 +134,7 @@ pub(super) fn is_fetched(source: &Field<'_>) -> bool {
 }
 
 fn param(names: &mut Names, name: Option<&str>, source: &Field<'_>) -> String {
-    let (wish, key, value) = match is_fetched(source) {
+    let (preferred, key, value) = match is_fetched(source) {
         true => key_reference(source),
         false => (
             String::new(),
@@ -146,7 +146,7 @@ fn param(names: &mut Names, name: Option<&str>, source: &Field<'_>) -> String {
         "params",
         names
             .params
-            .declare(name.unwrap_or(&wish), &[(key, value)], source),
+            .declare(name.unwrap_or(&preferred), &[(key, value)], source),
     )
 }
 
@@ -163,7 +163,7 @@ fn key_reference(value_from: &Field<'_>) -> (String, &'static str, Value) {
     }
     let fields = reference.fields();
     let [name, key] = ["name", "key"].map(|part| fields.required(part).text().unwrap_or_default());
-    let parts = [("name", &name), ("key", &key)].map(|(part, it)| (part, plain(it).into()));
+    let parts = [("name", &name), ("key", &key)].map(|(part, it)| (part, escape_text(it).into()));
     let kind = match reference.name().eq_ignore_ascii_case("secretKeyRef") {
         true => "secretKeyRef",
         false => "configMapKeyRef",

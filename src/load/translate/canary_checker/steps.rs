@@ -12,7 +12,7 @@ use crate::diagnostic::Anchor;
 use crate::load::translate::draft::Draft;
 use crate::load::translate::names;
 use crate::load::translate::reader::{Field, Fields};
-use crate::load::translate::text::plain;
+use crate::load::translate::text::escape_text;
 use crate::resolve::graph;
 use crate::spec::{MOST_STEPS, TAKEN_LABELS};
 
@@ -28,7 +28,7 @@ pub(super) const TYPES: [(&str, Action); 5] = [
 
 const DECORATIONS: [&str; 4] = ["description", "icon", "display", "relationships"];
 
-struct Written<'a> {
+struct SourceCheck<'a> {
     fields: Fields<'a>,
     action: Action,
     kind: &'static str,
@@ -37,14 +37,14 @@ struct Written<'a> {
 }
 
 /// What the `spec` says of all its checks.
-struct Shared<'a> {
+struct SpecDefaults<'a> {
     for_each: Field<'a>,
     retries: Retries<'a>,
     labels: Vec<(&'static str, Field<'a>)>,
 }
 
 pub(super) fn translate(spec: &Fields<'_>, draft: &mut Draft) {
-    let shared = Shared {
+    let defaults = SpecDefaults {
         for_each: spec.get("forEach"),
         retries: Retries::read(spec),
         labels: Vec::from(["owner", "severity"].map(|name| (name, spec.get(name)))),
@@ -52,14 +52,14 @@ pub(super) fn translate(spec: &Fields<'_>, draft: &mut Draft) {
     let mut names = Names::default();
     let checks = written_checks(spec, &mut names);
     for index in order(&checks) {
-        for step in steps_of(&checks[index], &shared, &mut names) {
+        for step in steps_of(&checks[index], &defaults, &mut names) {
             draft.at("steps").push(step);
         }
     }
     names.params.add_to(draft);
 }
 
-fn written_checks<'a>(spec: &Fields<'a>, names: &mut Names) -> Vec<Written<'a>> {
+fn written_checks<'a>(spec: &Fields<'a>, names: &mut Names) -> Vec<SourceCheck<'a>> {
     let lists = TYPES.map(|(kind, action)| (kind, action, spec.get(kind).items()));
     match lists.iter().map(|(.., items)| items.len()).sum() {
         0 => (spec.whole).error("this Canary has no http, dns, tcp, icmp or kubernetes check"),
@@ -74,7 +74,7 @@ fn written_checks<'a>(spec: &Fields<'a>, names: &mut Names) -> Vec<Written<'a>> 
         for item in items {
             let fields = item.fields();
             let name = fields.get("name").text();
-            checks.push(Written {
+            checks.push(SourceCheck {
                 step_name: names.step(name.as_deref().unwrap_or_default(), kind),
                 fields,
                 action,
@@ -87,7 +87,7 @@ fn written_checks<'a>(spec: &Fields<'a>, names: &mut Names) -> Vec<Written<'a>> 
 }
 
 /// `dependsOn` only sorts: a check runs even when one that it depends on has failed.
-fn order(checks: &[Written<'_>]) -> Vec<usize> {
+fn order(checks: &[SourceCheck<'_>]) -> Vec<usize> {
     let indexes: BTreeMap<&str, usize> = (checks.iter().zip(0..))
         .filter_map(|(check, index)| Some((check.name.as_deref()?, index)))
         .collect();
@@ -100,7 +100,7 @@ fn order(checks: &[Written<'_>]) -> Vec<usize> {
         }
         index
     };
-    let dependencies = |check: &Written<'_>| {
+    let dependencies = |check: &SourceCheck<'_>| {
         let names = check.fields.get("dependsOn").items();
         names.into_iter().filter_map(index_of).collect()
     };
@@ -114,13 +114,17 @@ fn order(checks: &[Written<'_>]) -> Vec<usize> {
 }
 
 /// Its lookups and then its own step. None after an error, which would only cause further ones.
-fn steps_of<'a>(written: &Written<'a>, shared: &Shared<'a>, names: &mut Names) -> Vec<Draft> {
-    let Written { fields, .. } = written;
-    let earlier_errors = fields.whole.errors();
+fn steps_of<'a>(
+    written: &SourceCheck<'a>,
+    defaults: &SpecDefaults<'a>,
+    names: &mut Names,
+) -> Vec<Draft> {
+    let SourceCheck { fields, .. } = written;
+    let earlier_errors = fields.whole.error_count();
     let mut step = Draft::from(&fields.whole);
     step.set("name", written.step_name.as_str(), &fields.get("name"));
-    let mut steps = lookups(fields, shared, names, &mut step);
-    let has_item = !steps.is_empty() || shared.for_each.is_set();
+    let mut steps = lookups(fields, defaults, names, &mut step);
+    let has_item = !steps.is_empty() || defaults.for_each.is_set();
     let scope = Scope::new(names, written.name.as_deref(), has_item);
     let mut check = Check {
         fields,
@@ -129,8 +133,8 @@ fn steps_of<'a>(written: &Written<'a>, shared: &Shared<'a>, names: &mut Names) -
     };
     (written.action)(&mut check);
     check.copy("name", "target", Syntax::WithItem);
-    labels(&mut check, shared);
-    (Retries::read(fields).or(&shared.retries)).apply(&mut check.step);
+    labels(&mut check, defaults);
+    (Retries::read(fields).or(&defaults.retries)).apply(&mut check.step);
     drop_or_refuse_the_rest(fields);
     let Check {
         scope, mut step, ..
@@ -140,7 +144,7 @@ fn steps_of<'a>(written: &Written<'a>, shared: &Shared<'a>, names: &mut Names) -
         let has_output = written.kind == "http" && !has_item;
         names.add_output(name, has_output.then_some(&written.step_name));
     }
-    if fields.whole.errors() > earlier_errors || (earlier_errors > 0 && !needs.is_empty()) {
+    if fields.whole.error_count() > earlier_errors || (earlier_errors > 0 && !needs.is_empty()) {
         return Vec::new();
     }
     for name in needs {
@@ -153,11 +157,11 @@ fn steps_of<'a>(written: &Written<'a>, shared: &Shared<'a>, names: &mut Names) -
 /// One for each of `kubernetesResources`, whose objects become the step's items.
 fn lookups(
     fields: &Fields<'_>,
-    shared: &Shared<'_>,
+    defaults: &SpecDefaults<'_>,
     names: &mut Names,
     step: &mut Draft,
 ) -> Vec<Draft> {
-    let (resources, for_each) = (fields.get("kubernetesResources"), &shared.for_each);
+    let (resources, for_each) = (fields.get("kubernetesResources"), &defaults.for_each);
     if for_each.is_set() {
         resources.refuse(" beside spec.forEach: a check has one list of items");
         step.set("forEach", for_each.value.clone(), for_each);
@@ -172,8 +176,8 @@ fn lookups(
         lookup.set("name", name, &query);
         *lookup.at("kubernetesResource") = Draft::of(query.value.clone(), &query);
         // Alerts are routed by these, and a lookup can fail too.
-        for (label, field) in &shared.labels {
-            let value = field.text().map(|value| plain(&value));
+        for (label, field) in &defaults.labels {
+            let value = field.text().map(|value| escape_text(&value));
             lookup.set(&format!("labels.{label}"), value, field);
         }
         lookups.push(lookup);
@@ -184,10 +188,10 @@ fn lookups(
     lookups
 }
 
-fn labels<'a>(check: &mut Check<'a, '_>, shared: &Shared<'a>) {
+fn labels<'a>(check: &mut Check<'a, '_>, defaults: &SpecDefaults<'a>) {
     let own = check.fields.get("labels").entries();
     let mut taken = BTreeSet::new();
-    for (written, field) in own.iter().chain(&shared.labels) {
+    for (written, field) in own.iter().chain(&defaults.labels) {
         let Some(value) = check.text(field, Syntax::WithItem) else {
             continue;
         };
@@ -207,16 +211,16 @@ fn labels<'a>(check: &mut Check<'a, '_>, shared: &Shared<'a>) {
 
 fn drop_or_refuse_the_rest(fields: &Fields<'_>) {
     for name in DECORATIONS {
-        fields.get(name).drop_because("it only decorates");
+        fields.get(name).warn_dropped("it only decorates");
     }
     for name in ["markFailOnEmpty", "transformDeleteStrategy"] {
         let reason = "on this check it acts only on a transform";
-        fields.get(name).drop_because(reason);
+        fields.get(name).warn_dropped(reason);
     }
     let namespace = fields.get("namespace");
     match namespace.value.as_map() {
         Some(_) => namespace.refuse(" as a map: write namespaceSelector"),
-        None => namespace.drop_because("it selects nothing, and results have the Canary's"),
+        None => namespace.warn_dropped("it selects nothing, and results have the Canary's"),
     }
     (fields.get("transform")).refuse(": to check what is found, write a lookup and a forEach step");
     (fields.get("metrics")).refuse(": canaryd makes no series of an answer's values");

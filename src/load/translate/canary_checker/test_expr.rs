@@ -21,12 +21,12 @@ const JSON_OR_EMPTY: &str = "result.headers[?\"content-type\"].orValue(\"\")\
 const TRUE: &str = r#"["true", "True", "TRUE", "t", "T", "1"]"#;
 const TYPES: &str = "bool bytes double int list map null_type string type uint";
 /// Functions' own namespaces.
-const GROUPS: [&str; 3] = ["k8s", "optional", "strings"];
+const NAMESPACES: [&str; 3] = ["k8s", "optional", "strings"];
 /// Renaming can multiply an expression's length. Anything near this is refused as too long later.
-const LONGEST: usize = 64 << 10;
+const MAX_LENGTH: usize = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Subject<'s> {
+pub(super) enum CheckKind<'s> {
     Http,
     Tcp,
     /// With the expression that gives them.
@@ -39,7 +39,7 @@ pub(super) fn is_given(check: &Check<'_, '_>) -> bool {
 }
 
 /// Adds the assert to the step, and gives it.
-pub(super) fn translate(check: &mut Check<'_, '_>, subject: Subject<'_>) -> Option<String> {
+pub(super) fn translate(check: &mut Check<'_, '_>, kind: CheckKind<'_>) -> Option<String> {
     let test = check.fields.get("test").fields();
     for language in ["template", "javascript", "jsonPath"] {
         (test.get(language)).refuse(" in a test: write it in CEL, as expr");
@@ -50,17 +50,17 @@ pub(super) fn translate(check: &mut Check<'_, '_>, subject: Subject<'_>) -> Opti
     let tokens = tokens
         .map_err(|(at, why)| field.error_at(Anchor::Offset(at), why))
         .ok()?;
-    let mut renaming = Renaming {
-        needs_json: subject == Subject::Http && tokens.needs_a_key_of("json"),
+    let mut renamer = Renamer {
+        needs_json: kind == CheckKind::Http && tokens.needs_a_key_of("json"),
         tokens: &tokens,
         field: &field,
         scope: &mut check.scope,
-        subject,
+        kind,
         locals: Vec::new(),
         reads_json: false,
     };
-    let mut expression = renaming.range(0, tokens.all().end);
-    let (needs_json, reads_json) = (renaming.needs_json, renaming.reads_json);
+    let mut expression = renamer.range(0, tokens.all().end);
+    let (needs_json, reads_json) = (renamer.needs_json, renamer.reads_json);
     if !tokens.is_boolean(tokens.all()) {
         // Any text but "" would pass an assert, "false" too.
         expression = format!("string({expression}) in {TRUE}");
@@ -79,11 +79,11 @@ pub(super) fn translate(check: &mut Check<'_, '_>, subject: Subject<'_>) -> Opti
     Some(assert)
 }
 
-struct Renaming<'r, 'a, 's> {
+struct Renamer<'r, 'a, 's> {
     tokens: &'r Tokens<'r>,
     field: &'r Field<'r>,
     scope: &'r mut Scope<'a, 's>,
-    subject: Subject<'r>,
+    kind: CheckKind<'r>,
     /// The variables of macros, each with the token at which it ends.
     locals: Vec<(&'r str, usize)>,
     /// Whether the test fails for an answer that is not JSON, so that `result.json` will do.
@@ -94,10 +94,10 @@ struct Renaming<'r, 'a, 's> {
 /// New text, and the token after those that it replaces.
 type Replacement = Result<(String, usize), String>;
 
-impl<'r> Renaming<'r, '_, '_> {
+impl<'r> Renamer<'r, '_, '_> {
     fn range(&mut self, start: usize, end: usize) -> String {
         let (mut text, mut at) = (String::new(), start);
-        while at < end && text.len() < LONGEST {
+        while at < end && text.len() < MAX_LENGTH {
             self.locals.retain(|(_, end)| at < *end);
             let (piece, next) = self.replace(at).unwrap_or_else(|why| {
                 let message = format!("{:?} has no translation: {why}", self.tokens.at(at));
@@ -125,20 +125,22 @@ impl<'r> Renaming<'r, '_, '_> {
                 false => self.variable(at),
             };
         }
-        match (self.subject, word, tokens.key(at)) {
+        match (self.kind, word, tokens.key(at)) {
             (_, "Duration", _) if let Some(length) = self.duration_at(at) => {
                 Ok((format!("duration({})", quoted(&duration(length?))), at + 4))
             }
             (_, "last_result", _) => Err("it reads canary-checker's database".into()),
-            (Subject::Objects(objects), "dyn", _) if tokens.are(at + 1, &["(", "results", ")"]) => {
+            (CheckKind::Objects(objects), "dyn", _)
+                if tokens.are(at + 1, &["(", "results", ")"]) =>
+            {
                 Ok((objects.to_owned(), at + 4))
             }
             // canary-checker wraps each object. With no key before it, `["Object"]` is a list.
-            (Subject::Objects(_), ".", Some(("Object", next))) => Ok((String::new(), next)),
-            (Subject::Objects(_), _, Some(("healthStatus", _))) => {
+            (CheckKind::Objects(_), ".", Some(("Object", next))) => Ok((String::new(), next)),
+            (CheckKind::Objects(_), _, Some(("healthStatus", _))) => {
                 Err("write k8s.getHealth(OBJECT) for healthStatus".into())
             }
-            (Subject::Http, ..) if tokens.are(at + 1, &["in", "headers"]) => {
+            (CheckKind::Http, ..) if tokens.are(at + 1, &["in", "headers"]) => {
                 match tokens.literal(at) {
                     Some(name) => Ok((
                         format!("{} in result.headers", quoted(&self.header(name))),
@@ -158,27 +160,27 @@ impl<'r> Renaming<'r, '_, '_> {
         {
             name.push('_');
         }
-        Ok(match (self.subject, &self.tokens.path(at)[1..]) {
-            (Subject::Objects(_), [("Object", _), ("healthStatus", next), ..]) => {
+        Ok(match (self.kind, &self.tokens.path(at)[1..]) {
+            (CheckKind::Objects(_), [("Object", _), ("healthStatus", next), ..]) => {
                 self.health_fields(*next)?;
                 (format!("k8s.getHealth({name})"), *next)
             }
-            (Subject::Objects(_), [("Object", next), ..]) => (name, *next),
+            (CheckKind::Objects(_), [("Object", next), ..]) => (name, *next),
             _ => (name, at + 1),
         })
     }
 
     fn variable(&mut self, at: usize) -> Replacement {
         let (tokens, word) = (self.tokens, self.tokens.at(at));
-        let renamed = match (self.subject, word) {
-            (Subject::Http, "code") => "result.status",
-            (Subject::Http, "content") => "result.body",
-            (Subject::Http, "json") => return Ok(self.json(at)),
-            (Subject::Http, "headers") => return self.headers(at),
-            (Subject::Http, "elapsed") => return self.elapsed(at),
-            (Subject::Http, "sslAge") => &format!("({CERTIFICATE_END} - timestamp(now))"),
-            (Subject::Http | Subject::Tcp, "duration") => "int(result.duration * 1000.0)",
-            (Subject::Objects(objects), "results") => objects,
+        let renamed = match (self.kind, word) {
+            (CheckKind::Http, "code") => "result.status",
+            (CheckKind::Http, "content") => "result.body",
+            (CheckKind::Http, "json") => return Ok(self.json(at)),
+            (CheckKind::Http, "headers") => return self.headers(at),
+            (CheckKind::Http, "elapsed") => return self.elapsed(at),
+            (CheckKind::Http, "sslAge") => &format!("({CERTIFICATE_END} - timestamp(now))"),
+            (CheckKind::Http | CheckKind::Tcp, "duration") => "int(result.duration * 1000.0)",
+            (CheckKind::Objects(objects), "results") => objects,
             // An assert is tried only once its action has passed.
             (_, "pass") => "true",
             (_, "k8s") if tokens.are(at + 1, &[".", "isReady", "("]) => {
@@ -189,7 +191,7 @@ impl<'r> Renaming<'r, '_, '_> {
                 self.health_fields(tokens.closing(at + 3) + 1)?;
                 word
             }
-            _ if GROUPS.contains(&word) && tokens.at(at + 3) == "(" => word,
+            _ if NAMESPACES.contains(&word) && tokens.at(at + 3) == "(" => word,
             _ => return self.shared_variable(at),
         };
         Ok((renamed.to_owned(), at + 1))

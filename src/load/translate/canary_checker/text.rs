@@ -4,7 +4,7 @@ use super::scope::Scope;
 use crate::diagnostic::Anchor;
 use crate::load::translate::names::member;
 use crate::load::translate::reader::Field;
-use crate::load::translate::text::{plain, push_plain};
+use crate::load::translate::text::{escape_text, push_escaped};
 
 /// Whether `{{ … }}` and `$( … )` in a field are templates.
 #[derive(Clone, Copy, PartialEq)]
@@ -18,7 +18,7 @@ pub(super) enum Syntax {
 }
 
 /// What looks like a template.
-struct Hole<'t> {
+struct Template<'t> {
     start: usize,
     end: usize,
     inside: &'t str,
@@ -31,50 +31,50 @@ pub(super) fn translate(
     scope: &mut Scope<'_, '_>,
 ) -> String {
     if syntax == Syntax::Plain || (syntax == Syntax::WithItem && !scope.has_item) {
-        return plain(text);
+        return escape_text(text);
     }
     let (mut translated, mut done) = (String::new(), 0);
-    for hole in holes(text) {
-        match expression(hole.inside, scope) {
+    for template in templates(text) {
+        match expression(template.inside, scope) {
             Ok(expression) => {
-                let mut before = &text[done..hole.start];
-                if hole.inside.starts_with("- ") {
+                let mut before = &text[done..template.start];
+                if template.inside.starts_with("- ") {
                     before = before.trim_end();
                 }
-                push_plain(&mut translated, before, true);
+                push_escaped(&mut translated, before, true);
                 translated += &format!("$({expression})");
-                done = match hole.inside.ends_with(" -") {
-                    true => text.len() - text[hole.end..].trim_start().len(),
-                    false => hole.end,
+                done = match template.inside.ends_with(" -") {
+                    true => text.len() - text[template.end..].trim_start().len(),
+                    false => template.end,
                 };
             }
             Err(why) if syntax == Syntax::WhereKnown => {
-                if hole.inside.trim_start().starts_with('.') {
+                if template.inside.trim_start().starts_with('.') {
                     from.warn(format!("a template here is sent as text: {why}"));
                 }
             }
             Err(why) => {
                 let message = format!("a template in {:?} has no translation: {why}", from.name());
-                from.error_at(Anchor::Offset(hole.start), message);
+                from.error_at(Anchor::Offset(template.start), message);
             }
         }
     }
-    push_plain(&mut translated, &text[done..], false);
+    push_escaped(&mut translated, &text[done..], false);
     translated
 }
 
 pub(super) fn without_templates(text: &str) -> String {
     let (mut rest, mut done) = (String::new(), 0);
-    for hole in holes(text) {
-        rest += &text[done..hole.start];
+    for template in templates(text) {
+        rest += &text[done..template.start];
         rest.push(' ');
-        done = hole.end;
+        done = template.end;
     }
     rest + &text[done..]
 }
 
 /// One that is never closed ends the search, and is taken to reach to the end of the text.
-fn holes(text: &str) -> impl Iterator<Item = Hole<'_>> {
+fn templates(text: &str) -> impl Iterator<Item = Template<'_>> {
     let mut end = 0;
     std::iter::from_fn(move || {
         let mut pairs = text.as_bytes()[end..].windows(2);
@@ -89,7 +89,7 @@ fn holes(text: &str) -> impl Iterator<Item = Hole<'_>> {
             Some((inside, after)) => (inside, text.len() - after.len()),
             None => ("", text.len()),
         };
-        Some(Hole { start, end, inside })
+        Some(Template { start, end, inside })
     })
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::resolve::{Token, cel_tokens};
 
 const COMPARISONS: [&str; 7] = ["==", "!=", "<", "<=", ">", ">=", "in"];
-const QUESTIONS: &str = "all contains endsWith exists existsOne exists_one has hasValue isHealthy \
+const PREDICATES: &str = "all contains endsWith exists existsOne exists_one has hasValue isHealthy \
     isReady matches startsWith";
 const MACROS: &str = "all exists existsOne exists_one filter map optFlatMap optMap";
 
@@ -128,13 +128,13 @@ impl<'t> Tokens<'t> {
     pub(super) fn is_boolean(&self, range: Range<usize>) -> bool {
         let outermost = Vec::from_iter(self.outermost(range.clone()));
         let has = |text: &str| outermost.iter().any(|at| self.at(*at) == text);
-        let is_question = |name: &str| QUESTIONS.split_whitespace().any(|known| known == name);
+        let is_predicate = |name: &str| PREDICATES.split_whitespace().any(|known| known == name);
         match outermost[..] {
             _ if has("?") && has(":") => false,
             _ if COMPARISONS.into_iter().chain(["&&", "||", "!"]).any(has) => true,
             [only] if self.at(only) == "(" => self.is_boolean(only + 1..self.closing(only)),
             [only] => matches!(self.at(only), "true" | "false" | "pass"),
-            [.., name, call] => self.at(call) == "(" && is_question(self.at(name)),
+            [.., name, call] => self.at(call) == "(" && is_predicate(self.at(name)),
             [] => false,
         }
     }
@@ -144,7 +144,7 @@ impl<'t> Tokens<'t> {
         let reads_key = |at: usize| {
             self.at(at) == name && self.is_variable(at) && self.end_of_path(at) > at + 1
         };
-        let is_needy = |part: Range<usize>| {
+        let needs_key = |part: Range<usize>| {
             let is_lenient = |at: usize| matches!(self.at(at), "||" | "&&" | "?" | "has");
             let is_presence = self.are(part.start, &["has", "(", name])
                 && self.closing(part.start + 1) + 1 == part.end;
@@ -154,6 +154,6 @@ impl<'t> Tokens<'t> {
         };
         let mut alternatives = self.split(self.all(), "||").into_iter();
         self.split(self.all(), "?").len() == 1
-            && alternatives.all(|one| self.split(one, "&&").into_iter().any(&is_needy))
+            && alternatives.all(|one| self.split(one, "&&").into_iter().any(&needs_key))
     }
 }

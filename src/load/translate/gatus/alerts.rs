@@ -6,16 +6,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::providers::{self, Settings};
-use super::variables::{count, flag, millis, shown};
+use super::providers::{self, ProviderSettings};
+use super::variables::{count, display_text, flag, millis};
 use crate::diagnostic::Anchor;
 use crate::load::translate::draft::Draft;
-use crate::load::translate::names::{Params, Unique, object_name, quoted};
+use crate::load::translate::names::{Params, UniqueNames, object_name, quoted};
 use crate::load::translate::reader::Field;
-use crate::load::translate::text::{duration, plain};
+use crate::load::translate::text::{duration, escape_text};
 use crate::spec::Kind;
 
-const USUAL_THRESHOLDS: [u32; 2] = [3, 2];
+const DEFAULT_THRESHOLDS: [u32; 2] = [3, 2];
 /// What an alert may leave to its provider's `default-alert`.
 const SETTINGS: [&str; 6] = [
     "enabled",
@@ -25,14 +25,14 @@ const SETTINGS: [&str; 6] = [
     "send-on-resolved",
     "minimum-reminder-interval",
 ];
-const MOST_NOTIFIERS: usize = 1_000;
-const LACKING: &str = "canaryd sends to slack, discord, teams, teams-workflows, telegram, pushover, ntfy, pagerduty, email and custom";
+const MAX_NOTIFIERS: usize = 1_000;
+const SUPPORTED_PROVIDERS: &str = "canaryd sends to slack, discord, teams, teams-workflows, telegram, pushover, ntfy, pagerduty, email and custom";
 
 pub(super) struct Alerting<'a> {
     /// By their names in lower case.
     providers: BTreeMap<String, Field<'a>>,
     used: BTreeSet<String>,
-    names: Unique,
+    names: UniqueNames,
     /// Each one's name, by the places of the fields that it was made of.
     known: BTreeMap<String, String>,
     notifiers: Vec<Draft>,
@@ -47,8 +47,8 @@ impl<'a> Alerting<'a> {
             .filter(|(_, it)| it.is_set())
         {
             let defaults = provider.get("default-alert").fields();
-            defaults.pass_over(&SETTINGS);
-            defaults.pass_over(&["type"]);
+            defaults.ignore_keys(&SETTINGS);
+            defaults.ignore_keys(&["type"]);
             if providers
                 .insert(name.to_ascii_lowercase(), provider.clone())
                 .is_some()
@@ -59,7 +59,7 @@ impl<'a> Alerting<'a> {
         Alerting {
             providers,
             used: BTreeSet::new(),
-            names: Unique::default(),
+            names: UniqueNames::default(),
             known: BTreeMap::new(),
             notifiers: Vec::new(),
         }
@@ -70,7 +70,9 @@ impl<'a> Alerting<'a> {
         for alert in list.items() {
             let fields = alert.fields();
             let written = fields.required("type");
-            let kind = shown(&written).unwrap_or_default().to_ascii_lowercase();
+            let kind = display_text(&written)
+                .unwrap_or_default()
+                .to_ascii_lowercase();
             let provider = self.providers.get(&kind).cloned();
             let defaults = provider.as_ref().map(|it| it.get("default-alert"));
             let get = |name| match (fields.get(name), &defaults) {
@@ -91,12 +93,12 @@ impl<'a> Alerting<'a> {
             }
             self.used.insert(kind.clone());
             thresholds.push([
-                count(&failures).unwrap_or(USUAL_THRESHOLDS[0]),
-                count(&successes).unwrap_or(USUAL_THRESHOLDS[1]),
+                count(&failures).unwrap_or(DEFAULT_THRESHOLDS[0]),
+                count(&successes).unwrap_or(DEFAULT_THRESHOLDS[1]),
             ]);
             step.set(
                 "labels.description",
-                shown(&description).as_deref().map(plain),
+                display_text(&description).as_deref().map(escape_text),
                 &description,
             );
             match provider {
@@ -106,7 +108,7 @@ impl<'a> Alerting<'a> {
                 }
                 Some(provider) => names.extend(self.notifier(
                     &kind,
-                    Settings::new(&provider, group, own),
+                    ProviderSettings::new(&provider, group, own),
                     &resolved,
                     &reminder,
                 )),
@@ -132,7 +134,7 @@ impl<'a> Alerting<'a> {
     fn notifier(
         &mut self,
         kind: &str,
-        settings: Settings<'a>,
+        settings: ProviderSettings<'a>,
         resolved: &Field<'_>,
         reminder: &Field<'_>,
     ) -> Option<String> {
@@ -145,16 +147,16 @@ impl<'a> Alerting<'a> {
         if let Some(name) = self.known.get(&identity) {
             return Some(name.clone());
         }
-        let name = self.names.claim(object_name(kind, "alert"), '-');
+        let name = self.names.reserve(object_name(kind, "alert"), '-');
         self.known.insert(identity, name.clone());
-        if self.known.len() > MOST_NOTIFIERS {
+        if self.known.len() > MAX_NOTIFIERS {
             provider.error("the alerts can have at most 1,000 different destinations");
             return None;
         }
         if !providers::exists(kind) {
             provider.error_at(
                 Anchor::Key,
-                format!("{kind:?} has no translation, and its alerts would be lost: {LACKING}"),
+                format!("{kind:?} has no translation, and its alerts would be lost: {SUPPORTED_PROVIDERS}"),
             );
             return None;
         }
@@ -184,7 +186,8 @@ impl<'a> Alerting<'a> {
         for (kind, provider) in self.providers.clone() {
             let defaults = provider.get("default-alert");
             if has_no_endpoints {
-                let settings = Settings::new(&provider, "", defaults.get("provider-override"));
+                let settings =
+                    ProviderSettings::new(&provider, "", defaults.get("provider-override"));
                 self.notifier(
                     &kind,
                     settings,
@@ -192,7 +195,7 @@ impl<'a> Alerting<'a> {
                     &defaults.get("minimum-reminder-interval"),
                 );
             } else if !self.used.contains(&kind) {
-                provider.drop_because("no endpoint has an alert of this type");
+                provider.warn_dropped("no endpoint has an alert of this type");
             }
         }
         self.notifiers

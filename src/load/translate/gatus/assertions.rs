@@ -5,16 +5,16 @@
 
 use super::comparison::{Comparison, number, regex_of};
 use super::condition::{Condition, Operator, Placeholder, Side};
-use super::expression::Subject;
+use super::expression::PlaceholderScope;
 use super::protocol::Protocol;
 use super::variables::{Piece, Text};
 use crate::load::translate::draft::Draft;
 use crate::load::translate::names::Params;
 use crate::load::translate::reader::Field;
-use crate::load::translate::text::{duration, plain};
+use crate::load::translate::text::{duration, escape_text};
 use crate::value::Value;
 
-const MOST_CONDITIONS: usize = 100;
+const MAX_CONDITIONS: usize = 100;
 const RCODES: [&str; 6] = [
     "NOERROR", "FORMERR", "SERVFAIL", "NXDOMAIN", "NOTIMP", "REFUSED",
 ];
@@ -31,20 +31,20 @@ const NOT_CONNECTED: [&str; 6] = [
     "protocol",
 ];
 
-pub(super) struct Written<'a> {
+pub(super) struct ParsedCondition<'a> {
     pub(super) condition: Condition,
     from: Field<'a>,
 }
 
-pub(super) fn parse<'a>(list: &Field<'a>) -> Vec<Written<'a>> {
+pub(super) fn parse<'a>(list: &Field<'a>) -> Vec<ParsedCondition<'a>> {
     let items = list.items();
-    if let Some(excess) = items.get(MOST_CONDITIONS) {
+    if let Some(excess) = items.get(MAX_CONDITIONS) {
         excess.error("an endpoint can have at most 100 conditions");
         return Vec::new();
     }
     let parse = |from: Field<'a>| {
         let condition = Condition::parse(&from.text().unwrap_or_default());
-        Some(Written {
+        Some(ParsedCondition {
             condition: condition.map_err(|why| from.error(why)).ok()?,
             from,
         })
@@ -53,21 +53,21 @@ pub(super) fn parse<'a>(list: &Field<'a>) -> Vec<Written<'a>> {
 }
 
 /// One step, and what its conditions are about.
-pub(super) struct Target<'s> {
+pub(super) struct ConditionContext<'s> {
     pub(super) step: &'s mut Draft,
     pub(super) params: &'s mut Params,
-    pub(super) subject: Subject<'s>,
+    pub(super) scope: PlaceholderScope<'s>,
     /// Its URL begins with a scheme of TLS.
     pub(super) is_secured: bool,
 }
 
 /// Tells whether the step accepts a redirect's status.
 pub(super) fn translate(
-    conditions: &[Written<'_>],
+    conditions: &[ParsedCondition<'_>],
     list: &Field<'_>,
-    target: &mut Target<'_>,
+    target: &mut ConditionContext<'_>,
 ) -> bool {
-    let protocol = target.subject.protocol;
+    let protocol = target.scope.protocol;
     let passes_dead = conditions
         .iter()
         .all(|it| it.of_dead_host(protocol) == Some(true));
@@ -101,12 +101,16 @@ pub(super) fn translate(
 }
 
 /// Sets the statuses or rcodes that pass. Tells whether that says all, and whether a 3xx is among them.
-fn codes(conditions: &[&Written<'_>], list: &Field<'_>, target: &mut Target<'_>) -> (bool, bool) {
+fn codes(
+    conditions: &[&ParsedCondition<'_>],
+    list: &Field<'_>,
+    target: &mut ConditionContext<'_>,
+) -> (bool, bool) {
     let comparisons = Vec::from_iter(conditions.iter().filter_map(|it| it.comparison()));
     let passes = |code: &str| comparisons.iter().all(|it| it.holds(code));
     let from = conditions.first().map_or(list, |it| &it.from);
     let (mut accepted, mut is_exact) = (Vec::<String>::new(), true);
-    let (field, all): (_, &[&str]) = match target.subject.protocol {
+    let (field, all): (_, &[&str]) = match target.scope.protocol {
         Protocol::Dns(_) => {
             accepted.extend(RCODES.into_iter().filter(|it| passes(it)).map(String::from));
             ("nameServer.expect.rcode", &RCODES)
@@ -141,7 +145,7 @@ fn codes(conditions: &[&Written<'_>], list: &Field<'_>, target: &mut Target<'_>)
     (is_exact, accepts_redirect)
 }
 
-impl Written<'_> {
+impl ParsedCondition<'_> {
     fn comparison(&self) -> Option<Comparison<'_>> {
         Comparison::new(self.condition.operator, &self.condition.right)
     }
@@ -242,8 +246,8 @@ impl Written<'_> {
     }
 
     /// Tells whether an `expect` field has said all of it.
-    fn expect(&self, target: &mut Target<'_>) -> bool {
-        let (protocol, from) = (target.subject.protocol, &self.from);
+    fn expect(&self, target: &mut ConditionContext<'_>) -> bool {
+        let (protocol, from) = (target.scope.protocol, &self.from);
         let expect = format!("{}.expect", protocol.action());
         let mut set_once = |field: &str, millis: i64| {
             let is_free = target.step.at(&expect).to_value().get(field).is_none();
@@ -290,7 +294,7 @@ impl Written<'_> {
                     target
                         .step
                         .at("http.expect.bodyContains")
-                        .push(Draft::of(plain(text), from))
+                        .push(Draft::of(escape_text(text), from))
                 })
                 .is_some()
             }
@@ -298,10 +302,10 @@ impl Written<'_> {
         }
     }
 
-    fn assert(&self, target: &mut Target<'_>) {
+    fn assert(&self, target: &mut ConditionContext<'_>) {
         let (written, from) = (self.from.text().unwrap_or_default(), &self.from);
-        if self.constant(target.subject.protocol) == Some(false) {
-            let message = plain(&format!("{written} can never hold for this endpoint"));
+        if self.constant(target.scope.protocol) == Some(false) {
+            let message = escape_text(&format!("{written} can never hold for this endpoint"));
             return target.step.assert("1 == 0", Some(&message), from);
         }
         let Condition { left, right, .. } = &self.condition;
@@ -310,7 +314,7 @@ impl Written<'_> {
             && text.literal().is_none()
         {
             let value = text.expression(target.params, from);
-            let message = plain(&format!(
+            let message = escape_text(&format!(
                 "in {written}, a variable holds pat(…) or any(…): write that in the condition itself"
             ));
             target.step.assert(
@@ -323,15 +327,12 @@ impl Written<'_> {
         message.push_text(&format!("{written} is false"));
         // What equals a variable would give that away.
         if !written.contains('$')
-            && let Ok(found) = target.subject.side(left, target.params, from)
+            && let Ok(found) = target.scope.side(left, target.params, from)
         {
             message.push_text(&format!(": {} is ", Condition::placeholder_side(&written)));
-            message.0.push(Piece::Expression(found.shown()));
+            message.0.push(Piece::Expression(found.excerpt()));
         }
-        match target
-            .subject
-            .condition(&self.condition, target.params, from)
-        {
+        match target.scope.condition(&self.condition, target.params, from) {
             Ok(that) => {
                 target
                     .step

@@ -1,7 +1,7 @@
 //! An endpoint's `client`: TLS, its timeout, its name server, a proxy and OAuth2.
 
 use super::protocol::Protocol;
-use super::request::Request;
+use super::request::ActionBuilder;
 use super::variables::{self, Piece, Text, flag, millis, setting};
 use crate::load::translate::draft::Draft;
 use crate::load::translate::reader::{Field, Fields};
@@ -9,7 +9,7 @@ use crate::load::translate::text::duration;
 use crate::spec::{Address, Host};
 use crate::value::Map;
 
-impl Request<'_, '_> {
+impl ActionBuilder<'_, '_> {
     pub(super) fn tls(
         &mut self,
         protocol: &Protocol,
@@ -20,7 +20,7 @@ impl Request<'_, '_> {
         let (insecure, files) = (client.get("insecure"), client.get("tls").fields());
         files
             .get("renegotiation")
-            .drop_because("canaryd never renegotiates");
+            .warn_dropped("canaryd never renegotiates");
         let pair = [
             ("cert", files.get("certificate-file")),
             ("key", files.get("private-key-file")),
@@ -43,8 +43,8 @@ impl Request<'_, '_> {
             .iter()
             .filter(|_| !matches!(protocol, Protocol::Tls { .. } | Protocol::StartTls))
         {
-            let pem =
-                variables::shown(file).map(|path| format!("$({})", self.params.file(&path, file)));
+            let pem = variables::display_text(file)
+                .map(|path| format!("$({})", self.params.file(&path, file)));
             action.set(&format!("tls.{name}"), pem, file);
         }
     }
@@ -53,7 +53,7 @@ impl Request<'_, '_> {
     pub(super) fn client(
         &mut self,
         protocol: &Protocol,
-        place: &Text,
+        location: &Text,
         client: &Fields<'_>,
         action: &mut Draft,
     ) -> bool {
@@ -86,14 +86,10 @@ impl Request<'_, '_> {
         }
         self.spec
             .set("cookies", flag(&cookies, false).then_some(true), &cookies);
+        action.set("proxy", uses_env_proxy(location).then_some("env"), &proxy);
         action.set(
             "proxy",
-            takes_environments_proxy(place).then_some("env"),
-            &proxy,
-        );
-        action.set(
-            "proxy",
-            Text::of(&proxy).map(|it| it.place(self.params, &proxy, true)),
+            Text::of(&proxy).map(|it| it.location_template(self.params, &proxy, true)),
             &proxy,
         );
         if oauth2.is_set() {
@@ -128,19 +124,19 @@ impl Request<'_, '_> {
                 &field,
             );
         }
-        for scope in fields.get("scopes").items() {
-            let text = Text::of(&scope)
+        for item in fields.get("scopes").items() {
+            let text = Text::of(&item)
                 .unwrap_or_default()
-                .template(self.params, &scope);
-            action.at("oauth2.scopes").push(Draft::of(text, &scope));
+                .template(self.params, &item);
+            action.at("oauth2.scopes").push(Draft::of(text, &item));
         }
     }
 }
 
 /// Go's client does, except for this machine itself.
-fn takes_environments_proxy(place: &Text) -> bool {
+fn uses_env_proxy(location: &Text) -> bool {
     let is_set = |name: &&str| std::env::var_os(name).is_some_and(|it| !it.is_empty());
-    let start = match place.0.first() {
+    let start = match location.0.first() {
         Some(Piece::Text(text)) => text.split(['/', '?']).next().unwrap_or_default(),
         _ => "",
     };

@@ -9,10 +9,10 @@ use crate::load::translate::text::parse_duration;
 /// A condition's operator and right side, ready to judge many values.
 pub(super) enum Comparison<'a> {
     Order(Operator, i64),
-    Equality { is_wanted: bool, with: Wanted<'a> },
+    Equality { is_wanted: bool, with: Expected<'a> },
 }
 
-pub(super) enum Wanted<'a> {
+pub(super) enum Expected<'a> {
     Text(&'a str),
     Any(Vec<&'a str>),
     /// None for a bad pattern, which matches nothing.
@@ -29,12 +29,12 @@ impl<'a> Comparison<'a> {
                     number(text.literal()?).unwrap_or(0),
                 ));
             }
-            Side::Literal(text) => Wanted::Text(text.literal()?),
+            Side::Literal(text) => Expected::Text(text.literal()?),
             Side::Any(texts) => {
-                Wanted::Any(texts.iter().map(|it| it.literal()).collect::<Option<_>>()?)
+                Expected::Any(texts.iter().map(|it| it.literal()).collect::<Option<_>>()?)
             }
             Side::Pattern(glob) => {
-                Wanted::Pattern(regex_of(glob.literal()?).and_then(|it| Regex::new(&it).ok()))
+                Expected::Pattern(regex_of(glob.literal()?).and_then(|it| Regex::new(&it).ok()))
             }
             _ => return None,
         };
@@ -58,12 +58,12 @@ impl<'a> Comparison<'a> {
             Comparison::Equality { is_wanted, with } => {
                 *is_wanted
                     == match with {
-                        Wanted::Text(text) => {
+                        Expected::Text(text) => {
                             left == *text
                                 || integer(left).is_some_and(|it| integer(text) == Some(it))
                         }
-                        Wanted::Any(texts) => texts.contains(&left),
-                        Wanted::Pattern(regex) => regex
+                        Expected::Any(texts) => texts.contains(&left),
+                        Expected::Pattern(regex) => regex
                             .as_ref()
                             .is_some_and(|it| it.is_match(&left.replace('/', ""))),
                     }

@@ -1,19 +1,19 @@
 //! Endpoints, suites and external endpoints as Canaries.
 
 use super::alerts::Alerting;
-use super::assertions::{self, Target};
+use super::assertions::{self, ConditionContext};
 use super::condition::{Placeholder, Side};
-use super::expression::{Context, Kind as TermKind, Subject, Term};
+use super::expression::{Context, PlaceholderScope, Term, TermKind};
 use super::maintenance::{self, Window};
 use super::names::{canary_name, key};
 use super::page::Component;
 use super::protocol::Protocol;
-use super::request::{Request, Sent};
-use super::variables::{Piece, Text, flag, millis, shown};
+use super::request::{ActionBuilder, ActionInfo};
+use super::variables::{Piece, Text, display_text, flag, millis};
 use crate::load::translate::draft::Draft;
-use crate::load::translate::names::{Params, Unique, identifier, object_name, step_reference};
+use crate::load::translate::names::{Params, UniqueNames, identifier, object_name, step_reference};
 use crate::load::translate::reader::{Field, Fields};
-use crate::load::translate::text::{duration, plain};
+use crate::load::translate::text::{duration, escape_text};
 use crate::spec::{Address, Kind, MOST_STEPS, RESERVED_NAMES, TAKEN_LABELS};
 
 /// The labels that every step gets.
@@ -25,46 +25,46 @@ const OWN_LABELS: [&str; 6] = [
     "alerts",
     "description",
 ];
-const SHORTEST_INTERVAL: u64 = 1_000;
+const MIN_INTERVAL: u64 = 1_000;
 /// The longest duration that there is.
-const FOR_EVER: &str = "36500d";
+const FOREVER: &str = "36500d";
 
 /// What the whole configuration has.
-pub(super) struct Shared<'a> {
+pub(super) struct Globals<'a> {
     pub(super) alerting: Alerting<'a>,
     pub(super) maintenance: Vec<Window<'a>>,
     pub(super) components: Vec<Component<'a>>,
 }
 
 /// A Canary under construction.
-struct Canary<'a> {
+struct CanaryBuilder<'a> {
     draft: Draft,
     params: Params,
     name: String,
     group: String,
-    step_names: Unique,
+    step_names: UniqueNames,
     context: Context,
     windows: Vec<Window<'a>>,
     errors: usize,
 }
 
-pub(super) fn endpoint<'a>(written: &Field<'a>, shared: &mut Shared<'a>) -> Option<Draft> {
+pub(super) fn endpoint<'a>(written: &Field<'a>, globals: &mut Globals<'a>) -> Option<Draft> {
     let fields = written.fields();
-    let mut canary = Canary::new(&fields, 60_000);
+    let mut canary = CanaryBuilder::new(&fields, 60_000);
     let name = canary.name.clone();
     canary
-        .add_endpoint(&fields, &name, "check", shared)
+        .add_endpoint(&fields, &name, "check", globals)
         .into_iter()
         .for_each(|step| canary.push(step));
-    canary.finish(&fields, shared)
+    canary.finish(&fields, globals)
 }
 
-pub(super) fn suite<'a>(written: &Field<'a>, shared: &mut Shared<'a>) -> Option<Draft> {
+pub(super) fn suite<'a>(written: &Field<'a>, globals: &mut Globals<'a>) -> Option<Draft> {
     let fields = written.fields();
-    let mut canary = Canary::new(&fields, 600_000);
+    let mut canary = CanaryBuilder::new(&fields, 600_000);
     fields
         .get("timeout")
-        .drop_because("each step has its own timeout");
+        .warn_dropped("each step has its own timeout");
     for (name, field) in fields.get("context").entries() {
         let code = match field.value.as_str() {
             Some(text) => Text::parse(text).expression(&mut canary.params, &field),
@@ -89,16 +89,16 @@ pub(super) fn suite<'a>(written: &Field<'a>, shared: &mut Shared<'a>) -> Option<
     let mut needed = Vec::<String>::new();
     for endpoint in endpoints {
         let fields = endpoint.fields();
-        fields.pass_over(&["group", "interval"]);
+        fields.ignore_keys(&["group", "interval"]);
         if !flag(&fields.get("enabled"), true) {
-            fields.pass_over_all();
+            fields.ignore_all_keys();
             continue;
         }
         let (name, always) = (
-            shown(&fields.required("name")).unwrap_or_default(),
+            display_text(&fields.required("name")).unwrap_or_default(),
             fields.get("always-run"),
         );
-        let mut steps = canary.add_endpoint(&fields, &name, &object_name(&name, "check"), shared);
+        let mut steps = canary.add_endpoint(&fields, &name, &object_name(&name, "check"), globals);
         let runs_always = flag(&always, false);
         for step in &mut steps {
             step.set("always", runs_always.then_some(true), &always);
@@ -118,18 +118,18 @@ pub(super) fn suite<'a>(written: &Field<'a>, shared: &mut Shared<'a>) -> Option<
         );
         steps.into_iter().for_each(|step| canary.push(step));
     }
-    canary.finish(&fields, shared)
+    canary.finish(&fields, globals)
 }
 
-pub(super) fn external<'a>(written: &Field<'a>, shared: &mut Shared<'a>) -> Option<Draft> {
+pub(super) fn external<'a>(written: &Field<'a>, globals: &mut Globals<'a>) -> Option<Draft> {
     let fields = written.fields();
-    let mut canary = Canary::new(&fields, 60_000);
+    let mut canary = CanaryBuilder::new(&fields, 60_000);
     let (token, heartbeat) = (fields.required("token"), fields.get("heartbeat").fields());
     let (interval, mut step) = (heartbeat.get("interval"), Draft::from(written));
     step.set("name", crate::heartbeat::EXTERNAL_STEP, written);
     step.set(
         "heartbeat.within",
-        millis(&interval).map_or(FOR_EVER.into(), duration),
+        millis(&interval).map_or(FOREVER.into(), duration),
         &interval,
     );
     step.set(
@@ -138,9 +138,9 @@ pub(super) fn external<'a>(written: &Field<'a>, shared: &mut Shared<'a>) -> Opti
         &token,
     );
     let name = canary.name.clone();
-    step.set("target", plain(&name), written);
+    step.set("target", escape_text(&name), written);
     canary.label(&fields, &name, "UNKNOWN", &mut step);
-    shared
+    globals
         .alerting
         .apply(&fields.get("alerts"), &canary.group, &mut step);
     let thresholds = ["failureThreshold", "successThreshold"]
@@ -150,31 +150,31 @@ pub(super) fn external<'a>(written: &Field<'a>, shared: &mut Shared<'a>) -> Opti
     }
     canary.add_windows(&fields);
     canary.push(step);
-    canary.finish(&fields, shared)
+    canary.finish(&fields, globals)
 }
 
-impl<'a> Canary<'a> {
-    fn new(fields: &Fields<'a>, usual_interval: u64) -> Canary<'a> {
-        let errors = fields.whole.errors();
+impl<'a> CanaryBuilder<'a> {
+    fn new(fields: &Fields<'a>, default_interval: u64) -> CanaryBuilder<'a> {
+        let errors = fields.whole.error_count();
         let (written, interval) = (fields.required("name"), fields.get("interval"));
         let (name, group) = (
-            shown(&written).unwrap_or_default(),
-            shown(&fields.get("group")).unwrap_or_default(),
+            display_text(&written).unwrap_or_default(),
+            display_text(&fields.get("group")).unwrap_or_default(),
         );
         let mut draft = Draft::document(Kind::Canary, "", &fields.whole);
         draft.set("metadata.name", canary_name(&key(&group, &name)), &written);
-        let every = millis(&interval).unwrap_or(usual_interval);
-        if every < SHORTEST_INTERVAL {
+        let every = millis(&interval).unwrap_or(default_interval);
+        if every < MIN_INTERVAL {
             interval.warn("canaryd checks at most once a second");
         }
-        let every = duration(every.max(SHORTEST_INTERVAL));
+        let every = duration(every.max(MIN_INTERVAL));
         draft.set("spec.schedule", format!("@every {every}"), &interval);
-        Canary {
+        CanaryBuilder {
             draft,
             params: Params::default(),
             name,
             group,
-            step_names: Unique::default(),
+            step_names: UniqueNames::default(),
             context: Context::new(),
             windows: Vec::new(),
             errors,
@@ -190,13 +190,13 @@ impl<'a> Canary<'a> {
         self.windows.extend(windows.iter().filter_map(Window::read));
     }
 
-    fn step_name(&mut self, wish: &str) -> String {
-        let suffix = if RESERVED_NAMES.contains(&wish) {
+    fn step_name(&mut self, preferred: &str) -> String {
+        let suffix = if RESERVED_NAMES.contains(&preferred) {
             "-check"
         } else {
             ""
         };
-        self.step_names.claim(format!("{wish}{suffix}"), '-')
+        self.step_names.reserve(format!("{preferred}{suffix}"), '-')
     }
 
     /// Gives its step, and one more if it asks about its domain.
@@ -204,14 +204,14 @@ impl<'a> Canary<'a> {
         &mut self,
         fields: &Fields<'a>,
         name: &str,
-        wish: &str,
-        shared: &mut Shared<'a>,
+        preferred: &str,
+        globals: &mut Globals<'a>,
     ) -> Vec<Draft> {
         let (whole, list) = (&fields.whole, fields.required("conditions"));
         self.add_windows(fields);
         // The public page shows no address, error or condition to begin with.
-        fields.pass_over(&["ui"]);
-        let mut request = Request {
+        fields.ignore_keys(&["ui"]);
+        let mut request = ActionBuilder {
             fields,
             step: Draft::from(whole),
             spec: self.draft.at("spec"),
@@ -220,45 +220,45 @@ impl<'a> Canary<'a> {
             name,
             group: &self.group,
         };
-        let (sent, step) = (request.translate(), request.step);
+        let (info, step) = (request.translate(), request.step);
         let parsed = assertions::parse(&list).into_iter();
         let (of_domain, others): (Vec<_>, Vec<_>) = parsed.partition(|it| {
             it.condition
                 .reads(|it| *it == Placeholder::DomainExpiration)
         });
-        let Some(sent) = sent else {
-            fields.pass_over_all();
+        let Some(info) = info else {
+            fields.ignore_all_keys();
             return Vec::new();
         };
         let mut steps = Vec::new();
         if !others.is_empty() {
-            steps.push(self.request_step(step, wish, &sent, &others, fields));
+            steps.push(self.request_step(step, preferred, &info, &others, fields));
         }
         if !of_domain.is_empty() {
             let (url, mut step) = (fields.get("url"), Draft::from(whole));
             step.set("name", self.step_name("domain"), whole);
             step.set(
                 "domain.name",
-                host(&sent.place).place(&mut self.params, &url, false),
+                host(&info.location).location_template(&mut self.params, &url, false),
                 &url,
             );
-            let subject = Subject {
+            let scope = PlaceholderScope {
                 result: "result",
                 protocol: &Protocol::Domain,
                 context: &self.context,
             };
-            let mut target = Target {
+            let mut target = ConditionContext {
                 step: &mut step,
                 params: &mut self.params,
-                subject,
+                scope,
                 is_secured: false,
             };
             assertions::translate(&of_domain, &list, &mut target);
             steps.push(step);
         }
         for step in &mut steps {
-            self.label(fields, name, &sent.protocol.label(), step);
-            shared
+            self.label(fields, name, &info.protocol.label(), step);
+            globals
                 .alerting
                 .apply(&fields.get("alerts"), &self.group, step);
         }
@@ -268,38 +268,38 @@ impl<'a> Canary<'a> {
     fn request_step(
         &mut self,
         mut step: Draft,
-        wish: &str,
-        sent: &Sent,
-        written: &[assertions::Written<'_>],
+        preferred: &str,
+        info: &ActionInfo,
+        written: &[assertions::ParsedCondition<'_>],
         fields: &Fields<'_>,
     ) -> Draft {
         let (name, list, protocol) = (
-            self.step_name(wish),
+            self.step_name(preferred),
             fields.get("conditions"),
-            &sent.protocol,
+            &info.protocol,
         );
         step.set("name", name.as_str(), &fields.whole);
-        let subject = Subject {
+        let scope = PlaceholderScope {
             result: "result",
             protocol,
             context: &self.context,
         };
-        let mut target = Target {
+        let mut target = ConditionContext {
             step: &mut step,
             params: &mut self.params,
-            subject,
-            is_secured: sent.is_secured,
+            scope,
+            is_secured: info.is_secured,
         };
         let accepts_redirect = assertions::translate(written, &list, &mut target);
         let (result, mut stored) = (step_reference(&name), Context::new());
         for (name, field) in fields.get("store").entries() {
-            let subject = Subject {
+            let scope = PlaceholderScope {
                 result: &result,
                 protocol,
                 context: &self.context,
             };
             let term = Side::of_text(&field.text().unwrap_or_default())
-                .and_then(|it| subject.side(&it, &mut self.params, &field));
+                .and_then(|it| scope.side(&it, &mut self.params, &field));
             stored.extend(
                 term.map_err(|why| field.error(why))
                     .map(|term| (name.to_owned(), term)),
@@ -307,12 +307,12 @@ impl<'a> Canary<'a> {
         }
         if *protocol == Protocol::Http {
             // Without a limit, canaryd would stop at a redirect whose code passes.
-            let most = if sent.follows_redirects {
+            let max_redirects = if info.follows_redirects {
                 accepts_redirect.then_some(10_u32)
             } else {
                 Some(0)
             };
-            step.set("http.maxRedirects", most, &list);
+            step.set("http.maxRedirects", max_redirects, &list);
             // Gatus's time ends at the headers.
             let reads =
                 |test: fn(&Placeholder) -> bool| written.iter().any(|it| it.condition.reads(test));
@@ -327,13 +327,13 @@ impl<'a> Canary<'a> {
 
     fn label(&self, fields: &Fields<'_>, name: &str, kind: &str, step: &mut Draft) {
         let whole = &fields.whole;
-        step.set("labels.name", plain(name), whole);
+        step.set("labels.name", escape_text(name), whole);
         step.set(
             "labels.group",
-            Some(plain(&self.group)).filter(|it| !it.is_empty()),
+            Some(escape_text(&self.group)).filter(|it| !it.is_empty()),
             whole,
         );
-        step.set("labels.key", plain(&key(&self.group, name)), whole);
+        step.set("labels.key", escape_text(&key(&self.group, name)), whole);
         step.set("labels.endpoint_type", kind, whole);
         for (written, label) in fields.get("extra-labels").entries() {
             let mut name = identifier(written);
@@ -346,29 +346,29 @@ impl<'a> Canary<'a> {
             step.set_key(
                 "labels",
                 &name,
-                plain(&shown(&label).unwrap_or_default()),
+                escape_text(&display_text(&label).unwrap_or_default()),
                 &label,
             );
         }
     }
 
     /// None if it has had an error.
-    fn finish(mut self, fields: &Fields<'a>, shared: &mut Shared<'a>) -> Option<Draft> {
+    fn finish(mut self, fields: &Fields<'a>, globals: &mut Globals<'a>) -> Option<Draft> {
         let enabled = fields.get("enabled");
         let is_enabled = flag(&enabled, true);
         self.draft
             .set("spec.suspend", (!is_enabled).then_some(true), &enabled);
         maintenance::apply(
-            shared.maintenance.iter().chain(&self.windows),
+            globals.maintenance.iter().chain(&self.windows),
             self.draft.at("spec"),
         );
         self.params.add_to(self.draft.at("spec"));
-        if fields.whole.errors() > self.errors {
+        if fields.whole.error_count() > self.errors {
             return None;
         }
         if is_enabled {
             let canary = canary_name(&key(&self.group, &self.name));
-            shared.components.push(Component {
+            globals.components.push(Component {
                 name: self.name,
                 group: self.group,
                 canary,
@@ -380,9 +380,9 @@ impl<'a> Canary<'a> {
 }
 
 /// The start of a URL that has lost its scheme.
-fn host(place: &Text) -> Text {
+fn host(location: &Text) -> Text {
     let mut host = Text::default();
-    for piece in &place.0 {
+    for piece in &location.0 {
         let Piece::Text(text) = piece else {
             host.0.push(piece.clone());
             continue;

@@ -13,11 +13,11 @@ use crate::load::translate::reader::Field;
 #[derive(Clone)]
 pub(super) struct Term {
     pub(super) code: String,
-    pub(super) kind: Kind,
+    pub(super) kind: TermKind,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum TermKind {
     Integer,
     Boolean,
     Text,
@@ -28,14 +28,14 @@ pub(super) enum Kind {
 pub(super) type Context = BTreeMap<String, Term>;
 
 /// What placeholders are read from.
-pub(super) struct Subject<'s> {
+pub(super) struct PlaceholderScope<'s> {
     /// `result`, or an earlier step.
     pub(super) result: &'s str,
     pub(super) protocol: &'s Protocol,
     pub(super) context: &'s Context,
 }
 
-fn term(kind: Kind, code: impl Into<String>) -> Term {
+fn term(kind: TermKind, code: impl Into<String>) -> Term {
     Term {
         code: code.into(),
         kind,
@@ -45,23 +45,23 @@ fn term(kind: Kind, code: impl Into<String>) -> Term {
 impl Term {
     fn text(&self) -> String {
         match self.kind {
-            Kind::Text => self.code.clone(),
+            TermKind::Text => self.code.clone(),
             _ => format!("({} | string)", self.code),
         }
     }
 
     /// For a message: its start, as JSON.
-    pub(super) fn shown(&self) -> String {
+    pub(super) fn excerpt(&self) -> String {
         match self.kind {
-            Kind::Integer | Kind::Boolean => self.code.clone(),
-            Kind::Text => format!("{}[:100] | tojson", self.code),
-            Kind::Json => format!("({} | tojson)[:100]", self.code),
+            TermKind::Integer | TermKind::Boolean => self.code.clone(),
+            TermKind::Text => format!("{}[:100] | tojson", self.code),
+            TermKind::Json => format!("({} | tojson)[:100]", self.code),
         }
     }
 
     fn integer(&self) -> String {
         match self.kind {
-            Kind::Integer => self.code.clone(),
+            TermKind::Integer => self.code.clone(),
             _ => format!("({} | int)", self.code),
         }
     }
@@ -77,14 +77,14 @@ impl Term {
             if path.is_empty() {
                 self.kind
             } else {
-                Kind::Json
+                TermKind::Json
             },
             code,
         )
     }
 }
 
-impl Subject<'_> {
+impl PlaceholderScope<'_> {
     pub(super) fn condition(
         &self,
         condition: &Condition,
@@ -160,15 +160,15 @@ impl Subject<'_> {
             Side::Has(placeholder) => match self.value(placeholder)? {
                 Term {
                     code,
-                    kind: Kind::Json,
+                    kind: TermKind::Json,
                 } => term(
-                    Kind::Boolean,
+                    TermKind::Boolean,
                     format!("({code} is defined and {code} is not none)"),
                 ),
-                other => term(Kind::Boolean, format!("({} != \"\")", other.text())),
+                other => term(TermKind::Boolean, format!("({} != \"\")", other.text())),
             },
             Side::Literal(text) | Side::Pattern(text) => {
-                term(Kind::Text, text.expression(params, from))
+                term(TermKind::Text, text.expression(params, from))
             }
             Side::Any(_) => return Err("any(…) can stand on only one side".into()),
         })
@@ -177,31 +177,32 @@ impl Subject<'_> {
     pub(super) fn value(&self, placeholder: &Placeholder) -> Result<Term, String> {
         let result = self.result;
         if let Some(text) = self.protocol.constant(placeholder) {
-            return Ok(term(Kind::Text, quoted(text)));
+            return Ok(term(TermKind::Text, quoted(text)));
         }
         Ok(match placeholder {
-            Placeholder::Status => term(Kind::Integer, format!("{result}.status")),
+            Placeholder::Status => term(TermKind::Integer, format!("{result}.status")),
             // A step that has no connection fails before its asserts.
-            Placeholder::Connected => term(Kind::Boolean, "true"),
-            Placeholder::Rcode => term(Kind::Text, format!("{result}.rcode")),
-            Placeholder::ResponseTime => {
-                term(Kind::Integer, format!("(({result}.duration * 1000) | int)"))
-            }
+            Placeholder::Connected => term(TermKind::Boolean, "true"),
+            Placeholder::Rcode => term(TermKind::Text, format!("{result}.rcode")),
+            Placeholder::ResponseTime => term(
+                TermKind::Integer,
+                format!("(({result}.duration * 1000) | int)"),
+            ),
             Placeholder::CertificateExpiration => {
                 time_left(&format!("{result}.certificate.notAfter"))
             }
             Placeholder::DomainExpiration => time_left(&format!("{result}.expiresAt")),
             Placeholder::Ip if *self.protocol == Protocol::Icmp => {
-                term(Kind::Text, format!("{result}.address"))
+                term(TermKind::Text, format!("{result}.address"))
             }
             Placeholder::Ip => term(
-                Kind::Text,
+                TermKind::Text,
                 format!(
                     "(({result}.address | split(\":\") | list)[:-1] | join(\":\") | trim(\"[]\"))"
                 ),
             ),
             Placeholder::Body(path) if path.is_empty() => {
-                term(Kind::Text, format!("({} | trim)", self.body()))
+                term(TermKind::Text, format!("({} | trim)", self.body()))
             }
             Placeholder::Body(path) => self.json().at(path),
             Placeholder::Context(path) => self.stored(path)?,
@@ -245,8 +246,8 @@ impl Subject<'_> {
 
     fn json(&self) -> Term {
         match self.protocol {
-            Protocol::Http => term(Kind::Json, format!("{}.json", self.result)),
-            _ => term(Kind::Json, format!("({} | fromjson)", self.body())),
+            Protocol::Http => term(TermKind::Json, format!("{}.json", self.result)),
+            _ => term(TermKind::Json, format!("({} | fromjson)", self.body())),
         }
     }
 
@@ -265,17 +266,17 @@ impl Subject<'_> {
             }
             Term {
                 code,
-                kind: Kind::Json,
+                kind: TermKind::Json,
             } => format!("({code} | length if {code} is sequence else {code} | string | length)"),
             other => format!("({} | length)", other.text()),
         };
-        Ok(term(Kind::Integer, code))
+        Ok(term(TermKind::Integer, code))
     }
 }
 
 fn time_left(end: &str) -> Term {
     term(
-        Kind::Integer,
+        TermKind::Integer,
         format!("((({end} | timestamp) - (now | timestamp)) * 1000)"),
     )
 }
@@ -292,21 +293,23 @@ fn equality(left: &Term, text: &str, is_equal: bool) -> String {
         .parse::<f64>()
         .is_ok_and(|it| it.is_finite() && it.to_string() == text);
     match (left.kind, integer(text), text) {
-        (Kind::Integer, Some(number), _) => format!("{code} {symbol} {number}"),
-        (Kind::Boolean, _, "true" | "false") if is_equal == (text == "true") => code.clone(),
-        (Kind::Boolean, _, "true" | "false") => format!("not {code}"),
-        (Kind::Json, Some(number), _) => format!("{code} {among} [{number}, {}]", quoted(text)),
-        (Kind::Json, _, "true" | "false" | "[]") => {
+        (TermKind::Integer, Some(number), _) => format!("{code} {symbol} {number}"),
+        (TermKind::Boolean, _, "true" | "false") if is_equal == (text == "true") => code.clone(),
+        (TermKind::Boolean, _, "true" | "false") => format!("not {code}"),
+        (TermKind::Json, Some(number), _) => format!("{code} {among} [{number}, {}]", quoted(text)),
+        (TermKind::Json, _, "true" | "false" | "[]") => {
             format!("{code} {among} [{text}, {}]", quoted(text))
         }
-        (Kind::Json, ..) if is_fraction => format!("{code} {among} [{text}, {}]", quoted(text)),
-        (Kind::Json, ..) if text.starts_with('[') => {
+        (TermKind::Json, ..) if is_fraction => format!("{code} {among} [{text}, {}]", quoted(text)),
+        (TermKind::Json, ..) if text.starts_with('[') => {
             format!(
                 "(\"[\" ~ ({code} | join(\" \")) ~ \"]\" if {code} is sequence else {code}) {symbol} {}",
                 quoted(text)
             )
         }
-        (Kind::Json, ..) if !text.starts_with('{') => format!("{code} {symbol} {}", quoted(text)),
+        (TermKind::Json, ..) if !text.starts_with('{') => {
+            format!("{code} {symbol} {}", quoted(text))
+        }
         _ => format!("{} {symbol} {}", left.text(), quoted(text)),
     }
 }

@@ -26,7 +26,7 @@ impl<'a> Window<'a> {
     pub(super) fn read(written: &Field<'a>) -> Option<Window<'a>> {
         let fields = written.fields();
         if !flag(&fields.get("enabled"), true) {
-            fields.pass_over_all();
+            fields.ignore_all_keys();
             return None;
         }
         let (start, length, zone_from) = (

@@ -19,14 +19,14 @@ mod request;
 mod variables;
 
 use super::reader::{Field, Fields, UnknownKey, find_key};
-use super::{Claim, Output, Translator};
+use super::{Confidence, Output, Translator};
 
 use crate::value::Value;
 use alerts::Alerting;
-use endpoint::Shared;
+use endpoint::Globals;
 pub(crate) use names::canary_name;
 
-const MOST_ENDPOINTS: usize = 10_000;
+const MAX_ENDPOINTS: usize = 10_000;
 /// Settings of Gatus's own process, each with what takes its place.
 const PROCESS_SETTINGS: [(&str, &str); 12] = [
     ("storage", "give --store to keep the history"),
@@ -64,7 +64,7 @@ const SECTIONS: [&str; 7] = [
 pub(in crate::load) struct Gatus;
 
 impl Translator for Gatus {
-    fn claim(&self, document: &Value) -> Option<Claim> {
+    fn detect(&self, document: &Value) -> Option<Confidence> {
         let get = |name: &str| find_key(document, name).map_or(&Value::Null, |(_, value)| value);
         let lists = |section: &str, field: &str| {
             get(section)
@@ -79,7 +79,7 @@ impl Translator for Gatus {
             || lists("suites", "endpoints")
             || lists("external-endpoints", "name")
         {
-            return Some(Claim::Sure);
+            return Some(Confidence::Certain);
         }
         let is_known = |(key, _): (&str, _)| {
             SECTIONS.contains(&key) || PROCESS_SETTINGS.iter().any(|it| it.0 == key)
@@ -88,7 +88,7 @@ impl Translator for Gatus {
         let has_provider = get("alerting")
             .entries()
             .any(|(name, it)| providers::exists(name) || it.get("default-alert").is_some());
-        (is_part || has_provider || lists("endpoints", "url")).then_some(Claim::Likely)
+        (is_part || has_provider || lists("endpoints", "url")).then_some(Confidence::Likely)
     }
 
     fn unknown_key(&self) -> UnknownKey {
@@ -108,7 +108,7 @@ impl Translator for Gatus {
         };
         let joined = |name| Vec::from_iter(sections(name).iter().flat_map(Field::items));
         let lists = ["endpoints", "suites", "external-endpoints"].map(joined);
-        let mut shared = Shared {
+        let mut globals = Globals {
             alerting: Alerting::new(&sections("alerting")),
             maintenance: Vec::from_iter(
                 sections("maintenance")
@@ -118,26 +118,26 @@ impl Translator for Gatus {
             components: Vec::new(),
         };
         let (ui, announcements) = (sections("ui"), joined("announcements"));
-        if let Some(excess) = lists.iter().flatten().nth(MOST_ENDPOINTS) {
+        if let Some(excess) = lists.iter().flatten().nth(MAX_ENDPOINTS) {
             return excess.error("there can be at most 10,000 endpoints and suites");
         }
         let readers = [endpoint::endpoint, endpoint::suite, endpoint::external];
         for (list, read) in lists.iter().zip(readers) {
             output
                 .drafts
-                .extend(list.iter().filter_map(|it| read(it, &mut shared)));
+                .extend(list.iter().filter_map(|it| read(it, &mut globals)));
         }
         output.drafts.extend(
-            shared
+            globals
                 .alerting
                 .into_notifiers(lists.iter().all(Vec::is_empty)),
         );
         output
             .drafts
-            .extend(page::translate(&ui, &announcements, &shared.components));
+            .extend(page::translate(&ui, &announcements, &globals.components));
         if let Some(file) = written
             .first()
-            .filter(|it| output.drafts.is_empty() && it.errors() == 0)
+            .filter(|it| output.drafts.is_empty() && it.error_count() == 0)
         {
             file.error(
                 "this looks like a part of Gatus's configuration, but no file has endpoints",
@@ -150,7 +150,7 @@ fn note_process_settings(file: &Fields<'_>) {
     for (name, instead) in PROCESS_SETTINGS {
         let field = file.get(name);
         if !instead.is_empty() {
-            field.drop_because(instead);
+            field.warn_dropped(instead);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use aws_lc_rs::digest;
 
-use crate::load::translate::names::{LONGEST, object_name};
+use crate::load::translate::names::{MAX_NAME_LENGTH, object_name};
 use crate::results::text::hexadecimal;
 
 /// `core_my-api`, by which Gatus knows an endpoint.
@@ -27,7 +27,7 @@ pub(crate) fn canary_name(key: &str) -> String {
             .map(tidy)
             .filter(|it| !it.is_empty()),
     );
-    if crate::spec::name_fault(&exact).is_none() && exact.len() <= 2 * LONGEST {
+    if crate::spec::name_fault(&exact).is_none() && exact.len() <= 2 * MAX_NAME_LENGTH {
         return exact;
     }
     let hash = hexadecimal(&digest::digest(&digest::SHA256, key.as_bytes()).as_ref()[..3]);

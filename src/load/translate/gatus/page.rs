@@ -5,9 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use super::variables::{flag, shown};
+use super::variables::{display_text, flag};
 use crate::load::translate::draft::Draft;
-use crate::load::translate::names::Unique;
+use crate::load::translate::names::UniqueNames;
 use crate::load::translate::reader::{Field, Fields};
 use crate::spec::{Kind, page_limits as limits};
 
@@ -33,10 +33,10 @@ pub(super) fn translate(
     let current = announcements
         .iter()
         .filter(|it| !flag(&it.get("archived"), false));
-    for written in within(current, limits::MOST_NOTICES, "notices") {
+    for written in take_up_to(current, limits::MOST_NOTICES, "notices") {
         let fields = written.fields();
-        fields.pass_over(&["archived"]);
-        let (mut notice, kind) = (Draft::from(written), shown(&fields.get("type")));
+        fields.ignore_keys(&["archived"]);
+        let (mut notice, kind) = (Draft::from(written), display_text(&fields.get("type")));
         let title = ["Outage", "Warning", "Information", "Operational"]
             .into_iter()
             .find(|it| {
@@ -47,10 +47,10 @@ pub(super) fn translate(
         let (message, time) = (fields.required("message"), fields.required("timestamp"));
         notice.set(
             "text",
-            shown(&message).map(|it| cut(&it, limits::LONGEST_TEXT)),
+            display_text(&message).map(|it| truncate(&it, limits::LONGEST_TEXT)),
             &message,
         );
-        notice.set("from", shown(&time), &time);
+        notice.set("from", display_text(&time), &time);
         spec.at("notices").push(notice);
     }
     Some(page)
@@ -58,39 +58,43 @@ pub(super) fn translate(
 
 fn heading(ui: &Fields<'_>, spec: &mut Draft) {
     // The later of each pair is the one that Gatus shows on the page itself.
-    for (name, field, longest) in [
+    for (name, field, max_length) in [
         ("title", "title", limits::LONGEST_TITLE),
         ("header", "title", limits::LONGEST_TITLE),
         ("description", "description", limits::LONGEST_TEXT),
         ("dashboard-subheading", "description", limits::LONGEST_TEXT),
     ] {
         let written = ui.get(name);
-        spec.set(field, shown(&written).map(|it| cut(&it, longest)), &written);
+        spec.set(
+            field,
+            display_text(&written).map(|it| truncate(&it, max_length)),
+            &written,
+        );
     }
     let logo = ui.get("logo");
     let is_inline = |it: &String| it.starts_with("data:image/") && it.len() <= limits::LONGEST_LOGO;
     spec.set(
         "logo",
-        shown(&logo).filter(is_inline).or_else(|| url(&logo)),
+        display_text(&logo).filter(is_inline).or_else(|| url(&logo)),
         &logo,
     );
     let mut links = vec![("Home".to_owned(), ui.get("link"))];
     for button in ui.get("buttons").items() {
         let fields = button.fields();
         links.push((
-            shown(&fields.required("name")).unwrap_or_default(),
+            display_text(&fields.required("name")).unwrap_or_default(),
             fields.required("link"),
         ));
     }
     links.retain(|(_, link)| link.is_set());
-    for ((name, _), link) in links.iter().zip(within(
+    for ((name, _), link) in links.iter().zip(take_up_to(
         links.iter().map(|it| &it.1),
         limits::MOST_LINKS,
         "links",
     )) {
         if let Some(url) = url(link) {
             let mut draft = Draft::from(link);
-            draft.set("name", cut(name, limits::LONGEST_NAME), link);
+            draft.set("name", truncate(name, limits::LONGEST_NAME), link);
             draft.set("url", url, link);
             spec.at("links").push(draft);
         }
@@ -104,19 +108,19 @@ fn heading(ui: &Fields<'_>, spec: &mut Draft) {
         "default-sort-by",
         "default-filter-by",
     ] {
-        ui.get(name).drop_because("the page has no such setting");
+        ui.get(name).warn_dropped("the page has no such setting");
     }
 }
 
 fn url(field: &Field<'_>) -> Option<String> {
-    let text = shown(field)?;
+    let text = display_text(field)?;
     let is_public =
         |url: url::Url| matches!(url.scheme(), "http" | "https") && url.username().is_empty();
     let is_usable = text.len() <= limits::LONGEST_URL
         && !text.contains("${")
         && text.parse().is_ok_and(is_public);
     if !is_usable {
-        field.drop_because(
+        field.warn_dropped(
             "the page takes only a whole http:// or https:// URL, with every variable set",
         );
     }
@@ -124,7 +128,7 @@ fn url(field: &Field<'_>) -> Option<String> {
 }
 
 fn groups(components: &[Component<'_>], spec: &mut Draft) {
-    let count = within(
+    let count = take_up_to(
         components.iter().map(|it| &it.from),
         limits::MOST_COMPONENTS,
         "components",
@@ -138,17 +142,17 @@ fn groups(components: &[Component<'_>], spec: &mut Draft) {
             &component.group
         };
         groups
-            .entry(cut(name, limits::LONGEST_NAME))
+            .entry(truncate(name, limits::LONGEST_NAME))
             .or_default()
             .push(component);
     }
-    let firsts = within(
+    let firsts = take_up_to(
         groups.values().filter_map(|it| Some(&it.first()?.from)),
         limits::MOST_GROUPS,
         "groups",
     );
     for ((name, members), from) in groups.iter().zip(firsts) {
-        let (mut group, mut names) = (Draft::from(from), Unique::default());
+        let (mut group, mut names) = (Draft::from(from), UniqueNames::default());
         group.set("name", name.as_str(), from);
         for Component {
             name, canary, from, ..
@@ -157,7 +161,7 @@ fn groups(components: &[Component<'_>], spec: &mut Draft) {
             let mut component = Draft::from(from);
             component.set(
                 "name",
-                names.claim(cut(name, limits::LONGEST_NAME - 5), ' '),
+                names.reserve(truncate(name, limits::LONGEST_NAME - 5), ' '),
                 from,
             );
             component.set("canary", canary.as_str(), from);
@@ -168,20 +172,20 @@ fn groups(components: &[Component<'_>], spec: &mut Draft) {
 }
 
 /// The first `most`, with a warning at the next.
-fn within<'f, 'a: 'f>(
+fn take_up_to<'f, 'a: 'f>(
     mut fields: impl Iterator<Item = &'f Field<'a>>,
-    most: usize,
+    max: usize,
     noun: &str,
 ) -> Vec<&'f Field<'a>> {
-    let kept = fields.by_ref().take(most).collect();
+    let kept = fields.by_ref().take(max).collect();
     if let Some(excess) = fields.next() {
         excess.warn(format!(
-            "a page has at most {most} {noun}, so this one and the rest are not on it"
+            "a page has at most {max} {noun}, so this one and the rest are not on it"
         ));
     }
     kept
 }
 
-fn cut(text: &str, longest: usize) -> String {
-    text.trim().chars().take(longest).collect()
+fn truncate(text: &str, max_length: usize) -> String {
+    text.trim().chars().take(max_length).collect()
 }

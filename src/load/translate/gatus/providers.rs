@@ -2,11 +2,11 @@
 
 use std::cell::RefCell;
 
-use super::variables::{Piece, Text, flag, leading_placeholder, shown};
+use super::variables::{Piece, Text, display_text, flag, leading_placeholder};
 use crate::load::translate::draft::Draft;
 use crate::load::translate::names::{Params, quoted};
 use crate::load::translate::reader::Field;
-use crate::load::translate::text::plain;
+use crate::load::translate::text::escape_text;
 use crate::value::Value;
 
 struct Provider {
@@ -83,17 +83,18 @@ pub(super) fn exists(name: &str) -> bool {
 }
 
 /// A provider's fields as one alert sees them: its own override, its group's, and the provider's.
-pub(super) struct Settings<'a> {
+pub(super) struct ProviderSettings<'a> {
     provider: Field<'a>,
     overrides: Vec<Field<'a>>,
     asked: RefCell<Vec<&'static str>>,
 }
 
-impl<'a> Settings<'a> {
-    pub(super) fn new(provider: &Field<'a>, group: &str, own: Field<'a>) -> Settings<'a> {
+impl<'a> ProviderSettings<'a> {
+    pub(super) fn new(provider: &Field<'a>, group: &str, own: Field<'a>) -> ProviderSettings<'a> {
         let mut of_groups = provider.get("overrides").items().into_iter();
-        let of_group = of_groups.find(|it| shown(&it.get("group")).as_deref() == Some(group));
-        Settings {
+        let of_group =
+            of_groups.find(|it| display_text(&it.get("group")).as_deref() == Some(group));
+        ProviderSettings {
             provider: provider.clone(),
             overrides: [own]
                 .into_iter()
@@ -129,7 +130,7 @@ impl<'a> Settings<'a> {
         Some((Text::of(&field)?, field))
     }
 
-    fn warn_of_the_rest(&self) {
+    fn warn_of_unused(&self) {
         let asked = self.asked.borrow();
         for (name, field) in self
             .overrides
@@ -138,7 +139,7 @@ impl<'a> Settings<'a> {
             .flat_map(Field::entries)
         {
             if !asked.iter().any(|it| it.eq_ignore_ascii_case(name)) {
-                field.drop_because("this destination has no such setting in canaryd");
+                field.warn_dropped("this destination has no such setting in canaryd");
             }
         }
     }
@@ -147,7 +148,7 @@ impl<'a> Settings<'a> {
 /// False if it lacks a field, for which Gatus leaves the provider out too.
 pub(super) fn translate(
     name: &str,
-    settings: &Settings<'_>,
+    settings: &ProviderSettings<'_>,
     spec: &mut Draft,
     params: &mut Params,
 ) -> bool {
@@ -159,9 +160,9 @@ pub(super) fn translate(
         .iter()
         .map(|it| it.0)
         .chain(provider.also_required.iter().copied());
-    if let Some(lacking) = required.find(|field| !settings.get(field).is_set()) {
+    if let Some(missing) = required.find(|field| !settings.get(field).is_set()) {
         settings.provider.warn(format!(
-            "it has no {lacking:?}, so its alerts go nowhere, as in Gatus"
+            "it has no {missing:?}, so its alerts go nowhere, as in Gatus"
         ));
         return false;
     }
@@ -183,7 +184,7 @@ pub(super) fn translate(
         destination,
         params,
     );
-    settings.warn_of_the_rest();
+    settings.warn_of_unused();
     true
 }
 
@@ -200,12 +201,12 @@ fn client(client: &Field<'_>, takes_proxy: bool, destination: &mut Draft, params
             "oauth2" | "identity-aware-proxy" | "tls" | "tunnel" => {
                 field.refuse(": a Notifier cannot connect so, and its alerts would be lost")
             }
-            _ => field.drop_because("a Notifier has no such setting"),
+            _ => field.warn_dropped("a Notifier has no such setting"),
         }
     }
 }
 
-fn ntfy(settings: &Settings<'_>, destination: &mut Draft, params: &mut Params) {
+fn ntfy(settings: &ProviderSettings<'_>, destination: &mut Draft, params: &mut Params) {
     let mut server = settings
         .text("url")
         .map_or(Text::parse("https://ntfy.sh"), |(text, _)| text);
@@ -221,17 +222,17 @@ fn ntfy(settings: &Settings<'_>, destination: &mut Draft, params: &mut Params) {
     }
 }
 
-fn email(settings: &Settings<'_>, destination: &mut Draft, params: &mut Params) {
+fn email(settings: &ProviderSettings<'_>, destination: &mut Draft, params: &mut Params) {
     if let Some(((host, from), (port, _))) = settings.text("host").zip(settings.text("port")) {
         destination.set(
             "server",
-            host.then(":", port).place(params, &from, false),
+            host.then(":", port).location_template(params, &from, false),
             &from,
         );
     }
     if let Some((to, from)) = settings.text("to") {
         let list = match to.literal() {
-            Some(text) => text.split(',').map(|it| plain(it.trim())).collect(),
+            Some(text) => text.split(',').map(|it| escape_text(it.trim())).collect(),
             None => Value::from(format!(
                 "$({} | split(\",\") | map(\"trim\") | list)",
                 to.expression(params, &from)
@@ -256,11 +257,11 @@ fn email(settings: &Settings<'_>, destination: &mut Draft, params: &mut Params) 
     }
 }
 
-fn custom(settings: &Settings<'_>, destination: &mut Draft, params: &mut Params) {
+fn custom(settings: &ProviderSettings<'_>, destination: &mut Draft, params: &mut Params) {
     let words = settings
         .get("placeholders")
         .get("ALERT_TRIGGERED_OR_RESOLVED");
-    let word = |name: &str| quoted(&shown(&words.get(name)).unwrap_or(name.into()));
+    let word = |name: &str| quoted(&display_text(&words.get(name)).unwrap_or(name.into()));
     let state = format!(
         "({} if event == \"resolved\" else {})",
         word("RESOLVED"),

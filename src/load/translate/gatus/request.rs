@@ -1,17 +1,17 @@
 //! What an endpoint sends, and to where: its `url`, `body` and the like, as a step's action.
 
 use super::condition::Placeholder;
-use super::expression::{Context, Subject};
+use super::expression::{Context, PlaceholderScope};
 use super::protocol::Protocol;
 use super::variables::{Piece, Text, flag, leading_placeholder, setting};
 use crate::load::translate::draft::Draft;
 use crate::load::translate::names::Params;
 use crate::load::translate::reader::{Field, Fields};
-use crate::load::translate::text::plain;
+use crate::load::translate::text::escape_text;
 use crate::spec::Address;
 
 /// One endpoint on its way to a step.
-pub(super) struct Request<'a, 's> {
+pub(super) struct ActionBuilder<'a, 's> {
     pub(super) fields: &'s Fields<'a>,
     pub(super) step: Draft,
     /// That of the Canary.
@@ -23,24 +23,24 @@ pub(super) struct Request<'a, 's> {
 }
 
 /// What the conditions need to know of the action.
-pub(super) struct Sent {
+pub(super) struct ActionInfo {
     pub(super) protocol: Protocol,
     pub(super) is_secured: bool,
     pub(super) follows_redirects: bool,
     /// The URL without its scheme.
-    pub(super) place: Text,
+    pub(super) location: Text,
 }
 
-impl Request<'_, '_> {
+impl ActionBuilder<'_, '_> {
     /// None when it has no translation.
-    pub(super) fn translate(&mut self) -> Option<Sent> {
+    pub(super) fn translate(&mut self) -> Option<ActionInfo> {
         let (written, client) = (
             self.fields.required("url"),
             self.fields.get("client").fields(),
         );
-        let errors = written.errors();
+        let errors = written.error_count();
         let url = self.text(&written).unwrap_or_default();
-        let (scheme, place) = self.split_scheme(&url, &written);
+        let (scheme, location) = self.split_scheme(&url, &written);
         let (body, dns) = (self.body(&url), self.fields.get("dns").fields());
         let has_reply = body.is_some();
         let protocol = match scheme.as_str() {
@@ -65,7 +65,7 @@ impl Request<'_, '_> {
                         _ => "the URL must begin with http://, https://, tcp://, udp://, tls://, starttls://, icmp://, grpc://, grpcs://, ws://, wss:// or ssh://",
                     });
                 }
-                client.pass_over_all();
+                client.ignore_all_keys();
                 return None;
             }
         };
@@ -73,47 +73,51 @@ impl Request<'_, '_> {
         match protocol {
             Protocol::Http | Protocol::Websocket => action.set(
                 "url",
-                url.with_raw_query().place(self.params, &written, true),
+                url.with_raw_query()
+                    .location_template(self.params, &written, true),
                 &written,
             ),
             Protocol::Ssh
-                if place
+                if location
                     .literal()
                     .is_some_and(|it| Address::split(it).1.is_none()) =>
             {
                 action.set(
                     "address",
-                    plain(&format!("{}:22", place.literal()?)),
+                    escape_text(&format!("{}:22", location.literal()?)),
                     &written,
                 );
             }
             _ => action.set(
                 "address",
-                place.place(self.params, &written, false),
+                location.location_template(self.params, &written, false),
                 &written,
             ),
         }
         // Neither a name server's address nor a URL that is all secret tells which endpoint it is.
         let is_unnamed = matches!(protocol, Protocol::Dns(_))
             || matches!(url.0.first(), Some(Piece::Variable { .. }));
-        self.step
-            .set("target", is_unnamed.then(|| plain(self.name)), &written);
+        self.step.set(
+            "target",
+            is_unnamed.then(|| escape_text(self.name)),
+            &written,
+        );
         let is_secured = ["https", "tls", "starttls", "grpcs", "wss"].contains(&scheme.as_str());
         self.protocol_fields(&protocol, body, &dns, &mut action);
         self.tls(&protocol, is_secured, &client, &mut action);
-        let follows_redirects = self.client(&protocol, &place, &client, &mut action);
+        let follows_redirects = self.client(&protocol, &location, &client, &mut action);
         *self.step.at(protocol.action()) = action;
-        (written.errors() == errors).then_some(Sent {
+        (written.error_count() == errors).then_some(ActionInfo {
             protocol,
             is_secured,
             follows_redirects,
-            place,
+            location,
         })
     }
 
     /// With a suite's values filled in.
     fn text(&self, field: &Field<'_>) -> Option<Text> {
-        let subject = Subject {
+        let scope = PlaceholderScope {
             result: "result",
             protocol: &Protocol::Http,
             context: self.context,
@@ -124,7 +128,7 @@ impl Request<'_, '_> {
                 .find(|it: char| !it.is_ascii_alphanumeric() && !"_-.".contains(it))
                 .unwrap_or(path.len());
             let length = rest.len() - path.len() + path[..length].trim_end_matches('.').len();
-            let stored = Placeholder::parse(&rest[..length])?.and_then(|it| subject.value(&it));
+            let stored = Placeholder::parse(&rest[..length])?.and_then(|it| scope.value(&it));
             Some((
                 length,
                 Piece::Expression(stored.map_err(|why| field.error(why)).ok()?.code),
@@ -134,8 +138,8 @@ impl Request<'_, '_> {
 
     /// A scheme that is in a variable is read at load, and is taken for HTTP if that is not set.
     fn split_scheme(&mut self, url: &Text, from: &Field<'_>) -> (String, Text) {
-        let (mut place, mut scheme) = (url.clone(), String::new());
-        match place.0.first_mut() {
+        let (mut location, mut scheme) = (url.clone(), String::new());
+        match location.0.first_mut() {
             Some(Piece::Text(start)) => {
                 if let Some((before, after)) = start.trim_start().split_once("://") {
                     (scheme, *start) = (before.to_ascii_lowercase(), after.to_owned());
@@ -143,16 +147,16 @@ impl Request<'_, '_> {
             }
             Some(first) if !self.fields.get("dns").is_set() => {
                 let value = url
-                    .now()
+                    .expand_env()
                     .ok()
-                    .or(Text(vec![first.clone()]).now().ok())
+                    .or(Text(vec![first.clone()]).expand_env().ok())
                     .unwrap_or_default();
                 scheme = value
                     .split_once("://")
                     .map_or("http", |(before, _)| before)
                     .to_ascii_lowercase();
                 if !scheme.starts_with("http") && !scheme.starts_with("ws") {
-                    place = Text(vec![Piece::Expression(format!(
+                    location = Text(vec![Piece::Expression(format!(
                         "{} | split(\"://\") | last",
                         url.expression(self.params, from)
                     ))]);
@@ -160,8 +164,10 @@ impl Request<'_, '_> {
             }
             _ => {}
         }
-        place.0.retain(|piece| *piece != Piece::Text(String::new()));
-        (scheme, place)
+        location
+            .0
+            .retain(|piece| *piece != Piece::Text(String::new()));
+        (scheme, location)
     }
 
     fn body(&mut self, url: &Text) -> Option<String> {
@@ -239,30 +245,30 @@ impl Request<'_, '_> {
                 let name = dns.required("query-name");
                 action.set(
                     "name",
-                    Text::of(&name).map(|it| it.place(self.params, &name, false)),
+                    Text::of(&name).map(|it| it.location_template(self.params, &name, false)),
                     &name,
                 );
-                action.set("type", plain(kind), &dns.get("query-type"));
+                action.set("type", escape_text(kind), &dns.get("query-type"));
             }
             Protocol::StartTls => action.set("startTls", "smtp", &url),
             Protocol::Ssh => action.set("expect.contains", "SSH-", &url),
             _ => {}
         }
-        fields.pass_over(&["headers"]);
+        fields.ignore_keys(&["headers"]);
         let ssh = fields.get("ssh");
         if *protocol == Protocol::Ssh && ssh.entries().iter().any(|(_, it)| it.is_set()) {
             ssh.refuse(": canaryd does not log in over SSH. Without credentials it checks the server's greeting");
         }
     }
 
-    fn headers(&mut self, (usual, value): (&str, &str), action: &mut Draft) {
+    fn headers(&mut self, (default_name, value): (&str, &str), action: &mut Draft) {
         let written = self.fields.get("headers");
         let headers = written.entries();
         if !headers
             .iter()
-            .any(|(name, _)| name.eq_ignore_ascii_case(usual))
+            .any(|(name, _)| name.eq_ignore_ascii_case(default_name))
         {
-            action.set_key("headers", usual, value, &written);
+            action.set_key("headers", default_name, value, &written);
         }
         for (name, header) in headers {
             let text = self.text(&header).unwrap_or_default();

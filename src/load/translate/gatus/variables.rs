@@ -8,7 +8,7 @@ use regex::Regex;
 use crate::credentials;
 use crate::load::translate::names::{Params, quoted};
 use crate::load::translate::reader::Field;
-use crate::load::translate::text::{parse_duration, push_plain};
+use crate::load::translate::text::{parse_duration, push_escaped};
 use crate::value::Value;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -141,7 +141,12 @@ impl Text {
 
     /// For a URL or an address. A host is no secret unless its variable's name says so, and hiding
     /// it would hide which target has failed.
-    pub(super) fn place(&self, params: &mut Params, from: &Field<'_>, is_url: bool) -> String {
+    pub(super) fn location_template(
+        &self,
+        params: &mut Params,
+        from: &Field<'_>,
+        is_url: bool,
+    ) -> String {
         let has_user = self
             .0
             .iter()
@@ -165,7 +170,7 @@ impl Text {
         let mut template = String::new();
         for (index, piece) in self.0.iter().enumerate() {
             match piece {
-                Piece::Text(text) => push_plain(&mut template, text, index + 1 < self.0.len()),
+                Piece::Text(text) => push_escaped(&mut template, text, index + 1 < self.0.len()),
                 other => {
                     let is_public = index < 16 && is_public(&template);
                     template += &format!("$({})", other.expression(params, from, is_public));
@@ -185,7 +190,7 @@ impl Text {
     }
 
     /// With the environment as it is now. The error is a variable that is not set.
-    pub(super) fn now(&self) -> Result<String, &str> {
+    pub(super) fn expand_env(&self) -> Result<String, &str> {
         let value = |piece| match piece {
             &Piece::Text(ref text) | &Piece::Expression(ref text) => Ok(text.clone()),
             Piece::Variable { name, default } => std::env::var(name)
@@ -241,7 +246,7 @@ pub(super) fn setting(field: &Field<'_>) -> Option<String> {
         ))
     };
     Text::of(field)?
-        .now()
+        .expand_env()
         .map_err(unset)
         .ok()
         .filter(|it| !it.is_empty())
@@ -249,12 +254,15 @@ pub(super) fn setting(field: &Field<'_>) -> Option<String> {
 
 /// A name or a heading, in which a variable that is not set stays as it is written. So does one
 /// that looks like a credential, since the text is shown.
-pub(super) fn shown(field: &Field<'_>) -> Option<String> {
+pub(super) fn display_text(field: &Field<'_>) -> Option<String> {
     let piece = |piece: Piece| match &piece {
         Piece::Variable { name, .. } => {
             let is_hidden =
                 credentials::is_name(name) && !name.to_ascii_uppercase().contains("DOMAIN");
-            let value = Text(vec![piece.clone()]).now().ok().filter(|_| !is_hidden);
+            let value = Text(vec![piece.clone()])
+                .expand_env()
+                .ok()
+                .filter(|_| !is_hidden);
             value.unwrap_or_else(|| format!("${{{name}}}"))
         }
         Piece::Text(text) | Piece::Expression(text) => text.clone(),
