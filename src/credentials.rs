@@ -24,7 +24,7 @@ const ENDINGS: [&str; 5] = ["dsn", "key", "keydata", "pass", "signature"];
 const HARMLESS_ENDINGS: [&str; 7] = ["authority", "file", "name", "oauth2", "path", "ref", "url"];
 /// A slip in one of these is the likeliest reason for an error on its line.
 const MISSPELT: [&str; 4] = ["authorization", "basicauth", "clientsecret", "password"];
-const LONGEST_NAME: usize = 100;
+const MAX_NAME_LENGTH: usize = 100;
 
 /// `user:password@`, with or without a scheme, and a token as a URL's user. A password may hold
 /// any character unescaped, so it runs to the last `@`.
@@ -35,7 +35,7 @@ pub(crate) static USER_INFO: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Whether a field, a header, a variable or a param of this name is likely to hold a credential.
 pub(crate) fn is_name(name: &str) -> bool {
-    let letters = name.chars().rev().take(LONGEST_NAME);
+    let letters = name.chars().rev().take(MAX_NAME_LENGTH);
     let letters = Vec::from_iter(letters.filter(char::is_ascii_alphanumeric));
     let name = String::from_iter(letters.iter().rev()).to_ascii_lowercase();
     let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));

@@ -103,11 +103,11 @@ impl Diagnostics {
         anchor: Anchor,
         message: impl Into<String>,
     ) {
-        const MOST_KEPT: usize = 10_000;
+        const MAX_DIAGNOSTICS: usize = 10_000;
         let mut message = message.into();
         match self.0.last() {
-            Some(last) if self.0.len() > MOST_KEPT && last.severity <= severity => return,
-            _ if self.0.len() == MOST_KEPT => {
+            Some(last) if self.0.len() > MAX_DIAGNOSTICS && last.severity <= severity => return,
+            _ if self.0.len() == MAX_DIAGNOSTICS => {
                 message += " (this document has over 10,000 faults, and the rest are left out)";
             }
             _ => {}
@@ -123,8 +123,8 @@ impl Diagnostics {
     /// Whether a fault was reported at or inside `at`, so that its consequences need not be.
     /// Among very many, any fault will do: a search for each would take the square of their number.
     pub(crate) fn has_errors_under(&self, at: &Path) -> bool {
-        const MOST_SEARCHED: usize = 2_000;
-        if self.0.len() > MOST_SEARCHED && self.has_errors() {
+        const MAX_SEARCHED: usize = 2_000;
+        if self.0.len() > MAX_SEARCHED && self.has_errors() {
             return true;
         }
         let mut errors = self
@@ -142,17 +142,17 @@ impl Diagnostics {
 /// The known word that `word` is most likely a slip for.
 pub(crate) fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
-    let slips = (word.len() / 3).max(1);
+    let max_edits = (word.len() / 3).max(1);
     known
         .into_iter()
-        .filter(|candidate| candidate.len().abs_diff(word.len()) <= slips)
+        .filter(|candidate| candidate.len().abs_diff(word.len()) <= max_edits)
         .map(|candidate| {
             (
                 strsim::osa_distance(&word, &candidate.to_lowercase()),
                 candidate,
             )
         })
-        .filter(|(distance, _)| *distance <= slips)
+        .filter(|(distance, _)| *distance <= max_edits)
         .min()
         .map(|(_, candidate)| candidate)
 }

@@ -13,9 +13,9 @@ use crate::spec::{Duration, StatusRange, parse_time};
 use crate::value::{Map, Value};
 
 const PREFIX: &str = "canaryd.dev/";
-const LONGEST_VALUE: usize = 8 << 10;
-const LONGEST_TIMEOUT: Duration = Duration::seconds(60);
-const LONGEST_SILENCE: SignedDuration = SignedDuration::from_hours(90 * 24);
+const MAX_VALUE_BYTES: usize = 8 << 10;
+const MAX_TIMEOUT: Duration = Duration::seconds(60);
+const MAX_SILENCE: SignedDuration = SignedDuration::from_hours(90 * 24);
 
 /// Each annotation, and where it may stand besides the object itself.
 const NAMES: [(&str, Place); 11] = [
@@ -62,7 +62,7 @@ pub(crate) enum Scheme {
 }
 
 impl Scheme {
-    pub(crate) fn usual_port(self) -> u16 {
+    pub(crate) fn default_port(self) -> u16 {
         match self {
             Scheme::Http => 80,
             Scheme::Https => 443,
@@ -146,7 +146,7 @@ impl Annotations {
             self.lacks_destination |= DESTINATION.contains(&name);
             return Err(format!("whose value is bad: {why}"));
         }
-        let is_too_far = |until: &mut Timestamp| now.duration_until(*until) > LONGEST_SILENCE;
+        let is_too_far = |until: &mut Timestamp| now.duration_until(*until) > MAX_SILENCE;
         if self.settings.silence_until.take_if(is_too_far).is_some() {
             self.depends_on_time = true;
             return Err("which is more than 90 days ahead".into());
@@ -193,7 +193,7 @@ impl Settings {
 
     fn set(&mut self, name: &str, value: &Value) -> Result<(), String> {
         let written = value.scalar_text().ok_or("it must be text")?;
-        if written.len() > LONGEST_VALUE {
+        if written.len() > MAX_VALUE_BYTES {
             return Err("it is over the limit of 8 KiB".into());
         }
         let text = written.trim();
@@ -275,7 +275,7 @@ fn headers(text: &str) -> Result<BTreeMap<String, String>, String> {
 
 fn timeout(text: &str) -> Result<Duration, String> {
     let timeout: Duration = text.parse()?;
-    match timeout.0.is_zero() || timeout > LONGEST_TIMEOUT {
+    match timeout.0.is_zero() || timeout > MAX_TIMEOUT {
         true => Err(format!("{text} is not above 0 and at most 60s")),
         false => Ok(timeout),
     }

@@ -31,7 +31,9 @@ pub(super) fn read(group: &str, kind: &str, object: &Value) -> Option<Health> {
         "Service" if text(&object["spec"]["type"]) != "LoadBalancer" => without_status(),
         "Service" | "Ingress" => load_balanced(status),
         "HorizontalPodAutoscaler" => autoscaler(object),
-        "PodDisruptionBudget" => outdated(object, status).unwrap_or_else(|| budget(status)),
+        "PodDisruptionBudget" => {
+            outdated(object, status).unwrap_or_else(|| disruption_budget(status))
+        }
         "CustomResourceDefinition" => definition(status),
         "Node" => node(status),
         _ if CONVENTIONAL.contains(&kind) => return None,
@@ -63,15 +65,15 @@ fn autoscaler(object: &Value) -> Health {
         unable.find(is_fault),
         Condition::named(status, "AbleToScale"),
     ) {
-        (Some(fault), _) => fault.means(Degraded),
-        (None, Some(able)) => able.means(Healthy),
+        (Some(fault), _) => fault.to_health(Degraded),
+        (None, Some(able)) => able.to_health(Healthy),
         (None, None) => no_status_yet(),
     }
 }
 
-fn budget(status: &Value) -> Health {
+fn disruption_budget(status: &Value) -> Health {
     if let Some(failure) = Condition::all(status).find(|one| one.reason() == "SyncFailed") {
-        return failure.means(Degraded);
+        return failure.to_health(Degraded);
     }
     if status["observedGeneration"].is_null() {
         return no_status_yet();
@@ -85,9 +87,9 @@ fn definition(status: &Value) -> Health {
     let fault = Condition::when(status, "NamesAccepted", false)
         .or_else(|| Condition::when(status, "NonStructuralSchema", true));
     match (fault, Condition::named(status, "Established")) {
-        (Some(fault), _) => fault.means(Degraded),
-        (None, Some(one)) if one.truth() == Some(true) => one.means(Healthy),
-        (None, Some(one)) => one.means(Progressing),
+        (Some(fault), _) => fault.to_health(Degraded),
+        (None, Some(one)) if one.truth() == Some(true) => one.to_health(Healthy),
+        (None, Some(one)) => one.to_health(Progressing),
         (None, None) => no_status_yet(),
     }
 }
@@ -101,9 +103,8 @@ fn node(status: &Value) -> Health {
         }
     };
     match Condition::all(status).find(is_fault) {
-        Some(fault) => fault.means(Degraded),
-        None => {
-            Condition::named(status, "Ready").map_or_else(no_status_yet, |one| one.means(Healthy))
-        }
+        Some(fault) => fault.to_health(Degraded),
+        None => Condition::named(status, "Ready")
+            .map_or_else(no_status_yet, |one| one.to_health(Healthy)),
     }
 }

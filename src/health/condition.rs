@@ -34,7 +34,7 @@ impl<'a> Condition<'a> {
     }
 
     /// `Ready is False (UpgradeFailed): the controller's message`
-    pub(super) fn means(self, state: State) -> Health {
+    pub(super) fn to_health(self, state: State) -> Health {
         let status = self.0["status"].scalar_text().unwrap_or("set".into());
         let head = match self.reason() {
             "" => format!("{} is {status}", self.name()),

@@ -20,12 +20,12 @@ pub(super) fn read(object: &Value, now: Timestamp) -> Health {
     );
     let created = time(&object["metadata"]["creationTimestamp"]);
     let is_running = !is_blank(&status["active"]);
-    let timetable = Timetable::of(spec);
+    let cron = CronSchedule::of(spec);
     // Whether in every zone that may apply, the first two runs after `last` are too long ago.
     let has_missed = |last: Option<Timestamp>, is_late: &dyn Fn(Timestamp, Timestamp) -> bool| {
-        let both = timetable.as_ref().zip(last.or(created));
-        both.is_some_and(|(timetable, last)| {
-            (timetable.next_two(last)).all(|it| it.is_some_and(|(one, two)| is_late(one, two)))
+        let both = cron.as_ref().zip(last.or(created));
+        both.is_some_and(|(cron, last)| {
+            (cron.next_two(last)).all(|it| it.is_some_and(|(one, two)| is_late(one, two)))
         })
     };
     let is_past = |time: Timestamp, grace, at: Timestamp| time.duration_until(at) > grace;
@@ -56,19 +56,19 @@ pub(super) fn read(object: &Value, now: Timestamp) -> Health {
     }
 }
 
-struct Timetable {
+struct CronSchedule {
     schedule: Schedule,
     /// None for the controller's own, which no object tells.
     zone: Option<TimeZone>,
 }
 
-impl Timetable {
-    fn of(spec: &Value) -> Option<Timetable> {
+impl CronSchedule {
+    fn of(spec: &Value) -> Option<CronSchedule> {
         let written = text(&spec["schedule"]).trim().replace('?', "*");
         let zoned = written.trim_start_matches("CRON_").strip_prefix("TZ=");
         let (zone, schedule) = zoned.and_then(|rest| rest.split_once(' ')).unzip();
         let zone = zone.or(spec["timeZone"].as_str()).map(str::parse::<Zone>);
-        Some(Timetable {
+        Some(CronSchedule {
             schedule: schedule.unwrap_or(&written).trim().parse().ok()?,
             zone: zone.transpose().ok()?.map(|zone| zone.0),
         })

@@ -2,7 +2,7 @@
 //! worst one decides.
 
 use super::condition::{Condition, truth};
-use super::words::{Sense, sense, split};
+use super::words::{Meaning, meaning, split};
 use super::{Health, State, explained, is_blank, no_status_yet, number, outdated, text};
 use crate::value::Value;
 
@@ -29,24 +29,24 @@ const NOT_PRESENT: [&str; 9] = [
     "spec",
     "template",
 ];
-const DEEPEST: usize = 4;
+const MAX_DEPTH: usize = 4;
 
 pub(super) fn read(object: &Value) -> Health {
     let status = &object["status"];
     let summaries = Condition::all(status).filter(|one| SUMMARIES.contains(&one.name()));
-    let mut signs = Signs {
-        is_affirmed: summaries.clone().any(|one| one.truth() == Some(true)),
+    let mut signals = Signals {
+        has_true_summary: summaries.clone().any(|one| one.truth() == Some(true)),
         has_conditions: !is_blank(&status["conditions"]),
         worst: None,
     };
-    signs.of_part(status, "status", 0);
-    signs.of_replicas(&object["spec"], status);
-    if signs.worst.is_none() && status.as_str().is_some() {
-        signs.of_phase("status", status, &Value::Null, 0, true);
+    signals.of_part(status, "status", 0);
+    signals.of_replicas(&object["spec"], status);
+    if signals.worst.is_none() && status.as_str().is_some() {
+        signals.of_phase("status", status, &Value::Null, 0, true);
     }
     let stale = outdated(object, status)
         .or_else(|| summaries.clone().find_map(|one| outdated(object, one.0)));
-    match (pause_switch(object), stale, signs.worst) {
+    match (pause_setting(object), stale, signals.worst) {
         // Suspended passes by default, so it must not hide a failure.
         (Some(_), _, Some(worst)) if worst.state == State::Degraded => worst,
         (Some(switch), _, _) => State::Suspended.because(format!("{switch} is set")),
@@ -58,7 +58,7 @@ pub(super) fn read(object: &Value) -> Health {
     }
 }
 
-fn pause_switch(object: &Value) -> Option<String> {
+fn pause_setting(object: &Value) -> Option<String> {
     let is_switch = |name: &str| {
         let first = split(name).into_iter().next().unwrap_or_default();
         matches!(&*first, "pause" | "paused" | "suspend" | "suspended")
@@ -77,31 +77,31 @@ fn pause_switch(object: &Value) -> Option<String> {
     })
 }
 
-struct Signs {
+struct Signals {
     /// A summary condition is true, so what is merely unclear beside it does not count.
-    is_affirmed: bool,
+    has_true_summary: bool,
     /// Then a healthy part does not speak for the whole.
     has_conditions: bool,
     worst: Option<Health>,
 }
 
-impl Signs {
-    fn add(&mut self, sign: Health) {
-        let rank = |sign: &Health| match sign.state {
+impl Signals {
+    fn add(&mut self, signal: Health) {
+        let rank = |signal: &Health| match signal.state {
             State::Healthy => 0,
             State::Unknown => 1,
             State::Progressing => 2,
             State::Suspended => 3,
             _ => 4,
         };
-        if (self.worst.as_ref()).is_none_or(|worst| rank(&sign) > rank(worst)) {
-            self.worst = Some(sign);
+        if (self.worst.as_ref()).is_none_or(|worst| rank(&signal) > rank(worst)) {
+            self.worst = Some(signal);
         }
     }
 
     /// `part` is the status, or something `depth` levels inside it.
     fn of_part(&mut self, part: &Value, path: &str, depth: usize) {
-        if depth > DEEPEST {
+        if depth > MAX_DEPTH {
             return;
         }
 
@@ -109,7 +109,7 @@ impl Signs {
             if let Some(state) = self.of_condition(condition)
                 && self.counts(state, depth)
             {
-                self.add(condition.means(state));
+                self.add(condition.to_health(state));
             }
         }
         for (index, item) in part.items().iter().enumerate() {
@@ -149,43 +149,47 @@ impl Signs {
     }
 
     fn of_condition(&self, condition: Condition<'_>) -> Option<State> {
-        let (name, why) = (condition.name(), sense(condition.reason()));
+        let (name, why) = (condition.name(), meaning(condition.reason()));
         let is_set = condition.truth() == Some(true) || condition.0["status"].is_null();
-        match (sense(name), is_set) {
-            _ if name == "Warning" && self.is_affirmed => None,
-            (Some(Sense::Bad), true) => Some(State::Degraded),
-            (Some(Sense::Paused), true) => Some(State::Suspended),
+        match (meaning(name), is_set) {
+            _ if name == "Warning" && self.has_true_summary => None,
+            (Some(Meaning::Bad), true) => Some(State::Degraded),
+            (Some(Meaning::Paused), true) => Some(State::Suspended),
             // As on a Deployment, Progressing often stays true after the rollout has ended.
-            (Some(Sense::Busy), true) => {
+            (Some(Meaning::Busy), true) => {
                 let has_ended =
-                    name == "Progressing" && matches!(why, Some(Sense::Good | Sense::Active));
+                    name == "Progressing" && matches!(why, Some(Meaning::Good | Meaning::Active));
                 (!has_ended).then_some(State::Progressing)
             }
-            (Some(Sense::Busy), false) if name == "Progressing" && condition.truth().is_none() => {
+            (Some(Meaning::Busy), false)
+                if name == "Progressing" && condition.truth().is_none() =>
+            {
                 Some(State::Progressing)
             }
             // That a task has ended does not say how.
-            (_, true) if name.starts_with("Complete") && why == Some(Sense::Bad) => {
+            (_, true) if name.starts_with("Complete") && why == Some(Meaning::Bad) => {
                 Some(State::Degraded)
             }
-            (Some(Sense::Good), true) if condition.truth().is_some() => Some(State::Healthy),
-            (Some(Sense::Bad | Sense::Paused), false) => None,
-            (Some(Sense::Good), _) => self.of_unmet(condition, why),
-            (_, false) if why == Some(Sense::Bad) && !is_remark(condition) => Some(State::Degraded),
+            (Some(Meaning::Good), true) if condition.truth().is_some() => Some(State::Healthy),
+            (Some(Meaning::Bad | Meaning::Paused), false) => None,
+            (Some(Meaning::Good), _) => self.of_unmet(condition, why),
+            (_, false) if why == Some(Meaning::Bad) && !is_informational(condition) => {
+                Some(State::Degraded)
+            }
             _ => None,
         }
     }
 
     /// A condition that ought to be true, and is not.
-    fn of_unmet(&self, condition: Condition<'_>, why: Option<Sense>) -> Option<State> {
+    fn of_unmet(&self, condition: Condition<'_>, why: Option<Meaning>) -> Option<State> {
         let is_summary = SUMMARIES.contains(&condition.name());
-        let is_unclear = condition.truth().is_none() || why == Some(Sense::Neutral);
+        let is_unclear = condition.truth().is_none() || why == Some(Meaning::Neutral);
         match why {
-            _ if !is_summary && self.is_affirmed && is_remark(condition) => None,
+            _ if !is_summary && self.has_true_summary && is_informational(condition) => None,
             _ if text(&condition.0["severity"]) == "Error" => Some(State::Degraded),
-            Some(Sense::Bad) => Some(State::Degraded),
-            Some(Sense::Paused) => Some(State::Suspended),
-            _ if !is_summary && self.is_affirmed && is_unclear => None,
+            Some(Meaning::Bad) => Some(State::Degraded),
+            Some(Meaning::Paused) => Some(State::Suspended),
+            _ if !is_summary && self.has_true_summary && is_unclear => None,
             _ => Some(State::Progressing),
         }
     }
@@ -195,15 +199,17 @@ impl Signs {
             return;
         };
 
-        let state = match sense(&phase) {
-            Some(Sense::Bad) => State::Degraded,
-            Some(Sense::Paused) if is_own => State::Suspended,
-            Some(Sense::Busy) => State::Progressing,
-            Some(Sense::Good | Sense::Active) if self.counts(State::Healthy, depth) => {
+        let state = match meaning(&phase) {
+            Some(Meaning::Bad) => State::Degraded,
+            Some(Meaning::Paused) if is_own => State::Suspended,
+            Some(Meaning::Busy) => State::Progressing,
+            Some(Meaning::Good | Meaning::Active) if self.counts(State::Healthy, depth) => {
                 State::Healthy
             }
-            Some(Sense::Unsure | Sense::Paused) if is_own || !self.is_affirmed => State::Unknown,
-            None if is_own && !self.is_affirmed => State::Unknown,
+            Some(Meaning::Unsure | Meaning::Paused) if is_own || !self.has_true_summary => {
+                State::Unknown
+            }
+            None if is_own && !self.has_true_summary => State::Unknown,
             _ => return,
         };
         let words = ["message", "reason"].iter().find_map(|key| beside.get(key));
@@ -236,13 +242,13 @@ impl Signs {
     }
 
     fn of_replicas(&mut self, spec: &Value, status: &Value) {
-        let wishes = [
+        let candidates = [
             &status["desiredReplicas"],
             &spec["replicas"],
             &spec["instances"],
             &status["replicas"],
         ];
-        let Some(wanted) = wishes.into_iter().find_map(Value::as_i64) else {
+        let Some(desired) = candidates.into_iter().find_map(Value::as_i64) else {
             return;
         };
         for (field, what) in [
@@ -252,11 +258,14 @@ impl Signs {
             ("updatedReplicas", "updated"),
         ] {
             let state = match status[field].as_i64() {
-                Some(found) if found < wanted => State::Progressing,
+                Some(found) if found < desired => State::Progressing,
                 Some(_) if what != "updated" => State::Healthy,
                 _ => continue,
             };
-            self.add(state.because(format!("{} of {wanted} replicas are {what}", status[field])));
+            self.add(state.because(format!(
+                "{} of {desired} replicas are {what}",
+                status[field]
+            )));
         }
         if let Some(down @ 1..) = status["unavailableReplicas"].as_i64() {
             self.add(State::Progressing.because(format!("{down} of its replicas are unavailable")));
@@ -264,6 +273,6 @@ impl Signs {
     }
 }
 
-fn is_remark(condition: Condition<'_>) -> bool {
+fn is_informational(condition: Condition<'_>) -> bool {
     text(&condition.0["severity"]) == "Info"
 }

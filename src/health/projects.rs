@@ -29,7 +29,7 @@ fn flux(kind: &str, object: &Value) -> Health {
     let is_waiting = |one: &Condition| matches!(one.reason(), "Progressing" | "DependencyNotReady");
     let failure = Condition::when(status, "Stalled", true)
         .or_else(|| Condition::when(status, "Ready", false).filter(|one| !is_waiting(one)))
-        .map(|failure| failure.means(Degraded));
+        .map(|failure| failure.to_health(Degraded));
     if spec["suspend"].as_bool() == Some(true) {
         return failure.unwrap_or_else(|| Suspended.because("spec.suspend is set"));
     }
@@ -46,9 +46,9 @@ fn flux(kind: &str, object: &Value) -> Health {
     (outdated(object, ready.0).or(failure))
         .or_else(|| outdated(object, status))
         .unwrap_or_else(|| match Condition::when(status, "Reconciling", true) {
-            _ if ready.truth() != Some(true) => ready.means(Progressing),
-            Some(reconciling) => reconciling.means(Progressing),
-            None => ready.means(Healthy),
+            _ if ready.truth() != Some(true) => ready.to_health(Progressing),
+            Some(reconciling) => reconciling.to_health(Progressing),
+            None => ready.to_health(Healthy),
         })
 }
 
@@ -59,12 +59,12 @@ fn cert_manager(object: &Value) -> Health {
     };
     let issuing = Condition::named(status, "Issuing");
     outdated(object, ready.0).unwrap_or_else(|| match (ready.truth(), issuing) {
-        (_, Some(issuing)) if issuing.reason() == "Failed" => issuing.means(Degraded),
+        (_, Some(issuing)) if issuing.reason() == "Failed" => issuing.to_health(Degraded),
         // A renewal under way leaves the certificate in use valid.
-        (Some(true), _) => ready.means(Healthy),
-        (_, Some(issuing)) if issuing.truth() == Some(true) => issuing.means(Progressing),
-        (Some(false), _) if ready.reason() != "Pending" => ready.means(Degraded),
-        _ => ready.means(Progressing),
+        (Some(true), _) => ready.to_health(Healthy),
+        (_, Some(issuing)) if issuing.truth() == Some(true) => issuing.to_health(Progressing),
+        (Some(false), _) if ready.reason() != "Pending" => ready.to_health(Degraded),
+        _ => ready.to_health(Progressing),
     })
 }
 
@@ -76,9 +76,9 @@ fn gateway_api(object: &Value) -> Health {
     let staleness = |holder| outdated(object, Condition::named(holder, "Accepted")?.0);
     // Controllers leave entries behind for parents that a route no longer has.
     let current: Vec<&Value> = holders().filter(|one| staleness(one).is_none()).collect();
-    let signs = current.iter().flat_map(|holder| gateway_signs(holder));
-    let signs: Vec<Health> = signs.collect();
-    let first = |state| signs.iter().find(|sign| sign.state == state).cloned();
+    let signals = current.iter().flat_map(|holder| gateway_signals(holder));
+    let signals: Vec<Health> = signals.collect();
+    let first = |state| signals.iter().find(|signal| signal.state == state).cloned();
     (staleness(status).or_else(|| first(Degraded)))
         .or_else(|| first(Progressing))
         .or_else(|| outdated(object, Condition::named(status, "Programmed")?.0))
@@ -88,7 +88,7 @@ fn gateway_api(object: &Value) -> Health {
         .unwrap_or_else(no_status_yet)
 }
 
-fn gateway_signs(holder: &Value) -> impl Iterator<Item = Health> {
+fn gateway_signals(holder: &Value) -> impl Iterator<Item = Health> {
     Condition::all(holder).filter_map(|condition| {
         let state = match (condition.name(), condition.truth(), condition.reason()) {
             ("Conflicted" | "PartiallyInvalid", Some(true), _) => Degraded,
@@ -100,15 +100,15 @@ fn gateway_signs(holder: &Value) -> impl Iterator<Item = Health> {
             ("Programmed", Some(false), _) => Progressing,
             _ => return None,
         };
-        let mut sign = condition.means(state);
+        let mut signal = condition.to_health(state);
         let place = [
             ("listener", &holder["name"]),
             ("parent", &holder["parentRef"]["name"]),
         ];
         if let Some((what, name)) = place.into_iter().find(|(_, name)| !name.is_null()) {
-            sign.message = format!("{what} {}: {}", text(name), sign.message);
+            signal.message = format!("{what} {}: {}", text(name), signal.message);
         }
-        Some(sign)
+        Some(signal)
     })
 }
 

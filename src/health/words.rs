@@ -2,7 +2,7 @@
 
 /// In rising order: of several words in one phrase, the last here decides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Sense {
+pub(super) enum Meaning {
     /// A step on the way, or a fault that is denied. It proves nothing.
     Neutral,
     /// Good as a phase. As a condition it is often just one stage of several.
@@ -14,23 +14,23 @@ pub(super) enum Sense {
     Bad,
 }
 
-const VOCABULARY: [(Sense, &str); 7] = [
+const VOCABULARY: [(Meaning, &str); 7] = [
     (
-        Sense::Neutral,
+        Meaning::Neutral,
         "created disabled initialized launched registered scheduled skipped started",
     ),
-    (Sense::Active, "active running"),
+    (Meaning::Active, "active running"),
     (
-        Sense::Good,
+        Meaning::Good,
         "accepted admitted applied attached available bound complete completed configured \
          connected current deployed done established exists finished green healthy installed \
          issued latest ok online operational passed programmed provisioned ready reconciled \
          resolved stable succeeded success successful successfully synced synchronized uptodate \
          valid",
     ),
-    (Sense::Unsure, "already unknown"),
+    (Meaning::Unsure, "already unknown"),
     (
-        Sense::Busy,
+        Meaning::Busy,
         "applying awaiting bootstrapping building configuring connecting creating deleting \
          deploying disrupting draining expanding importing initialising initializing installing \
          issuing migrating modifying outofsync pausing pending preparing processing progress \
@@ -39,11 +39,11 @@ const VOCABULARY: [(Sense, &str); 7] = [
          submitted syncing terminating unready updating upgrading wait waiting yellow",
     ),
     (
-        Sense::Paused,
+        Meaning::Paused,
         "halted hibernated hibernating paused stopped suspended",
     ),
     (
-        Sense::Bad,
+        Meaning::Bad,
         "abort aborted backoff broken canceled cancelled conflict conflicted crash crashed \
          critical degraded denied disconnected down err error errored errors exceeded expired \
          fail failed failing failure failures fatal forbidden inactive insufficient invalid lost \
@@ -53,47 +53,47 @@ const VOCABULARY: [(Sense, &str); 7] = [
 ];
 
 /// None when no word of it is known.
-pub(super) fn sense(phrase: &str) -> Option<Sense> {
+pub(super) fn meaning(phrase: &str) -> Option<Meaning> {
     let words = split(phrase);
     let whole = words.concat();
     if whole.ends_with("notfound") {
-        return Some(Sense::Bad);
+        return Some(Meaning::Bad);
     }
-    let (mut is_denied, mut last) = (false, "");
-    let senses = words.iter().filter_map(|word| {
-        is_denied |= matches!(word.as_str(), "no" | "not" | "non" | "without");
+    let (mut is_negated, mut last) = (false, "");
+    let meanings = words.iter().filter_map(|word| {
+        is_negated |= matches!(word.as_str(), "no" | "not" | "non" | "without");
         let before = std::mem::replace(&mut last, word);
-        let Some(sense) = of_word(word) else {
-            is_denied &= !ends_denial(before, word);
+        let Some(meaning) = of_word(word) else {
+            is_negated &= !ends_negation(before, word);
             return None;
         };
-        Some(match (std::mem::take(&mut is_denied), sense) {
-            (true, Sense::Active | Sense::Good | Sense::Neutral) => Sense::Busy,
-            (true, _) => Sense::Neutral,
-            (false, sense) => sense,
+        Some(match (std::mem::take(&mut is_negated), meaning) {
+            (true, Meaning::Active | Meaning::Good | Meaning::Neutral) => Meaning::Busy,
+            (true, _) => Meaning::Neutral,
+            (false, meaning) => meaning,
         })
     });
-    of_word(&whole).or_else(|| senses.max())
+    of_word(&whole).or_else(|| meanings.max())
 }
 
 /// `NoSuchHostError` and `NotAuthorizedError` deny something else than the error.
-fn ends_denial(before: &str, word: &str) -> bool {
+fn ends_negation(before: &str, word: &str) -> bool {
     match (before, word) {
         ("no", "such") | ("not", "found") => true,
         _ => before == "not" && word.ends_with("ed"),
     }
 }
 
-fn of_word(word: &str) -> Option<Sense> {
+fn of_word(word: &str) -> Option<Meaning> {
     let mut lists = VOCABULARY.iter();
     let found = lists.find(|(_, words)| words.split(' ').any(|known| known == word));
-    found.map(|(sense, _)| *sense)
+    found.map(|(meaning, _)| *meaning)
 }
 
 /// The words of `camelCase`, `UPPER_CASE` or a sentence, in lower case.
 pub(super) fn split(phrase: &str) -> Vec<String> {
-    const LONGEST: usize = 200;
-    let letters: Vec<char> = phrase.chars().take(LONGEST).collect();
+    const MAX_LENGTH: usize = 200;
+    let letters: Vec<char> = phrase.chars().take(MAX_LENGTH).collect();
     let mut spaced = String::new();
     for (index, letter) in letters.iter().enumerate() {
         let is_lower = |at: usize| letters.get(at).is_some_and(char::is_ascii_lowercase);
@@ -113,25 +113,25 @@ mod tests {
     #[test]
     fn the_worst_word_decides_and_a_denial_turns_it() {
         for (phrase, expected) in [
-            ("Ready", Some(Sense::Good)),
-            ("UpToDate", Some(Sense::Good)),
-            ("TLSReady", Some(Sense::Good)),
-            ("NOT_READY", Some(Sense::Busy)),
-            ("not yet available", Some(Sense::Busy)),
-            ("OutOfSync", Some(Sense::Busy)),
-            ("Waiting for replicas to be ready", Some(Sense::Busy)),
-            ("CompletedWithErrors", Some(Sense::Bad)),
-            ("SecretNotFound", Some(Sense::Bad)),
-            ("NoErrors", Some(Sense::Neutral)),
-            ("NoConfigErrors", Some(Sense::Neutral)),
-            ("NotDegraded", Some(Sense::Neutral)),
-            ("NoSuchHostError", Some(Sense::Bad)),
-            ("NotAuthorizedError", Some(Sense::Bad)),
-            ("NotFoundError", Some(Sense::Bad)),
-            ("AlreadyExists", Some(Sense::Unsure)),
+            ("Ready", Some(Meaning::Good)),
+            ("UpToDate", Some(Meaning::Good)),
+            ("TLSReady", Some(Meaning::Good)),
+            ("NOT_READY", Some(Meaning::Busy)),
+            ("not yet available", Some(Meaning::Busy)),
+            ("OutOfSync", Some(Meaning::Busy)),
+            ("Waiting for replicas to be ready", Some(Meaning::Busy)),
+            ("CompletedWithErrors", Some(Meaning::Bad)),
+            ("SecretNotFound", Some(Meaning::Bad)),
+            ("NoErrors", Some(Meaning::Neutral)),
+            ("NoConfigErrors", Some(Meaning::Neutral)),
+            ("NotDegraded", Some(Meaning::Neutral)),
+            ("NoSuchHostError", Some(Meaning::Bad)),
+            ("NotAuthorizedError", Some(Meaning::Bad)),
+            ("NotFoundError", Some(Meaning::Bad)),
+            ("AlreadyExists", Some(Meaning::Unsure)),
             ("Thready", None),
         ] {
-            assert_eq!(sense(phrase), expected, "{phrase}");
+            assert_eq!(meaning(phrase), expected, "{phrase}");
         }
     }
 }

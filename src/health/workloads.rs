@@ -29,66 +29,71 @@ fn deployment(spec: &Value, status: &Value) -> Health {
     if let Some(failure) = Condition::when(status, "Progressing", false)
         .or_else(|| Condition::when(status, "ReplicaFailure", true))
     {
-        return failure.means(Degraded);
+        return failure.to_health(Degraded);
     }
     if spec["paused"].as_bool() == Some(true) {
         return match Condition::when(status, "Available", false) {
-            Some(outage) => outage.means(Degraded),
+            Some(outage) => outage.to_health(Degraded),
             None => Suspended.because("its rollout is paused"),
         };
     }
-    let wanted = wanted(spec);
-    short(status, "updatedReplicas", wanted, "updated")
-        .or_else(|| surplus(status, wanted))
-        .unwrap_or_else(|| all(status, "availableReplicas", wanted, "available"))
+    let desired = desired(spec);
+    shortfall(status, "updatedReplicas", desired, "updated")
+        .or_else(|| surplus(status, desired))
+        .unwrap_or_else(|| replica_health(status, "availableReplicas", desired, "available"))
 }
 
 fn stateful_set(spec: &Value, status: &Value) -> Health {
-    let (wanted, strategy) = (wanted(spec), &spec["updateStrategy"]);
+    let (desired, strategy) = (desired(spec), &spec["updateStrategy"]);
     let to_update = match text(&strategy["type"]) {
         "OnDelete" => 0,
-        _ => wanted.saturating_sub(count(&strategy["rollingUpdate"]["partition"])),
+        _ => desired.saturating_sub(count(&strategy["rollingUpdate"]["partition"])),
     };
-    short(status, "updatedReplicas", to_update, "updated")
-        .or_else(|| surplus(status, wanted))
+    shortfall(status, "updatedReplicas", to_update, "updated")
+        .or_else(|| surplus(status, desired))
         .or_else(|| {
             let waits = count(&spec["minReadySeconds"]) > 0;
-            short(status, "availableReplicas", wanted, "available").filter(|_| waits)
+            shortfall(status, "availableReplicas", desired, "available").filter(|_| waits)
         })
-        .unwrap_or_else(|| all(status, "readyReplicas", wanted, "ready"))
+        .unwrap_or_else(|| replica_health(status, "readyReplicas", desired, "ready"))
 }
 
 fn daemon_set(spec: &Value, status: &Value) -> Health {
-    let wanted = count(&status["desiredNumberScheduled"]);
-    short(status, "updatedNumberScheduled", wanted, "updated")
+    let desired = count(&status["desiredNumberScheduled"]);
+    shortfall(status, "updatedNumberScheduled", desired, "updated")
         .filter(|_| text(&spec["updateStrategy"]["type"]) != "OnDelete")
-        .unwrap_or_else(|| all(status, "numberAvailable", wanted, "available"))
+        .unwrap_or_else(|| replica_health(status, "numberAvailable", desired, "available"))
 }
 
 fn replica_set(spec: &Value, status: &Value) -> Health {
     match Condition::when(status, "ReplicaFailure", true) {
-        Some(failure) => failure.means(Degraded),
-        None => all(status, "availableReplicas", wanted(spec), "available"),
+        Some(failure) => failure.to_health(Degraded),
+        None => replica_health(status, "availableReplicas", desired(spec), "available"),
     }
 }
 
-fn wanted(spec: &Value) -> i64 {
+fn desired(spec: &Value) -> i64 {
     spec["replicas"].as_i64().unwrap_or(1)
 }
 
-fn all(status: &Value, field: &str, wanted: i64, what: &str) -> Health {
+fn replica_health(status: &Value, field: &str, desired: i64, what: &str) -> Health {
     let found = count(&status[field]);
-    let state = if found < wanted { Progressing } else { Healthy };
-    state.because(format!("{found} of {wanted} replicas are {what}"))
+    let state = if found < desired {
+        Progressing
+    } else {
+        Healthy
+    };
+    state.because(format!("{found} of {desired} replicas are {what}"))
 }
 
-fn short(status: &Value, field: &str, wanted: i64, what: &str) -> Option<Health> {
-    Some(all(status, field, wanted, what)).filter(|health| health.state != Healthy)
+fn shortfall(status: &Value, field: &str, desired: i64, what: &str) -> Option<Health> {
+    Some(replica_health(status, field, desired, what)).filter(|health| health.state != Healthy)
 }
 
-fn surplus(status: &Value, wanted: i64) -> Option<Health> {
+fn surplus(status: &Value, desired: i64) -> Option<Health> {
     let found = count(&status["replicas"]);
-    (found > wanted).then(|| Progressing.because(format!("{found} replicas run, {wanted} should")))
+    (found > desired)
+        .then(|| Progressing.because(format!("{found} replicas run, {desired} should")))
 }
 
 fn pod(status: &Value) -> Health {
@@ -107,7 +112,7 @@ fn pod(status: &Value) -> Health {
             .or_else(|| Condition::named(status, "Ready"))
             .map_or_else(
                 || Progressing.because("it is not ready yet"),
-                |cause| cause.means(Progressing),
+                |cause| cause.to_health(Progressing),
             ),
     }
 }
@@ -132,7 +137,7 @@ fn job(spec: &Value, status: &Value) -> Health {
         ("FailureTarget", Degraded),
         ("Complete", Healthy),
     ];
-    let ended = |(name, state)| Some(Condition::when(status, name, true)?.means(state));
+    let ended = |(name, state)| Some(Condition::when(status, name, true)?.to_health(state));
     ends.into_iter().find_map(ended).unwrap_or_else(|| {
         if spec["suspend"].as_bool() == Some(true) {
             return Suspended.because("spec.suspend is set");

@@ -156,7 +156,7 @@ fn parse_server(text: &str) -> Result<Server, String> {
         Some((scheme, place)) if scheme.eq_ignore_ascii_case("tls") => {
             Address::parse(place, Some(853)).map(Server::Tls)
         }
-        _ => NameServer::parse_place(text)
+        _ => NameServer::parse_address(text)
             .map(|(address, tcp_only)| Server::Plain { address, tcp_only }),
     };
     server.map_err(|why| format!("the server must be [tcp:// or tls://]HOST[:port]: {why}"))

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::endpoints::{EndpointDeriver, Endpoints, SOURCES};
+use super::endpoints::{ENDPOINT_KINDS, EndpointDeriver, Endpoints};
 use super::problems::Problems;
 use super::query::Finder;
 use super::secret::CertificateDeriver;
@@ -60,7 +60,7 @@ impl Inventory {
     /// `namespace` may be `*`.
     pub(crate) async fn of(namespace: &str, objects: &Reader) -> Inventory {
         let any = FieldSelector::default;
-        let routes = SOURCES.iter().filter(|source| source.is_route);
+        let routes = ENDPOINT_KINDS.iter().filter(|source| source.is_route);
         let kinds = routes.map(|it| (it.group, it.kind, any())).chain([
             ("v1", "Service", any().and("spec.type", "LoadBalancer")),
             ("v1", "Secret", any().and("type", "kubernetes.io/tls")),

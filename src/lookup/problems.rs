@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::query::some_of;
+use super::query::join_first_few;
 use super::subject::{Fault, name_of};
 use crate::action::Demand;
 use crate::results::{Failure, Field, Findings, Reason, Type, text};
@@ -46,7 +46,7 @@ impl Problems {
     pub(super) fn remarks(&self) -> String {
         match self.messages(|_| true).as_slice() {
             [] => String::new(),
-            messages => format!(": {}", some_of(messages)),
+            messages => format!(": {}", join_first_few(messages)),
         }
     }
 
@@ -57,7 +57,7 @@ impl Problems {
         let broken = self.messages(|problem| problem["broken"].as_bool() == Some(true));
         let is_iterated = |field: &Field| demand.iterated.contains(field.name);
         if is_iterated(items) && !is_iterated(PROBLEMS) && !broken.is_empty() {
-            let warning = Failure::new(Reason::Unhealthy, some_of(&broken));
+            let warning = Failure::new(Reason::Unhealthy, join_first_few(&broken));
             found.warning = Some(Box::new(warning));
         }
     }

@@ -22,7 +22,7 @@ pub(super) const ENDPOINTS: &Field = &Field::new("endpoints", Type::List(&Type::
 pub(super) struct Finder<'a> {
     objects: &'a Reader,
     timeout: Duration,
-    give_up: Instant,
+    deadline: Instant,
 }
 
 impl<'a> Finder<'a> {
@@ -34,25 +34,26 @@ impl<'a> Finder<'a> {
         Finder {
             objects,
             timeout,
-            give_up: Instant::now() + timeout.saturating_sub(Duration::from_millis(10)),
+            deadline: Instant::now() + timeout.saturating_sub(Duration::from_millis(10)),
         }
     }
 
     pub(super) async fn find(self, query: &Query) -> Result<Found, Error> {
-        self.in_time(&query.kind, self.objects.find(query)).await
-    }
-
-    pub(super) async fn kind(self, kind: &str, api_version: &str) -> Result<Arc<Kind>, Error> {
-        self.in_time(kind, self.objects.kind(kind, api_version))
+        self.with_deadline(&query.kind, self.objects.find(query))
             .await
     }
 
-    async fn in_time<T>(
+    pub(super) async fn kind(self, kind: &str, api_version: &str) -> Result<Arc<Kind>, Error> {
+        self.with_deadline(kind, self.objects.kind(kind, api_version))
+            .await
+    }
+
+    async fn with_deadline<T>(
         self,
         kind: &str,
         answer: impl Future<Output = Result<T, Error>>,
     ) -> Result<T, Error> {
-        timeout_at(self.give_up, answer).await.unwrap_or_else(|_| {
+        timeout_at(self.deadline, answer).await.unwrap_or_else(|_| {
             let timeout = crate::spec::Duration(self.timeout);
             let message = format!("the API server did not list {kind} within {timeout}");
             Err(Error::Unavailable(message))
@@ -119,7 +120,7 @@ fn invalid(field: &str, message: &str) -> Failure {
 /// `3 ingresses`. For none it says where it looked: `no Ingress with app=shop in namespace web`.
 pub(super) fn summary(query: &Query, kind: &Kind, count: usize, own_namespace: &str) -> String {
     if count > 0 {
-        return counted(count, &kind.name.to_lowercase(), &kind.plural);
+        return pluralize(count, &kind.name.to_lowercase(), &kind.plural);
     }
     let mut words = vec![format!("no {}", kind.name)];
     words.extend(query.name.iter().map(|name| format!("named {name}")));
@@ -141,12 +142,12 @@ pub(super) fn summary(query: &Query, kind: &Kind, count: usize, own_namespace: &
     words.join(" ")
 }
 
-pub(super) fn counted(count: usize, one: &str, several: &str) -> String {
+pub(super) fn pluralize(count: usize, one: &str, several: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { several })
 }
 
 /// `a; b; c; and 2 more`
-pub(super) fn some_of(all: &[String]) -> String {
+pub(super) fn join_first_few(all: &[String]) -> String {
     const SHOWN: usize = 5;
     match all.split_at_checked(SHOWN) {
         Some((shown, rest @ [_, ..])) => format!("{}; and {} more", shown.join("; "), rest.len()),

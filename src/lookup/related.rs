@@ -1,6 +1,6 @@
 //! The other objects that what is derived from an object depends on, such as a route's Gateway.
 //!
-//! Deriving does no I/O. It reads through [`Reads`], which notes what has not been fetched yet; the
+//! Deriving does no I/O. It reads through [`RelatedReader`], which notes what has not been fetched yet; the
 //! caller fetches that and derives again.
 
 use std::cell::RefCell;
@@ -129,7 +129,7 @@ impl Reference {
 
 /// What was found for one reference.
 #[derive(Default)]
-pub(super) struct Answer {
+pub(super) struct Fetched {
     /// By namespace, then name.
     pub(super) objects: Vec<Arc<Object>>,
     /// Why nothing is known of them. Most related objects only make the answer better.
@@ -139,16 +139,16 @@ pub(super) struct Answer {
     ports: Mutex<HashMap<String, Option<u16>>>,
 }
 
-impl Answer {
-    fn new(objects: Vec<Arc<Object>>, refusal: Option<Error>) -> Answer {
+impl Fetched {
+    fn new(objects: Vec<Arc<Object>>, refusal: Option<Error>) -> Fetched {
         let mut hasher = DefaultHasher::new();
         refusal.is_some().hash(&mut hasher);
         (objects.iter()).for_each(|object| object.serial.hash(&mut hasher));
-        Answer {
+        Fetched {
             objects,
             refusal,
             fingerprint: hasher.finish(),
-            ..Answer::default()
+            ..Fetched::default()
         }
     }
 
@@ -195,7 +195,7 @@ impl Answer {
 pub(super) type Inputs = [(Reference, u64)];
 
 #[derive(Default)]
-pub(super) struct Related(HashMap<Reference, Answer>);
+pub(super) struct Related(HashMap<Reference, Fetched>);
 
 impl Related {
     pub(super) async fn fetch(
@@ -204,9 +204,9 @@ impl Related {
         finder: Finder<'_>,
     ) -> Result<(), Error> {
         // A daemon may have to ask the API server for each that it has not read before.
-        const AT_ONCE: usize = 16;
+        const CONCURRENCY: usize = 16;
         self.fetch_many_namespaces(&mut references, finder).await?;
-        for some in Vec::from_iter(references).chunks(AT_ONCE) {
+        for some in Vec::from_iter(references).chunks(CONCURRENCY) {
             tokio::task::consume_budget().await;
             let answers = join_all(some.iter().map(|one| fetch(one, finder))).await;
             for (reference, answer) in some.iter().zip(answers) {
@@ -230,7 +230,7 @@ impl Related {
         let all = fetch(&Reference::all(Relation::Namespace), finder).await?;
         for reference in references.extract_if(.., is_namespace) {
             let found = Vec::from_iter(all.named(reference.namespace()).cloned());
-            (self.0).insert(reference, Answer::new(found, all.refusal.clone()));
+            (self.0).insert(reference, Fetched::new(found, all.refusal.clone()));
         }
         Ok(())
     }
@@ -240,7 +240,7 @@ impl Related {
     }
 
     /// Whether each has the same answer now. The error lists those that are not fetched yet.
-    pub(super) fn agrees_with(&self, inputs: &Inputs) -> Result<bool, Vec<Reference>> {
+    pub(super) fn is_unchanged(&self, inputs: &Inputs) -> Result<bool, Vec<Reference>> {
         let mut missing = Vec::new();
         for (reference, fingerprint) in inputs {
             match self.0.get(reference) {
@@ -253,45 +253,45 @@ impl Related {
     }
 }
 
-async fn fetch(reference: &Reference, finder: Finder<'_>) -> Result<Answer, Error> {
+async fn fetch(reference: &Reference, finder: Finder<'_>) -> Result<Fetched, Error> {
     let Some(query) = reference.query() else {
-        return Ok(Answer::default());
+        return Ok(Fetched::default());
     };
     match finder.find(&query).await {
-        Ok(found) => Ok(Answer::new(found.objects, None)),
-        Err(Error::UnknownKind(_)) => Ok(Answer::default()),
+        Ok(found) => Ok(Fetched::new(found.objects, None)),
+        Err(Error::UnknownKind(_)) => Ok(Fetched::default()),
         Err(error @ (Error::Forbidden(_) | Error::Limit(_))) => {
-            Ok(Answer::new(Vec::new(), Some(error)))
+            Ok(Fetched::new(Vec::new(), Some(error)))
         }
         Err(other) => Err(other),
     }
 }
 
 /// What one derivation reads. A reference that is not fetched yet reads as nothing.
-pub(super) struct Reads<'a> {
+pub(super) struct RelatedReader<'a> {
     related: &'a Related,
-    nothing: Answer,
-    log: RefCell<Log>,
+    nothing: Fetched,
+    log: RefCell<ReadLog>,
 }
 
 #[derive(Default)]
-pub(super) struct Log {
+pub(super) struct ReadLog {
     pub(super) inputs: BTreeSet<(Reference, u64)>,
     pub(super) missing: BTreeSet<Reference>,
     /// Why an object could not be read without which nothing can be said.
     pub(super) error: Option<Error>,
 }
 
-impl<'a> Reads<'a> {
-    pub(super) fn new(related: &'a Related) -> Reads<'a> {
-        Reads {
+impl<'a> RelatedReader<'a> {
+    pub(super) fn new(related: &'a Related) -> RelatedReader<'a> {
+        RelatedReader {
             related,
-            nothing: Answer::default(),
+            nothing: Fetched::default(),
             log: RefCell::default(),
         }
     }
 
-    pub(super) fn answer(&self, reference: &Reference) -> &Answer {
+    pub(super) fn fetched(&self, reference: &Reference) -> &Fetched {
         let (answer, mut log) = (self.related.0.get(reference), self.log.borrow_mut());
         match answer {
             Some(answer) => log.inputs.insert((reference.clone(), answer.fingerprint)),
@@ -301,12 +301,12 @@ impl<'a> Reads<'a> {
     }
 
     pub(super) fn get(&self, reference: &Reference) -> Option<&Value> {
-        self.answer(reference).values().next()
+        self.fetched(reference).values().next()
     }
 
     /// The same, but a refusal fails the lookup.
     pub(super) fn require(&self, reference: &Reference) -> Option<&Value> {
-        let answer = self.answer(reference);
+        let answer = self.fetched(reference);
         if let Some(refusal) = &answer.refusal {
             self.log.borrow_mut().error = Some(refusal.clone());
         }
@@ -314,10 +314,10 @@ impl<'a> Reads<'a> {
     }
 
     /// Those of the whole cluster or, where RBAC refuses that, of `namespace`.
-    pub(super) fn anywhere(&self, reference: Reference, namespace: &str) -> &Answer {
+    pub(super) fn anywhere(&self, reference: Reference, namespace: &str) -> &Fetched {
         let reference = reference.exempt();
-        match self.answer(&reference) {
-            answer if answer.is_refused() => self.answer(&reference.within(namespace)),
+        match self.fetched(&reference) {
+            answer if answer.is_refused() => self.fetched(&reference.within(namespace)),
             answer => answer,
         }
     }
@@ -327,7 +327,7 @@ impl<'a> Reads<'a> {
         self.log.borrow().missing.is_empty()
     }
 
-    pub(super) fn into_log(self) -> Log {
+    pub(super) fn into_log(self) -> ReadLog {
         self.log.into_inner()
     }
 }

@@ -109,7 +109,7 @@ impl Action for Secret {
         if !objects.is_empty() {
             note = format!(
                 "{note}, {}",
-                query::counted(count, "certificate", "certificates")
+                query::pluralize(count, "certificate", "certificates")
             );
         }
         if skipped > 0 {

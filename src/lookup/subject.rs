@@ -3,14 +3,14 @@
 
 use jiff::Timestamp;
 
-use super::related::{Reads, Reference};
+use super::related::{Reference, RelatedReader};
 use crate::objects::Metadata;
 use crate::owner::{Annotations, Place, Settings};
 use crate::value::{Map, Value};
 
 pub(super) struct Subject<'a> {
     pub(super) value: &'a Value,
-    pub(super) related: &'a Reads<'a>,
+    pub(super) related: &'a RelatedReader<'a>,
     pub(super) annotations: Annotations,
     /// What its items have as `object`. They share one map.
     object: Map,
@@ -71,7 +71,11 @@ impl Notes {
 }
 
 impl<'a> Subject<'a> {
-    pub(super) fn new(value: &'a Value, related: &'a Reads<'a>, now: Timestamp) -> Subject<'a> {
+    pub(super) fn new(
+        value: &'a Value,
+        related: &'a RelatedReader<'a>,
+        now: Timestamp,
+    ) -> Subject<'a> {
         let name = Some(Metadata::of(value).namespace()).filter(|name| !name.is_empty());
         let namespace = name.and_then(|name| related.get(&Reference::of_namespace(name)));
         let namespace = namespace.unwrap_or(&Value::Null);
@@ -130,7 +134,7 @@ impl<'a> Subject<'a> {
     }
 
     /// The same, where nothing more is to be counted as left out.
-    pub(super) fn doubtful(&mut self, text: &str) {
+    pub(super) fn warn(&mut self, text: &str) {
         self.fault(self.object.clone(), text.into(), false);
     }
 
@@ -153,7 +157,7 @@ impl<'a> Subject<'a> {
 
     /// One object can have the same fault at every rule, or thousands of different ones.
     fn fault(&mut self, object: Map, text: String, is_broken: bool) -> &mut Fault {
-        const MOST_OF_A_SORT: usize = 20;
+        const MAX_PER_SEVERITY: usize = 20;
         let faults = &mut self.notes.faults;
         let alike = || {
             (0..)
@@ -163,7 +167,7 @@ impl<'a> Subject<'a> {
         let is_same =
             |fault: &Fault| fault.text == text && name_of(&fault.object) == name_of(&object);
         let known = alike().find(|(_, fault)| is_same(fault));
-        let index = known.or_else(|| alike().nth(MOST_OF_A_SORT - 1));
+        let index = known.or_else(|| alike().nth(MAX_PER_SEVERITY - 1));
         let index = index.map(|(index, _)| index).unwrap_or_else(|| {
             faults.push(Fault {
                 object,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::query::Finder;
-use super::related::{Inputs, Reads, Reference, Related};
+use super::related::{Inputs, Reference, Related, RelatedReader};
 use super::subject::{Claim, Notes, Subject};
 use crate::objects::{Error, Metadata, Object, in_bulk};
 use crate::owner;
@@ -52,7 +52,7 @@ impl Survey {
             true => usize::MAX,
             false => objects.len(),
         };
-        let mut surveyor = Surveyor {
+        let mut builder = SurveyBuilder {
             deriver,
             pending: (0..objects.len()).collect(),
             entries: objects.into_iter().map(|object| (object, None)).collect(),
@@ -61,16 +61,16 @@ impl Survey {
             known: None,
             skipped: 0,
         };
-        while !surveyor.pending.is_empty() {
+        while !builder.pending.is_empty() {
             let missing;
-            (missing, surveyor) = in_bulk(weight, move || (surveyor.advance(), surveyor)).await;
-            surveyor.related.fetch(missing?, finder).await?;
+            (missing, builder) = in_bulk(weight, move || (builder.advance(), builder)).await;
+            builder.related.fetch(missing?, finder).await?;
         }
-        let entries = surveyor.entries.into_iter();
+        let entries = builder.entries.into_iter();
         Ok(Survey {
             entries: (entries.filter_map(|(object, derived)| Some((object, derived?)))).collect(),
-            skipped: surveyor.skipped,
-            related: surveyor.related,
+            skipped: builder.skipped,
+            related: builder.related,
         })
     }
 
@@ -79,7 +79,7 @@ impl Survey {
     }
 }
 
-struct Surveyor<D> {
+struct SurveyBuilder<D> {
     deriver: D,
     entries: Vec<(Arc<Object>, Option<Arc<Derived>>)>,
     /// The indexes of the entries that are not derived yet.
@@ -94,16 +94,16 @@ struct Surveyor<D> {
 
 /// One pass over the pending objects.
 #[derive(Default)]
-struct Round {
+struct Pass {
     missing: BTreeSet<Reference>,
     /// Whether cached inputs, by their address, still hold. None while some are missing.
     verdicts: HashMap<usize, (Arc<Inputs>, Option<bool>)>,
 }
 
-impl<D: Deriver> Surveyor<D> {
+impl<D: Deriver> SurveyBuilder<D> {
     /// Derives what it can, and tells what must be fetched for the rest.
     fn advance(&mut self) -> Result<BTreeSet<Reference>, Error> {
-        let (mut round, now) = (Round::default(), Timestamp::now());
+        let (mut pass, now) = (Pass::default(), Timestamp::now());
         for index in std::mem::take(&mut self.pending) {
             let object = self.entries[index].0.clone();
             if owner::is_skipped(&object.value) {
@@ -112,18 +112,18 @@ impl<D: Deriver> Surveyor<D> {
             }
             let variant = self.deriver.variant(&object);
             let cached = (object.cached::<Derived>()).filter(|it| it.variant == variant);
-            let derived = match cached.map(|it| (round.holds(&it.inputs, &self.related), it)) {
+            let derived = match cached.map(|it| (pass.holds(&it.inputs, &self.related), it)) {
                 Some((None, _)) => None,
                 Some((Some(true), cached)) => Some(cached),
-                Some((Some(false), _)) | None => self.derive(&object, variant, now, &mut round)?,
+                Some((Some(false), _)) | None => self.derive(&object, variant, now, &mut pass)?,
             };
             match &derived {
-                Some(derived) => self.adopt_children(derived),
+                Some(derived) => self.add_children(derived),
                 None => self.pending.push(index),
             }
             self.entries[index].1 = derived;
         }
-        Ok(round.missing)
+        Ok(pass.missing)
     }
 
     /// None if it needs more.
@@ -132,36 +132,36 @@ impl<D: Deriver> Surveyor<D> {
         object: &Object,
         variant: u64,
         now: Timestamp,
-        round: &mut Round,
+        pass: &mut Pass,
     ) -> Result<Option<Arc<Derived>>, Error> {
-        let reads = Reads::new(&self.related);
+        let reads = RelatedReader::new(&self.related);
         let mut subject = Subject::new(&object.value, &reads, now);
         self.deriver.derive(object, &mut subject);
         let Subject { items, notes, .. } = subject;
         let log = reads.into_log();
         if !log.missing.is_empty() {
-            round.missing.extend(log.missing);
+            pass.missing.extend(log.missing);
             return Ok(None);
         }
         log.error.map_or(Ok(()), Err)?;
         let inputs: Arc<Inputs> = log.inputs.into_iter().collect();
         let inputs = self.shared_inputs.get(&inputs).cloned().unwrap_or(inputs);
         self.shared_inputs.insert(inputs.clone());
-        let is_lasting = !notes.depends_on_time;
+        let is_cacheable = !notes.depends_on_time;
         let derived = Arc::new(Derived {
             items: items.into(),
             notes: (!notes.is_empty()).then(|| Box::new(notes)),
             inputs,
             variant,
         });
-        if is_lasting {
+        if is_cacheable {
             object.cache(derived.clone());
         }
         Ok(Some(derived))
     }
 
     /// A lookup of one root would otherwise miss all that the root delegates.
-    fn adopt_children(&mut self, derived: &Derived) {
+    fn add_children(&mut self, derived: &Derived) {
         let children = derived.notes.iter().flat_map(|notes| &notes.children);
         for child in children.filter_map(|child| self.related.object(child)) {
             let of_entries = || self.entries.iter().map(|(it, _)| identity(it)).collect();
@@ -173,11 +173,11 @@ impl<D: Deriver> Surveyor<D> {
     }
 }
 
-impl Round {
+impl Pass {
     fn holds(&mut self, inputs: &Arc<Inputs>, related: &Related) -> Option<bool> {
         let address = Arc::as_ptr(inputs).addr();
         let judge = || {
-            let verdict = related.agrees_with(inputs);
+            let verdict = related.is_unchanged(inputs);
             let verdict = verdict.map_err(|missing| self.missing.extend(missing));
             (inputs.clone(), verdict.ok())
         };

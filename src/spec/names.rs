@@ -22,18 +22,20 @@ pub(crate) fn namespace_fault(name: &str) -> Option<String> {
 fn fault<'a>(
     name: &str,
     mut labels: impl Iterator<Item = &'a str>,
-    longest: usize,
+    max_length: usize,
     allowed: &str,
 ) -> Option<String> {
-    if name.len() > longest {
-        return Some(format!("at most {longest} characters"));
+    if name.len() > max_length {
+        return Some(format!("at most {max_length} characters"));
     }
     (!labels.all(is_label)).then(|| format!("{allowed}, with a letter or digit at each end"))
 }
 
 fn is_label(label: &str) -> bool {
-    let solid = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
-    label.starts_with(solid)
-        && label.ends_with(solid)
-        && label.chars().all(|letter| solid(letter) || letter == '-')
+    let is_alphanumeric = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
+    label.starts_with(is_alphanumeric)
+        && label.ends_with(is_alphanumeric)
+        && label
+            .chars()
+            .all(|letter| is_alphanumeric(letter) || letter == '-')
 }

@@ -132,7 +132,7 @@ impl FromStr for NameServer {
     fn from_str(text: &str) -> Result<NameServer, String> {
         let invalid = || format!("{text:?} is not a name server's address: [tcp://]IP[:port]");
         let (Address { host, port }, tcp_only) =
-            NameServer::parse_place(text).map_err(|_| invalid())?;
+            NameServer::parse_address(text).map_err(|_| invalid())?;
         let address = host.socket_address(host.ip().ok_or_else(invalid)?, port)?;
         Ok(NameServer { address, tcp_only })
     }
@@ -147,7 +147,7 @@ impl fmt::Display for NameServer {
 
 impl NameServer {
     /// Reads `[tcp://]HOST[:port]`: the address, and whether only TCP is to be used.
-    pub(crate) fn parse_place(text: &str) -> Result<(Address, bool), String> {
+    pub(crate) fn parse_address(text: &str) -> Result<(Address, bool), String> {
         let scheme = text.trim().split_once("://");
         let over_tcp = scheme.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("tcp"));
         let place = over_tcp.map_or(text, |(_, place)| place);

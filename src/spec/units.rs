@@ -47,7 +47,7 @@ const DURATION_UNITS: [(&str, u32); 5] = [
     ("ms", 1),
 ];
 /// A hundred years: any instant plus this much can still be counted.
-const LONGEST_MILLIS: f64 = 36_500.0 * 86_400_000.0;
+const MAX_MILLIS: f64 = 36_500.0 * 86_400_000.0;
 
 impl Duration {
     pub(crate) const fn seconds(seconds: u64) -> Duration {
@@ -84,7 +84,7 @@ impl FromStr for Duration {
                 break;
             }
         }
-        if millis > LONGEST_MILLIS {
+        if millis > MAX_MILLIS {
             return Err(format!("{text:?} is longer than the limit of 36500d"));
         }
         Ok(Duration(std::time::Duration::from_secs_f64(millis / 1e3)))

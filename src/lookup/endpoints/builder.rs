@@ -14,7 +14,7 @@ use crate::results::short_hash;
 use crate::value::{Value, intern};
 
 /// Hosts, listeners and paths multiply, so the work on one object is counted, in comparisons of names.
-const MOST_WORK: usize = 10_000_000;
+const MAX_WORK: usize = 10_000_000;
 const WORK_OF_ENDPOINT: usize = 500;
 pub(super) const WORK_OF_PATTERN: usize = 20_000;
 
@@ -47,7 +47,7 @@ pub(super) struct Builder<'s, 'a> {
     parent: Settings,
     seen: HashSet<(String, Option<String>, bool)>,
     /// The hosts from annotations that have stood in for a wildcard.
-    stand_ins: HashSet<String>,
+    wildcard_hosts: HashSet<String>,
     /// How much of the annotated path the best match takes, if any does. None until one was compared.
     takes_path: Option<Option<usize>>,
     /// A rule wants more than a plain GET. That is a problem only if nothing else reaches the object.
@@ -63,7 +63,7 @@ impl<'s, 'a> Builder<'s, 'a> {
             subject,
             parent: Settings::default(),
             seen: HashSet::new(),
-            stand_ins: HashSet::new(),
+            wildcard_hosts: HashSet::new(),
             takes_path: None,
             has_conditional_rule: false,
             may_be_empty: false,
@@ -71,11 +71,13 @@ impl<'s, 'a> Builder<'s, 'a> {
         };
         derive(&mut builder);
         let Builder {
-            subject, stand_ins, ..
+            subject,
+            wildcard_hosts,
+            ..
         } = builder;
         let mut hosts = subject.annotations.settings.hosts.iter();
         let is_broken = subject.notes.faults.iter().any(|fault| fault.is_unserved);
-        if let Some(host) = hosts.find(|host| !is_broken && !stand_ins.contains(*host)) {
+        if let Some(host) = hosts.find(|host| !is_broken && !wildcard_hosts.contains(*host)) {
             let fault =
                 format!("has the annotation canaryd.dev/host, and no wildcard that {host} matches");
             subject.broken(fault);
@@ -90,10 +92,10 @@ impl<'s, 'a> Builder<'s, 'a> {
                 .for_each(|it| *it = Routing::Below(length as u16));
         }
         if builder.has_conditional_rule && subject.items.is_empty() {
-            subject.doubtful(&Unmatched::Conditions.to_string());
+            subject.warn(&Unmatched::Conditions.to_string());
         }
         if builder.takes_path == Some(None) && !subject.items.is_empty() {
-            subject.doubtful(
+            subject.warn(
                 "has no rule that takes a plain GET of its canaryd.dev/path, so another route may \
                  answer: correct that, or leave it out with canaryd.dev/skip",
             );
@@ -143,13 +145,13 @@ impl<'s, 'a> Builder<'s, 'a> {
         let fitting =
             lists.map(|hosts| Vec::from_iter(hosts.iter().filter(|it| fits(it)).cloned()));
         let names = fitting.into_iter().find(|names| !names.is_empty());
-        let Some(names) = names.filter(|_| self.has_room(work)) else {
+        let Some(names) = names.filter(|_| self.spend(work)) else {
             self.subject.uncallable(format!(
                 "has {what}: name a host to call with the annotation canaryd.dev/host"
             ));
             return Vec::new();
         };
-        self.stand_ins.extend(names.iter().cloned());
+        self.wildcard_hosts.extend(names.iter().cloned());
         names.into_iter().map(Value::from).collect()
     }
 
@@ -183,7 +185,7 @@ impl<'s, 'a> Builder<'s, 'a> {
         for why in matches.iter().filter_map(|one| one.as_ref().err()) {
             match why {
                 Unmatched::Conditions => self.has_conditional_rule = true,
-                _ if has_no_call => self.subject.doubtful(&why.to_string()),
+                _ if has_no_call => self.subject.warn(&why.to_string()),
                 _ => {}
             }
         }
@@ -193,7 +195,7 @@ impl<'s, 'a> Builder<'s, 'a> {
 
     /// A path that a regular expression or a glob surely takes.
     pub(super) fn path_matching(&mut self, pattern: &str, is_whole: bool) -> Match {
-        match !path::is_pattern(pattern) || self.has_room(WORK_OF_PATTERN) {
+        match !path::is_pattern(pattern) || self.spend(WORK_OF_PATTERN) {
             true => path::matching(pattern, is_whole).map(|path| (path, 0)),
             false => Err(Unmatched::Pattern(pattern.into())),
         }
@@ -213,7 +215,7 @@ impl<'s, 'a> Builder<'s, 'a> {
     pub(super) fn add_all(&mut self, endpoints: impl Iterator<Item = Endpoint>) {
         for endpoint in endpoints {
             self.add(endpoint);
-            if self.work > MOST_WORK {
+            if self.work > MAX_WORK {
                 return;
             }
         }
@@ -223,7 +225,7 @@ impl<'s, 'a> Builder<'s, 'a> {
         let annotated = self.subject.annotations.settings.path.as_deref();
         let path = path::rooted(annotated.unwrap_or(&endpoint.call.path));
         let length = text(&endpoint.host).len() + path.len();
-        if !self.has_room(length.max(WORK_OF_ENDPOINT))
+        if !self.spend(length.max(WORK_OF_ENDPOINT))
             || !self.subject.related.is_complete()
             || self.subject.annotations.lacks_destination
         {
@@ -234,10 +236,10 @@ impl<'s, 'a> Builder<'s, 'a> {
             self.subject.uncallable(fault);
             return;
         };
-        self.redirect(&mut endpoint);
+        self.apply_scheme_and_port(&mut endpoint);
         let (scheme, port, name) = (endpoint.app_protocol.scheme(), endpoint.port, text(&host));
         let address = format!("{name}:{port}");
-        let url = scheme.map(|scheme| match port == scheme.usual_port() {
+        let url = scheme.map(|scheme| match port == scheme.default_port() {
             true => format!("{}://{name}{path}", scheme.name()),
             false => format!("{}://{address}{path}", scheme.name()),
         });
@@ -246,7 +248,7 @@ impl<'s, 'a> Builder<'s, 'a> {
             return;
         }
         let mut claim = endpoint.call.claim;
-        if self.stand_ins.contains(name) {
+        if self.wildcard_hosts.contains(name) {
             // A route that names the host comes before any wildcard.
             claim.rank = i32::MIN;
         }
@@ -272,13 +274,13 @@ impl<'s, 'a> Builder<'s, 'a> {
     }
 
     /// Applies `scheme` and `port`. The usual port of one scheme becomes that of the other.
-    fn redirect(&self, endpoint: &mut Endpoint) {
+    fn apply_scheme_and_port(&self, endpoint: &mut Endpoint) {
         let (own, written) = (&self.subject.annotations.settings, endpoint.port);
         let is_tcp = matches!(endpoint.protocol.as_str(), None | Some("TCP"));
         if let Some(scheme) = own.scheme.or(self.parent.scheme).filter(|_| is_tcp) {
             let before = endpoint.app_protocol.transport();
-            if before.is_some_and(|before| before.usual_port() == written) {
-                endpoint.port = scheme.usual_port();
+            if before.is_some_and(|before| before.default_port() == written) {
+                endpoint.port = scheme.default_port();
             }
             endpoint.app_protocol = endpoint.app_protocol.over(scheme);
         }
@@ -296,7 +298,7 @@ impl<'s, 'a> Builder<'s, 'a> {
         }
     }
 
-    pub(super) fn lacks(&mut self, parent: &Reference) {
+    pub(super) fn report_missing_parent(&mut self, parent: &Reference) {
         let (_, kind) = parent.relation.group_and_kind();
         self.subject.notes.lacks_parent = true;
         (self.subject).unserved(format!("names the missing {kind} {}", parent.place()));
@@ -304,7 +306,7 @@ impl<'s, 'a> Builder<'s, 'a> {
 
     /// For an object that this one hands requests to, which has endpoints of its own.
     pub(super) fn delegates_to(&mut self, child: Reference) {
-        let answer = self.subject.related.answer(&child);
+        let answer = self.subject.related.fetched(&child);
         if !answer.objects.is_empty() {
             self.may_be_empty = true;
             return self.subject.notes.children.push(child);
@@ -321,14 +323,14 @@ impl<'s, 'a> Builder<'s, 'a> {
     }
 
     /// Whether that much more work may be done on this object.
-    pub(super) fn has_room(&mut self, work: usize) -> bool {
-        let had_room = self.work <= MOST_WORK;
+    pub(super) fn spend(&mut self, work: usize) -> bool {
+        let was_within_limit = self.work <= MAX_WORK;
         self.work = self.work.saturating_add(work);
-        if had_room && self.work > MOST_WORK {
+        if was_within_limit && self.work > MAX_WORK {
             let fault = "is cut short, since it has too many hosts and paths";
             self.subject.uncallable(fault).is_unserved = true;
         }
-        self.work <= MOST_WORK
+        self.work <= MAX_WORK
     }
 }
 

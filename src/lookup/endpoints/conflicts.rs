@@ -17,62 +17,62 @@ use crate::value::Value;
 type Place<'a> = [&'a str; 3];
 
 #[derive(Clone, Copy)]
-struct Claimant<'a> {
+struct Candidate<'a> {
     object: &'a Object,
     endpoint: &'a Value,
     claim: &'a Claim,
 }
 
 #[derive(Default)]
-struct Contests<'a> {
-    winners: HashMap<Place<'a>, Claimant<'a>>,
+struct Conflicts<'a> {
+    winners: HashMap<Place<'a>, Candidate<'a>>,
     /// One of another backend that ranks as high as the winner, where nothing breaks the tie.
-    rivals: HashMap<Place<'a>, Claimant<'a>>,
+    ties: HashMap<Place<'a>, Candidate<'a>>,
     /// The highest of those that also take longer paths.
-    prefixes: HashMap<Place<'a>, Claimant<'a>>,
+    prefixes: HashMap<Place<'a>, Candidate<'a>>,
     is_any_shared: bool,
 }
 
 /// The endpoints that stand, and a fault for each of the others.
 pub(super) fn settle(entries: &[(Arc<Object>, Arc<Derived>)]) -> (Value, Vec<Fault>) {
-    let claimants = entries.iter().flat_map(|(object, derived)| {
-        (derived.items.iter()).map(move |(endpoint, claim)| Claimant {
+    let candidates = entries.iter().flat_map(|(object, derived)| {
+        (derived.items.iter()).map(move |(endpoint, claim)| Candidate {
             object,
             endpoint,
             claim,
         })
     });
-    let mut contests = Contests::default();
-    claimants.clone().for_each(|it| contests.enter(it));
+    let mut conflicts = Conflicts::default();
+    candidates.clone().for_each(|it| conflicts.enter(it));
     let (mut list, mut faults) = (Vec::new(), Vec::new());
-    for claimant in claimants {
-        match contests.defeat_of(claimant) {
+    for candidate in candidates {
+        match conflicts.conflict_of(candidate) {
             Some(fault) => faults.push(fault),
-            None => list.push(claimant.endpoint.clone()),
+            None => list.push(candidate.endpoint.clone()),
         }
     }
     (list.into(), faults)
 }
 
-impl<'a> Contests<'a> {
-    fn enter(&mut self, claimant: Claimant<'a>) {
-        let Some(place) = claimant.place() else {
+impl<'a> Conflicts<'a> {
+    fn enter(&mut self, candidate: Candidate<'a>) {
+        let Some(place) = candidate.place() else {
             return;
         };
-        let claim = claimant.claim;
+        let claim = candidate.claim;
         if let Routing::ByRank {
             takes_longer_paths: true,
         } = claim.routing
         {
-            let highest = self.prefixes.entry(place).or_insert(claimant);
+            let highest = self.prefixes.entry(place).or_insert(candidate);
             if claim.rank > highest.claim.rank {
-                *highest = claimant;
+                *highest = candidate;
             }
         }
         let winner = match self.winners.entry(place) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(free) => {
-                free.insert(claimant);
+                free.insert(candidate);
                 return;
             }
         };
@@ -80,17 +80,17 @@ impl<'a> Contests<'a> {
         let is_tied =
             matches!(claim.routing, Routing::ByRank { .. }) && claim.rank == winner.claim.rank;
         if is_tied && claim.backend != winner.claim.backend {
-            self.rivals.insert(place, claimant);
-        } else if !is_tied && claimant.precedence() < winner.precedence() {
-            self.rivals.remove(&place);
-            *winner = claimant;
+            self.ties.insert(place, candidate);
+        } else if !is_tied && candidate.precedence() < winner.precedence() {
+            self.ties.remove(&place);
+            *winner = candidate;
         }
     }
 
-    fn defeat_of(&self, claimant: Claimant<'a>) -> Option<Fault> {
-        let place @ [url, ..] = claimant.place()?;
-        let is_other = |it: &&Claimant| it.claim.backend != claimant.claim.backend;
-        let at_place = [&self.winners, &self.rivals]
+    fn conflict_of(&self, candidate: Candidate<'a>) -> Option<Fault> {
+        let place @ [url, ..] = candidate.place()?;
+        let is_other = |it: &&Candidate| it.claim.backend != candidate.claim.backend;
+        let at_place = [&self.winners, &self.ties]
             .into_iter()
             .filter(|_| self.is_any_shared);
         let text = match at_place.filter_map(|it| it.get(&place)).find(is_other) {
@@ -101,11 +101,11 @@ impl<'a> Contests<'a> {
             ),
             None => format!(
                 "cannot be reached at {url}, since a route of {} takes that first",
-                self.shadow_of(claimant, place).filter(is_other)?.name()?
+                self.shadow_of(candidate, place).filter(is_other)?.name()?
             ),
         };
         Some(Fault {
-            object: claimant.endpoint["object"].as_map()?.clone(),
+            object: candidate.endpoint["object"].as_map()?.clone(),
             text,
             is_broken: false,
             is_unserved: false,
@@ -116,16 +116,16 @@ impl<'a> Contests<'a> {
     /// matches more of an annotated path than its own rule does.
     fn shadow_of(
         &self,
-        claimant: Claimant,
+        candidate: Candidate,
         [url, gateway, class]: Place<'a>,
-    ) -> Option<&Claimant<'a>> {
-        const LONGEST_PREFIX: usize = 256;
-        let root = url.len() - text(&claimant.endpoint["path"]).len();
+    ) -> Option<&Candidate<'a>> {
+        const MAX_PREFIX_LENGTH: usize = 256;
+        let root = url.len() - text(&candidate.endpoint["path"]).len();
         let shorter = |from: usize| {
-            let ends = (root + from..url.len()).take(LONGEST_PREFIX);
+            let ends = (root + from..url.len()).take(MAX_PREFIX_LENGTH);
             ends.filter_map(|end| url.split_at_checked(end))
         };
-        match claimant.claim.routing {
+        match candidate.claim.routing {
             Routing::ByPath => None,
             Routing::Below(own) => {
                 let at_segment = shorter(usize::from(own) + 1)
@@ -133,7 +133,7 @@ impl<'a> Contests<'a> {
                 let others =
                     at_segment.filter_map(|(start, _)| self.winners.get(&[start, gateway, class]));
                 let is_prefix =
-                    |it: &&Claimant| it.claim.routing == Routing::ByPath && it.claim.rank == 0;
+                    |it: &&Candidate| it.claim.routing == Routing::ByPath && it.claim.rank == 0;
                 others.rev().find(is_prefix)
             }
             Routing::ByRank { .. } => {
@@ -141,13 +141,13 @@ impl<'a> Contests<'a> {
                     shorter(1).filter_map(|(start, _)| self.prefixes.get(&[start, gateway, class]));
                 others
                     .max_by_key(|it| it.claim.rank)
-                    .filter(|it| it.claim.rank >= claimant.claim.rank)
+                    .filter(|it| it.claim.rank >= candidate.claim.rank)
             }
         }
     }
 }
 
-impl<'a> Claimant<'a> {
+impl<'a> Candidate<'a> {
     fn place(self) -> Option<Place<'a>> {
         let endpoint = self.endpoint;
         let url = endpoint["url"]

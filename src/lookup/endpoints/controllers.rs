@@ -10,7 +10,7 @@ pub(super) struct Controller {
     identifiers: &'static [&'static str],
     /// The usual names of its classes, for when the class itself cannot be read.
     classes: &'static [&'static str],
-    clues: &'static [(&'static str, Clue)],
+    known_annotations: &'static [(&'static str, AnnotationKind)],
     /// It takes a path as it is written, unless a clue says otherwise.
     has_literal_paths: bool,
     /// It serves an Ingress over TLS at the name in its status, whatever the rules' hosts are.
@@ -25,7 +25,7 @@ pub(super) struct Controller {
 
 /// What an annotation of an Ingress says.
 #[derive(Clone, Copy)]
-enum Clue {
+enum AnnotationKind {
     /// It is served over TLS, if the value is anything but `false`.
     Tls,
     /// It is served only over TLS, if the value is `false`.
@@ -58,7 +58,7 @@ const PLAIN: Controller = Controller {
     name: "",
     identifiers: &[],
     classes: &[],
-    clues: &[],
+    known_annotations: &[],
     has_literal_paths: false,
     serves_at_status_host: false,
     drops_routes_without_service: false,
@@ -71,12 +71,12 @@ pub(super) const TRAEFIK: Controller = Controller {
     name: "Traefik",
     identifiers: &["traefik.io/ingress-controller"],
     classes: &["traefik"],
-    clues: &[
-        ("traefik.ingress.kubernetes.io/router.tls", Clue::Tls),
-        ("traefik.ingress.kubernetes.io/router.tls.certresolver", Clue::Tls),
-        ("traefik.ingress.kubernetes.io/router.entrypoints", Clue::EntryPoints),
-        ("traefik.ingress.kubernetes.io/router.priority", Clue::Priority),
-        ("traefik.ingress.kubernetes.io/router.pathmatcher", Clue::PatternsWhen("PathRegexp")),
+    known_annotations: &[
+        ("traefik.ingress.kubernetes.io/router.tls", AnnotationKind::Tls),
+        ("traefik.ingress.kubernetes.io/router.tls.certresolver", AnnotationKind::Tls),
+        ("traefik.ingress.kubernetes.io/router.entrypoints", AnnotationKind::EntryPoints),
+        ("traefik.ingress.kubernetes.io/router.priority", AnnotationKind::Priority),
+        ("traefik.ingress.kubernetes.io/router.pathmatcher", AnnotationKind::PatternsWhen("PathRegexp")),
     ],
     has_literal_paths: true,
     drops_routes_without_service: true,
@@ -93,9 +93,9 @@ pub(super) const CONTOUR: Controller = Controller {
     name: "Contour",
     identifiers: &["projectcontour.io/ingress-controller", "projectcontour.io/contour"],
     classes: &["contour"],
-    clues: &[
-        ("ingress.kubernetes.io/force-ssl-redirect", Clue::Tls),
-        ("kubernetes.io/ingress.allow-http", Clue::AllowsHttp),
+    known_annotations: &[
+        ("ingress.kubernetes.io/force-ssl-redirect", AnnotationKind::Tls),
+        ("kubernetes.io/ingress.allow-http", AnnotationKind::AllowsHttp),
     ],
     ..PLAIN
 };
@@ -106,12 +106,12 @@ const CONTROLLERS: &[Controller] = &[
         name: "ingress-nginx",
         identifiers: &["k8s.io/ingress-nginx"],
         classes: &["nginx"],
-        clues: &[
-            ("nginx.ingress.kubernetes.io/force-ssl-redirect", Clue::Tls),
-            ("nginx.ingress.kubernetes.io/ssl-passthrough", Clue::Tls),
-            ("nginx.ingress.kubernetes.io/use-regex", Clue::Patterns),
-            ("nginx.ingress.kubernetes.io/rewrite-target", Clue::Patterns),
-            ("nginx.ingress.kubernetes.io/canary", Clue::Canary),
+        known_annotations: &[
+            ("nginx.ingress.kubernetes.io/force-ssl-redirect", AnnotationKind::Tls),
+            ("nginx.ingress.kubernetes.io/ssl-passthrough", AnnotationKind::Tls),
+            ("nginx.ingress.kubernetes.io/use-regex", AnnotationKind::Patterns),
+            ("nginx.ingress.kubernetes.io/rewrite-target", AnnotationKind::Patterns),
+            ("nginx.ingress.kubernetes.io/canary", AnnotationKind::Canary),
         ],
         has_literal_paths: true,
         ..PLAIN
@@ -120,11 +120,11 @@ const CONTROLLERS: &[Controller] = &[
         name: "NGINX Ingress Controller",
         identifiers: &["nginx.org/ingress-controller"],
         classes: &["nginx"],
-        clues: &[
-            ("nginx.org/redirect-to-https", Clue::Tls),
-            ("nginx.org/listen-ports", Clue::HttpPorts),
-            ("nginx.org/listen-ports-ssl", Clue::HttpsPorts),
-            ("nginx.org/path-regex", Clue::Patterns),
+        known_annotations: &[
+            ("nginx.org/redirect-to-https", AnnotationKind::Tls),
+            ("nginx.org/listen-ports", AnnotationKind::HttpPorts),
+            ("nginx.org/listen-ports-ssl", AnnotationKind::HttpsPorts),
+            ("nginx.org/path-regex", AnnotationKind::Patterns),
         ],
         has_literal_paths: true,
         ..PLAIN
@@ -134,26 +134,26 @@ const CONTROLLERS: &[Controller] = &[
         name: "AWS Load Balancer Controller",
         identifiers: &["ingress.k8s.aws/alb", "eks.amazonaws.com/alb"],
         classes: &["alb"],
-        clues: &[
+        known_annotations: &[
             // A later clue overrules an earlier one.
-            ("alb.ingress.kubernetes.io/certificate-arn", Clue::Tls),
-            ("alb.ingress.kubernetes.io/listen-ports", Clue::Listeners),
-            ("alb.ingress.kubernetes.io/ssl-redirect", Clue::Tls),
-            ("alb.ingress.kubernetes.io/ssl-redirect", Clue::HttpsPorts),
-            ("alb.ingress.kubernetes.io/conditions.", Clue::Conditions),
-            ("alb.ingress.kubernetes.io/actions.", Clue::Actions),
-            ("alb.ingress.kubernetes.io/group.name", Clue::Group),
-            ("alb.ingress.kubernetes.io/group.order", Clue::Order),
+            ("alb.ingress.kubernetes.io/certificate-arn", AnnotationKind::Tls),
+            ("alb.ingress.kubernetes.io/listen-ports", AnnotationKind::Listeners),
+            ("alb.ingress.kubernetes.io/ssl-redirect", AnnotationKind::Tls),
+            ("alb.ingress.kubernetes.io/ssl-redirect", AnnotationKind::HttpsPorts),
+            ("alb.ingress.kubernetes.io/conditions.", AnnotationKind::Conditions),
+            ("alb.ingress.kubernetes.io/actions.", AnnotationKind::Actions),
+            ("alb.ingress.kubernetes.io/group.name", AnnotationKind::Group),
+            ("alb.ingress.kubernetes.io/group.order", AnnotationKind::Order),
         ],
         ..PLAIN
     },
     Controller {
         name: "GKE",
         classes: &["gce", "gce-internal"],
-        clues: &[
-            ("networking.gke.io/managed-certificates", Clue::Tls),
-            ("ingress.gcp.kubernetes.io/pre-shared-cert", Clue::Tls),
-            ("kubernetes.io/ingress.allow-http", Clue::AllowsHttp),
+        known_annotations: &[
+            ("networking.gke.io/managed-certificates", AnnotationKind::Tls),
+            ("ingress.gcp.kubernetes.io/pre-shared-cert", AnnotationKind::Tls),
+            ("kubernetes.io/ingress.allow-http", AnnotationKind::AllowsHttp),
         ],
         ..PLAIN
     },
@@ -161,9 +161,9 @@ const CONTROLLERS: &[Controller] = &[
         name: "Azure Application Gateway",
         identifiers: &["azure/application-gateway"],
         classes: &["azure-application-gateway", "azure/application-gateway"],
-        clues: &[
-            ("appgw.ingress.kubernetes.io/appgw-ssl-certificate", Clue::Tls),
-            ("appgw.ingress.kubernetes.io/override-frontend-port", Clue::Port),
+        known_annotations: &[
+            ("appgw.ingress.kubernetes.io/appgw-ssl-certificate", AnnotationKind::Tls),
+            ("appgw.ingress.kubernetes.io/override-frontend-port", AnnotationKind::Port),
         ],
         ..PLAIN
     },
@@ -186,7 +186,7 @@ const CONTROLLERS: &[Controller] = &[
         name: "OpenShift",
         identifiers: &["openshift.io/ingress-to-route"],
         classes: &["openshift-default"],
-        clues: &[("route.openshift.io/termination", Clue::Tls)],
+        known_annotations: &[("route.openshift.io/termination", AnnotationKind::Tls)],
         has_literal_paths: true,
         ..PLAIN
     },
@@ -229,20 +229,20 @@ pub(super) struct Exposure {
 impl Controller {
     /// The class tells best. Without a known one, the object's annotations do.
     pub(super) fn of(identifier: &str, class: &str, annotations: &Value) -> &'static Controller {
-        let is_there = |(name, clue): &(&str, Clue)| match clue {
-            Clue::Conditions | Clue::Actions => {
+        let is_present = |(name, kind): &(&str, AnnotationKind)| match kind {
+            AnnotationKind::Conditions | AnnotationKind::Actions => {
                 annotations.entries().any(|(key, _)| key.starts_with(name))
             }
             _ => annotations.get(name).is_some(),
         };
-        let has_clue = |it: &&Controller| it.clues.iter().any(is_there);
+        let has_annotation = |it: &&Controller| it.known_annotations.iter().any(is_present);
         let mut named = CONTROLLERS.iter().filter(|it| it.classes.contains(&class));
         (CONTROLLERS
             .iter()
             .find(|it| it.identifiers.contains(&identifier)))
-        .or_else(|| named.clone().find(has_clue))
+        .or_else(|| named.clone().find(has_annotation))
         .or_else(|| named.next())
-        .or_else(|| CONTROLLERS.iter().find(has_clue))
+        .or_else(|| CONTROLLERS.iter().find(has_annotation))
         .unwrap_or(&PLAIN)
     }
 
@@ -256,20 +256,20 @@ impl Controller {
             has_literal_paths: self.has_literal_paths,
             ..Exposure::default()
         };
-        for (name, clue) in self.clues {
+        for (name, kind) in self.known_annotations {
             let of_backends = annotations
                 .entries()
                 .filter_map(|(key, value)| Some((key.strip_prefix(name)?, text(value))));
-            match (clue, annotations[name].scalar_text()) {
-                (Clue::Conditions, _) => exposure
+            match (kind, annotations[name].scalar_text()) {
+                (AnnotationKind::Conditions, _) => exposure
                     .conditional
                     .extend(of_backends.map(|it| it.0.to_owned())),
-                (Clue::Actions, _) => {
+                (AnnotationKind::Actions, _) => {
                     let fixed =
                         of_backends.filter(|(_, action)| action.contains("\"fixed-response\""));
                     exposure.fixed.extend(fixed.map(|it| it.0.to_owned()));
                 }
-                (_, Some(value)) => exposure.heed(*clue, value.trim()),
+                (_, Some(value)) => exposure.apply(*kind, value.trim()),
                 (_, None) => {}
             }
         }
@@ -278,30 +278,36 @@ impl Controller {
 }
 
 impl Exposure {
-    fn heed(&mut self, clue: Clue, value: &str) {
+    fn apply(&mut self, kind: AnnotationKind, value: &str) {
         let is_false = value.eq_ignore_ascii_case("false");
         let is_on = !is_false && !value.is_empty();
         let mut parts = value.split(',').map(str::trim).filter(|it| !it.is_empty());
         let first_port = parts.clone().next().and_then(|port| port.parse().ok());
-        match clue {
-            Clue::Tls if is_on => self.is_tls = Some(true),
-            Clue::AllowsHttp if is_false => self.is_tls = Some(true),
-            Clue::HttpPorts => self.http_port = first_port,
-            Clue::HttpsPorts => self.https_port = first_port.or(self.https_port),
-            Clue::Port => (self.http_port, self.https_port) = (first_port, first_port),
-            Clue::Listeners => self.heed_listeners(value),
-            Clue::EntryPoints => self.entry_points = parts.by_ref().map(String::from).collect(),
-            Clue::Group => self.order = Some(0),
-            Clue::Order => self.order = value.parse::<i16>().ok().map(i32::from).or(self.order),
-            Clue::Priority => self.priority = value.parse().ok(),
-            Clue::Patterns if is_on => self.has_literal_paths = false,
-            Clue::PatternsWhen(wanted) if value == wanted => self.has_literal_paths = false,
-            Clue::Canary => self.is_canary = is_on,
+        match kind {
+            AnnotationKind::Tls if is_on => self.is_tls = Some(true),
+            AnnotationKind::AllowsHttp if is_false => self.is_tls = Some(true),
+            AnnotationKind::HttpPorts => self.http_port = first_port,
+            AnnotationKind::HttpsPorts => self.https_port = first_port.or(self.https_port),
+            AnnotationKind::Port => (self.http_port, self.https_port) = (first_port, first_port),
+            AnnotationKind::Listeners => self.apply_listeners(value),
+            AnnotationKind::EntryPoints => {
+                self.entry_points = parts.by_ref().map(String::from).collect()
+            }
+            AnnotationKind::Group => self.order = Some(0),
+            AnnotationKind::Order => {
+                self.order = value.parse::<i16>().ok().map(i32::from).or(self.order)
+            }
+            AnnotationKind::Priority => self.priority = value.parse().ok(),
+            AnnotationKind::Patterns if is_on => self.has_literal_paths = false,
+            AnnotationKind::PatternsWhen(wanted) if value == wanted => {
+                self.has_literal_paths = false
+            }
+            AnnotationKind::Canary => self.is_canary = is_on,
             _ => {}
         }
     }
 
-    fn heed_listeners(&mut self, json: &str) {
+    fn apply_listeners(&mut self, json: &str) {
         let listeners: Value = serde_json::from_str(json).unwrap_or_default();
         let first = |protocol| {
             let mut listeners = listeners.items().iter();

@@ -6,9 +6,10 @@ use super::hosts::{self, Wildcard};
 use super::path::{Match, Unmatched};
 use super::port::{self, AppProtocol};
 use super::{
-    GATEWAY_API, at_least_one, denial, explanation, namespace_of, public_port, service, text,
+    GATEWAY_API, at_least_one, explanation, false_condition, namespace_of, public_port, service,
+    text,
 };
-use crate::lookup::related::{Reads, Reference, Relation};
+use crate::lookup::related::{Reference, RelatedReader, Relation};
 use crate::objects::{LabelSelector, Metadata};
 use crate::value::Value;
 
@@ -41,13 +42,13 @@ pub(super) fn derive(builder: &mut Builder) {
             _ => related.get(&reference),
         };
         let places = match (object, refusal(route, parent)) {
-            (None, _) if related.answer(&reference).is_refused() => {
+            (None, _) if related.fetched(&reference).is_refused() => {
                 let fault = format!("names {kind} {place}, which canaryd may not read");
                 builder.subject.uncallable(fault).is_unserved = true;
                 continue;
             }
             (None, _) => {
-                builder.lacks(&reference);
+                builder.report_missing_parent(&reference);
                 continue;
             }
             (Some(_), Some(why)) => {
@@ -96,7 +97,12 @@ fn refusal(route: &Value, parent: &Value) -> Option<String> {
         .items()
         .iter()
         .filter(is_about_it);
-    let denials = statuses.flat_map(|it| [denial(it, "Accepted"), denial(it, "ResolvedRefs")]);
+    let denials = statuses.flat_map(|it| {
+        [
+            false_condition(it, "Accepted"),
+            false_condition(it, "ResolvedRefs"),
+        ]
+    });
     denials.flatten().find(is_current).map(explanation)
 }
 
@@ -166,25 +172,26 @@ fn at_listeners<'a>(
     let (mut places, mut is_attached, mut furthest) = (Vec::new(), false, 0);
     for listener in holder["spec"]["listeners"].items() {
         let allowed = &listener["allowedRoutes"];
-        let spoken = spoken(route, listener);
-        let hurdles: [&dyn Fn() -> bool; 4] = [
+        let protocol = app_protocol_of(route, listener);
+        let conditions: [&dyn Fn() -> bool; 4] = [
             &|| is_chosen(listener, parent),
-            &|| spoken.is_some(),
+            &|| protocol.is_some(),
             &|| allows_kind(allowed, route),
             &|| allows_namespace(&allowed["namespaces"], "Same", holder, route, related),
         ];
-        let cleared = hurdles.iter().take_while(|clears| clears()).count();
+        let cleared = conditions.iter().take_while(|clears| clears()).count();
         furthest = furthest.max(cleared);
-        let Some((app_protocol, usual_port)) = spoken.filter(|_| cleared == hurdles.len()) else {
+        let Some((app_protocol, default_port)) = protocol.filter(|_| cleared == conditions.len())
+        else {
             continue;
         };
-        let mut port = port::number(&listener["port"]).unwrap_or(usual_port);
+        let mut port = port::number(&listener["port"]).unwrap_or(default_port);
         if !builder.maps_port(port) {
             port = public_port::of_listener(gateway, text(&listener["name"]), port, related);
         }
         for host in shared_hosts(route, listener) {
             is_attached = true;
-            if !builder.has_room(100) {
+            if !builder.spend(100) {
                 return places;
             }
             let hosts = builder.hosts(&host.into(), Wildcard::Labels, &addresses);
@@ -215,11 +222,11 @@ fn gateway_of<'a>(holder: &'a Value, builder: &mut Builder<'_, 'a>) -> Option<&'
     let namespace = parent["namespace"].as_str().unwrap_or(namespace_of(holder));
     let reference = Reference::new(Relation::Gateway, namespace, text(&parent["name"]));
     let Some(gateway) = related.require(&reference) else {
-        builder.lacks(&reference);
+        builder.report_missing_parent(&reference);
         return None;
     };
     let allowed = &gateway["spec"]["allowedListeners"]["namespaces"];
-    let why = match denial(&holder["status"], "Accepted") {
+    let why = match false_condition(&holder["status"], "Accepted") {
         Some(condition) => explanation(condition),
         None if allows_namespace(allowed, "None", gateway, holder, related) => {
             return Some(gateway);
@@ -235,7 +242,7 @@ fn gateway_of<'a>(holder: &'a Value, builder: &mut Builder<'_, 'a>) -> Option<&'
 }
 
 /// What a route of this kind speaks at the listener, and its usual port. None if it cannot attach.
-fn spoken(route: &Value, listener: &Value) -> Option<(AppProtocol, u16)> {
+fn app_protocol_of(route: &Value, listener: &Value) -> Option<(AppProtocol, u16)> {
     Some(match (text(&route["kind"]), text(&listener["protocol"])) {
         ("HTTPRoute", "HTTP") => (AppProtocol::Http, 80),
         ("HTTPRoute", "HTTPS") => (AppProtocol::Https, 443),
@@ -270,7 +277,7 @@ fn allows_namespace(
     default: &str,
     parent: &Value,
     child: &Value,
-    related: &Reads,
+    related: &RelatedReader,
 ) -> bool {
     let name = namespace_of(child);
     match allowed["from"].as_str().unwrap_or(default) {

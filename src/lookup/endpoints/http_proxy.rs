@@ -6,13 +6,13 @@ use super::controllers::CONTOUR;
 use super::hosts::Wildcard;
 use super::path::{Match, Unmatched};
 use super::port::AppProtocol;
-use super::{denial, explanation, ingress_class, namespace_of, text};
+use super::{explanation, false_condition, ingress_class, namespace_of, text};
 use crate::lookup::related::{Reference, Relation};
 use crate::objects::Metadata;
 use crate::value::Value;
 
 /// Includes may go round in a circle.
-const DEEPEST: usize = 8;
+const MAX_DEPTH: usize = 8;
 
 /// A root, and the conditions of the includes that lead from it to a proxy.
 type Mount<'a> = (&'a Value, Vec<&'a Value>);
@@ -25,7 +25,7 @@ pub(super) fn derive(builder: &mut Builder) {
     children(proxy)
         .into_iter()
         .for_each(|child| builder.delegates_to(child));
-    let mounts = mounts(proxy, DEEPEST, builder);
+    let mounts = mounts(proxy, MAX_DEPTH, builder);
     if mounts.is_empty() {
         (builder.subject).unserved("has no virtualhost, and no HTTPProxy includes it");
     }
@@ -49,7 +49,7 @@ pub(super) fn derive(builder: &mut Builder) {
                     .flatten(),
             );
         }
-        if calls.is_empty() || !builder.has_room(calls.len()) {
+        if calls.is_empty() || !builder.spend(calls.len()) {
             continue;
         }
         let hosts = builder
@@ -66,7 +66,8 @@ pub(super) fn derive(builder: &mut Builder) {
 }
 
 fn refusal(status: &Value) -> Option<String> {
-    let error = denial(status, "Valid").map(|it| it["errors"].items().first().unwrap_or(it));
+    let error =
+        false_condition(status, "Valid").map(|it| it["errors"].items().first().unwrap_or(it));
     let is_refused = matches!(text(&status["currentStatus"]), "invalid" | "orphaned");
     (error.map(explanation)).or_else(|| is_refused.then(|| text(&status["description"]).into()))
 }
@@ -92,7 +93,7 @@ fn mounts<'a>(proxy: &'a Value, depth: usize, builder: &mut Builder<'_, 'a>) -> 
     let mut found = Vec::new();
     for parent in all.parents_of(&itself, children) {
         for include in parent["spec"]["includes"].items() {
-            if depth == 0 || !builder.has_room(100 + found.len()) {
+            if depth == 0 || !builder.spend(100 + found.len()) {
                 return found;
             }
             if included(parent, include) == itself {

@@ -13,11 +13,11 @@ use crate::owner::Scheme;
 use crate::value::Value;
 
 /// One Ingress, and how its controller serves it.
-struct Served<'a> {
+struct ServedIngress<'a> {
     ingress: &'a Value,
     controller: &'static Controller,
     exposure: Exposure,
-    secured: Secured,
+    tls_hosts: TlsHosts,
     addresses: Vec<Value>,
 }
 
@@ -27,11 +27,11 @@ pub(super) fn derive(builder: &mut Builder) {
     let annotations = &ingress["metadata"]["annotations"];
     let identifier = text(&class.object["spec"]["controller"]);
     let controller = Controller::of(identifier, class.name, annotations);
-    let served = Served {
+    let served = ServedIngress {
         ingress,
         controller,
         exposure: controller.exposure(annotations),
-        secured: Secured::of(ingress),
+        tls_hosts: TlsHosts::of(ingress),
         addresses: public_port::load_balancers(ingress),
     };
     if class.is_missing && served.addresses.is_empty() {
@@ -56,7 +56,7 @@ pub(super) fn derive(builder: &mut Builder) {
     }
 }
 
-impl Served<'_> {
+impl ServedIngress<'_> {
     fn call(&self, host: &Value, path: &Value, builder: &mut Builder) -> Option<Call> {
         let backend = path
             .get("backend")
@@ -147,7 +147,7 @@ impl Served<'_> {
         let entry_points = self.entry_points();
         let listed = self.listed_ports();
         let is_tls = self.exposure.is_tls.unwrap_or_else(|| {
-            (self.secured.covers(text(&host)) && !entry_points.are_plain())
+            (self.tls_hosts.covers(text(&host)) && !entry_points.are_plain())
                 || entry_points.are_secure()
                 || listed == [443]
         });
@@ -178,7 +178,7 @@ impl Served<'_> {
 
 /// Of the ports in a status, the usual one, or one like it such as 8443, or the only one.
 fn choose(listed: &[u16], scheme: Scheme) -> Option<u16> {
-    let usual = scheme.usual_port();
+    let usual = scheme.default_port();
     let alike = listed.iter().filter(|port| *port % 1000 == usual).min();
     match listed {
         [only] if ![80, 443].contains(only) => Some(*only),
@@ -187,18 +187,18 @@ fn choose(listed: &[u16], scheme: Scheme) -> Option<u16> {
 }
 
 /// The hosts of an Ingress's `tls` entries.
-struct Secured {
+struct TlsHosts {
     /// An entry that lists no hosts is for all of them.
     is_all: bool,
     /// In lower case.
     patterns: HashSet<String>,
 }
 
-impl Secured {
-    fn of(ingress: &Value) -> Secured {
+impl TlsHosts {
+    fn of(ingress: &Value) -> TlsHosts {
         let entries = ingress["spec"]["tls"].items().iter();
         let lists = entries.map(|entry| entry["hosts"].items());
-        Secured {
+        TlsHosts {
             is_all: lists.clone().any(<[_]>::is_empty),
             patterns: (lists.flatten().map(|host| text(host).to_ascii_lowercase())).collect(),
         }

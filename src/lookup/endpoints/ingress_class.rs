@@ -23,7 +23,7 @@ pub(super) fn enter<'a>(
     controller: Option<&Controller>,
     builder: &mut Builder<'_, 'a>,
 ) -> Class<'a> {
-    let classes = (builder.subject.related).answer(&Reference::all(Relation::IngressClass));
+    let classes = (builder.subject.related).fetched(&Reference::all(Relation::IngressClass));
     let annotations = &route["metadata"]["annotations"];
     let field = route["spec"]
         .get("ingressClassName")

@@ -50,7 +50,7 @@ pub(super) fn derive(builder: &mut Builder) {
     for route in spec["routes"].items() {
         let written = text(&route["match"]);
         let patterns = written.matches("Regexp").count();
-        if !builder.has_room(written.len() * 10 + patterns * WORK_OF_PATTERN) {
+        if !builder.spend(written.len() * 10 + patterns * WORK_OF_PATTERN) {
             return;
         }
         match written.parse::<Rule>() {
@@ -75,7 +75,7 @@ fn add_route(
     let (mut hosts, mut matches) = (Vec::new(), Vec::new());
     for (host, path) in rule.alternatives() {
         for host in hosts_of(host, entry_points, builder) {
-            if !builder.has_room(length) {
+            if !builder.spend(length) {
                 return;
             }
             let path = path.map_or(Ok("/".into()), Matcher::path);
@@ -139,7 +139,7 @@ pub(super) fn port_of(
     scheme: Scheme,
     builder: &mut Builder,
 ) -> Option<u16> {
-    let usual = scheme.usual_port();
+    let usual = scheme.default_port();
     match entry_points.port(scheme, builder.subject.related) {
         Ok(port) => Some(port),
         Err(_) if builder.maps_port(usual) => Some(usual),
@@ -171,7 +171,7 @@ pub(super) fn lacks_service(name: &str, builder: &mut Builder) -> bool {
         return false;
     }
     let all = Reference::all(Relation::Service).within(own.namespace());
-    let services = builder.subject.related.answer(&all);
+    let services = builder.subject.related.fetched(&all);
     let is_missing = !services.is_refused() && services.named(name).is_none();
     if is_missing {
         let fault = format!("names the missing Service {}/{name}", own.namespace());

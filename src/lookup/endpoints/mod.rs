@@ -26,7 +26,7 @@ mod virtual_service;
 use std::sync::Arc;
 
 use super::problems::{PROBLEMS, Problems};
-use super::query::{ENDPOINTS, Finder, counted};
+use super::query::{ENDPOINTS, Finder, pluralize};
 use super::subject::{Fault, Subject};
 use super::survey::{Deriver, Survey};
 use crate::action::Demand;
@@ -37,7 +37,7 @@ use crate::value::Value;
 use builder::Builder;
 
 /// A kind that has endpoints.
-pub(super) struct Source {
+pub(super) struct EndpointKind {
     pub(super) group: &'static str,
     pub(super) kind: &'static str,
     /// It takes requests from outside, so `coverage` expects it to be checked.
@@ -48,34 +48,42 @@ pub(super) struct Source {
 const GATEWAY_API: &str = "gateway.networking.k8s.io";
 
 #[rustfmt::skip]
-pub(super) const SOURCES: &[Source] = &[
-    Source::route("networking.k8s.io", "Ingress", ingress::derive),
-    Source::other("extensions", "Ingress", ingress::derive),
-    Source::route(GATEWAY_API, "HTTPRoute", gateway_route::derive),
-    Source::route(GATEWAY_API, "GRPCRoute", gateway_route::derive),
-    Source::route(GATEWAY_API, "TLSRoute", gateway_route::derive),
-    Source::route(GATEWAY_API, "TCPRoute", gateway_route::derive),
-    Source::route("networking.istio.io", "VirtualService", virtual_service::derive),
-    Source::route("traefik.io", "IngressRoute", ingress_route::derive),
-    Source::route("traefik.containo.us", "IngressRoute", ingress_route::derive),
-    Source::route("projectcontour.io", "HTTPProxy", http_proxy::derive),
-    Source::route("route.openshift.io", "Route", openshift_route::derive),
-    Source::route("serving.knative.dev", "Service", knative_service::derive),
-    Source::other("", "Service", service::derive),
-    Source::other("discovery.k8s.io", "EndpointSlice", endpoint_slice::derive),
-    Source::other("networking.istio.io", "ServiceEntry", service_entry::derive),
+pub(super) const ENDPOINT_KINDS: &[EndpointKind] = &[
+    EndpointKind::route("networking.k8s.io", "Ingress", ingress::derive),
+    EndpointKind::other("extensions", "Ingress", ingress::derive),
+    EndpointKind::route(GATEWAY_API, "HTTPRoute", gateway_route::derive),
+    EndpointKind::route(GATEWAY_API, "GRPCRoute", gateway_route::derive),
+    EndpointKind::route(GATEWAY_API, "TLSRoute", gateway_route::derive),
+    EndpointKind::route(GATEWAY_API, "TCPRoute", gateway_route::derive),
+    EndpointKind::route("networking.istio.io", "VirtualService", virtual_service::derive),
+    EndpointKind::route("traefik.io", "IngressRoute", ingress_route::derive),
+    EndpointKind::route("traefik.containo.us", "IngressRoute", ingress_route::derive),
+    EndpointKind::route("projectcontour.io", "HTTPProxy", http_proxy::derive),
+    EndpointKind::route("route.openshift.io", "Route", openshift_route::derive),
+    EndpointKind::route("serving.knative.dev", "Service", knative_service::derive),
+    EndpointKind::other("", "Service", service::derive),
+    EndpointKind::other("discovery.k8s.io", "EndpointSlice", endpoint_slice::derive),
+    EndpointKind::other("networking.istio.io", "ServiceEntry", service_entry::derive),
 ];
 
-impl Source {
-    const fn route(group: &'static str, kind: &'static str, derive: fn(&mut Builder)) -> Source {
-        Source {
+impl EndpointKind {
+    const fn route(
+        group: &'static str,
+        kind: &'static str,
+        derive: fn(&mut Builder),
+    ) -> EndpointKind {
+        EndpointKind {
             is_route: true,
-            ..Source::other(group, kind, derive)
+            ..EndpointKind::other(group, kind, derive)
         }
     }
 
-    const fn other(group: &'static str, kind: &'static str, derive: fn(&mut Builder)) -> Source {
-        Source {
+    const fn other(
+        group: &'static str,
+        kind: &'static str,
+        derive: fn(&mut Builder),
+    ) -> EndpointKind {
+        EndpointKind {
             group,
             kind,
             is_route: false,
@@ -83,9 +91,11 @@ impl Source {
         }
     }
 
-    pub(super) fn of(object: &Value) -> Option<&'static Source> {
+    pub(super) fn of(object: &Value) -> Option<&'static EndpointKind> {
         let wanted = (group_of(text(&object["apiVersion"])), text(&object["kind"]));
-        SOURCES.iter().find(|it| (it.group, it.kind) == wanted)
+        ENDPOINT_KINDS
+            .iter()
+            .find(|it| (it.group, it.kind) == wanted)
     }
 }
 
@@ -93,7 +103,7 @@ pub(super) struct EndpointDeriver;
 
 impl Deriver for EndpointDeriver {
     fn derive(&self, object: &Object, subject: &mut Subject<'_>) {
-        match Source::of(&object.value) {
+        match EndpointKind::of(&object.value) {
             Some(source) => Builder::build(subject, source.derive),
             None => drop(subject.uncallable("is of a kind for which canaryd knows no endpoints")),
         }
@@ -124,7 +134,7 @@ impl Endpoints {
     ) -> Result<Endpoints, Error> {
         let count = objects.len();
         let objects = in_bulk(count, move || {
-            objects.retain(|object| names_any_kind || Source::of(&object.value).is_some());
+            objects.retain(|object| names_any_kind || EndpointKind::of(&object.value).is_some());
             objects
         });
         let survey = Survey::of(objects.await, EndpointDeriver, finder).await?;
@@ -190,7 +200,7 @@ impl Endpoints {
         if self.surveyed == 0 {
             return self.problems.remarks();
         }
-        let count = counted(self.list.items().len(), "endpoint", "endpoints");
+        let count = pluralize(self.list.items().len(), "endpoint", "endpoints");
         let mut remarks = format!(", {count}");
         if self.left_out > 0 {
             remarks += &format!(", {} left out with no address to call", self.left_out);
@@ -222,7 +232,7 @@ fn explanation(condition: &Value) -> String {
 }
 
 /// The condition of this type in `status`, if it is false.
-fn denial<'a>(status: &'a Value, r#type: &str) -> Option<&'a Value> {
+fn false_condition<'a>(status: &'a Value, r#type: &str) -> Option<&'a Value> {
     let mut conditions = status["conditions"].items().iter();
     conditions.find(|it| text(&it["type"]) == r#type && text(&it["status"]) == "False")
 }

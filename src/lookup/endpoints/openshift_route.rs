@@ -2,7 +2,7 @@
 
 use super::builder::{Builder, Call, Endpoint};
 use super::hosts::Wildcard;
-use super::{denial, explanation, text};
+use super::{explanation, false_condition, text};
 use crate::owner::Scheme;
 use crate::value::Value;
 
@@ -12,10 +12,10 @@ pub(super) fn derive(builder: &mut Builder) {
     let routers = route["status"]["ingress"].items().iter();
     let admitting = routers
         .clone()
-        .filter(|it| denial(it, "Admitted").is_none());
+        .filter(|it| false_condition(it, "Admitted").is_none());
     let mut hosts = Vec::from_iter(admitting.map(|router| &router["host"]));
     match routers
-        .filter_map(|router| denial(router, "Admitted"))
+        .filter_map(|router| false_condition(router, "Admitted"))
         .next()
     {
         _ if !hosts.is_empty() => {}
@@ -40,7 +40,7 @@ pub(super) fn derive(builder: &mut Builder) {
             builder.add_all(schemes.iter().map(|scheme| Endpoint {
                 app_protocol: (*scheme).into(),
                 host: host.clone(),
-                port: scheme.usual_port(),
+                port: scheme.default_port(),
                 call: call.clone(),
                 ..Endpoint::default()
             }));

@@ -90,7 +90,7 @@ pub(super) fn endpoint(port: &Value) -> Option<Endpoint> {
     let name = port["name"].as_str().filter(|name| !name.is_empty());
     Some(Endpoint {
         app_protocol: match protocol {
-            "TCP" => spoken(port["appProtocol"].as_str(), name, number),
+            "TCP" => app_protocol_of(port["appProtocol"].as_str(), name, number),
             _ => AppProtocol::Other,
         },
         port: number,
@@ -121,7 +121,7 @@ pub(super) fn number(port: &Value) -> Option<u16> {
 }
 
 /// `appProtocol` decides, then any word of the name, then the number.
-fn spoken(declared: Option<&str>, name: Option<&str>, number: u16) -> AppProtocol {
+fn app_protocol_of(declared: Option<&str>, name: Option<&str>, number: u16) -> AppProtocol {
     if let Some(declared) = declared {
         let word = declared.to_lowercase();
         return named(word.trim_start_matches("kubernetes.io/")).unwrap_or(AppProtocol::Other);

@@ -2,13 +2,13 @@
 
 use super::controllers::{Controller, ENTRY_POINTS, GATEWAY_LABELS};
 use super::{namespace_of, port, text};
-use crate::lookup::related::{Answer, Reads, Reference, Relation};
+use crate::lookup::related::{Fetched, Reference, RelatedReader, Relation};
 use crate::objects::Metadata;
 use crate::owner::Scheme;
 use crate::value::Value;
 
 /// The public port of a listener of a Gateway API Gateway.
-pub(super) fn of_listener(gateway: &Value, name: &str, port: u16, related: &Reads) -> u16 {
+pub(super) fn of_listener(gateway: &Value, name: &str, port: u16, related: &RelatedReader) -> u16 {
     let own = Metadata::of(gateway);
     let controller = Controller::of("", text(&gateway["spec"]["gatewayClassName"]), &Value::Null);
     let addresses = gateway_addresses(gateway);
@@ -26,7 +26,7 @@ pub(super) fn of_listener(gateway: &Value, name: &str, port: u16, related: &Read
 }
 
 /// The public port of a server of an Istio Gateway, whose selector names the gateway's Pods.
-pub(super) fn of_server(gateway: &Value, port: u16, related: &Reads) -> u16 {
+pub(super) fn of_server(gateway: &Value, port: u16, related: &RelatedReader) -> u16 {
     let wanted = &gateway["spec"]["selector"];
     let has_all = |labels: &Value| wanted.entries().all(|(key, value)| labels[key] == *value);
     if wanted.entries().next().is_none() {
@@ -42,7 +42,7 @@ fn public_port(
     gateway: &Value,
     name: &str,
     port: u16,
-    related: &Reads,
+    related: &RelatedReader,
     is_in_front: impl Fn(&Value) -> bool,
 ) -> u16 {
     if port == 80 || port == 443 {
@@ -94,7 +94,7 @@ impl EntryPoints<'_> {
     }
 
     /// The error is the name of an entry point whose port is not known.
-    pub(super) fn port(&self, scheme: Scheme, related: &Reads) -> Result<u16, &str> {
+    pub(super) fn port(&self, scheme: Scheme, related: &RelatedReader) -> Result<u16, &str> {
         let usual = ENTRY_POINTS[usize::from(scheme == Scheme::Https)];
         let is_usual = self.names.is_empty() || self.names.iter().any(|name| name == usual);
         let name = self
@@ -117,7 +117,7 @@ impl EntryPoints<'_> {
     }
 
     /// The load balancer's, for a route that takes any host.
-    pub(super) fn public_addresses(&self, related: &Reads) -> Vec<Value> {
+    pub(super) fn public_addresses(&self, related: &RelatedReader) -> Vec<Value> {
         let addresses = |service: &Value| Some(load_balancers(service)).filter(|it| !it.is_empty());
         let found = self
             .services(related)
@@ -129,7 +129,7 @@ impl EntryPoints<'_> {
         self.addresses.is_empty() || has_any_of(service, self.addresses)
     }
 
-    fn services<'r>(&self, related: &'r Reads) -> Option<&'r Answer> {
+    fn services<'r>(&self, related: &'r RelatedReader) -> Option<&'r Fetched> {
         let (label, value) = self.controller.service_label?;
         let reference = Reference::all(Relation::Service).labelled(&format!("{label}={value}"));
         Some(related.anywhere(reference, self.namespace))
@@ -138,7 +138,7 @@ impl EntryPoints<'_> {
 
 /// Anyone can make a Service that looks right, so a load balancer comes first, and then the oldest.
 fn first<T>(
-    services: &Answer,
+    services: &Fetched,
     is_in_front: impl Fn(&Value) -> bool,
     read: impl Fn(&Value) -> Option<T>,
 ) -> Option<T> {

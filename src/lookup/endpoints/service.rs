@@ -11,9 +11,9 @@ use crate::value::Value;
 pub(super) fn derive(builder: &mut Builder) {
     let service = builder.subject.value;
     let annotated = builder.subject.annotations.settings.port_for(0);
-    let stand_in = Vec::from_iter(annotated.map(|port| Value::map([("port", port.into())])));
+    let fallback = Vec::from_iter(annotated.map(|port| Value::map([("port", port.into())])));
     let ports = match service["spec"]["ports"].items() {
-        [] => &stand_in,
+        [] => &fallback,
         listed => listed,
     };
     if ports.is_empty() {
@@ -50,7 +50,7 @@ fn pod_port(listed: &Value, own: u16, builder: &mut Builder) -> Option<u16> {
     let service = Metadata::of(builder.subject.value);
     let slices = Reference::all(Relation::EndpointSlice).within(service.namespace());
     let slices = slices.labelled(&format!("kubernetes.io/service-name={}", service.name()));
-    let slices = builder.subject.related.answer(&slices);
+    let slices = builder.subject.related.fetched(&slices);
     let ports = slices.values().flat_map(|slice| slice["ports"].items());
     let named = ports.filter(|port| text(&port["name"]) == text(&listed["name"]));
     let numbers = BTreeSet::from_iter(named.filter_map(|port| port::number(&port["port"])));

@@ -7,8 +7,8 @@ use regex::Regex;
 use super::hosts::Wildcard;
 use super::path::{self, Unmatched};
 
-const DEEPEST: usize = 32;
-const MOST_ALTERNATIVES: usize = 256;
+const MAX_DEPTH: usize = 32;
+const MAX_ALTERNATIVES: usize = 256;
 
 #[derive(Debug)]
 pub(crate) enum Rule {
@@ -44,21 +44,21 @@ impl Rule {
             Rule::Is(Matcher::Constant(_) | Matcher::Unknown) | Rule::Not(_) => vec![(None, None)],
             Rule::Is(path) => vec![(None, Some(path))],
             Rule::Any(rules) => (rules.iter().flat_map(Rule::alternatives))
-                .take(MOST_ALTERNATIVES)
+                .take(MAX_ALTERNATIVES)
                 .collect(),
             Rule::All(rules) => rules.iter().fold(vec![(None, None)], |so_far, rule| {
                 let next = rule.alternatives();
                 let pairs = so_far.iter().flat_map(|(host, path)| {
                     (next.iter()).map(|other| (host.or(other.0), other.1.or(*path)))
                 });
-                pairs.take(MOST_ALTERNATIVES).collect()
+                pairs.take(MAX_ALTERNATIVES).collect()
             }),
         }
     }
 
     /// Whether a plain GET surely matches.
     pub(crate) fn takes(&self, host: &str, path: &str) -> bool {
-        self.judge(host, path) == Some(true)
+        self.evaluate(host, path) == Some(true)
     }
 
     /// Whether it surely takes every path that begins with this one.
@@ -72,9 +72,9 @@ impl Rule {
     }
 
     /// None for "perhaps".
-    fn judge(&self, host: &str, path: &str) -> Option<bool> {
+    fn evaluate(&self, host: &str, path: &str) -> Option<bool> {
         let decided_by = |rules: &[Rule], decisive: bool| {
-            let verdicts = Vec::from_iter(rules.iter().map(|rule| rule.judge(host, path)));
+            let verdicts = Vec::from_iter(rules.iter().map(|rule| rule.evaluate(host, path)));
             match verdicts.contains(&Some(decisive)) {
                 true => Some(decisive),
                 false => (!verdicts.contains(&None)).then_some(!decisive),
@@ -83,7 +83,7 @@ impl Rule {
         match self {
             Rule::All(rules) => decided_by(rules, false),
             Rule::Any(rules) => decided_by(rules, true),
-            Rule::Not(rule) => rule.judge(host, path).map(|matches| !matches),
+            Rule::Not(rule) => rule.evaluate(host, path).map(|matches| !matches),
             Rule::Is(Matcher::Host(name)) => Some(Wildcard::OneLabel.matches(name, host)),
             Rule::Is(Matcher::HostPattern(pattern)) => Some(pattern.is_match(host)),
             Rule::Is(Matcher::Path(wanted)) => Some(path == wanted),
@@ -171,8 +171,8 @@ impl Parser<'_> {
     }
 
     fn one(&mut self, depth: usize) -> Result<Rule, String> {
-        if depth > DEEPEST {
-            return Err(format!("it is nested more than {DEEPEST} deep"));
+        if depth > MAX_DEPTH {
+            return Err(format!("it is nested more than {MAX_DEPTH} deep"));
         }
         if self.take("!") {
             return Ok(Rule::Not(Box::new(self.one(depth + 1)?)));

@@ -9,14 +9,14 @@ use super::hosts::{self, Wildcard};
 use super::path::{self, Match, Unmatched};
 use super::port::{self, AppProtocol};
 use super::{at_least_one, namespace_of, public_port, text};
-use crate::lookup::related::{Reads, Reference, Relation};
+use crate::lookup::related::{Reference, RelatedReader, Relation};
 use crate::objects::Metadata;
 use crate::value::Value;
 
 const MESH: &str = "mesh";
 
 /// One match of one route.
-struct Rule<'a> {
+struct RouteMatch<'a> {
     /// `http`, `tls` or `tcp`.
     section: &'static str,
     route: &'a Value,
@@ -39,7 +39,7 @@ pub(super) fn derive<'a>(builder: &mut Builder<'_, 'a>) {
             builder.may_be_empty = true;
             continue;
         }
-        let admit = |rule: &Rule<'a>| {
+        let admit = |rule: &RouteMatch<'a>| {
             let matched = matched(rule.wanted, builder);
             prefixes.admit(rule, matched, builder)
         };
@@ -56,9 +56,9 @@ pub(super) fn derive<'a>(builder: &mut Builder<'_, 'a>) {
 struct Prefixes<'a>(Vec<(&'a str, &'a Value)>);
 
 impl<'a> Prefixes<'a> {
-    fn admit(&mut self, rule: &Rule<'a>, matched: Match, builder: &mut Builder) -> Match {
+    fn admit(&mut self, rule: &RouteMatch<'a>, matched: Match, builder: &mut Builder) -> Match {
         let (path, rank) = matched?;
-        if rule.section != "http" || !builder.has_room(self.0.len()) {
+        if rule.section != "http" || !builder.spend(self.0.len()) {
             return Ok((path, rank));
         }
         let earlier = self.0.iter().find(|(prefix, _)| path.starts_with(prefix));
@@ -110,7 +110,7 @@ fn delegated_calls(above: &Value, builder: &mut Builder) -> Vec<Call> {
     let mut calls = Vec::new();
     for route in builder.subject.value["spec"]["http"].items() {
         let wanted = at_least_one(&route["match"]);
-        if !builder.has_room(wanted.len() * 100) {
+        if !builder.spend(wanted.len() * 100) {
             break;
         }
         let narrow = |wanted: &Value| {
@@ -147,7 +147,7 @@ fn delegate(object: &Value, route: &Value) -> Option<Reference> {
 }
 
 /// Adds each rule's calls wherever `root` has that rule served.
-fn serve(root: &Value, rules: &[(Rule, Vec<Call>)], builder: &mut Builder) {
+fn serve(root: &Value, rules: &[(RouteMatch, Vec<Call>)], builder: &mut Builder) {
     let (all_hosts, related) = (own_hosts(root), builder.subject.related);
     let mut is_attached = BTreeMap::new();
     for (rule, calls) in rules {
@@ -159,7 +159,7 @@ fn serve(root: &Value, rules: &[(Rule, Vec<Call>)], builder: &mut Builder) {
             let gateway = gateway.filter(|_| is_exported(root, &reference));
             let gateway = gateway.unwrap_or(&Value::Null);
             let servers = gateway["spec"]["servers"].items();
-            if !builder.has_room(rule.work(all_hosts.len(), servers)) {
+            if !builder.spend(rule.work(all_hosts.len(), servers)) {
                 return;
             }
             builder.set_parent(gateway, &Value::Null);
@@ -197,7 +197,7 @@ fn serve(root: &Value, rules: &[(Rule, Vec<Call>)], builder: &mut Builder) {
             Some(_) => {
                 (builder.subject).unserved(format!("attaches to no listener of Gateway {place}"))
             }
-            None => builder.lacks(reference),
+            None => builder.report_missing_parent(reference),
         }
     }
 }
@@ -214,10 +214,10 @@ fn rules<'a>(
     object: &'a Value,
     section: &'static str,
     route: &'a Value,
-) -> impl Iterator<Item = Rule<'a>> {
+) -> impl Iterator<Item = RouteMatch<'a>> {
     at_least_one(&route["match"])
         .iter()
-        .map(move |wanted| Rule {
+        .map(move |wanted| RouteMatch {
             section,
             route,
             wanted,
@@ -249,7 +249,7 @@ fn gateway_name(entry: &Value) -> &str {
     entry.as_str().unwrap_or(MESH)
 }
 
-impl Rule<'_> {
+impl RouteMatch<'_> {
     /// How many names are compared to place it at one gateway.
     fn work(&self, hosts: usize, servers: &[Value]) -> usize {
         let patterns = servers
@@ -322,7 +322,7 @@ fn is_exported(object: &Value, gateway: &Reference) -> bool {
 
 fn at_server(
     object: &Value,
-    rule: &Rule<'_>,
+    rule: &RouteMatch<'_>,
     hosts: &[&str],
     gateway: &Reference,
     server: &Value,
@@ -371,7 +371,7 @@ fn at_server(
 }
 
 /// The port is the match's, or else the Service's, or else the destination's.
-fn in_mesh(rule: &Rule<'_>, host: &str, related: &Reads) -> Vec<Endpoint> {
+fn in_mesh(rule: &RouteMatch<'_>, host: &str, related: &RelatedReader) -> Vec<Endpoint> {
     let is_http = rule.section == "http";
     let matched = port::number(&rule.wanted["port"]);
     let service = service_of(host).and_then(|service| related.get(&service));

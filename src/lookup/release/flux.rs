@@ -1,6 +1,6 @@
 //! Flux's HelmRelease, which points at a Helm release, and its Kustomization, which keeps an inventory.
 
-use super::{Identity, Installed, Lifetime, MOST_OBJECTS, helm};
+use super::{Lifetime, MAX_OBJECTS, ObjectRef, ReleaseState, helm};
 use crate::health::{self, Health, State};
 use crate::lookup::query::Finder;
 use crate::objects::Query;
@@ -11,7 +11,7 @@ pub(super) async fn helm_release(
     namespace: &str,
     name: &str,
     finder: Finder<'_>,
-) -> Result<Option<Installed>, Failure> {
+) -> Result<Option<ReleaseState>, Failure> {
     let Some(object) = fetch("HelmRelease", "helm", namespace, name, finder).await? else {
         return Ok(None);
     };
@@ -21,19 +21,19 @@ pub(super) async fn helm_release(
             .filter(|text| !text.is_empty())
     };
     let storage = spec("storageNamespace").unwrap_or(namespace);
-    let name = shortened(match (spec("releaseName"), spec("targetNamespace")) {
+    let name = shorten_name(match (spec("releaseName"), spec("targetNamespace")) {
         (Some(given), _) => given.to_owned(),
         (None, Some(target)) => format!("{target}-{name}"),
         (None, None) => name.to_owned(),
     });
-    let own = described(&object);
+    let own = from_health(&object);
     Ok(Some(match helm::read(storage, &name, finder).await? {
-        Some(stored) => Installed {
+        Some(stored) => ReleaseState {
             fault: own.fault.or(stored.fault),
             ..stored
         },
         None if own.fault.is_some() => own,
-        None => Installed {
+        None => ReleaseState {
             status: "unknown",
             fault: Some(format!("has no Helm release {name} in namespace {storage}")),
             ..own
@@ -45,18 +45,18 @@ pub(super) async fn kustomization(
     namespace: &str,
     name: &str,
     finder: Finder<'_>,
-) -> Result<Option<Installed>, Failure> {
+) -> Result<Option<ReleaseState>, Failure> {
     let Some(object) = fetch("Kustomization", "kustomize", namespace, name, finder).await? else {
         return Ok(None);
     };
     let inventory = format!("the inventory of Kustomization {namespace}/{name}");
     let entries = object["status"]["inventory"]["entries"].items();
-    if entries.len() > MOST_OBJECTS {
+    if entries.len() > MAX_OBJECTS {
         let message = format!("{inventory} is over the limit of 10,000 objects");
         return Err(Failure::new(Reason::Limit, message));
     }
     let objects = entries.iter().map(|entry| {
-        identity(entry, namespace).ok_or_else(|| {
+        object_ref(entry, namespace).ok_or_else(|| {
             let message = format!(
                 "{inventory} is damaged: {} is not an object's id",
                 entry["id"]
@@ -64,10 +64,10 @@ pub(super) async fn kustomization(
             Failure::new(Reason::Unavailable, message)
         })
     });
-    Ok(Some(Installed {
+    Ok(Some(ReleaseState {
         revision: object["status"]["lastAppliedRevision"].clone(),
         objects: objects.collect::<Result<_, _>>()?,
-        ..described(&object)
+        ..from_health(&object)
     }))
 }
 
@@ -95,7 +95,7 @@ async fn fetch(
 }
 
 /// What the Flux object says of itself.
-fn described(object: &Value) -> Installed {
+fn from_health(object: &Value) -> ReleaseState {
     let Health { state, message } = health::of(object);
     let status = match state {
         State::Healthy | State::Suspended => "deployed",
@@ -104,7 +104,7 @@ fn described(object: &Value) -> Installed {
         State::Terminating => "uninstalling",
         State::Missing | State::Unknown => "unknown",
     };
-    Installed {
+    ReleaseState {
         status,
         revision: Value::Null,
         fault: (status != "deployed").then(|| format!("is {state}: {message}")),
@@ -113,7 +113,7 @@ fn described(object: &Value) -> Installed {
 }
 
 /// Helm takes 53 characters. Flux ends a longer name in a hash of the whole.
-fn shortened(name: String) -> String {
+fn shorten_name(name: String) -> String {
     if name.len() <= 53 {
         return name;
     }
@@ -122,15 +122,15 @@ fn shortened(name: String) -> String {
 }
 
 /// An id is `namespace_name_group_kind`, with `__` for a colon in the name.
-fn identity(entry: &Value, own_namespace: &str) -> Option<Identity> {
+fn object_ref(entry: &Value, own_namespace: &str) -> Option<ObjectRef> {
     let (namespace, rest) = entry["id"].as_str()?.split_once('_')?;
     let (rest, kind) = rest.rsplit_once('_')?;
     let (name, group) = rest.rsplit_once('_')?;
     let version = entry["v"].as_str()?;
     let is_whole = !name.is_empty() && !kind.is_empty() && namespace != "*";
-    is_whole.then(|| Identity {
+    is_whole.then(|| ObjectRef {
         kind: kind.to_owned(),
-        lifetime: Lifetime::Lasting,
+        lifetime: Lifetime::Permanent,
         namespace: if namespace.is_empty() {
             own_namespace
         } else {

@@ -3,8 +3,8 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use super::Installed;
-use super::stored::{self, Fault, Stored};
+use super::ReleaseState;
+use super::stored::{self, DecodeError, StoredRelease};
 use crate::lookup::query::{self, Finder};
 use crate::net::Cache;
 use crate::objects::{FieldSelector, Object, Query, in_bulk};
@@ -15,7 +15,7 @@ pub(super) async fn read(
     namespace: &str,
     name: &str,
     finder: Finder<'_>,
-) -> Result<Option<Installed>, Failure> {
+) -> Result<Option<ReleaseState>, Failure> {
     let secrets = Query {
         kind: "Secret".into(),
         api_version: Some("v1".into()),
@@ -41,15 +41,15 @@ pub(super) async fn read(
         ..secrets
     };
     let stored = match finder.find(&latest).await?.objects.first() {
-        Some(latest) => decoded(latest).await,
+        Some(latest) => decode_cached(latest).await,
         None => Err(Failure::new(
             Reason::Unavailable,
             "was deleted while it was read",
         )),
     };
-    let stored = stored.map_err(|failure| about(namespace, &secret, failure))?;
+    let stored = stored.map_err(|failure| in_secret(namespace, &secret, failure))?;
     let status = stored.status;
-    Ok(Some(Installed {
+    Ok(Some(ReleaseState {
         status,
         revision: revision.into(),
         // Helm's own description of a failure may quote a Secret that it could not apply.
@@ -65,39 +65,39 @@ fn revision(secret: &Object, namespace: &str) -> Result<(i64, String), Failure> 
     let name = metadata["name"].as_str().unwrap_or_default();
     let label = metadata["labels"]["version"].scalar_text();
     let revision = label.and_then(|label| label.parse().ok()).ok_or_else(|| {
-        let fault = Fault::Damaged("its version label is not a number".into());
-        about(namespace, name, fault.into())
+        let fault = DecodeError::Damaged("its version label is not a number".into());
+        in_secret(namespace, name, fault.into())
     })?;
     Ok((revision, name.to_owned()))
 }
 
 /// A release changes far less often than it is checked, so each text is decoded once in a while.
-async fn decoded(secret: &Object) -> Result<Arc<Stored>, Failure> {
-    static DECODED: LazyLock<Cache<String, Arc<Stored>>> =
+async fn decode_cached(secret: &Object) -> Result<Arc<StoredRelease>, Failure> {
+    static CACHE: LazyLock<Cache<String, Arc<StoredRelease>>> =
         LazyLock::new(|| Cache::new(1024, Duration::ZERO));
-    const KEPT: Duration = Duration::from_secs(600);
+    const CACHE_TTL: Duration = Duration::from_secs(600);
     let data = secret.secret_data();
     let Some(Value::Text(packed)) = data.get("release").map(Value::exposed).cloned() else {
-        return Err(Fault::Damaged("it has no release key".into()).into());
+        return Err(DecodeError::Damaged("it has no release key".into()).into());
     };
     let digest = text::sha256(packed.as_bytes());
     let decode = |_| async {
         let stored = in_bulk(packed.len(), move || stored::decode(&packed)).await?;
-        Ok((Arc::new(stored), KEPT))
+        Ok((Arc::new(stored), CACHE_TTL))
     };
-    DECODED.get(digest, decode).await
+    CACHE.get(digest, decode).await
 }
 
-fn about(namespace: &str, secret: &str, failure: Failure) -> Failure {
+fn in_secret(namespace: &str, secret: &str, failure: Failure) -> Failure {
     let message = format!("the Helm Secret {namespace}/{secret} {}", failure.message);
     Failure { message, ..failure }
 }
 
-impl From<Fault> for Failure {
-    fn from(fault: Fault) -> Failure {
+impl From<DecodeError> for Failure {
+    fn from(fault: DecodeError) -> Failure {
         let reason = match fault {
-            Fault::Damaged(_) => Reason::Unavailable,
-            Fault::Oversized(_) => Reason::Limit,
+            DecodeError::Damaged(_) => Reason::Unavailable,
+            DecodeError::TooLarge(_) => Reason::Limit,
         };
         Failure::new(reason, fault.to_string())
     }

@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use futures::future::try_join_all;
 
-use super::{Identity, Lifetime};
+use super::{Lifetime, ObjectRef};
 use crate::health::{FINISHED, FORBIDDEN, GONE, STAND_IN};
-use crate::lookup::query::{Finder, some_of};
+use crate::lookup::query::{Finder, join_first_few};
 use crate::lookup::subject::{Fault, summary};
 use crate::objects::{Error, Object, Query};
 use crate::results::{Failure, Reason};
 use crate::value::Value;
 
-pub(super) struct Live {
+pub(super) struct LiveObjects {
     /// With the stand-ins, in order of kind, namespace and name.
     pub(super) resources: Value,
     pub(super) objects: Vec<Arc<Object>>,
@@ -30,46 +30,47 @@ enum Outcome {
     Forbidden(String),
 }
 
-impl Live {
+impl LiveObjects {
     pub(super) async fn fetch(
-        identities: &[Identity],
+        object_refs: &[ObjectRef],
         lists_forbidden: bool,
         finder: Finder<'_>,
-    ) -> Result<Live, Error> {
-        const AT_ONCE: usize = 16;
-        let (unnamed, identities): (Vec<_>, Vec<_>) = (BTreeSet::from_iter(identities).into_iter())
-            .partition(|identity| identity.lifetime == Lifetime::Unnamed);
+    ) -> Result<LiveObjects, Error> {
+        const CONCURRENCY: usize = 16;
+        let (unnamed, object_refs): (Vec<_>, Vec<_>) = (BTreeSet::from_iter(object_refs)
+            .into_iter())
+        .partition(|object_ref| object_ref.lifetime == Lifetime::Unnamed);
         let mut outcomes = Vec::new();
-        for some in identities.chunks(AT_ONCE) {
+        for some in object_refs.chunks(CONCURRENCY) {
             outcomes.extend(try_join_all(some.iter().map(|one| fetch(one, finder))).await?);
             tokio::task::consume_budget().await;
         }
         let (mut resources, mut objects) = (Vec::new(), Vec::new());
         let (mut gone, mut forbidden, mut first_refusal) = (Vec::new(), Vec::new(), None);
-        for (identity, (outcome, is_namespaced)) in identities.into_iter().zip(outcomes) {
-            let name = || format!("{} {}", identity.kind, identity.name);
+        for (object_ref, (outcome, is_namespaced)) in object_refs.into_iter().zip(outcomes) {
+            let name = || format!("{} {}", object_ref.kind, object_ref.name);
             match outcome {
                 Outcome::Found(object) => {
                     resources.push(object.value.clone());
                     objects.push(object);
                 }
-                Outcome::Gone if identity.lifetime == Lifetime::Expiring => {
-                    resources.push(stand_in(identity, is_namespaced, FINISHED));
+                Outcome::Gone if object_ref.lifetime == Lifetime::Expiring => {
+                    resources.push(stand_in(object_ref, is_namespaced, FINISHED));
                 }
                 Outcome::Gone => {
-                    resources.push(stand_in(identity, is_namespaced, GONE));
+                    resources.push(stand_in(object_ref, is_namespaced, GONE));
                     gone.push(name());
                 }
                 Outcome::Forbidden(why) => {
                     resources.extend(
-                        lists_forbidden.then(|| stand_in(identity, is_namespaced, FORBIDDEN)),
+                        lists_forbidden.then(|| stand_in(object_ref, is_namespaced, FORBIDDEN)),
                     );
                     forbidden.push(name());
                     first_refusal.get_or_insert(why);
                 }
             }
         }
-        Ok(Live {
+        Ok(LiveObjects {
             resources: resources.into(),
             objects,
             faults: unnamed.into_iter().map(not_found).collect(),
@@ -80,7 +81,10 @@ impl Live {
     }
 
     pub(super) fn refusal(&self) -> Option<Failure> {
-        let (why, names) = (self.first_refusal.as_ref()?, some_of(&self.forbidden));
+        let (why, names) = (
+            self.first_refusal.as_ref()?,
+            join_first_few(&self.forbidden),
+        );
         let message = format!("cannot read {names}: {why}; skipForbidden leaves such objects out");
         Some(Failure::new(Reason::Forbidden, message))
     }
@@ -93,21 +97,21 @@ impl Live {
         ];
         let lists = lists.into_iter().filter(|(names, _)| !names.is_empty());
         let remark = |(names, what): (&Vec<String>, _)| {
-            format!(", {} {what} ({})", names.len(), some_of(names))
+            format!(", {} {what} ({})", names.len(), join_first_few(names))
         };
         lists.map(remark).collect()
     }
 }
 
 /// Also tells whether the kind is namespaced.
-async fn fetch(identity: &Identity, finder: Finder<'_>) -> Result<(Outcome, bool), Error> {
-    let Identity {
+async fn fetch(object_ref: &ObjectRef, finder: Finder<'_>) -> Result<(Outcome, bool), Error> {
+    let ObjectRef {
         kind,
         namespace,
         name,
         api_version,
         ..
-    } = identity;
+    } = object_ref;
     let kind = match (
         finder.kind(kind, api_version).await,
         api_version.split_once('/'),
@@ -130,21 +134,25 @@ async fn fetch(identity: &Identity, finder: Finder<'_>) -> Result<(Outcome, bool
     Ok((outcome, kind.is_namespaced))
 }
 
-fn not_found(identity: &Identity) -> Fault {
+fn not_found(object_ref: &ObjectRef) -> Fault {
     Fault {
-        object: summary(&stand_in(identity, true, GONE), &Value::Null, &Value::Null),
+        object: summary(
+            &stand_in(object_ref, true, GONE),
+            &Value::Null,
+            &Value::Null,
+        ),
         text: "has only a generateName, so it cannot be found".into(),
         is_broken: false,
         is_unserved: false,
     }
 }
 
-fn stand_in(identity: &Identity, is_namespaced: bool, why: &str) -> Value {
-    let namespace = is_namespaced.then(|| ("namespace", identity.namespace.as_str().into()));
-    let name = [("name", identity.name.as_str().into())];
+fn stand_in(object_ref: &ObjectRef, is_namespaced: bool, why: &str) -> Value {
+    let namespace = is_namespaced.then(|| ("namespace", object_ref.namespace.as_str().into()));
+    let name = [("name", object_ref.name.as_str().into())];
     Value::map([
-        ("apiVersion", identity.api_version.as_str().into()),
-        ("kind", identity.kind.as_str().into()),
+        ("apiVersion", object_ref.api_version.as_str().into()),
+        ("kind", object_ref.kind.as_str().into()),
         ("metadata", Value::map(name.into_iter().chain(namespace))),
         (STAND_IN, why.into()),
     ])

@@ -11,14 +11,14 @@ use serde::Deserialize;
 
 use super::endpoints::Endpoints;
 use super::problems::PROBLEMS;
-use super::query::{self, ENDPOINTS, Finder, RESOURCES, counted};
+use super::query::{self, ENDPOINTS, Finder, RESOURCES, pluralize};
 use crate::action::{Action, Context, Family, Literal, Policy, Role, result_fields};
 use crate::results::{Failure, Field, Findings, Reason, Type};
 use crate::spec::Duration;
 use crate::value::Value;
-use live::Live;
+use live::LiveObjects;
 
-const MOST_OBJECTS: usize = 10_000;
+const MAX_OBJECTS: usize = 10_000;
 const ONE_NAMESPACE: &str = "a release is in one namespace, so \"*\" cannot stand here";
 
 /// Finds the objects that Helm or Flux has deployed, and their endpoints.
@@ -93,8 +93,8 @@ impl Action for Release {
                 flux::kustomization(namespace, name, finder).await?,
             ),
         };
-        let identities = release.as_ref().map_or(&[][..], |release| &release.objects);
-        let live = Live::fetch(identities, !self.skip_forbidden, finder).await?;
+        let object_refs = release.as_ref().map_or(&[][..], |release| &release.objects);
+        let live = LiveObjects::fetch(object_refs, !self.skip_forbidden, finder).await?;
         let mut endpoints = Endpoints::of(live.objects.clone(), false, finder).await?;
         endpoints.add_faults(live.faults.clone());
 
@@ -121,7 +121,7 @@ impl Action for Release {
         let note = format!(
             "revision {}, {}{}{}",
             release.revision.scalar_text().unwrap_or("unknown".into()),
-            counted(count, "object", "objects"),
+            pluralize(count, "object", "objects"),
             live.remarks(),
             endpoints.remarks()
         );
@@ -135,17 +135,17 @@ impl Action for Release {
 }
 
 /// A release, whichever tool made it.
-struct Installed {
+struct ReleaseState {
     /// In Helm's words: `deployed`, `failed`, `pending-upgrade`.
     status: &'static str,
     revision: Value,
     /// Why it is not well, as the end of a sentence about it.
     fault: Option<String>,
-    objects: Vec<Identity>,
+    objects: Vec<ObjectRef>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Identity {
+struct ObjectRef {
     kind: String,
     /// Not looked at for a cluster-scoped kind.
     namespace: String,
@@ -157,7 +157,7 @@ struct Identity {
 /// Whether an object that was deployed can be expected under its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Lifetime {
-    Lasting,
+    Permanent,
     /// A Job that `ttlSecondsAfterFinished` removes.
     Expiring,
     /// It has only a `generateName`, which is what `name` holds.

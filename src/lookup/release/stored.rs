@@ -10,14 +10,14 @@ use flate2::read::GzDecoder;
 use serde::Deserialize;
 
 use super::outline::{outline, space_comments};
-use super::{Identity, Lifetime, MOST_OBJECTS};
+use super::{Lifetime, MAX_OBJECTS, ObjectRef};
 use crate::lookup::query::is_single_namespace;
 use crate::spec::Size;
 use crate::value::{Value, yaml};
 
-const LARGEST: Size = Size(32 << 20);
+const MAX_RELEASE: Size = Size(32 << 20);
 /// The API server takes no request over 3 MiB.
-const LARGEST_DOCUMENT: Size = Size(4 << 20);
+const MAX_DOCUMENT: Size = Size(4 << 20);
 const STATUSES: [&str; 8] = [
     "deployed",
     "failed",
@@ -30,21 +30,21 @@ const STATUSES: [&str; 8] = [
 ];
 
 #[derive(Debug, PartialEq)]
-pub(crate) struct Stored {
+pub(crate) struct StoredRelease {
     pub(super) status: &'static str,
-    pub(super) objects: Vec<Identity>,
+    pub(super) objects: Vec<ObjectRef>,
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub(crate) enum Fault {
+pub(crate) enum DecodeError {
     #[error("is damaged: {0}")]
     Damaged(String),
     #[error("is too large: {0}")]
-    Oversized(String),
+    TooLarge(String),
 }
 
 #[derive(Deserialize)]
-struct Record {
+struct HelmRecord {
     namespace: String,
     info: Info,
     #[serde(default)]
@@ -56,51 +56,54 @@ struct Info {
     status: String,
 }
 
-pub(crate) fn decode(text: &str) -> Result<Stored, Fault> {
-    let record: Record = serde_json::from_slice(&unpack(text)?)
-        .map_err(|_| Fault::Damaged("it does not hold the JSON of a Helm release".into()))?;
+pub(crate) fn decode(text: &str) -> Result<StoredRelease, DecodeError> {
+    let record: HelmRecord = serde_json::from_slice(&unpack(text)?)
+        .map_err(|_| DecodeError::Damaged("it does not hold the JSON of a Helm release".into()))?;
     let status = STATUSES
         .into_iter()
         .find(|known| *known == record.info.status);
-    Ok(Stored {
+    Ok(StoredRelease {
         status: status.unwrap_or("unknown"),
         objects: objects(&record.manifest, &record.namespace)?,
     })
 }
 
-fn unpack(text: &str) -> Result<Vec<u8>, Fault> {
-    let oversized = || Fault::Oversized(format!("the release is over the limit of {LARGEST}"));
-    if text.len() > LARGEST.0 {
+fn unpack(text: &str) -> Result<Vec<u8>, DecodeError> {
+    let oversized =
+        || DecodeError::TooLarge(format!("the release is over the limit of {MAX_RELEASE}"));
+    if text.len() > MAX_RELEASE.0 {
         return Err(oversized());
     }
     let packed = (BASE64_STANDARD.decode(text.trim()))
-        .map_err(|_| Fault::Damaged("its release key is not base64".into()))?;
+        .map_err(|_| DecodeError::Damaged("its release key is not base64".into()))?;
     // Helm too takes a release that is not compressed.
     if !packed.starts_with(&[0x1f, 0x8b]) {
         return Ok(packed);
     }
     let mut json = Vec::new();
-    let mut bounded = GzDecoder::new(&packed[..]).take(LARGEST.0 as u64 + 1);
+    let mut bounded = GzDecoder::new(&packed[..]).take(MAX_RELEASE.0 as u64 + 1);
     match bounded.read_to_end(&mut json) {
-        Err(_) => Err(Fault::Damaged(
+        Err(_) => Err(DecodeError::Damaged(
             "its gzip data is corrupt or cut short".into(),
         )),
-        Ok(length) if length > LARGEST.0 => Err(oversized()),
+        Ok(length) if length > MAX_RELEASE.0 => Err(oversized()),
         Ok(_) => Ok(json),
     }
 }
 
-fn objects(manifest: &str, namespace: &str) -> Result<Vec<Identity>, Fault> {
-    let too_many = || Fault::Oversized("the manifest is over the limit of 10,000 objects".into());
+fn objects(manifest: &str, namespace: &str) -> Result<Vec<ObjectRef>, DecodeError> {
+    let too_many =
+        || DecodeError::TooLarge("the manifest is over the limit of 10,000 objects".into());
     let mut objects = Vec::new();
     for (index, text) in documents(manifest).enumerate() {
-        let damaged = |why| Fault::Damaged(format!("document {} of the manifest {why}", index + 1));
-        if index >= MOST_OBJECTS {
+        let damaged =
+            |why| DecodeError::Damaged(format!("document {} of the manifest {why}", index + 1));
+        if index >= MAX_OBJECTS {
             return Err(too_many());
         }
-        if text.len() > LARGEST_DOCUMENT.0 {
-            let why = format!("a document of the manifest is over the limit of {LARGEST_DOCUMENT}");
-            return Err(Fault::Oversized(why));
+        if text.len() > MAX_DOCUMENT.0 {
+            let why = format!("a document of the manifest is over the limit of {MAX_DOCUMENT}");
+            return Err(DecodeError::TooLarge(why));
         }
         let roots = parse(text).or_else(|| {
             let has_objects = |roots: &Vec<Value>| roots.iter().any(|root| !root.is_null());
@@ -109,12 +112,12 @@ fn objects(manifest: &str, namespace: &str) -> Result<Vec<Identity>, Fault> {
         });
         for root in roots.ok_or_else(|| damaged("is not YAML"))? {
             for object in members(&root) {
-                if objects.len() == MOST_OBJECTS {
+                if objects.len() == MAX_OBJECTS {
                     return Err(too_many());
                 }
-                let identity = identity(object, &root, namespace);
+                let object_ref = object_ref(object, &root, namespace);
                 objects.push(
-                    identity.ok_or_else(|| damaged("lacks a valid kind, name or namespace"))?,
+                    object_ref.ok_or_else(|| damaged("lacks a valid kind, name or namespace"))?,
                 );
             }
         }
@@ -153,13 +156,13 @@ fn members(document: &Value) -> &[Value] {
 }
 
 /// `document` is the object itself, or its list, which says what its members are if they do not.
-fn identity(object: &Value, document: &Value, default_namespace: &str) -> Option<Identity> {
+fn object_ref(object: &Value, document: &Value, default_namespace: &str) -> Option<ObjectRef> {
     /// Kubernetes allows no longer name. Aliases could otherwise repeat a huge one.
-    const LONGEST: usize = 512;
+    const MAX_NAME_LENGTH: usize = 512;
     let text = |value: &Value| {
         let text = value
             .scalar_text()
-            .filter(|text| (1..=LONGEST).contains(&text.len()));
+            .filter(|text| (1..=MAX_NAME_LENGTH).contains(&text.len()));
         text.map(String::from)
     };
     let metadata = &object["metadata"];
@@ -175,10 +178,10 @@ fn identity(object: &Value, document: &Value, default_namespace: &str) -> Option
     let expires = kind == "Job" && !object["spec"]["ttlSecondsAfterFinished"].is_null();
     let (name, lifetime) = match text(&metadata["name"]) {
         Some(name) if expires => (name, Lifetime::Expiring),
-        Some(name) => (name, Lifetime::Lasting),
+        Some(name) => (name, Lifetime::Permanent),
         None => (text(&metadata["generateName"])?, Lifetime::Unnamed),
     };
-    Some(Identity {
+    Some(ObjectRef {
         kind,
         namespace: is_single_namespace(&namespace).then_some(namespace)?,
         name,
@@ -205,7 +208,7 @@ mod tests {
         record.to_string().into()
     }
 
-    fn read(bytes: &[u8]) -> Result<Stored, Fault> {
+    fn read(bytes: &[u8]) -> Result<StoredRelease, DecodeError> {
         decode(&BASE64_STANDARD.encode(bytes))
     }
 
