@@ -1,4 +1,4 @@
-//! Tells by its name or its form what is likely to be a credential, where no mark says so.
+//! Recognizes likely credentials by their name or form, in values that are not marked as secret.
 
 use std::sync::LazyLock;
 
@@ -20,9 +20,10 @@ const PARTS: [&str; 10] = [
     "token",
 ];
 const ENDINGS: [&str; 5] = ["dsn", "key", "keydata", "pass", "signature"];
-/// These say where a credential is, or whose.
+/// A name with one of these endings holds a credential's location or owner, and not the credential.
 const HARMLESS_ENDINGS: [&str; 7] = ["authority", "file", "name", "oauth2", "path", "ref", "url"];
-/// A slip in one of these is the likeliest reason for an error on its line.
+/// Misspellings of these count too, because a typo in the name is the likeliest error on such a
+/// line.
 const MISSPELT: [&str; 4] = ["authorization", "basicauth", "clientsecret", "password"];
 const MAX_NAME_LENGTH: usize = 100;
 
@@ -64,7 +65,7 @@ pub(crate) fn conceal(fields: &Value) -> Value {
         Value::Text(text) => mask(text).into(),
         Value::List(items) => items.iter().map(conceal).collect(),
         Value::Map(map) => Value::map(map.iter().map(|(name, value)| match value.scalar_text() {
-            // One that comes from a secret has been hidden, and the rest of it tells its form.
+            // A value from a secret is already hidden, and its visible prefix shows its form.
             Some(text) if is_name(name) && !text.ends_with(HIDDEN) => (name, HIDDEN.into()),
             None if is_name(name) && !value.items().is_empty() => (name, HIDDEN.into()),
             _ => (name, conceal(value)),
@@ -104,7 +105,7 @@ pub(crate) fn hide_tokens(text: &str) -> String {
     NAMED.replace_all(text, hide).into_owned()
 }
 
-/// The text up to its first credential.
+/// Hides the user info in a text, and everything after the first name of a credential.
 pub(crate) fn mask(text: &str) -> String {
     let text = USER_INFO.replace_all(text, format!("${{1}}{HIDDEN}@"));
     // In `https://auth.example.com:8443`, what follows the name is a port.

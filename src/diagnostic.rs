@@ -95,7 +95,7 @@ impl Diagnostics {
         self.add(Severity::Error, at, anchor, message);
     }
 
-    /// Past a limit, only a fault that is more severe than the last is kept.
+    /// Adds a diagnostic. Past the limit, only one that is more severe than the last is kept.
     pub(crate) fn add(
         &mut self,
         severity: Severity,
@@ -120,8 +120,8 @@ impl Diagnostics {
         });
     }
 
-    /// Whether a fault was reported at or inside `at`, so that its consequences need not be.
-    /// Among very many, any fault will do: a search for each would take the square of their number.
+    /// Whether an error was reported at or inside `at`, so that its consequences need not be. With
+    /// very many diagnostics any error counts, because searching each time would be quadratic.
     pub(crate) fn has_errors_under(&self, at: &Path) -> bool {
         const MAX_SEARCHED: usize = 2_000;
         if self.0.len() > MAX_SEARCHED && self.has_errors() {
@@ -139,7 +139,7 @@ impl Diagnostics {
     }
 }
 
-/// The known word that `word` is most likely a slip for.
+/// Returns the known word that `word` is most likely a misspelling of.
 pub(crate) fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
     let max_edits = (word.len() / 3).max(1);

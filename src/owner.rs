@@ -17,7 +17,7 @@ const MAX_VALUE_BYTES: usize = 8 << 10;
 const MAX_TIMEOUT: Duration = Duration::seconds(60);
 const MAX_SILENCE: SignedDuration = SignedDuration::from_hours(90 * 24);
 
-/// Each annotation, and where it may stand besides the object itself.
+/// Each annotation, and where it is allowed besides the object itself.
 const NAMES: [(&str, Place); 11] = [
     ("scheme", Place::Parent),
     ("port", Place::Parent),
@@ -34,10 +34,11 @@ const NAMES: [(&str, Place); 11] = [
 
 /// These decide where a request goes.
 pub(crate) const DESTINATION: [&str; 3] = ["scheme", "port", "host"];
-/// With these an author could send a request's secret elsewhere, or guess at its answer.
+/// With these an author could send a request's secret elsewhere, or probe the content of its
+/// response.
 pub(crate) const INTRUSIVE: [&str; 3] = ["headers", "body-contains", "max-redirects"];
 
-/// They choose the site or frame the request, so they could smuggle another request in.
+/// These select the site or frame the request, so they could be used for request smuggling.
 const RESERVED_HEADERS: [&str; 6] = [
     "host",
     "connection",
@@ -93,17 +94,17 @@ pub(crate) struct Settings {
     pub(crate) silence_until: Option<Timestamp>,
 }
 
-/// What one object's annotations come to.
+/// The parsed annotations of one object.
 #[derive(Default)]
 pub(crate) struct Annotations {
     pub(crate) settings: Settings,
-    /// The good ones as they were written, by their names without the prefix.
+    /// The valid annotations as they were written, by their names without the prefix.
     pub(crate) accepted: Vec<(&'static str, Value)>,
-    /// Each ends a sentence about the object.
+    /// The errors, each worded as the end of a sentence about the object.
     pub(crate) faults: Vec<String>,
     /// One of [`DESTINATION`] is bad, so it is not known where the owner wants requests to go.
     pub(crate) lacks_destination: bool,
-    /// A silence is too far ahead, which will stop being so.
+    /// A silence ends too far ahead. It will become valid as time passes.
     pub(crate) depends_on_time: bool,
 }
 
@@ -176,7 +177,7 @@ pub(crate) fn is_skipped(object: &Value) -> bool {
 }
 
 impl Settings {
-    /// From [`Annotations::accepted`], as an item's `object.settings` holds them.
+    /// Parses [`Annotations::accepted`] again, from an item's `object.settings`.
     pub(crate) fn from_accepted(accepted: &Map) -> Result<Settings, String> {
         let mut settings = Settings::default();
         for (name, value) in accepted.iter() {

@@ -24,7 +24,7 @@ struct Restrictions {
 }
 
 impl Tenancy {
-    /// Each of the other namespaces may not dial `deny`, and has a budget of `limits`.
+    /// Namespaces that are not trusted may not dial `deny`, and each has a budget of `limits`.
     pub(crate) fn new(
         trusted_namespaces: BTreeSet<String>,
         deny: Arc<DenyList>,

@@ -1,4 +1,4 @@
-//! The kinds of Kubernetes that run no Pods.
+//! Judges the built-in kinds that run no Pods.
 
 use super::State::{Degraded, Healthy, Progressing};
 use super::condition::Condition;
@@ -6,7 +6,7 @@ use super::{Health, count, is_blank, no_status_yet, outdated, text, without_stat
 use crate::objects::is_builtin_group;
 use crate::value::Value;
 
-/// Those whose status is about something else than their health.
+/// Kinds whose status says nothing about their health.
 const INFORMATIVE: [&str; 5] = [
     "FlowSchema",
     "PriorityLevelConfiguration",
@@ -14,7 +14,7 @@ const INFORMATIVE: [&str; 5] = [
     "ResourceQuota",
     "ValidatingAdmissionPolicy",
 ];
-/// Those that follow the conventions, and are left to the general rules.
+/// Kinds that follow the conventions, and are left to the general rules.
 const CONVENTIONAL: [&str; 4] = [
     "APIService",
     "CertificateSigningRequest",
@@ -58,7 +58,8 @@ fn autoscaler(object: &Value) -> Health {
     let status = annotated.as_ref().unwrap_or(&object["status"]);
     let unable = ["AbleToScale", "ScalingActive"].into_iter();
     let mut unable = unable.filter_map(|name| Condition::when(status, name, false));
-    // It is disabled while its target is scaled to zero, and backs off after it has scaled.
+    // An autoscaler is disabled while its target has no replicas, and backs off after scaling.
+    // Neither is a fault.
     let is_fault =
         |one: &Condition| one.reason() != "ScalingDisabled" && !one.reason().starts_with("Backoff");
     match (

@@ -33,7 +33,7 @@ impl<'a> Condition<'a> {
         truth(&self.0["status"])
     }
 
-    /// `Ready is False (UpgradeFailed): the controller's message`
+    /// Gives `state` a message such as `Ready is False (UpgradeFailed): the controller's message`.
     pub(super) fn to_health(self, state: State) -> Health {
         let status = self.0["status"].scalar_text().unwrap_or("set".into());
         let head = match self.reason() {

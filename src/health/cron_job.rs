@@ -21,7 +21,7 @@ pub(super) fn read(object: &Value, now: Timestamp) -> Health {
     let created = time(&object["metadata"]["creationTimestamp"]);
     let is_running = !is_blank(&status["active"]);
     let cron = CronSchedule::of(spec);
-    // Whether in every zone that may apply, the first two runs after `last` are too long ago.
+    // Whether the next two runs after `last` are overdue in every time zone that may apply.
     let has_missed = |last: Option<Timestamp>, is_late: &dyn Fn(Timestamp, Timestamp) -> bool| {
         let both = cron.as_ref().zip(last.or(created));
         both.is_some_and(|(cron, last)| {
@@ -58,7 +58,7 @@ pub(super) fn read(object: &Value, now: Timestamp) -> Health {
 
 struct CronSchedule {
     schedule: Schedule,
-    /// None for the controller's own, which no object tells.
+    /// `None` means the controller's own time zone, which no object states.
     zone: Option<TimeZone>,
 }
 
@@ -74,7 +74,8 @@ impl CronSchedule {
         })
     }
 
-    /// In its zone or, if that is not known, at each offset from UTC.
+    /// Returns the next two runs in the schedule's zone or, if that is not known, at each offset
+    /// from UTC.
     fn next_two(&self, after: Timestamp) -> impl Iterator<Item = Option<(Timestamp, Timestamp)>> {
         let offsets = (-12..=14).filter(|_| self.zone.is_none());
         let zones = offsets.map(|hours| TimeZone::fixed(Offset::constant(hours)));

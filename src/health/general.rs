@@ -1,5 +1,5 @@
-//! The reading of a kind that canaryd does not know. It gathers every sign in the status, and the
-//! worst one decides.
+//! Judges a kind that canaryd does not know. It collects every signal in the status, and the worst
+//! one decides.
 
 use super::condition::{Condition, truth};
 use super::words::{Meaning, meaning, split};
@@ -17,7 +17,7 @@ const SUMMARIES: [&str; 6] = [
 ];
 /// The last word of a field that holds a phase.
 const PHASES: [&str; 5] = ["phase", "state", "status", "health", "result"];
-/// Words in the name of a part that is not about the present state.
+/// A field with one of these words in its name does not describe the present state.
 const NOT_PRESENT: [&str; 9] = [
     "conditions",
     "transition",
@@ -78,9 +78,10 @@ fn pause_setting(object: &Value) -> Option<String> {
 }
 
 struct Signals {
-    /// A summary condition is true, so what is merely unclear beside it does not count.
+    /// A summary condition is true, so signals that are merely unclear are ignored.
     has_true_summary: bool,
-    /// Then a healthy part does not speak for the whole.
+    /// The status has conditions, so a healthy part does not prove that the whole object is
+    /// healthy.
     has_conditions: bool,
     worst: Option<Health>,
 }
@@ -130,7 +131,7 @@ impl Signals {
             match (value, words.last()) {
                 (Value::Map(_) | Value::List(_), _) => self.of_part(value, &path, depth + 1),
                 (_, Some(last)) if PHASES.contains(&last.as_str()) => {
-                    // `phase` is the object's own word. `backupPhase` is about a part of it.
+                    // `phase` describes the whole object, and `backupPhase` only a part of it.
                     self.of_phase(&path, value, part, depth, depth == 0 && words.len() == 1);
                 }
                 _ => {}
@@ -141,7 +142,7 @@ impl Signals {
     fn counts(&self, state: State, depth: usize) -> bool {
         match state {
             _ if depth == 0 => true,
-            // One paused part does not excuse the object.
+            // One paused part does not make the object suspended.
             State::Suspended => false,
             State::Healthy => !self.has_conditions,
             _ => true,
@@ -166,7 +167,7 @@ impl Signals {
             {
                 Some(State::Progressing)
             }
-            // That a task has ended does not say how.
+            // A completed task may still have failed.
             (_, true) if name.starts_with("Complete") && why == Some(Meaning::Bad) => {
                 Some(State::Degraded)
             }
@@ -180,7 +181,7 @@ impl Signals {
         }
     }
 
-    /// A condition that ought to be true, and is not.
+    /// Judges a condition that should be true and is not.
     fn of_unmet(&self, condition: Condition<'_>, why: Option<Meaning>) -> Option<State> {
         let is_summary = SUMMARIES.contains(&condition.name());
         let is_unclear = condition.truth().is_none() || why == Some(Meaning::Neutral);
@@ -217,7 +218,7 @@ impl Signals {
         self.add(state.because(message));
     }
 
-    /// `ready: false`, `failureMessage: …` and their like.
+    /// Judges fields such as `ready: false` and `failureMessage: …`.
     fn of_flag(&mut self, words: &[String], path: &str, value: &Value) {
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
         let state = match (words.as_slice(), truth(value)) {

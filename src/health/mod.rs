@@ -1,8 +1,8 @@
-//! A Kubernetes object in, its state out. No I/O.
+//! Judges the health of a Kubernetes object. No I/O.
 //!
-//! The kinds of Kubernetes (`workloads`, `builtin`) and of a few projects (`projects`) are read by
-//! what their APIs define. Any other is read by `general` rules, from the `words` in its status.
-//! Healthy always takes evidence: a status that says nothing known is Unknown.
+//! Built-in kinds (`workloads`, `builtin`) and those of a few projects (`projects`) are judged by
+//! what their APIs define. Any other kind is judged by `general` rules, from the `words` in its
+//! status. Healthy always needs evidence, so a status with nothing recognizable in it is Unknown.
 
 mod builtin;
 mod condition;
@@ -16,7 +16,8 @@ pub(crate) use crate::spec::HealthState as State;
 
 use crate::value::Value;
 
-/// The field of an object that a release deployed and that could not be fetched: it says why.
+/// Marks the stand-in for an object that a release deployed and that could not be fetched. Its
+/// value is one of the reasons below.
 pub(crate) const STAND_IN: &str = "standIn";
 pub(crate) const GONE: &str = "missing";
 pub(crate) const FINISHED: &str = "finished";
@@ -25,7 +26,7 @@ pub(crate) const FORBIDDEN: &str = "forbidden";
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Health {
     pub(crate) state: State,
-    /// Why, in the words of the object's controller where it gave any.
+    /// The reason for the state, in the controller's words if it gave any.
     pub(crate) message: String,
 }
 
@@ -42,12 +43,14 @@ pub(crate) fn of(object: &Value) -> Health {
     of_known(object).unwrap_or_else(|| general::read(object))
 }
 
-/// What holds before any rule is tried: it is gone or going, or its status is out of date.
+/// Returns the state that overrides every rule: the object is missing, terminating, or has an
+/// outdated status.
 pub(crate) fn whatever_the_kind(object: &Value) -> Option<Health> {
     of_existence(object).or_else(|| outdated(object, &object["status"]))
 }
 
-/// Whether the object alone cannot tell a kind that has no status from one that has none yet.
+/// Whether the status is empty and the kind is unknown. The object alone then cannot show whether
+/// its kind ever has a status.
 pub(crate) fn may_have_no_status(object: &Value) -> bool {
     is_blank(&object["status"]) && of_known(object).is_none()
 }

@@ -68,7 +68,7 @@ fn cert_manager(object: &Value) -> Health {
     })
 }
 
-/// Conditions stand on the object, on its listeners, and on an entry for each parent or ancestor.
+/// Conditions appear on the object, on its listeners, and on an entry for each parent or ancestor.
 fn gateway_api(object: &Value) -> Health {
     let status = &object["status"];
     let parts = ["listeners", "parents", "ancestors"].map(|field| status[field].items());
@@ -128,7 +128,7 @@ fn unanswered_parent(route: &Value, answers: &[&Value]) -> Option<Health> {
     let mut gateways = parents.filter(|parent| matches!(text(&parent["kind"]), "" | "Gateway"));
     gateways.find_map(|parent| {
         let (gateway, listener) = (place(parent), text(&parent["sectionName"]));
-        // On either side, no listener's name stands for the whole Gateway.
+        // On either side, an empty listener name means the whole Gateway.
         let part = match answered.get(&gateway) {
             None => String::new(),
             Some(all) if listener.is_empty() || all.contains(listener) || all.contains("") => {

@@ -1,9 +1,9 @@
 //! What controllers mean by the words in their phases, condition types and reasons.
 
-/// In rising order: of several words in one phrase, the last here decides.
+/// The variants are in rising order. In a phrase with several known words, the highest decides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Meaning {
-    /// A step on the way, or a fault that is denied. It proves nothing.
+    /// An intermediate step, or a negated fault. It proves nothing.
     Neutral,
     /// Good as a phase. As a condition it is often just one stage of several.
     Active,
@@ -76,7 +76,7 @@ pub(super) fn meaning(phrase: &str) -> Option<Meaning> {
     of_word(&whole).or_else(|| meanings.max())
 }
 
-/// `NoSuchHostError` and `NotAuthorizedError` deny something else than the error.
+/// In `NoSuchHostError` and `NotAuthorizedError`, the negation does not apply to the word "error".
 fn ends_negation(before: &str, word: &str) -> bool {
     match (before, word) {
         ("no", "such") | ("not", "found") => true,

@@ -1,7 +1,8 @@
-//! Holds a document against its shape, and reports every field that does not fit.
+//! Validates a document against its shape, and reports every field that does not fit.
 //!
-//! What comes out is what the spec's types read: one value made a list of one, numbers in text
-//! fields as they were written, choices in their own letter case, and no null or bad field.
+//! The result is normalized for the spec's types. A single value becomes a list of one, a number in
+//! a text field keeps its spelling, a choice gets its own letter case, and null or invalid fields
+//! are removed.
 
 use super::Origin;
 use super::shape::{Fields, Format, Number, Shape, Templates};
@@ -26,7 +27,7 @@ struct Validator<'a> {
 }
 
 impl Validator<'_> {
-    /// `None` once an error is reported for the value as a whole.
+    /// Returns `None` if the value as a whole is invalid, which is then reported.
     fn value(&mut self, shape: &Shape, value: &Value, templates: Templates) -> Option<Value> {
         let is_template = value.as_str().is_some_and(resolve::is_template);
         match (shape, value) {
@@ -53,8 +54,8 @@ impl Validator<'_> {
         }
     }
 
-    /// Later diagnostics name items by their index, so none may move: a bad map is left empty,
-    /// and any other bad item ends the list.
+    /// No item may move, because later diagnostics name items by index. An invalid map becomes an
+    /// empty one, and any other invalid item ends the list.
     fn list(&mut self, shape: &Shape, value: &Value, templates: Templates) -> Value {
         let items = lenient::list(value).unwrap_or_default();
         let placeholder = matches!(shape, Shape::Map(_)).then(|| Map::default().into());
@@ -108,7 +109,8 @@ impl Validator<'_> {
     ) -> Option<Value> {
         let templates = fields.templates_in(key, around);
         if fields.is_action(key) {
-            // A bad action stays as an empty one, or its step would also seem to have none.
+            // An invalid action is kept as an empty one. Its step would otherwise get a second
+            // error for having no action.
             let empty = Value::from(Map::default());
             let value = if value.is_null() { &empty } else { value };
             return self.value(shape, value, templates).or(Some(empty));
@@ -127,7 +129,7 @@ impl Validator<'_> {
         };
         let severity = match (action.as_str(), key.as_str()) {
             ("postgres" | "redis", "tls") => Severity::Error,
-            // These send no password, and specs that have it must keep loading.
+            // These send no password, and existing specs with an empty `tls:` must keep loading.
             ("tcp" | "grpc", "tls") => Severity::Warning,
             _ => return,
         };
@@ -136,11 +138,12 @@ impl Validator<'_> {
         (self.diagnostics).add(severity, &self.path, Anchor::Key, message);
     }
 
-    /// Names the nearest known field, or the neighbour that this one belongs under, or all fields.
+    /// Reports an unknown field. The advice names a similar field, or the field that this one
+    /// belongs under, or else all fields.
     fn unknown_field(&mut self, key: &str, fields: &Fields, map: &Map) -> Option<Value> {
         let known = || fields.known.keys().map(String::as_str);
         let holds_it = |name: &&str| matches!(fields.shape_of(name), Some(Shape::Map(inner)) if inner.known.contains_key(key));
-        // Of a step's actions, only the one that it has can be meant.
+        // Only the action that the step has can be the intended parent.
         let is_possible = |name: &&str| map.get(name).is_some() || !fields.known[*name].is_action;
         let is_credential =
             |name: &str| fields.known.contains_key(name) && crate::credentials::is_name(name);
@@ -151,7 +154,8 @@ impl Validator<'_> {
             _ if map.get(key).is_some_and(Value::is_null)
                 && map.iter().any(|(name, _)| is_credential(name)) =>
             {
-                // Between braces, a comma makes a key of the rest of a password.
+                // In a flow map, an unquoted comma turns the rest of a password into a key. The
+                // message must not quote that key.
                 let around = Path(self.path.0[..self.path.0.len() - 1].to_vec());
                 let message = "this has an unknown field with no value: \
                     put a value that holds a comma in quotes";
@@ -183,7 +187,7 @@ impl Validator<'_> {
         ))
     }
 
-    /// A scalar as the user wrote it: `1.10` is not `1.1`.
+    /// Returns a scalar as the user wrote it, so that `1.10` does not become `1.1`.
     fn text(&self, value: &Value) -> Value {
         if value.as_str().is_some() {
             return value.clone();
@@ -208,7 +212,7 @@ impl Validator<'_> {
             return Some(choice.into());
         }
         let mut advice = suggestion(&written, known());
-        // Among short names and versions, one slip away is another choice altogether.
+        // Short names and versions differ by one letter, so a suggestion would mislead.
         if advice.is_empty() || written.len() <= 3 {
             advice = format!(", expected one of {}", choices.join(", "));
         }

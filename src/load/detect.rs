@@ -8,7 +8,7 @@ use super::{Origin, Problem, Source, footprint};
 use crate::diagnostic::{Path, Severity};
 use crate::value::{Value, yaml};
 
-/// Where a chart's values, or a HelmRelease, have the tool's own file.
+/// The paths at which a tool's configuration can be: bare, in chart values, or in a HelmRelease.
 const WRAPPERS: [&[&str]; 3] = [&[], &["config"], &["spec", "values", "config"]];
 /// A text is parsed only if a line of it begins with one of these.
 const MARKERS: [&str; 7] = [
@@ -22,13 +22,13 @@ const MARKERS: [&str; 7] = [
 ];
 
 pub(super) struct Detected {
-    /// The index of its translator.
+    /// The index of the translator that recognized the document.
     pub(super) translator: usize,
     pub(super) is_certain: bool,
     pub(super) written: SourceDocument,
-    /// Faults in its YAML.
+    /// The YAML errors in the document.
     pub(super) errors: Vec<Problem>,
-    /// What to say of it if it is not taken after all.
+    /// The warning to give if the document is not translated after all.
     pub(super) skip_warning: Option<Problem>,
 }
 
@@ -44,7 +44,7 @@ impl Detector<'_> {
         match document["kind"].as_str() {
             Some("ConfigMap") => self.in_texts(document, "data", origin),
             Some("Secret") => self.in_texts(document, "stringData", origin),
-            // A chart for any application takes its ConfigMaps as values.
+            // Generic application charts take their ConfigMaps as values.
             Some("HelmRelease") => {
                 let path = Path::default().key("spec").key("values").key("configMaps");
                 for (name, config_map) in document["spec"]["values"]["configMaps"].entries() {
@@ -60,7 +60,7 @@ impl Detector<'_> {
         for keys in WRAPPERS {
             let value = keys.iter().fold(document, |value, key| &value[*key]);
             let path = keys.iter().fold(Path::default(), |path, key| path.key(key));
-            // Of a Kubernetes object, only a HelmRelease has a chart's values.
+            // A HelmRelease is the only Kubernetes object that holds chart values.
             let is_values = match keys.len() {
                 0 => true,
                 1 => document.get("apiVersion").is_none(),
@@ -115,8 +115,8 @@ impl Detector<'_> {
     }
 }
 
-/// Enough of a text that is not valid YAML to tell whose it was meant to be. Its checks must not
-/// vanish with no word.
+/// Builds a stub from text that is not valid YAML, so that a translator still recognizes it. Its
+/// syntax errors are then reported, and its checks do not vanish silently.
 fn outline(text: &str) -> Value {
     let has = |key: &str| {
         text.lines()

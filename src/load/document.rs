@@ -13,8 +13,8 @@ use crate::resolve::{Dialect, presets};
 use crate::spec::{self, API_VERSION, Key, Kind, Size};
 use crate::value::{Map, Value};
 
-/// The footprint of one object in a cluster. The API server takes 1.5 MiB of templates, which would
-/// compile to more than the operator has for all namespaces.
+/// The limit on one cluster object's footprint. The API server accepts 1.5 MiB of templates, which
+/// would compile to more memory than the operator has for all namespaces.
 const MAX_OBJECT: Size = Size(64 << 20);
 
 #[derive(Clone)]
@@ -27,14 +27,14 @@ pub(crate) struct Document {
     pub(crate) value: Value,
     pub(crate) diagnostics: Diagnostics,
     pub(crate) file: Option<Arc<FilePath>>,
-    /// False when its namespace is only the default.
+    /// False when the document names no namespace and has the default.
     pub(crate) names_namespace: bool,
     origin: Option<Origin>,
     translation: Option<Arc<Translation>>,
 }
 
 impl Document {
-    /// For an object from the API server. `None` when it is not of one of canaryd's kinds.
+    /// Reads an object from the API server. Returns `None` if it is not of one of canaryd's kinds.
     pub(crate) fn from_object(object: Value) -> Option<Document> {
         match identify(&object) {
             DocumentClass::Ours(kind) if footprint::of_document(kind, &object) > MAX_OBJECT.0 => {
@@ -69,7 +69,7 @@ impl Document {
             return Document::native(kind, &value, origin);
         };
         let mut document = Document::translated(kind, &translation.document(), translation);
-        // When no step is left, the translation has said why.
+        // If no step is left, the translator has already reported why.
         let spec = Path::default().key("spec");
         document.diagnostics.0.retain(|fault| fault.at != spec);
         let found = translated.diagnostics.into_iter().flat_map(|it| it.0);
@@ -137,7 +137,7 @@ impl Document {
         Problem::new(diagnostic.severity, None, redact::with_path(diagnostic))
     }
 
-    /// `web.yaml:12:7`
+    /// Formats the position of a field, such as `web.yaml:12:7`.
     pub(super) fn place_of(&self, path: &Path) -> String {
         let traced = (self.translation.as_ref()).and_then(|it| it.written_at(path));
         let (path, origin) = traced.unwrap_or((path.clone(), self.origin.as_ref()));
@@ -154,7 +154,8 @@ fn expand(kind: Kind, written: &Value) -> Map {
         steps @ Value::List(_) if kind == Kind::Canary => {
             document.with("spec", Value::map([("steps", steps.clone())]))
         }
-        // How Greenhouse reaches a cluster, and in what order it installs, says nothing of values.
+        // Greenhouse's fields for cluster access and install order do not affect values, so they
+        // are dropped.
         _ if dialect(written) == Dialect::Canaryd => document,
         _ if kind == Kind::TargetCluster => document.without("spec"),
         Value::Map(spec) if kind == Kind::PluginPreset => {

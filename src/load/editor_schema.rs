@@ -6,7 +6,7 @@ use super::shape::{Fields, Number, Shape, Templates};
 use crate::spec::{API_VERSION, GROUP, Kind};
 use crate::value::lenient;
 
-/// Any document that a spec file may hold.
+/// Returns the schema of any document that a spec file may hold.
 pub(crate) fn editor_schema() -> Json {
     let is_ours = json!({"anyOf": [{"type": "null"}, {"pattern": any_case(&[API_VERSION])}]});
     let mut rules: Vec<_> = (Kind::ALL.iter())
@@ -58,7 +58,7 @@ fn document(kind: Kind) -> Json {
     schema
 }
 
-/// Every way in which a value may be written.
+/// Returns a schema that accepts every way to write a value of this shape.
 fn value(shape: &Shape, templates: Templates) -> Json {
     let scalar = || json!({"type": ["string", "number", "boolean"]});
     let mut forms = match shape {

@@ -1,4 +1,4 @@
-//! From the paths on a command line to text.
+//! Finds and reads the files that a command line names.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -17,11 +17,11 @@ const STANDARD_INPUT: &str = "-";
 
 pub(super) struct InputFile {
     pub(super) path: PathBuf,
-    /// Given by its name, not found in a folder.
+    /// True if the command line names the file, and false if it was found in a folder.
     pub(super) is_named: bool,
 }
 
-/// Each file once, however many names or links lead to it.
+/// Lists each file once, however many names or links lead to it.
 pub(super) fn find(paths: &[PathBuf], problems: &mut Vec<Problem>) -> Vec<InputFile> {
     let mut found = Vec::new();
     for path in paths {
@@ -40,7 +40,8 @@ pub(super) fn find(paths: &[PathBuf], problems: &mut Vec<Problem>) -> Vec<InputF
     found
 }
 
-/// A mounted ConfigMap's files are links into `..data`: links are followed, dot-names are not.
+/// Follows links and skips hidden names, because a mounted ConfigMap's files are links into
+/// `..data`.
 fn search(folder: &Path, found: &mut Vec<InputFile>, problems: &mut Vec<Problem>) {
     let visible = |entry: &DirEntry| entry.depth() == 0 || !is_hidden(entry.path());
     let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name();
@@ -57,7 +58,7 @@ fn search(folder: &Path, found: &mut Vec<InputFile>, problems: &mut Vec<Problem>
             Err(error) => {
                 let path = error.path().unwrap_or(folder);
                 let could_hold_specs = is_yaml_or_json(path) || path.is_dir();
-                // An error with no cause is a loop of links, whose files are found already.
+                // An error without an I/O cause is a symlink loop, whose files were already found.
                 if let Some(cause) = error.io_error()
                     && could_hold_specs
                     && (error.depth() == 0 || !is_hidden(path))
@@ -79,7 +80,7 @@ fn is_yaml_or_json(path: &Path) -> bool {
     matches!(extension.to_str(), Some("yaml" | "yml" | "json"))
 }
 
-/// What messages call a path.
+/// Returns the name that messages use for a path.
 pub(super) fn name(path: &Path) -> &Path {
     if path == STANDARD_INPUT {
         Path::new("<stdin>")
@@ -90,7 +91,7 @@ pub(super) fn name(path: &Path) -> &Path {
 
 pub(super) fn read(path: &Path, limit: Size) -> Result<Arc<Source>, Problem> {
     if path == STANDARD_INPUT {
-        // It can be read only once, and may hold both the specs and the objects.
+        // Standard input can be read only once, and may hold both the specs and the objects.
         static READ: OnceLock<Result<Arc<Source>, Problem>> = OnceLock::new();
         let read = || read_from(io::stdin(), 0, name(path), limit);
         return READ.get_or_init(read).clone();

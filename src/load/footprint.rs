@@ -10,10 +10,10 @@ use crate::spec::Kind;
 use crate::value::Value;
 use crate::value::yaml::Measures;
 
-/// With its plan, its runner and its state.
+/// A Canary, with its plan, its runner and its state.
 const CANARY: usize = 12_000;
 const OTHER_DOCUMENT: usize = 1_000;
-/// With its result.
+/// A step, with its result.
 const STEP: usize = 2_500;
 /// Any other map in a list, such as a param or an option.
 const NAMED_VALUE: usize = 1_500;
@@ -21,7 +21,7 @@ const NAMED_VALUE: usize = 1_500;
 const TYPED_MEMBER: usize = 150;
 /// A member of a list or map in which some member is a template.
 const TEMPLATE_MEMBER: usize = 100;
-/// A node of the tree that tells how `1.10` was written.
+/// A node of the position tree, which keeps the spelling of numbers such as `1.10`.
 const POSITION_NODE: usize = 128;
 /// A node of one of canary-checker's documents, which is held beside its translation.
 const TRANSLATED_NODE: usize = 2_000;
@@ -33,7 +33,7 @@ const EXPRESSION: usize = 400;
 /// A name that an expression reads. It also holds the path of its field.
 const READ: usize = 320;
 const PATH_SEGMENT: usize = 48;
-/// An attribute, or a part of a string, which is noted among the words that it uses.
+/// An attribute or a part of a string, which an expression records among the words that it uses.
 const WORD: usize = 130;
 const OPERATOR: usize = 40;
 
@@ -48,12 +48,12 @@ const EXPRESSION_FIELDS: [&str; 7] = [
     "when",
 ];
 
-/// For the tree that a YAML document was read into.
+/// Estimates the tree that a YAML document was parsed into.
 pub(super) fn of_tree(measures: &Measures) -> usize {
     measures.bytes + usize::from(measures.has_odd_spelling) * measures.nodes * POSITION_NODE
 }
 
-/// For all that is made of one of canaryd's documents.
+/// Estimates everything that is built from one of canaryd's documents.
 pub(crate) fn of_document(kind: Kind, written: &Value) -> usize {
     match kind {
         Kind::Canary if CanaryChecker.detect(written).is_some() => CANARY + translated(written),
@@ -96,10 +96,10 @@ fn text_field(value: &Value, field: &str, path: usize) -> usize {
     let text = value.as_str().unwrap_or_default();
     let is_expression = EXPRESSION_FIELDS.contains(&field);
     let templates = templates(text, if is_expression { "({" } else { "(" }, path);
-    // It is copied into its type, and again when it is rendered.
+    // The text is copied into its type, and again when it is rendered.
     2 * text.len()
         + match field {
-            // YAML text, which is read twice over.
+            // This field holds YAML text, which is parsed twice.
             "expression" if templates > 0 || text.len() > 16 << 10 => {
                 let members = text.matches([',', '\n', '[', '{', ':']).count();
                 templates + 4 * text.len() + 2 * TEMPLATE_MEMBER * members
@@ -123,7 +123,7 @@ fn data(value: &Value, path: usize) -> usize {
     }
 }
 
-/// For another tool's configuration, with all the documents that are made of it.
+/// Estimates another tool's configuration, with all the documents that it is translated into.
 pub(super) fn of_configuration(written: &Value) -> usize {
     let members = (written.items().iter()).chain(written.entries().map(|(_, inner)| inner));
     let text = written.as_str().unwrap_or_default();
@@ -143,7 +143,7 @@ fn translated(value: &Value) -> usize {
         + members.map(translated).sum::<usize>()
 }
 
-/// The expressions that open with `$` and one of `brackets`.
+/// Estimates the expressions in `text` that open with `$` and one of `brackets`.
 fn templates(mut text: &str, brackets: &str, path: usize) -> usize {
     let mut total = 0;
     while let Some((_, after)) = text.split_once('$') {

@@ -1,5 +1,5 @@
-//! Tells canaryd's documents from others'. One that was meant to be ours is never passed over:
-//! its checks would silently not run.
+//! Tells canaryd's documents from others. A document that was meant for canaryd is never skipped,
+//! because its checks would silently not run.
 
 use crate::diagnostic::{Anchor, Diagnostic, Path, Severity, nearest, suggestion};
 use crate::resolve::Dialect;
@@ -13,7 +13,7 @@ const UNTRANSLATED: &str = "this kind has no translation: of canary-checker's, o
 
 pub(super) enum DocumentClass {
     Ours(Kind),
-    /// Of another API group.
+    /// The document belongs to another API group.
     Foreign,
     /// Nothing in it suggests a Kubernetes-style document.
     Unlabelled,
@@ -83,7 +83,7 @@ fn kind_named(name: &str) -> Option<Kind> {
 
 fn was_meant_as_ours(version: &str, kind: Option<Kind>) -> bool {
     let group = version.split('/').next().unwrap_or_default();
-    // Kubernetes' own dotless groups have none of our kinds.
+    // Kubernetes' own groups have no dot, and have none of our kinds.
     let in_no_group = kind.is_some() && !group.contains('.');
     // A file may have been cut off in the middle of this very line.
     let is_cut = API_VERSION.starts_with(version);

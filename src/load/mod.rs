@@ -1,10 +1,12 @@
-//! Files in; documents that fit their schema out, with a line and column for whatever is wrong.
+//! Loads files into documents that fit their schema, and gives a line and column for every error.
 //!
-//! `files` finds and reads text, and `spec_file` goes through its documents: `identify` picks out
-//! canaryd's, `footprint` keeps them within memory, and `conform` holds each against its `shape`.
-//! Other tools' go through `translate` first, and `claims` finds them. What the fields mean together is the engine's to
-//! judge. `positions` turns a path back into a place in the `source`, whose line is shown unless
-//! `sensitive_lines` finds `credentials` in it. `objects` reads Kubernetes manifests.
+//! `files` finds and reads the text, and `spec_file` goes through its documents. `identify` picks
+//! out canaryd's, `footprint` keeps them within a memory limit, and `conform` validates each
+//! against its `shape`. `detect` finds other tools' files, which go through `translate` first.
+//! Whether the fields make sense together is checked later, by the engine.
+//!
+//! `positions` maps a path back to a place in the `source`. `sensitive_lines` and `redact` keep
+//! credentials out of the excerpt and the message. `objects` reads Kubernetes manifests.
 
 mod conform;
 mod detect;
@@ -50,13 +52,13 @@ const MAX_SPEC_FILE: Size = Size(32 << 20);
 #[derive(Default)]
 pub(crate) struct Input {
     pub(crate) documents: Vec<Document>,
-    /// Those that are not among the diagnostics of one of the documents.
+    /// The problems that do not belong to one of the documents.
     pub(crate) problems: Vec<Problem>,
-    /// How many objects of other API groups were passed over.
+    /// How many objects of other API groups were skipped.
     pub(crate) foreign: usize,
     /// The files that have no error, and none of canaryd's documents.
     pub(crate) empty_files: BTreeSet<Arc<FilePath>>,
-    /// blackbox_exporter's modules, and the Canaries that they run. They are none of `documents`.
+    /// blackbox_exporter's modules. Their Canaries are in `module_documents`, not in `documents`.
     pub(crate) modules: Vec<Module>,
     pub(crate) module_documents: Vec<Document>,
 }

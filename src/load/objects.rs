@@ -21,7 +21,8 @@ pub(crate) struct Objects {
 /// Reads files, folders and `-`.
 pub(crate) fn objects(paths: &[PathBuf]) -> Result<Objects, Vec<Problem>> {
     let (mut read, mut problems) = (Objects::default(), Vec::new());
-    // One path at a time: of two objects with one name the later counts, even from one file.
+    // Paths are searched one at a time, so that a file which is named twice is read twice: of two
+    // objects with one name, the later wins.
     for path in paths {
         for file in files::find(std::slice::from_ref(path), &mut problems) {
             read.add(&file.path, &mut problems);

@@ -1,4 +1,4 @@
-//! A document as a tree of places, and the way from a path to a line and column.
+//! A document as a tree of positions, which maps a path to a line and column.
 
 use std::sync::{Arc, OnceLock};
 
@@ -6,14 +6,14 @@ use crate::diagnostic::{Anchor, Segment};
 use crate::value::Value;
 use crate::value::yaml::{Entry, Position, Quoting, Scalar, Tree};
 
-/// How many bytes of a text lie between two of its landmarks.
+/// The number of bytes between two checkpoints.
 const STRIDE: usize = 256;
 
-/// Offsets in a long text, each with its place in the file. With them, thousands of faults in one
-/// text are not each searched for from its start.
+/// Offsets in a long text, each with its position in the file. They keep thousands of errors in one
+/// text from each being searched for from its start.
 type Checkpoints = Arc<OnceLock<Vec<(usize, Position)>>>;
 
-/// An alias shares its anchor's node, so a fault is shown where it can be fixed.
+/// An alias shares its anchor's node, so that an error is shown where it can be fixed.
 #[derive(Clone)]
 pub(super) enum Node {
     Scalar(Value, Scalar, Option<Checkpoints>),
@@ -50,7 +50,7 @@ impl Tree for Node {
     }
 }
 
-/// A node, and the key that it stands under.
+/// A node, and the position of its key.
 pub(super) struct Location<'a> {
     node: &'a Node,
     key_at: Option<Position>,
@@ -134,7 +134,8 @@ impl ScalarSource<'_> {
         (0, self.written.at.after(if is_quoted { "'" } else { "" }))
     }
 
-    /// Each is at a character that is not white space, since only those are written one for one.
+    /// Each checkpoint is at a character that is not white space, because only those map one to one
+    /// to the source.
     fn checkpoints(&self) -> Vec<(usize, Position)> {
         let next = |last: &(usize, Position)| {
             let from = self
@@ -146,7 +147,7 @@ impl ScalarSource<'_> {
         std::iter::successors(Some(self.start()), next).collect()
     }
 
-    /// The place of `offset`, given that of an earlier one.
+    /// Finds the position of `offset`, starting from that of an earlier offset.
     fn advance(&self, (from, at): (usize, Position), offset: usize) -> Position {
         let source = self.text.get(at.offset..self.written.end);
         let (quoting, before) = (self.written.quoting, &self.value[from..offset]);
@@ -154,9 +155,9 @@ impl ScalarSource<'_> {
     }
 }
 
-/// The start of `source` that gave `before`.
+/// Returns the prefix of `source` that parses to `before`.
 ///
-/// Folding and indentation change only white space, so it counts all other characters.
+/// Folding and indentation change only white space, so this counts the other characters.
 fn source_before<'a>(source: &'a str, quoting: Quoting, before: &str) -> &'a str {
     let mut remaining = (before.chars().filter(|letter| !letter.is_whitespace())).count();
     let mut rest = source;

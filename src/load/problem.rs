@@ -1,4 +1,5 @@
-//! A fault in the input, ready to print: its place, its cause and the user's own line.
+//! An error or warning about the input, ready to print: its position, its message and the user's
+//! own line.
 
 use std::fmt;
 use std::ops::Range;
@@ -15,7 +16,7 @@ use crate::value::yaml::Position;
 const CONTEXT: usize = 100;
 const MAX_MESSAGE_BYTES: usize = 1024;
 
-/// Ordered by file and position.
+/// Problems sort by file and position.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Problem {
     pub(crate) file: Option<Arc<Path>>,
@@ -40,14 +41,14 @@ impl Problem {
         self.severity == Severity::Error
     }
 
-    /// For a command that runs once: what daemons only warn of becomes an error.
+    /// Turns a strict warning into an error, for commands that run once.
     pub(crate) fn enforce(&mut self) {
         if self.severity == Severity::Strict {
             self.severity = Severity::Error;
         }
     }
 
-    /// One line, without the user's text.
+    /// Formats the problem on one line, without the excerpt.
     pub(crate) fn summary(&self) -> String {
         let place = match (&self.file, self.at) {
             (Some(file), Some(at)) => format!("{}: ", place(file, at)),
@@ -73,7 +74,7 @@ impl fmt::Display for Problem {
     }
 }
 
-/// `web.yaml:12:7`
+/// Formats a position, such as `web.yaml:12:7`.
 pub(super) fn place(file: &Path, at: Position) -> String {
     format!("{}:{}:{}", file.display(), at.line, at.column)
 }
@@ -100,7 +101,8 @@ impl Excerpt {
         offset - bytes_shown(before.chars().rev())..offset + bytes_shown(after.chars())
     }
 
-    /// Slips that YAML reads as part of a value, so that the error itself does not name them.
+    /// Names common mistakes that YAML reads as part of a value, so that the parser's error misses
+    /// them.
     pub(super) fn likely_cause(&self) -> &'static str {
         let line = format!("{}{}", self.before, self.after);
         if line.contains('\u{a0}') {
@@ -129,7 +131,7 @@ fn rest_of_line(letters: impl Iterator<Item = char>) -> String {
     shown + line.next().map_or("", |_| "...")
 }
 
-/// Keeps the caret aligned after a tab, and a file's control characters away from the terminal.
+/// Replaces control characters with spaces, which keeps the caret aligned and the terminal safe.
 fn printable(letters: impl Iterator<Item = char>) -> String {
     let blanked = letters.map(|letter| if letter.is_control() { ' ' } else { letter });
     blanked.collect()

@@ -1,4 +1,4 @@
-//! Keeps credentials that are written out in a spec out of messages.
+//! Removes the credentials that are written in a spec from error messages.
 
 use std::sync::LazyLock;
 
@@ -11,7 +11,7 @@ use crate::value::{HIDDEN, Value};
 /// In a Notifier, these hold credentials too: a webhook's URL is its password.
 pub(super) const NOTIFIER_FIELDS: [&str; 4] = ["apiUrl", "headers", "url", "user"];
 
-/// What may be a Notifier's credential under any name: a URL with or without its scheme, a
+/// Matches what may be a Notifier's credential under any name: a URL with or without its scheme, a
 /// Telegram bot's token, or a long key.
 pub(super) static NOTIFIER_FORMS: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?:://|\.[a-z]+(?::[0-9]+)?/[^\s,"']{2}|[0-9]{5}:|[A-Za-z0-9]{19})[^\s,"']+"#;
@@ -32,7 +32,8 @@ pub(super) fn mask_quotations(message: &str) -> String {
     replace_quotations(message, mask)
 }
 
-/// The diagnostic without the credentials that only its document tells, if it may have any.
+/// Masks the credentials that can be recognized only from the rest of the document. Returns `None`
+/// if the diagnostic can hold none.
 pub(super) fn mask_value(document: &Value, diagnostic: &Diagnostic) -> Option<Diagnostic> {
     let masked = mask_template(document, diagnostic);
     if document["kind"].as_str() != Some("Notifier") {
@@ -47,8 +48,8 @@ pub(super) fn mask_value(document: &Value, diagnostic: &Diagnostic) -> Option<Di
     Some(masked)
 }
 
-/// For a fault in a template that is a credential: a `$(` in a password is most often just part of
-/// it, and the message would quote what follows.
+/// Masks an error in a template that is a credential. A `$(` in a password is usually just part of
+/// the password, and the message would quote what follows it.
 fn mask_template(document: &Value, diagnostic: &Diagnostic) -> Option<Diagnostic> {
     if !matches!(diagnostic.anchor, Anchor::Offset(_)) {
         return None;
@@ -59,7 +60,7 @@ fn mask_template(document: &Value, diagnostic: &Diagnostic) -> Option<Diagnostic
             Segment::Index(index) => value.items().get(*index),
         })?
         .as_str()?;
-    // Searching a long text for each of its faults would be slow, and it is no password.
+    // A long text is not a password, and searching it for each of its errors would be slow.
     let holds_credential = text.len() <= 4096
         && (is_name(diagnostic.at.field()) || USER_INFO.is_match(text))
         && reference_length(text) != Some(text.len());
@@ -77,7 +78,7 @@ fn mask_template(document: &Value, diagnostic: &Diagnostic) -> Option<Diagnostic
     })
 }
 
-/// `spec.steps[0].http: missing field "url"`
+/// Puts the path before the message: `spec.steps[0].http: missing field "url"`.
 pub(super) fn with_path(Diagnostic { at, message, .. }: &Diagnostic) -> String {
     match at.0.is_empty() {
         true => message.clone(),

@@ -1,5 +1,6 @@
-//! The parts of a file that an error must not show. They are told by their words and indentation,
-//! because a document with a syntax error has no tree to ask. When in doubt, a line is left out.
+//! Finds the parts of a file that an error must not show. They are recognized by their words and
+//! indentation, because a document with a syntax error has no tree. When in doubt, a line is
+//! hidden.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -19,7 +20,8 @@ impl SensitiveLines {
     pub(super) fn of(text: &str) -> SensitiveLines {
         static MANIFEST: LazyLock<Regex> =
             LazyLock::new(|| pattern(r#"(?i-u:\b(kind|apiVersion|metadata|spec))["'\s]*:"#));
-        // A `.env` file, a key, a list of passwords: nothing says which part of it is the secret.
+        // A file that is not a manifest may be a `.env` file, a key or a password list, so all of
+        // it is hidden.
         if !MANIFEST.is_match(text) {
             return SensitiveLines(Vec::from_iter(Some(0..text.len())));
         }
@@ -68,7 +70,7 @@ fn secret_documents(text: &str) -> impl Iterator<Item = Range<usize>> {
         .filter(|range| kind.is_match(&text[range.clone()]) && data.is_match(&text[range.clone()]))
 }
 
-/// What is a credential only in a Notifier.
+/// Finds the values that are credentials only in a Notifier.
 fn of_notifiers(text: &str) -> impl Iterator<Item = Range<usize>> {
     let notifiers = documents(text).filter(|range| may_be_notifier(&text[range.clone()]));
     notifiers.flat_map(|Range { start, end }| {
@@ -81,7 +83,8 @@ fn of_notifiers(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// The fault may be in its kind, so a destination tells too, unless it is plainly of another kind.
+/// The kind itself may be misspelt, so a destination's name also counts, unless the document has
+/// another known kind.
 fn may_be_notifier(document: &str) -> bool {
     static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         let destinations = Vec::from_iter(DESTINATIONS.iter().map(|it| it.name)).join("|");
@@ -97,7 +100,7 @@ fn may_be_notifier(document: &str) -> bool {
         || (destination.is_match(document) && !known_kind.is_match(document))
 }
 
-/// The values whose names are those of credentials, and those that they are read from.
+/// Finds the values that are named like credentials, and the anchors and params that those read.
 fn by_name(text: &str, is_notifier: bool) -> Vec<Range<usize>> {
     let scan = Scan::run(text, HashSet::new(), is_notifier);
     match scan.referenced.is_empty() {
@@ -106,7 +109,8 @@ fn by_name(text: &str, is_notifier: bool) -> Vec<Range<usize>> {
     }
 }
 
-/// What is a credential under any name: user info, a private key, an authorization, a variable.
+/// Finds what is a credential under any name: user info, a private key, an authorization header or
+/// a shell variable.
 fn by_form(text: &str) -> impl Iterator<Item = Range<usize>> {
     static FORMS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
@@ -125,11 +129,12 @@ struct Scan<'a> {
     ranges: Vec<Range<usize>>,
     /// The anchors and params that credentials are read from.
     referenced: HashSet<&'a str>,
-    /// Those that an earlier scan found.
+    /// The `referenced` names of an earlier scan.
     known: HashSet<&'a str>,
     /// The indentation of the line on which a credential began. Deeper lines continue it.
     credential: Option<usize>,
-    /// The same for a `value`, with its range. The item's `name` may come before it or after.
+    /// The indentation of the current `value`. Its ranges wait in `item_values`, because the item's
+    /// `name` may come after it.
     value: Option<usize>,
     item_values: Vec<Range<usize>>,
     item_is_sensitive: bool,
@@ -167,7 +172,8 @@ impl<'a> Scan<'a> {
             self.end_item();
         }
         let mut from = self.credential.map(|_| 0);
-        // A key's own depth leaves out the `- ` before it, and so the fields beside it.
+        // A key's depth includes the `- ` before it, so that its sibling fields do not count as
+        // deeper.
         let depth = line.len() - line.trim_start_matches([' ', '\t', '-']).len();
         for (name, after) in credentials::assignments(line) {
             let rest = line[after..].trim_start_matches([' ', '\t', '"', '\'']);

@@ -14,12 +14,12 @@ use crate::spec::{self, Kind};
 use crate::value::Value;
 
 pub(super) enum Shape {
-    /// With its schema, which may say more than the loader checks.
+    /// Any value. The schema is kept, because it may say more than the loader checks.
     Any(Json),
     Boolean,
     Number(Number),
     Text,
-    /// Text that a type of its own parses.
+    /// Text that has its own parser, such as a duration.
     Formatted(&'static Format),
     Choice(Vec<String>),
     List(Box<Shape>),
@@ -48,18 +48,18 @@ pub(super) struct Field {
     pub(super) description: Option<String>,
 }
 
-/// Where `$( … )` is evaluated, seen from one value.
+/// Where `$( … )` is evaluated, relative to one value.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Templates {
     Nowhere,
-    /// In its fields, though it cannot be a template itself.
+    /// In the value's fields, but not in the value itself.
     Below,
     Here,
 }
 
 pub(super) struct Format {
     name: &'static str,
-    /// As a message says it: "a duration".
+    /// The words for it in a message, such as "a duration".
     pub(super) noun: &'static str,
     pub(super) parse: fn(&str) -> Result<(), String>,
     takes_templates: bool,
@@ -119,7 +119,7 @@ impl Shape {
         &SHAPES[kind as usize]
     }
 
-    /// As a message says it: "a list".
+    /// Returns the words for this shape in a message, such as "a list".
     pub(super) fn noun(&self) -> &'static str {
         match self {
             Shape::Any(_) => "a value",

@@ -12,7 +12,7 @@ use crate::diagnostic::{Anchor, Diagnostic, Path, Severity};
 use crate::value::Value;
 use crate::value::yaml::{self, Measures, Position};
 
-/// A tree of places is several times the size of its document, so one file gets only so many.
+/// A position tree is several times the size of its document, so each file has a limit.
 const MAX_POSITION_NODES: usize = 1_000_000;
 
 pub(super) struct Source {
@@ -66,8 +66,8 @@ struct YamlDocument {
 }
 
 impl YamlDocument {
-    /// None when the file has used up its allowance. A document with an odd spelling has paid for
-    /// its own in its footprint.
+    /// Returns `None` once the file has reached its limit. A document with an oddly spelt number is
+    /// exempt, because its footprint already includes the tree.
     fn positions(&self) -> Option<&Node> {
         let read = || {
             let add = |sum| Some(sum + self.measures.nodes).filter(|it| *it <= MAX_POSITION_NODES);
@@ -89,7 +89,7 @@ impl YamlDocument {
 #[derive(Clone)]
 pub(super) struct Origin {
     document: Arc<YamlDocument>,
-    /// From the document's root, for an item of a list.
+    /// The path from the document's root, which is not empty for an item of a list.
     path: Path,
     /// The text field that the document is written in, as in a ConfigMap.
     outer: Option<Arc<Origin>>,
@@ -111,7 +111,7 @@ impl Origin {
         }
     }
 
-    /// That of a part of the object.
+    /// Returns the origin of the field at `path`.
     pub(super) fn at(&self, path: &Path) -> Origin {
         Origin {
             path: Path([&self.path.0[..], &path.0].concat()),
@@ -119,7 +119,8 @@ impl Origin {
         }
     }
 
-    /// That of a document in `source`, which is the text of this part.
+    /// Returns the origin of a document that is embedded in this field. `source` is the field's
+    /// text.
     pub(super) fn embedded(&self, source: &Arc<Source>, parsed: &yaml::Parsed<Value>) -> Origin {
         Origin {
             outer: Some(Arc::new(self.clone())),
@@ -127,8 +128,8 @@ impl Origin {
         }
     }
 
-    /// A problem at an offset in the text of this part. Its line is not shown, since nothing
-    /// tells where that text has its credentials.
+    /// Reports a problem at an offset in this field's text. The line is not shown, because the
+    /// credentials in embedded text cannot be located.
     pub(super) fn in_text(&self, severity: Severity, offset: usize, message: String) -> Problem {
         let problem = self.locate(&Diagnostic {
             severity,
@@ -142,7 +143,7 @@ impl Origin {
         }
     }
 
-    /// Visits the document itself or, of a list or a `kind: List`, its items. Empty ones are left out.
+    /// Visits the document, or each item of a list or a `kind: List`. Empty ones are skipped.
     pub(super) fn each_member(&self, value: &Value, visit: &mut dyn FnMut(&Value, &Origin)) {
         let (items, path) = match value {
             Value::Null => return,
@@ -164,7 +165,8 @@ impl Origin {
         self.document.source.file()
     }
 
-    /// In a document that is too large for a tree of places, the message gives the path.
+    /// Gives a diagnostic its position. If the document is too large for a position tree, the
+    /// message names the path instead.
     pub(super) fn locate(&self, diagnostic: &Diagnostic) -> Problem {
         let (at, message) = match self.position(&diagnostic.at, diagnostic.anchor) {
             Some(at) => (at, diagnostic.message.clone()),
@@ -204,7 +206,8 @@ impl Origin {
         problem::place(&self.file(), at.unwrap_or(self.document.root_at))
     }
 
-    /// An unquoted number or boolean, letter for letter. None also where it is written as it prints.
+    /// Returns an unquoted number or boolean exactly as written. Returns `None` if every scalar of
+    /// the document prints as it is written.
     pub(super) fn as_written(&self, path: &Path) -> Option<&str> {
         if !self.document.measures.has_odd_spelling {
             return None;

@@ -13,7 +13,7 @@ use crate::value::{Value, yaml};
 
 /// With the program itself and the allocator's slack, this comes to the manual's 384 MiB.
 const MAX_FOOTPRINT: Size = Size(320 << 20);
-/// Of errors, and of warnings. Further ones are left out.
+/// The limit applies to errors and to warnings separately. Further ones are dropped.
 const MAX_PROBLEMS: usize = 10_000;
 
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub(super) struct SpecFile {
     pub(super) documents: Vec<Document>,
     pub(super) errors: Vec<Problem>,
     pub(super) warnings: Vec<Problem>,
-    /// How many objects of other API groups were passed over.
+    /// How many objects of other API groups were skipped.
     pub(super) foreign: usize,
     /// Other tools' configurations.
     pub(super) detected: Vec<Detected>,
@@ -71,7 +71,7 @@ impl SpecFile {
             return;
         }
         let origin = Origin::new(source, &parsed);
-        // Nothing is kept of a YAML document unless some member of it is ours.
+        // The tree counts towards the footprint only if some member of it is kept.
         let mut tree = footprint::of_tree(&parsed.measures);
         let (mut total, mut skipped, mut unlabelled) = (0, 0, None);
         let mut errors = Vec::new();
@@ -129,7 +129,8 @@ impl SpecFile {
         }
     }
 
-    /// Tells whether a translator wants any of the document, which then takes over its `errors`.
+    /// Returns whether a translator recognizes any part of the document. If so, `errors` move to
+    /// that part.
     fn detect(&mut self, document: &Value, origin: &Origin, errors: &mut Vec<Problem>) -> bool {
         let (translators, memory_left, found) = (self.translators, self.memory_left(), Vec::new());
         let mut detector = Detector {
@@ -144,7 +145,8 @@ impl SpecFile {
         for mut detected in detector.found {
             self.footprint += footprint::of_configuration(&detected.written.value);
             detected.errors.append(errors);
-            // A named file that is no Kubernetes object can be meant as nothing else.
+            // A file that is named on the command line and is not a Kubernetes object was meant for
+            // this tool.
             detected.is_certain |= self.is_named && !is_object;
             detected.skip_warning = (!detected.is_certain && !is_object).then(|| no_kind(origin));
             self.detected.push(detected);

@@ -271,7 +271,7 @@ fn rank(data: &RData) -> (Option<IpAddr>, u16) {
     (data.ip_addr(), priority)
 }
 
-/// For a record that need not be of the name that was asked for.
+/// Describes a record whose name may differ from the one in the query.
 fn describe_with_name(record: &Record) -> Value {
     let name = ("name", name_text(&record.name).into());
     Value::map(describe(record).into_iter().chain([name]))
@@ -328,7 +328,7 @@ fn expect_values(expected: &[String], records: &[Record], kind: RecordType) -> R
     Err(failure.quoting(format!(": {}", differences.join(", "))))
 }
 
-/// One spelling for each value, however its address or its names are written.
+/// Normalizes a value, so that different spellings of an address or a name compare equal.
 fn comparable(text: &str, kind: RecordType) -> String {
     match kind {
         RecordType::TXT | RecordType::SPF => text.to_owned(),

@@ -16,7 +16,7 @@ use crate::value::Value;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 
-/// What tells an object from all others.
+/// The kind, group, namespace and name of an object.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ObjectId {
     pub(crate) kind: String,
@@ -26,7 +26,7 @@ pub(crate) struct ObjectId {
 }
 
 impl ObjectId {
-    /// Of a whole object, or of the `object` of an endpoint, a certificate or a problem.
+    /// Identifies a whole object, or the `object` of an endpoint, a certificate or a problem.
     pub(crate) fn of(item: &Value) -> Option<ObjectId> {
         let (object, names) = match item.get("metadata") {
             Some(metadata) => (item, metadata),
@@ -52,7 +52,7 @@ pub(crate) struct Checkable {
     pub(crate) id: ObjectId,
     pub(crate) is_skipped: bool,
     pub(crate) problem: Option<String>,
-    /// Those that it hands requests to.
+    /// The objects that it passes requests to.
     pub(crate) children: Vec<ObjectId>,
 }
 

@@ -42,7 +42,7 @@ impl Problems {
         }
     }
 
-    /// What ends a step's message.
+    /// Returns the text that ends a step's message.
     pub(super) fn remarks(&self) -> String {
         match self.messages(|_| true).as_slice() {
             [] => String::new(),
@@ -50,8 +50,8 @@ impl Problems {
         }
     }
 
-    /// A Canary that checks `items` and never looks at `problems` would pass while an object is
-    /// broken. So then the lookup itself is degraded.
+    /// Sets `problems`. A Canary that checks `items` and never reads `problems` would pass while an
+    /// object is broken, so in that case the lookup itself is degraded.
     pub(super) fn report(&self, items: &Field, demand: &Demand, found: &mut Findings) {
         found.set(PROBLEMS, self.list.clone());
         let broken = self.messages(|problem| problem["broken"].as_bool() == Some(true));

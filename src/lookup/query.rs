@@ -16,8 +16,8 @@ use crate::value::Value;
 pub(super) const RESOURCES: &Field = &Field::new("resources", Type::List(&Type::Map(&Type::Any)));
 pub(super) const ENDPOINTS: &Field = &Field::new("endpoints", Type::List(&Type::Map(&Type::Any)));
 
-/// Reads objects for one attempt. It gives up a moment before the engine would, in order to say
-/// who did not answer.
+/// Reads objects for one attempt. It times out just before the engine would, so that the message
+/// can name the API server.
 #[derive(Clone, Copy)]
 pub(super) struct Finder<'a> {
     objects: &'a Reader,
@@ -80,7 +80,7 @@ pub(super) fn validate(fields: &mut Literal<'_>) {
     }
 }
 
-/// `Kind/namespace/name`, with the selector or `*` for many.
+/// Names a lookup's target as `Kind/namespace/name`. The selector or `*` stands for many objects.
 pub(super) fn target(kind: &str, shown: &Value, own_namespace: &str) -> String {
     let text = |key: &str| shown[key].scalar_text();
     let everywhere = text("namespaceSelector").map(|_| "*".into());
@@ -90,7 +90,7 @@ pub(super) fn target(kind: &str, shown: &Value, own_namespace: &str) -> String {
     format!("{kind}/{namespace}/{}", name.as_deref().unwrap_or("*"))
 }
 
-/// The same for a lookup that has its kind in the field `kind`.
+/// Like [`target`], for a lookup that has a `kind` field.
 pub(super) fn target_of_kind(shown: &Value, own_namespace: &str) -> Option<String> {
     Some(target(&shown["kind"].scalar_text()?, shown, own_namespace))
 }
@@ -117,7 +117,8 @@ fn invalid(field: &str, message: &str) -> Failure {
     Failure::new(Reason::Template, format!("{field}: {message}"))
 }
 
-/// `3 ingresses`. For none it says where it looked: `no Ingress with app=shop in namespace web`.
+/// Summarizes a result, such as `3 ingresses`. An empty one says where it looked:
+/// `no Ingress with app=shop in namespace web`.
 pub(super) fn summary(query: &Query, kind: &Kind, count: usize, own_namespace: &str) -> String {
     if count > 0 {
         return pluralize(count, &kind.name.to_lowercase(), &kind.plural);
@@ -146,7 +147,7 @@ pub(super) fn pluralize(count: usize, one: &str, several: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { several })
 }
 
-/// `a; b; c; and 2 more`
+/// Joins the first five items and counts the rest: `a; b; c; d; e; and 2 more`.
 pub(super) fn join_first_few(all: &[String]) -> String {
     const SHOWN: usize = 5;
     match all.split_at_checked(SHOWN) {

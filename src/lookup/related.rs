@@ -1,7 +1,7 @@
-//! The other objects that what is derived from an object depends on, such as a route's Gateway.
+//! The other objects that an object's endpoints depend on, such as a route's Gateway.
 //!
-//! Deriving does no I/O. It reads through [`RelatedReader`], which notes what has not been fetched yet; the
-//! caller fetches that and derives again.
+//! Deriving does no I/O. It reads through a [`RelatedReader`], which records what has not been
+//! fetched yet. The caller fetches that and derives again.
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
@@ -49,12 +49,13 @@ impl Relation {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Reference {
     pub(super) relation: Relation,
-    /// None for all.
+    /// `None` means every namespace.
     namespace: Option<Arc<str>>,
     name: Option<Arc<str>>,
     /// A label selector, as text.
     labels: Option<Arc<str>>,
-    /// An untrusted Canary may read it, since that tells only where its own route is served.
+    /// An untrusted Canary may read the object, because it shows only where the Canary's own route
+    /// is served.
     is_exempt: bool,
 }
 
@@ -106,7 +107,7 @@ impl Reference {
         format!("{}/{name}", self.namespace())
     }
 
-    /// None for one that an object has written so that it can name nothing.
+    /// Returns `None` if the reference is malformed, and so can name no object.
     fn query(&self) -> Option<Query> {
         let (group, kind) = self.relation.group_and_kind();
 
@@ -130,9 +131,10 @@ impl Reference {
 /// What was found for one reference.
 #[derive(Default)]
 pub(super) struct Fetched {
-    /// By namespace, then name.
+    /// The objects, sorted by namespace and then by name.
     pub(super) objects: Vec<Arc<Object>>,
-    /// Why nothing is known of them. Most related objects only make the answer better.
+    /// Why the objects could not be read. That is rarely fatal, because most related objects only
+    /// refine the result.
     refusal: Option<Error>,
     fingerprint: u64,
     parents: OnceLock<HashMap<Reference, Vec<usize>>>,
@@ -160,13 +162,14 @@ impl Fetched {
         self.objects.iter().map(|object| &object.value)
     }
 
-    /// Among objects of one namespace, or of none.
+    /// Finds an object by name. The objects must all have the same namespace, or none.
     pub(super) fn named(&self, name: &str) -> Option<&Arc<Object>> {
         let order = |object: &Arc<Object>| Metadata::of(&object.value).name().cmp(name);
         self.objects.get(self.objects.binary_search_by(order).ok()?)
     }
 
-    /// Those that have `child` among their `children`, which must be the same function at each call.
+    /// Returns the objects that have `child` among their `children`. The index is cached, so every
+    /// call must pass the same function.
     pub(super) fn parents_of(
         &self,
         child: &Reference,
@@ -185,7 +188,7 @@ impl Fetched {
         places.map(|place| &self.objects[*place].value).collect()
     }
 
-    /// Many routes ask the same of a long list of Services, so it is searched once for each `question`.
+    /// Caches a port by `question`, because many routes search the same long list of Services.
     pub(super) fn port(&self, question: String, find: impl FnOnce() -> Option<u16>) -> Option<u16> {
         *self.ports.lock().entry(question).or_insert_with(find)
     }
@@ -203,7 +206,8 @@ impl Related {
         mut references: BTreeSet<Reference>,
         finder: Finder<'_>,
     ) -> Result<(), Error> {
-        // A daemon may have to ask the API server for each that it has not read before.
+        // Fetches run concurrently, because a daemon may have to ask the API server for each new
+        // reference.
         const CONCURRENCY: usize = 16;
         self.fetch_many_namespaces(&mut references, finder).await?;
         for some in Vec::from_iter(references).chunks(CONCURRENCY) {
@@ -239,7 +243,8 @@ impl Related {
         self.0.get(reference)?.objects.first()
     }
 
-    /// Whether each has the same answer now. The error lists those that are not fetched yet.
+    /// Whether every input still has the same fingerprint. The error lists the inputs that are not
+    /// fetched yet.
     pub(super) fn is_unchanged(&self, inputs: &Inputs) -> Result<bool, Vec<Reference>> {
         let mut missing = Vec::new();
         for (reference, fingerprint) in inputs {
@@ -278,7 +283,7 @@ pub(super) struct RelatedReader<'a> {
 pub(super) struct ReadLog {
     pub(super) inputs: BTreeSet<(Reference, u64)>,
     pub(super) missing: BTreeSet<Reference>,
-    /// Why an object could not be read without which nothing can be said.
+    /// Why a required object could not be read.
     pub(super) error: Option<Error>,
 }
 
@@ -304,7 +309,7 @@ impl<'a> RelatedReader<'a> {
         self.fetched(reference).values().next()
     }
 
-    /// The same, but a refusal fails the lookup.
+    /// Like `get`, but a refusal fails the lookup.
     pub(super) fn require(&self, reference: &Reference) -> Option<&Value> {
         let answer = self.fetched(reference);
         if let Some(refusal) = &answer.refusal {
@@ -313,7 +318,7 @@ impl<'a> RelatedReader<'a> {
         answer.values().next()
     }
 
-    /// Those of the whole cluster or, where RBAC refuses that, of `namespace`.
+    /// Reads from the whole cluster or, if RBAC refuses that, from `namespace`.
     pub(super) fn anywhere(&self, reference: Reference, namespace: &str) -> &Fetched {
         let reference = reference.exempt();
         match self.fetched(&reference) {

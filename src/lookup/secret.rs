@@ -115,7 +115,8 @@ impl Action for Secret {
         if skipped > 0 {
             note += &format!(", {skipped} skipped by annotation");
         }
-        // Without a name only the certificates can be read, so Secrets that hold none are no find.
+        // Without a name only the certificates can be read, so Secrets that hold none are not
+        // counted.
         found.count = Some(if self.name.is_some() {
             objects.len()
         } else {

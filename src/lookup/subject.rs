@@ -12,17 +12,17 @@ pub(super) struct Subject<'a> {
     pub(super) value: &'a Value,
     pub(super) related: &'a RelatedReader<'a>,
     pub(super) annotations: Annotations,
-    /// What its items have as `object`. They share one map.
+    /// The `object` field of its items, which all share this map.
     object: Map,
     pub(super) items: Vec<(Value, Claim)>,
     pub(super) notes: Notes,
     now: Timestamp,
 }
 
-/// How an endpoint stands against another object's at the same URL.
+/// Decides between endpoints of different objects at the same URL.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Claim {
-    /// A hash of what answers there. 0 if that is not known.
+    /// A hash of the backend, or 0 if that is not known.
     pub(super) backend: u32,
     /// The higher wins.
     pub(super) rank: i32,
@@ -35,22 +35,22 @@ pub(super) enum Routing {
     /// The longest path wins, then the rank, and then the oldest.
     #[default]
     ByPath,
-    /// The same for an annotated path, of which the object's own rule matches this many bytes.
+    /// Like `ByPath`, for an annotated path. The object's own rule matches this many bytes of it.
     Below(u16),
     /// The rank alone decides, and a tie may go either way.
     ByRank { takes_longer_paths: bool },
 }
 
-/// What most objects have none of.
+/// The findings about an object other than its items. Most objects have none.
 #[derive(Default)]
 pub(super) struct Notes {
     /// How many more items there would be, if they could be called.
     pub(super) left_out: usize,
     pub(super) faults: Vec<Fault>,
-    /// The objects that it hands a part of its requests to.
+    /// The objects that it passes some of its requests to.
     pub(super) children: Vec<Reference>,
     pub(super) lacks_parent: bool,
-    /// The same object would give another answer later.
+    /// The result depends on the current time, so it must not be cached.
     pub(super) depends_on_time: bool,
 }
 
@@ -119,21 +119,22 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// The settings on a Gateway or an IngressClass. A bad one is that object's problem, which has
-    /// no labels, since it may be in a namespace that the Canary cannot read.
+    /// Reads the settings of a Gateway or an IngressClass. An invalid one is reported as that
+    /// object's problem. Its labels are left out, because the Canary may not be allowed to read its
+    /// namespace.
     pub(super) fn settings_of(&mut self, parent: &Value) -> Settings {
         let annotations = Annotations::of(parent, Place::Parent, self.now);
         self.report(&annotations, || summary(parent, &Value::Null, &Value::Null));
         annotations.settings
     }
 
-    /// For what cannot be called through no fault of its owner.
+    /// Reports an item that cannot be called, although the object is not broken.
     pub(super) fn uncallable(&mut self, text: impl Into<String>) -> &mut Fault {
         self.notes.left_out += 1;
         self.fault(self.object.clone(), text.into(), false)
     }
 
-    /// The same, where nothing more is to be counted as left out.
+    /// Reports a problem that neither breaks the object nor leaves an item out.
     pub(super) fn warn(&mut self, text: &str) {
         self.fault(self.object.clone(), text.into(), false);
     }
@@ -143,7 +144,7 @@ impl<'a> Subject<'a> {
         self.fault(self.object.clone(), text.into(), true)
     }
 
-    /// For a route that nothing serves.
+    /// Reports a route that nothing serves.
     pub(super) fn unserved(&mut self, text: impl Into<String>) {
         self.broken(text).is_unserved = true;
     }
@@ -155,7 +156,8 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// One object can have the same fault at every rule, or thousands of different ones.
+    /// Adds a fault. Duplicates are merged and the number is limited, because one object can have
+    /// thousands of rules.
     fn fault(&mut self, object: Map, text: String, is_broken: bool) -> &mut Fault {
         const MAX_PER_SEVERITY: usize = 20;
         let faults = &mut self.notes.faults;
@@ -181,7 +183,7 @@ impl<'a> Subject<'a> {
     }
 }
 
-/// `shown` is the metadata whose labels and annotations it has.
+/// Builds an item's `object` field. The labels and annotations are taken from the metadata `shown`.
 pub(super) fn summary(object: &Value, shown: &Value, namespace_labels: &Value) -> Map {
     let map = |value: &Value| Value::Map(value.as_map().cloned().unwrap_or_default());
     Map::from_iter([
@@ -196,7 +198,7 @@ pub(super) fn summary(object: &Value, shown: &Value, namespace_labels: &Value) -
     ])
 }
 
-/// `Ingress shop/web`, of an item's `object`.
+/// Names an item's `object`, such as `Ingress shop/web`.
 pub(super) fn name_of(object: &Map) -> String {
     let text = |field| object.get(field).and_then(Value::as_str);
     let [kind, name] = ["kind", "name"].map(|field| text(field).unwrap_or_default());

@@ -1,7 +1,7 @@
-//! Derives the items and problems of many objects, and fetches what that takes.
+//! Derives the items and problems of many objects, and fetches the related objects that this needs.
 //!
-//! What comes of an object is kept with it, for every run of every Canary, for as long as the
-//! related objects that it was derived from stay the same.
+//! The result is cached on each object and shared by all Canaries, until one of those related
+//! objects changes.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -18,10 +18,11 @@ use crate::value::Value;
 pub(super) trait Deriver: Send + 'static {
     fn derive(&self, object: &Object, subject: &mut Subject<'_>);
 
-    /// Tells what it derives from what other derivers make of the same object.
+    /// Returns a cache key, which differs between derivers that give different results for this
+    /// object.
     fn variant(&self, object: &Object) -> u64;
 
-    /// Whether this one object may hold a thread up.
+    /// Whether deriving this one object may block a thread.
     fn is_slow(&self, _: &Object) -> bool {
         false
     }
@@ -37,7 +38,7 @@ pub(super) struct Derived {
 pub(super) struct Survey {
     /// The objects that were given, and then the children of those that were not among them.
     pub(super) entries: Vec<(Arc<Object>, Arc<Derived>)>,
-    /// How many opted out.
+    /// How many objects opted out with `canaryd.dev/skip`.
     pub(super) skipped: usize,
     pub(super) related: Related,
 }
@@ -85,9 +86,9 @@ struct SurveyBuilder<D> {
     /// The indexes of the entries that are not derived yet.
     pending: Vec<usize>,
     related: Related,
-    /// The objects of one namespace mostly have the same.
+    /// Interned inputs. The objects of one namespace mostly have the same ones.
     shared_inputs: HashSet<Arc<Inputs>>,
-    /// The entries' identities, once a child has to be looked for among them.
+    /// The identities of the entries, built when the first child is added.
     known: Option<HashSet<[String; 3]>>,
     skipped: usize,
 }
@@ -96,7 +97,8 @@ struct SurveyBuilder<D> {
 #[derive(Default)]
 struct Pass {
     missing: BTreeSet<Reference>,
-    /// Whether cached inputs, by their address, still hold. None while some are missing.
+    /// Whether cached inputs are unchanged, keyed by their address. It is `None` while some are not
+    /// fetched.
     verdicts: HashMap<usize, (Arc<Inputs>, Option<bool>)>,
 }
 
@@ -126,7 +128,7 @@ impl<D: Deriver> SurveyBuilder<D> {
         Ok(pass.missing)
     }
 
-    /// None if it needs more.
+    /// Returns `None` if more related objects must be fetched first.
     fn derive(
         &mut self,
         object: &Object,
@@ -160,7 +162,7 @@ impl<D: Deriver> SurveyBuilder<D> {
         Ok(Some(derived))
     }
 
-    /// A lookup of one root would otherwise miss all that the root delegates.
+    /// Adds the objects that this one delegates to. A lookup of one root would otherwise miss them.
     fn add_children(&mut self, derived: &Derived) {
         let children = derived.notes.iter().flat_map(|notes| &notes.children);
         for child in children.filter_map(|child| self.related.object(child)) {

@@ -1,4 +1,5 @@
-//! One probe: its address is chosen as blackbox_exporter chooses it, and the engine does the rest.
+//! Runs one probe. The address is chosen as blackbox_exporter chooses it, and the engine does the
+//! rest.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -11,11 +12,11 @@ use crate::net::{Host, Net};
 use crate::results::{Failure, Phase, Reason};
 use crate::spec::{Addresses, IpFamily};
 
-/// Past its timeout the engine may still wait for something of its own, and the scraper will not.
+/// How long the engine may overrun the timeout. The scraper does not wait much longer.
 const GRACE: Duration = Duration::from_millis(250);
 
 pub(super) struct ProbeResult {
-    /// None if it was not tried.
+    /// `None` if no name resolution was attempted.
     pub(super) resolved: Option<Resolution>,
     pub(super) attempted: Attempted,
     pub(super) duration: Duration,
@@ -87,7 +88,7 @@ impl Probe<'_> {
             });
             pinned = chosen?.filter(|_| !module.uses_proxy);
         }
-        // Whole milliseconds keep the timeout in a message as it was written.
+        // Rounding to milliseconds keeps a timeout's message readable.
         let left =
             timeout.saturating_sub(Duration::from_millis(started.elapsed().as_millis() as u64));
         if left.is_zero() {

@@ -62,7 +62,8 @@ pub(super) fn add(handshake: &Handshake, prober: ProberKind, gauges: &mut Gauges
     }
 }
 
-/// Most chains come again and again, and reading one is a good part of a probe's cost.
+/// Returns the series of a chain. They are cached, because most chains recur and parsing one is a
+/// large part of a probe's cost.
 fn chain_series(chain: &[Vec<u8>]) -> Arc<str> {
     const MAX_CACHED_CHAINS: usize = 512;
     const MAX_CACHED_BYTES: usize = 8 << 10;
@@ -173,7 +174,8 @@ fn escape(value: &str) -> String {
     text
 }
 
-/// In DER, as a PrintableString if it can be one and otherwise as a UTF8String.
+/// Encodes a value as DER in hexadecimal: as a PrintableString if possible, and otherwise as a
+/// UTF8String.
 fn der_hex(value: &[u8]) -> String {
     let is_printable = value
         .iter()

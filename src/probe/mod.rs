@@ -1,8 +1,8 @@
-//! `/probe`, as blackbox_exporter answers it.
+//! Answers `/probe` as blackbox_exporter does.
 //!
-//! `modules` loads the file into plans, which the `prober` holds. `routes` reads a `request`.
-//! `attempt` chooses the
-//! address and has the engine run the plan once, and `series` writes down what it found.
+//! `modules` compiles the module file into plans, which the `prober` holds. `routes` parses a
+//! `request`. `attempt` chooses the address and has the engine run the plan once, and `series`
+//! writes the result.
 
 mod attempt;
 mod certificate;

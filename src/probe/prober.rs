@@ -27,7 +27,7 @@ const STARTING: &str = "canaryd is starting";
 pub(crate) struct Prober {
     file: PathBuf,
     modules: RwLock<Modules>,
-    /// Held during a reload, so that an older reading cannot replace a newer one.
+    /// Held during a reload, so that an older version of the file cannot replace a newer one.
     reloading: Mutex<()>,
     timeout_offset: Duration,
     in_flight: Semaphore,
@@ -104,7 +104,7 @@ impl Prober {
         Ok(problems)
     }
 
-    /// The same in a running daemon, which logs the problems. The error is the first of them.
+    /// Reloads in a running daemon, and logs the problems. Returns the first error.
     pub(crate) async fn reload_and_log(self: Arc<Self>) -> Result<(), String> {
         let reloaded = tokio::task::spawn_blocking(move || self.reload()).await;
         let (Ok(problems) | Err(problems)) = reloaded.map_err(|panic| panic.to_string())?;
@@ -123,7 +123,7 @@ impl Prober {
         self.engine.get().map(|it| it.runtime.clone())
     }
 
-    /// A scraper that hangs up drops this future, and with it the probe.
+    /// Runs one probe. If the scraper hangs up, this future is dropped and the probe is cancelled.
     pub(super) async fn answer(
         self: Arc<Self>,
         request: ProbeRequest,
@@ -169,7 +169,7 @@ impl Prober {
         }
         .run()
         .await;
-        // That says nothing of the target, so the scrape fails and not the probe.
+        // A shortage says nothing about the target, so the scrape fails and not the probe.
         if let Some(failure) = probed
             .attempted
             .failure

@@ -19,12 +19,12 @@ pub(super) struct ProbeRequest {
     pub(super) target: String,
     pub(super) hostname: String,
     pub(super) is_debug: bool,
-    /// The scrape's timeout in seconds, as its header has it. Empty with none.
+    /// The scrape's timeout header, in seconds. It is empty if there is no such header.
     pub(super) scrape_timeout: String,
 }
 
 impl ProbeRequest {
-    /// Of a parameter that is given twice, the first counts.
+    /// Parses a query string. If a parameter is repeated, the first value is used.
     pub(super) fn parse(query: &str) -> ProbeRequest {
         let first = |wanted: &str| {
             let mut pairs = url::form_urlencoded::parse(query.as_bytes());
@@ -58,7 +58,7 @@ impl ProbeRequest {
         Err((StatusCode::BAD_REQUEST, why))
     }
 
-    /// `own` is the module's.
+    /// Returns the module's timeout or the scrape's timeout less `offset`, whichever is smaller.
     pub(super) fn timeout(
         &self,
         module_timeout: Option<Duration>,
@@ -86,7 +86,7 @@ impl ProbeRequest {
         )
     }
 
-    /// The target as the native action takes it, and its host.
+    /// Returns the target in the form that the native action takes, and its host.
     pub(super) fn parse_target(&self, module: &Module) -> Result<(String, Host), String> {
         if self.target.contains(char::is_control) {
             return Err("the target holds a control character".into());

@@ -14,7 +14,7 @@ use super::prober::Prober;
 use super::request::ProbeRequest;
 use crate::publish::routes::{Token, guard};
 
-/// How a connection begins that is for probes.
+/// The first bytes of a connection that carries probes.
 pub(crate) const REQUEST_START: &[u8] = b"GET /probe?";
 const TIMEOUT_HEADER: &str = "x-prometheus-scrape-timeout-seconds";
 const METRICS_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
@@ -30,7 +30,8 @@ pub(crate) fn router(prober: Arc<Prober>, token: Option<Arc<Token>>) -> Router {
         .with_state(prober)
 }
 
-/// It copies what it needs, so that a probe in flight does not hold the connection's buffer.
+/// The request copies what it needs, so that a probe in flight does not hold the connection's
+/// buffer.
 impl<S: Sync> FromRequestParts<S> for ProbeRequest {
     type Rejection = std::convert::Infallible;
 
@@ -60,7 +61,7 @@ async fn reload(State(prober): State<Arc<Prober>>) -> Response {
     }
 }
 
-/// It may quote the request or the target, so no browser may take it for a page.
+/// The text may quote the request or the target, so browsers are told not to treat it as HTML.
 fn text(status: StatusCode, text: String) -> Response {
     (
         status,

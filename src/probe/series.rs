@@ -48,7 +48,7 @@ pub(super) fn write(module: &Module, probed: &ProbeResult) -> String {
     series.gauges.into_text()
 }
 
-/// Each prober's method tells whether the series of its handshake go with its own.
+/// Each prober's method returns whether the series of the TLS handshake should be added.
 impl<'a> SeriesWriter<'a> {
     fn field(&self, name: &str) -> &'a Value {
         let mut fields = self.probed.attempted.found.fields.iter();
@@ -77,7 +77,8 @@ impl<'a> SeriesWriter<'a> {
         self.gauges.add(name, help, u8::from(holds));
     }
 
-    /// `resolve`, and then each label with the engine's phases that it covers.
+    /// Writes the `resolve` phase, and then each label with the sum of the engine's phases that it
+    /// covers.
     fn phases(&mut self, name: &'static str, phases: &[(&str, &[Phase])]) {
         let spent = |phase: &Phase| self.probed.attempted.found.phases.spent[*phase as usize];
         let resolving = self
@@ -89,7 +90,7 @@ impl<'a> SeriesWriter<'a> {
         let others = phases
             .iter()
             .map(|(label, phases)| (*label, phases.iter().map(spent).sum()));
-        // These two probers have a series only for what they have begun.
+        // These two probers have a series only for the phases that have begun.
         let is_lazy = matches!(self.module.prober, ProberKind::Http | ProberKind::Grpc);
         let has_dialled = self.probed.attempted.found.dialled.is_some();
         let resolve =
@@ -257,7 +258,7 @@ impl<'a> SeriesWriter<'a> {
             .get(finished)
             .filter(|_| matches!(self.reason(), Some(Reason::Body | Reason::Protocol)));
         let failed = failed.map(|round| round.expects);
-        // A line that has not come by the timeout is no fault of the pattern's.
+        // A line that has not arrived by the timeout does not count as a pattern failure.
         let is_closed = self.field("closed").as_bool() == Some(true);
         self.flag(
             "probe_failed_due_to_regex",

@@ -35,7 +35,7 @@ impl Address {
         Ok(Address { host, port })
     }
 
-    /// The texts of the host and the port. The colons of a bare IPv6 address set no port apart.
+    /// Splits an address into its host and port. A bare IPv6 address has no port.
     pub(crate) fn split(text: &str) -> (&str, Option<&str>) {
         match text.rsplit_once(':') {
             Some((host, port)) if !host.contains(':') || host.ends_with(']') => (host, Some(port)),
@@ -90,8 +90,8 @@ impl Host {
         is_zone.then_some(Host::Scoped(ip.parse().ok()?, zone.to_owned()))
     }
 
-    /// If the host of `url` has a zone: that host, and the URL without the zone. The URL parser
-    /// takes none, and it is no part of what is sent.
+    /// If the host of `url` has a zone, returns that host and the URL without the zone. The URL
+    /// parser rejects zones, and a zone is never sent.
     pub(crate) fn split_from_url(url: &str) -> Option<(Host, String)> {
         let (before, rest) = url.split_once('[')?;
         let (inside, after) = rest.split_once(']')?;
@@ -116,7 +116,8 @@ impl Host {
         }
     }
 
-    /// `ip`, which this host resolved to, in the host's zone if it has one.
+    /// Builds the socket address for `ip`, which this host resolved to, with the host's zone if it
+    /// has one.
     pub(crate) fn socket_address(&self, ip: IpAddr, port: u16) -> Result<SocketAddr, String> {
         let (Host::Scoped(_, zone), IpAddr::V6(ip)) = (self, ip) else {
             return Ok(SocketAddr::new(ip, port));
@@ -138,7 +139,7 @@ impl From<url::Host> for Host {
     }
 }
 
-/// As it stands in a URL.
+/// Formats the host as in a URL.
 impl fmt::Display for Host {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -17,9 +17,10 @@ use crate::diagnostic::suggestion;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Crontab {
-    /// Two when either of the day fields is enough.
+    /// There are two when both day fields are restricted, because either one may match.
     alternatives: Arc<[cron::Schedule]>,
-    /// Such a schedule follows the time that passes, so a repeated hour is not left unchecked.
+    /// A schedule that runs every hour follows elapsed time, so that a repeated hour is still
+    /// checked.
     every_hour: bool,
 }
 
@@ -57,8 +58,8 @@ const WEEKDAYS: [&str; 7] = [
 ];
 
 impl Crontab {
-    /// The first time later than `after`. A time of day that the clocks skip comes at the moment
-    /// they change; one that they repeat comes the first time only.
+    /// Returns the first time after `after`. A time that a clock change skips runs at the moment of
+    /// the change. A time that it repeats runs only the first time.
     pub(crate) fn next_after(&self, after: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
         let mut from = after;
         loop {
@@ -98,7 +99,7 @@ impl Crontab {
             })
     }
 
-    /// The next time, were the clocks to stay at `offset` from UTC.
+    /// Returns the next time, assuming that the offset from UTC does not change.
     fn next_at_offset(&self, after: Timestamp, offset: Offset) -> Option<Timestamp> {
         let shift = i64::from(offset.seconds());
         let wall_clock = chrono::DateTime::from_timestamp(after.as_second() + shift, 0)?;
@@ -191,7 +192,7 @@ fn bad_field(name: &str, field: &str, range: &str) -> String {
     format!("the {name} {field:?} is not valid: it takes {range}, with * , - and /")
 }
 
-/// From a field in which Sunday is 0 or 7, to a list in which it is 1.
+/// Converts a weekday field in which Sunday is 0 or 7 to a list in which Sunday is 1.
 fn renumber_weekdays(field: &str) -> Option<String> {
     let mut days = BTreeSet::new();
     for part in field.split(',') {

@@ -90,7 +90,8 @@ pub(crate) fn inlined_schema<T: JsonSchema>() -> serde_json::Value {
     settings.into_generator().subschema_for::<T>().to_value()
 }
 
-/// Reads a part of a loaded document. The schema check has mostly said why that can fail.
+/// Deserializes a part of a loaded document. A failure is reported only if there is no error yet,
+/// because the schema check has usually reported its cause.
 pub(crate) fn typed<T: serde::de::DeserializeOwned>(
     written: &crate::value::Value,
     at: &crate::diagnostic::Path,
@@ -105,7 +106,7 @@ pub(crate) fn typed<T: serde::de::DeserializeOwned>(
     read.ok()
 }
 
-/// What tells one object from the others of its kind.
+/// The namespace and name of an object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Key {
     pub(crate) namespace: Arc<str>,

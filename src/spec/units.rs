@@ -1,4 +1,4 @@
-//! Small types that are written as text: durations, sizes, name servers.
+//! Small types that are written as text: durations, sizes, times and shares.
 
 use std::fmt;
 
@@ -46,7 +46,7 @@ const DURATION_UNITS: [(&str, u32); 5] = [
     ("s", 1_000),
     ("ms", 1),
 ];
-/// A hundred years: any instant plus this much can still be counted.
+/// The limit is 100 years, so that adding a duration to an instant cannot overflow.
 const MAX_MILLIS: f64 = 36_500.0 * 86_400_000.0;
 
 impl Duration {

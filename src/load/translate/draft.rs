@@ -17,7 +17,7 @@ pub(super) struct Draft {
     from: Option<(usize, Path)>,
 }
 
-/// A map that has no field yet.
+/// Starts an empty draft that comes from this field.
 impl From<&Field<'_>> for Draft {
     fn from(field: &Field<'_>) -> Draft {
         Draft::of(Value::Null, field)
@@ -57,7 +57,7 @@ impl Draft {
         self.at("assert").push(assert);
     }
 
-    /// The field at a path such as `http.expect.status`, which is made if need be.
+    /// Returns the field at a path such as `http.expect.status`, and creates it if needed.
     pub(super) fn at(&mut self, path: &str) -> &mut Draft {
         path.split('.').fold(self, Draft::entry)
     }
@@ -66,7 +66,7 @@ impl Draft {
         self.fields.entry(key.to_owned()).or_default()
     }
 
-    /// A null value, which is what `None` becomes, sets nothing.
+    /// Sets the field at `path`. A null value, such as `None`, sets nothing.
     pub(super) fn set(&mut self, path: &str, value: impl Into<Value>, from: &Field<'_>) {
         let draft = Draft::of(value, from);
         if !draft.value.is_null() {
@@ -74,7 +74,7 @@ impl Draft {
         }
     }
 
-    /// The same for a key that is the user's own, and so may hold a dot.
+    /// Sets `key` in the map at `path`. The key comes from the user, so it may contain a dot.
     pub(super) fn set_key(
         &mut self,
         path: &str,
@@ -104,7 +104,8 @@ impl Draft {
         }
     }
 
-    /// None for a path that leads to nothing translated, which is then one of the written document.
+    /// Maps a path in the draft to the source document's index and path. Returns `None` if the path
+    /// leads to nothing that was translated.
     pub(super) fn origin(&self, path: &Path) -> Option<(usize, Path)> {
         let (mut reached, mut origin) = (self, None);
         for (depth, segment) in path.0.iter().enumerate() {

@@ -1,8 +1,8 @@
-//! Other tools' documents as canaryd's: documents in, documents and diagnostics out.
+//! Translates other tools' documents into canaryd's.
 //!
-//! Each tool is a [`Translator`]. The `reader` hands out the written fields and reports each that
-//! nobody asked for, so none can be dropped unnoticed. A `draft` remembers where each of its fields
-//! came from, so that a fault which is found in the translation is shown at the user's own line.
+//! Each tool has a [`Translator`]. The `reader` hands out the source fields and reports each one
+//! that was not read, so that none is dropped unnoticed. A `draft` records where each of its fields
+//! came from, so that an error in the translation is shown at the user's own line.
 
 pub(super) mod blackbox;
 pub(super) mod canary_checker;
@@ -22,30 +22,31 @@ use draft::Draft;
 use reader::{Field, Reader, UnknownKey};
 
 pub(super) trait Translator: Sync {
-    /// None if the document is not this tool's.
+    /// Returns `None` if the document does not belong to this tool.
     fn detect(&self, document: &Value) -> Option<Confidence>;
 
     fn unknown_key(&self) -> UnknownKey;
 
-    /// It gets all the documents that it has claimed, since one may refer to another.
+    /// Translates all the detected documents together, because one may refer to another.
     fn translate(&self, written: &[Field<'_>], output: &mut Output);
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Confidence {
     Certain,
-    /// Taken if its file was named, beside a sure one, or when there is nothing else.
+    /// The document is translated only if its file was named, if another one is certain, or if
+    /// there is nothing else to load.
     Likely,
 }
 
 #[derive(Default)]
 pub(super) struct Output {
     drafts: Vec<Draft>,
-    /// What `/probe` needs to know beside a module's Canary.
+    /// The settings that `/probe` needs in addition to each module's Canary.
     modules: Vec<Module>,
 }
 
-/// A document as another tool has it. One from a cluster has no origin.
+/// A document in another tool's format. One that comes from a cluster has no origin.
 pub(super) struct SourceDocument {
     pub(super) value: Value,
     pub(super) origin: Option<Origin>,
@@ -54,7 +55,7 @@ pub(super) struct SourceDocument {
 pub(super) struct Translated {
     pub(super) documents: Vec<Translation>,
     pub(super) modules: Vec<Module>,
-    /// For each written document.
+    /// The diagnostics of each source document.
     pub(super) diagnostics: Vec<Diagnostics>,
 }
 
@@ -74,7 +75,7 @@ pub(super) fn translate(translator: &dyn Translator, written: &[SourceDocument])
     }
 }
 
-/// One native document, and the way back to what it was made of.
+/// One translated document, with the origins of its source documents.
 pub(super) struct Translation {
     draft: Draft,
     origins: Arc<[Option<Origin>]>,
@@ -85,7 +86,7 @@ impl Translation {
         self.draft.to_value()
     }
 
-    /// That of the written document which it mainly comes from.
+    /// Returns the origin of its main source document.
     pub(super) fn origin(&self) -> Option<&Origin> {
         self.origins.get(self.draft.source())?.as_ref()
     }

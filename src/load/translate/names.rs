@@ -22,7 +22,7 @@ pub(super) struct Params {
 }
 
 impl Params {
-    /// Declares a param with these fields, unless one has just these already. Gives its name.
+    /// Declares a param with these fields, unless an equal one exists, and returns its name.
     pub(super) fn declare(
         &mut self,
         preferred: &str,
@@ -42,7 +42,7 @@ impl Params {
         })
     }
 
-    /// The same, but it gives the expression that reads the param.
+    /// Declares a param, and returns the expression that reads it.
     pub(super) fn read(
         &mut self,
         preferred: &str,
@@ -52,7 +52,8 @@ impl Params {
         member("params", self.declare(preferred, fields, from))
     }
 
-    /// The expression for a file's text. Other tools look for it from the working directory.
+    /// Returns the expression for a file's text. The path is made absolute, because other tools
+    /// resolve it from the working directory.
     pub(super) fn file(&mut self, path: &str, from: &Field<'_>) -> String {
         let whole = std::path::absolute(path).map(|it| it.display().to_string());
         let source = Value::map([(
@@ -118,7 +119,8 @@ fn is_word(text: &str) -> bool {
     identifier(text) == text && !KEYWORDS.split_whitespace().any(|word| word == text)
 }
 
-/// `parent.key`, or `parent["a-key"]`. Like all that follows, the same in both languages.
+/// Returns `parent.key` or `parent["a-key"]`. This and the functions below write syntax that is
+/// valid in both CEL and minijinja.
 pub(super) fn member(parent: &str, key: &str) -> String {
     match is_word(key) {
         true => format!("{parent}.{key}"),

@@ -12,7 +12,7 @@ use crate::value::{Value, lenient};
 pub(super) struct Reader<'a> {
     written: &'a [SourceDocument],
     unknown_key: UnknownKey,
-    /// For each written document.
+    /// The diagnostics of each source document.
     found: RefCell<Vec<Diagnostics>>,
     errors: Cell<usize>,
 }
@@ -62,7 +62,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// A value and its place. One that was not written is null.
+/// A value and its path. A field that is absent has a null value.
 #[derive(Clone)]
 pub(in crate::load) struct Field<'a> {
     pub(super) value: &'a Value,
@@ -83,13 +83,13 @@ impl<'a> Field<'a> {
         }
     }
 
-    /// None when it is empty.
+    /// Reads text. Empty text counts as not set.
     pub(super) fn text(&self) -> Option<String> {
         let text = match self.value {
             Value::Null => return None,
             Value::Text(text) => text.to_string(),
             Value::List(_) | Value::Map(_) => return self.mismatch("text"),
-            // `1.10` is not `1.1`.
+            // A number keeps its spelling, so that `1.10` does not become `1.1`.
             scalar => match self.origin().and_then(|origin| origin.as_written(&self.at)) {
                 Some(letters) => letters.to_owned(),
                 None => scalar.to_string(),
@@ -108,7 +108,7 @@ impl<'a> Field<'a> {
         self.reader.written[self.source].origin.as_ref()
     }
 
-    /// In milliseconds. None for 0 too.
+    /// Reads a duration in milliseconds. Zero counts as not set.
     pub(super) fn millis(&self) -> Option<u64> {
         let millis = parse_duration(&self.text()?).map_err(|why| self.error(why));
         millis.ok().filter(|millis| *millis > 0)
@@ -123,7 +123,7 @@ impl<'a> Field<'a> {
         number.or_else(|| self.mismatch("a whole number from 0 to 4294967295"))
     }
 
-    /// None for 0 too, which stands for the default in most fields.
+    /// Reads a number. Zero counts as not set, because it selects the default in most fields.
     pub(super) fn positive(&self) -> Option<u32> {
         self.number().filter(|number| *number > 0)
     }
@@ -155,7 +155,7 @@ impl<'a> Field<'a> {
         self.items().iter().filter_map(Field::text).collect()
     }
 
-    /// For a map whose keys are the user's own.
+    /// Reads a map whose keys the user chooses.
     pub(super) fn entries(&self) -> Vec<(&'a str, Field<'a>)> {
         self.expect_map();
         (self.value.entries())
@@ -163,7 +163,7 @@ impl<'a> Field<'a> {
             .collect()
     }
 
-    /// One key of a map whose other keys are none of the translator's business.
+    /// Reads one key of a map, and does not check the other keys.
     pub(super) fn get(&self, name: &str) -> Field<'a> {
         let (key, value) = find_key(self.value, name).unwrap_or((name, &Value::Null));
         self.child(value, self.at.key(key))
@@ -211,7 +211,7 @@ impl<'a> Field<'a> {
         found[self.source].add(Severity::Warning, &self.at, Anchor::Key, message);
     }
 
-    /// An error, if it is set.
+    /// Reports an error if the field is set, because it has no translation.
     pub(super) fn refuse(&self, advice: &str) {
         if self.is_set() {
             let message = format!("{:?} has no translation{advice}", self.name());
@@ -219,7 +219,7 @@ impl<'a> Field<'a> {
         }
     }
 
-    /// A warning, if it is set.
+    /// Warns if the field is set, because the translation drops it.
     pub(super) fn warn_dropped(&self, reason: &str) {
         if self.is_set() {
             self.warn(format!("{:?} is dropped: {reason}", self.name()));
@@ -232,26 +232,26 @@ impl<'a> Field<'a> {
     }
 }
 
-/// A map with fixed keys. When it goes out of scope, each key that nobody asked for is reported.
+/// A map with fixed keys. When it is dropped, each key that was not read is reported.
 pub(super) struct Fields<'a> {
     pub(super) whole: Field<'a>,
     asked: RefCell<Vec<String>>,
 }
 
 impl<'a> Fields<'a> {
-    /// In any letter case.
+    /// Reads a key in any letter case.
     pub(super) fn get(&self, name: &'static str) -> Field<'a> {
         let field = self.whole.get(name);
         self.asked.borrow_mut().push(field.name().to_owned());
         field
     }
 
-    /// For keys that change nothing here.
+    /// Marks keys as read that have no effect in canaryd.
     pub(super) fn ignore_keys(&self, names: &[&'static str]) {
         names.iter().for_each(|name| drop(self.get(name)));
     }
 
-    /// For a map that is left out as a whole.
+    /// Marks every key as read, for a map that is left out as a whole.
     pub(super) fn ignore_all_keys(&self) {
         let keys = self.whole.value.entries().map(|(key, _)| key.to_owned());
         self.asked.borrow_mut().extend(keys);
@@ -265,7 +265,7 @@ impl<'a> Fields<'a> {
         field
     }
 
-    /// Of two names for one field, the one that is written.
+    /// Reads a field that has two names. Giving both is an error.
     pub(super) fn either(&self, name: &'static str, other: &'static str) -> Field<'a> {
         let (first, second) = (self.get(name), self.get(other));
         if first.is_set() && second.is_set() {

@@ -1,11 +1,12 @@
 //! Text and durations, as a native document writes them.
 
-/// Text that no template can be found in.
+/// Escapes text, so that nothing in it is read as a template.
 pub(super) fn escape_text(text: &str) -> String {
     text.replace("$(", "$$(")
 }
 
-/// A dollar that touches a template would be read as part of it.
+/// Appends escaped text. A `$` next to a template needs more care, because it would be read as part
+/// of that template.
 pub(super) fn push_escaped(translated: &mut String, text: &str, is_before_template: bool) {
     let kept = match is_before_template {
         true => text.trim_end_matches('$'),
@@ -20,7 +21,8 @@ pub(super) fn push_escaped(translated: &mut String, text: &str, is_before_templa
     }
 }
 
-/// In the largest unit that keeps it exact. CEL reads it too, so that is never days.
+/// Formats milliseconds in the largest exact unit. Days are never used, because CEL cannot parse
+/// them.
 pub(super) fn duration(millis: u64) -> String {
     let units = [("h", 3_600_000), ("m", 60_000), ("s", 1_000)];
     let exact = |(_, scale): &(&str, u64)| millis >= *scale && millis.is_multiple_of(*scale);
@@ -28,7 +30,7 @@ pub(super) fn duration(millis: u64) -> String {
     format!("{}{unit}", millis / scale)
 }
 
-/// Milliseconds, of a duration such as `1m30s`.
+/// Parses a duration such as `1m30s` into milliseconds.
 pub(super) fn parse_duration(text: &str) -> Result<u64, String> {
     if text == "0" {
         return Ok(0);

@@ -1,5 +1,4 @@
-//! Turns what a kind knows of each endpoint into the item that templates read, with the owner's
-//! annotations applied.
+//! Builds the endpoint items that templates read, and applies the owner's annotations to them.
 
 use std::collections::HashSet;
 
@@ -13,7 +12,8 @@ use crate::owner::{Scheme, Settings};
 use crate::results::short_hash;
 use crate::value::{Value, intern};
 
-/// Hosts, listeners and paths multiply, so the work on one object is counted, in comparisons of names.
+/// Hosts, listeners and paths multiply, so the work on one object is limited. The unit is one
+/// comparison of names.
 const MAX_WORK: usize = 10_000_000;
 const WORK_OF_ENDPOINT: usize = 500;
 pub(super) const WORK_OF_PATTERN: usize = 20_000;
@@ -21,7 +21,7 @@ pub(super) const WORK_OF_PATTERN: usize = 20_000;
 #[derive(Clone, Default)]
 pub(super) struct Endpoint {
     pub(super) app_protocol: AppProtocol,
-    /// A name or an IP address. Taking the object's own value shares its text.
+    /// A name or an IP address. It is a `Value`, so that it shares the object's text.
     pub(super) host: Value,
     pub(super) port: u16,
     pub(super) call: Call,
@@ -32,7 +32,7 @@ pub(super) struct Endpoint {
     pub(super) gateway: Value,
 }
 
-/// A path that one match of a route takes.
+/// A path to request, for one match of a route.
 #[derive(Clone, Default)]
 pub(super) struct Call {
     /// Empty for `/`.
@@ -43,16 +43,18 @@ pub(super) struct Call {
 /// Collects the endpoints of one object, each of them once.
 pub(super) struct Builder<'s, 'a> {
     pub(super) subject: &'s mut Subject<'a>,
-    /// Those of the Gateway or IngressClass that the next endpoints are at.
+    /// The settings of the Gateway or IngressClass that serves the next endpoints.
     parent: Settings,
     seen: HashSet<(String, Option<String>, bool)>,
-    /// The hosts from annotations that have stood in for a wildcard.
+    /// The annotated hosts that have been used in place of a wildcard.
     wildcard_hosts: HashSet<String>,
-    /// How much of the annotated path the best match takes, if any does. None until one was compared.
+    /// How many bytes of the annotated path the best match covers. The outer `None` means that no
+    /// match was compared, and the inner that none fits.
     takes_path: Option<Option<usize>>,
-    /// A rule wants more than a plain GET. That is a problem only if nothing else reaches the object.
+    /// A rule needs more than a plain GET. That is reported only if the object has no other
+    /// endpoint.
     has_conditional_rule: bool,
-    /// Having no endpoint is no problem of this object.
+    /// Whether it is normal for this object to have no endpoint.
     pub(super) may_be_empty: bool,
     work: usize,
 }
@@ -105,19 +107,21 @@ impl<'s, 'a> Builder<'s, 'a> {
         }
     }
 
-    /// Heeds the annotations of this Gateway or IngressClass from now on. Null for none.
+    /// Applies the annotations of this Gateway or IngressClass to later endpoints. It is null if
+    /// there is none.
     pub(super) fn set_parent(&mut self, parent: &Value, class: &Value) {
         self.subject.set_class(class);
         self.parent = self.subject.settings_of(parent);
     }
 
-    /// Whether an annotation says what this port is to the outside world.
+    /// Whether an annotation gives the public port for this port.
     pub(super) fn maps_port(&self, port: u16) -> bool {
         let own = &self.subject.annotations.settings;
         own.port_for(port).or(self.parent.port_for(port)).is_some()
     }
 
-    /// The names to call for a route's host. `addresses` reach a route that takes any host.
+    /// Returns the hosts to call for a route's host. `addresses` are used for a route that accepts
+    /// any host.
     pub(super) fn hosts(
         &mut self,
         host: &Value,
@@ -138,7 +142,8 @@ impl<'s, 'a> Builder<'s, 'a> {
         }
     }
 
-    /// The annotated hosts that fit. `what` says what the object has in place of a name.
+    /// Returns the annotated hosts that fit. `what` describes the object's host, for the problem
+    /// that is reported if none fits.
     pub(super) fn hosts_where(&mut self, what: &str, fits: impl Fn(&str) -> bool) -> Vec<Value> {
         let lists = [&self.subject.annotations.settings.hosts, &self.parent.hosts];
         let work = lists.iter().map(|hosts| hosts.len()).sum();
@@ -155,8 +160,8 @@ impl<'s, 'a> Builder<'s, 'a> {
         names.into_iter().map(Value::from).collect()
     }
 
-    /// One for each match of a rule, or None where a plain GET does not meet it. The rule is a
-    /// problem only if that is so of all.
+    /// Returns a call for each match of a rule, or `None` where a plain GET does not satisfy the
+    /// match. The rule is reported only if no match gives a call.
     pub(super) fn calls(&mut self, matches: Vec<Match>, backend: &Value) -> Vec<Option<Call>> {
         let backend = match backend {
             Value::Null => 0,
@@ -193,7 +198,7 @@ impl<'s, 'a> Builder<'s, 'a> {
         (matches.map(|one| one.ok().map(|(path, rank)| call(path, rank)))).collect()
     }
 
-    /// A path that a regular expression or a glob surely takes.
+    /// Finds a path that a regular expression or a glob is sure to match.
     pub(super) fn path_matching(&mut self, pattern: &str, is_whole: bool) -> Match {
         match !path::is_pattern(pattern) || self.spend(WORK_OF_PATTERN) {
             true => path::matching(pattern, is_whole).map(|path| (path, 0)),
@@ -201,7 +206,7 @@ impl<'s, 'a> Builder<'s, 'a> {
         }
     }
 
-    /// Each call at each of `places`.
+    /// Adds an endpoint for each call at each of `places`.
     pub(super) fn add_calls(&mut self, places: &[Endpoint], calls: &[Call]) {
         self.add_all(places.iter().flat_map(|place| {
             calls.iter().map(|call| Endpoint {
@@ -211,7 +216,7 @@ impl<'s, 'a> Builder<'s, 'a> {
         }));
     }
 
-    /// Takes none past the limit, so `endpoints` may be a product of any size.
+    /// Stops at the work limit, so `endpoints` may be of any length.
     pub(super) fn add_all(&mut self, endpoints: impl Iterator<Item = Endpoint>) {
         for endpoint in endpoints {
             self.add(endpoint);
@@ -273,7 +278,8 @@ impl<'s, 'a> Builder<'s, 'a> {
         self.subject.items.push((item, claim));
     }
 
-    /// Applies `scheme` and `port`. The usual port of one scheme becomes that of the other.
+    /// Applies the `scheme` and `port` annotations. When the scheme changes, its default port
+    /// changes with it.
     fn apply_scheme_and_port(&self, endpoint: &mut Endpoint) {
         let (own, written) = (&self.subject.annotations.settings, endpoint.port);
         let is_tcp = matches!(endpoint.protocol.as_str(), None | Some("TCP"));
@@ -290,7 +296,7 @@ impl<'s, 'a> Builder<'s, 'a> {
                 .or(settings.port_for(written));
             endpoint.port = mapped.unwrap_or(endpoint.port);
         }
-        // Whoever names port 443 and no scheme means https.
+        // An annotation that gives port 443 and no scheme means https.
         let has_no_scheme = own.scheme.or(self.parent.scheme).is_none();
         let is_plain = endpoint.app_protocol.transport() == Some(Scheme::Http);
         if has_no_scheme && is_plain && endpoint.port == 443 && self.maps_port(written) {
@@ -304,7 +310,7 @@ impl<'s, 'a> Builder<'s, 'a> {
         (self.subject).unserved(format!("names the missing {kind} {}", parent.place()));
     }
 
-    /// For an object that this one hands requests to, which has endpoints of its own.
+    /// Records that this object passes requests to `child`, which has its own endpoints.
     pub(super) fn delegates_to(&mut self, child: Reference) {
         let answer = self.subject.related.fetched(&child);
         if !answer.objects.is_empty() {
@@ -322,7 +328,7 @@ impl<'s, 'a> Builder<'s, 'a> {
         }
     }
 
-    /// Whether that much more work may be done on this object.
+    /// Counts work against the object's limit, and returns false once that is exceeded.
     pub(super) fn spend(&mut self, work: usize) -> bool {
         let was_within_limit = self.work <= MAX_WORK;
         self.work = self.work.saturating_add(work);
@@ -334,7 +340,7 @@ impl<'s, 'a> Builder<'s, 'a> {
     }
 }
 
-/// Ready for a URL, with IPv6 in brackets. None for whatever is not one host.
+/// Formats a host for a URL, with IPv6 in brackets. Returns `None` if it is not a valid host.
 fn url_host(host: &Value) -> Option<Value> {
     let text = host.as_str()?;
     if text.parse::<std::net::Ipv6Addr>().is_ok() {

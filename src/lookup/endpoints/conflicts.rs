@@ -1,5 +1,5 @@
-//! Only one backend can answer at a URL. Where several objects claim one, the others' checks would
-//! pass on its answer, so they get a problem instead.
+//! Only one backend can answer at a URL. If several objects claim one URL, the losers' checks would
+//! pass on the winner's answer, so they get a problem instead of an endpoint.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -12,8 +12,8 @@ use crate::lookup::survey::Derived;
 use crate::objects::Object;
 use crate::value::Value;
 
-/// A URL, with the Gateway and the class. Routes of different ones do not compete, since DNS chooses
-/// between them.
+/// A URL, a Gateway and a class. Routes of different Gateways or classes do not conflict, because
+/// DNS chooses between them.
 type Place<'a> = [&'a str; 3];
 
 #[derive(Clone, Copy)]
@@ -26,14 +26,14 @@ struct Candidate<'a> {
 #[derive(Default)]
 struct Conflicts<'a> {
     winners: HashMap<Place<'a>, Candidate<'a>>,
-    /// One of another backend that ranks as high as the winner, where nothing breaks the tie.
+    /// A candidate with another backend that ties with the winner.
     ties: HashMap<Place<'a>, Candidate<'a>>,
-    /// The highest of those that also take longer paths.
+    /// The highest-ranking candidate that also matches longer paths.
     prefixes: HashMap<Place<'a>, Candidate<'a>>,
     is_any_shared: bool,
 }
 
-/// The endpoints that stand, and a fault for each of the others.
+/// Returns the endpoints that can be reached, and a fault for each of the others.
 pub(super) fn settle(entries: &[(Arc<Object>, Arc<Derived>)]) -> (Value, Vec<Fault>) {
     let candidates = entries.iter().flat_map(|(object, derived)| {
         (derived.items.iter()).map(move |(endpoint, claim)| Candidate {
@@ -112,8 +112,8 @@ impl<'a> Conflicts<'a> {
         })
     }
 
-    /// The route at a shorter path that gets the request: one that outranks the claimant, or one that
-    /// matches more of an annotated path than its own rule does.
+    /// Finds a route at a shorter path that gets the request instead. It either outranks the
+    /// candidate, or matches more of an annotated path than the candidate's own rule.
     fn shadow_of(
         &self,
         candidate: Candidate,
@@ -160,7 +160,8 @@ impl<'a> Candidate<'a> {
         ])
     }
 
-    /// The least wins: by rank and then by age, as in Gateway API and ingress-nginx.
+    /// The smallest value wins: the highest rank and then the oldest, as in Gateway API and
+    /// ingress-nginx.
     fn precedence(self) -> (Reverse<i32>, &'a str) {
         let created = text(&self.object.value["metadata"]["creationTimestamp"]);
         (Reverse(self.claim.rank), created)

@@ -1,5 +1,6 @@
-//! How each widely used controller says "TLS" and "public port", as data. All of it is from that
-//! controller's own documentation, and no other file names a controller's annotation or label.
+//! The annotations by which each widely used controller sets TLS and the public port. They come
+//! from each controller's own documentation. No other file names a controller's annotation or
+//! label.
 
 use super::text;
 use crate::value::Value;
@@ -11,7 +12,7 @@ pub(super) struct Controller {
     /// The usual names of its classes, for when the class itself cannot be read.
     classes: &'static [&'static str],
     known_annotations: &'static [(&'static str, AnnotationKind)],
-    /// It takes a path as it is written, unless a clue says otherwise.
+    /// It takes paths literally, unless an annotation says otherwise.
     has_literal_paths: bool,
     /// It serves an Ingress over TLS at the name in its status, whatever the rules' hosts are.
     pub(super) serves_at_status_host: bool,
@@ -23,7 +24,7 @@ pub(super) struct Controller {
     pub(super) service_label: Option<(&'static str, &'static str)>,
 }
 
-/// What an annotation of an Ingress says.
+/// The meaning of an Ingress annotation.
 #[derive(Clone, Copy)]
 enum AnnotationKind {
     /// It is served over TLS, if the value is anything but `false`.
@@ -41,13 +42,14 @@ enum AnnotationKind {
     Priority,
     /// Its paths are regular expressions, if the value is anything but `false`.
     Patterns,
-    /// The same, if it has this value.
+    /// Its paths are regular expressions, if the annotation has this value.
     PatternsWhen(&'static str),
     /// It gets only a share of the requests of another Ingress.
     Canary,
-    /// With a backend's name after it: that backend has further conditions, such as a header.
+    /// The key ends in a backend's name. That backend has further conditions, such as a header.
     Conditions,
-    /// With a backend's name after it: what is done in its place, which may be a fixed answer.
+    /// The key ends in a backend's name. An action replaces that backend, and may be a fixed
+    /// response.
     Actions,
     /// It shares a load balancer with others, whose rules are tried in the order of their `Order`.
     Group,
@@ -85,7 +87,7 @@ pub(super) const TRAEFIK: Controller = Controller {
     ..PLAIN
 };
 
-/// The entry points of Traefik's chart: that without TLS, and that with it.
+/// The entry points of Traefik's chart, without TLS and with it.
 pub(super) const ENTRY_POINTS: [&str; 2] = ["web", "websecure"];
 
 #[rustfmt::skip]
@@ -135,7 +137,7 @@ const CONTROLLERS: &[Controller] = &[
         identifiers: &["ingress.k8s.aws/alb", "eks.amazonaws.com/alb"],
         classes: &["alb"],
         known_annotations: &[
-            // A later clue overrules an earlier one.
+            // A later entry overrides an earlier one.
             ("alb.ingress.kubernetes.io/certificate-arn", AnnotationKind::Tls),
             ("alb.ingress.kubernetes.io/listen-ports", AnnotationKind::Listeners),
             ("alb.ingress.kubernetes.io/ssl-redirect", AnnotationKind::Tls),
@@ -221,13 +223,14 @@ pub(super) struct Exposure {
     pub(super) is_canary: bool,
     /// The backends that a plain GET may not reach.
     pub(super) conditional: Vec<String>,
-    /// Those that are no backend, but a fixed answer.
+    /// The backend names that stand for a fixed response.
     pub(super) fixed: Vec<String>,
     pub(super) order: Option<i32>,
 }
 
 impl Controller {
-    /// The class tells best. Without a known one, the object's annotations do.
+    /// Identifies the controller by its class or, if the class is not known, by the object's
+    /// annotations.
     pub(super) fn of(identifier: &str, class: &str, annotations: &Value) -> &'static Controller {
         let is_present = |(name, kind): &(&str, AnnotationKind)| match kind {
             AnnotationKind::Conditions | AnnotationKind::Actions => {

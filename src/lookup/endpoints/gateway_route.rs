@@ -13,7 +13,7 @@ use crate::lookup::related::{Reference, RelatedReader, Relation};
 use crate::objects::{LabelSelector, Metadata};
 use crate::value::Value;
 
-/// By how many of a listener's conditions the route meets, at the listener where it meets most.
+/// Indexed by the number of conditions that the route meets at its best listener.
 const WHY_UNATTACHED: [&str; 5] = [
     "none has its sectionName and port",
     "none has a protocol for its kind",
@@ -77,8 +77,8 @@ fn reference(route: &Value, parent: &Value) -> Option<Reference> {
     Some(Reference::new(relation, namespace, text(&parent["name"])))
 }
 
-/// What the controller holds against the route at this parent. A verdict on an earlier spec does not
-/// count.
+/// Returns why the controller rejects the route at this parent. A status from an earlier generation
+/// is ignored.
 fn refusal(route: &Value, parent: &Value) -> Option<String> {
     let is_about_it = |status: &&Value| {
         let other = &status["parentRef"];
@@ -213,7 +213,7 @@ fn at_listeners<'a>(
     places
 }
 
-/// None, and a problem, for a ListenerSet that no Gateway takes.
+/// Reports a problem and returns `None` if no Gateway accepts the ListenerSet.
 fn gateway_of<'a>(holder: &'a Value, builder: &mut Builder<'_, 'a>) -> Option<&'a Value> {
     if text(&holder["kind"]) == "Gateway" {
         return Some(holder);
@@ -241,7 +241,8 @@ fn gateway_of<'a>(holder: &'a Value, builder: &mut Builder<'_, 'a>) -> Option<&'
     None
 }
 
-/// What a route of this kind speaks at the listener, and its usual port. None if it cannot attach.
+/// Returns the route's protocol at this listener and its default port, or `None` if the route
+/// cannot attach.
 fn app_protocol_of(route: &Value, listener: &Value) -> Option<(AppProtocol, u16)> {
     Some(match (text(&route["kind"]), text(&listener["protocol"])) {
         ("HTTPRoute", "HTTP") => (AppProtocol::Http, 80),
@@ -284,7 +285,7 @@ fn allows_namespace(
         "All" => true,
         "Same" => namespace_of(parent) == name,
         "Selector" => {
-            // Manifests need not hold the Namespace, and every one has this label.
+            // Manifests may omit the Namespace. Every Namespace has this label.
             let least = Value::map([("kubernetes.io/metadata.name", name.into())]);
             let namespace = related.require(&Reference::of_namespace(name));
             let labels = namespace.map_or(&least, |namespace| &namespace["metadata"]["labels"]);
@@ -294,7 +295,7 @@ fn allows_namespace(
     }
 }
 
-/// `*` where neither side names a host.
+/// Returns the hosts that the route and the listener share, or `*` if neither names one.
 fn shared_hosts<'a>(route: &'a Value, listener: &'a Value) -> impl Iterator<Item = &'a str> {
     let pattern = |host: &'a Value| host.as_str().unwrap_or("*");
     let own = at_least_one(&route["spec"]["hostnames"]).iter();

@@ -11,7 +11,7 @@ use crate::lookup::related::{Reference, Relation};
 use crate::objects::Metadata;
 use crate::value::Value;
 
-/// Includes may go round in a circle.
+/// The depth is limited, because includes may form a cycle.
 const MAX_DEPTH: usize = 8;
 
 /// A root, and the conditions of the includes that lead from it to a proxy.
@@ -107,7 +107,7 @@ fn mounts<'a>(proxy: &'a Value, depth: usize, builder: &mut Builder<'_, 'a>) -> 
     found
 }
 
-/// Prefixes add up, from the root's include down to the route.
+/// Joins the path prefixes, from the root's include down to the route.
 fn matched<'a>(conditions: impl Iterator<Item = &'a Value>, builder: &mut Builder) -> Match {
     let (mut path, mut rank) = (String::new(), 0);
     for condition in conditions {

@@ -45,7 +45,7 @@ pub(super) fn derive(builder: &mut Builder) {
         );
         return;
     }
-    // With only a default backend, it serves as a rule with no host and no path would.
+    // An Ingress with only a default backend is treated as one rule with no host and no path.
     for rule in at_least_one(&ingress["spec"]["rules"]) {
         let paths = at_least_one(&rule["http"]["paths"]).iter();
         let calls =
@@ -101,7 +101,7 @@ impl ServedIngress<'_> {
         Some(call)
     }
 
-    /// Controllers have long taken patterns under `Prefix` too, so only `Exact` is surely literal.
+    /// Many controllers accept patterns under `Prefix` too, so only `Exact` is sure to be literal.
     fn matched(&self, path: &Value, builder: &mut Builder) -> Match {
         let written = text(&path["path"]);
         match (text(&path["pathType"]), self.exposure.has_literal_paths) {
@@ -122,7 +122,8 @@ impl ServedIngress<'_> {
             let names = Vec::from_iter(names.cloned());
             return builder.hosts(&Value::Null, Wildcard::OneLabel, &names);
         }
-        // A certificate that a cloud holds for the site is not one for the load balancer's address.
+        // With TLS the load balancer's address cannot be used, because the site's certificate does
+        // not cover it.
         let addresses = if self.exposure.is_tls == Some(true) || !text(host).is_empty() {
             Vec::new()
         } else if self.addresses.is_empty() {
@@ -176,7 +177,8 @@ impl ServedIngress<'_> {
     }
 }
 
-/// Of the ports in a status, the usual one, or one like it such as 8443, or the only one.
+/// Chooses among the ports in a status: the default port, a similar one such as 8443, or the only
+/// one.
 fn choose(listed: &[u16], scheme: Scheme) -> Option<u16> {
     let usual = scheme.default_port();
     let alike = listed.iter().filter(|port| *port % 1000 == usual).min();
@@ -188,7 +190,7 @@ fn choose(listed: &[u16], scheme: Scheme) -> Option<u16> {
 
 /// The hosts of an Ingress's `tls` entries.
 struct TlsHosts {
-    /// An entry that lists no hosts is for all of them.
+    /// Whether an entry lists no hosts, and so covers all of them.
     is_all: bool,
     /// In lower case.
     patterns: HashSet<String>,

@@ -16,8 +16,8 @@ pub(super) struct Class<'a> {
     pub(super) is_missing: bool,
 }
 
-/// Makes the class of `route` the builder's parent. A default class counts only if it is that of
-/// `controller`, where one is given.
+/// Makes the class of `route` the builder's parent. If `controller` is given, only its own default
+/// class applies.
 pub(super) fn enter<'a>(
     route: &'a Value,
     controller: Option<&Controller>,

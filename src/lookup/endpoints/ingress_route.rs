@@ -133,7 +133,8 @@ fn hosts_of(
     }
 }
 
-/// None, and a problem, if neither a Service nor an annotation gives the entry point's port.
+/// Reports a problem and returns `None` if neither a Service nor an annotation gives the entry
+/// point's port.
 pub(super) fn port_of(
     entry_points: &EntryPoints,
     scheme: Scheme,
@@ -163,8 +164,8 @@ fn lacks_a_service(route: &Value, builder: &mut Builder) -> bool {
     services.any(|service| lacks_service(text(&service["name"]), builder))
 }
 
-/// Reports it too. Manifests need not hold a route's Services, so only an object from a cluster can
-/// lack one. A name with `@` is of another of Traefik's providers.
+/// Reports the Service if it is missing. Manifests may omit a route's Services, so only objects
+/// from a cluster are checked. A name with `@` belongs to another Traefik provider.
 pub(super) fn lacks_service(name: &str, builder: &mut Builder) -> bool {
     let own = Metadata::of(builder.subject.value);
     if own.uid().is_empty() || name.contains('@') {

@@ -118,7 +118,7 @@ impl Deriver for EndpointDeriver {
 pub(super) struct Endpoints {
     list: Value,
     pub(super) problems: Problems,
-    /// How many objects were looked at, with those that opted out.
+    /// How many objects were examined, including those that opted out.
     surveyed: usize,
     skipped: usize,
     left_out: usize,
@@ -171,8 +171,8 @@ impl Endpoints {
         self.problems.report(ENDPOINTS, demand, found);
     }
 
-    /// Fails a lookup of `count` objects that has no endpoint. Otherwise losing the Gateway, or every
-    /// Pod, would leave nothing to check, and all would pass.
+    /// Fails a lookup that found `count` objects and no endpoint. Otherwise losing the Gateway, or
+    /// every Pod, would leave nothing to check, and the Canary would pass.
     pub(super) fn require_some(
         &self,
         count: usize,
@@ -212,7 +212,7 @@ impl Endpoints {
     }
 }
 
-/// An empty list of rules or matches means one that takes everything.
+/// An empty list of rules or matches stands for one that matches everything.
 fn at_least_one(list: &Value) -> &[Value] {
     static BLANK: [Value; 1] = [Value::Null];
     match list.items() {
@@ -221,7 +221,7 @@ fn at_least_one(list: &Value) -> &[Value] {
     }
 }
 
-/// A controller's reason, and its words if it gave any.
+/// Joins a condition's reason and message.
 fn explanation(condition: &Value) -> String {
     let parts = [&condition["reason"], &condition["message"]].map(text);
     let parts = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty()));

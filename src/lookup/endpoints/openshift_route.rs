@@ -23,7 +23,7 @@ pub(super) fn derive(builder: &mut Builder) {
             let fault = format!("is refused by every router: {}", explanation(refusal));
             return builder.subject.unserved(fault);
         }
-        // One that no router has seen is still meant to answer, and its check should say that it does not.
+        // A Route that no router has seen should still answer, so it gets a check, which fails.
         None => hosts.push(&spec["host"]),
     }
     let schemes = match (tls, text(&tls["insecureEdgeTerminationPolicy"])) {

@@ -4,17 +4,18 @@ use std::fmt;
 
 use regex::{Regex, RegexBuilder};
 
-/// What a plain GET must ask for to meet one match, and the match's rank among others of that path.
+/// The path that satisfies one match, and the match's rank among others of that path.
 pub(super) type Match = Result<(String, i32), Unmatched>;
 
-/// Why no plain GET is known to meet a match.
+/// Why no plain GET is known to satisfy a match.
 pub(super) enum Unmatched {
-    /// It wants a header, a query parameter or another method.
+    /// The match needs a header, a query parameter or another method.
     Conditions,
     Pattern(String),
-    /// It looks like a pattern, and this controller does not take it for one.
+    /// The path looks like a pattern, but the named controller takes it literally.
     TakenLiterally(String, &'static str),
-    /// An earlier rule, with the second as its prefix, gets the requests for the first.
+    /// An earlier rule gets the requests. The fields are this rule's path and the earlier rule's
+    /// prefix.
     Hidden(String, String),
 }
 
@@ -52,8 +53,9 @@ impl fmt::Display for Unmatched {
     }
 }
 
-/// How many bytes a match takes of the path that its owner names, if it may take it. With `has_extras`
-/// the request has headers or a query, which may meet the match's conditions.
+/// Returns how many bytes of the annotated path a match covers, or `None` if it cannot match.
+/// `has_extras` says that the request has headers or a query, which may satisfy the match's
+/// conditions.
 pub(super) fn taken_of(one: &Match, path: &str, has_extras: bool) -> Option<usize> {
     let path = rooted(path).to_lowercase();
     let as_prefix = |start: &str| {
@@ -71,9 +73,9 @@ pub(super) fn taken_of(one: &Match, path: &str, has_extras: bool) -> Option<usiz
     }
 }
 
-/// The literal start of a regular expression or a glob, if that is a match itself. Any other path
-/// would be made up, and a 404 for it would say nothing of the backend. With `is_whole` the pattern
-/// must match all of a path, and otherwise only its start.
+/// Returns the literal prefix of a regular expression or a glob, if the pattern matches that
+/// prefix. Any other path would be invented, and a 404 for it would say nothing about the backend.
+/// With `is_whole` the pattern must match the whole path, and otherwise only its start.
 pub(super) fn matching(pattern: &str, is_whole: bool) -> Result<String, Unmatched> {
     if !is_pattern(pattern) {
         return Ok(pattern.to_owned());
@@ -86,12 +88,12 @@ pub(super) fn matching(pattern: &str, is_whole: bool) -> Result<String, Unmatche
     }
 }
 
-/// A dot alone does not make one.
+/// Whether a path has regular expression syntax. A dot alone does not count.
 pub(super) fn is_pattern(path: &str) -> bool {
     path.contains(|letter| "\\^$*+?()[{|".contains(letter))
 }
 
-/// None for one that is malformed, or would take much memory.
+/// Returns `None` if the pattern is malformed, or would take much memory.
 pub(super) fn compile(pattern: &str) -> Option<Regex> {
     let mut builder = RegexBuilder::new(pattern);
     builder
@@ -101,7 +103,7 @@ pub(super) fn compile(pattern: &str) -> Option<Regex> {
         .ok()
 }
 
-/// With a leading slash, so that it can never be read as part of the host.
+/// Ensures a leading slash, so that the path can never be read as part of the host.
 pub(super) fn rooted(path: &str) -> String {
     format!("/{}", path.strip_prefix('/').unwrap_or(path))
 }

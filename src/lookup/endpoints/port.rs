@@ -1,10 +1,10 @@
-//! Ports as Services and EndpointSlices list them, and what they speak.
+//! Reads the ports of Services and EndpointSlices, and infers their protocols.
 
 use super::builder::Endpoint;
 use crate::owner::Scheme;
 use crate::value::Value;
 
-/// What is spoken at an endpoint.
+/// The application protocol of an endpoint.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum AppProtocol {
     Http,
@@ -14,7 +14,7 @@ pub(super) enum AppProtocol {
     Grpc,
     GrpcOverTls,
     Tls,
-    /// It is declared to be none of those.
+    /// The port declares some other protocol.
     Other,
     #[default]
     Unknown,
@@ -33,12 +33,12 @@ impl AppProtocol {
         })
     }
 
-    /// That of its URL, if it has one.
+    /// Returns the scheme of the endpoint's URL, if it has a URL.
     pub(super) fn scheme(self) -> Option<Scheme> {
         (self.transport()).filter(|_| !matches!(self, AppProtocol::Grpc | AppProtocol::GrpcOverTls))
     }
 
-    /// The same, where gRPC counts as the HTTP that carries it.
+    /// Like `scheme`, but gRPC counts as the HTTP that carries it.
     pub(super) fn transport(self) -> Option<Scheme> {
         match self {
             AppProtocol::Http | AppProtocol::H2c | AppProtocol::Grpc => Some(Scheme::Http),
@@ -47,7 +47,7 @@ impl AppProtocol {
         }
     }
 
-    /// What it is when an annotation gives the scheme.
+    /// Returns the protocol after an annotation has set the scheme.
     pub(super) fn over(self, scheme: Scheme) -> AppProtocol {
         match self {
             _ if self.transport() == Some(scheme) => self,
@@ -67,7 +67,7 @@ impl From<Scheme> for AppProtocol {
     }
 }
 
-/// Protocols that a port is named after when it is something else than its number suggests.
+/// A port that is named after one of these is not HTTP, whatever its number.
 const NOT_HTTP: [&str; 12] = [
     "amqp",
     "dns",
@@ -100,8 +100,8 @@ pub(super) fn endpoint(port: &Value) -> Option<Endpoint> {
     })
 }
 
-/// Those of a Service's ports that a mesh applies HTTP routes to: those of HTTP or, with none, of
-/// gRPC. An only port is one too, and is HTTP unless it says otherwise.
+/// Returns the ports of a Service that a mesh applies HTTP routes to: the HTTP ports or, if there
+/// are none, the gRPC ports. A single port always counts, and is HTTP unless it says otherwise.
 pub(super) fn http_among(ports: &[&Value]) -> Vec<Endpoint> {
     let mut all = Vec::from_iter(ports.iter().filter_map(|port| endpoint(port)));
     let is_http = |port: &Endpoint| port.app_protocol.scheme() == Some(Scheme::Http);

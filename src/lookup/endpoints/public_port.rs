@@ -1,4 +1,4 @@
-//! The Service in front of a gateway, which knows the port that the outside world calls.
+//! Finds a gateway's public port, from the Service in front of it.
 
 use super::controllers::{Controller, ENTRY_POINTS, GATEWAY_LABELS};
 use super::{namespace_of, port, text};
@@ -37,7 +37,7 @@ pub(super) fn of_server(gateway: &Value, port: u16, related: &RelatedReader) -> 
     })
 }
 
-/// Only a port that is unlikely to be the public one is worth a list of all Services.
+/// Ports 80 and 443 are assumed to be public, which avoids listing all Services.
 fn public_port(
     gateway: &Value,
     name: &str,
@@ -74,9 +74,9 @@ fn public_port(
 /// Where a controller with entry points serves a route.
 pub(super) struct EntryPoints<'a> {
     pub(super) controller: &'static Controller,
-    /// Empty for all.
+    /// The names of the entry points. Empty means all of them.
     pub(super) names: &'a [String],
-    /// Those that the route's status has, which tell one installation from another.
+    /// The addresses in the route's status, which tell one installation from another.
     pub(super) addresses: &'a [Value],
     pub(super) namespace: &'a str,
 }
@@ -88,7 +88,8 @@ impl EntryPoints<'_> {
             .any(|name| name == ENTRY_POINTS[1] || name == "https")
     }
 
-    /// There an Ingress's `tls` entries only add certificates, and turn nothing on.
+    /// Whether only the plain entry point is used. An Ingress's `tls` entries then add
+    /// certificates, but do not turn TLS on.
     pub(super) fn are_plain(&self) -> bool {
         self.names == [ENTRY_POINTS[0]]
     }
@@ -116,7 +117,7 @@ impl EntryPoints<'_> {
         listed.or(by_convention.map(|it| it.1)).ok_or(name)
     }
 
-    /// The load balancer's, for a route that takes any host.
+    /// Returns the load balancer's addresses, for a route that accepts any host.
     pub(super) fn public_addresses(&self, related: &RelatedReader) -> Vec<Value> {
         let addresses = |service: &Value| Some(load_balancers(service)).filter(|it| !it.is_empty());
         let found = self
@@ -136,7 +137,8 @@ impl EntryPoints<'_> {
     }
 }
 
-/// Anyone can make a Service that looks right, so a load balancer comes first, and then the oldest.
+/// Anyone can create a Service that looks right, so load balancers are preferred, and then the
+/// oldest.
 fn first<T>(
     services: &Fetched,
     is_in_front: impl Fn(&Value) -> bool,

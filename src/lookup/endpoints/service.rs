@@ -57,7 +57,7 @@ fn pod_port(listed: &Value, own: u16, builder: &mut Builder) -> Option<u16> {
     let has_no_pod = slices.values().all(|it| it["endpoints"].items().is_empty());
     match numbers.len() {
         1 => numbers.first().copied(),
-        // Then its name does not resolve, and its check should say so.
+        // With no Pods the name does not resolve, and the check should report that.
         0 if has_no_pod && !slices.objects.is_empty() => Some(own),
         _ => {
             builder.subject.uncallable(format!(
@@ -75,7 +75,7 @@ pub(super) fn host(service: &Value) -> Value {
         Some(name) if spec["type"].as_str() == Some("ExternalName") => {
             Value::from(name.trim_end_matches('.'))
         }
-        // The search list completes it, whatever the cluster's domain is.
+        // The resolver's search list adds the cluster's domain, whatever that is.
         _ => format!("{}.{}.svc", metadata.name(), metadata.namespace()).into(),
     }
 }

@@ -25,7 +25,7 @@ pub(crate) enum Matcher {
     Path(String),
     PathPrefix(String),
     PathPattern(Regex),
-    /// It says the same of every plain GET, as `Method` and `Header` do.
+    /// The result is the same for every plain GET, as with `Method` and `Header`.
     Constant(bool),
     /// It depends on what canaryd does not know, as `ClientIP` does.
     Unknown,
@@ -35,7 +35,7 @@ pub(crate) enum Matcher {
 type Alternative<'a> = (Option<&'a Matcher>, Option<&'a Matcher>);
 
 impl Rule {
-    /// Where to look for requests that it takes. [`Rule::takes`] tells whether it does.
+    /// Lists the hosts and paths that the rule may match. [`Rule::takes`] tells whether it does.
     pub(crate) fn alternatives(&self) -> Vec<Alternative<'_>> {
         match self {
             Rule::Is(host @ (Matcher::Host(_) | Matcher::HostPattern(_))) => {
@@ -71,7 +71,7 @@ impl Rule {
         }
     }
 
-    /// None for "perhaps".
+    /// Returns `None` if the result is not known.
     fn evaluate(&self, host: &str, path: &str) -> Option<bool> {
         let decided_by = |rules: &[Rule], decisive: bool| {
             let verdicts = Vec::from_iter(rules.iter().map(|rule| rule.evaluate(host, path)));
@@ -201,7 +201,7 @@ impl Parser<'_> {
         Ok(rules)
     }
 
-    /// In backticks, or in double quotes with escapes.
+    /// Parses a string in backticks, or in double quotes with escapes.
     fn text(&mut self) -> Result<String, String> {
         let (text, length) = if self.take("`") {
             let (text, _) = self.0.split_once('`').ok_or("a backtick is not closed")?;

@@ -21,7 +21,7 @@ struct RouteMatch<'a> {
     section: &'static str,
     route: &'a Value,
     wanted: &'a Value,
-    /// Its own, or else the VirtualService's.
+    /// The match's own gateways, or else the VirtualService's.
     gateways: &'a [Value],
 }
 
@@ -34,7 +34,7 @@ pub(super) fn derive<'a>(builder: &mut Builder<'_, 'a>) {
     let (mut served, mut prefixes) = (Vec::new(), Prefixes::default());
     for (section, route) in routes(object).filter(|(_, route)| route["delegate"].is_null()) {
         let rules = Vec::from_iter(rules(object, section, route));
-        // Its answer is fixed, and often a refusal, so there is no backend to check.
+        // The response is fixed, and often an error, so there is no backend to check.
         if !route["directResponse"].is_null() {
             builder.may_be_empty = true;
             continue;
@@ -105,7 +105,7 @@ fn derive_delegate<'a>(object: &'a Value, builder: &mut Builder<'_, 'a>) {
     }
 }
 
-/// A delegate's match narrows the root's, `above`. Istio drops one that does not.
+/// A delegate's match must narrow the root's match, `above`. Istio drops one that does not.
 fn delegated_calls(above: &Value, builder: &mut Builder) -> Vec<Call> {
     let mut calls = Vec::new();
     for route in builder.subject.value["spec"]["http"].items() {
@@ -202,7 +202,7 @@ fn serve(root: &Value, rules: &[(RouteMatch, Vec<Call>)], builder: &mut Builder)
     }
 }
 
-/// Each with its section.
+/// Lists the routes, each with the name of its section.
 fn routes(object: &Value) -> impl Iterator<Item = (&'static str, &Value)> {
     ["http", "tls", "tcp"].into_iter().flat_map(move |section| {
         let routes = object["spec"][section].items().iter();
@@ -250,7 +250,7 @@ fn gateway_name(entry: &Value) -> &str {
 }
 
 impl RouteMatch<'_> {
-    /// How many names are compared to place it at one gateway.
+    /// Counts the comparisons of names that it takes to attach the match to one gateway.
     fn work(&self, hosts: usize, servers: &[Value]) -> usize {
         let patterns = servers
             .iter()
@@ -259,8 +259,8 @@ impl RouteMatch<'_> {
         hosts * (patterns + 1) + self.gateways.len()
     }
 
-    /// Where a rule is for the mesh and a Gateway both, a Service's name is for the mesh alone,
-    /// since it does not lead to the Gateway, and any other name is for the Gateway.
+    /// If a match is for both the mesh and a Gateway, its hosts are divided. A Service's name goes
+    /// to the mesh, because it does not lead to the Gateway. Any other name goes to the Gateway.
     fn hosts<'h>(&self, all: &'h [String], gateway: &str) -> Vec<&'h str> {
         let is_shared =
             self.gateways.len() > 1 && self.gateways.iter().any(|one| text(one) == MESH);

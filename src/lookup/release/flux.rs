@@ -94,7 +94,7 @@ async fn fetch(
     Ok(object)
 }
 
-/// What the Flux object says of itself.
+/// Takes a release's state from the health of the Flux object.
 fn from_health(object: &Value) -> ReleaseState {
     let Health { state, message } = health::of(object);
     let status = match state {
@@ -112,7 +112,7 @@ fn from_health(object: &Value) -> ReleaseState {
     }
 }
 
-/// Helm takes 53 characters. Flux ends a longer name in a hash of the whole.
+/// Helm allows 53 characters. Flux shortens a longer name, and appends a hash of the whole name.
 fn shorten_name(name: String) -> String {
     if name.len() <= 53 {
         return name;

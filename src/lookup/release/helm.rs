@@ -22,7 +22,7 @@ pub(super) async fn read(
         namespace: Some(namespace.to_owned()),
         ..Query::default()
     };
-    // The API server is not asked for the name, so that all releases share one list.
+    // The name is filtered here and not by the API server, so that all releases share one list.
     let revisions = Query {
         label_selector: query::labels("owner", Some(&"owner=helm".into()))?.unwrap_or_default(),
         field_selector: FieldSelector::default().and("metadata.labels.name", name),
@@ -71,7 +71,7 @@ fn revision(secret: &Object, namespace: &str) -> Result<(i64, String), Failure> 
     Ok((revision, name.to_owned()))
 }
 
-/// A release changes far less often than it is checked, so each text is decoded once in a while.
+/// A release changes far less often than it is checked, so the decoded release is cached.
 async fn decode_cached(secret: &Object) -> Result<Arc<StoredRelease>, Failure> {
     static CACHE: LazyLock<Cache<String, Arc<StoredRelease>>> =
         LazyLock::new(|| Cache::new(1024, Duration::ZERO));

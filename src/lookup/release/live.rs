@@ -14,10 +14,10 @@ use crate::results::{Failure, Reason};
 use crate::value::Value;
 
 pub(super) struct LiveObjects {
-    /// With the stand-ins, in order of kind, namespace and name.
+    /// The objects and the stand-ins, sorted by kind, namespace and name.
     pub(super) resources: Value,
     pub(super) objects: Vec<Arc<Object>>,
-    /// Of the objects that cannot be looked for.
+    /// A fault for each object that has no name to fetch it by.
     pub(super) faults: Vec<Fault>,
     gone: Vec<String>,
     forbidden: Vec<String>,

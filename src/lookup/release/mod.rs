@@ -139,7 +139,7 @@ struct ReleaseState {
     /// In Helm's words: `deployed`, `failed`, `pending-upgrade`.
     status: &'static str,
     revision: Value,
-    /// Why it is not well, as the end of a sentence about it.
+    /// Why the release is unhealthy, as the end of a sentence about it.
     fault: Option<String>,
     objects: Vec<ObjectRef>,
 }
@@ -147,7 +147,7 @@ struct ReleaseState {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct ObjectRef {
     kind: String,
-    /// Not looked at for a cluster-scoped kind.
+    /// Ignored for a cluster-scoped kind.
     namespace: String,
     name: String,
     api_version: String,

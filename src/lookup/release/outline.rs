@@ -1,5 +1,5 @@
-//! Helm's YAML parser takes some text that the standard does not. So a document that does not parse
-//! is mended, or else cut down to the lines that say which objects it holds. No I/O.
+//! Helm's YAML parser accepts some text that the standard does not. A document that does not parse
+//! is therefore repaired, or else reduced to the lines that identify its objects. No I/O.
 
 const NAMING: [&str; 6] = [
     "apiVersion",
@@ -11,7 +11,8 @@ const NAMING: [&str; 6] = [
 ];
 const NESTING: [&str; 4] = ["items", "metadata", "spec", "<<"];
 
-/// Puts a space before each comment that lacks one. Where that hits text instead, it is no object's name.
+/// Adds a space before each comment that lacks one. This may also change a string, but never an
+/// object's name.
 pub(super) fn space_comments(document: &str) -> String {
     let mut spaced = String::with_capacity(document.len());
     for letter in document.chars() {
@@ -26,7 +27,7 @@ pub(super) fn space_comments(document: &str) -> String {
     spaced
 }
 
-/// Keeps a line if its key is one of those, and the keys above it are too.
+/// Keeps the lines whose keys are in `NAMING` or `NESTING`, if their parent keys are kept too.
 pub(super) fn outline(document: &str) -> String {
     let mut kept = String::new();
     // The depth of a key while its value goes on, and whether that value is kept.
@@ -67,12 +68,12 @@ pub(super) fn outline(document: &str) -> String {
     kept
 }
 
-/// Text that goes on over lines, any of which may look like a key.
+/// A multi-line string, any line of which may look like a key.
 enum Scalar {
     Closed,
-    /// Helm lets it go on at any depth.
+    /// Helm lets a quoted string continue at any indentation.
     Quoted(char),
-    /// Below a key of this depth.
+    /// A block scalar, under a key of this depth.
     Block(usize),
 }
 

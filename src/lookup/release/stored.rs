@@ -1,7 +1,7 @@
 //! Decodes the `release` key of a Helm Secret: base64 of gzip of JSON. No I/O.
 //!
 //! It holds a chart's values and rendered Secrets. Only the status and the objects' identities
-//! leave this file, and no fault quotes the text.
+//! leave this file, and no error quotes the text.
 
 use std::io::Read;
 
@@ -155,9 +155,10 @@ fn members(document: &Value) -> &[Value] {
     }
 }
 
-/// `document` is the object itself, or its list, which says what its members are if they do not.
+/// `document` is the object itself or its list. A list supplies the kind and apiVersion that its
+/// members omit.
 fn object_ref(object: &Value, document: &Value, default_namespace: &str) -> Option<ObjectRef> {
-    /// Kubernetes allows no longer name. Aliases could otherwise repeat a huge one.
+    /// No Kubernetes name is longer. Without a limit, YAML aliases could repeat a huge one.
     const MAX_NAME_LENGTH: usize = 512;
     let text = |value: &Value| {
         let text = value

@@ -40,7 +40,7 @@ pub(super) fn tcp(block: &Fields<'_>, step: &mut StepBuilder) {
 pub(super) fn websocket(block: &Fields<'_>, step: &mut StepBuilder) {
     let config = block.get("http_config").fields();
     http::client(&config, step);
-    // The other fields of Prometheus's client do nothing there either.
+    // blackbox_exporter ignores these fields for WebSockets too.
     config.ignore_keys(&["follow_redirects", "enable_http2"]);
     let login = step.action().take("basicAuth");
     if let Some(login) = login.map(|it| it.to_value()) {
@@ -104,7 +104,7 @@ fn expect(round: &Fields<'_>, draft: &mut Draft) -> RuleKind {
     RuleKind::Bytes
 }
 
-/// Tells whether there is anything to send.
+/// Returns whether there is anything to send.
 fn send(field: &Field<'_>, expects: RuleKind, end: &str, draft: &mut Draft) -> bool {
     let Some(text) = field.text() else {
         return false;

@@ -1,4 +1,4 @@
-//! The `http` prober: its request. `rules` has what it asks of the answer.
+//! Translates the request of the `http` prober. `rules` translates its checks of the response.
 
 use super::step::{Mode, StepBuilder};
 use super::{rules, tls};
@@ -6,7 +6,7 @@ use crate::load::translate::reader::{Field, Fields};
 use crate::load::translate::text::escape_text;
 use crate::spec::Address;
 
-/// Firewalls and access logs know it by this name.
+/// Firewall rules and access logs recognize blackbox_exporter by this name.
 const USER_AGENT: &str = "Blackbox-Exporter/0.28.0";
 
 pub(super) fn translate(block: &Fields<'_>, step: &mut StepBuilder) {
@@ -35,13 +35,14 @@ fn method_and_body(block: &Fields<'_>, step: &mut StepBuilder) {
             true => escape_text(&text),
             false => format!("$({})", step.params.file(&text, &body)),
         });
-    // A body would make it a POST here.
+    // canaryd would default to POST when there is a body, and blackbox_exporter does not.
     step.set("method", text.is_some().then_some("GET"), &body);
     step.set("body", text, &body);
     step.copy(&method, "method");
 }
 
-/// In lower case, so that one takes the place of another that is spelt otherwise.
+/// Headers that other settings also set are lower-cased, so that the later value replaces the
+/// earlier.
 fn set_header(name: &str, value: String, from: &Field<'_>, step: &mut StepBuilder) {
     let name = match name.to_ascii_lowercase() {
         own if ["host", "user-agent", "authorization"].contains(&own.as_str()) => own,
@@ -86,7 +87,7 @@ pub(super) fn listed_headers(headers: &Field<'_>, step: &mut StepBuilder) {
     }
 }
 
-/// What Prometheus's HTTP client has: TLS, credentials and headers from files.
+/// Translates the settings of Prometheus's HTTP client: TLS, credentials and headers from files.
 pub(super) fn client(block: &Fields<'_>, step: &mut StepBuilder) {
     tls::translate(&block.get("tls_config"), true, step);
     listed_headers(&block.get("http_headers"), step);

@@ -4,18 +4,18 @@ use std::time::Duration;
 
 use crate::spec::{Address, IpFamily};
 
-/// What a module says beside its step.
+/// The settings of a module that are not part of its step.
 #[derive(Default)]
 pub(crate) struct Module {
     pub(crate) name: String,
     /// The name of its Canary.
     pub(crate) canary: String,
-    /// Why it cannot be run. It then has no Canary.
+    /// Why the module cannot be run. It then has no Canary.
     pub(crate) refusal: Option<String>,
     pub(crate) prober: ProberKind,
     pub(crate) timeout: Option<Duration>,
     pub(crate) prefers_ipv4: bool,
-    /// The other family of addresses will do too.
+    /// Whether an address of the other family is acceptable.
     pub(crate) has_fallback: bool,
     /// A proxy is given the name, so no address is pinned.
     pub(crate) uses_proxy: bool,
@@ -23,7 +23,7 @@ pub(crate) struct Module {
     pub(crate) host_header: Option<String>,
     pub(crate) has_server_name: bool,
     pub(crate) uses_tls: bool,
-    /// One for each of the step's asserts.
+    /// The kind of each of the step's asserts, in order.
     pub(crate) rules: Vec<RuleKind>,
     pub(crate) rounds: Vec<Round>,
     pub(crate) asks_for_soa: bool,
@@ -40,7 +40,7 @@ pub(crate) enum ProberKind {
     Websocket,
 }
 
-/// Which series tells that an assert or a round has failed.
+/// Decides which `probe_failed_due_to_…` series reports a failed assert or round.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum RuleKind {
     Pattern,
@@ -51,7 +51,7 @@ pub(crate) enum RuleKind {
 
 pub(crate) struct Round {
     pub(crate) expects: RuleKind,
-    /// Of `probe_expect_info`. A value may refer to the pattern's groups.
+    /// The labels of `probe_expect_info`. A value may refer to the pattern's groups.
     pub(crate) labels: Vec<(String, String)>,
 }
 

@@ -11,7 +11,7 @@ pub(super) fn icmp(block: &Fields<'_>, step: &mut StepBuilder) {
     step.copy(&block.get("source_ip_address"), "sourceAddress");
     let (size, ttl) = (block.get("payload_size"), block.get("ttl"));
     let default = |value: u32| (step.mode == Mode::Probe).then_some(value);
-    // The first 8 bytes tell a reply from others.
+    // The payload needs 8 bytes, which identify the reply.
     let (bytes, hops) = (
         size.positive().map(|it| it.max(8)).or(default(28)),
         ttl.positive().or(default(64)),

@@ -1,4 +1,4 @@
-//! What an `http` module asks of the answer, in the order in which blackbox_exporter asks it.
+//! Translates an `http` module's checks of the response, in blackbox_exporter's order.
 
 use super::RuleKind;
 use super::step::{Mode, StepBuilder};
@@ -7,9 +7,9 @@ use crate::load::translate::reader::{Field, Fields};
 use crate::load::translate::text::escape_text;
 use crate::value::Value;
 
-/// For a body that is only counted, where the timeout is the real limit.
+/// The limit for a body that is only counted. The timeout is the real limit.
 const UNLIMITED_BODY: &str = "1024Gi";
-/// For one that is held in memory.
+/// The limit for a body that is held in memory.
 const MAX_BUFFERED_BODY: &str = "64Mi";
 
 pub(super) fn translate(block: &Fields<'_>, step: &mut StepBuilder) {
@@ -113,7 +113,7 @@ fn cel(field: &Field<'_>, is_wanted: bool, has_patterns: bool, step: &mut StepBu
         ));
         return step.assert(RuleKind::Cel, "false", Some(BODY_CONSUMED), field);
     }
-    // A comment at its end must not take the bracket with it.
+    // A trailing comment must not swallow the closing bracket.
     let end = if expression.contains("//") { "\n" } else { "" };
     let condition = holds(&format!("({}{end})", expression.trim()), is_wanted);
     let message = escape_text(&format!(
@@ -139,12 +139,12 @@ fn body_handling(block: &Fields<'_>, is_buffered: bool, step: &mut StepBuilder) 
             &limit,
         );
     }
-    // The patterns are matched against the bytes, whatever the server calls them.
+    // Patterns match the raw bytes, whatever charset the server declares.
     step.set("charset", is_buffered.then_some("utf-8"), &block.whole);
     step.copy(&coding, "contentEncoding");
     let max = bytes(&limit);
     step.set("maxBody", max, &limit);
-    // Only a body that something reads is decoded and held to its limit.
+    // canaryd decodes and limits only a body that something reads, so an assert reads its size.
     if step.mode == Mode::Import && !is_buffered && (coding.is_set() || max.is_some()) {
         let that = max.map_or("result.size >= 0".into(), |max| {
             format!("result.size <= {max}")
@@ -158,7 +158,7 @@ fn body_handling(block: &Fields<'_>, is_buffered: bool, step: &mut StepBuilder) 
     }
 }
 
-/// `1MB` and `1MiB` are the same here. None for no limit.
+/// Parses a size, where `1MB` and `1MiB` are the same. Returns `None` for no limit.
 fn bytes(field: &Field<'_>) -> Option<i64> {
     let text = field.text()?.to_ascii_uppercase().replace("IB", "B");
     let digits = text.trim_end_matches(|it: char| it.is_ascii_alphabetic());

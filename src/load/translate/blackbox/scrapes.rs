@@ -15,7 +15,8 @@ use crate::load::translate::{Confidence, Output, Translator};
 use crate::spec::{Kind, TAKEN_LABELS};
 use crate::value::Value;
 
-/// What Prometheus allows a scrape by default, and what blackbox_exporter takes off that.
+/// Prometheus's default scrape timeout, and the offset that blackbox_exporter subtracts, in
+/// milliseconds.
 const SCRAPE_TIMEOUT: u64 = 10_000;
 const TIMEOUT_OFFSET: u64 = 500;
 const MAX_OUTPUT_BYTES: usize = 320 << 20;
@@ -112,7 +113,7 @@ fn canary(name: &str, job: &Job<'_>, targets: &Targets<'_>, module: &Field<'_>) 
     Some(canary)
 }
 
-/// The expression for the targets.
+/// Returns the `forEach` expression that gives the targets.
 fn items(targets: &Targets<'_>, step: &mut StepBuilder, spec: &mut Draft) -> String {
     let from = &targets.from;
     match &targets.source {

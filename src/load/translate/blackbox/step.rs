@@ -1,4 +1,5 @@
-//! What every module has: its prober, its timeout and its choice of address.
+//! Builds a module's step, from the fields that all modules have: the prober, the timeout and the
+//! address family.
 
 use std::time::Duration;
 
@@ -21,9 +22,9 @@ const PROBERS: [(&str, ProberKind, &str, &str); 6] = [
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Mode {
-    /// It sends and reads just what blackbox_exporter does, for the sake of the series.
+    /// The step sends and reads exactly what blackbox_exporter does, so that the series agree.
     Probe,
-    /// It keeps only what decides the verdict.
+    /// The step keeps only what decides the verdict.
     Import,
 }
 
@@ -47,7 +48,7 @@ impl StepBuilder {
             action: "",
         };
         step.module.timeout = fields.get("timeout").millis().map(Duration::from_millis);
-        // The blocks of other probers may stand there unused.
+        // A module may also hold unused blocks of other probers.
         fields.ignore_keys(&PROBERS.map(|(name, ..)| name));
         fields.ignore_keys(&["unix"]);
         let prober = fields.get("prober");
@@ -76,7 +77,7 @@ impl StepBuilder {
     fn read_block(&mut self, block: &Fields<'_>) {
         let preferred = block.get("preferred_ip_protocol");
         self.module.prefers_ipv4 = preferred.text().is_some_and(|it| it != "ip6");
-        // blackbox_exporter's default for gRPC comes with the block.
+        // For gRPC, blackbox_exporter applies the default only if the module has a `grpc` block.
         let is_default = self.module.prober != ProberKind::Grpc || !block.whole.value.is_null();
         let fallback = block.get("ip_protocol_fallback");
         self.module.has_fallback = fallback.flag_or(is_default);
@@ -115,7 +116,7 @@ impl StepBuilder {
         self.action().set(path, value, from);
     }
 
-    /// The same with the field's own text, which is no template.
+    /// Sets a field of the action to the text of `from`, with templates escaped.
     pub(super) fn copy(&mut self, from: &Field<'_>, path: &str) {
         self.set(path, from.text().as_deref().map(escape_text), from);
     }
@@ -132,7 +133,7 @@ impl StepBuilder {
         self.module.rules.push(rule);
     }
 
-    /// A template for a credential that is written out, or kept in the file of `NAME_file`.
+    /// Returns a template for a credential that is given inline or in a `NAME_file` field.
     pub(super) fn credential(&mut self, written: &Field<'_>, file: &Field<'_>) -> Option<String> {
         match (written.text(), file.text()) {
             (Some(_), Some(_)) => {
@@ -154,7 +155,8 @@ impl StepBuilder {
         format!("$({})", self.params.read(from.name(), &fields, from))
     }
 
-    /// For what canaryd cannot do. Under `/probe` the file's other modules still work.
+    /// Reports a setting that canaryd does not support. Under `/probe` this is only a warning, so
+    /// that the file's other modules still work.
     pub(super) fn refuse(&mut self, field: &Field<'_>, why: &str) {
         let cause = format!("{:?} has no translation: {why}", field.name());
         match self.mode {
@@ -164,7 +166,7 @@ impl StepBuilder {
         self.module.refusal.get_or_insert(cause);
     }
 
-    /// Refuses those of these fields that are set.
+    /// Refuses each of these fields that is set.
     pub(super) fn refuse_any(&mut self, fields: &Fields<'_>, names: &[&'static str], why: &str) {
         for field in names.iter().map(|name| fields.get(name)) {
             if field.is_set() {

@@ -24,7 +24,7 @@ pub(super) struct Job<'a> {
     pub(super) from: Field<'a>,
 }
 
-/// Those that share a module and labels.
+/// A group of targets that share a module and labels.
 pub(super) struct Targets<'a> {
     pub(super) source: Source,
     pub(super) module: String,
@@ -38,7 +38,7 @@ pub(super) enum Source {
     Listed(Vec<String>),
     /// One of `file_sd_configs`.
     File(String),
-    /// A step that looks them up.
+    /// A lookup step that finds the Ingresses.
     Ingresses(Draft),
 }
 
@@ -321,7 +321,7 @@ fn relabel<'a>(rule: &Field<'a>, source: &Source, labels: &mut BTreeMap<String, 
         ("replace", _, [name]) if is_copy && labels.contains_key(name) => {
             drop(labels.insert(target, labels[name].clone()))
         }
-        // The label may be in a file, where it cannot be seen.
+        // A listed target surely lacks the label. In a file of targets it might exist unseen.
         ("replace", _, [name])
             if is_copy && !name.starts_with("__") && matches!(source, Source::Listed(_)) =>
         {

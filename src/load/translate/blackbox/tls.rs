@@ -1,4 +1,4 @@
-//! A `tls_config`.
+//! Translates a `tls_config`.
 
 use super::step::StepBuilder;
 use crate::load::translate::reader::Field;
@@ -45,7 +45,7 @@ pub(super) fn translate(config: &Field<'_>, is_secured: bool, step: &mut StepBui
     }
 }
 
-/// The same for a prober on which `tls` itself turns TLS on.
+/// Like [`translate`], for an action in which the presence of `tls` turns TLS on.
 pub(super) fn switch(
     config: &Field<'_>,
     switch: &Field<'_>,

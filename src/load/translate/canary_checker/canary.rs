@@ -1,4 +1,4 @@
-//! What a Canary has beside its checks: metadata, and when it runs.
+//! Translates the metadata and the schedule of a Canary.
 
 use super::steps;
 use crate::load::translate::draft::Draft;
@@ -12,7 +12,7 @@ pub(super) fn translate(written: &Field<'_>) -> Draft {
     let mut draft = Draft::default();
     draft.set("apiVersion", API_VERSION, &document.get("apiVersion"));
     draft.set("kind", Kind::Canary.name(), &document.get("kind"));
-    // What canary-checker last reported is no part of the spec.
+    // The status is not part of the spec, so it is marked as read and ignored.
     document.get("status");
     let metadata = document.get("metadata");
     draft.set("metadata", metadata.value.clone(), &metadata);
@@ -57,7 +57,7 @@ fn schedule(spec: &Fields<'_>, draft: &mut Draft) {
             let every = format!("@every {}", duration(u64::from(seconds) * 1000));
             draft.set("schedule", every, &interval);
         }
-        // To suspend it would make `run` pass without having checked anything.
+        // Suspending the Canary would make `run` pass without checking anything.
         (None, None) => spec.whole.warn(
             "with no schedule canary-checker's daemon never runs this, and canaryd's runs it every \
              minute: add a schedule, or replicas: 0",

@@ -1,4 +1,4 @@
-//! One check on its way to being a step.
+//! The state of one check while it is translated into a step.
 
 use super::scope::{self, Scope};
 use super::text::{self, Syntax};
@@ -16,7 +16,7 @@ pub(super) struct Check<'a, 's> {
 }
 
 impl<'a> Check<'a, '_> {
-    /// The field's text as a native field holds it.
+    /// Translates a field's text, with its templates.
     pub(super) fn text(&mut self, field: &Field<'_>, syntax: Syntax) -> Option<String> {
         Some(text::translate(
             &field.text()?,
@@ -26,7 +26,7 @@ impl<'a> Check<'a, '_> {
         ))
     }
 
-    /// Sets the step's field at `path` to the text of one of the check's.
+    /// Copies the check's field `name` to the step's field at `path`.
     pub(super) fn copy(&mut self, name: &'static str, path: &str, syntax: Syntax) {
         self.copy_field(&self.fields.get(name), path, syntax);
     }
@@ -36,7 +36,7 @@ impl<'a> Check<'a, '_> {
         self.step.set(path, text, field);
     }
 
-    /// A `{value}`, or a `{valueFrom}`, which becomes a param.
+    /// Translates a `{value}`, or a `{valueFrom}`, which becomes a param.
     pub(super) fn value(&mut self, holder: &Fields<'a>, syntax: Syntax) -> Option<String> {
         let source = scope::source(holder)?;
         if scope::is_fetched(&source) {

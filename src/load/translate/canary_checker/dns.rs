@@ -22,7 +22,7 @@ pub(super) fn translate(check: &mut Check<'_, '_>) {
             "unknown querytype {kind:?}, expected one of {known}"
         ));
     }
-    // Its A is a host lookup, which gives addresses of both families.
+    // In canary-checker, type A is a host lookup, which gives addresses of both families.
     let native = if kind == "A" { "IP" } else { &kind };
     check.step.set("dns.type", native, &field);
     server(check);
@@ -53,7 +53,7 @@ fn expects_own_name(check: &Check<'_, '_>, replies: &Field<'_>) -> bool {
     matches!(replies.value.items(), [only] if name(only) == query)
 }
 
-/// To Go, a name that is no alias is its own canonical name.
+/// Go's resolver treats a name that is not an alias as its own canonical name.
 fn own_canonical_name(check: &mut Check<'_, '_>, kind: &Field<'_>, replies: &Field<'_>) {
     check.step.set("dns.allowEmpty", true, kind);
     check.assert("result.rcode == \"NOERROR\"", kind);
@@ -80,7 +80,7 @@ fn server(check: &mut Check<'_, '_>) {
     check.step.set("dns.server", address, &server);
 }
 
-/// A lookup has no slow limit but its timeout.
+/// A lookup has no `maxDuration`, so `thresholdMillis` becomes its timeout.
 fn time_limit(check: &mut Check<'_, '_>) {
     let (timeout, threshold) = (
         check.fields.get("timeout"),
@@ -105,7 +105,7 @@ fn exact_reply(check: &mut Check<'_, '_>, kind: &str, replies: &Field<'_>) {
     let items = replies.items();
     let mut values = Vec::from_iter(items.iter().map(|item| item.text().unwrap_or_default()));
     if kind == "TXT" {
-        // `expect.values` would tell letter cases apart.
+        // `expect.values` is case-sensitive and canary-checker is not, so this uses an assert.
         values.iter_mut().for_each(|it| *it = it.to_lowercase());
         values.sort();
         let actual = "result.records | map(attribute=\"value\") | map(\"lower\") | sort";

@@ -56,14 +56,14 @@ fn method_and_body(check: &mut Check<'_, '_>) {
     let (method, body) = (check.fields.get("method"), check.fields.get("body"));
     let text = check.text(&body, syntax);
     let name = check.text(&method, Syntax::Plain).unwrap_or("GET".into());
-    // A body would make it a POST here.
+    // canaryd would default to POST when there is a body, and canary-checker does not.
     if name != "GET" || text.is_some() {
         check.step.set("http.method", name, &method);
     }
     check.step.set("http.body", text, &body);
 }
 
-/// Gives the `Host` header.
+/// Translates the headers, and returns the `Host` header.
 fn headers<'a>(check: &mut Check<'a, '_>) -> Option<(String, Field<'a>)> {
     let (mut seen, mut host) = (HashSet::new(), None);
     for header in check.fields.get("headers").items() {
@@ -166,7 +166,8 @@ fn status_and_redirects(check: &mut Check<'_, '_>) {
     check.step.set("http.expect.status", codes, &listed);
 }
 
-/// It is both the timeout and the slow limit, and the lower of those two decides here.
+/// `thresholdMillis` is both a timeout and a slow limit. Below canaryd's default timeout it becomes
+/// `maxDuration`, and otherwise the timeout.
 fn threshold(check: &mut Check<'_, '_>) {
     let field = check.fields.get("thresholdMillis");
     match field.positive().map_or(UNSET_THRESHOLD, u64::from) {
@@ -177,7 +178,7 @@ fn threshold(check: &mut Check<'_, '_>) {
     }
 }
 
-/// Not `validFor`, which judges the whole chain and has nothing to judge over plain HTTP.
+/// This is an assert, because `validFor` judges the whole chain and passes over plain HTTP.
 fn certificate_expiry(check: &mut Check<'_, '_>) {
     let field = check.fields.get("maxSSLExpiry");
     if let Some(days) = field.positive() {

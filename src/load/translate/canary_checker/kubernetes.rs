@@ -39,7 +39,8 @@ pub(super) fn translate(check: &mut Check<'_, '_>) {
     }
 }
 
-/// Like the next two, it gives the condition on an object `r` that a lookup cannot express.
+/// Sets the namespaces of the lookup. Like `resource` and `ignored`, it returns a condition on an
+/// object `r` for whatever the lookup cannot express.
 fn namespaces(check: &mut Check<'_, '_>) -> Option<String> {
     let selector = check.fields.get("namespaceSelector").fields();
     let labels = selector.get("labelSelector");

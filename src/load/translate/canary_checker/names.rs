@@ -11,7 +11,7 @@ use crate::spec::RESERVED_NAMES;
 pub(super) struct Names {
     steps: UniqueNames,
     pub(super) params: Params,
-    /// Each check so far, with its step if that has an answer to read.
+    /// Each check so far, with the name of its step if that step's outputs can be read.
     outputs: BTreeMap<String, Option<String>>,
 }
 
@@ -54,7 +54,8 @@ impl Names {
     }
 }
 
-/// The known names are the user's, so their number and length must not decide the time it takes.
+/// Suggests a known name. The user chooses the names, so their number and length are limited to
+/// bound the time.
 pub(super) fn hint<'k>(name: &str, known: impl Iterator<Item = &'k str>) -> String {
     suggestion(
         name,

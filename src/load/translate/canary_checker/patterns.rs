@@ -6,7 +6,7 @@ pub(super) fn is_list(name: &str) -> bool {
     name.contains(['*', '!', ','])
 }
 
-/// For a list such as `web-*,!web-test`. None when it lets every name through.
+/// Translates a list such as `web-*,!web-test`. Returns `None` if it accepts every name.
 pub(super) fn condition(subject: &str, list: &str) -> Option<String> {
     let (mut wanted, mut unwanted) = (Vec::new(), Vec::new());
     for pattern in list.split(',').map(str::trim).filter(|it| !it.is_empty()) {
@@ -80,7 +80,8 @@ fn literal(letter: char) -> String {
     }
 }
 
-/// Whether `subject` is matched as a whole by one of them. None when there are none.
+/// Returns a condition that one of `expressions` matches all of `subject`, or `None` if there are
+/// none.
 pub(super) fn matches(subject: &str, expressions: &[String]) -> Option<String> {
     let whole = match expressions {
         [] => return None,

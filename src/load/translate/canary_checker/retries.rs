@@ -36,7 +36,7 @@ impl<'a> Retries<'a> {
         }
     }
 
-    /// Field by field.
+    /// Takes each unset field from `defaults`.
     pub(super) fn or(self, defaults: &Retries<'a>) -> Retries<'a> {
         let defaults = defaults.clone();
         Retries {

@@ -8,7 +8,8 @@ use crate::load::translate::reader::{Field, Fields};
 use crate::load::translate::text::escape_text;
 use crate::value::Value;
 
-/// A name is copied to wherever it is read, and a longer one would be cut as a target anyway.
+/// The name is copied into each expression that reads it. A longer one would be truncated as a
+/// target anyway.
 const MAX_CHECK_NAME: usize = 512;
 
 pub(super) struct Scope<'a, 's> {
@@ -23,7 +24,7 @@ pub(super) struct Scope<'a, 's> {
 struct Variable<'a> {
     written: Field<'a>,
     source: Option<Field<'a>>,
-    /// Once it has been read.
+    /// The expression that reads it, which is set on first use.
     expression: Option<String>,
 }
 
@@ -53,7 +54,7 @@ impl<'a, 's> Scope<'a, 's> {
         }
     }
 
-    /// The expression for the start of a path, and how many of its keys that stands for.
+    /// Returns the expression for the start of a path, and the number of keys that it replaces.
     pub(super) fn resolve(&mut self, path: &[&str]) -> Result<(String, usize), String> {
         Ok(match path {
             [name, ..] if let Some(expression) = self.variable(name) => (expression, 1),
@@ -112,7 +113,7 @@ impl<'a, 's> Scope<'a, 's> {
         self.names.has_step(name)
     }
 
-    /// Gives the steps that must have passed.
+    /// Warns of unused variables, and returns the steps that must have passed.
     pub(super) fn finish(self) -> BTreeSet<String> {
         for (name, variable) in self.env {
             if variable.expression.is_none() {
@@ -150,12 +151,12 @@ fn param(names: &mut Names, name: Option<&str>, source: &Field<'_>) -> String {
     )
 }
 
-/// A name for it, and the native field with its value.
+/// Returns a name for the param, the native field that holds its source, and that field's value.
 fn key_reference(value_from: &Field<'_>) -> (String, &'static str, Value) {
     let sources = value_from.fields();
     let reference = sources.either("secretKeyRef", "configMapKeyRef");
     if !reference.is_set() {
-        // Any other source is refused by its name.
+        // Any other source is reported as an unknown key.
         if !(value_from.entries().iter()).any(|(_, source)| source.is_set()) {
             value_from.error("valueFrom names no source");
         }

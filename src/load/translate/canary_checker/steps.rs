@@ -36,7 +36,7 @@ struct SourceCheck<'a> {
     step_name: String,
 }
 
-/// What the `spec` says of all its checks.
+/// The settings in `spec` that apply to all of its checks.
 struct SpecDefaults<'a> {
     for_each: Field<'a>,
     retries: Retries<'a>,
@@ -113,7 +113,8 @@ fn order(checks: &[SourceCheck<'_>]) -> Vec<usize> {
     order.sequence
 }
 
-/// Its lookups and then its own step. None after an error, which would only cause further ones.
+/// Returns a check's lookups, followed by its own step. After an error it returns nothing, because
+/// the steps would only cause further errors.
 fn steps_of<'a>(
     written: &SourceCheck<'a>,
     defaults: &SpecDefaults<'a>,
@@ -154,7 +155,7 @@ fn steps_of<'a>(
     steps
 }
 
-/// One for each of `kubernetesResources`, whose objects become the step's items.
+/// Returns a lookup for each of `kubernetesResources`. Their objects become the step's items.
 fn lookups(
     fields: &Fields<'_>,
     defaults: &SpecDefaults<'_>,

@@ -1,5 +1,5 @@
-//! A check's `test.expr` as an `assert`. Both are CEL, so it keeps its words and its layout, and
-//! only the variables are renamed.
+//! Translates a check's `test.expr` into an `assert`. Both are CEL, so only the variables are
+//! renamed.
 
 use super::check::Check;
 use super::scope::Scope;
@@ -14,22 +14,23 @@ pub(super) const CERTIFICATE_END: &str = "timestamp(result.certificate.notAfter)
 pub(super) const READY_IS_HEALTHY: &str =
     "ready is judged as healthy, so an object that has failed for good or is suspended fails too";
 
-/// canary-checker's `json`, in full.
+/// The exact equivalent of canary-checker's `json` variable.
 const JSON_OR_EMPTY: &str = "result.headers[?\"content-type\"].orValue(\"\")\
     .contains(\"application/json\") ? (has(result.json) ? result.json : {}) : {}";
-/// What Go reads as true.
+/// The texts that Go parses as true.
 const TRUE: &str = r#"["true", "True", "TRUE", "t", "T", "1"]"#;
 const TYPES: &str = "bool bytes double int list map null_type string type uint";
-/// Functions' own namespaces.
+/// The namespaces of functions, which are not variables.
 const NAMESPACES: [&str; 3] = ["k8s", "optional", "strings"];
-/// Renaming can multiply an expression's length. Anything near this is refused as too long later.
+/// Renaming can multiply an expression's length. An expression near this limit is rejected later as
+/// too long.
 const MAX_LENGTH: usize = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum CheckKind<'s> {
     Http,
     Tcp,
-    /// With the expression that gives them.
+    /// A `kubernetes` check, with the expression that gives its objects.
     Objects(&'s str),
 }
 
@@ -38,7 +39,7 @@ pub(super) fn is_given(check: &Check<'_, '_>) -> bool {
     parts.any(|(_, part)| part.as_str().map_or(!part.is_null(), |it| !it.is_empty()))
 }
 
-/// Adds the assert to the step, and gives it.
+/// Adds the assert to the step, and returns it.
 pub(super) fn translate(check: &mut Check<'_, '_>, kind: CheckKind<'_>) -> Option<String> {
     let test = check.fields.get("test").fields();
     for language in ["template", "javascript", "jsonPath"] {
@@ -62,7 +63,7 @@ pub(super) fn translate(check: &mut Check<'_, '_>, kind: CheckKind<'_>) -> Optio
     let mut expression = renamer.range(0, tokens.all().end);
     let (needs_json, reads_json) = (renamer.needs_json, renamer.reads_json);
     if !tokens.is_boolean(tokens.all()) {
-        // Any text but "" would pass an assert, "false" too.
+        // An assert would accept any text that is not empty, including "false".
         expression = format!("string({expression}) in {TRUE}");
     }
     if reads_json && needs_json {
@@ -135,7 +136,8 @@ impl<'r> Renamer<'r, '_, '_> {
             {
                 Ok((objects.to_owned(), at + 4))
             }
-            // canary-checker wraps each object. With no key before it, `["Object"]` is a list.
+            // canary-checker wraps each object in `.Object`. Only the dotted form is dropped here,
+            // because `["Object"]` may be a list.
             (CheckKind::Objects(_), ".", Some(("Object", next))) => Ok((String::new(), next)),
             (CheckKind::Objects(_), _, Some(("healthStatus", _))) => {
                 Err("write k8s.getHealth(OBJECT) for healthStatus".into())
@@ -155,7 +157,7 @@ impl<'r> Renamer<'r, '_, '_> {
 
     fn local(&self, at: usize) -> Replacement {
         let mut name = self.tokens.at(at).to_owned();
-        // It would hide a name that the translation brings in.
+        // The local variable would shadow a name that the translation introduces.
         if (RESERVED_NAMES.contains(&name.as_str()) && name != "item") || self.scope.has_step(&name)
         {
             name.push('_');
@@ -215,7 +217,7 @@ impl<'r> Renamer<'r, '_, '_> {
         }
     }
 
-    /// Its numbers are all doubles there, which matters only to arithmetic.
+    /// In canary-checker all JSON numbers are doubles, so an operand of arithmetic is converted.
     fn json(&mut self, at: usize) -> (String, usize) {
         self.reads_json = true;
         let (tokens, end) = (self.tokens, self.tokens.end_of_path(at));

@@ -11,13 +11,15 @@ use crate::load::translate::text::{escape_text, push_escaped};
 pub(super) enum Syntax {
     Plain,
     Go,
-    /// Only in a check that has an item: canary-checker itself takes the field as it is.
+    /// They are templates only in a check that has an item. canary-checker itself takes the field
+    /// literally.
     WithItem,
-    /// Only where they read a variable. canary-checker's versions differ on headers.
+    /// They are templates only where they read a known variable, because canary-checker's versions
+    /// differ on headers.
     WhereKnown,
 }
 
-/// What looks like a template.
+/// A span of text that looks like a template.
 struct Template<'t> {
     start: usize,
     end: usize,
@@ -73,7 +75,7 @@ pub(super) fn without_templates(text: &str) -> String {
     rest + &text[done..]
 }
 
-/// One that is never closed ends the search, and is taken to reach to the end of the text.
+/// Finds the templates in a text. An unclosed one extends to the end of the text.
 fn templates(text: &str) -> impl Iterator<Item = Template<'_>> {
     let mut end = 0;
     std::iter::from_fn(move || {

@@ -1,4 +1,4 @@
-//! A CEL expression as a row of tokens, and the few questions that its translation asks of them.
+//! A CEL expression as a list of tokens, with the queries that its translation needs.
 
 use std::ops::Range;
 
@@ -25,7 +25,7 @@ impl<'t> Tokens<'t> {
         0..self.tokens.len()
     }
 
-    /// Empty past either end.
+    /// Returns a token's text, or an empty text past the end.
     pub(super) fn at(&self, index: usize) -> &'t str {
         (self.tokens.get(index)).map_or("", |token| &self.source[token.span.clone()])
     }
@@ -64,7 +64,7 @@ impl<'t> Tokens<'t> {
         text.starts_with(is_letter) && !text.contains(['"', '\''])
     }
 
-    /// Whether it is a name by itself: no field, function or word of the language.
+    /// Whether the token is a variable, and not a field, a function or a keyword.
     pub(super) fn is_variable(&self, index: usize) -> bool {
         self.is_word(index)
             && !matches!(self.before(index, 1), "." | ".?")
@@ -72,7 +72,7 @@ impl<'t> Tokens<'t> {
             && !matches!(self.at(index), "true" | "false" | "null" | "in")
     }
 
-    /// If a macro such as `all` binds the name at `index`, the end of where that holds.
+    /// If a macro such as `all` binds the name at `index`, returns the end of that name's scope.
     pub(super) fn binding(&self, index: usize) -> Option<usize> {
         let is_macro = MACROS.split(' ').any(|name| name == self.before(index, 2));
         (is_macro && self.before(index, 1) == "(" && self.at(index + 1) == ",")
@@ -124,7 +124,7 @@ impl<'t> Tokens<'t> {
         COMPARISONS.contains(&self.at(index))
     }
 
-    /// Whether it can give nothing but true or false.
+    /// Whether the expression always gives a boolean.
     pub(super) fn is_boolean(&self, range: Range<usize>) -> bool {
         let outermost = Vec::from_iter(self.outermost(range.clone()));
         let has = |text: &str| outermost.iter().any(|at| self.at(*at) == text);
@@ -139,7 +139,7 @@ impl<'t> Tokens<'t> {
         }
     }
 
-    /// Whether it cannot hold when `name` is an empty map. It errs towards no.
+    /// Whether the expression must fail when `name` is an empty map. When unsure, it returns false.
     pub(super) fn needs_a_key_of(&self, name: &str) -> bool {
         let reads_key = |at: usize| {
             self.at(at) == name && self.is_variable(at) && self.end_of_path(at) > at + 1

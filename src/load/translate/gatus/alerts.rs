@@ -16,7 +16,7 @@ use crate::load::translate::text::{duration, escape_text};
 use crate::spec::Kind;
 
 const DEFAULT_THRESHOLDS: [u32; 2] = [3, 2];
-/// What an alert may leave to its provider's `default-alert`.
+/// The settings that an alert inherits from its provider's `default-alert`.
 const SETTINGS: [&str; 6] = [
     "enabled",
     "failure-threshold",
@@ -29,11 +29,11 @@ const MAX_NOTIFIERS: usize = 1_000;
 const SUPPORTED_PROVIDERS: &str = "canaryd sends to slack, discord, teams, teams-workflows, telegram, pushover, ntfy, pagerduty, email and custom";
 
 pub(super) struct Alerting<'a> {
-    /// By their names in lower case.
+    /// The providers, by their names in lower case.
     providers: BTreeMap<String, Field<'a>>,
     used: BTreeSet<String>,
     names: UniqueNames,
-    /// Each one's name, by the places of the fields that it was made of.
+    /// The name of each Notifier, keyed by the settings that it was made from.
     known: BTreeMap<String, String>,
     notifiers: Vec<Draft>,
 }
@@ -130,7 +130,7 @@ impl<'a> Alerting<'a> {
         );
     }
 
-    /// Gives its name.
+    /// Creates a Notifier, unless an equal one exists, and returns its name.
     fn notifier(
         &mut self,
         kind: &str,
@@ -170,7 +170,7 @@ impl<'a> Alerting<'a> {
             quoted(&name)
         );
         spec.set("when", when, &provider);
-        // The thresholds have waited already.
+        // The failure threshold already delays the alert.
         spec.set("wait", "0s", &provider);
         spec.set("sendResolved", sends_resolved, resolved);
         spec.set("remindEvery", every.map(duration), reminder);

@@ -21,7 +21,7 @@ const RCODES: [&str; 6] = [
 const STATUS_CLASSES: [&str; 9] = [
     "1xx", "2xx", "3xx", "4xx", "5xx", "6xx", "7xx", "8xx", "9xx",
 ];
-/// The ways in which Gatus ends up not connected.
+/// The reasons for which Gatus reports `[CONNECTED] == false`.
 const NOT_CONNECTED: [&str; 6] = [
     "dns",
     "connect",
@@ -57,11 +57,11 @@ pub(super) struct ConditionContext<'s> {
     pub(super) step: &'s mut Draft,
     pub(super) params: &'s mut Params,
     pub(super) scope: PlaceholderScope<'s>,
-    /// Its URL begins with a scheme of TLS.
+    /// Whether the URL's scheme uses TLS.
     pub(super) is_secured: bool,
 }
 
-/// Tells whether the step accepts a redirect's status.
+/// Translates the conditions, and returns whether the step accepts a redirect's status.
 pub(super) fn translate(
     conditions: &[ParsedCondition<'_>],
     list: &Field<'_>,
@@ -100,7 +100,8 @@ pub(super) fn translate(
     accepts_redirect
 }
 
-/// Sets the statuses or rcodes that pass. Tells whether that says all, and whether a 3xx is among them.
+/// Sets the statuses or rcodes that pass. Returns whether they express the conditions exactly, and
+/// whether a 3xx is among them.
 fn codes(
     conditions: &[&ParsedCondition<'_>],
     list: &Field<'_>,
@@ -175,7 +176,7 @@ impl ParsedCondition<'_> {
             || (is_status && only("0", &mut (100..1000).map(|code: u16| code.to_string())))
     }
 
-    /// What Gatus makes of it with no connection. None if that is not known at load.
+    /// Returns Gatus's verdict when the host is down, or `None` if that is not known at load.
     fn of_dead_host(&self, protocol: &Protocol) -> Option<bool> {
         let value = match &self.condition.left {
             Side::Literal(text) => text.literal()?,
@@ -198,7 +199,7 @@ impl ParsedCondition<'_> {
         Some(self.comparison()?.holds(value))
     }
 
-    /// Its verdict, if that is the same for every answer.
+    /// Returns the verdict if it is the same for every response.
     fn constant(&self, protocol: &Protocol) -> Option<bool> {
         let value = match &self.condition.left {
             Side::Literal(text) => text.literal()?,
@@ -245,7 +246,7 @@ impl ParsedCondition<'_> {
         }
     }
 
-    /// Tells whether an `expect` field has said all of it.
+    /// Sets an `expect` field if one fits. Returns true if the condition then needs no assert.
     fn expect(&self, target: &mut ConditionContext<'_>) -> bool {
         let (protocol, from) = (target.scope.protocol, &self.from);
         let expect = format!("{}.expect", protocol.action());
@@ -309,7 +310,8 @@ impl ParsedCondition<'_> {
             return target.step.assert("1 == 0", Some(&message), from);
         }
         let Condition { left, right, .. } = &self.condition;
-        // Gatus fills variables in before it reads a condition, so a value could be a function there.
+        // Gatus expands variables before it parses a condition, so a variable could hold a
+        // function. That is not supported, and must fail.
         if let Side::Literal(text) = right
             && text.literal().is_none()
         {
@@ -325,7 +327,7 @@ impl ParsedCondition<'_> {
         }
         let mut message = Text::default();
         message.push_text(&format!("{written} is false"));
-        // What equals a variable would give that away.
+        // Showing a value that is compared with a variable could reveal the variable.
         if !written.contains('$')
             && let Ok(found) = target.scope.side(left, target.params, from)
         {

@@ -49,7 +49,7 @@ impl ActionBuilder<'_, '_> {
         }
     }
 
-    /// Tells whether it follows redirects.
+    /// Translates the client's settings, and returns whether it follows redirects.
     pub(super) fn client(
         &mut self,
         protocol: &Protocol,
@@ -133,7 +133,7 @@ impl ActionBuilder<'_, '_> {
     }
 }
 
-/// Go's client does, except for this machine itself.
+/// Go's HTTP client uses the proxy from the environment, except for loopback hosts.
 fn uses_env_proxy(location: &Text) -> bool {
     let is_set = |name: &&str| std::env::var_os(name).is_some_and(|it| !it.is_empty());
     let start = match location.0.first() {

@@ -1,5 +1,5 @@
-//! How Gatus compares two texts. It tells at load what a condition makes of a value that is known:
-//! of each status code, or of a dead host.
+//! Compares two texts as Gatus does. The translator uses this to evaluate a condition at load, for
+//! each status code or for a host that is down.
 
 use regex::Regex;
 
@@ -72,7 +72,7 @@ impl<'a> Comparison<'a> {
     }
 }
 
-/// As Go reads one: `0x` is hexadecimal, and a leading 0 octal.
+/// Parses an integer as Go does: `0x` is hexadecimal, and a leading 0 is octal.
 pub(super) fn integer(text: &str) -> Option<i64> {
     let digits = text
         .strip_prefix(['-', '+'])
@@ -89,7 +89,7 @@ pub(super) fn integer(text: &str) -> Option<i64> {
     Some(if text.starts_with('-') { -size } else { size })
 }
 
-/// For `<` and its kin: a duration in milliseconds, or a number without its fraction.
+/// Parses an operand of `<` or `>`: a duration in milliseconds, or a number without its fraction.
 pub(super) fn number(text: &str) -> Option<i64> {
     let is_go = |letter: char| letter.is_ascii_digit() || ".hms".contains(letter);
     let duration = || {

@@ -12,7 +12,7 @@ pub(super) enum Operator {
     Below,
 }
 
-/// In the order in which Gatus looks for them.
+/// The operators, in the order in which Gatus looks for them.
 const OPERATORS: [(&str, Operator); 6] = [
     ("==", Operator::Equal),
     ("!=", Operator::Unequal),
@@ -31,7 +31,7 @@ pub(super) enum Placeholder {
     CertificateExpiration,
     DomainExpiration,
     Ip,
-    /// With no segments, the body's text.
+    /// A path into the JSON body. An empty path is the body's text.
     Body(Vec<Segment>),
     Context(Vec<Segment>),
 }
@@ -132,7 +132,7 @@ impl Condition {
 }
 
 impl Side {
-    /// For a value in a suite's `store`.
+    /// Parses a value in a suite's `store`.
     pub(super) fn of_text(text: &str) -> Result<Side, String> {
         Side::parse(text.trim(), Operator::Below)
     }
@@ -185,7 +185,7 @@ impl Placeholder {
     }
 }
 
-/// Of `.a.b[0]` or `[0].a`.
+/// Parses a path such as `.a.b[0]` or `[0].a`.
 fn path(text: &str) -> Result<Vec<Segment>, String> {
     if text.contains('$') {
         return Err("a variable in a JSON path has no translation".into());

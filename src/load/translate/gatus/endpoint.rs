@@ -26,10 +26,10 @@ const OWN_LABELS: [&str; 6] = [
     "description",
 ];
 const MIN_INTERVAL: u64 = 1_000;
-/// The longest duration that there is.
+/// The longest duration that a spec accepts.
 const FOREVER: &str = "36500d";
 
-/// What the whole configuration has.
+/// The state that all endpoints of the configuration share.
 pub(super) struct Globals<'a> {
     pub(super) alerting: Alerting<'a>,
     pub(super) maintenance: Vec<Window<'a>>,
@@ -85,7 +85,8 @@ pub(super) fn suite<'a>(written: &Field<'a>, globals: &mut Globals<'a>) -> Optio
         excess.error("a suite can have at most 1,000 endpoints");
         return None;
     }
-    // After a failure only the steps that always run do, so each of the others needs those before it.
+    // After a failure Gatus runs only the `always-run` endpoints, so every other step needs those
+    // before it.
     let mut needed = Vec::<String>::new();
     for endpoint in endpoints {
         let fields = endpoint.fields();
@@ -199,7 +200,7 @@ impl<'a> CanaryBuilder<'a> {
         self.step_names.reserve(format!("{preferred}{suffix}"), '-')
     }
 
-    /// Gives its step, and one more if it asks about its domain.
+    /// Returns the endpoint's step, and a second step if a condition reads `[DOMAIN_EXPIRATION]`.
     fn add_endpoint(
         &mut self,
         fields: &Fields<'a>,
@@ -209,7 +210,8 @@ impl<'a> CanaryBuilder<'a> {
     ) -> Vec<Draft> {
         let (whole, list) = (&fields.whole, fields.required("conditions"));
         self.add_windows(fields);
-        // The public page shows no address, error or condition to begin with.
+        // The `ui` options hide addresses, errors and conditions, which the public page never
+        // shows.
         fields.ignore_keys(&["ui"]);
         let mut request = ActionBuilder {
             fields,
@@ -313,7 +315,7 @@ impl<'a> CanaryBuilder<'a> {
                 Some(0)
             };
             step.set("http.maxRedirects", max_redirects, &list);
-            // Gatus's time ends at the headers.
+            // Gatus measures the response time up to the headers.
             let reads =
                 |test: fn(&Placeholder) -> bool| written.iter().any(|it| it.condition.reads(test));
             let skips_body = reads(|it| *it == Placeholder::ResponseTime)
@@ -352,7 +354,7 @@ impl<'a> CanaryBuilder<'a> {
         }
     }
 
-    /// None if it has had an error.
+    /// Returns `None` if the endpoint had an error.
     fn finish(mut self, fields: &Fields<'a>, globals: &mut Globals<'a>) -> Option<Draft> {
         let enabled = fields.get("enabled");
         let is_enabled = flag(&enabled, true);
@@ -379,7 +381,7 @@ impl<'a> CanaryBuilder<'a> {
     }
 }
 
-/// The start of a URL that has lost its scheme.
+/// Returns the host of a URL whose scheme has been removed.
 fn host(location: &Text) -> Text {
     let mut host = Text::default();
     for piece in &location.0 {

@@ -9,7 +9,7 @@ use super::variables::{Piece, Text};
 use crate::load::translate::names::{Params, member, quoted};
 use crate::load::translate::reader::Field;
 
-/// An expression that can stand before a filter, and what it gives.
+/// An expression that a filter can follow without brackets, and the type of its value.
 #[derive(Clone)]
 pub(super) struct Term {
     pub(super) code: String,
@@ -50,7 +50,7 @@ impl Term {
         }
     }
 
-    /// For a message: its start, as JSON.
+    /// Returns an expression for the start of the value as JSON, for use in a message.
     pub(super) fn excerpt(&self) -> String {
         match self.kind {
             TermKind::Integer | TermKind::Boolean => self.code.clone(),
@@ -122,7 +122,7 @@ impl PlaceholderScope<'_> {
             (Side::Any(texts), _) => {
                 let items = Vec::from_iter(texts.iter().map(|it| it.expression(params, from)));
                 let mut list = format!("[{}]", items.join(", "));
-                // One variable may hold several.
+                // One variable may hold several comma-separated values.
                 if texts.iter().any(|it| it.literal().is_none()) {
                     list = format!("({list} | join(\",\") | split(\",\") | map(\"trim\") | list)");
                 }
@@ -214,7 +214,8 @@ impl PlaceholderScope<'_> {
             return Err("[CONTEXT] needs a name, as in [CONTEXT].id".into());
         };
         match self.context.get(name) {
-            // Each value that is made of another repeats that one's expression.
+            // A stored value repeats the expressions of those that it reads, so the length must be
+            // limited.
             Some(stored) if stored.code.len() > 1_000 => {
                 Err(format!("the value of {name:?} is too complex"))
             }

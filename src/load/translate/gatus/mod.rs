@@ -1,7 +1,7 @@
 //! Gatus's configuration. All of its files are read together, as Gatus merges a folder.
 //!
 //! An endpoint or a suite becomes a Canary (`endpoint`), whose step is made of its `request` and
-//! its `conditions`. `alerts` gathers the Notifiers, and `page` the StatusPage.
+//! its `assertions`. `alerts` gathers the Notifiers, and `page` the StatusPage.
 
 mod alerts;
 mod assertions;

@@ -5,7 +5,7 @@ use aws_lc_rs::digest;
 use crate::load::translate::names::{MAX_NAME_LENGTH, object_name};
 use crate::results::text::hexadecimal;
 
-/// `core_my-api`, by which Gatus knows an endpoint.
+/// Returns the key by which Gatus knows an endpoint, such as `core_my-api`.
 pub(super) fn key(group: &str, name: &str) -> String {
     let part = |text: &str| {
         text.trim()
@@ -15,8 +15,8 @@ pub(super) fn key(group: &str, name: &str) -> String {
     format!("{}_{}", part(group), part(name))
 }
 
-/// The Canary of the endpoint with this key: `core.my-api`. A key that has more than a name can
-/// hold gets a hash of itself, so that two never share a name.
+/// Returns the name of the Canary for a key, such as `core.my-api`. If the key does not fit in a
+/// name, a hash is added, so that two keys never share a name.
 pub(crate) fn canary_name(key: &str) -> String {
     let exact = key.strip_prefix('_').unwrap_or(key).replace('_', ".");
     let tidy = |part: &str| object_name(part, "");

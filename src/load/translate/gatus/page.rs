@@ -18,7 +18,7 @@ pub(super) struct Component<'a> {
     pub(super) from: Field<'a>,
 }
 
-/// None with no component to show.
+/// Returns `None` if there is no component to show.
 pub(super) fn translate(
     ui: &[Field<'_>],
     announcements: &[Field<'_>],
@@ -171,7 +171,7 @@ fn groups(components: &[Component<'_>], spec: &mut Draft) {
     }
 }
 
-/// The first `most`, with a warning at the next.
+/// Takes the first `max` fields, and warns at the next one.
 fn take_up_to<'f, 'a: 'f>(
     mut fields: impl Iterator<Item = &'f Field<'a>>,
     max: usize,

@@ -5,9 +5,9 @@ use super::condition::Placeholder;
 #[derive(Clone, PartialEq)]
 pub(super) enum Protocol {
     Http,
-    /// With the type of record.
+    /// A DNS query, with its record type.
     Dns(String),
-    /// With a body to send, a reply is read.
+    /// A reply is read only if the endpoint has a body to send.
     Tcp {
         has_reply: bool,
     },
@@ -39,7 +39,7 @@ impl Protocol {
         }
     }
 
-    /// As in the `type` label of Gatus's series.
+    /// Returns the value of the `type` label in Gatus's series.
     pub(super) fn label(&self) -> String {
         match self {
             Protocol::Dns(_) => "DNS".into(),

@@ -15,7 +15,7 @@ struct Provider {
     /// Gatus's name and canaryd's, for the fields that are only copied.
     required: &'static [(&'static str, &'static str)],
     optional: &'static [(&'static str, &'static str)],
-    /// For those that it cannot do without, and that are not only copied.
+    /// The required fields that need more than copying.
     also_required: &'static [&'static str],
 }
 
@@ -109,7 +109,7 @@ impl<'a> ProviderSettings<'a> {
         &self.provider
     }
 
-    /// Equal for two of one provider that give the same fields.
+    /// Returns a key that is equal for two alerts of one provider with the same overrides.
     pub(super) fn identity(&self) -> String {
         self.overrides
             .iter()
@@ -145,7 +145,7 @@ impl<'a> ProviderSettings<'a> {
     }
 }
 
-/// False if it lacks a field, for which Gatus leaves the provider out too.
+/// Returns false if a required field is missing. Gatus then skips the provider too.
 pub(super) fn translate(
     name: &str,
     settings: &ProviderSettings<'_>,
@@ -309,7 +309,8 @@ fn custom(settings: &ProviderSettings<'_>, destination: &mut Draft, params: &mut
         destination.set_key("headers", name, text.template(params, &header), &header);
     }
     let from = settings.get("body");
-    // A target's text must not end the JSON string or the form's field that it stands in.
+    // Values are escaped, so that a target's text cannot end the JSON string or form field that
+    // holds it.
     let is_json = from.text().is_some_and(|it| {
         it.trim_start().starts_with('{') || it.replace(char::is_whitespace, "").starts_with("[{")
     });

@@ -10,11 +10,11 @@ use crate::load::translate::reader::{Field, Fields};
 use crate::load::translate::text::escape_text;
 use crate::spec::Address;
 
-/// One endpoint on its way to a step.
+/// Builds the action of one endpoint's step.
 pub(super) struct ActionBuilder<'a, 's> {
     pub(super) fields: &'s Fields<'a>,
     pub(super) step: Draft,
-    /// That of the Canary.
+    /// The spec of the Canary.
     pub(super) spec: &'s mut Draft,
     pub(super) params: &'s mut Params,
     pub(super) context: &'s Context,
@@ -32,7 +32,7 @@ pub(super) struct ActionInfo {
 }
 
 impl ActionBuilder<'_, '_> {
-    /// None when it has no translation.
+    /// Returns `None` if the endpoint cannot be translated.
     pub(super) fn translate(&mut self) -> Option<ActionInfo> {
         let (written, client) = (
             self.fields.required("url"),
@@ -94,7 +94,8 @@ impl ActionBuilder<'_, '_> {
                 &written,
             ),
         }
-        // Neither a name server's address nor a URL that is all secret tells which endpoint it is.
+        // A name server's address or a secret URL does not identify the endpoint, so its name
+        // becomes the target.
         let is_unnamed = matches!(protocol, Protocol::Dns(_))
             || matches!(url.0.first(), Some(Piece::Variable { .. }));
         self.step.set(
@@ -115,7 +116,7 @@ impl ActionBuilder<'_, '_> {
         })
     }
 
-    /// With a suite's values filled in.
+    /// Reads a field's text, and fills in the suite's `[CONTEXT]` values.
     fn text(&self, field: &Field<'_>) -> Option<Text> {
         let scope = PlaceholderScope {
             result: "result",
@@ -136,7 +137,8 @@ impl ActionBuilder<'_, '_> {
         }))
     }
 
-    /// A scheme that is in a variable is read at load, and is taken for HTTP if that is not set.
+    /// Splits a URL at its scheme. A scheme in a variable is read at load, and defaults to HTTP if
+    /// the variable is not set.
     fn split_scheme(&mut self, url: &Text, from: &Field<'_>) -> (String, Text) {
         let (mut location, mut scheme) = (url.clone(), String::new());
         match location.0.first_mut() {
@@ -207,7 +209,7 @@ impl ActionBuilder<'_, '_> {
         match protocol {
             Protocol::Http => {
                 self.headers(("User-Agent", "Gatus/1.0"), action);
-                // A body would make it a POST here.
+                // canaryd would default to POST when there is a body, and Gatus does not.
                 action.set("method", body.is_some().then_some("GET"), &written);
                 action.set(
                     "method",

@@ -18,7 +18,7 @@ pub(super) enum Piece {
         name: String,
         default: Option<String>,
     },
-    /// In minijinja.
+    /// A minijinja expression.
     Expression(String),
 }
 
@@ -30,7 +30,8 @@ impl Text {
         Some(Text::parse(&field.text()?))
     }
 
-    /// Flux has `$${VAR}` for a variable that is meant for Gatus, and `${VAR:=default}`.
+    /// Also accepts Flux's forms: `$${VAR}` for a variable that is meant for Gatus, and
+    /// `${VAR:=default}`.
     pub(super) fn parse(text: &str) -> Text {
         static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
             let pattern =
@@ -44,7 +45,8 @@ impl Text {
             done = whole.end();
             let (name, default) = match (found.get(1), found.get(3)) {
                 (Some(name), _) => (name.as_str(), found.get(2).map(|it| it.as_str())),
-                // `$filter` is seldom meant as a variable, and Gatus leaves nothing of it.
+                // A name such as `$filter` is seldom meant as a variable. Gatus replaces it with
+                // nothing, so it defaults to empty.
                 (_, Some(name)) => (
                     name.as_str(),
                     name.as_str()
@@ -77,7 +79,7 @@ impl Text {
         self
     }
 
-    /// None if it is not known at load.
+    /// Returns the text if it is known at load.
     pub(super) fn literal(&self) -> Option<&str> {
         match self.0.as_slice() {
             [] => Some(""),
@@ -86,8 +88,8 @@ impl Text {
         }
     }
 
-    /// `placeholder` gets the text from each `[` on. It gives the length of what it knows, and the
-    /// piece for that.
+    /// Replaces placeholders. `placeholder` is called with the text from each `[` on. If it
+    /// recognizes one, it returns its length and its replacement.
     pub(super) fn fill(self, mut placeholder: impl FnMut(&str) -> Option<(usize, Piece)>) -> Text {
         let mut filled = Text::default();
         for piece in self.0 {
@@ -111,8 +113,9 @@ impl Text {
         filled
     }
 
-    /// For a URL. Gatus pastes a variable into a query as it is, and a template would encode it
-    /// after a `?` that is written out. A suite's values are the target's, and must be encoded.
+    /// Keeps the variables in a URL's query from being encoded. Gatus pastes them as they are, and
+    /// a template would encode them after a literal `?`. A suite's values come from the target, so
+    /// a query that holds one is still encoded.
     pub(super) fn with_raw_query(&self) -> Text {
         let has_mark = |piece: &Piece| matches!(piece, Piece::Text(text) if text.contains('?'));
         let query = Vec::from_iter(self.0.iter().skip_while(|it| !has_mark(it)));
@@ -139,8 +142,8 @@ impl Text {
         self.template_with(params, from, |_| false)
     }
 
-    /// For a URL or an address. A host is no secret unless its variable's name says so, and hiding
-    /// it would hide which target has failed.
+    /// Builds the template for a URL or an address. A variable in the host is not secret unless its
+    /// name says so, because hiding it would hide which target failed.
     pub(super) fn location_template(
         &self,
         params: &mut Params,
@@ -160,7 +163,7 @@ impl Text {
         })
     }
 
-    /// `is_public` gets the template so far.
+    /// `is_public` is called for each variable, with the template up to that variable.
     fn template_with(
         &self,
         params: &mut Params,
@@ -189,7 +192,7 @@ impl Text {
         }
     }
 
-    /// With the environment as it is now. The error is a variable that is not set.
+    /// Expands variables from the current environment. The error names a variable that is not set.
     pub(super) fn expand_env(&self) -> Result<String, &str> {
         let value = |piece| match piece {
             &Piece::Text(ref text) | &Piece::Expression(ref text) => Ok(text.clone()),
@@ -237,7 +240,8 @@ impl Piece {
     }
 }
 
-/// A field that takes no template. None, with a warning, if it has a variable that is not set.
+/// Reads a field that takes no template. Warns and returns `None` if it has a variable that is not
+/// set.
 pub(super) fn setting(field: &Field<'_>) -> Option<String> {
     let unset = |name: &str| {
         field.warn(format!(
@@ -252,8 +256,8 @@ pub(super) fn setting(field: &Field<'_>) -> Option<String> {
         .filter(|it| !it.is_empty())
 }
 
-/// A name or a heading, in which a variable that is not set stays as it is written. So does one
-/// that looks like a credential, since the text is shown.
+/// Reads a name or a heading. The text is shown to users, so a variable that looks like a
+/// credential is not expanded. Neither is one that is not set.
 pub(super) fn display_text(field: &Field<'_>) -> Option<String> {
     let piece = |piece: Piece| match &piece {
         Piece::Variable { name, .. } => {
@@ -278,14 +282,14 @@ pub(super) fn flag(field: &Field<'_>, default: bool) -> bool {
     .unwrap_or(default)
 }
 
-/// None for 0 too.
+/// Reads a positive number. Zero counts as not set.
 pub(super) fn count(field: &Field<'_>) -> Option<u32> {
     parsed(field, "a whole number", |text| text.parse::<i32>().ok())
         .and_then(|it| it.try_into().ok())
         .filter(|it| *it > 0)
 }
 
-/// In milliseconds. None for 0 too.
+/// Reads a duration in milliseconds. Zero counts as not set.
 pub(super) fn millis(field: &Field<'_>) -> Option<u64> {
     parsed(field, "a duration such as 30s or 5m", |text| {
         parse_duration(text).ok()
