@@ -72,8 +72,8 @@ impl YamlDocument {
         let read = || {
             let add = |sum| Some(sum + self.measures.nodes).filter(|it| *it <= MAX_POSITION_NODES);
             if !self.measures.has_odd_spelling {
-                let placed = &self.source.position_nodes;
-                placed
+                let total = &self.source.position_nodes;
+                total
                     .try_update(Ordering::Relaxed, Ordering::Relaxed, add)
                     .ok()?;
             }
@@ -220,17 +220,12 @@ impl Origin {
     }
 
     fn position(&self, path: &Path, anchor: Anchor) -> Option<Position> {
-        Some(
-            self.find(path)?
-                .position(anchor, &self.document.source.text),
-        )
+        let location = self.find(path)?;
+        Some(location.position(anchor, &self.document.source.text))
     }
 
     fn find(&self, path: &Path) -> Option<Location<'_>> {
-        Some(
-            self.document
-                .positions()?
-                .find(self.path.0.iter().chain(&path.0)),
-        )
+        let root = self.document.positions()?;
+        Some(root.find(self.path.0.iter().chain(&path.0)))
     }
 }

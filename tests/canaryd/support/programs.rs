@@ -26,6 +26,7 @@ pub const PROGRAMS: &[(&str, Source)] = &[
     ("postgres", Source::Conda("postgresql")),
     ("prometheus", Source::Unpacked),
     ("prometheus-alertmanager", Source::Unpacked),
+    ("prlimit", Source::Debian("util-linux")),
     (
         "prometheus-blackbox-exporter",
         Source::Debian("prometheus-blackbox-exporter"),
@@ -37,7 +38,6 @@ pub const PROGRAMS: &[(&str, Source)] = &[
     ("systemd-analyze", Source::Debian("systemd")),
     ("tc", Source::Debian("iproute2")),
     ("traefik", Source::Conda("traefik")),
-    ("prlimit", Source::Debian("util-linux")),
     ("unshare", Source::Debian("util-linux")),
 ];
 
