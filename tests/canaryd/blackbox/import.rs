@@ -183,6 +183,12 @@ fn what_has_no_translation_is_refused_at_its_line() {
             ),
             "changes what is probed",
         ),
+        (
+            job("relabel_configs:
+- {source_labels: [__address__], replacement: 'https://$1/health', target_label: __address__}
+- {source_labels: [__address__], target_label: __param_target}"),
+            "jobs.yml:6:3: this relabelling changes what is probed",
+        ),
         (String::new(), "modules have no targets"),
     ] {
         let output = import(&folder, &jobs);

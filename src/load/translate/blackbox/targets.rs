@@ -261,8 +261,9 @@ fn group<'a>(
             .into_iter()
             .map(|(name, it)| (name.to_owned(), it)),
     );
+    let mut is_address_changed = false;
     for rule in rules.items() {
-        relabel(&rule, &source, &mut labels);
+        relabel(&rule, &source, &mut labels, &mut is_address_changed);
     }
     if let Some(fixed) = labels.get("__param_target") {
         source = Source::Listed(Vec::from_iter(fixed.text()));
@@ -284,7 +285,12 @@ fn group<'a>(
     }
 }
 
-fn relabel<'a>(rule: &Field<'a>, source: &Source, labels: &mut BTreeMap<String, Field<'a>>) {
+fn relabel<'a>(
+    rule: &Field<'a>,
+    source: &Source,
+    labels: &mut BTreeMap<String, Field<'a>>,
+    is_address_changed: &mut bool,
+) {
     let either = |name: &str, other: &str| {
         Some(rule.get(name))
             .filter(Field::is_set)
@@ -307,6 +313,13 @@ fn relabel<'a>(rule: &Field<'a>, source: &Source, labels: &mut BTreeMap<String, 
             .text()
             .is_none_or(|it| it == "$1" || it == "${1}");
     let is_constant = takes_all && replacement.text().is_some_and(|it| !it.contains('$'));
+    let reads_address = sources.iter().any(|name| name == "__address__");
+    // The usual last rule points `__address__` at the exporter, and is harmless. A change before
+    // the address is copied to a parameter rewrites the target.
+    if *is_address_changed && reads_address && target.starts_with("__param_") {
+        return rule.error(UNSUPPORTED_RELABELLING);
+    }
+    *is_address_changed |= target == "__address__";
     match (
         action.to_ascii_lowercase().as_str(),
         target.as_str(),
