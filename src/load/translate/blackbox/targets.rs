@@ -1,6 +1,6 @@
 //! Reads which targets Prometheus sends to `/probe`: from Probes, ScrapeConfigs and scrape configs.
 //!
-//! Most of their fields say how Prometheus reaches the exporter, and are passed over.
+//! Most of their fields say how Prometheus reaches the exporter, and are ignored.
 
 use std::collections::BTreeMap;
 
