@@ -56,7 +56,11 @@ pub(super) fn reload(paths: &[PathBuf], last_good: &[Document]) -> Reloaded {
             .cloned(),
     );
 
-    let mut problems = std::mem::take(&mut input.problems);
+    // The only problem without a file is that no document was found. That makes no file bad, since
+    // the last one may have been deleted on purpose.
+    let (mut problems, nothing_found): (Vec<_>, Vec<_>) = std::mem::take(&mut input.problems)
+        .into_iter()
+        .partition(|problem| problem.file.is_some());
     problems.extend(emptied(&input, last_good));
     let mut bad = BadPlaces::default();
     // Putting one file back can break another that reads it, so this goes on until all agree.
@@ -76,6 +80,10 @@ pub(super) fn reload(paths: &[PathBuf], last_good: &[Document]) -> Reloaded {
             break (Catalog::compile(last_good).0, last_good.to_vec());
         }
     };
+    // A daemon that has nothing left to check must not look healthy, and could not be restarted.
+    if documents.is_empty() {
+        problems.extend(nothing_found);
+    }
     problems.sort();
     problems.dedup();
 

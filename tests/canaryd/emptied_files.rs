@@ -128,3 +128,32 @@ fn an_objects_file_that_is_left_empty_keeps_its_objects() {
     await_reload(&daemon, true);
     await_count(1.0);
 }
+
+#[test]
+fn the_only_file_of_a_folder_takes_its_canaries_with_it_and_leaves_no_pass() {
+    let folder = Folder::new();
+    folder.write("specs/a.yaml", publishing("a", "1"));
+    let daemon = Daemon::start(folder.command(&["serve", "specs"]));
+    daemon.await_report("the pass", Report::ok);
+
+    remove_file(folder.path("specs/a.yaml")).unwrap();
+    let report = daemon.await_report("a to go", |it| {
+        names(it).is_empty() && it.0["error"].is_string()
+    });
+    assert_eq!(report.0["error"], "no canaryd document in specs");
+    assert!(!report.ok());
+
+    folder.write("specs/b.yaml", publishing("b", "1"));
+    daemon.await_report("b to pass", |it| names(it) == ["b"] && it.ok());
+}
+
+#[test]
+fn an_empty_folder_is_no_error_beside_standard_input() {
+    let folder = Folder::new();
+    folder.write("specs/a.yaml", publishing("a", "1"));
+    let mut command = folder.command(&["serve", "specs", "-"]);
+    command.stdin(File::open(folder.write("piped", publishing("piped", "1"))).unwrap());
+    let daemon = Daemon::start(command);
+    remove_file(folder.path("specs/a.yaml")).unwrap();
+    daemon.await_report("a to go", |it| names(it) == ["piped"] && it.ok());
+}
