@@ -16,7 +16,7 @@ use crate::diagnostic::suggestion;
 use crate::engine::{Catalog, Environment, Extent, Focus, Once, Settings, run_once};
 use crate::objects::{self, Objects};
 use crate::publish::{junit, report, table};
-use crate::results::{Failure, Reason, State, Store};
+use crate::results::{Failure, Reason, State, Status, Store};
 use crate::spec::{self, Key};
 use crate::tenancy::Tenancy;
 
@@ -110,6 +110,18 @@ pub(super) struct Round {
 impl Round {
     fn passes(&self) -> bool {
         report::all_pass(&self.states) && self.unresolved.is_empty()
+    }
+
+    /// The first Canary's reason for skipping `step`, unless some Canary ran it.
+    fn skipped_everywhere(&self, step: &str, chosen: &[Key]) -> Option<(&Key, &str)> {
+        let states = self.states.iter().filter(|it| chosen.contains(&it.key));
+        let results = Vec::from_iter(states.filter_map(|state| {
+            let steps = &state.run.as_ref()?.steps;
+            Some((&state.key, steps.iter().find(|it| *it.name == *step)?))
+        }));
+        let (canary, first) = *results.first()?;
+        let is_skipped = results.iter().all(|(_, it)| it.status == Status::Skipped);
+        is_skipped.then_some((canary, first.message.as_str()))
     }
 
     fn has_failed_with(&self, reason: Reason) -> bool {
@@ -247,8 +259,18 @@ pub(super) async fn results(
                 format!("no target's name holds {text:?}: --dry-run lists the targets").into(),
             );
         }
-        if round.passes() || left.is_zero() {
-            return Ok(round);
+        // A dry run skips every check by design.
+        let step = arguments.step.as_deref().filter(|_| !arguments.dry_run);
+        match step.zip(step.and_then(|step| round.skipped_everywhere(step, &chosen))) {
+            Some((step, (canary, why))) if round.passes() && left.is_zero() => {
+                return Err(format!(
+                    "step {step:?} of Canary {canary} was skipped, so it was not checked: {why}"
+                )
+                .into());
+            }
+            None if round.passes() => return Ok(round),
+            _ if left.is_zero() => return Ok(round),
+            _ => {}
         }
         say_what_is_awaited(&round.states, &mut last_said);
         if let Ok(number) = tokio::time::timeout(left.min(PAUSE_BETWEEN_ROUNDS), &mut signal).await

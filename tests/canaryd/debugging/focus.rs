@@ -127,3 +127,31 @@ fn a_step_that_is_needed_runs_with_all_of_its_targets() {
     }
     assert!(web.requests().is_empty());
 }
+
+#[test]
+fn a_step_that_is_skipped_is_no_pass() {
+    let folder = Folder::with_spec(&canary(
+        "
+- {name: paused, when: 'false', assert: ['true']}
+- {name: after, needs: [paused], assert: ['true']}
+- {name: job, heartbeat: {within: 1h, token: not-needed-by-run}}
+- {name: problems, forEach: '[]', assert: ['false']}
+- {name: broken, assert: ['false']}
+- {name: blocked, needs: [broken], assert: ['true']}",
+    ));
+    for (arguments, code, words) in [
+        (&["paused"][..], 2, "so it was not checked: when is false"),
+        (&["paused", "--wait", "100ms"], 2, "when is false"),
+        (&["after"], 2, "it needs paused"),
+        (&["job"], 2, "it waits for reports"),
+        (&["blocked"], 1, ""),
+        (&["problems"], 0, ""),
+        (&["paused", "--dry-run"], 0, ""),
+    ] {
+        let output = folder.canaryd(&[&["run", "spec.yaml", "--step"], arguments].concat());
+        assert!(
+            output.code == code && output.stderr.contains(words),
+            "{arguments:?}: {output:?}"
+        );
+    }
+}
