@@ -112,7 +112,8 @@ pub(super) struct Daemon {
     pub(super) is_cut_off: watch::Sender<bool>,
     /// Where its routes are.
     pub(super) url: String,
-    pub(super) address: SocketAddr,
+    /// The address of every listener, for the deny list.
+    pub(super) listeners: Vec<SocketAddr>,
     pub(super) public: Option<PublicListener>,
     server: Server,
     prober: Option<Arc<Prober>>,
@@ -211,7 +212,7 @@ impl Daemon {
             heartbeats,
             is_cut_off: watch::Sender::new(false),
             url,
-            address,
+            listeners: vec![address],
             public: None,
             server,
             prober,
@@ -223,14 +224,9 @@ impl Daemon {
     }
 
     /// Clients may connect at once, and are answered after [`Daemon::set_ready`].
-    pub(super) fn serve_flags(
-        &self,
-        listen: SocketAddr,
-        start: Start,
-    ) -> Result<SocketAddr, Error> {
-        let listener = bind(listen, self.identity.clone())?;
+    pub(super) fn serve_flags(&mut self, listen: SocketAddr, start: Start) -> Result<(), Error> {
+        let listener = self.bind(listen, self.identity.clone())?;
         tracing::info!(url = listener.url()?, "serving flags");
-        let bound = listener.address()?;
         let hub = Hub::new(
             self.published.metrics.flag_clients.clone(),
             self.is_cut_off.subscribe(),
@@ -241,7 +237,7 @@ impl Daemon {
             loaded.cancelled().await;
             hub.follow(&store, start).await;
         });
-        Ok(bound)
+        Ok(())
     }
 
     pub(super) fn serve_public(
@@ -254,7 +250,19 @@ impl Daemon {
         let start =
             |listen| PublicListener::start(listen, home, reports, published, &self.is_cut_off);
         self.public = listen.map(start).transpose()?;
+        (self.listeners).extend(self.public.as_ref().map(|it| it.address));
         Ok(())
+    }
+
+    /// Binds a further listener, and adds it to `listeners`.
+    pub(super) fn bind(
+        &mut self,
+        listen: SocketAddr,
+        identity: Option<Arc<Identity>>,
+    ) -> Result<Listener, Error> {
+        let listener = bind(listen, identity)?;
+        self.listeners.push(listener.address()?);
+        Ok(listener)
     }
 
     pub(super) fn start_probing(&self, net: Net, common: &Common) {
@@ -328,10 +336,7 @@ impl Daemon {
 }
 
 /// A listener's clients get a fifth of the descriptors, so that they cannot starve the checks.
-pub(super) fn bind(
-    listen: SocketAddr,
-    identity: Option<Arc<Identity>>,
-) -> Result<Listener, String> {
+fn bind(listen: SocketAddr, identity: Option<Arc<Identity>>) -> Result<Listener, String> {
     Listener::bind(listen, identity, process::descriptor_limit() / 5)
 }
 

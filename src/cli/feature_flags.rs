@@ -7,7 +7,7 @@ use std::sync::Arc;
 use clap::Args;
 
 use super::Error;
-use super::daemon::{Daemon, bind};
+use super::daemon::Daemon;
 use crate::operator::{Client, webhook};
 use crate::publish::flags::Start;
 use crate::publish::listener::Identity;
@@ -42,28 +42,21 @@ pub(super) struct FeatureFlags {
 }
 
 impl FeatureFlags {
-    /// Gives the addresses that it has bound.
-    pub(super) fn serve(
-        &self,
-        daemon: &Daemon,
-        client: &Arc<Client>,
-    ) -> Result<Vec<SocketAddr>, Error> {
-        let mut bound = Vec::new();
+    pub(super) fn serve(&self, daemon: &mut Daemon, client: &Arc<Client>) -> Result<(), Error> {
         if let Some(listen) = self.flags_listen {
-            bound.push(daemon.serve_flags(listen, Start::Warm)?);
+            daemon.serve_flags(listen, Start::Warm)?;
         }
         let pair = self.webhook_cert.clone().zip(self.webhook_key.clone());
         if let Some((listen, (certificate, key))) = self.webhook_listen.zip(pair) {
-            let listener = bind(listen, Some(Identity::load(certificate, key)?))?;
+            let listener = daemon.bind(listen, Some(Identity::load(certificate, key)?))?;
             tracing::info!(url = listener.url()?, "serving the webhook");
-            bound.push(listener.address()?);
             let defaults = webhook::Defaults {
                 host: self.flags_host.clone(),
                 tls: daemon.has_tls(),
             };
             daemon.spawn(listener.serve(webhook::router(client.clone(), defaults)));
         }
-        Ok(bound)
+        Ok(())
     }
 }
 

@@ -108,13 +108,11 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
     let lease_namespace = arguments.lease_namespace.as_ref().unwrap_or(&own_namespace);
     let lease = format!("{lease_namespace}/{}", arguments.lease_name().of_history());
     let mut daemon = Daemon::start(arguments.listen, arguments.daemon.clone(), lease, &net).await?;
-    let mut listeners = arguments.flags.serve(&daemon, &client)?;
-    listeners.push(daemon.address);
+    arguments.flags.serve(&mut daemon, &client)?;
     let home = arguments.public.home(&own_namespace).unwrap_or(Home::None);
     daemon.serve_public(arguments.public.public_listen, home)?;
-    listeners.extend(daemon.public.as_ref().map(|it| it.address));
 
-    let deny = deny_list(&arguments.deny_network, listeners);
+    let deny = deny_list(&arguments.deny_network, &daemon.listeners);
     let probe_net = net.denying(deny.clone());
 
     let objects = Watched::new(arguments.cluster.connection());

@@ -178,6 +178,12 @@ impl ObjectSource {
 #[derive(Clone)]
 pub(super) struct Ranges(Vec<IpNet>);
 
+impl Ranges {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
 pub(super) fn ranges(text: &str) -> Result<Ranges, &'static str> {
     match text.trim().to_ascii_lowercase().as_str() {
         "default" => Ok(Ranges(DenyList::default_ranges())),
@@ -192,7 +198,7 @@ pub(super) fn ranges(text: &str) -> Result<Ranges, &'static str> {
 }
 
 /// `listeners` are the daemon's own addresses.
-pub(super) fn deny_list(ranges: &[Ranges], listeners: Vec<SocketAddr>) -> Arc<DenyList> {
+pub(super) fn deny_list(ranges: &[Ranges], listeners: &[SocketAddr]) -> Arc<DenyList> {
     let ranges = ranges.iter().flat_map(|ranges| ranges.0.clone());
-    Arc::new(DenyList::new(ranges.collect(), listeners))
+    Arc::new(DenyList::new(ranges.collect(), listeners.to_vec()))
 }

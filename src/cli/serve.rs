@@ -144,9 +144,9 @@ impl Serving {
         }
         let home = arguments.public.home("default").unwrap_or(Home::TheOnlyOne);
         daemon.serve_public(arguments.public.public_listen, home)?;
-        let probe_net = match arguments.deny_network.is_empty() {
+        let probe_net = match arguments.deny_network.iter().all(Ranges::is_empty) {
             true => net.clone(),
-            false => net.denying(deny_list(&arguments.deny_network, vec![daemon.address])),
+            false => net.denying(deny_list(&arguments.deny_network, &daemon.listeners)),
         };
         daemon.start_probing(probe_net, common);
         let environment = Environment::new(

@@ -8,7 +8,7 @@ use super::{ask, assert_has, command, folder_with, path, probe, serve};
 use crate::support::binary::{Folder, canary};
 use crate::support::daemon::Daemon;
 use crate::support::eventually;
-use crate::support::lab::program;
+use crate::support::lab::{free_port, program};
 use crate::support::prometheus::Prometheus;
 use crate::support::web::{Raw, Web, answering};
 
@@ -227,6 +227,36 @@ fn a_lack_of_descriptors_while_resolving_fails_the_scrape_and_not_the_probe() {
         answers.contains("HTTP/1.1 503") && answers.contains("ran out of file descriptors"),
         "{answers}"
     );
+}
+
+#[test]
+fn a_deny_list_covers_every_listener_of_serve() {
+    let folder = folder_with("connect: {prober: tcp}");
+    let [flags, public] = [(); 2].map(|()| format!("127.0.0.1:{}", free_port()));
+    let listeners = ["--flags-listen", &flags, "--public-listen", &public];
+    let arguments = [&listeners[..], &["--deny-network", "127.0.0.9"]].concat();
+    let daemon = Daemon::start(command(&folder, &arguments));
+    for own in [&format!("127.0.0.1:{}", daemon.port), &flags, &public] {
+        assert_has(
+            &probe(daemon.port, "connect", own),
+            &[(r#"canaryd_probe_failure{reason="forbidden"}"#, 1.0)],
+        );
+    }
+}
+
+#[test]
+fn denying_none_under_serve_leaves_the_proxy_of_the_environment_usable() {
+    let web = Web::http(answering(200, ""));
+    let folder = folder_with("proxied: {prober: http, http: {proxy_from_environment: true}}");
+    for (denied, success) in [("none", 1.0), ("127.0.0.9", 0.0)] {
+        let mut command = command(&folder, &["--deny-network", denied]);
+        command.env("HTTP_PROXY", web.url(""));
+        let daemon = Daemon::start(command);
+        assert_has(
+            &probe(daemon.port, "proxied", &web.url("/")),
+            &[("probe_success", success)],
+        );
+    }
 }
 
 #[test]
