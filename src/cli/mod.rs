@@ -9,6 +9,7 @@ mod demo;
 mod feature_flags;
 mod heartbeats;
 mod import;
+mod interrupt;
 mod limits;
 mod notify;
 mod operator;

@@ -32,6 +32,30 @@ pub(super) fn ending_signal() -> std::io::Result<impl Future<Output = u8>> {
     })
 }
 
+/// Gives the number of the next SIGHUP, which is caught from the call on. Under `nohup` it never
+/// resolves, since a handler would undo the parent's choice to ignore the signal.
+pub(super) fn hangup_signal() -> std::io::Result<impl Future<Output = u8>> {
+    let hangup = match is_ignored(libc::SIGHUP) {
+        true => None,
+        false => Some(signal(SignalKind::hangup())?),
+    };
+    Ok(async move {
+        match hangup {
+            Some(mut hangup) => hangup.recv().await,
+            None => std::future::pending().await,
+        };
+        libc::SIGHUP as u8
+    })
+}
+
+/// Asking `sigaction` needs unsafe code, so this reads Linux's `/proc`. Elsewhere it gives false.
+fn is_ignored(number: i32) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let mask = mask.and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok());
+    mask.is_some_and(|mask| mask & (1 << (number - 1)) != 0)
+}
+
 /// The default hook writes to stderr itself, and would block its thread on a full pipe.
 pub(super) fn log_panics() {
     std::panic::set_hook(Box::new(|panic| {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
+use super::interrupt::Interrupt;
 use super::options::{Common, ObjectSource};
 use super::{Error, Outcome, output, validate};
 use crate::diagnostic::suggestion;
@@ -64,7 +65,9 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
         Tenancy::default(),
         settings,
     );
-    resolve_once(&catalog, &environment, arguments.run_canaries).await;
+    let mut interrupt = Interrupt::new(arguments.run_canaries && catalog.cleans_up())?;
+    let resolving = resolve_once(&catalog, &environment, arguments.run_canaries);
+    interrupt.run(&environment, resolving).await?;
 
     let plugins = &environment.store.plugins;
     let failures = match &arguments.values {

@@ -6,12 +6,12 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum};
-use futures::FutureExt;
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::interrupt::Interrupt;
 use super::options::{Common, ObjectSource, has_colour};
 use super::stored::Stored;
-use super::{Error, Outcome, output, process, stderr, validate};
+use super::{Error, Outcome, output, stderr, validate};
 use crate::diagnostic::suggestion;
 use crate::engine::{Catalog, Environment, Extent, Focus, Once, Settings, run_once};
 use crate::objects::{self, Objects};
@@ -198,11 +198,7 @@ pub(super) async fn results(
     let deadline = Instant::now() + arguments.wait.unwrap_or_default().0;
     let mut last_said = String::new();
     let focus = focus(&catalog, &chosen, arguments)?;
-    // With nothing to clean up, a signal ends the process at once.
-    let mut signal = match catalog.cleans_up() {
-        true => process::ending_signal()?.boxed(),
-        false => std::future::pending().boxed(),
-    };
+    let mut interrupt = Interrupt::new(catalog.cleans_up())?;
     loop {
         // Each round lists anew, or it would wait for a change that it cannot see.
         let objects: Arc<dyn Objects> = match &manifests {
@@ -229,17 +225,13 @@ pub(super) async fn results(
             },
         };
         let judges_plugins = once.plugins;
-        tokio::select! {
-            () = run_once(&catalog, once, &environment) => {}
-            () = show_progress(&environment), if !arguments.verbose => {}
-            number = &mut signal => {
-                if catalog.cleans_up() {
-                    stderr::print("cleaning up: a second signal ends this, and may leave things behind");
-                }
-                clean_up(&environment).await?;
-                return Err(Error::Interrupted(number));
+        let running = async {
+            tokio::select! {
+                () = run_once(&catalog, once, &environment) => {}
+                () = show_progress(&environment), if !arguments.verbose => {}
             }
-        }
+        };
+        interrupt.run(&environment, running).await?;
         let is_asked = |state: &State| arguments.canary.is_empty() || chosen.contains(&state.key);
         let (states, others) = store.snapshot().into_iter().partition(is_asked);
         let mut unresolved = store.plugins.failures();
@@ -273,20 +265,8 @@ pub(super) async fn results(
             _ => {}
         }
         say_what_is_awaited(&round.states, &mut last_said);
-        if let Ok(number) = tokio::time::timeout(left.min(PAUSE_BETWEEN_ROUNDS), &mut signal).await
-        {
-            return Err(Error::Interrupted(number));
-        }
+        interrupt.sleep(left.min(PAUSE_BETWEEN_ROUNDS)).await?;
     }
-}
-
-/// A second signal ends the wait.
-async fn clean_up(environment: &Environment) -> std::io::Result<()> {
-    tokio::select! {
-        () = environment.cleanups.finish() => {}
-        _ = process::ending_signal()? => {}
-    }
-    Ok(())
 }
 
 fn focus(

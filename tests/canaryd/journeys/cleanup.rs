@@ -156,7 +156,7 @@ fn in_a_cluster_run_at_a_deletion_and_sigterm_each_delete() {
 
 #[test]
 fn a_single_run_deletes_on_a_signal_and_says_which_it_was() {
-    for (signal, code) in [("INT", 130), ("TERM", 143)] {
+    for (signal, code) in [("INT", 130), ("TERM", 143), ("HUP", 129)] {
         let shop = Shop::start();
         let folder = Folder::with_spec(&canary(&journey(&shop, "")));
         let mut command = folder.command(&["run", "spec.yaml"]);
@@ -166,6 +166,56 @@ fn a_single_run_deletes_on_a_signal_and_says_which_it_was() {
         assert_eq!(process.0.wait().unwrap().code(), Some(code));
         assert_eq!(shop.orders(), [0; 0]);
     }
+}
+
+#[test]
+fn a_second_hangup_does_not_end_the_cleanup() {
+    let shop = Shop::start();
+    let folder = Folder::with_spec(&canary(&journey(&shop, "")));
+    shop.hold(Some("POST"));
+    let log = folder.write("log", "");
+    let mut command = folder.command(&["run", "spec.yaml"]);
+    let mut process = Process::start(command.stderr(std::fs::File::create(&log).unwrap()));
+    shop.await_request("POST /orders");
+    process.signal("HUP");
+    eventually("the cleanup to start", || {
+        let text = std::fs::read_to_string(&log).unwrap();
+        text.contains("cleaning up").then_some(()).ok_or(text)
+    });
+    process.signal("HUP");
+    shop.hold(None);
+    assert_eq!(process.0.wait().unwrap().code(), Some(129));
+    assert_eq!(shop.requests()[2..], ["POST /orders", "DELETE /orders/1"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_hangup_that_the_parent_ignores_ends_nothing() {
+    let shop = Shop::start();
+    let folder = Folder::with_spec(&canary(&journey(&shop, "")));
+    shop.hold(Some("POST"));
+    let mut command = folder.command_in_shell("trap '' HUP; exec \"$@\"", &["run", "spec.yaml"]);
+    let mut process = Process::start(command.stderr(std::process::Stdio::null()));
+    shop.await_request("POST /orders");
+    process.signal("HUP");
+    shop.hold(None);
+    shop.await_request("GET /orders/1");
+    process.signal("TERM");
+    assert_eq!(process.0.wait().unwrap().code(), Some(143));
+}
+
+#[test]
+fn render_deletes_on_a_signal_too() {
+    let shop = Shop::start();
+    let plugin = "{kind: Plugin, metadata: {name: reader}, spec: {optionValues: [
+        {name: paid, valueFrom: {ref: {kind: Canary, name: test, expression: poll.ok}}}]}}";
+    let folder = Folder::with_spec(&format!("{}\n---\n{plugin}", canary(&journey(&shop, ""))));
+    let mut command = folder.command(&["render", "spec.yaml", "--run-canaries"]);
+    let mut process = Process::start(command.stderr(std::process::Stdio::null()));
+    shop.await_request("GET /orders/1");
+    process.signal("TERM");
+    assert_eq!(process.0.wait().unwrap().code(), Some(143));
+    assert_eq!(shop.orders(), [0; 0]);
 }
 
 #[test]
