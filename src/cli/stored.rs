@@ -109,6 +109,7 @@ fn canary_name(path: &Path) -> Option<&str> {
 async fn compile(named: &[Key], cluster: &Reader, tenancy: &Tenancy) -> Result<Catalog, Error> {
     let mut objects: Vec<Value> = Vec::new();
     let (mut wanted, mut asked) = (named.to_vec(), BTreeSet::new());
+    let mut uses_templates = false;
     while !wanted.is_empty() {
         for key in wanted.into_iter().filter(|key| asked.insert(key.clone())) {
             let query = Query::named(API_VERSION, "Canary", &key.namespace, &key.name);
@@ -121,13 +122,12 @@ async fn compile(named: &[Key], cluster: &Reader, tenancy: &Tenancy) -> Result<C
             }
             objects.extend(found);
         }
-        wanted = Catalog::compile(&documents(&objects))
-            .0
-            .canaries_read(tenancy);
+        let (catalog, _) = Catalog::compile(&documents(&objects));
+        uses_templates = catalog.uses_config_templates();
+        wanted = catalog.canaries_read(tenancy);
         wanted.retain(|key| !asked.contains(key));
     }
-    let stamps = |step: &Value| !step["config"]["template"].is_null();
-    if (objects.iter()).any(|canary| canary["spec"]["steps"].items().iter().any(stamps)) {
+    if uses_templates {
         let query = Query {
             kind: "ClusterConfigTemplate".into(),
             api_version: Some(API_VERSION.into()),

@@ -107,6 +107,12 @@ impl Catalog {
         self.plans.values().any(|plan| plan.cleans_up())
     }
 
+    /// Whether any `config` step has a `templateRef`.
+    pub(crate) fn uses_config_templates(&self) -> bool {
+        let mut configs = self.plans.values().flat_map(|plan| config::configs(plan));
+        configs.any(|config| config.template_name.is_some())
+    }
+
     pub(crate) fn step_names(&self, canary: &Key) -> impl Iterator<Item = &str> {
         let steps = self
             .plans

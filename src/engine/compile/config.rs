@@ -132,7 +132,7 @@ pub(super) fn stamped_by(plan: &Plan, templates: &Templates) -> Templates {
     names.flat_map(named).collect()
 }
 
-fn configs(plan: &Plan) -> impl Iterator<Item = &ConfigPlan> {
+pub(super) fn configs(plan: &Plan) -> impl Iterator<Item = &ConfigPlan> {
     plan.steps.iter().filter_map(|step| step.config.as_ref())
 }
 

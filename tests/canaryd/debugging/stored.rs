@@ -88,3 +88,20 @@ steps:
         .report()
         .assert_ok();
 }
+
+#[test]
+fn a_canary_from_the_cluster_gets_the_templates_that_it_stamps() {
+    let Some(release) = Release::shared("stamping", &[]) else {
+        return;
+    };
+    release.cluster.apply(
+        "{apiVersion: canaryd.dev/v1, kind: ClusterConfigTemplate, metadata: {name: stamping},
+          spec: {configPath: .data.key, template: {kind: ConfigMap, metadata: {name: made}, data: {key: stamped}}}}",
+    );
+    let step = "- {name: out, config: {templateRef: {name: stamping}}}";
+    release.apply_canary("stamping", "site", step);
+    let kubeconfig = release.cluster.kubeconfig();
+    let arguments = ["run", "cny/site", "-n", "stamping", "-o", "json"];
+    let output = Folder::new().canaryd(&[&arguments[..], &["--kubeconfig", &kubeconfig]].concat());
+    output.report().assert_passed(&["out"]);
+}
