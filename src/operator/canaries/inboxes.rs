@@ -77,7 +77,10 @@ impl Inboxes {
 
 /// Told without compiling it. One whose last such step is gone still has records to remove.
 fn needs_inbox(canary: &Value) -> bool {
-    let steps = lenient::list(&canary["spec"]["steps"]).unwrap_or_default();
+    let steps = match &canary["spec"] {
+        steps @ Value::List(_) => steps.items(),
+        spec => lenient::list(&spec["steps"]).unwrap_or_default(),
+    };
     let mut kinds = ACTIONS.iter().filter(|kind| kind.report_token().is_some());
     kinds.any(|kind| steps.iter().any(|step| step.get(kind.name).is_some()))
         || !heartbeats::of(canary).steps.is_empty()

@@ -134,3 +134,15 @@ fn strangers_cause_no_request_and_a_report_gets_503_while_the_api_server_is_away
         it["status"]["heartbeats"]["steps"]["job"]["last"]["ok"] == json!(false)
     });
 }
+
+#[test]
+fn a_spec_that_is_only_a_list_of_steps_takes_reports() {
+    let Some(release) = Release::shared("listed", &[]) else {
+        return;
+    };
+    release.cluster.apply(&format!(
+        "{{apiVersion: canaryd.dev/v1, kind: Canary, metadata: {{name: jobs, namespace: listed}},
+          spec: [{{name: job, heartbeat: {{within: 1h, token: {TOKEN}}}}}]}}"
+    ));
+    await_answer(&release.operator(&[]), TOKEN, &route("listed"), 204);
+}
