@@ -16,6 +16,7 @@ use tokio::time::timeout;
 use super::cached::Cached;
 use super::connection::Session;
 use super::kinds::Catalog;
+use super::request_error::{RequestError, forbidden};
 use super::retention::Retention;
 use super::scope::Scope;
 use super::table::Table;
@@ -254,53 +255,6 @@ impl Api {
     }
 }
 
-pub(super) enum RequestError {
-    /// With the server's own words.
-    Refused(StatusCode, String),
-    Other(Error),
-}
-
-impl From<kube::core::request::Error> for RequestError {
-    fn from(error: kube::core::request::Error) -> RequestError {
-        RequestError::Other(Error::Invalid(error.to_string()))
-    }
-}
-
-impl RequestError {
-    /// `action` completes "cannot …".
-    pub(super) fn about(self, action: &str) -> Error {
-        match self {
-            RequestError::Refused(StatusCode::UNAUTHORIZED, _) => {
-                Error::Forbidden("the API server does not accept canaryd's credentials".into())
-            }
-            RequestError::Refused(status, said) => {
-                let said = if said.is_empty() {
-                    said
-                } else {
-                    format!(": {said}")
-                };
-                let message = format!("cannot {action}: the API server answered {status}{said}");
-                match status {
-                    StatusCode::FORBIDDEN => Error::Forbidden(message),
-                    _ => Error::Unavailable(message),
-                }
-            }
-            RequestError::Other(error) => error,
-        }
-    }
-
-    fn unreachable(error: &kube::Error, place: &str) -> RequestError {
-        let cause = root_cause(error);
-        let message = format!("cannot reach the API server{place}: {cause}");
-        RequestError::Other(Error::Unavailable(message))
-    }
-}
-
-pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    let causes = std::iter::successors(Some(error), |cause| cause.source());
-    causes.last().unwrap_or(error).to_string()
-}
-
 fn retry_after(headers: &http::HeaderMap) -> Option<Duration> {
     let seconds: u32 = headers
         .get(http::header::RETRY_AFTER)?
@@ -309,20 +263,6 @@ fn retry_after(headers: &http::HeaderMap) -> Option<Duration> {
         .parse()
         .ok()?;
     Some(Duration::from_secs(seconds.into()))
-}
-
-fn forbidden(said: &str, verb: &str, scope: &Scope) -> Error {
-    let user = (said.split_once("User \"")).and_then(|(_, rest)| rest.split_once('"'));
-    let user = user.map_or("canaryd", |(name, _)| name);
-    let role = match &scope.namespace {
-        Some(_) => "a Role of that namespace",
-        None => "a ClusterRole",
-    };
-    let (group, plural) = (&scope.kind.group, &scope.kind.plural);
-    Error::Forbidden(format!(
-        "{user} may not {verb} {scope}: add \
-         {{apiGroups: [{group:?}], resources: [{plural}], verbs: [list, watch]}} to {role}"
-    ))
 }
 
 async fn whole(body: Body) -> Result<Bytes, RequestError> {

@@ -215,6 +215,6 @@ fn form(fields: &[(&str, &str)]) -> String {
 fn unreachable(error: impl std::error::Error + 'static) -> String {
     format!(
         "cannot reach the provider: {}",
-        super::api::root_cause(&error)
+        super::request_error::root_cause(&error)
     )
 }

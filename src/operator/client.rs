@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::time::Instant;
 
-use crate::objects::{Api, Built, Connection, Metadata, collection};
+use crate::objects::{Api, Built, Connection, Metadata, collection, user_refused_by_rbac};
 use crate::results::text;
 use crate::spec::{API_VERSION, Key};
 use crate::value::Value;
@@ -291,10 +291,12 @@ impl Client {
         Err(match (code, verb) {
             (StatusCode::NOT_FOUND, Verb::Create) => ApiError::Refused(message),
             (StatusCode::NOT_FOUND | StatusCode::CONFLICT, _) => ApiError::Conflict,
-            // Only the wording tells RBAC's refusal from that of a quota or an admission policy.
-            (StatusCode::FORBIDDEN, _) if said.contains("User \"") => ApiError::Refused(about(
-                format!("add {} to canaryd's role", resource.rule(verb)),
-            )),
+            (StatusCode::FORBIDDEN, _) if user_refused_by_rbac(&said).is_some() => {
+                ApiError::Refused(about(format!(
+                    "add {} to canaryd's role",
+                    resource.rule(verb)
+                )))
+            }
             (StatusCode::UNAUTHORIZED | StatusCode::TOO_MANY_REQUESTS, _) => {
                 ApiError::Unavailable(message)
             }

@@ -140,7 +140,7 @@ fn the_only_file_of_a_folder_takes_its_canaries_with_it_and_leaves_no_pass() {
     let report = daemon.await_report("a to go", |it| {
         names(it).is_empty() && it.0["error"].is_string()
     });
-    assert_eq!(report.0["error"], "no canaryd document in specs");
+    assert_eq!(report.0["errors"][0], "no canaryd document in specs");
     assert!(!report.ok());
 
     folder.write("specs/b.yaml", publishing("b", "1"));

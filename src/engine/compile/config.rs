@@ -1,7 +1,8 @@
 //! What can be known of a `config` step before it runs.
 
 use std::collections::HashMap;
-use std::path::Component;
+use std::fmt;
+use std::path::{Component, PathBuf};
 use std::sync::Arc;
 
 use super::config_template::{ConfigTemplate, Templates};
@@ -9,7 +10,7 @@ use super::plan::{ConfigPlan, Plan};
 use crate::diagnostic::{Anchor, Diagnostics, Path, suggestion};
 use crate::load::Document;
 use crate::resolve::{Holder, Named, is_template};
-use crate::spec::{self, Kind};
+use crate::spec::{Key, KeyRef, Kind};
 use crate::value::Value;
 
 impl ConfigPlan {
@@ -62,25 +63,38 @@ impl ConfigPlan {
         }
     }
 
-    /// The destinations that are known now, each with its field.
-    fn destinations(&self, plan: &Plan) -> impl Iterator<Item = (&'static str, String)> {
-        let file = self.file.iter().map(|file| {
-            let path: std::path::PathBuf = plan
-                .folder
-                .join(file)
-                .components()
-                .filter(|part| *part != Component::CurDir)
-                .collect();
-            ("file", format!("the file {}", path.display()))
+    /// The destinations that have no template in them, each with its field.
+    fn destinations(&self, plan: &Plan) -> impl Iterator<Item = (&'static str, Destination)> {
+        let file = (self.file.iter()).filter(|file| !is_template(file));
+        let file = file.map(|file| {
+            let path = plan.folder.join(file);
+            let parts = path.components().filter(|part| *part != Component::CurDir);
+            ("file", Destination::File(parts.collect()))
         });
-        let config_map = self.config_map.iter().map(|spec::KeyRef { name, key }| {
-            (
-                "configMap",
-                format!("the key {key} of ConfigMap {}/{name}", plan.key.namespace),
-            )
+        let config_map = self.config_map.iter();
+        let config_map = config_map.filter(|it| !is_template(&it.name) && !is_template(&it.key));
+        let config_map = config_map.map(|KeyRef { name, key }| {
+            let (object, key) = (Key::new(&plan.key.namespace, name), key.clone());
+            ("configMap", Destination::ConfigMap { object, key })
         });
         file.chain(config_map)
-            .filter(|(_, place)| !is_template(place))
+    }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Destination {
+    File(PathBuf),
+    ConfigMap { object: Key, key: String },
+}
+
+impl fmt::Display for Destination {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Destination::File(path) => write!(formatter, "the file {}", path.display()),
+            Destination::ConfigMap { object, key } => {
+                write!(formatter, "the key {key} of ConfigMap {object}")
+            }
+        }
     }
 }
 
@@ -137,19 +151,23 @@ pub(super) fn configs(plan: &Plan) -> impl Iterator<Item = &ConfigPlan> {
 }
 
 /// Two steps with one destination would overwrite each other at every run.
-fn check_destinations(plan: &Plan, writers: &mut HashMap<String, String>, found: &mut Diagnostics) {
+fn check_destinations(
+    plan: &Plan,
+    writers: &mut HashMap<Destination, String>,
+    found: &mut Diagnostics,
+) {
     // Steps with `when` may well take turns.
     for step in plan.steps.iter().filter(|step| step.when.is_none()) {
         let Some(config) = &step.config else { continue };
-        for (field, place) in config.destinations(plan) {
-            if let Some(writer) = writers.get(&place) {
+        for (field, destination) in config.destinations(plan) {
+            if let Some(writer) = writers.get(&destination) {
                 found.error(
                     &config.at.key(field),
-                    format!("{writer} writes {place} as well"),
+                    format!("{writer} writes {destination} as well"),
                 );
             }
             writers
-                .entry(place)
+                .entry(destination)
                 .or_insert_with(|| format!("step {} of Canary {}", step.name, plan.key));
         }
     }

@@ -17,6 +17,7 @@ mod reports;
 mod result_fields;
 mod status_page;
 mod timetable;
+mod variants;
 mod vocabulary;
 
 #[cfg(test)]

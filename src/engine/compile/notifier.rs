@@ -5,9 +5,8 @@ use std::path::{Path as FilePath, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
-
 use super::references;
+use super::variants::expected_variants;
 use crate::action::Literal;
 use crate::destination::{DESTINATIONS, DestinationKind, Event};
 use crate::diagnostic::{self, Anchor, Diagnostics, Path, suggestion};
@@ -180,27 +179,24 @@ fn check_reads(uses: &Uses, names: &[&str], params: &[Named], found: &mut Diagno
     }
 }
 
-/// For a field with a fixed set of values, none of which is `text`. Such a `when` would page nobody.
+/// The error for comparing an enum field with `text`, if that is none of its values. Such a `when`
+/// would never notify anybody.
 fn never_equal(path: &[String], text: &str) -> Option<String> {
-    fn fault<T: DeserializeOwned>(text: &str) -> Option<serde_json::Error> {
-        serde_json::from_value::<T>(text.into()).err()
-    }
     let name = path.join(".");
-    let fault = match name.as_str() {
-        "event" => fault::<Event>(text),
-        "incident.severity" => fault::<Severity>(text),
-        "incident.state" => fault::<Impact>(text),
-        "incident.cause" => fault::<Cause>(text),
-        "incident.reason" => fault::<Reason>(text),
-        "incident.outcome" => fault::<Outcome>(text),
+    let values = match name.as_str() {
+        "event" => expected_variants::<Event>(text),
+        "incident.severity" => expected_variants::<Severity>(text),
+        "incident.state" => expected_variants::<Impact>(text),
+        "incident.cause" => expected_variants::<Cause>(text),
+        "incident.reason" => expected_variants::<Reason>(text),
+        "incident.outcome" => expected_variants::<Outcome>(text),
         _ => None,
+    }?;
+    let values = match Vec::from_iter(values.iter().map(|value| format!("{value:?}"))) {
+        few if few.len() <= 2 => few.join(" or "),
+        many => format!("one of {}", many.join(", ")),
     };
-    let fault = fault?.to_string();
-    let (_, values) = fault.rsplit_once(", expected ")?;
-    Some(format!(
-        "{name} is never {text:?}: it is {}",
-        values.replace('`', "\"")
-    ))
+    Some(format!("{name} is never {text:?}: it is {values}"))
 }
 
 /// `Bearer $TOKEN` would be sent as it is written.

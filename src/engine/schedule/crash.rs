@@ -1,12 +1,15 @@
 //! Keeps a panic in one Canary's run from harming the others.
 
 use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, LazyLock};
 
 use futures::FutureExt;
 
 use crate::results::{Slot, State};
 
-const CRASHED: &str = "canaryd crashed while running it, which is a bug: see its log";
+/// A state has crashed if its error is this very allocation, whatever a spec's error may say.
+static CRASHED: LazyLock<Arc<str>> =
+    LazyLock::new(|| "canaryd crashed while running it, which is a bug: see its log".into());
 
 /// The outcome of `running`. If it panics there is none, and the Canary is marked invalid.
 pub(super) async fn contain<T>(slot: &Slot, running: impl Future<Output = T>) -> Option<T> {
@@ -15,7 +18,7 @@ pub(super) async fn contain<T>(slot: &Slot, running: impl Future<Output = T>) ->
         tracing::error!(canary = %slot.state().key, "its run crashed");
         slot.update(|state| {
             state.stall();
-            state.error.get_or_insert_with(|| CRASHED.into());
+            state.error.get_or_insert_with(|| CRASHED.clone());
         });
     } else if has_crashed(&slot.state()) {
         slot.update(|state| state.error = None);
@@ -24,7 +27,7 @@ pub(super) async fn contain<T>(slot: &Slot, running: impl Future<Output = T>) ->
 }
 
 pub(super) fn has_crashed(state: &State) -> bool {
-    state.error.as_deref() == Some(CRASHED)
+    (state.error.as_ref()).is_some_and(|error| Arc::ptr_eq(error, &CRASHED))
 }
 
 #[cfg(test)]
