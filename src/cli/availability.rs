@@ -4,7 +4,7 @@ use clap::{Args, ValueEnum};
 use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
 
-use super::options::Common;
+use super::options::{Common, OutputOption};
 use super::store::StoreAddress;
 use super::{Error, Outcome, output, stderr};
 use crate::history::Database;
@@ -30,16 +30,8 @@ pub(super) struct Arguments {
     /// Only this Canary
     #[arg(long, env = "CANARYD_CANARY", value_name = "[NAMESPACE/]NAME")]
     canary: Option<String>,
-    /// How to print the report
-    #[arg(
-        short,
-        long,
-        env = "CANARYD_OUTPUT",
-        default_value = "table",
-        ignore_case = true,
-        value_name = "FORMAT"
-    )]
-    output: Format,
+    #[command(flatten)]
+    output: OutputOption<Format>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -61,9 +53,7 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
     } = arguments;
     let backend = address.backend()?;
     if backend.is_memory() {
-        return Err("name the store with --store, as the daemon does"
-            .to_owned()
-            .into());
+        return Err("name the store with --store, as the daemon does".into());
     }
     let question = Parameters {
         from,
@@ -85,7 +75,7 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
             "warning: no target has the label {name:?}: there are {own}, and the steps' own"
         ));
     }
-    output::to_stdout(|out| match output {
+    output::to_stdout(|out| match output.format {
         Format::Table => report.write_table(out),
         Format::Csv => report.write_csv(out),
         Format::Json => report.write_json(out),

@@ -4,7 +4,7 @@ use clap::Args;
 use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
-use super::options::Common;
+use super::options::{Common, OutputOption};
 use super::{Error, Outcome, run, validate};
 use crate::load::{Document, Input};
 use crate::spec::{API_VERSION, Duration};
@@ -28,7 +28,7 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "DURATION")]
     timeout: Option<Duration>,
     #[command(flatten)]
-    report: run::Report,
+    output: OutputOption<run::Format>,
 }
 
 pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
@@ -42,7 +42,7 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
     if arguments.spec {
         return super::print(yaml::to_string(&canary(Password::FromEnvironment)).as_bytes());
     }
-    let arguments = run::Arguments::traced(arguments.report);
+    let arguments = run::Arguments::traced(arguments.output);
     run::run_catalog(catalog, Tenancy::default(), &arguments, common).await
 }
 

@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
 
-use super::options::{Common, ObjectSource};
+use super::options::{Common, ObjectSource, OutputOption, parse_namespace};
 use super::{Error, Outcome, output, stderr, validate};
 use crate::budget::Limits;
 use crate::engine::{Catalog, Compiled, Environment, Extent, Library, Once, run_once};
 use crate::lookup::Inventory;
 use crate::net::DenyList;
-use crate::objects::{self, Metadata, Objects, Query, Reader};
+use crate::objects::{Metadata, Query, Reader};
 use crate::publish::coverage::Coverage;
 use crate::results::{State, Store};
-use crate::spec::{API_VERSION, Key, Share};
+use crate::spec::{API_VERSION, Share};
 use crate::tenancy::Tenancy;
 
 #[derive(Args)]
@@ -22,24 +22,16 @@ pub(super) struct Arguments {
     /// YAML or JSON files, folders of them, or - for standard input [default: the cluster's Canaries]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// How to print the report
-    #[arg(
-        short,
-        long,
-        env = "CANARYD_OUTPUT",
-        default_value = "table",
-        ignore_case = true,
-        value_name = "FORMAT"
-    )]
-    output: Format,
+    #[command(flatten)]
+    output: OutputOption<Format>,
     /// Exit with status 1 if fewer objects are checked: a percentage such as 95%, or a count
     #[arg(long, env = "CANARYD_MIN", value_name = "SHARE")]
     min: Option<Share>,
     /// Count only the objects of this namespace [default: all]
-    #[arg(short, long, env = "CANARYD_NAMESPACE", value_name = "NAME", value_parser = super::operator::namespace)]
+    #[arg(short, long, env = "CANARYD_NAMESPACE", value_name = "NAME", value_parser = parse_namespace)]
     namespace: Option<String>,
     /// As the operator has it: Canaries elsewhere read only their own namespace [default: all are trusted]
-    #[arg(long, env = "CANARYD_TRUSTED_NAMESPACE", value_name = "NAME", value_delimiter = ',', value_parser = super::operator::namespace)]
+    #[arg(long, env = "CANARYD_TRUSTED_NAMESPACE", value_name = "NAME", value_delimiter = ',', value_parser = parse_namespace)]
     trusted_namespace: Vec<String>,
     #[command(flatten)]
     source: ObjectSource,
@@ -52,10 +44,7 @@ enum Format {
 }
 
 pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
-    let objects: Arc<dyn Objects> = match arguments.source.manifests()? {
-        Some(manifests) => manifests,
-        None => objects::listed(arguments.source.cluster.connection()),
-    };
+    let objects = arguments.source.snapshot()?;
     let (reader, store) = (
         Reader::new(objects.clone(), "", true),
         Arc::new(Store::default()),
@@ -87,7 +76,7 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
     states.iter().for_each(warn_of_failures);
 
     let coverage = Coverage::new(inventory.objects, &states);
-    output::to_stdout(|out| match arguments.output {
+    output::to_stdout(|out| match arguments.output.format {
         Format::Table => coverage.write_table(out),
         Format::Json => writeln!(out, "{:#}", serde_json::json!(coverage)),
     })?;
@@ -96,12 +85,9 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
     }
     // An empty file or a mistyped namespace must not open a gate.
     let is_enough = |min: Share| coverage.total > 0 && min.is_met(coverage.covered, coverage.total);
-    Ok(
-        match inventory.errors.is_empty() && arguments.min.is_none_or(is_enough) {
-            true => Outcome::Passed,
-            false => Outcome::Failed,
-        },
-    )
+    Ok(Outcome::passed_if(
+        inventory.errors.is_empty() && arguments.min.is_none_or(is_enough),
+    ))
 }
 
 impl Arguments {
@@ -127,7 +113,7 @@ async fn canaries_of_cluster(reader: &Reader, tenancy: &Tenancy) -> Result<Catal
     let mut library = Library::default();
     for canary in &canaries {
         let metadata = Metadata::of(canary);
-        let key = Key::new(metadata.namespace(), metadata.name());
+        let key = metadata.key();
         library.insert_canary(key, Compiled::new(canary), metadata.labels());
     }
     let (catalog, errors) = library.catalog(tenancy);

@@ -16,12 +16,13 @@ use super::options::Common;
 use super::probe::ProbeOptions;
 use super::public::PublicListener;
 use super::server::Server;
+use super::site::Place;
 use super::store::StoreOptions;
 use super::{Error, process, stderr};
 use crate::engine::{Environment, Health};
 use crate::heartbeat::Heartbeats;
 use crate::history::{Database, Feeds, History, Source};
-use crate::incidents::{Incidents, Site};
+use crate::incidents::Incidents;
 use crate::net::Net;
 use crate::notify;
 use crate::probe::Prober;
@@ -31,7 +32,7 @@ use crate::publish::heartbeats::{self, Audience};
 use crate::publish::listener::{Handover, Identity, Listener};
 use crate::publish::public::Home;
 use crate::publish::routes::{self, Published, Token};
-use crate::results::{Store, text};
+use crate::results::Store;
 
 #[derive(Args, Clone, Default)]
 struct Protection {
@@ -54,54 +55,6 @@ struct Protection {
         requires = "tls_cert"
     )]
     tls_key: Option<PathBuf>,
-}
-
-#[derive(Args, Clone, Default)]
-pub(super) struct Place {
-    /// Where people reach the status page, for the links in alerts and messages [default: the address of --listen]
-    #[arg(long, env = "CANARYD_EXTERNAL_URL", value_name = "URL", value_parser = external_url)]
-    external_url: Option<String>,
-    /// Where this daemon checks from, such as a region. It names an incident of the network
-    #[arg(long, env = "CANARYD_LOCATION", value_name = "NAME")]
-    location: Option<String>,
-}
-
-impl Place {
-    /// `url` and `address` are those of the listener.
-    pub(super) fn site(self, url: &str, address: SocketAddr) -> Site {
-        let host_name = nix::unistd::gethostname().unwrap_or_default();
-        let host_name = host_name.to_string_lossy().into_owned();
-        // Nobody can follow a link to "every address of this machine".
-        let own_url = || match address.ip().is_unspecified() {
-            true => url.replace(
-                &address.to_string(),
-                &format!("{host_name}:{}", address.port()),
-            ),
-            false => url.to_owned(),
-        };
-        Site {
-            url: self
-                .external_url
-                .filter(|url| !url.is_empty())
-                .unwrap_or_else(own_url),
-            location: text::label(self.location.unwrap_or_default().trim()),
-            host_name,
-        }
-    }
-}
-
-/// An empty one counts as none, as a chart or a unit file may give it.
-fn external_url(text: &str) -> Result<String, &'static str> {
-    if text.trim().is_empty() {
-        return Ok(String::new());
-    }
-    let url = url::Url::parse(text).ok();
-    let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url.ok_or("write a whole URL, such as https://canaryd.example.com")?;
-    match (url.query(), url.fragment(), url.username(), url.password()) {
-        (None, None, "", None) => Ok(url.as_str().trim_end_matches('/').to_owned()),
-        _ => Err("it may have a path, but no user, password, query or fragment"),
-    }
 }
 
 pub(super) struct Daemon {

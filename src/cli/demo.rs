@@ -160,11 +160,9 @@ fn report(store: &Store) -> io::Result<Outcome> {
             count => writeln!(out, "Failures that were NOT planted: {count}"),
         }
     })?;
-    Ok(if unexplained == 0 && !found.contains(&false) {
-        Outcome::Passed
-    } else {
-        Outcome::Failed
-    })
+    Ok(Outcome::passed_if(
+        unexplained == 0 && !found.contains(&false),
+    ))
 }
 
 fn addresses(world: &World, url: &str) -> Vec<(&'static str, String)> {

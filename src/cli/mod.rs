@@ -23,6 +23,7 @@ mod render;
 mod run;
 mod serve;
 mod server;
+mod site;
 mod stderr;
 mod store;
 mod stored;
@@ -88,6 +89,15 @@ enum Outcome {
     Failed,
 }
 
+impl Outcome {
+    fn passed_if(condition: bool) -> Outcome {
+        match condition {
+            true => Outcome::Passed,
+            false => Outcome::Failed,
+        }
+    }
+}
+
 /// Why a command could not do its work.
 #[derive(Debug, thiserror::Error)]
 enum Error {
@@ -105,6 +115,12 @@ enum Error {
 impl From<String> for Error {
     fn from(message: String) -> Error {
         Error::Usage(message)
+    }
+}
+
+impl From<&str> for Error {
+    fn from(message: &str) -> Error {
+        Error::Usage(message.into())
     }
 }
 

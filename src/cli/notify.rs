@@ -7,15 +7,14 @@ use std::sync::Arc;
 use clap::Args;
 use futures::{StreamExt, stream};
 
-use super::daemon::Place;
-use super::options::{Common, ObjectSource};
+use super::options::{Common, ObjectSource, is_named, parse_namespace};
+use super::site::Place;
 use super::{Error, Outcome, output, validate};
 use crate::budget::Limits;
 use crate::diagnostic::suggestion;
 use crate::engine::{Environment, Notifier, Notifiers};
 use crate::net::DenyList;
 use crate::notify::send_test;
-use crate::objects::{self, Objects};
 use crate::tenancy::Tenancy;
 
 const AT_ONCE: usize = 8;
@@ -29,7 +28,7 @@ pub(super) struct Arguments {
     #[arg(long, env = "CANARYD_NOTIFIER", value_name = "[NAMESPACE/]NAME")]
     notifier: Vec<String>,
     /// Let this namespace's Notifiers read your files and environment, though they are from a cluster; may be repeated
-    #[arg(long, env = "CANARYD_TRUSTED_NAMESPACE", value_name = "NAME", value_delimiter = ',', value_parser = super::operator::namespace)]
+    #[arg(long, env = "CANARYD_TRUSTED_NAMESPACE", value_name = "NAME", value_delimiter = ',', value_parser = parse_namespace)]
     trusted_namespace: Vec<String>,
     #[command(flatten)]
     place: Place,
@@ -40,10 +39,7 @@ pub(super) struct Arguments {
 pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
     let (catalog, _) = validate::load(&arguments.paths)?;
     let chosen = choose(&catalog.notifiers, &arguments.notifier)?;
-    let objects: Arc<dyn Objects> = match arguments.source.manifests()? {
-        Some(manifests) => manifests,
-        None => objects::listed(arguments.source.cluster.connection()),
-    };
+    let objects = arguments.source.snapshot()?;
     let settings = common.settings();
     let tenancy = tenancy(&chosen, &arguments.trusted_namespace, settings.run_limits);
     let environment = Environment::new(common.net()?, objects, Arc::default(), tenancy, settings);
@@ -92,11 +88,9 @@ fn tenancy(chosen: &[&Notifier], trusted: &[String], limits: Limits) -> Tenancy 
 }
 
 fn choose<'a>(all: &'a Notifiers, names: &[String]) -> Result<Vec<&'a Notifier>, String> {
-    let is_called =
-        |plan: &Notifier, name: &str| *plan.key.name == *name || plan.key.to_string() == name;
     if let Some(name) = names
         .iter()
-        .find(|name| !all.values().any(|it| is_called(it, name)))
+        .find(|name| !all.keys().any(|key| is_named(key, name)))
     {
         let hint = suggestion(name, all.keys().map(|key| &*key.name));
         return Err(format!("there is no Notifier {name:?}{hint}"));
@@ -105,6 +99,6 @@ fn choose<'a>(all: &'a Notifiers, names: &[String]) -> Result<Vec<&'a Notifier>,
         return Err("the files have no Notifier".into());
     }
     let is_chosen =
-        |it: &&Notifier| names.is_empty() || names.iter().any(|name| is_called(it, name));
+        |it: &&Notifier| names.is_empty() || names.iter().any(|name| is_named(&it.key, name));
     Ok(all.values().map(Arc::as_ref).filter(is_chosen).collect())
 }

@@ -10,7 +10,7 @@ use clap::Args;
 use super::daemon::{Daemon, DaemonOptions, stop_signal};
 use super::feature_flags::FeatureFlags;
 use super::limits::NamespaceLimits;
-use super::options::{Cluster, Common, Ranges, deny_list, ranges};
+use super::options::{Cluster, Common, Ranges, deny_list, parse_name, parse_namespace, ranges};
 use super::public::PublicOptions;
 use super::{Error, Outcome};
 use crate::engine::Environment;
@@ -18,7 +18,7 @@ use crate::net::DenyList;
 use crate::objects::{LabelSelector, Watched};
 use crate::operator::{Client, LeaderElector, LeaseName, Operator, Timing};
 use crate::publish::public::Home;
-use crate::spec::{Duration, name_fault};
+use crate::spec::Duration;
 use crate::tenancy::Tenancy;
 
 #[derive(Args)]
@@ -32,13 +32,13 @@ pub(super) struct Arguments {
     )]
     listen: SocketAddr,
     /// Watch only this namespace; may be repeated [default: all]
-    #[arg(long, env = "CANARYD_NAMESPACE", value_name = "NAME", value_delimiter = ',', value_parser = namespace)]
+    #[arg(long, env = "CANARYD_NAMESPACE", value_name = "NAME", value_delimiter = ',', value_parser = parse_namespace)]
     namespace: Vec<String>,
     /// Run only the Canaries and presets with these labels, written as for kubectl
     #[arg(long, env = "CANARYD_SELECTOR", value_name = "SELECTOR")]
     selector: Option<LabelSelector>,
     /// A namespace whose specs may use all of the operator's rights; may be repeated [default: its own]
-    #[arg(long, env = "CANARYD_TRUSTED_NAMESPACE", value_name = "NAME", value_delimiter = ',', value_parser = namespace)]
+    #[arg(long, env = "CANARYD_TRUSTED_NAMESPACE", value_name = "NAME", value_delimiter = ',', value_parser = parse_namespace)]
     trusted_namespace: Vec<String>,
     /// What other namespaces and /probe may not dial; may be repeated. `default` is loopback, link-local and
     /// cloud metadata addresses, and `none` is no range
@@ -46,10 +46,10 @@ pub(super) struct Arguments {
     deny_network: Vec<Ranges>,
     /// The Lease through which replicas elect a leader [default: canaryd; with --selector or
     /// --namespace, a hash of them is added]
-    #[arg(long, env = "CANARYD_LEASE_NAME", value_name = "NAME", value_parser = name)]
+    #[arg(long, env = "CANARYD_LEASE_NAME", value_name = "NAME", value_parser = parse_name)]
     lease_name: Option<String>,
     /// The namespace of the Lease [default: its own]
-    #[arg(long, env = "CANARYD_LEASE_NAMESPACE", value_name = "NAME", value_parser = namespace)]
+    #[arg(long, env = "CANARYD_LEASE_NAMESPACE", value_name = "NAME", value_parser = parse_namespace)]
     lease_namespace: Option<String>,
     /// How long a standby waits for a Lease that is not renewed, in whole seconds
     #[arg(
@@ -198,16 +198,4 @@ impl Arguments {
             )
         })
     }
-}
-
-pub(super) fn namespace(text: &str) -> Result<String, String> {
-    match text.contains('.') {
-        true => Err("a namespace has no dot in its name".into()),
-        false => name(text),
-    }
-}
-
-fn name(text: &str) -> Result<String, String> {
-    let text = text.trim();
-    name_fault(text).map_or_else(|| Ok(text.to_owned()), |rule| Err(format!("use {rule}")))
 }

@@ -5,6 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use clap::builder::EnumValueParser;
 use clap::{Args, ValueEnum};
 use ipnet::IpNet;
 use tracing::Level;
@@ -16,8 +17,8 @@ use super::limits::RunLimits;
 use crate::engine::Settings;
 use crate::load;
 use crate::net::{self, DenyList, Net};
-use crate::objects::{self, Connection, Manifests};
-use crate::spec::NameServer;
+use crate::objects::{self, Connection, Manifests, Objects};
+use crate::spec::{Key, NameServer, name_fault};
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Options of every command")]
@@ -123,6 +124,22 @@ impl Common {
     }
 }
 
+/// The `--output` flag of a command that prints a table by default.
+#[derive(Args, Default)]
+pub(super) struct OutputOption<F: ValueEnum + Send + Sync + 'static> {
+    /// How to print the report
+    #[arg(
+        short = 'o',
+        long = "output",
+        env = "CANARYD_OUTPUT",
+        default_value = "table",
+        ignore_case = true,
+        value_name = "FORMAT",
+        value_parser = EnumValueParser::<F>::new()
+    )]
+    pub(super) format: F,
+}
+
 pub(super) fn has_colour(stream: &impl IsTerminal) -> bool {
     stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
@@ -169,6 +186,14 @@ impl ObjectSource {
         Ok(Some(objects::manifests(self.read()?.objects)))
     }
 
+    /// The objects for a command that runs once: the manifests, or one list of each kind.
+    pub(super) fn snapshot(&self) -> Result<Arc<dyn Objects>, Error> {
+        Ok(match self.manifests()? {
+            Some(manifests) => manifests,
+            None => objects::listed(self.cluster.connection()),
+        })
+    }
+
     pub(super) fn read(&self) -> Result<load::Objects, Error> {
         load::objects(&self.objects).map_err(Error::Spec)
     }
@@ -201,4 +226,21 @@ pub(super) fn ranges(text: &str) -> Result<Ranges, &'static str> {
 pub(super) fn deny_list(ranges: &[Ranges], listeners: &[SocketAddr]) -> Arc<DenyList> {
     let ranges = ranges.iter().flat_map(|ranges| ranges.0.clone());
     Arc::new(DenyList::new(ranges.collect(), listeners.to_vec()))
+}
+
+pub(super) fn parse_namespace(text: &str) -> Result<String, String> {
+    match text.contains('.') {
+        true => Err("a namespace has no dot in its name".into()),
+        false => parse_name(text),
+    }
+}
+
+pub(super) fn parse_name(text: &str) -> Result<String, String> {
+    let text = text.trim();
+    name_fault(text).map_or_else(|| Ok(text.to_owned()), |rule| Err(format!("use {rule}")))
+}
+
+/// Whether `text`, a flag's `[NAMESPACE/]NAME`, names `key`. A bare name matches in every namespace.
+pub(super) fn is_named(key: &Key, text: &str) -> bool {
+    *key.name == *text || key.to_string() == text
 }

@@ -6,11 +6,10 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 
 use super::interrupt::Interrupt;
-use super::options::{Common, ObjectSource};
+use super::options::{Common, ObjectSource, is_named};
 use super::{Error, Outcome, output, validate};
 use crate::diagnostic::suggestion;
 use crate::engine::{Environment, resolve_once};
-use crate::objects;
 use crate::results::{Failure, PluginState, Plugins};
 use crate::tenancy::Tenancy;
 use crate::value::{Value, yaml};
@@ -49,14 +48,9 @@ enum Format {
 pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
     let (catalog, _) = validate::load(&arguments.paths)?;
     if !catalog.has_plugins() {
-        return Err("there is no PluginPreset or Plugin to render"
-            .to_owned()
-            .into());
+        return Err("there is no PluginPreset or Plugin to render".into());
     }
-    let objects = match arguments.source.manifests()? {
-        Some(manifests) => manifests,
-        None => objects::listed(arguments.source.cluster.connection()),
-    };
+    let objects = arguments.source.snapshot()?;
     let (net, settings) = (common.net()?, common.settings());
     let environment = Environment::new(
         net,
@@ -79,11 +73,7 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
     };
     output::unreported(&environment.store.snapshot());
     output::failures(&failures);
-    Ok(if failures.is_empty() {
-        Outcome::Passed
-    } else {
-        Outcome::Failed
-    })
+    Ok(Outcome::passed_if(failures.is_empty()))
 }
 
 /// Those that failed are left out.
@@ -105,9 +95,8 @@ fn write_json(value: &Value, out: &mut dyn Write) -> io::Result<()> {
 /// Gives the failures that kept it from printing. Those of other Plugins do not matter here.
 fn print_values(plugins: &Plugins, name: &str, format: Format) -> Result<Vec<Failure>, Error> {
     let all = plugins.snapshot();
-    let is_named =
-        |plugin: &&PluginState| *plugin.key.name == *name || plugin.key.to_string() == name;
-    match all.iter().filter(is_named).collect::<Vec<_>>()[..] {
+    let named = all.iter().filter(|plugin| is_named(&plugin.key, name));
+    match Vec::from_iter(named)[..] {
         [plugin] => {
             if let Some(good) = &plugin.good {
                 output::to_stdout(|out| match format {

@@ -9,7 +9,7 @@ use clap::{Args, ValueEnum};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::interrupt::Interrupt;
-use super::options::{Common, ObjectSource, has_colour};
+use super::options::{Common, ObjectSource, OutputOption, has_colour, is_named};
 use super::stored::Stored;
 use super::{Error, Outcome, output, stderr, validate};
 use crate::diagnostic::suggestion;
@@ -28,7 +28,7 @@ pub(super) struct Arguments {
     #[arg(required = true, value_name = "PATH")]
     pub(super) paths: Vec<PathBuf>,
     #[command(flatten)]
-    report: Report,
+    output: OutputOption<Format>,
     /// Run only this Canary, even if it is suspended; may be repeated
     #[arg(long, env = "CANARYD_CANARY", value_name = "[NAMESPACE/]NAME")]
     canary: Vec<String>,
@@ -66,24 +66,10 @@ pub(super) struct Arguments {
     stored: Stored,
 }
 
-#[derive(Args, Default)]
-pub(super) struct Report {
-    /// How to print the report
-    #[arg(
-        short,
-        long,
-        env = "CANARYD_OUTPUT",
-        default_value = "table",
-        ignore_case = true,
-        value_name = "FORMAT"
-    )]
-    output: Format,
-}
-
 impl Arguments {
-    pub(super) fn traced(report: Report) -> Arguments {
+    pub(super) fn traced(output: OutputOption<Format>) -> Arguments {
         Arguments {
-            report,
+            output,
             verbose: true,
             ..Arguments::default()
         }
@@ -91,7 +77,7 @@ impl Arguments {
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
-enum Format {
+pub(super) enum Format {
     #[default]
     Table,
     Json,
@@ -164,16 +150,12 @@ pub(super) async fn run_catalog(
     if is_restricted && round.has_failed_with(Reason::Forbidden) {
         arguments.stored.advise_on_refusal();
     }
-    Ok(if round.passes() {
-        Outcome::Passed
-    } else {
-        Outcome::Failed
-    })
+    Ok(Outcome::passed_if(round.passes()))
 }
 
 fn print(round: &Round, arguments: &Arguments) -> std::io::Result<()> {
     let states = &round.states;
-    output::to_stdout(|out| match arguments.report.output {
+    output::to_stdout(|out| match arguments.output.format {
         Format::Table => table::write(states, has_colour(&std::io::stdout()), out),
         Format::Json => report::write(states, &round.unresolved, None, out),
         Format::Junit => junit::write(states, &round.unresolved, out),
@@ -187,9 +169,7 @@ pub(super) async fn results(
     common: &Common,
 ) -> Result<Round, Error> {
     for param in &arguments.param {
-        let (name, text) = param
-            .split_once('=')
-            .ok_or("--param takes NAME=VALUE".to_owned())?;
+        let (name, text) = param.split_once('=').ok_or("--param takes NAME=VALUE")?;
         catalog.set_param(name, text)?;
     }
     let chosen = choose(&catalog, &arguments.canary)?;
@@ -290,9 +270,13 @@ fn focus(
 fn choose(catalog: &Catalog, names: &[String]) -> Result<Vec<Key>, String> {
     let mut chosen = Vec::new();
     for name in names {
-        let is_named = |key: &&Key| *key.name == **name || key.to_string() == *name;
         let before = chosen.len();
-        chosen.extend(catalog.canaries().filter(is_named).cloned());
+        chosen.extend(
+            catalog
+                .canaries()
+                .filter(|key| is_named(key, name))
+                .cloned(),
+        );
         if chosen.len() == before {
             let hint = suggestion(name, catalog.canaries().map(|key| &*key.name));
             return Err(format!("there is no Canary called {name:?}{hint}"));

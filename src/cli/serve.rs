@@ -278,8 +278,7 @@ impl Serving {
             Ok(_) => Vec::new(),
             Err(Error::Spec(problems)) => reload::summaries(problems),
             Err(Error::Usage(why)) => vec![why.clone()],
-            Err(Error::System(error)) => vec![error.to_string()],
-            Err(other @ Error::Interrupted(_)) => vec![other.to_string()],
+            Err(other) => vec![other.to_string()],
         };
         match replaced {
             Ok(filled) => self.filled_files = filled,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use clap::Args;
 
-use super::options::ObjectSource;
+use super::options::{ObjectSource, parse_namespace};
 use super::{Error, output, stderr};
 use crate::budget::Limits;
 use crate::engine::Catalog;
@@ -21,7 +21,7 @@ use crate::value::Value;
 #[derive(Args, Default)]
 pub(super) struct Stored {
     /// The namespace of cny/NAME [default: the kubeconfig's]
-    #[arg(short, long, value_name = "NAMESPACE", value_parser = super::operator::namespace)]
+    #[arg(short, long, value_name = "NAMESPACE", value_parser = parse_namespace)]
     namespace: Option<String>,
     /// Let cny/NAME read other namespaces, and this machine's files and environment
     #[arg(long)]

@@ -1,6 +1,7 @@
 //! The standard metadata of an object that is held as a compact value. Reading a field copies
 //! nothing, as converting to `ObjectMeta` would.
 
+use crate::spec::Key;
 use crate::value::Value;
 
 #[derive(Clone, Copy)]
@@ -18,6 +19,10 @@ impl<'a> Metadata<'a> {
 
     pub(crate) fn name(self) -> &'a str {
         self.text("name")
+    }
+
+    pub(crate) fn key(self) -> Key {
+        Key::new(self.namespace(), self.name())
     }
 
     pub(crate) fn uid(self) -> &'a str {

@@ -211,7 +211,7 @@ impl Reflector<'_> {
             EventType::Bookmark | EventType::Error => return Ok(version),
         }
         self.watch.announce(|pending| {
-            (pending.keys).insert(Key::new(metadata.namespace(), metadata.name()));
+            (pending.keys).insert(metadata.key());
         });
         Ok(version)
     }

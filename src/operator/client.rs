@@ -249,7 +249,7 @@ impl Client {
         value: &impl Serialize,
     ) -> Result<(), ApiError> {
         let metadata = Metadata::of(seen);
-        let key = Key::new(metadata.namespace(), metadata.name());
+        let key = metadata.key();
         // Only a JSON patch replaces the whole status with the verb `patch`. kube's variant for it
         // takes a further crate, and differs from this one only in the header.
         let patch = Patch::Merge(json!([

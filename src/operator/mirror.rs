@@ -303,8 +303,7 @@ impl Change {
 }
 
 pub(super) fn key_of(object: &Value) -> Key {
-    let metadata = Metadata::of(object);
-    Key::new(metadata.namespace(), metadata.name())
+    Metadata::of(object).key()
 }
 
 /// One that only waits for its finalizers counts as gone.

@@ -13,6 +13,7 @@ mod engine;
 mod events;
 mod lease;
 mod mirror;
+mod namespace_slots;
 mod notifiers;
 mod object_events;
 mod owned;

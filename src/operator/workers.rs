@@ -2,7 +2,7 @@
 //! notified, from the state of that moment, so notifications that pile up cost one reconcile.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
@@ -12,6 +12,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::client::ApiError;
+use super::namespace_slots::NamespaceSlots;
 use crate::spec::Key;
 
 /// Reconciles at a time, of any namespaces.
@@ -53,7 +54,7 @@ struct Pool {
     shared: Semaphore,
     reserved: Semaphore,
     /// Each namespace's right to one reserved slot.
-    namespaces: Mutex<HashMap<Arc<str>, Weak<Semaphore>>>,
+    namespaces: NamespaceSlots,
 }
 
 struct Task {
@@ -71,7 +72,7 @@ impl Workers {
             retry_interval,
             shared: Semaphore::new(SHARED_SLOTS),
             reserved: Semaphore::new(RESERVED_SLOTS),
-            namespaces: Mutex::default(),
+            namespaces: NamespaceSlots::default(),
         };
         Workers {
             pool: Arc::new(pool),
@@ -101,7 +102,7 @@ impl Workers {
 impl Pool {
     async fn work(self: Arc<Self>, key: Key, notify: Arc<Notify>) {
         let (mut pause, mut logged) = (Duration::ZERO, None);
-        let own_slot = self.slot_of(&key.namespace);
+        let own_slot = self.namespaces.get(&key.namespace);
         notify.notified().await;
         loop {
             let error = match self.reconcile_in_a_slot(&key, &own_slot).await {
@@ -144,19 +145,6 @@ impl Pool {
             reserved = reserved => reserved,
         };
         (self.reconcile)(key.clone()).await
-    }
-
-    fn slot_of(&self, namespace: &Arc<str>) -> Arc<Semaphore> {
-        let mut namespaces = self.namespaces.lock();
-        if let Some(slot) = namespaces.get(namespace).and_then(Weak::upgrade) {
-            return slot;
-        }
-        if namespaces.len() == namespaces.capacity() {
-            namespaces.retain(|_, slot| slot.strong_count() > 0);
-        }
-        let slot = Arc::new(Semaphore::new(1));
-        namespaces.insert(namespace.clone(), Arc::downgrade(&slot));
-        slot
     }
 }
 

@@ -2,14 +2,12 @@
 //! a standby makes too. Like the leader's, it is on the condition that the Canary is as it was read, so
 //! neither can undo the other.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use jiff::Timestamp;
-use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
 
@@ -18,6 +16,7 @@ use crate::objects::Metadata;
 use crate::operator::Shared;
 use crate::operator::client::{ApiError, Resource};
 use crate::operator::mirror::key_of;
+use crate::operator::namespace_slots::NamespaceSlots;
 use crate::spec::Key;
 use crate::value::{Value, from_value};
 
@@ -38,7 +37,7 @@ pub(super) fn of(canary: &Value) -> Records {
 pub(super) struct StatusWriter {
     shared: Arc<Shared>,
     slots: Semaphore,
-    tenants: Mutex<HashMap<Arc<str>, Weak<Semaphore>>>,
+    tenants: NamespaceSlots,
 }
 
 impl StatusWriter {
@@ -46,34 +45,20 @@ impl StatusWriter {
         StatusWriter {
             shared,
             slots: Semaphore::new(WRITES_AT_ONCE),
-            tenants: Mutex::default(),
+            tenants: NamespaceSlots::default(),
         }
     }
 
     /// For this generation of the Canary.
     pub(super) fn storage(self: &Arc<Self>, canary: &Value) -> Arc<dyn Storage> {
         let (key, metadata) = (key_of(canary), Metadata::of(canary));
+        let is_tenant = !self.shared.environment.tenancy.trusts(&key.namespace);
         Arc::new(StatusField {
             writer: self.clone(),
-            tenants_slot: self.slot_of(&key.namespace),
+            tenants_slot: is_tenant.then(|| self.tenants.get(&key.namespace)),
             key,
             uid: metadata.uid().to_owned(),
             generation: metadata.generation(),
-        })
-    }
-
-    /// None for a trusted namespace.
-    fn slot_of(&self, namespace: &Arc<str>) -> Option<Arc<Semaphore>> {
-        if self.shared.environment.tenancy.trusts(namespace) {
-            return None;
-        }
-        let mut tenants = self.tenants.lock();
-        let known = tenants.get(namespace).and_then(Weak::upgrade);
-        known.or_else(|| {
-            let slot = Arc::new(Semaphore::new(1));
-            tenants.retain(|_, slot| slot.strong_count() > 0);
-            tenants.insert(namespace.clone(), Arc::downgrade(&slot));
-            Some(slot)
         })
     }
 }
