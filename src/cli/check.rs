@@ -47,7 +47,7 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
 }
 
 struct Check {
-    /// That of the Canary.
+    /// The Canary's name.
     name: String,
     action: &'static str,
     fields: Vec<(&'static str, Value)>,
@@ -232,12 +232,12 @@ fn decoded(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
-/// Nothing in a URL is a template.
+/// Escapes `$(`, since nothing in a URL is a template.
 fn literal(text: &str) -> Value {
     text.replace("$(", "$$(").into()
 }
 
-/// `www-example-com`
+/// Makes a name such as `www-example-com` from a host.
 fn canary_name(host: Option<&str>) -> String {
     let host = host.unwrap_or_default().to_ascii_lowercase();
     let words = host.split(|letter: char| !letter.is_ascii_alphanumeric());

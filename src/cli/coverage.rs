@@ -83,7 +83,7 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
     for error in &inventory.errors {
         stderr::print(format!("canaryd: some objects are not counted: {error}"));
     }
-    // An empty file or a mistyped namespace must not open a gate.
+    // Nothing to count fails `--min`, so that a mistyped namespace cannot pass a CI gate.
     let is_enough = |min: Share| coverage.total > 0 && min.is_met(coverage.covered, coverage.total);
     Ok(Outcome::passed_if(
         inventory.errors.is_empty() && arguments.min.is_none_or(is_enough),

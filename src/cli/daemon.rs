@@ -1,4 +1,4 @@
-//! What every daemon has, wherever its specs come from: a scheduler, routes, and a clean end.
+//! What `serve` and `operator` share: the listeners, the history, notifications and shutdown.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -63,7 +63,7 @@ pub(super) struct Daemon {
     pub(super) heartbeats: Arc<Heartbeats>,
     /// Set while another replica has newer results, and this one cannot learn of them.
     pub(super) is_cut_off: watch::Sender<bool>,
-    /// Where its routes are.
+    /// The base URL of its routes.
     pub(super) url: String,
     /// The address of every listener, for the deny list.
     pub(super) listeners: Vec<SocketAddr>,
@@ -149,7 +149,7 @@ impl Daemon {
         let mut routes = routes::router(published.clone(), token.clone()).merge(reports);
         let prober = probe.prober(&published.metrics)?;
         if let Some(prober) = &prober {
-            // Merged in this order, an unknown route still gets the answer of the others.
+            // This order keeps the other router's answer for an unknown route.
             routes = crate::probe::router(prober.clone(), token.clone()).merge(routes);
             let prober = prober.clone();
             listener.hand_over(Handover {
@@ -235,7 +235,7 @@ impl Daemon {
         });
     }
 
-    /// It records while this replica leads.
+    /// Starts the history, which records only while this replica leads.
     pub(super) fn keep_history(&self) -> std::io::Result<()> {
         let (published, leader) = (&self.published, self.published.metrics.leader.clone());
         published.history.start(Feeds {
@@ -245,7 +245,7 @@ impl Daemon {
         })
     }
 
-    /// It sends while this replica leads.
+    /// Starts the notifications, which are sent only while this replica leads.
     pub(super) fn send_notifications(&self, environment: Arc<Environment>) {
         let (published, leader) = (&self.published, self.published.metrics.leader.clone());
         let sending = tokio::spawn(published.notifications.clone().run(notify::Feeds {
@@ -277,7 +277,7 @@ impl Daemon {
         self.identity.is_some()
     }
 
-    /// Runs `task` beside the routes.
+    /// Runs `task` on the runtime of the routes.
     pub(super) fn spawn(&self, task: impl Future<Output: Send> + Send + 'static) {
         self.server.handle.spawn(task);
     }

@@ -74,7 +74,7 @@ async fn until_stopped(
         stderr::print("Started a small world on loopback. Its first checks run within 5s.");
         await_first_runs(&published.store).await;
         published.incidents.caught_up().await;
-        // On another thread, since a signal must be heard even if nobody reads stdout.
+        // Printing gets its own thread, so that a signal is handled even if nobody reads stdout.
         let mut rows = addresses(world, &url);
         rows.splice(
             1..1,

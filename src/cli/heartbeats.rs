@@ -26,7 +26,7 @@ impl StoredHeartbeats {
         }
     }
 
-    /// It comes before the scheduler is given the same catalog.
+    /// Call this before the scheduler gets the same catalog, since runs read the inboxes.
     pub(super) async fn apply(&mut self, catalog: &Catalog) {
         let table = &self.table;
         self.intake.apply(catalog, |key| table.storage(key)).await;

@@ -17,7 +17,7 @@ const ORDER: &str = "apiVersion kind metadata spec name namespace schedule timeZ
     forEach when needs target url address method status headers username tokenUrl clientId \
     namespaceSelector labelSelector fieldSelector type labels * params steps expect allowEmpty \
     assert timeout retries retryDelay";
-/// Their keys are the user's own.
+/// Maps whose keys the user chose. They are not reordered.
 const FREE_FORM: [&str; 8] = [
     "annotations",
     "default",

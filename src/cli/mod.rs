@@ -82,7 +82,7 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-/// How a command that did its work came out.
+/// The verdict of a command that ran to its end.
 #[derive(Clone, Copy, PartialEq)]
 enum Outcome {
     Passed,
@@ -107,7 +107,7 @@ enum Error {
     Spec(Vec<Problem>),
     #[error("canaryd: {0}")]
     System(#[from] std::io::Error),
-    /// By the signal of this number.
+    /// Holds the number of the signal.
     #[error("canaryd: the run was cut short")]
     Interrupted(u8),
 }
@@ -141,7 +141,8 @@ impl Cli {
         if let Err(error) = &outcome {
             stderr::print(error);
         }
-        // A list of problems, or a trace, is what the command is for. A log is not worth hanging for.
+        // Problems and traces are the command's output, so they wait for a slow reader. A log does
+        // not.
         match must_be_read || matches!(outcome, Err(Error::Spec(_))) {
             true => stderr::drain(),
             false => stderr::flush(),

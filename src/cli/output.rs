@@ -6,9 +6,9 @@ use super::stderr;
 use crate::load::Problem;
 use crate::results::{Failure, State};
 
-/// A reader that has gone away, such as `head`, is no error: the exit status stays the verdict.
+/// A closed pipe, as after `| head`, is not an error, so the exit status still gives the verdict.
 pub(super) fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-    // Where both go to one place, what was said first comes first.
+    // Keeps the order of the two streams when they share a terminal.
     stderr::flush();
     let mut out = BufWriter::new(io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
@@ -32,7 +32,7 @@ pub(super) fn failures(failures: &[Failure]) {
     }
 }
 
-/// For Canaries that ran only because something reads them, and that no report shows.
+/// Warns of failing Canaries that ran only because another reads them, since no report shows them.
 pub(super) fn unreported(states: &[State]) {
     for state in states {
         if let Some(first) = state.run.as_ref().and_then(|run| run.first_failure()) {

@@ -16,7 +16,7 @@ use crate::publish::Metrics;
 use crate::spec::Duration;
 use crate::tenancy::Tenancy;
 
-/// Each costs memory, even while it hangs.
+/// Each probe takes memory, even while it hangs.
 const MOST_IN_FLIGHT: u64 = 10_000;
 const USUAL_OFFSET: std::time::Duration = std::time::Duration::from_millis(500);
 

@@ -29,7 +29,7 @@ pub(super) struct PublicOptions {
 }
 
 impl PublicOptions {
-    /// `namespace` is that of a bare name.
+    /// `namespace` applies if `--public-page` has none.
     pub(super) fn home(&self, namespace: &str) -> Option<Home> {
         self.named(namespace).map(Home::Named)
     }
@@ -38,7 +38,7 @@ impl PublicOptions {
         Some(Key::new(namespace, "").relative(self.public_page.as_ref()?))
     }
 
-    /// For `serve`. None of this is an error, since the checks must run and a reload can mend it.
+    /// These are only warnings, since the checks must run and a reload can fix them.
     pub(super) fn warn_of_unserved(&self, pages: &StatusPages, has_heartbeats: bool) {
         let known = Vec::from_iter(pages.keys().map(Key::to_string)).join(", ");
         match (self.public_listen, self.named("default")) {
@@ -71,8 +71,8 @@ pub(super) struct PublicListener {
 }
 
 impl PublicListener {
-    /// It has threads of its own, so a crowd delays only itself: one answers, one reads the history
-    /// and one renders. It has no TLS, since `--tls-cert` would show the names of the staff's hosts.
+    /// It has its own threads, so heavy traffic delays nothing else: one answers, one reads the
+    /// history and one renders. It has no TLS, since `--tls-cert` would reveal internal host names.
     pub(super) fn start(
         listen: SocketAddr,
         home: Home,

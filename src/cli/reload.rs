@@ -1,5 +1,5 @@
-//! Reads spec files again, file by file: a good one takes effect, and one that has gone bad is
-//! stood in for by its last good documents.
+//! Reloads spec files one by one: a valid file takes effect, and an invalid one keeps its last good
+//! documents.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -63,7 +63,7 @@ pub(super) fn reload(paths: &[PathBuf], last_good: &[Document]) -> Reloaded {
         .partition(|problem| problem.file.is_some());
     problems.extend(emptied(&input, last_good));
     let mut bad = BadPlaces::default();
-    // Putting one file back can break another that reads it, so this goes on until all agree.
+    // Reverting one file can break another that reads it, so this repeats until nothing changes.
     let (catalog, documents) = loop {
         let has_grown = bad.add(&problems);
         let documents = combine(&input.documents, last_good, &bad);
@@ -130,7 +130,7 @@ struct BadPlaces {
 }
 
 impl BadPlaces {
-    /// Tells whether any is new.
+    /// Adds the paths of the errors, and tells whether any is new.
     fn add(&mut self, problems: &[Problem]) -> bool {
         let before = (self.paths.len(), self.everywhere);
         for problem in problems.iter().filter(|problem| problem.is_error()) {
@@ -156,7 +156,8 @@ fn combine(new: &[Document], old: &[Document], bad: &BadPlaces) -> Vec<Document>
         .collect()
 }
 
-/// Where a problem concerns a document: its file, each folder above that, and the input as a whole.
+/// The paths whose errors affect a document: its file, each folder above, and None for the whole
+/// input.
 fn places(document: &Document) -> impl Iterator<Item = Option<&Path>> {
     let paths = document.file.iter().flat_map(|file| file.ancestors());
     paths.map(Some).chain([None])

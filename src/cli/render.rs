@@ -76,7 +76,7 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
     Ok(Outcome::passed_if(failures.is_empty()))
 }
 
-/// Those that failed are left out.
+/// Plugins that failed are left out.
 fn write_plugins(plugins: &[PluginState], format: Format, out: &mut dyn Write) -> io::Result<()> {
     let mut objects = (plugins.iter()).filter_map(|plugin| Some(&plugin.good.as_ref()?.object));
     match format {
@@ -111,7 +111,7 @@ fn print_values(plugins: &Plugins, name: &str, format: Format) -> Result<Vec<Fai
             Err(format!("{name:?} may be {first} or {second}: give its namespace").into())
         }
         [] => {
-            // A preset that does not know its clusters may be the one that gives it.
+            // The Plugin may belong to a preset that could not list its clusters.
             let presets = plugins.presets().into_iter();
             let failures: Vec<_> = presets.filter_map(|preset| preset.failure).collect();
             if !failures.is_empty() {

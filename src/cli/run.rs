@@ -84,9 +84,9 @@ pub(super) enum Format {
     Junit,
 }
 
-/// What one round came to.
+/// The results of running each chosen Canary once.
 pub(super) struct Round {
-    /// Of the Canaries that were asked for.
+    /// The Canaries that were asked for. `others` ran only because these read them.
     states: Vec<State>,
     others: Vec<State>,
     unresolved: Vec<Failure>,

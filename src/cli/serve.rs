@@ -54,7 +54,7 @@ pub(super) struct Arguments {
 }
 
 impl Arguments {
-    /// What `canaryd run` needs to do the same from any folder.
+    /// The arguments with which `canaryd run` repeats these checks from any folder.
     fn for_run(&self, common: &Common) -> Vec<String> {
         let whole = |path: &PathBuf| match std::path::absolute(path) {
             Ok(whole) if !reload::is_stdin(path) => whole.display().to_string(),
@@ -97,7 +97,7 @@ pub(super) struct Serving {
     documents: Arc<Vec<Document>>,
     source: ObjectSource,
     manifests: Option<Arc<Manifests>>,
-    /// The `--objects` files that had something in them, at the last good read.
+    /// The `--objects` files that were not empty at the last good read.
     filled_files: BTreeSet<Arc<Path>>,
     spec_errors: SpecErrors,
     object_errors: Vec<String>,

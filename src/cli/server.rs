@@ -1,4 +1,4 @@
-//! The threads of a listener.
+//! The runtime on which a listener answers.
 
 use tokio::runtime::{Handle, Runtime};
 

@@ -22,7 +22,7 @@ impl Place {
     pub(super) fn site(self, url: &str, address: SocketAddr) -> Site {
         let host_name = nix::unistd::gethostname().unwrap_or_default();
         let host_name = host_name.to_string_lossy().into_owned();
-        // Nobody can follow a link to "every address of this machine".
+        // A link to 0.0.0.0 leads nowhere, so the host's name stands in.
         let own_url = || match address.ip().is_unspecified() {
             true => url.replace(
                 &address.to_string(),
@@ -41,7 +41,7 @@ impl Place {
     }
 }
 
-/// An empty one counts as none, as a chart or a unit file may give it.
+/// An empty URL counts as unset, because a chart or a unit file may pass one.
 fn external_url(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() {
         return Ok(String::new());

@@ -1,4 +1,4 @@
-//! Standard error, written by a thread of its own, so that a reader who stops holds up no check.
+//! Writes standard error on its own thread, so that a stalled reader blocks no check.
 //!
 //! Lines wait in a queue. When it is full, log lines are dropped and counted.
 
@@ -12,7 +12,7 @@ use prometheus::IntCounter;
 
 /// In bytes: some 20,000 lines, which is more than a reload of a bad file logs at once.
 const CAPACITY: usize = 4 << 20;
-/// A write that has taken this long has no reader.
+/// A write that takes longer is assumed to have no reader.
 const LONGEST_WRITE: Duration = Duration::from_secs(2);
 /// Well within the 30s that Kubernetes gives a Pod to end.
 const LONGEST_FLUSH: Duration = Duration::from_secs(10);
@@ -125,7 +125,7 @@ fn write_lines() {
 /// Waits also on a pipe that the parent process has made non-blocking.
 fn write_all(mut rest: &[u8]) -> io::Result<()> {
     while !rest.is_empty() {
-        // In pieces, so that a slow reader of a long message does not count as none.
+        // Small writes show progress, so a slow reader is not taken for a stalled one.
         match io::stderr().write(&rest[..rest.len().min(libc::PIPE_BUF)]) {
             Ok(0) => return Err(ErrorKind::WriteZero.into()),
             Ok(written) => rest = &rest[written..],

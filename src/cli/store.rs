@@ -30,7 +30,7 @@ pub(super) struct StoreAddress {
 }
 
 impl StoreAddress {
-    /// This is not left to clap, whose errors would quote the URL.
+    /// Parsed here because clap's errors would quote the URL, and so its password.
     pub(super) fn backend(&self) -> Result<Backend, String> {
         match &self.store_url_file {
             Some(path) => Ok(Backend::UrlFile(path.clone())),
@@ -71,7 +71,7 @@ impl StoreOptions {
     }
 }
 
-/// People write 0 for "no limit", and it would delete everything.
+/// Refuses 0, which people write for "no limit" and which would delete everything.
 fn age(text: &str) -> Result<Duration, String> {
     let age: Duration = text.parse()?;
     match age < Duration::seconds(1) {
@@ -80,7 +80,7 @@ fn age(text: &str) -> Result<Duration, String> {
     }
 }
 
-/// A bare `500` is surely not meant as bytes.
+/// Refuses a bare `500`, which is unlikely to be meant as bytes.
 fn size(text: &str) -> Result<Size, String> {
     let size: Size = text.parse()?;
     match size.0 < 1 << 20 {

@@ -94,7 +94,7 @@ impl Stored {
     }
 }
 
-/// As kubectl takes it. A file of that name comes first.
+/// Reads `cny/NAME` as kubectl does. An existing file of that name takes precedence.
 fn canary_name(path: &Path) -> Option<&str> {
     let (kind, name) = path.to_str()?.split_once('/')?;
     let kinds = ["cny", "canary", "canary.canaryd.dev"];
@@ -105,7 +105,7 @@ fn canary_name(path: &Path) -> Option<&str> {
         .then_some(name)
 }
 
-/// With the Canaries that they read, and the templates that they stamp.
+/// Fetches and compiles `named`, the Canaries that they read, and the templates that they stamp.
 async fn compile(named: &[Key], cluster: &Reader, tenancy: &Tenancy) -> Result<Catalog, Error> {
     let mut objects: Vec<Value> = Vec::new();
     let (mut wanted, mut asked) = (named.to_vec(), BTreeSet::new());
@@ -141,7 +141,7 @@ async fn compile(named: &[Key], cluster: &Reader, tenancy: &Tenancy) -> Result<C
         );
     }
     let (catalog, mut problems) = Catalog::compile(&documents(&objects));
-    // As in the operator, a fault elsewhere fails only the step that meets it.
+    // As in the operator, an error in another object fails only the step that reads it.
     if named
         .iter()
         .any(|key| !catalog.canaries().any(|own| own == key))

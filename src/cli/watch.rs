@@ -12,11 +12,12 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-/// An editor writes a file in several steps, so a change is over when it has been quiet this long.
+/// An editor writes a file in several steps, so a change is reported after this long without
+/// events.
 const QUIET: Duration = Duration::from_millis(200);
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
-/// The same while a writer has a file open, whose first half may well be a valid spec. Some file
-/// systems never report the close.
+/// The same limits while a writer has a file open, since half a file may be a valid spec. They are
+/// finite because some file systems never report the close.
 const QUIET_WHILE_OPEN: Duration = Duration::from_secs(5);
 const LONGEST_WAIT_WHILE_OPEN: Duration = Duration::from_secs(60);
 
@@ -71,7 +72,7 @@ impl FileWatch {
         self.open.lock().iter().any(has_content)
     }
 
-    /// A watch follows an inode, and a change may have put another behind the same path.
+    /// Watches anew, because a watch follows an inode and the path may now lead to another.
     fn renew(&mut self) {
         if self.paths.is_empty() {
             return;
@@ -106,7 +107,7 @@ impl FileWatch {
                 }
             }
         })?;
-        // The parent, since files are replaced more often than they are written.
+        // Files are more often replaced than written, which only a watch of the parent sees.
         for parent in paths
             .iter()
             .filter_map(|path| path.parent())

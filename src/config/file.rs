@@ -1,4 +1,5 @@
-//! Replaces an output file in one move: a reader, a full disk or a crash never sees half of it.
+//! Replaces an output file atomically, so that no reader, full disk or crash leaves half of it
+//! visible.
 
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
@@ -7,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::results::{Failure, Reason};
 
-/// What a template put into the path may have come from anyone, and must not lead upwards.
+/// A template's value may come from anyone, so it must not add `..` to the path.
 pub(super) fn check_path(rendered: &str, written: &str) -> Result<(), Failure> {
     let climbs = |path: &str| {
         let parts = Path::new(path).components();
@@ -45,7 +46,7 @@ fn write_if_changed(path: &Path, content: &[u8]) -> io::Result<()> {
         io::ErrorKind::AlreadyExists => io::ErrorKind::NotADirectory.into(),
         _ => error,
     })?;
-    // A dot-name, which whoever reads the folder for specs or config passes over.
+    // The name starts with a dot, so that programs which read the folder skip it.
     let mut draft = tempfile::Builder::new()
         .prefix(".canaryd-")
         .permissions(Permissions::from_mode(0o666))
@@ -53,7 +54,7 @@ fn write_if_changed(path: &Path, content: &[u8]) -> io::Result<()> {
     if let Some(existing) = existing {
         draft.as_file().set_permissions(existing.permissions())?;
     }
-    // Through the file itself, whose errors do not name the draft's random path.
+    // Written through the `File`, whose errors do not name the random path.
     draft.as_file_mut().write_all(content)?;
     draft.as_file().sync_all()?;
     draft.persist(&path)?;

@@ -16,7 +16,7 @@ use crate::value::{Value, yaml};
 /// key, which no spec can give.
 pub(crate) const STAMPED: &str = "template";
 
-/// It is kept whole in a Canary's status, and sent to every client at each change.
+/// A flag's value is kept whole in the Canary's status, and sent to every client at each change.
 const LARGEST_FLAG: Size = Size(32 << 10);
 /// The API server's limit.
 const LARGEST_CONFIG_MAP: Size = Size(1 << 20);
@@ -161,7 +161,7 @@ impl Config {
     }
 }
 
-/// Also `{backends: []}`, and the text that an empty list gives through `join`, `tojson` or `toyaml`.
+/// Also true of `{backends: []}`, and of what `join`, `tojson` or `toyaml` make of an empty list.
 fn holds_nothing(value: &Value) -> bool {
     match value {
         Value::Null => true,

@@ -99,7 +99,7 @@ pub(crate) const FAULTS: [Fault; 5] = [
     },
 ];
 
-/// Its notice is always of next week.
+/// The demo's StatusPage, whose notice is always dated next week.
 fn status_page() -> String {
     let next_week = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(7 * 24);
     include_str!("page.yaml").replace("NEXT-WEEK", &next_week.strftime("%F").to_string())

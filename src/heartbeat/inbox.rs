@@ -28,7 +28,7 @@ pub(crate) struct Inbox {
 pub(super) struct State {
     pub(super) storage: Arc<dyn Storage>,
     pub(super) change: Change,
-    /// Calls for a write are numbered. These are the last that was made, tried and saved.
+    /// Write requests are numbered. These are the last that was made, tried and saved.
     pub(super) requested: u64,
     pub(super) tried: u64,
     pub(super) saved: u64,
@@ -94,7 +94,7 @@ impl Inbox {
         is_time
     }
 
-    /// Tells of what is in the storage, which another replica may have written.
+    /// Takes in the stored records, which another replica may have written.
     pub(crate) fn observe(&self, stored: Records) {
         (self.state).send_if_modified(|state| state.change.learn(stored));
     }

@@ -56,8 +56,8 @@ impl Record {
         self.silent_since().duration_since(now) > CLOCK_SKEW
     }
 
-    /// A report whose sender is still waiting is the last, whatever the clocks say. One that is saved
-    /// late gives way to any that another replica has taken since.
+    /// A report whose sender is still waiting becomes the last, whatever the clocks say. One that
+    /// is saved late yields to any that another replica has taken since.
     pub(super) fn take(&mut self, unsaved: &Unsaved, now: Timestamp) {
         let is_newer = |last: &Report| last.at > unsaved.report.at;
         if !unsaved.is_late || !self.last.as_ref().is_some_and(is_newer) || self.is_ahead_of(now) {
@@ -152,7 +152,8 @@ impl Change {
         Some(record)
     }
 
-    /// A watch may deliver a state after a write has given a later one.
+    /// Keeps `stored` if it is newer than what is known, since a watch may deliver a state after a
+    /// write has returned a later one.
     pub(super) fn learn(&mut self, stored: Records) -> bool {
         let is_news = (self.known.as_ref()).is_none_or(|known| known.revision < stored.revision);
         if is_news {

@@ -18,7 +18,7 @@ pub(crate) struct Subscription {
     /// None if the Canary has no inbox on this replica.
     inbox: Option<Arc<Inbox>>,
     seen: Mutex<BTreeMap<String, Option<Record>>>,
-    /// By both clocks, so that it is not put off when the wall clock is set back.
+    /// Kept on both clocks, so that setting the wall clock back does not postpone it.
     expiry: Mutex<Option<(Timestamp, Instant)>>,
 }
 

@@ -24,7 +24,7 @@ impl Token {
 pub(crate) enum Access {
     /// The step is new or edited, and its token is being read.
     Reading,
-    /// The token's source has not answered since then.
+    /// The token could not be read, because its source does not answer.
     Unreachable,
     Open(Token),
     /// The token is missing, forbidden or empty.

@@ -1,5 +1,4 @@
-//! Saves an inbox. One write takes all that has come since the last, so a flood of reports costs no
-//! more than a trickle.
+//! Saves an inbox. Each write takes all reports since the last, so the rate of writes is bounded.
 
 use std::time::Duration;
 
@@ -13,7 +12,7 @@ const PAUSE_AFTER_WRITE: Duration = Duration::from_secs(1);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
 
 impl Inbox {
-    /// It never ends.
+    /// Never returns.
     pub(crate) async fn keep_saving(&self, canary: &Key) {
         let (mut states, mut backoff) = (self.state.subscribe(), Duration::ZERO);
         loop {

@@ -49,13 +49,13 @@ impl Api {
         }
     }
 
-    /// How often to ask for what only a person can fix. No other retry waits longer.
+    /// How often to retry after an error that only a person can fix. No other retry waits longer.
     pub(crate) fn retry_interval(&self) -> Duration {
         let interval = self.connection.retry_interval;
         (interval.unwrap_or(DEFAULT_RETRY_INTERVAL)).max(MIN_RETRY_INTERVAL)
     }
 
-    /// Ask again for each request: the client is replaced when its credentials run out.
+    /// Call this for each request, since the client is replaced when its credentials expire.
     pub(crate) async fn client(&self) -> Result<Client, Error> {
         match self.session.peek() {
             Some(it) if it.expiry.is_none_or(|end| jiff::Timestamp::now() < end) => {

@@ -7,7 +7,7 @@ use super::api::MIN_RETRY_INTERVAL;
 
 /// A session that ends sooner than this is followed by ever longer pauses.
 const STEADY: Duration = Duration::from_secs(10);
-/// For errors that pass by themselves.
+/// The longest pause after an error that clears by itself.
 const MAX_TRANSIENT_PAUSE: Duration = Duration::from_secs(4);
 /// An API server that has just started refuses everything until it has read its roles.
 const RBAC_STARTUP: Duration = Duration::from_secs(10);
@@ -27,7 +27,7 @@ impl Backoff {
         }
     }
 
-    /// The session's outcome as readers should see it, and the pause.
+    /// Returns the session's outcome as readers should see it, and the pause before the next.
     pub(super) fn after(
         &mut self,
         outcome: Result<(), Error>,

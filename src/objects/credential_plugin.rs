@@ -21,8 +21,8 @@ use crate::value::{HIDDEN, Value, yaml};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Gives `user` the plugin's token or certificate, and tells when that runs out. An error ends a
-/// sentence about the plugin.
+/// Sets the plugin's token or certificate on `user`, and returns its expiry. An error is worded to
+/// follow the plugin's name.
 pub(super) async fn log_in(
     plugin: &ExecConfig,
     user: &mut AuthInfo,

@@ -11,8 +11,8 @@ use super::{credential_plugin, oidc};
 /// A token file is read again this often, since its token may be rotated.
 const FILE_LIFETIME: SignedDuration = SignedDuration::from_secs(60);
 
-/// Replaces what runs out by its present value, and tells when to ask again. `files` are the
-/// kubeconfig's.
+/// Replaces expiring credentials with their current value, and returns when to resolve them again.
+/// `files` are the kubeconfig's.
 pub(super) async fn resolve(
     user: &mut AuthInfo,
     files: &[PathBuf],

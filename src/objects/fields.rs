@@ -65,8 +65,8 @@ impl FieldSelector {
         })
     }
 
-    /// A path that none of `objects` has and that is one slip away from one that they do have.
-    /// kubectl would have refused it; taken as absent, it could hide every failed Pod.
+    /// Finds a path that none of `objects` has and that is one typo away from one that they do
+    /// have. kubectl would refuse it, whereas treating it as absent could hide every failed Pod.
     pub(super) fn misspelt<'a>(
         &self,
         objects: impl Iterator<Item = &'a Value> + Clone,
@@ -97,7 +97,7 @@ fn respelt(object: &Value, path: &str) -> Option<String> {
     let mut value = object;
     let mut meant = Vec::new();
     for word in path.split('.') {
-        // Labels and annotations are the user's words, where near ones are not slips.
+        // Users choose label and annotation keys, so a similar key is not a typo.
         let is_free = matches!(meant.last(), Some(&"labels" | &"annotations"));
         let is_near = |key: &&str| {
             key.eq_ignore_ascii_case(word) || (!is_free && strsim::osa_distance(key, word) == 1)

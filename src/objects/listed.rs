@@ -54,8 +54,9 @@ impl Listed {
         self.list(exact).await
     }
 
-    /// Past a few names in one namespace, one list of it is cheaper. Secrets are never read unasked,
-    /// but their metadata is: past one namespace, that of the whole cluster.
+    /// A wider scope that is cheaper to list. After a few names in one namespace, that is the
+    /// namespace, except for Secrets, which are never read unasked. For metadata, it is the cluster
+    /// after one namespace.
     fn wider(&self, scope: &Scope) -> Option<Scope> {
         let mut wider = scope.clone();
         let few = match scope.detail {

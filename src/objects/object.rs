@@ -1,4 +1,5 @@
-//! One stored object: trimmed, sharing memory with its like, and with what was derived from it.
+//! One stored object. It is trimmed, shares memory with similar ones, and caches what is derived
+//! from it.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -24,8 +25,8 @@ pub(crate) struct Object {
 }
 
 impl Object {
-    /// Parts that equal those of `like` share its memory. When all do, the answer is `like` itself,
-    /// so that a relist is no change to readers.
+    /// Parts that equal those of `like` share its memory. If all do, `like` itself is returned, so
+    /// that readers see no change after a relist.
     pub(super) fn new(
         kind: &Kind,
         value: Value,
@@ -82,7 +83,7 @@ impl Object {
         self.cache.lock().clone()?.downcast().ok()
     }
 
-    /// For the answer to a query that set `secret_data`, and no other.
+    /// Only valid in the answer to a query that set `secret_data`.
     pub(crate) fn secret_data(&self) -> Map {
         self.secret_data.clone().unwrap_or_default()
     }

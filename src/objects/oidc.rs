@@ -31,7 +31,7 @@ struct Tokens {
     refresh: String,
 }
 
-/// With when to ask again. No error holds a token.
+/// Returns the ID token and its expiry. No error holds a token.
 pub(super) async fn id_token(
     settings: &HashMap<String, String>,
     files: &[PathBuf],
@@ -65,8 +65,8 @@ fn expiry(token: &str) -> Option<Timestamp> {
     expiry.checked_sub(MARGIN).ok()
 }
 
-/// A provider that rotates refresh tokens takes the old one no more, so kubectl needs the new one.
-/// Only the tokens' own text changes.
+/// Saves rotated tokens in the kubeconfig, because the old refresh token no longer works for
+/// kubectl either. Only the tokens' own text changes.
 fn write_back(old: &Tokens, new: &Tokens, files: &[PathBuf]) {
     let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-._~+/=".contains(letter);
     if old.refresh == new.refresh {
@@ -100,7 +100,8 @@ fn write_back(old: &Tokens, new: &Tokens, files: &[PathBuf]) {
     }
 }
 
-/// In one move, so that a full disk or a reader at the same moment never meets half a kubeconfig.
+/// Replaces the file atomically, so that a full disk or a concurrent reader never sees half a
+/// kubeconfig.
 fn replace_file(path: &std::path::Path, text: &str) -> std::io::Result<()> {
     let path = path.canonicalize()?;
     let permissions = std::fs::metadata(&path)?.permissions();

@@ -137,7 +137,8 @@ impl Reads {
                     return;
                 }
             }
-            // Other objects of a kind may change all the time: looking takes a small share of it.
+            // Unrelated objects may change constantly, so comparing is limited to about 5% of the
+            // time.
             let pause = (started.elapsed() * 20).clamp(LEAST_PAUSE, Duration::from_secs(5));
             tokio::time::sleep(pause).await;
             signals.fired().await;

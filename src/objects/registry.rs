@@ -16,7 +16,8 @@ const MAX_SIBLINGS_IN_NAMESPACE: usize = 8;
 /// The same for selectors over the whole cluster, each of which may match nearly every object.
 const MAX_CLUSTER_SELECTORS: usize = 3;
 const MAX_SIBLINGS: usize = 16;
-/// Where RBAC refuses a shared watch. It is by namespace, so a tenant can use up only its own.
+/// The limit when RBAC refuses a shared watch. It is per namespace, so a tenant can exhaust only
+/// its own.
 const MAX_IN_NAMESPACE: usize = 1_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -99,7 +100,7 @@ impl Registry {
     }
 }
 
-/// Counts of the watches that run beside a scope.
+/// Counts of the running watches that are related to a scope.
 #[derive(Default)]
 struct Load {
     in_namespace: usize,

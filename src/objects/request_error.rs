@@ -6,7 +6,7 @@ use super::Error;
 use super::scope::Scope;
 
 pub(super) enum RequestError {
-    /// With the server's own words.
+    /// Holds the status and the server's message.
     Refused(StatusCode, String),
     Other(Error),
 }

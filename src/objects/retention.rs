@@ -36,8 +36,8 @@ impl Retention {
         }
     }
 
-    /// `known` is the object's last state, `like` what it may share memory with, and `size` that
-    /// of its JSON.
+    /// `known` is the object's last state, `like` an object that it may share memory with, and
+    /// `size` the length of its JSON.
     pub(super) fn store(
         &self,
         scope: &Scope,

@@ -19,7 +19,8 @@ pub(super) type Signal = watch::Receiver<State>;
 pub(crate) struct Signals(Mutex<Vec<Signal>>);
 
 impl Signals {
-    /// Tells whether it was new. Of two for one source the older stays, as it has missed less.
+    /// Adds `signal`, and tells whether it was new. An older signal of the same source is kept,
+    /// since it has seen more changes.
     pub(super) fn hold(&self, signal: &Signal) -> bool {
         let mut held = self.0.lock();
         let is_new = !held.iter().any(|other| other.same_channel(signal));

@@ -23,8 +23,8 @@ use super::wire::{self, EventType};
 use super::{Api, Error, Metadata, off_thread};
 use crate::spec::Key;
 
-/// The API server sends a bookmark about once a minute. Past this the connection may be dead with
-/// no word of it, and opening it again costs no list.
+/// The API server sends a bookmark about once a minute. After a longer silence the connection may
+/// be dead, and reopening it needs no relist.
 const LONGEST_SILENCE: Duration = Duration::from_secs(90);
 /// How long the table still counts as current without a watch: one of several API servers going
 /// away is no outage.
@@ -82,7 +82,7 @@ impl Watch {
         pending
     }
 
-    /// Never ends.
+    /// Never returns.
     pub(super) async fn run(&self, api: &Api, scope: &Scope) {
         let mut reflector = Reflector {
             watch: self,

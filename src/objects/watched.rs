@@ -19,7 +19,7 @@ use super::{Selection, Signals, Spelling, in_bulk};
 
 /// How long a watch outlives its last reader, so that an edited Canary finds it still there.
 const LINGER: Duration = Duration::from_secs(20);
-/// Lists at a time that fetch the objects behind stubs.
+/// How many lists may fetch the objects behind stubs at once.
 const MAX_FETCHES: usize = 16;
 const NAMESPACES_AT_ONCE: usize = 8;
 
@@ -179,7 +179,7 @@ impl Watched {
         }
     }
 
-    /// Discovers again whenever a CRD changes or, where RBAC hides CRDs, at intervals.
+    /// Repeats discovery whenever a CRD changes or, if RBAC hides CRDs, at intervals.
     async fn follow_kinds(&self, watch: &Watch) {
         // Discovery shows a new CRD a little later than the watch does.
         const SETTLING: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(3)];

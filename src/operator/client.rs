@@ -76,7 +76,7 @@ impl Resource {
             .map_or("", |(group, _)| group);
         let (subresource, verbs) = match verb {
             Verb::PatchStatus => ("/status", verb.name()),
-            // Whoever adds just the one would be asked for the next at the first change.
+            // All three are named, or the user would be asked for the next one at the first change.
             Verb::Create | Verb::Update | Verb::Delete if self == Resource::CONFIG_MAP => {
                 ("", "create, update, delete")
             }
@@ -120,7 +120,7 @@ pub(crate) enum ApiError {
     /// It may work next time.
     #[error("{0}")]
     Unavailable(String),
-    /// A person has to fix something.
+    /// A retry cannot help until a person fixes something.
     #[error("{0}")]
     Refused(String),
 }
@@ -139,7 +139,7 @@ impl Client {
         }
     }
 
-    /// That of the Pod, or of the kubeconfig's context. It makes no request.
+    /// The namespace of the Pod, or of the kubeconfig's context. It makes no request.
     pub(crate) async fn own_namespace(&self) -> Result<String, String> {
         let client = self.api.client().await.map_err(|error| error.to_string())?;
         Ok(client.default_namespace().to_owned())

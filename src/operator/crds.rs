@@ -123,7 +123,7 @@ pub(crate) const DEFINITIONS: &[Definition] = &[
 ];
 
 impl Definition {
-    /// `canaries.canaryd.dev`
+    /// The CRD's name, such as `canaries.canaryd.dev`.
     pub(crate) fn name(&self) -> String {
         format!("{}.{GROUP}", self.resource.plural)
     }
@@ -172,7 +172,8 @@ impl Definition {
         let mut version = json!({"name": "v1", "served": true, "storage": true, "additionalPrinterColumns": Vec::from_iter(columns)});
         if let Some(status) = self.status {
             root["properties"]["status"] = typed(&status());
-            // An object with no status at all would count as done before the operator had seen it.
+            // Without a status, kstatus would count an object as ready before the operator had seen
+            // it.
             root["properties"]["status"]["default"] = json!({"observedGeneration": -1});
             version["subresources"] = json!({"status": {}});
         }

@@ -1,4 +1,5 @@
-//! The specs that run here. The controllers change the library, and `catch_up` has the scheduler follow.
+//! The specs that run here. The controllers edit the library, and `catch_up` applies it to the
+//! scheduler.
 
 use std::sync::Arc;
 
@@ -29,8 +30,8 @@ impl Engine {
         &mut self.library
     }
 
-    /// For a Canary that does not run here, with its labels unless it is gone. Most often only its
-    /// status has changed, which is nothing to the scheduler.
+    /// Removes a Canary that does not run here. `labels` is None if it was deleted. Usually only
+    /// its status has changed, and the scheduler is then left alone.
     pub(super) fn leave(&mut self, canary: Key, labels: Option<&Value>) {
         self.is_behind |= self.library.leave_canary(canary, labels);
     }

@@ -1,5 +1,5 @@
-//! Kubernetes Events. Each is named after its occasion, so that neither a retry nor a second
-//! replica can record it twice.
+//! Kubernetes Events. Each name is derived from what happened, so that neither a retry nor a second
+//! replica records it twice.
 
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use kube::core::ObjectMeta;
@@ -15,7 +15,7 @@ pub(super) struct Occurrence {
     pub(super) is_warning: bool,
     pub(super) reason: &'static str,
     pub(super) message: String,
-    /// Tells it from others of this object with this reason.
+    /// Distinguishes it from other Events with the same object and reason.
     pub(super) occasion: String,
 }
 

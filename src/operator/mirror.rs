@@ -20,7 +20,7 @@ const BATCH_PAUSE: Duration = Duration::from_millis(20);
 /// Where the operator looks for objects.
 pub(super) struct Sources {
     pub(super) objects: Watched,
-    /// In order, or just `*`.
+    /// Sorted, or just `*`.
     namespaces: Vec<String>,
 }
 
@@ -95,7 +95,7 @@ impl Mirror {
         self.read().get(key).cloned()
     }
 
-    /// Changes wait while this is held.
+    /// Updates are blocked while this is held.
     pub(super) fn read(&self) -> watch::Ref<'_, Contents> {
         self.inner.contents.borrow()
     }
@@ -291,7 +291,7 @@ pub(super) struct Change {
 }
 
 impl Change {
-    /// Whether it is more than one of status.
+    /// Whether more than the status has changed.
     pub(super) fn is_edit(&self) -> bool {
         let both = self.before.as_ref().zip(self.after.as_ref());
         both.is_none_or(|(before, after)| !is_same_spec(before, after))
@@ -306,7 +306,7 @@ pub(super) fn key_of(object: &Value) -> Key {
     Metadata::of(object).key()
 }
 
-/// One that only waits for its finalizers counts as gone.
+/// An object that only waits for its finalizers counts as gone.
 pub(super) fn is_alive(object: &Value) -> bool {
     !Metadata::of(object).is_terminating()
 }

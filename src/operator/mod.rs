@@ -72,7 +72,7 @@ struct Shared {
     heartbeats: Arc<Heartbeats>,
     sources: Sources,
     shard: LabelSelector,
-    /// Those that canaryd has made.
+    /// The ConfigMaps that canaryd has made.
     config_maps: Mirror,
 }
 
@@ -113,8 +113,8 @@ async fn control(
     metrics: &Metrics,
     set_ready: impl Fn(),
 ) -> std::io::Result<()> {
-    // An API server that is starting refuses everything for a moment. Only once it has listed the
-    // Canaries does a refusal mean that an optional kind is not to be had.
+    // A starting API server refuses everything for a moment. A refusal means that an optional kind
+    // is unavailable only once the Canaries have been listed.
     let mut canaries = Canaries::new(shared.clone()).await;
     let mut presets = Presets::new(shared).await;
     let mut role = None;

@@ -20,10 +20,10 @@ use crate::value::Value;
 const TICK: Duration = Duration::from_secs(1);
 const MOST_IN_A_TICK: usize = 20;
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
-/// The API server forgets an Event after an hour, so a lasting incident is told of again.
+/// The API server deletes an Event after an hour, so a long incident is recorded again.
 const REPEAT_SECONDS: i64 = 1800;
 
-/// The last that was said of an open incident.
+/// The last Event that was recorded for an open incident.
 struct Notice {
     incident: Arc<Incident>,
     /// The item that its target came from.
@@ -31,7 +31,7 @@ struct Notice {
     period: i64,
 }
 
-/// Never ends.
+/// Never returns.
 pub(super) async fn run(shared: &Shared) {
     let mut said: HashMap<IncidentId, Notice> = HashMap::new();
     loop {
@@ -43,7 +43,7 @@ pub(super) async fn run(shared: &Shared) {
     }
 }
 
-/// What is cut short by an error, or by the limit, is taken up at the next tick.
+/// Work that an error or the limit leaves undone is resumed at the next tick.
 async fn announce(
     shared: &Shared,
     board: &Board,

@@ -1,4 +1,5 @@
-//! Objects that canaryd makes for an owner. Whatever it did not make, it never touches.
+//! Writes the objects that canaryd makes for an owner. Objects that it did not make are never
+//! changed.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -48,7 +49,7 @@ pub(super) fn owners(changes: &[Change], kind: Resource) -> BTreeSet<Key> {
         .collect()
 }
 
-/// As the API server gives it back, which writes 2.0 as 2.
+/// `value` as the API server would return it, with 2.0 as 2.
 pub(super) fn as_stored(value: &Value) -> Value {
     match value {
         Value::Float(number) if !number.is_finite() => Value::Null,
@@ -88,8 +89,8 @@ impl<'a> Owner<'a> {
         }
     }
 
-    /// Makes the object of `key` as `wanted` would have it, given what is there. `seen` is what
-    /// the mirror shows. Gives the object if it was written.
+    /// Creates or updates the object of `key`. `wanted` gets the existing object, and `seen` is the
+    /// mirror's copy. Returns the object if it was written.
     pub(super) async fn keep(
         &self,
         key: &Key,
@@ -114,7 +115,8 @@ impl<'a> Owner<'a> {
         self.replace(key, &existing, &object).await
     }
 
-    /// Changes nothing but whether one of its objects is deleted with it.
+    /// Updates only the owner reference, which decides whether the object is deleted with its
+    /// owner.
     pub(super) async fn bind(
         &self,
         key: &Key,
@@ -155,7 +157,8 @@ impl<'a> Owner<'a> {
         Ok(true)
     }
 
-    /// A mirror may lag, and may show only what canaryd made.
+    /// Asks the API server if the mirror has nothing, since it may lag and may show only canaryd's
+    /// objects.
     async fn existing(&self, key: &Key, seen: Option<Value>) -> Result<Value, ApiError> {
         match seen {
             Some(seen) => Ok(seen),

@@ -97,7 +97,8 @@ pub(super) async fn run(
         if let Some(served) = &served {
             served.replace(&good.collect());
         }
-        // The gauge is set only once the store has every Canary, so none is taken for missing.
+        // The gauge is set only once the store has every Canary, so none is wrongly reported
+        // missing.
         for key in loaded.keys() {
             match metrics.leader.get() {
                 1 => workers.notify(key),
@@ -151,7 +152,7 @@ impl Controller {
         }
     }
 
-    /// None if the one that it has is to stay.
+    /// None if the written status should stay.
     fn new_status(&self, key: &Key, object: &Value) -> Option<PageStatus> {
         let written: PageStatus = crate::value::from_value(&object["status"]).unwrap_or_default();
         let generation = Metadata::of(object).generation();

@@ -15,24 +15,24 @@ use super::client::ApiError;
 use super::namespace_slots::NamespaceSlots;
 use crate::spec::Key;
 
-/// Reconciles at a time, of any namespaces.
+/// How many reconciles may run at once, from any namespaces.
 const SHARED_SLOTS: usize = 8;
-/// Further ones, of which a namespace can hold only one. A namespace with a long queue, or with
-/// slow writes, therefore cannot hold up the others.
+/// Extra slots, of which a namespace may hold only one. A namespace with a long queue or slow
+/// writes therefore cannot block the others.
 const RESERVED_SLOTS: usize = 16;
 /// Time for the watch to show a write. It also bounds the rate of one object's writes.
 const PAUSE_AFTER_WRITE: Duration = Duration::from_millis(250);
 const MIN_PAUSE: Duration = Duration::from_millis(50);
 const MAX_PAUSE: Duration = Duration::from_secs(4);
 
-/// Whether anything was written.
+/// On success, whether anything was written.
 pub(super) type Outcome = Result<bool, ApiError>;
 
 type Reconcile = dyn Fn(Key) -> BoxFuture<'static, Outcome> + Send + Sync;
 
-/// A refusal is reported in status. Any other error aborts this reconcile, which is then retried.
-/// A write that fails counts as a refusal: while an admission webhook is down, say, the status
-/// could still be written, and would otherwise go on telling of an earlier run.
+/// Separates the errors that are reported in status from those that abort this reconcile, which is
+/// then retried. A failed write is reported too: the status may still be writable, as when an
+/// admission webhook is down, and must not keep showing an earlier run.
 pub(super) fn refusal(outcome: Outcome) -> Result<Result<bool, String>, ApiError> {
     match outcome {
         Err(ApiError::Refused(message) | ApiError::Unavailable(message)) => Ok(Err(message)),
@@ -49,7 +49,7 @@ pub(super) struct Workers {
 
 struct Pool {
     reconcile: Box<Reconcile>,
-    /// For what only a person can fix.
+    /// The pause after an error that only a person can fix.
     retry_interval: Duration,
     shared: Semaphore,
     reserved: Semaphore,

@@ -157,7 +157,7 @@ impl Catalog {
         all
     }
 
-    /// Each plan, told what the others read of it.
+    /// Each plan, with what the other Canaries and refs read of it.
     pub(in crate::engine) fn linked(&self, tenancy: &Tenancy) -> BTreeMap<Key, Arc<Linked>> {
         let mut linked: BTreeMap<Key, Linked> = (self.plans.iter())
             .map(|(key, plan)| {

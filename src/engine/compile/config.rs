@@ -156,7 +156,7 @@ fn check_destinations(
     writers: &mut HashMap<Destination, String>,
     found: &mut Diagnostics,
 ) {
-    // Steps with `when` may well take turns.
+    // Steps with `when` may exclude each other, so they are not checked.
     for step in plan.steps.iter().filter(|step| step.when.is_none()) {
         let Some(config) = &step.config else { continue };
         for (field, destination) in config.destinations(plan) {

@@ -95,7 +95,7 @@ fn note_read(source: &mut Step, path: &[String], reached: &Vocabulary) {
     }
 }
 
-/// What follows from the place that the read stands in.
+/// Adds the demand that follows from where in its step the read stands.
 fn note_use(source: &mut Step, read: &Read, path: &[String], reader: &Step, position: Position) {
     let is_condition = matches!(position, Position::When | Position::Assert);
     let names_the_step = read.path != ["steps"];

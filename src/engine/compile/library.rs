@@ -82,7 +82,8 @@ impl Library {
             .insert(key, plan.ok_or_else(|| compiled.error.unwrap_or_default()));
     }
 
-    /// It is gone or, given its `labels`, runs elsewhere. Tells whether that is news.
+    /// Removes a Canary that was deleted or, if it has `labels`, runs elsewhere. Tells whether
+    /// anything changed.
     pub(crate) fn leave_canary(&mut self, key: Key, labels: Option<&Value>) -> bool {
         let has_run = self.canaries.remove(&key).is_some();
         let earlier = match labels {

@@ -80,13 +80,13 @@ pub(in crate::engine) struct Step {
     pub(in crate::engine) written: Value,
     pub(in crate::engine) action: Template,
     pub(in crate::engine) config: Option<ConfigPlan>,
-    /// Of a step that takes reports. It is also a part of `action`.
+    /// The token of a step that takes reports. It is also a part of `action`.
     pub(in crate::engine) token: Option<Box<Template>>,
     pub(in crate::engine) for_each: Option<Expression>,
     pub(in crate::engine) when: Option<Expression>,
     pub(in crate::engine) asserts: Vec<Assertion>,
     pub(in crate::engine) warn: Warn,
-    /// Those of its targets' states.
+    /// The thresholds of its targets' states.
     pub(in crate::engine) thresholds: Thresholds,
     pub(in crate::engine) target: Option<Template>,
     pub(in crate::engine) labels: Vec<(Arc<str>, Template)>,
@@ -148,7 +148,7 @@ pub(in crate::engine) enum Position {
 }
 
 impl Step {
-    /// Those of a `config` step.
+    /// The params of a `config` step.
     pub(in crate::engine) fn params(&self) -> impl Iterator<Item = &Named> {
         self.config.iter().flat_map(|config| &config.params)
     }
@@ -162,7 +162,8 @@ impl Step {
         read.chain(self.needs.iter().copied())
     }
 
-    /// What is used by all that reads `result`: its assertions with their messages, and its metrics.
+    /// What the templates that may read `result` use: the assertions, their messages and the
+    /// metrics.
     pub(in crate::engine) fn assertion_uses(&self) -> impl Iterator<Item = &Uses> {
         let all = self.asserts.iter().chain(&self.warn.asserts);
         let of_metrics = self.metrics.iter().flat_map(|metric| {
@@ -204,7 +205,7 @@ pub(in crate::engine) struct Dependency {
     pub(in crate::engine) on: Input,
     /// The keys that follow, as far as they are literal.
     pub(in crate::engine) path: Vec<String>,
-    /// By `default(…)` or `is defined`.
+    /// Whether `default(…)` or `is defined` guards the read.
     pub(in crate::engine) guarded: bool,
     pub(in crate::engine) position: Option<Position>,
 }
@@ -228,7 +229,7 @@ pub(in crate::engine) struct CanaryRead {
 pub(in crate::engine) struct Linked {
     pub(in crate::engine) plan: Arc<Plan>,
     pub(in crate::engine) demands: Vec<Demand>,
-    /// Those that its steps may stamp.
+    /// The templates that its steps may stamp.
     pub(in crate::engine) templates: Templates,
 }
 

@@ -1,4 +1,4 @@
-//! Ties each name in a Canary's templates to what it means, and reports those that mean nothing.
+//! Resolves each name in a Canary's templates, and reports the unknown ones.
 
 use std::cell::LazyCell;
 use std::collections::HashMap;
@@ -117,7 +117,7 @@ impl<'a> Names<'a> {
         dependencies
     }
 
-    /// What a path begins with, and the rest of it.
+    /// The inputs that a path starts at, and the rest of the path.
     pub(super) fn inputs<'r>(
         &self,
         read: &'r Read,

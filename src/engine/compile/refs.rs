@@ -1,4 +1,5 @@
-//! Where Canaries meet presets: what the network of refs must know of plans, and plans of it.
+//! Links Canaries and presets: what the network of refs needs from plans, and what plans must keep
+//! for refs.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;

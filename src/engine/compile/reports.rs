@@ -1,4 +1,5 @@
-//! What is asked of a step that takes reports. Its token is worked out with no run, on every replica.
+//! The rules for steps that take heartbeat reports. Their token is resolved without a run, on every
+//! replica.
 
 use std::collections::HashSet;
 
@@ -12,7 +13,7 @@ use crate::value::Value;
 /// Their records must fit in a status.
 const MOST_STEPS: usize = 100;
 
-/// The token of such a step, by itself. None for any other step.
+/// Compiles the step's token on its own. None for a step that takes no reports.
 pub(super) fn token(
     spec: &spec::Step,
     kind: &ActionKind,
@@ -52,7 +53,7 @@ pub(super) fn token(
     Some(Box::new(template))
 }
 
-/// `at` is that of the steps.
+/// `at` is the path of the list of steps.
 pub(super) fn check(steps: &[Option<Step>], params: &[Named], at: &Path, found: &mut Diagnostics) {
     let with_token = |(index, step): (usize, _)| {
         let step: &Step = Option::as_ref(step)?;
@@ -91,13 +92,14 @@ impl Plan {
         self.tokens().next().is_some()
     }
 
-    /// Each after those that it reads.
+    /// The params that the tokens read, each after those that it reads.
     pub(in crate::engine) fn params_of_tokens(&self) -> Vec<&Named> {
         params_read(self.tokens().map(|(_, token)| token), &self.params)
     }
 }
 
-/// To any depth. In `params`, each comes after those that it reads.
+/// The params that `templates` read, directly or not. In `params`, each comes after those that it
+/// reads.
 fn params_read<'a>(
     templates: impl IntoIterator<Item = &'a Template>,
     params: &'a [Named],

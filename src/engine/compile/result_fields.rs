@@ -6,8 +6,8 @@ use crate::action::ActionKind;
 use crate::diagnostic::{Anchor, Diagnostics, Severity, nearest};
 use crate::results::Type;
 
-/// A Canary that ran before this was checked must go on running. So a guarded read only warns, and
-/// under a daemon any other is left to fail its own step.
+/// Canaries that loaded in earlier releases must keep running. So a guarded read only warns, and
+/// under a daemon any other bad read fails just its own step.
 pub(super) fn check(steps: &[Option<Step>], names: &Names, found: &mut Diagnostics) {
     for (index, step) in steps.iter().enumerate() {
         let Some(step) = step else { continue };

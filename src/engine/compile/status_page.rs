@@ -245,7 +245,7 @@ impl Checker<'_> {
         field.items().collect()
     }
 
-    /// What is missing may only have been left out for a fault of its own.
+    /// Reports a missing part, unless it was dropped for an error of its own.
     fn incomplete(&mut self, field: &Field, message: &str) {
         if !self.found.has_errors_under(&field.at) {
             self.found.error(&field.at, message);

@@ -1,4 +1,4 @@
-//! When a Canary runs, and when it rests. Pure: the time is always an argument.
+//! When a Canary runs, and when it is in maintenance. It reads no clock: the time is an argument.
 
 use std::time::Duration;
 

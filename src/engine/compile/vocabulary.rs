@@ -10,7 +10,7 @@ use crate::value::Map;
 #[derive(Clone, Default)]
 pub(in crate::engine) struct Vocabulary {
     words: BTreeSet<String>,
-    /// They write out a whole value, and so read every key.
+    /// The templates serialize a whole value, and so read every key.
     is_everything: bool,
 }
 

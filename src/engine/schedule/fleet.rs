@@ -1,4 +1,4 @@
-//! Feeds the network of presets and refs from the world, and publishes what comes of it.
+//! Fetches the sources that presets and refs read, and publishes the resolved values.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ use crate::value::{Map, Value};
 /// How soon a source that gave no answer is asked again, if nothing tells of a change before.
 const RETRY: Duration = Duration::from_secs(10);
 
-/// The time in which a namespace's budget of work comes back.
+/// The period after which a namespace's work budget is refilled.
 const REFILL: Duration = Duration::from_secs(60);
 
 impl Environment {
@@ -62,14 +62,14 @@ impl Fleet {
         }
     }
 
-    /// Follows the specs for ever.
+    /// Never returns.
     pub(super) async fn keep_resolving(mut self) {
         loop {
             self.turn().await;
         }
     }
 
-    /// Waits for news, and publishes what follows from it. Safe to cancel.
+    /// Waits for a change of the specs or a source, and publishes the result. Safe to cancel.
     pub(super) async fn turn(&mut self) {
         tokio::select! {
             biased;
@@ -158,7 +158,7 @@ async fn follow(
     let (Source::Value(namespace, ..) | Source::Clusters(namespace, _)) = &source else {
         return;
     };
-    // What was read last keeps its watches alive until the next reading holds them.
+    // Holding the last reads keeps their watches alive until the next reads take them over.
     let mut last_reads = None;
     loop {
         let objects = environment.reader_for(namespace);

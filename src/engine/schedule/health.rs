@@ -1,4 +1,4 @@
-//! Whether the scheduler is turning, for those who watch it from another thread.
+//! The scheduler's liveness, which `/healthz` reads from another thread.
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -27,7 +27,7 @@ impl Health {
         }))
     }
 
-    /// It never ends.
+    /// Notes each second that the engine's runtime still runs tasks. Never returns.
     pub(super) async fn keep_beating(self: Arc<Health>) {
         loop {
             *self.last_beat.lock() = Instant::now();

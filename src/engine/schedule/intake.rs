@@ -36,7 +36,8 @@ impl Intake {
         }
     }
 
-    /// For files. It comes before the scheduler is given the same catalog.
+    /// For files. Call this before the scheduler gets the same catalog, since runs read the
+    /// inboxes.
     pub(crate) async fn apply(
         &mut self,
         catalog: &Catalog,
@@ -78,7 +79,7 @@ impl Intake {
         let key = plan.key.clone();
         let (inbox, writer) = match self.open.remove(&key) {
             Some(old) => {
-                // It must not put an old token back.
+                // Wait for the old task to end, or it could restore an old token.
                 old.tokens.abort();
                 old.tokens.await.ok();
                 (old.inbox, old.writer)

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::results::{Changes, Event, Events, Failure, Store};
 use crate::spec::{Key, Kind};
 
-/// It never ends.
+/// Never returns.
 pub(super) async fn canaries(mut events: Events) {
     loop {
         match events.next().await {
@@ -42,7 +42,7 @@ fn log_event(event: &Event) {
     }
 }
 
-/// It never ends.
+/// Never returns.
 pub(super) async fn plugins(store: &Store) {
     let all = &store.plugins;
     let plugin = |key: &Key| all.get(key).map(|one| (one.is_pending, one.failure));
@@ -53,7 +53,7 @@ pub(super) async fn plugins(store: &Store) {
     );
 }
 
-/// `look` tells whether one that is still there is pending, and why it has failed.
+/// `look` gives whether an object is pending and why it failed, or None if it is gone.
 async fn log(
     kind: Kind,
     mut changes: Changes,

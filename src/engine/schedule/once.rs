@@ -12,7 +12,7 @@ use crate::engine::compile::Catalog;
 use crate::engine::run::{Environment, Extent, RunOptions, run};
 use crate::spec::Key;
 
-/// Somebody is waiting for the answer, so even a large step has started everything by then.
+/// A user is waiting, so even a large step starts all its checks within this time.
 const WINDOW: Duration = Duration::from_secs(10);
 
 pub(crate) struct Once<'a> {
@@ -90,7 +90,7 @@ pub(crate) async fn resolve_once(
     }
 }
 
-/// A fleet that knows its clusters, and so which Canaries are read.
+/// A resolver that has listed its clusters, and so knows which Canaries are read.
 async fn wired(catalog: &Catalog, environment: &Arc<Environment>, canaries_run: bool) -> Fleet {
     let mut fleet = Fleet::new(environment.clone(), canaries_run);
     environment.refs.apply(catalog.specs());

@@ -1,5 +1,4 @@
-//! One Canary's life in a daemon: wait, run, and wait again. One task does it all, so its runs
-//! cannot overlap.
+//! Runs one Canary on its schedule. A single task does so, which keeps its runs from overlapping.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -139,7 +138,7 @@ impl Runner {
         };
         drop(state);
         let ran = crash::contain(&self.slot, run(&self.linked, &self.environment, options)).await;
-        // A run that was cancelled in a computation has failed for that, and says nothing.
+        // Cancelling makes a computation fail, so the result of a cancelled run is discarded.
         if let Some((run, inputs)) = ran.filter(|_| !self.cancelled.is_cancelled()) {
             let thresholds = self.thresholds_for(&run);
             self.slot.record(run, thresholds);
@@ -147,7 +146,8 @@ impl Runner {
         }
     }
 
-    /// More runs would see the same report, and on a slow schedule they may be days away.
+    /// A failed heartbeat ignores the thresholds. Further runs would see the same report, and may
+    /// be days away.
     fn thresholds_for(&self, run: &Run) -> Thresholds {
         let plan = &self.linked.plan;
         let mut steps = plan.steps.iter().zip(&run.steps);
@@ -178,7 +178,7 @@ impl Runner {
         inputs.changed(plan, &self.environment).await;
     }
 
-    /// Until a report has come, or is overdue.
+    /// Waits until a heartbeat report arrives or is overdue.
     async fn await_report(&self, earliest: Instant) {
         let Some(reports) = self.inputs.as_ref().and_then(|it| it.reports.as_ref()) else {
             return std::future::pending().await;
@@ -192,7 +192,7 @@ impl Runner {
     }
 }
 
-/// For ever, if there is no time.
+/// Never returns if `time` is None.
 async fn sleep_until(time: Option<Timestamp>) {
     if time.is_none() {
         return std::future::pending().await;

@@ -44,7 +44,7 @@ impl Scheduler {
             tokio::select! {
                 biased;
                 () = log::plugins(&store) => {}
-                // It ends only by a panic, after which every Plugin would stand still unnoticed.
+                // It ends only by a panic, after which Plugins would silently stop updating.
                 _ = resolving => watched.note_crash("the resolver of presets"),
             }
         });

@@ -14,9 +14,9 @@ use crate::value::{Map, Value};
 
 #[derive(Default)]
 pub(super) struct Written {
-    /// All that the Canary has now.
+    /// Every ConfigMap that the Canary now has.
     pub(super) names: Vec<String>,
-    /// Why the first that could not be written could not.
+    /// The first write error.
     pub(super) refusal: Option<String>,
     pub(super) has_written: bool,
 }
@@ -29,7 +29,7 @@ pub(super) async fn write(
 ) -> Result<Written, ApiError> {
     let mut written = Written::default();
     let Some(run) = state.run.as_ref().filter(|_| state.origin == Origin::Here) else {
-        // Until a run here, what the last leader wrote of them stands.
+        // The last leader's report stays until the Canary has run here.
         let refused = status
             .condition("Ready")
             .filter(|ready| ready.reason == "OutputRefused");
@@ -65,7 +65,8 @@ pub(super) async fn write(
 }
 
 impl Written {
-    /// Tells whether it worked. One refusal holds up neither the other ConfigMaps nor the status.
+    /// Records a write, and tells whether it worked. A refusal blocks neither the other ConfigMaps
+    /// nor the status.
     fn note(&mut self, outcome: Outcome) -> Result<bool, ApiError> {
         let outcome = refusal(outcome)?;
         self.has_written |= outcome == Ok(true);
@@ -75,7 +76,8 @@ impl Written {
     }
 }
 
-/// Several steps may each give keys of one ConfigMap. Of two for one key, a stale one gives way.
+/// Several steps may each give keys of one ConfigMap. If two give the same key, a fresh output
+/// beats a stale one.
 fn wanted(run: &Run) -> BTreeMap<Key, Value> {
     let mut outputs: Vec<_> = run.steps.iter().flat_map(|step| &step.outputs).collect();
     outputs.sort_by_key(|output| !output.stale);

@@ -9,7 +9,7 @@ use crate::results::{self, Origin, Standing, State, StepResult, TargetState, tex
 const MOST_FAILURES: usize = 20;
 const LARGEST_VALUE: usize = 32 << 10;
 
-/// `refusal` tells why an output could not be written.
+/// `refusal` is the reason why an output could not be written.
 pub(super) fn status(
     state: &State,
     holdings: &[Holding],
@@ -55,8 +55,8 @@ pub(super) fn status(
     status
 }
 
-/// A verdict on an earlier generation says nothing of this one. Maintenance is waited out, since
-/// a gate must not open on a spec that has never run.
+/// A verdict on an earlier generation does not apply to this one. A new spec stays pending during
+/// maintenance, since a deployment gate must not pass on a spec that has never run.
 fn standing(state: &State) -> Standing {
     let is_switched_off = state.suspended && state.next_run.is_none();
     match state.standing() {

@@ -26,7 +26,7 @@ const WRITES_AT_ONCE: usize = 8;
 const TENANTS_PAUSE: Duration = Duration::from_millis(50);
 const MOST_CONFLICTS: u32 = 8;
 
-/// Those that cannot be read count as none, and are replaced.
+/// The records in a Canary's status. Unreadable ones count as none, and are replaced.
 pub(super) fn of(canary: &Value) -> Records {
     let stored = canary["status"].get(FIELD);
     stored
@@ -49,7 +49,7 @@ impl StatusWriter {
         }
     }
 
-    /// For this generation of the Canary.
+    /// The storage for this generation of the Canary.
     pub(super) fn storage(self: &Arc<Self>, canary: &Value) -> Arc<dyn Storage> {
         let (key, metadata) = (key_of(canary), Metadata::of(canary));
         let is_tenant = !self.shared.environment.tenancy.trusts(&key.namespace);

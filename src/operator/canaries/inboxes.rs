@@ -20,7 +20,7 @@ pub(super) struct Inboxes {
     shared: Arc<Shared>,
     intake: Intake,
     writer: Arc<StatusWriter>,
-    /// Each as it was when it was compiled.
+    /// Each Canary as it was when it was compiled.
     loaded: HashMap<Key, Value>,
     quota: Quota,
 }
@@ -75,7 +75,8 @@ impl Inboxes {
     }
 }
 
-/// Told without compiling it. One whose last such step is gone still has records to remove.
+/// Decided without compiling. A Canary whose last heartbeat step is gone still has records to
+/// remove.
 fn needs_inbox(canary: &Value) -> bool {
     let steps = match &canary["spec"] {
         steps @ Value::List(_) => steps.items(),

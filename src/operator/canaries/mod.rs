@@ -1,5 +1,5 @@
-//! Keeps the scheduler and the store in step with the cluster's Canaries. Those of its shard the
-//! leader runs; every other Canary is in the store as its status tells of it.
+//! Keeps the scheduler and the store in step with the cluster's Canaries. The leader runs those of
+//! its shard. Every other Canary's state is restored from its status.
 
 mod config_maps;
 mod debounce;
@@ -39,7 +39,7 @@ use report::Reporter;
 use templates::Templates;
 
 const RUN_AT: &str = "canaryd.dev/run-at";
-/// A first run that ends this soon needs no status before its own, which halves the writes.
+/// A first run that ends within this time gets no `pending` status first, which halves the writes.
 const QUICK_RUN: Duration = Duration::from_millis(500);
 
 pub(super) struct Canaries {

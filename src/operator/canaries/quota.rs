@@ -7,7 +7,8 @@ use crate::load;
 use crate::spec::{Key, Kind, Size};
 use crate::value::Value;
 
-/// What a Canary takes beyond the size of an ordinary one. A ResourceQuota bounds the number of those.
+/// The bytes by which a Canary exceeds an ordinary one. A ResourceQuota can bound the ordinary
+/// ones.
 pub(super) fn weight(canary: &Value) -> usize {
     const ORDINARY: usize = 64 << 10;
     load::footprint_of(Kind::Canary, canary).saturating_sub(ORDINARY)

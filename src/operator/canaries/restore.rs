@@ -16,11 +16,12 @@ use crate::results::{
 };
 use crate::value::{Map, Value};
 
-/// Gives the incidents that its targets are in.
+/// Fills `state` from the Canary's status, and returns the incidents that its targets are in.
 pub(super) fn restore(state: &mut State, canary: &Value, origin: Origin) -> Vec<Holding> {
     let status = Status::of(canary);
     let mut edition = edition_of(canary);
-    // An heir goes on from what the last leader saw. Any other replica shows the spec that there is.
+    // A new leader continues from the generation that the last one saw. Other replicas show the
+    // current one.
     if origin == Origin::Inherited {
         edition.generation = status.observed_generation;
     }

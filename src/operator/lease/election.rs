@@ -98,7 +98,7 @@ impl Election {
         holder.filter(|holder| !holder.is_empty())
     }
 
-    /// By the duration that its holder wrote, which may not be this replica's.
+    /// Uses the duration that the holder wrote, which may differ from this replica's.
     pub(super) fn has_expired(&self) -> bool {
         let seconds = (self.lease.spec.as_ref()).and_then(|spec| spec.lease_duration_seconds);
         let duration = seconds.map_or(self.timing.duration, |seconds| {

@@ -97,8 +97,8 @@ impl<C: LeaseClient> LeaderElector<C> {
         }
     }
 
-    /// Has it tell whether this replica is a standby that has not read the Lease for a whole renew
-    /// deadline. What it knows of the Canaries is then out of date.
+    /// Sets `is_cut_off` while this replica is a standby that has not read the Lease for a whole
+    /// renew deadline. Its view of the Canaries is then out of date.
     pub(crate) fn reporting_to(self, is_cut_off: watch::Sender<bool>) -> LeaderElector<C> {
         LeaderElector { is_cut_off, ..self }
     }
@@ -211,7 +211,8 @@ impl<C: LeaseClient> LeaderElector<C> {
         Ok(true)
     }
 
-    /// Stands by if another replica holds the Lease, and tells whether that one's time still runs.
+    /// Becomes a standby if another replica holds the Lease, and tells whether that hold is still
+    /// valid.
     fn must_wait(&self, election: &Election) -> bool {
         let is_shared = election
             .lease()

@@ -20,7 +20,7 @@ impl LeaseName {
         }
     }
 
-    /// One that stays the same whichever of the two names is held.
+    /// The name that keys the history. It is the same whichever of the two Leases is held.
     pub(crate) fn of_history(&self) -> &str {
         self.unique.as_ref().unwrap_or(&self.primary)
     }

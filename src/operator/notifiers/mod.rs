@@ -55,7 +55,7 @@ pub(super) async fn run(
     lease: String,
 ) -> std::io::Result<()> {
     let mirror = shared.sources.mirror(Resource::NOTIFIER);
-    // A refusal is no list. Taken for one, it would delete what the store has for each Notifier.
+    // A refusal must not count as an empty list, which would delete each Notifier's stored state.
     mirror
         .wait_for(|contents| contents.is_settled() && contents.has_list())
         .await;

@@ -125,7 +125,7 @@ impl NotifierStatus {
     }
 }
 
-/// Each has enough to say that it has ended, and to find out whether it has.
+/// Shortens each incident to what is needed to detect its end and to announce it.
 fn announced(incidents: &[Summary]) -> Vec<serde_json::Map<String, serde_json::Value>> {
     let mut room = ROOM_FOR_ANNOUNCED;
     let fit = |incident: &Summary| {

@@ -23,17 +23,18 @@ pub(super) struct Lists {
 pub(super) struct Loaded {
     pub(super) catalog: Catalog,
     pub(super) presets: BTreeMap<Key, Source>,
-    /// Those written by hand.
+    /// The Plugins that users wrote, as opposed to those of presets.
     pub(super) plugins: BTreeMap<Key, Source>,
 }
 
 pub(super) struct Source {
     pub(super) object: Value,
-    /// It is of this shard.
+    /// Whether it belongs to this shard.
     is_own: bool,
     /// Why it does not load.
     pub(super) error: Option<String>,
-    /// Why it was kept from the engine: a list that it needs is unknown, which is not empty.
+    /// The error of a list that it needs. It is then kept from the engine, which would take the
+    /// list for empty.
     pub(super) obstacle: Option<String>,
 }
 

@@ -1,5 +1,5 @@
-//! Hands the cluster's presets, Plugins and clusters to the engine, and has what it resolves
-//! written. Every leader resolves them all, so that a ref can cross shards, and writes its own.
+//! Gives the cluster's presets, Plugins and clusters to the engine, and writes what it resolves.
+//! Every leader resolves all of them, so that a ref can cross shards, but writes only its own.
 
 mod loaded;
 mod plugin;
@@ -228,7 +228,7 @@ impl Presets {
     }
 }
 
-/// No change at all means that a list has been given or refused.
+/// An empty batch means that a list has arrived or was refused, which counts as an edit.
 fn is_edited(changes: &[Change], is_spec: impl Fn(&Value) -> bool) -> bool {
     changes.is_empty()
         || changes

@@ -21,7 +21,7 @@ use crate::value::{Value, from_value, yaml};
 const FLUX_WATCH: (&str, &str) = ("reconcile.fluxcd.io/watch", "Enabled");
 
 pub(super) async fn write(writer: Arc<Writer>, presets: Workers, key: Key) -> Outcome {
-    // In this order, the state is no older than the specs that it is taken to be of.
+    // Reading in this order keeps the state at least as new as the specs.
     let loaded = writer.resolved.lock().clone();
     let state = writer.shared.environment.store.plugins.get(&key);
     let reconcile = Reconcile {
@@ -107,7 +107,8 @@ impl Reconcile<'_> {
             .await
     }
 
-    /// A Plugin that has never had good values is not made: its preset's status tells why.
+    /// Writes a preset's Plugin. One that has never resolved is not created, and the preset's
+    /// status says why.
     async fn give(&self, preset: &Value, state: &PluginState, does_load: bool) -> Outcome {
         let store = &self.writer.shared.environment.store.plugins;
         let retain = store
@@ -155,7 +156,7 @@ impl Reconcile<'_> {
             (Some(error), ..) => conditions.stalled(error),
             (_, Some(failure), _) => conditions.ready(false, "Unresolved", &failure.message),
             (.., Err(refusal)) => conditions.ready(false, "OutputRefused", refusal),
-            // After a restart, what the last leader found stands until there is an answer.
+            // After a restart, the last leader's status stays until there is an answer.
             _ if state.is_pending && written.observed_generation == generation => return Ok(false),
             _ if state.is_pending => {
                 conditions.reconciling("Pending", "an option waits for a first answer")

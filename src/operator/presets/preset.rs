@@ -34,7 +34,7 @@ pub(super) async fn write(writer: Arc<Writer>, key: Key) -> Outcome {
         generation,
     };
     let tally = tally(&writer, &key);
-    // While Plugins are being written, only a new generation or a first failure is worth telling.
+    // While Plugins are being written, only a new generation or a first failure is reported.
     let is_seen = written.observed_generation == generation;
     let is_known_to_fail = is_seen
         && written

@@ -124,8 +124,8 @@ impl Webhook {
         mutation
     }
 
-    /// Not from a watch: a configuration is often applied a moment before its Pods, and a Pod that
-    /// missed it would go without for life.
+    /// Asks the API server and not a watch. A configuration is often applied just before its Pods,
+    /// and a Pod that missed it would never get its variables.
     async fn read(&self, namespace: &str, name: &str) -> Result<Configuration, String> {
         if name_fault(name).is_some() {
             return Err("that is not the name of an object in the Pod's own namespace".into());

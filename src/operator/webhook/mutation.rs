@@ -1,4 +1,4 @@
-//! A Pod and its configurations in, a JSON patch out. No I/O.
+//! Makes the JSON patch for a Pod from its configurations. No I/O.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use crate::spec::{FeatureFlagInProcessConfiguration as Configuration, FlagCache,
 const ANNOTATION: &str = "canaryd.dev/inprocessconfiguration";
 /// Providers differ in which of each pair they read.
 const SYNONYMS: [[&str; 2]; 2] = [["PORT", "SYNC_PORT"], ["RESOLVER", "SOURCE_RESOLVER"]];
-/// Containers and variables multiply. etcd would not store a Pod with much more than this.
+/// The patch grows as containers times variables, and etcd would not store much more than this.
 const MOST_BYTES_ADDED: usize = 1 << 20;
 
 /// Where the operator serves its own flags.
@@ -197,7 +197,7 @@ fn standard(
     namespace: &str,
     defaults: &Defaults,
 ) -> [(&'static str, Option<String>); 9] {
-    // An empty path is still a path to some providers, so it takes back an earlier one instead.
+    // Some providers take an empty path for a path, so an empty value unsets an earlier one.
     let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
     let host = given(&merged.host);
     let tls = merged.tls.unwrap_or(defaults.tls && host.is_none());
