@@ -4,7 +4,7 @@ use clap::{Args, ValueEnum};
 use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
 
-use super::options::{Common, OutputOption};
+use super::options::{GlobalOptions, OutputOption};
 use super::store::StoreAddress;
 use super::{Error, Outcome, output, stderr};
 use crate::history::Database;
@@ -41,7 +41,7 @@ enum Format {
     Json,
 }
 
-pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
+pub(super) async fn run(arguments: Arguments, global: &GlobalOptions) -> Result<Outcome, Error> {
     let Arguments {
         address,
         from,
@@ -63,7 +63,7 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
         canary,
     }
     .question(jiff::Timestamp::now())?;
-    let database = Database::new(backend, common.net()?, Handle::current());
+    let database = Database::new(backend, global.net()?, Handle::current());
     let read = move || {
         let report = Report::new(&database, None, question);
         report.map_err(|error| format!("cannot read {}: {error}", database.backend))

@@ -4,7 +4,7 @@ use clap::Args;
 use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
-use super::options::{Common, OutputOption};
+use super::options::{GlobalOptions, OutputOption};
 use super::{Error, Outcome, run, validate};
 use crate::load::{Document, Input};
 use crate::spec::{API_VERSION, Duration};
@@ -31,7 +31,7 @@ pub(super) struct Arguments {
     output: OutputOption<run::Format>,
 }
 
-pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
+pub(super) async fn run(arguments: Arguments, global: &GlobalOptions) -> Result<Outcome, Error> {
     let check = Check::of(&arguments.url, arguments.insecure)?;
     let canary = |password| check.canary(arguments.timeout, password);
     let documents = Vec::from_iter(Document::from_object(canary(Password::Written)));
@@ -43,7 +43,7 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
         return super::print(yaml::to_string(&canary(Password::FromEnvironment)).as_bytes());
     }
     let arguments = run::Arguments::traced(arguments.output);
-    run::run_catalog(catalog, Tenancy::default(), &arguments, common).await
+    run::run_catalog(catalog, Tenancy::default(), &arguments, global).await
 }
 
 struct Check {

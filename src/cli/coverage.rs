@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
 
-use super::options::{Common, ObjectSource, OutputOption, parse_namespace};
+use super::options::{GlobalOptions, ObjectSource, OutputOption, parse_namespace};
 use super::{Error, Outcome, output, stderr, validate};
 use crate::budget::Limits;
 use crate::engine::{Catalog, Compiled, Environment, Extent, Library, Once, run_once};
@@ -43,13 +43,13 @@ enum Format {
     Json,
 }
 
-pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
+pub(super) async fn run(arguments: Arguments, global: &GlobalOptions) -> Result<Outcome, Error> {
     let objects = arguments.source.snapshot()?;
     let (reader, store) = (
         Reader::new(objects.clone(), "", true),
         Arc::new(Store::default()),
     );
-    let tenancy = arguments.tenancy(common.settings().run_limits);
+    let tenancy = arguments.tenancy(global.settings().run_limits);
     let catalog = match arguments.paths.as_slice() {
         [] => canaries_of_cluster(&reader, &tenancy).await?,
         paths => validate::load(paths)?.0,
@@ -57,11 +57,11 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
     // This comes first, since its lists also serve most of the Canaries' lookups.
     let inventory = Inventory::of(arguments.namespace.as_deref().unwrap_or("*"), &reader).await;
     let environment = Environment::new(
-        common.net()?,
+        global.net()?,
         objects,
         store.clone(),
         tenancy,
-        common.settings(),
+        global.settings(),
     );
     let running = catalog.canaries().filter(|key| !catalog.is_suspended(key));
     let running = Vec::from_iter(running.cloned());

@@ -12,11 +12,11 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::options::Common;
+use super::listener_runtime::ListenerRuntime;
+use super::options::GlobalOptions;
 use super::probe::ProbeOptions;
 use super::public::PublicListener;
-use super::server::Server;
-use super::site::Place;
+use super::site::SiteOptions;
 use super::store::StoreOptions;
 use super::{Error, process, stderr};
 use crate::engine::{Environment, Health};
@@ -35,7 +35,7 @@ use crate::publish::routes::{self, Published, Token};
 use crate::results::Store;
 
 #[derive(Args, Clone, Default)]
-struct Protection {
+struct SecurityOptions {
     /// A file with a bearer token that every route but /healthz and /readyz then needs
     #[arg(long, env = "CANARYD_AUTH_TOKEN_FILE", value_name = "FILE")]
     auth_token_file: Option<PathBuf>,
@@ -68,7 +68,7 @@ pub(super) struct Daemon {
     /// The address of every listener, for the deny list.
     pub(super) listeners: Vec<SocketAddr>,
     pub(super) public: Option<PublicListener>,
-    server: Server,
+    runtime: ListenerRuntime,
     prober: Option<Arc<Prober>>,
     token: Option<Arc<Token>>,
     identity: Option<Arc<Identity>>,
@@ -81,9 +81,9 @@ pub(super) struct Daemon {
 #[derive(Args, Clone, Default)]
 pub(super) struct DaemonOptions {
     #[command(flatten)]
-    protection: Protection,
+    security: SecurityOptions,
     #[command(flatten)]
-    place: Place,
+    site_options: SiteOptions,
     #[command(flatten)]
     store: StoreOptions,
     #[command(flatten)]
@@ -92,8 +92,8 @@ pub(super) struct DaemonOptions {
 
 impl DaemonOptions {
     /// Whether anyone who can connect could use `/probe`.
-    pub(super) fn has_open_prober(&self) -> bool {
-        self.probe.blackbox_config.is_some() && self.protection.auth_token_file.is_none()
+    pub(super) fn has_unauthenticated_prober(&self) -> bool {
+        self.probe.blackbox_config.is_some() && self.security.auth_token_file.is_none()
     }
 }
 
@@ -106,14 +106,14 @@ impl Daemon {
         net: &Net,
     ) -> Result<Daemon, Error> {
         let DaemonOptions {
-            protection,
-            place,
+            security,
+            site_options,
             store,
             probe,
         } = options;
         let backend = store.address.backend()?;
-        let token = protection.auth_token_file.map(Token::load).transpose()?;
-        let pair = protection.tls_cert.zip(protection.tls_key);
+        let token = security.auth_token_file.map(Token::load).transpose()?;
+        let pair = security.tls_cert.zip(security.tls_key);
         let identity = pair
             .map(|(cert, key)| Identity::load(cert, key))
             .transpose()?;
@@ -122,8 +122,8 @@ impl Daemon {
         let health = Health::new().map_err(std::io::Error::other)?;
         let watched = health.clone();
         let metrics = Metrics::new(&health.lag, &stderr::DROPPED, Handle::current().metrics());
-        let site = place.site(&url, address);
-        let server = Server::start("routes", 64)?;
+        let site = site_options.site(&url, address);
+        let runtime = ListenerRuntime::start("routes", 64)?;
         let (source, retention) = (
             Source {
                 lease,
@@ -131,7 +131,7 @@ impl Daemon {
             },
             store.retention(&backend),
         );
-        let database = Database::new(backend, net.clone(), server.handle.clone());
+        let database = Database::new(backend, net.clone(), runtime.handle.clone());
         let history = spawn_blocking(move || History::open(database, source, retention));
         let published = Arc::new(Published {
             store: Arc::new(Store::default()),
@@ -157,7 +157,7 @@ impl Daemon {
                 runtime: Box::new(move || prober.runtime()),
             });
         }
-        server.handle.spawn(listener.serve(routes));
+        runtime.handle.spawn(listener.serve(routes));
         tracing::info!(url, "listening");
         Ok(Daemon {
             published,
@@ -167,7 +167,7 @@ impl Daemon {
             url,
             listeners: vec![address],
             public: None,
-            server,
+            runtime,
             prober,
             token,
             identity,
@@ -218,9 +218,9 @@ impl Daemon {
         Ok(listener)
     }
 
-    pub(super) fn start_probing(&self, net: Net, common: &Common) {
+    pub(super) fn start_probing(&self, net: Net, global: &GlobalOptions) {
         if let Some(prober) = &self.prober {
-            super::probe::start(prober, net, common);
+            super::probe::start(prober, net, global);
         }
     }
 
@@ -236,7 +236,7 @@ impl Daemon {
     }
 
     /// Starts the history, which records only while this replica leads.
-    pub(super) fn keep_history(&self) -> std::io::Result<()> {
+    pub(super) fn start_history(&self) -> std::io::Result<()> {
         let (published, leader) = (&self.published, self.published.metrics.leader.clone());
         published.history.start(Feeds {
             store: published.store.clone(),
@@ -246,7 +246,7 @@ impl Daemon {
     }
 
     /// Starts the notifications, which are sent only while this replica leads.
-    pub(super) fn send_notifications(&self, environment: Arc<Environment>) {
+    pub(super) fn start_notifications(&self, environment: Arc<Environment>) {
         let (published, leader) = (&self.published, self.published.metrics.leader.clone());
         let sending = tokio::spawn(published.notifications.clone().run(notify::Feeds {
             incidents: published.incidents.clone(),
@@ -279,7 +279,7 @@ impl Daemon {
 
     /// Runs `task` on the runtime of the routes.
     pub(super) fn spawn(&self, task: impl Future<Output: Send> + Send + 'static) {
-        self.server.handle.spawn(task);
+        self.runtime.handle.spawn(task);
     }
 
     pub(super) fn set_ready(&self) {

@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use clap::Args;
 use tokio::task::spawn_blocking;
 
-use super::options::{Common, ObjectSource, has_colour};
+use super::options::{GlobalOptions, ObjectSource, has_colour};
 use super::public::PublicOptions;
 use super::serve::{self, Serving};
 use super::{Error, Outcome, output, run, stderr};
@@ -29,31 +29,31 @@ pub(super) struct Arguments {
     listen: SocketAddr,
 }
 
-pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
+pub(super) async fn run(arguments: Arguments, global: &GlobalOptions) -> Result<Outcome, Error> {
     let world = World::start().await;
     let world = world.map_err(|error| format!("cannot start the demo: {error}"))?;
-    let mut common = common.clone();
-    common.resolver = Some(world.name_server);
-    common.ca_file = Some(world.ca_file.clone());
+    let mut global = global.clone();
+    global.resolver = Some(world.name_server);
+    global.ca_file = Some(world.ca_file.clone());
     if arguments.once {
-        once(&world, &common).await
+        once(&world, &global).await
     } else {
-        until_stopped(&world, arguments.listen, &common).await
+        until_stopped(&world, arguments.listen, &global).await
     }
 }
 
-async fn once(world: &World, common: &Common) -> Result<Outcome, Error> {
+async fn once(world: &World, global: &GlobalOptions) -> Result<Outcome, Error> {
     let mut arguments = run::Arguments::default();
     arguments.source = objects(world);
     let (catalog, _) = super::validate::load(std::slice::from_ref(&world.spec))?;
-    let round = run::results(catalog, Default::default(), &arguments, common).await?;
+    let round = run::run_rounds(catalog, Default::default(), &arguments, global).await?;
     Ok(report(&round.store)?)
 }
 
 async fn until_stopped(
     world: &World,
     listen: SocketAddr,
-    common: &Common,
+    global: &GlobalOptions,
 ) -> Result<Outcome, Error> {
     let arguments = serve::Arguments {
         paths: vec![world.spec.clone()],
@@ -67,7 +67,7 @@ async fn until_stopped(
         },
         source: objects(world),
     };
-    let serving = Serving::start(arguments, common).await?;
+    let serving = Serving::start(arguments, global).await?;
     let (published, url) = (serving.daemon.published.clone(), serving.daemon.url.clone());
     let public = serving.daemon.public.as_ref().map(|it| it.address);
     let introduce = async {
@@ -125,7 +125,7 @@ async fn await_first_runs(store: &Store) {
 /// Prints the results and which faults they show. It passes when they show just the planted ones.
 fn report(store: &Store) -> io::Result<Outcome> {
     let (states, unresolved) = (&store.snapshot(), store.plugins.failures());
-    output::failures(&unresolved);
+    output::print_failures(&unresolved);
     let mut unexplained = unresolved.len();
     let mut problems = Vec::new();
     for state in states {

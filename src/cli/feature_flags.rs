@@ -13,7 +13,7 @@ use crate::publish::flags::Start;
 use crate::publish::listener::Identity;
 
 #[derive(Args)]
-pub(super) struct FeatureFlags {
+pub(super) struct FeatureFlagOptions {
     /// Serve verdicts and config values to OpenFeature's flagd providers at this address
     #[arg(long, env = "CANARYD_FLAGS_LISTEN", value_name = "IP:PORT")]
     flags_listen: Option<SocketAddr>,
@@ -41,7 +41,7 @@ pub(super) struct FeatureFlags {
     webhook_key: Option<PathBuf>,
 }
 
-impl FeatureFlags {
+impl FeatureFlagOptions {
     pub(super) fn serve(&self, daemon: &mut Daemon, client: &Arc<Client>) -> Result<(), Error> {
         if let Some(listen) = self.flags_listen {
             daemon.serve_flags(listen, Start::Warm)?;

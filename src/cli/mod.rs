@@ -2,6 +2,7 @@
 
 mod availability;
 mod check;
+mod cluster_canaries;
 mod coverage;
 mod crds;
 mod daemon;
@@ -11,6 +12,7 @@ mod heartbeats;
 mod import;
 mod interrupt;
 mod limits;
+mod listener_runtime;
 mod notify;
 mod operator;
 mod options;
@@ -22,11 +24,9 @@ mod reload;
 mod render;
 mod run;
 mod serve;
-mod server;
 mod site;
 mod stderr;
 mod store;
-mod stored;
 mod validate;
 mod watch;
 
@@ -47,7 +47,7 @@ pub(crate) struct Cli {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
-    common: options::Common,
+    global: options::GlobalOptions,
 }
 
 #[derive(Subcommand)]
@@ -130,9 +130,9 @@ impl Cli {
             writeln!(std::io::stderr(), "{}", Error::System(error)).ok();
             return ExitCode::from(2);
         }
-        self.common.start_logging();
+        self.global.start_logging();
         process::log_panics();
-        let must_be_read = match &self.command {
+        let stderr_is_output = match &self.command {
             Command::Validate(_) | Command::Import(_) | Command::Check(_) => true,
             Command::Run(arguments) => arguments.verbose,
             _ => false,
@@ -143,7 +143,7 @@ impl Cli {
         }
         // Problems and traces are the command's output, so they wait for a slow reader. A log does
         // not.
-        match must_be_read || matches!(outcome, Err(Error::Spec(_))) {
+        match stderr_is_output || matches!(outcome, Err(Error::Spec(_))) {
             true => stderr::drain(),
             false => stderr::flush(),
         }
@@ -159,7 +159,7 @@ impl Cli {
         let runtime = runtime("engine").build()?;
         let outcome = runtime.block_on(async {
             process::survive_file_size_limit()?;
-            self.command.execute(&self.common).await
+            self.command.execute(&self.global).await
         });
         // A read that hangs on a blocking thread must not keep the process alive. Tasks get a moment
         // to be dropped, which ends a credential plugin that still runs.
@@ -169,20 +169,20 @@ impl Cli {
 }
 
 impl Command {
-    async fn execute(self, common: &options::Common) -> Result<Outcome, Error> {
+    async fn execute(self, global: &options::GlobalOptions) -> Result<Outcome, Error> {
         match self {
-            Command::Run(arguments) => run::run(*arguments, common).await,
-            Command::Check(arguments) => check::run(arguments, common).await,
-            Command::Serve(arguments) => serve::run(*arguments, common).await,
-            Command::Operator(arguments) => operator::run(*arguments, common).await,
+            Command::Run(arguments) => run::run(*arguments, global).await,
+            Command::Check(arguments) => check::run(arguments, global).await,
+            Command::Serve(arguments) => serve::run(*arguments, global).await,
+            Command::Operator(arguments) => operator::run(*arguments, global).await,
             Command::Crds(arguments) => crds::run(&arguments),
             Command::Validate(arguments) => validate::run(&arguments),
-            Command::Notify(arguments) => notify::run(arguments, common).await,
-            Command::Coverage(arguments) => coverage::run(arguments, common).await,
-            Command::Availability(arguments) => availability::run(arguments, common).await,
-            Command::Render(arguments) => render::run(arguments, common).await,
+            Command::Notify(arguments) => notify::run(arguments, global).await,
+            Command::Coverage(arguments) => coverage::run(arguments, global).await,
+            Command::Availability(arguments) => availability::run(arguments, global).await,
+            Command::Render(arguments) => render::run(arguments, global).await,
             Command::Import(arguments) => import::run(&arguments),
-            Command::Demo(arguments) => demo::run(arguments, common).await,
+            Command::Demo(arguments) => demo::run(arguments, global).await,
             Command::Schema => print(format!("{:#}\n", crate::load::editor_schema()).as_bytes()),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

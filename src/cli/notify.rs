@@ -7,8 +7,8 @@ use std::sync::Arc;
 use clap::Args;
 use futures::{StreamExt, stream};
 
-use super::options::{Common, ObjectSource, is_named, parse_namespace};
-use super::site::Place;
+use super::options::{GlobalOptions, ObjectSource, is_named, parse_namespace};
+use super::site::SiteOptions;
 use super::{Error, Outcome, output, validate};
 use crate::budget::Limits;
 use crate::diagnostic::suggestion;
@@ -17,7 +17,7 @@ use crate::net::DenyList;
 use crate::notify::send_test;
 use crate::tenancy::Tenancy;
 
-const AT_ONCE: usize = 8;
+const MAX_CONCURRENT_SENDS: usize = 8;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -31,25 +31,25 @@ pub(super) struct Arguments {
     #[arg(long, env = "CANARYD_TRUSTED_NAMESPACE", value_name = "NAME", value_delimiter = ',', value_parser = parse_namespace)]
     trusted_namespace: Vec<String>,
     #[command(flatten)]
-    place: Place,
+    site_options: SiteOptions,
     #[command(flatten)]
     source: ObjectSource,
 }
 
-pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
+pub(super) async fn run(arguments: Arguments, global: &GlobalOptions) -> Result<Outcome, Error> {
     let (catalog, _) = validate::load(&arguments.paths)?;
     let chosen = choose(&catalog.notifiers, &arguments.notifier)?;
     let objects = arguments.source.snapshot()?;
-    let settings = common.settings();
+    let settings = global.settings();
     let tenancy = tenancy(&chosen, &arguments.trusted_namespace, settings.run_limits);
-    let environment = Environment::new(common.net()?, objects, Arc::default(), tenancy, settings);
+    let environment = Environment::new(global.net()?, objects, Arc::default(), tenancy, settings);
     let site = arguments
-        .place
+        .site_options
         .site("http://127.0.0.1:9711", ([127, 0, 0, 1], 9711).into());
     let send = |plan| send_test(plan, &site, &environment);
     let mut answers = stream::iter(chosen.iter().copied())
         .map(send)
-        .buffered(AT_ONCE)
+        .buffered(MAX_CONCURRENT_SENDS)
         .zip(stream::iter(&chosen));
     let mut outcome = Outcome::Passed;
     while let Some((answer, plan)) = answers.next().await {

@@ -8,9 +8,11 @@ use std::sync::Arc;
 use clap::Args;
 
 use super::daemon::{Daemon, DaemonOptions, stop_signal};
-use super::feature_flags::FeatureFlags;
+use super::feature_flags::FeatureFlagOptions;
 use super::limits::NamespaceLimits;
-use super::options::{Cluster, Common, Ranges, deny_list, parse_name, parse_namespace, ranges};
+use super::options::{
+    ClusterOptions, GlobalOptions, Ranges, deny_list, parse_name, parse_namespace, ranges,
+};
 use super::public::PublicOptions;
 use super::{Error, Outcome};
 use crate::engine::Environment;
@@ -86,16 +88,16 @@ pub(super) struct Arguments {
     #[command(flatten)]
     daemon: DaemonOptions,
     #[command(flatten)]
-    flags: FeatureFlags,
+    flags: FeatureFlagOptions,
     #[command(flatten)]
     public: PublicOptions,
     #[command(flatten)]
-    cluster: Cluster,
+    cluster: ClusterOptions,
 }
 
-pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
+pub(super) async fn run(arguments: Arguments, global: &GlobalOptions) -> Result<Outcome, Error> {
     let timing = arguments.lease_timing()?;
-    if arguments.daemon.has_open_prober() {
+    if arguments.daemon.has_unauthenticated_prober() {
         let why = "any Pod could have a module's credentials sent to itself";
         return Err(
             format!("on the operator, --blackbox-config needs --auth-token-file: {why}").into(),
@@ -104,7 +106,7 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
     let stop = stop_signal()?;
     let client = Arc::new(Client::new(arguments.cluster.connection()));
     let own_namespace = client.own_namespace().await?;
-    let net = common.net()?;
+    let net = global.net()?;
     let lease_namespace = arguments.lease_namespace.as_ref().unwrap_or(&own_namespace);
     let lease = format!("{lease_namespace}/{}", arguments.lease_name().of_history());
     let mut daemon = Daemon::start(arguments.listen, arguments.daemon.clone(), lease, &net).await?;
@@ -135,7 +137,7 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
             Arc::new(objects.clone()),
             store,
             tenancy,
-            common.settings(),
+            global.settings(),
         ),
         objects,
         incidents: daemon.published.incidents.clone(),
@@ -150,10 +152,10 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
         pages: daemon.public.as_ref().map(|it| it.pages.clone()),
     };
     let environment = operator.environment.clone();
-    daemon.start_probing(probe_net, common);
+    daemon.start_probing(probe_net, global);
     daemon.track_incidents(environment.clone());
-    daemon.keep_history()?;
-    daemon.send_notifications(environment.clone());
+    daemon.start_history()?;
+    daemon.start_notifications(environment.clone());
     let ended = tokio::select! {
         ended = operator.run(&elector, || daemon.set_ready()) => ended,
         () = stop => Ok(()),

@@ -22,7 +22,7 @@ use crate::spec::{Key, NameServer, name_fault};
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Options of every command")]
-pub(super) struct Common {
+pub(super) struct GlobalOptions {
     /// The name server for Canaries that name none [default: the system's]
     #[arg(
         long,
@@ -81,7 +81,7 @@ enum LogFormat {
     Json,
 }
 
-impl Common {
+impl GlobalOptions {
     pub(super) fn start_logging(&self) {
         let level = match self.log_level {
             LogLevel::Error => Level::ERROR,
@@ -145,7 +145,7 @@ pub(super) fn has_colour(stream: &impl IsTerminal) -> bool {
 }
 
 #[derive(Args, Clone, Default)]
-pub(super) struct Cluster {
+pub(super) struct ClusterOptions {
     /// The kubeconfig file [default: as kubectl finds it, or the Pod's service account]
     #[arg(long, env = "CANARYD_KUBECONFIG", value_name = "FILE")]
     pub(super) kubeconfig: Option<PathBuf>,
@@ -157,7 +157,7 @@ pub(super) struct Cluster {
     kube_retry_interval: Option<crate::spec::Duration>,
 }
 
-impl Cluster {
+impl ClusterOptions {
     pub(super) fn connection(&self) -> Connection {
         Connection {
             kubeconfig: self.kubeconfig.clone(),
@@ -174,7 +174,7 @@ pub(super) struct ObjectSource {
     #[arg(long, env = "CANARYD_OBJECTS", value_name = "PATH")]
     pub(super) objects: Vec<PathBuf>,
     #[command(flatten)]
-    pub(super) cluster: Cluster,
+    pub(super) cluster: ClusterOptions,
 }
 
 impl ObjectSource {

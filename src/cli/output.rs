@@ -17,7 +17,7 @@ pub(super) fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) ->
     }
 }
 
-pub(super) fn log(problems: &[Problem]) {
+pub(super) fn log_problems(problems: &[Problem]) {
     for problem in problems {
         match problem.is_error() {
             true => tracing::error!("{}", problem.summary()),
@@ -26,14 +26,14 @@ pub(super) fn log(problems: &[Problem]) {
     }
 }
 
-pub(super) fn failures(failures: &[Failure]) {
+pub(super) fn print_failures(failures: &[Failure]) {
     for failure in failures {
         stderr::print(format_args!("canaryd: {}", failure.message));
     }
 }
 
 /// Warns of failing Canaries that ran only because another reads them, since no report shows them.
-pub(super) fn unreported(states: &[State]) {
+pub(super) fn warn_of_unreported(states: &[State]) {
     for state in states {
         if let Some(first) = state.run.as_ref().and_then(|run| run.first_failure()) {
             let (canary, step, target, cause) =

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use clap::Args;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::options::Common;
+use super::options::GlobalOptions;
 use super::watch::FileWatch;
 use super::{Error, output, process};
 use crate::engine::Environment;
@@ -17,8 +17,8 @@ use crate::spec::Duration;
 use crate::tenancy::Tenancy;
 
 /// Each probe takes memory, even while it hangs.
-const MOST_IN_FLIGHT: u64 = 10_000;
-const USUAL_OFFSET: std::time::Duration = std::time::Duration::from_millis(500);
+const MAX_IN_FLIGHT: u64 = 10_000;
+const DEFAULT_OFFSET: std::time::Duration = std::time::Duration::from_millis(500);
 
 #[derive(Args, Clone, Default)]
 pub(super) struct ProbeOptions {
@@ -46,12 +46,15 @@ impl ProbeOptions {
             FileWatch::new(std::slice::from_ref(&file)),
             signal(SignalKind::hangup())?,
         );
-        let offset = self.blackbox_timeout_offset.map_or(USUAL_OFFSET, |it| it.0);
+        let offset = self
+            .blackbox_timeout_offset
+            .map_or(DEFAULT_OFFSET, |it| it.0);
         // Fewer than the listener's connections, so that a probe is refused before another is cut off.
-        let most = MOST_IN_FLIGHT.min(process::descriptor_limit() / 6) as usize;
-        let prober =
-            Arc::new(Prober::new(file, offset, most, metrics).map_err(std::io::Error::other)?);
-        output::log(&prober.reload().map_err(Error::Spec)?);
+        let max_in_flight = MAX_IN_FLIGHT.min(process::descriptor_limit() / 6) as usize;
+        let prober = Arc::new(
+            Prober::new(file, offset, max_in_flight, metrics).map_err(std::io::Error::other)?,
+        );
+        output::log_problems(&prober.reload().map_err(Error::Spec)?);
         let reloaded = prober.clone();
         tokio::spawn(async move {
             loop {
@@ -68,7 +71,7 @@ impl ProbeOptions {
 
 /// The modules get an engine of their own. They are the admin's, whichever namespaces are trusted,
 /// and read no objects.
-pub(super) fn start(prober: &Prober, net: Net, common: &Common) {
+pub(super) fn start(prober: &Prober, net: Net, global: &GlobalOptions) {
     let (objects, net) = (
         crate::objects::manifests(Default::default()),
         net.used_by("probe"),
@@ -78,7 +81,7 @@ pub(super) fn start(prober: &Prober, net: Net, common: &Common) {
         objects,
         Arc::default(),
         Tenancy::default(),
-        common.settings(),
+        global.settings(),
     );
     prober.start(environment, net);
 }

@@ -7,7 +7,7 @@ use axum::Router;
 use clap::Args;
 use tokio::sync::watch;
 
-use super::server::Server;
+use super::listener_runtime::ListenerRuntime;
 use super::{Error, process};
 use crate::engine::StatusPages;
 use crate::publish::listener::Listener;
@@ -16,7 +16,7 @@ use crate::publish::routes::Published;
 use crate::spec::{Key, name_fault, namespace_fault};
 
 /// Anyone may connect, and each connection takes memory.
-const MOST_CONNECTIONS: u64 = 1024;
+const MAX_CONNECTIONS: u64 = 1024;
 
 #[derive(Args, Clone, Default)]
 pub(super) struct PublicOptions {
@@ -67,7 +67,7 @@ impl PublicOptions {
 pub(super) struct PublicListener {
     pub(super) pages: Arc<Pages>,
     pub(super) address: SocketAddr,
-    _server: Server,
+    _runtime: ListenerRuntime,
 }
 
 impl PublicListener {
@@ -80,8 +80,8 @@ impl PublicListener {
         published: &Arc<Published>,
         is_cut_off: &watch::Sender<bool>,
     ) -> Result<PublicListener, Error> {
-        let most_connections = MOST_CONNECTIONS.min(process::descriptor_limit() / 10);
-        let listener = Listener::bind(listen, None, most_connections)?;
+        let max_connections = MAX_CONNECTIONS.min(process::descriptor_limit() / 10);
+        let listener = Listener::bind(listen, None, max_connections)?;
         tracing::info!(url = listener.url()?, "serving public pages");
         let (address, pages) = (listener.address()?, Arc::<Pages>::default());
         let router = public::router(
@@ -90,12 +90,12 @@ impl PublicListener {
             published.clone(),
             is_cut_off.subscribe(),
         );
-        let server = Server::start("public", 2)?;
-        server.handle.spawn(listener.serve(router.merge(reports)));
+        let runtime = ListenerRuntime::start("public", 2)?;
+        runtime.handle.spawn(listener.serve(router.merge(reports)));
         Ok(PublicListener {
             pages,
             address,
-            _server: server,
+            _runtime: runtime,
         })
     }
 }

@@ -61,16 +61,16 @@ pub(super) fn reload(paths: &[PathBuf], last_good: &[Document]) -> Reloaded {
     let (mut problems, nothing_found): (Vec<_>, Vec<_>) = std::mem::take(&mut input.problems)
         .into_iter()
         .partition(|problem| problem.file.is_some());
-    problems.extend(emptied(&input, last_good));
-    let mut bad = BadPlaces::default();
+    problems.extend(emptied_file_errors(&input, last_good));
+    let mut invalid = InvalidPaths::default();
     // Reverting one file can break another that reads it, so this repeats until nothing changes.
     let (catalog, documents) = loop {
-        let has_grown = bad.add(&problems);
-        let documents = combine(&input.documents, last_good, &bad);
+        let has_grown = invalid.add(&problems);
+        let documents = combine(&input.documents, last_good, &invalid);
         let (catalog, found) = Catalog::compile(&documents);
         let is_good = !found.iter().any(Problem::is_error);
         let is_stuck = !has_grown
-            && (found.iter()).all(|it| !it.is_error() || bad.contains(it.file.as_deref()));
+            && (found.iter()).all(|it| !it.is_error() || invalid.contains(it.file.as_deref()));
         problems.extend(found);
         if is_good {
             break (catalog, documents);
@@ -93,7 +93,7 @@ pub(super) fn reload(paths: &[PathBuf], last_good: &[Document]) -> Reloaded {
         first.or_insert_with(|| problem.summary().into());
     }
     let error_of = |document: &Document| {
-        let error = places(document).find_map(|place| first_errors.get(&place))?;
+        let error = enclosing_paths(document).find_map(|path| first_errors.get(&path))?;
         Some(((document.kind, document.key.clone()), error.clone()))
     };
     let errors = (documents.iter().chain(&input.documents))
@@ -110,7 +110,7 @@ pub(super) fn reload(paths: &[PathBuf], last_good: &[Document]) -> Reloaded {
 
 /// An error for each file that has lost all its documents, unless they have moved to another.
 /// That is what a failed `generate > spec.yaml` leaves, and its Canaries must not vanish.
-fn emptied(input: &load::Input, last_good: &[Document]) -> Vec<Problem> {
+fn emptied_file_errors(input: &load::Input, last_good: &[Document]) -> Vec<Problem> {
     let present = BTreeSet::from_iter(input.documents.iter().map(|it| (it.kind, &it.key)));
     let lost = (last_good.iter()).filter(|it| !present.contains(&(it.kind, &it.key)));
     let files = BTreeSet::from_iter(lost.filter_map(|document| document.file.as_ref()));
@@ -123,13 +123,13 @@ fn emptied(input: &load::Input, last_good: &[Document]) -> Vec<Problem> {
 
 /// The files and folders that have errors.
 #[derive(Default)]
-struct BadPlaces {
+struct InvalidPaths {
     paths: BTreeSet<Arc<Path>>,
     /// An error concerns the input as a whole.
     everywhere: bool,
 }
 
-impl BadPlaces {
+impl InvalidPaths {
     /// Adds the paths of the errors, and tells whether any is new.
     fn add(&mut self, problems: &[Problem]) -> bool {
         let before = (self.paths.len(), self.everywhere);
@@ -140,14 +140,15 @@ impl BadPlaces {
         before != (self.paths.len(), self.everywhere)
     }
 
-    fn contains(&self, place: Option<&Path>) -> bool {
-        place.map_or(self.everywhere, |path| self.paths.contains(path))
+    fn contains(&self, path: Option<&Path>) -> bool {
+        path.map_or(self.everywhere, |path| self.paths.contains(path))
     }
 }
 
 /// The new documents of good files, and the old ones of bad files that have not moved elsewhere.
-fn combine(new: &[Document], old: &[Document], bad: &BadPlaces) -> Vec<Document> {
-    let is_bad = |document: &&Document| places(document).any(|place| bad.contains(place));
+fn combine(new: &[Document], old: &[Document], invalid: &InvalidPaths) -> Vec<Document> {
+    let is_bad =
+        |document: &&Document| enclosing_paths(document).any(|path| invalid.contains(path));
     let mut seen = BTreeSet::new();
     (new.iter().filter(|document| !is_bad(document)))
         .chain(old.iter().filter(is_bad))
@@ -158,7 +159,7 @@ fn combine(new: &[Document], old: &[Document], bad: &BadPlaces) -> Vec<Document>
 
 /// The paths whose errors affect a document: its file, each folder above, and None for the whole
 /// input.
-fn places(document: &Document) -> impl Iterator<Item = Option<&Path>> {
+fn enclosing_paths(document: &Document) -> impl Iterator<Item = Option<&Path>> {
     let paths = document.file.iter().flat_map(|file| file.ancestors());
     paths.map(Some).chain([None])
 }

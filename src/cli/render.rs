@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 
 use super::interrupt::Interrupt;
-use super::options::{Common, ObjectSource, is_named};
+use super::options::{GlobalOptions, ObjectSource, is_named};
 use super::{Error, Outcome, output, validate};
 use crate::diagnostic::suggestion;
 use crate::engine::{Environment, resolve_once};
@@ -45,13 +45,13 @@ enum Format {
     Json,
 }
 
-pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
+pub(super) async fn run(arguments: Arguments, global: &GlobalOptions) -> Result<Outcome, Error> {
     let (catalog, _) = validate::load(&arguments.paths)?;
     if !catalog.has_plugins() {
         return Err("there is no PluginPreset or Plugin to render".into());
     }
     let objects = arguments.source.snapshot()?;
-    let (net, settings) = (common.net()?, common.settings());
+    let (net, settings) = (global.net()?, global.settings());
     let environment = Environment::new(
         net,
         objects,
@@ -71,8 +71,8 @@ pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome
             plugins.failures()
         }
     };
-    output::unreported(&environment.store.snapshot());
-    output::failures(&failures);
+    output::warn_of_unreported(&environment.store.snapshot());
+    output::print_failures(&failures);
     Ok(Outcome::passed_if(failures.is_empty()))
 }
 

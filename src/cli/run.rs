@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use clap::{Args, ValueEnum};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::cluster_canaries::ClusterCanaryOptions;
 use super::interrupt::Interrupt;
-use super::options::{Common, ObjectSource, OutputOption, has_colour, is_named};
-use super::stored::Stored;
+use super::options::{GlobalOptions, ObjectSource, OutputOption, has_colour, is_named};
 use super::{Error, Outcome, output, stderr, validate};
 use crate::diagnostic::suggestion;
 use crate::engine::{Catalog, Environment, Extent, Focus, Once, Settings, run_once};
@@ -63,7 +63,7 @@ pub(super) struct Arguments {
     #[command(flatten)]
     pub(super) source: ObjectSource,
     #[command(flatten)]
-    stored: Stored,
+    cluster_canaries: ClusterCanaryOptions,
 }
 
 impl Arguments {
@@ -122,33 +122,37 @@ impl Round {
     }
 }
 
-pub(super) async fn run(mut arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
-    let limits = common.settings().run_limits;
-    let Some(fetched) = (arguments
-        .stored
-        .fetch(&arguments.paths, &arguments.source, limits))
-    .await?
+pub(super) async fn run(
+    mut arguments: Arguments,
+    global: &GlobalOptions,
+) -> Result<Outcome, Error> {
+    let limits = global.settings().run_limits;
+    let Some(fetched) =
+        (arguments
+            .cluster_canaries
+            .fetch(&arguments.paths, &arguments.source, limits))
+        .await?
     else {
         let (catalog, _) = validate::load(&arguments.paths)?;
-        return run_catalog(catalog, Tenancy::default(), &arguments, common).await;
+        return run_catalog(catalog, Tenancy::default(), &arguments, global).await;
     };
     arguments.canary = fetched.named.iter().map(Key::to_string).collect();
-    run_catalog(fetched.catalog, fetched.tenancy, &arguments, common).await
+    run_catalog(fetched.catalog, fetched.tenancy, &arguments, global).await
 }
 
 pub(super) async fn run_catalog(
     catalog: Catalog,
     tenancy: Tenancy,
     arguments: &Arguments,
-    common: &Common,
+    global: &GlobalOptions,
 ) -> Result<Outcome, Error> {
     let is_restricted = tenancy.deny_list().is_some();
-    let round = results(catalog, tenancy, arguments, common).await?;
+    let round = run_rounds(catalog, tenancy, arguments, global).await?;
     print(&round, arguments)?;
-    output::unreported(&round.others);
-    output::failures(&round.unresolved);
+    output::warn_of_unreported(&round.others);
+    output::print_failures(&round.unresolved);
     if is_restricted && round.has_failed_with(Reason::Forbidden) {
-        arguments.stored.advise_on_refusal();
+        arguments.cluster_canaries.suggest_trust();
     }
     Ok(Outcome::passed_if(round.passes()))
 }
@@ -162,21 +166,21 @@ fn print(round: &Round, arguments: &Arguments) -> std::io::Result<()> {
     })
 }
 
-pub(super) async fn results(
+pub(super) async fn run_rounds(
     mut catalog: Catalog,
     tenancy: Tenancy,
     arguments: &Arguments,
-    common: &Common,
+    global: &GlobalOptions,
 ) -> Result<Round, Error> {
     for param in &arguments.param {
         let (name, text) = param.split_once('=').ok_or("--param takes NAME=VALUE")?;
         catalog.set_param(name, text)?;
     }
     let chosen = choose(&catalog, &arguments.canary)?;
-    let (net, manifests) = (common.net()?, arguments.source.manifests()?);
+    let (net, manifests) = (global.net()?, arguments.source.manifests()?);
     let store = Arc::new(Store::default());
     let deadline = Instant::now() + arguments.wait.unwrap_or_default().0;
-    let mut last_said = String::new();
+    let mut last_logged = String::new();
     let focus = focus(&catalog, &chosen, arguments)?;
     let mut interrupt = Interrupt::new(catalog.cleans_up())?;
     loop {
@@ -193,7 +197,7 @@ pub(super) async fn results(
             Settings {
                 tracer: arguments.verbose.then_some(stderr::print::<String>),
                 focus: focus.clone(),
-                ..common.settings()
+                ..global.settings()
             },
         );
         let once = Once {
@@ -204,7 +208,7 @@ pub(super) async fn results(
                 false => Extent::All,
             },
         };
-        let judges_plugins = once.plugins;
+        let resolves_plugins = once.plugins;
         let running = async {
             tokio::select! {
                 () = run_once(&catalog, once, &environment) => {}
@@ -215,7 +219,7 @@ pub(super) async fn results(
         let is_asked = |state: &State| arguments.canary.is_empty() || chosen.contains(&state.key);
         let (states, others) = store.snapshot().into_iter().partition(is_asked);
         let mut unresolved = store.plugins.failures();
-        unresolved.retain(|_| judges_plugins);
+        unresolved.retain(|_| resolves_plugins);
         let round = Round {
             states,
             others,
@@ -244,7 +248,7 @@ pub(super) async fn results(
             _ if left.is_zero() => return Ok(round),
             _ => {}
         }
-        say_what_is_awaited(&round.states, &mut last_said);
+        log_first_failure(&round.states, &mut last_logged);
         interrupt.sleep(left.min(PAUSE_BETWEEN_ROUNDS)).await?;
     }
 }
@@ -314,7 +318,7 @@ async fn show_progress(environment: &Environment) {
     }
 }
 
-fn say_what_is_awaited(states: &[State], last_said: &mut String) {
+fn log_first_failure(states: &[State], last_logged: &mut String) {
     let failure = states
         .iter()
         .find_map(|state| Some((&state.key, state.run.as_ref()?.first_failure()?)));
@@ -323,8 +327,8 @@ fn say_what_is_awaited(states: &[State], last_said: &mut String) {
         "waiting for {key}, step {}: {}: {}",
         first.step, first.target, first.message
     );
-    if line != *last_said {
+    if line != *last_logged {
         tracing::info!("{line}");
-        *last_said = line;
+        *last_logged = line;
     }
 }

@@ -12,7 +12,7 @@ use tokio::task::spawn_blocking;
 
 use super::daemon::{Daemon, DaemonOptions, stop_signal};
 use super::heartbeats::StoredHeartbeats;
-use super::options::{Common, ObjectSource, Ranges, deny_list, ranges};
+use super::options::{GlobalOptions, ObjectSource, Ranges, deny_list, ranges};
 use super::public::PublicOptions;
 use super::watch::FileWatch;
 use super::{Error, Outcome, output, reload, validate};
@@ -55,32 +55,32 @@ pub(super) struct Arguments {
 
 impl Arguments {
     /// The arguments with which `canaryd run` repeats these checks from any folder.
-    fn for_run(&self, common: &Common) -> Vec<String> {
-        let whole = |path: &PathBuf| match std::path::absolute(path) {
-            Ok(whole) if !reload::is_stdin(path) => whole.display().to_string(),
+    fn run_arguments(&self, global: &GlobalOptions) -> Vec<String> {
+        let absolute = |path: &PathBuf| match std::path::absolute(path) {
+            Ok(absolute) if !reload::is_stdin(path) => absolute.display().to_string(),
             _ => path.display().to_string(),
         };
         let (objects, cluster) = (self.source.objects.iter(), &self.source.cluster);
         let options = [
-            ("--kubeconfig", cluster.kubeconfig.as_ref().map(whole)),
+            ("--kubeconfig", cluster.kubeconfig.as_ref().map(absolute)),
             ("--context", cluster.context.clone()),
-            ("--resolver", common.resolver.map(|it| it.to_string())),
-            ("--ca-file", common.ca_file.as_ref().map(whole)),
+            ("--resolver", global.resolver.map(|it| it.to_string())),
+            ("--ca-file", global.ca_file.as_ref().map(absolute)),
         ];
         let options = objects
-            .map(|path| ("--objects", Some(whole(path))))
+            .map(|path| ("--objects", Some(absolute(path))))
             .chain(options);
         let options = options.filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
         self.paths
             .iter()
-            .map(whole)
+            .map(absolute)
             .chain(options.flatten())
             .collect()
     }
 }
 
-pub(super) async fn run(arguments: Arguments, common: &Common) -> Result<Outcome, Error> {
-    Serving::start(arguments, common)
+pub(super) async fn run(arguments: Arguments, global: &GlobalOptions) -> Result<Outcome, Error> {
+    Serving::start(arguments, global)
         .await?
         .until_stopped()
         .await
@@ -112,13 +112,16 @@ struct Triggers {
 }
 
 impl Serving {
-    pub(super) async fn start(arguments: Arguments, common: &Common) -> Result<Serving, Error> {
+    pub(super) async fn start(
+        arguments: Arguments,
+        global: &GlobalOptions,
+    ) -> Result<Serving, Error> {
         // Watching begins before reading, so that no edit falls between the two.
         let (specs, objects) = (
             FileWatch::new(&arguments.paths),
             FileWatch::new(&arguments.source.objects),
         );
-        let (catalog, documents) = validate::load_leniently(&arguments.paths)?;
+        let (catalog, documents) = validate::load_for_daemon(&arguments.paths)?;
         let read = arguments.source.read()?;
         let has_manifests = !arguments.source.objects.is_empty();
         let manifests = has_manifests.then(|| objects::manifests(read.objects));
@@ -132,7 +135,7 @@ impl Serving {
             Some(manifests) => manifests.clone(),
             None => objects::watched(arguments.source.cluster.connection()),
         };
-        let (net, file_arguments) = (common.net()?, arguments.for_run(common));
+        let (net, file_arguments) = (global.net()?, arguments.run_arguments(global));
         let mut daemon =
             Daemon::start(arguments.listen, arguments.daemon, String::new(), &net).await?;
         daemon
@@ -148,19 +151,19 @@ impl Serving {
             true => net.clone(),
             false => net.denying(deny_list(&arguments.deny_network, &daemon.listeners)),
         };
-        daemon.start_probing(probe_net, common);
+        daemon.start_probing(probe_net, global);
         let environment = Environment::new(
             net,
             objects,
             daemon.published.store.clone(),
             Tenancy::default(),
-            common.settings(),
+            global.settings(),
         );
         daemon.track_incidents(environment.clone());
         let published = &daemon.published;
         (published.history).restore(catalog.canaries(), &published.store, &published.incidents);
-        daemon.keep_history()?;
-        daemon.send_notifications(environment.clone());
+        daemon.start_history()?;
+        daemon.start_notifications(environment.clone());
         let mut heartbeats = StoredHeartbeats::new(&daemon, environment.clone());
         heartbeats.apply(&catalog).await;
         let mut scheduler = Scheduler::new(environment.clone(), daemon.health.clone());
@@ -233,7 +236,7 @@ impl Serving {
     async fn reload_specs(&mut self) -> std::io::Result<()> {
         let (paths, last_good) = (self.paths.clone(), self.documents.clone());
         let reloaded = spawn_blocking(move || reload::reload(&paths, &last_good)).await?;
-        output::log(&reloaded.problems);
+        output::log_problems(&reloaded.problems);
         self.heartbeats.apply(&reloaded.catalog).await;
         self.scheduler
             .apply(&reloaded.catalog, &reloaded.errors_of_canaries())

@@ -8,7 +8,7 @@ use crate::incidents::Site;
 use crate::results::text;
 
 #[derive(Args, Clone, Default)]
-pub(super) struct Place {
+pub(super) struct SiteOptions {
     /// Where people reach the status page, for the links in alerts and messages [default: the address of --listen]
     #[arg(long, env = "CANARYD_EXTERNAL_URL", value_name = "URL", value_parser = external_url)]
     external_url: Option<String>,
@@ -17,7 +17,7 @@ pub(super) struct Place {
     location: Option<String>,
 }
 
-impl Place {
+impl SiteOptions {
     /// `url` and `address` are those of the listener.
     pub(super) fn site(self, url: &str, address: SocketAddr) -> Site {
         let host_name = nix::unistd::gethostname().unwrap_or_default();

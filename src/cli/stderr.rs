@@ -13,9 +13,9 @@ use prometheus::IntCounter;
 /// In bytes: some 20,000 lines, which is more than a reload of a bad file logs at once.
 const CAPACITY: usize = 4 << 20;
 /// A write that takes longer is assumed to have no reader.
-const LONGEST_WRITE: Duration = Duration::from_secs(2);
+const MAX_WRITE: Duration = Duration::from_secs(2);
 /// Well within the 30s that Kubernetes gives a Pod to end.
-const LONGEST_FLUSH: Duration = Duration::from_secs(10);
+const MAX_FLUSH: Duration = Duration::from_secs(10);
 
 static QUEUE: Mutex<Queue> = Mutex::new(Queue {
     lines: VecDeque::new(),
@@ -70,7 +70,7 @@ impl Write for Log {
 
 /// Waits until all is written, unless the reader has stopped or is very slow.
 pub(super) fn flush() {
-    let (mut queue, deadline) = (QUEUE.lock(), Instant::now() + LONGEST_FLUSH);
+    let (mut queue, deadline) = (QUEUE.lock(), Instant::now() + MAX_FLUSH);
     while queue.bytes > 0 && !queue.is_stuck() && Instant::now() < deadline {
         EMPTIED.wait_for(&mut queue, Duration::from_millis(100));
     }
@@ -94,7 +94,7 @@ impl Queue {
     }
 
     fn is_stuck(&self) -> bool {
-        (self.writing_since).is_some_and(|since| since.elapsed() > LONGEST_WRITE)
+        (self.writing_since).is_some_and(|since| since.elapsed() > MAX_WRITE)
     }
 }
 

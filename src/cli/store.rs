@@ -7,7 +7,7 @@ use clap::Args;
 use crate::history::{Backend, Millis, Retention};
 use crate::spec::{Duration, Size};
 
-const USUAL_AGE: Duration = Duration::seconds(400 * 86_400);
+const DEFAULT_AGE: Duration = Duration::seconds(400 * 86_400);
 
 #[derive(Args, Clone, Default)]
 pub(super) struct StoreAddress {
@@ -56,17 +56,17 @@ pub(super) struct StoreOptions {
 
 impl StoreOptions {
     pub(super) fn retention(&self, backend: &Backend) -> Retention {
-        let usual = if backend.is_memory() {
+        let default_bytes = if backend.is_memory() {
             32 << 20
         } else {
             1 << 30
         };
         Retention {
             queued_rows: self.store_queue_size.unwrap_or(400_000),
-            age: self.retain.unwrap_or(USUAL_AGE).0.as_millis() as Millis,
+            age: self.retain.unwrap_or(DEFAULT_AGE).0.as_millis() as Millis,
             bytes: self
                 .store_max_size
-                .map_or(usual, |size| size.0.try_into().unwrap_or(i64::MAX)),
+                .map_or(default_bytes, |size| size.0.try_into().unwrap_or(i64::MAX)),
         }
     }
 }

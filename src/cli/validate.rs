@@ -36,14 +36,14 @@ pub(super) fn load(paths: &[PathBuf]) -> Result<(Catalog, Vec<Document>), Error>
 }
 
 /// For a daemon. Fails with every problem if one of them is an error, and otherwise logs them.
-pub(super) fn load_leniently(paths: &[PathBuf]) -> Result<(Catalog, Vec<Document>), Error> {
+pub(super) fn load_for_daemon(paths: &[PathBuf]) -> Result<(Catalog, Vec<Document>), Error> {
     if paths.is_empty() {
         return Ok(Default::default());
     }
     let mut input = load::read(paths, Purpose::Run);
     let (catalog, problems) = Catalog::compile(&input.documents);
     input.problems.extend(problems);
-    output::log(&warnings(input.problems)?);
+    output::log_problems(&warnings(input.problems)?);
     Ok((catalog, input.documents))
 }
 

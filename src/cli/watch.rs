@@ -14,12 +14,12 @@ use tokio::time::Instant;
 
 /// An editor writes a file in several steps, so a change is reported after this long without
 /// events.
-const QUIET: Duration = Duration::from_millis(200);
-const LONGEST_WAIT: Duration = Duration::from_secs(2);
+const DEBOUNCE: Duration = Duration::from_millis(200);
+const MAX_WAIT: Duration = Duration::from_secs(2);
 /// The same limits while a writer has a file open, since half a file may be a valid spec. They are
 /// finite because some file systems never report the close.
-const QUIET_WHILE_OPEN: Duration = Duration::from_secs(5);
-const LONGEST_WAIT_WHILE_OPEN: Duration = Duration::from_secs(60);
+const DEBOUNCE_WHILE_OPEN: Duration = Duration::from_secs(5);
+const MAX_WAIT_WHILE_OPEN: Duration = Duration::from_secs(60);
 
 pub(super) struct FileWatch {
     paths: Vec<PathBuf>,
@@ -43,7 +43,7 @@ impl FileWatch {
             seen_at: None,
             watcher: None,
         };
-        watch.renew();
+        watch.rewatch();
         watch
     }
 
@@ -53,12 +53,14 @@ impl FileWatch {
             self.touched.notified().await;
         }
         let seen_at = *self.seen_at.get_or_insert(Instant::now());
-        while self.is_touched_within(QUIET, seen_at + LONGEST_WAIT).await {}
-        let deadline = seen_at + LONGEST_WAIT_WHILE_OPEN;
-        while self.is_half_written() && self.is_touched_within(QUIET_WHILE_OPEN, deadline).await {}
+        while self.is_touched_within(DEBOUNCE, seen_at + MAX_WAIT).await {}
+        let deadline = seen_at + MAX_WAIT_WHILE_OPEN;
+        while self.is_half_written() && self.is_touched_within(DEBOUNCE_WHILE_OPEN, deadline).await
+        {
+        }
         self.open.lock().clear();
         self.seen_at = None;
-        self.renew();
+        self.rewatch();
     }
 
     async fn is_touched_within(&self, quiet: Duration, deadline: Instant) -> bool {
@@ -73,7 +75,7 @@ impl FileWatch {
     }
 
     /// Watches anew, because a watch follows an inode and the path may now lead to another.
-    fn renew(&mut self) {
+    fn rewatch(&mut self) {
         if self.paths.is_empty() {
             return;
         }
@@ -99,7 +101,7 @@ impl FileWatch {
                 // Anything else may be a folder, or a log that is never closed.
                 let is_spec = path.extension().is_some() || watched.contains(&path);
                 let is_change = match is_spec {
-                    true => note(event.kind, path, &mut open.lock()),
+                    true => track_open_files(event.kind, path, &mut open.lock()),
                     false => !event.kind.is_access(),
                 };
                 if is_change {
@@ -123,7 +125,7 @@ impl FileWatch {
 }
 
 /// Keeps track of the files that are `open`, and tells whether the event is part of a change.
-fn note(event: EventKind, path: PathBuf, open: &mut BTreeSet<PathBuf>) -> bool {
+fn track_open_files(event: EventKind, path: PathBuf, open: &mut BTreeSet<PathBuf>) -> bool {
     match event {
         EventKind::Access(AccessKind::Close(AccessMode::Write)) => return open.remove(&path),
         EventKind::Access(_) => return false,

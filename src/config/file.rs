@@ -10,11 +10,11 @@ use crate::results::{Failure, Reason};
 
 /// A template's value may come from anyone, so it must not add `..` to the path.
 pub(super) fn check_path(rendered: &str, written: &str) -> Result<(), Failure> {
-    let climbs = |path: &str| {
+    let parent_count = |path: &str| {
         let parts = Path::new(path).components();
         parts.filter(|part| *part == Component::ParentDir).count()
     };
-    if climbs(rendered) <= climbs(written) {
+    if parent_count(rendered) <= parent_count(written) {
         return Ok(());
     }
     let message = format!("file: a template may not add \"..\" to a path, as in {rendered}");
@@ -47,16 +47,18 @@ fn write_if_changed(path: &Path, content: &[u8]) -> io::Result<()> {
         _ => error,
     })?;
     // The name starts with a dot, so that programs which read the folder skip it.
-    let mut draft = tempfile::Builder::new()
+    let mut temporary = tempfile::Builder::new()
         .prefix(".canaryd-")
         .permissions(Permissions::from_mode(0o666))
         .tempfile_in(folder)?;
     if let Some(existing) = existing {
-        draft.as_file().set_permissions(existing.permissions())?;
+        temporary
+            .as_file()
+            .set_permissions(existing.permissions())?;
     }
     // Written through the `File`, whose errors do not name the random path.
-    draft.as_file_mut().write_all(content)?;
-    draft.as_file().sync_all()?;
-    draft.persist(&path)?;
+    temporary.as_file_mut().write_all(content)?;
+    temporary.as_file().sync_all()?;
+    temporary.persist(&path)?;
     Ok(())
 }

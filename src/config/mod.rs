@@ -17,9 +17,9 @@ use crate::value::{Value, yaml};
 pub(crate) const STAMPED: &str = "template";
 
 /// A flag's value is kept whole in the Canary's status, and sent to every client at each change.
-const LARGEST_FLAG: Size = Size(32 << 10);
+const MAX_FLAG: Size = Size(32 << 10);
 /// The API server's limit.
-const LARGEST_CONFIG_MAP: Size = Size(1 << 20);
+const MAX_CONFIG_MAP: Size = Size(1 << 20);
 
 /// Publishes a value: in the report, and as a file, a ConfigMap or a feature flag.
 #[derive(Deserialize, JsonSchema)]
@@ -108,12 +108,12 @@ impl Action for Config {
             return Err(Failure::new(Reason::Forbidden, message));
         }
         let value = self.value();
-        if holds_nothing(value) && !self.allow_empty {
+        if is_empty(value) && !self.allow_empty {
             let message = "the value is empty, and is not published without allowEmpty: true";
             return Err(Failure::new(Reason::Empty, message));
         }
         if self.flag {
-            within_limit("a flag's value", value.to_string().len(), LARGEST_FLAG)?;
+            within_limit("a flag's value", value.to_string().len(), MAX_FLAG)?;
         }
         found.set(VALUE, value.clone());
         Ok(())
@@ -162,11 +162,11 @@ impl Config {
 }
 
 /// Also true of `{backends: []}`, and of what `join`, `tojson` or `toyaml` make of an empty list.
-fn holds_nothing(value: &Value) -> bool {
+fn is_empty(value: &Value) -> bool {
     match value {
         Value::Null => true,
-        Value::List(items) => items.iter().all(holds_nothing),
-        Value::Map(map) => map.iter().all(|(_, inner)| holds_nothing(inner)),
+        Value::List(items) => items.iter().all(is_empty),
+        Value::Map(map) => map.iter().all(|(_, inner)| is_empty(inner)),
         Value::Text(text) => matches!(text.trim(), "" | "[]" | "{}"),
         _ => false,
     }
@@ -214,7 +214,7 @@ fn config_map(written: &Value, namespace: &str) -> Result<Value, Failure> {
         ));
     }
     let size = data.iter().map(|(key, text)| key.len() + text.len()).sum();
-    within_limit("a ConfigMap's data", size, LARGEST_CONFIG_MAP)?;
+    within_limit("a ConfigMap's data", size, MAX_CONFIG_MAP)?;
     let as_text = |value: &Value| value.scalar_text().as_deref().into();
     let maps = ["labels", "annotations"].into_iter();
     let maps = maps

@@ -3,7 +3,7 @@
 
 mod certificates;
 mod manifests;
-mod names;
+mod name_server;
 mod stores;
 mod web;
 
@@ -149,7 +149,7 @@ impl World {
             address: socket.local_addr()?,
             tcp_only: false,
         };
-        servers.spawn(names::serve(socket, api_ports));
+        servers.spawn(name_server::serve(socket, api_ports));
 
         let fleet = stores::start(&mut servers).await?;
 

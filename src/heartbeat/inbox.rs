@@ -17,7 +17,7 @@ const TOKEN_WAIT: Duration = Duration::from_secs(2);
 /// How long a report's sender waits for it to be saved.
 const SAVE_WAIT: Duration = Duration::from_secs(10);
 /// Anybody can have a report refused, and must not be able to fill the log.
-const BETWEEN_WARNINGS: Duration = Duration::from_secs(600);
+const WARNING_INTERVAL: Duration = Duration::from_secs(600);
 
 pub(crate) struct Inbox {
     pub(super) state: watch::Sender<State>,
@@ -65,7 +65,7 @@ impl Inbox {
                 steps.entry(name.to_string()).or_insert(now);
             }
             state.storage = storage;
-            state.requested += u64::from(!state.change.has_the_stored_steps());
+            state.requested += u64::from(!state.change.matches_stored_steps());
         });
     }
 
@@ -87,7 +87,7 @@ impl Inbox {
 
     pub(super) fn is_time_to_warn(&self) -> bool {
         let mut warned_at = self.warned_at.lock();
-        let is_time = warned_at.is_none_or(|at| at.elapsed() >= BETWEEN_WARNINGS);
+        let is_time = warned_at.is_none_or(|at| at.elapsed() >= WARNING_INTERVAL);
         if is_time {
             *warned_at = Some(Instant::now());
         }
@@ -96,7 +96,7 @@ impl Inbox {
 
     /// Takes in the stored records, which another replica may have written.
     pub(crate) fn observe(&self, stored: Records) {
-        (self.state).send_if_modified(|state| state.change.learn(stored));
+        (self.state).send_if_modified(|state| state.change.observe(stored));
     }
 
     /// Resolves once the report, or a later one, is saved. After an error it still counts here and is

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::results::text;
 
-const LONGEST_MESSAGE: usize = 256;
+const MAX_MESSAGE: usize = 256;
 /// How far the clocks of replicas may differ. A time that is further ahead is from a wrong clock.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(30);
 
@@ -83,7 +83,7 @@ pub(crate) struct Report {
 
 impl Report {
     pub(crate) fn new(at: Timestamp, ok: bool, message: &str) -> Report {
-        let message = text::cut(text::message(message).trim(), LONGEST_MESSAGE, "…");
+        let message = text::cut(text::message(message).trim(), MAX_MESSAGE, "…");
         Report { at, ok, message }
     }
 }
@@ -154,15 +154,15 @@ impl Change {
 
     /// Keeps `stored` if it is newer than what is known, since a watch may deliver a state after a
     /// write has returned a later one.
-    pub(super) fn learn(&mut self, stored: Records) -> bool {
-        let is_news = (self.known.as_ref()).is_none_or(|known| known.revision < stored.revision);
-        if is_news {
+    pub(super) fn observe(&mut self, stored: Records) -> bool {
+        let is_newer = (self.known.as_ref()).is_none_or(|known| known.revision < stored.revision);
+        if is_newer {
             self.known = Some(stored);
         }
-        is_news
+        is_newer
     }
 
-    pub(super) fn has_the_stored_steps(&self) -> bool {
+    pub(super) fn matches_stored_steps(&self) -> bool {
         (self.known.as_ref()).is_some_and(|known| known.steps.keys().eq(self.steps.keys()))
     }
 }

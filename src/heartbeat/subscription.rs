@@ -12,7 +12,7 @@ use super::inbox::State;
 use super::{Inbox, Record};
 
 /// Timers stand still while the machine sleeps, so the wall clock is read this often.
-const LONGEST_NAP: Duration = Duration::from_secs(10);
+const MAX_SLEEP: Duration = Duration::from_secs(10);
 
 pub(crate) struct Subscription {
     /// None if the Canary has no inbox on this replica.
@@ -96,7 +96,7 @@ impl Subscription {
             return std::future::pending().await;
         };
         while Timestamp::now() < time && Instant::now() < instant {
-            sleep_until(instant.min(Instant::now() + LONGEST_NAP)).await;
+            sleep_until(instant.min(Instant::now() + MAX_SLEEP)).await;
         }
     }
 }

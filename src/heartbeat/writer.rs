@@ -9,7 +9,7 @@ use super::{Change, Records};
 use crate::spec::Key;
 
 const PAUSE_AFTER_WRITE: Duration = Duration::from_secs(1);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
+const MAX_BACKOFF: Duration = Duration::from_secs(15);
 
 impl Inbox {
     /// Never returns.
@@ -24,7 +24,7 @@ impl Inbox {
             let outcome = storage.save(&change).await;
             backoff = match &outcome {
                 Ok(_) => Duration::ZERO,
-                Err(_) => (backoff * 2).clamp(PAUSE_AFTER_WRITE, LONGEST_BACKOFF),
+                Err(_) => (backoff * 2).clamp(PAUSE_AFTER_WRITE, MAX_BACKOFF),
             };
             self.state.send_modify(|state| {
                 log(canary, state.error.as_ref(), outcome.as_ref().err());
@@ -43,7 +43,7 @@ impl State {
         self.tried = number;
         match outcome {
             Ok(stored) => {
-                change.learn(stored);
+                change.observe(stored);
                 (change.reports).retain(|step, it| tried.reports.get(step) != Some(it));
                 change.resets_future_times &= !tried.resets_future_times;
                 (self.saved, self.error) = (number, None);

@@ -15,12 +15,12 @@ use tokio::time::timeout;
 
 use super::cached::Cached;
 use super::connection::Session;
-use super::kinds::Catalog;
+use super::kinds::KindCatalog;
 use super::request_error::{RequestError, forbidden};
 use super::retention::Retention;
 use super::scope::Scope;
 use super::table::Table;
-use super::{Built, Connection, Error, Object, discovery, off_thread, wire};
+use super::{BuiltRequest, Connection, Error, Object, discovery, run_blocking, wire};
 
 const USER_AGENT: &str = concat!("canaryd/", env!("CARGO_PKG_VERSION"));
 const PAGE_SIZE: u32 = 500;
@@ -37,7 +37,7 @@ pub(super) const MIN_RETRY_INTERVAL: Duration = Duration::from_millis(200);
 pub(crate) struct Api {
     connection: Connection,
     session: Arc<Cached<Session>>,
-    catalog: Cached<Arc<Catalog>>,
+    catalog: Cached<Arc<KindCatalog>>,
 }
 
 impl Api {
@@ -73,7 +73,7 @@ impl Api {
             .client)
     }
 
-    pub(super) async fn catalog(&self) -> Result<Arc<Catalog>, Error> {
+    pub(super) async fn catalog(&self) -> Result<Arc<KindCatalog>, Error> {
         let discover = async { discovery::discover(self).await.map(Arc::new) };
         self.catalog.get(discover).await
     }
@@ -118,7 +118,7 @@ impl Api {
             }
             let (scope, retention, known) = (scope.clone(), retention.clone(), known.clone());
             let read = move || read_page(&body, &scope, &retention, &known);
-            let (objects, metadata) = off_thread(read).await?;
+            let (objects, metadata) = run_blocking(read).await?;
             objects.into_iter().for_each(|object| table.insert(object));
             token = metadata.continue_.filter(|token| !token.is_empty());
             if token.is_none() {
@@ -168,22 +168,22 @@ impl Api {
 
     /// The changes after `version`, one JSON event a line. None if that version is too old.
     pub(super) async fn watch(&self, scope: &Scope, version: &str) -> Result<Option<Body>, Error> {
-        match within(WATCH_OPEN_TIMEOUT, self.open(scope.watch_request(version))).await {
+        match with_timeout(WATCH_OPEN_TIMEOUT, self.open(scope.watch_request(version))).await {
             Ok(body) => Ok(Some(body)),
             Err(RequestError::Refused(StatusCode::GONE, _)) => Ok(None),
             Err(error) => Err(self.explain(error, "watch", scope)),
         }
     }
 
-    pub(super) async fn get(&self, request: Built) -> Result<Bytes, RequestError> {
-        let answer = async { whole(self.open(request).await?).await };
-        within(REQUEST_TIMEOUT, answer).await
+    pub(super) async fn get(&self, request: BuiltRequest) -> Result<Bytes, RequestError> {
+        let answer = async { read_body(self.open(request).await?).await };
+        with_timeout(REQUEST_TIMEOUT, answer).await
     }
 
-    async fn open(&self, request: Built) -> Result<Body, RequestError> {
+    async fn open(&self, request: BuiltRequest) -> Result<Body, RequestError> {
         // The API server says 429 for a moment whenever it fills its own cache of a kind.
         const BUSY_PAUSES: [u64; 5] = [100, 250, 500, 1_000, 2_000];
-        const MOST_RETRIES: usize = 10;
+        const MAX_RETRIES: usize = 10;
         let (request, mut retries) = (request?, 0);
         loop {
             let response = self.send(request.clone()).await?;
@@ -196,11 +196,11 @@ impl Api {
                 retry_after(response.headers()).filter(|_| is_busy || status.is_server_error());
             let own = BUSY_PAUSES.get(retries).filter(|_| is_busy);
             match asked.or(own.map(|millis| Duration::from_millis(*millis))) {
-                Some(pause) if retries < MOST_RETRIES => tokio::time::sleep(pause).await,
+                Some(pause) if retries < MAX_RETRIES => tokio::time::sleep(pause).await,
                 _ => {
-                    let said: Status =
-                        wire::parse(&whole(response.into_body()).await?).unwrap_or_default();
-                    return Err(RequestError::Refused(status, said.message));
+                    let reply: Status =
+                        wire::parse(&read_body(response.into_body()).await?).unwrap_or_default();
+                    return Err(RequestError::Refused(status, reply.message));
                 }
             }
             retries += 1;
@@ -210,16 +210,16 @@ impl Api {
     /// One request of any kind, and its answer whatever the status.
     pub(crate) async fn exchange(
         &self,
-        request: Built,
+        request: BuiltRequest,
         limit: Duration,
     ) -> Result<(StatusCode, Bytes), Error> {
         let answer = async {
             let response = self.send(request?).await?;
-            Ok((response.status(), whole(response.into_body()).await?))
+            Ok((response.status(), read_body(response.into_body()).await?))
         };
-        within(limit, answer)
+        with_timeout(limit, answer)
             .await
-            .map_err(|error| error.about("ask"))
+            .map_err(|error| error.into_error("ask"))
     }
 
     async fn send(
@@ -242,7 +242,7 @@ impl Api {
 
     fn explain(&self, error: RequestError, verb: &str, scope: &Scope) -> Error {
         match error {
-            RequestError::Refused(StatusCode::FORBIDDEN, said) => forbidden(&said, verb, scope),
+            RequestError::Refused(StatusCode::FORBIDDEN, reply) => forbidden(&reply, verb, scope),
             RequestError::Refused(StatusCode::NOT_FOUND, _) => {
                 // The kind is gone, or has moved to another version.
                 self.catalog.set(None);
@@ -250,7 +250,7 @@ impl Api {
                 let (name, version) = (&kind.name, &kind.api_version);
                 Error::UnknownKind(format!("the cluster no longer serves {name} of {version}"))
             }
-            other => other.about(&format!("{verb} {scope}")),
+            other => other.into_error(&format!("{verb} {scope}")),
         }
     }
 }
@@ -265,14 +265,14 @@ fn retry_after(headers: &http::HeaderMap) -> Option<Duration> {
     Some(Duration::from_secs(seconds.into()))
 }
 
-async fn whole(body: Body) -> Result<Bytes, RequestError> {
-    let whole = body.collect().await;
-    Ok(whole
+async fn read_body(body: Body) -> Result<Bytes, RequestError> {
+    let read_body = body.collect().await;
+    Ok(read_body
         .map_err(|error| RequestError::unreachable(&error, ""))?
         .to_bytes())
 }
 
-async fn within<T>(
+async fn with_timeout<T>(
     limit: Duration,
     request: impl Future<Output = Result<T, RequestError>>,
 ) -> Result<T, RequestError> {

@@ -9,7 +9,7 @@ use kube::config::{AuthInfo, ExecAuthCluster};
 use kube::{Client, Config};
 
 use super::kubeconfig::{self, Context, first_line, given, has_certificate};
-use super::{Error, api_proxy, credentials, off_thread};
+use super::{Error, api_proxy, credentials, run_blocking};
 use crate::net::certificate::read_pem;
 
 #[derive(Clone, Debug, Default)]
@@ -49,7 +49,7 @@ impl Connection {
         config.default_retry = false;
         let authority = config.cluster_url.authority().map_or("", |it| it.as_str());
         let server = authority.rsplit('@').next().unwrap_or_default().to_owned();
-        let client = off_thread(move || Client::try_from(config)).await;
+        let client = run_blocking(move || Client::try_from(config)).await;
         Ok(Session {
             client: client.map_err(|error| unusable(first_line(&error)))?,
             server,

@@ -15,7 +15,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use serde_json::json;
 
-use super::off_thread;
+use super::run_blocking;
 use crate::results::text;
 use crate::value::{HIDDEN, Value, yaml};
 
@@ -62,7 +62,7 @@ async fn run(plugin: &ExecConfig) -> Result<Output, String> {
         true => (Duration::MAX, ProcessGroup(None)),
         false => (TIMEOUT, ProcessGroup(Some(child.id()))),
     };
-    let output = tokio::time::timeout(limit, off_thread(move || child.wait_with_output())).await;
+    let output = tokio::time::timeout(limit, run_blocking(move || child.wait_with_output())).await;
     let output = output.map_err(|_| format!("did not finish within {}s", limit.as_secs()))?;
     group.0 = None;
     output.map_err(|error| format!("cannot be read: {error}"))
@@ -107,18 +107,18 @@ fn command(plugin: &ExecConfig, is_interactive: bool) -> Command {
 /// A script that runs with `set -x` repeats its output on standard error. That output may be cut
 /// short or be a bare token, so each long word of it is hidden too.
 fn failure(output: &Output, printed: &Value) -> String {
-    const SHORTEST_WORD: usize = 12;
+    const MIN_WORD_LENGTH: usize = 12;
     let stdout = String::from_utf8_lossy(&output.stdout).replace("\\n", "\n");
     let words = stdout.split(|letter: char| letter.is_whitespace() || "\"',:{}".contains(letter));
-    let mut secrets = Vec::from_iter(words.filter(|word| word.len() >= SHORTEST_WORD));
+    let mut secrets = Vec::from_iter(words.filter(|word| word.len() >= MIN_WORD_LENGTH));
     secrets.extend(
         printed["status"]["token"]
             .as_str()
             .filter(|it| !it.is_empty()),
     );
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    let said = String::from_utf8_lossy(&output.stderr).trim().to_owned();
-    let said = (secrets.iter()).fold(said, |said, secret| said.replace(secret, HIDDEN));
-    let message = format!("failed with {}: {said}", output.status);
+    let stderr = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+    let stderr = (secrets.iter()).fold(stderr, |stderr, secret| stderr.replace(secret, HIDDEN));
+    let message = format!("failed with {}: {stderr}", output.status);
     text::message(message.trim_end_matches([':', ' ']))
 }

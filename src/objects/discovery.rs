@@ -7,20 +7,20 @@ use kube::core::discovery::v2::{APIGroupDiscoveryList, APIResourceDiscovery};
 use kube::core::discovery::verbs;
 use kube::core::request::Error::BuildRequest;
 
-use super::kinds::Catalog;
+use super::kinds::KindCatalog;
 use super::{Api, Error, Kind, wire};
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
     application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 
-pub(super) async fn discover(api: &Api) -> Result<Catalog, Error> {
+pub(super) async fn discover(api: &Api) -> Result<KindCatalog, Error> {
     let (mut kinds, mut stale_groups) = (Vec::new(), Vec::new());
     for path in ["/api", "/apis"] {
         let request = http::Request::get(path).header(http::header::ACCEPT, AGGREGATED);
         let body = api
             .get(request.body(Vec::new()).map_err(BuildRequest))
             .await;
-        let body = body.map_err(|error| error.about("discover the cluster's kinds"))?;
+        let body = body.map_err(|error| error.into_error("discover the cluster's kinds"))?;
         let answer = wire::parse::<TypeMeta>(&body);
         if !answer.is_ok_and(|answer| answer.kind == "APIGroupDiscoveryList") {
             // An answer that is not JSON at all is not from an old API server.
@@ -46,7 +46,7 @@ pub(super) async fn discover(api: &Api) -> Result<Catalog, Error> {
             }
         }
     }
-    Ok(Catalog {
+    Ok(KindCatalog {
         kinds,
         stale_groups,
         is_cluster: true,

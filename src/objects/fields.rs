@@ -67,7 +67,7 @@ impl FieldSelector {
 
     /// Finds a path that none of `objects` has and that is one typo away from one that they do
     /// have. kubectl would refuse it, whereas treating it as absent could hide every failed Pod.
-    pub(super) fn misspelt<'a>(
+    pub(super) fn find_typo<'a>(
         &self,
         objects: impl Iterator<Item = &'a Value> + Clone,
     ) -> Option<String> {
@@ -77,7 +77,7 @@ impl FieldSelector {
                 return None;
             }
             let mut sample = objects.clone().take(SAMPLE);
-            let meant = sample.find_map(|object| respelt(object, path))?;
+            let meant = sample.find_map(|object| corrected_path(object, path))?;
             Some(format!("no object has {path}, did you mean {meant}?"))
         })
     }
@@ -93,7 +93,7 @@ fn field<'a>(object: &'a Value, path: &str) -> &'a Value {
     path.split('.').fold(object, |value, key| &value[key])
 }
 
-fn respelt(object: &Value, path: &str) -> Option<String> {
+fn corrected_path(object: &Value, path: &str) -> Option<String> {
     let mut value = object;
     let mut meant = Vec::new();
     for word in path.split('.') {

@@ -71,7 +71,7 @@ fn plural_of(name: &str) -> String {
 }
 
 /// A kind as a spec names it.
-pub(crate) struct Spelling {
+pub(crate) struct KindRef {
     written: String,
     word: String,
     /// What follows the word: the group or its first labels.
@@ -81,9 +81,9 @@ pub(crate) struct Spelling {
     version: Option<String>,
 }
 
-impl Spelling {
+impl KindRef {
     /// Reads `WORD[[.VERSION].GROUP]`.
-    pub(super) fn new(kind: &str, api_version: Option<&str>) -> Spelling {
+    pub(super) fn new(kind: &str, api_version: Option<&str>) -> KindRef {
         let lower = kind.trim().to_lowercase();
         let (word, rest) = lower.split_once('.').unzip();
         let (version, qualifier) = match rest.and_then(|rest| rest.split_once('.')) {
@@ -96,7 +96,7 @@ impl Spelling {
             Some(group) if !group.contains('/') && !is_version(group) => (Some(group), None),
             Some(both) => Some(split_api_version(both)).unzip(),
         };
-        Spelling {
+        KindRef {
             written: match api_version {
                 Some(api_version) => format!("{kind:?} of {api_version}"),
                 None => format!("{kind:?}"),
@@ -117,11 +117,11 @@ impl Spelling {
     }
 
     fn allows_group(&self, group: &str) -> bool {
-        let begins_it = |qualifier: &String| {
+        let is_prefix = |qualifier: &String| {
             let rest = group.strip_prefix(qualifier.as_str());
             rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
-        self.qualifier.as_ref().is_none_or(begins_it)
+        self.qualifier.as_ref().is_none_or(is_prefix)
             && self.group.as_ref().is_none_or(|wanted| wanted == group)
     }
 }
@@ -132,7 +132,7 @@ fn is_version(text: &str) -> bool {
 }
 
 /// Every kind of a source. Within a group, the preferred version comes first.
-pub(super) struct Catalog {
+pub(super) struct KindCatalog {
     pub(super) kinds: Vec<Arc<Kind>>,
     /// The groups of aggregated APIs that do not answer, whose kinds may be lacking.
     pub(super) stale_groups: Vec<String>,
@@ -140,25 +140,25 @@ pub(super) struct Catalog {
     pub(super) is_cluster: bool,
 }
 
-impl Catalog {
-    pub(super) fn find(&self, spelling: &Spelling) -> Result<Arc<Kind>, Error> {
-        let mut choices = self.choices(spelling, Spelling::is_name_of);
+impl KindCatalog {
+    pub(super) fn find(&self, kind_ref: &KindRef) -> Result<Arc<Kind>, Error> {
+        let mut choices = self.choices(kind_ref, KindRef::is_name_of);
         if choices.is_empty() {
-            choices = self.choices(spelling, Spelling::is_short_for);
+            choices = self.choices(kind_ref, KindRef::is_short_for);
         }
-        let exact = spelling.qualifier.as_ref();
+        let exact = kind_ref.qualifier.as_ref();
         let winner = (choices.iter().find(|kind| kind.group.is_empty()))
             .or_else(|| choices.iter().find(|kind| Some(&kind.group) == exact))
             .or_else(|| choices.iter().find(|kind| builtin::has_group(&kind.group)));
         match (winner, choices.as_slice()) {
             (Some(kind), _) | (None, [kind]) => Ok(Arc::clone(kind)),
-            (None, []) => Err(self.unknown(spelling)),
+            (None, []) => Err(self.unknown(kind_ref)),
             (None, several) => {
                 let mut names: Vec<_> = several.iter().map(|kind| kind.full_name()).collect();
                 names.sort();
                 Err(Error::Invalid(format!(
                     "the kind {} is ambiguous: write {}",
-                    spelling.written,
+                    kind_ref.written,
                     names.join(" or ")
                 )))
             }
@@ -166,12 +166,12 @@ impl Catalog {
     }
 
     /// The kinds that fit, each at its best version.
-    fn choices(&self, spelling: &Spelling, fits: fn(&Spelling, &Kind) -> bool) -> Vec<&Arc<Kind>> {
-        let version = spelling.version.as_deref().filter(|_| self.is_cluster);
+    fn choices(&self, kind_ref: &KindRef, fits: fn(&KindRef, &Kind) -> bool) -> Vec<&Arc<Kind>> {
+        let version = kind_ref.version.as_deref().filter(|_| self.is_cluster);
         let mut choices: Vec<&Arc<Kind>> = Vec::new();
         for kind in &self.kinds {
-            if fits(spelling, kind)
-                && spelling.allows_group(&kind.group)
+            if fits(kind_ref, kind)
+                && kind_ref.allows_group(&kind.group)
                 && version.is_none_or(|version| version == kind.version())
                 && !(choices.iter())
                     .any(|other| other.group == kind.group && other.name == kind.name)
@@ -182,24 +182,24 @@ impl Catalog {
         choices
     }
 
-    fn unknown(&self, spelling: &Spelling) -> Error {
-        let namesakes: Vec<_> = (self.kinds.iter())
-            .filter(|kind| spelling.is_name_of(kind) || spelling.is_short_for(kind))
+    fn unknown(&self, kind_ref: &KindRef) -> Error {
+        let other_versions: Vec<_> = (self.kinds.iter())
+            .filter(|kind| kind_ref.is_name_of(kind) || kind_ref.is_short_for(kind))
             .map(|kind| &*kind.api_version)
             .collect();
-        let hint = if namesakes.is_empty() {
+        let hint = if other_versions.is_empty() {
             let names = self
                 .kinds
                 .iter()
                 .flat_map(|kind| [&*kind.name, &kind.plural]);
-            suggestion(&spelling.word, names)
+            suggestion(&kind_ref.word, names)
         } else {
-            format!(", only of {}", namesakes.join(" and "))
+            format!(", only of {}", other_versions.join(" and "))
         };
-        if let Some(group) = (self.stale_groups.iter()).find(|it| spelling.allows_group(it)) {
+        if let Some(group) = (self.stale_groups.iter()).find(|it| kind_ref.allows_group(it)) {
             return Error::Unavailable(format!(
                 "the API {group} is down, and no other serves the kind {}{hint}",
-                spelling.written
+                kind_ref.written
             ));
         }
         let lack = if self.is_cluster {
@@ -207,6 +207,6 @@ impl Catalog {
         } else {
             "the manifests hold"
         };
-        Error::UnknownKind(format!("{lack} no kind {}{hint}", spelling.written))
+        Error::UnknownKind(format!("{lack} no kind {}{hint}", kind_ref.written))
     }
 }

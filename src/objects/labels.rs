@@ -12,11 +12,11 @@ pub(crate) struct LabelSelector(Vec<Requirement>);
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Requirement {
     key: String,
-    test: Test,
+    operator: Operator,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Test {
+enum Operator {
     In(Vec<String>),
     NotIn(Vec<String>),
     Exists,
@@ -59,26 +59,28 @@ impl LabelSelector {
     pub(crate) fn equalities(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0
             .iter()
-            .filter_map(|Requirement { key, test }| match test {
-                Test::In(values) if values.len() == 1 => Some((key.as_str(), values[0].as_str())),
+            .filter_map(|Requirement { key, operator }| match operator {
+                Operator::In(values) if values.len() == 1 => {
+                    Some((key.as_str(), values[0].as_str()))
+                }
                 _ => None,
             })
     }
 
     /// `labels` is an object's `metadata.labels`.
     pub(crate) fn matches(&self, labels: &Value) -> bool {
-        self.0.iter().all(|Requirement { key, test }| {
+        self.0.iter().all(|Requirement { key, operator }| {
             let label = labels[key].scalar_text();
             let is_among =
                 |values: &[String]| values.iter().any(|v| Some(&**v) == label.as_deref());
             let number = || label.as_deref()?.parse::<i64>().ok();
-            match test {
-                Test::In(values) => is_among(values),
-                Test::NotIn(values) => !is_among(values),
-                Test::Exists => label.is_some(),
-                Test::Absent => label.is_none(),
-                Test::Above(bound) => number().is_some_and(|number| number > *bound),
-                Test::Below(bound) => number().is_some_and(|number| number < *bound),
+            match operator {
+                Operator::In(values) => is_among(values),
+                Operator::NotIn(values) => !is_among(values),
+                Operator::Exists => label.is_some(),
+                Operator::Absent => label.is_none(),
+                Operator::Above(bound) => number().is_some_and(|number| number > *bound),
+                Operator::Below(bound) => number().is_some_and(|number| number < *bound),
             }
         })
     }
@@ -114,42 +116,42 @@ impl FromStr for LabelSelector {
 }
 
 fn parse_term(term: &str) -> Option<Requirement> {
-    let (key, test) = if let Some(key) = term.strip_prefix('!') {
-        (key.trim(), Test::Absent)
+    let (key, operator) = if let Some(key) = term.strip_prefix('!') {
+        (key.trim(), Operator::Absent)
     } else {
         let end = term.find(|letter: char| letter.is_whitespace() || "=!<>(".contains(letter));
         let (key, rest) = term.split_at(end.unwrap_or(term.len()));
-        (key, parse_test(rest.trim())?)
+        (key, parse_operator(rest.trim())?)
     };
     let key = Some(key.to_owned()).filter(|key| !key.is_empty())?;
-    Some(Requirement { key, test })
+    Some(Requirement { key, operator })
 }
 
-fn parse_test(text: &str) -> Option<Test> {
+fn parse_operator(text: &str) -> Option<Operator> {
     let after = |operator: &str| text.strip_prefix(operator).map(str::trim);
     let set = |operator: &str| {
         let members = after(operator)?.strip_prefix('(')?.strip_suffix(')')?;
         Some(members.split(',').map(|one| one.trim().into()).collect())
     };
     if text.is_empty() {
-        Some(Test::Exists)
+        Some(Operator::Exists)
     } else if let Some(value) = after("==").or_else(|| after("=")) {
-        Some(Test::In(vec![value.into()]))
+        Some(Operator::In(vec![value.into()]))
     } else if let Some(value) = after("!=") {
-        Some(Test::NotIn(vec![value.into()]))
+        Some(Operator::NotIn(vec![value.into()]))
     } else if let Some(bound) = after(">") {
-        bound.parse().ok().map(Test::Above)
+        bound.parse().ok().map(Operator::Above)
     } else if let Some(bound) = after("<") {
-        bound.parse().ok().map(Test::Below)
+        bound.parse().ok().map(Operator::Below)
     } else {
-        (set("in").map(Test::In)).or_else(|| set("notin").map(Test::NotIn))
+        (set("in").map(Operator::In)).or_else(|| set("notin").map(Operator::NotIn))
     }
 }
 
 fn equality((key, value): (&str, &Value)) -> Result<Requirement, String> {
     Ok(Requirement {
         key: key.to_owned(),
-        test: Test::In(vec![label_text(key, value)?]),
+        operator: Operator::In(vec![label_text(key, value)?]),
     })
 }
 
@@ -158,11 +160,11 @@ fn expression(expression: &Value) -> Result<Requirement, String> {
     let key = key.ok_or("each of matchExpressions needs a key")?;
     let values = expression["values"].items().iter();
     let values: Vec<_> = (values.map(|value| label_text(key, value))).collect::<Result<_, _>>()?;
-    let test = match (expression["operator"].as_str(), values.is_empty()) {
-        (Some("In"), false) => Test::In(values),
-        (Some("NotIn"), false) => Test::NotIn(values),
-        (Some("Exists"), true) => Test::Exists,
-        (Some("DoesNotExist"), true) => Test::Absent,
+    let operator = match (expression["operator"].as_str(), values.is_empty()) {
+        (Some("In"), false) => Operator::In(values),
+        (Some("NotIn"), false) => Operator::NotIn(values),
+        (Some("Exists"), true) => Operator::Exists,
+        (Some("DoesNotExist"), true) => Operator::Absent,
         _ => {
             return Err(format!(
                 "the operator for {key:?} must be In or NotIn with a list of values, \
@@ -171,7 +173,7 @@ fn expression(expression: &Value) -> Result<Requirement, String> {
         }
     };
     let key = key.to_owned();
-    Ok(Requirement { key, test })
+    Ok(Requirement { key, operator })
 }
 
 fn label_text(key: &str, value: &Value) -> Result<String, String> {
@@ -197,7 +199,7 @@ impl Requirement {
         if !is_key {
             return Err(format!("{:?} cannot be a label's key", self.key));
         }
-        let (Test::In(values) | Test::NotIn(values)) = &self.test else {
+        let (Operator::In(values) | Operator::NotIn(values)) = &self.operator else {
             return Ok(());
         };
         match values.iter().find(|one| !one.is_empty() && !is_name(one)) {
@@ -210,16 +212,21 @@ impl Requirement {
 /// kubectl's text.
 impl fmt::Display for LabelSelector {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let terms = self.0.iter().map(|Requirement { key, test }| match test {
-            Test::In(values) if values.len() == 1 => format!("{key}={}", values.concat()),
-            Test::NotIn(values) if values.len() == 1 => format!("{key}!={}", values.concat()),
-            Test::In(values) => format!("{key} in ({})", values.join(",")),
-            Test::NotIn(values) => format!("{key} notin ({})", values.join(",")),
-            Test::Exists => key.clone(),
-            Test::Absent => format!("!{key}"),
-            Test::Above(bound) => format!("{key}>{bound}"),
-            Test::Below(bound) => format!("{key}<{bound}"),
-        });
+        let terms = self
+            .0
+            .iter()
+            .map(|Requirement { key, operator }| match operator {
+                Operator::In(values) if values.len() == 1 => format!("{key}={}", values.concat()),
+                Operator::NotIn(values) if values.len() == 1 => {
+                    format!("{key}!={}", values.concat())
+                }
+                Operator::In(values) => format!("{key} in ({})", values.join(",")),
+                Operator::NotIn(values) => format!("{key} notin ({})", values.join(",")),
+                Operator::Exists => key.clone(),
+                Operator::Absent => format!("!{key}"),
+                Operator::Above(bound) => format!("{key}>{bound}"),
+                Operator::Below(bound) => format!("{key}<{bound}"),
+            });
         formatter.write_str(&terms.collect::<Vec<_>>().join(","))
     }
 }

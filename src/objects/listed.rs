@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 use super::cached::Cached;
 use super::scope::{Detail, Scope};
 use super::table::Table;
-use super::{Api, Error, Kind, Object, Objects, Selection, Signals, Spelling};
+use super::{Api, Error, Kind, KindRef, Object, Objects, Selection, Signals};
 
 const MAX_NAMED_LISTS: usize = 8;
 const MAX_REQUESTS: usize = 16;
@@ -98,10 +98,10 @@ impl Listed {
 impl Objects for Listed {
     fn kind<'a>(
         &'a self,
-        spelling: &'a Spelling,
+        kind_ref: &'a KindRef,
         _: &'a Signals,
     ) -> BoxFuture<'a, Result<Arc<Kind>, Error>> {
-        async { self.api.catalog().await?.find(spelling) }.boxed()
+        async { self.api.catalog().await?.find(kind_ref) }.boxed()
     }
 
     fn candidates<'a>(

@@ -8,11 +8,11 @@ use futures::future::{BoxFuture, ready};
 use parking_lot::RwLock;
 use tokio::sync::watch;
 
-use super::kinds::{Catalog, split_api_version};
+use super::kinds::{KindCatalog, split_api_version};
 use super::object::identity;
 use super::signal::State;
 use super::table::Table;
-use super::{Error, Kind, Object, Objects, Selection, Signals, Spelling, builtin};
+use super::{Error, Kind, KindRef, Object, Objects, Selection, Signals, builtin};
 use crate::value::{Map, Value};
 
 /// Each of `objects` has an `apiVersion`, a `kind` and a name, as the loader makes sure.
@@ -45,10 +45,10 @@ impl Manifests {
 impl Objects for Manifests {
     fn kind<'a>(
         &'a self,
-        spelling: &'a Spelling,
+        kind_ref: &'a KindRef,
         signals: &'a Signals,
     ) -> BoxFuture<'a, Result<Arc<Kind>, Error>> {
-        ready(self.read(signals).catalog.find(spelling)).boxed()
+        ready(self.read(signals).catalog.find(kind_ref)).boxed()
     }
 
     fn candidates<'a>(
@@ -78,7 +78,7 @@ impl GroupKind {
 }
 
 struct Contents {
-    catalog: Catalog,
+    catalog: KindCatalog,
     tables: HashMap<GroupKind, Table>,
 }
 
@@ -91,20 +91,20 @@ impl Contents {
         }
 
         let mut tables = HashMap::<GroupKind, Table>::new();
-        let mut neighbour = None;
+        let mut previous = None;
         for object in objects {
             let key = GroupKind::of_object(&object);
             let kind = kinds.entry(key.clone());
             let kind = kind.or_insert_with(|| Arc::new(guessed_kind(&object)));
             let object = as_applied(&object, kind);
             let stored = before.and_then(|before| before.tables.get(&key)?.get(&object));
-            let object = Object::new(kind, object, true, stored.or(neighbour.as_ref()));
-            neighbour = Some(object.clone());
+            let object = Object::new(kind, object, true, stored.or(previous.as_ref()));
+            previous = Some(object.clone());
             tables.entry(key).or_default().insert(object);
         }
         let mut kinds: Vec<_> = kinds.into_values().collect();
         kinds.sort_by_key(|kind| kind.api_version.clone());
-        let catalog = Catalog {
+        let catalog = KindCatalog {
             kinds,
             stale_groups: Vec::new(),
             is_cluster: false,

@@ -51,12 +51,12 @@ pub(crate) use metadata::Metadata;
 pub(crate) use object::Object;
 pub(crate) use reader::{Found, Query, Reader, Reads, check_namespace};
 pub(crate) use request_error::user_refused_by_rbac;
-pub(crate) use requests::{Built, collection};
+pub(crate) use requests::{BuiltRequest, collection};
 pub(crate) use subscription::{Subscription, Update};
 pub(crate) use watched::Watched;
 
 use crate::results::{Failure, Reason};
-use kinds::Spelling;
+use kinds::KindRef;
 use scope::Selection;
 use signal::Signals;
 
@@ -64,7 +64,7 @@ use signal::Signals;
 pub(crate) trait Objects: Send + Sync {
     fn kind<'a>(
         &'a self,
-        spelling: &'a Spelling,
+        kind_ref: &'a KindRef,
         signals: &'a Signals,
     ) -> BoxFuture<'a, Result<Arc<Kind>, Error>>;
 
@@ -124,11 +124,11 @@ pub(crate) async fn in_bulk<T: Send + 'static>(
     if count <= FEW {
         work()
     } else {
-        off_thread(work).await
+        run_blocking(work).await
     }
 }
 
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     match tokio::task::spawn_blocking(work).await {
         Ok(output) => output,
         Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),

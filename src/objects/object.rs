@@ -25,13 +25,13 @@ pub(crate) struct Object {
 }
 
 impl Object {
-    /// Parts that equal those of `like` share its memory. If all do, `like` itself is returned, so
+    /// Parts that equal those of `similar` share its memory. If all do, `similar` itself is returned, so
     /// that readers see no change after a relist.
     pub(super) fn new(
         kind: &Kind,
         value: Value,
         keeps_secret_data: bool,
-        like: Option<&Arc<Object>>,
+        similar: Option<&Arc<Object>>,
     ) -> Arc<Object> {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         let (value, data) = if kind.is_secret() {
@@ -40,15 +40,15 @@ impl Object {
             (value, None)
         };
         let secret_data = (data.as_ref().filter(|_| keeps_secret_data)).map(secret::marked);
-        let value = match like {
-            Some(like) if like.value == value && like.secret_data == secret_data => {
-                return like.clone();
+        let value = match similar {
+            Some(similar) if similar.value == value && similar.secret_data == secret_data => {
+                return similar.clone();
             }
-            Some(like) => shared(&value, &like.value),
+            Some(similar) => shared(&value, &similar.value),
             None => value,
         };
         let mut certificates = data.and_then(|data| secret::Certificates::of(&value, &data));
-        let known = like.and_then(|like| like.certificates.as_deref());
+        let known = similar.and_then(|similar| similar.certificates.as_deref());
         if let Some((own, known)) = certificates.as_mut().zip(known) {
             share_certificates(own, known);
         }
@@ -62,10 +62,10 @@ impl Object {
         })
     }
 
-    pub(super) fn stub(value: &Value, like: Option<&Arc<Object>>) -> Arc<Object> {
+    pub(super) fn stub(value: &Value, similar: Option<&Arc<Object>>) -> Arc<Object> {
         let stub = Metadata::of(value).to_stub();
         Arc::new(Object {
-            value: like.map_or_else(|| stub.clone(), |like| shared(&stub, &like.value)),
+            value: similar.map_or_else(|| stub.clone(), |similar| shared(&stub, &similar.value)),
             serial: 0,
             is_stub: true,
             secret_data: None,
@@ -96,21 +96,21 @@ pub(crate) fn identity(object: &Value) -> (&str, &str) {
 }
 
 /// Most Secrets of a cluster have the same issuers, and many the same `ca.crt`.
-fn share_certificates(own: &mut secret::Certificates, like: &secret::Certificates) {
-    for ((_, fields), (_, like)) in own.bundles.iter_mut().zip(&like.bundles) {
-        for ((_, value), (_, like)) in fields.iter_mut().zip(like) {
-            *value = shared(value, like);
+fn share_certificates(own: &mut secret::Certificates, similar: &secret::Certificates) {
+    for ((_, fields), (_, similar)) in own.bundles.iter_mut().zip(&similar.bundles) {
+        for ((_, value), (_, similar)) in fields.iter_mut().zip(similar) {
+            *value = shared(value, similar);
         }
     }
 }
 
 /// Neighbours in a list tend to come from one chart, and agree in most labels, ports and status.
-fn shared(value: &Value, like: &Value) -> Value {
-    match (value, like) {
-        _ if value == like => like.clone(),
+fn shared(value: &Value, similar: &Value) -> Value {
+    match (value, similar) {
+        _ if value == similar => similar.clone(),
         (Value::Map(map), Value::Map(_)) => {
             let entries = map.as_slice().iter();
-            let entries = entries.map(|(key, value)| (key.clone(), shared(value, &like[key])));
+            let entries = entries.map(|(key, value)| (key.clone(), shared(value, &similar[key])));
             Map::new(entries.collect()).into()
         }
         (Value::List(items), Value::List(others)) => (items.iter().enumerate())

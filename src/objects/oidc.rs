@@ -17,13 +17,13 @@ use tokio::sync::Mutex;
 use url::form_urlencoded;
 
 use super::connection::root_certificates;
-use super::{api_proxy, off_thread};
+use super::{api_proxy, run_blocking};
 use crate::value::Value;
 
 /// A token is replaced this long before it runs out.
 const MARGIN: SignedDuration = SignedDuration::from_secs(10);
 const TIMEOUT: Duration = Duration::from_secs(30);
-const LARGEST_ANSWER: usize = 1 << 20;
+const MAX_ANSWER: usize = 1 << 20;
 
 #[derive(Clone, PartialEq)]
 struct Tokens {
@@ -172,14 +172,14 @@ impl Provider<'_> {
         config.root_cert = self.roots()?;
         config.proxy_url = api_proxy::choose(None, &config.cluster_url)?;
         config.default_retry = false;
-        let client = off_thread(move || Client::try_from(config)).await;
+        let client = run_blocking(move || Client::try_from(config)).await;
         let request = request.uri(path.as_ref().map_or("/", |it| it.as_str()));
         let request = request
             .body(body.into_bytes().into())
             .map_err(unreachable)?;
         let response = client.map_err(unreachable)?.send(request).await;
         let (head, body) = response.map_err(unreachable)?.into_parts();
-        let body = Limited::new(body, LARGEST_ANSWER).collect().await;
+        let body = Limited::new(body, MAX_ANSWER).collect().await;
         let body = body.map_err(|_| "the provider's answer is cut short or too large")?;
         let answer = serde_json::from_slice(&body.to_bytes()).unwrap_or_default();
         Ok((head.status, answer))

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::object::identity;
 use super::{Error, FieldSelector, Kind, LabelSelector, Metadata, Object, Objects};
-use super::{Selection, Signals, Spelling, in_bulk};
+use super::{KindRef, Selection, Signals, in_bulk};
 use crate::value::Value;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -104,8 +104,8 @@ impl Reader {
 
     /// What the source says of a kind, which anyone may know.
     pub(crate) async fn kind(&self, kind: &str, api_version: &str) -> Result<Arc<Kind>, Error> {
-        let spelling = Spelling::new(kind, Some(api_version));
-        self.view.objects.kind(&spelling, &self.signals).await
+        let kind_ref = KindRef::new(kind, Some(api_version));
+        self.view.objects.kind(&kind_ref, &self.signals).await
     }
 
     pub(crate) fn into_reads(self) -> Reads {
@@ -127,7 +127,7 @@ pub(crate) struct Reads {
 impl Reads {
     /// Resolves once any of the run's queries would get another answer. Safe to cancel.
     pub(crate) async fn changed(&self) {
-        const LEAST_PAUSE: Duration = Duration::from_millis(200);
+        const MIN_PAUSE: Duration = Duration::from_millis(200);
         self.signals.fired().await;
         loop {
             let (signals, started) = (Signals::default(), Instant::now());
@@ -139,7 +139,7 @@ impl Reads {
             }
             // Unrelated objects may change constantly, so comparing is limited to about 5% of the
             // time.
-            let pause = (started.elapsed() * 20).clamp(LEAST_PAUSE, Duration::from_secs(5));
+            let pause = (started.elapsed() * 20).clamp(MIN_PAUSE, Duration::from_secs(5));
             tokio::time::sleep(pause).await;
             signals.fired().await;
         }
@@ -171,8 +171,8 @@ impl View {
         if query.name.as_deref().is_some_and(str::is_empty) {
             return Err(Error::Invalid("name is empty".into()));
         }
-        let spelling = Spelling::new(&query.kind, query.api_version.as_deref());
-        let kind = self.objects.kind(&spelling, signals).await?;
+        let kind_ref = KindRef::new(&query.kind, query.api_version.as_deref());
+        let kind = self.objects.kind(&kind_ref, signals).await?;
         self.check_tenancy(query, &kind)?;
         let namespaces = match kind.is_namespaced {
             true => self.namespaces(query, signals).await?,
@@ -266,8 +266,8 @@ async fn matching(mut objects: Vec<Arc<Object>>, query: &Query) -> Result<Vec<Ar
     }
     let select = in_bulk(objects.len(), move || {
         objects.retain(|object| labels.matches(Metadata::of(&object.value).labels()));
-        if let Some(slip) = fields.misspelt(objects.iter().map(|object| &object.value)) {
-            return Err(Error::Invalid(format!("fieldSelector: {slip}")));
+        if let Some(typo) = fields.find_typo(objects.iter().map(|object| &object.value)) {
+            return Err(Error::Invalid(format!("fieldSelector: {typo}")));
         }
         objects.retain(|object| fields.matches(&object.value));
         Ok(objects)

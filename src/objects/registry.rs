@@ -21,7 +21,7 @@ const MAX_SIBLINGS: usize = 16;
 const MAX_IN_NAMESPACE: usize = 1_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Subject {
+pub(super) enum WatchKey {
     /// Every object of the scope is kept.
     Objects(Scope),
     /// Only those that are read are kept.
@@ -32,7 +32,7 @@ pub(super) enum Subject {
 
 #[derive(Default)]
 pub(super) struct Registry {
-    pub(super) watches: HashMap<Subject, Arc<Watch>>,
+    pub(super) watches: HashMap<WatchKey, Arc<Watch>>,
     /// Goes up when every refusal so far is to be checked again.
     pub(super) epoch: u64,
 }
@@ -40,69 +40,69 @@ pub(super) struct Registry {
 impl Registry {
     /// The watch to read `scope` from, other than those that RBAC has `refused`. The last resort
     /// is a watch of `scope` itself.
-    pub(super) fn choose(&self, scope: &Scope, refused: &[Subject]) -> Result<Subject, Error> {
-        let is_usable = |subject: &Subject| {
-            (self.watches.get(subject)).is_some_and(|watch| !watch.is_forbidden())
-                && !refused.contains(subject)
+    pub(super) fn choose(&self, scope: &Scope, refused: &[WatchKey]) -> Result<WatchKey, Error> {
+        let is_usable = |key: &WatchKey| {
+            (self.watches.get(key)).is_some_and(|watch| !watch.is_forbidden())
+                && !refused.contains(key)
         };
-        let exact = Subject::Objects(scope.clone());
+        let exact = WatchKey::Objects(scope.clone());
         if is_usable(&exact) {
             return Ok(exact);
         }
         let wider = [scope.whole_namespace(), scope.whole_cluster()];
-        let whole = wider.clone().map(Subject::Objects);
-        let [in_namespace, in_cluster] = wider.map(Subject::Shared);
+        let whole = wider.clone().map(WatchKey::Objects);
+        let [in_namespace, in_cluster] = wider.map(WatchKey::Shared);
         // A reader of every object gains nothing from stubs.
         let can_share = whole[1] != exact;
         let shared = [&in_namespace, &in_cluster]
             .into_iter()
             .filter(|_| can_share);
-        if let Some(subject) = whole.iter().chain(shared).find(|one| is_usable(one)) {
-            return Ok(subject.clone());
+        if let Some(key) = whole.iter().chain(shared).find(|one| is_usable(one)) {
+            return Ok(key.clone());
         }
-        let load = self.load(scope);
+        let counts = self.counts(scope);
         let is_namespace_crowded = match (&scope.namespace, &scope.name) {
             _ if whole[0] == exact => false,
-            (None, None) => load.unnamed_siblings_in_namespace >= MAX_CLUSTER_SELECTORS,
-            _ => load.siblings_in_namespace >= MAX_SIBLINGS_IN_NAMESPACE,
+            (None, None) => counts.unnamed_siblings_in_namespace >= MAX_CLUSTER_SELECTORS,
+            _ => counts.siblings_in_namespace >= MAX_SIBLINGS_IN_NAMESPACE,
         };
-        let is_cluster_crowded = can_share && load.siblings >= MAX_SIBLINGS;
-        let subject = match () {
+        let is_cluster_crowded = can_share && counts.siblings >= MAX_SIBLINGS;
+        let key = match () {
             () if is_cluster_crowded && !refused.contains(&in_cluster) => in_cluster,
             () if is_namespace_crowded && !refused.contains(&in_namespace) => in_namespace,
             () => exact,
         };
-        if load.in_namespace >= MAX_IN_NAMESPACE && !self.watches.contains_key(&subject) {
+        if counts.in_namespace >= MAX_IN_NAMESPACE && !self.watches.contains_key(&key) {
             let namespace = scope.namespace.as_deref().unwrap_or("*");
             return Err(Error::Limit(format!(
                 "namespace {namespace} is at the limit of 1,000 watches"
             )));
         }
-        Ok(subject)
+        Ok(key)
     }
 
-    fn load(&self, scope: &Scope) -> Load {
-        let mut load = Load::default();
-        for subject in self.watches.keys() {
-            let (Subject::Objects(other) | Subject::Shared(other)) = subject else {
+    fn counts(&self, scope: &Scope) -> WatchCounts {
+        let mut counts = WatchCounts::default();
+        for key in self.watches.keys() {
+            let (WatchKey::Objects(other) | WatchKey::Shared(other)) = key else {
                 continue;
             };
             let is_sibling = other.is_sibling_of(scope);
-            load.siblings += usize::from(is_sibling);
+            counts.siblings += usize::from(is_sibling);
             if other.namespace == scope.namespace {
-                load.in_namespace += 1;
-                load.siblings_in_namespace += usize::from(is_sibling);
-                load.unnamed_siblings_in_namespace +=
+                counts.in_namespace += 1;
+                counts.siblings_in_namespace += usize::from(is_sibling);
+                counts.unnamed_siblings_in_namespace +=
                     usize::from(is_sibling && other.name.is_none());
             }
         }
-        load
+        counts
     }
 }
 
 /// Counts of the running watches that are related to a scope.
 #[derive(Default)]
-struct Load {
+struct WatchCounts {
     in_namespace: usize,
     siblings: usize,
     siblings_in_namespace: usize,
@@ -124,11 +124,15 @@ mod tests {
         }
     }
 
-    fn open(registry: &mut Registry, scope: &Scope, refused: &[Subject]) -> Result<Subject, Error> {
-        let subject = registry.choose(scope, refused)?;
+    fn open(
+        registry: &mut Registry,
+        scope: &Scope,
+        refused: &[WatchKey],
+    ) -> Result<WatchKey, Error> {
+        let key = registry.choose(scope, refused)?;
         let watch = Arc::new(Watch::new(Retention::All, 0));
-        registry.watches.insert(subject.clone(), watch);
-        Ok(subject)
+        registry.watches.insert(key.clone(), watch);
+        Ok(key)
     }
 
     #[test]
@@ -142,7 +146,7 @@ mod tests {
             (pods("c", "x"), pods("", "")),
         ] {
             let chosen = open(&mut registry, &scope, &[]);
-            assert_eq!(chosen, Ok(Subject::Objects(watched)));
+            assert_eq!(chosen, Ok(WatchKey::Objects(watched)));
         }
     }
 
@@ -167,13 +171,13 @@ mod tests {
     fn one_namespace_causes_no_watch_of_the_cluster() {
         let mut registry = Registry::default();
         let last = (0..100).map(|index| open(&mut registry, &pods("a", &format!("p{index}")), &[]));
-        assert_eq!(last.last(), Some(Ok(Subject::Shared(pods("a", "")))));
+        assert_eq!(last.last(), Some(Ok(WatchKey::Shared(pods("a", "")))));
     }
 
     #[test]
     fn without_the_right_to_share_a_namespace_reaches_a_limit_of_its_own() {
         let mut registry = Registry::default();
-        let refused = [pods("", ""), pods("a", "")].map(Subject::Shared);
+        let refused = [pods("", ""), pods("a", "")].map(WatchKey::Shared);
         let mut open = |namespace, index| {
             open(
                 &mut registry,

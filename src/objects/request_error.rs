@@ -19,18 +19,18 @@ impl From<kube::core::request::Error> for RequestError {
 
 impl RequestError {
     /// `action` completes "cannot …".
-    pub(super) fn about(self, action: &str) -> Error {
+    pub(super) fn into_error(self, action: &str) -> Error {
         match self {
             RequestError::Refused(StatusCode::UNAUTHORIZED, _) => {
                 Error::Forbidden("the API server does not accept canaryd's credentials".into())
             }
-            RequestError::Refused(status, said) => {
-                let said = if said.is_empty() {
-                    said
+            RequestError::Refused(status, reply) => {
+                let reply = if reply.is_empty() {
+                    reply
                 } else {
-                    format!(": {said}")
+                    format!(": {reply}")
                 };
-                let message = format!("cannot {action}: the API server answered {status}{said}");
+                let message = format!("cannot {action}: the API server answered {status}{reply}");
                 match status {
                     StatusCode::FORBIDDEN => Error::Forbidden(message),
                     _ => Error::Unavailable(message),
@@ -53,8 +53,8 @@ pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
 }
 
 /// Names the RBAC rule that is missing.
-pub(super) fn forbidden(said: &str, verb: &str, scope: &Scope) -> Error {
-    let user = user_refused_by_rbac(said).unwrap_or("canaryd");
+pub(super) fn forbidden(reply: &str, verb: &str, scope: &Scope) -> Error {
+    let user = user_refused_by_rbac(reply).unwrap_or("canaryd");
     let role = match &scope.namespace {
         Some(_) => "a Role of that namespace",
         None => "a ClusterRole",

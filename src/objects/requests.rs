@@ -6,7 +6,7 @@ use kube::core::{ApiResource, DynamicObject, Request, Resource};
 use super::kinds::split_api_version;
 use super::scope::{Detail, Scope};
 
-pub(crate) type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+pub(crate) type BuiltRequest = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 /// The builder for one kind's objects in a namespace, or in all.
 pub(crate) fn collection(api_version: &str, plural: &str, namespace: Option<&str>) -> Request {
@@ -22,7 +22,11 @@ pub(crate) fn collection(api_version: &str, plural: &str, namespace: Option<&str
 }
 
 impl Scope {
-    pub(super) fn list_request(&self, limit: Option<u32>, continue_token: Option<&str>) -> Built {
+    pub(super) fn list_request(
+        &self,
+        limit: Option<u32>,
+        continue_token: Option<&str>,
+    ) -> BuiltRequest {
         let params = ListParams {
             label_selector: self.label_selector(),
             field_selector: self.field_selector(),
@@ -36,7 +40,7 @@ impl Scope {
         }
     }
 
-    pub(super) fn watch_request(&self, version: &str) -> Built {
+    pub(super) fn watch_request(&self, version: &str) -> BuiltRequest {
         let params = WatchParams {
             label_selector: self.label_selector(),
             field_selector: self.field_selector(),
@@ -51,7 +55,7 @@ impl Scope {
         }
     }
 
-    pub(super) fn get_request(&self, name: &str) -> Built {
+    pub(super) fn get_request(&self, name: &str) -> BuiltRequest {
         self.collection().get(name, &GetParams::default())
     }
 
@@ -85,7 +89,7 @@ mod tests {
             name: Some(name.into()),
             ..Scope::all(Kind::assumed("v1", "Pod", true).into())
         };
-        let uri = |built: Built| built.ok().map(|request| request.uri().to_string());
+        let uri = |built: BuiltRequest| built.ok().map(|request| request.uri().to_string());
         let pods = "/api/v1/namespaces/a%2Fb%3F/pods";
         assert_eq!(
             uri(scope("x&watch=1,a=b#").list_request(Some(5), None)).unwrap(),

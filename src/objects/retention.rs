@@ -10,7 +10,7 @@ use crate::value::Value;
 /// How much JSON a shared watch keeps before anybody has read it. That saves a request for each
 /// object where many small ones are read, as a release's or a route's Services are.
 const PREFETCH_BYTES: usize = 4 << 20;
-const LARGEST_PREFETCHED: usize = 16 << 10;
+const MAX_PREFETCHED: usize = 16 << 10;
 
 #[derive(Clone)]
 pub(super) enum Retention {
@@ -36,7 +36,7 @@ impl Retention {
         }
     }
 
-    /// `known` is the object's last state, `like` an object that it may share memory with, and
+    /// `known` is the object's last state, `similar` an object that it may share memory with, and
     /// `size` the length of its JSON.
     pub(super) fn store(
         &self,
@@ -44,10 +44,10 @@ impl Retention {
         value: Value,
         size: usize,
         known: Option<&Arc<Object>>,
-        like: Option<&Arc<Object>>,
+        similar: Option<&Arc<Object>>,
     ) -> Arc<Object> {
         let Retention::OnDemand(prefetch) = self else {
-            return scope.store(value, known.or(like));
+            return scope.store(value, known.or(similar));
         };
         let take = |left: usize| left.checked_sub(size);
         let is_whole = match known {
@@ -63,13 +63,13 @@ impl Retention {
             }
             Some(known) => !known.is_stub,
             None => {
-                size <= LARGEST_PREFETCHED
+                size <= MAX_PREFETCHED
                     && (prefetch.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take)).is_ok()
             }
         };
         match is_whole {
-            true => scope.store(value, known.or(like)),
-            false => Object::stub(&value, known.or(like)),
+            true => scope.store(value, known.or(similar)),
+            false => Object::stub(&value, known.or(similar)),
         }
     }
 }

@@ -94,9 +94,9 @@ impl Scope {
             && (!self.kind.is_secret() || self.fields == other.fields)
     }
 
-    pub(super) fn store(&self, value: Value, like: Option<&Arc<Object>>) -> Arc<Object> {
+    pub(super) fn store(&self, value: Value, similar: Option<&Arc<Object>>) -> Arc<Object> {
         let keeps_secret_data = self.detail == Detail::WithSecretData;
-        Object::new(&self.kind, value, keeps_secret_data, like)
+        Object::new(&self.kind, value, keeps_secret_data, similar)
     }
 }
 

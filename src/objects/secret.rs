@@ -112,8 +112,8 @@ impl Certificates {
 
 /// The values of keys such as `password` and `ca.password`. One named like the keystore comes first.
 fn passwords(keystore: &str, data: &Data) -> Vec<String> {
-    const MOST: usize = 4;
-    const LONGEST: usize = 1_024;
+    const MAX_COUNT: usize = 4;
+    const MAX_LENGTH: usize = 1_024;
     let stem = keystore
         .split('.')
         .next()
@@ -122,7 +122,7 @@ fn passwords(keystore: &str, data: &Data) -> Vec<String> {
     let mut named = Vec::from_iter(data.iter().filter_map(|(key, bytes)| {
         let (key, bytes) = (
             key.to_lowercase(),
-            bytes.as_ref().filter(|it| it.len() <= LONGEST)?,
+            bytes.as_ref().filter(|it| it.len() <= MAX_LENGTH)?,
         );
         let is_password = key.contains("pass") || key.contains("pwd");
         Some((
@@ -134,7 +134,7 @@ fn passwords(keystore: &str, data: &Data) -> Vec<String> {
     // One that was made with `echo` ends in a line break, which the keystore's may or may not have.
     let both = named
         .iter()
-        .take(MOST)
+        .take(MAX_COUNT)
         .flat_map(|(_, it)| [it.trim_end(), it]);
     let mut passwords = Vec::from_iter(both.map(String::from));
     passwords.dedup();

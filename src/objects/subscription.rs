@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 
 use super::signal::{Signal, State};
-use super::watch::{Pending, Watch};
+use super::watch::{PendingChanges, Watch};
 use super::{Error, Query, Signals, Watched};
 use crate::spec::Key;
 use crate::value::Value;
@@ -36,7 +36,7 @@ pub(crate) struct Subscription {
 struct Joined {
     watch: Arc<Watch>,
     signal: Signal,
-    pending: Arc<Mutex<Pending>>,
+    pending: Arc<Mutex<PendingChanges>>,
 }
 
 impl Subscription {

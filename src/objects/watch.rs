@@ -20,12 +20,12 @@ use super::scope::Scope;
 use super::signal::State;
 use super::table::Table;
 use super::wire::{self, EventType};
-use super::{Api, Error, Metadata, off_thread};
+use super::{Api, Error, Metadata, run_blocking};
 use crate::spec::Key;
 
 /// The API server sends a bookmark about once a minute. After a longer silence the connection may
 /// be dead, and reopening it needs no relist.
-const LONGEST_SILENCE: Duration = Duration::from_secs(90);
+const MAX_SILENCE: Duration = Duration::from_secs(90);
 /// How long the table still counts as current without a watch: one of several API servers going
 /// away is no outage.
 const GRACE: Duration = Duration::from_secs(5);
@@ -34,7 +34,7 @@ pub(super) struct Watch {
     pub(super) table: Arc<RwLock<Table>>,
     pub(super) state: watch::Sender<State>,
     retention: Retention,
-    subscribers: Mutex<Vec<Weak<Mutex<Pending>>>>,
+    subscribers: Mutex<Vec<Weak<Mutex<PendingChanges>>>>,
     /// The registry's epoch when it was last asked to check a refusal.
     epoch: AtomicU64,
     retry: Notify,
@@ -42,7 +42,7 @@ pub(super) struct Watch {
 
 /// What has changed in the table since a subscriber last looked.
 #[derive(Default)]
-pub(super) struct Pending {
+pub(super) struct PendingChanges {
     pub(super) keys: BTreeSet<Key>,
     pub(super) is_relisted: bool,
 }
@@ -71,10 +71,10 @@ impl Watch {
         }
     }
 
-    pub(super) fn subscribe(&self) -> Arc<Mutex<Pending>> {
-        let pending = Arc::new(Mutex::new(Pending {
+    pub(super) fn subscribe(&self) -> Arc<Mutex<PendingChanges>> {
+        let pending = Arc::new(Mutex::new(PendingChanges {
             is_relisted: true,
-            ..Pending::default()
+            ..PendingChanges::default()
         }));
         let mut subscribers = self.subscribers.lock();
         subscribers.retain(|subscriber| subscriber.strong_count() > 0);
@@ -104,7 +104,7 @@ impl Watch {
     }
 
     /// Call it after the table has changed.
-    fn announce(&self, record: impl Fn(&mut Pending)) {
+    fn announce(&self, record: impl Fn(&mut PendingChanges)) {
         for subscriber in self.subscribers.lock().iter().filter_map(Weak::upgrade) {
             record(&mut subscriber.lock());
         }
@@ -157,14 +157,14 @@ impl Reflector<'_> {
         let (new, version) = self.api.list(self.scope, retention, table).await?;
         let old = std::mem::replace(&mut *table.write(), new);
         self.watch.announce(|pending| pending.is_relisted = true);
-        off_thread(move || drop(old)).await;
+        run_blocking(move || drop(old)).await;
         Ok(version)
     }
 
     /// Applies events until the stream ends, breaks, falls silent or says to list again.
     async fn read(&mut self, mut events: Body) -> Result<(), Error> {
         let mut line = Vec::new();
-        while let Ok(Some(Ok(frame))) = timeout(LONGEST_SILENCE, events.frame()).await {
+        while let Ok(Some(Ok(frame))) = timeout(MAX_SILENCE, events.frame()).await {
             let bytes = frame.into_data().unwrap_or_default();
             for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
                 line.extend_from_slice(piece);
@@ -201,10 +201,10 @@ impl Reflector<'_> {
         } = self.watch;
         match event.r#type {
             EventType::Added | EventType::Modified => {
-                let like = table.read().nearest(&value).cloned();
+                let similar = table.read().nearest(&value).cloned();
                 let known = table.read().get(&value).cloned();
-                let (known, like) = (known.as_ref(), like.as_ref());
-                let object = retention.store(self.scope, value.clone(), line.len(), known, like);
+                let (known, similar) = (known.as_ref(), similar.as_ref());
+                let object = retention.store(self.scope, value.clone(), line.len(), known, similar);
                 table.write().insert(object);
             }
             EventType::Deleted => table.write().remove(&value),

@@ -9,19 +9,19 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
-use super::registry::{Registry, Subject};
+use super::registry::{Registry, WatchKey};
 use super::retention::Retention;
 use super::scope::{Detail, Scope};
 use super::signal::{Signal, State, settled};
 use super::watch::Watch;
 use super::{Api, Connection, Error, Kind, Metadata, Object, Objects, Query};
-use super::{Selection, Signals, Spelling, in_bulk};
+use super::{KindRef, Selection, Signals, in_bulk};
 
 /// How long a watch outlives its last reader, so that an edited Canary finds it still there.
 const LINGER: Duration = Duration::from_secs(20);
 /// How many lists may fetch the objects behind stubs at once.
 const MAX_FETCHES: usize = 16;
-const NAMESPACES_AT_ONCE: usize = 8;
+const MAX_CONCURRENT_NAMESPACES: usize = 8;
 
 #[derive(Clone)]
 pub(crate) struct Watched {
@@ -50,23 +50,23 @@ impl Watched {
         query: &Query,
         signals: &Signals,
     ) -> Result<(Arc<Watch>, Signal), Error> {
-        let spelling = Spelling::new(&query.kind, query.api_version.as_deref());
+        let kind_ref = KindRef::new(&query.kind, query.api_version.as_deref());
         let scope = Scope {
             namespace: query.namespace.clone().filter(|name| name != "*"),
             labels: query.label_selector.clone(),
-            ..Scope::all(self.find_kind(&spelling, signals).await?)
+            ..Scope::all(self.find_kind(&kind_ref, signals).await?)
         };
-        Ok(self.join(&mut self.registry.lock(), Subject::Objects(scope)))
+        Ok(self.join(&mut self.registry.lock(), WatchKey::Objects(scope)))
     }
 
-    async fn find_kind(&self, spelling: &Spelling, signals: &Signals) -> Result<Arc<Kind>, Error> {
-        if let Ok(kind) = self.api.catalog().await?.find(spelling) {
+    async fn find_kind(&self, kind_ref: &KindRef, signals: &Signals) -> Result<Arc<Kind>, Error> {
+        if let Ok(kind) = self.api.catalog().await?.find(kind_ref) {
             return Ok(kind);
         }
-        let (_, mut signal) = self.join(&mut self.registry.lock(), Subject::Kinds);
+        let (_, mut signal) = self.join(&mut self.registry.lock(), WatchKey::Kinds);
         signals.hold(&signal);
         settled(&mut signal).await?;
-        self.api.catalog().await?.find(spelling)
+        self.api.catalog().await?.find(kind_ref)
     }
 
     /// For a selection of one namespace, or of all.
@@ -110,70 +110,67 @@ impl Watched {
     ) -> Result<(Arc<Watch>, bool), Error> {
         let mut refused = Vec::new();
         loop {
-            let (subject, watch, mut signal) = {
+            let (key, watch, mut signal) = {
                 let mut registry = self.registry.lock();
-                let subject = registry.choose(scope, &refused)?;
-                let (watch, signal) = self.join(&mut registry, subject.clone());
+                let key = registry.choose(scope, &refused)?;
+                let (watch, signal) = self.join(&mut registry, key.clone());
                 watch.recheck_refusal(registry.epoch);
-                (subject, watch, signal)
+                (key, watch, signal)
             };
             // Held before the wait, so that a list which outlasts the step's timeout goes on.
             let is_newly_held = signals.hold(&signal);
-            let is_exact = matches!(&subject, Subject::Objects(watched) if watched == scope);
+            let is_exact = matches!(&key, WatchKey::Objects(watched) if watched == scope);
             match settled(&mut signal).await {
                 Err(Error::Forbidden(_)) if !is_exact => {
                     if is_newly_held {
                         signals.release(&signal);
                     }
-                    refused.push(subject);
+                    refused.push(key);
                 }
-                outcome => return outcome.map(|()| (watch, matches!(subject, Subject::Shared(_)))),
+                outcome => return outcome.map(|()| (watch, matches!(key, WatchKey::Shared(_)))),
             }
         }
     }
 
     /// Signals are handed out under the lock that a watch takes to stop, so none is left dangling.
-    fn join(&self, registry: &mut Registry, subject: Subject) -> (Arc<Watch>, Signal) {
-        let watch = registry
-            .watches
-            .entry(subject)
-            .or_insert_with_key(|subject| {
-                let retention = match subject {
-                    Subject::Shared(_) => Retention::on_demand(),
-                    _ => Retention::All,
-                };
-                let watch = Arc::new(Watch::new(retention, registry.epoch));
-                tokio::spawn(self.clone().run(subject.clone(), watch.clone()));
-                watch
-            });
+    fn join(&self, registry: &mut Registry, key: WatchKey) -> (Arc<Watch>, Signal) {
+        let watch = registry.watches.entry(key).or_insert_with_key(|key| {
+            let retention = match key {
+                WatchKey::Shared(_) => Retention::on_demand(),
+                _ => Retention::All,
+            };
+            let watch = Arc::new(Watch::new(retention, registry.epoch));
+            tokio::spawn(self.clone().run(key.clone(), watch.clone()));
+            watch
+        });
         (watch.clone(), watch.state.subscribe())
     }
 
-    fn run(self, subject: Subject, watch: Arc<Watch>) -> BoxFuture<'static, ()> {
+    fn run(self, key: WatchKey, watch: Arc<Watch>) -> BoxFuture<'static, ()> {
         Box::pin(async move {
             let follow = async {
-                match &subject {
-                    Subject::Objects(scope) | Subject::Shared(scope) => {
+                match &key {
+                    WatchKey::Objects(scope) | WatchKey::Shared(scope) => {
                         watch.run(&self.api, scope).await;
                     }
-                    Subject::Kinds => self.follow_kinds(&watch).await,
+                    WatchKey::Kinds => self.follow_kinds(&watch).await,
                 }
             };
             tokio::select! {
                 () = follow => {}
-                () = self.retire(&subject, &watch) => {}
+                () = self.remove_when_unused(&key, &watch) => {}
             }
-            super::off_thread(move || drop(watch)).await;
+            super::run_blocking(move || drop(watch)).await;
         })
     }
 
-    async fn retire(&self, subject: &Subject, watch: &Watch) {
+    async fn remove_when_unused(&self, key: &WatchKey, watch: &Watch) {
         loop {
             watch.state.closed().await;
             sleep(LINGER).await;
             let mut registry = self.registry.lock();
             if watch.state.is_closed() {
-                registry.watches.remove(subject);
+                registry.watches.remove(key);
                 return;
             }
         }
@@ -185,11 +182,11 @@ impl Watched {
         const SETTLING: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(3)];
         let poll = self.api.retry_interval() / 2;
         let kind = Kind::assumed("apiextensions.k8s.io/v1", "CustomResourceDefinition", false);
-        let subject = Subject::Objects(Scope {
+        let key = WatchKey::Objects(Scope {
             detail: Detail::Metadata,
             ..Scope::all(Arc::new(kind))
         });
-        let (_, mut definitions) = self.join(&mut self.registry.lock(), subject);
+        let (_, mut definitions) = self.join(&mut self.registry.lock(), key);
         let rediscover = async || {
             let outcome = self.api.rediscover().await;
             let state = outcome.map_or_else(State::Failed, |()| State::Current);
@@ -197,7 +194,7 @@ impl Watched {
         };
         rediscover().await;
         loop {
-            let is_told = *definitions.borrow() == State::Current;
+            let is_watching_crds = *definitions.borrow() == State::Current;
             // No CRD changes when an aggregated API comes back.
             let is_good = *watch.state.borrow() == State::Current
                 && (self.api.catalog().await).is_ok_and(|it| it.stale_groups.is_empty());
@@ -206,7 +203,7 @@ impl Watched {
                     sleep(pause).await;
                     rediscover().await;
                 }
-            } else if !(is_told && is_good) {
+            } else if !(is_watching_crds && is_good) {
                 rediscover().await;
             }
         }
@@ -216,10 +213,10 @@ impl Watched {
 impl Objects for Watched {
     fn kind<'a>(
         &'a self,
-        spelling: &'a Spelling,
+        kind_ref: &'a KindRef,
         signals: &'a Signals,
     ) -> BoxFuture<'a, Result<Arc<Kind>, Error>> {
-        self.find_kind(spelling, signals).boxed()
+        self.find_kind(kind_ref, signals).boxed()
     }
 
     fn candidates<'a>(
@@ -241,7 +238,9 @@ impl Objects for Watched {
             )
         };
         let each = futures::stream::iter(0..namespaces.len()).map(one);
-        each.buffered(NAMESPACES_AT_ONCE).try_concat().boxed()
+        each.buffered(MAX_CONCURRENT_NAMESPACES)
+            .try_concat()
+            .boxed()
     }
 }
 

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::time::Instant;
 
-use crate::objects::{Api, Built, Connection, Metadata, collection, user_refused_by_rbac};
+use crate::objects::{Api, BuiltRequest, Connection, Metadata, collection, user_refused_by_rbac};
 use crate::results::text;
 use crate::spec::{API_VERSION, Key};
 use crate::value::Value;
@@ -277,7 +277,7 @@ impl Client {
         verb: Verb,
         resource: Resource,
         key: &Key,
-        request: Built,
+        request: BuiltRequest,
     ) -> Result<Bytes, ApiError> {
         let about = |why: String| format!("cannot {} {} {key}: {why}", verb.name(), resource.kind);
         let answer = self.api.exchange(request, REQUEST_TIMEOUT).await;
@@ -286,12 +286,12 @@ impl Client {
         if code.is_success() {
             return Ok(body);
         }
-        let said = parse::<Status>(&body).unwrap_or_default().message;
-        let message = text::message(&about(format!("the API server answered {code}: {said}")));
+        let reply = parse::<Status>(&body).unwrap_or_default().message;
+        let message = text::message(&about(format!("the API server answered {code}: {reply}")));
         Err(match (code, verb) {
             (StatusCode::NOT_FOUND, Verb::Create) => ApiError::Refused(message),
             (StatusCode::NOT_FOUND | StatusCode::CONFLICT, _) => ApiError::Conflict,
-            (StatusCode::FORBIDDEN, _) if user_refused_by_rbac(&said).is_some() => {
+            (StatusCode::FORBIDDEN, _) if user_refused_by_rbac(&reply).is_some() => {
                 ApiError::Refused(about(format!(
                     "add {} to canaryd's role",
                     resource.rule(verb)

@@ -1,4 +1,4 @@
-//! The specs that run here. The controllers edit the library, and `catch_up` applies it to the
+//! The specs that run here. The controllers edit the library, and `sync` applies it to the
 //! scheduler.
 
 use std::sync::Arc;
@@ -12,7 +12,7 @@ pub(super) struct Engine {
     environment: Arc<Environment>,
     library: Library,
     scheduler: Scheduler,
-    is_behind: bool,
+    is_dirty: bool,
 }
 
 impl Engine {
@@ -20,28 +20,28 @@ impl Engine {
         Engine {
             scheduler: Scheduler::new(environment.clone(), health),
             library: Library::default(),
-            is_behind: false,
+            is_dirty: false,
             environment,
         }
     }
 
     pub(super) fn library(&mut self) -> &mut Library {
-        self.is_behind = true;
+        self.is_dirty = true;
         &mut self.library
     }
 
     /// Removes a Canary that does not run here. `labels` is None if it was deleted. Usually only
     /// its status has changed, and the scheduler is then left alone.
     pub(super) fn leave(&mut self, canary: Key, labels: Option<&Value>) {
-        self.is_behind |= self.library.leave_canary(canary, labels);
+        self.is_dirty |= self.library.remove_canary(canary, labels);
     }
 
     pub(super) async fn stop(&mut self, canary: &Key) {
         self.scheduler.stop(canary).await;
     }
 
-    pub(super) async fn catch_up(&mut self, metrics: &Metrics) {
-        if std::mem::take(&mut self.is_behind) {
+    pub(super) async fn sync(&mut self, metrics: &Metrics) {
+        if std::mem::take(&mut self.is_dirty) {
             let (catalog, errors) = self.library.catalog(&self.environment.tenancy);
             self.scheduler.apply(&catalog, &errors).await;
             metrics.reload_successful.set(errors.is_empty().into());

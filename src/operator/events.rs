@@ -11,30 +11,30 @@ use crate::results::text;
 use crate::spec::Key;
 use crate::value::Value;
 
-pub(super) struct Occurrence {
+pub(super) struct NewEvent {
     pub(super) is_warning: bool,
     pub(super) reason: &'static str,
     pub(super) message: String,
     /// Distinguishes it from other Events with the same object and reason.
-    pub(super) occasion: String,
+    pub(super) dedup_key: String,
 }
 
-impl Occurrence {
-    pub(super) fn invalid(error: &str, generation: i64) -> Occurrence {
-        Occurrence {
+impl NewEvent {
+    pub(super) fn invalid(error: &str, generation: i64) -> NewEvent {
+        NewEvent {
             is_warning: true,
             reason: "Invalid",
             message: error.to_owned(),
-            occasion: generation.to_string(),
+            dedup_key: generation.to_string(),
         }
     }
 
     pub(super) async fn record(self, client: &Client, object: &Value) -> Result<(), ApiError> {
         let metadata = Metadata::of(object);
-        let occasion = format!("{:?} {} {}", metadata.uid(), self.reason, self.occasion);
+        let dedup_key = format!("{:?} {} {}", metadata.uid(), self.reason, self.dedup_key);
         let (stem, hash) = (
             text::cut(metadata.name(), 200, ""),
-            text::sha256(occasion.as_bytes()),
+            text::sha256(dedup_key.as_bytes()),
         );
         let name = format!("{}.{}", stem.trim_end_matches(['.', '-']), &hash[..16]);
         // The API server takes the Events of a cluster-scoped object only in `default`.

@@ -122,8 +122,8 @@ async fn control(
     loop {
         let is_leader = role == Some(true);
         tokio::select! {
-            edits = canaries.edited() => canaries.load(&mut engine, edits, is_leader).await?,
-            () = presets.edited() => presets.load(&mut engine, is_leader).await?,
+            edits = canaries.next_edits() => canaries.load(&mut engine, edits, is_leader).await?,
+            () = presets.next_edits() => presets.load(&mut engine, is_leader).await?,
             Ok(()) = leadership.changed() => {
                 role = *leadership.borrow_and_update();
                 let (all, is_leader) = (canaries.all(), role == Some(true));
@@ -131,7 +131,7 @@ async fn control(
                 presets.load(&mut engine, is_leader).await?;
             }
         }
-        engine.catch_up(metrics).await;
+        engine.sync(metrics).await;
         if let Some(is_leader) = role {
             metrics.leader.set(is_leader.into());
             set_ready();

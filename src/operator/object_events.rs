@@ -12,19 +12,19 @@ use tokio::time::{sleep, timeout};
 
 use super::Shared;
 use super::client::ApiError;
-use super::events::Occurrence;
+use super::events::NewEvent;
 use crate::incidents::{Board, Impact, Incident, IncidentId, Outcome, Targets};
 use crate::objects::{self, Query};
 use crate::value::Value;
 
 const TICK: Duration = Duration::from_secs(1);
-const MOST_IN_A_TICK: usize = 20;
+const MAX_EVENTS_PER_TICK: usize = 20;
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 /// The API server deletes an Event after an hour, so a long incident is recorded again.
 const REPEAT_SECONDS: i64 = 1800;
 
 /// The last Event that was recorded for an open incident.
-struct Notice {
+struct Recorded {
     incident: Arc<Incident>,
     /// The item that its target came from.
     item: Value,
@@ -33,48 +33,48 @@ struct Notice {
 
 /// Never returns.
 pub(super) async fn run(shared: &Shared) {
-    let mut said: HashMap<IncidentId, Notice> = HashMap::new();
+    let mut recorded: HashMap<IncidentId, Recorded> = HashMap::new();
     loop {
         sleep(TICK).await;
         let board = shared.incidents.board();
-        if let Err(error) = announce(shared, &board, &mut said).await {
+        if let Err(error) = record_changes(shared, &board, &mut recorded).await {
             tracing::debug!("{error}");
         }
     }
 }
 
 /// Work that an error or the limit leaves undone is resumed at the next tick.
-async fn announce(
+async fn record_changes(
     shared: &Shared,
     board: &Board,
-    said: &mut HashMap<IncidentId, Notice>,
+    recorded: &mut HashMap<IncidentId, Recorded>,
 ) -> Result<(), ApiError> {
     let is_own = |it: &&Arc<Incident>| !it.is_elsewhere && !it.is_provisional;
     let open: HashMap<_, _> = (board.open.iter().filter(is_own).map(|it| (it.id, it))).collect();
-    let ended = said.keys().filter(|id| !open.contains_key(id)).copied();
-    for id in Vec::from_iter(ended.take(MOST_IN_A_TICK)) {
+    let ended = recorded.keys().filter(|id| !open.contains_key(id)).copied();
+    for id in Vec::from_iter(ended.take(MAX_EVENTS_PER_TICK)) {
         let end = board.find(id).and_then(|incident| incident.end.as_ref());
-        if let Some(event) = end.and_then(|end| recovery(&said[&id], end.outcome)) {
-            record(shared, &said[&id], event).await?;
+        if let Some(event) = end.and_then(|end| recovery_event(&recorded[&id], end.outcome)) {
+            record(shared, &recorded[&id], event).await?;
         }
-        said.remove(&id);
+        recorded.remove(&id);
     }
     let now = Timestamp::now().as_second();
-    let news = open.into_values().filter_map(|incident| {
+    let changed = open.into_values().filter_map(|incident| {
         let period = (now - incident.started_at.as_second()) / REPEAT_SECONDS;
-        let is_known = |it: &Notice| (it.period, it.incident.impact) == (period, incident.impact);
-        if said.get(&incident.id).is_some_and(is_known) {
+        let is_known = |it: &Recorded| (it.period, it.incident.impact) == (period, incident.impact);
+        if recorded.get(&incident.id).is_some_and(is_known) {
             return None;
         }
-        Some(Notice {
+        Some(Recorded {
             item: item_of(shared, incident)?,
             incident: incident.clone(),
             period,
         })
     });
-    for notice in Vec::from_iter(news.take(MOST_IN_A_TICK)) {
-        record(shared, &notice, trouble(shared, &notice)).await?;
-        said.insert(notice.incident.id, notice);
+    for entry in Vec::from_iter(changed.take(MAX_EVENTS_PER_TICK)) {
+        record(shared, &entry, failure_event(shared, &entry)).await?;
+        recorded.insert(entry.incident.id, entry);
     }
     Ok(())
 }
@@ -88,14 +88,14 @@ fn item_of(shared: &Shared, incident: &Incident) -> Option<Value> {
     Some(results.latest(&incident.subject)?.item.clone()?.into())
 }
 
-fn trouble(
+fn failure_event(
     shared: &Shared,
-    Notice {
+    Recorded {
         incident,
         item,
         period,
-    }: &Notice,
-) -> Occurrence {
+    }: &Recorded,
+) -> NewEvent {
     let (reason, state) = match incident.impact {
         Impact::Degraded => ("TargetDegraded", "degraded"),
         Impact::Tolerated | Impact::Down => ("TargetDown", "down"),
@@ -104,36 +104,39 @@ fn trouble(
     let problem = item.get("broken").and(item["message"].as_str());
     let (target, cause) = (&incident.subject, incident.reason.name());
     let what = problem.map_or_else(|| format!("{target} is {state} ({cause})"), String::from);
-    Occurrence {
+    NewEvent {
         is_warning: true,
         reason,
         message: format!("{what}; see {}", shared.incidents.url_of(incident)),
-        occasion: format!("{} {period}", incident.id),
+        dedup_key: format!("{} {period}", incident.id),
     }
 }
 
 /// A lookup's problem never passes: once it is fixed, it is gone.
-fn recovery(Notice { incident, item, .. }: &Notice, outcome: Outcome) -> Option<Occurrence> {
-    let news = match outcome {
+fn recovery_event(
+    Recorded { incident, item, .. }: &Recorded,
+    outcome: Outcome,
+) -> Option<NewEvent> {
+    let what = match outcome {
         Outcome::Recovered => "is up again",
         Outcome::Gone if item.get("broken").is_some() => "no longer has a problem",
         _ => return None,
     };
-    Some(Occurrence {
+    Some(NewEvent {
         is_warning: false,
         reason: "TargetRecovered",
-        message: format!("{} {news}", incident.subject),
-        occasion: incident.id.to_string(),
+        message: format!("{} {what}", incident.subject),
+        dedup_key: incident.id.to_string(),
     })
 }
 
 /// The object is read with the Canary's own rights, so a spec that makes an item up cannot put
 /// Events where it may not look.
-async fn record(shared: &Shared, notice: &Notice, event: Occurrence) -> Result<(), ApiError> {
-    let Targets::One { step, .. } = &notice.incident.targets else {
+async fn record(shared: &Shared, entry: &Recorded, event: NewEvent) -> Result<(), ApiError> {
+    let Targets::One { step, .. } = &entry.incident.targets else {
         return Ok(());
     };
-    let item = &notice.item;
+    let item = &entry.item;
     let (kind, names) = match item.get("metadata") {
         Some(metadata) => (item, metadata),
         None => (&item["object"], &item["object"]),

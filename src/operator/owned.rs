@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::client::{ApiError, Client, Resource};
 use super::mirror::{Change, key_of};
-use super::workers::Outcome;
+use super::workers::ReconcileResult;
 use crate::objects::{LabelSelector, Metadata};
 use crate::spec::Key;
 use crate::value::{Map, Value};
@@ -37,7 +37,7 @@ pub(super) fn selector() -> LabelSelector {
 
 /// The owner of `object`, if canaryd made it for one of this kind.
 pub(super) fn owner_of(object: &Value, kind: Resource) -> Option<Key> {
-    let (owner_kind, name) = mark_of(object)?.split_once('/')?;
+    let (owner_kind, name) = owner_annotation(object)?.split_once('/')?;
     (owner_kind == kind.kind).then(|| Key::new(&key_of(object).namespace, name))
 }
 
@@ -63,7 +63,7 @@ pub(super) fn as_stored(value: &Value) -> Value {
     }
 }
 
-fn mark_of(object: &Value) -> Option<&str> {
+fn owner_annotation(object: &Value) -> Option<&str> {
     let metadata = Metadata::of(object);
     let is_ours = metadata.labels()[MANAGED_BY.0].as_str() == Some(MANAGED_BY.1);
     metadata.annotations()[OWNER].as_str().filter(|_| is_ours)
@@ -76,7 +76,7 @@ pub(super) struct Owner<'a> {
     /// The owner itself.
     pub(super) object: &'a Value,
     /// The objects have an owner reference, and so are deleted with their owner.
-    pub(super) is_bound: bool,
+    pub(super) has_owner_reference: bool,
 }
 
 impl<'a> Owner<'a> {
@@ -85,13 +85,13 @@ impl<'a> Owner<'a> {
             client,
             resource,
             object,
-            is_bound: true,
+            has_owner_reference: true,
         }
     }
 
     /// Creates or updates the object of `key`. `wanted` gets the existing object, and `seen` is the
     /// mirror's copy. Returns the object if it was written.
-    pub(super) async fn keep(
+    pub(super) async fn apply(
         &self,
         key: &Key,
         seen: Option<Value>,
@@ -100,7 +100,7 @@ impl<'a> Owner<'a> {
         let existing = self.existing(key, seen).await?;
         if !existing.is_null() && !self.owns(&existing) {
             let kind = self.resource.kind;
-            return Err(ApiError::Refused(match mark_of(&existing) {
+            return Err(ApiError::Refused(match owner_annotation(&existing) {
                 Some(other) => format!(
                     "{kind} {} belongs to {other}, so it is left as it is",
                     key.name
@@ -117,7 +117,7 @@ impl<'a> Owner<'a> {
 
     /// Updates only the owner reference, which decides whether the object is deleted with its
     /// owner.
-    pub(super) async fn bind(
+    pub(super) async fn update_owner_reference(
         &self,
         key: &Key,
         existing: &Value,
@@ -145,7 +145,7 @@ impl<'a> Owner<'a> {
         written.map(Some)
     }
 
-    pub(super) async fn delete(&self, key: &Key, seen: Option<Value>) -> Outcome {
+    pub(super) async fn delete(&self, key: &Key, seen: Option<Value>) -> ReconcileResult {
         let existing = self.existing(key, seen).await?;
         if !self.owns(&existing) {
             return Ok(false);
@@ -171,7 +171,7 @@ impl<'a> Owner<'a> {
         }
     }
 
-    fn mark(&self) -> String {
+    fn annotation_value(&self) -> String {
         format!(
             "{}/{}",
             self.object["kind"].as_str().unwrap_or_default(),
@@ -180,7 +180,7 @@ impl<'a> Owner<'a> {
     }
 
     pub(super) fn owns(&self, object: &Value) -> bool {
-        mark_of(object) == Some(&self.mark())
+        owner_annotation(object) == Some(&self.annotation_value())
     }
 
     /// `existing` with the fields of `wanted`. Others' labels, annotations and owners stay.
@@ -200,7 +200,7 @@ impl<'a> Owner<'a> {
             annotations.insert(COPIED.into(), to_value(&copied)?.to_string());
         }
         labels.insert(MANAGED_BY.0.into(), MANAGED_BY.1.into());
-        annotations.insert(OWNER.into(), self.mark());
+        annotations.insert(OWNER.into(), self.annotation_value());
         metadata.name = Some(key.name.to_string());
         self.set_reference(&mut metadata);
         let object = (wanted.entries()).fold(fields(existing), |object, (field, value)| {
@@ -221,7 +221,7 @@ impl<'a> Owner<'a> {
         };
         let mut references = metadata.owner_references.take().unwrap_or_default();
         references.retain(|other| (&other.kind, &other.name) != (&own.kind, &own.name));
-        references.extend(self.is_bound.then_some(own));
+        references.extend(self.has_owner_reference.then_some(own));
         metadata.owner_references = Some(references).filter(|all| !all.is_empty());
     }
 }

@@ -14,7 +14,7 @@ use super::Shared;
 use super::client::{ApiError, Resource};
 use super::conditions::{self, Condition, Conditions};
 use super::mirror::{Change, Mirror, is_alive, is_same_spec};
-use super::workers::{Outcome, Workers};
+use super::workers::{ReconcileResult, Workers};
 use crate::engine::Compiled;
 use crate::objects::Metadata;
 use crate::publish::Metrics;
@@ -45,7 +45,7 @@ pub(super) struct PageStatus {
 }
 
 #[derive(Clone)]
-enum Loaded {
+enum LoadedPage {
     Good(Arc<StatusPage>),
     Invalid(String),
     Untrusted,
@@ -56,7 +56,7 @@ struct Controller {
     mirror: Mirror,
     has_listener: bool,
     /// Each with the object that it was made from.
-    loaded: Mutex<BTreeMap<Key, (Value, Loaded)>>,
+    loaded: Mutex<BTreeMap<Key, (Value, LoadedPage)>>,
 }
 
 /// `served` is None without a public listener. Where the CRD is absent, there are no pages.
@@ -91,8 +91,8 @@ pub(super) async fn run(
         }
         let loaded = controller.loaded.lock();
         let good = loaded.iter().filter_map(|(key, (_, it))| match it {
-            Loaded::Good(page) => Some((key.clone(), page.clone())),
-            Loaded::Invalid(_) | Loaded::Untrusted => None,
+            LoadedPage::Good(page) => Some((key.clone(), page.clone())),
+            LoadedPage::Invalid(_) | LoadedPage::Untrusted => None,
         });
         if let Some(served) = &served {
             served.replace(&good.collect());
@@ -114,35 +114,37 @@ impl Controller {
             return Ok(());
         }
         let loaded = match self.shared.environment.tenancy.trusts(&key.namespace) {
-            false => Loaded::Untrusted,
+            false => LoadedPage::Untrusted,
             true => {
                 let object = object.clone();
                 let compiled = spawn_blocking(move || Compiled::new(&object)).await?;
-                let invalid = || Loaded::Invalid(compiled.error().unwrap_or_default().into());
-                compiled.status_page().map_or_else(invalid, Loaded::Good)
+                let invalid = || LoadedPage::Invalid(compiled.error().unwrap_or_default().into());
+                compiled
+                    .status_page()
+                    .map_or_else(invalid, LoadedPage::Good)
             }
         };
-        if let Loaded::Invalid(error) = &loaded {
+        if let LoadedPage::Invalid(error) = &loaded {
             tracing::error!("StatusPage {key} is not served: {error}");
         }
         self.loaded.lock().insert(key, (object, loaded));
         Ok(())
     }
 
-    fn loaded_from(&self, key: &Key, object: &Value) -> Option<Loaded> {
+    fn loaded_from(&self, key: &Key, object: &Value) -> Option<LoadedPage> {
         let loaded = self.loaded.lock();
         let (source, loaded) = loaded.get(key)?;
         is_same_spec(source, object).then(|| loaded.clone())
     }
 
-    async fn report(self: Arc<Self>, key: Key) -> Outcome {
+    async fn report(self: Arc<Self>, key: Key) -> ReconcileResult {
         let is_own = |it: &Value| self.shared.shard.matches(Metadata::of(it).labels());
         let Some(object) = self.mirror.get(&key).filter(is_own) else {
             return Ok(false);
         };
         let (controller, seen) = (self.clone(), object.clone());
-        let news = spawn_blocking(move || controller.new_status(&key, &seen)).await;
-        match news.map_err(|error| ApiError::Unavailable(error.to_string()))? {
+        let status = spawn_blocking(move || controller.new_status(&key, &seen)).await;
+        match status.map_err(|error| ApiError::Unavailable(error.to_string()))? {
             None => Ok(false),
             Some(status) => {
                 let client = &self.shared.client;
@@ -165,19 +167,19 @@ impl Controller {
             ..PageStatus::default()
         };
         status.conditions = match self.loaded_from(key, object)? {
-            Loaded::Invalid(error) => conditions.stalled(&error),
-            Loaded::Untrusted => {
+            LoadedPage::Invalid(error) => conditions.stalled(&error),
+            LoadedPage::Untrusted => {
                 let message = format!(
                     "it is not served, since namespace {} is not trusted: move it, or add that to --trusted-namespace",
                     key.namespace
                 );
                 conditions.ready(false, "Untrusted", &message)
             }
-            Loaded::Good(_) if !self.has_listener => {
+            LoadedPage::Good(_) if !self.has_listener => {
                 let message = "it is not served, since the operator has no --public-listen";
                 conditions.ready(false, "NoListener", message)
             }
-            Loaded::Good(page) => {
+            LoadedPage::Good(page) => {
                 let unmatched = Unmatched::of(key, &page, &self.shared.environment.store);
                 let is_reported =
                     written.observed_generation == generation && written.path.is_some();

@@ -26,14 +26,14 @@ const MIN_PAUSE: Duration = Duration::from_millis(50);
 const MAX_PAUSE: Duration = Duration::from_secs(4);
 
 /// On success, whether anything was written.
-pub(super) type Outcome = Result<bool, ApiError>;
+pub(super) type ReconcileResult = Result<bool, ApiError>;
 
-type Reconcile = dyn Fn(Key) -> BoxFuture<'static, Outcome> + Send + Sync;
+type Reconcile = dyn Fn(Key) -> BoxFuture<'static, ReconcileResult> + Send + Sync;
 
 /// Separates the errors that are reported in status from those that abort this reconcile, which is
 /// then retried. A failed write is reported too: the status may still be writable, as when an
 /// admission webhook is down, and must not keep showing an earlier run.
-pub(super) fn refusal(outcome: Outcome) -> Result<Result<bool, String>, ApiError> {
+pub(super) fn split_refusal(outcome: ReconcileResult) -> Result<Result<bool, String>, ApiError> {
     match outcome {
         Err(ApiError::Refused(message) | ApiError::Unavailable(message)) => Ok(Err(message)),
         other => other.map(Ok),
@@ -65,7 +65,7 @@ struct Task {
 impl Workers {
     pub(super) fn new(
         retry_interval: Duration,
-        reconcile: impl Fn(Key) -> BoxFuture<'static, Outcome> + Send + Sync + 'static,
+        reconcile: impl Fn(Key) -> BoxFuture<'static, ReconcileResult> + Send + Sync + 'static,
     ) -> Workers {
         let pool = Pool {
             reconcile: Box::new(reconcile),
@@ -137,7 +137,7 @@ impl Pool {
         }
     }
 
-    async fn reconcile_in_a_slot(&self, key: &Key, own_slot: &Semaphore) -> Outcome {
+    async fn reconcile_in_a_slot(&self, key: &Key, own_slot: &Semaphore) -> ReconcileResult {
         let reserved = async { (own_slot.acquire().await.ok(), self.reserved.acquire().await) };
         let _permits = tokio::select! {
             biased;

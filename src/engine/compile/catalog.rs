@@ -31,39 +31,41 @@ pub(crate) struct Catalog {
 impl Catalog {
     /// The catalog holds the specs that have no error.
     pub(crate) fn compile(documents: &[Document]) -> (Catalog, Vec<Problem>) {
-        let mut found: Vec<Diagnostics> = (documents.iter())
+        let mut diagnostics: Vec<Diagnostics> = (documents.iter())
             .map(|document| document.diagnostics.clone())
             .collect();
         let mut presets = Documents::default();
-        let plans: Vec<Option<Plan>> = (documents.iter().zip(&mut found))
-            .map(|(document, found)| match document.kind {
+        let plans: Vec<Option<Plan>> = (documents.iter().zip(&mut diagnostics))
+            .map(|(document, diagnostics)| match document.kind {
                 Kind::ClusterConfigTemplate
                 | Kind::FeatureFlagInProcessConfiguration
                 | Kind::StatusPage
                 | Kind::Notifier => None,
                 Kind::PluginPreset | Kind::Plugin | Kind::TargetCluster => {
-                    presets.add(&document.for_presets(), found);
+                    presets.add(&document.for_presets(), diagnostics);
                     None
                 }
                 Kind::Canary => {
                     let folder = document.file.as_deref().and_then(Path::parent);
                     let folder = folder.map(Path::to_owned).unwrap_or_default();
-                    canary::compile(&document.key, &document.value, folder, found)
+                    canary::compile(&document.key, &document.value, folder, diagnostics)
                 }
             })
             .collect();
-        check_canary_reads(documents, &plans, &mut found);
-        let templates = config::link(documents, &plans, &mut found);
+        check_canary_reads(documents, &plans, &mut diagnostics);
+        let templates = config::link(documents, &plans, &mut diagnostics);
         let presets = Arc::new(presets);
-        refs::check(documents, &presets, &plans, &mut found);
-        let status_pages = status_page::compile(documents, &mut found);
-        let notifiers = notifier::compile(documents, &mut found);
+        refs::check(documents, &presets, &plans, &mut diagnostics);
+        let status_pages = status_page::compile(documents, &mut diagnostics);
+        let notifiers = notifier::compile(documents, &mut diagnostics);
 
-        let problems = (documents.iter().zip(&found))
-            .flat_map(|(document, found)| found.0.iter().map(|fault| document.locate(fault)))
+        let problems = (documents.iter().zip(&diagnostics))
+            .flat_map(|(document, diagnostics)| {
+                diagnostics.0.iter().map(|fault| document.locate(fault))
+            })
             .collect();
-        let plans = (plans.into_iter().zip(&found))
-            .filter_map(|(plan, found)| plan.filter(|_| !found.has_errors()))
+        let plans = (plans.into_iter().zip(&diagnostics))
+            .filter_map(|(plan, diagnostics)| plan.filter(|_| !diagnostics.has_errors()))
             .map(|plan| (plan.key.clone(), Arc::new(plan)))
             .collect();
         (
@@ -144,7 +146,7 @@ impl Catalog {
     }
 
     /// These Canaries, and all that they read, to any depth.
-    pub(in crate::engine) fn with_those_read(&self, readers: &[Key]) -> BTreeSet<Key> {
+    pub(in crate::engine) fn with_dependencies(&self, readers: &[Key]) -> BTreeSet<Key> {
         let mut all = BTreeSet::new();
         let mut unvisited: Vec<&Key> = readers.iter().collect();
         while let Some(key) = unvisited.pop() {
@@ -190,22 +192,26 @@ impl Catalog {
     }
 }
 
-fn check_canary_reads(documents: &[Document], plans: &[Option<Plan>], found: &mut [Diagnostics]) {
+fn check_canary_reads(
+    documents: &[Document],
+    plans: &[Option<Plan>],
+    diagnostics: &mut [Diagnostics],
+) {
     let indexes: BTreeMap<&Key, usize> = (documents.iter().zip(0..))
         .filter(|(document, _)| document.kind == Kind::Canary)
         .map(|(document, index)| (&document.key, index))
         .collect();
-    for ((document, plan), found) in documents.iter().zip(plans).zip(&mut *found) {
+    for ((document, plan), diagnostics) in documents.iter().zip(plans).zip(&mut *diagnostics) {
         // In a cluster it may be applied later, and until then it is missing.
         let in_file = plan.iter().filter(|_| document.file.is_some());
         for read in in_file.flat_map(|plan| &plan.canary_reads) {
             if !indexes.contains_key(&read.key) {
                 let hint = suggestion(&read.key.name, indexes.keys().map(|key| &*key.name));
-                found.error(&read.at, format!("there is no Canary {}{hint}", read.key));
+                diagnostics.error(&read.at, format!("there is no Canary {}{hint}", read.key));
             }
         }
     }
     for cyclic in cyclic_reads(plans.iter().flatten(), &Tenancy::default()) {
-        found[indexes[&cyclic.reader.key]].error(&cyclic.read.at, cyclic.message);
+        diagnostics[indexes[&cyclic.reader.key]].error(&cyclic.read.at, cyclic.message);
     }
 }

@@ -18,11 +18,11 @@ impl ConfigPlan {
         written: &Value,
         has_items: bool,
         at: &Path,
-        found: &mut Diagnostics,
+        diagnostics: &mut Diagnostics,
     ) -> ConfigPlan {
         if has_items && written["flag"].as_bool() == Some(true) {
             let message = "a step is one flag, so it cannot have forEach: publish a list";
-            found.error_at(&at.key("flag"), Anchor::Key, message);
+            diagnostics.error_at(&at.key("flag"), Anchor::Key, message);
         }
         let text = |value: &Value| value.scalar_text().map(String::from);
         ConfigPlan {
@@ -31,7 +31,7 @@ impl ConfigPlan {
                 written["params"].items(),
                 Holder::CANARY,
                 &at.key("params"),
-                found,
+                diagnostics,
             ),
             template_name: text(&written["templateRef"]["name"]),
             file: text(&written["file"]),
@@ -40,7 +40,7 @@ impl ConfigPlan {
     }
 
     /// For files, where every template is known at load.
-    fn check_template(&self, templates: &Templates, found: &mut Diagnostics) {
+    fn check_template(&self, templates: &Templates, diagnostics: &mut Diagnostics) {
         let Some(name) = self
             .template_name
             .as_deref()
@@ -51,14 +51,14 @@ impl ConfigPlan {
         let Some(template) = templates.get(name) else {
             let hint = suggestion(name, templates.keys().map(|name| &**name));
             let message = format!("there is no ClusterConfigTemplate {name}{hint}");
-            return found.error(&self.at.key("templateRef").key("name"), message);
+            return diagnostics.error(&self.at.key("templateRef").key("name"), message);
         };
         for param in &self.params {
             if let Some(message) = template
                 .as_ref()
                 .and_then(|template| template.unknown_param(&param.name))
             {
-                found.error(&param.at.key("name"), message);
+                diagnostics.error(&param.at.key("name"), message);
             }
         }
     }
@@ -99,35 +99,35 @@ impl fmt::Display for Destination {
 }
 
 /// Compiles the templates among `documents`, and checks each plan against them and the others.
-/// `plans` and `found` have an entry for each document.
+/// `plans` and `diagnostics` have an entry for each document.
 pub(super) fn link(
     documents: &[Document],
     plans: &[Option<Plan>],
-    found: &mut [Diagnostics],
+    diagnostics: &mut [Diagnostics],
 ) -> Templates {
     let mut templates = Templates::new();
-    for (document, found) in documents.iter().zip(&mut *found) {
+    for (document, diagnostics) in documents.iter().zip(&mut *diagnostics) {
         if document.kind == Kind::ClusterConfigTemplate {
             if templates.contains_key(&document.key.name) {
                 let message =
                     "another ClusterConfigTemplate has this name; the kind has no namespaces";
-                found.error(&Path::default().key("metadata").key("name"), message);
+                diagnostics.error(&Path::default().key("metadata").key("name"), message);
             }
-            let template = ConfigTemplate::compile(&document.value["spec"], found);
+            let template = ConfigTemplate::compile(&document.value["spec"], diagnostics);
             templates.insert(
                 document.key.name.clone(),
-                template.filter(|_| !found.has_errors()).map(Arc::new),
+                template.filter(|_| !diagnostics.has_errors()).map(Arc::new),
             );
         }
     }
     let mut writers = HashMap::new();
-    for ((document, plan), found) in documents.iter().zip(plans).zip(found) {
+    for ((document, plan), diagnostics) in documents.iter().zip(plans).zip(diagnostics) {
         let Some(plan) = plan else { continue };
         // In a cluster a template may be applied later, and until then it is missing.
         for config in configs(plan).filter(|_| document.file.is_some()) {
-            config.check_template(&templates, found);
+            config.check_template(&templates, diagnostics);
         }
-        check_destinations(plan, &mut writers, found);
+        check_destinations(plan, &mut writers, diagnostics);
     }
     templates
 }
@@ -154,14 +154,14 @@ pub(super) fn configs(plan: &Plan) -> impl Iterator<Item = &ConfigPlan> {
 fn check_destinations(
     plan: &Plan,
     writers: &mut HashMap<Destination, String>,
-    found: &mut Diagnostics,
+    diagnostics: &mut Diagnostics,
 ) {
     // Steps with `when` may exclude each other, so they are not checked.
     for step in plan.steps.iter().filter(|step| step.when.is_none()) {
         let Some(config) = &step.config else { continue };
         for (field, destination) in config.destinations(plan) {
             if let Some(writer) = writers.get(&destination) {
-                found.error(
+                diagnostics.error(
                     &config.at.key(field),
                     format!("{writer} writes {destination} as well"),
                 );

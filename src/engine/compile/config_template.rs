@@ -29,23 +29,23 @@ impl PartialEq for ConfigTemplate {
 impl ConfigTemplate {
     pub(in crate::engine) fn compile(
         written: &Value,
-        found: &mut Diagnostics,
+        diagnostics: &mut Diagnostics,
     ) -> Option<ConfigTemplate> {
         let at = Path::default().key("spec");
-        let spec: spec::ClusterConfigTemplate = spec::typed(written, &at, found)?;
-        check_object(&spec.template, &at.key("template"), found);
-        let object = Template::compile(&spec.template, &at.key("template"), found);
+        let spec: spec::ClusterConfigTemplate = spec::typed(written, &at, diagnostics)?;
+        check_object(&spec.template, &at.key("template"), diagnostics);
+        let object = Template::compile(&spec.template, &at.key("template"), diagnostics);
         let defaults = spec
             .params
             .into_iter()
             .map(|param| (param.name, param.default))
             .collect();
-        check_reads(&object, &defaults, found);
+        check_reads(&object, &defaults, diagnostics);
         let config_path = FieldPath::parse(&spec.config_path);
         Some(ConfigTemplate {
             written: written.clone(),
             config_path: config_path
-                .map_err(|error| found.error(&at.key("configPath"), error))
+                .map_err(|error| diagnostics.error(&at.key("configPath"), error))
                 .ok()?,
             defaults,
             object,
@@ -106,12 +106,12 @@ impl ConfigTemplate {
     }
 }
 
-fn check_object(object: &Value, at: &Path, found: &mut Diagnostics) {
+fn check_object(object: &Value, at: &Path, diagnostics: &mut Diagnostics) {
     if object["kind"].as_str() != Some("ConfigMap") {
-        return found.error(&at.key("kind"), "a template must be a ConfigMap");
+        return diagnostics.error(&at.key("kind"), "a template must be a ConfigMap");
     }
     if object["metadata"]["name"].is_null() {
-        found.error(&at.key("metadata"), "the ConfigMap needs metadata.name");
+        diagnostics.error(&at.key("metadata"), "the ConfigMap needs metadata.name");
     }
     let parts: [(&Value, Path, &[&str]); 2] = [
         (
@@ -131,7 +131,7 @@ fn check_object(object: &Value, at: &Path, found: &mut Diagnostics) {
                 "a template cannot set {key}: it has {}, and goes into the Canary's namespace",
                 known.join(", ")
             );
-            found.error_at(&at.key(key), Anchor::Key, message);
+            diagnostics.error_at(&at.key(key), Anchor::Key, message);
         }
     }
 }
@@ -139,7 +139,7 @@ fn check_object(object: &Value, at: &Path, found: &mut Diagnostics) {
 fn check_reads(
     object: &Template,
     params: &BTreeMap<String, Option<Value>>,
-    found: &mut Diagnostics,
+    diagnostics: &mut Diagnostics,
 ) {
     const IN_SCOPE: &str = "a template reads only params and workload";
     for read in &object.uses().reads {
@@ -155,9 +155,9 @@ fn check_reads(
             }
             _ => continue,
         };
-        found.error_at(&read.at, Anchor::Offset(read.offset), message);
+        diagnostics.error_at(&read.at, Anchor::Offset(read.offset), message);
     }
     for (_, at) in &object.uses().canaries {
-        found.error(at, IN_SCOPE);
+        diagnostics.error(at, IN_SCOPE);
     }
 }

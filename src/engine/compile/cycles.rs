@@ -26,18 +26,18 @@ pub(super) fn cyclic_reads<'a>(
             .filter_map(|read| indexes.get(&read.key).copied())
             .collect()
     };
-    let mut found = Vec::new();
+    let mut cyclic = Vec::new();
     for cycle in graph::order(&Vec::from_iter(readers.iter().map(edges_of))).cycles {
         let path = graph::describe_cycle(&cycle, |index| &readers[index].key);
         for (&index, &next) in cycle.iter().zip(cycle.iter().cycle().skip(1)) {
             let (reader, next) = (readers[index], &readers[next].key);
             let read = reader.canary_reads.iter().find(|read| read.key == *next);
-            found.extend(read.map(|read| CyclicRead {
+            cyclic.extend(read.map(|read| CyclicRead {
                 reader,
                 read,
                 message: format!("Canaries read each other in a cycle: {path}"),
             }));
         }
     }
-    found
+    cyclic
 }

@@ -3,15 +3,15 @@
 //! A path such as `login.json.token` names its field. A path that stops short of one, as
 //! `pages.results` does, may reach any field that its template goes on to name.
 
+use super::key_set::KeySet;
+use super::names::Names;
 use super::plan::{Input, Position, Step};
-use super::references::Names;
-use super::vocabulary::Vocabulary;
 use crate::resolve::{Read, Uses};
 
 pub(super) fn infer(steps: &mut [Option<Step>], names: &Names) {
     // What later steps read of each step's items. An item can be an earlier step's result, so the
     // steps are gone through backwards.
-    let mut read_of_items = vec![Vocabulary::default(); steps.len()];
+    let mut read_of_items = vec![KeySet::default(); steps.len()];
     for index in (0..steps.len()).rev() {
         let (earlier, rest) = steps.split_at_mut(index);
         let Some(Some(step)) = rest.first_mut() else {
@@ -20,13 +20,13 @@ pub(super) fn infer(steps: &mut [Option<Step>], names: &Names) {
         step.demand.asserted = asserted(step).fields_of(step.kind).collect();
         let mut of_items = std::mem::take(&mut read_of_items[index]);
         for (uses, _) in step.uses() {
-            let words = Vocabulary::of([uses]);
+            let words = KeySet::of([uses]);
             for path in paths_under("item", uses) {
                 of_items.add(&reach(path, &words));
             }
         }
         for (uses, position) in step.uses() {
-            let mut words = Vocabulary::of([uses]);
+            let mut words = KeySet::of([uses]);
             if position == Position::ForEach {
                 words.add(&of_items);
             }
@@ -50,14 +50,14 @@ pub(super) fn infer(steps: &mut [Option<Step>], names: &Names) {
 }
 
 /// A read of the whole `result` can see every field.
-fn asserted(step: &Step) -> Vocabulary {
-    let mut fields = Vocabulary::default();
+fn asserted(step: &Step) -> KeySet {
+    let mut fields = KeySet::default();
     for uses in step.assertion_uses() {
         for path in paths_under("result", uses) {
             fields.add(
                 &path
                     .get(..1)
-                    .map_or_else(Vocabulary::everything, Vocabulary::of_path),
+                    .map_or_else(KeySet::everything, KeySet::of_path),
             );
         }
     }
@@ -70,18 +70,18 @@ fn paths_under<'a>(root: &'a str, uses: &'a Uses) -> impl Iterator<Item = &'a [S
 }
 
 /// The keys that a read of `path` may come to. `words` are those of its template.
-fn reach(path: &[String], words: &Vocabulary) -> Vocabulary {
+fn reach(path: &[String], words: &KeySet) -> KeySet {
     let may_hold_results = |key: &String| {
         ["results", "passed", "failed", "up", "down", "item", "value"].contains(&key.as_str())
             || key.parse::<i64>().is_ok()
     };
     match path.last().is_none_or(may_hold_results) {
         true => words.clone(),
-        false => Vocabulary::of_path(path),
+        false => KeySet::of_path(path),
     }
 }
 
-fn note_read(source: &mut Step, path: &[String], reached: &Vocabulary) {
+fn note_read(source: &mut Step, path: &[String], reached: &KeySet) {
     let (kind, demand) = (source.kind, &mut source.demand);
     match path.first().map(String::as_str) {
         None | Some("results") => {
@@ -102,7 +102,7 @@ fn note_use(source: &mut Step, read: &Read, path: &[String], reader: &Step, posi
     match path {
         // A condition over one whole result can see every field, as an assert over `result` can.
         [] if is_condition && names_the_step && source.for_each.is_none() => {
-            let all = Vocabulary::everything();
+            let all = KeySet::everything();
             source.demand.kept.extend(all.fields_of(source.kind));
         }
         [name] if reader.for_each.is_some() => {

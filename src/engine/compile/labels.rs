@@ -8,12 +8,12 @@ use crate::diagnostic::{Anchor, Diagnostics, Path};
 use crate::resolve::{Expression, Template};
 use crate::spec::{self, TAKEN_LABELS};
 
-const MOST_METRICS: usize = 100;
+const MAX_METRICS: usize = 100;
 
 pub(super) fn labels(
     written: &BTreeMap<String, String>,
     at: &Path,
-    found: &mut Diagnostics,
+    diagnostics: &mut Diagnostics,
 ) -> Vec<(Arc<str>, Template)> {
     for name in written.keys() {
         let fault = if !is_word(name) || name.starts_with(|first: char| first.is_ascii_digit()) {
@@ -23,23 +23,23 @@ pub(super) fn labels(
         } else {
             continue;
         };
-        found.error_at(
+        diagnostics.error_at(
             &at.key(name),
             Anchor::Key,
             format!("the label {name:?} {fault}"),
         );
     }
     let compile = |(name, text): (&String, &String)| {
-        let template = Template::compile(&text.as_str().into(), &at.key(name), found);
+        let template = Template::compile(&text.as_str().into(), &at.key(name), diagnostics);
         (name.as_str().into(), template)
     };
     written.iter().map(compile).collect()
 }
 
-pub(super) fn metrics(step: &spec::Step, at: &Path, found: &mut Diagnostics) -> Vec<Metric> {
-    if step.metrics.len() > MOST_METRICS {
+pub(super) fn metrics(step: &spec::Step, at: &Path, diagnostics: &mut Diagnostics) -> Vec<Metric> {
+    if step.metrics.len() > MAX_METRICS {
         let message = format!("{} metrics are over the limit of 100", step.metrics.len());
-        found.error_at(at, Anchor::Key, message);
+        diagnostics.error_at(at, Anchor::Key, message);
         return Vec::new();
     }
     let compile = |(index, metric): (usize, &spec::Metric)| {
@@ -47,9 +47,9 @@ pub(super) fn metrics(step: &spec::Step, at: &Path, found: &mut Diagnostics) -> 
         let is_same =
             |other: &spec::Metric| other.name == metric.name && other.labels == metric.labels;
         if !is_word(&metric.name) {
-            found.error(&at.key("name"), "a metric's name is letters, digits and _");
+            diagnostics.error(&at.key("name"), "a metric's name is letters, digits and _");
         } else if step.metrics[..index].iter().any(is_same) {
-            found.error(
+            diagnostics.error(
                 &at.key("name"),
                 "an earlier metric has this name and these labels",
             );
@@ -60,12 +60,12 @@ pub(super) fn metrics(step: &spec::Step, at: &Path, found: &mut Diagnostics) -> 
             .filter(|it| step.labels.contains_key(*it))
         {
             let message = format!("the step's own labels already have {name:?}");
-            found.error_at(&at.key("labels").key(name), Anchor::Key, message);
+            diagnostics.error_at(&at.key("labels").key(name), Anchor::Key, message);
         }
         Metric {
             name: metric.name.as_str().into(),
-            value: Expression::compile(&metric.value, &at.key("value"), found),
-            labels: labels(&metric.labels, &at.key("labels"), found),
+            value: Expression::compile(&metric.value, &at.key("value"), diagnostics),
+            labels: labels(&metric.labels, &at.key("labels"), diagnostics),
         }
     };
     step.metrics.iter().enumerate().map(compile).collect()

@@ -84,7 +84,7 @@ impl Library {
 
     /// Removes a Canary that was deleted or, if it has `labels`, runs elsewhere. Tells whether
     /// anything changed.
-    pub(crate) fn leave_canary(&mut self, key: Key, labels: Option<&Value>) -> bool {
+    pub(crate) fn remove_canary(&mut self, key: Key, labels: Option<&Value>) -> bool {
         let has_run = self.canaries.remove(&key).is_some();
         let earlier = match labels {
             Some(labels) => self.labels.insert(key, labels.clone()),

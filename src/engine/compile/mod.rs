@@ -7,18 +7,18 @@ mod config;
 mod config_template;
 mod cycles;
 mod demand;
+mod heartbeats;
+mod key_set;
 mod labels;
 mod library;
+mod names;
 mod notifier;
 mod plan;
-mod references;
 mod refs;
-mod reports;
 mod result_fields;
 mod status_page;
 mod timetable;
 mod variants;
-mod vocabulary;
 
 #[cfg(test)]
 pub(super) use canary::tests;

@@ -5,7 +5,7 @@ use std::path::{Path as FilePath, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::references;
+use super::names;
 use super::variants::expected_variants;
 use crate::action::Literal;
 use crate::destination::{DESTINATIONS, DestinationKind, Event};
@@ -18,7 +18,7 @@ use crate::spec::{self, Key, Kind};
 use crate::value::{Map, Value};
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(30);
-const SHORTEST_REMINDER: Duration = Duration::from_secs(1);
+const MIN_REMINDER_INTERVAL: Duration = Duration::from_secs(1);
 /// What a webhook's body may read.
 const NOTICE_NAMES: [&str; 7] = [
     "params",
@@ -58,43 +58,43 @@ impl Notifier {
 }
 
 /// Gives those that have no error.
-pub(super) fn compile(documents: &[Document], found: &mut [Diagnostics]) -> Notifiers {
-    let notifiers = (documents.iter().zip(found)).filter(|(it, _)| it.kind == Kind::Notifier);
-    let compile = |(document, found): (&Document, &mut Diagnostics)| {
-        let notifier = compile_one(document, found).filter(|_| !found.has_errors())?;
+pub(super) fn compile(documents: &[Document], diagnostics: &mut [Diagnostics]) -> Notifiers {
+    let notifiers = (documents.iter().zip(diagnostics)).filter(|(it, _)| it.kind == Kind::Notifier);
+    let compile = |(document, diagnostics): (&Document, &mut Diagnostics)| {
+        let notifier = compile_one(document, diagnostics).filter(|_| !diagnostics.has_errors())?;
         Some((document.key.clone(), Arc::new(notifier)))
     };
     notifiers.filter_map(compile).collect()
 }
 
-fn compile_one(document: &Document, found: &mut Diagnostics) -> Option<Notifier> {
+fn compile_one(document: &Document, diagnostics: &mut Diagnostics) -> Option<Notifier> {
     let (written, at) = (&document.value["spec"], Path::default().key("spec"));
-    let spec: spec::Notifier = spec::typed(written, &at, found)?;
-    let params = params(&spec.params, &at.key("params"), found);
+    let spec: spec::Notifier = spec::typed(written, &at, diagnostics)?;
+    let params = params(&spec.params, &at.key("params"), diagnostics);
     let when = spec.when.as_ref().map(|written| {
         if written.is_null() {
-            found.error_at(&at.key("when"), Anchor::Key, "when is empty");
+            diagnostics.error_at(&at.key("when"), Anchor::Key, "when is empty");
         }
-        let when = Expression::compile(written, &at.key("when"), found);
-        check_reads(when.uses(), &["incident", "params"], &params, found);
+        let when = Expression::compile(written, &at.key("when"), diagnostics);
+        check_reads(when.uses(), &["incident", "params"], &params, diagnostics);
         when
     });
     let remind_every = spec.remind_every.map(|it| it.0);
-    if remind_every.is_some_and(|every| every < SHORTEST_REMINDER) {
+    if remind_every.is_some_and(|every| every < MIN_REMINDER_INTERVAL) {
         let message = "the least is 1s: for no reminders, leave remindEvery out";
-        found.error(&at.key("remindEvery"), message);
+        diagnostics.error(&at.key("remindEvery"), message);
     }
 
-    let destination = destination(written, &at, found)?;
+    let destination = destination(written, &at, diagnostics)?;
     let (fields, at) = (&written[destination.name], at.key(destination.name));
-    (destination.validate)(&mut Literal::new(fields, &at, found));
-    warn_of_shell_variables(fields, &at, found);
+    (destination.validate)(&mut Literal::new(fields, &at, diagnostics));
+    warn_of_shell_variables(fields, &at, diagnostics);
     let mut template = |of_notice: bool, names: &[&str]| {
         let fields = (fields.entries())
             .filter(|(name, _)| destination.notice_fields.contains(name) == of_notice);
         let fields = Map::from_iter(fields.map(|(name, value)| (name, value.clone())));
-        let template = Template::compile_action(&fields.into(), &at, found);
-        check_reads(template.uses(), names, &params, found);
+        let template = Template::compile_action(&fields.into(), &at, diagnostics);
+        check_reads(template.uses(), names, &params, diagnostics);
         template
     };
     let folder = document.file.as_deref().and_then(FilePath::parent);
@@ -114,15 +114,22 @@ fn compile_one(document: &Document, found: &mut Diagnostics) -> Option<Notifier>
     })
 }
 
-fn params(written: &[Value], at: &Path, found: &mut Diagnostics) -> Vec<Named> {
-    let params = Named::compile_all(written, Holder::CANARY, at, found);
-    let params = references::order_params(params, found);
+fn params(written: &[Value], at: &Path, diagnostics: &mut Diagnostics) -> Vec<Named> {
+    let params = Named::compile_all(written, Holder::CANARY, at, diagnostics);
+    let params = names::order_params(params, diagnostics);
     for param in &params {
         if param.written_ref().is_some() {
             let message = "a Notifier cannot use ref, since it must work while Canaries fail";
-            found.error_at(&param.at.key("valueFrom").key("ref"), Anchor::Key, message);
-        } else if let Some(uses) = param.uses().filter(|_| !found.has_errors_under(&param.at)) {
-            uses.allow(&["params"], "a Notifier's param reads only params", found);
+            diagnostics.error_at(&param.at.key("valueFrom").key("ref"), Anchor::Key, message);
+        } else if let Some(uses) = param
+            .uses()
+            .filter(|_| !diagnostics.has_errors_under(&param.at))
+        {
+            uses.allow(
+                &["params"],
+                "a Notifier's param reads only params",
+                diagnostics,
+            );
         }
     }
     params
@@ -131,7 +138,7 @@ fn params(written: &[Value], at: &Path, found: &mut Diagnostics) -> Vec<Named> {
 fn destination(
     spec: &Value,
     at: &Path,
-    found: &mut Diagnostics,
+    diagnostics: &mut Diagnostics,
 ) -> Option<&'static DestinationKind> {
     let mut given = DESTINATIONS.iter().filter(|it| spec.get(it.name).is_some());
     match (given.next(), given.next()) {
@@ -141,22 +148,22 @@ fn destination(
             let message = format!(
                 "a Notifier has one destination, and this has {first} and {second}: write one for each"
             );
-            found.error_at(&at.key(second), Anchor::Key, message);
+            diagnostics.error_at(&at.key(second), Anchor::Key, message);
         }
         // A misspelt destination has been reported already.
-        (None, _) if found.has_errors_under(at) => {}
+        (None, _) if diagnostics.has_errors_under(at) => {}
         (None, _) => {
             let names = Vec::from_iter(DESTINATIONS.iter().map(|it| it.name)).join(", ");
             let message = format!("this Notifier has no destination: add one of {names}");
-            found.error_at(at, Anchor::Key, message);
+            diagnostics.error_at(at, Anchor::Key, message);
         }
     }
     None
 }
 
 /// A typo would otherwise show only during an outage.
-fn check_reads(uses: &Uses, names: &[&str], params: &[Named], found: &mut Diagnostics) {
-    uses.allow(names, &format!("use {}", names.join(" or ")), found);
+fn check_reads(uses: &Uses, names: &[&str], params: &[Named], diagnostics: &mut Diagnostics) {
+    uses.allow(names, &format!("use {}", names.join(" or ")), diagnostics);
     let params = || params.iter().map(|param| param.name.as_str());
     for read in &uses.reads {
         let message = match &read.path[..] {
@@ -175,7 +182,7 @@ fn check_reads(uses: &Uses, names: &[&str], params: &[Named], found: &mut Diagno
                 None => continue,
             },
         };
-        found.error_at(&read.at, Anchor::Offset(read.offset), message);
+        diagnostics.error_at(&read.at, Anchor::Offset(read.offset), message);
     }
 }
 
@@ -200,16 +207,16 @@ fn never_equal(path: &[String], text: &str) -> Option<String> {
 }
 
 /// `Bearer $TOKEN` would be sent as it is written.
-fn warn_of_shell_variables(written: &Value, at: &Path, found: &mut Diagnostics) {
+fn warn_of_shell_variables(written: &Value, at: &Path, diagnostics: &mut Diagnostics) {
     let is_variable = |word: &str| {
         let is_part = |it: char| it.is_ascii_uppercase() || "_{}".contains(it);
         (word.strip_prefix('$')).is_some_and(|name| name.len() > 1 && name.chars().all(is_part))
     };
     if (written.as_str()).is_some_and(|text| text.split([' ', '/', '=']).any(is_variable)) {
         let message = "$NAME is not expanded: read the variable in a param, with valueFrom: {env: NAME}, and write $(params.…)";
-        found.add(diagnostic::Severity::Warning, at, Anchor::Value, message);
+        diagnostics.add(diagnostic::Severity::Warning, at, Anchor::Value, message);
     }
     for (name, value) in written.entries() {
-        warn_of_shell_variables(value, &at.key(name), found);
+        warn_of_shell_variables(value, &at.key(name), diagnostics);
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::config_template::Templates;
+use super::key_set::KeySet;
 use super::timetable::Timetable;
-use super::vocabulary::Vocabulary;
 use crate::action::{ActionKind, Demand};
 use crate::diagnostic::Path;
 use crate::resolve::{Expression, Named, Ref, Request, Scope, Started, Template, Uses};
@@ -222,7 +222,7 @@ pub(in crate::engine) struct CanaryRead {
     pub(in crate::engine) key: Key,
     pub(in crate::engine) spelling: String,
     pub(in crate::engine) at: Path,
-    pub(in crate::engine) vocabulary: Arc<Vocabulary>,
+    pub(in crate::engine) vocabulary: Arc<KeySet>,
 }
 
 /// A plan, and for each of its steps all that any Canary reads of it.
@@ -234,7 +234,7 @@ pub(in crate::engine) struct Linked {
 }
 
 impl Linked {
-    pub(in crate::engine) fn keep_for(&mut self, reader: &Vocabulary) {
+    pub(in crate::engine) fn keep_for(&mut self, reader: &KeySet) {
         for (step, demand) in self.plan.steps.iter().zip(&mut self.demands) {
             if reader.has(&step.name) {
                 reader.keep_of(step.kind, demand);

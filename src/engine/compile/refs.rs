@@ -4,8 +4,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use super::key_set::KeySet;
 use super::plan::{Linked, Plan};
-use super::vocabulary::Vocabulary;
 use crate::diagnostic::Diagnostics;
 use crate::load::Document;
 use crate::resolve::presets::{self, Documents, Specs};
@@ -40,7 +40,7 @@ pub(super) fn check(
     documents: &[Document],
     presets: &Arc<Documents>,
     plans: &[Option<Plan>],
-    found: &mut [Diagnostics],
+    diagnostics: &mut [Diagnostics],
 ) {
     if documents.iter().any(|document| document.file.is_none()) {
         return;
@@ -56,12 +56,16 @@ pub(super) fn check(
         {
             let steps = documents[*read].value["spec"]["steps"].items().iter();
             let steps: Vec<&str> = steps.filter_map(|step| step["name"].as_str()).collect();
-            written.check_steps(&canary.name, &steps, &mut found[indexes[&(kind, key)]]);
+            written.check_steps(
+                &canary.name,
+                &steps,
+                &mut diagnostics[indexes[&(kind, key)]],
+            );
         }
     }
     let specs = specs(presets, plans());
     for (kind, key, diagnostic) in presets::check(&specs, all_refs(presets, plans())) {
-        found[indexes[&(kind, &key)]].0.push(diagnostic);
+        diagnostics[indexes[&(kind, &key)]].0.push(diagnostic);
     }
 }
 
@@ -75,7 +79,7 @@ pub(super) fn keep_what_is_read(
         let Some((name, uses)) = written.of_canaries() else {
             continue;
         };
-        let vocabulary = Vocabulary::of([uses]);
+        let vocabulary = KeySet::of([uses]);
         let from_first = linked.range_mut(Key::new(&reader.namespace, name.unwrap_or_default())..);
         let read = from_first.take_while(|(key, _)| {
             key.namespace == reader.namespace && name.is_none_or(|name| *key.name == *name)

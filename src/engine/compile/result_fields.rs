@@ -1,14 +1,14 @@
 //! Checks each path that is read of a result against what its action declares.
 
+use super::names::Names;
 use super::plan::{Input, Step};
-use super::references::Names;
 use crate::action::ActionKind;
 use crate::diagnostic::{Anchor, Diagnostics, Severity, nearest};
 use crate::results::Type;
 
 /// Canaries that loaded in earlier releases must keep running. So a guarded read only warns, and
 /// under a daemon any other bad read fails just its own step.
-pub(super) fn check(steps: &[Option<Step>], names: &Names, found: &mut Diagnostics) {
+pub(super) fn check(steps: &[Option<Step>], names: &Names, diagnostics: &mut Diagnostics) {
     for (index, step) in steps.iter().enumerate() {
         let Some(step) = step else { continue };
         for (uses, position) in step.uses() {
@@ -30,7 +30,7 @@ pub(super) fn check(steps: &[Option<Step>], names: &Names, found: &mut Diagnosti
                         true => Severity::Warning,
                         false => Severity::Strict,
                     };
-                    found.add(severity, &read.at, Anchor::Offset(read.offset), message);
+                    diagnostics.add(severity, &read.at, Anchor::Offset(read.offset), message);
                 }
             }
         }

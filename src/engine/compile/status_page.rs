@@ -17,12 +17,12 @@ use crate::value::Value;
 pub(crate) type StatusPages = BTreeMap<Key, Arc<StatusPage>>;
 
 /// Gives the pages that have no error.
-pub(super) fn compile(documents: &[Document], found: &mut [Diagnostics]) -> StatusPages {
+pub(super) fn compile(documents: &[Document], diagnostics: &mut [Diagnostics]) -> StatusPages {
     let canaries = (documents.iter().filter(|it| it.kind == Kind::Canary))
         .map(|canary| (&canary.key, canary.value["spec"]["steps"].items()))
         .collect();
-    let pages = (documents.iter().zip(found)).filter(|(it, _)| it.kind == Kind::StatusPage);
-    let compile = |(document, found): (&Document, &mut Diagnostics)| {
+    let pages = (documents.iter().zip(diagnostics)).filter(|(it, _)| it.kind == Kind::StatusPage);
+    let compile = |(document, diagnostics): (&Document, &mut Diagnostics)| {
         let spec = Field {
             value: &document.value["spec"],
             at: Path::default().key("spec"),
@@ -32,10 +32,11 @@ pub(super) fn compile(documents: &[Document], found: &mut [Diagnostics]) -> Stat
         let mut checker = Checker {
             page: &document.key,
             canaries,
-            found,
+            diagnostics,
         };
         checker.page(&spec);
-        let page = spec::typed(spec.value, &spec.at, found).filter(|_| !found.has_errors())?;
+        let page =
+            spec::typed(spec.value, &spec.at, diagnostics).filter(|_| !diagnostics.has_errors())?;
         Some((document.key.clone(), Arc::new(page)))
     };
     pages.filter_map(compile).collect()
@@ -68,7 +69,7 @@ struct Checker<'a> {
     page: &'a Key,
     /// The steps of each Canary in the files.
     canaries: Option<&'a BTreeMap<&'a Key, &'a [Value]>>,
-    found: &'a mut Diagnostics,
+    diagnostics: &'a mut Diagnostics,
 }
 
 impl Checker<'_> {
@@ -106,7 +107,7 @@ impl Checker<'_> {
                     let message = format!(
                         "a page can list at most {MOST_COMPONENTS} components: split it into several"
                     );
-                    self.found.error(&component.at, message);
+                    self.diagnostics.error(&component.at, message);
                 }
                 self.selection(component);
             }
@@ -114,7 +115,7 @@ impl Checker<'_> {
             if label.value.as_str() == Some("target") {
                 let message = "the label \"target\" would put addresses on a public page: \
                     give the step a label with names for customers";
-                self.found.error(&label.at, message);
+                self.diagnostics.error(&label.at, message);
             }
             self.name(&label, LONGEST_NAME);
             self.selection(&from);
@@ -128,15 +129,15 @@ impl Checker<'_> {
         };
         if let Some(rule) = spec::namespace_fault(&key.namespace).or(spec::name_fault(&key.name)) {
             let message = format!("canary must be NAME or NAMESPACE/NAME: use {rule}");
-            return self.found.error(&canary.at, message);
+            return self.diagnostics.error(&canary.at, message);
         }
         let Some(canaries) = self.canaries else {
             return;
         };
         let Some(steps) = canaries.get(&key) else {
             let known = Vec::from_iter(canaries.keys().map(ToString::to_string));
-            let namesake = canaries.keys().find(|it| it.name == key.name);
-            let hint = match namesake {
+            let same_name = canaries.keys().find(|it| it.name == key.name);
+            let hint = match same_name {
                 Some(other) => format!(", did you mean \"{other}\"?"),
                 None => suggestion(&key.to_string(), known.iter().map(String::as_str)),
             };
@@ -174,7 +175,7 @@ impl Checker<'_> {
             && until <= from
         {
             let at = notice.at.key("until");
-            self.found.error(&at, "until must be later than from");
+            self.diagnostics.error(&at, "until must be later than from");
         }
     }
 
@@ -206,7 +207,7 @@ impl Checker<'_> {
             Some(_) => return,
         };
         let message = format!("{} {fault}", field.at.field());
-        self.found.error(&field.at, message);
+        self.diagnostics.error(&field.at, message);
     }
 
     fn unique_names(&mut self, items: &[Field], noun: &str) {
@@ -215,44 +216,44 @@ impl Checker<'_> {
             self.name(&field, LONGEST_NAME);
             if let Some(name) = field.value.as_str().filter(|name| !seen.insert(*name)) {
                 let message = format!("another {noun} is called {name:?}");
-                self.found.error(&field.at, message);
+                self.diagnostics.error(&field.at, message);
             }
         }
     }
 
-    fn name(&mut self, field: &Field, longest: usize) {
+    fn name(&mut self, field: &Field, max_length: usize) {
         if field.value.as_str().is_some_and(|it| it.trim().is_empty()) {
             let message = format!("{} cannot be empty", field.at.field());
-            self.found.error(&field.at, message);
+            self.diagnostics.error(&field.at, message);
         }
-        self.text(field, longest);
+        self.text(field, max_length);
     }
 
-    fn text(&mut self, field: &Field, longest: usize) {
+    fn text(&mut self, field: &Field, max_length: usize) {
         let length = field.value.as_str().unwrap_or_default().chars().count();
-        if length > longest {
+        if length > max_length {
             let name = field.at.field();
-            let message = format!("{name} has {length} characters, over the limit of {longest}");
-            self.found.error(&field.at, message);
+            let message = format!("{name} has {length} characters, over the limit of {max_length}");
+            self.diagnostics.error(&field.at, message);
         }
     }
 
-    fn list<'v>(&mut self, field: &Field<'v>, most: usize) -> Vec<Field<'v>> {
-        if let Some(excess) = field.items().nth(most) {
-            let message = format!("a page can have at most {most} {}", field.at.field());
-            self.found.error(&excess.at, message);
+    fn list<'v>(&mut self, field: &Field<'v>, max_count: usize) -> Vec<Field<'v>> {
+        if let Some(excess) = field.items().nth(max_count) {
+            let message = format!("a page can have at most {max_count} {}", field.at.field());
+            self.diagnostics.error(&excess.at, message);
         }
         field.items().collect()
     }
 
     /// Reports a missing part, unless it was dropped for an error of its own.
     fn incomplete(&mut self, field: &Field, message: &str) {
-        if !self.found.has_errors_under(&field.at) {
-            self.found.error(&field.at, message);
+        if !self.diagnostics.has_errors_under(&field.at) {
+            self.diagnostics.error(&field.at, message);
         }
     }
 
     fn warn(&mut self, at: &Path, anchor: Anchor, message: String) {
-        self.found.add(Severity::Warning, at, anchor, message);
+        self.diagnostics.add(Severity::Warning, at, anchor, message);
     }
 }

@@ -46,9 +46,9 @@ impl Timetable {
     /// The ticks after `from`, up to and including `to`.
     pub(in crate::engine) fn ticks_between(&self, from: Timestamp, to: Timestamp) -> u64 {
         // A machine may sleep through months of ticks, and the count need not be exact then.
-        const MOST_COUNTED: usize = 10_000;
+        const MAX_COUNTED: usize = 10_000;
         let ticks = std::iter::successors(self.next_after(from), |tick| self.next_after(*tick));
-        let counted = ticks.take(MOST_COUNTED).take_while(|tick| *tick <= to);
+        let counted = ticks.take(MAX_COUNTED).take_while(|tick| *tick <= to);
         counted.count() as u64
     }
 

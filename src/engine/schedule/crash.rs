@@ -12,7 +12,7 @@ static CRASHED: LazyLock<Arc<str>> =
     LazyLock::new(|| "canaryd crashed while running it, which is a bug: see its log".into());
 
 /// The outcome of `running`. If it panics there is none, and the Canary is marked invalid.
-pub(super) async fn contain<T>(slot: &Slot, running: impl Future<Output = T>) -> Option<T> {
+pub(super) async fn catch_panic<T>(slot: &Slot, running: impl Future<Output = T>) -> Option<T> {
     let outcome = AssertUnwindSafe(running).catch_unwind().await.ok();
     if outcome.is_none() {
         tracing::error!(canary = %slot.state().key, "its run crashed");
@@ -40,13 +40,16 @@ mod tests {
     async fn a_canary_that_panics_is_invalid_until_it_runs_again() {
         let store = Store::default();
         let [slot, other] = ["one", "other"].map(|name| store.open(&Key::new("default", name)));
-        assert_eq!(contain(&slot, async { panic!("a bug") }).await, None::<()>);
+        assert_eq!(
+            catch_panic(&slot, async { panic!("a bug") }).await,
+            None::<()>
+        );
         assert_eq!(slot.state().standing(), Standing::Invalid);
         // Those that read it must not wait for a first run.
         assert!(!slot.state().awaits_first_run);
         assert_eq!(other.state().standing(), Standing::Pending);
 
-        assert_eq!(contain(&slot, async { 1 }).await, Some(1));
+        assert_eq!(catch_panic(&slot, async { 1 }).await, Some(1));
         assert_eq!(slot.state().error, None);
     }
 }

@@ -28,7 +28,7 @@ impl Health {
     }
 
     /// Notes each second that the engine's runtime still runs tasks. Never returns.
-    pub(super) async fn keep_beating(self: Arc<Health>) {
+    pub(super) async fn beat(self: Arc<Health>) {
         loop {
             *self.last_beat.lock() = Instant::now();
             tokio::time::sleep(Duration::from_secs(1)).await;
@@ -40,11 +40,11 @@ impl Health {
     }
 
     pub(crate) fn check(&self) -> Result<(), String> {
-        const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+        const MAX_PAUSE: Duration = Duration::from_secs(10);
         let pause = self.last_beat.lock().elapsed();
         if let Some(part) = self.crashed.get() {
             Err(format!("{part} has crashed: see the log"))
-        } else if pause > LONGEST_PAUSE {
+        } else if pause > MAX_PAUSE {
             Err(format!(
                 "the scheduler has stalled for {}s",
                 pause.as_secs()
@@ -69,7 +69,7 @@ mod tests {
             health.check(),
             Err("the scheduler has stalled for 11s".into())
         );
-        tokio::spawn(health.clone().keep_beating());
+        tokio::spawn(health.clone().beat());
         sleep(Duration::from_secs(60)).await;
         assert_eq!(health.check(), Ok(()));
     }

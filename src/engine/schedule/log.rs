@@ -53,16 +53,16 @@ pub(super) async fn plugins(store: &Store) {
     );
 }
 
-/// `look` gives whether an object is pending and why it failed, or None if it is gone.
+/// `status_of` gives whether an object is pending and why it failed, or None if it is gone.
 async fn log(
     kind: Kind,
     mut changes: Changes,
-    look: impl Fn(&Key) -> Option<(bool, Option<Failure>)>,
+    status_of: impl Fn(&Key) -> Option<(bool, Option<Failure>)>,
 ) {
     let (kind, mut failing) = (kind.name(), BTreeSet::new());
     loop {
         for key in changes.next().await {
-            match look(&key) {
+            match status_of(&key) {
                 Some((
                     _,
                     Some(Failure {

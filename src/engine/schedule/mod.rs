@@ -2,11 +2,11 @@
 //! store, and keeps Plugins resolved beside the runs.
 
 mod crash;
-mod fleet;
 mod health;
 mod intake;
 mod log;
 mod once;
+mod preset_resolver;
 mod runner;
 mod scheduler;
 

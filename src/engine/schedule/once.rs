@@ -7,7 +7,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::crash;
-use super::fleet::Fleet;
+use super::preset_resolver::PresetResolver;
 use crate::engine::compile::Catalog;
 use crate::engine::run::{Environment, Extent, RunOptions, run};
 use crate::spec::Key;
@@ -30,9 +30,9 @@ pub(crate) async fn run_once(catalog: &Catalog, chosen: Once<'_>, environment: &
     for (slot, ..) in &slots {
         slot.update(|state| (state.awaits_first_run, state.suspended) = (true, false));
     }
-    let mut fleet = wired(catalog, environment, true).await;
-    let mut wanted = catalog.with_those_read(chosen.canaries);
-    wanted.extend(fleet.network.canaries_behind(&wanted, chosen.plugins));
+    let mut resolver = start_resolver(catalog, environment, true).await;
+    let mut wanted = catalog.with_dependencies(chosen.canaries);
+    wanted.extend(resolver.network.canaries_behind(&wanted, chosen.plugins));
 
     let mut running = JoinSet::new();
     for (slot, key, linked) in slots {
@@ -51,7 +51,8 @@ pub(crate) async fn run_once(catalog: &Catalog, chosen: Once<'_>, environment: &
                 previous_inputs: None,
                 cancelled: &CancellationToken::new(),
             };
-            if let Some((run, _)) = crash::contain(&slot, run(&linked, &environment, options)).await
+            if let Some((run, _)) =
+                crash::catch_panic(&slot, run(&linked, &environment, options)).await
             {
                 slot.record(run, linked.plan.thresholds);
             }
@@ -62,11 +63,11 @@ pub(crate) async fn run_once(catalog: &Catalog, chosen: Once<'_>, environment: &
     loop {
         tokio::select! {
             _ = &mut runs => break,
-            () = fleet.turn() => {}
+            () = resolver.step() => {}
         }
     }
-    while chosen.plugins && fleet.network.awaits_plugins() {
-        fleet.turn().await;
+    while chosen.plugins && resolver.network.awaits_plugins() {
+        resolver.step().await;
     }
 }
 
@@ -84,19 +85,23 @@ pub(crate) async fn resolve_once(
         };
         return run_once(catalog, chosen, environment).await;
     }
-    let mut fleet = wired(catalog, environment, false).await;
-    while fleet.network.awaits_plugins() {
-        fleet.turn().await;
+    let mut resolver = start_resolver(catalog, environment, false).await;
+    while resolver.network.awaits_plugins() {
+        resolver.step().await;
     }
 }
 
 /// A resolver that has listed its clusters, and so knows which Canaries are read.
-async fn wired(catalog: &Catalog, environment: &Arc<Environment>, canaries_run: bool) -> Fleet {
-    let mut fleet = Fleet::new(environment.clone(), canaries_run);
+async fn start_resolver(
+    catalog: &Catalog,
+    environment: &Arc<Environment>,
+    canaries_run: bool,
+) -> PresetResolver {
+    let mut resolver = PresetResolver::new(environment.clone(), canaries_run);
     environment.refs.apply(catalog.specs());
-    fleet.turn().await;
-    while fleet.network.awaits_clusters() {
-        fleet.turn().await;
+    resolver.step().await;
+    while resolver.network.awaits_clusters() {
+        resolver.step().await;
     }
-    fleet
+    resolver
 }

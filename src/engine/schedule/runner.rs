@@ -13,9 +13,9 @@ use crate::engine::compile::Linked;
 use crate::engine::run::{Environment, Extent, Inputs, RunOptions, run};
 use crate::results::{Run, Slot, Status, Thresholds};
 
-const LEAST_GAP_ON_CHANGE: Duration = Duration::from_secs(2);
+const MIN_GAP_ON_CHANGE: Duration = Duration::from_secs(2);
 /// A large run spreads its starts over half of its interval, and no more than this.
-const LONGEST_WINDOW: Duration = Duration::from_secs(120);
+const MAX_WINDOW: Duration = Duration::from_secs(120);
 
 pub(super) struct Runner {
     linked: Arc<Linked>,
@@ -29,7 +29,7 @@ pub(super) struct Runner {
 
 /// Why a run starts.
 #[derive(Clone, Copy)]
-enum Cause {
+enum Trigger {
     Tick(Timestamp),
     /// It was loaded, came out of maintenance, or something that it read has changed.
     Event,
@@ -56,10 +56,10 @@ impl Runner {
     /// The first run starts within `spread`.
     pub(super) async fn keep_running(mut self, spread: Duration) {
         if self.linked.plan.suspend {
-            return self.rest_until(None);
+            return self.suspend_until(None);
         }
         // A crash outside a run would come again at once, so the Canary then stays invalid.
-        crash::contain(&self.slot.clone(), self.follow_timetable(spread)).await;
+        crash::catch_panic(&self.slot.clone(), self.follow_timetable(spread)).await;
     }
 
     async fn follow_timetable(&mut self, spread: Duration) {
@@ -68,32 +68,32 @@ impl Runner {
         self.slot
             .update(|state| state.next_run = Timestamp::now().checked_add(delay).ok());
         tokio::time::sleep(delay).await;
-        let mut cause = Cause::Event;
+        let mut trigger = Trigger::Event;
         loop {
             while let Some(end) = plan.timetable.maintenance_end(Timestamp::now()) {
-                self.rest_until(Some(end));
+                self.suspend_until(Some(end));
                 sleep_until(Some(end)).await;
-                cause = Cause::Event;
+                trigger = Trigger::Event;
             }
             // A window that opens during a run ends the run, whose targets may be going down.
             let maintenance = sleep_until(plan.timetable.next_maintenance(Timestamp::now()));
-            cause = tokio::select! {
-                next = self.run_and_wait(cause) => next,
-                () = maintenance => Cause::Event,
+            trigger = tokio::select! {
+                next = self.run_and_wait(trigger) => next,
+                () = maintenance => Trigger::Event,
             };
         }
     }
 
-    fn rest_until(&self, end: Option<Timestamp>) {
+    fn suspend_until(&self, end: Option<Timestamp>) {
         self.slot.update(|state| {
             (state.suspended, state.was_suspended, state.next_run) = (true, true, end);
         });
     }
 
-    async fn run_and_wait(&mut self, cause: Cause) -> Cause {
+    async fn run_and_wait(&mut self, trigger: Trigger) -> Trigger {
         let plan = self.linked.plan.clone();
         let (started_at, started) = (Timestamp::now(), Instant::now());
-        if let Cause::Tick(due) = cause {
+        if let Trigger::Tick(due) = trigger {
             self.health
                 .lag
                 .observe(started_at.duration_since(due).as_secs_f64());
@@ -102,13 +102,13 @@ impl Runner {
         self.slot
             .update(|state| state.next_run = plan.timetable.next_after(started_at));
         // Boxed, so that a Canary that only waits takes little memory.
-        Box::pin(self.run((interval / 2).min(LONGEST_WINDOW))).await;
+        Box::pin(self.run((interval / 2).min(MAX_WINDOW))).await;
 
         let now = Timestamp::now();
-        let missed = match cause {
-            Cause::Tick(due) => plan.timetable.ticks_between(due, now),
+        let missed = match trigger {
+            Trigger::Tick(due) => plan.timetable.ticks_between(due, now),
             // This run did the work of the first tick that fell inside it.
-            Cause::Event => plan
+            Trigger::Event => plan
                 .timetable
                 .ticks_between(started_at, now)
                 .saturating_sub(1),
@@ -120,8 +120,8 @@ impl Runner {
         });
         tokio::select! {
             tick = self.await_tick(next) => tick,
-            () = self.await_change(started + LEAST_GAP_ON_CHANGE) => Cause::Event,
-            () = self.await_report(started + LEAST_GAP_ON_CHANGE) => Cause::Event,
+            () = self.await_change(started + MIN_GAP_ON_CHANGE) => Trigger::Event,
+            () = self.await_report(started + MIN_GAP_ON_CHANGE) => Trigger::Event,
         }
     }
 
@@ -137,7 +137,8 @@ impl Runner {
             cancelled: &self.cancelled,
         };
         drop(state);
-        let ran = crash::contain(&self.slot, run(&self.linked, &self.environment, options)).await;
+        let ran =
+            crash::catch_panic(&self.slot, run(&self.linked, &self.environment, options)).await;
         // Cancelling makes a computation fail, so the result of a cancelled run is discarded.
         if let Some((run, inputs)) = ran.filter(|_| !self.cancelled.is_cancelled()) {
             let thresholds = self.thresholds_for(&run);
@@ -158,12 +159,12 @@ impl Runner {
     }
 
     /// If the clock is set back, the tick that is then next takes the place of `due`.
-    async fn await_tick(&self, mut due: Option<Timestamp>) -> Cause {
+    async fn await_tick(&self, mut due: Option<Timestamp>) -> Trigger {
         loop {
-            nap(due).await;
+            sleep_towards(due).await;
             let now = Timestamp::now();
             match due {
-                Some(due) if due <= now => return Cause::Tick(due),
+                Some(due) if due <= now => return Trigger::Tick(due),
                 _ => due = self.linked.plan.timetable.next_after(now),
             }
         }
@@ -198,19 +199,19 @@ async fn sleep_until(time: Option<Timestamp>) {
         return std::future::pending().await;
     }
     while time > Some(Timestamp::now()) {
-        nap(time).await;
+        sleep_towards(time).await;
     }
 }
 
 /// Sleeps towards `time`, but wakes to look at the wall clock: timers stand still while the
 /// machine sleeps.
-async fn nap(time: Option<Timestamp>) {
-    const LONGEST: Duration = Duration::from_secs(30);
+async fn sleep_towards(time: Option<Timestamp>) {
+    const MAX_SLEEP: Duration = Duration::from_secs(30);
     let left = time.map(|time| {
         Timestamp::now()
             .duration_until(time)
             .try_into()
             .unwrap_or_default()
     });
-    tokio::time::sleep(left.unwrap_or(LONGEST).min(LONGEST)).await;
+    tokio::time::sleep(left.unwrap_or(MAX_SLEEP).min(MAX_SLEEP)).await;
 }

@@ -10,8 +10,8 @@ use tokio::task::JoinSet;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::fleet::Fleet;
 use super::health::Health;
+use super::preset_resolver::PresetResolver;
 use super::runner::Runner;
 use super::{crash, log};
 use crate::engine::compile::{Catalog, Linked};
@@ -36,11 +36,14 @@ struct Running {
 impl Scheduler {
     pub(crate) fn new(environment: Arc<Environment>, health: Arc<Health>) -> Scheduler {
         let (store, mut background) = (environment.store.clone(), JoinSet::new());
-        background.spawn(health.clone().keep_beating());
+        background.spawn(health.clone().beat());
         background.spawn(log::canaries(store.events()));
-        let (fleet, watched) = (Fleet::new(environment.clone(), true), health.clone());
+        let (resolver, watched) = (
+            PresetResolver::new(environment.clone(), true),
+            health.clone(),
+        );
         background.spawn(async move {
-            let resolving = AssertUnwindSafe(fleet.keep_resolving()).catch_unwind();
+            let resolving = AssertUnwindSafe(resolver.run()).catch_unwind();
             tokio::select! {
                 biased;
                 () = log::plugins(&store) => {}

@@ -7,7 +7,7 @@ use crate::operator::Shared;
 use crate::operator::client::{ApiError, Resource};
 use crate::operator::mirror::key_of;
 use crate::operator::owned::{Owner, fields};
-use crate::operator::workers::{Outcome, refusal};
+use crate::operator::workers::{ReconcileResult, split_refusal};
 use crate::results::{self, Origin, Run, State};
 use crate::spec::Key;
 use crate::value::{Map, Value};
@@ -37,7 +37,7 @@ pub(super) async fn write(
         written.names.clone_from(&status.config_maps);
         return Ok(written);
     };
-    let (wanted, is_whole) = (wanted(run), is_whole(run) && state.error.is_none());
+    let (wanted, is_complete) = (wanted(run), is_complete(run) && state.error.is_none());
     let mut names: BTreeSet<&str> = status.config_maps.iter().map(String::as_str).collect();
     if wanted.is_empty() && names.is_empty() {
         return Ok(written);
@@ -45,18 +45,18 @@ pub(super) async fn write(
     let seen = shared.config_maps.synced().await;
     let owner = Owner::new(&shared.client, Resource::CONFIG_MAP, canary);
     for (key, object) in &wanted {
-        let with_kept_keys = |existing: &Value| match is_whole {
+        let with_kept_keys = |existing: &Value| match is_complete {
             true => object.clone(),
             false => overlay(&Value::map([("data", existing["data"].clone())]), object),
         };
-        let kept = owner.keep(key, seen.get(key), with_kept_keys).await;
+        let kept = owner.apply(key, seen.get(key), with_kept_keys).await;
         if written.note(kept.map(|written| written.is_some()))? {
             names.insert(&key.name);
         }
     }
     for name in names {
         let key = Key::new(&state.key.namespace, name);
-        let is_due = is_whole && !wanted.contains_key(&key);
+        let is_due = is_complete && !wanted.contains_key(&key);
         if !(is_due && written.note(owner.delete(&key, seen.get(&key)).await)?) {
             written.names.push(name.to_owned());
         }
@@ -67,8 +67,8 @@ pub(super) async fn write(
 impl Written {
     /// Records a write, and tells whether it worked. A refusal blocks neither the other ConfigMaps
     /// nor the status.
-    fn note(&mut self, outcome: Outcome) -> Result<bool, ApiError> {
-        let outcome = refusal(outcome)?;
+    fn note(&mut self, outcome: ReconcileResult) -> Result<bool, ApiError> {
+        let outcome = split_refusal(outcome)?;
         self.has_written |= outcome == Ok(true);
         let has_worked = outcome.is_ok();
         self.refusal = self.refusal.take().or(outcome.err());
@@ -91,7 +91,7 @@ fn wanted(run: &Run) -> BTreeMap<Key, Value> {
 
 /// Whether every `config` step has just published something. Only then is it known which keys
 /// and ConfigMaps are no longer wanted.
-fn is_whole(run: &Run) -> bool {
+fn is_complete(run: &Run) -> bool {
     let mut publishers = run.steps.iter().filter(|step| step.r#type == "config");
     publishers.all(|step| {
         step.status == results::Status::Passed && !step.stale && !step.outputs.is_empty()

@@ -25,10 +25,10 @@ const STEADY_RUNS: u32 = 3;
 pub(super) struct Debounce {
     last_run: Option<Timestamp>,
     /// By the hash of a message's place in the status.
-    histories: HashMap<u64, History>,
+    histories: HashMap<u64, MessageHistory>,
 }
 
-struct History {
+struct MessageHistory {
     message: u64,
     /// The `status` field of the check's result.
     code: Value,
@@ -37,11 +37,11 @@ struct History {
     /// How many make it steady. It doubles with each write that it causes, since a slow counter
     /// looks steady too.
     steady_runs: u32,
-    news: Option<News>,
+    change: Option<ChangeKind>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum News {
+enum ChangeKind {
     Code,
     SteadyFigure,
 }
@@ -73,16 +73,16 @@ impl Debounce {
         }
         reworded(status, without_figures) != reworded(written, without_figures)
             || messages(status).zip(messages(written)).any(|(new, old)| {
-                let history = self.histories.get(&new.place());
-                new.text != old.text && history.is_some_and(|history| history.news.is_some())
+                let history = self.histories.get(&new.key());
+                new.text != old.text && history.is_some_and(|history| history.change.is_some())
             })
     }
 
     /// Call it once `status` has replaced `written`.
     pub(super) fn note_write(&mut self, status: &Status, written: &Status) {
         for (new, old) in messages(status).zip(messages(written)) {
-            if let Some(history) = self.histories.get_mut(&new.place())
-                && history.news.take() == Some(News::SteadyFigure)
+            if let Some(history) = self.histories.get_mut(&new.key())
+                && history.change.take() == Some(ChangeKind::SteadyFigure)
                 && new.text != old.text
                 && without_figures(new.text) == without_figures(old.text)
             {
@@ -98,48 +98,48 @@ impl Debounce {
                 continue;
             }
             let (text, code) = (hash(message.text), message.code(run).unwrap_or_default());
-            let history = match earlier.remove(&message.place()) {
+            let history = match earlier.remove(&message.key()) {
                 Some(history) => history.after(text, code),
-                None => History {
+                None => MessageHistory {
                     message: text,
                     code,
                     runs: 1,
                     steady_runs: STEADY_RUNS,
                     // What is written may be another leader's, with another code.
-                    news: (message.reason == Some(Reason::Status)).then_some(News::Code),
+                    change: (message.reason == Some(Reason::Status)).then_some(ChangeKind::Code),
                 },
             };
-            self.histories.insert(message.place(), history);
+            self.histories.insert(message.key(), history);
         }
     }
 }
 
-impl History {
-    fn after(self, message: u64, code: Value) -> History {
+impl MessageHistory {
+    fn after(self, message: u64, code: Value) -> MessageHistory {
         let is_same = message == self.message;
         let runs = if is_same {
             self.runs.saturating_add(1)
         } else {
             1
         };
-        let news = match () {
-            () if code != self.code => Some(News::Code),
-            () if is_same && self.news.is_some() => self.news,
-            () if runs.max(self.runs) >= self.steady_runs => Some(News::SteadyFigure),
+        let change = match () {
+            () if code != self.code => Some(ChangeKind::Code),
+            () if is_same && self.change.is_some() => self.change,
+            () if runs.max(self.runs) >= self.steady_runs => Some(ChangeKind::SteadyFigure),
             () => None,
         };
-        History {
+        MessageHistory {
             message,
             code,
             runs,
-            news,
+            change,
             ..self
         }
     }
 }
 
 impl Message<'_> {
-    fn place(&self) -> u64 {
+    fn key(&self) -> u64 {
         hash((self.step, self.target))
     }
 

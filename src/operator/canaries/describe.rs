@@ -6,8 +6,8 @@ use crate::incidents::Holding;
 use crate::operator::conditions::{Condition, Conditions};
 use crate::results::{self, Origin, Standing, State, StepResult, TargetState, text};
 
-const MOST_FAILURES: usize = 20;
-const LARGEST_VALUE: usize = 32 << 10;
+const MAX_FAILURES: usize = 20;
+const MAX_VALUE: usize = 32 << 10;
 
 /// `refusal` is the reason why an output could not be written.
 pub(super) fn status(
@@ -21,10 +21,10 @@ pub(super) fn status(
         // What was restored holds less than the status that it came from.
         _ if state.origin != Origin::Here && state.error.is_none() => written.steps.clone(),
         Some(run) => {
-            let mut room = Room::default();
+            let mut budget = SizeBudget::default();
             run.steps
                 .iter()
-                .map(|result| step(result, &mut room))
+                .map(|result| step(result, &mut budget))
                 .collect()
         }
         None => Vec::new(),
@@ -139,15 +139,15 @@ fn cause(step: &Step) -> String {
 
 /// Bytes left for each part of a status that can grow. Together with the spec they must fit in
 /// etcd's 1.5 MiB, or the verdict could not be written.
-struct Room {
+struct SizeBudget {
     messages: usize,
     outputs: usize,
     flags: usize,
 }
 
-impl Default for Room {
-    fn default() -> Room {
-        Room {
+impl Default for SizeBudget {
+    fn default() -> SizeBudget {
+        SizeBudget {
             messages: 128 << 10,
             outputs: 128 << 10,
             flags: 512 << 10,
@@ -155,22 +155,25 @@ impl Default for Room {
     }
 }
 
-fn take(room: &mut usize, texts: &[&str]) -> bool {
+fn take(budget: &mut usize, texts: &[&str]) -> bool {
     const FIELD_NAMES: usize = 100;
     let size = FIELD_NAMES + texts.iter().map(|text| text.len()).sum::<usize>();
-    room.checked_sub(size).map(|left| *room = left).is_some()
+    budget
+        .checked_sub(size)
+        .map(|left| *budget = left)
+        .is_some()
 }
 
-fn step(result: &StepResult, room: &mut Room) -> Step {
+fn step(result: &StepResult, budget: &mut SizeBudget) -> Step {
     let failed = result.failures().count();
     let count = |state| {
         let all = result.results.iter().chain(&result.unchecked);
         all.filter(|it| it.state == state && !it.is_muted()).count()
     };
     let (down, degraded) = (count(TargetState::Down), count(TargetState::Degraded));
-    let has_room = result.message.is_empty() || take(&mut room.messages, &[&result.message]);
-    let failures = result.failures().take(MOST_FAILURES).map_while(|failure| {
-        take(&mut room.messages, &[&failure.target, &failure.message]).then_some(())?;
+    let fits = result.message.is_empty() || take(&mut budget.messages, &[&result.message]);
+    let failures = result.failures().take(MAX_FAILURES).map_while(|failure| {
+        take(&mut budget.messages, &[&failure.target, &failure.message]).then_some(())?;
         Some(Failure {
             target: failure.target.to_string(),
             reason: failure.reason?,
@@ -183,7 +186,7 @@ fn step(result: &StepResult, room: &mut Room) -> Step {
         r#type: result.r#type.into(),
         status: result.status,
         stale: result.stale,
-        message: if has_room {
+        message: if fits {
             result.message.clone()
         } else {
             String::new()
@@ -197,18 +200,18 @@ fn step(result: &StepResult, room: &mut Room) -> Step {
         outputs: result
             .outputs
             .iter()
-            .map_while(|one| output(one, room))
+            .map_while(|one| output(one, budget))
             .collect(),
     }
 }
 
-fn output(output: &results::Output, room: &mut Room) -> Option<Output> {
-    let room = if output.is_flag {
-        &mut room.flags
+fn output(output: &results::Output, budget: &mut SizeBudget) -> Option<Output> {
+    let budget = if output.is_flag {
+        &mut budget.flags
     } else {
-        &mut room.outputs
+        &mut budget.outputs
     };
-    take(room, &[&output.target, &output.preview, &output.digest]).then_some(())?;
+    take(budget, &[&output.target, &output.preview, &output.digest]).then_some(())?;
     let value = output.known_value().map(ToString::to_string);
     Some(Output {
         name: "config".into(),
@@ -218,6 +221,6 @@ fn output(output: &results::Output, room: &mut Room) -> Option<Output> {
         last_transition_time: output.since,
         stale: output.stale,
         flag: output.is_flag,
-        value: value.filter(|value| value.len() <= LARGEST_VALUE && take(room, &[value])),
+        value: value.filter(|value| value.len() <= MAX_VALUE && take(budget, &[value])),
     })
 }

@@ -3,7 +3,7 @@
 use super::describe::summary;
 use super::status::Status;
 use crate::operator::client::{ApiError, Client};
-use crate::operator::events::Occurrence;
+use crate::operator::events::NewEvent;
 use crate::operator::mirror::key_of;
 use crate::value::Value;
 
@@ -27,18 +27,18 @@ pub(super) async fn record(
 }
 
 /// A first verdict is a transition only when it is a failure.
-fn transition(written: &Status, status: &Status) -> Option<Occurrence> {
+fn transition(written: &Status, status: &Status) -> Option<NewEvent> {
     if let Some(stalled) = status.condition("Stalled") {
         return (written.condition("Stalled") != Some(stalled))
-            .then(|| Occurrence::invalid(&stalled.message, status.observed_generation));
+            .then(|| NewEvent::invalid(&stalled.message, status.observed_generation));
     }
     let verdict = status.verdict?;
-    (written.verdict.is_none_or(|before| before.ok) != verdict.ok).then(|| Occurrence {
+    (written.verdict.is_none_or(|before| before.ok) != verdict.ok).then(|| NewEvent {
         is_warning: !verdict.ok,
         reason: if verdict.ok { "Passing" } else { "Failing" },
         message: summary(status, verdict.ok),
         // The verdict that it ends, which is the same for whichever replica sees the transition.
-        occasion: match written.verdict {
+        dedup_key: match written.verdict {
             Some(before) => before.since.to_string(),
             None => status.run_generation.to_string(),
         },

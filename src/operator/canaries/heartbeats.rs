@@ -21,10 +21,10 @@ use crate::spec::Key;
 use crate::value::{Value, from_value};
 
 const FIELD: &str = "heartbeats";
-const WRITES_AT_ONCE: usize = 8;
+const MAX_CONCURRENT_WRITES: usize = 8;
 /// An untrusted namespace has one write at a time, and this long between two.
-const TENANTS_PAUSE: Duration = Duration::from_millis(50);
-const MOST_CONFLICTS: u32 = 8;
+const TENANT_PAUSE: Duration = Duration::from_millis(50);
+const MAX_CONFLICTS: u32 = 8;
 
 /// The records in a Canary's status. Unreadable ones count as none, and are replaced.
 pub(super) fn of(canary: &Value) -> Records {
@@ -44,7 +44,7 @@ impl StatusWriter {
     pub(super) fn new(shared: Arc<Shared>) -> StatusWriter {
         StatusWriter {
             shared,
-            slots: Semaphore::new(WRITES_AT_ONCE),
+            slots: Semaphore::new(MAX_CONCURRENT_WRITES),
             tenants: NamespaceSlots::default(),
         }
     }
@@ -55,7 +55,7 @@ impl StatusWriter {
         let is_tenant = !self.shared.environment.tenancy.trusts(&key.namespace);
         Arc::new(StatusField {
             writer: self.clone(),
-            tenants_slot: is_tenant.then(|| self.tenants.get(&key.namespace)),
+            tenant_slot: is_tenant.then(|| self.tenants.get(&key.namespace)),
             key,
             uid: metadata.uid().to_owned(),
             generation: metadata.generation(),
@@ -65,7 +65,7 @@ impl StatusWriter {
 
 struct StatusField {
     writer: Arc<StatusWriter>,
-    tenants_slot: Option<Arc<Semaphore>>,
+    tenant_slot: Option<Arc<Semaphore>>,
     key: Key,
     uid: String,
     generation: i64,
@@ -75,12 +75,12 @@ impl Storage for StatusField {
     fn save<'a>(&'a self, change: &'a Change) -> BoxFuture<'a, Result<Records, String>> {
         let save = async move {
             let mut _own_slot = None;
-            if let Some(slot) = &self.tenants_slot {
+            if let Some(slot) = &self.tenant_slot {
                 _own_slot = slot.acquire().await.ok();
-                sleep(TENANTS_PAUSE).await;
+                sleep(TENANT_PAUSE).await;
             }
             let _slot = self.writer.slots.acquire().await;
-            for conflicts in 1..MOST_CONFLICTS {
+            for conflicts in 1..MAX_CONFLICTS {
                 match self.try_to_save(change).await {
                     Err(ApiError::Conflict) => sleep(Duration::from_millis(10) * conflicts).await,
                     outcome => return outcome,

@@ -12,8 +12,8 @@ use crate::spec::Key;
 use crate::value::Map;
 
 /// With the spec and the rest of the status, these must fit in etcd's 1.5 MiB.
-const ROOM_FOR_INCIDENTS: usize = 256 << 10;
-const ROOM_FOR_NAMES: usize = 64 << 10;
+const MAX_INCIDENT_BYTES: usize = 256 << 10;
+const MAX_NAME_BYTES: usize = 64 << 10;
 const FIELD_NAMES: usize = 250;
 
 /// Shared incidents come first, and then the critical ones, in case there is no room for all.
@@ -28,9 +28,9 @@ pub(super) fn describe(holdings: &[Holding]) -> Vec<status::Incident> {
         }
     }
     incidents.sort_by_key(|(it, _)| (it.cause, std::cmp::Reverse(it.severity)));
-    let (mut room, mut room_for_names) = (ROOM_FOR_INCIDENTS, ROOM_FOR_NAMES);
+    let (mut budget, mut name_budget) = (MAX_INCIDENT_BYTES, MAX_NAME_BYTES);
     let fit = |(incident, members): (&Incident, Vec<&Member>)| {
-        let written = describe_one(incident, &members, &mut room_for_names);
+        let written = describe_one(incident, &members, &mut name_budget);
         let labels = written
             .labels
             .iter()
@@ -42,17 +42,18 @@ pub(super) fn describe(holdings: &[Holding]) -> Vec<status::Incident> {
         let texts = labels
             .chain(first_names)
             .chain([&written.subject, &written.message]);
-        room = room.checked_sub(FIELD_NAMES + texts.map(|text| text.len() + 3).sum::<usize>())?;
+        budget =
+            budget.checked_sub(FIELD_NAMES + texts.map(|text| text.len() + 3).sum::<usize>())?;
         Some(written)
     };
     incidents.into_iter().map_while(fit).collect()
 }
 
-fn describe_one(incident: &Incident, members: &[&Member], room: &mut usize) -> status::Incident {
+fn describe_one(incident: &Incident, members: &[&Member], budget: &mut usize) -> status::Incident {
     let of_step = |members: &[&Member]| {
         let (first, others) = members.split_first()?;
         let others = others.iter().map_while(|member| {
-            *room = room.checked_sub(member.target.len() + 3)?;
+            *budget = budget.checked_sub(member.target.len() + 3)?;
             Some(member)
         });
         Some(status::Targets {

@@ -107,7 +107,7 @@ impl Canaries {
     }
 
     /// Keeps the reporters going, and returns when objects have changed. Safe to cancel.
-    pub(super) async fn edited(&mut self) -> Edits {
+    pub(super) async fn next_edits(&mut self) -> Edits {
         loop {
             let feeds = &mut self.feeds;
             let keys = tokio::select! {
@@ -167,7 +167,7 @@ impl Canaries {
         let compiled = self.compile(edited).await?;
         let expected = Instant::now() + Scheduler::spread(compiled.len()) + QUICK_RUN;
         for (key, compiled, object) in compiled {
-            self.take_on(engine, key, compiled, object, expected).await;
+            self.adopt(engine, key, compiled, object, expected).await;
         }
         Ok(())
     }
@@ -222,7 +222,7 @@ impl Canaries {
     }
 
     /// The old runner ends first, or its last run would count as one of the new spec.
-    async fn take_on(
+    async fn adopt(
         &mut self,
         engine: &mut Engine,
         key: Key,

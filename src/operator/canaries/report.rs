@@ -13,7 +13,7 @@ use super::{config_maps, describe, edition_of, events};
 use crate::operator::Shared;
 use crate::operator::client::{ApiError, Resource};
 use crate::operator::mirror::Mirror;
-use crate::operator::workers::Outcome;
+use crate::operator::workers::ReconcileResult;
 use crate::results::{Origin, Standing};
 use crate::spec::Key;
 
@@ -24,7 +24,7 @@ pub(super) struct Reporter {
 }
 
 impl Reporter {
-    pub(super) async fn report(self: Arc<Self>, key: Key) -> Outcome {
+    pub(super) async fn report(self: Arc<Self>, key: Key) -> ReconcileResult {
         let canary = self.canaries.get(&key);
         let Some((canary, slot)) = canary.zip(self.shared.environment.store.get(&key)) else {
             return Ok(false);
@@ -49,14 +49,14 @@ impl Reporter {
             outputs.refusal.as_deref(),
         );
         let debounce = self.debounces.lock().get(&key).cloned().unwrap_or_default();
-        let is_news = (debounce.lock()).should_write(&status, state.run.as_deref(), &written);
-        if is_news
+        let has_changed = (debounce.lock()).should_write(&status, state.run.as_deref(), &written);
+        if has_changed
             && status.state == Standing::Pending
             && state.edition.expected > Some(Instant::now())
         {
             return Err(ApiError::Deferred);
         }
-        if is_news {
+        if has_changed {
             let client = &self.shared.client;
             events::record(client, &canary, &written, &status).await?;
             client
@@ -66,7 +66,7 @@ impl Reporter {
         }
         match outputs.refusal {
             Some(refusal) => Err(ApiError::Refused(refusal)),
-            None => Ok(is_news || outputs.has_written),
+            None => Ok(has_changed || outputs.has_written),
         }
     }
 }

@@ -84,20 +84,20 @@ fn step(step: Step, holdings: &[Holding], is_failing: bool) -> Option<StepResult
     let of_step = holdings
         .iter()
         .filter(|it| *it.member.step.name == *step.name);
-    let mut troubled: BTreeMap<_, _> = of_step
+    let mut in_incidents: BTreeMap<_, _> = of_step
         .map(|it| (&*it.member.target, in_incident(it)))
         .collect();
     // A status with failures and no `down` is from a release that knew only the verdict.
     let has_states = step.down.is_some() || step.failed == 0;
-    let is_whole = match has_states {
-        true => troubled.len() >= step.down.unwrap_or(0) + step.degraded.unwrap_or(0),
+    let is_complete = match has_states {
+        true => in_incidents.len() >= step.down.unwrap_or(0) + step.degraded.unwrap_or(0),
         false => !is_failing || step.failures.len() >= step.failed,
     };
     let mut results: Vec<_> = (step.failures.into_iter())
         .map(|failure| {
-            let state = match troubled.remove(failure.target.as_str()) {
+            let state = match in_incidents.remove(failure.target.as_str()) {
                 Some(known) => known.state,
-                None if is_failing && !(has_states && is_whole) => TargetState::Down,
+                None if is_failing && !(has_states && is_complete) => TargetState::Down,
                 None => TargetState::Up,
             };
             result(failure, state)
@@ -116,8 +116,8 @@ fn step(step: Step, holdings: &[Holding], is_failing: bool) -> Option<StepResult
         results,
         outputs,
         value: results::step_value(step.status, &fields),
-        unchecked: troubled.into_values().collect(),
-        unlisted: if is_whole {
+        unchecked: in_incidents.into_values().collect(),
+        unlisted: if is_complete {
             Unlisted::Up
         } else {
             Unlisted::Undecided

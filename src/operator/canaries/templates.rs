@@ -11,9 +11,9 @@ use crate::objects::Metadata;
 use crate::operator::Shared;
 use crate::operator::client::ApiError;
 use crate::operator::engine::Engine;
-use crate::operator::events::Occurrence;
+use crate::operator::events::NewEvent;
 use crate::operator::mirror::{Change, Mirror};
-use crate::operator::workers::{Outcome, Workers};
+use crate::operator::workers::{ReconcileResult, Workers};
 use crate::spec::Key;
 
 pub(super) struct Templates {
@@ -53,7 +53,7 @@ impl Templates {
 }
 
 /// It compiles the template again, so that the error and the generation belong together.
-async fn report(shared: Arc<Shared>, mirror: Arc<Mirror>, key: Key) -> Outcome {
+async fn report(shared: Arc<Shared>, mirror: Arc<Mirror>, key: Key) -> ReconcileResult {
     let Some(template) = mirror.get(&key) else {
         return Ok(false);
     };
@@ -63,7 +63,7 @@ async fn report(shared: Arc<Shared>, mirror: Arc<Mirror>, key: Key) -> Outcome {
     let Some(error) = compiled.error() else {
         return Ok(false);
     };
-    let invalid = Occurrence::invalid(error, Metadata::of(&template).generation());
+    let invalid = NewEvent::invalid(error, Metadata::of(&template).generation());
     let recorded = invalid.record(&shared.client, &template);
     recorded.await.map(|()| true)
 }

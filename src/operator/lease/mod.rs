@@ -99,7 +99,7 @@ impl<C: LeaseClient> LeaderElector<C> {
 
     /// Sets `is_cut_off` while this replica is a standby that has not read the Lease for a whole
     /// renew deadline. Its view of the Canaries is then out of date.
-    pub(crate) fn reporting_to(self, is_cut_off: watch::Sender<bool>) -> LeaderElector<C> {
+    pub(crate) fn with_cut_off_flag(self, is_cut_off: watch::Sender<bool>) -> LeaderElector<C> {
         LeaderElector { is_cut_off, ..self }
     }
 

@@ -21,7 +21,7 @@ impl LeaseName {
     }
 
     /// The name that keys the history. It is the same whichever of the two Leases is held.
-    pub(crate) fn of_history(&self) -> &str {
+    pub(crate) fn history_key(&self) -> &str {
         self.unique.as_ref().unwrap_or(&self.primary)
     }
 

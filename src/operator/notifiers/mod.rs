@@ -12,12 +12,12 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 
-use self::status::Known;
 pub(super) use self::status::NotifierStatus;
+use self::status::ShardState;
 use super::Shared;
 use super::client::Resource;
 use super::mirror::{Change, Mirror, is_alive, is_same_spec};
-use super::workers::{Outcome, Workers};
+use super::workers::{ReconcileResult, Workers};
 use crate::engine::Compiled;
 use crate::load;
 use crate::notify::{Loaded, Notifications};
@@ -27,8 +27,8 @@ use crate::value::{Value, from_value};
 
 /// How often the status is compared with how delivery goes.
 const RECHECK_INTERVAL: Duration = Duration::from_secs(1);
-const MOST_OF_A_TENANT: usize = 20;
-const LARGEST_OF_A_TENANT: Size = Size(1 << 20);
+const MAX_PER_TENANT: usize = 20;
+const MAX_TENANT_SIZE: Size = Size(1 << 20);
 
 struct Controller {
     shared: Arc<Shared>,
@@ -45,7 +45,7 @@ struct Entry {
     loaded: Loaded,
     error: Option<String>,
     /// Its namespace had no room for it.
-    is_surplus: bool,
+    is_over_quota: bool,
 }
 
 /// Where the CRD is absent, there are no Notifiers.
@@ -76,7 +76,7 @@ pub(super) async fn run(
         let changes = tokio::time::timeout(RECHECK_INTERVAL, feed.next())
             .await
             .unwrap_or_default();
-        let has_news = std::mem::take(&mut is_first) || !changes.is_empty();
+        let has_changed = std::mem::take(&mut is_first) || !changes.is_empty();
         for Change { key, after, .. } in changes {
             match after.filter(is_alive) {
                 Some(object) => controller.load(key, object).await?,
@@ -86,8 +86,8 @@ pub(super) async fn run(
                 }
             }
         }
-        if has_news {
-            controller.admit_surplus().await?;
+        if has_changed {
+            controller.admit_over_quota().await?;
             let entries = controller.entries.lock();
             let loaded = entries
                 .iter()
@@ -108,10 +108,10 @@ impl Controller {
     /// A spec that does not load leaves the last good one running: a typo must not silence a pager.
     async fn load(&self, key: Key, object: Value) -> std::io::Result<()> {
         let mut entry = self.entries.lock().get(&key).cloned().unwrap_or_default();
-        if entry.is_surplus || !is_same_spec(&entry.object, &object) {
-            entry.is_surplus = entry.loaded.plan.is_none() && self.is_full(&key.namespace);
+        if entry.is_over_quota || !is_same_spec(&entry.object, &object) {
+            entry.is_over_quota = entry.loaded.plan.is_none() && self.is_full(&key.namespace);
             let (refusal, spec) = (
-                self.refusal(&key, &object, entry.is_surplus),
+                self.refusal(&key, &object, entry.is_over_quota),
                 object.clone(),
             );
             let compile =
@@ -134,33 +134,33 @@ impl Controller {
             .range(Key::new(namespace, "")..)
             .take_while(|(key, _)| *key.namespace == *namespace);
         let running = of_namespace.filter(|(_, entry)| entry.loaded.plan.is_some());
-        !self.shared.environment.tenancy.trusts(namespace) && running.count() >= MOST_OF_A_TENANT
+        !self.shared.environment.tenancy.trusts(namespace) && running.count() >= MAX_PER_TENANT
     }
 
-    fn refusal(&self, key: &Key, object: &Value, is_surplus: bool) -> Option<String> {
+    fn refusal(&self, key: &Key, object: &Value, is_over_quota: bool) -> Option<String> {
         let spec = Value::map([("spec", object["spec"].clone())]);
-        let is_large = || load::footprint_of(Kind::Notifier, &spec) > LARGEST_OF_A_TENANT.0;
+        let is_large = || load::footprint_of(Kind::Notifier, &spec) > MAX_TENANT_SIZE.0;
         match self.shared.environment.tenancy.trusts(&key.namespace) {
-            false if is_surplus => Some(format!(
-                "an untrusted namespace may have {MOST_OF_A_TENANT} Notifiers"
+            false if is_over_quota => Some(format!(
+                "an untrusted namespace may have {MAX_PER_TENANT} Notifiers"
             )),
             false if is_large() => Some(format!(
-                "holding it would take more than the limit of {LARGEST_OF_A_TENANT} of memory for an untrusted namespace"
+                "holding it would take more than the limit of {MAX_TENANT_SIZE} of memory for an untrusted namespace"
             )),
             _ => None,
         }
     }
 
     /// Another Notifier of the namespace may have been deleted.
-    async fn admit_surplus(&self) -> std::io::Result<()> {
-        let surplus = |(key, entry): (&Key, &Entry)| {
+    async fn admit_over_quota(&self) -> std::io::Result<()> {
+        let over_quota = |(key, entry): (&Key, &Entry)| {
             entry
-                .is_surplus
+                .is_over_quota
                 .then(|| (key.clone(), entry.object.clone()))
         };
-        let surplus = Vec::from_iter(self.entries.lock().iter().filter_map(surplus));
+        let over_quota = Vec::from_iter(self.entries.lock().iter().filter_map(over_quota));
         let mut full = None;
-        for (key, object) in surplus {
+        for (key, object) in over_quota {
             if full.as_ref() == Some(&key.namespace) || self.is_full(&key.namespace) {
                 full = Some(key.namespace);
             } else {
@@ -170,7 +170,7 @@ impl Controller {
         Ok(())
     }
 
-    async fn report(self: Arc<Self>, key: Key) -> Outcome {
+    async fn report(self: Arc<Self>, key: Key) -> ReconcileResult {
         let (reports, entry) = (
             self.notifications.reports(),
             self.entries.lock().get(&key).cloned(),
@@ -189,7 +189,7 @@ impl Controller {
             return Ok(false);
         }
         let written = status_of(&object);
-        let status = written.updated(&Known {
+        let status = written.updated(&ShardState {
             lease: &self.lease,
             generation: Metadata::of(&object).generation(),
             spec_error: entry.error.as_deref(),

@@ -12,7 +12,7 @@ use crate::results::text;
 
 /// A shard renews its entry this often, and one that has not for three times as long has been removed.
 const RENEWAL: SignedDuration = SignedDuration::from_hours(1);
-const ROOM_FOR_ANNOUNCED: usize = 128 << 10;
+const MAX_ANNOUNCED_BYTES: usize = 128 << 10;
 
 /// Whether its messages are delivered.
 #[derive(Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -52,7 +52,7 @@ struct Shard {
 }
 
 /// What this shard's leader knows of a Notifier.
-pub(super) struct Known<'a> {
+pub(super) struct ShardState<'a> {
     pub(super) lease: &'a str,
     pub(super) generation: i64,
     pub(super) spec_error: Option<&'a str>,
@@ -70,7 +70,7 @@ impl NotifierStatus {
             .collect()
     }
 
-    pub(super) fn updated(&self, known: &Known) -> NotifierStatus {
+    pub(super) fn updated(&self, known: &ShardState) -> NotifierStatus {
         let is_other = |shard: &&Shard| {
             shard.lease != known.lease && known.now.duration_since(shard.updated_at) < RENEWAL * 3
         };
@@ -102,7 +102,7 @@ impl NotifierStatus {
         }
     }
 
-    fn own_entry(&self, known: &Known) -> Shard {
+    fn own_entry(&self, known: &ShardState) -> Shard {
         let written = self.shards.iter().find(|shard| shard.lease == known.lease);
         let written = written.cloned().unwrap_or_default();
         let minute = |time: Timestamp| Timestamp::from_second(time.as_second() / 60 * 60).ok();
@@ -127,7 +127,7 @@ impl NotifierStatus {
 
 /// Shortens each incident to what is needed to detect its end and to announce it.
 fn announced(incidents: &[Summary]) -> Vec<serde_json::Map<String, serde_json::Value>> {
-    let mut room = ROOM_FOR_ANNOUNCED;
+    let mut budget = MAX_ANNOUNCED_BYTES;
     let fit = |incident: &Summary| {
         let short = Summary {
             message: text::cut(&incident.message, 200, "…").into(),
@@ -135,7 +135,7 @@ fn announced(incidents: &[Summary]) -> Vec<serde_json::Map<String, serde_json::V
             ..incident.clone()
         };
         let json = serde_json::to_value(short).ok()?;
-        room = room.checked_sub(json.to_string().len())?;
+        budget = budget.checked_sub(json.to_string().len())?;
         let mut fields = json.as_object()?.clone();
         // The API server would drop them, and the status would never be as it was written.
         fields.retain(|_, value| !value.is_null());

@@ -20,7 +20,7 @@ pub(super) struct Lists {
 }
 
 #[derive(Default)]
-pub(super) struct Loaded {
+pub(super) struct LoadedPresets {
     pub(super) catalog: Catalog,
     pub(super) presets: BTreeMap<Key, Source>,
     /// The Plugins that users wrote, as opposed to those of presets.
@@ -35,18 +35,18 @@ pub(super) struct Source {
     pub(super) error: Option<String>,
     /// The error of a list that it needs. It is then kept from the engine, which would take the
     /// list for empty.
-    pub(super) obstacle: Option<String>,
+    pub(super) list_error: Option<String>,
 }
 
-impl Loaded {
-    pub(super) fn new(lists: &Lists, shard: &LabelSelector) -> Loaded {
+impl LoadedPresets {
+    pub(super) fn new(lists: &Lists, shard: &LabelSelector) -> LoadedPresets {
         let source = |object: &Value, needs: &[&Contents]| {
             let key = key_of(object);
             let source = Source {
                 object: object.clone(),
                 is_own: shard.matches(Metadata::of(object).labels()),
                 error: Compiled::new(object).error().map(String::from),
-                obstacle: needs
+                list_error: needs
                     .iter()
                     .find_map(|list| list.error(&key.namespace))
                     .map(ToString::to_string),
@@ -71,12 +71,12 @@ impl Loaded {
         let sources = presets
             .values()
             .chain(plugins.values())
-            .filter(|source| source.obstacle.is_none());
+            .filter(|source| source.list_error.is_none());
         let objects = sources
             .map(|source| &source.object)
             .chain(lists.clusters.objects().filter(|cluster| is_alive(cluster)));
         let documents: Vec<Document> = objects.cloned().filter_map(Document::from_object).collect();
-        Loaded {
+        LoadedPresets {
             catalog: Catalog::compile(&documents).0,
             presets,
             plugins,
@@ -89,7 +89,7 @@ impl Loaded {
             Some(preset) => self.presets.get(&state.key.relative(preset)),
             None => self.plugins.get(&state.key),
         };
-        source.filter(|source| source.obstacle.is_none())
+        source.filter(|source| source.list_error.is_none())
     }
 
     pub(super) fn of_other_shards(&self) -> BTreeSet<(Kind, Key)> {
@@ -112,9 +112,9 @@ impl Source {
 /// The preset that gives a Plugin. One that a deleted preset has left behind has none, and counts
 /// as written by hand.
 pub(super) fn preset_of(plugin: &Value, presets: &Contents) -> Option<Key> {
-    let is_bound = Metadata::of(plugin).has_owner();
+    let has_owner_reference = Metadata::of(plugin).has_owner();
     owned::owner_of(plugin, Resource::PRESET)
-        .filter(|preset| is_bound || presets.get(preset).is_some())
+        .filter(|preset| has_owner_reference || presets.get(preset).is_some())
 }
 
 /// The Plugins that have been made for a preset.

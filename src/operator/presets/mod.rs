@@ -24,7 +24,7 @@ use crate::resolve::presets::recall;
 use crate::results::{Changes, PluginState};
 use crate::spec::Key;
 use crate::value::Value;
-use loaded::{Lists, Loaded};
+use loaded::{Lists, LoadedPresets};
 
 pub(super) struct Presets {
     writer: Arc<Writer>,
@@ -33,7 +33,7 @@ pub(super) struct Presets {
     plugin_workers: Workers,
     preset_workers: Workers,
     /// Handed to the engine, which has not yet resolved it.
-    unresolved: Option<Arc<Loaded>>,
+    unresolved: Option<Arc<LoadedPresets>>,
 }
 
 struct Feeds {
@@ -51,7 +51,7 @@ struct Writer {
     presets: Mirror,
     plugins: Mirror,
     /// The results in the store are of these specs or later ones.
-    resolved: Mutex<Arc<Loaded>>,
+    resolved: Mutex<Arc<LoadedPresets>>,
     /// For each Plugin of a preset: the state that was last written, and what was refused.
     written: Mutex<BTreeMap<Key, (PluginState, Option<String>)>>,
 }
@@ -96,7 +96,7 @@ impl Presets {
     }
 
     /// Keeps the workers going, and returns when the specs must be loaded again. Safe to cancel.
-    pub(super) async fn edited(&mut self) {
+    pub(super) async fn next_edits(&mut self) {
         let environment = self.writer.shared.environment.clone();
         loop {
             let (feeds, unresolved) = (&mut self.feeds, self.unresolved.clone());
@@ -162,7 +162,7 @@ impl Presets {
             self.writer.resolved.lock().clone(),
         );
         let loaded = spawn_blocking(move || {
-            let loaded = Loaded::new(&lists, &shared.shard);
+            let loaded = LoadedPresets::new(&lists, &shared.shard);
             let store = &shared.environment.store.plugins;
             let is_new = |state: &PluginState| {
                 loaded.source_of(state).is_some() && earlier.source_of(state).is_none()
@@ -185,7 +185,7 @@ impl Presets {
         Ok(())
     }
 
-    fn take_resolved(&mut self, loaded: Arc<Loaded>) {
+    fn take_resolved(&mut self, loaded: Arc<LoadedPresets>) {
         self.notify_presets(loaded.presets.keys());
         *self.writer.resolved.lock() = loaded;
         let mut keys: BTreeSet<Key> = self.writer.plugins.read().objects().map(key_of).collect();

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::core::ObjectMeta;
 
-use super::loaded::Loaded;
+use super::loaded::LoadedPresets;
 use super::{PluginStatus, Writer};
 use crate::objects::Metadata;
 use crate::operator::client::{ApiError, Resource};
 use crate::operator::conditions::Conditions;
 use crate::operator::mirror::{Mirror, is_alive, key_of};
 use crate::operator::owned::{self, Owner, as_stored};
-use crate::operator::workers::{Outcome, Workers, refusal};
+use crate::operator::workers::{ReconcileResult, Workers, split_refusal};
 use crate::results::{PluginState, Resolved};
 use crate::spec::Key;
 use crate::value::{Value, from_value, yaml};
@@ -20,7 +20,7 @@ use crate::value::{Value, from_value, yaml};
 /// Flux reconciles a release as soon as a ConfigMap with this label changes.
 const FLUX_WATCH: (&str, &str) = ("reconcile.fluxcd.io/watch", "Enabled");
 
-pub(super) async fn write(writer: Arc<Writer>, presets: Workers, key: Key) -> Outcome {
+pub(super) async fn write(writer: Arc<Writer>, presets: Workers, key: Key) -> ReconcileResult {
     // Reading in this order keeps the state at least as new as the specs.
     let loaded = writer.resolved.lock().clone();
     let state = writer.shared.environment.store.plugins.get(&key);
@@ -51,8 +51,10 @@ pub(super) async fn write(writer: Arc<Writer>, presets: Workers, key: Key) -> Ou
     let Some(owner) = source.current(reconcile.presets) else {
         return Ok(false);
     };
-    let outcome = reconcile.give(&owner, &state, source.error.is_none()).await;
-    let report = (state, refusal(outcome.clone())?.err());
+    let outcome = reconcile
+        .apply_for_preset(&owner, &state, source.error.is_none())
+        .await;
+    let report = (state, split_refusal(outcome.clone())?.err());
     writer.written.lock().insert(key.clone(), report);
     presets.notify(&preset);
     outcome
@@ -60,7 +62,7 @@ pub(super) async fn write(writer: Arc<Writer>, presets: Workers, key: Key) -> Ou
 
 struct Reconcile<'a> {
     writer: &'a Writer,
-    loaded: &'a Loaded,
+    loaded: &'a LoadedPresets,
     presets: &'a Mirror,
     plugins: &'a Mirror,
     key: &'a Key,
@@ -68,7 +70,7 @@ struct Reconcile<'a> {
 
 impl Reconcile<'_> {
     /// Only a preset that knows all its clusters can tell that a Plugin is no longer wanted.
-    async fn delete_if_unwanted(&self, state: Option<&PluginState>) -> Outcome {
+    async fn delete_if_unwanted(&self, state: Option<&PluginState>) -> ReconcileResult {
         let Some(plugin) = self.plugins.get(self.key).filter(is_alive) else {
             return Ok(false);
         };
@@ -79,7 +81,7 @@ impl Reconcile<'_> {
             .loaded
             .presets
             .get(&preset)
-            .filter(|source| source.obstacle.is_none());
+            .filter(|source| source.list_error.is_none());
         let Some(owner) = source.and_then(|source| source.current(self.presets)) else {
             return Ok(false);
         };
@@ -109,24 +111,31 @@ impl Reconcile<'_> {
 
     /// Writes a preset's Plugin. One that has never resolved is not created, and the preset's
     /// status says why.
-    async fn give(&self, preset: &Value, state: &PluginState, does_load: bool) -> Outcome {
+    async fn apply_for_preset(
+        &self,
+        preset: &Value,
+        state: &PluginState,
+        is_valid: bool,
+    ) -> ReconcileResult {
         let store = &self.writer.shared.environment.store.plugins;
         let retain = store
             .preset(&key_of(preset))
             .map_or(state.retain, |preset| preset.retain);
         let owner = Owner {
-            is_bound: !retain,
+            has_owner_reference: !retain,
             ..self.owner(Resource::PLUGIN, preset)
         };
         let seen = self.plugins.get(self.key);
         let is_current = state.failure.is_none() && !state.is_pending;
         let written = match (seen.as_ref().filter(|seen| owner.owns(seen)), &state.good) {
             // Its deletionPolicy may be the very field that is misspelt.
-            (Some(_), _) if !does_load => None,
-            (Some(plugin), _) if !is_current => owner.bind(self.key, plugin).await?,
-            (_, Some(good)) if does_load => {
+            (Some(_), _) if !is_valid => None,
+            (Some(plugin), _) if !is_current => {
+                owner.update_owner_reference(self.key, plugin).await?
+            }
+            (_, Some(good)) if is_valid => {
                 owner
-                    .keep(self.key, seen.clone(), |_| as_stored(&good.object))
+                    .apply(self.key, seen.clone(), |_| as_stored(&good.object))
                     .await?
             }
             _ => return Ok(false),
@@ -141,9 +150,16 @@ impl Reconcile<'_> {
         }
     }
 
-    async fn publish(&self, plugin: &Value, state: &PluginState, error: Option<&str>) -> Outcome {
+    async fn publish(
+        &self,
+        plugin: &Value,
+        state: &PluginState,
+        error: Option<&str>,
+    ) -> ReconcileResult {
         let values = match &state.good {
-            Some(good) if !state.is_pending => refusal(self.keep_values(plugin, good).await)?,
+            Some(good) if !state.is_pending => {
+                split_refusal(self.apply_values(plugin, good).await)?
+            }
             _ => Ok(false),
         };
         let written: PluginStatus = from_value(&plugin["status"]).unwrap_or_default();
@@ -172,18 +188,18 @@ impl Reconcile<'_> {
             conditions,
             option_values: options.map(as_stored),
         };
-        let is_news = status != written;
-        if is_news {
+        let has_changed = status != written;
+        if has_changed {
             self.writer
                 .shared
                 .client
                 .write_status(Resource::PLUGIN, plugin, &status)
                 .await?;
         }
-        Ok(values.map_err(ApiError::Refused)? || is_news)
+        Ok(values.map_err(ApiError::Refused)? || has_changed)
     }
 
-    async fn keep_values(&self, plugin: &Value, good: &Resolved) -> Outcome {
+    async fn apply_values(&self, plugin: &Value, good: &Resolved) -> ReconcileResult {
         let (key, seen) = (
             self.values_key(),
             self.writer.shared.config_maps.synced().await,
@@ -199,7 +215,7 @@ impl Reconcile<'_> {
         })?;
         let owner = self.owner(Resource::CONFIG_MAP, plugin);
         Ok(owner
-            .keep(&key, seen.get(&key), |_| wanted)
+            .apply(&key, seen.get(&key), |_| wanted)
             .await?
             .is_some())
     }

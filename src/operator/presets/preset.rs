@@ -6,7 +6,7 @@ use super::{PresetStatus, Writer};
 use crate::objects::Metadata;
 use crate::operator::client::Resource;
 use crate::operator::conditions::Conditions;
-use crate::operator::workers::Outcome;
+use crate::operator::workers::ReconcileResult;
 use crate::results::text;
 use crate::spec::Key;
 use crate::value::from_value;
@@ -17,10 +17,10 @@ struct Tally {
     failed: usize,
     first_failure: Option<String>,
     /// Something is yet to be resolved or written.
-    is_open: bool,
+    is_pending: bool,
 }
 
-pub(super) async fn write(writer: Arc<Writer>, key: Key) -> Outcome {
+pub(super) async fn write(writer: Arc<Writer>, key: Key) -> ReconcileResult {
     let (loaded, presets) = (writer.resolved.lock().clone(), &writer.presets);
     let source = loaded.presets.get(&key);
     let Some((source, preset)) = source.and_then(|source| Some((source, source.current(presets)?)))
@@ -43,15 +43,15 @@ pub(super) async fn write(writer: Arc<Writer>, key: Key) -> Outcome {
             .is_some_and(|ready| ready.status == "False");
     let conditions = match (
         &source.error,
-        source.obstacle.as_ref().or(tally.first_failure.as_ref()),
+        source.list_error.as_ref().or(tally.first_failure.as_ref()),
     ) {
         (Some(error), _) => conditions.stalled(error),
-        (_, Some(_)) if tally.is_open && source.obstacle.is_none() && is_known_to_fail => {
+        (_, Some(_)) if tally.is_pending && source.list_error.is_none() && is_known_to_fail => {
             return Ok(false);
         }
         (_, Some(failure)) => conditions.ready(false, "Unresolved", &text::message(failure)),
-        _ if tally.is_open && is_seen => return Ok(false),
-        _ if tally.is_open => {
+        _ if tally.is_pending && is_seen => return Ok(false),
+        _ if tally.is_pending => {
             conditions.reconciling("Pending", "its Plugins are being resolved and written")
         }
         _ if tally.plugins == 0 => conditions.ready(true, "Resolved", "it selects no cluster"),
@@ -78,13 +78,13 @@ fn tally(writer: &Writer, key: &Key) -> Tally {
     let store = &writer.shared.environment.store.plugins;
     let Some(preset) = store.preset(key) else {
         return Tally {
-            is_open: true,
+            is_pending: true,
             ..Tally::default()
         };
     };
     let mut tally = Tally {
         first_failure: preset.failure.map(|failure| failure.message),
-        is_open: preset.is_pending,
+        is_pending: preset.is_pending,
         ..Tally::default()
     };
     let (states, written) = (store.of_preset(key), writer.written.lock());
@@ -94,7 +94,7 @@ fn tally(writer: &Writer, key: &Key) -> Tally {
             (state.failure.as_ref().map(|failure| &failure.message)).or_else(|| report?.1.as_ref());
         tally.plugins += 1;
         tally.failed += usize::from(failure.is_some());
-        tally.is_open |= report.is_none() || state.is_pending;
+        tally.is_pending |= report.is_none() || state.is_pending;
         tally.first_failure = tally.first_failure.or_else(|| failure.cloned());
     }
     tally

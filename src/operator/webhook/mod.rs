@@ -27,8 +27,8 @@ use crate::value;
 const RESOURCE: Resource = Resource::FLAG_CONFIGURATION;
 const KIND: &str = RESOURCE.kind;
 /// The API server takes objects of up to 3 MiB, and a review may hold two.
-const LARGEST_REVIEW: usize = 7 << 20;
-const MOST_NAMES: usize = 16;
+const MAX_REVIEW: usize = 7 << 20;
+const MAX_NAMES: usize = 16;
 /// Less than the API server waits for the webhook, so that the warning still gets through.
 const READ_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -56,7 +56,7 @@ struct Request {
 pub(crate) fn router(client: Arc<Client>, defaults: Defaults) -> Router {
     Router::new()
         .route("/mutate-pods", post(review))
-        .layer(DefaultBodyLimit::max(LARGEST_REVIEW))
+        .layer(DefaultBodyLimit::max(MAX_REVIEW))
         .with_state(Arc::new(Webhook { client, defaults }))
 }
 
@@ -106,9 +106,9 @@ impl Webhook {
         let Some(names) = pod.configuration_names() else {
             return Mutation::default();
         };
-        if !(1..=MOST_NAMES).contains(&names.len()) {
+        if !(1..=MAX_NAMES).contains(&names.len()) {
             return Mutation::warning(format!(
-                "the annotation must name 1 to {MOST_NAMES} configurations"
+                "the annotation must name 1 to {MAX_NAMES} configurations"
             ));
         }
         let (mut found, mut warnings) = (Vec::new(), Vec::new());

@@ -13,7 +13,7 @@ const ANNOTATION: &str = "canaryd.dev/inprocessconfiguration";
 /// Providers differ in which of each pair they read.
 const SYNONYMS: [[&str; 2]; 2] = [["PORT", "SYNC_PORT"], ["RESOLVER", "SOURCE_RESOLVER"]];
 /// The patch grows as containers times variables, and etcd would not store much more than this.
-const MOST_BYTES_ADDED: usize = 1 << 20;
+const MAX_BYTES_ADDED: usize = 1 << 20;
 
 /// Where the operator serves its own flags.
 pub(crate) struct Defaults {
@@ -91,7 +91,7 @@ pub(super) fn mutate(
         .iter()
         .flat_map(|(_, list)| list.iter().flatten())
         .count();
-    if count.saturating_mul(variables.size()) > MOST_BYTES_ADDED {
+    if count.saturating_mul(variables.size()) > MAX_BYTES_ADDED {
         return Mutation::warning(format!(
             "no variable is set: for {count} containers they would be over the limit of 1 MiB"
         ));

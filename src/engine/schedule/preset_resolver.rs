@@ -19,10 +19,10 @@ use crate::spec::Key;
 use crate::value::{Map, Value};
 
 /// How soon a source that gave no answer is asked again, if nothing tells of a change before.
-const RETRY: Duration = Duration::from_secs(10);
+const RETRY_INTERVAL: Duration = Duration::from_secs(10);
 
 /// The period after which a namespace's work budget is refilled.
-const REFILL: Duration = Duration::from_secs(60);
+const REFILL_INTERVAL: Duration = Duration::from_secs(60);
 
 impl Environment {
     /// Waits until the Plugins in the store are those of this catalog's presets.
@@ -31,51 +31,51 @@ impl Environment {
     }
 }
 
-pub(super) struct Fleet {
+pub(super) struct PresetResolver {
     pub(super) network: Network,
     environment: Arc<Environment>,
     /// When false, no Canary is going to run, so none is waited for.
     canaries_run: bool,
     specs: watch::Receiver<Arc<Specs>>,
-    wired: Arc<Specs>,
+    applied_specs: Arc<Specs>,
     runs: Changes,
     refill: Interval,
     followers: HashMap<Source, AbortOnDropHandle<()>>,
-    outbox: mpsc::UnboundedSender<(Source, Result<Value, Failure>)>,
-    inbox: mpsc::UnboundedReceiver<(Source, Result<Value, Failure>)>,
+    sender: mpsc::UnboundedSender<(Source, Result<Value, Failure>)>,
+    receiver: mpsc::UnboundedReceiver<(Source, Result<Value, Failure>)>,
 }
 
-impl Fleet {
-    pub(super) fn new(environment: Arc<Environment>, canaries_run: bool) -> Fleet {
-        let (outbox, inbox) = mpsc::unbounded_channel();
-        Fleet {
+impl PresetResolver {
+    pub(super) fn new(environment: Arc<Environment>, canaries_run: bool) -> PresetResolver {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        PresetResolver {
             network: Network::new(environment.settings.base_domain.clone()),
             canaries_run,
             specs: environment.refs.watch_specs(),
-            wired: Arc::default(),
+            applied_specs: Arc::default(),
             runs: environment.store.changes(),
-            refill: interval_at(Instant::now() + REFILL, REFILL),
+            refill: interval_at(Instant::now() + REFILL_INTERVAL, REFILL_INTERVAL),
             followers: HashMap::new(),
-            outbox,
-            inbox,
+            sender,
+            receiver,
             environment,
         }
     }
 
     /// Never returns.
-    pub(super) async fn keep_resolving(mut self) {
+    pub(super) async fn run(mut self) {
         loop {
-            self.turn().await;
+            self.step().await;
         }
     }
 
     /// Waits for a change of the specs or a source, and publishes the result. Safe to cancel.
-    pub(super) async fn turn(&mut self) {
+    pub(super) async fn step(&mut self) {
         tokio::select! {
             biased;
             _ = self.specs.changed() => {
-                self.wired = self.specs.borrow_and_update().clone();
-                self.network.set_specs(self.wired.clone());
+                self.applied_specs = self.specs.borrow_and_update().clone();
+                self.network.set_specs(self.applied_specs.clone());
             }
             keys = self.runs.next() => {
                 let read: Vec<Key> = keys.into_iter().filter(|key| self.network.needs(key)).collect();
@@ -89,9 +89,9 @@ impl Fleet {
                     return;
                 }
             }
-            Some((source, answer)) = self.inbox.recv() => self.network.give(source, Some(answer)),
+            Some((source, answer)) = self.receiver.recv() => self.network.give(source, Some(answer)),
         }
-        while let Ok((source, answer)) = self.inbox.try_recv() {
+        while let Ok((source, answer)) = self.receiver.try_recv() {
             self.network.give(source, Some(answer));
         }
         // A large fleet takes a while, which must not add to the latency of a check in flight.
@@ -116,7 +116,7 @@ impl Fleet {
         }
         environment
             .refs
-            .publish(&self.wired, self.network.answers());
+            .publish(&self.applied_specs, self.network.answers());
     }
 
     fn follow_sources(&mut self) {
@@ -126,11 +126,11 @@ impl Fleet {
             match source {
                 Source::Canary(key) => self.read_canary(key),
                 source => drop(self.followers.entry(source).or_insert_with_key(|source| {
-                    let (environment, outbox) = (self.environment.clone(), self.outbox.clone());
+                    let (environment, sender) = (self.environment.clone(), self.sender.clone());
                     AbortOnDropHandle::new(tokio::spawn(follow(
                         source.clone(),
                         environment,
-                        outbox,
+                        sender,
                     )))
                 })),
             }
@@ -138,7 +138,7 @@ impl Fleet {
     }
 
     fn read_canary(&mut self, key: Key) {
-        let outcome = match self.canaries_run || !self.wired.canaries.contains_key(&key) {
+        let outcome = match self.canaries_run || !self.applied_specs.canaries.contains_key(&key) {
             true => steps_now(&self.environment.store, &key).map(|steps| steps.map(Value::from)),
             false => {
                 let message = format!("Canary {key} has not run: add --run-canaries");
@@ -153,7 +153,7 @@ impl Fleet {
 async fn follow(
     source: Source,
     environment: Arc<Environment>,
-    outbox: mpsc::UnboundedSender<(Source, Result<Value, Failure>)>,
+    sender: mpsc::UnboundedSender<(Source, Result<Value, Failure>)>,
 ) {
     let (Source::Value(namespace, ..) | Source::Clusters(namespace, _)) = &source else {
         return;
@@ -169,7 +169,7 @@ async fn follow(
             Source::Clusters(_, query) => in_time(&query.kind, clusters(query, &objects)).await,
             Source::Canary(_) => return,
         };
-        outbox.send((source.clone(), answer.clone())).ok();
+        sender.send((source.clone(), answer.clone())).ok();
         let reads = last_reads.insert(objects.into_reads());
         match (&source, answer.as_ref().map_err(|failure| failure.reason)) {
             (Source::Value(_, _, Request::File(_)), Err(Reason::Forbidden)) => return,
@@ -177,7 +177,7 @@ async fn follow(
                 file_changed(path, folder, &answer).await;
             }
             (_, Err(Reason::Unavailable)) => {
-                drop(tokio::time::timeout(RETRY, reads.changed()).await)
+                drop(tokio::time::timeout(RETRY_INTERVAL, reads.changed()).await)
             }
             _ => reads.changed().await,
         }

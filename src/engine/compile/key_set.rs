@@ -8,38 +8,38 @@ use crate::resolve::Uses;
 use crate::value::Map;
 
 #[derive(Clone, Default)]
-pub(in crate::engine) struct Vocabulary {
+pub(in crate::engine) struct KeySet {
     words: BTreeSet<String>,
     /// The templates serialize a whole value, and so read every key.
     is_everything: bool,
 }
 
-impl Vocabulary {
-    pub(super) fn of<'a>(all: impl IntoIterator<Item = &'a Uses>) -> Vocabulary {
-        let mut vocabulary = Vocabulary::default();
+impl KeySet {
+    pub(super) fn of<'a>(all: impl IntoIterator<Item = &'a Uses>) -> KeySet {
+        let mut keys = KeySet::default();
         for uses in all {
             let segments = uses.reads.iter().flat_map(|read| &read.path);
-            (vocabulary.words).extend(uses.words.iter().chain(segments).cloned());
-            vocabulary.is_everything |= uses.takes_whole_values;
+            (keys.words).extend(uses.words.iter().chain(segments).cloned());
+            keys.is_everything |= uses.takes_whole_values;
         }
-        vocabulary
+        keys
     }
 
-    pub(super) fn of_path(path: &[String]) -> Vocabulary {
-        Vocabulary {
+    pub(super) fn of_path(path: &[String]) -> KeySet {
+        KeySet {
             words: path.iter().cloned().collect(),
             is_everything: false,
         }
     }
 
-    pub(super) fn everything() -> Vocabulary {
-        Vocabulary {
+    pub(super) fn everything() -> KeySet {
+        KeySet {
             words: BTreeSet::new(),
             is_everything: true,
         }
     }
 
-    pub(super) fn add(&mut self, other: &Vocabulary) {
+    pub(super) fn add(&mut self, other: &KeySet) {
         self.words.extend(other.words.iter().cloned());
         self.is_everything |= other.is_everything;
     }

@@ -11,7 +11,7 @@ use crate::spec;
 use crate::value::Value;
 
 /// Their records must fit in a status.
-const MOST_STEPS: usize = 100;
+const MAX_STEPS: usize = 100;
 
 /// Compiles the step's token on its own. None for a step that takes no reports.
 pub(super) fn token(
@@ -19,7 +19,7 @@ pub(super) fn token(
     kind: &ActionKind,
     action: &Value,
     at: &Path,
-    found: &mut Diagnostics,
+    diagnostics: &mut Diagnostics,
 ) -> Option<Box<Template>> {
     let (field, name) = (kind.report_token()?, kind.name);
     let one_address = "has one address to report to: write a step for each job";
@@ -44,7 +44,7 @@ pub(super) fn token(
     ] {
         if is_given {
             let message = format!("{key} does not go with a {name}, which {why}");
-            found.error_at(&at.key(key), Anchor::Key, message);
+            diagnostics.error_at(&at.key(key), Anchor::Key, message);
         }
     }
     let at = at.key(name).key(field);
@@ -54,31 +54,36 @@ pub(super) fn token(
 }
 
 /// `at` is the path of the list of steps.
-pub(super) fn check(steps: &[Option<Step>], params: &[Named], at: &Path, found: &mut Diagnostics) {
+pub(super) fn check(
+    steps: &[Option<Step>],
+    params: &[Named],
+    at: &Path,
+    diagnostics: &mut Diagnostics,
+) {
     let with_token = |(index, step): (usize, _)| {
         let step: &Step = Option::as_ref(step)?;
         let at = at.index(index).key(step.kind.name);
         Some((at, step.kind.report_token()?, step.token.as_deref()?))
     };
     for (count, (at, field, token)) in steps.iter().enumerate().filter_map(with_token).enumerate() {
-        if count == MOST_STEPS {
+        if count == MAX_STEPS {
             let message = "a Canary may have at most 100 steps that take reports";
-            return found.error_at(&at, Anchor::Key, message);
+            return diagnostics.error_at(&at, Anchor::Key, message);
         }
         let (at, read) = (at.key(field), params_read([token], params));
         let needs_a_run = |param: &&&Named| {
             param.written_ref().is_some() || param.uses().is_some_and(reads_more_than_params)
         };
-        let culprit = match read.iter().find(needs_a_run) {
-            _ if found.has_errors_under(&at) => continue,
+        let cause = match read.iter().find(needs_a_run) {
+            _ if diagnostics.has_errors_under(&at) => continue,
             Some(param) => format!(", as params.{} does", param.name),
             None if reads_more_than_params(token.uses()) => String::new(),
             None => continue,
         };
         let sources = "a step, another Canary, a ref or the time";
         let message =
-            format!("a {field} is checked between runs, so it cannot read {sources}{culprit}");
-        found.error(&at, message);
+            format!("a {field} is checked between runs, so it cannot read {sources}{cause}");
+        diagnostics.error(&at, message);
     }
 }
 

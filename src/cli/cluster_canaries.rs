@@ -19,7 +19,7 @@ use crate::tenancy::Tenancy;
 use crate::value::Value;
 
 #[derive(Args, Default)]
-pub(super) struct Stored {
+pub(super) struct ClusterCanaryOptions {
     /// The namespace of cny/NAME [default: the kubeconfig's]
     #[arg(short, long, value_name = "NAMESPACE", value_parser = parse_namespace)]
     namespace: Option<String>,
@@ -35,7 +35,7 @@ pub(super) struct Fetched {
     pub(super) named: Vec<Key>,
 }
 
-impl Stored {
+impl ClusterCanaryOptions {
     /// None when the paths are those of files.
     pub(super) async fn fetch(
         &self,
@@ -85,7 +85,7 @@ impl Stored {
         Tenancy::new(trusted, Arc::new(DenyList::new(ranges, Vec::new())), limits)
     }
 
-    pub(super) fn advise_on_refusal(&self) {
+    pub(super) fn suggest_trust(&self) {
         if !self.trust {
             stderr::print(
                 "canaryd: a Canary from a cluster runs untrusted here. If you trust whoever can edit it, add --trust",
@@ -149,7 +149,7 @@ async fn compile(named: &[Key], cluster: &Reader, tenancy: &Tenancy) -> Result<C
         problems.retain(Problem::is_error);
         return Err(Error::Spec(problems));
     }
-    output::log(&problems);
+    output::log_problems(&problems);
     Ok(catalog)
 }
 

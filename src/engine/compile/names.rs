@@ -4,19 +4,21 @@ use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::key_set::KeySet;
 use super::plan::{CanaryRead, Dependency, Input, Position, Step};
-use super::vocabulary::Vocabulary;
 use crate::diagnostic::{Anchor, Diagnostics, Path, suggestion};
 use crate::resolve::{Named, Read, Uses, graph};
 use crate::spec::{Key, RESERVED_NAMES};
 use crate::value::Value;
 
 /// Puts each param after those that it reads.
-pub(super) fn order_params(params: Vec<Named>, found: &mut Diagnostics) -> Vec<Named> {
+pub(super) fn order_params(params: Vec<Named>, diagnostics: &mut Diagnostics) -> Vec<Named> {
     let names = Names::new(&params, &[]);
     let reads: Vec<Vec<usize>> = (params.iter())
         .map(|param| {
-            let inputs = param.uses().map(|uses| names.check(uses, None, found));
+            let inputs = param
+                .uses()
+                .map(|uses| names.check(uses, None, diagnostics));
             let inputs = inputs.into_iter().flatten();
             inputs
                 .filter_map(|dependency| match dependency.on {
@@ -30,7 +32,7 @@ pub(super) fn order_params(params: Vec<Named>, found: &mut Diagnostics) -> Vec<N
     for cycle in &order.cycles {
         let path = graph::describe_cycle(cycle, |index| &params[index].name);
         let message = format!("params read each other in a cycle: {path}");
-        found.error(&params[cycle[0]].at.key("name"), message);
+        diagnostics.error(&params[cycle[0]].at.key("name"), message);
     }
     let mut params: Vec<Option<Named>> = params.into_iter().map(Some).collect();
     let sequence = order.sequence.into_iter();
@@ -43,7 +45,7 @@ pub(super) fn link(
     params: &[Named],
     steps: &mut [Option<Step>],
     names: &Names,
-    found: &mut Diagnostics,
+    diagnostics: &mut Diagnostics,
 ) -> Vec<CanaryRead> {
     let of_params = params.iter().filter_map(Named::uses);
     let mut canary_reads: Vec<_> = of_params
@@ -51,7 +53,8 @@ pub(super) fn link(
         .collect();
     for (index, step) in steps.iter_mut().enumerate() {
         let Some(step) = step else { continue };
-        let check = |(uses, position)| names.check(uses, Some((step, index, position)), found);
+        let check =
+            |(uses, position)| names.check(uses, Some((step, index, position)), diagnostics);
         step.reads = step.uses().flat_map(check).collect();
         let uses: Vec<_> = step.uses().map(|(uses, _)| uses).collect();
         canary_reads.extend(reads_of_canaries(key, &uses));
@@ -61,7 +64,7 @@ pub(super) fn link(
 
 /// `templates` are those of one step or param. What any of them names may be read of the Canary.
 fn reads_of_canaries(reader: &Key, templates: &[&Uses]) -> Vec<CanaryRead> {
-    let vocabulary = LazyCell::new(|| Arc::new(Vocabulary::of(templates.iter().copied())));
+    let vocabulary = LazyCell::new(|| Arc::new(KeySet::of(templates.iter().copied())));
     let read = |(spelling, at): &(String, Path)| CanaryRead {
         key: reader.relative(spelling),
         spelling: spelling.clone(),
@@ -92,7 +95,7 @@ impl<'a> Names<'a> {
         }
     }
 
-    fn check(&self, uses: &Uses, place: Place, found: &mut Diagnostics) -> Vec<Dependency> {
+    fn check(&self, uses: &Uses, place: Place, diagnostics: &mut Diagnostics) -> Vec<Dependency> {
         let position = place.map(|(.., position)| position);
         let mut dependencies = Vec::new();
         for read in &uses.reads {
@@ -105,7 +108,9 @@ impl<'a> Names<'a> {
                         position,
                     }))
                 }
-                Err(message) => found.error_at(&read.at, Anchor::Offset(read.offset), message),
+                Err(message) => {
+                    diagnostics.error_at(&read.at, Anchor::Offset(read.offset), message)
+                }
             }
         }
         dependencies.extend(uses.canaries.iter().map(|(spelling, _)| Dependency {
