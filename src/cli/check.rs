@@ -79,61 +79,19 @@ impl Check {
             (_, password) => (user, password),
         };
         url.set_username("").and(url.set_password(None)).ok();
-        let address = decoded(&url[Position::BeforeHost..Position::AfterPort]);
-        let path = Some(decoded(url.path().trim_matches('/'))).filter(|it| !it.is_empty());
         let mut query = Query(url.query_pairs().into_owned().collect());
-        let at = |field| (field, Some(address.clone()));
-        let (action, texts, mut uses_tls) = match url.scheme() {
-            "http" | "https" => ("http", vec![("url", Some(url.to_string()))], false),
-            "ws" | "wss" => ("websocket", vec![("url", Some(url.to_string()))], false),
-            "tcp" => ("tcp", vec![at("address")], false),
-            "icmp" => ("icmp", vec![at("address")], false),
-            "tls" => (
-                "tls",
-                vec![at("address"), ("startTls", query.take("startTls"))],
-                false,
-            ),
-            scheme @ ("grpc" | "grpcs") => (
-                "grpc",
-                vec![at("address"), ("service", path.clone())],
-                scheme == "grpcs",
-            ),
-            scheme @ ("redis" | "rediss") => (
-                "redis",
-                vec![at("address"), ("database", path.clone())],
-                scheme == "rediss",
-            ),
-            "postgres" | "postgresql" => (
-                "postgres",
-                vec![at("address"), ("database", path.clone())],
-                false,
-            ),
-            // RFC 4501 has the server before the name.
-            "dns" => {
-                let server = Some(address.clone()).filter(|it| path.is_some() && !it.is_empty());
-                let name = path.clone().unwrap_or_else(|| address.clone());
-                (
-                    "dns",
-                    vec![
-                        ("name", Some(name)),
-                        ("server", server),
-                        ("type", query.take("type")),
-                    ],
-                    false,
-                )
-            }
-            other => return Err(format!("there is no check for {other}://: use {SCHEMES}")),
-        };
-        if action == "postgres" {
-            uses_tls = query.take("sslmode").is_some_and(|mode| mode != "disable");
-        }
-        let is_web = texts.iter().any(|(field, _)| *field == "url");
+        let Action {
+            name: action,
+            texts,
+            uses_tls,
+        } = Action::of(&url, &mut query)?;
+        let is_web = matches!(action, "http" | "websocket");
         if let Some((name, _)) = query.0.first().filter(|_| !is_web) {
             return Err(format!(
                 "a {action} check takes no parameter {name:?} in its URL"
             ));
         }
-        if path.is_some() && ["tcp", "icmp", "tls"].contains(&action) {
+        if path_of(&url).is_some() && ["tcp", "icmp", "tls"].contains(&action) {
             return Err(format!("a {action} check takes no path in its URL"));
         }
         if login != (None, None) && !["http", "redis", "postgres"].contains(&action) {
@@ -213,6 +171,58 @@ impl Check {
             ),
         ])
     }
+}
+
+/// The action that a URL's scheme selects, and the fields that the rest of the URL gives it.
+struct Action {
+    name: &'static str,
+    /// The first is what the check connects to, or asks for.
+    texts: Vec<(&'static str, Option<String>)>,
+    /// Whether it needs a `tls` field to turn TLS on.
+    uses_tls: bool,
+}
+
+impl Action {
+    fn of(url: &Url, query: &mut Query) -> Result<Action, String> {
+        let (host, path) = (
+            decoded(&url[Position::BeforeHost..Position::AfterPort]),
+            path_of(url),
+        );
+        let address = ("address", Some(host.clone()));
+        let (name, texts) = match url.scheme() {
+            "http" | "https" => ("http", vec![("url", Some(url.to_string()))]),
+            "ws" | "wss" => ("websocket", vec![("url", Some(url.to_string()))]),
+            "tcp" => ("tcp", vec![address]),
+            "icmp" => ("icmp", vec![address]),
+            "tls" => ("tls", vec![address, ("startTls", query.take("startTls"))]),
+            "grpc" | "grpcs" => ("grpc", vec![address, ("service", path)]),
+            "redis" | "rediss" => ("redis", vec![address, ("database", path)]),
+            "postgres" | "postgresql" => ("postgres", vec![address, ("database", path)]),
+            "dns" => {
+                // RFC 4501 has the server before the name.
+                let server = Some(host.clone()).filter(|it| path.is_some() && !it.is_empty());
+                let (name, r#type) = (path.or(Some(host)), query.take("type"));
+                (
+                    "dns",
+                    vec![("name", name), ("server", server), ("type", r#type)],
+                )
+            }
+            other => return Err(format!("there is no check for {other}://: use {SCHEMES}")),
+        };
+        let uses_tls = match name {
+            "postgres" => query.take("sslmode").is_some_and(|mode| mode != "disable"),
+            _ => matches!(url.scheme(), "grpcs" | "rediss"),
+        };
+        Ok(Action {
+            name,
+            texts,
+            uses_tls,
+        })
+    }
+}
+
+fn path_of(url: &Url) -> Option<String> {
+    Some(decoded(url.path().trim_matches('/'))).filter(|it| !it.is_empty())
 }
 
 /// The parameters that no field has taken.

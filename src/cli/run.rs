@@ -98,8 +98,8 @@ impl Round {
         report::all_pass(&self.states) && self.unresolved.is_empty()
     }
 
-    /// The first Canary's reason for skipping `step`, unless some Canary ran it.
-    fn skipped_everywhere(&self, step: &str, chosen: &[Key]) -> Option<(&Key, &str)> {
+    /// The error for `--step`, if every chosen Canary that has the step skipped it.
+    fn skip_error(&self, step: &str, chosen: &[Key]) -> Option<String> {
         let states = self.states.iter().filter(|it| chosen.contains(&it.key));
         let results = Vec::from_iter(states.filter_map(|state| {
             let steps = &state.run.as_ref()?.steps;
@@ -107,7 +107,10 @@ impl Round {
         }));
         let (canary, first) = *results.first()?;
         let is_skipped = results.iter().all(|(_, it)| it.status == Status::Skipped);
-        is_skipped.then_some((canary, first.message.as_str()))
+        let why = &first.message;
+        is_skipped.then(|| {
+            format!("step {step:?} of Canary {canary} was skipped, so it was not checked: {why}")
+        })
     }
 
     fn has_failed_with(&self, reason: Reason) -> bool {
@@ -237,16 +240,11 @@ pub(super) async fn run_rounds(
         }
         // A dry run skips every check by design.
         let step = arguments.step.as_deref().filter(|_| !arguments.dry_run);
-        match step.zip(step.and_then(|step| round.skipped_everywhere(step, &chosen))) {
-            Some((step, (canary, why))) if round.passes() && left.is_zero() => {
-                return Err(format!(
-                    "step {step:?} of Canary {canary} was skipped, so it was not checked: {why}"
-                )
-                .into());
-            }
-            None if round.passes() => return Ok(round),
-            _ if left.is_zero() => return Ok(round),
-            _ => {}
+        let skipped = step.and_then(|step| round.skip_error(step, &chosen));
+        match (round.passes(), skipped, left.is_zero()) {
+            (true, None, _) | (false, _, true) => return Ok(round),
+            (true, Some(error), true) => return Err(error.into()),
+            (_, _, false) => {}
         }
         log_first_failure(&round.states, &mut last_logged);
         interrupt.sleep(left.min(PAUSE_BETWEEN_ROUNDS)).await?;

@@ -1,6 +1,7 @@
 //! The `config` action. It works out a value, which the engine judges like any other answer, and
 //! publishes it only once that has passed: a failed step never replaces a good output.
 
+mod config_map;
 mod file;
 
 use schemars::JsonSchema;
@@ -18,8 +19,6 @@ pub(crate) const STAMPED: &str = "template";
 
 /// A flag's value is kept whole in the Canary's status, and sent to every client at each change.
 const MAX_FLAG: Size = Size(32 << 10);
-/// The API server's limit.
-const MAX_CONFIG_MAP: Size = Size(1 << 20);
 
 /// Publishes a value: in the report, and as a file, a ConfigMap or a feature flag.
 #[derive(Deserialize, JsonSchema)]
@@ -129,7 +128,7 @@ impl Action for Config {
             Value::map([("metadata", metadata), ("data", data)])
         });
         let config_maps = (self.stamped.iter().chain(&named))
-            .map(|written| config_map(written, context.objects.namespace()))
+            .map(|written| config_map::build(written, context.objects.namespace()))
             .collect::<Result<_, _>>()?;
         let output = Output {
             config_maps,
@@ -181,57 +180,6 @@ fn text_of(value: &Value, name: &str) -> String {
         }
         _ => yaml::to_string(value),
     }
-}
-
-/// A whole ConfigMap that the API server would take, so that a mistake shows under `run` as well.
-fn config_map(written: &Value, namespace: &str) -> Result<Value, Failure> {
-    let invalid = |message: String| Failure::new(Reason::Template, message);
-    let metadata = &written["metadata"];
-    let name = metadata["name"].scalar_text().unwrap_or_default();
-    if let Some(rule) = crate::spec::name_fault(&name) {
-        return Err(invalid(format!(
-            "{name:?} cannot name a ConfigMap: use {rule}"
-        )));
-    }
-    let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "-_.".contains(letter);
-    let mut data = Vec::new();
-    for (key, value) in written["data"].entries() {
-        if key.is_empty()
-            || key.len() > 253
-            || key == "."
-            || key.starts_with("..")
-            || !key.chars().all(is_allowed)
-        {
-            return Err(invalid(format!(
-                "{key:?} cannot be a ConfigMap's key: use letters, digits, -, _ and ."
-            )));
-        }
-        data.push((
-            key,
-            value
-                .scalar_text()
-                .map_or_else(|| text_of(value, key), String::from),
-        ));
-    }
-    let size = data.iter().map(|(key, text)| key.len() + text.len()).sum();
-    within_limit("a ConfigMap's data", size, MAX_CONFIG_MAP)?;
-    let as_text = |value: &Value| value.scalar_text().as_deref().into();
-    let maps = ["labels", "annotations"].into_iter();
-    let maps = maps
-        .filter_map(|field| Some((field, metadata[field].as_map()?.map_values(as_text).into())));
-    let identity = [
-        ("name", Value::from(&*name)),
-        ("namespace", namespace.into()),
-    ];
-    Ok(Value::map([
-        ("apiVersion", "v1".into()),
-        ("kind", "ConfigMap".into()),
-        ("metadata", Value::map(maps.chain(identity))),
-        (
-            "data",
-            Value::map(data.into_iter().map(|(key, text)| (key, text.into()))),
-        ),
-    ]))
 }
 
 fn within_limit(what: &str, bytes: usize, limit: Size) -> Result<(), Failure> {
