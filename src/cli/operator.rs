@@ -108,7 +108,7 @@ pub(super) async fn run(arguments: Arguments, global: &GlobalOptions) -> Result<
     let own_namespace = client.own_namespace().await?;
     let net = global.net()?;
     let lease_namespace = arguments.lease_namespace.as_ref().unwrap_or(&own_namespace);
-    let lease = format!("{lease_namespace}/{}", arguments.lease_name().of_history());
+    let lease = format!("{lease_namespace}/{}", arguments.lease_name().history_key());
     let mut daemon = Daemon::start(arguments.listen, arguments.daemon.clone(), lease, &net).await?;
     arguments.flags.serve(&mut daemon, &client)?;
     let home = arguments.public.home(&own_namespace).unwrap_or(Home::None);
@@ -129,7 +129,7 @@ pub(super) async fn run(arguments: Arguments, global: &GlobalOptions) -> Result<
         arguments.identity(),
         timing,
     )
-    .reporting_to(daemon.is_cut_off.clone());
+    .with_cut_off_flag(daemon.is_cut_off.clone());
     let operator = Operator {
         client,
         environment: Environment::new(
