@@ -48,7 +48,7 @@ pub(crate) fn owned_size(value: &Value) -> usize {
             Value::List(items) if Arc::strong_count(items) == 1 => {
                 items.iter().map(owned_size).sum()
             }
-            Value::Map(map) if Arc::strong_count(map.as_shared()) == 1 => {
+            Value::Map(map) if !map.has_clones() => {
                 let key_size = |key: &Arc<str>| key.len() / Arc::strong_count(key);
                 let entries = map.as_slice().iter();
                 entries

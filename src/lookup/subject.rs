@@ -71,8 +71,10 @@ impl Notes {
 }
 
 impl<'a> Subject<'a> {
+    /// `stored` equals `value`, and has the packed annotations, which the items must share.
     pub(super) fn new(
         value: &'a Value,
+        stored: &Value,
         related: &'a RelatedReader<'a>,
         now: Timestamp,
     ) -> Subject<'a> {
@@ -82,7 +84,7 @@ impl<'a> Subject<'a> {
         let own = Annotations::of(value, Place::Object, now);
         let inherited = Annotations::of(namespace, Place::Namespace, now);
         let labels = &namespace["metadata"]["labels"];
-        let mut object = summary(value, &value["metadata"], labels);
+        let mut object = summary(value, &stored["metadata"], labels);
         let accepted = inherited.accepted.iter().chain(&own.accepted).cloned();
         let settings: Map = accepted.collect();
         if !settings.as_slice().is_empty() {

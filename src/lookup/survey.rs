@@ -108,12 +108,12 @@ impl<D: Deriver> SurveyBuilder<D> {
         let (mut pass, now) = (Pass::default(), Timestamp::now());
         for index in std::mem::take(&mut self.pending) {
             let object = self.entries[index].0.clone();
-            if owner::is_skipped(&object.value) {
+            let variant = self.deriver.variant(&object);
+            let cached = (object.cached::<Derived>()).filter(|it| it.variant == variant);
+            if cached.is_none() && owner::is_skipped(&object.value.unpacked()) {
                 self.skipped += 1;
                 continue;
             }
-            let variant = self.deriver.variant(&object);
-            let cached = (object.cached::<Derived>()).filter(|it| it.variant == variant);
             let derived = match cached.map(|it| (pass.holds(&it.inputs, &self.related), it)) {
                 Some((None, _)) => None,
                 Some((Some(true), cached)) => Some(cached),
@@ -137,7 +137,8 @@ impl<D: Deriver> SurveyBuilder<D> {
         pass: &mut Pass,
     ) -> Result<Option<Arc<Derived>>, Error> {
         let reads = RelatedReader::new(&self.related);
-        let mut subject = Subject::new(&object.value, &reads, now);
+        let unpacked = object.value.unpacked();
+        let mut subject = Subject::new(&unpacked, &object.value, &reads, now);
         self.deriver.derive(object, &mut subject);
         let Subject { items, notes, .. } = subject;
         let log = reads.into_log();

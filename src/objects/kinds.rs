@@ -42,6 +42,12 @@ impl Kind {
         self.group.is_empty() && &*self.name == "Secret"
     }
 
+    /// Judged by its name alone, since only the way that its objects are stored depends on it.
+    pub(super) fn is_route(&self) -> bool {
+        self.name.ends_with("Route")
+            || matches!(&*self.name, "Ingress" | "HTTPProxy" | "VirtualService")
+    }
+
     /// `ingresses.networking.k8s.io`
     pub(super) fn full_name(&self) -> String {
         match self.group.as_str() {

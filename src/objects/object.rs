@@ -36,6 +36,9 @@ impl Object {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         let (value, data) = if kind.is_secret() {
             (secret::without_data(&value), Some(secret::data(&value)))
+        } else if kind.is_route() {
+            let similar = similar.map_or(&Value::Null, |similar| &similar.value);
+            (packed(&value, similar), None)
         } else {
             (value, None)
         };
@@ -95,6 +98,22 @@ pub(crate) fn identity(object: &Value) -> (&str, &str) {
     (metadata.namespace(), metadata.name())
 }
 
+/// A route's endpoints are derived once and cached, and most Canaries read nothing else of it. So its
+/// large parts are packed, among them the annotation in which `kubectl apply` keeps a whole copy.
+fn packed(route: &Value, similar: &Value) -> Value {
+    fn pack_at(path: &[&str], value: &Value, similar: &Value) -> Value {
+        match (value.as_map(), path) {
+            (Some(map), []) => map.packed(similar.as_map()).into(),
+            (Some(map), [key, rest @ ..]) if map.get(key).is_some() => {
+                (map.with(key, pack_at(rest, &value[key], &similar[key]))).into()
+            }
+            _ => value.clone(),
+        }
+    }
+    let parts: [&[&str]; 3] = [&["metadata", "annotations"], &["spec"], &["status"]];
+    (parts.iter()).fold(route.clone(), |route, path| pack_at(path, &route, similar))
+}
+
 /// Most Secrets of a cluster have the same issuers, and many the same `ca.crt`.
 fn share_certificates(own: &mut secret::Certificates, similar: &secret::Certificates) {
     for ((_, fields), (_, similar)) in own.bundles.iter_mut().zip(&similar.bundles) {
@@ -108,7 +127,7 @@ fn share_certificates(own: &mut secret::Certificates, similar: &secret::Certific
 fn shared(value: &Value, similar: &Value) -> Value {
     match (value, similar) {
         _ if value == similar => similar.clone(),
-        (Value::Map(map), Value::Map(_)) => {
+        (Value::Map(map), Value::Map(other)) if !map.is_packed() && !other.is_packed() => {
             let entries = map.as_slice().iter();
             let entries = entries.map(|(key, value)| (key.clone(), shared(value, &similar[key])));
             Map::new(entries.collect()).into()

@@ -127,7 +127,7 @@ fn shared_address(value: &Value) -> Option<usize> {
     match value {
         Value::Text(text) if text.len() > 64 => address(text),
         Value::List(items) => address(items),
-        Value::Map(map) => address(map.as_shared()),
+        Value::Map(map) => map.has_clones().then(|| map.address()),
         Value::Secret(secret) => address(secret).or_else(|| shared_address(value.exposed())),
         _ => None,
     }

@@ -6,6 +6,7 @@
 mod absence;
 pub(crate) mod lenient;
 mod map;
+mod packed;
 mod secret;
 mod serialize;
 mod typed;
@@ -130,8 +131,22 @@ impl Value {
     pub(crate) fn is_identical(&self, other: &Value) -> bool {
         match (self, other) {
             (Value::List(own), Value::List(other)) => Arc::ptr_eq(own, other),
-            (Value::Map(own), Value::Map(other)) => Arc::ptr_eq(own.as_shared(), other.as_shared()),
+            (Value::Map(own), Value::Map(other)) => own.address() == other.address(),
             _ => self == other,
+        }
+    }
+
+    /// An equal value that can be read while the [packed](Map::packed) maps in this one stay so.
+    /// It does not look into lists, where nothing is packed.
+    pub(crate) fn unpacked(&self) -> Value {
+        fn holds_packed(value: &Value) -> bool {
+            let holds = |map: &Map| map.is_packed() || map.iter().any(|(_, it)| holds_packed(it));
+            value.as_map().is_some_and(holds)
+        }
+        match self {
+            Value::Map(map) if map.is_packed() => map.unpacked().into(),
+            Value::Map(map) if holds_packed(self) => map.map_values(Value::unpacked).into(),
+            plain => plain.clone(),
         }
     }
 

@@ -44,6 +44,7 @@ impl Value {
         match self {
             Value::Secret(_) => true,
             Value::List(items) => items.iter().any(Value::is_sensitive),
+            Value::Map(map) if map.is_packed() => false,
             Value::Map(map) => map.iter().any(|(_, value)| value.is_sensitive()),
             _ => false,
         }
@@ -92,7 +93,7 @@ impl Value {
                     item.visit_secret_texts(marked, visit);
                 }
             }
-            Value::Map(map) => {
+            Value::Map(map) if marked || !map.is_packed() => {
                 for (_, value) in map.iter() {
                     value.visit_secret_texts(marked, visit);
                 }

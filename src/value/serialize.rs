@@ -18,7 +18,7 @@ impl Serialize for Value {
             Value::Float(number) => serializer.serialize_f64(*number),
             Value::Text(text) => serializer.serialize_str(text),
             Value::List(items) => serializer.collect_seq(items.iter()),
-            Value::Map(map) => serializer.collect_map(map.iter()),
+            Value::Map(map) => serializer.collect_map(map.unpacked().iter()),
             Value::Secret(_) => serializer.serialize_str(HIDDEN),
         }
     }

@@ -1,7 +1,5 @@
 //! The language of `$( … )`.
 
-use std::sync::Arc;
-
 use super::{Scope, Value, check, compiled, explanation, expression, names};
 
 #[test]
@@ -272,7 +270,7 @@ fn values_that_pass_through_are_not_copied() {
         let Ok(Value::Map(found)) = compiled(text).evaluate(&scope) else {
             panic!("{text} gave no map");
         };
-        assert!(Arc::ptr_eq(found.as_shared(), first.as_shared()), "{text}");
+        assert_eq!(found.address(), first.address(), "{text}");
     }
 }
 
