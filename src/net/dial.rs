@@ -141,7 +141,7 @@ impl Net {
     }
 }
 
-pub(super) fn no_address() -> Failure {
+pub(crate) fn no_address() -> Failure {
     Failure::new(Reason::Dns, "the name has no address")
 }
 

@@ -19,7 +19,6 @@ use super::{Address, Net, errors, tls};
 use crate::results::{Failure, Reason};
 use crate::spec::{Addresses, Size};
 
-const AGENT: &str = concat!("canaryd/", env!("CARGO_PKG_VERSION"));
 /// It is divided among a host's addresses, so one that hangs leaves time for the next.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -122,7 +121,7 @@ impl Net {
             .dns_resolver(Resolved(addresses.clone()))
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
-            .user_agent(AGENT)
+            .user_agent(super::http::DEFAULT_USER_AGENT)
             .http1_only()
             .no_proxy();
         if let Some(proxy) = proxy {

@@ -22,6 +22,8 @@ use super::{Closer, Stream, hang_up};
 use crate::results::Failure;
 use crate::spec::Size;
 
+pub(crate) const DEFAULT_USER_AGENT: &str = concat!("canaryd/", env!("CARGO_PKG_VERSION"));
+
 /// Enough for the first block of any compression.
 const COPIED_START: usize = 160 << 10;
 

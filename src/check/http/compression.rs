@@ -56,7 +56,6 @@ impl Decompressor {
     }
 
     pub(crate) fn push(&mut self, mut bytes: &[u8], sink: &mut Sink<'_>) -> Result<(), Failure> {
-        let name = self.name;
         while let Some(&first) = bytes.first() {
             let has_ended = match &mut self.state {
                 State::Gzip(member) => gunzip(member, &mut bytes, sink)?,
@@ -69,9 +68,12 @@ impl Decompressor {
                 State::Zstd(zstd) => return zstd.push(bytes, false, sink),
                 State::Ended => break,
             };
-            self.state = match name {
+            self.state = match self.state {
                 _ if !has_ended => continue,
-                "gzip" if first == GZIP_MAGIC => State::Gzip(GzDecoder::new(Vec::new()).into()),
+                // A gzip body may have several members.
+                State::Gzip(_) if first == GZIP_MAGIC => {
+                    State::Gzip(GzDecoder::new(Vec::new()).into())
+                }
                 _ => State::Ended,
             };
         }

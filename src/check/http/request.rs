@@ -12,10 +12,9 @@ use url::{Position, Url, form_urlencoded};
 
 use super::spec;
 use crate::net::Host;
-use crate::net::http::HeaderSpellings;
+use crate::net::http::{DEFAULT_USER_AGENT, HeaderSpellings};
 use crate::value::Value;
 
-const AGENT: &str = concat!("canaryd/", env!("CARGO_PKG_VERSION"));
 const FORM: &str = "application/x-www-form-urlencoded";
 
 #[derive(Clone)]
@@ -76,7 +75,7 @@ impl Request {
             spellings: HeaderSpellings::default(),
             body: Bytes::new(),
         };
-        request.set(USER_AGENT, AGENT);
+        request.set(USER_AGENT, DEFAULT_USER_AGENT);
         request.set(ACCEPT, "*/*");
         if !request.url.username().is_empty() || request.url.password().is_some() {
             let parts = [request.url.username(), request.url.password().unwrap_or("")];

@@ -16,7 +16,7 @@ use super::retry::Retries;
 use super::{contact, trace};
 use crate::action::{AnyAction, Context, Deadline, Family, Policy};
 use crate::budget::{Allowance, Reservation, Room, copied_size, owned_size};
-use crate::net::{Dial, Net};
+use crate::net::{Dial, Net, no_address};
 use crate::results::{
     Answer, CheckResult, DURATION, Failure, Field, Findings, METRICS, Phase, Reason, Trace, text,
 };
@@ -25,11 +25,7 @@ use crate::value::{Map, Value};
 
 /// One outcome, or one for each address.
 pub(super) async fn perform(context: &StepContext, job: &Job) -> Vec<Outcome> {
-    let action = match &job.action {
-        Ok(rendered) => context.step.kind.parse(rendered),
-        Err(failure) => Err((**failure).clone()),
-    };
-    let action = match action {
+    let action = match parse_action(context, job) {
         Ok(action) => action,
         Err(failure) => return vec![failed(context, job, failure)],
     };
@@ -46,10 +42,8 @@ pub(super) async fn once(
     job: &Job,
     pinned: Option<IpAddr>,
 ) -> (Attempt, String, String) {
-    let action = (job.action.as_ref().map_err(|failure| (**failure).clone()))
-        .and_then(|rendered| context.step.kind.parse(rendered));
     let task = Task::new(context, job, Policy::default());
-    let attempt = match action {
+    let attempt = match parse_action(context, job) {
         Ok(action) => task.attempt(&*action, pinned, None).await,
         Err(failure) => Attempt::failed(failure),
     };
@@ -81,6 +75,13 @@ pub(super) fn crashed(context: &StepContext, job: &Job) -> Vec<Outcome> {
     tracing::error!(%canary, step = %context.step.name, target = %job.target, "a check crashed");
     let message = "canaryd crashed in this check, which is a bug: see its log";
     vec![failed(context, job, Failure::new(Reason::Limit, message))]
+}
+
+fn parse_action(context: &StepContext, job: &Job) -> Result<Box<dyn AnyAction>, Failure> {
+    match &job.action {
+        Ok(rendered) => context.step.kind.parse(rendered),
+        Err(failure) => Err((**failure).clone()),
+    }
 }
 
 fn failed(context: &StepContext, job: &Job, failure: Failure) -> Outcome {
@@ -148,9 +149,7 @@ impl<'a> Task<'a> {
         let (dial, timeout) = (dial.as_ref().map_err(Clone::clone)?, self.timeout);
         let resolved = self.net.resolve(&dial.to.host, dial.family, Addresses::All);
         match tokio::time::timeout(timeout, resolved).await {
-            Ok(Ok(ips)) if ips.is_empty() => {
-                Err(Failure::new(Reason::Dns, "the name has no address"))
-            }
+            Ok(Ok(ips)) if ips.is_empty() => Err(no_address()),
             Ok(ips) => Ok(ips?.to_vec()),
             Err(_) => Err(Failure::timed_out(timeout, Some(Phase::Resolve))),
         }
