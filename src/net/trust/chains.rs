@@ -24,6 +24,9 @@ pub(in crate::net) struct Chain {
     pub(in crate::net) key: ServerKey,
     /// Whether it leads to a trusted root.
     pub(in crate::net) path: Result<(), Failure>,
+    /// When the outcome may change: the path expires, or a certificate that may give a longer one
+    /// becomes valid.
+    pub(super) recheck_at: Timestamp,
 }
 
 /// By a hash of the chain's bytes: when it was examined, and the outcome.
@@ -46,7 +49,7 @@ impl Chains {
         }
         let hash = hash.finish();
         if let Some((since, chain)) = self.0.lock().get(hash.as_ref())
-            && (*since..chain.summary.chain_not_after()).contains(&now)
+            && (*since..chain.recheck_at).contains(&now)
         {
             return Ok(chain.clone());
         }
@@ -66,6 +69,7 @@ impl Chains {
 mod tests {
     use super::*;
     use crate::net::certificate::{Bundle, ChainEnd};
+    use crate::net::trust::Roots;
     use crate::results::Reason;
 
     #[test]
@@ -86,6 +90,7 @@ mod tests {
                         issuer: None,
                     }),
                     key: ServerKey::of(&bundle.leaf),
+                    recheck_at: at(100),
                     path: match others == untrusted {
                         true => Err(Failure::new(Reason::Certificate, "no path")),
                         false => Ok(()),
@@ -105,6 +110,28 @@ mod tests {
             (&untrusted, 51, true),
         ] {
             assert_eq!(is_examined(others, second), expected, "at {second}");
+        }
+    }
+
+    #[test]
+    fn a_chain_is_examined_again_when_an_issuer_or_a_root_becomes_valid() {
+        let valid_from = |year| {
+            let mut params = rcgen::CertificateParams::new(["a.test".to_owned()]).unwrap();
+            params.not_before = rcgen::date_time_ymd(year, 1, 1);
+            params.not_after = rcgen::date_time_ymd(4000, 1, 1);
+            let key = rcgen::KeyPair::generate().unwrap();
+            params.self_signed(&key).unwrap().der().clone()
+        };
+        let leaf = valid_from(2000);
+        for (issuer, root, expected) in [
+            (2001, 2002, "4000-01-01T00:00:00Z"),
+            (3001, 2002, "3001-01-01T00:00:00Z"),
+            (3002, 3001, "3001-01-01T00:00:00Z"),
+        ] {
+            let roots = Roots::new([leaf.clone(), valid_from(root)]);
+            let chain = roots.examine(&leaf, &[valid_from(issuer)]).unwrap();
+            assert_eq!(chain.path, Ok(()));
+            assert_eq!(chain.recheck_at.to_string(), expected);
         }
     }
 }

@@ -88,11 +88,18 @@ impl Roots {
         leaf: &CertificateDer<'_>,
         others: &[CertificateDer<'_>],
     ) -> Result<Arc<Chain>, Failure> {
-        self.served.get(leaf, others, jiff::Timestamp::now(), || {
+        let now = jiff::Timestamp::now();
+        self.served.get(leaf, others, now, || {
             let bundle = Bundle::served(leaf, others)?;
             let path = self.verify(&bundle, Purpose::Server);
+            let end = path.clone().unwrap_or_else(|_| bundle.own_end());
+            let start_dates = (bundle.others.iter().map(Certificate::not_before))
+                .chain(self.certificates.iter().map(|root| root.issuer.not_before));
             Ok(Chain {
-                summary: bundle.summary(path.clone().unwrap_or_else(|_| bundle.own_end())),
+                recheck_at: start_dates
+                    .filter(|start| *start > now)
+                    .fold(end.not_after, Ord::min),
+                summary: bundle.summary(end),
                 key: ServerKey::of(&bundle.leaf),
                 path: path.map(drop),
             })

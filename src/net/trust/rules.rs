@@ -44,7 +44,7 @@ pub(super) struct Issuer {
     /// Why it may sign none.
     flaw: Option<String>,
     excludes_servers: bool,
-    not_before: Timestamp,
+    pub(super) not_before: Timestamp,
     max_intermediates: Option<u32>,
     key_id: Option<Vec<u8>>,
     serial: Vec<u8>,
