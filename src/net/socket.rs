@@ -71,8 +71,11 @@ impl Socket {
         self.tcp.set_nodelay(true).ok();
     }
 
-    /// While it is corked, writes wait for the next read. What is left when it is uncorked goes out
-    /// with the next write, so the end of a TLS handshake and the request share one packet.
+    /// While the socket is corked, writes are buffered until the next read. What is left when it is
+    /// uncorked goes out with the next write, so the end of a TLS handshake and the request share one packet.
+    ///
+    /// After uncorking, neither a read nor a flush sends that remainder. So cork only for a protocol in
+    /// which the client writes first, or both sides would wait forever.
     pub(crate) fn set_corked(&mut self, is_corked: bool) {
         self.is_corked = is_corked;
     }
@@ -242,7 +245,38 @@ impl Ports {
 
 #[cfg(test)]
 mod tests {
+    use std::io::{Read, Write};
+
+    use tokio::io::AsyncReadExt;
+
     use super::*;
+
+    const TEST_TIMEOUT: Duration = Duration::from_secs(10);
+
+    /// A corked socket, and the server's end of it.
+    async fn corked_pair() -> (Socket, std::net::TcpStream) {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let tcp = TcpStream::connect(listener.local_addr().unwrap()).await;
+        let mut client = Socket::new(tcp.unwrap());
+        client.send_without_delay();
+        client.set_corked(true);
+        let (server, _) = listener.accept().unwrap();
+        server.set_read_timeout(Some(TEST_TIMEOUT)).unwrap();
+        (client, server)
+    }
+
+    fn receive(server: &mut std::net::TcpStream) -> String {
+        let mut bytes = [0; 64];
+        let length = server.read(&mut bytes).unwrap();
+        String::from_utf8_lossy(&bytes[..length]).into_owned()
+    }
+
+    fn assert_nothing_arrived(server: &std::net::TcpStream) {
+        server.set_nonblocking(true).unwrap();
+        let peeked = server.peek(&mut [0]).map_err(|error| error.kind());
+        assert_eq!(peeked, Err(ErrorKind::WouldBlock));
+        server.set_nonblocking(false).unwrap();
+    }
 
     #[test]
     fn ports_are_held_up_to_a_number_and_not_after_a_shortage() {
@@ -257,5 +291,61 @@ mod tests {
         ports.exhaust(start + TIME_WAIT);
         assert_eq!(taken_at(3_000, &mut ports), 0);
         assert_eq!(taken_at(3_660, &mut ports), 10_000);
+    }
+
+    #[tokio::test]
+    async fn corked_writes_are_sent_by_the_next_read() {
+        let (mut client, mut server) = corked_pair().await;
+        client.write_all(b"client ").await.unwrap();
+        client.write_all(b"hello").await.unwrap();
+        client.flush().await.unwrap();
+        assert_nothing_arrived(&server);
+
+        server.write_all(b"!").unwrap();
+        let read = timeout(TEST_TIMEOUT, client.read_u8()).await;
+        assert_eq!(read.unwrap().unwrap(), b'!');
+        assert_eq!(receive(&mut server), "client hello");
+    }
+
+    #[tokio::test]
+    async fn what_is_left_at_uncorking_is_sent_with_the_next_write() {
+        let (mut client, mut server) = corked_pair().await;
+        client.write_all(b"finished ").await.unwrap();
+        client.set_corked(false);
+        // hyper polls for a read before it writes the request.
+        assert!(client.read_u8().now_or_never().is_none());
+        assert_nothing_arrived(&server);
+
+        assert_eq!(client.write(b"request").await.unwrap(), 7);
+        assert_eq!(receive(&mut server), "finished request");
+        client.write_all(b"body").await.unwrap();
+        assert_eq!(receive(&mut server), "body");
+    }
+
+    #[tokio::test]
+    async fn a_corked_socket_sends_what_is_left_when_it_is_dropped() {
+        let (mut client, mut server) = corked_pair().await;
+        client.write_all(b"alert").await.unwrap();
+        drop(client);
+        assert_eq!(receive(&mut server), "alert");
+        assert_eq!(receive(&mut server), "");
+    }
+
+    #[tokio::test]
+    async fn partial_writes_of_corked_bytes_lose_and_repeat_nothing() {
+        // This is more than the kernel's buffers take in one write.
+        let sent = Vec::from_iter((0..=250).cycle().take(16 << 20));
+        let (corked, rest) = sent.split_at(sent.len() - 1000);
+        let (mut client, mut server) = corked_pair().await;
+        let reader = std::thread::spawn(move || {
+            let mut received = Vec::new();
+            server.read_to_end(&mut received).map(|_| received)
+        });
+        client.write_all(corked).await.unwrap();
+        client.set_corked(false);
+        let written = timeout(TEST_TIMEOUT, client.write_all(rest)).await;
+        written.unwrap().unwrap();
+        drop(client);
+        assert!(reader.join().unwrap().unwrap() == sent);
     }
 }
