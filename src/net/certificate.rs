@@ -18,7 +18,7 @@ use crate::value::Value;
 
 const MARKER: &str = "-----BEGIN CERTIFICATE-----";
 /// The most issuers above a leaf that are followed.
-pub(super) const LONGEST_CHAIN: usize = 8;
+pub(super) const MAX_ISSUERS: usize = 8;
 
 /// The fields of a certificate item, or its `error`. None when `pem` has no certificate's marker.
 pub(crate) fn describe_bundle(
@@ -191,7 +191,7 @@ impl<'a> Certificate<'a> {
     }
 
     /// For a trace.
-    pub(super) fn in_brief(&self) -> String {
+    pub(super) fn trace_text(&self) -> String {
         let (subject, issuer, end) = (self.x509.subject(), self.x509.issuer(), self.not_after());
         let names = Vec::from_iter(self.dns_names());
         let names = match names.len() {
@@ -212,7 +212,7 @@ impl<'a> Certificate<'a> {
                 .max_by_key(|issuer| issuer.not_after())
         };
         let chain = std::iter::successors(Some(self), above);
-        chain.skip(1).take(LONGEST_CHAIN).collect()
+        chain.skip(1).take(MAX_ISSUERS).collect()
     }
 
     /// Its alternative names, DNS and IP.

@@ -9,8 +9,8 @@ use url::Url;
 use crate::results::Findings;
 
 /// What RFC 6265 asks a client to hold.
-const MOST_COOKIES: usize = 3_000;
-const LONGEST_COOKIE: usize = 4_096;
+const MAX_COOKIES: usize = 3_000;
+const MAX_COOKIE_BYTES: usize = 4_096;
 
 #[derive(Default)]
 pub(crate) struct CookieJar {
@@ -70,7 +70,7 @@ impl CookieJar {
 
 fn insert(store: &mut CookieStore, text: &str, from: &Url) -> Result<(), String> {
     let (name, value) = name_and_value(text);
-    if name.len() + value.len() > LONGEST_COOKIE || text.len() > 2 * LONGEST_COOKIE {
+    if name.len() + value.len() > MAX_COOKIE_BYTES || text.len() > 2 * MAX_COOKIE_BYTES {
         return Err("it is longer than 4 KiB".into());
     }
     let mut cookie = Cookie::parse(text.to_owned(), from).map_err(|error| error.to_string())?;
@@ -84,7 +84,7 @@ fn insert(store: &mut CookieStore, text: &str, from: &Url) -> Result<(), String>
     }
     let domain = String::from(&cookie.domain);
     if !store.contains_any(&domain, &cookie.path, cookie.name())
-        && store.iter_any().nth(MOST_COOKIES - 1).is_some()
+        && store.iter_any().nth(MAX_COOKIES - 1).is_some()
     {
         return Err("the jar is full".into());
     }
@@ -123,7 +123,7 @@ mod tests {
 
     #[test]
     fn a_cookie_goes_where_a_browser_would_send_it() {
-        let long = format!("a={}", "x".repeat(LONGEST_COOKIE));
+        let long = format!("a={}", "x".repeat(MAX_COOKIE_BYTES));
         for (cookies, to, sent) in [
             (&["a=1"][..], "https://www.shop.co.uk:8443/", "a=1"),
             (&["a=1"], "https://api.shop.co.uk/", ""),

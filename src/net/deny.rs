@@ -44,7 +44,7 @@ impl DenyList {
     }
 
     fn judge(&self, address: SocketAddr, is_local: impl Fn(IpAddr) -> bool) -> Option<String> {
-        let reached = reached_by(address.ip());
+        let reached = effective_destination(address.ip());
         let forms = [address.ip(), address.ip().to_canonical(), reached];
         let holds = |range: &&IpNet| forms.iter().any(|ip| range.contains(ip));
         if let Some(range) = self.ranges.iter().find(holds) {
@@ -61,7 +61,7 @@ impl DenyList {
 }
 
 /// Where packets for `ip` end up.
-fn reached_by(ip: IpAddr) -> IpAddr {
+fn effective_destination(ip: IpAddr) -> IpAddr {
     match ip.to_canonical() {
         IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
         IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),

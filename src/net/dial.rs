@@ -112,7 +112,7 @@ impl Net {
             found.phases.enter(Phase::Resolve);
         }
         let dialled = found.dialled.insert(dial.unresolved());
-        let resolved = self.resolve_or_recall(&dial.to.host, dial.family, Addresses::Any);
+        let resolved = self.resolve_with_staleness(&dial.to.host, dial.family, Addresses::Any);
         let (ips, is_stale) = resolved.await?;
         dialled.peer = Some(Peer::new(ips.clone(), dial.to.port));
         if let Host::Name(name) = &dial.to.host {
@@ -221,15 +221,15 @@ fn unspecified(like: SocketAddr) -> SocketAddr {
 /// One line of a proxy's answer. It reads byte by byte, so that it never takes what
 /// belongs to the handshake.
 pub(super) async fn read_line(stream: &mut (impl AsyncRead + Unpin)) -> Result<String, Failure> {
-    const LONGEST: usize = 8192;
+    const MAX_BYTES: usize = 8192;
     let mut line = Vec::new();
-    while line.len() < LONGEST {
+    while line.len() < MAX_BYTES {
         match stream.read_u8().await.map_err(|error| broken(&error))? {
             b'\n' => return Ok(String::from_utf8_lossy(line.trim_ascii_end()).into_owned()),
             byte => line.push(byte),
         }
     }
-    let message = format!("the server sent a line longer than {LONGEST} bytes");
+    let message = format!("the server sent a line longer than {MAX_BYTES} bytes");
     Err(Failure::new(Reason::Protocol, message))
 }
 

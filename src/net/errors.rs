@@ -31,7 +31,7 @@ pub(crate) fn broken(error: &io::Error) -> Failure {
     if let Some(failure) = shortage(error) {
         return failure;
     }
-    match (within(error), error.kind()) {
+    match (tls_error(error), error.kind()) {
         (Some(error), _) => Failure::new(Reason::Tls, after_handshake(error)),
         (None, ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe) => closed_early(),
         (None, ErrorKind::ConnectionReset) => {
@@ -55,7 +55,7 @@ pub(super) fn handshake(error: &io::Error, has_pss_key: bool, if_plain: Option<&
     if let Some(failure) = shortage(error) {
         return failure;
     }
-    let why = match (within(error), error.kind()) {
+    let why = match (tls_error(error), error.kind()) {
         (Some(rustls::Error::PeerMisbehaved(PeerMisbehaved::SignedKxWithWrongAlgorithm | PeerMisbehaved::SignedHandshakeWithUnadvertisedSigScheme)), _) if has_pss_key => {
             "the server has an RSA-PSS key, which canaryd can use in TLS 1.3 but not in 1.2".into()
         }
@@ -78,13 +78,13 @@ pub(super) fn handshake(error: &io::Error, has_pss_key: bool, if_plain: Option<&
 
 /// The start of an answer, quoted and on one line.
 pub(crate) fn excerpt(text: &str) -> String {
-    const LONGEST: usize = 100;
-    let start: String = text.chars().take(LONGEST).collect();
+    const MAX_CHARS: usize = 100;
+    let start: String = text.chars().take(MAX_CHARS).collect();
     let more = if start.len() < text.len() { "…" } else { "" };
     format!("{start:?}{more}")
 }
 
-fn within(error: &io::Error) -> Option<&rustls::Error> {
+fn tls_error(error: &io::Error) -> Option<&rustls::Error> {
     error.get_ref()?.downcast_ref()
 }
 

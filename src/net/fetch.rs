@@ -66,8 +66,8 @@ impl Net {
         mut request: Request,
         longest: Size,
     ) -> Result<Download, Failure> {
-        const MOST_REDIRECTS: usize = 5;
-        for _ in 0..=MOST_REDIRECTS {
+        const MAX_REDIRECTS: usize = 5;
+        for _ in 0..=MAX_REDIRECTS {
             let mut response = self.fetch(request.clone()).await?;
             let (status, mut body) = (response.status(), Vec::new());
             let location = response.headers().get(http::header::LOCATION);
@@ -83,7 +83,7 @@ impl Net {
             }
             return Ok(Download { status, body });
         }
-        let message = format!("more redirects than the limit of {MOST_REDIRECTS}");
+        let message = format!("more redirects than the limit of {MAX_REDIRECTS}");
         Err(Failure::new(Reason::Limit, message))
     }
 
@@ -201,7 +201,7 @@ fn reqwest_proxy(proxy: &Proxy) -> reqwest::Result<reqwest::Proxy> {
 /// reqwest's own words hold the URL, so only its causes are used.
 fn explain(error: reqwest::Error, dialled: &[SocketAddr]) -> Failure {
     let error = error.without_url();
-    let causes = || std::iter::successors(Some::<&dyn Error>(&error), |cause| deeper(*cause));
+    let causes = || std::iter::successors(Some::<&dyn Error>(&error), |cause| next_cause(*cause));
     let of_socket = causes().filter_map(|cause| cause.downcast_ref::<io::Error>());
     let unreachable = |why: String| {
         let place = Vec::from_iter(dialled.iter().take(3).map(SocketAddr::to_string)).join(" or ");
@@ -224,7 +224,7 @@ fn explain(error: reqwest::Error, dialled: &[SocketAddr]) -> Failure {
 }
 
 /// `io::Error::source` passes over the error that it wraps.
-fn deeper<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
+fn next_cause<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
     match error.downcast_ref::<io::Error>() {
         Some(wrapper) => Some(wrapper.get_ref()?),
         None => error.source(),

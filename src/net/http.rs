@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 
 pub(crate) use super::wire::HeaderSpellings;
 
-use super::wire::{self, Http1Stream, MAX_HEADER_BYTES, MAX_HEADERS, Observed, Watched};
+use super::wire::{self, Http1Stream, MAX_HEADER_BYTES, MAX_HEADERS, Observed, ObservedStream};
 use super::{Closer, Stream, hang_up};
 use crate::results::Failure;
 use crate::spec::Size;
@@ -52,7 +52,7 @@ pub(crate) async fn send(
     request: Request<Full<Bytes>>,
 ) -> Result<Response<Body>, Failure> {
     let mut driver = Driver::default();
-    let stream = Watched::new(stream, driver.observed.clone());
+    let stream = ObservedStream::new(stream, driver.observed.clone());
     let response = match is_http2 {
         false => send_http1(stream, request, &mut driver).await,
         true => Box::pin(send_http2(stream, request, &mut driver)).await,
@@ -155,7 +155,7 @@ impl Body {
 }
 
 async fn send_http1(
-    stream: Watched,
+    stream: ObservedStream,
     mut request: Request<Full<Bytes>>,
     driver: &mut Driver,
 ) -> hyper::Result<Response<Incoming>> {
@@ -173,7 +173,7 @@ async fn send_http1(
 }
 
 async fn send_http2(
-    stream: Watched,
+    stream: ObservedStream,
     request: Request<Full<Bytes>>,
     driver: &mut Driver,
 ) -> hyper::Result<Response<Incoming>> {

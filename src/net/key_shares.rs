@@ -10,9 +10,9 @@ use rustls::NamedGroup;
 use rustls::client::{ClientSessionStore, Tls12ClientSessionValue, Tls13ClientSessionValue};
 use rustls::pki_types::ServerName;
 
-const MOST_KEPT: usize = 16_384;
+const CAPACITY: usize = 16_384;
 /// After this long every server is offered the share again, as browsers offer it.
-const KEPT_FOR: Duration = Duration::from_secs(600);
+const TTL: Duration = Duration::from_secs(600);
 
 #[derive(Debug)]
 pub(super) struct KeyShares {
@@ -35,7 +35,7 @@ impl ClientSessionStore for KeyShares {
     fn set_kx_hint(&self, name: ServerName<'static>, group: NamedGroup) {
         let (name, names) = (self.hasher.hash_one(name), &mut self.classical.lock().1);
         match group {
-            NamedGroup::X25519 if names.len() < MOST_KEPT => names.insert(name),
+            NamedGroup::X25519 if names.len() < CAPACITY => names.insert(name),
             NamedGroup::X25519 => false,
             _ => names.remove(&name),
         };
@@ -43,7 +43,7 @@ impl ClientSessionStore for KeyShares {
 
     fn kx_hint(&self, name: &ServerName<'_>) -> Option<NamedGroup> {
         let mut classical = self.classical.lock();
-        if classical.0.elapsed() > KEPT_FOR {
+        if classical.0.elapsed() > TTL {
             *classical = (Instant::now(), HashSet::new());
         }
         classical

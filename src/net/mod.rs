@@ -20,11 +20,11 @@ mod key_shares;
 pub(crate) mod keystore;
 mod names;
 pub(crate) mod no_proxy;
-mod outage;
 mod p521;
 pub(crate) mod proxy;
 mod race;
 pub(crate) mod revocation;
+mod serve_stale;
 mod socket;
 pub(crate) mod start_tls;
 pub(crate) mod tls;
@@ -68,8 +68,8 @@ struct Shared {
     resolver: Option<NameServer>,
     names: names::Names,
     /// Whether each name server replies at all, within a time.
-    replying: Cache<(Option<NameServer>, Duration), bool>,
-    tls: tls::Profiles,
+    server_probes: Cache<(Option<NameServer>, Duration), bool>,
+    tls: tls::ConfigCache,
     /// For trusted Canaries, and for the others.
     lists: [revocation::Lists; 2],
 }
@@ -119,8 +119,8 @@ impl Net {
         let shared = Shared {
             resolver: options.resolver,
             names: names::Names::new(),
-            replying: Cache::new(1024, Duration::ZERO),
-            tls: tls::Profiles::new(extra_roots),
+            server_probes: Cache::new(1024, Duration::ZERO),
+            tls: tls::ConfigCache::new(extra_roots),
             lists: [true, false].map(revocation::Lists::new),
         };
         Ok(Net {
@@ -129,7 +129,7 @@ impl Net {
             deny: None,
             user: "Canary",
             used_stale: Arc::default(),
-            probe_wait: outage::PROBE_WAIT,
+            probe_wait: serve_stale::PROBE_WAIT,
         })
     }
 

@@ -13,23 +13,23 @@ use hickory_resolver::system_conf::parse_resolv_conf;
 use parking_lot::Mutex;
 
 use super::dns::{self, Question, Resolver};
-use super::outage::{Known, STALE_FOR};
+use super::serve_stale::{CachedAddresses, STALE_FOR};
 use super::{Cache, Host, Net, errors};
 use crate::results::{Failure, Reason};
 use crate::spec::{Addresses, IpFamily, NameServer};
 
 /// However long a TTL is, a record that was changed or removed is noticed within this time.
-const LONGEST_KEPT: Duration = Duration::from_secs(300);
-const NAMES_KEPT: usize = 200_000;
-const SYSTEM_FILES_KEPT: Duration = Duration::from_secs(10);
+const MAX_TTL: Duration = Duration::from_secs(300);
+const CACHE_CAPACITY: usize = 200_000;
+const SYSTEM_FILES_TTL: Duration = Duration::from_secs(10);
 
 pub(super) struct Names {
-    known: Cache<Wanted, Known>,
-    system: Mutex<Option<Arc<System>>>,
+    known: Cache<CacheKey, CachedAddresses>,
+    system: Mutex<Option<Arc<SystemConfig>>>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
-struct Wanted {
+struct CacheKey {
     name: Box<str>,
     family: Option<IpFamily>,
     addresses: Addresses,
@@ -37,7 +37,7 @@ struct Wanted {
 }
 
 /// What /etc/resolv.conf and /etc/hosts say.
-struct System {
+struct SystemConfig {
     resolver: Resolver,
     hosts: Hosts,
     read_at: Instant,
@@ -51,11 +51,14 @@ impl Net {
         family: Option<IpFamily>,
         addresses: Addresses,
     ) -> Result<Arc<[IpAddr]>, Failure> {
-        Ok(self.resolve_or_recall(host, family, addresses).await?.0)
+        Ok(self
+            .resolve_with_staleness(host, family, addresses)
+            .await?
+            .0)
     }
 
     /// Also tells whether they are stale.
-    pub(super) async fn resolve_or_recall(
+    pub(super) async fn resolve_with_staleness(
         &self,
         host: &Host,
         family: Option<IpFamily>,
@@ -67,14 +70,14 @@ impl Net {
             Host::Scoped(ip, _) => return literal((*ip).into(), family),
         };
         self.permit_resolver()?;
-        let wanted = Wanted {
+        let key = CacheKey {
             name: name.as_str().into(),
             family,
             addresses,
             resolver: self.resolver,
         };
-        let fetch = |earlier| self.answer_or_earlier(self.find(name, family, addresses), earlier);
-        let Known { ips, is_stale, .. } = self.shared.names.known.get(wanted, fetch).await?;
+        let fetch = |earlier| self.answer_or_stale(self.find(name, family, addresses), earlier);
+        let CachedAddresses { ips, is_stale, .. } = self.shared.names.known.get(key, fetch).await?;
         if is_stale {
             self.used_stale.store(true, Ordering::Relaxed);
         }
@@ -118,7 +121,7 @@ impl Net {
         let name = dns::parse_name(text).map_err(failed)?;
         let listed = self.shared.names.system()?.listed(&name, family);
         if !listed.is_empty() {
-            return Ok((ordered(listed, addresses), SYSTEM_FILES_KEPT));
+            return Ok((ordered(listed, addresses), SYSTEM_FILES_TTL));
         }
         let question = match (family, addresses) {
             (Some(IpFamily::Ipv4), _) => Question::Of(RecordType::A),
@@ -134,7 +137,7 @@ impl Net {
             let failure = Failure::new(Reason::Dns, answer.why_empty(kind_of_address(family)));
             return Err(failure.quoting(format!(": {text}{}", target.unwrap_or_default())));
         }
-        let lifetime = Duration::from_secs(answer.ttl.into()).min(LONGEST_KEPT);
+        let lifetime = Duration::from_secs(answer.ttl.into()).min(MAX_TTL);
         Ok((ordered(ips, addresses), lifetime))
     }
 }
@@ -142,22 +145,22 @@ impl Net {
 impl Names {
     pub(super) fn new() -> Names {
         Names {
-            known: Cache::new(NAMES_KEPT, STALE_FOR),
+            known: Cache::new(CACHE_CAPACITY, STALE_FOR),
             system: Mutex::new(None),
         }
     }
 
-    fn system(&self) -> Result<Arc<System>, Failure> {
+    fn system(&self) -> Result<Arc<SystemConfig>, Failure> {
         let mut kept = self.system.lock();
         match &*kept {
-            Some(system) if system.read_at.elapsed() < SYSTEM_FILES_KEPT => Ok(system.clone()),
-            _ => Ok(kept.insert(Arc::new(System::read()?)).clone()),
+            Some(system) if system.read_at.elapsed() < SYSTEM_FILES_TTL => Ok(system.clone()),
+            _ => Ok(kept.insert(Arc::new(SystemConfig::read()?)).clone()),
         }
     }
 }
 
-impl System {
-    fn read() -> Result<System, Failure> {
+impl SystemConfig {
+    fn read() -> Result<SystemConfig, Failure> {
         let mut text = or_empty(std::fs::read("/etc/resolv.conf"))?;
         // As resolv.conf(5) has it: these variables override the file, and with no name server
         // listed, the one on this machine is asked.
@@ -176,7 +179,7 @@ impl System {
             tcp_only: false,
         });
         let search = config.search().iter().filter(|domain| !domain.is_root());
-        Ok(System {
+        Ok(SystemConfig {
             resolver: Resolver {
                 source: None,
                 servers: servers.collect(),

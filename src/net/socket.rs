@@ -21,10 +21,10 @@ use super::Stream;
 /// How long the server's end of the connection is waited for, at each of the two turns.
 const WAIT: Duration = Duration::from_millis(100);
 /// About a third of the ports that Linux hands out.
-const MOST_PORTS_HELD: u32 = 10_000;
+const MAX_PORTS_HELD: u32 = 10_000;
 const TIME_WAIT: Duration = Duration::from_secs(60);
 
-static PORTS: Mutex<Ports> = Mutex::new(Ports::new());
+static PORTS: Mutex<PortBudget> = Mutex::new(PortBudget::new());
 
 /// Which side is expected to end the connection.
 #[derive(Clone, Copy, PartialEq)]
@@ -211,14 +211,14 @@ fn has_ended(socket: &TcpStream) -> bool {
 }
 
 /// The ports that have been left in TIME_WAIT since the count began.
-struct Ports {
+struct PortBudget {
     held: u32,
     count_ends: Option<Instant>,
 }
 
-impl Ports {
-    const fn new() -> Ports {
-        Ports {
+impl PortBudget {
+    const fn new() -> PortBudget {
+        PortBudget {
             held: 0,
             count_ends: None,
         }
@@ -228,18 +228,18 @@ impl Ports {
         if self.count_ends.is_none_or(|end| end <= now) {
             (self.held, self.count_ends) = (0, Some(now + TIME_WAIT));
         }
-        if self.held == MOST_PORTS_HELD {
+        if self.held == MAX_PORTS_HELD {
             return false;
         }
         self.held += 1;
-        if self.held == MOST_PORTS_HELD {
+        if self.held == MAX_PORTS_HELD {
             self.count_ends = Some(now + TIME_WAIT);
         }
         true
     }
 
     fn exhaust(&mut self, now: Instant) {
-        (self.held, self.count_ends) = (MOST_PORTS_HELD, Some(now + 60 * TIME_WAIT));
+        (self.held, self.count_ends) = (MAX_PORTS_HELD, Some(now + 60 * TIME_WAIT));
     }
 }
 
@@ -280,8 +280,8 @@ mod tests {
 
     #[test]
     fn ports_are_held_up_to_a_number_and_not_after_a_shortage() {
-        let (mut ports, start) = (Ports::new(), Instant::now());
-        let taken_at = |seconds, ports: &mut Ports| {
+        let (mut ports, start) = (PortBudget::new(), Instant::now());
+        let taken_at = |seconds, ports: &mut PortBudget| {
             let now = start + Duration::from_secs(seconds);
             (0..20_000).filter(|_| ports.take(now)).count()
         };

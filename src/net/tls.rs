@@ -25,7 +25,7 @@ use crate::results::{Failure, Findings, Handshake, Phase, Phases, Reason, Served
 use crate::spec::{self, KeyType, TlsVersion};
 
 /// Distinct `ca` texts, and client certificates, that stay parsed.
-const KEPT: usize = 256;
+const CAPACITY: usize = 256;
 
 /// What all connections share. Each gives its copy a verifier.
 fn base(key_type: Option<KeyType>, version: Option<TlsVersion>) -> Result<ClientConfig, Failure> {
@@ -165,17 +165,20 @@ impl Net {
         let started = Instant::now();
         let connector = tokio_rustls::TlsConnector::from(Arc::new(config));
         let handshake = Box::pin(connector.connect(name, stream)).await;
-        let seen = std::mem::take(&mut *verifier.seen.lock());
-        let summary = seen.chain.as_ref().map(|chain| &chain.summary);
+        let recorded = std::mem::take(&mut *verifier.recorded.lock());
+        let summary = recorded.chain.as_ref().map(|chain| &chain.summary);
         if let Some(summary) = summary.filter(|_| !settings.unreported) {
             summary.report(found);
         }
-        for described in seen.described {
+        for described in recorded.described {
             found.trace.peer("  certificate: ", || described);
         }
-        let has_pss_key = seen.chain.as_ref().is_some_and(|chain| chain.key.is_pss());
+        let has_pss_key = recorded
+            .chain
+            .as_ref()
+            .is_some_and(|chain| chain.key.is_pss());
         let stream = handshake.map_err(|error| {
-            let refusal = seen.refusal;
+            let refusal = recorded.refusal;
             refusal.unwrap_or_else(|| {
                 let mut failure = errors::handshake(&error, has_pss_key, settings.if_plain);
                 if settings.key_type.is_some() && failure.reason == Reason::Tls {
@@ -189,8 +192,8 @@ impl Net {
         })?;
         if settings.revocation {
             let chain = ServedChain {
-                certificates: seen.signed_chain,
-                staple: seen.staple,
+                certificates: recorded.signed_chain,
+                staple: recorded.staple,
                 proxy: settings.proxy.map(String::from),
             };
             if !found.chains.contains(&chain) {
@@ -215,7 +218,7 @@ impl Net {
                 cipher,
             }));
         }
-        let may_refuse = seen.asked_for_certificate && version == TlsVersion::Tls13;
+        let may_refuse = recorded.asked_for_certificate && version == TlsVersion::Tls13;
         let secured = Secured {
             version,
             cipher,
@@ -243,7 +246,7 @@ impl Net {
         settings: &Settings<'_>,
     ) -> Result<(ClientConfig, impl Fn() -> Option<Failure> + use<>), Failure> {
         let (config, verifier) = self.shared.tls.config(settings, false)?;
-        Ok((config, move || verifier.seen.lock().refusal.take()))
+        Ok((config, move || verifier.recorded.lock().refusal.take()))
     }
 
     /// The roots in `ca`, or else the system's with those of `--ca-file`.
@@ -283,16 +286,16 @@ pub(crate) fn identity(cert: &str, key: &str) -> Result<CertifiedKey, String> {
 }
 
 /// The costly parts of a TLS configuration, each made once.
-pub(super) struct Profiles {
+pub(super) struct ConfigCache {
     extra_roots: Vec<CertificateDer<'static>>,
     system_roots: Mutex<Option<Arc<Roots>>>,
     own_roots: Mutex<HashMap<String, Arc<Roots>>>,
     identities: Mutex<HashMap<String, Arc<CertifiedKey>>>,
 }
 
-impl Profiles {
-    pub(super) fn new(extra_roots: Vec<CertificateDer<'static>>) -> Profiles {
-        Profiles {
+impl ConfigCache {
+    pub(super) fn new(extra_roots: Vec<CertificateDer<'static>>) -> ConfigCache {
+        ConfigCache {
             extra_roots,
             system_roots: Mutex::default(),
             own_roots: Mutex::default(),
@@ -313,7 +316,7 @@ impl Profiles {
             identity: self.identity(settings)?,
             checks_revocation: settings.revocation,
             is_traced,
-            seen: Mutex::default(),
+            recorded: Mutex::default(),
         });
         let mut config = base(settings.key_type, settings.version)?;
         config
@@ -327,7 +330,7 @@ impl Profiles {
     fn roots(&self, ca: Option<&str>) -> Result<Arc<Roots>, Failure> {
         if let Some(pem) = ca {
             let read = || Roots::from_pem(pem).map_err(|why| format!("cannot use `ca`: {why}"));
-            return kept(&self.own_roots, pem, read);
+            return get_or_parse(&self.own_roots, pem, read);
         }
         let mut known = self.system_roots.lock();
         if let Some(roots) = &*known {
@@ -348,11 +351,11 @@ impl Profiles {
             return Ok(None);
         };
         let both = [cert, key].join("\0");
-        kept(&self.identities, &both, || identity(cert, key)).map(Some)
+        get_or_parse(&self.identities, &both, || identity(cert, key)).map(Some)
     }
 }
 
-fn kept<T>(
+fn get_or_parse<T>(
     known: &Mutex<HashMap<String, Arc<T>>>,
     pem: &str,
     read: impl FnOnce() -> Result<T, String>,
@@ -362,7 +365,7 @@ fn kept<T>(
     }
     let value = Arc::new(read().map_err(|why| Failure::new(Reason::Template, why))?);
     let mut known = known.lock();
-    if known.len() >= KEPT {
+    if known.len() >= CAPACITY {
         known.clear();
     }
     known.insert(pem.to_owned(), value.clone());

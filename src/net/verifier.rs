@@ -12,7 +12,7 @@ use rustls::{DigitallySignedStruct, SignatureScheme};
 
 use super::certificate::{Bundle, Certificate};
 use super::trust::algorithms;
-use super::trust::{Chain, Roots};
+use super::trust::{ExaminedChain, Roots};
 use crate::results::{Failure, Reason};
 use crate::spec::{self, KeyType};
 
@@ -23,12 +23,12 @@ pub(super) struct RecordingVerifier {
     pub(super) identity: Option<Arc<CertifiedKey>>,
     pub(super) checks_revocation: bool,
     pub(super) is_traced: bool,
-    pub(super) seen: Mutex<Seen>,
+    pub(super) recorded: Mutex<Recorded>,
 }
 
 #[derive(Default)]
-pub(super) struct Seen {
-    pub(super) chain: Option<Arc<Chain>>,
+pub(super) struct Recorded {
+    pub(super) chain: Option<Arc<ExaminedChain>>,
     pub(super) refusal: Option<Failure>,
     pub(super) asked_for_certificate: bool,
     /// For revocation: the chain in DER, and the stapled OCSP answer.
@@ -46,14 +46,15 @@ impl RecordingVerifier {
         name: &ServerName<'_>,
     ) -> Result<(), Failure> {
         let chain = self.roots.examine(leaf, others)?;
-        self.seen.lock().chain = Some(chain.clone());
+        self.recorded.lock().chain = Some(chain.clone());
         if self.is_traced {
             let bundle = Bundle::served(leaf, others)?;
             let all = std::iter::once(&bundle.leaf).chain(&bundle.others);
-            self.seen.lock().described = all.map(Certificate::in_brief).collect();
+            self.recorded.lock().described = all.map(Certificate::trace_text).collect();
         }
         if self.checks_revocation {
-            self.seen.lock().signed_chain = self.roots.signed_chain(&Bundle::served(leaf, others)?);
+            self.recorded.lock().signed_chain =
+                self.roots.signed_chain(&Bundle::served(leaf, others)?);
         }
         if self.insecure {
             return Ok(());
@@ -78,10 +79,10 @@ impl RecordingVerifier {
         // A server with one certificate may use it whatever was offered.
         if self.key_type.is_some() && algorithms::key_type_of(signed.scheme) != self.key_type {
             let message = "the server's certificate has another type of key than `keyType`";
-            self.seen.lock().refusal = Some(Failure::new(Reason::Tls, message));
+            self.recorded.lock().refusal = Some(Failure::new(Reason::Tls, message));
             return Err(rustls::CertificateError::BadSignature.into());
         }
-        match &self.seen.lock().chain {
+        match &self.recorded.lock().chain {
             // With `insecure` a signature proves nothing, and checking it would refuse X.509 v1.
             _ if self.insecure => Ok(HandshakeSignatureValid::assertion()),
             Some(chain) => chain.key.verify(message, signed, is_tls13),
@@ -100,12 +101,12 @@ impl ServerCertVerifier for RecordingVerifier {
         _now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
         if self.checks_revocation {
-            self.seen.lock().staple = staple.to_vec();
+            self.recorded.lock().staple = staple.to_vec();
         }
         let Err(refusal) = self.judge(leaf, others, name) else {
             return Ok(ServerCertVerified::assertion());
         };
-        self.seen.lock().refusal = Some(refusal);
+        self.recorded.lock().refusal = Some(refusal);
         Err(rustls::CertificateError::ApplicationVerificationFailure.into())
     }
 
@@ -134,7 +135,7 @@ impl ServerCertVerifier for RecordingVerifier {
 
 impl rustls::client::ResolvesClientCert for RecordingVerifier {
     fn resolve(&self, _issuers: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
-        self.seen.lock().asked_for_certificate = true;
+        self.recorded.lock().asked_for_certificate = true;
         self.identity.clone()
     }
 

@@ -35,7 +35,7 @@ impl Expiry {
     /// Fails unless the chain stays valid for `needed`.
     pub(crate) fn expect_valid_for(&self, needed: Duration) -> Result<(), Failure> {
         let end = self.chain_not_after;
-        let Some(what) = too_soon(end, needed) else {
+        let Some(what) = describe_expiry(end, needed) else {
             return Ok(());
         };
         let message = match end < self.not_after {
@@ -50,7 +50,7 @@ impl Expiry {
 }
 
 /// If less than `needed` is left until `end`: the words for that, which follow what it is the end of.
-pub(super) fn too_soon(end: Timestamp, needed: Duration) -> Option<String> {
+pub(super) fn describe_expiry(end: Timestamp, needed: Duration) -> Option<String> {
     let now = Timestamp::now();
     let left = Duration(now.duration_until(end).unsigned_abs());
     if end < now {

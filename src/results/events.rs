@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use tokio::sync::broadcast::{self, error::RecvError};
 
-use super::history::{FirstFailure, PastRun};
+use super::recent_runs::{FirstFailure, PastRun};
 use super::{Reason, Run};
 use crate::spec::Key;
 
@@ -24,7 +24,7 @@ pub(crate) enum Event {
     /// Those that went from passing to failing or back, and new ones that failed.
     TargetsTurned {
         canary: Key,
-        targets: Arc<[Turn]>,
+        targets: Arc<[Transition]>,
     },
     /// To failing if there is a cause, and otherwise to passing.
     VerdictTurned {
@@ -37,7 +37,7 @@ pub(crate) enum Event {
 }
 
 #[derive(Debug, PartialEq)]
-pub(crate) struct Turn {
+pub(crate) struct Transition {
     pub(crate) step: Arc<str>,
     pub(crate) target: Arc<str>,
     /// None when it now passes.
@@ -80,8 +80,8 @@ impl Events {
 }
 
 /// The targets of `run` that turned since `previous`.
-pub(super) fn turns(previous: Option<&Run>, run: &Run) -> Arc<[Turn]> {
-    let mut turns = Vec::new();
+pub(super) fn transitions(previous: Option<&Run>, run: &Run) -> Arc<[Transition]> {
+    let mut transitions = Vec::new();
     for step in &run.steps {
         let mut earlier_steps = previous.iter().flat_map(|previous| &previous.steps);
         let earlier = earlier_steps.find(|earlier| earlier.name == step.name);
@@ -91,7 +91,7 @@ pub(super) fn turns(previous: Option<&Run>, run: &Run) -> Arc<[Turn]> {
             while earlier.next_if(|it| it.target < result.target).is_some() {}
             let before = earlier.next_if(|it| it.target == result.target);
             if before.is_none_or(|before| before.ok()) != result.ok() {
-                turns.push(Turn {
+                transitions.push(Transition {
                     step: step.name.clone(),
                     target: result.target.clone(),
                     reason: result.reason,
@@ -99,5 +99,5 @@ pub(super) fn turns(previous: Option<&Run>, run: &Run) -> Arc<[Turn]> {
             }
         }
     }
-    turns.into()
+    transitions.into()
 }

@@ -19,7 +19,7 @@ impl Registration {
     }
 
     pub(crate) fn expect_valid_for(self, needed: Duration) -> Result<(), Failure> {
-        match super::certificate::too_soon(self.end, needed) {
+        match super::certificate::describe_expiry(self.end, needed) {
             Some(what) => Err(Failure::new(
                 Reason::Expiry,
                 format!("the registration {what}"),

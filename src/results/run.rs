@@ -40,9 +40,9 @@ impl Run {
     }
 
     /// Its outputs alone, marked stale. None if it has none.
-    pub(super) fn remains(&self) -> Option<Run> {
+    pub(super) fn stale_outputs(&self) -> Option<Run> {
         let publishers = self.steps.iter().filter(|step| !step.outputs.is_empty());
-        let steps: Vec<_> = publishers.map(StepResult::remains).collect();
+        let steps: Vec<_> = publishers.map(StepResult::stale_outputs).collect();
         (!steps.is_empty()).then_some(Run {
             steps,
             memory: None,

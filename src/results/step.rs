@@ -8,7 +8,7 @@ use super::{CheckResult, DURATION, Output, Past, TargetState};
 use crate::value::{Map, Value};
 
 /// As many as a step can have items.
-const MOST_UNCHECKED: usize = 200_000;
+const MAX_UNCHECKED: usize = 200_000;
 
 pub(crate) struct StepResult {
     pub(crate) name: Arc<str>,
@@ -104,7 +104,7 @@ impl StepResult {
     }
 
     /// Its outputs alone, marked stale.
-    pub(super) fn remains(&self) -> StepResult {
+    pub(super) fn stale_outputs(&self) -> StepResult {
         let stale = |output: &Output| Output {
             stale: true,
             ..output.clone()
@@ -170,7 +170,7 @@ impl StepResult {
         };
         let earlier = previous.results.iter().chain(&previous.unchecked);
         let missing = earlier.filter(|earlier| self.result(&earlier.target).is_none());
-        let mut kept: Vec<_> = (missing.filter(keeps).take(MOST_UNCHECKED).cloned()).collect();
+        let mut kept: Vec<_> = (missing.filter(keeps).take(MAX_UNCHECKED).cloned()).collect();
         kept.sort_by(|left, right| left.target.cmp(&right.target));
         for result in &mut kept {
             result.streak.is_paused |= self.coverage == Coverage::Paused;

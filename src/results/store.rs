@@ -10,7 +10,7 @@ use tokio::sync::watch;
 
 use super::events::{self, Emitter, Event, Events};
 use super::feed::{Changes, Feed};
-use super::history::{History, PastRun};
+use super::recent_runs::{PastRun, RecentRuns};
 use super::{Run, Thresholds};
 use crate::spec::Key;
 
@@ -72,7 +72,7 @@ impl Store {
 
 pub(crate) struct Slot {
     state: watch::Sender<State>,
-    history: Mutex<History>,
+    history: Mutex<RecentRuns>,
     feed: Arc<Feed>,
     events: Arc<Emitter>,
 }
@@ -102,7 +102,7 @@ impl Slot {
         let past = self.history.lock().push(&run);
         // This also keeps the last run until the lock is released: a large one takes a while to free.
         let before = self.state();
-        let targets = events::turns(before.run.as_deref(), &run);
+        let targets = events::transitions(before.run.as_deref(), &run);
         self.update(|state| state.record(run, thresholds));
 
         let (canary, cause) = (|| before.key.clone(), past.first_failure.clone());
@@ -262,7 +262,11 @@ impl State {
     /// No spec of it runs any more. Its verdict goes, and its last good outputs stay.
     pub(crate) fn stall(&mut self) {
         self.shelved_run = self.last_run().cloned();
-        self.run = self.run.as_deref().and_then(Run::remains).map(Arc::new);
+        self.run = self
+            .run
+            .as_deref()
+            .and_then(Run::stale_outputs)
+            .map(Arc::new);
         (self.verdict, self.next_run, self.runs_against_verdict) = (None, None, 0);
         (self.awaits_first_run, self.suspended, self.ran.generation) = (false, false, 0);
     }

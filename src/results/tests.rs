@@ -43,7 +43,7 @@ fn told(events: &mut Events) -> Vec<String> {
     let describe = |event: &Event| match event {
         Event::RunFinished { run, .. } => format!("ran {}/{}", run.passed, run.failed),
         Event::TargetsTurned { targets, .. } => {
-            let sign = |turn: &events::Turn| if turn.reason.is_some() { "-" } else { "+" };
+            let sign = |turn: &events::Transition| if turn.reason.is_some() { "-" } else { "+" };
             let each = targets
                 .iter()
                 .map(|it| format!("{}{}", sign(it), it.target));

@@ -5,24 +5,24 @@ use std::fmt::Write;
 
 use aws_lc_rs::digest;
 
-const LONGEST_LABEL: usize = 512;
-const LONGEST_MESSAGE: usize = 1024;
+const MAX_LABEL_BYTES: usize = 512;
+const MAX_MESSAGE_BYTES: usize = 1024;
 
 pub(crate) fn message(text: &str) -> String {
-    cut(&one_line(text), LONGEST_MESSAGE, "…")
+    cut(&one_line(text), MAX_MESSAGE_BYTES, "…")
 }
 
 pub(crate) fn label(text: &str) -> String {
-    cut(&one_line(text), LONGEST_LABEL, "…")
+    cut(&one_line(text), MAX_LABEL_BYTES, "…")
 }
 
 /// A target that had to be altered ends in a hash of the whole, so that it stays distinct.
 pub(crate) fn target(text: String) -> String {
-    if text.len() <= LONGEST_LABEL && !text.contains(char::is_control) {
+    if text.len() <= MAX_LABEL_BYTES && !text.contains(char::is_control) {
         return text;
     }
     let hash = format!("#{}", &sha256(text.as_bytes())[..16]);
-    cut(&one_line(&text), LONGEST_LABEL - hash.len(), "…") + &hash
+    cut(&one_line(&text), MAX_LABEL_BYTES - hash.len(), "…") + &hash
 }
 
 /// In hexadecimal: 64 digits.

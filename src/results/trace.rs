@@ -59,8 +59,8 @@ impl Trace {
         text: impl FnOnce() -> String,
     ) {
         // A server that sends without end must not fill the memory through the trace.
-        const MOST_LINES: usize = 1_000;
-        if let Some(lines) = self.0.as_mut().filter(|lines| lines.len() < MOST_LINES) {
+        const MAX_LINES: usize = 1_000;
+        if let Some(lines) = self.0.as_mut().filter(|lines| lines.len() < MAX_LINES) {
             lines.push(TraceLine {
                 mark,
                 label: label.to_owned(),

@@ -35,7 +35,7 @@ pub(super) fn need(spec: &Http, context: &Context<'_>) -> Need {
 }
 
 /// A verdict, and the body's text if that is to be kept.
-pub(super) type Judged = (Result<(), Failure>, Option<Result<Content, Failure>>);
+pub(super) type BodyOutcome = (Result<(), Failure>, Option<Result<Content, Failure>>);
 
 /// For an answer whose status and headers have passed.
 pub(super) async fn judge(
@@ -44,7 +44,7 @@ pub(super) async fn judge(
     spec: &Http,
     context: &Context<'_>,
     found: &mut Findings,
-) -> Judged {
+) -> BodyOutcome {
     found.phases.enter(Phase::Transfer);
     let limit = max_body(spec);
     let is_finite = body
@@ -76,7 +76,7 @@ async fn judge_transfer(
     is_finite: bool,
     context: &Context<'_>,
     found: &mut Findings,
-) -> Judged {
+) -> BodyOutcome {
     let limit = max_body(spec);
     let stream_end = (Instant::now() + STREAM_WAIT).min(context.deadline.almost_due());
     let mut content = None;
@@ -86,18 +86,20 @@ async fn judge_transfer(
             true => Some(read.await),
             false => context.deadline.limit_early(read).await,
         };
-        let read = read.unwrap_or_else(|| Err(content::endless()));
+        let read = read.unwrap_or_else(|| Err(content::unfinished()));
         content = read.map(|(content, _)| content).transpose();
     }
     let verdict = match &content {
         Some(Err(failure)) if failure.is_shortage => Err(failure.clone()),
-        _ if !spec.read_body => give_up(found),
-        _ if !is_finite && content.is_some() && Instant::now() >= stream_end => give_up(found),
+        _ if !spec.read_body => discount_transfer(found),
+        _ if !is_finite && content.is_some() && Instant::now() >= stream_end => {
+            discount_transfer(found)
+        }
         Some(Err(failure)) if body.is_broken() => Err(failure.clone()),
         _ if is_finite => body.discard(limit).await.map(drop),
         _ => match timeout_at(stream_end, body.discard(limit)).await {
             Ok(Ok(true)) => Ok(()),
-            Ok(Ok(false)) | Err(_) => give_up(found),
+            Ok(Ok(false)) | Err(_) => discount_transfer(found),
             Ok(Err(failure)) => Err(failure),
         },
     };
@@ -105,14 +107,14 @@ async fn judge_transfer(
 }
 
 /// The body has not been seen to end, so the time that it took says nothing.
-fn give_up(found: &mut Findings) -> Result<(), Failure> {
+fn discount_transfer(found: &mut Findings) -> Result<(), Failure> {
     found.phases.discount();
     Ok(())
 }
 
 /// For an answer that has failed. Later steps may read it, but a body that hangs must not hide the
 /// wrong status.
-pub(super) async fn salvage(
+pub(super) async fn read_after_failure(
     body: &mut Body,
     headers: &HeaderMap,
     spec: &Http,
@@ -126,7 +128,7 @@ pub(super) async fn salvage(
         return None;
     }
     found.phases.enter(Phase::Transfer);
-    let give_up = (Instant::now() + FAILED_BODY_WAIT).min(context.deadline.almost_due());
+    let deadline = (Instant::now() + FAILED_BODY_WAIT).min(context.deadline.almost_due());
     let read = Box::pin(content::read(
         body,
         headers,
@@ -135,8 +137,8 @@ pub(super) async fn salvage(
         context,
         found,
     ));
-    let read = timeout_at(give_up, read).await;
-    let read = read.unwrap_or_else(|_| Err(content::endless()));
+    let read = timeout_at(deadline, read).await;
+    let read = read.unwrap_or_else(|_| Err(content::unfinished()));
     read.map(|(content, _)| content).transpose()
 }
 

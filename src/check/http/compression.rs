@@ -12,8 +12,8 @@ use crate::results::{Failure, Reason};
 const GZIP_MAGIC: u8 = 0x1f;
 const OUTPUT_SIZE: usize = 16 << 10;
 /// What RFC 9659 allows in HTTP.
-const LARGEST_ZSTD_WINDOW: u64 = 8 << 20;
-const LONGEST_ZSTD_HEADER: usize = 18;
+const MAX_ZSTD_WINDOW: u64 = 8 << 20;
+const MAX_ZSTD_HEADER_BYTES: usize = 18;
 
 type Sink<'a> = dyn FnMut(&[u8]) -> Result<(), Failure> + 'a;
 
@@ -186,12 +186,12 @@ impl Zstd {
 
     /// The frame that is being read, or the next one once its header has come.
     fn next_frame(&mut self, is_last: bool) -> Result<Option<FrameDecoder>, Failure> {
-        let needed = if is_last { 1 } else { LONGEST_ZSTD_HEADER };
+        let needed = if is_last { 1 } else { MAX_ZSTD_HEADER_BYTES };
         if self.frame.is_some() || self.waiting.len() < needed {
             return Ok(self.frame.take());
         }
         let (mut frame, mut rest) = (FrameDecoder::new(), &self.waiting[..]);
-        frame.set_max_window_size(LARGEST_ZSTD_WINDOW);
+        frame.set_max_window_size(MAX_ZSTD_WINDOW);
         frame.init(&mut rest).map_err(|it| damaged("zstd", it))?;
         self.waiting = rest.to_vec();
         Ok(Some(frame))

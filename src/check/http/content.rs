@@ -26,7 +26,7 @@ const NODE_BYTES: usize = 56;
 pub(super) struct Content {
     text: String,
     /// What a message adds if the text was not valid in its charset.
-    remark: String,
+    charset_note: String,
 }
 
 /// Reads the whole body. Gives its text if that is wanted, and the verdict of `bodyContains`.
@@ -72,12 +72,18 @@ pub(super) async fn read(
     if context.demand.wants(SIZE) {
         found.set(SIZE, reader.size);
     }
-    let remark = reader.remark;
-    let verdict = search.lacking().map_or(Ok(()), |(lacking, start)| {
-        let message = format!("the body does not contain {lacking:?}{remark}");
+    let charset_note = reader.charset_note;
+    let verdict = search.missing().map_or(Ok(()), |(missing, start)| {
+        let message = format!("the body does not contain {missing:?}{charset_note}");
         Err(Failure::new(Reason::Body, message).quoting(format!(", found {start}")))
     });
-    Ok((is_kept.then_some(Content { text: kept, remark }), verdict))
+    Ok((
+        is_kept.then_some(Content {
+            text: kept,
+            charset_note,
+        }),
+        verdict,
+    ))
 }
 
 /// Gives the bytes up to the limit, whether or not the body ends within it.
@@ -114,7 +120,7 @@ async fn make_room(
     Ok(waited)
 }
 
-pub(super) fn endless() -> Failure {
+pub(super) fn unfinished() -> Failure {
     Failure::new(Reason::Body, "the body did not end in time")
 }
 
@@ -168,12 +174,13 @@ pub(super) async fn set_fields(
     Ok(())
 }
 
-fn json(Content { text, remark }: &Content, budget: &Arc<Budget>) -> Result<Value, Exceeded> {
+fn json(Content { text, charset_note }: &Content, budget: &Arc<Budget>) -> Result<Value, Exceeded> {
     if text.is_empty() {
         return Ok(Value::unreadable("the body is empty, not JSON"));
     }
     let most_nodes = 1 + memchr::memchr3_iter(b',', b'[', b'{', text.as_bytes()).count();
     let _tree = budget.reserve(text.len() + most_nodes * NODE_BYTES)?;
-    let not_json = |error| Value::unreadable(&format!("the body is not JSON{remark}: {error}"));
+    let not_json =
+        |error| Value::unreadable(&format!("the body is not JSON{charset_note}: {error}"));
     Ok(serde_json::from_str(text).unwrap_or_else(not_json))
 }

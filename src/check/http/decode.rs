@@ -30,7 +30,7 @@ struct Charset {
     decoder: encoding_rs::Decoder,
     /// The name that the server gave, if that is no charset that can be read.
     unknown: Option<String>,
-    is_garbled: bool,
+    is_malformed: bool,
     /// The bytes so far, after decompression.
     size: usize,
     limit: Size,
@@ -66,7 +66,7 @@ impl Decoder {
                 _ => known.unwrap_or(UTF_8).new_decoder(),
             },
             unknown: label.filter(|_| known.is_none()),
-            is_garbled: false,
+            is_malformed: false,
             size: 0,
             limit,
             text: String::new(),
@@ -107,14 +107,14 @@ impl Decoder {
             decompressor.finish(&mut |plain| self.charset.push(plain, false, sink))?;
         }
         self.charset.push(&[], true, sink)?;
-        let remark = match self.charset.is_garbled {
+        let charset_note = match self.charset.is_malformed {
             true => format!(
                 " (it is not valid {})",
                 self.charset.decoder.encoding().name()
             ),
             false => String::new(),
         };
-        Ok((self.charset.size, remark))
+        Ok((self.charset.size, charset_note))
     }
 }
 
@@ -132,13 +132,13 @@ impl Charset {
         loop {
             self.text.clear();
             self.text.reserve(bytes.len().clamp(16, 16 << 10));
-            let (result, read, is_garbled) =
+            let (result, read, is_malformed) =
                 self.decoder
                     .decode_to_string(bytes, &mut self.text, is_last);
-            self.is_garbled |= is_garbled;
+            self.is_malformed |= is_malformed;
             // Servers misspell the name of UTF-8. Text in a truly different charset does not read as it.
             if let Some(label) = &self.unknown
-                && (is_garbled || self.text.contains('\0'))
+                && (is_malformed || self.text.contains('\0'))
             {
                 let failure = Failure::new(Reason::Body, "the body's charset cannot be read");
                 return Err(failure.quoting(format!(": it is {}", excerpt(label))));

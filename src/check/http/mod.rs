@@ -142,7 +142,7 @@ async fn judge(
         Ok(()) => body::judge(&mut body, &head.headers, spec, context, found).await,
         failed => (
             failed,
-            Box::pin(body::salvage(
+            Box::pin(body::read_after_failure(
                 &mut body,
                 &head.headers,
                 spec,

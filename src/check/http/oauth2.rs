@@ -17,12 +17,12 @@ use crate::results::{Failure, Findings, Phase, Reason};
 use crate::spec::Size;
 use crate::value::Value;
 
-const LONGEST_ANSWER: Size = Size(1 << 20);
+const MAX_ANSWER_SIZE: Size = Size(1 << 20);
 /// For a token whose issuer does not say when it expires.
 const ASSUMED_LIFETIME: Duration = Duration::from_secs(60);
-const LONGEST_LIFETIME: Duration = Duration::from_secs(86_400);
+const MAX_LIFETIME: Duration = Duration::from_secs(86_400);
 /// A token is given up this much early, so that it does not expire on its way.
-const MARGIN: Duration = Duration::from_secs(10);
+const EXPIRY_MARGIN: Duration = Duration::from_secs(10);
 /// The standard's error codes. They are no secret, unlike whatever else an issuer may send back.
 const ERROR_CODES: [&str; 6] = [
     "invalid_request",
@@ -72,22 +72,22 @@ async fn fetch(
 ) -> Result<(HeaderValue, Duration), Failure> {
     let request = |in_form| token_request(client, in_form).map_err(unusable);
     // The standard asks issuers to take credentials in a header. Some take them only in the form.
-    let (status, answer) = match ask(&request(false)?, spec, context, found).await? {
+    let (status, answer) = match send_token_request(&request(false)?, spec, context, found).await? {
         (StatusCode::BAD_REQUEST | StatusCode::UNAUTHORIZED, _) => {
-            ask(&request(true)?, spec, context, found).await?
+            send_token_request(&request(true)?, spec, context, found).await?
         }
         first => first,
     };
     read_token(status, &answer)
 }
 
-async fn ask(
+async fn send_token_request(
     request: &Request,
     spec: &spec::Http,
     context: &Context<'_>,
     found: &mut Findings,
 ) -> Result<(StatusCode, Value), Failure> {
-    let mut route = Route::elsewhere(spec, &request.url)?;
+    let mut route = Route::to_other_host(spec, &request.url)?;
     (route.tls.cert, route.tls.key) = (spec.tls.cert.as_deref(), spec.tls.key.as_deref());
     (route.tls.unreported, route.version) = (true, HttpVersion::Auto);
     found.trace.note(|| "asking for an OAuth2 token".into());
@@ -95,7 +95,7 @@ async fn ask(
     (found.trace).received(|| format!("{:?} {}", response.version(), response.status()));
     let (head, mut body) = response.into_parts();
     let (mut reader, mut text) = (
-        TextReader::new(&head.headers, None, LONGEST_ANSWER),
+        TextReader::new(&head.headers, None, MAX_ANSWER_SIZE),
         String::new(),
     );
     while reader
@@ -122,7 +122,7 @@ fn token_request(client: &OAuth2, credentials_in_form: bool) -> Result<Request, 
     } else {
         let encoded = |text: &str| byte_serialize(text.as_bytes()).collect::<String>();
         let (user, password) = (encoded(&client.client_id), encoded(&client.client_secret));
-        request.log_in(user.as_bytes(), password.as_bytes())?;
+        request.set_basic_auth(user.as_bytes(), password.as_bytes())?;
     }
     form.retain(|name, _| !client.params.contains_key(*name));
     let own = (client.params.iter())
@@ -155,6 +155,6 @@ fn read_token(status: StatusCode, answer: &Value) -> Result<(HeaderValue, Durati
         .scalar_text()
         .and_then(|text| text.parse().ok());
     let lifetime = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let lifetime = lifetime.unwrap_or(ASSUMED_LIFETIME).min(LONGEST_LIFETIME);
-    Ok((header, lifetime - MARGIN.min(lifetime / 2)))
+    let lifetime = lifetime.unwrap_or(ASSUMED_LIFETIME).min(MAX_LIFETIME);
+    Ok((header, lifetime - EXPIRY_MARGIN.min(lifetime / 2)))
 }

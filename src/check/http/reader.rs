@@ -24,7 +24,7 @@ pub(super) struct TextReader<'a> {
     /// How long the text will be, where the headers tell.
     pub(super) length: Option<usize>,
     /// At the end: what a message should add if the text was not valid in its charset.
-    pub(super) remark: String,
+    pub(super) charset_note: String,
     /// At the end: the body's bytes, after decompression.
     pub(super) size: usize,
 }
@@ -43,7 +43,7 @@ impl<'a> TextReader<'a> {
             unread: Bytes::new(),
             slice_began: Instant::now(),
             length: None,
-            remark: String::new(),
+            charset_note: String::new(),
             size: 0,
         }
     }
@@ -61,7 +61,7 @@ impl<'a> TextReader<'a> {
         while self.unread.is_empty() {
             let Some(data) = body.data().await? else {
                 let finished = self.decoder.take().map(|decoder| decoder.finish(sink));
-                (self.size, self.remark) = finished.transpose()?.unwrap_or_default();
+                (self.size, self.charset_note) = finished.transpose()?.unwrap_or_default();
                 return Ok(false);
             };
             self.unread = data;

@@ -13,13 +13,13 @@ use super::spec;
 use crate::results::{Failure, Reason};
 use crate::value::Value;
 
-const DEFAULT_MOST: u8 = 10;
+const DEFAULT_MAX_REDIRECTS: u8 = 10;
 
 /// Holds nothing until the first redirect, which most checks never meet.
 #[derive(Default)]
-pub(super) struct Redirects(Option<Box<Trail>>);
+pub(super) struct Redirects(Option<Box<RedirectChain>>);
 
-struct Trail {
+struct RedirectChain {
     first_url: Url,
     first_headers: HeaderMap,
     followed: u8,
@@ -43,12 +43,16 @@ impl Redirects {
             return Ok(false);
         };
         let is_expected = answer::is_expected(&spec.expect, status);
-        let most = (spec.max_redirects).unwrap_or(if is_expected { 0 } else { DEFAULT_MOST });
-        if self.followed() >= most {
-            if is_expected || most == 0 {
+        let limit = (spec.max_redirects).unwrap_or(if is_expected {
+            0
+        } else {
+            DEFAULT_MAX_REDIRECTS
+        });
+        if self.followed() >= limit {
+            if is_expected || limit == 0 {
                 return Ok(false);
             }
-            let message = format!("more redirects than the limit of {most} (maxRedirects)");
+            let message = format!("more redirects than the limit of {limit} (maxRedirects)");
             let failure = Failure {
                 is_server_error: true,
                 ..Failure::new(Reason::Limit, message)
@@ -56,18 +60,20 @@ impl Redirects {
             return Err(self.locate(failure, request));
         }
         let next = destination(&request.url, location)?;
-        let trail = self.0.get_or_insert_with(|| Trail::new(request, rendered));
-        trail.advance(request, status, next, rendered)?;
+        let chain = self
+            .0
+            .get_or_insert_with(|| RedirectChain::new(request, rendered));
+        chain.advance(request, status, next, rendered)?;
         Ok(true)
     }
 
     pub(super) fn followed(&self) -> u8 {
-        self.0.as_ref().map_or(0, |trail| trail.followed)
+        self.0.as_ref().map_or(0, |chain| chain.followed)
     }
 
     /// Whether `url` is one that the spec's credentials are for.
     pub(super) fn is_at_first_origin(&self, url: &Url) -> bool {
-        (self.0.as_ref()).is_none_or(|trail| trail.first_url.origin() == url.origin())
+        (self.0.as_ref()).is_none_or(|chain| chain.first_url.origin() == url.origin())
     }
 
     /// `address`, `serverName` and the client certificate apply only on the first URL's host.
@@ -78,9 +84,9 @@ impl Redirects {
         pinned: Option<IpAddr>,
     ) -> Result<Route<'a>, Failure> {
         let url = &request.url;
-        let first = self.0.as_ref().map_or(url, |trail| &trail.first_url);
+        let first = self.0.as_ref().map_or(url, |chain| &chain.first_url);
         if url.host() != first.host() {
-            return Route::elsewhere(spec, url);
+            return Route::to_other_host(spec, url);
         }
         let mut route = Route::first(spec, url, pinned)?;
         let port = url.port_or_known_default();
@@ -92,11 +98,11 @@ impl Redirects {
 
     /// Adds to a failure that it came after a redirect, and where.
     pub(super) fn locate(&self, mut failure: Failure, request: &Request) -> Failure {
-        let Some(trail) = self.0.as_ref().filter(|_| !failure.is_shortage) else {
+        let Some(chain) = self.0.as_ref().filter(|_| !failure.is_shortage) else {
             return failure;
         };
         failure.message = format!("after a redirect: {}", failure.message);
-        if trail.hides_urls {
+        if chain.hides_urls {
             return failure;
         }
         let quote = failure.quote.take().unwrap_or_default();
@@ -104,9 +110,9 @@ impl Redirects {
     }
 }
 
-impl Trail {
-    fn new(first: &Request, rendered: &Value) -> Box<Trail> {
-        Box::new(Trail {
+impl RedirectChain {
+    fn new(first: &Request, rendered: &Value) -> Box<RedirectChain> {
+        Box::new(RedirectChain {
             first_url: first.url.clone(),
             first_headers: first.headers.clone(),
             followed: 0,

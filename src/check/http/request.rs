@@ -48,7 +48,7 @@ impl Request {
             request.set(ACCEPT_ENCODING, "gzip");
         }
         if let Some(user) = &spec.basic_auth {
-            request.log_in(user.username.as_bytes(), user.password.as_bytes())?;
+            request.set_basic_auth(user.username.as_bytes(), user.password.as_bytes())?;
         }
         request.add_headers(&spec.headers)?;
         Ok(request)
@@ -80,7 +80,7 @@ impl Request {
         if !request.url.username().is_empty() || request.url.password().is_some() {
             let parts = [request.url.username(), request.url.password().unwrap_or("")];
             let [user, password] = parts.map(|part| percent_decode_str(part).collect::<Vec<_>>());
-            request.log_in(&user, &password)?;
+            request.set_basic_auth(&user, &password)?;
             drop_credentials(&mut request.url);
         }
         Ok(request)
@@ -90,7 +90,7 @@ impl Request {
         self.headers.insert(name, HeaderValue::from_static(value));
     }
 
-    pub(super) fn log_in(&mut self, user: &[u8], password: &[u8]) -> Result<(), String> {
+    pub(super) fn set_basic_auth(&mut self, user: &[u8], password: &[u8]) -> Result<(), String> {
         if user.contains(&b':') {
             return Err("a user name for basic authentication cannot hold a colon".into());
         }

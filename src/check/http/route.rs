@@ -39,7 +39,7 @@ impl<'a> Route<'a> {
         url: &Url,
         pinned: Option<IpAddr>,
     ) -> Result<Route<'a>, Failure> {
-        let mut route = Route::elsewhere(spec, url)?;
+        let mut route = Route::to_other_host(spec, url)?;
         if let Some(address) = &spec.address {
             route.dial.to = Address::parse(address, Some(route.site.port)).map_err(unusable)?;
         } else if let Some((scoped, _)) = Host::split_from_url(&spec.url) {
@@ -55,7 +55,7 @@ impl<'a> Route<'a> {
     }
 
     /// To another host, without the options that belong to the first.
-    pub(super) fn elsewhere(spec: &'a spec::Http, url: &Url) -> Result<Route<'a>, Failure> {
+    pub(super) fn to_other_host(spec: &'a spec::Http, url: &Url) -> Result<Route<'a>, Failure> {
         let site = Address::of_url(url).ok_or_else(|| unusable("the URL has no host"))?;
         let is_exempt =
             (spec.no_proxy.as_deref()).is_some_and(|it| NoProxy::parse(it).matches(&site));
@@ -108,7 +108,7 @@ impl<'a> Route<'a> {
             (stream, is_http2, lasting) = (secured.stream, secured.is_http2, secured.lasting);
         }
         let forwarder = proxy.as_ref().filter(|_| !needs_tunnel);
-        let request = on_the_wire(request, is_http2, forwarder).map_err(|_| {
+        let request = to_hyper_request(request, is_http2, forwarder).map_err(|_| {
             unusable("the URL is too long, or it or the Host header holds what HTTP cannot send")
         })?;
         on_sending(found);
@@ -196,7 +196,7 @@ impl<'a> Route<'a> {
 }
 
 /// `forwarder` is a proxy that is handed the request itself, with no tunnel.
-fn on_the_wire(
+fn to_hyper_request(
     request: &Request,
     is_http2: bool,
     forwarder: Option<&Proxy>,

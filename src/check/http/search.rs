@@ -6,7 +6,7 @@ use crate::net::excerpt;
 const START_BYTES: usize = 512;
 
 pub(super) struct Search<'a> {
-    lacking: Vec<&'a str>,
+    missing: Vec<&'a str>,
     /// The end of what has been searched, in which a match may begin, and then what has not been.
     window: String,
     longest: usize,
@@ -16,7 +16,7 @@ pub(super) struct Search<'a> {
 impl<'a> Search<'a> {
     pub(super) fn new(wanted: &'a [String]) -> Search<'a> {
         Search {
-            lacking: wanted.iter().map(String::as_str).collect(),
+            missing: wanted.iter().map(String::as_str).collect(),
             window: String::new(),
             longest: wanted.iter().map(String::len).max().unwrap_or(0),
             start: String::new(),
@@ -24,7 +24,7 @@ impl<'a> Search<'a> {
     }
 
     pub(super) fn push(&mut self, text: &str) {
-        if self.lacking.is_empty() {
+        if self.missing.is_empty() {
             return;
         }
         if self.start.len() < START_BYTES {
@@ -40,14 +40,14 @@ impl<'a> Search<'a> {
     }
 
     /// The first text that was not found, and the start of the body.
-    pub(super) fn lacking(mut self) -> Option<(&'a str, String)> {
+    pub(super) fn missing(mut self) -> Option<(&'a str, String)> {
         self.search();
-        Some((self.lacking.first()?, excerpt(&self.start)))
+        Some((self.missing.first()?, excerpt(&self.start)))
     }
 
     fn search(&mut self) {
         let window = self.window.as_bytes();
-        (self.lacking).retain(|wanted| memchr::memmem::find(window, wanted.as_bytes()).is_none());
+        (self.missing).retain(|wanted| memchr::memmem::find(window, wanted.as_bytes()).is_none());
     }
 }
 
@@ -69,9 +69,9 @@ mod tests {
             let (wanted, whole) = ([word(3), word(5)], pieces.concat());
             let mut search = Search::new(&wanted);
             pieces.iter().for_each(|piece| search.push(piece));
-            let lacking = wanted.iter().find(|wanted| !whole.contains(*wanted));
-            let expected = lacking.map(|lacking| (lacking.as_str(), excerpt(&whole)));
-            assert_eq!(search.lacking(), expected, "{pieces:?}");
+            let missing = wanted.iter().find(|wanted| !whole.contains(*wanted));
+            let expected = missing.map(|missing| (missing.as_str(), excerpt(&whole)));
+            assert_eq!(search.missing(), expected, "{pieces:?}");
         }
     }
 }

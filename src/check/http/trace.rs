@@ -17,7 +17,7 @@ use crate::value::{HIDDEN, Value};
 pub(super) const BODY_START: usize = 1 << 10;
 
 /// These describe an answer, and hold none of it.
-const HARMLESS: [HeaderName; 9] = [
+const PUBLIC_HEADERS: [HeaderName; 9] = [
     header::CONNECTION,
     header::CONTENT_ENCODING,
     header::CONTENT_LENGTH,
@@ -112,7 +112,7 @@ pub(in crate::check) fn response<B>(response: &Response<B>, found: &mut Findings
         let (secrecy, shown) = if name == header::SET_COOKIE {
             found.hide(cookies::name_and_value(&value).1);
             (Secrecy::Public, cookies::concealed(&value))
-        } else if HARMLESS.contains(name) {
+        } else if PUBLIC_HEADERS.contains(name) {
             (Secrecy::Public, value.into_owned())
         } else if name != header::WWW_AUTHENTICATE && credentials::is_name(name.as_str()) {
             found.hide(&value);

@@ -47,7 +47,7 @@ pub(super) async fn once(
         Ok(action) => task.attempt(&*action, pinned, None).await,
         Err(failure) => Attempt::failed(failure),
     };
-    let redactor = task.redactor.after(&attempt.found);
+    let redactor = task.redactor.with_findings(&attempt.found);
     let message = attempt
         .verdict
         .as_ref()
@@ -139,7 +139,7 @@ impl<'a> Task<'a> {
             attempt.duration = started.elapsed();
             attempt.found.dialled = dial.as_ref().ok().map(Dial::unresolved);
             self.trace(&attempt);
-            if !retries.again(&mut attempt, &self.redactor).await {
+            if !retries.should_retry(&mut attempt, &self.redactor).await {
                 return vec![self.finish(attempt, retries.attempts, None)];
             }
         }
@@ -157,11 +157,11 @@ impl<'a> Task<'a> {
 
     /// A name server can answer with thousands of addresses, and each is a connection and a result.
     fn reserve_for(&self, addresses: usize) -> Result<Reservation, Failure> {
-        const USUAL: usize = 8;
+        const FREE_CONNECTIONS: usize = 8;
         let run = &self.context.run;
         let connections = run
             .budget
-            .reserve(addresses.saturating_sub(USUAL) * (16 << 10))?;
+            .reserve(addresses.saturating_sub(FREE_CONNECTIONS) * (16 << 10))?;
         let result_bytes = RESULT_BYTES + self.job.target.len();
         run.keep(
             run.budget
@@ -175,7 +175,7 @@ impl<'a> Task<'a> {
         loop {
             let mut attempt = self.attempt(action, pinned, retries.room.take()).await;
             self.trace(&attempt);
-            if !retries.again(&mut attempt, &self.redactor).await {
+            if !retries.should_retry(&mut attempt, &self.redactor).await {
                 return self.finish(attempt, retries.attempts, pinned);
             }
         }
@@ -217,7 +217,7 @@ impl<'a> Task<'a> {
             running = Box::pin(async {
                 tokio::select! {
                     verdict = running => verdict,
-                    () = interruption.ends_wait_for_answer() => {
+                    () = interruption.grace_period_elapsed() => {
                         Err(Failure::new(Reason::Timeout, "the run was cut short"))
                     }
                 }
@@ -232,7 +232,7 @@ impl<'a> Task<'a> {
         if found.trace.is_on() {
             crate::credentials::each_named(self.rendered, &mut |secret| found.hide(secret));
         }
-        self.redactor.after(&found).mark(&mut found.fields);
+        self.redactor.with_findings(&found).mark(&mut found.fields);
         let mut verdict = verdict.unwrap_or_else(|| {
             let mut failure = Failure::timed_out(self.timeout, phase);
             if let Some(cause) = found.timeout_cause {
@@ -272,7 +272,7 @@ impl<'a> Task<'a> {
 
     fn trace(&self, attempt: &Attempt) {
         if let Some(tracer) = self.context.run.environment.settings.tracer {
-            let redactor = self.redactor.after(&attempt.found);
+            let redactor = self.redactor.with_findings(&attempt.found);
             tracer(trace::of(
                 attempt,
                 &self.job.target,
@@ -283,11 +283,11 @@ impl<'a> Task<'a> {
     }
 
     fn finish(&self, mut attempt: Attempt, attempts: u32, pinned: Option<IpAddr>) -> Outcome {
-        self.pay_for_what_is_kept(&mut attempt);
+        self.reserve_kept_fields(&mut attempt);
         let (mut found, verdict) = (attempt.found, attempt.verdict);
         let warning = attempt.warning.filter(|_| verdict.is_ok());
         let problem = verdict.as_ref().err().or(warning.as_deref());
-        let redactor = self.redactor.after(&found);
+        let redactor = self.redactor.with_findings(&found);
         let message = match problem {
             Some(problem) => redactor.message(problem),
             None => redactor.scrub(found.note.take().unwrap_or_default()),
@@ -295,7 +295,7 @@ impl<'a> Task<'a> {
         // A failure that was expected says nothing of what other targets share.
         let contact = match self.context.step.expect_failure.is_empty() {
             true => contact::of(&mut found, problem, &self.job.item, &self.redactor),
-            false => contact::of_secrecy(&found, &self.redactor),
+            false => contact::secrecy_only(&found, &self.redactor),
         };
         let message = text::message(&message);
         let item = problem.and(self.job.item.as_map()).cloned();
@@ -358,7 +358,7 @@ impl<'a> Task<'a> {
 
     /// A field that is kept for others and does not fit in the budget fails those who read it. A
     /// result whose own fields do not fit loses them, and fails if it had passed.
-    fn pay_for_what_is_kept(&self, attempt: &mut Attempt) {
+    fn reserve_kept_fields(&self, attempt: &mut Attempt) {
         let (run, found) = (&self.context.run, &mut attempt.found);
         let mut bytes = 0;
         for (field, value) in &mut found.fields {

@@ -17,9 +17,9 @@ use crate::results::{Status, StepResult};
 use crate::spec::Key;
 
 /// Within the 30s that Kubernetes gives a Pod to end.
-const LONGEST: Duration = Duration::from_secs(20);
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(20);
 /// The part of that in which a request may still answer with what has to be cleaned up.
-const LONGEST_WAIT_FOR_ANSWER: Duration = Duration::from_secs(10);
+const GRACE_PERIOD: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(crate) struct Cleanups {
@@ -42,7 +42,7 @@ impl Cleanups {
     }
 
     /// An old run must not delete what a new one has just made.
-    pub(super) async fn await_earlier(&self, canary: &Key) {
+    pub(super) async fn wait_for_previous(&self, canary: &Key) {
         let earlier = self.running.lock().get(canary).cloned();
         if let Some(ended) = earlier {
             Box::pin(ended.cancelled()).await;
@@ -66,15 +66,15 @@ impl Cleanups {
         let _interrupt_when_dropped = interrupted.clone().drop_guard();
         let entry = Entry::new(self, canary);
         let task = self.tasks.spawn(async move {
-            let given_up = async {
+            let timed_out = async {
                 interrupted.cancelled().await;
-                sleep(LONGEST).await;
+                sleep(CLEANUP_TIMEOUT).await;
                 let canary = &entry.canary;
                 tracing::warn!(%canary, "its run was cut short, and has not cleaned up in 20s");
             };
             tokio::select! {
                 outcome = steps => Some(outcome).filter(|_| !interrupted.is_cancelled()),
-                () = given_up => None,
+                () = timed_out => None,
             }
         });
         match task.await {
@@ -110,18 +110,18 @@ impl Drop for Entry {
 }
 
 impl Interruption {
-    pub(super) fn has_come(&self) -> bool {
+    pub(super) fn is_triggered(&self) -> bool {
         self.0.is_cancelled()
     }
 
-    pub(super) async fn comes(&self) {
+    pub(super) async fn triggered(&self) {
         self.0.cancelled().await;
     }
 
     /// Resolves when a request in flight is no longer waited for.
-    pub(super) async fn ends_wait_for_answer(&self) {
-        self.comes().await;
-        sleep(LONGEST_WAIT_FOR_ANSWER).await;
+    pub(super) async fn grace_period_elapsed(&self) {
+        self.triggered().await;
+        sleep(GRACE_PERIOD).await;
     }
 }
 
@@ -170,16 +170,16 @@ mod tests {
             let interruption = cleanups.new_interruption();
             let inner = interruption.clone();
             let steps = async move {
-                inner.comes().await;
+                inner.triggered().await;
                 sleep(Duration::from_secs(takes)).await;
             };
             let run = cleanups.protect(&canary, interruption, steps);
             assert!(timeout(Duration::from_secs(60), run).await.is_err());
             let cut_short = Instant::now();
-            cleanups.await_earlier(&Key::new("shop", "other")).await;
+            cleanups.wait_for_previous(&Key::new("shop", "other")).await;
             assert_eq!(cut_short.elapsed().as_secs(), 0);
             let next_run = async {
-                cleanups.await_earlier(&canary).await;
+                cleanups.wait_for_previous(&canary).await;
                 cut_short.elapsed().as_secs()
             };
             assert_eq!(tokio::join!(next_run, cleanups.finish()).0, waited);

@@ -23,7 +23,7 @@ pub(super) fn of(
     let mut contact = Contact {
         source: namespace_of(item).map_or(0, short_hash),
         symptom: problem.map_or(Symptom::Other, |it| symptom(it, found.dialled.as_ref())),
-        ..of_secrecy(found, redactor)
+        ..secrecy_only(found, redactor)
     };
     if let Some(dialled) = found.dialled.take() {
         contact.host = dialled.peer.as_ref().map_or(dialled.name, Peer::host);
@@ -38,7 +38,7 @@ pub(super) fn of(
 }
 
 /// Says only whether the host is secret.
-pub(super) fn of_secrecy(found: &Findings, redactor: &Redactor<'_>) -> Contact {
+pub(super) fn secrecy_only(found: &Findings, redactor: &Redactor<'_>) -> Contact {
     let of_host = || {
         let peer = found.dialled.as_ref().and_then(|it| it.peer.as_ref());
         let subject = found.expiry.as_ref().map_or("", |it| &it.chain_end.subject);

@@ -180,7 +180,7 @@ impl StepContext {
     }
 
     pub(super) fn is_interrupted(&self) -> bool {
-        self.interruption().is_some_and(Interruption::has_come)
+        self.interruption().is_some_and(Interruption::is_triggered)
     }
 
     /// Whether its requests in flight are waited for when the run is cut short.

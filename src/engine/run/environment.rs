@@ -8,8 +8,8 @@ use tokio_util::sync::CancellationToken;
 use super::cleanup::Cleanups;
 use super::focus::Focus;
 use super::pace::Capacity;
-use super::pauses::Pauses;
 use super::ref_answers::RefAnswers;
+use super::stalls::StallDetector;
 use crate::budget::{Budget, Limits};
 use crate::heartbeat::Heartbeats;
 use crate::net::Net;
@@ -29,7 +29,7 @@ pub(crate) struct Environment {
     /// Set in a daemon.
     pub(in crate::engine) heartbeats: OnceLock<Arc<Heartbeats>>,
     pub(super) capacity: Arc<Capacity>,
-    pub(super) pauses: Pauses,
+    pub(super) stalls: StallDetector,
 }
 
 pub(crate) struct Settings {
@@ -69,7 +69,7 @@ impl Environment {
             refs: RefAnswers::default(),
             heartbeats: OnceLock::new(),
             capacity: Capacity::for_descriptors(settings.descriptors),
-            pauses: Pauses::watch(),
+            stalls: StallDetector::watch(),
             settings,
         })
     }

@@ -16,7 +16,7 @@ use crate::tenancy::require_trust;
 use crate::value::Value;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-const LARGEST_FILE: u64 = 32 << 20;
+const MAX_FILE_BYTES: u64 = 32 << 20;
 
 pub(in crate::engine) async fn fetch(
     request: &Request,
@@ -69,7 +69,7 @@ pub(super) async fn file(path: &str, folder: &Path) -> Result<Value, Failure> {
     let read = move || {
         let mut bytes = Vec::new();
         std::fs::File::open(path)?
-            .take(LARGEST_FILE + 1)
+            .take(MAX_FILE_BYTES + 1)
             .read_to_end(&mut bytes)?;
         Ok::<_, std::io::Error>(bytes)
     };
@@ -85,7 +85,7 @@ pub(super) async fn file(path: &str, folder: &Path) -> Result<Value, Failure> {
             format!("cannot read {request}: {error}"),
         ),
     })?;
-    if bytes.len() as u64 > LARGEST_FILE {
+    if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(Failure::new(
             Reason::Limit,
             format!("{request} is over the limit of 32 MiB"),

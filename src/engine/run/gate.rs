@@ -28,8 +28,8 @@ pub(super) async fn check(
         return Err(Halt::Skip(why.into(), Coverage::Partial));
     }
     for needed in step.needs.iter().filter_map(|index| earlier.get(*index)) {
-        let was_spared = needed.status == Status::Skipped && !needed.planned.is_empty();
-        if needed.status != Status::Passed && !was_spared {
+        let was_dry_run = needed.status == Status::Skipped && !needed.planned.is_empty();
+        if needed.status != Status::Passed && !was_dry_run {
             let why = format!("it needs {}, which did not pass", needed.name);
             return Err(skip_for(needed, why));
         }
@@ -48,7 +48,9 @@ pub(super) async fn check(
             return Err(Halt::Skip("when is false".into(), Coverage::Paused));
         }
     }
-    let mut reasons = elsewhere.iter().map(|read| nothing_to_read(read, earlier));
+    let mut reasons = elsewhere
+        .iter()
+        .map(|read| skip_for_missing_input(read, earlier));
     if let Some(halt) = reasons.find_map(|halt| halt) {
         return Err(halt);
     }
@@ -56,7 +58,7 @@ pub(super) async fn check(
 }
 
 /// Why a step is skipped for what it reads. The earlier step's own failure has said the rest.
-fn nothing_to_read(read: &Dependency, earlier: &[StepResult]) -> Option<Halt> {
+fn skip_for_missing_input(read: &Dependency, earlier: &[StepResult]) -> Option<Halt> {
     let Input::Step(index) = read.on else {
         return None;
     };

@@ -319,7 +319,7 @@ fn no_canary(key: &Key) -> Failure {
     Failure::new(Reason::Missing, format!("there is no Canary {key}"))
 }
 
-const POLL: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(in crate::engine) async fn file_changed(
     path: &str,
@@ -327,7 +327,7 @@ pub(in crate::engine) async fn file_changed(
     seen: &Result<Value, Failure>,
 ) {
     while fetch::file(path, folder).await == *seen {
-        tokio::time::sleep(POLL).await;
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
 
@@ -347,7 +347,7 @@ async fn canary_changed(
         }
         match &mut states {
             Some(states) => drop(states.changed().await),
-            None => tokio::time::sleep(POLL).await,
+            None => tokio::time::sleep(POLL_INTERVAL).await,
         }
     }
 }

@@ -12,9 +12,9 @@ use crate::results::{Failure, Reason, text};
 use crate::value::{Map, Value};
 
 /// What the engine does for any item, apart from its templates.
-const STEPS_FOR_AN_ITEM: usize = 50;
+const STEPS_PER_ITEM: usize = 50;
 /// An action in flight is held as its typed spec too, and as the bytes that it sends or writes.
-const COPIES_OF_AN_ACTION: usize = 2;
+const COPIES_PER_ACTION: usize = 2;
 
 pub(super) struct Job {
     /// Before it is told apart from other jobs of that name.
@@ -102,11 +102,11 @@ impl Job {
 
 /// Pays for the copies that running an action makes of it.
 pub(super) fn reserve_copies(action: &Value, allowance: &Allowance) -> Result<(), Failure> {
-    Ok(allowance.reserve(allowance.weigh(action)? * COPIES_OF_AN_ACTION)?)
+    Ok(allowance.reserve(allowance.weigh(action)? * COPIES_PER_ACTION)?)
 }
 
 fn action(step: &Step, scope: &Scope, allowance: &Allowance) -> Result<Value, Failure> {
-    allowance.spend(STEPS_FOR_AN_ITEM)?;
+    allowance.spend(STEPS_PER_ITEM)?;
     let action = step.action.render(scope)?;
     reserve_copies(&action, allowance)?;
     Ok(action)
@@ -147,12 +147,12 @@ fn labels(step: &Step, scope: &Scope) -> (Map, Option<Failure>) {
 
 pub(super) fn shown_text(value: Value) -> Result<String, Failure> {
     /// More than a label or a target shows. A target's hash tells apart what differs up to here.
-    const LONGEST: usize = 64 << 10;
+    const MAX_BYTES: usize = 64 << 10;
     let shown = match value {
         Value::Secret(_) => value.redacted(),
         _ => value.clone(),
     };
-    let text = shown.scalar_text().map(|it| text::cut(&it, LONGEST, ""));
+    let text = shown.scalar_text().map(|it| text::cut(&it, MAX_BYTES, ""));
     let message = || format!("expected text, found {}", value.kind());
     text.ok_or_else(|| Failure::new(Reason::Template, message()))
 }

@@ -60,7 +60,7 @@ pub(super) async fn answer(
     // A number is wanted most when it fails an assert.
     let mut measured = (Vec::new(), None);
     if attempt.verdict.is_ok() && !step.metrics.is_empty() {
-        let redactor = redactor.after(&attempt.found);
+        let redactor = redactor.with_findings(&attempt.found);
         let measure = |scope: &Scope<'_>| metrics::samples(&step.metrics, scope, &redactor);
         measured = Box::pin(with_result(&attempt.found, context, item, measure)).await;
     }

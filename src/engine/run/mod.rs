@@ -24,10 +24,10 @@ mod on_request;
 mod outcome;
 mod owner;
 mod pace;
-mod pauses;
 mod redact;
 mod ref_answers;
 mod retry;
+mod stalls;
 mod stamp;
 mod step;
 mod summary;
@@ -78,7 +78,7 @@ pub(super) async fn run(
 ) -> (Run, Inputs) {
     let plan = &linked.plan;
     let cleanups = &environment.cleanups;
-    cleanups.await_earlier(&plan.key).await;
+    cleanups.wait_for_previous(&plan.key).await;
     let cleans_up = plan.cleans_up() && options.extent == Extent::All;
     let cancelled = match cleans_up {
         true => CancellationToken::new(),
@@ -134,12 +134,12 @@ async fn all_steps(
     let mut steps = Vec::with_capacity(plan.steps.len());
     for (index, step) in plan.steps.iter().enumerate() {
         let step = StepContext::new(&context, index, names(step, &common, &steps), &steps);
-        steps.push(step::run_unless_cut_short(step, &mut inputs, &steps).await);
+        steps.push(step::run_unless_interrupted(step, &mut inputs, &steps).await);
     }
     if context
         .interruption
         .as_ref()
-        .is_some_and(Interruption::has_come)
+        .is_some_and(Interruption::is_triggered)
     {
         cleanup::log(plan, &steps);
     }

@@ -21,7 +21,7 @@ use crate::spec::Key;
 use crate::value::{Map, Value};
 
 /// How long params are used before their files are read again.
-const PARAMS_KEPT: Duration = Duration::from_secs(1);
+const PARAMS_TTL: Duration = Duration::from_secs(1);
 
 pub(crate) struct OnRequest {
     linked: Arc<Linked>,
@@ -114,7 +114,7 @@ impl OnRequest {
 
     async fn names(&self, run: &RunContext) -> Result<Map, Failure> {
         let known = self.names.lock().clone();
-        if let Some((_, names)) = known.filter(|(read_at, _)| read_at.elapsed() < PARAMS_KEPT) {
+        if let Some((_, names)) = known.filter(|(read_at, _)| read_at.elapsed() < PARAMS_TTL) {
             return names;
         }
         let (plan, mut inputs) = (&self.linked.plan, Inputs::default());

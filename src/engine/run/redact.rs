@@ -7,9 +7,9 @@ use crate::action::{ActionKind, Role};
 use crate::results::{Failure, Field, Findings, Reason, Secrecy};
 use crate::value::{HIDDEN, Value};
 
-const SHORTEST_UNMARKED: usize = 4;
+const MIN_UNMARKED_BYTES: usize = 4;
 /// The longest secret whose start is looked for where a quotation was cut.
-const LONGEST_CUT: usize = 16 << 10;
+const MAX_TRUNCATED_SECRET_BYTES: usize = 16 << 10;
 
 pub(super) struct Redactor<'a> {
     rendered: &'a Value,
@@ -51,7 +51,7 @@ impl<'a> Redactor<'a> {
     }
 
     /// The same, for the secrets that an attempt has met as well.
-    pub(super) fn after(&self, found: &Findings) -> Redactor<'a> {
+    pub(super) fn with_findings(&self, found: &Findings) -> Redactor<'a> {
         Redactor {
             hides_answer: self
                 .sensitive
@@ -99,7 +99,7 @@ impl<'a> Redactor<'a> {
             return text;
         }
         let mut secrets = self.secrets(if text.contains('…') {
-            LONGEST_CUT
+            MAX_TRUNCATED_SECRET_BYTES
         } else {
             text.len()
         });
@@ -124,7 +124,7 @@ impl<'a> Redactor<'a> {
         let unmarked = self
             .unmarked
             .iter()
-            .filter(|it| it.len() >= SHORTEST_UNMARKED);
+            .filter(|it| it.len() >= MIN_UNMARKED_BYTES);
         unmarked.for_each(|secret| add(secret));
         let roles = self.kind.roles.iter();
         for (path, _) in roles.filter(|(_, role)| matches!(role, Role::Host | Role::Location)) {
@@ -158,13 +158,13 @@ pub(super) fn for_dry_run(rendered: &Value, kind: &ActionKind) -> Value {
     }
 }
 
-const SHORT: usize = 6;
+const SHORT_SECRET_BYTES: usize = 6;
 
 /// Hides the start of a secret at the end of a quotation that was cut.
 fn hide_start(mut text: String, secret: &str) -> String {
     let Some(first) = secret
-        .get(..secret.ceil_char_boundary(SHORT))
-        .filter(|it| it.len() >= SHORT)
+        .get(..secret.ceil_char_boundary(SHORT_SECRET_BYTES))
+        .filter(|it| it.len() >= SHORT_SECRET_BYTES)
     else {
         return text;
     };
@@ -189,7 +189,7 @@ fn hide(text: &str, secret: &str) -> String {
         let end = start + secret.len();
         let inside_word = text[..start].ends_with(char::is_alphanumeric)
             || text[end..].starts_with(char::is_alphanumeric);
-        if secret.len() >= SHORT || !inside_word {
+        if secret.len() >= SHORT_SECRET_BYTES || !inside_word {
             shown.extend([&text[copied..start], HIDDEN]);
             copied = end;
         }

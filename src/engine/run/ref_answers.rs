@@ -39,9 +39,9 @@ impl RefAnswers {
         outcomes: HashMap<Question, Outcome>,
     ) {
         self.answers.send_if_modified(|answers| {
-            let is_news = !Arc::ptr_eq(&answers.specs, specs) || answers.outcomes != outcomes;
+            let has_changed = !Arc::ptr_eq(&answers.specs, specs) || answers.outcomes != outcomes;
             (answers.specs, answers.outcomes) = (specs.clone(), outcomes);
-            is_news
+            has_changed
         });
     }
 

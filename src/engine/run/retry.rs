@@ -11,11 +11,11 @@ use crate::budget::Room;
 use crate::results::{Failure, Reason};
 
 /// How long a check waits for this machine to have descriptors or ports again.
-const SHORTAGE_PATIENCE: Duration = Duration::from_secs(120);
+const MAX_SHORTAGE_WAIT: Duration = Duration::from_secs(120);
 /// A machine that stands still again and again must still give a verdict.
-const MOST_REPEATS_AFTER_A_PAUSE: u32 = 3;
+const MAX_STALL_RETRIES: u32 = 3;
 /// Few servers give up on a silent client sooner.
-const SERVERS_PATIENCE: Duration = Duration::from_secs(3);
+const SERVER_IDLE_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(super) struct Retries<'a> {
     context: &'a StepContext,
@@ -23,11 +23,11 @@ pub(super) struct Retries<'a> {
     pub(super) attempts: u32,
     first: Instant,
     /// How long the process had stood still when the present attempt began.
-    paused: Duration,
-    repeats_after_a_pause: u32,
+    stalled: Duration,
+    stall_retries: u32,
     /// For the next attempt.
     pub(super) room: Option<Room>,
-    has_handed_on_room: bool,
+    has_carried_room: bool,
 }
 
 impl<'a> Retries<'a> {
@@ -36,38 +36,42 @@ impl<'a> Retries<'a> {
             context,
             attempts: 0,
             first: Instant::now(),
-            paused: context.run.environment.pauses.total(),
-            repeats_after_a_pause: 0,
+            stalled: context.run.environment.stalls.total(),
+            stall_retries: 0,
             room: None,
-            has_handed_on_room: false,
+            has_carried_room: false,
         }
     }
 
     /// Applies `expectFailure`, and tells whether to try again, after the wait that is due.
-    pub(super) async fn again(&mut self, attempt: &mut Attempt, redactor: &Redactor<'_>) -> bool {
+    pub(super) async fn should_retry(
+        &mut self,
+        attempt: &mut Attempt,
+        redactor: &Redactor<'_>,
+    ) -> bool {
         let (step, waited) = (&self.context.step, self.first.elapsed());
-        let had_room = std::mem::take(&mut self.has_handed_on_room);
+        let had_room = std::mem::take(&mut self.has_carried_room);
         let problem = attempt
             .verdict
             .as_ref()
             .err()
             .or(attempt.warning.as_deref());
-        let is_spoilt = problem.is_some_and(|problem| self.is_due_to_a_pause(problem));
+        let was_stalled = problem.is_some_and(|problem| self.is_due_to_a_stall(problem));
         let delay = match &attempt.verdict {
             // The server gave up while the check waited for room, which it now has.
             Err(failure) if failure.is_shortage && attempt.found.room.is_some() && !had_room => {
-                (self.room, self.has_handed_on_room) = (attempt.found.room.take(), true);
+                (self.room, self.has_carried_room) = (attempt.found.room.take(), true);
                 Duration::ZERO
             }
-            Err(failure) if failure.is_shortage && waited < SHORTAGE_PATIENCE => {
+            Err(failure) if failure.is_shortage && waited < MAX_SHORTAGE_WAIT => {
                 waited.clamp(Duration::from_millis(20), Duration::from_secs(1))
             }
-            _ if is_spoilt => {
-                self.repeats_after_a_pause += 1;
+            _ if was_stalled => {
+                self.stall_retries += 1;
                 Duration::ZERO
             }
             _ => {
-                judge::expected_failure(attempt, step, &redactor.after(&attempt.found));
+                judge::expected_failure(attempt, step, &redactor.with_findings(&attempt.found));
                 self.attempts = self.attempts.saturating_add(1);
                 if attempt.verdict.is_ok() || self.attempts > step.retries {
                     return false;
@@ -78,7 +82,7 @@ impl<'a> Retries<'a> {
         if let Some(interruption) = self.context.interruption() {
             // If the run is cut short, this answer is the one that a cleanup reads.
             (attempt.found.room, attempt.found.turn) = (None, None);
-            let interrupted = Box::pin(timeout(delay, interruption.comes()));
+            let interrupted = Box::pin(timeout(delay, interruption.triggered()));
             if interrupted.await.is_ok() {
                 return false;
             }
@@ -87,26 +91,26 @@ impl<'a> Retries<'a> {
             attempt.found = Default::default();
             Box::pin(sleep(delay)).await;
         }
-        self.paused = self.context.run.environment.pauses.total();
+        self.stalled = self.context.run.environment.stalls.total();
         true
     }
 
     /// Meanwhile the attempt's time ran out, or the target gave up on it.
-    fn is_due_to_a_pause(&self, failure: &Failure) -> bool {
+    fn is_due_to_a_stall(&self, failure: &Failure) -> bool {
         use Reason::{Assert, Body, Connect, Dns, Protocol, Slow, Timeout, Tls, Unavailable};
         let reads_duration = || {
             let mut reads = self.context.step.assertion_uses().flat_map(|it| &it.reads);
             reads.any(|read| read.path == ["result", "duration"])
         };
         let timeout = self.context.step.timeout;
-        let shortest_to_matter = match failure.reason {
+        let min_stall = match failure.reason {
             Slow => Duration::ZERO,
             Assert if reads_duration() => Duration::ZERO,
             Timeout | Dns | Unavailable => timeout / 10,
-            Connect | Tls | Protocol | Body => timeout.min(SERVERS_PATIENCE),
+            Connect | Tls | Protocol | Body => timeout.min(SERVER_IDLE_TIMEOUT),
             _ => return false,
         };
-        let paused = self.context.run.environment.pauses.total() - self.paused;
-        paused > shortest_to_matter && self.repeats_after_a_pause < MOST_REPEATS_AFTER_A_PAUSE
+        let stalled = self.context.run.environment.stalls.total() - self.stalled;
+        stalled > min_stall && self.stall_retries < MAX_STALL_RETRIES
     }
 }

@@ -15,13 +15,13 @@ use crate::results::{
 };
 use crate::value::Value;
 
-const MOST_ITEMS: usize = 200_000;
+const MAX_ITEMS: usize = 200_000;
 /// What an item takes in the lists that a step keeps of them.
 const ITEM_BYTES: usize = 64;
 /// Summing up more results than this would delay the runtime's other tasks.
-const MOST_QUICK_RESULTS: usize = 2_000;
+const MAX_INLINE_RESULTS: usize = 2_000;
 
-pub(super) async fn run_unless_cut_short(
+pub(super) async fn run_unless_interrupted(
     context: Arc<StepContext>,
     inputs: &mut Inputs,
     earlier: &[StepResult],
@@ -34,7 +34,7 @@ pub(super) async fn run_unless_cut_short(
     };
     tokio::select! {
         biased;
-        () = interruption.comes() => summary::skipped(&context, "the run was cut short".into()),
+        () = interruption.triggered() => summary::skipped(&context, "the run was cut short".into()),
         result = running => result,
     }
 }
@@ -69,12 +69,12 @@ async fn run(context: Arc<StepContext>, inputs: &mut Inputs, earlier: &[StepResu
     let left_out = std::mem::take(&mut batch.left_out);
     let is_all_left_out = (batch.items.is_empty() && launched.is_ok()).then_some(left_out.len());
     let coverage = coverage::of(&context, &batch, earlier);
-    let refusal = match launched.and_then(|()| summary::check_floor(&context, &batch)) {
+    let refusal = match launched.and_then(|()| summary::check_min_passing(&context, &batch)) {
         Ok(()) => None,
         Err(failure) => Some(attempt::refuse(&context, failure).await),
     };
     let mut result = match batch.outcomes.len() {
-        ..=MOST_QUICK_RESULTS => summary::of(&context, batch, refusal),
+        ..=MAX_INLINE_RESULTS => summary::of(&context, batch, refusal),
         _ => off_the_runtime(|| summary::of(&context, batch, refusal)),
     };
     coverage::apply(&context, &mut result, coverage, &left_out).await;
@@ -157,7 +157,7 @@ fn members(list: &Value, allowance: &Allowance) -> Result<Vec<Value>, Failure> {
             return Err(Failure::new(Reason::Template, message));
         }
     };
-    if count > MOST_ITEMS {
+    if count > MAX_ITEMS {
         let message = format!("forEach gave {count} items, over the limit of 200,000");
         return Err(Failure::new(Reason::Limit, message));
     }

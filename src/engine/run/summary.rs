@@ -36,7 +36,7 @@ pub(super) fn pending(context: &StepContext, result: &CheckResult) -> StepResult
 
 /// Fails when no item failed, and yet there are too few for `minPassing`. An alert then needs a
 /// result that says why the step failed.
-pub(super) fn check_floor(context: &StepContext, batch: &Batch) -> Result<(), Failure> {
+pub(super) fn check_min_passing(context: &StepContext, batch: &Batch) -> Result<(), Failure> {
     let count = batch.items.len();
     let is_dry = context.is_dry();
     match min_passing(context) {

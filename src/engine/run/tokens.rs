@@ -17,9 +17,9 @@ use crate::resolve::{Scope, Template};
 use crate::results::{Failure, Reason};
 use crate::value::Map;
 
-const LEAST_PAUSE: Duration = Duration::from_millis(250);
+const MIN_INTERVAL: Duration = Duration::from_millis(250);
 /// How soon a source that gave no answer is asked again, if nothing tells of a change before.
-const RETRY: Duration = Duration::from_secs(10);
+const RETRY_INTERVAL: Duration = Duration::from_secs(10);
 
 /// It never ends.
 pub(in crate::engine) async fn follow_tokens(
@@ -37,10 +37,10 @@ pub(in crate::engine) async fn follow_tokens(
     loop {
         let (inputs, has_all) = Box::pin(read(&linked, environment, inbox)).await;
         let changed = last.insert(inputs).sources_changed(&linked.plan.folder);
-        sleep(LEAST_PAUSE).await;
+        sleep(MIN_INTERVAL).await;
         match has_all {
             true => changed.await,
-            false => drop(timeout(RETRY, changed).await),
+            false => drop(timeout(RETRY_INTERVAL, changed).await),
         }
     }
 }

@@ -22,7 +22,7 @@ use crate::spec::KeyType;
 
 type Algorithm = &'static dyn SignatureVerificationAlgorithm;
 
-static USUAL: LazyLock<WebPkiSupportedAlgorithms> =
+static DEFAULT_ALGORITHMS: LazyLock<WebPkiSupportedAlgorithms> =
     LazyLock::new(|| crypto::aws_lc_rs::default_provider().signature_verification_algorithms);
 
 /// By their numbers in TLS: `rsa_pss_pss_sha256` and so on.
@@ -44,12 +44,12 @@ pub(in crate::net) static FOR_CHAINS: LazyLock<Vec<Algorithm>> = LazyLock::new(|
         PSS_SCHEMES.iter().flat_map(both).collect()
     });
     let pss = PSS.iter().map(|key| key as Algorithm);
-    USUAL.all.iter().copied().chain(pss).collect()
+    DEFAULT_ALGORITHMS.all.iter().copied().chain(pss).collect()
 });
 
 /// What a handshake offers.
 pub(crate) fn schemes(key_type: Option<KeyType>) -> Vec<SignatureScheme> {
-    let usual = USUAL.mapping.iter().map(|(scheme, _)| *scheme);
+    let usual = DEFAULT_ALGORITHMS.mapping.iter().map(|(scheme, _)| *scheme);
     let pss = PSS_SCHEMES.iter().map(|(number, _)| (*number).into());
     let is_wanted =
         |scheme: &SignatureScheme| key_type.is_none() || key_type_of(*scheme) == key_type;
@@ -99,8 +99,12 @@ impl ServerKey {
         is_tls13: bool,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
         match &self.pss {
-            None if is_tls13 => crypto::verify_tls13_signature(message, &self.leaf, signed, &USUAL),
-            None => crypto::verify_tls12_signature(message, &self.leaf, signed, &USUAL),
+            None if is_tls13 => {
+                crypto::verify_tls13_signature(message, &self.leaf, signed, &DEFAULT_ALGORITHMS)
+            }
+            None => {
+                crypto::verify_tls12_signature(message, &self.leaf, signed, &DEFAULT_ALGORITHMS)
+            }
             Some(key) => (PSS_SCHEMES.iter())
                 .find(|(number, _)| *number == u16::from(signed.scheme))
                 .and_then(|(_, it)| it.verify_signature(key, message, signed.signature()).ok())

@@ -16,10 +16,10 @@ use crate::net::certificate::Summary;
 use crate::results::Failure;
 
 /// Each takes about 3 KiB.
-const MOST_KEPT: usize = 4_096;
+const CAPACITY: usize = 4_096;
 
 /// What follows from a chain's bytes and the roots, whichever server sent it.
-pub(in crate::net) struct Chain {
+pub(in crate::net) struct ExaminedChain {
     pub(in crate::net) summary: Summary,
     pub(in crate::net) key: ServerKey,
     /// Whether it leads to a trusted root.
@@ -31,17 +31,17 @@ pub(in crate::net) struct Chain {
 
 /// By a hash of the chain's bytes: when it was examined, and the outcome.
 #[derive(Default)]
-pub(super) struct Chains(Mutex<HashMap<Vec<u8>, (Timestamp, Arc<Chain>)>>);
+pub(super) struct ChainCache(Mutex<HashMap<Vec<u8>, (Timestamp, Arc<ExaminedChain>)>>);
 
-impl Chains {
+impl ChainCache {
     /// A chain with no path is not kept, and a kept one is used only between its examination and its expiry.
     pub(super) fn get(
         &self,
         leaf: &CertificateDer<'_>,
         others: &[CertificateDer<'_>],
         now: Timestamp,
-        examine: impl FnOnce() -> Result<Chain, Failure>,
-    ) -> Result<Arc<Chain>, Failure> {
+        examine: impl FnOnce() -> Result<ExaminedChain, Failure>,
+    ) -> Result<Arc<ExaminedChain>, Failure> {
         let mut hash = digest::Context::new(&digest::SHA256);
         for der in std::iter::once(leaf).chain(others) {
             hash.update(&der.len().to_be_bytes());
@@ -56,7 +56,7 @@ impl Chains {
         let chain = Arc::new(examine()?);
         if chain.path.is_ok() {
             let mut known = self.0.lock();
-            if known.len() >= MOST_KEPT {
+            if known.len() >= CAPACITY {
                 known.clear();
             }
             known.insert(hash.as_ref().to_vec(), (now, chain.clone()));
@@ -78,13 +78,13 @@ mod tests {
             let issued = rcgen::generate_simple_self_signed(["a.test".to_owned()]);
             issued.unwrap().cert.der().clone()
         };
-        let (leaf, other, untrusted, chains) = (new(), [new()], [new()], Chains::default());
+        let (leaf, other, untrusted, chains) = (new(), [new()], [new()], ChainCache::default());
         let is_examined = |others: &[CertificateDer<'_>], second| {
             let (bundle, mut is_examined) = (Bundle::served(&leaf, &[]).unwrap(), false);
             let at = |second| Timestamp::from_second(second).unwrap();
             let examine = || {
                 is_examined = true;
-                Ok(Chain {
+                Ok(ExaminedChain {
                     summary: bundle.summary(ChainEnd {
                         not_after: at(100),
                         issuer: None,

@@ -25,8 +25,8 @@ impl Certificate<'_> {
 
     /// The same, for a host that is in its usual spelling already.
     pub(in crate::net) fn expect_plain_name(&self, host: &str) -> Result<(), Failure> {
-        let shown = mask::leaf(self);
-        let is_covered = match (ServerName::try_from(host), EndEntityCert::try_from(&shown)) {
+        let masked = mask::leaf(self);
+        let is_covered = match (ServerName::try_from(host), EndEntityCert::try_from(&masked)) {
             (Ok(name), Ok(leaf)) => leaf.verify_is_valid_for_subject_name(&name).is_ok(),
             _ => self.dns_names().any(|name| name.eq_ignore_ascii_case(host)),
         };

@@ -40,8 +40,8 @@ impl<'a> Masked<'a> {
 
     /// The originals of a path's intermediates, from the bottom up.
     pub(super) fn issuers(&self, path: &VerifiedPath<'_>) -> Option<Vec<&'a Certificate<'a>>> {
-        let shown = path.intermediate_certificates();
-        shown.map(|one| Some(self.locate(&one.der())?.0)).collect()
+        let masked = path.intermediate_certificates();
+        masked.map(|one| Some(self.locate(&one.der())?.0)).collect()
     }
 
     /// Calls `verify` with the algorithms to use on this bundle.
@@ -50,7 +50,7 @@ impl<'a> Masked<'a> {
         verify: impl FnOnce(&[&dyn SignatureVerificationAlgorithm]) -> T,
     ) -> T {
         let is_original =
-            |(shown, original): (&[u8], &Certificate)| shown.as_ptr() == original.der.as_ptr();
+            |(masked, original): (&[u8], &Certificate)| masked.as_ptr() == original.der.as_ptr();
         if self.members().all(is_original) {
             return verify(&FOR_CHAINS);
         }
@@ -62,14 +62,14 @@ impl<'a> Masked<'a> {
     fn members(&self) -> impl Iterator<Item = (&[u8], &'a Certificate<'a>)> {
         let others = self.others.iter().zip(&self.bundle.others);
         let members = std::iter::once((&self.leaf, &self.bundle.leaf)).chain(others);
-        members.map(|(shown, original)| (shown.as_ref(), original))
+        members.map(|(masked, original)| (masked.as_ref(), original))
     }
 
     /// The certificate that `part` is a slice of the copy of, and the same slice of it. This goes by
     /// address, since two certificates may have equal copies.
     fn locate(&self, part: &[u8]) -> Option<(&'a Certificate<'a>, &'a [u8])> {
-        self.members().find_map(|(shown, original)| {
-            let start = offset(shown, part)?;
+        self.members().find_map(|(masked, original)| {
+            let start = offset(masked, part)?;
             Some((original, original.der.get(start..start + part.len())?))
         })
     }
@@ -85,12 +85,12 @@ pub(super) fn issuer<'a>(certificate: &Certificate<'a>) -> CertificateDer<'a> {
 
 fn mask<'a>(certificate: &Certificate<'a>, is_leaf: bool) -> CertificateDer<'a> {
     let der: &[u8] = certificate.der;
-    let mut shown = Cow::Borrowed(der);
+    let mut masked = Cow::Borrowed(der);
     // Sets the last byte of `old` to `new`, if `old` ends `shift` bytes from the start of `part`.
     let mut replace = |part: &[u8], shift: isize, old: &[u8], new: u8| {
         let end = offset(der, part)?.checked_add_signed(shift)?;
         der.get(..end)?.ends_with(old).then_some(())?;
-        shown.to_mut().get_mut(end - 1).map(|byte| *byte = new)
+        masked.to_mut().get_mut(end - 1).map(|byte| *byte = new)
     };
     for extension in certificate.x509.extensions() {
         let value = extension.value;
@@ -119,7 +119,7 @@ fn mask<'a>(certificate: &Certificate<'a>, is_leaf: bool) -> CertificateDer<'a> 
             _ => {}
         }
     }
-    match shown {
+    match masked {
         Cow::Borrowed(der) => der.into(),
         Cow::Owned(copy) => copy.into(),
     }

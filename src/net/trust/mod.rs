@@ -19,10 +19,10 @@ use rustls::pki_types::{CertificateDer, TrustAnchor, UnixTime};
 use webpki::{EndEntityCert, ExtendedKeyUsageValidator, KeyPurposeIdIter, KeyUsage, VerifiedPath};
 
 use self::algorithms::ServerKey;
-pub(super) use self::chains::Chain;
+pub(super) use self::chains::ExaminedChain;
 use self::mask::Masked;
 use self::rules::Issuer;
-use super::certificate::{Bundle, Certificate, ChainEnd, LONGEST_CHAIN};
+use super::certificate::{Bundle, Certificate, ChainEnd, MAX_ISSUERS};
 use crate::results::{Failure, Reason};
 
 #[derive(Default)]
@@ -30,7 +30,7 @@ pub(crate) struct Roots {
     anchors: Vec<TrustAnchor<'static>>,
     /// In the same order. An anchor is only a name and a key, but its certificate has limits too.
     certificates: Vec<Root>,
-    served: chains::Chains,
+    served: chains::ChainCache,
 }
 
 struct Root {
@@ -87,7 +87,7 @@ impl Roots {
         &self,
         leaf: &CertificateDer<'_>,
         others: &[CertificateDer<'_>],
-    ) -> Result<Arc<Chain>, Failure> {
+    ) -> Result<Arc<ExaminedChain>, Failure> {
         let now = jiff::Timestamp::now();
         self.served.get(leaf, others, now, || {
             let bundle = Bundle::served(leaf, others)?;
@@ -95,7 +95,7 @@ impl Roots {
             let end = path.clone().unwrap_or_else(|_| bundle.own_end());
             let start_dates = (bundle.others.iter().map(Certificate::not_before))
                 .chain(self.certificates.iter().map(|root| root.issuer.not_before));
-            Ok(Chain {
+            Ok(ExaminedChain {
                 recheck_at: start_dates
                     .filter(|start| *start > now)
                     .fold(end.not_after, Ord::min),
@@ -127,9 +127,9 @@ impl Roots {
     /// The leaf and then each one's issuer, in DER, as far as signatures show. It ends at a root.
     pub(super) fn signed_chain(&self, bundle: &Bundle<'_>) -> Vec<Vec<u8>> {
         /// A server can send hundreds of namesakes, and each costs the check of a signature.
-        const MOST_CANDIDATES: usize = 16;
+        const MAX_CANDIDATES: usize = 16;
         let (mut chain, mut below) = (vec![bundle.leaf.der.to_vec()], &bundle.leaf);
-        while !below.is_self_issued() && chain.len() <= LONGEST_CHAIN {
+        while !below.is_self_issued() && chain.len() <= MAX_ISSUERS {
             let name = below.x509.issuer().to_string();
             let mut roots = self.certificates.iter().filter(|root| root.subject == name);
             let is_above = |root: &&Root| {
@@ -139,7 +139,7 @@ impl Roots {
                 chain.push(root.der.to_vec());
                 break;
             }
-            let issuers = bundle.others.iter().take(MOST_CANDIDATES);
+            let issuers = bundle.others.iter().take(MAX_CANDIDATES);
             let issuers = issuers.filter(|other| other.has_issued(below));
             let Some(issuer) = issuers.max_by_key(|issuer| issuer.not_after()) else {
                 break;

@@ -9,7 +9,7 @@ use std::task::{Context, Poll, ready};
 use bytes::{Buf, Bytes};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use super::Watched;
+use super::ObservedStream;
 use super::normalizer::{Malformed, Normalizer};
 
 /// The header names of a request that are not in title case. As an extension of the request, it
@@ -50,7 +50,7 @@ impl HeaderSpellings {
 }
 
 pub(crate) struct Http1Stream {
-    stream: Watched,
+    stream: ObservedStream,
     spellings: Option<HeaderSpellings>,
     /// What is sent in place of hyper's next bytes.
     unsent_head: Bytes,
@@ -62,7 +62,7 @@ pub(crate) struct Http1Stream {
 }
 
 impl Http1Stream {
-    pub(crate) fn new(stream: Watched, spellings: Option<HeaderSpellings>) -> Http1Stream {
+    pub(crate) fn new(stream: ObservedStream, spellings: Option<HeaderSpellings>) -> Http1Stream {
         Http1Stream {
             stream,
             spellings,

@@ -4,12 +4,12 @@
 mod errors;
 mod http1;
 mod normalizer;
-mod watched;
+mod observed;
 
 pub(super) use errors::{explain, is_from_http2_server};
 pub(crate) use http1::HeaderSpellings;
 pub(super) use http1::Http1Stream;
-pub(super) use watched::{Observed, Watched};
+pub(super) use observed::{Observed, ObservedStream};
 
 /// The most that the headers of an HTTP/2 answer may take. Browsers allow as much.
 pub(super) const MAX_HEADER_BYTES: u32 = 256 << 10;

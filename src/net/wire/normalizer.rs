@@ -6,7 +6,7 @@
 use crate::net::excerpt;
 
 /// A little more than hyper allows a whole head.
-const LONGEST_LINE: usize = 512 << 10;
+const MAX_LINE_BYTES: usize = 512 << 10;
 
 #[derive(Default)]
 pub(super) struct Normalizer {
@@ -96,7 +96,7 @@ impl Normalizer {
         let is_http = start.all(|(found, wanted)| found.eq_ignore_ascii_case(wanted));
         match self.state {
             State::StatusLine if !is_http => Err(not_http(&self.partial)),
-            _ if self.partial.len() <= LONGEST_LINE => Ok(()),
+            _ if self.partial.len() <= MAX_LINE_BYTES => Ok(()),
             State::ChunkSize | State::ChunkEnd => Err(Malformed::Chunks),
             _ => Err(Malformed::LongLine),
         }

@@ -10,7 +10,7 @@ use granit_parser::{
     ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Span, StrInput, Tag, options,
 };
 
-use super::tree::{Entry, Members, Quoting, Scalar, Tree};
+use super::tree::{ChunkedVec, Entry, Quoting, Scalar, Tree};
 use super::{Error, Position, scalar};
 use crate::value::{Value, intern};
 
@@ -125,11 +125,11 @@ impl<'a, T: Tree> Composer<'a, T> {
             let (at, outcome) = match self.event() {
                 Ok((Event::StreamEnd { .. }, _)) => break,
                 Ok((Event::DocumentStart { .. }, span)) => {
-                    start = Some(self.place(span.start).line_start(self.text));
+                    start = Some(self.position_of(span.start).line_start(self.text));
                     continue;
                 }
                 Ok((event, span)) if event.is_node() => {
-                    (self.place(span.start), self.node(event, span, 0))
+                    (self.position_of(span.start), self.node(event, span, 0))
                 }
                 Ok(_) => continue,
                 Err(error) => (error.at, Err(error)),
@@ -159,7 +159,7 @@ impl<'a, T: Tree> Composer<'a, T> {
 
     /// The tree that `event` opens within `depth` collections, and its height in collections.
     fn node(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<(T, usize), Error> {
-        let at = self.place(span.start);
+        let at = self.position_of(span.start);
         if self.measures.bytes + self.open_bytes > self.room {
             self.measures.is_too_large = true;
             return Err(self.end(at, "the document is too large to hold in memory"));
@@ -169,7 +169,7 @@ impl<'a, T: Tree> Composer<'a, T> {
         }
         if event.tag().is_some_and(is_unknown) {
             let message = "YAML reads \"!\" as a tag: put the value in quotes";
-            let at = span.tag_start().map_or(at, |tag| self.place(tag));
+            let at = span.tag_start().map_or(at, |tag| self.position_of(tag));
             self.report(Error::new(at, message));
         }
         let nodes_before = self.nodes;
@@ -213,8 +213,8 @@ impl<'a, T: Tree> Composer<'a, T> {
     fn scalar(&mut self, text: &str, style: ScalarStyle, tag: Option<&Tag>, span: Span) -> T {
         self.nodes += text.len() / BYTES_PER_NODE;
         let written = Scalar {
-            at: self.place(span.start),
-            end: self.place(span.end).offset,
+            at: self.position_of(span.start),
+            end: self.position_of(span.end).offset,
             quoting: match style {
                 ScalarStyle::SingleQuoted { .. } => Quoting::Single,
                 ScalarStyle::DoubleQuoted { .. } => Quoting::Double,
@@ -235,7 +235,7 @@ impl<'a, T: Tree> Composer<'a, T> {
     }
 
     fn list(&mut self, at: Position, depth: usize) -> Result<(T, usize), Error> {
-        let (mut items, mut height) = (Members::new(), 0);
+        let (mut items, mut height) = (ChunkedVec::new(), 0);
         self.measures.bytes += ALLOCATION_BYTES;
         loop {
             let (event, span) = self.event()?;
@@ -252,16 +252,16 @@ impl<'a, T: Tree> Composer<'a, T> {
     }
 
     fn map(&mut self, at: Position, depth: usize) -> Result<(T, usize), Error> {
-        let (mut entries, mut merged, mut height) = (Members::new(), Vec::new(), 0);
+        let (mut entries, mut merged, mut height) = (ChunkedVec::new(), Vec::new(), 0);
         self.measures.bytes += ALLOCATION_BYTES;
         loop {
             let (event, span) = self.event()?;
             if !event.is_node() {
                 self.open_bytes -= (entries.len() + merged.len()) * OPEN_ENTRY_BYTES;
-                let entries = self.settle(entries.collect(), merged);
+                let entries = self.sort_entries(entries.collect(), merged);
                 return Ok((T::map(entries, at), height + 1));
             }
-            let key_at = self.place(span.start);
+            let key_at = self.position_of(span.start);
             // A key is its text as written, so `1.10` and `on` stay what they are.
             let key = event.scalar().map(|(key, style)| (intern(key), style));
             self.measures.bytes += key.as_ref().map_or(0, |(key, _)| text_bytes(key));
@@ -297,7 +297,7 @@ impl<'a, T: Tree> Composer<'a, T> {
     }
 
     /// Sorts a map's entries. Its own keys win over merged ones, and earlier merges over later.
-    fn settle(&mut self, mut entries: Vec<Entry<T>>, merged: Vec<Entry<T>>) -> Vec<Entry<T>> {
+    fn sort_entries(&mut self, mut entries: Vec<Entry<T>>, merged: Vec<Entry<T>>) -> Vec<Entry<T>> {
         // A stable sort would take half as much memory again.
         entries.sort_unstable_by(|left, right| {
             (&left.key, left.key_at).cmp(&(&right.key, right.key_at))
@@ -321,7 +321,7 @@ impl<'a, T: Tree> Composer<'a, T> {
     }
 
     fn syntax_error(&mut self, error: &ScanError) -> Error {
-        let at = self.place(*error.marker());
+        let at = self.position_of(*error.marker());
         let rest = self.text.get(at.offset..).unwrap_or_default();
         let advice = match error.kind() {
             ErrorKind::RecursionLimitExceeded => return self.too_deep(at),
@@ -347,7 +347,7 @@ impl<'a, T: Tree> Composer<'a, T> {
         self.end(at, &message)
     }
 
-    fn place(&self, marker: Marker) -> Position {
+    fn position_of(&self, marker: Marker) -> Position {
         Position {
             offset: self.start.offset + marker.byte_offset().unwrap_or_default(),
             line: self.start.line - 1 + marker.line(),

@@ -66,16 +66,16 @@ impl Tree for Value {
 }
 
 /// Grows by chunks. A `Vec` that doubles would hold millions of members three times over.
-pub(super) struct Members<T> {
+pub(super) struct ChunkedVec<T> {
     full: Vec<Vec<T>>,
     last: Vec<T>,
 }
 
-impl<T> Members<T> {
+impl<T> ChunkedVec<T> {
     const CHUNK: usize = 4096;
 
-    pub(super) fn new() -> Members<T> {
-        Members {
+    pub(super) fn new() -> ChunkedVec<T> {
+        ChunkedVec {
             full: Vec::new(),
             last: Vec::new(),
         }

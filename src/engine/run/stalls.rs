@@ -10,9 +10,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 const TICK: Duration = Duration::from_millis(100);
 /// A longer gap between two ticks is a pause.
-const LONGEST_GAP: Duration = Duration::from_millis(400);
+const MAX_TICK_GAP: Duration = Duration::from_millis(400);
 
-pub(super) struct Pauses {
+pub(super) struct StallDetector {
     clock: Arc<Mutex<Clock>>,
     _ticker: AbortOnDropHandle<()>,
 }
@@ -21,15 +21,15 @@ struct Clock {
     last_tick: Instant,
     /// The monotonic clock stands still while a machine sleeps, and this one does not.
     last_tick_on_wall: SystemTime,
-    paused: Duration,
+    stalled: Duration,
 }
 
-impl Pauses {
-    pub(super) fn watch() -> Pauses {
+impl StallDetector {
+    pub(super) fn watch() -> StallDetector {
         let clock = Arc::new(Mutex::new(Clock {
             last_tick: Instant::now(),
             last_tick_on_wall: SystemTime::now(),
-            paused: Duration::ZERO,
+            stalled: Duration::ZERO,
         }));
         let ticked = clock.clone();
         let ticker = tokio::spawn(async move {
@@ -38,7 +38,7 @@ impl Pauses {
                 ticked.lock().tick();
             }
         });
-        Pauses {
+        StallDetector {
             clock,
             _ticker: AbortOnDropHandle::new(ticker),
         }
@@ -55,11 +55,11 @@ impl Clock {
         let (now, on_wall) = (Instant::now(), SystemTime::now());
         let gap_on_wall = on_wall.duration_since(self.last_tick_on_wall);
         let gap = (now - self.last_tick).max(gap_on_wall.unwrap_or_default());
-        if gap > LONGEST_GAP {
-            self.paused += gap;
+        if gap > MAX_TICK_GAP {
+            self.stalled += gap;
         }
         (self.last_tick, self.last_tick_on_wall) = (now, on_wall);
-        self.paused
+        self.stalled
     }
 }
 
@@ -69,13 +69,13 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_pause_is_counted_once_and_a_long_wait_is_none() {
-        let pauses = Pauses::watch();
+        let stalls = StallDetector::watch();
         sleep(Duration::from_secs(120)).await;
-        assert_eq!(pauses.total().as_secs() / 60, 0);
+        assert_eq!(stalls.total().as_secs() / 60, 0);
         // Unlike a sleep, this gives the ticker no turn on the way.
         tokio::time::advance(Duration::from_secs(3_600)).await;
-        assert_eq!(pauses.total().as_secs() / 60, 60);
+        assert_eq!(stalls.total().as_secs() / 60, 60);
         sleep(Duration::from_secs(1)).await;
-        assert_eq!(pauses.total().as_secs() / 60, 60);
+        assert_eq!(stalls.total().as_secs() / 60, 60);
     }
 }

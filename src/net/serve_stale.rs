@@ -16,7 +16,7 @@ pub(super) const STALE_FOR: Duration = Duration::from_secs(3600);
 pub(super) const PROBE_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
-pub(super) struct Known {
+pub(super) struct CachedAddresses {
     pub(super) ips: Arc<[IpAddr]>,
     pub(super) is_stale: bool,
     confirmed: Instant,
@@ -25,14 +25,14 @@ pub(super) struct Known {
 impl Net {
     /// The answer to `asking`, and how long to keep it. Any reply counts, SERVFAIL too: that is
     /// how a name's own servers fail, and its users would get it as well.
-    pub(super) async fn answer_or_earlier(
+    pub(super) async fn answer_or_stale(
         &self,
         asking: impl Future<Output = Result<(Arc<[IpAddr]>, Duration), Failure>>,
-        earlier: Option<Known>,
-    ) -> Result<(Known, Duration), Failure> {
+        earlier: Option<CachedAddresses>,
+    ) -> Result<(CachedAddresses, Duration), Failure> {
         let asking = pin!(async {
             let (ips, lifetime) = asking.await?;
-            let known = Known {
+            let known = CachedAddresses {
                 ips,
                 is_stale: false,
                 confirmed: Instant::now(),
@@ -51,7 +51,7 @@ impl Net {
             () = self.name_server_silent() => {}
         }
         Ok((
-            Known {
+            CachedAddresses {
                 is_stale: true,
                 ..earlier
             },
@@ -68,7 +68,7 @@ impl Net {
                 Ok((replies, PROBE_WAIT))
             };
             let question = (self.resolver, self.probe_wait);
-            if self.shared.replying.get(question, probe).await == Ok(false) {
+            if self.shared.server_probes.get(question, probe).await == Ok(false) {
                 return;
             }
         }

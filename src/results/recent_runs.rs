@@ -8,10 +8,10 @@ use serde::Serialize;
 
 use super::{Reason, Run};
 
-const LENGTH: usize = 500;
+const CAPACITY: usize = 500;
 
 #[derive(Default)]
-pub(super) struct History(pub(super) VecDeque<PastRun>);
+pub(super) struct RecentRuns(pub(super) VecDeque<PastRun>);
 
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -33,7 +33,7 @@ pub(crate) struct FirstFailure {
     pub(crate) message: Arc<str>,
 }
 
-impl History {
+impl RecentRuns {
     pub(super) fn push(&mut self, run: &Run) -> PastRun {
         let (mut passed, mut failed) = (0, 0);
         for result in run.steps.iter().flat_map(|step| &step.results) {
@@ -61,7 +61,7 @@ impl History {
         if past.ok && run.is_pending() {
             return past;
         }
-        if self.0.len() == LENGTH {
+        if self.0.len() == CAPACITY {
             self.0.pop_front();
         }
         self.0.push_back(past.clone());

@@ -16,11 +16,11 @@ use crate::net::{Stream, broken};
 use crate::results::Failure;
 
 /// Reads are this small, so that hyper's buffer stays small however fast a body comes.
-const LARGEST_READ: usize = 16 << 10;
+const MAX_READ_BYTES: usize = 16 << 10;
 /// After this much, what has been read is dealt with first. HTTP/2 would otherwise buffer megabytes.
-const LARGEST_BURST: usize = 64 << 10;
+const MAX_BURST_BYTES: usize = 64 << 10;
 
-pub(crate) struct Watched {
+pub(crate) struct ObservedStream {
     /// None only while it is dropped.
     stream: Option<Stream>,
     /// How much has been read since the stream last had to wait.
@@ -47,15 +47,15 @@ impl Observed {
     }
 }
 
-impl Drop for Watched {
+impl Drop for ObservedStream {
     fn drop(&mut self) {
         *self.observed.returned.lock() = self.stream.take();
     }
 }
 
-impl Watched {
-    pub(crate) fn new(stream: Stream, observed: Arc<Observed>) -> Watched {
-        Watched {
+impl ObservedStream {
+    pub(crate) fn new(stream: Stream, observed: Arc<Observed>) -> ObservedStream {
+        ObservedStream {
             stream: Some(stream),
             burst: 0,
             observed,
@@ -88,14 +88,14 @@ impl Watched {
             return Poll::Ready(Ok(()));
         };
         let (burst, known) = (std::mem::take(&mut self.burst), buffer.filled().len());
-        if burst >= LARGEST_BURST {
+        if burst >= MAX_BURST_BYTES {
             context.waker().wake_by_ref();
             return Poll::Pending;
         }
-        if buffer.remaining() <= LARGEST_READ {
+        if buffer.remaining() <= MAX_READ_BYTES {
             ready!(stream.poll_read(context, buffer))?;
         } else {
-            let mut part = ReadBuf::new(buffer.initialize_unfilled_to(LARGEST_READ));
+            let mut part = ReadBuf::new(buffer.initialize_unfilled_to(MAX_READ_BYTES));
             ready!(stream.poll_read(context, &mut part))?;
             let length = part.filled().len();
             buffer.advance(length);
@@ -117,7 +117,7 @@ fn is_hang_up(kind: ErrorKind) -> bool {
     matches!(kind, ErrorKind::BrokenPipe | ErrorKind::ConnectionReset)
 }
 
-impl AsyncRead for Watched {
+impl AsyncRead for ObservedStream {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -144,7 +144,7 @@ impl AsyncRead for Watched {
     }
 }
 
-impl AsyncWrite for Watched {
+impl AsyncWrite for ObservedStream {
     fn poll_write(
         self: Pin<&mut Self>,
         context: &mut Context<'_>,
