@@ -25,7 +25,7 @@ pub(crate) static ACTIONS: &[ActionKind] = &[
     ActionKind::of::<config::Config>(),
 ];
 
-/// That of a step that has only `assert` and `warn`. No field of a step holds it.
+/// The action of a step that has only `assert` and `warn`. No field of a step holds it.
 pub(crate) static NO_ACTION: ActionKind = ActionKind::of::<check::assert::Assert>();
 
 pub(crate) fn action(name: &str) -> Option<&'static ActionKind> {

@@ -22,13 +22,13 @@ pub(crate) struct Context<'a> {
     pub(crate) budget: &'a Arc<Budget>,
     /// The step's name.
     pub(crate) step: &'a str,
-    /// In a daemon, for a Canary that takes reports.
+    /// Set in a daemon, for a Canary that takes reports.
     pub(crate) reports: Option<&'a Subscription>,
-    /// The run's, for a Canary with `cookies`.
+    /// The run's cookie jar, for a Canary with `cookies`.
     pub(crate) cookies: Option<&'a CookieJar>,
-    /// False when the run is only a look at some targets, and must leave no file behind.
+    /// False when the run is narrowed to some targets, and so must not write any file.
     pub(crate) may_publish: bool,
-    /// The action as it was written, templates and all.
+    /// The action before its templates are rendered.
     pub(crate) written: &'a Value,
     /// The action as it was rendered, with its sensitive values still marked and objects shared.
     pub(crate) rendered: &'a Value,
@@ -41,11 +41,12 @@ pub(crate) struct Context<'a> {
     pub(crate) deadline: Deadline,
 }
 
-/// A connection, and the verdict of `validFor`, which is left until the check has found nothing worse.
+/// A connection, and the verdict of `validFor`. The check returns that verdict only if it finds no
+/// worse failure.
 type Opened = (Stream, Result<(), Failure>);
 
 impl Context<'_> {
-    /// An answer of this size is kept with no wait for room.
+    /// An answer up to this size is kept without waiting for room in the budget.
     pub(crate) const SMALL_ANSWER: usize = 32 << 10;
 
     /// Connects, to the pinned address if there is one, and records the address that answered.
@@ -100,7 +101,8 @@ impl Context<'_> {
             .await;
     }
 
-    /// For an action that gives up just ahead of the engine, to say where it was.
+    /// The failure for an action that gives up just before the deadline. It names the current
+    /// phase.
     pub(crate) fn timed_out(&self, found: &mut Findings) -> Failure {
         Failure::timed_out(self.deadline.timeout, found.phases.stop())
     }
@@ -112,8 +114,8 @@ impl Context<'_> {
         }
     }
 
-    /// Gets room to keep an answer that has `bytes` so far, and at most `most` in the end. Tells how
-    /// long it waited, which is off the clock.
+    /// Reserves room for an answer that has `bytes` so far, and at most `most` in the end. Returns
+    /// how long it waited, which is not counted as the target's time.
     pub(crate) async fn make_room(
         &self,
         found: &mut Findings,
@@ -131,8 +133,7 @@ impl Context<'_> {
         started.elapsed()
     }
 
-    /// Waits for something that is no part of the target's time: neither of its duration, nor of
-    /// its timeout.
+    /// Awaits `wait` without counting that time in the target's duration or timeout.
     pub(crate) async fn off_the_clock<T>(
         &self,
         phases: &mut Phases,

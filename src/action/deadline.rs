@@ -1,4 +1,4 @@
-//! The end of one attempt's time.
+//! The deadline of one attempt.
 
 use std::pin::pin;
 use std::time::Duration;
@@ -21,7 +21,8 @@ impl Deadline {
         }
     }
 
-    /// A little before it passes: the time for an action to give up, and say more than "timed out".
+    /// A little before the deadline, so that an action can give up with a more specific message
+    /// than "timed out".
     pub(crate) fn almost_due(&self) -> Instant {
         self.due() - self.timeout / 10
     }
@@ -31,7 +32,7 @@ impl Deadline {
         self.limit_by(Deadline::due, work).await
     }
 
-    /// The same, but it gives up when the deadline is almost due.
+    /// Like `limit`, but it gives up at [`Deadline::almost_due`].
     pub(crate) async fn limit_early<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         self.limit_by(Deadline::almost_due, work).await
     }

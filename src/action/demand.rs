@@ -1,4 +1,4 @@
-//! What is read of one step's results, as far as that changes what the step does.
+//! Which of a step's result fields are read, so that the step fetches and keeps only those.
 
 use std::collections::BTreeSet;
 
@@ -21,7 +21,8 @@ pub(crate) struct Demand {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Need {
     None,
-    /// Only others read it. If it cannot be had they fail, and this step's verdict does not change.
+    /// Only later steps or other Canaries read it. If it is unavailable they fail, and this step's
+    /// verdict does not change.
     ByOthers,
     /// It decides this step's verdict.
     ForVerdict,

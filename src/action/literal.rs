@@ -1,4 +1,4 @@
-//! An action as it was written, for judging at load the fields that hold no template.
+//! Validates at load the fields of an action that hold no template.
 
 use crate::diagnostic::{Anchor, Diagnostics, Path};
 use crate::net::{self, trust::Roots};
@@ -59,7 +59,8 @@ impl<'a> Literal<'a> {
         self.diagnostics.error(&self.at.key(field), why);
     }
 
-    /// For a part that is lacking, unless a misspelt field has already been reported.
+    /// Reports a missing field, unless an error such as a misspelt field has already been reported
+    /// here.
     pub(crate) fn refuse_whole(&mut self, why: impl Into<String>) {
         if !self.diagnostics.has_errors_under(&self.at) {
             self.diagnostics.error_at(&self.at, Anchor::Key, why);
@@ -77,7 +78,7 @@ impl<'a> Literal<'a> {
         }
     }
 
-    /// `ca`, `cert`, `key` and `serverName`.
+    /// Validates `ca`, `cert`, `key` and `serverName`.
     pub(crate) fn tls_options(&mut self) {
         self.roots();
         self.parse("serverName", |name| net::Host::parse(name.trim()));
@@ -94,7 +95,7 @@ impl<'a> Literal<'a> {
         }
     }
 
-    /// `tls`, where a connection without it is plaintext.
+    /// Validates `tls` for an action whose connection is plaintext without it.
     pub(crate) fn optional_tls(&mut self) {
         self.within("tls").tls_options();
         if self.value.get("tls").is_none() && self.value["expect"].get("validFor").is_some() {

@@ -41,10 +41,11 @@ pub(crate) trait Action: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     /// The fields of its spec that are more than data to send. A dot goes one level down.
     const ROLES: &'static [(&'static str, Role)];
 
-    /// At load: reports what can be known before any template is rendered, and the schema cannot say.
+    /// Reports, at load, the errors that the schema cannot express and that do not depend on a
+    /// template.
     fn validate(written: &mut Literal<'_>);
 
-    /// Whether it is sure to see no certificate as it is written, although its kind can.
+    /// Whether this spec can never see a certificate, although other specs of the action can.
     fn is_plaintext(_written: &Value) -> bool {
         false
     }
@@ -52,7 +53,7 @@ pub(crate) trait Action: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     /// The default name of its result, from its spec as rendered and redacted.
     fn target(shown: &Value, own_namespace: &str) -> Option<String>;
 
-    /// Its spec as rendered, changed for what the item says of itself and for its owner's settings.
+    /// Adjusts the rendered spec to the item's own properties and to its owner's settings.
     fn adapt(rendered: Value, _item: &Value, _owner: &Settings) -> Value {
         rendered
     }
@@ -65,7 +66,8 @@ pub(crate) trait Action: DeserializeOwned + JsonSchema + Send + Sync + 'static {
         found: &mut Findings,
     ) -> impl Future<Output = Result<(), Failure>> + Send;
 
-    /// For [`Family::Config`]: what it changes in the world, once its result has passed every assert.
+    /// Applies the side effects of a [`Family::Config`] action, once its result has passed every
+    /// assert.
     fn commit(
         &self,
         _: &Context<'_>,
@@ -97,8 +99,8 @@ pub(crate) enum Role {
     Local,
     /// It obtains a secret that is then sent, whatever it holds itself.
     Login,
-    /// It admits a report to the step, and is not sent. A step with one has an inbox in a daemon, runs
-    /// when that changes, and is skipped by any other command.
+    /// It authenticates reports to the step, and is not sent. In a daemon, a step with one has an
+    /// inbox and runs when that changes. Other commands skip the step.
     ReportToken,
 }
 
@@ -109,7 +111,7 @@ pub(crate) struct Policy {
     /// How long the last good answer stands in for a missing one.
     pub(crate) stale_for: Duration,
     pub(crate) max_duration: Option<Duration>,
-    /// A host of which each address gets a result of its own.
+    /// For `addresses: all`, the host whose addresses each get a result.
     pub(crate) each_address_of: Option<Box<Result<Dial, Failure>>>,
 }
 
@@ -151,7 +153,8 @@ pub(crate) fn read_spec<T: DeserializeOwned>(rendered: &Value) -> Result<T, Fail
     value::from_value(rendered).map_err(|error| unusable(error.to_string()))
 }
 
-/// A field's value cannot be used. Literal values were judged at load, so a template gave it.
+/// The failure for a field whose value cannot be used. Literal values were validated at load, so
+/// the value came from a template.
 pub(crate) fn unusable(why: impl Into<String>) -> Failure {
     Failure::new(Reason::Template, why)
 }

@@ -6,7 +6,7 @@ pub(crate) fn text(shown: &Value) -> Option<String> {
     shown.scalar_text().map(String::from)
 }
 
-/// For an item whose action could not be rendered.
+/// The name for an item whose action could not be rendered.
 pub(crate) fn of_item(shown: &Value) -> String {
     let whole = || text(shown).unwrap_or_else(|| shown.to_string());
     let name = of_object(shown)
@@ -42,7 +42,7 @@ fn of_parts<const N: usize>(map: &Value, keys: [&str; N]) -> Option<String> {
     (!parts.is_empty()).then(|| parts.join("/"))
 }
 
-/// For an action with a `url`, and perhaps an `address` to dial in its place.
+/// The name for an action with a `url`, and perhaps an `address` to dial in its place.
 pub(crate) fn of_request(shown: &Value) -> Option<String> {
     let url = of_url(&shown["url"].scalar_text()?);
     Some(match shown["address"].scalar_text() {

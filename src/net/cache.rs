@@ -24,7 +24,7 @@ struct Slots<K, V> {
 }
 
 struct Slot<V> {
-    /// And when it stops being good. A failure is boxed, since nearly all slots hold a value.
+    /// The outcome and its expiry. A failure is boxed, since nearly all slots hold a value.
     outcome: OnceCell<(Result<V, Box<Failure>>, Instant)>,
     earlier: Option<V>,
 }
@@ -54,8 +54,8 @@ impl<K: Hash + Eq, V: Clone> Cache<K, V> {
         }
     }
 
-    /// `fetch` is handed the value that has expired, and gives a new one and how long to keep it. A
-    /// failure is never kept. If the caller who is fetching is cancelled, one who waits takes over.
+    /// `fetch` receives the expired value, and returns a new one with its lifetime. A failure is
+    /// never cached. If the caller that is fetching is cancelled, a waiting one takes over.
     pub(crate) async fn get<F>(
         &self,
         key: K,

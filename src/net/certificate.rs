@@ -1,4 +1,5 @@
-//! Reads certificates and bundles, and describes them. No I/O, and no word on whom to trust.
+//! Parses certificates and bundles, and describes them. It does no I/O, and `trust` decides whom to
+//! trust.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -68,7 +69,7 @@ pub(super) fn split_into_chains(ders: &[CertificateDer<'static>]) -> Result<Vec<
     Ok(chains)
 }
 
-/// The DER of each CA that has a longer-lived namesake among `all`.
+/// The DER of each CA for which `all` has a longer-lived one with the same subject.
 pub(super) fn outlived_authorities<'a>(all: &[Certificate<'a>]) -> HashSet<&'a [u8]> {
     let authorities = || all.iter().filter(|member| member.is_authority());
     let mut last_days = HashMap::new();
@@ -92,7 +93,7 @@ fn item_fields(
     let chain = std::iter::once(fields.clone()).chain(others);
     fields.push(("chain", chain.map(Value::map).collect()));
     fields.push(("chainNotAfter", bundle.own_end().not_after.into()));
-    // Written anew from the certificates, so that no key in the same file comes along.
+    // The PEM is encoded again from the certificates, so that a key in the same file is left out.
     fields.push(("pem", ders.iter().map(to_pem).collect::<String>().into()));
     let matches = key.map(|key| bundle.leaf.has_key(key)).transpose();
     fields.push(("keyMatches", matches.clone().unwrap_or(Some(false)).into()));
@@ -175,7 +176,7 @@ impl<'a> Certificate<'a> {
         self.x509.issuer().as_raw() == issuer.x509.subject().as_raw()
     }
 
-    /// By its name and its signature.
+    /// Whether it issued `other`, judged by name and signature.
     pub(super) fn has_issued(&self, other: &Certificate<'_>) -> bool {
         let (content, signature) = (&other.x509.tbs_certificate, &other.x509.signature_value);
         other.is_issued_by(self) && self.has_signed(content.as_ref(), &signature.data)
@@ -190,7 +191,7 @@ impl<'a> Certificate<'a> {
         algorithms.any(|algorithm| key.verify_signature(*algorithm, message, signature).is_ok())
     }
 
-    /// For a trace.
+    /// One line that describes it in a trace.
     pub(super) fn trace_text(&self) -> String {
         let (subject, issuer, end) = (self.x509.subject(), self.x509.issuer(), self.not_after());
         let names = Vec::from_iter(self.dns_names());
@@ -201,7 +202,7 @@ impl<'a> Certificate<'a> {
         format!("{subject}{names}, issued by {issuer}, valid until {end}")
     }
 
-    /// From the bottom up, taking the longest-lived where there is a choice.
+    /// Its issuers from the bottom up, taking the longest-lived where there is a choice.
     fn issuers_among<'s>(&'s self, others: &'s [Certificate<'a>]) -> Vec<&'s Certificate<'a>> {
         let above = |below: &&Certificate<'a>| {
             let is_above =
@@ -281,7 +282,8 @@ pub(crate) struct ChainEnd {
 }
 
 impl<'a> Bundle<'a> {
-    /// A server puts its own certificate first. Junk after it is passed over, as clients do.
+    /// A server puts its own certificate first. Any later one that does not parse is skipped, as
+    /// clients do.
     pub(super) fn served(
         leaf: &'a CertificateDer<'a>,
         others: &'a [CertificateDer<'a>],
@@ -296,8 +298,9 @@ impl<'a> Bundle<'a> {
         })
     }
 
-    /// Files come in any order. Of roots alone, the longest-lived stands for the bundle. A CA that is
-    /// there twice, as with a cross-certificate, counts as the one that lasts, since a client takes that.
+    /// A file may list its certificates in any order. If it has only roots, the longest-lived
+    /// represents the bundle. Of a CA that is there twice, as with a cross-certificate, the
+    /// longer-lived counts, since a client takes that one.
     pub(crate) fn stored(ders: &'a [CertificateDer<'a>]) -> Result<Bundle<'a>, String> {
         let all = ders.iter().map(Certificate::parse);
         let mut others = all.collect::<Result<Vec<_>, _>>()?;
@@ -362,7 +365,7 @@ impl ChainEnd {
     }
 }
 
-/// What is left of a bundle once it has been read.
+/// What results need of a bundle, without the parsed certificates.
 pub(crate) struct Summary {
     description: Value,
     not_before: Timestamp,

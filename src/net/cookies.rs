@@ -8,14 +8,14 @@ use url::Url;
 
 use crate::results::Findings;
 
-/// What RFC 6265 asks a client to hold.
+/// The minimum capacity that RFC 6265 requires of a client.
 const MAX_COOKIES: usize = 3_000;
 const MAX_COOKIE_BYTES: usize = 4_096;
 
 #[derive(Default)]
 pub(crate) struct CookieJar {
     store: Mutex<CookieStore>,
-    /// It serves a whole run, and what it sends is a secret of the request.
+    /// True for the jar of a whole run, whose cookies count as secrets of each request.
     is_sensitive: bool,
 }
 
@@ -27,7 +27,7 @@ impl CookieJar {
         }
     }
 
-    /// Takes the cookies that an answer sets.
+    /// Stores the cookies that an answer sets.
     pub(crate) fn keep(&self, answer: &HeaderMap, from: &Url, found: &mut Findings) {
         let mut store = self.store.lock();
         for header in answer.get_all(SET_COOKIE) {
@@ -42,14 +42,15 @@ impl CookieJar {
         }
     }
 
-    /// Adds its cookies to a request. Each takes the place of the request's own of that name.
+    /// Adds the matching cookies to a request. Each replaces the request's own cookie of that name.
     pub(crate) fn add_to(&self, request: &mut HeaderMap, url: &Url, found: &mut Findings) {
         let store = self.store.lock();
         let mut kept = store.matches(url);
         if kept.is_empty() {
             return;
         }
-        // Of two with one name, servers take the first, which is to be that of the longer path.
+        // Servers take the first of two cookies with one name, so the one with the longer path goes
+        // first.
         kept.sort_by_key(|cookie| (std::cmp::Reverse(cookie.path.len()), cookie.name()));
         if self.is_sensitive {
             found.has_sent_secret = true;
@@ -92,7 +93,7 @@ fn insert(store: &mut CookieStore, text: &str, from: &Url) -> Result<(), String>
     kept.map(drop).map_err(|error| error.to_string())
 }
 
-/// Of a Set-Cookie header, or of one pair of a Cookie header.
+/// Splits a Set-Cookie header, or one pair of a Cookie header.
 pub(crate) fn name_and_value(cookie: &str) -> (&str, &str) {
     let pair = cookie.split(';').next().unwrap_or_default();
     let (name, value) = pair.split_once('=').unwrap_or(("", pair));

@@ -60,7 +60,7 @@ impl DenyList {
     }
 }
 
-/// Where packets for `ip` end up.
+/// The address that packets for `ip` actually reach.
 fn effective_destination(ip: IpAddr) -> IpAddr {
     match ip.to_canonical() {
         IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),

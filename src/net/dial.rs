@@ -39,7 +39,7 @@ impl Dial {
         Dial { to, family, source }
     }
 
-    /// With `ip`, if there is one, in place of the host.
+    /// Replaces the host with `ip`, if there is one.
     pub(crate) fn pinned(mut self, ip: Option<IpAddr>) -> Dial {
         // An address that is written out keeps its zone.
         if let Some(ip) = ip.filter(|ip| self.to.host.ip() != Some(*ip)) {
@@ -64,7 +64,7 @@ impl Dial {
 }
 
 impl Net {
-    /// Connects to the first address of the host that answers, and tells which that was.
+    /// Connects to the first address of the host that answers, and returns that address too.
     pub(crate) async fn connect(
         &self,
         dial: &Dial,
@@ -92,7 +92,7 @@ impl Net {
         Ok(connection)
     }
 
-    /// For one datagram, which cannot try one address after another.
+    /// The address for a single datagram, which cannot try one address after another.
     pub(crate) async fn first_address(
         &self,
         dial: &Dial,

@@ -1,4 +1,4 @@
-//! Errors of sockets and of TLS, put into words that name the cause.
+//! Turns socket and TLS errors into messages that name the cause.
 
 use std::io::{self, ErrorKind};
 
@@ -19,7 +19,8 @@ pub(crate) fn shortage(error: &io::Error) -> Option<Failure> {
     Some(Failure::shortage(what))
 }
 
-/// The system's words without their number: "connection refused".
+/// The system's message without its number, such as "connection refused". The standard library
+/// offers it only as a part of this text.
 pub(crate) fn cause(error: &io::Error) -> String {
     let text = error.to_string().to_lowercase();
     let words = text.split(" (os error").next();

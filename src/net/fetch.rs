@@ -1,4 +1,5 @@
-//! HTTP that is no measurement, through reqwest, with canaryd's own names, roots and deny list.
+//! HTTP requests that are not checks, such as notifications. They use reqwest, with canaryd's own
+//! resolver, roots and deny list.
 //!
 //! Each request gets a client of its own, which knows only the addresses that were permitted for
 //! it. A shared pool could hand a tenant a connection that somebody else was allowed to open.
@@ -19,7 +20,7 @@ use super::{Address, Net, errors, tls};
 use crate::results::{Failure, Reason};
 use crate::spec::{Addresses, Size};
 
-/// It is divided among a host's addresses, so one that hangs leaves time for the next.
+/// reqwest divides this among a host's addresses, so one that hangs leaves time for the next.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(Clone)]
@@ -87,13 +88,14 @@ impl Net {
         Err(Failure::new(Reason::Limit, message))
     }
 
-    /// Sends one request. A redirect is given back, not followed. The caller sets the deadline.
+    /// Sends one request. A redirect is returned and not followed. The caller sets the deadline.
     pub(crate) async fn fetch(&self, request: Request) -> Result<Response, Failure> {
         let target = Address::of_url(&request.url)
             .ok_or_else(|| Failure::new(Reason::Template, "the URL has no host"))?;
         let proxy = (request.proxy.as_deref()).map(|setting| self.proxy(setting, &request.url));
         let proxy = proxy.transpose()?.flatten();
-        // Behind a proxy, a name is the proxy's to resolve, and so the proxy's to deny.
+        // A proxy resolves names itself, so only a literal address can be checked against the deny
+        // list here.
         if let Some(ip) = target.host.ip() {
             self.permit(SocketAddr::new(ip, target.port))?;
         }
@@ -135,7 +137,7 @@ impl Net {
         sending.await.map(Response).map_err(explain)
     }
 
-    /// At least one.
+    /// The host's addresses that may be dialled. There is at least one.
     async fn permitted_addresses(&self, to: &Address) -> Result<Arc<[SocketAddr]>, Failure> {
         let ips = self.resolve(&to.host, None, Addresses::Any).await?;
         let (mut permitted, mut denial) = (Vec::new(), None);
@@ -198,7 +200,7 @@ fn reqwest_proxy(proxy: &Proxy) -> reqwest::Result<reqwest::Proxy> {
     })
 }
 
-/// reqwest's own words hold the URL, so only its causes are used.
+/// reqwest's own message holds the URL, which may be secret, so only its causes are used.
 fn explain(error: reqwest::Error, dialled: &[SocketAddr]) -> Failure {
     let error = error.without_url();
     let causes = || std::iter::successors(Some::<&dyn Error>(&error), |cause| next_cause(*cause));
@@ -223,7 +225,7 @@ fn explain(error: reqwest::Error, dialled: &[SocketAddr]) -> Failure {
     }
 }
 
-/// `io::Error::source` passes over the error that it wraps.
+/// `io::Error::source` skips the error that it wraps, so that one is taken with `get_ref`.
 fn next_cause<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
     match error.downcast_ref::<io::Error>() {
         Some(wrapper) => Some(wrapper.get_ref()?),

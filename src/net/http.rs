@@ -84,7 +84,7 @@ impl Body {
         Ok(data)
     }
 
-    /// Has the first bytes that are read kept for [`Body::start`].
+    /// Starts copying the bytes that are read, for [`Body::start`].
     pub(crate) fn copy_start(&mut self) {
         self.start = Some(Vec::new());
     }
@@ -124,7 +124,7 @@ impl Body {
         Ok(true)
     }
 
-    /// Of the whole body as it is sent, which may be compressed.
+    /// The length of the whole body as it is sent, which may be compressed.
     pub(crate) fn declared_length(&self) -> Option<usize> {
         self.declared_length
     }
@@ -138,7 +138,8 @@ impl Body {
         self.progress == Progress::Broken
     }
 
-    /// Politely if the body has been read to its end, and otherwise with a reset.
+    /// Closes the connection gracefully if the body has been read to its end, and otherwise with a
+    /// reset.
     pub(crate) fn hang_up(self) -> impl Future<Output = ()> {
         let (observed, progress) = (self.driver.observed.clone(), self.progress);
         drop(self);
@@ -248,7 +249,7 @@ impl Driver {
     }
 }
 
-/// A future that was never taken over may hold the executor that holds it.
+/// A queued future may hold the executor that holds it, so the queue is emptied to break the cycle.
 impl Drop for Driver {
     fn drop(&mut self) {
         self.take_started();

@@ -1,4 +1,4 @@
-//! Remembers which servers have passed over ML-KEM, whose share is costly to make. It keeps no
+//! Remembers which servers have declined ML-KEM, whose key share is costly to make. It keeps no
 //! session, so every handshake is still a full one.
 
 use std::collections::HashSet;

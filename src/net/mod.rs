@@ -1,10 +1,10 @@
 //! The only place that opens a socket to a target.
 //!
-//! Every check connects through [`Net::connect`], so names, the deny list and shortages are dealt
-//! with once. That spawns no task: dropping a check's future closes all that it opened. HTTP that
-//! is no measurement goes through [`Net::fetch`].
-//! Errors are [`Failure`]s, worded for the person on call. A host's name goes only in their quotes,
-//! since it may have come from a redirect or a secret.
+//! Every check connects through [`Net::connect`], so name resolution, the deny list and shortages
+//! are handled in one place. It spawns no task, so dropping a check's future closes all that it
+//! opened. HTTP requests that are not checks go through [`Net::fetch`]. Errors are [`Failure`]s,
+//! worded for the person on call. A host's name goes only in their quotes, since it may have come
+//! from a redirect or a secret.
 
 mod cache;
 pub(crate) mod certificate;
@@ -54,7 +54,7 @@ pub(crate) use crate::spec::{Address, Host};
 #[derive(Clone)]
 pub(crate) struct Net {
     shared: Arc<Shared>,
-    /// In place of the system's name servers.
+    /// Replaces the system's name servers.
     resolver: Option<NameServer>,
     deny: Option<Arc<DenyList>>,
     /// The kind of document that a refusal names.
@@ -70,7 +70,7 @@ struct Shared {
     /// Whether each name server replies at all, within a time.
     server_probes: Cache<(Option<NameServer>, Duration), bool>,
     tls: tls::ConfigCache,
-    /// For trusted Canaries, and for the others.
+    /// The revocation lists of trusted Canaries, and those of the others.
     lists: [revocation::Lists; 2],
 }
 
@@ -87,7 +87,7 @@ pub(crate) type Stream = Box<dyn Duplex>;
 pub(crate) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {
     fn socket(&mut self) -> &mut Socket;
 
-    /// Has the next flush end the TLS session, if there is one. The socket stays open.
+    /// Makes the next flush end the TLS session, if there is one. The socket stays open.
     fn end_session(&mut self) {}
 }
 
@@ -160,12 +160,12 @@ impl Net {
         self.deny.is_some()
     }
 
-    /// Equal for two that reach the same servers by the same names.
+    /// A cache key that is equal for two `Net`s which reach the same servers by the same names.
     pub(crate) fn viewpoint(&self) -> (Option<NameServer>, bool) {
         (self.resolver, self.is_restricted())
     }
 
-    /// To be asked before any packet goes to `address`.
+    /// Applies the deny list. Call it before any packet goes to `address`.
     pub(crate) fn permit(&self, address: SocketAddr) -> Result<(), Failure> {
         match self.deny.as_ref().and_then(|deny| deny.objection(address)) {
             None => Ok(()),

@@ -44,7 +44,7 @@ struct SystemConfig {
 }
 
 impl Net {
-    /// At least one address. For `Any`, in the order to try them; for `All`, sorted.
+    /// Returns at least one address: for `Any` in the order to try them, and for `All` sorted.
     pub(crate) async fn resolve(
         &self,
         host: &Host,
@@ -57,7 +57,7 @@ impl Net {
             .0)
     }
 
-    /// Also tells whether they are stale.
+    /// Like `resolve`, and also returns whether the addresses are stale.
     pub(super) async fn resolve_with_staleness(
         &self,
         host: &Host,
@@ -211,7 +211,7 @@ fn literal(ip: IpAddr, family: Option<IpFamily>) -> Result<(Arc<[IpAddr]>, bool)
     Err(Failure::new(Reason::Connect, message))
 }
 
-/// A system file may be missing, but a lack of descriptors must not pass for that.
+/// A missing system file counts as empty, but a shortage of descriptors is an error.
 fn or_empty<T: Default>(read: io::Result<T>) -> Result<T, Failure> {
     read.or_else(|error| errors::shortage(&error).map_or_else(|| Ok(T::default()), Err))
 }
@@ -221,8 +221,8 @@ fn ips_of(records: &[Record]) -> Vec<IpAddr> {
     ips.collect()
 }
 
-/// For `Any` the families take turns, so that a dead one costs a single head start. IPv4 leads,
-/// because many clusters have no route for IPv6.
+/// For `Any` the families alternate, so that an unreachable one costs a single head start. IPv4
+/// goes first, because many clusters have no route for IPv6.
 fn ordered(mut ips: Vec<IpAddr>, addresses: Addresses) -> Arc<[IpAddr]> {
     if addresses == Addresses::All {
         ips.sort_unstable();

@@ -11,8 +11,8 @@ use super::Net;
 use crate::results::Failure;
 
 pub(super) const STALE_FOR: Duration = Duration::from_secs(3600);
-/// How long a name server has to show that it is there at all, and how long that finding holds.
-/// Silence for half as long raises the question.
+/// How long a name server has to reply to a probe, and how long the probe's outcome is cached. A
+/// probe is sent when a query has had no reply for half as long.
 pub(super) const PROBE_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
@@ -23,8 +23,9 @@ pub(super) struct CachedAddresses {
 }
 
 impl Net {
-    /// The answer to `asking`, and how long to keep it. Any reply counts, SERVFAIL too: that is
-    /// how a name's own servers fail, and its users would get it as well.
+    /// The answer to `asking` and how long to cache it, or the earlier addresses if the name server
+    /// is silent. SERVFAIL counts as a reply, since it is how a name's own servers fail, and the
+    /// name's users would get it too.
     pub(super) async fn answer_or_stale(
         &self,
         asking: impl Future<Output = Result<(Arc<[IpAddr]>, Duration), Failure>>,
@@ -74,8 +75,8 @@ impl Net {
         }
     }
 
-    /// For one step, whose use of stale addresses is then told apart from that of others. An
-    /// outage has to be found out well within its `timeout`, or it never would be.
+    /// A copy that tracks one step's use of stale addresses. The probe is shortened to fit
+    /// `timeout`, or the check would time out before an outage is detected.
     pub(crate) fn for_one_step(&self, timeout: Duration) -> Net {
         Net {
             used_stale: Arc::default(),

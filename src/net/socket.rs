@@ -1,8 +1,9 @@
-//! A connection to a target. It is ended as a polite client would, without using up this machine's ports.
+//! A connection to a target. It is closed gracefully where that does not use up this machine's
+//! ports.
 //!
-//! Whoever closes first keeps a port in TIME_WAIT for a minute, and a few hundred checks a second
-//! through one load balancer would take them all. So the server is given the first turn. canaryd
-//! closes first only while it has ports to spare, and otherwise resets the connection.
+//! The side that closes first keeps a port in TIME_WAIT for a minute, and a few hundred checks a
+//! second through one load balancer would take them all. So canaryd waits for the server to close.
+//! It closes first only while it has ports to spare, and otherwise resets the connection.
 
 use std::io::{self, ErrorKind, IoSlice};
 use std::net::SocketAddr;
@@ -18,7 +19,7 @@ use tokio::time::{Instant, timeout};
 
 use super::Stream;
 
-/// How long the server's end of the connection is waited for, at each of the two turns.
+/// How long to wait for the server to close, both before and after canaryd's own shutdown.
 const WAIT: Duration = Duration::from_millis(100);
 /// About a third of the ports that Linux hands out.
 const MAX_PORTS_HELD: u32 = 10_000;
@@ -37,7 +38,7 @@ pub(crate) enum Closer {
 #[derive(Debug)]
 pub(crate) struct Socket {
     tcp: TcpStream,
-    /// Whether its end has been decided. If it is dropped before, it is closed at once.
+    /// Whether it has been decided how to close it. If not, dropping it closes it at once.
     is_ending: bool,
     is_corked: bool,
     /// What was written while it was corked, and has not been sent.
@@ -46,7 +47,8 @@ pub(crate) struct Socket {
 
 pub(crate) async fn hang_up(mut stream: Stream, closer: Closer) {
     stream.end_session();
-    // There is room for so few bytes, unless the server has stopped reading.
+    // The flush is not awaited, since so few bytes fit the buffer unless the server has stopped
+    // reading.
     stream.flush().now_or_never();
     let socket = stream.socket();
     if has_ended(&socket.tcp) {
@@ -66,7 +68,8 @@ impl Socket {
         }
     }
 
-    /// For a client that writes several times before it reads, as TLS and HTTP/2 do.
+    /// Disables Nagle's algorithm, for a client that writes several times before it reads, as TLS
+    /// and HTTP/2 do.
     pub(crate) fn send_without_delay(&self) {
         self.tcp.set_nodelay(true).ok();
     }
@@ -93,7 +96,7 @@ impl Socket {
         self.tcp.local_addr()
     }
 
-    /// Has it end with a reset when it is dropped, which holds no port.
+    /// Makes the drop send a reset, which leaves no port in TIME_WAIT.
     pub(super) fn reset(&mut self) {
         self.is_ending = true;
         self.tcp.set_zero_linger().ok();
@@ -108,7 +111,7 @@ impl Socket {
         }
     }
 
-    /// Whether it may. If not, it is reset.
+    /// Returns whether a port can be spared for closing first. If not, the connection is reset.
     fn close_first(&mut self) -> bool {
         self.is_ending = true;
         let may = PORTS.lock().take(Instant::now());
@@ -190,19 +193,19 @@ impl AsyncWrite for Socket {
     }
 }
 
-/// No more ports are held for a while.
+/// Stops closing first for an hour, since this machine has run out of ports.
 pub(super) fn note_port_shortage() {
     PORTS.lock().exhaust(Instant::now());
 }
 
-/// Reads until the server's end of the connection.
+/// Reads until the server closes the connection.
 async fn drain(socket: &TcpStream) {
     while socket.readable().await.is_ok() && !has_ended(socket) {
         tokio::task::consume_budget().await;
     }
 }
 
-/// Discards some of what has arrived, and tells whether the server's end came instead.
+/// Discards some received bytes, and returns whether the server has closed the connection.
 fn has_ended(socket: &TcpStream) -> bool {
     match socket.try_read(&mut [0; 1024]) {
         Ok(count) => count == 0,

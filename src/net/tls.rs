@@ -24,10 +24,10 @@ use super::{Host, Net, Stream, certificate, errors};
 use crate::results::{Failure, Findings, Handshake, Phase, Phases, Reason, ServedChain};
 use crate::spec::{self, KeyType, TlsVersion};
 
-/// Distinct `ca` texts, and client certificates, that stay parsed.
+/// How many distinct `ca` texts, and how many client certificates, are cached.
 const CAPACITY: usize = 256;
 
-/// What all connections share. Each gives its copy a verifier.
+/// The configuration that all connections share. Each sets its own verifier on a copy.
 fn base(key_type: Option<KeyType>, version: Option<TlsVersion>) -> Result<ClientConfig, Failure> {
     static SHARED: [OnceLock<Result<ClientConfig, Failure>>; 9] = [const { OnceLock::new() }; 9];
     let index = 3 * key_type.map_or(2, |it| it as usize) + version.map_or(2, |it| it as usize);
@@ -123,13 +123,13 @@ pub(crate) struct Secured {
     pub(crate) is_http2: bool,
     /// For [`await_refusal`]. None if the server can no longer turn the client down.
     pub(crate) refusal_wait: Option<Duration>,
-    /// The verdict on `valid_for`. It is left to the caller, who may find something more urgent.
+    /// The verdict on `valid_for`. The caller returns it only if it finds no worse failure.
     pub(crate) lasting: Result<(), Failure>,
 }
 
-/// For a client that reads nothing. In TLS 1.3 a server turns down a client's certificate, or the
-/// lack of one, only after the handshake looks done. Saying goodbye draws out either its own
-/// goodbye or that refusal.
+/// Waits for a late refusal, for a client that reads nothing. In TLS 1.3 a server rejects a
+/// client's certificate, or the lack of one, only after the handshake looks complete. Sending
+/// close_notify makes the server answer with its own, or with that refusal.
 pub(crate) async fn await_refusal(
     stream: &mut Stream,
     wait: Option<Duration>,
@@ -239,8 +239,8 @@ impl Net {
         Ok(secured)
     }
 
-    /// For a library that makes one request's handshakes itself. rustls tells it only that a
-    /// certificate was refused, so the function gives the reason.
+    /// A configuration for a library that makes the handshakes itself. rustls tells the library
+    /// only that a certificate was refused, so the returned function gives the reason.
     pub(super) fn tls_config(
         &self,
         settings: &Settings<'_>,
@@ -303,7 +303,7 @@ impl ConfigCache {
         }
     }
 
-    /// A configuration for one connection, around a verifier of its own.
+    /// A configuration for one connection, with its own verifier.
     fn config(
         &self,
         settings: &Settings<'_>,

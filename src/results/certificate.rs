@@ -23,9 +23,9 @@ impl CertificateId {
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Expiry {
-    /// The leaf's.
+    /// When the leaf expires.
     pub(crate) not_after: Timestamp,
-    /// What `validFor` judges.
+    /// When the chain expires, which is what `validFor` judges.
     pub(crate) chain_not_after: Timestamp,
     /// The certificate of the chain that expires first.
     pub(crate) chain_end: Arc<CertificateId>,
@@ -49,7 +49,7 @@ impl Expiry {
     }
 }
 
-/// If less than `needed` is left until `end`: the words for that, which follow what it is the end of.
+/// Describes the expiry, as in "expires in 3d", if less than `needed` is left until `end`.
 pub(super) fn describe_expiry(end: Timestamp, needed: Duration) -> Option<String> {
     let now = Timestamp::now();
     let left = Duration(now.duration_until(end).unsigned_abs());
@@ -59,7 +59,7 @@ pub(super) fn describe_expiry(end: Timestamp, needed: Duration) -> Option<String
     (left < needed).then(|| format!("expires in {left}, at {end}, expected at least {needed}"))
 }
 
-/// What a handshake leaves for the check of revocation, which follows the attempt.
+/// What the revocation check needs of a handshake. That check runs after the attempt.
 #[derive(PartialEq)]
 pub(crate) struct ServedChain {
     /// In DER: the leaf, and then each one's issuer.

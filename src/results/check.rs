@@ -40,14 +40,14 @@ pub(crate) struct CheckResult {
     /// Seconds, in the order of [`super::Phase::NAMES`].
     pub(crate) phases: [f32; 5],
     pub(crate) expiry: Option<Arc<Expiry>>,
-    /// That of an earlier result, while this one fails before it sees a certificate.
+    /// The expiry from an earlier result, if this one failed before it saw a certificate.
     pub(crate) last_expiry: Option<Arc<Expiry>>,
     /// A lookup's last good answer.
     pub(crate) answer: Option<Arc<Answer>>,
 }
 
 impl CheckResult {
-    /// A pass of which nothing more is known.
+    /// A passing result with no details.
     pub(crate) fn new(target: Arc<str>, finished_at: Timestamp) -> CheckResult {
         CheckResult {
             target,
@@ -108,12 +108,13 @@ impl CheckResult {
         self.finished_at.as_microsecond() - self.duration.as_micros() as Micros
     }
 
-    /// The first of its failures in a row or, if it passed, of its warnings. None from before a pause.
+    /// When its current streak of failures began, or of warnings if it passed. A pause ends a
+    /// streak.
     pub(crate) fn problem_since(&self) -> Timestamp {
         self.since.max(self.streak.since)
     }
 
-    /// Most targets answer as they did before, and then one copy of each part serves both runs.
+    /// Shares equal texts with the previous result, since most targets answer as they did before.
     pub(crate) fn share_with(&mut self, earlier: &CheckResult) {
         fn share<T: Clone + PartialEq>(own: &mut T, earlier: &T) {
             if own == earlier {

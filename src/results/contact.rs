@@ -17,10 +17,10 @@ pub(crate) struct Contact {
     pub(crate) source: u32,
     pub(crate) is_loopback: bool,
     pub(crate) is_connected: bool,
-    /// Nothing that would tell who the host is may be shown.
+    /// Nothing that identifies the host may be shown.
     pub(crate) is_secret: bool,
     pub(crate) symptom: Symptom,
-    /// The one at fault, with [`Symptom::Certificate`].
+    /// The certificate at fault, for [`Symptom::Certificate`].
     pub(crate) certificate: Option<Arc<CertificateId>>,
 }
 
@@ -46,7 +46,7 @@ pub(crate) enum Symptom {
 /// The addresses of a host, and a port.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Peer {
-    /// In order, since name servers rotate them.
+    /// Sorted, since name servers rotate them.
     ips: Arc<[IpAddr]>,
     /// 0 for a ping.
     port: u16,

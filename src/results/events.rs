@@ -14,19 +14,20 @@ use crate::spec::Key;
 /// How many events are kept for a subscriber that is behind.
 const BACKLOG: usize = 16_384;
 
-/// A run gives these in this order. None holds a whole run, which a slow subscriber would keep alive.
+/// A run emits these in this order. None holds a whole run, which a slow subscriber would keep
+/// alive.
 #[derive(Clone)]
 pub(crate) enum Event {
     RunFinished {
         canary: Key,
         run: PastRun,
     },
-    /// Those that went from passing to failing or back, and new ones that failed.
+    /// The targets that went from passing to failing or back, and new ones that failed.
     TargetsTurned {
         canary: Key,
         targets: Arc<[Transition]>,
     },
-    /// To failing if there is a cause, and otherwise to passing.
+    /// The verdict changed to failing if there is a cause, and otherwise to passing.
     VerdictTurned {
         canary: Key,
         cause: Option<Arc<FirstFailure>>,
@@ -79,7 +80,7 @@ impl Events {
     }
 }
 
-/// The targets of `run` that turned since `previous`.
+/// The targets of `run` that changed between passing and failing since `previous`.
 pub(super) fn transitions(previous: Option<&Run>, run: &Run) -> Arc<[Transition]> {
     let mut transitions = Vec::new();
     for step in &run.steps {

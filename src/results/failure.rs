@@ -18,7 +18,8 @@ pub(crate) struct Failure {
     pub(crate) is_over_budget: bool,
     /// No name server replied, so nothing was learnt of the name.
     pub(crate) is_unanswered: bool,
-    /// The server is out of order: it gave a 5xx, redirects without end or, if it is a name server, no usable answer.
+    /// The server is faulty: it gave a 5xx, redirects without end or, as a name server, gave no
+    /// usable answer.
     pub(crate) is_server_error: bool,
     /// The certificate whose dates or trust are at fault.
     pub(crate) certificate: Option<Arc<CertificateId>>,
@@ -93,8 +94,7 @@ impl Failure {
         self
     }
 
-    /// Adds words that hold text from the answer, with their own leading punctuation:
-    /// `, found "text/html"`.
+    /// Adds a quote from the answer, with its own leading punctuation: `, found "text/html"`.
     pub(crate) fn quoting(self, quote: impl Into<String>) -> Failure {
         Failure {
             quote: Some(quote.into()),

@@ -1,5 +1,5 @@
-//! Tells followers which keys have changed. A slow follower holds up nobody: its changes pile up
-//! as a set, which is never larger than the keys are many.
+//! Tells followers which keys have changed. A slow follower blocks nobody, since its changes
+//! collect in a set that holds each key once.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};

@@ -32,9 +32,9 @@ pub(crate) enum Type {
 pub(crate) enum Secrecy {
     /// What the target said. It is secret when the request held a secret.
     Answer,
-    /// It tells who the target is. It is secret when the target's host is.
+    /// It identifies the target. It is secret when the target's host is.
     Peer,
-    /// It can give nothing away, as a status code cannot.
+    /// It reveals no secret. A status code is an example.
     Public,
 }
 

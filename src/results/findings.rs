@@ -13,7 +13,7 @@ pub(crate) struct Findings {
     pub(crate) fields: Vec<(&'static Field, Value)>,
     /// How many things a lookup found. None until it has an answer, even an empty one.
     pub(crate) count: Option<usize>,
-    /// What a lookup has to say of its answer: "12 Ingresses, 2 hosts left out".
+    /// A lookup's summary of its answer: "12 Ingresses, 2 hosts left out".
     pub(crate) note: Option<String>,
     /// It is too early for a verdict, and `note` says why. The target is unknown.
     pub(crate) is_pending: bool,
@@ -30,7 +30,7 @@ pub(crate) struct Findings {
     pub(crate) turn: Option<Turn>,
     /// The chains that are to be checked for revocation.
     pub(crate) chains: Vec<ServedChain>,
-    /// That of the last connection, if `keeps_handshake` asks for it.
+    /// The handshake of the last connection, if `keeps_handshake` is set.
     pub(crate) handshake: Option<Box<Handshake>>,
     pub(crate) keeps_handshake: bool,
     /// Credentials that have no mark: cookies, tokens, and passwords that are written in the spec.
@@ -96,7 +96,7 @@ impl Phase {
 pub(crate) struct Phases {
     /// In the order of [`Phase::NAMES`].
     pub(crate) spent: [Duration; 5],
-    /// Spent on canaryd's own affairs, which is no part of the target's duration.
+    /// Time spent on canaryd's own work, which is left out of the target's duration.
     pub(crate) paused: Duration,
     current: Option<(Phase, Instant)>,
 }
@@ -108,7 +108,7 @@ impl Phases {
         self.current = Some((phase, Instant::now()));
     }
 
-    /// Ends the current phase, and does `work` off the clock.
+    /// Ends the current phase, and runs `work` without counting its time.
     pub(crate) fn pause<T>(&mut self, work: impl FnOnce() -> T) -> T {
         self.stop();
         let started = Instant::now();
@@ -117,7 +117,7 @@ impl Phases {
         outcome
     }
 
-    /// Ends the current phase, and takes it off the clock.
+    /// Ends the current phase, and leaves its time out of the duration.
     pub(crate) fn discount(&mut self) {
         if let Some((_, since)) = self.current.take() {
             self.paused += since.elapsed();

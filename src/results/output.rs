@@ -11,7 +11,7 @@ use crate::value::Value;
 
 #[derive(Clone)]
 pub(crate) struct Output {
-    /// That of the result which published it.
+    /// The target of the result that published it.
     pub(crate) target: Arc<str>,
     pub(crate) value: Value,
     /// The start of its text.
@@ -25,12 +25,12 @@ pub(crate) struct Output {
     /// Whole objects, for the operator to write.
     pub(crate) config_maps: Vec<Value>,
     pub(crate) is_flag: bool,
-    /// It was taken from a status that had no room for its value.
+    /// It was restored from a status that was too small to hold its value.
     pub(crate) is_value_lost: bool,
 }
 
 impl Output {
-    /// The engine gives it its target.
+    /// The engine sets its target later.
     pub(crate) fn new(value: Value, written: &str) -> Output {
         Output {
             target: Arc::default(),

@@ -31,7 +31,7 @@ pub(crate) struct PluginState {
     /// Its last good values, which are current unless it has failed or is pending.
     pub(crate) good: Option<Resolved>,
     pub(crate) failure: Option<Failure>,
-    /// It waits for a first answer from something that it reads.
+    /// It waits for a first answer from a source that it reads.
     pub(crate) is_pending: bool,
 }
 
@@ -180,7 +180,7 @@ impl PluginState {
         (!self.is_pending).then_some(self.failure.is_none())
     }
 
-    /// Takes on its preset's condition, and tells whether that is a change.
+    /// Copies its preset's condition, and returns whether that changed anything.
     fn follow(&mut self, preset: &PresetState) -> bool {
         let differs = (&self.failure, self.is_pending) != (&preset.failure, preset.is_pending);
         (self.failure, self.is_pending) = (preset.failure.clone(), preset.is_pending);

@@ -1,4 +1,5 @@
-//! A Canary's recent runs, a few words each. They are not stored: `history/` keeps what lasts.
+//! Short summaries of a Canary's recent runs. They are kept only in memory, unlike what `history/`
+//! records.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -57,7 +58,7 @@ impl RecentRuns {
             failed,
             first_failure,
         };
-        // It would be drawn as a pass.
+        // A pending run is left out, since it would be drawn as a pass.
         if past.ok && run.is_pending() {
             return past;
         }

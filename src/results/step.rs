@@ -16,7 +16,7 @@ pub(crate) struct StepResult {
     pub(crate) r#type: &'static str,
     pub(crate) status: Status,
     pub(crate) coverage: Coverage,
-    /// It stands on an earlier answer, because its source gave none this time.
+    /// It uses an earlier answer, because its source gave none this time.
     pub(crate) stale: bool,
     /// It was skipped because it is too early for a verdict, so its Canary cannot be said to pass.
     pub(crate) is_pending: bool,
@@ -75,7 +75,7 @@ pub(crate) enum Unlisted {
 }
 
 impl StepResult {
-    /// With no results.
+    /// A step with no results.
     pub(crate) fn new(name: Arc<str>, r#type: &'static str, status: Status) -> StepResult {
         StepResult {
             name,
@@ -165,7 +165,8 @@ impl StepResult {
         let keeps = |earlier: &&CheckResult| match self.coverage {
             Coverage::Complete => self.has_lost_addresses_of(&earlier.target),
             _ if has_none => true,
-            // While a lookup fails in part, names that come and go must not pile up.
+            // While a lookup fails in part, only targets with a problem are kept, so that
+            // short-lived names do not accumulate.
             _ => earlier.problem().is_some() || earlier.state.is_troubled(),
         };
         let earlier = previous.results.iter().chain(&previous.unchecked);
@@ -199,7 +200,7 @@ pub(crate) fn step_value(status: Status, fields: &Map) -> Value {
     let value = fields.with("ok", (status == Status::Passed).into());
     match status == Status::Passed || has_answer(fields) {
         true => value.into(),
-        // To list the keys that it has would make an outage look like a typing mistake.
+        // An error that listed the existing keys would make an outage look like a typo.
         false => value.when_missing("did not pass").into(),
     }
 }

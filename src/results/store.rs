@@ -154,7 +154,8 @@ pub(crate) struct State {
     runs_against_verdict: u32,
 }
 
-/// Where a state's run comes from. One from a status has only the first failures as results.
+/// Where a state's run comes from. A run that is restored from a status has only its first failures
+/// as results.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Origin {
     Here,
@@ -171,7 +172,7 @@ pub(crate) struct Edition {
     /// From 1.
     pub(crate) generation: i64,
     pub(crate) run_at: Option<Arc<str>>,
-    /// When its first run is over, if that is quick.
+    /// When its first run is expected to end, if that run is quick.
     pub(crate) expected: Option<std::time::Instant>,
 }
 
@@ -181,7 +182,7 @@ pub(crate) struct Verdict {
     pub(crate) since: Timestamp,
 }
 
-/// A Canary in one word.
+/// A Canary's state in one word.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Standing {
@@ -251,7 +252,8 @@ impl State {
         self.known_verdict().filter(|_| !self.suspended)
     }
 
-    /// What was known of an earlier generation's spec is not to be reported of this one.
+    /// Starts a new version of the spec. The error and the suspension of an earlier generation are
+    /// cleared.
     pub(crate) fn begin(&mut self, edition: Edition) {
         if edition.generation != self.edition.generation {
             (self.error, self.suspended) = (None, false);
@@ -259,7 +261,8 @@ impl State {
         self.edition = edition;
     }
 
-    /// No spec of it runs any more. Its verdict goes, and its last good outputs stay.
+    /// Records that no spec of it runs any more. The verdict is dropped, and the last good outputs
+    /// stay.
     pub(crate) fn stall(&mut self) {
         self.shelved_run = self.last_run().cloned();
         self.run = self
@@ -284,7 +287,7 @@ impl State {
         } else {
             self.runs_against_verdict + 1
         };
-        // In a cluster, only a new generation sets the thresholds aside: a new leader does not.
+        // In a cluster, the thresholds are bypassed for a new generation, but not for a new leader.
         let has_run = self.ran.generation > 0 && self.ran.generation == self.edition.generation;
         let is_first = self.verdict.is_none() || (self.awaits_first_run && !has_run);
         let was_pending = self.known_verdict().is_none();

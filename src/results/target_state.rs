@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{CheckResult, Reason};
 
-/// Microseconds since 1970, in half the room of a `Timestamp`.
+/// Microseconds since 1970, in half the size of a `Timestamp`.
 pub(crate) type Micros = i64;
 
-/// From best to worst, but for `Unknown`.
+/// Ordered from best to worst, except for `Unknown`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum TargetState {
@@ -36,7 +36,7 @@ impl TargetState {
     }
 }
 
-/// Results in a row that it takes to turn a state or a verdict.
+/// How many consecutive results it takes to change a state or a verdict.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Thresholds {
     pub(crate) failure: u32,
@@ -50,7 +50,7 @@ impl Thresholds {
     };
 }
 
-/// A target's latest results that are alike.
+/// A target's consecutive results of the same kind.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Streak {
     /// How many have all passed, or have all failed.
@@ -62,7 +62,7 @@ pub(crate) struct Streak {
     /// When the first attempt with the present verdict began, and when the last that passed did.
     pub(crate) verdict_began: Micros,
     pub(crate) last_pass: Micros,
-    /// That of the last result that had a problem, if one had.
+    /// The reason of the last result that had a problem, if there was one.
     pub(crate) last_problem: Reason,
     /// The target has not been checked since, because `when` was false.
     pub(crate) is_paused: bool,
@@ -102,7 +102,7 @@ impl<'a> Past<'a> {
 }
 
 impl CheckResult {
-    /// Counts this result on from the target's past, and sets its state.
+    /// Continues the counters and the streak from the target's past, and sets its state.
     pub(crate) fn follow(&mut self, past: Past<'_>, thresholds: Thresholds) {
         let (ok, is_clean) = (self.ok(), self.problem().is_none());
         (self.runs, self.failures) = (1, u64::from(!ok));

@@ -25,12 +25,12 @@ pub(crate) fn target(text: String) -> String {
     cut(&one_line(&text), MAX_LABEL_BYTES - hash.len(), "…") + &hash
 }
 
-/// In hexadecimal: 64 digits.
+/// The SHA-256 in 64 hexadecimal digits.
 pub(crate) fn sha256(bytes: &[u8]) -> String {
     hexadecimal(digest::digest(&digest::SHA256, bytes).as_ref())
 }
 
-/// The same of a value's compact JSON, which is never held whole.
+/// The SHA-256 of a value's compact JSON, which is streamed and never held whole.
 pub(crate) fn sha256_of_json(value: &impl serde::Serialize) -> String {
     struct Hasher(digest::Context);
 

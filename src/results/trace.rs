@@ -2,7 +2,7 @@
 
 use super::Secrecy;
 
-/// While it is off, which is the default, no line is even worded.
+/// While it is off, which is the default, no line is formatted.
 #[derive(Default)]
 pub(crate) struct Trace(Option<Vec<TraceLine>>);
 
@@ -32,7 +32,7 @@ impl Trace {
         self.push('*', "", Secrecy::Public, text);
     }
 
-    /// A note that tells who the target is.
+    /// A note that identifies the target.
     pub(crate) fn peer(&mut self, label: &str, text: impl FnOnce() -> String) {
         self.push('*', label, Secrecy::Peer, text);
     }
@@ -41,7 +41,7 @@ impl Trace {
         self.push('>', "", Secrecy::Public, text);
     }
 
-    /// A part of the answer that can give nothing away.
+    /// A part of the answer that reveals no secret.
     pub(crate) fn received(&mut self, text: impl FnOnce() -> String) {
         self.push('<', "", Secrecy::Public, text);
     }

@@ -38,7 +38,8 @@ impl Value {
         matches!(self, Value::Absent(absence) if matches!(**absence, Absence::OverBudget(_)))
     }
 
-    /// Whether a test of the field's presence says no. One that was dropped for the budget was there.
+    /// Whether the field counts as undefined. One that was dropped for the budget does not, since
+    /// it was in the answer.
     pub(crate) fn is_unreadable(&self) -> bool {
         self.why_unreadable().is_some() && !self.is_over_budget()
     }

@@ -3,7 +3,7 @@
 
 use super::Value;
 
-/// Also YAML 1.1's words, which kubectl reads as booleans.
+/// These include YAML 1.1's words, which kubectl reads as booleans.
 pub(crate) const BOOLEANS: [(&str, bool); 6] = [
     ("true", true),
     ("false", false),
@@ -13,14 +13,14 @@ pub(crate) const BOOLEANS: [(&str, bool); 6] = [
     ("off", false),
 ];
 
-/// In any letter case, and in the quotes that Helm adds.
+/// Accepts any letter case, and text too, since Helm adds quotes.
 pub(crate) fn boolean(value: &Value) -> Option<bool> {
     let text = value.scalar_text()?;
     let found = BOOLEANS.iter().find(|it| it.0.eq_ignore_ascii_case(&text));
     found.map(|(_, meaning)| *meaning)
 }
 
-/// In quotes too.
+/// Accepts a number that is written as text too.
 pub(crate) fn number(value: &Value) -> Option<f64> {
     let number: f64 = value.scalar_text()?.trim().parse().ok()?;
     number.is_finite().then_some(number)

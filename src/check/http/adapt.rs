@@ -42,7 +42,7 @@ fn expecting(action: &Value, field: &str, value: Value) -> Value {
     )
 }
 
-/// A map that is sensitive as a whole stays so.
+/// Sets one field. A map that is sensitive as a whole stays sensitive.
 fn with(map: &Value, field: &str, value: Value) -> Value {
     let fields = map.exposed().as_map().cloned().unwrap_or_default();
     let changed = Value::from(fields.with(field, value));

@@ -1,4 +1,4 @@
-//! Holds an answer's status and headers to `expect`.
+//! Checks an answer's status and headers against `expect`.
 
 use http::header::SET_COOKIE;
 use http::{HeaderMap, HeaderValue, Response, StatusCode, Version};
@@ -54,7 +54,7 @@ pub(super) fn expect_headers(expect: &HttpExpect, headers: &HeaderMap) -> Result
     Ok(())
 }
 
-/// Sets the fields of an answer's head that are wanted.
+/// Sets the result fields that come from the status line and the headers, if they are read.
 pub(super) fn set_fields<B>(response: &Response<B>, context: &Context<'_>, found: &mut Findings) {
     let (headers, hides_cookies) = (response.headers(), context.cookies.is_some());
     found.set(HTTP_STATUS, response.status().as_u16());
@@ -96,7 +96,7 @@ fn header_text(headers: &HeaderMap, name: &str) -> Option<String> {
     joined(headers, name, str::to_owned)
 }
 
-/// A header that came several times, as one.
+/// Joins the values of a repeated header with commas.
 fn joined(headers: &HeaderMap, name: &str, write: fn(&str) -> String) -> Option<String> {
     let values = headers.get_all(name).iter();
     let values = values.map(|value| write(&String::from_utf8_lossy(value.as_bytes())));

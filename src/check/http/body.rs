@@ -1,8 +1,8 @@
 //! How much of a body is read, and for how long.
 //!
-//! The body is a part of the answer, so it is read and timed although nothing may look at it. One
-//! that does not say its length may be an endless stream, and is given only a moment, unless the
-//! verdict depends on it. What only later steps read never changes this step's verdict.
+//! The body is a part of the answer, so it is read and timed even if nothing uses it. A body with
+//! no declared length may be an endless stream, so it is read only briefly unless the verdict
+//! depends on it. What only later steps read never changes this step's verdict.
 
 use std::pin::pin;
 use std::time::Duration;
@@ -20,7 +20,7 @@ use crate::results::{Failure, Findings, Phase};
 use crate::spec::Size;
 
 const DEFAULT_MAX_BODY: Size = Size(10 << 20);
-/// How long a body is read that may have no end.
+/// How long to read a body that may be an endless stream.
 const STREAM_WAIT: Duration = Duration::from_millis(250);
 /// How long the body of an answer that has already failed is waited for, if later steps read it.
 const FAILED_BODY_WAIT: Duration = Duration::from_millis(500);
@@ -37,7 +37,7 @@ pub(super) fn need(spec: &Http, context: &Context<'_>) -> Need {
 /// A verdict, and the body's text if that is to be kept.
 pub(super) type BodyOutcome = (Result<(), Failure>, Option<Result<Content, Failure>>);
 
-/// For an answer whose status and headers have passed.
+/// Reads and judges the body of an answer whose status and headers have passed.
 pub(super) async fn judge(
     body: &mut Body,
     headers: &HeaderMap,
@@ -68,7 +68,7 @@ pub(super) async fn judge(
     }
 }
 
-/// For a body whose text does not decide the verdict.
+/// Judges a body whose text does not decide the verdict, by whether its transfer succeeds.
 async fn judge_transfer(
     body: &mut Body,
     headers: &HeaderMap,
@@ -106,14 +106,14 @@ async fn judge_transfer(
     (verdict, content)
 }
 
-/// The body has not been seen to end, so the time that it took says nothing.
+/// The body was not read to its end, so its transfer time is left out of the duration.
 fn discount_transfer(found: &mut Findings) -> Result<(), Failure> {
     found.phases.discount();
     Ok(())
 }
 
-/// For an answer that has failed. Later steps may read it, but a body that hangs must not hide the
-/// wrong status.
+/// Reads the body of a failed answer for later steps. The wait is short, so that a body that hangs
+/// does not turn a wrong status into a timeout.
 pub(super) async fn read_after_failure(
     body: &mut Body,
     headers: &HeaderMap,
@@ -142,7 +142,8 @@ pub(super) async fn read_after_failure(
     read.map(|(content, _)| content).transpose()
 }
 
-/// Ends the connection off the clock. A body that has not been begun, as a redirect's, is read first.
+/// Closes the connection without counting the time. An unread body, such as a redirect's, is read
+/// first.
 pub(super) async fn hang_up(
     mut body: Body,
     spec: &Http,

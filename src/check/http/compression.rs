@@ -1,4 +1,4 @@
-//! Undoes a body's content coding, a little at a time.
+//! Decompresses a body incrementally.
 
 use std::io::Write;
 
@@ -11,7 +11,7 @@ use crate::results::{Failure, Reason};
 
 const GZIP_MAGIC: u8 = 0x1f;
 const OUTPUT_SIZE: usize = 16 << 10;
-/// What RFC 9659 allows in HTTP.
+/// The largest window that RFC 9659 allows in HTTP.
 const MAX_ZSTD_WINDOW: u64 = 8 << 20;
 const MAX_ZSTD_HEADER_BYTES: usize = 18;
 
@@ -28,11 +28,11 @@ enum State {
     Deflate(Option<Decompress>),
     Brotli(Box<BrotliState<StandardAlloc, StandardAlloc, StandardAlloc>>),
     Zstd(Box<Zstd>),
-    /// What follows the end is ignored, as curl and browsers ignore it.
+    /// Bytes after the end of the stream are ignored, as in curl and browsers.
     Ended,
 }
 
-/// ruzstd takes only whole blocks, so what has come of the next one waits here.
+/// ruzstd takes only whole blocks, so an incomplete block is buffered here.
 #[derive(Default)]
 struct Zstd {
     frame: Option<FrameDecoder>,
@@ -90,7 +90,7 @@ impl Decompressor {
     }
 }
 
-/// Each of these tells whether its stream has ended.
+/// This function, `inflate` and `unbrotli` return whether the stream has ended.
 fn gunzip(
     member: &mut GzDecoder<Vec<u8>>,
     bytes: &mut &[u8],

@@ -20,16 +20,17 @@ use crate::value::Value;
 const SMALL: usize = Context::SMALL_ANSWER;
 /// A server may give up on a client that has read nothing for this long.
 const LONG_WAIT: Duration = Duration::from_millis(500);
-/// At most what a JSON value takes in a tree, with its key.
+/// An upper bound on the memory of one parsed JSON value, with its key.
 const NODE_BYTES: usize = 56;
 
 pub(super) struct Content {
     text: String,
-    /// What a message adds if the text was not valid in its charset.
+    /// Added to messages if the text was not valid in its charset.
     charset_note: String,
 }
 
-/// Reads the whole body. Gives its text if that is wanted, and the verdict of `bodyContains`.
+/// Reads the whole body. Returns its text if a template reads that, and the verdict of
+/// `bodyContains`.
 pub(super) async fn read(
     body: &mut Body,
     headers: &HeaderMap,
@@ -86,7 +87,8 @@ pub(super) async fn read(
     ))
 }
 
-/// Gives the bytes up to the limit, whether or not the body ends within it.
+/// Counts the body's bytes up to the limit. The count is returned even if the body is too large or
+/// breaks off.
 async fn count(body: &mut Body, limit: Size) -> (usize, Result<(), Failure>) {
     let mut size = 0;
     while size <= limit.0 {
@@ -98,7 +100,7 @@ async fn count(body: &mut Body, limit: Size) -> (usize, Result<(), Failure>) {
     (limit.0, Err(too_large(limit)))
 }
 
-/// Waits off the clock until there is room for all of the body, and tells how long that took.
+/// Waits until the budget has room for the whole body, and returns how long that took.
 async fn make_room(
     kept: &mut String,
     length: Option<usize>,

@@ -28,7 +28,7 @@ pub(super) struct Decoder {
 
 struct Charset {
     decoder: encoding_rs::Decoder,
-    /// The name that the server gave, if that is no charset that can be read.
+    /// The charset that the server named, if it is not a known one.
     unknown: Option<String>,
     is_malformed: bool,
     /// The bytes so far, after decompression.
@@ -59,7 +59,7 @@ impl Decoder {
             (label.as_ref()).and_then(|it| Encoding::for_label_no_replacement(it.as_bytes()));
         let charset = Charset {
             decoder: match known {
-                // A mark of UTF-16 must not overrule the spec's own word.
+                // A UTF-16 byte order mark must not override the spec's `charset`.
                 Some(own) if charset.is_some() && own == UTF_8 => {
                     own.new_decoder_with_bom_removal()
                 }
@@ -77,7 +77,8 @@ impl Decoder {
         })
     }
 
-    /// How many bytes to push at a time. A few compressed ones can be much work and much text.
+    /// How many bytes to push at a time. It is small for compressed input, which can expand a
+    /// thousandfold.
     pub(super) fn piece_size(&self) -> usize {
         if self.is_compressed() { 256 } else { 64 << 10 }
     }
@@ -98,7 +99,8 @@ impl Decoder {
         }
     }
 
-    /// Gives the size after decompression, and what a message should add about the text if it was not valid in its charset.
+    /// Returns the size after decompression, and a note for messages if the text was not valid in
+    /// its charset.
     pub(super) fn finish(
         mut self,
         sink: &mut impl FnMut(&str),
@@ -136,7 +138,8 @@ impl Charset {
                 self.decoder
                     .decode_to_string(bytes, &mut self.text, is_last);
             self.is_malformed |= is_malformed;
-            // Servers misspell the name of UTF-8. Text in a truly different charset does not read as it.
+            // An unknown charset is often a misspelling of UTF-8, so it fails only if the text is
+            // not valid UTF-8.
             if let Some(label) = &self.unknown
                 && (is_malformed || self.text.contains('\0'))
             {
@@ -164,7 +167,7 @@ pub(super) fn check_charset(label: &str) -> Result<(), String> {
         .ok_or_else(|| format!("{label:?} is not a charset that browsers know"))
 }
 
-/// Those that change the bytes, in the order that they were applied.
+/// The codings that change the bytes, in the order that they were applied.
 fn codings(headers: &HeaderMap) -> Vec<String> {
     let values = headers.get_all(CONTENT_ENCODING).iter();
     let values = values.chain(headers.get_all(TRANSFER_ENCODING));

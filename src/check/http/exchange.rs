@@ -14,10 +14,10 @@ use crate::results::{CERTIFICATE, Failure, Findings};
 
 pub(super) struct Exchange<'a> {
     spec: &'a Http,
-    /// The latest, without the jar's cookies.
+    /// The latest request, without the jar's cookies.
     pub(super) request: Request,
     redirects: Redirects,
-    /// For the hops of this attempt, where the run has no jar.
+    /// Carries cookies between this attempt's redirects, if the run has no jar.
     own_jar: Option<Box<CookieJar>>,
     /// The verdict of `validFor` on every hop.
     pub(super) lasting: Result<(), Failure>,

@@ -21,9 +21,10 @@ const MAX_ANSWER_SIZE: Size = Size(1 << 20);
 /// For a token whose issuer does not say when it expires.
 const ASSUMED_LIFETIME: Duration = Duration::from_secs(60);
 const MAX_LIFETIME: Duration = Duration::from_secs(86_400);
-/// A token is given up this much early, so that it does not expire on its way.
+/// A token is replaced this long before it expires, so that it does not expire in flight.
 const EXPIRY_MARGIN: Duration = Duration::from_secs(10);
-/// The standard's error codes. They are no secret, unlike whatever else an issuer may send back.
+/// The standard's error codes. Only these are shown, since anything else from an issuer may hold a
+/// secret.
 const ERROR_CODES: [&str; 6] = [
     "invalid_request",
     "invalid_client",
@@ -52,7 +53,7 @@ pub(super) async fn authorization(
     token.map_err(|failure| failure.at("the OAuth2 token URL"))
 }
 
-/// After a 401: the token may have been revoked.
+/// Drops the cached token after a 401, since it may have been revoked.
 pub(super) fn forget(client: &OAuth2, spec: &spec::Http, context: &Context<'_>) {
     TOKENS.forget(&key(client, spec, context));
 }

@@ -10,7 +10,7 @@ use crate::net::http::Body;
 use crate::results::Failure;
 use crate::spec::Size;
 
-/// Decoding gives the thread to other checks after this long.
+/// Decoding yields to other tasks after this long.
 const TIME_SLICE: Duration = Duration::from_micros(500);
 
 pub(super) struct TextReader<'a> {
@@ -23,9 +23,9 @@ pub(super) struct TextReader<'a> {
     slice_began: Instant,
     /// How long the text will be, where the headers tell.
     pub(super) length: Option<usize>,
-    /// At the end: what a message should add if the text was not valid in its charset.
+    /// Set at the end. Added to messages if the text was not valid in its charset.
     pub(super) charset_note: String,
-    /// At the end: the body's bytes, after decompression.
+    /// Set at the end, to the body's size after decompression.
     pub(super) size: usize,
 }
 
@@ -48,7 +48,7 @@ impl<'a> TextReader<'a> {
         }
     }
 
-    /// Gives some more text to `sink`. False once the body has ended.
+    /// Passes the next piece of text to `sink`. Returns false once the body has ended.
     pub(super) async fn advance(
         &mut self,
         body: &mut Body,

@@ -1,4 +1,4 @@
-//! Which redirects are followed, and what of a request goes along.
+//! Decides which redirects are followed, and which headers and body the next request keeps.
 
 use std::net::IpAddr;
 
@@ -15,7 +15,7 @@ use crate::value::Value;
 
 const DEFAULT_MAX_REDIRECTS: u8 = 10;
 
-/// Holds nothing until the first redirect, which most checks never meet.
+/// Allocated at the first redirect, since most checks meet none.
 #[derive(Default)]
 pub(super) struct Redirects(Option<Box<RedirectChain>>);
 
@@ -23,7 +23,7 @@ struct RedirectChain {
     first_url: Url,
     first_headers: HeaderMap,
     followed: u8,
-    /// A sensitive first URL may come back in any later one.
+    /// The first URL is sensitive, and any later one may repeat it.
     hides_urls: bool,
     has_dropped_body: bool,
 }

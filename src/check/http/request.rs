@@ -20,7 +20,7 @@ const FORM: &str = "application/x-www-form-urlencoded";
 #[derive(Clone)]
 pub(in crate::check) struct Request {
     pub(super) method: Method,
-    /// With no credentials.
+    /// It holds no credentials: those are moved to a header.
     pub(in crate::check) url: Url,
     pub(in crate::check) headers: HeaderMap,
     pub(super) spellings: HeaderSpellings,
@@ -116,12 +116,12 @@ impl Request {
         }
     }
 
-    /// For messages: with no query.
+    /// The URL for messages, without its query.
     pub(super) fn shown_url(&self) -> &str {
         &self.url[..Position::AfterPath]
     }
 
-    /// For templates: whole, and sensitive if a secret went into the first URL.
+    /// The whole URL for templates. It is sensitive if a secret went into the first URL.
     pub(super) fn url_value(&self, rendered: &Value) -> Value {
         let url = Value::from(self.url.as_str());
         match is_secret(rendered, "url") || is_secret(rendered, "query") {

@@ -33,7 +33,7 @@ pub(super) struct Route<'a> {
 type Sent = (Response<Body>, Result<(), Failure>);
 
 impl<'a> Route<'a> {
-    /// To the URL that the spec names, with all of its options.
+    /// The route to the URL that the spec names, with all of its options.
     pub(super) fn first(
         spec: &'a spec::Http,
         url: &Url,
@@ -54,7 +54,7 @@ impl<'a> Route<'a> {
         Ok(route)
     }
 
-    /// To another host, without the options that belong to the first.
+    /// The route to another host, without the options that apply only to the first.
     pub(super) fn to_other_host(spec: &'a spec::Http, url: &Url) -> Result<Route<'a>, Failure> {
         let site = Address::of_url(url).ok_or_else(|| unusable("the URL has no host"))?;
         let is_exempt =
@@ -78,7 +78,7 @@ impl<'a> Route<'a> {
         })
     }
 
-    /// It calls `on_sending` once the connection stands.
+    /// Connects and sends the request. It calls `on_sending` once the connection is established.
     pub(super) async fn send(
         &self,
         request: &Request,
@@ -132,7 +132,7 @@ impl<'a> Route<'a> {
         net: &Net,
         found: &mut Findings,
     ) -> Result<Stream, Failure> {
-        // A name is the proxy's to resolve, and so the proxy's to deny.
+        // The proxy resolves names, so only a literal address can be checked against the deny list.
         if let Some(ip) = self.dial.to.host.ip() {
             net.permit(SocketAddr::new(ip, self.dial.to.port))?;
         }
@@ -195,7 +195,7 @@ impl<'a> Route<'a> {
     }
 }
 
-/// `forwarder` is a proxy that is handed the request itself, with no tunnel.
+/// `forwarder` is a proxy that receives the request itself, with no tunnel.
 fn to_hyper_request(
     request: &Request,
     is_http2: bool,

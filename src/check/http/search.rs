@@ -7,7 +7,8 @@ const START_BYTES: usize = 512;
 
 pub(super) struct Search<'a> {
     missing: Vec<&'a str>,
-    /// The end of what has been searched, in which a match may begin, and then what has not been.
+    /// The tail of the searched text, in which a match may begin, followed by the text not yet
+    /// searched.
     window: String,
     longest: usize,
     start: String,

@@ -16,7 +16,7 @@ use crate::value::{HIDDEN, Value};
 /// How much of a body is shown.
 pub(super) const BODY_START: usize = 1 << 10;
 
-/// These describe an answer, and hold none of it.
+/// These headers describe an answer and reveal none of its content.
 const PUBLIC_HEADERS: [HeaderName; 9] = [
     header::CONNECTION,
     header::CONTENT_ENCODING,
@@ -42,7 +42,7 @@ pub(in crate::check) fn request(
     let (url, method) = (&request.url, format!("{} ", request.method));
     let shown = rendered.redacted();
     let target = match is_secret(rendered, "url") || is_secret(rendered, "query") {
-        // A secret is encoded on its way into a URL, and so could not be found there.
+        // A secret in a URL is encoded, so it could not be found and hidden there.
         true if is_redirected => HIDDEN.to_owned(),
         true => {
             let (_, path) = host_and_path(shown["url"].as_str().unwrap_or(HIDDEN));
@@ -76,7 +76,7 @@ pub(in crate::check) fn request(
     }
 }
 
-/// `written` are the spec's own, with their marks.
+/// `written` are the spec's headers, with their secrets still marked.
 pub(in crate::check) fn request_headers(
     headers: &HeaderMap,
     written: &Value,
@@ -126,7 +126,7 @@ pub(in crate::check) fn response<B>(response: &Response<B>, found: &mut Findings
     }
 }
 
-/// `start` is as it was sent, which may be compressed.
+/// `start` is the body's first bytes as they were sent, which may be compressed.
 pub(super) fn body(start: &[u8], headers: &HeaderMap, charset: Option<&str>, found: &mut Findings) {
     let mut text = String::new();
     if let Ok(mut decoder) = Decoder::new(headers, charset, Size(64 << 10)) {

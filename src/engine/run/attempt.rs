@@ -23,7 +23,7 @@ use crate::results::{
 use crate::spec::Addresses;
 use crate::value::{Map, Value};
 
-/// One outcome, or one for each address.
+/// Returns one outcome, or one for each address.
 pub(super) async fn perform(context: &StepContext, job: &Job) -> Vec<Outcome> {
     let action = match parse_action(context, job) {
         Ok(action) => action,
@@ -36,7 +36,8 @@ pub(super) async fn perform(context: &StepContext, job: &Job) -> Vec<Outcome> {
     }
 }
 
-/// One attempt at one address, with no result made of it. Also gives its message and its trace.
+/// Makes one attempt at one address, without building a result. Also returns its message and its
+/// trace.
 pub(super) async fn once(
     context: &StepContext,
     job: &Job,
@@ -69,7 +70,7 @@ pub(super) async fn refuse(context: &StepContext, failure: Failure) -> Outcome {
     failed(context, &job, failure)
 }
 
-/// For a job that has panicked. The other targets go on.
+/// The outcome of a job that has panicked. The other jobs continue.
 pub(super) fn crashed(context: &StepContext, job: &Job) -> Vec<Outcome> {
     let canary = &context.run.linked.plan.key;
     tracing::error!(%canary, step = %context.step.name, target = %job.target, "a check crashed");
@@ -241,7 +242,8 @@ impl<'a> Task<'a> {
             Err(failure)
         });
         if !found.chains.is_empty() && !self.context.is_interrupted() {
-            // A client that checks for revocation would have met that fault first.
+            // A revocation failure takes precedence, since a client that checks revocation would
+            // meet it first.
             verdict = Box::pin(self.check_revocation(&mut found))
                 .await
                 .and(verdict);
@@ -292,7 +294,7 @@ impl<'a> Task<'a> {
             Some(problem) => redactor.message(problem),
             None => redactor.scrub(found.note.take().unwrap_or_default()),
         };
-        // A failure that was expected says nothing of what other targets share.
+        // An expected failure must not be correlated with other targets' failures.
         let contact = match self.context.step.expect_failure.is_empty() {
             true => contact::of(&mut found, problem, &self.job.item, &self.redactor),
             false => contact::secrecy_only(&found, &self.redactor),
@@ -356,8 +358,8 @@ impl<'a> Task<'a> {
         }
     }
 
-    /// A field that is kept for others and does not fit in the budget fails those who read it. A
-    /// result whose own fields do not fit loses them, and fails if it had passed.
+    /// Charges the kept fields to the budget. An on-demand field that does not fit fails its
+    /// readers. If the other fields do not fit, the result loses them and fails.
     fn reserve_kept_fields(&self, attempt: &mut Attempt) {
         let (run, found) = (&self.context.run, &mut attempt.found);
         let mut bytes = 0;
@@ -373,7 +375,7 @@ impl<'a> Task<'a> {
         }
         match run.budget.reserve(bytes) {
             Ok(memory) => run.keep(memory),
-            // It has been published by now, so that result stands.
+            // The output has already been published, so the result must not fail now.
             Err(_) if attempt.output.is_some() => run.keep(run.budget.overdraw(bytes)),
             Err(limit) => {
                 (found.fields, found.count) = (Vec::new(), None);

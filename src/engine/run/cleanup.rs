@@ -1,7 +1,7 @@
-//! Lets the `always` steps of a run go on after the run has been cut short.
+//! Lets the `always` steps of a run continue after the run is interrupted.
 //!
-//! Any other run ends when its future is dropped. These have a task of their own, which the drop
-//! only interrupts.
+//! Any other run ends when its future is dropped. A run with `always` steps has its own task, which
+//! the drop only interrupts.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,32 +16,33 @@ use crate::engine::compile::Plan;
 use crate::results::{Status, StepResult};
 use crate::spec::Key;
 
-/// Within the 30s that Kubernetes gives a Pod to end.
+/// This is within the 30s that Kubernetes gives a Pod to terminate.
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(20);
-/// The part of that in which a request may still answer with what has to be cleaned up.
+/// How long an interrupted request may still answer, since its answer may name what has to be
+/// cleaned up.
 const GRACE_PERIOD: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(crate) struct Cleanups {
     stopping: CancellationToken,
     tasks: TaskTracker,
-    /// For each such run that is under way, a token that fires at its end.
+    /// For each running Canary with `always` steps, a token that is cancelled when the run ends.
     running: Arc<Mutex<HashMap<Key, CancellationToken>>>,
 }
 
-/// Fires when a run is cut short.
+/// Triggered when a run is interrupted.
 #[derive(Clone)]
 pub(super) struct Interruption(CancellationToken);
 
 impl Cleanups {
-    /// Cuts every run with an `always` step short, and waits until they have cleaned up.
+    /// Interrupts every run with an `always` step, and waits until they have cleaned up.
     pub(crate) async fn finish(&self) {
         self.stopping.cancel();
         self.tasks.close();
         self.tasks.wait().await;
     }
 
-    /// An old run must not delete what a new one has just made.
+    /// Waits for the previous run to end, since its cleanup could delete what a new run creates.
     pub(super) async fn wait_for_previous(&self, canary: &Key) {
         let earlier = self.running.lock().get(canary).cloned();
         if let Some(ended) = earlier {
@@ -53,7 +54,8 @@ impl Cleanups {
         Interruption(self.stopping.child_token())
     }
 
-    /// The outcome of `steps`. It never comes if the run is cut short, since that records nothing.
+    /// Runs `steps` in their own task. If the run is interrupted this never resolves, since such a
+    /// run is not recorded.
     pub(super) async fn protect<T: Send + 'static>(
         &self,
         canary: &Key,
@@ -85,7 +87,7 @@ impl Cleanups {
     }
 }
 
-/// A run's place in [`Cleanups::running`].
+/// A run's entry in [`Cleanups::running`], which is removed on drop.
 struct Entry {
     canary: Key,
     running: Arc<Mutex<HashMap<Key, CancellationToken>>>,
@@ -131,7 +133,7 @@ pub(super) fn is_cleaned_up_after(plan: &Plan, index: usize) -> bool {
     cleanups.any(|step| step.sources().next().is_none() || step.sources().any(|it| it == index))
 }
 
-/// The log is the only place where these results show.
+/// Logs the results of an interrupted run's `always` steps, which are recorded nowhere else.
 pub(super) fn log(plan: &Plan, results: &[StepResult]) {
     let canary = &plan.key;
     let mut failures = results.iter().flat_map(StepResult::failures);

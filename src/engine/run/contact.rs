@@ -1,4 +1,5 @@
-//! From what an attempt found to what its result says of the host, for finding shared causes.
+//! Builds a result's `Contact` from an attempt's findings, so that incidents can find shared
+//! causes.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
@@ -37,7 +38,7 @@ pub(super) fn of(
     contact
 }
 
-/// Says only whether the host is secret.
+/// A contact that records only whether the host is secret.
 pub(super) fn secrecy_only(found: &Findings, redactor: &Redactor<'_>) -> Contact {
     let of_host = || {
         let peer = found.dialled.as_ref().and_then(|it| it.peer.as_ref());
@@ -82,7 +83,7 @@ fn symptom(problem: &Failure, dialled: Option<&Dialled>) -> Symptom {
     }
 }
 
-/// One copy of each address, certificate, and set of labels or details that a step's targets have.
+/// Interns the addresses, certificates, labels and details of a step's results, to save memory.
 #[derive(Default)]
 pub(super) struct SharedParts {
     peers: Interner<Peer>,
@@ -101,7 +102,8 @@ impl SharedParts {
         (self.expiries).share(&mut result.expiry, earlier.map(|it| &it.expiry));
         (self.labels).share(&mut result.labels, earlier.map(|it| &it.labels));
         (self.details).share(&mut result.details, earlier.map(|it| &it.details));
-        // Many names for one host must not look like many hosts while none of them resolves.
+        // A name that does not resolve keeps its last host, so that many names for one host are
+        // still counted as one.
         if let Some(known) = known.filter(|it| it.host != 0)
             && contact.symptom == Symptom::Unresolved
         {

@@ -27,10 +27,10 @@ pub(super) struct RunContext {
     pub(super) linked: Arc<Linked>,
     pub(super) net: Net,
     pub(super) objects: Reader,
-    /// In a daemon, for a Canary that takes reports.
+    /// Set in a daemon, for a Canary that takes reports.
     pub(super) reports: Option<Arc<Subscription>>,
     pub(super) budget: Arc<Budget>,
-    /// What the finished run will go on holding.
+    /// The memory that the finished run continues to hold.
     pub(super) memory: Mutex<Reservation>,
     /// The source of counters, of `since` and of stale answers.
     pub(super) previous: Option<Arc<Run>>,
@@ -40,7 +40,7 @@ pub(super) struct RunContext {
     pub(super) window: Duration,
     pub(super) extent: Extent,
     pub(super) cookies: Option<CookieJar>,
-    /// For a run with an `always` step.
+    /// Set for a run with an `always` step.
     pub(super) interruption: Option<Interruption>,
     /// For a run that is narrowed: how much of each step is run.
     pub(super) parts: Option<Vec<Part>>,
@@ -58,7 +58,7 @@ pub(crate) enum Extent {
 }
 
 impl RunContext {
-    /// With the rights and the budget of the Canary's namespace, and no past.
+    /// A context with the rights and the budget of the Canary's namespace, and no previous run.
     pub(super) fn new(
         linked: &Arc<Linked>,
         environment: &Arc<Environment>,
@@ -105,13 +105,13 @@ pub(super) struct StepContext {
     pub(super) run: Arc<RunContext>,
     pub(super) step: Arc<Step>,
     pub(super) net: Net,
-    /// The same under the deny list, for the objects of untrusted namespaces.
+    /// `net` with the deny list applied, for the objects of untrusted namespaces.
     pub(super) restricted_net: Net,
     pub(super) shared_parts: SharedParts,
-    /// All that its templates can read, but `item` and `result`.
+    /// Every variable that its templates can read, except `item` and `result`.
     names: Map,
     pub(super) part: Part,
-    /// Where the step is in the plan, and in the run before.
+    /// The step's index in the plan, and in the previous run.
     index: usize,
     previous_index: Option<usize>,
 }
@@ -128,7 +128,8 @@ impl StepContext {
         let previous_index = earlier
             .position(|earlier| earlier.name == step.name && earlier.r#type == step.kind.name);
         let net = run.net.for_one_step(step.timeout);
-        // Whatever a narrowed run has made is cleaned up too.
+        // An `always` step runs in full once any check has run, so that a narrowed run is cleaned
+        // up too.
         let has_checked = || {
             let mut earlier = run.linked.plan.steps.iter().zip(earlier_steps);
             earlier
@@ -163,7 +164,7 @@ impl StepContext {
         let kind = self.step.kind;
         match self.run.extent {
             Extent::All => false,
-            // A step with no action does nothing that a dry run should spare.
+            // A step with no action has no side effects, so a dry run performs it.
             Extent::Lookups => kind.family != Family::Lookup && kind.name != NO_ACTION.name,
             Extent::Objects => kind.family != Family::Lookup || kind.dials,
         }
@@ -174,7 +175,7 @@ impl StepContext {
         self.run.environment.settings.focus.as_deref()
     }
 
-    /// What stops the step from starting anything more. None if nothing but its drop can.
+    /// The signal that stops the step from starting more jobs. None if only dropping it can.
     pub(super) fn interruption(&self) -> Option<&Interruption> {
         self.run.interruption.as_ref().filter(|_| !self.step.always)
     }
@@ -194,7 +195,7 @@ impl StepContext {
         &self.run.linked.demands[self.index]
     }
 
-    /// What is known of a target, and the thresholds that its next result is held to.
+    /// A target's past, and the thresholds that apply to its next result.
     pub(super) fn past_of(&self, target: &str) -> (Past<'_>, Thresholds) {
         let previous = self.previous();
         let past = match previous.map(|step| step.past_of(target)) {

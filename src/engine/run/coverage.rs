@@ -1,4 +1,4 @@
-//! Tells a target that is gone from one that a run could not check, and keeps the state of the second.
+//! Distinguishes a target that is gone from one that a run could not check, whose state is kept.
 
 use std::collections::HashSet;
 
@@ -15,7 +15,7 @@ use crate::registry;
 use crate::results::{CheckResult, Coverage, StepResult};
 use crate::value::Value;
 
-/// Of a step that was not skipped. `earlier` are the steps before it.
+/// The coverage of a step that was not skipped. `earlier` are the steps before it.
 pub(super) fn of(context: &StepContext, batch: &Batch, earlier: &[StepResult]) -> Coverage {
     let step = &context.step;
     let is_complete = match step.for_each {
@@ -34,7 +34,8 @@ pub(super) fn of(context: &StepContext, batch: &Batch, earlier: &[StepResult]) -
     }
 }
 
-/// Whether what is not in this step's lists does not exist. An empty answer is an answer.
+/// Whether a target that is missing from this step's lists is known to be gone. An empty answer
+/// counts as an answer.
 fn is_conclusive(source: &StepResult) -> bool {
     let is_lookup = registry::action(source.r#type).is_some_and(|it| it.family == Family::Lookup);
     let has_answer = |result: &CheckResult| result.answer.is_some();
@@ -64,7 +65,7 @@ pub(super) async fn apply(
     run.keep(run.budget.overdraw(result.unchecked.len() * RESULT_BYTES));
 }
 
-/// A busy tracker of incidents sees only the latest run, so a pause must show in more than one.
+/// The incident tracker may skip runs when it is busy, so a paused target is kept for some seconds.
 fn keep_recently_paused(result: &mut StepResult, previous: &StepResult) {
     let oldest = Timestamp::now() - SignedDuration::from_secs(10);
     let is_kept = |it: &&CheckResult| {
@@ -75,8 +76,9 @@ fn keep_recently_paused(result: &mut StepResult, previous: &StepResult) {
     (result.unchecked).sort_by(|left, right| left.target.cmp(&right.target));
 }
 
-/// An incident ends as paused, not as gone, when `when` leaves its target out. Names cost a
-/// rendering each, so they are made only if a target that is not up has gone missing.
+/// Marks the targets that `when` left out as paused, so that their incidents end as paused and not
+/// as gone. Naming an item takes a render, so it is done only if a down or degraded target is
+/// missing.
 async fn keep_left_out(
     context: &StepContext,
     result: &mut StepResult,

@@ -1,4 +1,4 @@
-//! What every run shares: the ways out to the world, the limits, and the latest results.
+//! What every run shares: network and object access, the limits, and the latest results.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
@@ -38,12 +38,12 @@ pub(crate) struct Settings {
     pub(crate) run_limits: Limits,
     /// How many file descriptors the process may have.
     pub(crate) descriptors: u64,
-    /// Takes the trace of each attempt.
+    /// Receives the trace of each attempt.
     pub(crate) tracer: Option<fn(String)>,
     pub(crate) focus: Option<Arc<Focus>>,
 }
 
-/// Items over all runs so far.
+/// Counts of items, over all runs so far.
 #[derive(Default)]
 pub(crate) struct Progress {
     pub(crate) planned: AtomicU64,
@@ -51,7 +51,7 @@ pub(crate) struct Progress {
 }
 
 impl Environment {
-    /// It must be made inside a runtime.
+    /// This spawns a task, so it must be called inside a runtime.
     pub(crate) fn new(
         net: Net,
         objects: Arc<dyn Objects>,

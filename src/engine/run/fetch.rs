@@ -1,4 +1,5 @@
-//! Reads what a named value asks for. What is not there is `missing`; what cannot be read is not.
+//! Fetches the source of a named value. Only a source that does not exist fails with `missing`,
+//! since only that may be replaced by a default.
 
 use std::io::Read;
 use std::path::Path;

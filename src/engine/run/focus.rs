@@ -8,7 +8,7 @@ use crate::resolve::is_template;
 use crate::spec::Key;
 
 pub(crate) struct Focus {
-    /// Those that were asked for. The ones that they read run in full.
+    /// The selected Canaries. Any others that they read run in full.
     canaries: Vec<Key>,
     step: Option<String>,
     /// In lower case. Empty for every target.
@@ -35,7 +35,7 @@ impl Focus {
         }
     }
 
-    /// Whether any target was one that is asked for.
+    /// Whether any target matched the selection.
     pub(crate) fn has_matched(&self) -> bool {
         self.has_matched.load(Ordering::Relaxed)
     }
@@ -44,7 +44,7 @@ impl Focus {
         !self.target.is_empty()
     }
 
-    /// Whether a job of this name is asked for. It notes that one was.
+    /// Whether a job with this name is selected. A match is recorded for `has_matched`.
     pub(super) fn takes(&self, step: &Step, name: &str) -> bool {
         let is_asked = self.has_step(step) && self.has_target(name);
         self.has_matched.fetch_or(is_asked, Ordering::Relaxed);
@@ -62,7 +62,7 @@ impl Focus {
         name.contains(&self.target) || suffix.is_some_and(|it| it.starts_with(['@', '#']))
     }
 
-    /// One for each step. None for a Canary that runs in full.
+    /// How much of each step to run. None for a Canary that runs in full.
     pub(super) fn parts(&self, plan: &Plan) -> Option<Vec<Part>> {
         self.canaries.contains(&plan.key).then_some(())?;
         let mut is_needed = vec![false; plan.steps.len()];
@@ -87,7 +87,7 @@ impl Focus {
         Some(parts)
     }
 
-    /// False if the spec alone shows that it does not.
+    /// False if the spec alone shows that the step has no matching target.
     fn may_match(&self, step: &Step, plan: &Plan) -> bool {
         if step.for_each.is_some() || step.target.is_some() {
             return true;

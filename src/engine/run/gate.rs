@@ -57,7 +57,8 @@ pub(super) async fn check(
     check_inputs(&elsewhere)
 }
 
-/// Why a step is skipped for what it reads. The earlier step's own failure has said the rest.
+/// Skips a step that reads a value which an earlier step did not produce. That step has already
+/// reported the cause.
 fn skip_for_missing_input(read: &Dependency, earlier: &[StepResult]) -> Option<Halt> {
     let Input::Step(index) = read.on else {
         return None;
@@ -88,7 +89,8 @@ fn skip_for(source: &StepResult, why: String) -> Halt {
     }
 }
 
-/// A value that should be there and is not fails its readers, with the cause.
+/// The failure of a param or Canary that is read, unless it is only missing and the read is
+/// guarded.
 fn unavailable(read: &Dependency, inputs: &Inputs) -> Option<Failure> {
     let failure = inputs.failure(&read.on)?;
     (!read.guarded || failure.reason != Reason::Missing).then(|| failure.clone())

@@ -1,5 +1,5 @@
 //! What a run reads before its first step: other Canaries and its params. It outlives the run, to
-//! tell when any of that has changed and to stand in for a source that is down.
+//! detect changes and to supply the last value of a source that is down.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
@@ -28,7 +28,7 @@ pub(in crate::engine) struct Inputs {
     objects: Option<Reads>,
     pub(in crate::engine) reports: Option<Arc<Subscription>>,
     canaries: BTreeMap<String, Result<Map, Failure>>,
-    /// Those of them that are read as they last ran.
+    /// The Canaries that are suspended, and so are read as they last ran.
     suspended: BTreeSet<String>,
     answers: Vec<(Question, Result<Value, Failure>)>,
     failed_params: BTreeMap<String, Failure>,
@@ -69,7 +69,7 @@ impl Inputs {
         inputs
     }
 
-    /// Takes over what the run before had fetched.
+    /// Keeps what the previous run fetched, as a fallback.
     pub(super) fn remember(&mut self, earlier: Option<&Inputs>) {
         self.earlier = earlier
             .map(|earlier| earlier.fetched.clone())
@@ -81,8 +81,8 @@ impl Inputs {
         (self.objects, self.earlier) = (objects, HashMap::new());
     }
 
-    /// Gives `canary`, `params` and the other names that every step can read. `wanted` are the plan's
-    /// params, or some of them, in its order.
+    /// Returns `canary`, `params` and the other variables that every step can read. `wanted` are
+    /// some or all of the plan's params, in the plan's order.
     pub(super) async fn add_params<'a>(
         &mut self,
         wanted: impl IntoIterator<Item = &'a Named>,
@@ -112,7 +112,7 @@ impl Inputs {
         names.with("params", Value::map(params))
     }
 
-    /// One of the Canary's own params, given those before it.
+    /// Resolves one of the Canary's params, given those before it.
     async fn param(
         &mut self,
         param: &Named,
@@ -138,8 +138,8 @@ impl Inputs {
         value.inspect(|_| context.keep(memory))
     }
 
-    /// Works out a named value over `names`, fetching what it asks for. What the value takes is added
-    /// to `memory`.
+    /// Resolves a named value over `names`, fetching its source if it has one. The value's size is
+    /// added to `memory`.
     pub(super) async fn resolve(
         &mut self,
         param: &Named,
@@ -201,7 +201,7 @@ impl Inputs {
         }
     }
 
-    /// Why the step that has just run was given defaults.
+    /// A note for each param of the last step that fell back to its default.
     pub(super) fn defaults_used(&mut self, step: &Step) -> Vec<String> {
         let mut absent = std::mem::take(&mut self.absent_in_step);
         absent.extend(step.reads.iter().filter_map(|read| match &read.on {
@@ -253,7 +253,7 @@ impl Inputs {
         select_all(changes).await;
     }
 
-    /// The same for objects and files alone.
+    /// Like `changed`, but only for objects and files.
     pub(super) async fn sources_changed(&self, folder: &Path) {
         let mut changes: Vec<BoxFuture<()>> = vec![std::future::pending().boxed()];
         changes.extend(self.objects.iter().map(|reads| reads.changed().boxed()));
@@ -275,7 +275,7 @@ impl Fetched {
     }
 }
 
-/// What may not be read may not be watched either.
+/// A source that is forbidden must not be watched either, since its changes would leak.
 fn is_refused<T>(answer: &Result<T, Failure>) -> bool {
     answer
         .as_ref()
@@ -308,7 +308,7 @@ fn steps_of(state: &State) -> Result<Map, Failure> {
     };
     let message = || format!("Canary {} {why}, and has not run", state.key);
     let steps = state.run.as_ref().map(|run| match state.error {
-        // Of such a Canary, only the steps that had outputs may be left.
+        // A Canary that does not load keeps only the steps that had outputs.
         Some(_) => run.values().when_missing("does not load"),
         None => run.values(),
     });

@@ -11,13 +11,13 @@ use crate::resolve::Scope;
 use crate::results::{Failure, Reason, text};
 use crate::value::{Map, Value};
 
-/// What the engine does for any item, apart from its templates.
+/// The work that is charged for each item, besides its templates.
 const STEPS_PER_ITEM: usize = 50;
 /// An action in flight is held as its typed spec too, and as the bytes that it sends or writes.
 const COPIES_PER_ACTION: usize = 2;
 
 pub(super) struct Job {
-    /// Before it is told apart from other jobs of that name.
+    /// The name before any suffix that distinguishes it from other jobs.
     pub(super) target: Arc<str>,
     pub(super) labels: Map,
     pub(super) action: Result<Value, Box<Failure>>,
@@ -88,7 +88,7 @@ impl Job {
         }
     }
 
-    /// For a fault of the step as a whole.
+    /// The job for a failure of the step as a whole.
     pub(super) fn failed(step: &Step, failure: Failure, allowance: &Allowance) -> Job {
         Job {
             target: step.name.clone(),
@@ -100,7 +100,7 @@ impl Job {
     }
 }
 
-/// Pays for the copies that running an action makes of it.
+/// Charges the budget for the copies that running an action makes of it.
 pub(super) fn reserve_copies(action: &Value, allowance: &Allowance) -> Result<(), Failure> {
     Ok(allowance.reserve(allowance.weigh(action)? * COPIES_PER_ACTION)?)
 }
@@ -146,7 +146,8 @@ fn labels(step: &Step, scope: &Scope) -> (Map, Option<Failure>) {
 }
 
 pub(super) fn shown_text(value: Value) -> Result<String, Failure> {
-    /// More than a label or a target shows. A target's hash tells apart what differs up to here.
+    /// This is longer than any label or target, since a target's hash covers the text up to this
+    /// length.
     const MAX_BYTES: usize = 64 << 10;
     let shown = match value {
         Value::Secret(_) => value.redacted(),

@@ -1,5 +1,5 @@
-//! What the engine asks of every answer: that it is not empty or slow, that the asserts hold, and
-//! that it fails if it is expected to.
+//! Judges every answer: it must not be empty or slow, its asserts must hold, and with
+//! `expectFailure` it must fail.
 
 use std::time::Duration;
 
@@ -57,7 +57,7 @@ pub(super) async fn answer(
     if attempt.verdict.is_ok() && attempt.found.trace.is_on() {
         Box::pin(trace_asserts(&mut attempt.found, context, item)).await;
     }
-    // A number is wanted most when it fails an assert.
+    // Metrics are evaluated before the asserts, since a value matters most when it fails one.
     let mut measured = (Vec::new(), None);
     if attempt.verdict.is_ok() && !step.metrics.is_empty() {
         let redactor = redactor.with_findings(&attempt.found);
@@ -105,7 +105,7 @@ async fn with_result<T>(
     context.run.budget.compute(in_scope).await.0
 }
 
-/// All of them, although the verdict stops at the first that is false.
+/// Traces every assert, although the verdict stops at the first that is false.
 async fn trace_asserts(found: &mut Findings, context: &StepContext, item: &Value) {
     let step = &context.step;
     for (field, asserts) in [("assert", &step.asserts), ("warn", &step.warn.asserts)] {
@@ -117,7 +117,7 @@ async fn trace_asserts(found: &mut Findings, context: &StepContext, item: &Value
     }
 }
 
-/// A certificate comes first, since many targets may share it.
+/// The first warning that applies. The certificate's comes first, since many targets may share it.
 async fn warnings(attempt: &Attempt, context: &StepContext, item: &Value) -> Result<(), Failure> {
     let (warn, found) = (&context.step.warn, &attempt.found);
     if let Some((expiry, needed)) = found.expiry.as_ref().zip(warn.valid_for) {
@@ -208,7 +208,7 @@ fn explain(Assertion { that, message }: &Assertion, scope: &Scope<'_>) -> String
     }
 }
 
-/// Turns the verdict round, for a step with `expectFailure`.
+/// Inverts the verdict of a step with `expectFailure`.
 pub(super) fn expected_failure(attempt: &mut Attempt, step: &Step, redactor: &Redactor) {
     let expected = &step.expect_failure;
     if expected.is_empty() {
@@ -222,7 +222,7 @@ pub(super) fn expected_failure(attempt: &mut Attempt, step: &Step, redactor: &Re
             Reason::Assert,
             format!("it passed, but {wanted}"),
         )),
-        // None of these has learnt anything of the target.
+        // These failures say nothing about the target, so they never count as expected.
         Err(failure) if failure.is_shortage || failure.is_over_budget => Err(failure),
         Err(failure) if attempt.has_broken_assert || failure.reason == Reason::Template => {
             Err(failure)

@@ -7,7 +7,7 @@ use crate::resolve::Scope;
 use crate::results::{Failure, Reason, Sample, text};
 use crate::value::{Map, Value};
 
-/// The samples that can be had, and the fault of the first that cannot.
+/// The samples that can be evaluated, and the failure of the first that cannot.
 pub(super) fn samples(
     metrics: &[Metric],
     scope: &Scope<'_>,
@@ -49,7 +49,7 @@ fn sample(metric: &Metric, scope: &Scope<'_>, redactor: &Redactor<'_>) -> Result
     for (name, template) in &metric.labels {
         let label = shown_text(template.render(scope).map_err(unanswered)?);
         let label = label.map_err(|failure| failure.within(&format!("labels.{name}")))?;
-        // To Prometheus an empty label is none.
+        // Prometheus treats an empty label as absent.
         if !label.is_empty() {
             labels.push((name.clone(), text::label(&redactor.scrub(label)).into()));
         }
@@ -61,7 +61,7 @@ fn sample(metric: &Metric, scope: &Scope<'_>, redactor: &Redactor<'_>) -> Result
     })
 }
 
-/// Headers and Redis give their numbers as text.
+/// Text is accepted too, since headers and Redis give their numbers as text.
 fn number(value: &Value) -> Result<f64, Failure> {
     if value.is_sensitive() {
         let message = "its value is sensitive; if the answer holds no secret, give the step `sensitive: false`";

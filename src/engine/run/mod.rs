@@ -59,18 +59,19 @@ pub(super) struct RunOptions<'a> {
     /// The time over which the whole run spreads its starts.
     pub(super) window: Duration,
     pub(super) extent: Extent,
-    /// The run before, and what it read.
+    /// The previous run.
     pub(super) previous: Option<Arc<Run>>,
     /// The Canary has been suspended since then.
     pub(super) was_suspended: bool,
-    /// Without it, each target's state is that of its result.
+    /// If false, each target's state follows its result at once.
     pub(super) heeds_thresholds: bool,
     pub(super) previous_inputs: Option<&'a Inputs>,
     /// Ends a long computation, during which the run's future cannot be dropped.
     pub(super) cancelled: &'a CancellationToken,
 }
 
-/// Gives the run and what it read. Dropping the future cancels every check but those that clean up.
+/// Returns the run and what it read. Dropping the future cancels every check except those that
+/// clean up.
 pub(super) async fn run(
     linked: &Arc<Linked>,
     environment: &Arc<Environment>,
@@ -89,7 +90,7 @@ pub(super) async fn run(
     let heartbeats = (environment.heartbeats.get()).filter(|_| plan.takes_reports());
     let context = Arc::new(RunContext {
         reports: heartbeats.map(|all| Arc::new(Subscription::new(all.get(&plan.key)))),
-        // Where nothing is known of a Canary, its first run decides at once.
+        // With no previous run, the first result sets the state at once.
         heeds_thresholds: options.heeds_thresholds && options.previous.is_some(),
         was_suspended: options.was_suspended,
         previous: options.previous,
@@ -146,7 +147,7 @@ async fn all_steps(
     (steps, inputs)
 }
 
-/// The run's own names, and the earlier steps that this one reads.
+/// The variables of a step: the run's own, and the earlier steps that it reads.
 fn names(step: &Step, common: &Map, earlier: &[StepResult]) -> Map {
     let read: Map = (step.reads.iter())
         .filter_map(|read| match read.on {

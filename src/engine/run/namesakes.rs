@@ -1,4 +1,4 @@
-//! Jobs that have one name. Equal ones share a result, and different ones each get a suffix.
+//! Jobs with the same name. Equal ones share a result, and different ones each get a suffix.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
@@ -16,7 +16,8 @@ use crate::value::Value;
 /// its item.
 pub(super) struct Fingerprint {
     whole: String,
-    /// Of what may be shown. It outlasts a restart or a rotated token, and gives no secret away.
+    /// The hash of the redacted parts. It is stable across restarts and rotated tokens, and reveals
+    /// no secret.
     shown: String,
 }
 
@@ -38,7 +39,8 @@ impl Fingerprint {
             is_silenced,
             is_restricted,
         } = job.owner;
-        // One owner's silence must not cover another's target. Without any, the hash stays as it was.
+        // One owner's silence must not cover another's target. Default effects are left out, so
+        // that they do not change the suffix.
         let effects = (job.owner != OwnerEffects::default())
             .then(|| format!("{timeout:?} {is_silenced} {is_restricted}").into());
         let identity: Value = own.into_iter().chain(read_of_item).chain(effects).collect();
@@ -53,7 +55,7 @@ impl Fingerprint {
     }
 }
 
-/// The jobs of one name, once there has been a second.
+/// The jobs that share one name. It is created when the second appears.
 #[derive(Default)]
 pub(super) struct Namesakes(HashMap<String, (usize, String)>);
 

@@ -17,7 +17,7 @@ use crate::results::{Failure, Reason, text};
 use crate::spec::{Duration, Size};
 use crate::value::{Map, Value};
 
-/// For one evaluation of `when`. All Notifiers take turns on one thread, so it is small.
+/// The limits of one evaluation of `when`. They are small, since all Notifiers share one thread.
 const WHEN_LIMITS: Limits = Limits {
     memory: Size(1 << 20),
     work: Duration(std::time::Duration::from_millis(10)),
@@ -26,14 +26,16 @@ const WHEN_LIMITS: Limits = Limits {
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Params {
     values: Map,
-    /// Why the first that has no value has none. It matters only if a template reads such a one.
+    /// The failure of the first param that has no value. It matters only if a template reads a
+    /// param with no value.
     failure: Option<Failure>,
 }
 
-/// What one reading of the params leaves for the next.
+/// State that is kept from one read of the params to the next.
 #[derive(Default)]
 pub(crate) struct ParamSources {
-    /// A page must go out while the API server is down, so these stand in for as long as it is.
+    /// The last fetched values. They never expire, since notifications must go out while the API
+    /// server is down.
     last_good: HashMap<Request, Value>,
     watches: Option<Reads>,
     memory: Option<Reservation>,
@@ -91,7 +93,7 @@ impl Notifier {
         self.when.is_some()
     }
 
-    /// Gives the outcome of `when`, and the steps of work that it took.
+    /// Returns the outcome of `when`, and the steps of work that it took.
     pub(crate) fn accepts(
         &self,
         incident: &Summary,
@@ -127,7 +129,7 @@ impl Notifier {
         (params.failure_of(reads)).map_or(Ok(()), |failure| Err(send_error(&failure)))
     }
 
-    /// Makes one attempt. Gives the destination's answer.
+    /// Makes one attempt, and returns the destination's answer.
     pub(crate) async fn send(
         &self,
         message: &Message,
@@ -159,7 +161,8 @@ impl Notifier {
         self.destination.send(&rendered, message, &net).await
     }
 
-    /// A shared incident lacks most labels, and that must not keep the largest outages from being told.
+    /// Sets the missing labels that the template reads to empty text. A shared incident lacks most
+    /// labels, and must still be sent.
     fn with_labels_read(&self, incident: &Summary) -> Summary {
         let mut incident = incident.clone();
         for read in self.content.uses().reads.iter().filter(|it| !it.guarded) {
@@ -200,7 +203,7 @@ impl Params {
         Map::from_iter([("params", self.values.clone().into())])
     }
 
-    /// There is one if any of `reads` is of a param that has no value.
+    /// The params' failure, if any of `reads` is of a param that has no value.
     fn failure_of<'a>(&self, mut reads: impl Iterator<Item = &'a Read>) -> Option<Failure> {
         let lacks_one = reads.any(|read| {
             matches!(&read.path[..], [root, name, ..] if root == "params" && self.values.get(name).is_none())

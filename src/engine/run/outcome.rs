@@ -1,5 +1,5 @@
-//! One result on its way into a run: what it takes over from the run before, and what later steps
-//! may read of it.
+//! One result before it is added to a run: what it carries over from the previous run, and what
+//! later steps may read of it.
 
 use std::sync::Arc;
 
@@ -8,25 +8,25 @@ use crate::results::{CheckResult, Output, StepResult, text};
 use crate::spec::Duration;
 use crate::value::{Map, Value};
 
-/// What a result takes, apart from its texts and fields.
+/// The memory of a result, apart from its texts and fields.
 pub(super) const RESULT_BYTES: usize = 400;
 
 pub(super) struct Outcome {
     pub(super) result: CheckResult,
     pub(super) fields: Map,
-    /// As it may be shown, for each result of `addresses: all`.
+    /// The redacted address, for each result of `addresses: all`.
     pub(super) address: Option<Box<str>>,
     /// A lookup that got no answer, and how old an earlier answer to it may be.
     pub(super) unanswered: Option<Box<(Value, Duration)>>,
-    /// It stands on such an earlier answer.
+    /// It uses such an earlier answer.
     pub(super) stale: bool,
-    /// It is too early for a verdict, so the result is no pass.
+    /// It is too early for a verdict, so the result does not count as a pass.
     pub(super) is_pending: bool,
     pub(super) output: Option<Box<Output>>,
 }
 
 impl Outcome {
-    /// Names it after its job, and goes on from the previous result of that name.
+    /// Names the result after its job, and continues from the previous result of that name.
     pub(super) fn name(&mut self, job: &Arc<str>, context: &StepContext) {
         let result = &mut self.result;
         result.target = match &self.address {
@@ -44,8 +44,8 @@ impl Outcome {
         context.shared_parts.share(result, past.result());
     }
 
-    /// Once it has its final name: a lookup that got no answer goes on with an earlier one to the
-    /// same question, if that is young enough.
+    /// Lets a lookup that got no answer reuse a recent answer to the same question. Call it once
+    /// the result has its final name.
     pub(super) fn fall_back(&mut self, previous: Option<&StepResult>) {
         let Some((question, stale_for)) = self.unanswered.take().map(|boxed| *boxed) else {
             return;

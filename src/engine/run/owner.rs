@@ -20,7 +20,7 @@ pub(super) struct OwnerEffects {
     pub(super) is_restricted: bool,
 }
 
-/// Gives the action as it is to run.
+/// Returns the action with the owner's settings applied, and their other effects.
 pub(super) fn apply(
     context: &StepContext,
     item: &Value,

@@ -1,4 +1,4 @@
-//! Keeps what a request held in secret, and what answers such a request, out of results.
+//! Keeps a request's secrets, and the answers to such a request, out of results.
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -16,7 +16,7 @@ pub(super) struct Redactor<'a> {
     kind: &'static ActionKind,
     hides_answer: bool,
     hides_host: bool,
-    /// The step's own word on its answer, if it has one.
+    /// The step's `sensitive` setting.
     sensitive: Option<bool>,
     /// Credentials that have no mark.
     unmarked: Vec<String>,
@@ -50,7 +50,7 @@ impl<'a> Redactor<'a> {
         }
     }
 
-    /// The same, for the secrets that an attempt has met as well.
+    /// A redactor that also hides the secrets that an attempt has met.
     pub(super) fn with_findings(&self, found: &Findings) -> Redactor<'a> {
         Redactor {
             hides_answer: self
@@ -77,12 +77,13 @@ impl<'a> Redactor<'a> {
         }
     }
 
-    /// Whether it would give a secret away to say this of the host: its address, or its certificate.
+    /// Whether this text about the host, such as its address or its certificate's subject, would
+    /// reveal a secret.
     pub(super) fn hides(&self, of_host: impl Fn() -> String) -> bool {
         self.hides_host || (self.rendered.is_sensitive() && self.scrub(of_host()) != of_host())
     }
 
-    /// The failure's words, with its quote unless that comes from a sensitive answer.
+    /// The failure's message, with its quote unless that comes from a sensitive answer.
     pub(super) fn message(&self, failure: &Failure) -> String {
         let quote = failure.quote.as_deref().filter(|_| !self.hides_answer);
         let message = self.scrub(format!("{}{}", failure.message, quote.unwrap_or_default()));
@@ -180,8 +181,8 @@ fn hide_start(mut text: String, secret: &str) -> String {
     text
 }
 
-/// A short secret is hidden only where it stands alone: a password of `1` must not turn
-/// "status 401" into a riddle, and one that gives the password away.
+/// A short secret is hidden only as a whole word. Otherwise a password of `1` would turn "status
+/// 401" into "status 40***", which reveals it.
 fn hide(text: &str, secret: &str) -> String {
     let mut shown = String::new();
     let mut copied = 0;

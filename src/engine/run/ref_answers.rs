@@ -1,4 +1,5 @@
-//! Where runs find the answers to their refs. Whoever keeps Plugins resolved puts them here.
+//! The answers to Canaries' refs. The task that resolves Plugins publishes them, and runs wait for
+//! them.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -24,7 +25,7 @@ struct Answers {
 }
 
 impl RefAnswers {
-    /// From now on, nobody is given an answer that comes of earlier specs.
+    /// Replaces the specs. Answers that came from earlier specs are no longer returned.
     pub(in crate::engine) fn apply(&self, specs: Specs) {
         self.specs.send_replace(Arc::new(specs));
     }
@@ -50,7 +51,7 @@ impl RefAnswers {
         self.answers.subscribe().wait_for(is_of_them).await.ok();
     }
 
-    /// Waits while it is pending, or the same as `seen`.
+    /// Waits until the answer is known and differs from `seen`.
     pub(super) async fn answer(
         &self,
         question: &Question,

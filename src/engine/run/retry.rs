@@ -12,20 +12,20 @@ use crate::results::{Failure, Reason};
 
 /// How long a check waits for this machine to have descriptors or ports again.
 const MAX_SHORTAGE_WAIT: Duration = Duration::from_secs(120);
-/// A machine that stands still again and again must still give a verdict.
+/// A machine that keeps stalling must still give a verdict.
 const MAX_STALL_RETRIES: u32 = 3;
 /// Few servers give up on a silent client sooner.
 const SERVER_IDLE_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(super) struct Retries<'a> {
     context: &'a StepContext,
-    /// Those that count. One that canaryd itself spoilt does not.
+    /// The attempts that count. One that failed through canaryd's own shortage or stall does not.
     pub(super) attempts: u32,
     first: Instant,
-    /// How long the process had stood still when the present attempt began.
+    /// The process's total stall time when the current attempt began.
     stalled: Duration,
     stall_retries: u32,
-    /// For the next attempt.
+    /// Room in the budget that is carried over to the next attempt.
     pub(super) room: Option<Room>,
     has_carried_room: bool,
 }
@@ -43,7 +43,8 @@ impl<'a> Retries<'a> {
         }
     }
 
-    /// Applies `expectFailure`, and tells whether to try again, after the wait that is due.
+    /// Applies `expectFailure`, and returns whether to try again. If so, it first waits for the
+    /// retry delay.
     pub(super) async fn should_retry(
         &mut self,
         attempt: &mut Attempt,
@@ -95,7 +96,8 @@ impl<'a> Retries<'a> {
         true
     }
 
-    /// Meanwhile the attempt's time ran out, or the target gave up on it.
+    /// Whether the process stalled for long enough to cause this failure, by a timeout on either
+    /// side.
     fn is_due_to_a_stall(&self, failure: &Failure) -> bool {
         use Reason::{Assert, Body, Connect, Dns, Protocol, Slow, Timeout, Tls, Unavailable};
         let reads_duration = || {

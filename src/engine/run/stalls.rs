@@ -1,5 +1,5 @@
-//! Notices when the whole process has stood still, as under SIGSTOP or on a frozen machine. A check
-//! that was in flight then has learnt nothing of its target.
+//! Detects that the whole process has stalled, as under SIGSTOP or on a frozen machine. A check
+//! that was in flight then says nothing about its target.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
 const TICK: Duration = Duration::from_millis(100);
-/// A longer gap between two ticks is a pause.
+/// A longer gap between two ticks is a stall.
 const MAX_TICK_GAP: Duration = Duration::from_millis(400);
 
 pub(super) struct StallDetector {
@@ -44,7 +44,7 @@ impl StallDetector {
         }
     }
 
-    /// How long they have lasted in all. It ticks too, since a check may wake before the ticker does.
+    /// The total time of all stalls. It ticks too, since a check may wake before the ticker does.
     pub(super) fn total(&self) -> Duration {
         self.clock.lock().tick()
     }

@@ -16,7 +16,7 @@ use crate::results::{
 use crate::value::Value;
 
 const MAX_ITEMS: usize = 200_000;
-/// What an item takes in the lists that a step keeps of them.
+/// The memory of one item in the step's lists.
 const ITEM_BYTES: usize = 64;
 /// Summing up more results than this would delay the runtime's other tasks.
 const MAX_INLINE_RESULTS: usize = 2_000;
@@ -27,7 +27,8 @@ pub(super) async fn run_unless_interrupted(
     earlier: &[StepResult],
 ) -> StepResult {
     let running = run(context.clone(), inputs, earlier);
-    // One that is cleaned up after ends by itself, with the answers that it has.
+    // A step that has a cleanup is not cancelled, so that the cleanup can read the answers that it
+    // got.
     let ends_by_itself = || context.is_cleaned_up_after() && !context.is_interrupted();
     let Some(interruption) = context.interruption().filter(|_| !ends_by_itself()) else {
         return running.await;
@@ -103,8 +104,8 @@ async fn run(context: Arc<StepContext>, inputs: &mut Inputs, earlier: &[StepResu
     result
 }
 
-/// An output that is empty because the targets behind it fail is no fault of its own, and they have
-/// the incidents.
+/// Marks an empty output as a consequence if all targets of its source fail, since those already
+/// have incidents.
 fn attribute_to_source(context: &StepContext, result: &mut StepResult, earlier: &[StepResult]) {
     let mut sources = context.step.reads.iter().filter_map(|read| match read.on {
         Input::Step(index) => earlier.get(index),

@@ -1,4 +1,4 @@
-//! Sums a step's jobs up into its result, and into the value that later steps read.
+//! Combines a step's jobs into its result, and into the value that later steps read.
 
 use std::collections::BTreeMap;
 
@@ -19,7 +19,7 @@ pub(super) fn skipped(context: &StepContext, why: String) -> StepResult {
     assemble(context, Status::Skipped, why, Map::default(), Vec::new())
 }
 
-/// For a step whose one target has no verdict yet. What was known of it no longer holds.
+/// The result of a step whose one target has no verdict yet. The target's earlier state is dropped.
 pub(super) fn pending(context: &StepContext, result: &CheckResult) -> StepResult {
     let unknown = CheckResult {
         labels: result.labels.clone(),
@@ -62,7 +62,7 @@ pub(super) fn of(context: &StepContext, mut batch: Batch, refusal: Option<Outcom
     let is_dry = context.is_dry();
     let (status, message, fields) = match batch.outcomes.last() {
         _ if is_dry => of_dry_run(&batch),
-        // With items left undone, its lists would be taken for whole ones. So it has none.
+        // An incomplete batch gets no lists, since later steps would take them for complete ones.
         Some(last) if step.for_each.is_none() || !batch.is_complete => of_one(last),
         _ => of_items(context, &batch),
     };
@@ -112,7 +112,7 @@ fn of_items(context: &StepContext, batch: &Batch) -> Summary {
         None => failed.is_empty(),
     };
     let (passed, failed) = (Value::from(passed), Value::from(failed));
-    // Mostly each state is that of the latest result, and then the same lists serve.
+    // Usually each state agrees with the latest result, and then the lists can be shared.
     let (up, down) = match done
         .iter()
         .all(|job| is_up(job) == passes(job) && is_up(job) != is_down(job))
@@ -144,7 +144,7 @@ fn of_dry_run(batch: &Batch) -> Summary {
     (status, message, Map::default())
 }
 
-/// A job with no outcome was not performed, and that is no pass.
+/// A job with no outcome was not performed, so it does not pass.
 fn passes(outcomes: &[Outcome]) -> bool {
     !outcomes.is_empty() && outcomes.iter().all(|outcome| outcome.result.ok())
 }
@@ -167,7 +167,7 @@ fn tolerates_down(context: &StepContext, batch: &Batch) -> bool {
     })
 }
 
-/// It counts all of a step's items, so it says nothing of a few chosen ones.
+/// `minPassing` counts all of a step's items, so it is ignored when `--target` selects some.
 fn min_passing(context: &StepContext) -> Option<Share> {
     let is_narrowed =
         context.part == Part::Matching && context.focus().is_some_and(Focus::names_a_target);
@@ -218,7 +218,7 @@ fn assemble(
     let outputs = outputs(context, status, &done);
     let stale =
         done.iter().flatten().any(|done| done.stale) || outputs.iter().any(|output| output.stale);
-    // What is read of a config step is what it has published, never what it refused to.
+    // Later steps read only the value that a config step has published, and never one that failed.
     let fields = match (&context.step.config, outputs.as_slice()) {
         (Some(_), [only]) if context.step.for_each.is_none() && !only.is_value_lost => {
             fields.with("value", only.value.clone())
@@ -228,7 +228,7 @@ fn assemble(
     };
     let mut results = Vec::with_capacity(done.iter().map(Vec::len).sum());
     results.extend(done.into_iter().flatten().map(|done| done.result));
-    // Where two results still share a name, the failed one is kept: a series can be there once.
+    // If two results still share a name, the failed one is kept, since a series must be unique.
     results.sort_unstable_by(|left, right| {
         (&left.target, left.ok()).cmp(&(&right.target, right.ok()))
     });
@@ -261,7 +261,8 @@ fn assemble(
     }
 }
 
-/// This run's outputs and, unless all went well, the last good ones that they do not replace.
+/// This run's outputs. If anything failed, the last good outputs that they do not replace are kept
+/// as stale.
 fn outputs(context: &StepContext, status: Status, done: &[Vec<Outcome>]) -> Vec<Output> {
     let earlier = context
         .previous()
@@ -284,7 +285,7 @@ fn outputs(context: &StepContext, status: Status, done: &[Vec<Outcome>]) -> Vec<
     }
     if status != Status::Passed || !done.iter().all(|results| passes(results)) {
         for old in earlier.into_values() {
-            // They would otherwise pile up from run to run, outside any budget.
+            // They are charged to this run, or they would accumulate outside any budget.
             let values = old.config_maps.iter().chain([&old.value]);
             let bytes = values.map(|value| copied_size(value, usize::MAX)).sum();
             context.run.keep(context.run.budget.overdraw(bytes));

@@ -18,10 +18,10 @@ use crate::results::{Failure, Reason};
 use crate::value::Map;
 
 const MIN_INTERVAL: Duration = Duration::from_millis(250);
-/// How soon a source that gave no answer is asked again, if nothing tells of a change before.
+/// How soon a source that gave no answer is read again, unless a change is seen first.
 const RETRY_INTERVAL: Duration = Duration::from_secs(10);
 
-/// It never ends.
+/// Reads the tokens again whenever a source changes. It never returns.
 pub(in crate::engine) async fn follow_tokens(
     plan: Arc<Plan>,
     environment: &Arc<Environment>,
@@ -32,7 +32,7 @@ pub(in crate::engine) async fn follow_tokens(
         demands: Vec::new(),
         templates: Default::default(),
     });
-    // What was read last keeps its watches alive until the next reading holds them.
+    // The last inputs keep their watches alive until the next read takes them over.
     let mut last = None;
     loop {
         let (inputs, has_all) = Box::pin(read(&linked, environment, inbox)).await;
@@ -45,7 +45,7 @@ pub(in crate::engine) async fn follow_tokens(
     }
 }
 
-/// Gives what it read, and whether every token is good.
+/// Returns what it read, and whether every token is usable.
 async fn read(
     linked: &Arc<Linked>,
     environment: &Arc<Environment>,
@@ -72,7 +72,7 @@ async fn read(
     (inputs, has_all)
 }
 
-/// The step's own runs report these failures.
+/// Renders one token. Failures are not logged here, since the step's own runs report them.
 async fn token(
     template: &Template,
     names: &Map,

@@ -1,4 +1,4 @@
-//! Words one attempt's trace for `-v`, with every secret hidden.
+//! Formats one attempt's trace for `-v`, with every secret hidden.
 
 use std::fmt::Write;
 

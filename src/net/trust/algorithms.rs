@@ -1,5 +1,5 @@
-//! The signatures that are verified: rustls's own, and those of a key that is marked for RSA-PSS
-//! alone. The mathematics of those is the same; only the key's label differs.
+//! The signature algorithms: rustls's own, and those of a key that is marked for RSA-PSS alone.
+//! Those use the same mathematics, and differ only in the key's algorithm identifier.
 
 use std::sync::LazyLock;
 
@@ -47,7 +47,7 @@ pub(in crate::net) static FOR_CHAINS: LazyLock<Vec<Algorithm>> = LazyLock::new(|
     DEFAULT_ALGORITHMS.all.iter().copied().chain(pss).collect()
 });
 
-/// What a handshake offers.
+/// The signature schemes that a handshake offers.
 pub(crate) fn schemes(key_type: Option<KeyType>) -> Vec<SignatureScheme> {
     let usual = DEFAULT_ALGORITHMS.mapping.iter().map(|(scheme, _)| *scheme);
     let pss = PSS_SCHEMES.iter().map(|(number, _)| (*number).into());
@@ -66,7 +66,7 @@ pub(crate) fn key_type_of(scheme: SignatureScheme) -> Option<KeyType> {
 
 /// What is needed of a server's certificate to verify its name and its signature of the handshake.
 pub(crate) struct ServerKey {
-    /// The certificate, as webpki may see it.
+    /// The masked certificate, for webpki.
     leaf: CertificateDer<'static>,
     /// The key itself, if it is marked for RSA-PSS alone.
     pss: Option<Vec<u8>>,

@@ -1,7 +1,7 @@
-//! Remembers what was found out about a served chain, since a server sends the same one at each check.
+//! Caches what is known of a served chain, since a server sends the same one at each check.
 //!
-//! That spares parsing it and verifying the signatures between its certificates. Dates, the name
-//! and the handshake's own signature are checked every time.
+//! That saves parsing it and verifying the signatures between its certificates. Dates, the name and
+//! the handshake's own signature are checked every time.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use super::algorithms::ServerKey;
 use crate::net::certificate::Summary;
 use crate::results::Failure;
 
-/// Each takes about 3 KiB.
+/// An entry takes about 3 KiB.
 const CAPACITY: usize = 4_096;
 
 /// What follows from a chain's bytes and the roots, whichever server sent it.
@@ -34,7 +34,8 @@ pub(in crate::net) struct ExaminedChain {
 pub(super) struct ChainCache(Mutex<HashMap<Vec<u8>, (Timestamp, Arc<ExaminedChain>)>>);
 
 impl ChainCache {
-    /// A chain with no path is not kept, and a kept one is used only between its examination and its expiry.
+    /// An untrusted chain is not cached. A cached one is used only between its examination and its
+    /// `recheck_at`.
     pub(super) fn get(
         &self,
         leaf: &CertificateDer<'_>,

@@ -58,7 +58,7 @@ fn as_directory<'a>(name: &'a GeneralName<'a>) -> Option<&'a X509Name<'a>> {
     }
 }
 
-/// As names are compared: the string type, the case of ASCII and runs of spaces do not count.
+/// The form in which names are compared. It ignores the string type, ASCII case and runs of spaces.
 fn canonical(name: &X509Name<'_>) -> Canonical {
     let attribute = |attribute: &AttributeTypeAndValue<'_>| {
         // Without their zeros, the wide string types read as ASCII.

@@ -23,7 +23,7 @@ impl Certificate<'_> {
         self.expect_plain_name(&plain)
     }
 
-    /// The same, for a host that is in its usual spelling already.
+    /// Like `expect_name`, for a host that is already normalized.
     pub(in crate::net) fn expect_plain_name(&self, host: &str) -> Result<(), Failure> {
         let masked = mask::leaf(self);
         let is_covered = match (ServerName::try_from(host), EndEntityCert::try_from(&masked)) {

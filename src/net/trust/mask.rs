@@ -65,8 +65,8 @@ impl<'a> Masked<'a> {
         members.map(|(masked, original)| (masked.as_ref(), original))
     }
 
-    /// The certificate that `part` is a slice of the copy of, and the same slice of it. This goes by
-    /// address, since two certificates may have equal copies.
+    /// Finds the certificate whose masked copy holds `part`, and the same slice of the original. It
+    /// compares addresses, since two certificates may have equal copies.
     fn locate(&self, part: &[u8]) -> Option<(&'a Certificate<'a>, &'a [u8])> {
         self.members().find_map(|(masked, original)| {
             let start = offset(masked, part)?;

@@ -47,7 +47,7 @@ pub(crate) enum Purpose {
 }
 
 impl Roots {
-    /// Passes over what cannot serve as a root: system stores hold a few such.
+    /// Skips certificates that cannot serve as roots, since system stores hold a few of those.
     pub(super) fn new(ders: impl IntoIterator<Item = CertificateDer<'static>>) -> Roots {
         let mut roots = Roots::default();
         for der in ders {
@@ -126,7 +126,8 @@ impl Roots {
 
     /// The leaf and then each one's issuer, in DER, as far as signatures show. It ends at a root.
     pub(super) fn signed_chain(&self, bundle: &Bundle<'_>) -> Vec<Vec<u8>> {
-        /// A server can send hundreds of namesakes, and each costs the check of a signature.
+        /// A server can send hundreds of certificates with one subject, and each costs a signature
+        /// check.
         const MAX_CANDIDATES: usize = 16;
         let (mut chain, mut below) = (vec![bundle.leaf.der.to_vec()], &bundle.leaf);
         while !below.is_self_issued() && chain.len() <= MAX_ISSUERS {
@@ -155,7 +156,8 @@ impl Roots {
         let masked = Masked::new(bundle);
         let leaf = EndEntityCert::try_from(&masked.leaf).map_err(explain)?;
         let best = RefCell::new(None);
-        // Turning a path down makes webpki go on to the next. None can outlive the leaf.
+        // Rejecting a path makes webpki try the next. The search ends at a path that lasts as long
+        // as the leaf.
         let consider = |path: &VerifiedPath<'_>| {
             let issuers = masked.issuers(path).ok_or(webpki::Error::UnknownIssuer)?;
             let verdict = self.judge(bundle, &issuers, path.anchor(), purpose);
@@ -210,7 +212,7 @@ impl Roots {
     }
 }
 
-/// A refusal, only if there is nothing else.
+/// The longest-lived valid path. A refusal is returned only if no path is valid.
 fn longest_lived(
     verdicts: impl Iterator<Item = Result<ChainEnd, String>>,
 ) -> Option<Result<ChainEnd, String>> {

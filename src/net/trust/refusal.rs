@@ -15,7 +15,7 @@ pub(super) fn of_issuer(subject: impl Display, why: String) -> String {
     format!("the issuer {:?} {why}", subject.to_string())
 }
 
-/// webpki does not say which certificate is at fault, so that is looked for among those that came.
+/// webpki does not say which certificate is at fault, so this looks for it in the bundle.
 pub(super) fn explain(
     error: &Error,
     bundle: &Bundle<'_>,

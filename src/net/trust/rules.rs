@@ -41,7 +41,7 @@ pub(super) fn check_leaf(leaf: &Certificate<'_>, purpose: Purpose) -> Result<(),
 /// What a certificate says of the chains that it may sign. A root's is worked out once.
 #[derive(Default)]
 pub(super) struct Issuer {
-    /// Why it may sign none.
+    /// Why it may not sign any certificate.
     flaw: Option<String>,
     excludes_servers: bool,
     pub(super) not_before: Timestamp,

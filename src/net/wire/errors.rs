@@ -1,4 +1,4 @@
-//! Errors of HTTP/1 and HTTP/2, put into words that name the cause.
+//! Turns HTTP/1 and HTTP/2 errors into messages that name the cause.
 
 use std::error::Error;
 use std::io::{self, ErrorKind};

@@ -13,7 +13,7 @@ use super::ObservedStream;
 use super::normalizer::{Malformed, Normalizer};
 
 /// The header names of a request that are not in title case. As an extension of the request, it
-/// has them sent as they are written: some servers mind the case, and hyper has no setting for it.
+/// makes them go out as written. Some servers depend on the case, and hyper has no setting for it.
 #[derive(Clone, Default)]
 pub(crate) struct HeaderSpellings(Vec<String>);
 

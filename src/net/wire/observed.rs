@@ -105,7 +105,7 @@ impl ObservedStream {
     }
 
     fn at_end(&self) -> io::Result<()> {
-        // The kernel reports a reset once, and a write may have been the one to hear of it.
+        // The kernel reports a reset only once, and a write may already have received it.
         match self.write_error {
             Some(reset @ ErrorKind::ConnectionReset) => Err(reset.into()),
             _ => Ok(()),

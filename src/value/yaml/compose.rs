@@ -19,14 +19,14 @@ const MAX_ALIASED_NODES: usize = 1_000_000;
 /// Long text counts as several nodes, or aliases to it would add gigabytes within the limit.
 const BYTES_PER_NODE: usize = 64;
 
-/// Of one document. Further ones are left out.
+/// The most errors that are reported for one document.
 const MAX_ERRORS: usize = 10_000;
 
 /// What the parts of a [`Value`] take in memory, in bytes.
 const ITEM_BYTES: usize = size_of::<Value>();
 const ENTRY_BYTES: usize = size_of::<(Arc<str>, Value)>();
 const ALLOCATION_BYTES: usize = 24;
-/// What they take besides until their collection is closed, or their document.
+/// The extra memory that they take until their collection or document is closed.
 const OPEN_ITEM_BYTES: usize = ITEM_BYTES;
 const OPEN_ENTRY_BYTES: usize = 2 * size_of::<Entry<Value>>();
 const ANCHOR_BYTES: usize = 256;
@@ -37,7 +37,7 @@ pub(crate) fn documents<T: Tree>(text: &str) -> Composer<'_, T> {
     documents_from(text, Position::START)
 }
 
-/// The same, from the `start` of one of them.
+/// Like `documents`, beginning at the `start` of one of them.
 pub(crate) fn documents_from<T: Tree>(text: &str, start: Position) -> Composer<'_, T> {
     let options = options! { emit_comments: false };
     let rest = text.get(start.offset..).unwrap_or_default();
@@ -110,7 +110,7 @@ impl<T: Tree> Iterator for Composer<'_, T> {
 }
 
 impl<'a, T: Tree> Composer<'a, T> {
-    /// Of a key that is set twice, Helm takes the later value.
+    /// Makes the later value win for a key that is set twice, as in Helm.
     pub(crate) fn with_last_key_winning(mut self) -> Self {
         self.last_key_wins = true;
         self
@@ -382,12 +382,13 @@ fn is_plain(style: ScalarStyle) -> bool {
     matches!(style, ScalarStyle::Plain { .. })
 }
 
-/// Passing over such a tag would turn `when: !item.ready` into no condition at all.
+/// Ignoring such a tag would turn `when: !item.ready` into no condition at all.
 fn is_unknown(tag: &Tag) -> bool {
     tag.suffix_in_namespace("tag:yaml.org,2002:").is_none() && tag.original() != "!"
 }
 
-/// Nothing for text that is shared with an earlier equal one, beyond the table of recent texts.
+/// The memory of a text. It is 0 if the text is shared with an earlier equal one, and not only with
+/// the table of interned texts.
 fn text_bytes(text: &Arc<str>) -> usize {
     match Arc::strong_count(text) {
         ..=2 => ALLOCATION_BYTES + text.len() + text.len() / 8,
