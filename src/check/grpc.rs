@@ -189,7 +189,7 @@ fn request(spec: &Grpc, to: &Address) -> Result<Request<Full<Bytes>>, Failure> {
     let mut request = Request::post(origin + "/grpc.health.v1.Health/Check")
         .header(CONTENT_TYPE, "application/grpc")
         .header(TE, "trailers")
-        .header(USER_AGENT, concat!("canaryd/", env!("CARGO_PKG_VERSION")))
+        .header(USER_AGENT, crate::net::http::DEFAULT_USER_AGENT)
         .body(Full::from(body))
         .map_err(|error| unusable(format!("the request cannot be made: {error}")))?;
     for (name, value) in &spec.metadata {

@@ -44,7 +44,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 pub(crate) use cache::Cache;
 pub(crate) use deny::DenyList;
 pub(crate) use dial::{Dial, no_address};
-pub(crate) use errors::{broken, excerpt};
+pub(crate) use errors::{broken, excerpt, shortage};
 pub(crate) use socket::{Closer, Socket, hang_up};
 
 use crate::results::{Failure, Reason};

@@ -17,7 +17,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use super::certificate::Summary;
 use super::key_shares::KeyShares;
 use super::p521::P521;
-use super::trust::Roots;
+use super::trust::{Roots, SYSTEM_CACHE_BYTES};
 use super::trust::algorithms::key_type_of;
 use super::verifier::RecordingVerifier;
 use super::{Host, Net, Stream, certificate, errors};
@@ -343,7 +343,7 @@ impl ConfigCache {
             }
         }
         let all = store.certs.into_iter().chain(self.extra_roots.clone());
-        Ok(known.insert(Arc::new(Roots::new(all))).clone())
+        Ok(known.insert(Arc::new(Roots::new(all, SYSTEM_CACHE_BYTES))).clone())
     }
 
     fn identity(&self, settings: &Settings<'_>) -> Result<Option<Arc<CertifiedKey>>, Failure> {

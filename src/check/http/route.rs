@@ -144,6 +144,7 @@ impl<'a> Route<'a> {
         let opened = async {
             let mut stream = self.open(&dial, net, found).await?;
             if proxy.protocol == Protocol::Https {
+                found.timeout_cause = Some("the proxy did not finish its TLS handshake");
                 let settings = Settings {
                     unreported: true,
                     ..Settings::default()

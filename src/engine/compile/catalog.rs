@@ -85,6 +85,10 @@ impl Catalog {
         self.plans.keys()
     }
 
+    pub(in crate::engine) fn plan(&self, key: &Key) -> Option<&Arc<Plan>> {
+        self.plans.get(key)
+    }
+
     pub(in crate::engine) fn plans(&self) -> impl Iterator<Item = &Arc<Plan>> {
         self.plans.values()
     }

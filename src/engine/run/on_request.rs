@@ -52,7 +52,7 @@ pub(crate) struct Attempted {
 impl OnRequest {
     /// The step also fetches those of `fields` that its action has. None if there is no such plan.
     pub(crate) fn new(catalog: &Catalog, key: &Key, fields: &[&str]) -> Option<OnRequest> {
-        let plan = catalog.plans().find(|plan| plan.key == *key)?.clone();
+        let plan = catalog.plan(key)?.clone();
         let step = plan.steps.first()?;
         let mut demand = step.demand.clone();
         let fields = fields.iter().filter_map(|name| step.kind.field(name));

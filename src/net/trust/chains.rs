@@ -15,8 +15,8 @@ use super::algorithms::ServerKey;
 use crate::net::certificate::Summary;
 use crate::results::Failure;
 
-/// An entry takes about 3 KiB.
-const CAPACITY: usize = 4_096;
+/// What an entry takes apart from its certificate, which it holds as bytes and again as a summary.
+const ENTRY_BYTES: usize = 1 << 10;
 
 /// What follows from a chain's bytes and the roots, whichever server sent it.
 pub(in crate::net) struct ExaminedChain {
@@ -29,11 +29,26 @@ pub(in crate::net) struct ExaminedChain {
     pub(super) recheck_at: Timestamp,
 }
 
-/// By a hash of the chain's bytes: when it was examined, and the outcome.
+pub(super) struct ChainCache {
+    max_bytes: usize,
+    entries: Mutex<Entries>,
+}
+
 #[derive(Default)]
-pub(super) struct ChainCache(Mutex<HashMap<Vec<u8>, (Timestamp, Arc<ExaminedChain>)>>);
+struct Entries {
+    /// By a hash of the chain's bytes: when it was examined, and the outcome.
+    by_hash: HashMap<Vec<u8>, (Timestamp, Arc<ExaminedChain>)>,
+    bytes: usize,
+}
 
 impl ChainCache {
+    pub(super) fn new(max_bytes: usize) -> ChainCache {
+        ChainCache {
+            max_bytes,
+            entries: Mutex::default(),
+        }
+    }
+
     /// An untrusted chain is not cached. A cached one is used only between its examination and its
     /// `recheck_at`.
     pub(super) fn get(
@@ -49,18 +64,19 @@ impl ChainCache {
             hash.update(der);
         }
         let hash = hash.finish();
-        if let Some((since, chain)) = self.0.lock().get(hash.as_ref())
+        if let Some((since, chain)) = self.entries.lock().by_hash.get(hash.as_ref())
             && (*since..chain.recheck_at).contains(&now)
         {
             return Ok(chain.clone());
         }
         let chain = Arc::new(examine()?);
         if chain.path.is_ok() {
-            let mut known = self.0.lock();
-            if known.len() >= CAPACITY {
-                known.clear();
+            let (mut entries, bytes) = (self.entries.lock(), ENTRY_BYTES + 2 * leaf.len());
+            if entries.bytes + bytes > self.max_bytes {
+                *entries = Entries::default();
             }
-            known.insert(hash.as_ref().to_vec(), (now, chain.clone()));
+            entries.bytes += bytes;
+            (entries.by_hash).insert(hash.as_ref().to_vec(), (now, chain.clone()));
         }
         Ok(chain)
     }
@@ -79,7 +95,7 @@ mod tests {
             let issued = rcgen::generate_simple_self_signed(["a.test".to_owned()]);
             issued.unwrap().cert.der().clone()
         };
-        let (leaf, other, untrusted, chains) = (new(), [new()], [new()], ChainCache::default());
+        let (leaf, other, untrusted, chains) = (new(), [new()], [new()], ChainCache::new(4 << 10));
         let is_examined = |others: &[CertificateDer<'_>], second| {
             let (bundle, mut is_examined) = (Bundle::served(&leaf, &[]).unwrap(), false);
             let at = |second| Timestamp::from_second(second).unwrap();
@@ -106,6 +122,8 @@ mod tests {
             (&[], 99, false),
             (&other, 99, true),
             (&[], 49, true),
+            // Two fit, so that one has emptied the cache.
+            (&other, 99, true),
             (&[], 100, true),
             (&untrusted, 50, true),
             (&untrusted, 51, true),
@@ -129,7 +147,7 @@ mod tests {
             (3001, 2002, "3001-01-01T00:00:00Z"),
             (3002, 3001, "3001-01-01T00:00:00Z"),
         ] {
-            let roots = Roots::new([leaf.clone(), valid_from(root)]);
+            let roots = Roots::new([leaf.clone(), valid_from(root)], 0);
             let chain = roots.examine(&leaf, &[valid_from(issuer)]).unwrap();
             assert_eq!(chain.path, Ok(()));
             assert_eq!(chain.recheck_at.to_string(), expected);

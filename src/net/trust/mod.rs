@@ -25,7 +25,11 @@ use self::rules::Issuer;
 use super::certificate::{Bundle, Certificate, ChainEnd, MAX_ISSUERS};
 use crate::results::{Failure, Reason};
 
-#[derive(Default)]
+/// Room for about 3,000 chains under the system's roots.
+pub(super) const SYSTEM_CACHE_BYTES: usize = 12 << 20;
+/// Less, since any tenant can add a `ca`, and this memory is outside its budget.
+const OWN_CACHE_BYTES: usize = 256 << 10;
+
 pub(crate) struct Roots {
     anchors: Vec<TrustAnchor<'static>>,
     /// In the same order. An anchor is only a name and a key, but its certificate has limits too.
@@ -48,8 +52,8 @@ pub(crate) enum Purpose {
 
 impl Roots {
     /// Skips certificates that cannot serve as roots, since system stores hold a few of those.
-    pub(super) fn new(ders: impl IntoIterator<Item = CertificateDer<'static>>) -> Roots {
-        let mut roots = Roots::default();
+    pub(super) fn new(ders: impl IntoIterator<Item = CertificateDer<'static>>, cache_bytes: usize) -> Roots {
+        let mut roots = Roots { anchors: Vec::new(), certificates: Vec::new(), served: chains::ChainCache::new(cache_bytes) };
         for der in ders {
             let Ok(root) = Certificate::parse(&der) else {
                 continue;
@@ -75,7 +79,7 @@ impl Roots {
     }
 
     pub(crate) fn from_pem(pem: &str) -> Result<Roots, String> {
-        let roots = Roots::new(super::certificate::read_pem(pem.as_bytes())?);
+        let roots = Roots::new(super::certificate::read_pem(pem.as_bytes())?, OWN_CACHE_BYTES);
         match roots.anchors.is_empty() {
             true => Err("it is not an X.509 certificate".into()),
             false => Ok(roots),

@@ -45,13 +45,13 @@ impl Text {
             done = whole.end();
             let (name, default) = match (found.get(1), found.get(3)) {
                 (Some(name), _) => (name.as_str(), found.get(2).map(|it| it.as_str())),
-                // A name such as `$filter` is seldom meant as a variable. Gatus replaces it with
-                // nothing, so it defaults to empty.
+                // A name such as `$filter` or `$5` is seldom meant as a variable. Gatus replaces it
+                // with nothing, so it defaults to empty.
                 (_, Some(name)) => (
                     name.as_str(),
-                    name.as_str()
-                        .contains(|it: char| !it.is_uppercase() && it != '_')
-                        .then_some(""),
+                    (name.as_str().contains(char::is_lowercase)
+                        || name.as_str().starts_with(char::is_numeric))
+                    .then_some(""),
                 ),
                 _ => {
                     parsed.push_text("$");
