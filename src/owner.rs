@@ -36,7 +36,7 @@ const NAMES: [(&str, Place); 11] = [
 pub(crate) const DESTINATION: [&str; 3] = ["scheme", "port", "host"];
 /// With these an author could send a request's secret elsewhere, or probe the content of its
 /// response.
-pub(crate) const INTRUSIVE: [&str; 3] = ["headers", "body-contains", "max-redirects"];
+pub(crate) const SENSITIVE_SETTINGS: [&str; 3] = ["headers", "body-contains", "max-redirects"];
 
 /// These select the site or frame the request, so they could be used for request smuggling.
 const RESERVED_HEADERS: [&str; 6] = [

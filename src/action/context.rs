@@ -97,7 +97,7 @@ impl Context<'_> {
     }
 
     pub(crate) async fn hang_up(&self, stream: Stream, closer: Closer, found: &mut Findings) {
-        self.off_the_clock(&mut found.phases, net::hang_up(stream, closer))
+        self.untimed(&mut found.phases, net::hang_up(stream, closer))
             .await;
     }
 
@@ -129,16 +129,12 @@ impl Context<'_> {
             return Duration::ZERO;
         }
         let (started, room) = (Instant::now(), self.budget.room(most));
-        found.room = Some(self.off_the_clock(&mut found.phases, room).await);
+        found.room = Some(self.untimed(&mut found.phases, room).await);
         started.elapsed()
     }
 
     /// Awaits `wait` without counting that time in the target's duration or timeout.
-    pub(crate) async fn off_the_clock<T>(
-        &self,
-        phases: &mut Phases,
-        wait: impl Future<Output = T>,
-    ) -> T {
+    pub(crate) async fn untimed<T>(&self, phases: &mut Phases, wait: impl Future<Output = T>) -> T {
         let (phase, started) = (phases.stop(), Instant::now());
         let outcome = self.deadline.suspended_for(wait).await;
         phases.paused += started.elapsed();

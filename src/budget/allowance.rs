@@ -110,6 +110,6 @@ impl Allowance {
     pub(super) fn commit(self) -> Option<Reservation> {
         self.budget.spend(self.steps.used.get());
         let is_cut_short = self.is_quick && self.steps.left() == 0;
-        (!is_cut_short).then(|| self.budget.overdraw(self.bytes.used.get()))
+        (!is_cut_short).then(|| self.budget.force_reserve(self.bytes.used.get()))
     }
 }

@@ -32,12 +32,12 @@ pub(super) struct PoolShare {
 
 /// A permit for buffer memory, which is released when dropped.
 #[derive(Default)]
-pub(crate) struct Room {
+pub(crate) struct BufferPermit {
     permits: Vec<OwnedSemaphorePermit>,
     bytes: usize,
 }
 
-impl Room {
+impl BufferPermit {
     /// Whether it covers the answer's maximum size.
     pub(crate) fn is_whole(&self) -> bool {
         self.bytes == usize::MAX
@@ -70,7 +70,7 @@ impl BufferPool {
 
 impl PoolShare {
     /// Grows `room` to cover `bytes` without waiting, and returns whether it does.
-    pub(super) fn try_grow(&self, room: &mut Room, bytes: usize) -> bool {
+    pub(super) fn try_grow(&self, room: &mut BufferPermit, bytes: usize) -> bool {
         if bytes > room.bytes && bytes <= MAX_GROWING_BYTES {
             // A buffer doubles when it grows.
             let wanted = bytes.next_power_of_two();
@@ -85,11 +85,11 @@ impl PoolShare {
 
     /// Waits for `bytes` of the pool. An answer that is larger than the run's share gets the whole
     /// share.
-    pub(super) async fn acquire_whole(&self, bytes: usize) -> Room {
+    pub(super) async fn acquire_whole(&self, bytes: usize) -> BufferPermit {
         let blocks = bytes.div_ceil(BLOCK).min(self.own_blocks) as u32;
         let own = self.own.clone().acquire_many_owned(blocks).await;
         let shared = self.pool.whole.clone().acquire_many_owned(blocks).await;
-        Room {
+        BufferPermit {
             permits: own.into_iter().chain(shared).collect(),
             bytes: usize::MAX,
         }
@@ -119,7 +119,7 @@ mod tests {
     fn an_answer_that_stalls_holds_only_what_has_arrived() {
         let share = BufferPool::new(16 << 20).share();
         let grown = |bytes| {
-            let mut room = Room::default();
+            let mut room = BufferPermit::default();
             (share.try_grow(&mut room, bytes / 2) && share.try_grow(&mut room, bytes))
                 .then_some(room)
         };

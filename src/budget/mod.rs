@@ -20,7 +20,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use allowance::Allowance;
-pub(crate) use buffers::Room;
+pub(crate) use buffers::BufferPermit;
 pub(crate) use namespace::NamespaceBudget;
 pub(crate) use size::{copied_size, owned_size};
 
@@ -121,7 +121,7 @@ impl Budget {
             .as_ref()
             .map_or(&self.compute_lock, |it| &it.compute_lock);
         let guard = compute_lock.lock().await;
-        let computed = off_the_runtime(|| self.compute_here(work));
+        let computed = block_in_place(|| self.compute_here(work));
         drop(guard);
         // A task can be aborted only where it yields.
         tokio::task::yield_now().await;
@@ -139,29 +139,29 @@ impl Budget {
     }
 
     /// Grows `room` to cover `bytes` without waiting, and returns whether it does.
-    pub(crate) fn try_grow(&self, room: &mut Room, bytes: usize) -> bool {
+    pub(crate) fn try_grow(&self, room: &mut BufferPermit, bytes: usize) -> bool {
         self.buffers.try_grow(room, bytes)
     }
 
     /// Waits for room to read a whole answer into.
-    pub(crate) async fn room(&self, bytes: usize) -> Room {
+    pub(crate) async fn room(&self, bytes: usize) -> BufferPermit {
         self.buffers.acquire_whole(bytes).await
     }
 
     /// Waits until no other large answer of the run, or of its untrusted namespace, is being judged.
-    pub(crate) async fn turn(&self) -> Turn {
+    pub(crate) async fn turn(&self) -> JudgeGuard {
         self.turn.clone().lock_owned().await
     }
 
     /// Returns an empty reservation, into which others can be merged.
     pub(crate) fn nothing(self: &Arc<Self>) -> Reservation {
-        self.overdraw(0)
+        self.force_reserve(0)
     }
 
     pub(crate) fn reserve(self: &Arc<Self>, bytes: usize) -> Result<Reservation, Exceeded> {
         match self.bytes_left() {
             (left, limit) if bytes > left => Err(limit),
-            _ => Ok(self.overdraw(bytes)),
+            _ => Ok(self.force_reserve(bytes)),
         }
     }
 
@@ -170,12 +170,12 @@ impl Budget {
     pub(crate) fn reserve_spare(self: &Arc<Self>, bytes: usize) -> Result<Reservation, Exceeded> {
         match self.bytes_left() {
             (left, limit) if bytes + self.bytes_held.load(Relaxed) / 3 > left => Err(limit),
-            _ => Ok(self.overdraw(bytes)),
+            _ => Ok(self.force_reserve(bytes)),
         }
     }
 
     /// Counts memory that is already in use, even past the limit.
-    pub(crate) fn overdraw(self: &Arc<Self>, bytes: usize) -> Reservation {
+    pub(crate) fn force_reserve(self: &Arc<Self>, bytes: usize) -> Reservation {
         self.bytes_held.fetch_add(bytes, Relaxed);
         if let Some(namespace) = &self.namespace {
             namespace.hold(bytes);
@@ -223,7 +223,7 @@ impl Budget {
     }
 }
 
-pub(crate) type Turn = OwnedMutexGuard<()>;
+pub(crate) type JudgeGuard = OwnedMutexGuard<()>;
 
 /// Memory that counts against a budget until this is dropped.
 pub(crate) struct Reservation {
@@ -252,7 +252,7 @@ impl Drop for Reservation {
 }
 
 /// Moves the runtime's other tasks to another thread while `work` runs on this one.
-pub(crate) fn off_the_runtime<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn block_in_place<T>(work: impl FnOnce() -> T) -> T {
     match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
         Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(work),
         _ => work(),

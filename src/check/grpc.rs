@@ -138,9 +138,7 @@ impl Action for Grpc {
         found.phases.enter(Phase::Transfer);
         let (head, mut body) = response.into_parts();
         let status = serving_status(head, &mut body, &self.service, found).await;
-        context
-            .off_the_clock(&mut found.phases, body.hang_up())
-            .await;
+        context.untimed(&mut found.phases, body.hang_up()).await;
         let status = status?;
         found.trace.received(|| status.as_str_name().into());
         found.set(STATUS, status.as_str_name());

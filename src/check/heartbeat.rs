@@ -58,7 +58,9 @@ impl Action for Heartbeat {
             .reports
             .ok_or_else(|| unknown("this is no daemon"))?;
         let record = context.deadline.limit_early(reports.record(context.step));
-        let record = record.await.ok_or_else(|| unknown(&reports.obstacle()))?;
+        let record = record
+            .await
+            .ok_or_else(|| unknown(&reports.wait_reason()))?;
 
         let now = Timestamp::now();
         if let Some(last) = &record.last {

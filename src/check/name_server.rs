@@ -104,7 +104,7 @@ impl Action for NameServer {
 
     fn validate(fields: &mut Literal<'_>) {
         fields.parse("address", |address| Address::parse(address, Some(53)));
-        fields.parse("name", |name| dns::name_to_ask(name, true));
+        fields.parse("name", |name| dns::parse_query_name(name, true));
         fields.parse("type", type_number);
         fields.optional_tls();
         fields.within("expect").parse("rcode", check_code);
@@ -160,7 +160,7 @@ impl NameServer {
     fn request(&self) -> Result<Message, String> {
         let kind = type_number(self.r#type.as_deref().unwrap_or("A"))?;
         let is_reverse = kind == PTR;
-        let mut name = dns::name_to_ask(&self.name, is_reverse)?;
+        let mut name = dns::parse_query_name(&self.name, is_reverse)?;
         name.set_fqdn(true);
         let mut query = Query::query(name, kind.into());
         query.query_class = match self.class.unwrap_or(Class::In) {

@@ -8,7 +8,7 @@ use clap::{Args, ValueEnum};
 use super::options::{GlobalOptions, ObjectSource, OutputOption, parse_namespace};
 use super::{Error, Outcome, output, stderr, validate};
 use crate::budget::Limits;
-use crate::engine::{Catalog, Compiled, Environment, Extent, Library, Once, run_once};
+use crate::engine::{Catalog, Compiled, Environment, Extent, Library, RunSelection, run_once};
 use crate::lookup::Inventory;
 use crate::net::DenyList;
 use crate::objects::{Metadata, Query, Reader};
@@ -65,7 +65,7 @@ pub(super) async fn run(arguments: Arguments, global: &GlobalOptions) -> Result<
     );
     let running = catalog.canaries().filter(|key| !catalog.is_suspended(key));
     let running = Vec::from_iter(running.cloned());
-    let once = Once {
+    let once = RunSelection {
         canaries: &running,
         plugins: false,
         extent: Extent::Objects,

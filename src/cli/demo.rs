@@ -73,7 +73,7 @@ async fn until_stopped(
     let introduce = async {
         stderr::print("Started a small world on loopback. Its first checks run within 5s.");
         await_first_runs(&published.store).await;
-        published.incidents.caught_up().await;
+        published.incidents.synced_board().await;
         // Printing gets its own thread, so that a signal is handled even if nobody reads stdout.
         let mut rows = addresses(world, &url);
         rows.splice(
@@ -84,7 +84,7 @@ async fn until_stopped(
             let store = &published.store;
             published
                 .history
-                .make_up_past(&store.snapshot())
+                .generate_past(&store.snapshot())
                 .map_err(io::Error::other)?;
             report(store).and_then(|_| print_addresses(&rows))
         };

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::daemon::Daemon;
-use crate::engine::{Catalog, Environment, Intake};
+use crate::engine::{Catalog, Environment, InboxManager};
 use crate::heartbeat::Heartbeats;
 use crate::history::HeartbeatTable;
 
 pub(super) struct StoredHeartbeats {
     heartbeats: Arc<Heartbeats>,
-    intake: Intake,
+    intake: InboxManager,
     table: HeartbeatTable,
     sweeper: Option<AbortOnDropHandle<()>>,
 }
@@ -20,7 +20,7 @@ impl StoredHeartbeats {
     pub(super) fn new(daemon: &Daemon, environment: Arc<Environment>) -> StoredHeartbeats {
         StoredHeartbeats {
             heartbeats: daemon.heartbeats.clone(),
-            intake: Intake::new(environment, daemon.heartbeats.clone()),
+            intake: InboxManager::new(environment, daemon.heartbeats.clone()),
             table: HeartbeatTable::of(&daemon.published.history),
             sweeper: None,
         }
@@ -30,7 +30,7 @@ impl StoredHeartbeats {
     pub(super) async fn apply(&mut self, catalog: &Catalog) {
         let table = &self.table;
         self.intake.apply(catalog, |key| table.storage(key)).await;
-        let sweeping = table.clone().keep_sweeping(self.heartbeats.clone());
+        let sweeping = table.clone().run_sweeper(self.heartbeats.clone());
         self.sweeper = Some(AbortOnDropHandle::new(tokio::spawn(sweeping)));
     }
 }

@@ -79,7 +79,7 @@ fn to_yaml(document: &Document) -> Result<String, String> {
 /// Without the default namespace, and without what a cluster noted of the old object.
 fn written_metadata(document: &Document) -> Value {
     let is_written = |key: &str| match key {
-        "namespace" => document.names_namespace,
+        "namespace" => document.has_namespace,
         _ => !MANAGED_METADATA.contains(&key),
     };
     let entries = document.value["metadata"].entries();

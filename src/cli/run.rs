@@ -13,7 +13,7 @@ use super::interrupt::Interrupt;
 use super::options::{GlobalOptions, ObjectSource, OutputOption, has_colour, is_named};
 use super::{Error, Outcome, output, stderr, validate};
 use crate::diagnostic::suggestion;
-use crate::engine::{Catalog, Environment, Extent, Focus, Once, Settings, run_once};
+use crate::engine::{Catalog, Environment, Extent, Focus, RunSelection, Settings, run_once};
 use crate::objects::{self, Objects};
 use crate::publish::{junit, report, table};
 use crate::results::{Failure, Reason, State, Status, Store};
@@ -203,7 +203,7 @@ pub(super) async fn run_rounds(
                 ..global.settings()
             },
         );
-        let once = Once {
+        let once = RunSelection {
             canaries: &chosen,
             plugins: arguments.canary.is_empty() && !arguments.dry_run && focus.is_none(),
             extent: match arguments.dry_run {

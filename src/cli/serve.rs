@@ -98,7 +98,7 @@ pub(super) struct Serving {
     source: ObjectSource,
     manifests: Option<Arc<Manifests>>,
     /// The `--objects` files that were not empty at the last good read.
-    filled_files: BTreeSet<Arc<Path>>,
+    nonempty_files: BTreeSet<Arc<Path>>,
     spec_errors: SpecErrors,
     object_errors: Vec<String>,
     triggers: Option<Triggers>,
@@ -181,7 +181,7 @@ impl Serving {
             documents: Arc::new(documents),
             source: arguments.source,
             manifests,
-            filled_files: read.filled_files,
+            nonempty_files: read.nonempty_files,
             spec_errors: SpecErrors::default(),
             object_errors: Vec::new(),
             triggers: Some(triggers),
@@ -263,7 +263,7 @@ impl Serving {
         let Some(manifests) = self.manifests.clone().filter(|_| !is_stdin) else {
             return Ok(());
         };
-        let (source, filled) = (self.source.clone(), self.filled_files.clone());
+        let (source, filled) = (self.source.clone(), self.nonempty_files.clone());
         let replace = move || {
             let read = source.read()?;
             if let Some(file) = read.empty_files.intersection(&filled).next() {
@@ -274,7 +274,7 @@ impl Serving {
                 )));
             }
             manifests.replace(read.objects);
-            Ok(read.filled_files)
+            Ok(read.nonempty_files)
         };
         let replaced = spawn_blocking(replace).await?;
         self.object_errors = match &replaced {
@@ -284,7 +284,7 @@ impl Serving {
             Err(other) => vec![other.to_string()],
         };
         match replaced {
-            Ok(filled) => self.filled_files = filled,
+            Ok(filled) => self.nonempty_files = filled,
             Err(error) => tracing::error!(%error, "keeping the last good objects"),
         }
         Ok(())

@@ -11,6 +11,7 @@ mod schedule;
 
 pub(crate) use compile::{Catalog, Compiled, Library, Notifier, Notifiers, StatusPages};
 pub(crate) use run::{
-    Attempted, Environment, Extent, Focus, OnRequest, Order, ParamSources, Params, Settings,
+    AttemptOptions, AttemptReport, Environment, Extent, Focus, OnRequest, ParamSources, Params,
+    Settings,
 };
-pub(crate) use schedule::{Health, Intake, Once, Scheduler, resolve_once, run_once};
+pub(crate) use schedule::{Health, InboxManager, RunSelection, Scheduler, resolve_once, run_once};

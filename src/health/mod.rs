@@ -45,7 +45,7 @@ pub(crate) fn of(object: &Value) -> Health {
 
 /// Returns the state that overrides every rule: the object is missing, terminating, or has an
 /// outdated status.
-pub(crate) fn whatever_the_kind(object: &Value) -> Option<Health> {
+pub(crate) fn overriding_state(object: &Value) -> Option<Health> {
     of_existence(object).or_else(|| outdated(object, &object["status"]))
 }
 

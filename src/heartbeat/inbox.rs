@@ -37,7 +37,7 @@ pub(super) struct State {
 }
 
 impl Inbox {
-    /// It takes no report until it has steps, and saves none unless [`Inbox::keep_saving`] runs.
+    /// It takes no report until it has steps, and saves none unless [`Inbox::run_writer`] runs.
     pub(crate) fn new(storage: Arc<dyn Storage>) -> Inbox {
         Inbox {
             state: watch::Sender::new(State {

@@ -57,7 +57,7 @@ impl Subscription {
     }
 
     /// Why [`Subscription::record`] is still waiting.
-    pub(crate) fn obstacle(&self) -> String {
+    pub(crate) fn wait_reason(&self) -> String {
         let Some(inbox) = &self.inbox else {
             return "this replica takes no reports for the Canary: see its log".into();
         };

@@ -55,7 +55,7 @@ fn replica(storage: &Arc<Shared>, loaded_at: Timestamp) -> Arc<Inbox> {
     let inbox = Arc::new(Inbox::new(storage.clone()));
     inbox.set_steps(&["job"], storage.clone(), loaded_at);
     let saved = inbox.clone();
-    tokio::spawn(async move { saved.keep_saving(&key()).await });
+    tokio::spawn(async move { saved.run_writer(&key()).await });
     inbox
 }
 
@@ -88,7 +88,7 @@ async fn a_report_that_cannot_be_saved_is_not_acknowledged_but_counts_and_is_sav
     let (inbox, failure) = (replica(&storage, ago(0)), Report::new(ago(0), false, ""));
     let unread = Subscription::new(Some(inbox.clone()));
     assert!(timeout(MINUTE, unread.record("job")).await.is_err());
-    assert_eq!(unread.obstacle(), "it is away");
+    assert_eq!(unread.wait_reason(), "it is away");
 
     let answer = inbox.receive("job", failure.clone()).await;
     assert_eq!(answer, Err("it is away".into()));

@@ -13,7 +13,7 @@ const MAX_BACKOFF: Duration = Duration::from_secs(15);
 
 impl Inbox {
     /// Never returns.
-    pub(crate) async fn keep_saving(&self, canary: &Key) {
+    pub(crate) async fn run_writer(&self, canary: &Key) {
         let (mut states, mut backoff) = (self.state.subscribe(), Duration::ZERO);
         loop {
             drop(states.wait_for(|it| it.requested > it.saved).await);

@@ -202,7 +202,7 @@ impl Collector {
         }
         for key in &keys {
             let state = store.get(key).map(|slot| slot.state());
-            recorder.observe(key, state.as_ref(), board.holdings_of(key));
+            recorder.observe(key, state.as_ref(), board.memberships_of(key));
         }
         recorder.record_open(&board);
     }

@@ -48,7 +48,7 @@ impl HeartbeatTable {
     /// Periodically deletes the rows of Canaries that are gone, and picks up what another daemon
     /// has written, as the old one may during a rolling restart. It returns once there are no rows
     /// and no heartbeats.
-    pub(crate) async fn keep_sweeping(self, heartbeats: Arc<Heartbeats>) {
+    pub(crate) async fn run_sweeper(self, heartbeats: Arc<Heartbeats>) {
         loop {
             let (location, all) = (self.location.clone(), heartbeats.clone());
             let now = Timestamp::now().as_millisecond();
@@ -199,7 +199,7 @@ mod tests {
         inbox.set_steps(&["backup"], table.storage(&key), Timestamp::now());
         tokio::select! {
             saved = inbox.receive("backup", Report::new(Timestamp::now(), true, "")) => saved.unwrap(),
-            () = inbox.keep_saving(&key) => {}
+            () = inbox.run_writer(&key) => {}
         }
         let (loaded, unloaded) = (Heartbeats::default(), Heartbeats::default());
         loaded.insert(key, inbox);

@@ -41,7 +41,7 @@ const FAULTS: [(State, Reason, &str); 4] = [
 impl History {
     /// Generates the history from before the daemon started, for each target of these Canaries. It
     /// blocks.
-    pub(crate) fn make_up_past(&self, canaries: &[results::State]) -> Result<(), Error> {
+    pub(crate) fn generate_past(&self, canaries: &[results::State]) -> Result<(), Error> {
         let now = self
             .database
             .known(&self.source)?

@@ -14,7 +14,7 @@ use super::takeover::{OpenCanary, OpenState};
 use super::time::OPEN;
 use super::timeline::Gap;
 use super::{Millis, Period, Source, State};
-use crate::incidents::{Board, Holding, Incident, StepId};
+use crate::incidents::{Board, Incident, Membership, StepId};
 use crate::registry;
 use crate::results::{self, Origin, Run, TargetState};
 use crate::spec::Key;
@@ -112,7 +112,7 @@ impl Recorder {
         &mut self,
         key: &Key,
         state: Option<&results::State>,
-        holdings: &[Holding],
+        memberships: &[Membership],
     ) {
         let (batch, now) = (&mut self.batch, self.now);
         let Some(state) = state.filter(|it| it.origin != Origin::Elsewhere) else {
@@ -145,7 +145,7 @@ impl Recorder {
             due.duration_since(run.started_at) > run.duration.try_into().unwrap_or_default()
         });
         canary.next_run = next_run.map(Timestamp::as_millisecond);
-        canary.record(key, run, holdings, self.latest, batch);
+        canary.record(key, run, memberships, self.latest, batch);
     }
 
     pub(super) fn record_ended(&mut self, incident: &Arc<Incident>, is_queue_full: bool) {
@@ -228,7 +228,7 @@ impl Canary {
         &mut self,
         key: &Key,
         run: &Run,
-        holdings: &[Holding],
+        memberships: &[Membership],
         latest: Millis,
         batch: &mut Batch,
     ) {
@@ -241,7 +241,7 @@ impl Canary {
         {
             self.set_gap(None, gap.period.from, batch);
         }
-        let incidents = holdings
+        let incidents = memberships
             .iter()
             .map(|it| ((&*it.member.step.name, &*it.member.target), &*it.incident));
         let incidents: HashMap<_, _> = incidents.collect();

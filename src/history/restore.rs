@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::takeover::{OpenCanary, OpenState};
 use super::{Span, State, to_timestamp};
-use crate::incidents::{Holding, Incident, IncidentId, Incidents, Member, StepId};
+use crate::incidents::{Incident, IncidentId, Incidents, Member, Membership, StepId};
 use crate::registry;
 use crate::results::{CheckResult, Run, Status, StepResult, Store, TargetState, Unlisted};
 use crate::spec::Key;
@@ -28,8 +28,8 @@ impl OpenState {
             if canary.gap.is_some_and(|gap| gap.state == State::Paused) {
                 continue;
             }
-            let (run, holdings) = last_run(key, canary, &open);
-            incidents.inherit(key, run.clone(), holdings);
+            let (run, memberships) = last_run(key, canary, &open);
+            incidents.inherit(key, run.clone(), memberships);
             store
                 .open(key)
                 .update(|state| state.shelved_run = Some(run));
@@ -41,8 +41,8 @@ fn last_run(
     key: &Key,
     canary: &OpenCanary,
     incidents: &HashMap<IncidentId, &Arc<Incident>>,
-) -> (Arc<Run>, Vec<Holding>) {
-    let (mut steps, mut holdings) = (Vec::new(), Vec::new());
+) -> (Arc<Run>, Vec<Membership>) {
+    let (mut steps, mut memberships) = (Vec::new(), Vec::new());
     for (name, kind) in canary
         .steps
         .iter()
@@ -58,7 +58,7 @@ fn last_run(
             let span = &canary.spans[*index].1;
             let incident = span.incident.and_then(|id| incidents.get(&id)).copied();
             unchecked.push(last_result(target, span, incident));
-            holdings.extend(incident.map(|incident| Holding {
+            memberships.extend(incident.map(|incident| Membership {
                 member: Member {
                     step: step.clone(),
                     target: target.clone(),
@@ -82,7 +82,7 @@ fn last_run(
         steps,
         memory: None,
     };
-    (Arc::new(run), holdings)
+    (Arc::new(run), memberships)
 }
 
 fn last_result(target: &Arc<str>, span: &Span, incident: Option<&Arc<Incident>>) -> CheckResult {

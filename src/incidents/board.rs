@@ -15,13 +15,13 @@ pub(crate) struct Board {
     pub(crate) open: Vec<Arc<Incident>>,
     pub(crate) ended: Vec<Arc<Incident>>,
     /// The targets that are in an open incident, by Canary and in the order of its steps.
-    pub(super) holdings: BTreeMap<Key, Vec<Holding>>,
+    pub(super) memberships: BTreeMap<Key, Vec<Membership>>,
     /// The same for Canaries that other replicas run, as read from their status.
-    elsewhere: BTreeMap<Key, Vec<Holding>>,
+    elsewhere: BTreeMap<Key, Vec<Membership>>,
 }
 
 #[derive(Clone)]
-pub(crate) struct Holding {
+pub(crate) struct Membership {
     pub(crate) member: Member,
     pub(crate) incident: Arc<Incident>,
 }
@@ -38,30 +38,32 @@ impl Board {
         self.open.iter().chain(&self.ended).find(|it| it.id == id)
     }
 
-    pub(crate) fn holdings_of(&self, canary: &Key) -> &[Holding] {
-        let holdings = self.holdings.get(canary).or(self.elsewhere.get(canary));
-        holdings.map_or(&[], Vec::as_slice)
+    pub(crate) fn memberships_of(&self, canary: &Key) -> &[Membership] {
+        let memberships = self.memberships.get(canary).or(self.elsewhere.get(canary));
+        memberships.map_or(&[], Vec::as_slice)
     }
 
     /// The targets of an open incident, grouped by Canary. The list may be incomplete for a Canary
     /// that another replica runs, because a status has limited room.
     pub(crate) fn members_of(&self, id: IncidentId) -> impl Iterator<Item = &Member> {
-        let elsewhere = (self.elsewhere.iter()).filter(|(key, _)| !self.holdings.contains_key(key));
-        let holdings = (self.holdings.iter().chain(elsewhere)).flat_map(|(_, holdings)| holdings);
-        holdings.filter_map(move |it| (it.incident.id == id).then_some(&it.member))
+        let elsewhere =
+            (self.elsewhere.iter()).filter(|(key, _)| !self.memberships.contains_key(key));
+        let memberships =
+            (self.memberships.iter().chain(elsewhere)).flat_map(|(_, memberships)| memberships);
+        memberships.filter_map(move |it| (it.incident.id == id).then_some(&it.member))
     }
 
-    /// The holdings of each Canary that this replica runs.
-    pub(crate) fn own_holdings(&self) -> impl Iterator<Item = &Vec<Holding>> {
-        self.holdings.values()
+    /// The memberships of each Canary that this replica runs.
+    pub(crate) fn own_memberships(&self) -> impl Iterator<Item = &Vec<Membership>> {
+        self.memberships.values()
     }
 
     /// Adds the incidents of Canaries that other replicas run. A status lists only its own Canary's
     /// part of a shared incident, so the parts are added up.
-    pub(super) fn add_elsewhere(&mut self, canaries: &BTreeMap<Key, Vec<Holding>>) {
+    pub(super) fn add_elsewhere(&mut self, canaries: &BTreeMap<Key, Vec<Membership>>) {
         let mut incidents: BTreeMap<IncidentId, Incident> = BTreeMap::new();
-        for holdings in canaries.values() {
-            let parts: BTreeMap<_, _> = holdings
+        for memberships in canaries.values() {
+            let parts: BTreeMap<_, _> = memberships
                 .iter()
                 .map(|it| (it.incident.id, &it.incident))
                 .collect();

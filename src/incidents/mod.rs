@@ -22,7 +22,7 @@ mod summary;
 pub(crate) mod tests;
 mod tracker;
 
-pub(crate) use board::{Board, Holding};
+pub(crate) use board::{Board, Membership};
 pub(crate) use cause::Cause;
 pub(crate) use incident::{
     End, FIXED_LABELS, Group, Impact, Incident, IncidentId, Labels, Member, Outcome, Severity,

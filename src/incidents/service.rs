@@ -14,7 +14,7 @@ use tokio::time::sleep;
 
 use super::ledger::Event;
 use super::tracker::{Input, Tracker};
-use super::{Board, Cause, Holding, Incident, IncidentId};
+use super::{Board, Cause, Incident, IncidentId, Membership};
 use crate::results::{Changes, Feed, Origin, Run, State, Store};
 use crate::spec::Key;
 
@@ -48,7 +48,7 @@ pub(crate) struct Incidents {
     /// Set once tracking starts.
     trusts: OnceLock<Box<TrustFn>>,
     board: RwLock<Arc<Board>>,
-    /// Announces the Canaries whose holdings have changed.
+    /// Announces the Canaries whose memberships have changed.
     feed: Feed,
     /// The run and the incidents that were restored for each Canary, from its status or the
     /// history.
@@ -64,7 +64,7 @@ type TrustFn = dyn Fn(&str) -> bool + Send + Sync;
 struct Restored {
     origin: Origin,
     run: Option<Arc<Run>>,
-    holdings: Vec<Holding>,
+    memberships: Vec<Membership>,
 }
 
 impl Incidents {
@@ -86,7 +86,7 @@ impl Incidents {
     }
 
     /// Waits until the board reflects everything that is in the store now, and returns it.
-    pub(crate) async fn caught_up(&self) -> Arc<Board> {
+    pub(crate) async fn synced_board(&self) -> Arc<Board> {
         let (sender, receiver) = oneshot::channel();
         self.waiters.lock().push(sender);
         self.has_waiters.notify_one();
@@ -98,7 +98,7 @@ impl Incidents {
     /// Whether the Canary has an incident, or is about to. If so, [`Incidents::changes`] reports
     /// each change of its state once the board reflects it.
     pub(crate) fn concerns(&self, state: &State) -> bool {
-        !self.board.read().holdings_of(&state.key).is_empty()
+        !self.board.read().memberships_of(&state.key).is_empty()
             || state
                 .last_run()
                 .is_some_and(|run| run.has_troubled_target())
@@ -128,25 +128,25 @@ impl Incidents {
     }
 
     /// Restores the incidents that were read from a Canary's status.
-    pub(crate) fn restore(&self, state: &State, holdings: Vec<Holding>) {
+    pub(crate) fn restore(&self, state: &State, memberships: Vec<Membership>) {
         let (origin, run) = (state.origin, state.last_run().cloned());
         let restored = Restored {
             origin,
             run,
-            holdings,
+            memberships,
         };
         self.restored.lock().insert(state.key.clone(), restored);
     }
 
     /// Restores a run and its incidents from the history.
-    pub(crate) fn inherit(&self, canary: &Key, run: Arc<Run>, holdings: Vec<Holding>) {
+    pub(crate) fn inherit(&self, canary: &Key, run: Arc<Run>, memberships: Vec<Membership>) {
         let (origin, run) = (Origin::Inherited, Some(run));
         self.restored.lock().insert(
             canary.clone(),
             Restored {
                 origin,
                 run,
-                holdings,
+                memberships,
             },
         );
     }
@@ -243,8 +243,8 @@ impl Incidents {
 
     fn publish(&self, board: Arc<Board>) {
         let before = std::mem::replace(&mut *self.board.write(), board.clone());
-        for key in before.holdings.keys().chain(board.holdings.keys()) {
-            if !is_same_in_status(before.holdings_of(key), board.holdings_of(key)) {
+        for key in before.memberships.keys().chain(board.memberships.keys()) {
+            if !is_same_in_status(before.memberships_of(key), board.memberships_of(key)) {
                 self.feed.announce(key);
             }
         }
@@ -258,8 +258,8 @@ impl Incidents {
         let state = match state {
             Some(state) if state.origin != Origin::Elsewhere => state,
             Some(_) => {
-                let holdings = restored.get(key).map(|it| it.holdings.clone());
-                return vec![Input::Elsewhere(holdings.unwrap_or_default())];
+                let memberships = restored.get(key).map(|it| it.memberships.clone());
+                return vec![Input::Elsewhere(memberships.unwrap_or_default())];
             }
             None => return vec![Input::Gone],
         };
@@ -273,7 +273,7 @@ impl Incidents {
             .get(key)
             .is_some_and(|it| it.origin == Origin::Inherited);
         let inherited = is_inherited.then(|| restored.remove(key)).flatten();
-        let inherited = inherited.and_then(|it| Some(ran(it.run?, true, it.holdings)));
+        let inherited = inherited.and_then(|it| Some(ran(it.run?, true, it.memberships)));
         let present = match state.last_run() {
             _ if state.was_suspended => Input::Paused,
             Some(run) => ran(run.clone(), !state.has_own_results(), Vec::new()),
@@ -284,11 +284,11 @@ impl Incidents {
 }
 
 /// Whether both lists would be written to a Canary's status identically.
-fn is_same_in_status(before: &[Holding], after: &[Holding]) -> bool {
+fn is_same_in_status(before: &[Membership], after: &[Membership]) -> bool {
     fn shown(it: &Incident) -> impl PartialEq {
         (it.id, it.severity, it.impact, &it.steady_message)
     }
-    let is_same = |(old, new): (&Holding, &Holding)| {
+    let is_same = |(old, new): (&Membership, &Membership)| {
         old.member.target == new.member.target && shown(&old.incident) == shown(&new.incident)
     };
     before.len() == after.len() && before.iter().zip(after).all(is_same)

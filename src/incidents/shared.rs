@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::ledger::Ledger;
 use super::quorum::Onset;
 use super::records::{Assignment, SharedKey, Target};
-use super::{Cause, Group, Holding, Incident, Labels, Outcome, StepId, Targets};
+use super::{Cause, Group, Incident, Labels, Membership, Outcome, StepId, Targets};
 use crate::results::{CheckResult, Micros, Reason};
 
 /// What the targets of a shared incident have in common.
@@ -105,7 +105,7 @@ impl SharedIncidents {
     }
 
     /// Restores an incident from a Canary's status. Other Canaries may restore the same one.
-    pub(super) fn inherit(&mut self, holding: &Holding, tenant: Option<Arc<str>>) -> SharedKey {
+    pub(super) fn inherit(&mut self, holding: &Membership, tenant: Option<Arc<str>>) -> SharedKey {
         let incident = &holding.incident;
         let identity = SharedIdentity::new(
             incident.cause,

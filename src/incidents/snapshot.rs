@@ -73,8 +73,8 @@ impl<'a> Snapshot<'a> {
     /// The open incident that a target is in.
     pub(crate) fn incident_of(&self, name: &TargetName) -> Option<&'a Arc<Incident>> {
         let by_target = self.by_target.get_or_init(|| {
-            let holdings = self.board.own_holdings().flatten();
-            let named = holdings.map(|it| {
+            let memberships = self.board.own_memberships().flatten();
+            let named = memberships.map(|it| {
                 let Member { step, target } = &it.member;
                 let name = [
                     &*step.canary.namespace,

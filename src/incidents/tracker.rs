@@ -12,7 +12,7 @@ use super::ledger::{Event, Ledger};
 use super::quorum::VOTE_TIMEOUT;
 use super::records::{Assignment, Claim, StepView, Target, TrackedCanary};
 use super::shared::SharedIncidents;
-use super::{Board, Cause, Holding, Impact, Incident, Member, Outcome, Targets};
+use super::{Board, Cause, Impact, Incident, Member, Membership, Outcome, Targets};
 use crate::results::Run;
 use crate::spec::Key;
 
@@ -24,19 +24,19 @@ pub(super) enum Input {
         is_frozen: bool,
         is_trusted: bool,
         /// The incidents that were restored when this replica took the Canary over.
-        inherited: Vec<Holding>,
+        inherited: Vec<Membership>,
     },
     Paused,
     Gone,
     /// Another replica runs the Canary, and its status lists these incidents.
-    Elsewhere(Vec<Holding>),
+    Elsewhere(Vec<Membership>),
 }
 
 pub(super) struct Tracker {
     /// The subject of a network incident.
     site: Arc<str>,
     canaries: BTreeMap<Key, TrackedCanary>,
-    elsewhere: BTreeMap<Key, Vec<Holding>>,
+    elsewhere: BTreeMap<Key, Vec<Membership>>,
     shared: SharedIncidents,
     ledger: Ledger,
     due: Option<Timestamp>,
@@ -120,10 +120,10 @@ impl Tracker {
             Input::Paused => assignments(earlier).for_each(|it| leave(it, Outcome::Paused)),
             Input::Gone => assignments(earlier).for_each(|it| leave(it, Outcome::Gone)),
             // Its incidents do not end, because the other replica continues them.
-            Input::Elsewhere(holdings) => {
+            Input::Elsewhere(memberships) => {
                 assignments(earlier).for_each(|it| self.shared.hand_over(it));
-                if !holdings.is_empty() {
-                    self.elsewhere.insert(key, holdings);
+                if !memberships.is_empty() {
+                    self.elsewhere.insert(key, memberships);
                     return Effect::Problems;
                 }
             }
@@ -155,9 +155,9 @@ impl Tracker {
         }
     }
 
-    fn inherit(&mut self, canary: &mut TrackedCanary, holdings: Vec<Holding>) {
+    fn inherit(&mut self, canary: &mut TrackedCanary, memberships: Vec<Membership>) {
         let (tenant, now) = (canary.tenant.clone(), self.ledger.now.as_microsecond());
-        for holding in holdings {
+        for holding in memberships {
             let Member { step, target } = &holding.member;
             let Some(record) = canary.record(step, target) else {
                 continue;
@@ -278,22 +278,22 @@ fn board(targets: &[Target<'_>], shared: &SharedIncidents) -> Board {
     let mut board = Board::default();
     board.open.extend(shared.incidents().cloned());
     for of_canary in targets.chunk_by(|one, next| one.step.id.canary == next.step.id.canary) {
-        let mut holdings = Vec::with_capacity(of_canary.len());
+        let mut memberships = Vec::with_capacity(of_canary.len());
         for target in of_canary {
             let incident = match &target.record.assignment {
                 Assignment::None => None,
                 Assignment::Own(incident) => Some(&*board.open.push_mut(incident.clone())),
                 Assignment::Shared(key) => shared.get(*key).map(|shared| &shared.incident),
             };
-            holdings.extend(incident.map(|incident| Holding {
+            memberships.extend(incident.map(|incident| Membership {
                 member: target.member(),
                 incident: incident.clone(),
             }));
         }
-        if let Some(first) = holdings.first() {
+        if let Some(first) = memberships.first() {
             board
-                .holdings
-                .insert(first.member.step.canary.clone(), holdings);
+                .memberships
+                .insert(first.member.step.canary.clone(), memberships);
         }
     }
     board

@@ -28,7 +28,7 @@ pub(crate) struct Document {
     pub(crate) diagnostics: Diagnostics,
     pub(crate) file: Option<Arc<FilePath>>,
     /// False when the document names no namespace and has the default.
-    pub(crate) names_namespace: bool,
+    pub(crate) has_namespace: bool,
     origin: Option<Origin>,
     translation: Option<Arc<Translation>>,
 }
@@ -109,7 +109,7 @@ impl Document {
             value: fields(&value).with("metadata", metadata.into()).into(),
             diagnostics,
             file: origin.as_ref().map(Origin::file),
-            names_namespace: !written["metadata"]["namespace"].is_null(),
+            has_namespace: !written["metadata"]["namespace"].is_null(),
             origin,
             translation: None,
         }

@@ -14,7 +14,7 @@ const MAX_OBJECTS_FILE: Size = Size(1 << 30);
 pub(crate) struct Objects {
     pub(crate) objects: Vec<Value>,
     /// The files that hold a document, even if it is a list with no items.
-    pub(crate) filled_files: BTreeSet<Arc<Path>>,
+    pub(crate) nonempty_files: BTreeSet<Arc<Path>>,
     pub(crate) empty_files: BTreeSet<Arc<Path>>,
 }
 
@@ -55,7 +55,7 @@ impl Objects {
             });
         }
         match is_filled {
-            true => self.filled_files.insert(file.into()),
+            true => self.nonempty_files.insert(file.into()),
             false => self.empty_files.insert(file.into()),
         };
     }

@@ -11,7 +11,7 @@ use crate::action::{
     Action, Context, Family, Literal, Policy, Role, result_fields, target, unusable,
 };
 use crate::net::dns::zone::{self, type_of, value_text};
-use crate::net::dns::{self, Answer, Question, Resolver, name_text, name_to_ask};
+use crate::net::dns::{self, Answer, Question, Resolver, name_text, parse_query_name};
 use crate::net::{Address, Closer, Dial, Host, Net};
 use crate::results::{CERTIFICATE, Failure, Field, Findings, Phase, Reason, Trace, Type};
 use crate::spec::{Addresses, Duration, NameServer, RecordType, SourceAddress, TlsOptions};
@@ -82,7 +82,7 @@ impl Action for Dns {
     ];
 
     fn validate(fields: &mut Literal<'_>) {
-        fields.parse("name", |name| name_to_ask(name, true));
+        fields.parse("name", |name| parse_query_name(name, true));
         fields.parse("server", parse_server);
         fields.within("tls").tls_options();
         let server = fields.value["server"].as_str().unwrap_or_default();
@@ -105,7 +105,8 @@ impl Action for Dns {
     }
 
     async fn run(&self, context: &Context<'_>, found: &mut Findings) -> Result<(), Failure> {
-        let name = name_to_ask(&self.name, self.r#type == RecordType::PTR).map_err(unusable)?;
+        let name =
+            parse_query_name(&self.name, self.r#type == RecordType::PTR).map_err(unusable)?;
         let mut answer = Box::pin(self.ask(&name, context, found)).await?;
         trace(&answer, &mut found.trace);
         let mut records = std::mem::take(&mut answer.records);

@@ -7,7 +7,7 @@ use super::endpoints::Endpoints;
 use super::problems::PROBLEMS;
 use super::query::{self, ENDPOINTS, RESOURCES};
 use crate::action::{Action, Context, Family, Literal, Policy, Role, result_fields};
-use crate::objects::{Found, Query, in_bulk};
+use crate::objects::{Found, Query, run_blocking_if_many};
 use crate::results::{Failure, Field, Findings, Type};
 use crate::spec::Duration;
 use crate::value::Value;
@@ -80,7 +80,7 @@ impl Action for KubernetesResource {
         let Found { kind, objects } = finder.find(&query).await?;
         let count = objects.len();
         let summary = query::summary(&query, &kind, count, context.objects.namespace());
-        let (resources, objects) = in_bulk(count, move || {
+        let (resources, objects) = run_blocking_if_many(count, move || {
             let resources: Value = objects.iter().map(|object| object.value.clone()).collect();
             (resources, objects)
         })

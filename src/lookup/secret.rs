@@ -12,7 +12,7 @@ use super::survey::{Deriver, Survey};
 use crate::action::{Action, Context, Family, Literal, Policy, Role, result_fields};
 use crate::net::certificate::describe;
 use crate::net::keystore::{Fault, Work};
-use crate::objects::{FieldSelector, Found, Object, Query, in_bulk};
+use crate::objects::{FieldSelector, Found, Object, Query, run_blocking_if_many};
 use crate::results::{Failure, Field, Findings, Reason, Type};
 use crate::spec::Duration;
 use crate::value::{Map, Value};
@@ -76,7 +76,7 @@ impl Action for Secret {
         let holding = objects.iter().filter(|it| it.certificates.is_some());
         let survey = Survey::of(holding.cloned().collect(), deriver, finder).await?;
         let skipped = survey.skipped;
-        let (certificates, problems) = in_bulk(objects.len(), move || {
+        let (certificates, problems) = run_blocking_if_many(objects.len(), move || {
             let items = survey
                 .entries
                 .iter()

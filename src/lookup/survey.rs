@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::query::Finder;
 use super::related::{Inputs, Reference, Related, RelatedReader};
 use super::subject::{Claim, Notes, Subject};
-use crate::objects::{Error, Metadata, Object, in_bulk};
+use crate::objects::{Error, Metadata, Object, run_blocking_if_many};
 use crate::owner;
 use crate::value::Value;
 
@@ -64,7 +64,8 @@ impl Survey {
         };
         while !builder.pending.is_empty() {
             let missing;
-            (missing, builder) = in_bulk(weight, move || (builder.advance(), builder)).await;
+            (missing, builder) =
+                run_blocking_if_many(weight, move || (builder.advance(), builder)).await;
             builder.related.fetch(missing?, finder).await?;
         }
         let entries = builder.entries.into_iter();

@@ -39,7 +39,7 @@ impl DenyList {
     }
 
     /// Why `address` may not be dialled.
-    pub(super) fn objection(&self, address: SocketAddr) -> Option<String> {
+    pub(super) fn denial_reason(&self, address: SocketAddr) -> Option<String> {
         self.judge(address, is_local)
     }
 

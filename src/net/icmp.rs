@@ -80,7 +80,11 @@ impl Net {
         give_up: Instant,
     ) -> Result<PingStats, Failure> {
         let ip = address.ip();
-        if let Some(why) = self.deny.as_ref().and_then(|deny| deny.objection(address)) {
+        if let Some(why) = self
+            .deny
+            .as_ref()
+            .and_then(|deny| deny.denial_reason(address))
+        {
             let message = format!("this Canary may not ping {ip}: {why}");
             return Err(Failure::new(Reason::Forbidden, message));
         }

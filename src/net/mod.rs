@@ -161,13 +161,17 @@ impl Net {
     }
 
     /// A cache key that is equal for two `Net`s which reach the same servers by the same names.
-    pub(crate) fn viewpoint(&self) -> (Option<NameServer>, bool) {
+    pub(crate) fn cache_key(&self) -> (Option<NameServer>, bool) {
         (self.resolver, self.is_restricted())
     }
 
     /// Applies the deny list. Call it before any packet goes to `address`.
     pub(crate) fn permit(&self, address: SocketAddr) -> Result<(), Failure> {
-        match self.deny.as_ref().and_then(|deny| deny.objection(address)) {
+        match self
+            .deny
+            .as_ref()
+            .and_then(|deny| deny.denial_reason(address))
+        {
             None => Ok(()),
             Some(why) => Err(Failure::new(
                 Reason::Forbidden,

@@ -17,8 +17,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use super::certificate::Summary;
 use super::key_shares::KeyShares;
 use super::p521::P521;
-use super::trust::{Roots, SYSTEM_CACHE_BYTES};
 use super::trust::algorithms::key_type_of;
+use super::trust::{Roots, SYSTEM_CACHE_BYTES};
 use super::verifier::RecordingVerifier;
 use super::{Host, Net, Stream, certificate, errors};
 use crate::results::{Failure, Findings, Handshake, Phase, Phases, Reason, ServedChain};
@@ -343,7 +343,9 @@ impl ConfigCache {
             }
         }
         let all = store.certs.into_iter().chain(self.extra_roots.clone());
-        Ok(known.insert(Arc::new(Roots::new(all, SYSTEM_CACHE_BYTES))).clone())
+        Ok(known
+            .insert(Arc::new(Roots::new(all, SYSTEM_CACHE_BYTES)))
+            .clone())
     }
 
     fn identity(&self, settings: &Settings<'_>) -> Result<Option<Arc<CertifiedKey>>, Failure> {

@@ -116,7 +116,7 @@ impl From<Error> for Failure {
 
 /// Does `work` over `count` objects: in place when they are few, otherwise on another thread,
 /// because a held-up worker would add to the latency measured by every check in flight.
-pub(crate) async fn in_bulk<T: Send + 'static>(
+pub(crate) async fn run_blocking_if_many<T: Send + 'static>(
     count: usize,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> T {

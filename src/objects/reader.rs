@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::object::identity;
 use super::{Error, FieldSelector, Kind, LabelSelector, Metadata, Object, Objects};
-use super::{KindRef, Selection, Signals, in_bulk};
+use super::{KindRef, Selection, Signals, run_blocking_if_many};
 use crate::value::Value;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -264,7 +264,7 @@ async fn matching(mut objects: Vec<Arc<Object>>, query: &Query) -> Result<Vec<Ar
     if labels.is_empty() && fields.is_empty() {
         return Ok(objects);
     }
-    let select = in_bulk(objects.len(), move || {
+    let select = run_blocking_if_many(objects.len(), move || {
         objects.retain(|object| labels.matches(Metadata::of(&object.value).labels()));
         if let Some(typo) = fields.find_typo(objects.iter().map(|object| &object.value)) {
             return Err(Error::Invalid(format!("fieldSelector: {typo}")));

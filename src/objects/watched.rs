@@ -15,7 +15,7 @@ use super::scope::{Detail, Scope};
 use super::signal::{Signal, State, settled};
 use super::watch::Watch;
 use super::{Api, Connection, Error, Kind, Metadata, Object, Objects, Query};
-use super::{KindRef, Selection, Signals, in_bulk};
+use super::{KindRef, Selection, Signals, run_blocking_if_many};
 
 /// How long a watch outlives its last reader, so that an edited Canary finds it still there.
 const LINGER: Duration = Duration::from_secs(20);
@@ -249,7 +249,7 @@ async fn without_stubs(watch: &Watch, selection: &Selection<'_>) -> Option<Vec<A
     let mut objects = watch.table.read().select(selection);
     let labels = selection.query.label_selector.clone();
     let takes_stubs = selection.query.only_metadata;
-    let select = in_bulk(objects.len(), move || {
+    let select = run_blocking_if_many(objects.len(), move || {
         objects.retain(|object| labels.matches(Metadata::of(&object.value).labels()));
         (takes_stubs || !objects.iter().any(|object| object.is_stub)).then_some(objects)
     });

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::request::ProbeRequest;
-use crate::engine::{Attempted, Environment, OnRequest, Order};
+use crate::engine::{AttemptOptions, AttemptReport, Environment, OnRequest};
 use crate::load::Module;
 use crate::net::{Host, Net};
 use crate::results::{Failure, Phase, Reason};
@@ -18,7 +18,7 @@ const GRACE: Duration = Duration::from_millis(250);
 pub(super) struct ProbeResult {
     /// `None` if no name resolution was attempted.
     pub(super) resolved: Option<Resolution>,
-    pub(super) attempted: Attempted,
+    pub(super) attempted: AttemptReport,
     pub(super) duration: Duration,
     pub(super) timeout: Duration,
 }
@@ -46,14 +46,14 @@ impl Probe<'_> {
             .unwrap_or_else(|failure| {
                 let quote = failure.quote.as_deref().unwrap_or_default();
                 let message = format!("{}{quote}", failure.message);
-                Attempted {
+                AttemptReport {
                     trace: format!("* failed ({}): {message}\n", failure.reason.name()),
                     failure: Some(Failure {
                         message,
                         quote: None,
                         ..failure
                     }),
-                    ..Attempted::default()
+                    ..AttemptReport::default()
                 }
             });
         ProbeResult {
@@ -70,7 +70,7 @@ impl Probe<'_> {
         &self,
         started: Instant,
         resolved: &mut Option<Resolution>,
-    ) -> Result<Attempted, Failure> {
+    ) -> Result<AttemptReport, Failure> {
         let (module, timeout) = (self.module, self.timeout);
         let (target, host) = self
             .request
@@ -94,7 +94,7 @@ impl Probe<'_> {
         if left.is_zero() {
             return Err(Failure::timed_out(timeout, None));
         }
-        let order = Order {
+        let order = AttemptOptions {
             item: target.into(),
             adjust: &|action| self.request.apply_hostname(module, action),
             net: self.net,

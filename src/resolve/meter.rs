@@ -5,7 +5,7 @@
 use super::error::{CompileError, Error};
 use super::size;
 pub(super) use crate::budget::BYTES_IN_A_STEP;
-use crate::budget::{Allowance, Exceeded, QUICK_STEPS, off_the_runtime};
+use crate::budget::{Allowance, Exceeded, QUICK_STEPS, block_in_place};
 use crate::value::Value;
 
 const MAX_SOURCE_BYTES: usize = 16 << 10;
@@ -63,7 +63,7 @@ pub(super) fn within_limits<T>(
         if !meter.is_exhausted() {
             return outcome;
         }
-        return off_the_runtime(|| work(&mut Meter::new(FULL_STEPS, false)));
+        return block_in_place(|| work(&mut Meter::new(FULL_STEPS, false)));
     };
     let ((steps, work_limit), (bytes, memory_limit)) =
         (allowance.steps_left(), allowance.bytes_left());

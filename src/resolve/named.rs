@@ -10,7 +10,7 @@ use crate::results::{Failure, Reason};
 use crate::spec::{self, KeyRef, Kind};
 use crate::value::{Value, from_value};
 
-pub(crate) struct Named {
+pub(crate) struct CompiledValue {
     pub(crate) name: String,
     pub(crate) at: Path,
     source: Source,
@@ -31,13 +31,13 @@ enum Source {
 
 /// The document that a named value is in.
 #[derive(Clone, Copy)]
-pub(crate) struct Holder {
+pub(crate) struct DocumentKind {
     pub(crate) kind: Kind,
     pub(crate) dialect: Dialect,
 }
 
-impl Holder {
-    pub(crate) const CANARY: Holder = Holder {
+impl DocumentKind {
+    pub(crate) const CANARY: DocumentKind = DocumentKind {
         kind: Kind::Canary,
         dialect: Dialect::Canaryd,
     };
@@ -69,18 +69,18 @@ pub(crate) enum Started {
     Needs(Request),
 }
 
-impl Named {
+impl CompiledValue {
     /// Compiles a list, and reports names that are given twice.
     pub(crate) fn compile_all(
         list: &[Value],
-        holder: Holder,
+        holder: DocumentKind,
         at: &Path,
         found: &mut Diagnostics,
-    ) -> Vec<Named> {
+    ) -> Vec<CompiledValue> {
         let mut names = std::collections::HashSet::new();
         let mut compiled = Vec::new();
         for (index, written) in list.iter().enumerate() {
-            let Some(named) = Named::compile(written, holder, at.index(index), found) else {
+            let Some(named) = CompiledValue::compile(written, holder, at.index(index), found) else {
                 continue;
             };
             if !names.insert(named.name.clone()) {
@@ -94,10 +94,10 @@ impl Named {
 
     fn compile(
         written: &Value,
-        holder: Holder,
+        holder: DocumentKind,
         at: Path,
         found: &mut Diagnostics,
-    ) -> Option<Named> {
+    ) -> Option<CompiledValue> {
         let spec: spec::NamedValue = spec::typed(written, &at, found)?;
         let from = &written["valueFrom"];
         let source = match (spec.value, spec.expression, spec.value_from) {
@@ -118,7 +118,7 @@ impl Named {
         };
         let secret_sources = ["env", "file", "secretKeyRef"];
         let from_secret = secret_sources.iter().any(|key| from.get(key).is_some());
-        Some(Named {
+        Some(CompiledValue {
             name: spec.name,
             at,
             source,
@@ -222,7 +222,7 @@ impl Named {
     }
 }
 
-fn source(from: &Value, holder: Holder, at: &Path, found: &mut Diagnostics) -> Source {
+fn source(from: &Value, holder: DocumentKind, at: &Path, found: &mut Diagnostics) -> Source {
     if from.entries().count() != 1 && !found.has_errors_under(at) {
         found.error_at(at, Anchor::Key, "valueFrom takes exactly one source");
     }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use super::named::Holder;
+use super::named::DocumentKind;
 use super::{Dialect, Expression, Read, Scope, Template, Uses, is_template};
 use crate::diagnostic::{Anchor, Diagnostics, Path, Severity, suggestion};
 use crate::objects::LabelSelector;
@@ -51,7 +51,7 @@ pub(crate) struct WrittenRef {
 impl WrittenRef {
     pub(super) fn compile(
         written: &Value,
-        holder: Holder,
+        holder: DocumentKind,
         at: Path,
         found: &mut Diagnostics,
     ) -> Option<WrittenRef> {
@@ -132,7 +132,13 @@ impl WrittenRef {
     }
 }
 
-fn check_target(spec: &spec::Ref, kind: Kind, holder: Holder, at: &Path, found: &mut Diagnostics) {
+fn check_target(
+    spec: &spec::Ref,
+    kind: Kind,
+    holder: DocumentKind,
+    at: &Path,
+    found: &mut Diagnostics,
+) {
     if spec.name.is_some() == spec.selector.is_some() && !found.has_errors_under(at) {
         found.error_at(at, Anchor::Key, "a ref takes either name or selector");
     }

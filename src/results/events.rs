@@ -23,12 +23,12 @@ pub(crate) enum Event {
         run: PastRun,
     },
     /// The targets that went from passing to failing or back, and new ones that failed.
-    TargetsTurned {
+    TargetsChanged {
         canary: Key,
         targets: Arc<[Transition]>,
     },
     /// The verdict changed to failing if there is a cause, and otherwise to passing.
-    VerdictTurned {
+    VerdictChanged {
         canary: Key,
         cause: Option<Arc<FirstFailure>>,
     },

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{Expiry, Failure, Field, Handshake, Peer, ServedChain, Trace};
-use crate::budget::{Room, Turn};
+use crate::budget::{BufferPermit, JudgeGuard};
 use crate::value::Value;
 
 #[derive(Default)]
@@ -26,8 +26,8 @@ pub(crate) struct Findings {
     /// What a timeout would mean at this point, where the phase alone does not say.
     pub(crate) timeout_cause: Option<&'static str>,
     /// What a large answer holds of the run's budget until it has been judged.
-    pub(crate) room: Option<Room>,
-    pub(crate) turn: Option<Turn>,
+    pub(crate) room: Option<BufferPermit>,
+    pub(crate) turn: Option<JudgeGuard>,
     /// The chains that are to be checked for revocation.
     pub(crate) chains: Vec<ServedChain>,
     /// The handshake of the last connection, if `keeps_handshake` is set.

@@ -41,6 +41,6 @@ pub(crate) use sample::{METRICS, Sample};
 pub(crate) use step::{
     Coverage, Planned, Status, StepResult, Totals, Unlisted, has_answer, step_value,
 };
-pub(crate) use store::{Edition, Origin, Slot, Standing, State, Store, Verdict};
+pub(crate) use store::{Origin, Slot, SpecVersion, Standing, State, Store, Verdict};
 pub(crate) use target_state::{Micros, Past, Streak, TargetState, Thresholds};
 pub(crate) use trace::{Trace, TraceLine};

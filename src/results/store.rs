@@ -111,14 +111,14 @@ impl Slot {
             run: past,
         });
         if !targets.is_empty() {
-            self.events.emit(Event::TargetsTurned {
+            self.events.emit(Event::TargetsChanged {
                 canary: canary(),
                 targets,
             });
         }
         let verdict = self.state.borrow().known_verdict();
         if verdict.is_some() && verdict != before.known_verdict() {
-            self.events.emit(Event::VerdictTurned {
+            self.events.emit(Event::VerdictChanged {
                 canary: canary(),
                 cause,
             });
@@ -148,8 +148,8 @@ pub(crate) struct State {
     /// No replica of this Lease runs it.
     pub(crate) is_of_other_shard: bool,
     /// The spec that runs now, and the one that ran last.
-    pub(crate) edition: Edition,
-    pub(crate) ran: Edition,
+    pub(crate) edition: SpecVersion,
+    pub(crate) ran: SpecVersion,
     /// Runs in a row that went against the verdict.
     runs_against_verdict: u32,
 }
@@ -167,7 +167,7 @@ pub(crate) enum Origin {
 
 /// One version of a Canary in a cluster. A file's is always the default.
 #[derive(Clone, Default)]
-pub(crate) struct Edition {
+pub(crate) struct SpecVersion {
     pub(crate) uid: Arc<str>,
     /// From 1.
     pub(crate) generation: i64,
@@ -210,8 +210,8 @@ impl State {
             missed_runs: 0,
             origin: Origin::Here,
             is_of_other_shard: false,
-            edition: Edition::default(),
-            ran: Edition::default(),
+            edition: SpecVersion::default(),
+            ran: SpecVersion::default(),
             runs_against_verdict: 0,
         }
     }
@@ -254,7 +254,7 @@ impl State {
 
     /// Starts a new version of the spec. The error and the suspension of an earlier generation are
     /// cleared.
-    pub(crate) fn begin(&mut self, edition: Edition) {
+    pub(crate) fn begin(&mut self, edition: SpecVersion) {
         if edition.generation != self.edition.generation {
             (self.error, self.suspended) = (None, false);
         }

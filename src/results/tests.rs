@@ -42,14 +42,14 @@ fn thresholds(failure: u32) -> Thresholds {
 fn told(events: &mut Events) -> Vec<String> {
     let describe = |event: &Event| match event {
         Event::RunFinished { run, .. } => format!("ran {}/{}", run.passed, run.failed),
-        Event::TargetsTurned { targets, .. } => {
+        Event::TargetsChanged { targets, .. } => {
             let sign = |turn: &events::Transition| if turn.reason.is_some() { "-" } else { "+" };
             let each = targets
                 .iter()
                 .map(|it| format!("{}{}", sign(it), it.target));
             each.collect::<Vec<_>>().join(" ")
         }
-        Event::VerdictTurned { cause, .. } => match cause {
+        Event::VerdictChanged { cause, .. } => match cause {
             Some(cause) => format!("failing {}", cause.target),
             None => "passing".into(),
         },

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::{Duration, Maintenance, NameServer, NamedValue, Reason, Schedule, Share, Zone};
 use crate::value::Value;
 
-pub(crate) const MOST_STEPS: usize = 1_000;
+pub(crate) const MAX_STEPS: usize = 1_000;
 
 /// These have a meaning in templates, so they cannot name a step.
 pub(crate) const RESERVED_NAMES: [&str; 8] = [
@@ -24,7 +24,7 @@ pub(crate) const RESERVED_NAMES: [&str; 8] = [
 ];
 
 /// Labels that canaryd or Prometheus sets, on these series or on their histograms.
-pub(crate) const TAKEN_LABELS: [&str; 12] = [
+pub(crate) const RESERVED_LABELS: [&str; 12] = [
     "canary_namespace",
     "canary",
     "step",

@@ -167,13 +167,13 @@ impl<K: AsRef<str>> FromIterator<(K, Value)> for Map {
 /// Shares short text with a recent equal one. The table is of fixed size, so unlike a true
 /// interner it cannot grow with the names that come and go in a cluster.
 pub(crate) fn intern(text: &str) -> Arc<str> {
-    const LONGEST: usize = 64;
+    const MAX_LENGTH: usize = 64;
     const BUCKETS: usize = 2048;
     thread_local! {
         static RECENT: RefCell<Vec<[Option<Arc<str>>; 2]>> = RefCell::new(vec![[None, None]; BUCKETS]);
     }
 
-    if text.len() > LONGEST {
+    if text.len() > MAX_LENGTH {
         return text.into();
     }
     let hash = text.bytes().fold(0_usize, |hash, byte| {

@@ -159,7 +159,7 @@ struct CacheKey {
     domain: String,
     /// A hash of `server` and `proxy`, which may hold passwords.
     route_hash: u32,
-    viewpoint: (Option<NameServer>, bool),
+    cache_key: (Option<NameServer>, bool),
 }
 
 /// Failures are cached too, so that a registry that is down is not asked at every run.
@@ -204,7 +204,7 @@ impl Domain {
         CacheKey {
             domain: domain.to_owned(),
             route_hash: short_hash((&self.server, &self.proxy)),
-            viewpoint: context.net.viewpoint(),
+            cache_key: context.net.cache_key(),
         }
     }
 

@@ -37,7 +37,7 @@ pub(super) struct HealthRule {
 type Rule = [(&'static str, Expression, State)];
 
 pub(super) fn read(object: &Value, rule: &Rule, allowance: &Allowance) -> Health {
-    if let Some(health) = health::whatever_the_kind(object) {
+    if let Some(health) = health::overriding_state(object) {
         return health;
     }
     let scope = Scope::new(object.as_map().cloned().unwrap_or_default()).charged_to(allowance);

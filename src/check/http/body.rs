@@ -154,7 +154,7 @@ pub(super) async fn hang_up(
     let mut hang_up = pin!(body.hang_up());
     // Most often the server has already closed, and there is no wait to account for.
     if hang_up.as_mut().now_or_never().is_none() {
-        Box::pin(context.off_the_clock(&mut found.phases, hang_up)).await;
+        Box::pin(context.untimed(&mut found.phases, hang_up)).await;
     }
 }
 
@@ -166,7 +166,7 @@ pub(super) async fn skip_unread(
 ) {
     if spec.read_body && !body.is_begun() {
         let rest = tokio::time::timeout(STREAM_WAIT, body.discard(max_body(spec)));
-        Box::pin(context.off_the_clock(&mut found.phases, rest))
+        Box::pin(context.untimed(&mut found.phases, rest))
             .await
             .ok();
     }

@@ -11,7 +11,7 @@ use super::search::Search;
 use super::spec::{ContentEncoding, Http};
 use super::{BODY, JSON, SIZE};
 use crate::action::{Context, Need};
-use crate::budget::{Budget, Exceeded, Room, off_the_runtime};
+use crate::budget::{Budget, BufferPermit, Exceeded, block_in_place};
 use crate::net::http::Body;
 use crate::results::{Failure, Findings, Reason};
 use crate::spec::Size;
@@ -116,7 +116,7 @@ async fn make_room(
     let waited = context
         .make_room(found, kept.len(), length.unwrap_or(limit.0))
         .await;
-    if found.room.as_ref().is_some_and(Room::is_whole) {
+    if found.room.as_ref().is_some_and(BufferPermit::is_whole) {
         kept.reserve_exact(length.unwrap_or(0).saturating_sub(kept.len()));
     }
     Ok(waited)
@@ -151,7 +151,7 @@ pub(super) async fn set_fields(
     if is_large {
         found.turn = Some(
             context
-                .off_the_clock(&mut found.phases, context.budget.turn())
+                .untimed(&mut found.phases, context.budget.turn())
                 .await,
         );
     }
@@ -159,7 +159,7 @@ pub(super) async fn set_fields(
         let parse = || json(&content, context.budget);
         let json = found.phases.pause(|| {
             if is_large {
-                off_the_runtime(parse)
+                block_in_place(parse)
             } else {
                 parse()
             }

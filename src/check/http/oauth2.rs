@@ -61,7 +61,7 @@ pub(super) fn forget(client: &OAuth2, spec: &spec::Http, context: &Context<'_>) 
 /// A keyed hash of everything that decides whether, and from whom, a check would get a token.
 fn key(client: &OAuth2, spec: &spec::Http, context: &Context<'_>) -> [u64; 2] {
     static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-    let all = (client, &spec.tls, &spec.proxy, context.net.viewpoint());
+    let all = (client, &spec.tls, &spec.proxy, context.net.cache_key());
     [0, 1].map(|half| HASHER.hash_one((half, all)))
 }
 
@@ -103,9 +103,7 @@ async fn send_token_request(
         .advance(&mut body, &mut |piece| text.push_str(piece))
         .await?
     {}
-    context
-        .off_the_clock(&mut found.phases, body.hang_up())
-        .await;
+    context.untimed(&mut found.phases, body.hang_up()).await;
     Ok((head.status, serde_json::from_str(&text).unwrap_or_default()))
 }
 

@@ -14,7 +14,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
 use super::{Postgres, sqlstate};
 use crate::action::unusable;
-use crate::budget::off_the_runtime;
+use crate::budget::block_in_place;
 use crate::check::too_long;
 use crate::net::broken;
 use crate::results::{Failure, Reason, Trace};
@@ -124,7 +124,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
             return Err(not_postgres());
         };
         // The server chooses the number of hashing rounds, so this can be slow.
-        off_the_runtime(|| scram.update(challenge.data())).map_err(failed)?;
+        block_in_place(|| scram.update(challenge.data())).map_err(failed)?;
         self.send(|out| frontend::sasl_response(scram.message(), out))
             .await?;
         match self.receive().await? {

@@ -13,9 +13,9 @@ use super::{demand, heartbeats, labels, result_fields};
 use crate::action::{ActionKind, Demand, Family, Literal};
 use crate::diagnostic::{Anchor, Diagnostics, Path, Severity, suggestion};
 use crate::registry::{ACTIONS, NO_ACTION};
-use crate::resolve::{Expression, Holder, Named, Template};
+use crate::resolve::{DocumentKind, Expression, CompiledValue, Template};
 use crate::results::{CERTIFICATE, EXPIRES_AT, Thresholds};
-use crate::spec::{self, Key, MOST_STEPS, RESERVED_NAMES};
+use crate::spec::{self, Key, MAX_STEPS, RESERVED_NAMES};
 use crate::value::{Map, Value};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -30,7 +30,12 @@ pub(super) fn compile(
 ) -> Option<Plan> {
     let at = Path::default().key("spec");
     let spec: spec::Canary = spec::typed(&document["spec"], &at, diagnostics)?;
-    let params = Named::compile_all(&spec.params, Holder::CANARY, &at.key("params"), diagnostics);
+    let params = CompiledValue::compile_all(
+        &spec.params,
+        DocumentKind::CANARY,
+        &at.key("params"),
+        diagnostics,
+    );
     let params = names::order_params(params, diagnostics);
     let thresholds = Thresholds {
         failure: spec.failure_threshold.map_or(1, Into::into),
@@ -76,7 +81,7 @@ fn steps(
     at: &Path,
     diagnostics: &mut Diagnostics,
 ) -> Vec<Option<Step>> {
-    if written.len() > MOST_STEPS {
+    if written.len() > MAX_STEPS {
         let message = format!("{} steps are over the limit of 1,000", written.len());
         diagnostics.error_at(at, Anchor::Key, message);
         return Vec::new();

@@ -9,7 +9,7 @@ use super::config_template::{ConfigTemplate, Templates};
 use super::plan::{ConfigPlan, Plan};
 use crate::diagnostic::{Anchor, Diagnostics, Path, suggestion};
 use crate::load::Document;
-use crate::resolve::{Holder, Named, is_template};
+use crate::resolve::{DocumentKind, CompiledValue, is_template};
 use crate::spec::{Key, KeyRef, Kind};
 use crate::value::Value;
 
@@ -27,9 +27,9 @@ impl ConfigPlan {
         let text = |value: &Value| value.scalar_text().map(String::from);
         ConfigPlan {
             at: at.clone(),
-            params: Named::compile_all(
+            params: CompiledValue::compile_all(
                 written["params"].items(),
-                Holder::CANARY,
+                DocumentKind::CANARY,
                 &at.key("params"),
                 diagnostics,
             ),

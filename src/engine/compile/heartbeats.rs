@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use super::plan::{Plan, Step};
 use crate::action::ActionKind;
 use crate::diagnostic::{Anchor, Diagnostics, Path};
-use crate::resolve::{Named, Template, Uses};
+use crate::resolve::{CompiledValue, Template, Uses};
 use crate::spec;
 use crate::value::Value;
 
@@ -56,7 +56,7 @@ pub(super) fn token(
 /// `at` is the path of the list of steps.
 pub(super) fn check(
     steps: &[Option<Step>],
-    params: &[Named],
+    params: &[CompiledValue],
     at: &Path,
     diagnostics: &mut Diagnostics,
 ) {
@@ -71,7 +71,7 @@ pub(super) fn check(
             return diagnostics.error_at(&at, Anchor::Key, message);
         }
         let (at, read) = (at.key(field), params_read([token], params));
-        let needs_a_run = |param: &&&Named| {
+        let needs_a_run = |param: &&&CompiledValue| {
             param.written_ref().is_some() || param.uses().is_some_and(reads_more_than_params)
         };
         let cause = match read.iter().find(needs_a_run) {
@@ -98,7 +98,7 @@ impl Plan {
     }
 
     /// The params that the tokens read, each after those that it reads.
-    pub(in crate::engine) fn params_of_tokens(&self) -> Vec<&Named> {
+    pub(in crate::engine) fn params_of_tokens(&self) -> Vec<&CompiledValue> {
         params_read(self.tokens().map(|(_, token)| token), &self.params)
     }
 }
@@ -107,8 +107,8 @@ impl Plan {
 /// reads.
 fn params_read<'a>(
     templates: impl IntoIterator<Item = &'a Template>,
-    params: &'a [Named],
-) -> Vec<&'a Named> {
+    params: &'a [CompiledValue],
+) -> Vec<&'a CompiledValue> {
     let reads = templates.into_iter().flat_map(|it| &it.uses().reads);
     let mut names: HashSet<&str> = reads
         .filter_map(|read| match read.path.as_slice() {

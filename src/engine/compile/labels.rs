@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::plan::Metric;
 use crate::diagnostic::{Anchor, Diagnostics, Path};
 use crate::resolve::{Expression, Template};
-use crate::spec::{self, TAKEN_LABELS};
+use crate::spec::{self, RESERVED_LABELS};
 
 const MAX_METRICS: usize = 100;
 
@@ -18,7 +18,7 @@ pub(super) fn labels(
     for name in written.keys() {
         let fault = if !is_word(name) || name.starts_with(|first: char| first.is_ascii_digit()) {
             "must be letters, digits and _, and not begin with a digit"
-        } else if TAKEN_LABELS.contains(&name.as_str()) || name.starts_with("__") {
+        } else if RESERVED_LABELS.contains(&name.as_str()) || name.starts_with("__") {
             "is set by canaryd or Prometheus: choose another name"
         } else {
             continue;

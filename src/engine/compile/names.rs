@@ -7,12 +7,12 @@ use std::sync::Arc;
 use super::key_set::KeySet;
 use super::plan::{CanaryRead, Dependency, Input, Position, Step};
 use crate::diagnostic::{Anchor, Diagnostics, Path, suggestion};
-use crate::resolve::{Named, Read, Uses, graph};
+use crate::resolve::{CompiledValue, Read, Uses, graph};
 use crate::spec::{Key, RESERVED_NAMES};
 use crate::value::Value;
 
 /// Puts each param after those that it reads.
-pub(super) fn order_params(params: Vec<Named>, diagnostics: &mut Diagnostics) -> Vec<Named> {
+pub(super) fn order_params(params: Vec<CompiledValue>, diagnostics: &mut Diagnostics) -> Vec<CompiledValue> {
     let names = Names::new(&params, &[]);
     let reads: Vec<Vec<usize>> = (params.iter())
         .map(|param| {
@@ -34,7 +34,7 @@ pub(super) fn order_params(params: Vec<Named>, diagnostics: &mut Diagnostics) ->
         let message = format!("params read each other in a cycle: {path}");
         diagnostics.error(&params[cycle[0]].at.key("name"), message);
     }
-    let mut params: Vec<Option<Named>> = params.into_iter().map(Some).collect();
+    let mut params: Vec<Option<CompiledValue>> = params.into_iter().map(Some).collect();
     let sequence = order.sequence.into_iter();
     sequence.filter_map(|index| params[index].take()).collect()
 }
@@ -42,12 +42,12 @@ pub(super) fn order_params(params: Vec<Named>, diagnostics: &mut Diagnostics) ->
 /// Fills in what each step reads. Gives the reads of other Canaries.
 pub(super) fn link(
     key: &Key,
-    params: &[Named],
+    params: &[CompiledValue],
     steps: &mut [Option<Step>],
     names: &Names,
     diagnostics: &mut Diagnostics,
 ) -> Vec<CanaryRead> {
-    let of_params = params.iter().filter_map(Named::uses);
+    let of_params = params.iter().filter_map(CompiledValue::uses);
     let mut canary_reads: Vec<_> = of_params
         .flat_map(|uses| reads_of_canaries(key, &[uses]))
         .collect();
@@ -85,7 +85,7 @@ pub(super) struct Names<'a> {
 }
 
 impl<'a> Names<'a> {
-    pub(super) fn new(params: &'a [Named], steps: &'a [Value]) -> Names<'a> {
+    pub(super) fn new(params: &'a [CompiledValue], steps: &'a [Value]) -> Names<'a> {
         let steps = steps.iter().enumerate().rev();
         Names {
             params: params.iter().map(|param| &*param.name).zip(0..).collect(),

@@ -12,7 +12,7 @@ use crate::destination::{DESTINATIONS, DestinationKind, Event};
 use crate::diagnostic::{self, Anchor, Diagnostics, Path, suggestion};
 use crate::incidents::{Cause, Impact, Outcome, Severity, Summary};
 use crate::load::Document;
-use crate::resolve::{Expression, Holder, Named, Template, Uses};
+use crate::resolve::{DocumentKind, Expression, CompiledValue, Template, Uses};
 use crate::results::Reason;
 use crate::spec::{self, Key, Kind};
 use crate::value::{Map, Value};
@@ -43,7 +43,7 @@ pub(crate) struct Notifier {
     written: Value,
     pub(in crate::engine) folder: PathBuf,
     /// Each is after those that it reads.
-    pub(in crate::engine) params: Vec<Named>,
+    pub(in crate::engine) params: Vec<CompiledValue>,
     pub(in crate::engine) when: Option<Expression>,
     /// The destination's fields that read only params, and those that read the notice too.
     pub(in crate::engine) settings: Template,
@@ -114,8 +114,8 @@ fn compile_one(document: &Document, diagnostics: &mut Diagnostics) -> Option<Not
     })
 }
 
-fn params(written: &[Value], at: &Path, diagnostics: &mut Diagnostics) -> Vec<Named> {
-    let params = Named::compile_all(written, Holder::CANARY, at, diagnostics);
+fn params(written: &[Value], at: &Path, diagnostics: &mut Diagnostics) -> Vec<CompiledValue> {
+    let params = CompiledValue::compile_all(written, DocumentKind::CANARY, at, diagnostics);
     let params = names::order_params(params, diagnostics);
     for param in &params {
         if param.written_ref().is_some() {
@@ -162,7 +162,7 @@ fn destination(
 }
 
 /// A typo would otherwise show only during an outage.
-fn check_reads(uses: &Uses, names: &[&str], params: &[Named], diagnostics: &mut Diagnostics) {
+fn check_reads(uses: &Uses, names: &[&str], params: &[CompiledValue], diagnostics: &mut Diagnostics) {
     uses.allow(names, &format!("use {}", names.join(" or ")), diagnostics);
     let params = || params.iter().map(|param| param.name.as_str());
     for read in &uses.reads {

@@ -9,7 +9,7 @@ use super::key_set::KeySet;
 use super::timetable::Timetable;
 use crate::action::{ActionKind, Demand};
 use crate::diagnostic::Path;
-use crate::resolve::{Expression, Named, Ref, Request, Scope, Started, Template, Uses};
+use crate::resolve::{Expression, CompiledValue, Ref, Request, Scope, Started, Template, Uses};
 use crate::results::{Reason, Thresholds};
 use crate::spec::{self, Key, KeyRef, NameServer, Share};
 use crate::tenancy::Tenancy;
@@ -30,7 +30,7 @@ pub(crate) struct Plan {
     pub(in crate::engine) thresholds: Thresholds,
     pub(in crate::engine) resolver: Option<NameServer>,
     /// Each after those that it reads.
-    pub(in crate::engine) params: Vec<Named>,
+    pub(in crate::engine) params: Vec<CompiledValue>,
     pub(in crate::engine) steps: Vec<Arc<Step>>,
     pub(in crate::engine) canary_reads: Vec<CanaryRead>,
 }
@@ -46,12 +46,12 @@ impl Plan {
     }
 
     /// Its own params, and those of its steps.
-    pub(in crate::engine) fn named_values(&self) -> impl Iterator<Item = &Named> {
+    pub(in crate::engine) fn named_values(&self) -> impl Iterator<Item = &CompiledValue> {
         (self.params.iter()).chain(self.steps.iter().flat_map(|step| step.params()))
     }
 
     /// Each ref, and the named value that it is in. No run can change what a ref names.
-    pub(in crate::engine) fn refs(&self) -> impl Iterator<Item = (&Named, Ref)> {
+    pub(in crate::engine) fn refs(&self) -> impl Iterator<Item = (&CompiledValue, Ref)> {
         let asking = self
             .named_values()
             .filter(|named| named.written_ref().is_some());
@@ -130,7 +130,7 @@ pub(in crate::engine) struct Warn {
 /// What the engine does for a `config` step before its action runs.
 pub(in crate::engine) struct ConfigPlan {
     pub(in crate::engine) at: Path,
-    pub(in crate::engine) params: Vec<Named>,
+    pub(in crate::engine) params: Vec<CompiledValue>,
     /// As they are written, templates and all.
     pub(in crate::engine) template_name: Option<String>,
     pub(in crate::engine) file: Option<String>,
@@ -149,7 +149,7 @@ pub(in crate::engine) enum Position {
 
 impl Step {
     /// The params of a `config` step.
-    pub(in crate::engine) fn params(&self) -> impl Iterator<Item = &Named> {
+    pub(in crate::engine) fn params(&self) -> impl Iterator<Item = &CompiledValue> {
         self.config.iter().flat_map(|config| &config.params)
     }
 
@@ -189,7 +189,7 @@ impl Step {
             .chain(self.assertion_uses().map(at(Position::Assert)))
             .chain(
                 self.params()
-                    .filter_map(Named::uses)
+                    .filter_map(CompiledValue::uses)
                     .map(at(Position::Action)),
             )
             .chain(

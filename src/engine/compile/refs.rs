@@ -9,7 +9,7 @@ use super::plan::{Linked, Plan};
 use crate::diagnostic::Diagnostics;
 use crate::load::Document;
 use crate::resolve::presets::{self, Documents, Specs};
-use crate::resolve::{Named, WrittenRef};
+use crate::resolve::{CompiledValue, WrittenRef};
 use crate::spec::{Key, Kind};
 
 pub(super) fn specs<'a>(
@@ -91,10 +91,10 @@ pub(super) fn keep_what_is_read(
 fn all_refs<'a>(
     presets: &'a Documents,
     plans: impl Iterator<Item = &'a Plan>,
-) -> impl Iterator<Item = (Kind, &'a Key, &'a Named, &'a WrittenRef)> {
+) -> impl Iterator<Item = (Kind, &'a Key, &'a CompiledValue, &'a WrittenRef)> {
     let of_canaries = plans.flat_map(|plan| {
         let with_ref =
-            |named: &'a Named| Some((Kind::Canary, &plan.key, named, named.written_ref()?));
+            |named: &'a CompiledValue| Some((Kind::Canary, &plan.key, named, named.written_ref()?));
         plan.named_values().filter_map(with_ref)
     });
     presets.refs().chain(of_canaries)

@@ -74,21 +74,21 @@ struct Checker<'a> {
 
 impl Checker<'_> {
     fn page(&mut self, spec: &Field) {
-        self.name(&spec.get("title"), LONGEST_TITLE);
-        self.text(&spec.get("description"), LONGEST_TEXT);
+        self.name(&spec.get("title"), MAX_TITLE_LENGTH);
+        self.text(&spec.get("description"), MAX_TEXT_LENGTH);
         self.logo(&spec.get("logo"));
-        for link in self.list(&spec.get("links"), MOST_LINKS) {
-            self.name(&link.get("name"), LONGEST_NAME);
+        for link in self.list(&spec.get("links"), MAX_LINKS) {
+            self.name(&link.get("name"), MAX_NAME_LENGTH);
             self.url(&link.get("url"), "http:// or https://");
         }
         self.groups(&spec.get("groups"));
-        for notice in self.list(&spec.get("notices"), MOST_NOTICES) {
+        for notice in self.list(&spec.get("notices"), MAX_NOTICES) {
             self.notice(&notice);
         }
     }
 
     fn groups(&mut self, field: &Field) {
-        let groups = self.list(field, MOST_GROUPS);
+        let groups = self.list(field, MAX_GROUPS);
         if matches!(field.value, Value::List(_)) && groups.is_empty() {
             self.incomplete(field, "a page needs at least one group");
         }
@@ -103,9 +103,9 @@ impl Checker<'_> {
             self.unique_names(&components, "component of this group");
             for component in &components {
                 count += 1;
-                if count == MOST_COMPONENTS + 1 {
+                if count == MAX_COMPONENTS + 1 {
                     let message = format!(
-                        "a page can list at most {MOST_COMPONENTS} components: split it into several"
+                        "a page can list at most {MAX_COMPONENTS} components: split it into several"
                     );
                     self.diagnostics.error(&component.at, message);
                 }
@@ -117,7 +117,7 @@ impl Checker<'_> {
                     give the step a label with names for customers";
                 self.diagnostics.error(&label.at, message);
             }
-            self.name(&label, LONGEST_NAME);
+            self.name(&label, MAX_NAME_LENGTH);
             self.selection(&from);
         }
     }
@@ -168,8 +168,8 @@ impl Checker<'_> {
     }
 
     fn notice(&mut self, notice: &Field) {
-        self.name(&notice.get("title"), LONGEST_TITLE);
-        self.text(&notice.get("text"), LONGEST_TEXT);
+        self.name(&notice.get("title"), MAX_TITLE_LENGTH);
+        self.text(&notice.get("text"), MAX_TEXT_LENGTH);
         let time = |name: &str| Some(notice.value[name].as_str()?.parse::<Time>().ok()?.0);
         if let Some((from, until)) = time("from").zip(time("until"))
             && until <= from
@@ -182,7 +182,7 @@ impl Checker<'_> {
     fn logo(&mut self, field: &Field) {
         let url = field.value.as_str().and_then(|it| Url::parse(it).ok());
         match url.is_some_and(|it| it.scheme() == "data" && it.path().starts_with("image/")) {
-            true => self.text(field, LONGEST_LOGO),
+            true => self.text(field, MAX_LOGO_LENGTH),
             false => self.url(field, "http://, https:// or data:image/"),
         }
     }
@@ -192,7 +192,7 @@ impl Checker<'_> {
         let Some(text) = field.value.as_str() else {
             return;
         };
-        self.text(field, LONGEST_URL);
+        self.text(field, MAX_URL_LENGTH);
         let url = Url::parse(text).ok();
         // A logo's host goes into a header, where a `;` would start another directive.
         let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-._:[]".contains(letter);
@@ -213,7 +213,7 @@ impl Checker<'_> {
     fn unique_names(&mut self, items: &[Field], noun: &str) {
         let mut seen = BTreeSet::new();
         for field in items.iter().map(|item| item.get("name")) {
-            self.name(&field, LONGEST_NAME);
+            self.name(&field, MAX_NAME_LENGTH);
             if let Some(name) = field.value.as_str().filter(|name| !seen.insert(*name)) {
                 let message = format!("another {noun} is called {name:?}");
                 self.diagnostics.error(&field.at, message);

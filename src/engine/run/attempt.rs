@@ -15,7 +15,7 @@ use super::redact::Redactor;
 use super::retry::Retries;
 use super::{contact, trace};
 use crate::action::{AnyAction, Context, Deadline, Family, Policy};
-use crate::budget::{Allowance, Reservation, Room, copied_size, owned_size};
+use crate::budget::{Allowance, BufferPermit, Reservation, copied_size, owned_size};
 use crate::net::{Dial, Net, no_address};
 use crate::results::{
     Answer, CheckResult, DURATION, Failure, Field, Findings, METRICS, Phase, Reason, Trace, text,
@@ -186,7 +186,7 @@ impl<'a> Task<'a> {
         &self,
         action: &dyn AnyAction,
         pinned: Option<IpAddr>,
-        room: Option<Room>,
+        room: Option<BufferPermit>,
     ) -> Attempt {
         let StepContext { run, step, .. } = self.context;
         let context = Context {
@@ -303,7 +303,7 @@ impl<'a> Task<'a> {
         let item = problem.and(self.job.item.as_map()).cloned();
         let run = &self.context.run;
         if !message.is_empty() {
-            run.keep(run.budget.overdraw(message.len()));
+            run.keep(run.budget.force_reserve(message.len()));
         }
         let details = details(&found);
         let kept = found
@@ -376,14 +376,17 @@ impl<'a> Task<'a> {
         match run.budget.reserve(bytes) {
             Ok(memory) => run.keep(memory),
             // The output has already been published, so the result must not fail now.
-            Err(_) if attempt.output.is_some() => run.keep(run.budget.overdraw(bytes)),
+            Err(_) if attempt.output.is_some() => run.keep(run.budget.force_reserve(bytes)),
             Err(limit) => {
                 (found.fields, found.count) = (Vec::new(), None);
                 attempt.verdict = attempt.verdict.clone().and(Err(limit.into()));
             }
         }
         if found.count.is_some() || attempt.output.is_some() {
-            run.keep(run.budget.overdraw(copied_size(self.rendered, usize::MAX)));
+            run.keep(
+                run.budget
+                    .force_reserve(copied_size(self.rendered, usize::MAX)),
+            );
         }
     }
 }

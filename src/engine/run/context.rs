@@ -35,7 +35,7 @@ pub(super) struct RunContext {
     /// The source of counters, of `since` and of stale answers.
     pub(super) previous: Option<Arc<Run>>,
     pub(super) was_suspended: bool,
-    pub(super) heeds_thresholds: bool,
+    pub(super) uses_thresholds: bool,
     /// The time over which each step spreads its starts.
     pub(super) window: Duration,
     pub(super) extent: Extent,
@@ -80,7 +80,7 @@ impl RunContext {
             budget,
             previous: None,
             was_suspended: false,
-            heeds_thresholds: false,
+            uses_thresholds: false,
             window: Duration::ZERO,
             extent: Extent::All,
             cookies: linked.plan.has_cookies.then(CookieJar::for_a_run),
@@ -205,7 +205,7 @@ impl StepContext {
         };
         let is_undecided = past.result().is_none()
             && previous.is_some_and(|step| step.unlisted == Unlisted::Undecided);
-        match self.run.heeds_thresholds && !is_undecided {
+        match self.run.uses_thresholds && !is_undecided {
             true => (past, self.step.thresholds),
             false => (past, Thresholds::AT_ONCE),
         }

@@ -62,7 +62,10 @@ pub(super) async fn apply(
         unchecked.streak.is_paused |= context.run.was_suspended;
     }
     let run = &context.run;
-    run.keep(run.budget.overdraw(result.unchecked.len() * RESULT_BYTES));
+    run.keep(
+        run.budget
+            .force_reserve(result.unchecked.len() * RESULT_BYTES),
+    );
 }
 
 /// The incident tracker may skip runs when it is busy, so a paused target is kept for some seconds.

@@ -84,7 +84,10 @@ pub(super) async fn file(path: &str, folder: &Path) -> Result<Value, Failure> {
         // `/probe` must not report a lack of descriptors as a failure of the target.
         _ => Failure {
             is_shortage: crate::net::shortage(&error).is_some(),
-            ..Failure::new(Reason::Unavailable, format!("cannot read {request}: {error}"))
+            ..Failure::new(
+                Reason::Unavailable,
+                format!("cannot read {request}: {error}"),
+            )
         },
     })?;
     if bytes.len() as u64 > MAX_FILE_BYTES {

@@ -18,7 +18,7 @@ use crate::engine::compile::{Input, Plan, Step};
 use crate::heartbeat::Subscription;
 use crate::objects::Reads;
 use crate::resolve::presets::Question;
-use crate::resolve::{Named, Request, Scope, Started};
+use crate::resolve::{CompiledValue, Request, Scope, Started};
 use crate::results::{Failure, Reason, State, Store};
 use crate::spec::Key;
 use crate::value::{Map, Value};
@@ -85,7 +85,7 @@ impl Inputs {
     /// some or all of the plan's params, in the plan's order.
     pub(super) async fn add_params<'a>(
         &mut self,
-        wanted: impl IntoIterator<Item = &'a Named>,
+        wanted: impl IntoIterator<Item = &'a CompiledValue>,
         context: &RunContext,
         now: Timestamp,
     ) -> Map {
@@ -115,7 +115,7 @@ impl Inputs {
     /// Resolves one of the Canary's params, given those before it.
     async fn param(
         &mut self,
-        param: &Named,
+        param: &CompiledValue,
         names: &Map,
         params: &BTreeMap<&str, Value>,
         context: &RunContext,
@@ -142,7 +142,7 @@ impl Inputs {
     /// added to `memory`.
     pub(super) async fn resolve(
         &mut self,
-        param: &Named,
+        param: &CompiledValue,
         names: &Map,
         context: &RunContext,
         memory: &mut Reservation,

@@ -14,7 +14,7 @@ use super::context::StepContext;
 use super::focus::{Focus, Part};
 use super::inputs::Inputs;
 use super::job::Job;
-use super::namesakes::{Fingerprint, Namesakes};
+use super::namesakes::{Fingerprint, SameNameJobs};
 use super::outcome::{Outcome, RESULT_BYTES};
 use super::pace::Pace;
 use super::{attempt, stamp};
@@ -28,9 +28,9 @@ const CONNECTION_BYTES: usize = 48 << 10;
 
 /// Items are rendered this far ahead. One at a time would cost more, since the processor's caches
 /// would hold neither the code that renders nor the code that checks.
-const MOST_AHEAD: usize = 32;
-const MOST_BYTES_AHEAD: usize = 1 << 20;
-const LONGEST_TURN: Duration = Duration::from_millis(2);
+const MAX_AHEAD: usize = 32;
+const MAX_BYTES_AHEAD: usize = 1 << 20;
+const MAX_TURN: Duration = Duration::from_millis(2);
 /// Yielding after each start would cost a poll of the sockets and often a thread's wake-up.
 const STARTS_IN_A_TURN: usize = 8;
 
@@ -86,9 +86,9 @@ pub(super) async fn all(
         if outcome.is_err() || context.is_interrupted() {
             break;
         }
-        if (index + 1) % MOST_AHEAD == 0
-            || launcher.bytes_ready > MOST_BYTES_AHEAD
-            || turn_began.elapsed() > LONGEST_TURN
+        if (index + 1) % MAX_AHEAD == 0
+            || launcher.bytes_ready > MAX_BYTES_AHEAD
+            || turn_began.elapsed() > MAX_TURN
         {
             launcher.start_ready().await;
             tokio::task::yield_now().await;
@@ -112,7 +112,7 @@ struct Launcher<'a> {
     bytes_in_flight: usize,
     /// The index in `batch.items` of the first item that was given each name.
     first_of_name: HashMap<Arc<str>, usize>,
-    namesakes: HashMap<Arc<str>, Namesakes>,
+    namesakes: HashMap<Arc<str>, SameNameJobs>,
     batch: &'a mut Batch,
 }
 
@@ -257,7 +257,7 @@ impl Launcher<'_> {
         }
         let (budget, kind) = (&context.run.budget, context.step.kind);
         if kind.dials && budget.is_shared() {
-            memory.merge(budget.overdraw(CONNECTION_BYTES));
+            memory.merge(budget.force_reserve(CONNECTION_BYTES));
         }
         let bytes = memory.bytes();
         self.bytes_in_flight += bytes;

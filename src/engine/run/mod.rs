@@ -48,7 +48,7 @@ pub(super) use self::fetch::{fetch, in_time};
 pub(crate) use self::focus::Focus;
 pub(super) use self::inputs::{Inputs, file_changed, steps_now};
 pub(crate) use self::notifier::{ParamSources, Params};
-pub(crate) use self::on_request::{Attempted, OnRequest, Order};
+pub(crate) use self::on_request::{AttemptOptions, AttemptReport, OnRequest};
 pub(super) use self::tokens::follow_tokens;
 use super::compile::{Input, Linked, Step};
 use crate::heartbeat::Subscription;
@@ -64,7 +64,7 @@ pub(super) struct RunOptions<'a> {
     /// The Canary has been suspended since then.
     pub(super) was_suspended: bool,
     /// If false, each target's state follows its result at once.
-    pub(super) heeds_thresholds: bool,
+    pub(super) uses_thresholds: bool,
     pub(super) previous_inputs: Option<&'a Inputs>,
     /// Ends a long computation, during which the run's future cannot be dropped.
     pub(super) cancelled: &'a CancellationToken,
@@ -91,7 +91,7 @@ pub(super) async fn run(
     let context = Arc::new(RunContext {
         reports: heartbeats.map(|all| Arc::new(Subscription::new(all.get(&plan.key)))),
         // With no previous run, the first result sets the state at once.
-        heeds_thresholds: options.heeds_thresholds && options.previous.is_some(),
+        uses_thresholds: options.uses_thresholds && options.previous.is_some(),
         was_suspended: options.was_suspended,
         previous: options.previous,
         window: options.window.div_f64(paced.count().max(1) as f64),

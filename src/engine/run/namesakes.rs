@@ -8,7 +8,7 @@ use super::job::Job;
 use super::owner::OwnerEffects;
 use crate::budget::{Allowance, Exceeded};
 use crate::engine::compile::Step;
-use crate::resolve::Named;
+use crate::resolve::CompiledValue;
 use crate::results::text;
 use crate::value::Value;
 
@@ -29,7 +29,7 @@ impl Fingerprint {
         };
         let read_of_item = step
             .assertion_uses()
-            .chain(step.params().filter_map(Named::uses))
+            .chain(step.params().filter_map(CompiledValue::uses))
             .flat_map(|uses| &uses.reads)
             .filter_map(|read| read.path.split_first().filter(|(root, _)| *root == "item"))
             .map(|(_, path)| job.item.deepest(path).0);
@@ -57,9 +57,9 @@ impl Fingerprint {
 
 /// The jobs that share one name. It is created when the second appears.
 #[derive(Default)]
-pub(super) struct Namesakes(HashMap<String, (usize, String)>);
+pub(super) struct SameNameJobs(HashMap<String, (usize, String)>);
 
-impl Namesakes {
+impl SameNameJobs {
     /// The index of the job with this fingerprint: `index`, unless an equal one came before.
     pub(super) fn add(&mut self, fingerprint: Fingerprint, index: usize) -> usize {
         let entry = self.0.entry(fingerprint.whole);

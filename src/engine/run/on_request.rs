@@ -28,7 +28,7 @@ pub(crate) struct OnRequest {
     names: Mutex<Option<(Instant, Result<Map, Failure>)>>,
 }
 
-pub(crate) struct Order<'a> {
+pub(crate) struct AttemptOptions<'a> {
     pub(crate) item: Value,
     /// Changes the action once it is rendered.
     pub(crate) adjust: &'a (dyn Fn(Value) -> Value + Sync),
@@ -40,7 +40,7 @@ pub(crate) struct Order<'a> {
 }
 
 #[derive(Default)]
-pub(crate) struct Attempted {
+pub(crate) struct AttemptReport {
     pub(crate) found: Findings,
     /// Its message has no secret in it.
     pub(crate) failure: Option<Failure>,
@@ -73,9 +73,9 @@ impl OnRequest {
     /// Dropping the future cancels the attempt.
     pub(crate) async fn attempt(
         &self,
-        order: Order<'_>,
+        order: AttemptOptions<'_>,
         environment: &Arc<Environment>,
-    ) -> Attempted {
+    ) -> AttemptReport {
         let cancelled = CancellationToken::new();
         let _cancel_when_dropped = cancelled.clone().drop_guard();
         let run = Arc::new(RunContext {
@@ -92,15 +92,15 @@ impl OnRequest {
         };
         let (Some(mut job), _memory) = run.budget.compute(render).await else {
             let failure = Some(crate::action::unusable("when is false"));
-            return Attempted {
+            return AttemptReport {
                 failure,
-                ..Attempted::default()
+                ..AttemptReport::default()
             };
         };
         job.action = job.action.map(order.adjust);
         job.owner.timeout = Some(order.timeout);
         let (attempt, message, trace) = attempt::once(&context, &job, order.pinned).await;
-        Attempted {
+        AttemptReport {
             found: attempt.found,
             failure: attempt.verdict.err().map(|it| Failure {
                 message,

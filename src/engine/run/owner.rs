@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::context::StepContext;
 use crate::action::Role;
 use crate::engine::compile::Step;
-use crate::owner::{Annotations, DESTINATION, INTRUSIVE, Place, Settings};
+use crate::owner::{Annotations, DESTINATION, Place, SENSITIVE_SETTINGS, Settings};
 use crate::results::{Failure, Reason};
 use crate::value::{Map, Value};
 
@@ -44,7 +44,9 @@ pub(super) fn apply(
         is_restricted: (step.owner_settings || DESTINATION.iter().any(is_set))
             && namespace.is_some_and(|namespace| !tenancy.trusts(namespace)),
     };
-    let in_effect = INTRUSIVE.into_iter().filter(|_| step.owner_settings);
+    let in_effect = SENSITIVE_SETTINGS
+        .into_iter()
+        .filter(|_| step.owner_settings);
     let steering = DESTINATION.into_iter().chain(in_effect).find(is_set);
     let action = action.and_then(|action| match steering {
         Some(name) if holds_a_secret(step, &action) => {

@@ -20,8 +20,8 @@ impl Capacity {
         /// For listeners, scrapers, watches and files.
         const RESERVED: u64 = 64;
         /// Each costs memory, even while it hangs.
-        const MOST: u64 = 32_768;
-        let room = (descriptors.saturating_sub(RESERVED) / 4 * 3).clamp(4, MOST);
+        const MAX_IN_FLIGHT: u64 = 32_768;
+        let room = (descriptors.saturating_sub(RESERVED) / 4 * 3).clamp(4, MAX_IN_FLIGHT);
         Arc::new(Capacity {
             free: Mutex::new(room as usize),
             released: Notify::new(),
@@ -48,7 +48,7 @@ pub(super) struct Permit(Arc<Claim>);
 /// So many checks may start ahead of the beat. Waking for each one would nearly double its CPU.
 const BURST: u32 = 32;
 /// A thousand starts a second: gentle on one server that hosts every target.
-const WIDEST_GAP: Duration = Duration::from_millis(1);
+const MAX_GAP: Duration = Duration::from_millis(1);
 
 impl Pace {
     /// For `jobs` checks that should all have started within `window`, at most `most` at a time.
@@ -64,7 +64,7 @@ impl Pace {
                 held: AtomicUsize::new(0),
             }),
             most,
-            gap: window.div_f64(jobs.max(1) as f64).min(WIDEST_GAP),
+            gap: window.div_f64(jobs.max(1) as f64).min(MAX_GAP),
             next_start: Instant::now(),
         }
     }

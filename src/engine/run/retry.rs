@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::context::StepContext;
 use super::judge::{self, Attempt};
 use super::redact::Redactor;
-use crate::budget::Room;
+use crate::budget::BufferPermit;
 use crate::results::{Failure, Reason};
 
 /// How long a check waits for this machine to have descriptors or ports again.
@@ -26,7 +26,7 @@ pub(super) struct Retries<'a> {
     stalled: Duration,
     stall_retries: u32,
     /// Room in the budget that is carried over to the next attempt.
-    pub(super) room: Option<Room>,
+    pub(super) room: Option<BufferPermit>,
     has_carried_room: bool,
 }
 

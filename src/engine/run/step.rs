@@ -8,7 +8,7 @@ use super::inputs::Inputs;
 use super::launch::{self, Batch};
 use super::{attempt, coverage, summary};
 use crate::action::Family;
-use crate::budget::{Allowance, off_the_runtime};
+use crate::budget::{Allowance, block_in_place};
 use crate::engine::compile::Input;
 use crate::results::{
     CheckResult, Coverage, Failure, Reason, Status, StepResult, TargetState, text,
@@ -76,7 +76,7 @@ async fn run(context: Arc<StepContext>, inputs: &mut Inputs, earlier: &[StepResu
     };
     let mut result = match batch.outcomes.len() {
         ..=MAX_INLINE_RESULTS => summary::of(&context, batch, refusal),
-        _ => off_the_runtime(|| summary::of(&context, batch, refusal)),
+        _ => block_in_place(|| summary::of(&context, batch, refusal)),
     };
     coverage::apply(&context, &mut result, coverage, &left_out).await;
 

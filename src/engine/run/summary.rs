@@ -288,7 +288,7 @@ fn outputs(context: &StepContext, status: Status, done: &[Vec<Outcome>]) -> Vec<
             // They are charged to this run, or they would accumulate outside any budget.
             let values = old.config_maps.iter().chain([&old.value]);
             let bytes = values.map(|value| copied_size(value, usize::MAX)).sum();
-            context.run.keep(context.run.budget.overdraw(bytes));
+            context.run.keep(context.run.budget.force_reserve(bytes));
             outputs.push(Output {
                 stale: true,
                 ..old.clone()

@@ -12,7 +12,7 @@ use crate::engine::run::{Environment, follow_tokens};
 use crate::heartbeat::{Heartbeats, Inbox, Records, Storage};
 use crate::spec::Key;
 
-pub(crate) struct Intake {
+pub(crate) struct InboxManager {
     environment: Arc<Environment>,
     heartbeats: Arc<Heartbeats>,
     open: BTreeMap<Key, Open>,
@@ -25,11 +25,11 @@ struct Open {
     tokens: AbortOnDropHandle<()>,
 }
 
-impl Intake {
+impl InboxManager {
     /// From now on, the environment's runs read their reports from `heartbeats`.
-    pub(crate) fn new(environment: Arc<Environment>, heartbeats: Arc<Heartbeats>) -> Intake {
+    pub(crate) fn new(environment: Arc<Environment>, heartbeats: Arc<Heartbeats>) -> InboxManager {
         environment.heartbeats.get_or_init(|| heartbeats.clone());
-        Intake {
+        InboxManager {
             environment,
             heartbeats,
             open: BTreeMap::new(),
@@ -87,7 +87,7 @@ impl Intake {
             None => {
                 let inbox = Arc::new(Inbox::new(storage.clone()));
                 let (saved, key) = (inbox.clone(), key.clone());
-                (inbox, spawn(async move { saved.keep_saving(&key).await }))
+                (inbox, spawn(async move { saved.run_writer(&key).await }))
             }
         };
         stored.into_iter().for_each(|stored| inbox.observe(stored));

@@ -20,21 +20,21 @@ fn log_event(event: &Event) {
         Event::RunFinished { canary, run } => {
             tracing::debug!(%canary, ok = run.ok, seconds = run.duration_seconds, "ran");
         }
-        Event::TargetsTurned { canary, targets } => {
+        Event::TargetsChanged { canary, targets } => {
             for turn in targets.iter() {
                 let (step, target) = (&*turn.step, &*turn.target);
                 let reason = turn.reason.map(|reason| reason.name());
                 tracing::debug!(%canary, step, target, ok = reason.is_none(), reason, "turned");
             }
         }
-        Event::VerdictTurned {
+        Event::VerdictChanged {
             canary,
             cause: Some(first),
         } => {
             let (step, target, reason) = (&*first.step, &*first.target, first.reason.name());
             tracing::warn!(%canary, step, target, reason, cause = &*first.message, "failing");
         }
-        Event::VerdictTurned {
+        Event::VerdictChanged {
             canary,
             cause: None,
         } => tracing::info!(%canary, "passing"),

@@ -11,6 +11,6 @@ mod runner;
 mod scheduler;
 
 pub(crate) use health::Health;
-pub(crate) use intake::Intake;
-pub(crate) use once::{Once, resolve_once, run_once};
+pub(crate) use intake::InboxManager;
+pub(crate) use once::{RunSelection, resolve_once, run_once};
 pub(crate) use scheduler::Scheduler;

@@ -15,7 +15,7 @@ use crate::spec::Key;
 /// A user is waiting, so even a large step starts all its checks within this time.
 const WINDOW: Duration = Duration::from_secs(10);
 
-pub(crate) struct Once<'a> {
+pub(crate) struct RunSelection<'a> {
     pub(crate) canaries: &'a [Key],
     /// Also resolve every Plugin.
     pub(crate) plugins: bool,
@@ -23,7 +23,11 @@ pub(crate) struct Once<'a> {
 }
 
 /// Runs what is chosen, and the Canaries that it reads. The results are in the environment's store.
-pub(crate) async fn run_once(catalog: &Catalog, chosen: Once<'_>, environment: &Arc<Environment>) {
+pub(crate) async fn run_once(
+    catalog: &Catalog,
+    chosen: RunSelection<'_>,
+    environment: &Arc<Environment>,
+) {
     let slots: Vec<_> = (catalog.linked(&environment.tenancy).into_iter())
         .map(|(key, linked)| (environment.store.open(&key), key, linked))
         .collect();
@@ -32,7 +36,11 @@ pub(crate) async fn run_once(catalog: &Catalog, chosen: Once<'_>, environment: &
     }
     let mut resolver = start_resolver(catalog, environment, true).await;
     let mut wanted = catalog.with_dependencies(chosen.canaries);
-    wanted.extend(resolver.network.canaries_behind(&wanted, chosen.plugins));
+    wanted.extend(
+        resolver
+            .network
+            .canary_dependencies(&wanted, chosen.plugins),
+    );
 
     let mut running = JoinSet::new();
     for (slot, key, linked) in slots {
@@ -47,7 +55,7 @@ pub(crate) async fn run_once(catalog: &Catalog, chosen: Once<'_>, environment: &
                 extent: chosen.extent,
                 previous: slot.state().run,
                 was_suspended: false,
-                heeds_thresholds: false,
+                uses_thresholds: false,
                 previous_inputs: None,
                 cancelled: &CancellationToken::new(),
             };
@@ -78,7 +86,7 @@ pub(crate) async fn resolve_once(
     runs_canaries: bool,
 ) {
     if runs_canaries {
-        let chosen = Once {
+        let chosen = RunSelection {
             canaries: &[],
             plugins: true,
             extent: Extent::All,

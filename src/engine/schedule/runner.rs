@@ -132,7 +132,7 @@ impl Runner {
             extent: Extent::All,
             previous: state.last_run().cloned(),
             was_suspended: state.was_suspended,
-            heeds_thresholds: true,
+            uses_thresholds: true,
             previous_inputs: self.inputs.as_ref(),
             cancelled: &self.cancelled,
         };

@@ -8,7 +8,7 @@ use super::world::{START, World};
 use crate::history::takeover::WritePermit;
 use crate::history::{DAY, Error, HOUR, Resolution, Source, to_timestamp};
 use crate::incidents::{
-    Board, Cause, Holding, Incident, IncidentId, Member, Outcome, StepId, Targets,
+    Board, Cause, Incident, IncidentId, Member, Membership, Outcome, StepId, Targets,
 };
 use crate::results::{Reason, Thresholds};
 use crate::spec::Key;
@@ -49,7 +49,7 @@ impl World {
             Reason::Connect,
             targets,
         ));
-        self.holdings = vec![Holding {
+        self.memberships = vec![Membership {
             member: Member {
                 step,
                 target: "a".into(),
@@ -109,7 +109,7 @@ fn the_time_in_which_canaryd_itself_is_cut_off_is_unknown_from_its_start() {
     world
         .answer(&[Pass, Fail(Reason::Connect)])
         .open_incident(Cause::Network);
-    world.answer(&[Fail(Reason::Connect)]).holdings.clear();
+    world.answer(&[Fail(Reason::Connect)]).memberships.clear();
     assert_eq!(world.answer(&[DOWN]).story(), "up 10, unknown 20, down 10");
 }
 

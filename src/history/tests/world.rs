@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::history::recorder::Recorder;
 use crate::history::takeover::WritePermit;
 use crate::history::{Database, Millis, Period, Retention, Scope, Source, Timeline, to_timestamp};
-use crate::incidents::{Holding, Incidents};
+use crate::incidents::{Incidents, Membership};
 use crate::results::{
     CheckResult, Past, Reason, Run, Status, StepResult, Store, Symptom, TargetState, Thresholds,
 };
@@ -33,7 +33,7 @@ pub(super) struct World {
     pub(super) is_silenced: bool,
     /// How long each run has taken when it is recorded.
     pub(super) run_seconds: u64,
-    pub(super) holdings: Vec<Holding>,
+    pub(super) memberships: Vec<Membership>,
     pub(super) daemon: Option<Daemon>,
 }
 
@@ -54,7 +54,7 @@ impl World {
             thresholds: Thresholds::AT_ONCE,
             is_silenced: false,
             run_seconds: 0,
-            holdings: Vec::new(),
+            memberships: Vec::new(),
             daemon: None,
         };
         world.start();
@@ -105,7 +105,7 @@ impl World {
         {
             recorder.tick(now);
             let state = store.get(&self.key).map(|slot| slot.state());
-            recorder.observe(&self.key, state.as_ref(), &self.holdings);
+            recorder.observe(&self.key, state.as_ref(), &self.memberships);
         }
     }
 

@@ -110,7 +110,7 @@ fn states(world: &World) -> BTreeMap<Name, (TargetState, bool)> {
 
 fn assignments(world: &World) -> BTreeMap<Name, Vec<IncidentId>> {
     let mut assignments: BTreeMap<Name, Vec<_>> = BTreeMap::new();
-    for holding in world.board().own_holdings().flatten() {
+    for holding in world.board().own_memberships().flatten() {
         let name = (
             holding.member.step.canary.clone(),
             holding.member.target.to_string(),

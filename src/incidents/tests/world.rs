@@ -152,8 +152,9 @@ impl World {
         self.incidents = new_incidents();
         for old in states.iter().filter(|_| from_status) {
             self.store.open(&old.key).update(|state| {
-                let holdings = crate::operator::take_over(old, board.holdings_of(&old.key), state);
-                self.incidents.restore(state, holdings);
+                let memberships =
+                    crate::operator::take_over(old, board.memberships_of(&old.key), state);
+                self.incidents.restore(state, memberships);
             });
             self.changed.insert(old.key.clone());
         }

@@ -31,7 +31,7 @@ use super::subject::{Fault, Subject};
 use super::survey::{Deriver, Survey};
 use crate::action::Demand;
 use crate::health::group_of;
-use crate::objects::{Error, Metadata, Object, in_bulk};
+use crate::objects::{Error, Metadata, Object, run_blocking_if_many};
 use crate::results::{Failure, Findings, Reason};
 use crate::value::Value;
 use builder::Builder;
@@ -133,12 +133,12 @@ impl Endpoints {
         finder: Finder<'_>,
     ) -> Result<Endpoints, Error> {
         let count = objects.len();
-        let objects = in_bulk(count, move || {
+        let objects = run_blocking_if_many(count, move || {
             objects.retain(|object| names_any_kind || EndpointKind::of(&object.value).is_some());
             objects
         });
         let survey = Survey::of(objects.await, EndpointDeriver, finder).await?;
-        Ok(in_bulk(count, move || Endpoints::from_survey(&survey)).await)
+        Ok(run_blocking_if_many(count, move || Endpoints::from_survey(&survey)).await)
     }
 
     pub(super) fn from_survey(survey: &Survey) -> Endpoints {

@@ -7,7 +7,7 @@ use super::ReleaseState;
 use super::stored::{self, DecodeError, StoredRelease};
 use crate::lookup::query::{self, Finder};
 use crate::net::Cache;
-use crate::objects::{FieldSelector, Object, Query, in_bulk};
+use crate::objects::{FieldSelector, Object, Query, run_blocking_if_many};
 use crate::results::{Failure, Reason, text};
 use crate::value::Value;
 
@@ -82,7 +82,7 @@ async fn decode_cached(secret: &Object) -> Result<Arc<StoredRelease>, Failure> {
     };
     let digest = text::sha256(packed.as_bytes());
     let decode = |_| async {
-        let stored = in_bulk(packed.len(), move || stored::decode(&packed)).await?;
+        let stored = run_blocking_if_many(packed.len(), move || stored::decode(&packed)).await?;
         Ok((Arc::new(stored), CACHE_TTL))
     };
     CACHE.get(digest, decode).await

@@ -55,7 +55,7 @@ pub(crate) fn parse_name(text: &str) -> Result<Name, String> {
 }
 
 /// Parses a name. If `may_be_address` is set, an IP address gives its reverse name.
-pub(crate) fn name_to_ask(text: &str, may_be_address: bool) -> Result<Name, String> {
+pub(crate) fn parse_query_name(text: &str, may_be_address: bool) -> Result<Name, String> {
     match super::Host::parse(text.trim())
         .ok()
         .and_then(|host| host.ip())

@@ -17,7 +17,7 @@ use x509_parser::extensions::{DistributionPointName, GeneralName, ParsedExtensio
 use self::crl::Crl;
 use super::certificate::Certificate;
 use super::{Cache, Net, fetch};
-use crate::budget::off_the_runtime;
+use crate::budget::block_in_place;
 use crate::results::{Failure, Reason, ServedChain, Trace, short_hash};
 use crate::spec::{NameServer, Size};
 
@@ -171,7 +171,7 @@ impl Net {
         let download = async {
             let _permit = lists.downloads.acquire().await;
             let bytes = self.download(request, lists.max_size).await?.success()?;
-            Ok::<_, Failure>(off_the_runtime(|| Crl::read(&bytes, issuer)))
+            Ok::<_, Failure>(block_in_place(|| Crl::read(&bytes, issuer)))
         };
         let fetch = |_| async {
             let list = match tokio::time::timeout(DOWNLOAD_TIMEOUT, download).await {

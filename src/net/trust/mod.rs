@@ -52,8 +52,15 @@ pub(crate) enum Purpose {
 
 impl Roots {
     /// Skips certificates that cannot serve as roots, since system stores hold a few of those.
-    pub(super) fn new(ders: impl IntoIterator<Item = CertificateDer<'static>>, cache_bytes: usize) -> Roots {
-        let mut roots = Roots { anchors: Vec::new(), certificates: Vec::new(), served: chains::ChainCache::new(cache_bytes) };
+    pub(super) fn new(
+        ders: impl IntoIterator<Item = CertificateDer<'static>>,
+        cache_bytes: usize,
+    ) -> Roots {
+        let mut roots = Roots {
+            anchors: Vec::new(),
+            certificates: Vec::new(),
+            served: chains::ChainCache::new(cache_bytes),
+        };
         for der in ders {
             let Ok(root) = Certificate::parse(&der) else {
                 continue;
@@ -79,7 +86,10 @@ impl Roots {
     }
 
     pub(crate) fn from_pem(pem: &str) -> Result<Roots, String> {
-        let roots = Roots::new(super::certificate::read_pem(pem.as_bytes())?, OWN_CACHE_BYTES);
+        let roots = Roots::new(
+            super::certificate::read_pem(pem.as_bytes())?,
+            OWN_CACHE_BYTES,
+        );
         match roots.anchors.is_empty() {
             true => Err("it is not an X.509 certificate".into()),
             false => Ok(roots),

@@ -2,7 +2,7 @@
 
 use super::incidents;
 use super::status::{Failure, Output, Status, Step, Verdict};
-use crate::incidents::Holding;
+use crate::incidents::Membership;
 use crate::operator::conditions::{Condition, Conditions};
 use crate::results::{self, Origin, Standing, State, StepResult, TargetState, text};
 
@@ -12,7 +12,7 @@ const MAX_VALUE: usize = 32 << 10;
 /// `refusal` is the reason why an output could not be written.
 pub(super) fn status(
     state: &State,
-    holdings: &[Holding],
+    memberships: &[Membership],
     written: &Status,
     config_maps: Vec<String>,
     refusal: Option<&str>,
@@ -44,7 +44,7 @@ pub(super) fn status(
         failed: steps.iter().map(|step| step.failed).sum(),
         steps,
         incidents: match state.origin {
-            Origin::Here => incidents::describe(holdings),
+            Origin::Here => incidents::describe(memberships),
             _ if state.was_suspended => Vec::new(),
             _ => written.incidents.clone(),
         },

@@ -8,7 +8,7 @@ use tokio::task::spawn_blocking;
 
 use super::heartbeats::{self, StatusWriter};
 use super::quota::{self, Quota};
-use crate::engine::{Compiled, Intake};
+use crate::engine::{Compiled, InboxManager};
 use crate::objects::Metadata;
 use crate::operator::Shared;
 use crate::operator::mirror::{Change, is_alive, is_same_spec};
@@ -18,7 +18,7 @@ use crate::value::{Value, lenient};
 
 pub(super) struct Inboxes {
     shared: Arc<Shared>,
-    intake: Intake,
+    intake: InboxManager,
     writer: Arc<StatusWriter>,
     /// Each Canary as it was when it was compiled.
     loaded: HashMap<Key, Value>,
@@ -28,7 +28,7 @@ pub(super) struct Inboxes {
 impl Inboxes {
     pub(super) fn new(shared: Arc<Shared>) -> Inboxes {
         Inboxes {
-            intake: Intake::new(shared.environment.clone(), shared.heartbeats.clone()),
+            intake: InboxManager::new(shared.environment.clone(), shared.heartbeats.clone()),
             writer: Arc::new(StatusWriter::new(shared.clone())),
             loaded: HashMap::new(),
             quota: Quota::default(),

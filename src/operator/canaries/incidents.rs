@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::status;
 use crate::incidents::{
-    Cause, FIXED_LABELS, Group, Holding, Incident, IncidentId, Member, StepId, Targets,
+    Cause, FIXED_LABELS, Group, Incident, IncidentId, Member, Membership, StepId, Targets,
 };
 use crate::registry;
 use crate::spec::Key;
@@ -17,10 +17,10 @@ const MAX_NAME_BYTES: usize = 64 << 10;
 const FIELD_NAMES: usize = 250;
 
 /// Shared incidents come first, and then the critical ones, in case there is no room for all.
-pub(super) fn describe(holdings: &[Holding]) -> Vec<status::Incident> {
+pub(super) fn describe(memberships: &[Membership]) -> Vec<status::Incident> {
     let mut places: HashMap<IncidentId, usize> = HashMap::new();
     let mut incidents: Vec<(&Incident, Vec<&Member>)> = Vec::new();
-    for Holding { member, incident } in holdings {
+    for Membership { member, incident } in memberships {
         let place = *places.entry(incident.id).or_insert(incidents.len());
         match incidents.get_mut(place) {
             Some((_, members)) => members.push(member),
@@ -92,14 +92,14 @@ fn describe_one(incident: &Incident, members: &[&Member], budget: &mut usize) ->
 }
 
 /// An incident that cannot be read is left out. Its targets get new ones at their next results.
-pub(super) fn restore(canary: &Key, written: &[status::Incident]) -> Vec<Holding> {
-    let holdings = written
+pub(super) fn restore(canary: &Key, written: &[status::Incident]) -> Vec<Membership> {
+    let memberships = written
         .iter()
         .filter_map(|incident| restore_one(canary, incident));
-    holdings.flatten().collect()
+    memberships.flatten().collect()
 }
 
-fn restore_one(canary: &Key, written: &status::Incident) -> Option<Vec<Holding>> {
+fn restore_one(canary: &Key, written: &status::Incident) -> Option<Vec<Membership>> {
     let step_id = |name: &str, r#type: &str| {
         Some(Arc::new(StepId {
             canary: canary.clone(),
@@ -152,7 +152,7 @@ fn restore_one(canary: &Key, written: &status::Incident) -> Option<Vec<Holding>>
             targets,
         )
     });
-    let holding = |member| Holding {
+    let holding = |member| Membership {
         member,
         incident: incident.clone(),
     };

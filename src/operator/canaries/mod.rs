@@ -30,7 +30,7 @@ use super::workers::Workers;
 use super::{Shared, owned};
 use crate::engine::{Compiled, Scheduler};
 use crate::objects::Metadata;
-use crate::results::{Changes, Edition, Origin, State, Store};
+use crate::results::{Changes, Origin, SpecVersion, State, Store};
 use crate::spec::Key;
 use crate::value::Value;
 use inboxes::Inboxes;
@@ -231,7 +231,7 @@ impl Canaries {
         expected: Instant,
     ) {
         engine.stop(&key).await;
-        let edition = Edition {
+        let edition = SpecVersion {
             expected: Some(expected),
             ..edition_of(&object)
         };
@@ -249,15 +249,15 @@ impl Canaries {
     }
 
     fn restore(&self, state: &mut State, object: &Value, origin: Origin) {
-        let holdings = restore::restore(state, object, origin);
+        let memberships = restore::restore(state, object, origin);
         state.is_of_other_shard = !self.shared.shard.matches(Metadata::of(object).labels());
-        self.shared.incidents.restore(state, holdings);
+        self.shared.incidents.restore(state, memberships);
     }
 }
 
-fn edition_of(object: &Value) -> Edition {
+fn edition_of(object: &Value) -> SpecVersion {
     let metadata = Metadata::of(object);
-    Edition {
+    SpecVersion {
         uid: metadata.uid().into(),
         generation: metadata.generation(),
         run_at: metadata.annotations()[RUN_AT].as_str().map(Into::into),
@@ -269,13 +269,13 @@ fn edition_of(object: &Value) -> Edition {
 #[cfg(test)]
 pub(crate) fn take_over(
     old: &State,
-    holdings: &[crate::incidents::Holding],
+    memberships: &[crate::incidents::Membership],
     state: &mut State,
-) -> Vec<crate::incidents::Holding> {
+) -> Vec<crate::incidents::Membership> {
     let mut old = old.clone();
     // What is written for a state that was itself taken over is the status that it came from.
     old.origin = Origin::Here;
-    let status = describe::status(&old, holdings, &Status::default(), Vec::new(), None);
+    let status = describe::status(&old, memberships, &Status::default(), Vec::new(), None);
     let canary = serde_json::from_value(serde_json::json!({"status": status}));
     restore::restore(state, &canary.unwrap_or_default(), Origin::Inherited)
 }

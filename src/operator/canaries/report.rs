@@ -43,7 +43,7 @@ impl Reporter {
         }
         let status = describe::status(
             &state,
-            board.holdings_of(&key),
+            board.memberships_of(&key),
             &written,
             outputs.names,
             outputs.refusal.as_deref(),

@@ -8,16 +8,16 @@ use jiff::Timestamp;
 
 use super::status::{Failure, Output, Status, Step};
 use super::{edition_of, incidents};
-use crate::incidents::{Holding, Impact};
+use crate::incidents::{Impact, Membership};
 use crate::registry;
 use crate::results::{
-    self, CheckResult, Edition, Origin, Run, Standing, State, StepResult, TargetState, Unlisted,
-    Verdict,
+    self, CheckResult, Origin, Run, SpecVersion, Standing, State, StepResult, TargetState,
+    Unlisted, Verdict,
 };
 use crate::value::{Map, Value};
 
 /// Fills `state` from the Canary's status, and returns the incidents that its targets are in.
-pub(super) fn restore(state: &mut State, canary: &Value, origin: Origin) -> Vec<Holding> {
+pub(super) fn restore(state: &mut State, canary: &Value, origin: Origin) -> Vec<Membership> {
     let status = Status::of(canary);
     let mut edition = edition_of(canary);
     // A new leader continues from the generation that the last one saw. Other replicas show the
@@ -36,13 +36,13 @@ pub(super) fn restore(state: &mut State, canary: &Value, origin: Origin) -> Vec<
     state.error = status
         .condition("Stalled")
         .map(|stalled| stalled.message.as_str().into());
-    state.ran = Edition {
+    state.ran = SpecVersion {
         generation: status.run_generation,
         run_at: status.last_handled_run_at.as_deref().map(Into::into),
         ..edition.clone()
     };
     state.edition = edition;
-    let holdings = incidents::restore(&state.key, &status.incidents);
+    let memberships = incidents::restore(&state.key, &status.incidents);
     let is_failing = status.verdict.is_some_and(|verdict| !verdict.ok);
     let run = |started_at, steps| {
         Arc::new(Run {
@@ -53,23 +53,23 @@ pub(super) fn restore(state: &mut State, canary: &Value, origin: Origin) -> Vec<
         })
     };
     let steps = |written: Vec<Step>| -> Vec<StepResult> {
-        let restore = |written| step(written, &holdings, is_failing);
+        let restore = |written| step(written, &memberships, is_failing);
         written.into_iter().filter_map(restore).collect()
     };
-    if state.error.is_some() && !holdings.is_empty() {
-        let known = steps(steps_with_incidents(&status.steps, &holdings));
+    if state.error.is_some() && !memberships.is_empty() {
+        let known = steps(steps_with_incidents(&status.steps, &memberships));
         state.shelved_run = Some(run(Timestamp::UNIX_EPOCH, known));
     }
     state.run = (status.run_started_at).map(|started_at| run(started_at, steps(status.steps)));
     state.awaits_first_run =
         origin != Origin::Elsewhere || (state.run.is_none() && state.error.is_none());
-    holdings
+    memberships
 }
 
 /// While a spec does not load, its status has only the steps that have outputs.
-fn steps_with_incidents(written: &[Step], holdings: &[Holding]) -> Vec<Step> {
+fn steps_with_incidents(written: &[Step], memberships: &[Membership]) -> Vec<Step> {
     let mut steps = written.to_vec();
-    for Holding { member, .. } in holdings {
+    for Membership { member, .. } in memberships {
         if !steps.iter().any(|step| *step.name == *member.step.name) {
             steps.push(Step::skipped(&member.step.name, member.step.r#type));
         }
@@ -78,10 +78,10 @@ fn steps_with_incidents(written: &[Step], holdings: &[Holding]) -> Vec<Step> {
 }
 
 /// Of its fields, other Canaries can read only `ok` and a `config` step's `value`.
-fn step(step: Step, holdings: &[Holding], is_failing: bool) -> Option<StepResult> {
+fn step(step: Step, memberships: &[Membership], is_failing: bool) -> Option<StepResult> {
     let kind = registry::action(&step.r#type)?;
     let outputs: Vec<_> = step.outputs.into_iter().map(output).collect();
-    let of_step = holdings
+    let of_step = memberships
         .iter()
         .filter(|it| *it.member.step.name == *step.name);
     let mut in_incidents: BTreeMap<_, _> = of_step
@@ -136,7 +136,7 @@ fn result(failure: Failure, state: TargetState) -> CheckResult {
 }
 
 /// What its incident tells of a target's last result.
-fn in_incident(Holding { member, incident }: &Holding) -> CheckResult {
+fn in_incident(Membership { member, incident }: &Membership) -> CheckResult {
     let mut result = CheckResult::new(member.target.clone(), incident.started_at);
     match incident.impact {
         Impact::Degraded => {

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::exposition::{Exposition, push_label, seconds, with_label};
-use crate::incidents::{Board, Cause, Holding, Impact, Incident, Incidents, Severity, StepId};
+use crate::incidents::{Board, Cause, Impact, Incident, Incidents, Membership, Severity, StepId};
 
 /// The labels that these series add. An older spec may use one of these names for a label of its
 /// own.
@@ -76,12 +76,13 @@ impl Exposition<'_> {
     }
 
     fn count_by_step(&mut self, board: &Board, counts: fn(&Incident) -> bool) -> io::Result<()> {
-        let is_same_step = |one: &Holding, next: &Holding| one.member.step == next.member.step;
-        for holdings in board
-            .own_holdings()
+        let is_same_step =
+            |one: &Membership, next: &Membership| one.member.step == next.member.step;
+        for memberships in board
+            .own_memberships()
             .flat_map(|all| all.chunk_by(is_same_step))
         {
-            let mut counted = holdings.iter().filter(|it| counts(&it.incident));
+            let mut counted = memberships.iter().filter(|it| counts(&it.incident));
             if let Some(first) = counted.next() {
                 self.sample(
                     "",

@@ -15,7 +15,7 @@ use super::overview::ListedCanary;
 use super::paged::Paged;
 use super::query::{Query, Search};
 use super::rows::{self, CanaryRow, Found, ResultRow};
-use crate::incidents::{Board, Cause, Holding, Impact, Incident, IncidentId, Outcome, Severity};
+use crate::incidents::{Board, Cause, Impact, Incident, IncidentId, Membership, Outcome, Severity};
 use crate::results::{Origin, TargetState};
 
 const INCIDENTS_PER_PAGE: usize = 20;
@@ -90,16 +90,16 @@ pub(super) fn incidents<'a>(
     let search = query.search();
     let (mut samples, mut shared) = (Vec::new(), HashSet::new());
     for canary in canaries {
-        let holdings = board.holdings_of(&canary.state.key);
-        if holdings.is_empty() {
+        let memberships = board.memberships_of(&canary.state.key);
+        if memberships.is_empty() {
             continue;
         }
         let search = search.within_canary(canary.state);
         let found = LazyCell::new(|| troubled_targets(&canary.found));
-        for of_step in holdings.chunk_by(|one, next| one.member.step == next.member.step) {
+        for of_step in memberships.chunk_by(|one, next| one.member.step == next.member.step) {
             let step = &of_step[0].member.step;
             let search = search.without(&[&step.name, step.r#type]);
-            let is_in_state = |Holding { member, .. }: &Holding| {
+            let is_in_state = |Membership { member, .. }: &Membership| {
                 !canary.is_by_target || found.contains(&(&*step.name, &*member.target))
             };
             let own = own_incidents(of_step, &search, is_in_state);
@@ -109,7 +109,7 @@ pub(super) fn incidents<'a>(
                 |it| it.started_at,
             ));
             // A status names more of an incident's targets than it has results for.
-            let is_found = |Holding { member, .. }: &Holding| match canary.state.origin {
+            let is_found = |Membership { member, .. }: &Membership| match canary.state.origin {
                 Origin::Here => found.contains(&(&*step.name, &*member.target)),
                 Origin::Inherited | Origin::Elsewhere => {
                     search.without(&[&member.target]).is_satisfied()
@@ -139,12 +139,12 @@ fn troubled_targets<'a>(found: &[Found<'a>]) -> HashSet<(&'a str, &'a str)> {
 }
 
 fn own_incidents<'a>(
-    of_step: &'a [Holding],
+    of_step: &'a [Membership],
     search: &Search,
-    is_in_state: impl Fn(&Holding) -> bool,
+    is_in_state: impl Fn(&Membership) -> bool,
 ) -> Vec<&'a Incident> {
-    let holdings = of_step.iter().filter(|holding| is_in_state(holding));
-    holdings
+    let memberships = of_step.iter().filter(|holding| is_in_state(holding));
+    memberships
         .map(|holding| &*holding.incident)
         .filter(|it| it.cause == Cause::Target && search.finds_incident(it))
         .collect()
@@ -152,10 +152,10 @@ fn own_incidents<'a>(
 
 /// A search finds a shared incident by its own words, or by one of its targets.
 fn shared_incidents(
-    of_step: &[Holding],
+    of_step: &[Membership],
     search: &Search,
-    is_in_state: impl Fn(&Holding) -> bool,
-    is_found: impl Fn(&Holding) -> bool,
+    is_in_state: impl Fn(&Membership) -> bool,
+    is_found: impl Fn(&Membership) -> bool,
 ) -> impl Iterator<Item = IncidentId> {
     let stretches = of_step.chunk_by(|one, next| one.incident.id == next.incident.id);
     stretches.filter_map(move |members| {
@@ -210,7 +210,7 @@ pub(super) fn troubles<'a>(
     for canary in (canaries.iter()).filter(|it| it.is_found && it.condition.needs_attention()) {
         let (state, condition) = (canary.state, canary.condition);
         // Incidents follow a run a moment later, and a status may have had no room for them.
-        let has_incidents = !board.holdings_of(&state.key).is_empty();
+        let has_incidents = !board.memberships_of(&state.key).is_empty();
         let is_in_incident = |found: &Found| {
             has_incidents && found.result.state == TargetState::Down && !found.result.is_silenced
         };

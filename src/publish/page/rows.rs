@@ -97,7 +97,7 @@ pub(super) struct IncidentLinks<'a>(BTreeMap<&'a Key, ByTarget<'a>>);
 type ByTarget<'a> = BTreeMap<(&'a str, &'a str), Option<&'a Incident>>;
 
 impl<'a> IncidentLinks<'a> {
-    /// Scans each Canary's holdings once, however many of its results are on the page.
+    /// Scans each Canary's memberships once, however many of its results are on the page.
     pub(super) fn new(board: &'a Board, page: impl Iterator<Item = Found<'a>>) -> Self {
         let mut canaries: BTreeMap<_, ByTarget> = BTreeMap::new();
         for found in page.filter(|found| found.result.state.is_troubled()) {
@@ -105,7 +105,7 @@ impl<'a> IncidentLinks<'a> {
             targets.insert((&found.result.target, &found.step.name), None);
         }
         for (key, targets) in &mut canaries {
-            for holding in board.holdings_of(key) {
+            for holding in board.memberships_of(key) {
                 let name = (&*holding.member.target, &*holding.member.step.name);
                 if let Some(incident) = targets.get_mut(&name) {
                     *incident = Some(&holding.incident);

@@ -60,8 +60,8 @@ impl Target {
     }
 
     fn incident<'a>(&self, board: &'a Board) -> Option<&'a Incident> {
-        let mut holdings = board.holdings_of(&self.canary).iter();
-        let own = holdings
+        let mut memberships = board.memberships_of(&self.canary).iter();
+        let own = memberships
             .find(|it| *it.member.target == *self.name && *it.member.step.name == *self.step);
         own.map(|holding| &*holding.incident)
     }

@@ -43,8 +43,8 @@ impl Live<'_> {
         let Some(canary) = self.store.get(&selection.canary).map(|slot| slot.state()) else {
             return found;
         };
-        let holdings = self.board.holdings_of(&canary.key).iter();
-        let unreachable = (holdings.filter(|it| it.incident.cause == Cause::Network))
+        let memberships = self.board.memberships_of(&canary.key).iter();
+        let unreachable = (memberships.filter(|it| it.incident.cause == Cause::Network))
             .map(|it| (&*it.member.step.name, &*it.member.target))
             .collect();
         let recorded = (histories.into_iter().flatten())

@@ -6,7 +6,7 @@ use super::dependencies::{Dependencies, NodeId, refs_of};
 use super::layout::{ANY_CLUSTER, Layout, LayoutOptions};
 use super::{Source, Specs};
 use crate::diagnostic::{Anchor, Diagnostic, Path, Severity, suggestion};
-use crate::resolve::{Named, WrittenRef};
+use crate::resolve::{CompiledValue, WrittenRef};
 use crate::spec::{Key, Kind};
 
 /// A diagnostic, and the document that it is about.
@@ -16,7 +16,7 @@ type Finding = (Kind, Key, Diagnostic);
 /// refs of all of them.
 pub(crate) fn check<'a>(
     specs: &Specs,
-    refs: impl Iterator<Item = (Kind, &'a Key, &'a Named, &'a WrittenRef)>,
+    refs: impl Iterator<Item = (Kind, &'a Key, &'a CompiledValue, &'a WrittenRef)>,
 ) -> Vec<Finding> {
     let layout_options = LayoutOptions {
         base_domain: None,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::helm;
 use crate::diagnostic::{Anchor, Diagnostics, Path, Severity, nearest, suggestion};
 use crate::objects::{LabelSelector, Query};
-use crate::resolve::{Dialect, Holder, Named, Uses, WrittenRef};
+use crate::resolve::{Dialect, DocumentKind, CompiledValue, Uses, WrittenRef};
 use crate::results::{Failure, Reason, text};
 use crate::spec::{self, DeletionPolicy, Key, Kind};
 use crate::value::{Map, Value};
@@ -61,7 +61,7 @@ pub(super) struct PluginTemplate {
 
 pub(super) struct OptionPlan {
     pub(super) name: Arc<str>,
-    pub(super) named: Named,
+    pub(super) named: CompiledValue,
     pub(super) folder: Arc<FilePath>,
     written: Value,
     dialect: Dialect,
@@ -109,7 +109,7 @@ impl Documents {
     }
 
     /// Returns the ref of each option that has one, with the document that it is in.
-    pub(crate) fn refs(&self) -> impl Iterator<Item = (Kind, &Key, &Named, &WrittenRef)> {
+    pub(crate) fn refs(&self) -> impl Iterator<Item = (Kind, &Key, &CompiledValue, &WrittenRef)> {
         let of_presets = self.presets.iter().flat_map(|(key, preset)| {
             let overrides = preset.overrides.values().flat_map(|(_, options)| options);
             let options = preset.plugin.options.iter().chain(overrides);
@@ -210,8 +210,8 @@ impl Compiler<'_> {
         let written: HashMap<_, _> = (list.iter())
             .filter_map(|written| Some((written["name"].as_str()?, written)))
             .collect();
-        let compiled = Named::compile_all(list, Holder { kind, dialect }, at, self.found);
-        let plan = |named: Named| {
+        let compiled = CompiledValue::compile_all(list, DocumentKind { kind, dialect }, at, self.found);
+        let plan = |named: CompiledValue| {
             check_option(&named, self.found);
             Some(Arc::new(OptionPlan {
                 name: named.name.as_str().into(),
@@ -234,7 +234,7 @@ impl Compiler<'_> {
     }
 }
 
-fn check_option(named: &Named, found: &mut Diagnostics) {
+fn check_option(named: &CompiledValue, found: &mut Diagnostics) {
     if let Err(message) = helm::path(&named.name) {
         found.error(&named.at.key("name"), message);
     }

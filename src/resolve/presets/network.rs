@@ -264,7 +264,7 @@ impl Network {
 
     /// Returns the Canaries that these wait for through their refs, to any depth. With `plugins`,
     /// it adds those that any Plugin waits for.
-    pub(crate) fn canaries_behind(&self, canaries: &BTreeSet<Key>, plugins: bool) -> Vec<Key> {
+    pub(crate) fn canary_dependencies(&self, canaries: &BTreeSet<Key>, plugins: bool) -> Vec<Key> {
         let refs = canaries.iter().flat_map(|key| refs_of(&self.specs, key));
         let plugins = self.layout.plugins.keys().filter(|_| plugins);
         let roots = refs.chain(plugins.cloned().map(NodeId::Plugin));

@@ -12,7 +12,7 @@ use crate::load::translate::names::{Params, UniqueNames, identifier, object_name
 use crate::load::translate::reader::{Field, UnknownKey};
 use crate::load::translate::text::{duration, escape_text};
 use crate::load::translate::{Confidence, Output, Translator};
-use crate::spec::{Kind, TAKEN_LABELS};
+use crate::spec::{Kind, RESERVED_LABELS};
 use crate::value::Value;
 
 /// Prometheus's default scrape timeout, and the offset that blackbox_exporter subtracts, in
@@ -157,7 +157,7 @@ fn labels(job: &Job<'_>, targets: &Targets<'_>, step: &mut Draft) {
     let mut seen = BTreeSet::new();
     for (written, label) in &targets.labels {
         let mut name = identifier(written);
-        if TAKEN_LABELS.contains(&name.as_str()) {
+        if RESERVED_LABELS.contains(&name.as_str()) {
             name = format!("probe_{name}");
             label.warn(format!(
                 "canaryd sets the label {written:?} itself, so this one becomes {name:?}"

@@ -14,7 +14,7 @@ use crate::load::translate::names;
 use crate::load::translate::reader::{Field, Fields};
 use crate::load::translate::text::escape_text;
 use crate::resolve::graph;
-use crate::spec::{MOST_STEPS, TAKEN_LABELS};
+use crate::spec::{MAX_STEPS, RESERVED_LABELS};
 
 type Action = fn(&mut Check<'_, '_>);
 
@@ -63,7 +63,7 @@ fn written_checks<'a>(spec: &Fields<'a>, names: &mut Names) -> Vec<SourceCheck<'
     let lists = TYPES.map(|(kind, action)| (kind, action, spec.get(kind).items()));
     match lists.iter().map(|(.., items)| items.len()).sum() {
         0 => (spec.whole).error("this Canary has no http, dns, tcp, icmp or kubernetes check"),
-        1..=MOST_STEPS => {}
+        1..=MAX_STEPS => {}
         count => {
             (spec.whole).error(format!("{count} checks are over the limit of 1,000"));
             return Vec::new();
@@ -197,7 +197,7 @@ fn labels<'a>(check: &mut Check<'a, '_>, defaults: &SpecDefaults<'a>) {
             continue;
         };
         let mut name = names::identifier(written);
-        if TAKEN_LABELS.contains(&name.as_str()) {
+        if RESERVED_LABELS.contains(&name.as_str()) {
             name.insert_str(0, "check_");
         }
         if name != *written {

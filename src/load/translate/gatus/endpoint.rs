@@ -14,7 +14,7 @@ use crate::load::translate::draft::Draft;
 use crate::load::translate::names::{Params, UniqueNames, identifier, object_name, step_reference};
 use crate::load::translate::reader::{Field, Fields};
 use crate::load::translate::text::{duration, escape_text};
-use crate::spec::{Address, Kind, MOST_STEPS, RESERVED_NAMES, TAKEN_LABELS};
+use crate::spec::{Address, Kind, MAX_STEPS, RESERVED_LABELS, RESERVED_NAMES};
 
 /// The labels that every step gets.
 const OWN_LABELS: [&str; 6] = [
@@ -81,7 +81,7 @@ pub(super) fn suite<'a>(written: &Field<'a>, globals: &mut Globals<'a>) -> Optio
         );
     }
     let endpoints = fields.required("endpoints").items();
-    if let Some(excess) = endpoints.get(MOST_STEPS) {
+    if let Some(excess) = endpoints.get(MAX_STEPS) {
         excess.error("a suite can have at most 1,000 endpoints");
         return None;
     }
@@ -339,7 +339,7 @@ impl<'a> CanaryBuilder<'a> {
         step.set("labels.endpoint_type", kind, whole);
         for (written, label) in fields.get("extra-labels").entries() {
             let mut name = identifier(written);
-            if TAKEN_LABELS.contains(&name.as_str()) || OWN_LABELS.contains(&name.as_str()) {
+            if RESERVED_LABELS.contains(&name.as_str()) || OWN_LABELS.contains(&name.as_str()) {
                 name = format!("extra_{name}");
                 label.warn(format!(
                     "canaryd sets the label {written:?} itself, so this one becomes {name:?}"

@@ -33,7 +33,7 @@ pub(super) fn translate(
     let current = announcements
         .iter()
         .filter(|it| !flag(&it.get("archived"), false));
-    for written in take_up_to(current, limits::MOST_NOTICES, "notices") {
+    for written in take_up_to(current, limits::MAX_NOTICES, "notices") {
         let fields = written.fields();
         fields.ignore_keys(&["archived"]);
         let (mut notice, kind) = (Draft::from(written), display_text(&fields.get("type")));
@@ -47,7 +47,7 @@ pub(super) fn translate(
         let (message, time) = (fields.required("message"), fields.required("timestamp"));
         notice.set(
             "text",
-            display_text(&message).map(|it| truncate(&it, limits::LONGEST_TEXT)),
+            display_text(&message).map(|it| truncate(&it, limits::MAX_TEXT_LENGTH)),
             &message,
         );
         notice.set("from", display_text(&time), &time);
@@ -59,10 +59,14 @@ pub(super) fn translate(
 fn heading(ui: &Fields<'_>, spec: &mut Draft) {
     // The later of each pair is the one that Gatus shows on the page itself.
     for (name, field, max_length) in [
-        ("title", "title", limits::LONGEST_TITLE),
-        ("header", "title", limits::LONGEST_TITLE),
-        ("description", "description", limits::LONGEST_TEXT),
-        ("dashboard-subheading", "description", limits::LONGEST_TEXT),
+        ("title", "title", limits::MAX_TITLE_LENGTH),
+        ("header", "title", limits::MAX_TITLE_LENGTH),
+        ("description", "description", limits::MAX_TEXT_LENGTH),
+        (
+            "dashboard-subheading",
+            "description",
+            limits::MAX_TEXT_LENGTH,
+        ),
     ] {
         let written = ui.get(name);
         spec.set(
@@ -72,7 +76,8 @@ fn heading(ui: &Fields<'_>, spec: &mut Draft) {
         );
     }
     let logo = ui.get("logo");
-    let is_inline = |it: &String| it.starts_with("data:image/") && it.len() <= limits::LONGEST_LOGO;
+    let is_inline =
+        |it: &String| it.starts_with("data:image/") && it.len() <= limits::MAX_LOGO_LENGTH;
     spec.set(
         "logo",
         display_text(&logo).filter(is_inline).or_else(|| url(&logo)),
@@ -89,12 +94,12 @@ fn heading(ui: &Fields<'_>, spec: &mut Draft) {
     links.retain(|(_, link)| link.is_set());
     for ((name, _), link) in links.iter().zip(take_up_to(
         links.iter().map(|it| &it.1),
-        limits::MOST_LINKS,
+        limits::MAX_LINKS,
         "links",
     )) {
         if let Some(url) = url(link) {
             let mut draft = Draft::from(link);
-            draft.set("name", truncate(name, limits::LONGEST_NAME), link);
+            draft.set("name", truncate(name, limits::MAX_NAME_LENGTH), link);
             draft.set("url", url, link);
             spec.at("links").push(draft);
         }
@@ -116,7 +121,7 @@ fn url(field: &Field<'_>) -> Option<String> {
     let text = display_text(field)?;
     let is_public =
         |url: url::Url| matches!(url.scheme(), "http" | "https") && url.username().is_empty();
-    let is_usable = text.len() <= limits::LONGEST_URL
+    let is_usable = text.len() <= limits::MAX_URL_LENGTH
         && !text.contains("${")
         && text.parse().is_ok_and(is_public);
     if !is_usable {
@@ -130,7 +135,7 @@ fn url(field: &Field<'_>) -> Option<String> {
 fn groups(components: &[Component<'_>], spec: &mut Draft) {
     let count = take_up_to(
         components.iter().map(|it| &it.from),
-        limits::MOST_COMPONENTS,
+        limits::MAX_COMPONENTS,
         "components",
     )
     .len();
@@ -142,13 +147,13 @@ fn groups(components: &[Component<'_>], spec: &mut Draft) {
             &component.group
         };
         groups
-            .entry(truncate(name, limits::LONGEST_NAME))
+            .entry(truncate(name, limits::MAX_NAME_LENGTH))
             .or_default()
             .push(component);
     }
     let firsts = take_up_to(
         groups.values().filter_map(|it| Some(&it.first()?.from)),
-        limits::MOST_GROUPS,
+        limits::MAX_GROUPS,
         "groups",
     );
     for ((name, members), from) in groups.iter().zip(firsts) {
@@ -161,7 +166,7 @@ fn groups(components: &[Component<'_>], spec: &mut Draft) {
             let mut component = Draft::from(from);
             component.set(
                 "name",
-                names.reserve(truncate(name, limits::LONGEST_NAME - 5), ' '),
+                names.reserve(truncate(name, limits::MAX_NAME_LENGTH - 5), ' '),
                 from,
             );
             component.set("canary", canary.as_str(), from);
