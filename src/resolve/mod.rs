@@ -31,7 +31,7 @@ pub(crate) use cel::{Token, cel_tokens};
 pub(crate) use error::Error;
 pub(crate) use expression::Expression;
 pub(crate) use field_path::FieldPath;
-pub(crate) use named::{DocumentKind, CompiledValue, Request, Started};
+pub(crate) use named::{CompiledValue, DocumentKind, Request, Started};
 pub(crate) use object_field::ObjectField;
 pub(crate) use reference::{Ref, WrittenRef};
 pub(crate) use scan::is_template;

@@ -80,7 +80,8 @@ impl CompiledValue {
         let mut names = std::collections::HashSet::new();
         let mut compiled = Vec::new();
         for (index, written) in list.iter().enumerate() {
-            let Some(named) = CompiledValue::compile(written, holder, at.index(index), found) else {
+            let Some(named) = CompiledValue::compile(written, holder, at.index(index), found)
+            else {
                 continue;
             };
             if !names.insert(named.name.clone()) {

@@ -13,7 +13,7 @@ use super::{demand, heartbeats, labels, result_fields};
 use crate::action::{ActionKind, Demand, Family, Literal};
 use crate::diagnostic::{Anchor, Diagnostics, Path, Severity, suggestion};
 use crate::registry::{ACTIONS, NO_ACTION};
-use crate::resolve::{DocumentKind, Expression, CompiledValue, Template};
+use crate::resolve::{CompiledValue, DocumentKind, Expression, Template};
 use crate::results::{CERTIFICATE, EXPIRES_AT, Thresholds};
 use crate::spec::{self, Key, MAX_STEPS, RESERVED_NAMES};
 use crate::value::{Map, Value};

@@ -9,7 +9,7 @@ use super::config_template::{ConfigTemplate, Templates};
 use super::plan::{ConfigPlan, Plan};
 use crate::diagnostic::{Anchor, Diagnostics, Path, suggestion};
 use crate::load::Document;
-use crate::resolve::{DocumentKind, CompiledValue, is_template};
+use crate::resolve::{CompiledValue, DocumentKind, is_template};
 use crate::spec::{Key, KeyRef, Kind};
 use crate::value::Value;
 

@@ -12,7 +12,10 @@ use crate::spec::{Key, RESERVED_NAMES};
 use crate::value::Value;
 
 /// Puts each param after those that it reads.
-pub(super) fn order_params(params: Vec<CompiledValue>, diagnostics: &mut Diagnostics) -> Vec<CompiledValue> {
+pub(super) fn order_params(
+    params: Vec<CompiledValue>,
+    diagnostics: &mut Diagnostics,
+) -> Vec<CompiledValue> {
     let names = Names::new(&params, &[]);
     let reads: Vec<Vec<usize>> = (params.iter())
         .map(|param| {

@@ -12,7 +12,7 @@ use crate::destination::{DESTINATIONS, DestinationKind, Event};
 use crate::diagnostic::{self, Anchor, Diagnostics, Path, suggestion};
 use crate::incidents::{Cause, Impact, Outcome, Severity, Summary};
 use crate::load::Document;
-use crate::resolve::{DocumentKind, Expression, CompiledValue, Template, Uses};
+use crate::resolve::{CompiledValue, DocumentKind, Expression, Template, Uses};
 use crate::results::Reason;
 use crate::spec::{self, Key, Kind};
 use crate::value::{Map, Value};
@@ -162,7 +162,12 @@ fn destination(
 }
 
 /// A typo would otherwise show only during an outage.
-fn check_reads(uses: &Uses, names: &[&str], params: &[CompiledValue], diagnostics: &mut Diagnostics) {
+fn check_reads(
+    uses: &Uses,
+    names: &[&str],
+    params: &[CompiledValue],
+    diagnostics: &mut Diagnostics,
+) {
     uses.allow(names, &format!("use {}", names.join(" or ")), diagnostics);
     let params = || params.iter().map(|param| param.name.as_str());
     for read in &uses.reads {

@@ -9,7 +9,7 @@ use super::key_set::KeySet;
 use super::timetable::Timetable;
 use crate::action::{ActionKind, Demand};
 use crate::diagnostic::Path;
-use crate::resolve::{Expression, CompiledValue, Ref, Request, Scope, Started, Template, Uses};
+use crate::resolve::{CompiledValue, Expression, Ref, Request, Scope, Started, Template, Uses};
 use crate::results::{Reason, Thresholds};
 use crate::spec::{self, Key, KeyRef, NameServer, Share};
 use crate::tenancy::Tenancy;

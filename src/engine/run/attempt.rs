@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use jiff::Timestamp;
+use smallvec::smallvec;
 
 use super::context::StepContext;
 use super::job::Job;
 use super::judge::{self, Attempt};
-use super::outcome::{Outcome, RESULT_BYTES};
+use super::outcome::{Outcome, Outcomes, RESULT_BYTES};
 use super::redact::Redactor;
 use super::retry::Retries;
 use super::{contact, trace};
@@ -24,15 +25,15 @@ use crate::spec::Addresses;
 use crate::value::{Map, Value};
 
 /// Returns one outcome, or one for each address.
-pub(super) async fn perform(context: &StepContext, job: &Job) -> Vec<Outcome> {
+pub(super) async fn perform(context: &StepContext, job: &Job) -> Outcomes {
     let action = match parse_action(context, job) {
         Ok(action) => action,
-        Err(failure) => return vec![failed(context, job, failure)],
+        Err(failure) => return smallvec![failed(context, job, failure)],
     };
     let task = Task::new(context, job, action.policy());
     match task.policy.each_address_of.as_deref() {
         Some(dial) => Box::pin(task.at_each_address(&*action, dial)).await,
-        None => vec![task.at_address(&*action, None).await],
+        None => smallvec![task.at_address(&*action, None).await],
     }
 }
 
@@ -71,11 +72,11 @@ pub(super) async fn refuse(context: &StepContext, failure: Failure) -> Outcome {
 }
 
 /// The outcome of a job that has panicked. The other jobs continue.
-pub(super) fn crashed(context: &StepContext, job: &Job) -> Vec<Outcome> {
+pub(super) fn crashed(context: &StepContext, job: &Job) -> Outcomes {
     let canary = &context.run.linked.plan.key;
     tracing::error!(%canary, step = %context.step.name, target = %job.target, "a check crashed");
     let message = "canaryd crashed in this check, which is a bug: see its log";
-    vec![failed(context, job, Failure::new(Reason::Limit, message))]
+    smallvec![failed(context, job, Failure::new(Reason::Limit, message))]
 }
 
 fn parse_action(context: &StepContext, job: &Job) -> Result<Box<dyn AnyAction>, Failure> {
@@ -120,7 +121,7 @@ impl<'a> Task<'a> {
         &self,
         action: &dyn AnyAction,
         dial: &Result<Dial, Failure>,
-    ) -> Vec<Outcome> {
+    ) -> Outcomes {
         let mut retries = Retries::new(self.context);
         loop {
             let started = Instant::now();
@@ -130,9 +131,11 @@ impl<'a> Task<'a> {
                         let each = addresses
                             .iter()
                             .map(|ip| self.at_address(action, Some(*ip)));
-                        return join_all(each).await;
+                        return join_all(each).await.into();
                     }
-                    Err(failure) => return vec![self.finish(Attempt::failed(failure), 0, None)],
+                    Err(failure) => {
+                        return smallvec![self.finish(Attempt::failed(failure), 0, None)];
+                    }
                 },
                 Err(failure) => failure,
             };
@@ -141,7 +144,7 @@ impl<'a> Task<'a> {
             attempt.found.dialled = dial.as_ref().ok().map(Dial::unresolved);
             self.trace(&attempt);
             if !retries.should_retry(&mut attempt, &self.redactor).await {
-                return vec![self.finish(attempt, retries.attempts, None)];
+                return smallvec![self.finish(attempt, retries.attempts, None)];
             }
         }
     }

@@ -15,7 +15,7 @@ use super::focus::{Focus, Part};
 use super::inputs::Inputs;
 use super::job::Job;
 use super::namesakes::{Fingerprint, SameNameJobs};
-use super::outcome::{Outcome, RESULT_BYTES};
+use super::outcome::{Outcomes, RESULT_BYTES};
 use super::pace::Pace;
 use super::{attempt, stamp};
 use crate::budget::{Allowance, Reservation, copied_size};
@@ -38,7 +38,7 @@ const STARTS_IN_A_TURN: usize = 8;
 #[derive(Default)]
 pub(super) struct Batch {
     /// For each job: one outcome, or one for each address. None in a dry run.
-    pub(super) outcomes: Vec<Vec<Outcome>>,
+    pub(super) outcomes: Vec<Outcomes>,
     /// The items that `when` let through, in their own order, each with the index of its job.
     pub(super) items: Vec<(Value, usize)>,
     /// Those that it did not.
@@ -69,6 +69,8 @@ pub(super) async fn all(
         .progress
         .planned
         .fetch_add(count as u64, Relaxed);
+    // One more is for a failure of the step as a whole.
+    batch.outcomes.reserve_exact(count + 1);
     let mut launcher = Launcher {
         context,
         pace: Pace::new(&run.environment.capacity, count, window, step.concurrency),
@@ -118,7 +120,7 @@ struct Launcher<'a> {
 
 struct Finished {
     index: usize,
-    outcomes: Vec<Outcome>,
+    outcomes: Outcomes,
     /// What the job had reserved while it was in flight.
     bytes: usize,
 }
@@ -157,7 +159,7 @@ impl Launcher<'_> {
             progress.done.fetch_add(1, Relaxed);
             return Ok(());
         }
-        self.batch.outcomes.push(Vec::new());
+        self.batch.outcomes.push(Outcomes::new());
         stamp::apply(context, inputs, &mut job, &mut memory).await;
         match &job.action {
             Ok(action) if context.is_dry() => {

@@ -11,6 +11,10 @@ use crate::value::{Map, Value};
 /// The memory of a result, apart from its texts and fields.
 pub(super) const RESULT_BYTES: usize = 400;
 
+/// Those of one job, which has several only with `addresses: all`. One is stored inline, so that a
+/// step's outcomes are one allocation, which its results then take over.
+pub(super) type Outcomes = smallvec::SmallVec<[Outcome; 1]>;
+
 pub(super) struct Outcome {
     pub(super) result: CheckResult,
     pub(super) fields: Map,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::context::StepContext;
 use super::focus::{Focus, Part};
 use super::launch::Batch;
-use super::outcome::Outcome;
+use super::outcome::{Outcome, Outcomes};
 use crate::action::Family;
 use crate::budget::copied_size;
 use crate::results::{
@@ -55,7 +55,9 @@ pub(super) fn check_min_passing(context: &StepContext, batch: &Batch) -> Result<
 /// `refusal` is a fault of the step as a whole.
 pub(super) fn of(context: &StepContext, mut batch: Batch, refusal: Option<Outcome>) -> StepResult {
     let step = &context.step;
-    batch.outcomes.extend(refusal.map(|refusal| vec![refusal]));
+    batch
+        .outcomes
+        .extend(refusal.map(|refusal| smallvec::smallvec![refusal]));
     for outcome in batch.outcomes.iter_mut().flatten() {
         outcome.fall_back(context.previous());
     }
@@ -136,7 +138,7 @@ fn of_items(context: &StepContext, batch: &Batch) -> Summary {
 
 /// A dry run's checks are shown, not made. Those that cannot be rendered fail as they would.
 fn of_dry_run(batch: &Batch) -> Summary {
-    let status = match batch.outcomes.iter().all(Vec::is_empty) {
+    let status = match batch.outcomes.iter().all(Outcomes::is_empty) {
         true => Status::Skipped,
         false => Status::Failed,
     };
@@ -186,7 +188,7 @@ fn tally(failed: usize, all: usize) -> String {
     }
 }
 
-fn results(items: &[(Value, usize)], done: &[Vec<Outcome>]) -> Value {
+fn results(items: &[(Value, usize)], done: &[Outcomes]) -> Value {
     let entry = |item: &Value, done: &Outcome| {
         let target = done.result.target.clone().into();
         let fields = done
@@ -200,7 +202,7 @@ fn results(items: &[(Value, usize)], done: &[Vec<Outcome>]) -> Value {
         .collect()
 }
 
-fn joined(name: &str, done: &[Vec<Outcome>]) -> Value {
+fn joined(name: &str, done: &[Outcomes]) -> Value {
     let lists = done
         .iter()
         .flatten()
@@ -208,12 +210,28 @@ fn joined(name: &str, done: &[Vec<Outcome>]) -> Value {
     lists.flat_map(Value::marked_items).collect()
 }
 
+/// `collect` reuses the allocation of `done`, since each job gives at most one element to it. A second
+/// list would raise the peak memory of 100,000 targets by 30 MiB.
+fn into_results(done: Vec<Outcomes>) -> Vec<CheckResult> {
+    let mut further = Vec::new();
+    let first_of_job = |job: Outcomes| {
+        let mut results = job.into_iter().map(|outcome| outcome.result);
+        let first = results.next();
+        further.extend(results);
+        first
+    };
+    let mut results: Vec<_> = done.into_iter().filter_map(first_of_job).collect();
+    results.append(&mut further);
+    results.shrink_to_fit();
+    results
+}
+
 fn assemble(
     context: &StepContext,
     status: Status,
     message: String,
     fields: Map,
-    done: Vec<Vec<Outcome>>,
+    done: Vec<Outcomes>,
 ) -> StepResult {
     let outputs = outputs(context, status, &done);
     let stale =
@@ -226,8 +244,7 @@ fn assemble(
         (Some(_), _) => fields.without("value"),
         (None, _) => fields,
     };
-    let mut results = Vec::with_capacity(done.iter().map(Vec::len).sum());
-    results.extend(done.into_iter().flatten().map(|done| done.result));
+    let mut results = into_results(done);
     // If two results still share a name, the failed one is kept, since a series must be unique.
     results.sort_unstable_by(|left, right| {
         (&left.target, left.ok()).cmp(&(&right.target, right.ok()))
@@ -263,7 +280,7 @@ fn assemble(
 
 /// This run's outputs. If anything failed, the last good outputs that they do not replace are kept
 /// as stale.
-fn outputs(context: &StepContext, status: Status, done: &[Vec<Outcome>]) -> Vec<Output> {
+fn outputs(context: &StepContext, status: Status, done: &[Outcomes]) -> Vec<Output> {
     let earlier = context
         .previous()
         .into_iter()

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::helm;
 use crate::diagnostic::{Anchor, Diagnostics, Path, Severity, nearest, suggestion};
 use crate::objects::{LabelSelector, Query};
-use crate::resolve::{Dialect, DocumentKind, CompiledValue, Uses, WrittenRef};
+use crate::resolve::{CompiledValue, Dialect, DocumentKind, Uses, WrittenRef};
 use crate::results::{Failure, Reason, text};
 use crate::spec::{self, DeletionPolicy, Key, Kind};
 use crate::value::{Map, Value};
@@ -210,7 +210,8 @@ impl Compiler<'_> {
         let written: HashMap<_, _> = (list.iter())
             .filter_map(|written| Some((written["name"].as_str()?, written)))
             .collect();
-        let compiled = CompiledValue::compile_all(list, DocumentKind { kind, dialect }, at, self.found);
+        let compiled =
+            CompiledValue::compile_all(list, DocumentKind { kind, dialect }, at, self.found);
         let plan = |named: CompiledValue| {
             check_option(&named, self.found);
             Some(Arc::new(OptionPlan {

@@ -330,7 +330,12 @@ mod tests {
             ),
             (
                 "${A:=x y}$top$S3_PATH$5",
-                vec![variable("A", Some("x y")), variable("top", Some("")), variable("S3_PATH", None), variable("5", Some(""))],
+                vec![
+                    variable("A", Some("x y")),
+                    variable("top", Some("")),
+                    variable("S3_PATH", None),
+                    variable("5", Some("")),
+                ],
             ),
         ] {
             assert_eq!(Text::parse(written).0, pieces, "{written}");
