@@ -9,6 +9,9 @@ use crate::support::lab::Process;
 use crate::support::operator::{Release, path};
 use crate::support::shop::{PASSWORD, Shop};
 
+/// The tests may run under `nohup`, which their children would inherit.
+const DEFAULT_SIGHUP: &str = r#"exec env --default-signal=HUP "$@""#;
+
 /// The poll never passes, so a run lasts until it is cut short.
 fn journey(shop: &Shop, settings: &str) -> String {
     let url = shop.web.url("");
@@ -159,7 +162,7 @@ fn a_single_run_deletes_on_a_signal_and_says_which_it_was() {
     for (signal, code) in [("INT", 130), ("TERM", 143), ("HUP", 129)] {
         let shop = Shop::start();
         let folder = Folder::with_spec(&canary(&journey(&shop, "")));
-        let mut command = folder.command(&["run", "spec.yaml"]);
+        let mut command = folder.command_in_shell(DEFAULT_SIGHUP, &["run", "spec.yaml"]);
         let mut process = Process::start(command.stderr(std::process::Stdio::null()));
         shop.await_request("GET /orders/1");
         process.signal(signal);
@@ -174,7 +177,7 @@ fn a_second_hangup_does_not_end_the_cleanup() {
     let folder = Folder::with_spec(&canary(&journey(&shop, "")));
     shop.hold(Some("POST"));
     let log = folder.write("log", "");
-    let mut command = folder.command(&["run", "spec.yaml"]);
+    let mut command = folder.command_in_shell(DEFAULT_SIGHUP, &["run", "spec.yaml"]);
     let mut process = Process::start(command.stderr(std::fs::File::create(&log).unwrap()));
     shop.await_request("POST /orders");
     process.signal("HUP");
