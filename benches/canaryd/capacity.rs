@@ -82,6 +82,7 @@ spec:
   steps:
     - name: check
       forEach: $(range({TARGETS_OF_A_CANARY}))
+      concurrency: 32
       http: {{url: '{url}$(item)'}}
 "
         )

@@ -26,6 +26,7 @@ const RUNS: usize = 4;
 const INGRESSES: &str = "/apis/networking.k8s.io/v1/namespaces/default/ingresses";
 
 /// The slow targets have an nginx of their own, so that no wait in a busy one is counted as canaryd's.
+/// Without `concurrency`, checks start faster than one nginx process can answer them.
 const SPEC: &str = "
 kind: Canary
 metadata: {name: sweep}
@@ -38,6 +39,7 @@ spec:
     - name: check
       forEach: $(routes.endpoints)
       labels: {team: $(item.object.labels.team)}
+      concurrency: 32
       http:
         url: https://$(item.host):$(BUSY if item.path == '/' else QUIET)$(item.path)
         expect: {validFor: 3d}
