@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use super::debounce::Debounce;
 use super::status::Status;
 use super::{config_maps, describe, edition_of, events};
+use crate::incidents::Board;
 use crate::operator::Shared;
 use crate::operator::client::{ApiError, Resource};
 use crate::operator::mirror::Mirror;
@@ -41,13 +42,11 @@ impl Reporter {
         if state.is_output_refused != outputs.refusal.is_some() {
             slot.update(|state| state.is_output_refused = outputs.refusal.is_some());
         }
-        let status = describe::status(
-            &state,
-            board.memberships_of(&key),
-            &written,
-            outputs.names,
-            outputs.refusal.as_deref(),
-        );
+        let describe = |board: &Board| {
+            let (names, refusal) = (outputs.names.clone(), outputs.refusal.as_deref());
+            describe::status(&state, board.memberships_of(&key), &written, names, refusal)
+        };
+        let mut status = describe(&board);
         let debounce = self.debounces.lock().get(&key).cloned().unwrap_or_default();
         let has_changed = (debounce.lock()).should_write(&status, state.run.as_deref(), &written);
         if has_changed
@@ -57,6 +56,11 @@ impl Reporter {
             return Err(ApiError::Deferred);
         }
         if has_changed {
+            // A retry can come between a run's end and the opening of its incidents. A new leader
+            // would open them again if the status lacked them.
+            if state.origin == Origin::Here && status.awaits_incidents() {
+                status = describe(&*self.shared.incidents.synced_board().await);
+            }
             let client = &self.shared.client;
             events::record(client, &canary, &written, &status).await?;
             client

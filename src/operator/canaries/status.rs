@@ -207,6 +207,12 @@ fn is_false(flag: &bool) -> bool {
 }
 
 impl Status {
+    /// Whether it has a target that is down or degraded, and no incident.
+    pub(super) fn awaits_incidents(&self) -> bool {
+        let is_troubled = |step: &Step| step.down.max(step.degraded) > Some(0);
+        self.incidents.is_empty() && self.steps.iter().any(is_troubled)
+    }
+
     /// A status that cannot be read counts as none, and is replaced. No run could bring its heartbeats back.
     pub(super) fn of(canary: &Value) -> Status {
         crate::value::from_value(&canary["status"]).unwrap_or_else(|_| Status {

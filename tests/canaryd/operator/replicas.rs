@@ -38,6 +38,7 @@ fn a_standby_takes_over_with_no_event_and_no_write() {
     release.apply_canary("heir", "web", &site.spec("1s", "/"));
     release.await_state("heir", "web", "failing");
     let before = release.get(&path("canaries", "heir", "web"));
+    assert_eq!(list(&before["status"]["incidents"]).len(), 1);
 
     let mut second = release.operator(&[]);
     let seen = second.report();
