@@ -611,8 +611,10 @@ fn a_name_server_is_asked_over_tls_alike() {
     let front = Raw::start(move |stream| {
         let accepted = acceptor.accept(stream);
         async move {
+            // CoreDNS closes a connection that stays silent for 2s, so the handshake comes first.
+            let mut client = accepted.await?;
             let mut server = tokio::net::TcpStream::connect(("127.0.0.1", port)).await?;
-            tokio::io::copy_bidirectional(&mut accepted.await?, &mut server).await
+            tokio::io::copy_bidirectional(&mut client, &mut server).await
         }
     });
     let at = front.address.to_string();
