@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+pub const INGRESSES: &str = "/apis/networking.k8s.io/v1/namespaces/default/ingresses";
+
 /// The API server adds `managedFields`. Of the labels and annotations, about half differ from one
 /// object to the next.
 pub fn realistic(number: usize, path: &str) -> Value {
@@ -33,6 +35,9 @@ pub fn realistic(number: usize, path: &str) -> Value {
                 "example.com/commit": hex(40),
                 "example.com/runbook": format!("https://wiki.example.com/{team}/runbooks/{name}"),
                 "external-dns.alpha.kubernetes.io/hostname": host,
+                "nginx.ingress.kubernetes.io/cors-allow-origin": format!("https://{host}, https://www.shop.test"),
+                "nginx.ingress.kubernetes.io/enable-cors": "true",
+                "nginx.ingress.kubernetes.io/limit-rps": "200",
                 "nginx.ingress.kubernetes.io/proxy-body-size": "16m",
                 "nginx.ingress.kubernetes.io/proxy-read-timeout": "120",
                 "nginx.ingress.kubernetes.io/ssl-redirect": "true",

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use reqwest::Method;
 use serde_json::json;
 
+use crate::ingress::INGRESSES;
 use crate::nginx::Nginx;
 use crate::observe::{Scrape, client, status, total};
 use crate::report::{Report, percentile};
@@ -25,7 +26,6 @@ const LENGTH: Duration = Duration::from_secs(20 * 60);
 /// Each round replaces this many Canaries and Ingresses, and ten rounds' worth are alive.
 const BATCH: usize = 10;
 const ALIVE: usize = 10 * BATCH;
-const INGRESSES: &str = "/apis/networking.k8s.io/v1/namespaces/default/ingresses";
 const TOKEN: &str = "a-token-for-the-heartbeats";
 const MEASURES: [&str; 4] = ["MiB", "tasks", "descriptors", "threads"];
 

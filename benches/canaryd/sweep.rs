@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::bare::BareClient;
 use crate::fill::{create, in_parallel};
-use crate::ingress;
+use crate::ingress::{self, INGRESSES};
 use crate::nginx::{Key, Nginx};
 use crate::observe::{Scrape, await_runs, cpu_seconds, peak_mebibytes, total};
 use crate::report::{Report, percentile};
@@ -23,10 +23,7 @@ use crate::support::services::{Kind, Service, notifier};
 /// The first runs at once, and the second less than a minute later. The rest are timed.
 const RUNS: usize = 4;
 
-const INGRESSES: &str = "/apis/networking.k8s.io/v1/namespaces/default/ingresses";
-
 /// The slow targets have an nginx of their own, so that no wait in a busy one is counted as canaryd's.
-/// Without `concurrency`, checks start faster than one nginx process can answer them.
 const SPEC: &str = "
 kind: Canary
 metadata: {name: sweep}
@@ -39,7 +36,6 @@ spec:
     - name: check
       forEach: $(routes.endpoints)
       labels: {team: $(item.object.labels.team)}
-      concurrency: 32
       http:
         url: https://$(item.host):$(BUSY if item.path == '/' else QUIET)$(item.path)
         expect: {validFor: 3d}

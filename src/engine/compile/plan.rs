@@ -64,6 +64,16 @@ impl Plan {
         })
     }
 
+    /// How long a run waits in all, if every attempt of every step that dials times out.
+    pub(in crate::engine) fn longest_wait(&self) -> Duration {
+        let of_step = |step: &Arc<Step>| {
+            let retry = step.retry_delay.saturating_add(step.timeout);
+            (retry.saturating_mul(step.retries)).saturating_add(step.timeout)
+        };
+        let dialling = self.steps.iter().filter(|step| step.kind.dials);
+        (dialling.map(of_step)).fold(Duration::ZERO, Duration::saturating_add)
+    }
+
     /// A read that will be refused must have no effect on the Canary that it names.
     pub(in crate::engine) fn allowed_reads(
         &self,

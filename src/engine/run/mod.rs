@@ -49,6 +49,7 @@ pub(crate) use self::focus::Focus;
 pub(super) use self::inputs::{Inputs, file_changed, steps_now};
 pub(crate) use self::notifier::{ParamSources, Params};
 pub(crate) use self::on_request::{AttemptOptions, AttemptReport, OnRequest};
+pub(super) use self::pace::window;
 pub(super) use self::tokens::follow_tokens;
 use super::compile::{Input, Linked, Step};
 use crate::heartbeat::Subscription;

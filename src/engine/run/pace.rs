@@ -29,6 +29,15 @@ impl Capacity {
     }
 }
 
+/// The time over which a large run spreads its starts. Targets often share a server, so it is as
+/// long as the interval allows: the last check must have `longest_wait` left to time out in.
+pub(in crate::engine) fn window(interval: Duration, longest_wait: Duration) -> Duration {
+    const MAX_WINDOW: Duration = Duration::from_secs(120);
+    // A twentieth is for lookups, and for adding up the results.
+    let usable = (interval - interval / 20).saturating_sub(longest_wait);
+    usable.max(interval / 2).min(MAX_WINDOW)
+}
+
 /// One step's claim on the [`Capacity`], and the beat of its starts.
 pub(super) struct Pace {
     claim: Arc<Claim>,
@@ -106,5 +115,25 @@ impl Drop for Permit {
         held.fetch_sub(1, Ordering::Relaxed);
         *capacity.free.lock() += 1;
         capacity.released.notify_waiters();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn starts_take_what_the_timeouts_leave_of_the_interval() {
+        for (interval, longest_wait, expected) in [
+            (60, 10, 47),
+            (60, 21, 36),
+            (60, 45, 30),
+            (10, u64::MAX, 5),
+            (3_600, 10, 120),
+            (0, 10, 0),
+        ] {
+            let [interval, longest_wait] = [interval, longest_wait].map(Duration::from_secs);
+            assert_eq!(window(interval, longest_wait).as_secs(), expected);
+        }
     }
 }

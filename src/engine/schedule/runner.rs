@@ -10,12 +10,10 @@ use tokio_util::sync::CancellationToken;
 use super::crash;
 use super::health::Health;
 use crate::engine::compile::Linked;
-use crate::engine::run::{Environment, Extent, Inputs, RunOptions, run};
+use crate::engine::run::{Environment, Extent, Inputs, RunOptions, run, window};
 use crate::results::{Run, Slot, Status, Thresholds};
 
 const MIN_GAP_ON_CHANGE: Duration = Duration::from_secs(2);
-/// A large run spreads its starts over half of its interval, and no more than this.
-const MAX_WINDOW: Duration = Duration::from_secs(120);
 
 pub(super) struct Runner {
     linked: Arc<Linked>,
@@ -102,7 +100,7 @@ impl Runner {
         self.slot
             .update(|state| state.next_run = plan.timetable.next_after(started_at));
         // Boxed, so that a Canary that only waits takes little memory.
-        Box::pin(self.run((interval / 2).min(MAX_WINDOW))).await;
+        Box::pin(self.run(window(interval, plan.longest_wait()))).await;
 
         let now = Timestamp::now();
         let missed = match trigger {
