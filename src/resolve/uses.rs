@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::error::CompileError;
 use crate::diagnostic::{Anchor, Diagnostics, Path};
+use crate::value::Value;
 
 /// The function that reads another Canary, and the name in scope under which it finds them.
 pub(super) const LOOKUP_CANARY: &str = "lookupCanary";
@@ -28,8 +29,8 @@ pub(crate) struct Read {
     pub(crate) at: Path,
     /// Bytes into the field's text.
     pub(crate) offset: usize,
-    /// The literal texts that `==`, `!=` or `in` compares it with.
-    pub(crate) compared_with: Vec<String>,
+    /// The literals that `==`, `!=` or `in` compares it with.
+    pub(crate) compared_with: Vec<Value>,
     /// For a list that is filtered by `name` at once, the names that can pass the filter.
     pub(super) only_named: Option<Vec<String>>,
 }
@@ -85,9 +86,9 @@ impl Collector<'_> {
         }
     }
 
-    pub(super) fn record_comparison(&mut self, offset: usize, texts: Vec<String>) {
+    pub(super) fn record_comparison(&mut self, offset: usize, literals: Vec<Value>) {
         if let Some(read) = self.read_at(offset) {
-            read.compared_with = texts;
+            read.compared_with = literals;
         }
     }
 

@@ -182,7 +182,9 @@ fn check_reads(
                 };
                 format!("an incident has no field {name:?}{hint}")
             }
-            _ => match (read.compared_with.iter()).find_map(|it| never_equal(&read.path, it)) {
+            _ => match (read.compared_with.iter())
+                .find_map(|it| never_equal(&read.path, it.as_str()?))
+            {
                 Some(message) => message,
                 None => continue,
             },

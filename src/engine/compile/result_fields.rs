@@ -4,7 +4,9 @@ use super::names::Names;
 use super::plan::{Input, Step};
 use crate::action::ActionKind;
 use crate::diagnostic::{Anchor, Diagnostics, Severity, nearest};
+use crate::resolve::Read;
 use crate::results::Type;
+use crate::value::Value;
 
 /// Canaries that loaded in earlier releases must keep running. So a guarded read only warns, and
 /// under a daemon any other bad read fails just its own step.
@@ -25,13 +27,15 @@ pub(super) fn check(steps: &[Option<Step>], names: &Names, diagnostics: &mut Dia
                     _ => continue,
                 };
                 let start = read.path.len() - path.len();
-                if let Some(message) = fault(shape, &read.path, start) {
-                    let severity = match read.guarded {
-                        true => Severity::Warning,
-                        false => Severity::Strict,
-                    };
-                    diagnostics.add(severity, &read.at, Anchor::Offset(read.offset), message);
-                }
+                let (severity, message) = match follow(shape, &read.path, start) {
+                    Ok(shape) => match type_mismatch(shape, read) {
+                        Some(message) => (Severity::Warning, message),
+                        None => continue,
+                    },
+                    Err(message) if read.guarded => (Severity::Warning, message),
+                    Err(message) => (Severity::Strict, message),
+                };
+                diagnostics.add(severity, &read.at, Anchor::Offset(read.offset), message);
             }
         }
     }
@@ -63,14 +67,38 @@ const OF_A_STEP_WITH_ITEMS: &[(&str, Type)] = &[
 ];
 
 /// Follows `path` from its key number `start`, where the value has this shape.
-fn fault(mut shape: Shape, path: &[String], start: usize) -> Option<String> {
+fn follow<'a>(mut shape: Shape<'a>, path: &[String], start: usize) -> Result<Shape<'a>, String> {
     for (depth, key) in path.iter().enumerate().skip(start) {
-        shape = match shape.child(key) {
-            Ok(child) => child,
-            Err(why) => return Some(format!("{} {why}", path[..depth].join("."))),
-        };
+        shape = (shape.child(key)).map_err(|why| format!("{} {why}", path[..depth].join(".")))?;
     }
-    None
+    Ok(shape)
+}
+
+/// `result.status != "500"` is true whatever the status is. It only warns, since such a spec may
+/// have passed under an earlier release.
+fn type_mismatch(shape: Shape, read: &Read) -> Option<String> {
+    let (kind, is_text) = match shape {
+        Shape::Typed(Type::Text) => ("text", true),
+        Shape::Typed(Type::Number) => ("a number", false),
+        Shape::Typed(Type::Boolean) => ("a boolean", false),
+        _ => return None,
+    };
+    let (literal, hint) = read
+        .compared_with
+        .iter()
+        .find_map(|literal| match literal {
+            Value::Text(text) if !is_text => {
+                Some((format!("the text {text:?}"), "remove the quotes"))
+            }
+            Value::Bool(_) | Value::Int(_) | Value::Float(_) if is_text => {
+                Some((literal.to_string(), "put that in quotes"))
+            }
+            _ => None,
+        })?;
+    let name = read.path.join(".");
+    Some(format!(
+        "{name} is {kind}, so it never equals {literal}: {hint}"
+    ))
 }
 
 impl<'a> Shape<'a> {
@@ -203,6 +231,34 @@ mod tests {
             ),
         ] {
             assert_eq!(faults(assert), [(Severity::Strict, message.to_owned())]);
+        }
+    }
+
+    #[test]
+    fn a_comparison_with_another_type_warns() {
+        let status =
+            r#"result.status is a number, so it never equals the text "500": remove the quotes"#;
+        let version = "result.httpVersion is text, so it never equals 1.1: put that in quotes";
+        for (assert, message) in [
+            (r#"result.status != "500""#, status),
+            (r#"result.status not in [503, "500"]"#, status),
+            (r#"${"500" != result.status}"#, status),
+            ("result.httpVersion != 1.1", version),
+            ("${!(result.httpVersion in [1.1])}", version),
+            (
+                r#"one.ok != "false""#,
+                r#"one.ok is a boolean, so it never equals the text "false": remove the quotes"#,
+            ),
+        ] {
+            assert_eq!(faults(assert), [(Severity::Warning, message.to_owned())]);
+        }
+        for assert in [
+            r#"result.status in [200, 204.0] and result.httpVersion != "1.1""#,
+            r#"result.json.code != "500" and result.status | string != "500""#,
+            r#"result.headers.age | int != 0 and result.url != null"#,
+            r#"${int(result.body) != 0 && string(result.status) != "500"}"#,
+        ] {
+            assert_eq!(faults(assert), [], "{assert}");
         }
     }
 

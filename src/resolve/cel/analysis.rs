@@ -3,6 +3,7 @@
 use ::cel::common::ast::operators;
 
 use super::{Access, Datum, Element, Node, NodeKind};
+use crate::value::Value;
 
 impl Node {
     pub(super) fn is_constant(&self) -> bool {
@@ -47,7 +48,21 @@ impl Node {
         }
     }
 
-    pub(super) fn texts(&self) -> Option<Vec<String>> {
+    pub(super) fn literal(&self) -> Option<Value> {
+        match &self.kind {
+            NodeKind::Constant(Datum::Plain(value)) => Some(value.clone()),
+            _ => None,
+        }
+    }
+
+    pub(super) fn literals(&self) -> Option<Vec<Value>> {
+        match &self.kind {
+            NodeKind::List(elements) => elements.iter().map(|it| it.value.literal()).collect(),
+            _ => None,
+        }
+    }
+
+    fn texts(&self) -> Option<Vec<String>> {
         match &self.kind {
             NodeKind::List(elements) => elements
                 .iter()

@@ -141,16 +141,17 @@ impl Lowering<'_, '_> {
         let NodeKind::Call(callee, operands) = kind else {
             return;
         };
-        let (read, texts) = match (callee.name.as_str(), operands.as_slice()) {
-            (operators::EQUALS | operators::NOT_EQUALS, [left, right]) => match left.text() {
-                Some(text) => (right, Some(vec![text])),
-                None => (left, right.text().map(|text| vec![text])),
+        let (read, literals) = match (callee.name.as_str(), operands.as_slice()) {
+            (operators::EQUALS | operators::NOT_EQUALS, [left, right]) => match left.literal() {
+                Some(literal) => (right, Some(vec![literal])),
+                None => (left, right.literal().map(|literal| vec![literal])),
             },
-            (operators::IN, [left, list]) => (left, list.texts()),
+            (operators::IN, [left, list]) => (left, list.literals()),
             _ => return,
         };
-        if let Some((path, texts)) = LiteralPath::of(read).filter(|it| it.is_whole).zip(texts) {
-            self.collector.record_comparison(path.offset, texts);
+        if let Some((path, literals)) = LiteralPath::of(read).filter(|it| it.is_whole).zip(literals)
+        {
+            self.collector.record_comparison(path.offset, literals);
         }
     }
 

@@ -31,8 +31,8 @@ pub(super) fn literal_text(node: &Node) -> Option<&str> {
 }
 
 /// For `==`, `!=`, `in` or `not in` with a constant, returns the other operand and the constant's
-/// texts.
-pub(super) fn comparison(kind: &NodeKind) -> Option<(&Node, Vec<String>)> {
+/// values.
+pub(super) fn comparison(kind: &NodeKind) -> Option<(&Node, Vec<Value>)> {
     let NodeKind::Compare(left, links) = kind else {
         return None;
     };
@@ -45,6 +45,5 @@ pub(super) fn comparison(kind: &NodeKind) -> Option<(&Node, Vec<String>)> {
         (_, "in" | "not in", NodeKind::Constant(list)) => (&**left, list.items()),
         _ => return None,
     };
-    let texts = values.iter().filter_map(Value::as_str).map(String::from);
-    Some((operand, texts.collect()))
+    Some((operand, values.to_vec()))
 }

@@ -58,10 +58,10 @@ impl Lowering<'_, '_> {
     fn node(&mut self, expression: &Expr<'_>, guarded: bool) -> Node {
         let span = self.span(expression);
         let kind = self.kind(expression, guarded, &span);
-        if let Some((read, texts)) = comparison(&kind)
+        if let Some((read, literals)) = comparison(&kind)
             && let Some((_, root, true)) = literal_path(read)
         {
-            self.collector.record_comparison(root.span.start, texts);
+            self.collector.record_comparison(root.span.start, literals);
         }
         self.folded(Node {
             kind,
