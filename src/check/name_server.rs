@@ -78,6 +78,7 @@ struct NameServerExpect {
 result_fields! {
     [DURATION, ADDRESS, CERTIFICATE]
     RCODE = Field::new("rcode", Type::Text).public().reported();
+    TRUNCATED = Field::new("truncated", Type::Boolean).public().on_demand();
     ANSWER = Field::new("answer", Type::List(&RECORD)).on_demand();
     AUTHORITY = Field::new("authority", Type::List(&RECORD)).on_demand();
     ADDITIONAL = Field::new("additional", Type::List(&RECORD)).on_demand();
@@ -185,6 +186,9 @@ impl NameServer {
         let cut = if reply.truncation { ", cut short" } else { "" };
         found.trace.received(|| format!("{code}{cut}"));
         found.set(RCODE, code.as_str());
+        if context.demand.wants(TRUNCATED) {
+            found.set(TRUNCATED, reply.truncation);
+        }
         for (field, label, records) in [
             (ANSWER, "", &reply.answers),
             (AUTHORITY, "authority: ", &reply.authorities),

@@ -344,7 +344,7 @@ fn the_check_of_a_name_server_judges_its_one_reply() {
             r#"
 - name: answers
   nameServer: {{address: '{server}', name: www.test}}
-  assert: ['result.answer[0].line == "www.test.\t60\tIN\tA\t127.0.0.1"']
+  assert: ['result.answer[0].line == "www.test.\t60\tIN\tA\t127.0.0.1"', not result.truncated]
 - {{name: refuses, nameServer: {{address: '{server}', name: a.refused.test, tcp: true}}}}
 - {{name: expected, nameServer: {{address: '{server}', name: no.test, expect: {{rcode: nxdomain}}}}}}
 - {{name: closed, nameServer: {{address: '127.0.0.1:{closed}', name: www.test}}}}"#

@@ -175,6 +175,11 @@ fn an_error_is_named_though_the_server_has_no_tcp() {
         &truncating.ask(""),
         "too large for UDP, and gave none over TCP",
     );
+    let step = format!("nameServer: {{address: '{}', name: a.test}}", truncating.0);
+    let spec = canary(&format!(
+        "- {{name: ask, {step}, assert: [result.truncated]}}"
+    ));
+    Folder::with_spec(&spec).run(&[]).assert_ok();
 }
 
 #[test]
