@@ -17,6 +17,17 @@ pub(super) fn validate(fields: &mut Literal<'_>, field: &str) {
     fields.parse(&base64_field, |encoded| decode(encoded, field));
 }
 
+/// Refuses a round that sends groups and matches nothing that could give them.
+pub(super) fn require_groups(round: &mut Literal<'_>) {
+    let written = round.value;
+    if written.get("sendWithGroups").is_some() && written["expect"]["matches"].is_null() {
+        round.refuse(
+            "sendWithGroups",
+            "it needs an expect with matches in the same round",
+        );
+    }
+}
+
 /// Returns the bytes of `field`, or of its base64 alternative.
 pub(super) fn bytes<'a>(
     field: &str,

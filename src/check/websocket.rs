@@ -116,6 +116,7 @@ impl Action for Websocket {
         validate_headers(&mut fields.within("headers"));
         fields.each("dialogue", |round| {
             round.at_most_one(&["send", "sendWithGroups"]);
+            payload::require_groups(round);
             round.within("expect").parse("matches", pattern::validate);
         });
         let written = fields.value;

@@ -57,12 +57,7 @@ pub(super) fn validate(round: &mut Literal<'_>) {
     payload::validate(round, "send");
     round.at_most_one(&["send", "sendWithGroups"]);
     round.at_most_one(&["sendBase64", "sendWithGroups"]);
-    if written.get("sendWithGroups").is_some() && written["expect"]["matches"].is_null() {
-        round.refuse(
-            "sendWithGroups",
-            "it needs an expect with matches in the same round",
-        );
-    }
+    payload::require_groups(round);
     let mut expect = round.within("expect");
     let kinds = ["contains", "containsBase64", "nextBase64", "matches"];
     if !has_any(expect.value, &kinds) {

@@ -5,6 +5,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::{assert_has, probe, serve};
+use crate::support::binary::{Folder, canary};
 use crate::support::grpc::Grpc;
 use crate::support::pki::Issued;
 use crate::support::web::{Raw, Web, answering};
@@ -200,6 +201,19 @@ fn a_round_gives_labels_and_expects_bytes() {
             ],
         );
     }
+}
+
+#[test]
+fn a_websocket_round_cannot_send_groups_that_it_did_not_match() {
+    let step =
+        "- {name: talk, websocket: {url: 'ws://127.0.0.1:1', dialogue: [{sendWithGroups: $1}]}}";
+    let output = Folder::with_spec(&canary(step)).canaryd(&["validate", "spec.yaml"]);
+    assert_eq!(output.code, 2);
+    assert!(
+        output.stderr.contains("it needs an expect with matches"),
+        "{}",
+        output.stderr
+    );
 }
 
 #[test]
