@@ -104,6 +104,11 @@ impl SourceRows<'_, '_> {
             for table in ["canaries", "incidents", "hourly_latency", "daily_latency"] {
                 rows.execute(&format!("DELETE FROM {table} WHERE source = $1"), &[])?;
             }
+            let sql = "DELETE FROM notifications WHERE (lease, location) IN (SELECT lease, location FROM sources WHERE id = $1)";
+            rows.execute(sql, &[])?;
+            // Only `serve` stores heartbeats, and it has no Lease.
+            let sql = "DELETE FROM heartbeats WHERE location IN (SELECT location FROM sources WHERE id = $1 AND lease = '')";
+            rows.execute(sql, &[])?;
             rows.execute("DELETE FROM sources WHERE id = $1", &[])?;
         }
         Ok(())

@@ -289,12 +289,16 @@ fn another_source_is_kept_apart_and_dropped_only_long_after_its_last_write() {
         .unwrap();
     assert!(open_state.canaries.is_empty());
     world.daemon().permit = permit;
-    let mut spans_after = |days: i64| {
+    let rows = "
+        INSERT INTO notifications VALUES ('', '', 'n', 'a', '{}'), ('canaryd/shard', 'eu', 'n', 'a', '{}');
+        INSERT INTO heartbeats VALUES ('', 'default', 'a', '{}', 0), ('eu', 'default', 'a', '{}', 0)";
+    world.database.write(|it| it.script(rows)).unwrap();
+    let mut rows_after = |days: i64| {
         world.second = days * 86_400;
         world.tidy(DAY, i64::MAX);
-        world.count("spans")
+        ["spans", "notifications", "heartbeats"].map(|table| world.count(table))
     };
-    assert_eq!([2, 9].map(&mut spans_after), [1, 0]);
+    assert_eq!([2, 9].map(&mut rows_after), [[1, 2, 2], [0, 1, 1]]);
 }
 
 #[test]
