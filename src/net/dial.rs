@@ -154,7 +154,7 @@ pub(super) fn connect_shortage(error: &io::Error, address: SocketAddr) -> Option
     let probe = std::net::UdpSocket::bind(unspecified(address));
     match probe.and_then(|probe| probe.connect(address)) {
         Ok(()) => {
-            super::socket::note_port_shortage();
+            super::ports::note_shortage();
             Some(Failure::shortage("local ports"))
         }
         Err(error) => errors::shortage(&error),

@@ -9,6 +9,7 @@
 mod cache;
 pub(crate) mod certificate;
 pub(crate) mod cookies;
+mod cork;
 mod deny;
 mod dial;
 pub(crate) mod dns;
@@ -21,6 +22,7 @@ pub(crate) mod keystore;
 mod names;
 pub(crate) mod no_proxy;
 mod p521;
+mod ports;
 pub(crate) mod proxy;
 mod race;
 pub(crate) mod revocation;
