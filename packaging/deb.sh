@@ -24,7 +24,7 @@ add 755 "$binary" usr/bin/canaryd
 add 644 packaging/canaryd.service lib/systemd/system/canaryd.service
 add 644 packaging/canaryd.sysusers usr/lib/sysusers.d/canaryd.conf
 add 600 packaging/canaryd.default etc/default/canaryd
-add 644 LICENSE usr/share/doc/canaryd/copyright
+add 644 packaging/debian/copyright usr/share/doc/canaryd/copyright
 for file in README.md docs/* checks/* dashboards/*.*; do
   add 644 "$file" "usr/share/doc/canaryd/$file"
 done
@@ -42,6 +42,7 @@ cp packaging/debian/control "$work/debian/"
 cd "$work"
 printf 'canaryd (%s) stable; urgency=medium\n\n  * Release.\n\n -- %s  %s\n' "${version/-/\~}" \
   "$(sed -n 's/^Maintainer: //p' debian/control)" "$(date --rfc-email)" >debian/changelog
+gzip -9 --no-name <debian/changelog | add 644 /dev/stdin usr/share/doc/canaryd/changelog.gz
 dpkg-shlibdeps "$root/usr/bin/canaryd"
 dpkg-gencontrol -P"$root"
 dpkg-deb --root-owner-group --build "$root" "$folder"
