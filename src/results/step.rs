@@ -35,6 +35,8 @@ pub(crate) struct StepResult {
     pub(crate) unchecked: Vec<CheckResult>,
     /// What holds for a target that is in neither list.
     pub(crate) unlisted: Unlisted,
+    /// How many failures its status counted and did not list.
+    pub(crate) unlisted_failures: usize,
     /// What a `config` step has published, in this run or an earlier one.
     pub(crate) outputs: Vec<Output>,
     /// What a dry run would have done.
@@ -95,6 +97,7 @@ impl StepResult {
             results: Vec::new(),
             unchecked: Vec::new(),
             unlisted: Unlisted::New,
+            unlisted_failures: 0,
             outputs: Vec::new(),
             planned: Vec::new(),
             dry_items: Vec::new(),

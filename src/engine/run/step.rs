@@ -126,7 +126,7 @@ fn attribute_to_source(context: &StepContext, result: &mut StepResult, earlier: 
         .iter_mut()
         .filter(|it| it.reason == Some(Reason::Empty))
     {
-        if *result.message == *empty.message {
+        if context.step.for_each.is_none() {
             result.message.clone_from(&message);
         }
         (empty.is_consequence, empty.message) = (true, message.as_str().into());

@@ -113,6 +113,7 @@ fn step(step: Step, memberships: &[Membership], is_failing: bool) -> Option<Step
         stale: step.stale,
         message: step.message,
         targets: step.targets,
+        unlisted_failures: step.failed.saturating_sub(results.len()),
         results,
         outputs,
         value: results::step_value(step.status, &fields),

@@ -294,6 +294,8 @@ pub(super) struct StepRow<'a> {
     is_under_threshold: bool,
     /// It was read from a status, which lists only its first failures: `failed` may be too low.
     pub(super) is_partial: bool,
+    /// `failed`, and those that the status left out.
+    all_failed: usize,
 }
 
 impl<'a> StepRow<'a> {
@@ -328,6 +330,7 @@ impl<'a> StepRow<'a> {
             silenced,
             is_under_threshold: failed > 0 && condition::is_under_threshold(step),
             is_partial: failed > 0 && listed < total,
+            all_failed: failed.saturating_add(step.unlisted_failures),
         }
     }
 }
