@@ -111,14 +111,17 @@ impl<D: Deriver> SurveyBuilder<D> {
             let object = self.entries[index].0.clone();
             let variant = self.deriver.variant(&object);
             let cached = (object.cached::<Derived>()).filter(|it| it.variant == variant);
-            if cached.is_none() && owner::is_skipped(&object.value.unpacked()) {
-                self.skipped += 1;
-                continue;
-            }
             let derived = match cached.map(|it| (pass.holds(&it.inputs, &self.related), it)) {
                 Some((None, _)) => None,
                 Some((Some(true), cached)) => Some(cached),
-                Some((Some(false), _)) | None => self.derive(&object, variant, now, &mut pass)?,
+                Some((Some(false), _)) | None => {
+                    let unpacked = object.value.unpacked();
+                    if owner::is_skipped(&unpacked) {
+                        self.skipped += 1;
+                        continue;
+                    }
+                    self.derive(&object, &unpacked, variant, now, &mut pass)?
+                }
             };
             match &derived {
                 Some(derived) => self.add_children(derived),
@@ -133,13 +136,13 @@ impl<D: Deriver> SurveyBuilder<D> {
     fn derive(
         &mut self,
         object: &Object,
+        unpacked: &Value,
         variant: u64,
         now: Timestamp,
         pass: &mut Pass,
     ) -> Result<Option<Arc<Derived>>, Error> {
         let reads = RelatedReader::new(&self.related);
-        let unpacked = object.value.unpacked();
-        let mut subject = Subject::new(&unpacked, &object.value, &reads, now);
+        let mut subject = Subject::new(unpacked, &object.value, &reads, now);
         self.deriver.derive(object, &mut subject);
         let Subject { items, notes, .. } = subject;
         let log = reads.into_log();
