@@ -7,6 +7,7 @@ use url::{Position, Url};
 use super::options::{GlobalOptions, OutputOption};
 use super::{Error, Outcome, run, validate};
 use crate::load::{Document, Input};
+use crate::resolve::escape_text;
 use crate::spec::{API_VERSION, Duration};
 use crate::tenancy::Tenancy;
 use crate::value::{Value, yaml};
@@ -108,7 +109,7 @@ impl Check {
         );
         let given = texts
             .into_iter()
-            .filter_map(|(field, text)| Some((field, literal(&text?))));
+            .filter_map(|(field, text)| Some((field, escape_text(&text?).into())));
         let mut fields = Vec::from_iter(given);
         let unverified = insecure.then(|| ("insecure", Value::from(true)));
         match action {
@@ -128,11 +129,11 @@ impl Check {
         let (user, password) = &self.login;
         let needs_param = password.is_some() && form == Password::FromEnvironment;
         let password = password.as_deref().map(|it| match form {
-            Password::Written => literal(it),
+            Password::Written => escape_text(it).into(),
             Password::FromEnvironment => "$(params.password)".into(),
         });
         let login = [
-            ("username", user.as_deref().map(literal)),
+            ("username", user.as_deref().map(|it| escape_text(it).into())),
             ("password", password),
         ];
         let login = Vec::from_iter(login.into_iter().filter_map(|(name, it)| Some((name, it?))));
@@ -240,11 +241,6 @@ impl Query {
 
 fn decoded(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
-}
-
-/// Escapes `$(`, since nothing in a URL is a template.
-fn literal(text: &str) -> Value {
-    text.replace("$(", "$$(").into()
 }
 
 /// Makes a name such as `www-example-com` from a host.

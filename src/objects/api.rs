@@ -21,8 +21,8 @@ use super::retention::Retention;
 use super::scope::Scope;
 use super::table::Table;
 use super::{BuiltRequest, Connection, Error, Object, discovery, run_blocking, wire};
+use crate::net::http::DEFAULT_USER_AGENT;
 
-const USER_AGENT: &str = concat!("canaryd/", env!("CARGO_PKG_VERSION"));
 const PAGE_SIZE: u32 = 500;
 /// A list that keeps few of its objects aims for pages of this size, and starts with a short one.
 const SMALL_PAGE_BYTES: usize = 2 << 20;
@@ -226,7 +226,7 @@ impl Api {
         &self,
         mut request: http::Request<Vec<u8>>,
     ) -> Result<http::Response<Body>, RequestError> {
-        let user_agent = http::HeaderValue::from_static(USER_AGENT);
+        let user_agent = http::HeaderValue::from_static(DEFAULT_USER_AGENT);
         (request.headers_mut()).insert(http::header::USER_AGENT, user_agent);
         let request = request.map(Body::from);
         let client = self.client().await.map_err(RequestError::Other)?;

@@ -34,7 +34,7 @@ pub(crate) use field_path::FieldPath;
 pub(crate) use named::{CompiledValue, DocumentKind, Request, Started};
 pub(crate) use object_field::ObjectField;
 pub(crate) use reference::{Ref, WrittenRef};
-pub(crate) use scan::is_template;
+pub(crate) use scan::{escape_text, is_template};
 pub(crate) use scope::Scope;
 pub(crate) use template::Template;
 pub(crate) use uses::{Read, Uses};

@@ -32,6 +32,11 @@ pub(crate) fn is_template(text: &str) -> bool {
     text.contains("$(")
 }
 
+/// Escapes text, so that nothing in it is read as a template.
+pub(crate) fn escape_text(text: &str) -> String {
+    text.replace("$(", "$$(")
+}
+
 /// Splits `text` at the expressions of `languages`. The opening of any other language is plain
 /// text.
 pub(super) fn scan(text: &str, languages: &[Language]) -> Result<Vec<Piece>, CompileError> {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::draft::Draft;
 use super::reader::Field;
-use super::text;
+use crate::resolve::escape_text;
 use crate::value::Value;
 
 pub(super) const MAX_NAME_LENGTH: usize = 63;
@@ -56,10 +56,7 @@ impl Params {
     /// resolve it from the working directory.
     pub(super) fn file(&mut self, path: &str, from: &Field<'_>) -> String {
         let whole = std::path::absolute(path).map(|it| it.display().to_string());
-        let source = Value::map([(
-            "file",
-            text::escape_text(whole.as_deref().unwrap_or(path)).into(),
-        )]);
+        let source = Value::map([("file", escape_text(whole.as_deref().unwrap_or(path)).into())]);
         self.read(from.name(), &[("valueFrom", source)], from)
     }
 

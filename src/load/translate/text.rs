@@ -1,9 +1,6 @@
 //! Text and durations, as a native document writes them.
 
-/// Escapes text, so that nothing in it is read as a template.
-pub(super) fn escape_text(text: &str) -> String {
-    text.replace("$(", "$$(")
-}
+use crate::resolve::escape_text;
 
 /// Appends escaped text. A `$` next to a template needs more care, because it would be read as part
 /// of that template.

@@ -8,7 +8,7 @@ use super::{Round, RuleKind, http, tls};
 use crate::load::translate::draft::Draft;
 use crate::load::translate::names::identifier;
 use crate::load::translate::reader::{Field, Fields};
-use crate::load::translate::text::escape_text;
+use crate::resolve::escape_text;
 
 pub(super) fn tcp(block: &Fields<'_>, step: &mut StepBuilder) {
     step.copy(&block.get("source_ip_address"), "sourceAddress");

@@ -3,7 +3,7 @@
 use super::step::{Mode, StepBuilder};
 use super::{rules, tls};
 use crate::load::translate::reader::{Field, Fields};
-use crate::load::translate::text::escape_text;
+use crate::resolve::escape_text;
 use crate::spec::Address;
 
 /// Firewall rules and access logs recognize blackbox_exporter by this name.

@@ -4,7 +4,7 @@ use super::step::{Mode, StepBuilder};
 use super::{RuleKind, tls};
 use crate::load::translate::names::quoted;
 use crate::load::translate::reader::{Field, Fields};
-use crate::load::translate::text::escape_text;
+use crate::resolve::escape_text;
 use crate::value::Value;
 
 pub(super) fn icmp(block: &Fields<'_>, step: &mut StepBuilder) {

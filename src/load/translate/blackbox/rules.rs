@@ -4,7 +4,7 @@ use super::RuleKind;
 use super::step::{Mode, StepBuilder};
 use crate::load::translate::names::quoted;
 use crate::load::translate::reader::{Field, Fields};
-use crate::load::translate::text::escape_text;
+use crate::resolve::escape_text;
 use crate::value::Value;
 
 /// The limit for a body that is only counted. The timeout is the real limit.

@@ -10,8 +10,9 @@ use crate::load::footprint;
 use crate::load::translate::draft::Draft;
 use crate::load::translate::names::{Params, UniqueNames, identifier, object_name};
 use crate::load::translate::reader::{Field, UnknownKey};
-use crate::load::translate::text::{duration, escape_text};
+use crate::load::translate::text::duration;
 use crate::load::translate::{Confidence, Output, Translator};
+use crate::resolve::escape_text;
 use crate::spec::{Kind, RESERVED_LABELS};
 use crate::value::Value;
 

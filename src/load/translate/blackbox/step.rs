@@ -8,7 +8,7 @@ use crate::diagnostic::{Anchor, suggestion};
 use crate::load::translate::draft::Draft;
 use crate::load::translate::names::Params;
 use crate::load::translate::reader::{Field, Fields};
-use crate::load::translate::text::escape_text;
+use crate::resolve::escape_text;
 
 /// Each prober's name, its action, and the action's field for the target.
 const PROBERS: [(&str, ProberKind, &str, &str); 6] = [

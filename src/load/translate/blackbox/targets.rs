@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use crate::load::translate::draft::Draft;
 use crate::load::translate::reader::Field;
-use crate::load::translate::text::escape_text;
+use crate::resolve::escape_text;
 use crate::value::Value;
 
 const MAX_GROUPS: usize = 5_000;

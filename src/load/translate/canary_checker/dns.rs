@@ -6,7 +6,8 @@ use super::check::{Check, DEFAULT_TIMEOUT};
 use super::text::Syntax;
 use crate::load::translate::draft::Draft;
 use crate::load::translate::reader::Field;
-use crate::load::translate::text::{duration, escape_text};
+use crate::load::translate::text::duration;
+use crate::resolve::escape_text;
 use crate::value::Value;
 
 const TYPES: [&str; 7] = ["A", "CNAME", "MX", "NS", "PTR", "SRV", "TXT"];

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::names::{Names, hint};
 use crate::load::translate::names::{self, member};
 use crate::load::translate::reader::{Field, Fields};
-use crate::load::translate::text::escape_text;
+use crate::resolve::escape_text;
 use crate::value::Value;
 
 /// The name is copied into each expression that reads it. A longer one would be truncated as a

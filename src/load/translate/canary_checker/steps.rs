@@ -12,7 +12,7 @@ use crate::diagnostic::Anchor;
 use crate::load::translate::draft::Draft;
 use crate::load::translate::names;
 use crate::load::translate::reader::{Field, Fields};
-use crate::load::translate::text::escape_text;
+use crate::resolve::escape_text;
 use crate::resolve::graph;
 use crate::spec::{MAX_STEPS, RESERVED_LABELS};
 

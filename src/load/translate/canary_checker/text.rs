@@ -4,7 +4,8 @@ use super::scope::Scope;
 use crate::diagnostic::Anchor;
 use crate::load::translate::names::member;
 use crate::load::translate::reader::Field;
-use crate::load::translate::text::{escape_text, push_escaped};
+use crate::load::translate::text::push_escaped;
+use crate::resolve::escape_text;
 
 /// Whether `{{ … }}` and `$( … )` in a field are templates.
 #[derive(Clone, Copy, PartialEq)]

@@ -12,7 +12,8 @@ use crate::diagnostic::Anchor;
 use crate::load::translate::draft::Draft;
 use crate::load::translate::names::{Params, UniqueNames, object_name, quoted};
 use crate::load::translate::reader::Field;
-use crate::load::translate::text::{duration, escape_text};
+use crate::load::translate::text::duration;
+use crate::resolve::escape_text;
 use crate::spec::Kind;
 
 const DEFAULT_THRESHOLDS: [u32; 2] = [3, 2];

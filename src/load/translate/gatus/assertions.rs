@@ -11,7 +11,8 @@ use super::variables::{Piece, Text};
 use crate::load::translate::draft::Draft;
 use crate::load::translate::names::Params;
 use crate::load::translate::reader::Field;
-use crate::load::translate::text::{duration, escape_text};
+use crate::load::translate::text::duration;
+use crate::resolve::escape_text;
 use crate::value::Value;
 
 const MAX_CONDITIONS: usize = 100;

@@ -13,7 +13,8 @@ use super::variables::{Piece, Text, display_text, flag, millis};
 use crate::load::translate::draft::Draft;
 use crate::load::translate::names::{Params, UniqueNames, identifier, object_name, step_reference};
 use crate::load::translate::reader::{Field, Fields};
-use crate::load::translate::text::{duration, escape_text};
+use crate::load::translate::text::duration;
+use crate::resolve::escape_text;
 use crate::spec::{Address, Kind, MAX_STEPS, RESERVED_LABELS, RESERVED_NAMES};
 
 /// The labels that every step gets.

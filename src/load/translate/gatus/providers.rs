@@ -6,7 +6,7 @@ use super::variables::{Piece, Text, display_text, flag, leading_placeholder};
 use crate::load::translate::draft::Draft;
 use crate::load::translate::names::{Params, quoted};
 use crate::load::translate::reader::Field;
-use crate::load::translate::text::escape_text;
+use crate::resolve::escape_text;
 use crate::value::Value;
 
 struct Provider {

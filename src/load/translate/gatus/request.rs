@@ -7,7 +7,7 @@ use super::variables::{Piece, Text, flag, leading_placeholder, setting};
 use crate::load::translate::draft::Draft;
 use crate::load::translate::names::Params;
 use crate::load::translate::reader::{Field, Fields};
-use crate::load::translate::text::escape_text;
+use crate::resolve::escape_text;
 use crate::spec::Address;
 
 /// Builds the action of one endpoint's step.
