@@ -37,6 +37,12 @@ impl Deadline {
         self.limit_by(Deadline::almost_due, work).await
     }
 
+    /// For a round of a dialogue. It gives up after [`Deadline::almost_due`], when a round reports a
+    /// wrong reply, and before the engine does, so that a timeout can name its round.
+    pub(crate) async fn limit_round<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        self.limit_by(|it| it.due() - it.timeout / 20, work).await
+    }
+
     async fn limit_by<T>(
         &self,
         end: fn(&Deadline) -> Instant,

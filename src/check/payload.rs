@@ -23,7 +23,7 @@ pub(super) fn require_groups(round: &mut Literal<'_>) {
     if written.get("sendWithGroups").is_some() && written["expect"]["matches"].is_null() {
         round.refuse(
             "sendWithGroups",
-            "it needs an expect with matches in the same round",
+            "sendWithGroups needs expect.matches in the same round",
         );
     }
 }

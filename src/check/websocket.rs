@@ -266,8 +266,10 @@ async fn exchange(
     found: &mut Findings,
 ) -> Result<(), Failure> {
     for (index, round) in spec.dialogue.iter().enumerate() {
-        let running = Box::pin(round.run(socket, context, found)).await;
-        running.map_err(|failure| failure.within(&format!("round {}", index + 1)))?;
+        let running = round.run(socket, context, found);
+        let outcome = Box::pin(context.deadline.limit_round(running)).await;
+        let outcome = outcome.unwrap_or_else(|| Err(context.timed_out(found)));
+        outcome.map_err(|failure| failure.within(&format!("round {}", index + 1)))?;
     }
     send(socket, spec.send.as_deref(), found).await?;
     let wanted = &spec.expect.contains;

@@ -80,11 +80,8 @@ pub(super) async fn run_rounds(
     let mut buffer = ReceiveBuffer::default();
     for (index, round) in rounds.iter().enumerate() {
         let running = round.run(&mut buffer, connection, context, found);
-        // A round reports a wrong reply at `almost_due`. This limit comes after that and before the
-        // engine's, so that a timeout can name its round.
-        let end = context.deadline.almost_due() + context.deadline.timeout / 20;
-        let outcome = timeout_at(end, running).await;
-        let outcome = outcome.unwrap_or_else(|_| Err(context.timed_out(found)));
+        let outcome = context.deadline.limit_round(running).await;
+        let outcome = outcome.unwrap_or_else(|| Err(context.timed_out(found)));
         outcome.map_err(|failure| failure.within(&format!("round {}", index + 1)))?;
         found.set(ROUNDS, index + 1);
     }

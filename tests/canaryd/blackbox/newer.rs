@@ -5,7 +5,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::{assert_has, probe, serve};
-use crate::support::binary::{Folder, canary};
+use crate::support::binary::{Folder, canary, run};
 use crate::support::grpc::Grpc;
 use crate::support::pki::Issued;
 use crate::support::web::{Raw, Web, answering};
@@ -210,7 +210,7 @@ fn a_websocket_round_cannot_send_groups_that_it_did_not_match() {
     let output = Folder::with_spec(&canary(step)).canaryd(&["validate", "spec.yaml"]);
     assert_eq!(output.code, 2);
     assert!(
-        output.stderr.contains("it needs an expect with matches"),
+        output.stderr.contains("needs expect.matches"),
         "{}",
         output.stderr
     );
@@ -251,6 +251,12 @@ login: {prober: websocket, websocket: {headers: {Origin: here}, http_config: {ba
             ],
         );
     }
+    let rounds = "[{expect: {matches: welcome}}, {expect: {matches: more}}]";
+    let websocket = format!("{{url: 'ws://{}', dialogue: {rounds}}}", server.address);
+    run(&canary(&format!(
+        "- {{name: silent, timeout: 3s, websocket: {websocket}}}"
+    )))
+    .assert_failed("silent", "timeout", "round 2: timed out after 3s");
     let seen = &web.requests()[0];
     assert_eq!(
         (seen.header("origin"), seen.header("authorization")),
