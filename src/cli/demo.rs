@@ -1,4 +1,4 @@
-//! `canaryd demo`: `serve` or `run`, pointed at a small world that it starts first.
+//! `canaryd demo`: `serve` or `run`, pointed at servers that it starts first.
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -71,7 +71,7 @@ async fn until_stopped(
     let (published, url) = (serving.daemon.published.clone(), serving.daemon.url.clone());
     let public = serving.daemon.public.as_ref().map(|it| it.address);
     let introduce = async {
-        stderr::print("Started a small world on loopback. Its first checks run within 5s.");
+        stderr::print("Started the demo's servers on loopback. The first checks run within 5s.");
         await_first_runs(&published.store).await;
         published.incidents.synced_board().await;
         // Printing gets its own thread, so that a signal is handled even if nobody reads stdout.

@@ -72,7 +72,7 @@ enum Command {
     Render(render::Arguments),
     /// Print the files of canary-checker, Gatus or blackbox_exporter as canaryd's own
     Import(import::Arguments),
-    /// Check a small built-in world with planted faults; needs no network or cluster
+    /// Check built-in servers, some broken on purpose; needs no network or cluster
     Demo(demo::Arguments),
     /// Print the CustomResourceDefinitions that the operator reads
     Crds(crds::Arguments),

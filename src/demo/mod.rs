@@ -1,4 +1,4 @@
-//! The small world that `canaryd demo` checks: web servers, a name server and Kubernetes
+//! What `canaryd demo` checks: web servers, a name server and Kubernetes
 //! manifests, all on loopback, with faults planted in them. It runs no check itself.
 
 mod certificates;

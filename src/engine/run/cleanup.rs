@@ -72,7 +72,7 @@ impl Cleanups {
                 interrupted.cancelled().await;
                 sleep(CLEANUP_TIMEOUT).await;
                 let canary = &entry.canary;
-                tracing::warn!(%canary, "its run was cut short, and has not cleaned up in 20s");
+                tracing::warn!(%canary, "the run was cut short; the cleanup has not finished in 20s");
             };
             tokio::select! {
                 outcome = steps => Some(outcome).filter(|_| !interrupted.is_cancelled()),
@@ -143,17 +143,17 @@ pub(super) fn log(plan: &Plan, results: &[StepResult]) {
         let why = result.failures().next().map_or(message, |it| &it.message);
         match result.status {
             Status::Passed => {
-                tracing::info!(%canary, step, "its run was cut short, and has cleaned up")
+                tracing::info!(%canary, step, "the run was cut short; the cleanup has finished")
             }
             Status::Skipped if has_lost_an_answer => {
                 let risk = "a request got no answer in time, and may have left something behind";
-                tracing::warn!(%canary, step, "its run was cut short, and did not clean up: {why}; {risk}")
+                tracing::warn!(%canary, step, "the run was cut short; the cleanup was skipped: {why}; {risk}")
             }
             Status::Skipped => {
-                tracing::info!(%canary, step, "its run was cut short, and did not clean up: {why}")
+                tracing::info!(%canary, step, "the run was cut short; the cleanup was skipped: {why}")
             }
             Status::Failed => {
-                tracing::warn!(%canary, step, "its run was cut short, and failed to clean up: {why}")
+                tracing::warn!(%canary, step, "the run was cut short; the cleanup failed: {why}")
             }
         }
     }

@@ -71,7 +71,7 @@ fn sigterm_waits_for_the_delete_and_starts_nothing_else() {
         assert_eq!(shop.orders(), [0; 0]);
         assert!(!shop.requests().contains(&"GET /later".into()));
         assert!(
-            daemon.log().contains("cut short, and has cleaned up"),
+            daemon.log().contains("the cleanup has finished"),
             "{}",
             daemon.log()
         );
