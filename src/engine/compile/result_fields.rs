@@ -91,7 +91,7 @@ fn type_mismatch(shape: Shape, read: &Read) -> Option<String> {
                 Some((format!("the text {text:?}"), "remove the quotes"))
             }
             Value::Bool(_) | Value::Int(_) | Value::Float(_) if is_text => {
-                Some((literal.to_string(), "put that in quotes"))
+                Some((literal.to_string(), "compare it with text"))
             }
             _ => None,
         })?;
@@ -238,7 +238,7 @@ mod tests {
     fn a_comparison_with_another_type_warns() {
         let status =
             r#"result.status is a number, so it never equals the text "500": remove the quotes"#;
-        let version = "result.httpVersion is text, so it never equals 1.1: put that in quotes";
+        let version = "result.httpVersion is text, so it never equals 1.1: compare it with text";
         for (assert, message) in [
             (r#"result.status != "500""#, status),
             (r#"result.status not in [503, "500"]"#, status),
