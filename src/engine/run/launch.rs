@@ -288,6 +288,14 @@ impl Launcher<'_> {
 
     fn collect(&mut self, finished: Finished) {
         self.bytes_in_flight -= finished.bytes;
+        let results = finished.outcomes.iter().map(|outcome| &outcome.result);
+        for result in results.filter(|result| result.ok()) {
+            let previous = || {
+                let previous = self.context.previous()?.result(&result.target)?;
+                previous.ok().then_some(previous.duration)
+            };
+            (self.pace).note_pass(result.duration, self.context.step.timeout, previous);
+        }
         self.batch.outcomes[finished.index] = finished.outcomes;
     }
 

@@ -44,6 +44,8 @@ pub(super) struct Pace {
     most: usize,
     gap: Duration,
     next_start: Instant,
+    /// Late passes less prompt ones, from 0 to [`MAX_LATENESS`].
+    lateness: u32,
 }
 
 struct Claim {
@@ -58,6 +60,12 @@ pub(super) struct Permit(Arc<Claim>);
 const BURST: u32 = 32;
 /// A thousand starts a second: gentle on one server that hosts every target.
 const MAX_GAP: Duration = Duration::from_millis(1);
+/// Above half of this, most answers are late, and the step falls back to [`MAX_GAP`].
+const MAX_LATENESS: u32 = 32;
+/// A check that is faster than this has waited in no queue worth slowing down for.
+const PROMPT: Duration = Duration::from_millis(100);
+/// The duration that is assumed for a target that has no earlier pass.
+const USUAL: Duration = Duration::from_millis(100);
 
 impl Pace {
     /// For `jobs` checks that should all have started within `window`, at most `most` at a time.
@@ -75,17 +83,44 @@ impl Pace {
             most,
             gap: window.div_f64(jobs.max(1) as f64).min(MAX_GAP),
             next_start: Instant::now(),
+            lateness: 0,
+        }
+    }
+
+    /// Takes the duration of a check that passed, and that of its target's previous pass.
+    ///
+    /// Passes that come late mean that a shared server is falling behind, and that its queue would
+    /// end in timeouts. Failures say nothing, since targets that hang must not slow the run.
+    pub(super) fn note_pass(
+        &mut self,
+        duration: Duration,
+        timeout: Duration,
+        previous: impl FnOnce() -> Option<Duration>,
+    ) {
+        let limit = || (PROMPT + previous().unwrap_or(USUAL).mul_f32(1.5)).min(timeout / 4);
+        self.lateness = match duration > PROMPT && duration > limit() {
+            true => (self.lateness + 1).min(MAX_LATENESS),
+            false => self.lateness.saturating_sub(1),
+        };
+    }
+
+    fn current_gap(&self) -> Duration {
+        // A step with no gap is not paced at all.
+        match self.lateness > MAX_LATENESS / 2 && !self.gap.is_zero() {
+            true => MAX_GAP,
+            false => self.gap,
         }
     }
 
     pub(super) async fn admit(&mut self) -> Permit {
-        let (now, burst) = (Instant::now(), self.gap * BURST);
+        let (now, gap) = (Instant::now(), self.current_gap());
+        let burst = gap * BURST;
         if self.next_start > now + burst {
             tokio::time::sleep_until(self.next_start).await;
         }
         // Time lost to a stall is not made up all at once.
         let earliest = now.checked_sub(burst).unwrap_or(now);
-        self.next_start = self.next_start.max(earliest) + self.gap;
+        self.next_start = self.next_start.max(earliest) + gap;
         loop {
             let released = self.claim.capacity.released.notified();
             if self.try_take() {
@@ -120,7 +155,52 @@ impl Drop for Permit {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::VecDeque;
+
     use super::*;
+
+    const TIMEOUT: Duration = Duration::from_secs(10);
+
+    /// Starts 40,000 checks with a window of 10s, at a server that needs `service` for each, one at
+    /// a time, and is `distance` away. Returns the seconds until the last start, and the longest check.
+    async fn simulate(
+        service: Duration,
+        distance: Duration,
+        previous: Option<Duration>,
+    ) -> (u64, Duration) {
+        const JOBS: usize = 40_000;
+        let capacity = Capacity::for_descriptors(1_024);
+        let mut pace = Pace::new(&capacity, JOBS, Duration::from_secs(10), usize::MAX);
+        let began = Instant::now();
+        let (mut idle_at, mut longest, mut in_flight) = (began, Duration::ZERO, VecDeque::new());
+        for _ in 0..JOBS {
+            pace.admit().await;
+            let now = Instant::now();
+            idle_at = idle_at.max(now) + service;
+            in_flight.push_back((now, idle_at + distance));
+            longest = longest.max(idle_at + distance - now);
+            while let Some((start, end)) = in_flight.pop_front_if(|(_, end)| *end <= now) {
+                pace.note_pass(end - start, TIMEOUT, || previous);
+            }
+        }
+        (began.elapsed().as_secs_f64().round() as u64, longest)
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn starts_slow_down_for_a_server_that_falls_behind() {
+        // It answers 1,600 a second, so at full pace the last check would wait for 15s.
+        let service = Duration::from_micros(625);
+        let (seconds, longest) = simulate(service, Duration::ZERO, None).await;
+        assert!((24..=28).contains(&seconds), "{seconds}");
+        assert!(longest < Duration::from_secs(1), "{longest:?}");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn targets_that_are_always_slow_keep_the_full_pace() {
+        let distance = Duration::from_secs(2);
+        let (seconds, _) = simulate(Duration::ZERO, distance, Some(distance)).await;
+        assert_eq!(seconds, 10);
+    }
 
     #[test]
     fn starts_take_what_the_timeouts_leave_of_the_interval() {
