@@ -22,6 +22,8 @@ pub(crate) struct CheckResult {
     pub(crate) since: Timestamp,
     pub(crate) finished_at: Timestamp,
     pub(crate) duration: Duration,
+    /// See [`CheckResult::usual_duration`]. It is small, since there is one for each target.
+    pub(crate) usual_millis: Option<u16>,
     pub(crate) attempts: u32,
     /// Counted over all runs in which this target was there.
     pub(crate) runs: u64,
@@ -58,6 +60,7 @@ impl CheckResult {
             since: finished_at,
             finished_at,
             duration: Duration::ZERO,
+            usual_millis: None,
             attempts: 0,
             runs: 0,
             failures: 0,
@@ -103,6 +106,22 @@ impl CheckResult {
         self.streak.is_paused || self.is_silenced
     }
 
+    /// How long the target takes to pass when its server is not busy. None before its first pass.
+    pub(crate) fn usual_duration(&self) -> Option<Duration> {
+        Some(Duration::from_millis(self.usual_millis?.into()))
+    }
+
+    /// It falls at once and rises slowly, so that time spent in a queue does not become usual.
+    pub(crate) fn update_usual_duration(&mut self, earlier: Option<&CheckResult>) {
+        let earlier = earlier.and_then(|earlier| earlier.usual_millis);
+        let own = u16::try_from(self.duration.as_millis()).unwrap_or(u16::MAX);
+        self.usual_millis = match (self.ok(), earlier) {
+            (false, _) => earlier,
+            (true, None) => Some(own),
+            (true, Some(earlier)) => Some(own.min(earlier.saturating_add(earlier / 8 + 1))),
+        };
+    }
+
     /// When its last attempt began.
     pub(crate) fn started_at(&self) -> Micros {
         self.finished_at.as_microsecond() - self.duration.as_micros() as Micros
@@ -132,4 +151,35 @@ pub(crate) struct Answer {
     pub(crate) fields: Map,
     pub(crate) count: usize,
     pub(crate) at: Timestamp,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_duration_falls_at_once_rises_slowly_and_ignores_failures() {
+        let mut earlier = None;
+        let usual = [
+            (false, 9),
+            (true, 200),
+            (true, 80),
+            (true, 900),
+            (false, 1),
+            (true, 95),
+        ]
+        .map(|(ok, millis)| {
+            let mut result = CheckResult {
+                reason: (!ok).then_some(Reason::Connect),
+                duration: Duration::from_millis(millis),
+                ..CheckResult::new("a".into(), Timestamp::UNIX_EPOCH)
+            };
+            result.update_usual_duration(earlier.as_ref());
+            earlier.insert(result).usual_millis
+        });
+        assert_eq!(
+            usual,
+            [None, Some(200), Some(80), Some(91), Some(91), Some(95)]
+        );
+    }
 }

@@ -290,11 +290,13 @@ impl Launcher<'_> {
         self.bytes_in_flight -= finished.bytes;
         let results = finished.outcomes.iter().map(|outcome| &outcome.result);
         for result in results.filter(|result| result.ok()) {
-            let previous = || {
-                let previous = self.context.previous()?.result(&result.target)?;
-                previous.ok().then_some(previous.duration)
+            let usual = || {
+                self.context
+                    .previous()?
+                    .latest(&result.target)?
+                    .usual_duration()
             };
-            (self.pace).note_pass(result.duration, self.context.step.timeout, previous);
+            (self.pace).note_pass(result.duration, self.context.step.timeout, usual);
         }
         self.batch.outcomes[finished.index] = finished.outcomes;
     }

@@ -42,6 +42,7 @@ impl Outcome {
         }
         let (past, thresholds) = context.past_of(&result.target);
         result.follow(past, thresholds);
+        result.update_usual_duration(past.result());
         if let Some(earlier) = past.result() {
             result.share_with(earlier);
         }

@@ -63,9 +63,9 @@ const MAX_GAP: Duration = Duration::from_millis(1);
 /// Above half of this, most answers are late, and the step falls back to [`MAX_GAP`].
 const MAX_LATENESS: u32 = 32;
 /// A check that is faster than this has waited in no queue worth slowing down for.
-const PROMPT: Duration = Duration::from_millis(100);
-/// The duration that is assumed for a target that has no earlier pass.
-const USUAL: Duration = Duration::from_millis(100);
+const PROMPT: Duration = Duration::from_millis(25);
+/// The usual duration that is assumed for a target that has no earlier pass.
+const USUAL: Duration = Duration::from_millis(50);
 
 impl Pace {
     /// For `jobs` checks that should all have started within `window`, at most `most` at a time.
@@ -87,7 +87,7 @@ impl Pace {
         }
     }
 
-    /// Takes the duration of a check that passed, and that of its target's previous pass.
+    /// Takes the duration of a check that passed, and its target's usual duration.
     ///
     /// Passes that come late mean that a shared server is falling behind, and that its queue would
     /// end in timeouts. Failures say nothing, since targets that hang must not slow the run.
@@ -95,9 +95,9 @@ impl Pace {
         &mut self,
         duration: Duration,
         timeout: Duration,
-        previous: impl FnOnce() -> Option<Duration>,
+        usual: impl FnOnce() -> Option<Duration>,
     ) {
-        let limit = || (PROMPT + previous().unwrap_or(USUAL).mul_f32(1.5)).min(timeout / 4);
+        let limit = || (PROMPT + usual().unwrap_or(USUAL).mul_f32(1.5)).min(timeout / 4);
         self.lateness = match duration > PROMPT && duration > limit() {
             true => (self.lateness + 1).min(MAX_LATENESS),
             false => self.lateness.saturating_sub(1),
@@ -166,7 +166,7 @@ mod tests {
     async fn simulate(
         service: Duration,
         distance: Duration,
-        previous: Option<Duration>,
+        usual: Option<Duration>,
     ) -> (u64, Duration) {
         const JOBS: usize = 40_000;
         let capacity = Capacity::for_descriptors(1_024);
@@ -180,7 +180,7 @@ mod tests {
             in_flight.push_back((now, idle_at + distance));
             longest = longest.max(idle_at + distance - now);
             while let Some((start, end)) = in_flight.pop_front_if(|(_, end)| *end <= now) {
-                pace.note_pass(end - start, TIMEOUT, || previous);
+                pace.note_pass(end - start, TIMEOUT, || usual);
             }
         }
         (began.elapsed().as_secs_f64().round() as u64, longest)
@@ -192,7 +192,7 @@ mod tests {
         let service = Duration::from_micros(625);
         let (seconds, longest) = simulate(service, Duration::ZERO, None).await;
         assert!((24..=28).contains(&seconds), "{seconds}");
-        assert!(longest < Duration::from_secs(1), "{longest:?}");
+        assert!(longest < Duration::from_millis(400), "{longest:?}");
     }
 
     #[tokio::test(start_paused = true)]
