@@ -345,6 +345,7 @@ impl<'a> Task<'a> {
             fields,
             address: pinned.map(|ip| self.redactor.scrub(ip.to_string()).into()),
             stale: false,
+            is_late: false,
             output: attempt.output,
         };
         outcome.name(&self.job.target, self.context);

@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 
 use tokio_util::sync::CancellationToken;
 
+use super::capacity::Capacity;
 use super::cleanup::Cleanups;
 use super::focus::Focus;
-use super::pace::Capacity;
 use super::ref_answers::RefAnswers;
 use super::stalls::StallDetector;
 use crate::budget::{Budget, Limits};

@@ -288,15 +288,8 @@ impl Launcher<'_> {
 
     fn collect(&mut self, finished: Finished) {
         self.bytes_in_flight -= finished.bytes;
-        let results = finished.outcomes.iter().map(|outcome| &outcome.result);
-        for result in results.filter(|result| result.ok()) {
-            let usual = || {
-                self.context
-                    .previous()?
-                    .latest(&result.target)?
-                    .usual_duration()
-            };
-            (self.pace).note_pass(result.duration, self.context.step.timeout, usual);
+        for outcome in finished.outcomes.iter().filter(|it| it.result.ok()) {
+            self.pace.note_pass(outcome.is_late);
         }
         self.batch.outcomes[finished.index] = finished.outcomes;
     }

@@ -5,6 +5,7 @@
 //! adds those up. Nothing here records or publishes a run.
 
 mod attempt;
+mod capacity;
 mod cleanup;
 mod contact;
 mod context;

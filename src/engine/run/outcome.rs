@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use super::context::StepContext;
+use super::pace;
 use crate::results::{CheckResult, Output, StepResult, text};
 use crate::spec::Duration;
 use crate::value::{Map, Value};
@@ -26,6 +27,8 @@ pub(super) struct Outcome {
     pub(super) stale: bool,
     /// It is too early for a verdict, so the result does not count as a pass.
     pub(super) is_pending: bool,
+    /// It took much longer than its target usually does.
+    pub(super) is_late: bool,
     pub(super) output: Option<Box<Output>>,
 }
 
@@ -42,6 +45,8 @@ impl Outcome {
         }
         let (past, thresholds) = context.past_of(&result.target);
         result.follow(past, thresholds);
+        let usual = past.result().and_then(CheckResult::usual_duration);
+        self.is_late = pace::is_late(result.duration, context.step.timeout, usual);
         result.update_usual_duration(past.result());
         if let Some(earlier) = past.result() {
             result.share_with(earlier);

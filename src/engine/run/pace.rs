@@ -1,33 +1,12 @@
-//! How many checks are in flight, and how fast they start. A check that waits here has not begun,
-//! so the wait is never counted as its target's.
+//! How fast a step's checks start. A check that waits here has not begun, so the wait is never
+//! counted as its target's.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use parking_lot::Mutex;
-use tokio::sync::Notify;
 use tokio::time::Instant;
 
-/// The process's room for checks in flight, shared fairly between runs.
-pub(super) struct Capacity {
-    free: Mutex<usize>,
-    released: Notify,
-}
-
-impl Capacity {
-    pub(super) fn for_descriptors(descriptors: u64) -> Arc<Capacity> {
-        /// For listeners, scrapers, watches and files.
-        const RESERVED: u64 = 64;
-        /// Each costs memory, even while it hangs.
-        const MAX_IN_FLIGHT: u64 = 32_768;
-        let room = (descriptors.saturating_sub(RESERVED) / 4 * 3).clamp(4, MAX_IN_FLIGHT);
-        Arc::new(Capacity {
-            free: Mutex::new(room as usize),
-            released: Notify::new(),
-        })
-    }
-}
+use super::capacity::{Capacity, Claim, Permit};
 
 /// The time over which a large run spreads its starts. Targets often share a server, so it is as
 /// long as the interval allows: the last check must have `longest_wait` left to time out in.
@@ -38,25 +17,16 @@ pub(in crate::engine) fn window(interval: Duration, longest_wait: Duration) -> D
     usable.max(interval / 2).min(MAX_WINDOW)
 }
 
-/// One step's claim on the [`Capacity`], and the beat of its starts.
+/// Spaces out the starts of one step.
 pub(super) struct Pace {
     claim: Arc<Claim>,
-    most: usize,
     gap: Duration,
     next_start: Instant,
     /// Late passes less prompt ones, from 0 to [`MAX_LATENESS`].
     lateness: u32,
 }
 
-struct Claim {
-    capacity: Arc<Capacity>,
-    held: AtomicUsize,
-}
-
-/// Room for one check, given back when dropped.
-pub(super) struct Permit(Arc<Claim>);
-
-/// So many checks may start ahead of the beat. Waking for each one would nearly double its CPU.
+/// So many checks may start ahead of their time. Waking for each one would nearly double its CPU.
 const BURST: u32 = 32;
 /// A thousand starts a second: gentle on one server that hosts every target.
 const MAX_GAP: Duration = Duration::from_millis(1);
@@ -67,6 +37,11 @@ const PROMPT: Duration = Duration::from_millis(25);
 /// The usual duration that is assumed for a target that has no earlier pass.
 const USUAL: Duration = Duration::from_millis(50);
 
+/// Whether a check that passed took much longer than its target usually does.
+pub(super) fn is_late(duration: Duration, timeout: Duration, usual: Option<Duration>) -> bool {
+    duration > PROMPT && duration > (PROMPT + usual.unwrap_or(USUAL) * 3 / 2).min(timeout / 4)
+}
+
 impl Pace {
     /// For `jobs` checks that should all have started within `window`, at most `most` at a time.
     pub(super) fn new(
@@ -76,29 +51,17 @@ impl Pace {
         most: usize,
     ) -> Pace {
         Pace {
-            claim: Arc::new(Claim {
-                capacity: capacity.clone(),
-                held: AtomicUsize::new(0),
-            }),
-            most,
+            claim: Claim::new(capacity, most),
             gap: window.div_f64(jobs.max(1) as f64).min(MAX_GAP),
             next_start: Instant::now(),
             lateness: 0,
         }
     }
 
-    /// Takes the duration of a check that passed, and its target's usual duration.
-    ///
     /// Passes that come late mean that a shared server is falling behind, and that its queue would
     /// end in timeouts. Failures say nothing, since targets that hang must not slow the run.
-    pub(super) fn note_pass(
-        &mut self,
-        duration: Duration,
-        timeout: Duration,
-        usual: impl FnOnce() -> Option<Duration>,
-    ) {
-        let limit = || (PROMPT + usual().unwrap_or(USUAL).mul_f32(1.5)).min(timeout / 4);
-        self.lateness = match duration > PROMPT && duration > limit() {
+    pub(super) fn note_pass(&mut self, is_late: bool) {
+        self.lateness = match is_late {
             true => (self.lateness + 1).min(MAX_LATENESS),
             false => self.lateness.saturating_sub(1),
         };
@@ -121,35 +84,7 @@ impl Pace {
         // Time lost to a stall is not made up all at once.
         let earliest = now.checked_sub(burst).unwrap_or(now);
         self.next_start = self.next_start.max(earliest) + gap;
-        loop {
-            let released = self.claim.capacity.released.notified();
-            if self.try_take() {
-                return Permit(self.claim.clone());
-            }
-            released.await;
-        }
-    }
-
-    /// A step may hold no more than is still free. However many of its targets hang, it leaves
-    /// half of the room to the others.
-    fn try_take(&self) -> bool {
-        let mut free = self.claim.capacity.free.lock();
-        let held = self.claim.held.load(Ordering::Relaxed);
-        let allowed = held < self.most.min(*free);
-        if allowed {
-            *free -= 1;
-            self.claim.held.fetch_add(1, Ordering::Relaxed);
-        }
-        allowed
-    }
-}
-
-impl Drop for Permit {
-    fn drop(&mut self) {
-        let Claim { capacity, held } = &*self.0;
-        held.fetch_sub(1, Ordering::Relaxed);
-        *capacity.free.lock() += 1;
-        capacity.released.notify_waiters();
+        self.claim.acquire().await
     }
 }
 
@@ -180,7 +115,7 @@ mod tests {
             in_flight.push_back((now, idle_at + distance));
             longest = longest.max(idle_at + distance - now);
             while let Some((start, end)) = in_flight.pop_front_if(|(_, end)| *end <= now) {
-                pace.note_pass(end - start, TIMEOUT, || usual);
+                pace.note_pass(is_late(end - start, TIMEOUT, usual));
             }
         }
         (began.elapsed().as_secs_f64().round() as u64, longest)
