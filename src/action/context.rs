@@ -107,6 +107,17 @@ impl Context<'_> {
         Failure::timed_out(self.deadline.timeout, found.phases.stop())
     }
 
+    /// Turns what [`Deadline::limit_round`] returned into a result whose failure names the round.
+    pub(crate) fn end_round(
+        &self,
+        index: usize,
+        outcome: Option<Result<(), Failure>>,
+        found: &mut Findings,
+    ) -> Result<(), Failure> {
+        let outcome = outcome.unwrap_or_else(|| Err(self.timed_out(found)));
+        outcome.map_err(|failure| failure.within(&format!("round {}", index + 1)))
+    }
+
     /// Waits for room if an answer is large. It will be copied once, into a result's field.
     pub(crate) async fn keep_answer(&self, found: &mut Findings, bytes: usize, longest: Size) {
         if bytes > Context::SMALL_ANSWER {

@@ -268,8 +268,7 @@ async fn exchange(
     for (index, round) in spec.dialogue.iter().enumerate() {
         let running = round.run(socket, context, found);
         let outcome = Box::pin(context.deadline.limit_round(running)).await;
-        let outcome = outcome.unwrap_or_else(|| Err(context.timed_out(found)));
-        outcome.map_err(|failure| failure.within(&format!("round {}", index + 1)))?;
+        context.end_round(index, outcome, found)?;
     }
     send(socket, spec.send.as_deref(), found).await?;
     let wanted = &spec.expect.contains;

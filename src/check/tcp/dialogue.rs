@@ -81,8 +81,7 @@ pub(super) async fn run_rounds(
     for (index, round) in rounds.iter().enumerate() {
         let running = round.run(&mut buffer, connection, context, found);
         let outcome = context.deadline.limit_round(running).await;
-        let outcome = outcome.unwrap_or_else(|| Err(context.timed_out(found)));
-        outcome.map_err(|failure| failure.within(&format!("round {}", index + 1)))?;
+        context.end_round(index, outcome, found)?;
         found.set(ROUNDS, index + 1);
     }
     Ok(buffer.bytes)

@@ -63,13 +63,8 @@ impl Node {
     }
 
     fn texts(&self) -> Option<Vec<String>> {
-        match &self.kind {
-            NodeKind::List(elements) => elements
-                .iter()
-                .map(|element| element.value.text())
-                .collect(),
-            _ => None,
-        }
+        let text = |literal: &Value| literal.as_str().map(String::from);
+        self.literals()?.iter().map(text).collect()
     }
 
     /// Returns the most levels of nesting that this node can add to a value. It needs a limit,
