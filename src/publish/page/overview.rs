@@ -58,7 +58,7 @@ impl ResultCounts {
     fn add(&mut self, state: &State) {
         for step in rows::steps(state).iter().map(StepRow::new) {
             self.total += step.total;
-            self.failed += step.failed;
+            self.failed = self.failed.saturating_add(step.failed);
             self.degraded += step.degraded;
             self.down += step.down;
             self.silenced += step.silenced;

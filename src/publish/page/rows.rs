@@ -292,10 +292,8 @@ pub(super) struct StepRow<'a> {
     /// How many of its failures are silenced.
     pub(super) silenced: usize,
     is_under_threshold: bool,
-    /// It was read from a status, which lists only its first failures: `failed` may be too low.
+    /// It was read from a status, which lists only its first failures: `down` may be too low.
     pub(super) is_partial: bool,
-    /// `failed`, and those that the status left out.
-    all_failed: usize,
 }
 
 impl<'a> StepRow<'a> {
@@ -323,14 +321,13 @@ impl<'a> StepRow<'a> {
             message: &step.message,
             found: is_lookup.then_some(step.targets),
             total,
-            failed,
+            failed: failed.saturating_add(step.unlisted_failures),
             degraded: condition::degraded(step),
             down,
             recovering,
             silenced,
             is_under_threshold: failed > 0 && condition::is_under_threshold(step),
             is_partial: failed > 0 && listed < total,
-            all_failed: failed.saturating_add(step.unlisted_failures),
         }
     }
 }

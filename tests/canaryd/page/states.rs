@@ -124,7 +124,7 @@ fn a_standby_gives_true_counts_although_a_status_lists_few_failures() {
     assert_eq!(await_heading(&standby, "1 of 1 Canary failing"), "bad");
     for (route, words) in [
         ("/", "This replica is on standby"),
-        ("/", "At least 20 of 50 checks failed"),
+        ("/", "30 of 50 checks failed"),
         ("/", "<b>30 of 50 failed</b>"),
         ("/?canary=paged/web", "From its status"),
         ("/?canary=paged/web", "item is 20"),
