@@ -94,11 +94,8 @@ impl<'a> Case<'a> {
     }
 
     fn unresolved(failure: &'a Failure) -> Case<'a> {
-        // A `Failure` has no field for its place, which its message begins with. The place only names
-        // the case, and decides nothing.
-        let place = failure.message.split(": ").next();
         Case {
-            name: place.unwrap_or_default(),
+            name: failure.place.as_deref().unwrap_or(&failure.message),
             reason: Some(failure.reason),
             ..Case::whole("resolve", Status::Failed, &failure.message)
         }
@@ -158,7 +155,10 @@ mod tests {
 
     #[test]
     fn an_unresolved_plugin_is_named_by_its_place() {
-        let failure = Failure::new(Reason::Template, "Plugin a/b, option c: no value: x");
-        assert_eq!(Case::unresolved(&failure).name, "Plugin a/b, option c");
+        let place = "Plugin a/b, option c: d";
+        let failure = Failure::of_place(place.into(), Reason::Template, "no value: x");
+        let case = Case::unresolved(&failure);
+        assert_eq!(case.name, place);
+        assert_eq!(case.message, "Plugin a/b, option c: d: no value: x");
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{CertificateId, Phase, Reason};
+use super::{CertificateId, Phase, Reason, text};
 use crate::budget::Exceeded;
 use crate::spec;
 
@@ -10,6 +10,8 @@ use crate::spec;
 pub(crate) struct Failure {
     pub(crate) reason: Reason,
     pub(crate) message: String,
+    /// For a preset or a Plugin, the part of it that failed. The message names it too.
+    pub(crate) place: Option<Box<str>>,
     /// Goes after the message, unless the answer is sensitive.
     pub(crate) quote: Option<String>,
     /// This machine ran short of something. The engine waits and tries again, blaming no target.
@@ -39,12 +41,22 @@ impl Failure {
         Failure {
             reason,
             message: message.into(),
+            place: None,
             quote: None,
             is_shortage: false,
             is_over_budget: false,
             is_unanswered: false,
             is_server_error: false,
             certificate: None,
+        }
+    }
+
+    /// The failure of `place`, which is a part of a preset or a Plugin.
+    pub(crate) fn of_place(place: String, reason: Reason, cause: &str) -> Failure {
+        let message = text::message(&format!("{place}: {cause}"));
+        Failure {
+            place: Some(place.into()),
+            ..Failure::new(reason, message)
         }
     }
 

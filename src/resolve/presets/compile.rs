@@ -8,7 +8,7 @@ use super::helm;
 use crate::diagnostic::{Anchor, Diagnostics, Path, Severity, nearest, suggestion};
 use crate::objects::{LabelSelector, Query};
 use crate::resolve::{CompiledValue, Dialect, DocumentKind, Uses, WrittenRef};
-use crate::results::{Failure, Reason, text};
+use crate::results::{Failure, Reason};
 use crate::spec::{self, DeletionPolicy, Key, Kind};
 use crate::value::{Map, Value};
 
@@ -230,8 +230,12 @@ impl Compiler<'_> {
         let first = faults.find(|fault| fault.severity == Severity::Error)?;
         let Document { kind, key, .. } = self.document;
         let (kind, at, cause) = (kind.name(), &first.at, &first.message);
-        let message = format!("{kind} {key} does not load: {at}: {cause}");
-        Some(Failure::new(Reason::Template, text::message(&message)))
+        let place = format!("{kind} {key} does not load");
+        Some(Failure::of_place(
+            place,
+            Reason::Template,
+            &format!("{at}: {cause}"),
+        ))
     }
 }
 

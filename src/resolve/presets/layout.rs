@@ -99,8 +99,9 @@ impl Layout {
                     match self.insert_plugin(instance, &cluster) {
                         Ok(plugin) => drop(members.insert(cluster, plugin)),
                         Err(why) => {
-                            let message = format!("PluginPreset {key}, cluster {cluster}: {why}");
-                            (state.failure).get_or_insert(Failure::new(Reason::Template, message));
+                            let place = format!("PluginPreset {key}, cluster {cluster}");
+                            let failure = Failure::of_place(place, Reason::Template, &why);
+                            state.failure.get_or_insert(failure);
                         }
                     }
                 }
@@ -158,8 +159,9 @@ fn selected(
             match answers.get(&source)?.as_ref()? {
                 Ok(found) => found.as_map()?.as_slice().to_vec(),
                 Err(failure) => {
-                    let message = format!("PluginPreset {key}, clusterSource: {}", failure.message);
-                    return Some(Err(Failure::new(failure.reason, message)));
+                    let place = format!("PluginPreset {key}, clusterSource");
+                    let failure = Failure::of_place(place, failure.reason, &failure.message);
+                    return Some(Err(failure));
                 }
             }
         }

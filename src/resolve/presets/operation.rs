@@ -8,7 +8,7 @@ use super::{Outcome, helm};
 use crate::budget::Allowance;
 use crate::resolve::reference::{RefExpression, step_of};
 use crate::resolve::{Scope, Started, meter};
-use crate::results::{Failure, PluginState, Reason, Resolved, text};
+use crate::results::{Failure, PluginState, Reason, Resolved};
 use crate::spec::{Key, Kind};
 use crate::value::{Map, Value};
 
@@ -116,10 +116,7 @@ fn suggest_base_domain(mut failure: Failure, plan: &OptionPlan, scope: &Map) -> 
 
 fn plugin(skeleton: &Skeleton, options: &[Input]) -> Result<Value, Failure> {
     let placed = |name: &str, reason, cause: &str| {
-        Failure::new(
-            reason,
-            text::message(&format!("{}: {cause}", skeleton.describe_option(name))),
-        )
+        Failure::of_place(skeleton.describe_option(name), reason, cause)
     };
     let entries = (options.iter().zip(&skeleton.option_names)).map(|(option, name)| {
         let entry = option.result.clone();
