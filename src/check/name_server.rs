@@ -186,6 +186,9 @@ impl NameServer {
         let cut = if reply.truncation { ", cut short" } else { "" };
         found.trace.received(|| format!("{code}{cut}"));
         found.set(RCODE, code.as_str());
+        if reply.truncation {
+            found.note = Some("the reply is truncated, so records may be missing".into());
+        }
         if context.demand.wants(TRUNCATED) {
             found.set(TRUNCATED, reply.truncation);
         }

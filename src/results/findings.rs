@@ -13,7 +13,7 @@ pub(crate) struct Findings {
     pub(crate) fields: Vec<(&'static Field, Value)>,
     /// How many things a lookup found. None until it has an answer, even an empty one.
     pub(crate) count: Option<usize>,
-    /// A lookup's summary of its answer: "12 Ingresses, 2 hosts left out".
+    /// The message of a pass, such as a lookup's summary: "12 Ingresses, 2 hosts left out".
     pub(crate) note: Option<String>,
     /// It is too early for a verdict, and `note` says why. The target is unknown.
     pub(crate) is_pending: bool,

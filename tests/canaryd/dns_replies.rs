@@ -179,7 +179,10 @@ fn an_error_is_named_though_the_server_has_no_tcp() {
     let spec = canary(&format!(
         "- {{name: ask, {step}, assert: [result.truncated]}}"
     ));
-    Folder::with_spec(&spec).run(&[]).assert_ok();
+    assert_eq!(
+        Folder::with_spec(&spec).run(&[]).assert_ok().result("ask")["message"],
+        "the reply is truncated, so records may be missing"
+    );
 }
 
 #[test]
