@@ -111,6 +111,8 @@ fn replace_file(path: &std::path::Path, text: &str) -> std::io::Result<()> {
     let draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
     std::fs::write(&draft, text)?;
     draft.as_file().set_permissions(permissions)?;
+    // The old refresh token may no longer work, so the new one must survive a crash.
+    draft.as_file().sync_all()?;
     draft.persist(&path).map(drop).map_err(Into::into)
 }
 
