@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::Mutex;
 
 use super::{Kind, Metadata, secret};
-use crate::value::{Map, Value};
+use crate::value::{Map, Value, intern};
 
 pub(crate) struct Object {
     /// With no `managedFields`, and none of a Secret's bytes.
@@ -135,6 +135,32 @@ fn shared(value: &Value, similar: &Value) -> Value {
         (Value::List(items), Value::List(others)) => (items.iter().enumerate())
             .map(|(index, item)| shared(item, others.get(index).unwrap_or(&Value::Null)))
             .collect(),
+        // Labels often repeat the object's name, or a label of an object that is not its neighbour.
+        (Value::Text(text), _) => intern(text).into(),
         _ => value.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn labelled(name: &str, team: &str) -> Value {
+        let labels = Value::map([("app", name.into()), ("team", team.into())]);
+        Value::map([("labels", labels), ("name", name.into())])
+    }
+
+    #[test]
+    fn repeated_text_is_stored_once() {
+        let first = labelled("a", "blue");
+        let second = shared(&labelled("b", "red"), &first);
+        let third = shared(&labelled("c", "red"), &first);
+        assert_eq!(third, labelled("c", "red"));
+        let address = |text: &Value| text.as_str().unwrap().as_ptr();
+        assert_eq!(address(&third["name"]), address(&third["labels"]["app"]));
+        assert_eq!(
+            address(&third["labels"]["team"]),
+            address(&second["labels"]["team"])
+        );
     }
 }
