@@ -80,7 +80,7 @@ check-version: ## Check that the crate, the chart and TAG, if it is given, have 
 dist-binary: build ## The binary, as a tar archive
 	mkdir -p "$(DIST)"
 	tar --create --gzip --owner=0 --group=0 --file "$(DIST)/canaryd-$(VERSION)-$(PLATFORM).tar.gz" \
-		LICENSE README.md docs checks dashboards packaging/canaryd.* --directory $(dir $(BINARY)) canaryd
+		LICENSE README.md docs checks dashboards chart/values.yaml packaging/canaryd.* --directory $(dir $(BINARY)) canaryd
 
 dist-deb: build ## The Debian package; needs dpkg-dev
 	packaging/deb.sh $(BINARY) "$(DIST)"

@@ -25,9 +25,10 @@ add 644 packaging/canaryd.service lib/systemd/system/canaryd.service
 add 644 packaging/canaryd.sysusers usr/lib/sysusers.d/canaryd.conf
 add 600 packaging/canaryd.default etc/default/canaryd
 add 644 packaging/debian/copyright usr/share/doc/canaryd/copyright
-for file in README.md docs/* checks/* dashboards/*.*; do
+for file in README.md docs/* checks/* dashboards/*.* chart/values.yaml; do
   add 644 "$file" "usr/share/doc/canaryd/$file"
 done
+ln -s copyright "$root/usr/share/doc/canaryd/LICENSE"
 "$binary" completions bash | add 644 /dev/stdin usr/share/bash-completion/completions/canaryd
 mkdir "$root/etc/canaryd"
 

@@ -73,6 +73,9 @@ fn it_installs_runs_the_demo_and_its_service_and_keeps_data_until_it_is_purged()
     let read = |path| fs::read_to_string(in_root(path)).unwrap();
     assert!(read("etc/passwd").contains("canaryd:"));
     assert!(read("var/lib/dpkg/status").contains("Depends: libc6 (>= "));
+    // The manual links to these.
+    assert!(read("usr/share/doc/canaryd/LICENSE").contains("Apache"));
+    assert!(read("usr/share/doc/canaryd/chart/values.yaml").contains("replica"));
     let settings = fs::metadata(in_root("etc/default/canaryd")).unwrap();
     assert_eq!(settings.permissions().mode() & 0o777, 0o600);
 
