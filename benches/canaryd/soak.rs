@@ -1,5 +1,5 @@
-//! Twenty minutes of Canaries, targets and objects coming and going. No name is used twice, so
-//! whatever is kept by name and never let go shows as growth.
+//! Canaries, targets and objects come and go, for `SOAK_MINUTES` or else twenty. No name is used twice,
+//! so whatever is kept by name and never let go shows as growth.
 //!
 //! Everything is turned on: the store, a Notifier, incidents that open and end, heartbeats, flags,
 //! `/probe` and both pages.
@@ -22,7 +22,6 @@ use crate::support::names::Names;
 use crate::support::runtime;
 use crate::support::services::{Kind, Service, notifier};
 
-const LENGTH: Duration = Duration::from_secs(20 * 60);
 /// Each round replaces this many Canaries and Ingresses, and ten rounds' worth are alive.
 const BATCH: usize = 10;
 const ALIVE: usize = 10 * BATCH;
@@ -57,10 +56,12 @@ pub fn run(report: &mut Report) {
             &format!("--flags-listen=127.0.0.1:{flags_port}"),
         ],
     );
+    let minutes = std::env::var("SOAK_MINUTES").map_or(20, |text| text.parse().unwrap());
+    let length = Duration::from_mins(minutes);
     let (started, mut samples, mut failures) = (Instant::now(), Vec::new(), 0.0_f64);
     for first in (0..)
         .step_by(BATCH)
-        .take_while(|_| started.elapsed() < LENGTH)
+        .take_while(|_| started.elapsed() < length)
     {
         for number in first..first + BATCH {
             replace_ingress(&cluster, number);
@@ -96,16 +97,12 @@ pub fn run(report: &mut Report) {
     // The first quarter is left to caches and the allocator to fill.
     let quarters: Vec<_> = samples.chunks(samples.len().div_ceil(4)).collect();
     for (index, measure) in MEASURES.iter().enumerate() {
-        let [second, last] = [quarters[1], quarters[3]].map(|quarter| {
-            percentile(
-                &mut quarter
-                    .iter()
-                    .map(|sample| sample[index])
-                    .collect::<Vec<_>>(),
-                0.5,
-            )
+        let [second, third, last] = [1, 2, 3].map(|quarter: usize| {
+            let samples = quarters[quarter].iter().map(|sample| sample[index]);
+            percentile(&mut samples.collect::<Vec<_>>(), 0.5)
         });
         report.note("median of the second quarter", second, measure);
+        report.note("median of the third quarter", third, measure);
         report.at_most(
             "median of the last quarter",
             last,
