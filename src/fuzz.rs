@@ -5,28 +5,36 @@ use std::fmt::{Debug, Display};
 use std::str::FromStr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use http::{HeaderMap, HeaderName, HeaderValue};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::check::http::compression::Decompressor;
+use crate::check::http::fuzz::{is_url, read_answer};
 use crate::check::{domain, postgres, redis};
 use crate::diagnostic::{Diagnostics, Path};
 use crate::engine::Catalog;
+use crate::history::Backend;
 use crate::load::{self, Problem};
 use crate::lookup::endpoints::traefik_rule::Rule;
 use crate::lookup::release::stored;
 use crate::net::certificate::{Certificate, describe, read_pem};
-use crate::net::dns::zone;
+use crate::net::dns::{self, zone};
 use crate::net::keystore::{Entry, Keystore, Work};
+use crate::net::no_proxy::NoProxy;
+use crate::net::proxy::Proxy;
 use crate::net::revocation::{crl::Crl, ocsp};
 use crate::net::start_tls;
+use crate::net::wire::normalizer::Normalizer;
 use crate::objects::{FieldSelector, LabelSelector};
 use crate::owner::{Annotations, Place, Settings};
 use crate::publish::flags;
 use crate::resolve::{Dialect, FieldPath, Scope, Template};
 use crate::results::Trace;
-use crate::spec::{Duration, RecordType, Schedule, Share, Size, StartTls};
+use crate::spec::{
+    Address, Duration, NameServer, RecordType, Schedule, Share, Size, SourceAddress, StartTls,
+};
 use crate::value::{Value, yaml};
 
 const SECRET: &str = "k9Zq4vXw7Lm2Pt8R";
@@ -132,6 +140,49 @@ pub fn annotation(text: &str) -> bool {
     let settings = Settings::from_accepted(&read.accepted.iter().cloned().collect());
     assert_eq!(settings, Ok(read.settings));
     !read.accepted.is_empty()
+}
+
+/// As each way to say where something is. An address is shown in a form that reads back as itself.
+pub fn address(text: &str) -> bool {
+    let (address, no_proxy) = (Address::parse(text, Some(80)), NoProxy::parse(text));
+    if let Ok(address) = &address {
+        assert_eq!(
+            Address::parse(&address.to_string(), None).as_ref(),
+            Ok(address)
+        );
+    }
+    Backend::parse(text).ok();
+    address.is_ok()
+        | no_proxy.matches(&Address::parse("www.shop.test:80", None).unwrap())
+        | is_url(text)
+        | Proxy::parse(text).is_ok()
+        | text.parse::<NameServer>().is_ok()
+        | text.parse::<SourceAddress>().is_ok()
+        | dns::parse_query_name(text, true).is_ok()
+}
+
+/// What a server sends to an `http` check. It means the same however it is cut into packets.
+pub fn http_answer(bytes: &[u8]) -> bool {
+    let normalize = |size: usize| {
+        let (mut normalizer, mut output) = (Normalizer::default(), Vec::new());
+        let mut pieces = bytes.chunks(size);
+        let is_read = pieces.all(|piece| normalizer.feed(piece, &mut output).is_ok());
+        is_read.then_some(output)
+    };
+    let whole = normalize(usize::MAX);
+    assert_eq!(normalize(3), whole);
+    let answer = whole.unwrap_or_default();
+    let Some(end) = memchr::memmem::find(&answer, b"\r\n\r\n") else {
+        return false;
+    };
+    let header = |line: &[u8]| {
+        let (name, value) = line.split_at(memchr::memchr(b':', line)?);
+        let value = HeaderValue::from_bytes(value[1..].trim_ascii()).ok()?;
+        Some((HeaderName::from_bytes(name).ok()?, value))
+    };
+    let lines = answer[..end].split(|byte| *byte == b'\n');
+    let headers: HeaderMap = lines.filter_map(header).collect();
+    read_answer(&headers, &answer[end + 4..])
 }
 
 pub fn keystore(bytes: &[u8]) -> bool {
@@ -295,7 +346,8 @@ mod tests {
 
     type Target = (&'static str, fn(&str) -> bool);
 
-    const TARGETS: [Target; 12] = [
+    const TARGETS: [Target; 13] = [
+        ("address", address),
         ("annotation", annotation),
         ("blackbox_module", blackbox_module),
         ("field_path", field_path),
@@ -326,9 +378,10 @@ mod tests {
     #[test]
     fn a_servers_bytes_are_read_and_no_change_to_them_panics() {
         type Target = (&'static str, fn(&[u8]) -> bool);
-        let targets: [Target; 6] = [
+        let targets: [Target; 7] = [
             ("compression", compression),
             ("dns_record", dns_record),
+            ("http_answer", http_answer),
             ("postgres", postgres),
             ("redis", redis),
             ("revocation", revocation),

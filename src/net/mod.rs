@@ -33,7 +33,7 @@ pub(crate) mod tls;
 pub(crate) mod trust;
 pub(crate) mod udp;
 mod verifier;
-mod wire;
+pub(crate) mod wire;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;

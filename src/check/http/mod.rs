@@ -8,6 +8,8 @@ mod content;
 mod decode;
 mod digest;
 mod exchange;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod oauth2;
 mod reader;
 mod redirect;

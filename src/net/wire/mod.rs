@@ -3,7 +3,7 @@
 
 mod errors;
 mod http1;
-mod normalizer;
+pub(crate) mod normalizer;
 mod observed;
 
 pub(super) use errors::{explain, is_from_http2_server};

@@ -9,7 +9,7 @@ use crate::net::excerpt;
 const MAX_LINE_BYTES: usize = 512 << 10;
 
 #[derive(Default)]
-pub(super) struct Normalizer {
+pub(crate) struct Normalizer {
     state: State,
     /// The start of a line whose end has not come yet.
     partial: Vec<u8>,
@@ -37,7 +37,7 @@ enum State {
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub(super) enum Malformed {
+pub(crate) enum Malformed {
     /// With an excerpt of what came instead.
     #[error("the answer is not HTTP")]
     NotHttp(String),
@@ -61,7 +61,7 @@ impl Normalizer {
     }
 
     /// Adds to `output` what the next bytes become. The input may be cut anywhere.
-    pub(super) fn feed(&mut self, mut input: &[u8], output: &mut Vec<u8>) -> Result<(), Malformed> {
+    pub(crate) fn feed(&mut self, mut input: &[u8], output: &mut Vec<u8>) -> Result<(), Malformed> {
         while !input.is_empty() {
             if self.skip_data(input.len()) {
                 output.extend(input);
