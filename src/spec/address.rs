@@ -145,6 +145,10 @@ impl fmt::Display for Host {
         match self {
             Host::Ip(IpAddr::V6(ip)) => write!(formatter, "[{ip}]"),
             Host::Ip(ip) => ip.fmt(formatter),
+            // Written plainly, the start of a zone such as 250 would be read as an escaped percent sign.
+            Host::Scoped(ip, zone) if zone.starts_with("25") && zone != "25" => {
+                write!(formatter, "[{ip}%25{zone}]")
+            }
             Host::Scoped(ip, zone) => write!(formatter, "[{ip}%{zone}]"),
             Host::Name(name) => formatter.write_str(name),
         }
@@ -173,6 +177,8 @@ mod tests {
             ("fe80::1%Eth0", "[fe80::1%Eth0]:443"),
             ("[fe80::1%25eth0]:25", "[fe80::1%eth0]:25"),
             ("[fe80::1%25]", "[fe80::1%25]:443"),
+            ("fe80::1%250", "[fe80::1%25250]:443"),
+            ("[fe80::1%25250]", "[fe80::1%25250]:443"),
             ("Web.1", "web.1:443"),
             ("xn--a.test", "xn--a.test:443"),
             ("2130706433:80", "127.0.0.1:80"),
