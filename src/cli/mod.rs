@@ -205,5 +205,31 @@ fn runtime(name: &str) -> tokio::runtime::Builder {
         .enable_all()
         .thread_name(name)
         .thread_stack_size(8 << 20);
+    // Idle threads take tasks in turn, so with a long wait a trickle of tasks would keep all those of
+    // a burst alive. Each holds megabytes in the allocator.
+    builder.thread_keep_alive(std::time::Duration::from_millis(100));
     builder
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Arc, Barrier, mpsc};
+    use std::time::Duration;
+
+    #[test]
+    fn a_trickle_of_blocking_tasks_does_not_keep_the_threads_of_a_burst() {
+        const BURST: usize = 32;
+        let (stopped, stops) = mpsc::channel();
+        let mut builder = super::runtime("test");
+        builder.on_thread_stop(move || stopped.send(()).unwrap_or_default());
+        let (runtime, barrier) = (builder.build().unwrap(), Arc::new(Barrier::new(BURST)));
+        for barrier in std::iter::repeat_n(barrier, BURST) {
+            runtime.spawn_blocking(move || barrier.wait());
+        }
+        let trickle = (0..400).filter_map(|_| {
+            runtime.spawn_blocking(|| ());
+            stops.recv_timeout(Duration::from_millis(50)).ok()
+        });
+        assert_eq!(trickle.take(BURST / 2).count(), BURST / 2);
+    }
 }
