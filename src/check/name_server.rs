@@ -183,11 +183,11 @@ impl NameServer {
         found: &mut Findings,
     ) -> Result<(), Failure> {
         let code = dns::code_name(reply.response_code);
-        let cut = if reply.truncation { ", cut short" } else { "" };
+        let cut = if reply.truncation { ", truncated" } else { "" };
         found.trace.received(|| format!("{code}{cut}"));
         found.set(RCODE, code.as_str());
         if reply.truncation {
-            found.note = Some("the reply is truncated, so records may be missing".into());
+            found.caveat = Some("the reply is truncated, so records may be missing");
         }
         if context.demand.wants(TRUNCATED) {
             found.set(TRUNCATED, reply.truncation);
@@ -218,7 +218,7 @@ impl NameServer {
         );
         Err(Failure {
             is_server_error: reply.response_code == ResponseCode::ServFail,
-            ..Failure::new(Reason::Status, message)
+            ..Failure::new(Reason::Status, message).quoting(format!(" (asked for {})", self.name))
         })
     }
 }

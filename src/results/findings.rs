@@ -15,6 +15,8 @@ pub(crate) struct Findings {
     pub(crate) count: Option<usize>,
     /// The message of a pass, such as a lookup's summary: "12 Ingresses, 2 hosts left out".
     pub(crate) note: Option<String>,
+    /// Why the result may mislead. It ends the message, whatever the verdict.
+    pub(crate) caveat: Option<&'static str>,
     /// It is too early for a verdict, and `note` says why. The target is unknown.
     pub(crate) is_pending: bool,
     /// Makes the target degraded, if it passes.

@@ -167,22 +167,46 @@ fn an_error_is_named_though_the_server_has_no_tcp() {
         });
         assert_both_failed(&only_a_header.ask(""), words);
     }
-    let truncating = Scripted::start(|mut message| {
-        message.metadata.truncation = true;
-        message.to_vec().unwrap()
-    });
-    assert_both_failed(
-        &truncating.ask(""),
-        "too large for UDP, and gave none over TCP",
-    );
-    let step = format!("nameServer: {{address: '{}', name: a.test}}", truncating.0);
-    let spec = canary(&format!(
-        "- {{name: ask, {step}, assert: [result.truncated]}}"
-    ));
-    assert_eq!(
-        Folder::with_spec(&spec).run(&[]).assert_ok().result("ask")["message"],
-        "the reply is truncated, so records may be missing"
-    );
+}
+
+#[test]
+fn a_truncated_reply_is_named_and_its_whole_records_are_read() {
+    const CAVEAT: &str = "the reply is truncated, so records may be missing";
+    type Cut = fn(&mut Vec<u8>);
+    let cuts: [(Cut, usize); 3] = [
+        (|_| {}, 1),
+        // The header counts an answer that is not there.
+        (|packet| packet[7] = 2, 1),
+        (|packet| drop(packet.splice(4.., [0; 8])), 0),
+    ];
+    for (cut, whole) in cuts {
+        let truncating = Scripted::start(move |mut message| {
+            message.metadata.truncation = true;
+            message.edns = None;
+            message.answers.push(address("a.test.", 1));
+            let mut packet = message.to_vec().unwrap();
+            cut(&mut packet);
+            packet
+        });
+        assert_both_failed(
+            &truncating.ask(""),
+            "too large for UDP, and gave none over TCP",
+        );
+        let step = format!("nameServer: {{address: '{}', name: a.test}}", truncating.0);
+        let spec = canary(&format!(
+            "- {{name: ask, {step}, assert: [result.truncated]}}
+- {{name: count, {step}, assert: [result.answer | length == 2]}}
+- {{name: code, {}}}",
+            step.replace('}', ", expect: {rcode: [NXDOMAIN]}}")
+        ));
+        let report = Folder::with_spec(&spec).run(&[]);
+        assert_eq!(
+            report.assert_passed(&["ask"]).result("ask")["message"],
+            CAVEAT
+        );
+        report.assert_failed("count", "assert", &format!("is {whole}; {CAVEAT}"));
+        report.assert_failed("code", "status", "expected NXDOMAIN (asked for a.test)");
+    }
 }
 
 #[test]

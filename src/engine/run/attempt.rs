@@ -297,6 +297,11 @@ impl<'a> Task<'a> {
             Some(problem) => redactor.message(problem),
             None => redactor.scrub(found.note.take().unwrap_or_default()),
         };
+        let message = match found.caveat {
+            Some(caveat) if message.is_empty() => caveat.into(),
+            Some(caveat) => format!("{message}; {caveat}"),
+            None => message,
+        };
         // An expected failure must not be correlated with other targets' failures.
         let contact = match self.context.step.expect_failure.is_empty() {
             true => contact::of(&mut found, problem, &self.job.item, &self.redactor),

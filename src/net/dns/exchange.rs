@@ -4,8 +4,9 @@ use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use hickory_resolver::proto::op::{Edns, Message, MessageType, Query, ResponseCode};
+use hickory_resolver::proto::op::{Edns, Header, Message, MessageType, Query, ResponseCode};
 use hickory_resolver::proto::rr::{Name, RecordType};
+use hickory_resolver::proto::serialize::binary::{BinDecodable, BinDecoder};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::UdpSocket;
 
@@ -212,15 +213,38 @@ fn parse(packet: &[u8]) -> Option<Message> {
         let header = Message::from_vec(&[packet.get(..4)?, &[0; 8]].concat()).ok()?;
         let is_error =
             ![ResponseCode::NoError, ResponseCode::NXDomain].contains(&header.response_code);
-        is_error.then_some(header)
+        match header.truncation && !is_error {
+            true => fill_truncated(header, packet),
+            false => is_error.then_some(header),
+        }
     })
 }
 
+/// A server that truncates may leave the counts of its whole reply in the header. Returns `None` if
+/// the packet ends inside a record.
+fn fill_truncated(mut reply: Message, packet: &[u8]) -> Option<Message> {
+    fn read_up_to<'a, T: BinDecodable<'a>>(
+        count: u16,
+        from: &mut BinDecoder<'a>,
+    ) -> Option<Vec<T>> {
+        let items = (0..count).map_while(|_| (!from.is_empty()).then(|| T::read(from).ok()));
+        items.collect()
+    }
+    let decoder = &mut BinDecoder::new(packet);
+    let counts = Header::read(decoder).ok()?.counts;
+    reply.queries = read_up_to(counts.queries, decoder)?;
+    reply.answers = read_up_to(counts.answers, decoder)?;
+    reply.authorities = read_up_to(counts.authorities, decoder)?;
+    reply.additionals = read_up_to(counts.additionals, decoder)?;
+    Some(reply)
+}
+
 fn is_reply_to(reply: &Message, request: &Message) -> bool {
-    let is_bare_error = reply.queries.is_empty() && reply.response_code != ResponseCode::NoError;
+    let is_bare_header = reply.queries.is_empty()
+        && (reply.response_code != ResponseCode::NoError || reply.truncation);
     reply.id == request.id
         && reply.message_type == MessageType::Response
-        && (reply.queries == request.queries || is_bare_error)
+        && (reply.queries == request.queries || is_bare_header)
 }
 
 fn failure(server: NameServer, why: &str) -> Failure {
