@@ -7,7 +7,7 @@ use crate::budget::Allowance;
 use crate::engine::compile::{Dependency, Input, Position};
 use crate::results::{Coverage, Failure, Reason, Status, StepResult, has_answer};
 
-pub(super) const NOT_ASKED_FOR: &str = "it has no target that is asked for";
+pub(super) const NOT_ASKED_FOR: &str = "--step or --target leaves it out";
 
 pub(super) enum Halt {
     Skip(String, Coverage),
