@@ -9,6 +9,7 @@ VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 PLATFORM := $(shell uname -s | tr A-Z a-z)-$(shell uname -m)
 BINARY := target/release/canaryd
 DIST := dist
+ARCHIVE := canaryd-$(VERSION)-$(PLATFORM)
 SHELL_SCRIPTS = $(shell git grep -lE '^\#!.*(/|env )(ba)?sh$$' -- ':!*.md' ':!*.rs')
 
 define WARN_OF_NO_LAB
@@ -79,15 +80,15 @@ check-version: ## Check that the crate, the chart and TAG, if it is given, have 
 
 dist-binary: build ## The binary, as a tar archive
 	mkdir -p "$(DIST)"
-	tar --create --gzip --owner=0 --group=0 --file "$(DIST)/canaryd-$(VERSION)-$(PLATFORM).tar.gz" \
-		LICENSE README.md docs checks dashboards chart/values.yaml packaging/canaryd.* --directory $(dir $(BINARY)) canaryd
+	tar --create --gzip --owner=0 --group=0 --file "$(DIST)/$(ARCHIVE).tar.gz" --transform 's,^,$(ARCHIVE)/,S' \
+		LICENSE README.md docs checks dashboards chart crds packaging/canaryd.* --directory $(dir $(BINARY)) canaryd
 
 dist-deb: build ## The Debian package; needs dpkg-dev
 	packaging/deb.sh $(BINARY) "$(DIST)"
 
 dist-image: build ## The image, as an OCI archive; needs buildah, which is given BUILDAH_FLAGS
 	mkdir -p "$(DIST)"
-	packaging/image.sh $(BINARY) localhost/canaryd:$(VERSION) "$(DIST)/canaryd-$(VERSION)-$(PLATFORM).oci.tar" $(BUILDAH_FLAGS)
+	packaging/image.sh $(BINARY) localhost/canaryd:$(VERSION) "$(DIST)/$(ARCHIVE).oci.tar" $(BUILDAH_FLAGS)
 
 dist-chart: ## The Helm chart; needs helm
 	PATH="$(CURDIR)/.lab/bin:$$PATH" helm package chart --destination "$(DIST)"
