@@ -52,7 +52,9 @@ impl OpenSsl {
 
     /// Gives it one of its commands, such as `r` to renegotiate.
     pub fn tell(&mut self, command: &str) {
-        writeln!(self.process.0.stdin.as_mut().unwrap(), "{command}").unwrap();
+        // In one write, since openssl sends a command that it reads without its line feed as data.
+        let stdin = self.process.0.stdin.as_mut().unwrap();
+        stdin.write_all(format!("{command}\n").as_bytes()).unwrap();
     }
 
     pub fn await_output(&self, words: &str) {
