@@ -108,7 +108,9 @@ fn standardize(path: &str) -> Result<(String, Shape), &'static str> {
         match character {
             '\'' | '"' => {
                 standard.push(character);
-                while let Some(inside) = characters.next() {
+                loop {
+                    // The library panics if the text ends inside an escape.
+                    let inside = characters.next().ok_or("a quote is not closed")?;
                     standard.push(inside);
                     match inside {
                         '\\' => standard.extend(characters.next()),
