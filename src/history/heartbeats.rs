@@ -161,27 +161,27 @@ fn sweep(
     now: Millis,
 ) -> Result<usize, Error> {
     let select = "SELECT namespace, canary, body, unloaded_at FROM heartbeats WHERE location = $1";
-    let rows = connection.rows(select, &[location.into()], |row| {
+    // The rows of a day's removed Canaries can be many, so only those that must change are kept.
+    let changes = connection.rows(select, &[location.into()], |row| {
         let canary = Key::new(row.text(0)?, row.text(1)?);
-        Ok((canary, parse(row.text(2)?), row.int(3)?))
-    })?;
-    let count = rows.len();
-    for (canary, records, unloaded_at) in rows {
         let inbox = heartbeats.get(&canary);
+        if let Some(inbox) = &inbox {
+            inbox.observe(parse(row.text(2)?));
+        }
         let mark = |at| format!("UPDATE heartbeats SET unloaded_at = {at} WHERE {OF_CANARY}");
-        let statement = match (&inbox, unloaded_at) {
+        let statement = match (inbox, row.int(3)?) {
             (Some(_), 0) => None,
             (Some(_), _) => Some(mark(0)),
             (None, 0) => Some(mark(now)),
             (None, at) => (now.saturating_sub(at) > UNLOADED_RETENTION)
                 .then(|| format!("DELETE FROM heartbeats WHERE {OF_CANARY}")),
         };
-        inbox.inspect(|inbox| inbox.observe(records));
-        if let Some(statement) = statement {
-            connection.execute(&statement, &row_key(location, &canary))?;
-        }
+        Ok(statement.map(|statement| Box::new((canary, statement))))
+    })?;
+    for (canary, statement) in changes.iter().flatten().map(Box::as_ref) {
+        connection.execute(statement, &row_key(location, canary))?;
     }
-    Ok(count)
+    Ok(changes.len())
 }
 
 #[cfg(test)]
