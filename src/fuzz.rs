@@ -88,11 +88,10 @@ pub fn schedule(text: &str) -> bool {
         let zone = TimeZone::get("Europe/Berlin").unwrap();
         for start in ["2030-03-31T00:58:00Z", "2030-10-27T00:58:00Z"] {
             let start: Timestamp = start.parse().unwrap();
-            (0..4).fold(start, |after, _| {
-                let next = crontab.next_after(after, &zone).unwrap();
-                assert!(next > after);
-                next
-            });
+            let next = |after: &Timestamp| crontab.next_after(*after, &zone);
+            let times = Vec::from_iter(std::iter::successors(Some(start), next).take(5));
+            // The cron crate's calendar ends in 2100, and a Monday 29 February comes twice until then.
+            assert!(times.len() >= 3 && times.is_sorted_by(|earlier, later| earlier < later));
         }
     }
     parsed.is_ok()
