@@ -90,8 +90,10 @@ pub fn schedule(text: &str) -> bool {
             let start: Timestamp = start.parse().unwrap();
             let next = |after: &Timestamp| crontab.next_after(*after, &zone);
             let times = Vec::from_iter(std::iter::successors(Some(start), next).take(5));
-            // The cron crate's calendar ends in 2100, and a Monday 29 February comes twice until then.
-            assert!(times.len() >= 3 && times.is_sorted_by(|earlier, later| earlier < later));
+            assert!(times.is_sorted_by(|earlier, later| earlier < later));
+            // The cron crate's calendar ends in 2100, and a Monday 29 February comes every 28 years.
+            let has_run_out = |last: &Timestamp| zone.to_datetime(*last).year() >= 2072;
+            assert!(times.len() == 5 || times.last().is_some_and(has_run_out));
         }
     }
     parsed.is_ok()
