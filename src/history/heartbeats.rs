@@ -162,7 +162,9 @@ fn sweep(
 ) -> Result<usize, Error> {
     let select = "SELECT namespace, canary, body, unloaded_at FROM heartbeats WHERE location = $1";
     // The rows of a day's removed Canaries can be many, so only those that must change are kept.
-    let changes = connection.rows(select, &[location.into()], |row| {
+    let (mut count, mut changes) = (0, Vec::new());
+    connection.query(select, &[location.into()], &mut |row| {
+        count += 1;
         let canary = Key::new(row.text(0)?, row.text(1)?);
         let inbox = heartbeats.get(&canary);
         if let Some(inbox) = &inbox {
@@ -176,12 +178,13 @@ fn sweep(
             (None, at) => (now.saturating_sub(at) > UNLOADED_RETENTION)
                 .then(|| format!("DELETE FROM heartbeats WHERE {OF_CANARY}")),
         };
-        Ok(statement.map(|statement| Box::new((canary, statement))))
+        changes.extend(statement.map(|statement| (canary, statement)));
+        Ok(())
     })?;
-    for (canary, statement) in changes.iter().flatten().map(Box::as_ref) {
+    for (canary, statement) in &changes {
         connection.execute(statement, &row_key(location, canary))?;
     }
-    Ok(changes.len())
+    Ok(count)
 }
 
 #[cfg(test)]
