@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::{Kind, Metadata, secret};
-use crate::value::{Map, Value, intern};
+use crate::value::{MAX_INTERNED, Map, Value, intern};
 
 pub(crate) struct Object {
     /// With no `managedFields`, and none of a Secret's bytes.
@@ -17,6 +18,8 @@ pub(crate) struct Object {
     pub(crate) serial: u64,
     /// It holds only enough metadata to be selected, and reaches only a reader that asks for no more.
     pub(super) is_stub: bool,
+    /// Its share of what a shared watch keeps in advance, which is given back when it is dropped.
+    pub(super) prefetch: Option<Arc<OwnedSemaphorePermit>>,
     /// A Secret's decoded and marked `data`, if it was asked for.
     secret_data: Option<Map>,
     /// A Secret's certificates, which are read on arrival because its bytes are not kept.
@@ -59,6 +62,7 @@ impl Object {
             value,
             serial: SERIAL.fetch_add(1, Ordering::Relaxed),
             is_stub: false,
+            prefetch: None,
             secret_data,
             certificates: certificates.map(Box::new),
             cache: Mutex::default(),
@@ -71,6 +75,7 @@ impl Object {
             value: similar.map_or_else(|| stub.clone(), |similar| shared(&stub, &similar.value)),
             serial: 0,
             is_stub: true,
+            prefetch: None,
             secret_data: None,
             certificates: None,
             cache: Mutex::default(),
@@ -136,7 +141,7 @@ fn shared(value: &Value, similar: &Value) -> Value {
             .map(|(index, item)| shared(item, others.get(index).unwrap_or(&Value::Null)))
             .collect(),
         // Labels often repeat the object's name, or a label of an object that is not its neighbour.
-        (Value::Text(text), _) => intern(text).into(),
+        (Value::Text(text), _) if text.len() <= MAX_INTERNED => intern(text).into(),
         _ => value.clone(),
     }
 }

@@ -1,7 +1,8 @@
 //! Which objects of a list or watch are kept whole, and which only as stubs.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::scope::{Detail, Scope};
 use super::{Metadata, Object};
@@ -10,18 +11,18 @@ use crate::value::Value;
 /// How much JSON a shared watch keeps before anybody has read it. That saves a request for each
 /// object where many small ones are read, as a release's or a route's Services are.
 const PREFETCH_BYTES: usize = 4 << 20;
-const MAX_PREFETCHED: usize = 16 << 10;
+const MAX_PREFETCHED: u32 = 16 << 10;
 
 #[derive(Clone)]
 pub(super) enum Retention {
     All,
     /// The objects that have been read, and small ones while these bytes last.
-    OnDemand(Arc<AtomicUsize>),
+    OnDemand(Arc<Semaphore>),
 }
 
 impl Retention {
     pub(super) fn on_demand() -> Retention {
-        Retention::OnDemand(Arc::new(PREFETCH_BYTES.into()))
+        Retention::OnDemand(Arc::new(Semaphore::new(PREFETCH_BYTES)))
     }
 
     /// What to ask the API server for. The bytes of a Secret are sent only once it is read.
@@ -46,11 +47,11 @@ impl Retention {
         known: Option<&Arc<Object>>,
         similar: Option<&Arc<Object>>,
     ) -> Arc<Object> {
-        let Retention::OnDemand(prefetch) = self else {
-            return scope.store(value, known.or(similar));
+        let similar = known.or(similar);
+        let Retention::OnDemand(room) = self else {
+            return scope.store(value, similar);
         };
-        let take = |left: usize| left.checked_sub(size);
-        let is_whole = match known {
+        let (is_whole, prefetch) = match known {
             // Only metadata has come, so a fetched object stays until its version changes.
             _ if scope.detail == Detail::Metadata => {
                 let is_same = |known: &&Arc<Object>| {
@@ -59,19 +60,31 @@ impl Retention {
                 if let Some(known) = known.filter(is_same) {
                     return known.clone();
                 }
-                false
+                (false, None)
             }
-            Some(known) => !known.is_stub,
+            Some(known) => (!known.is_stub, known.prefetch.clone()),
             None => {
-                size <= MAX_PREFETCHED
-                    && (prefetch.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take)).is_ok()
+                let permit = reserve(room, size);
+                (permit.is_some(), permit)
             }
         };
-        match is_whole {
-            true => scope.store(value, known.or(similar)),
-            false => Object::stub(&value, known.or(similar)),
+        if !is_whole {
+            return Object::stub(&value, similar);
         }
+        let mut object = scope.store(value, similar);
+        // An unchanged object is `known` itself, which has its share already.
+        if let Some(new) = Arc::get_mut(&mut object) {
+            new.prefetch = prefetch;
+        }
+        object
     }
+}
+
+fn reserve(room: &Arc<Semaphore>, size: usize) -> Option<Arc<OwnedSemaphorePermit>> {
+    let size = u32::try_from(size)
+        .ok()
+        .filter(|it| *it <= MAX_PREFETCHED)?;
+    room.clone().try_acquire_many_owned(size).ok().map(Arc::new)
 }
 
 #[cfg(test)]
@@ -91,12 +104,27 @@ mod tests {
         retention.store(&scope, yaml::parse(text).unwrap(), size, known, None)
     }
 
+    /// Offers 1,000 objects of 8 KiB, and returns those that are kept whole.
+    fn fill(retention: &Retention) -> Vec<Arc<Object>> {
+        let all = (0..1_000).map(|_| store(retention, "Pod", "spec: {}", 8 << 10, None));
+        all.filter(|object| !object.is_stub).collect()
+    }
+
     #[test]
     fn unread_objects_are_kept_only_while_they_are_small_and_few() {
         let retention = Retention::on_demand();
-        let is_kept = |size| !store(&retention, "Pod", "spec: {}", size, None).is_stub;
-        assert!(!is_kept(20 << 10));
-        assert_eq!((0..1_000).filter(|_| is_kept(8 << 10)).count(), 512);
+        assert!(store(&retention, "Pod", "spec: {}", 20 << 10, None).is_stub);
+        assert_eq!(fill(&retention).len(), 512);
+    }
+
+    #[test]
+    fn a_deleted_object_makes_room_for_another_and_a_changed_one_does_not() {
+        let retention = Retention::on_demand();
+        let mut kept = fill(&retention);
+        kept[0] = store(&retention, "Pod", "spec: {a: 1}", 8 << 10, Some(&kept[0]));
+        assert_eq!(fill(&retention).len(), 0);
+        kept.drain(..3);
+        assert_eq!(fill(&retention).len(), 3);
     }
 
     #[test]

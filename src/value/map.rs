@@ -164,16 +164,18 @@ impl<K: AsRef<str>> FromIterator<(K, Value)> for Map {
     }
 }
 
+/// The longest text that [`intern`] shares, in bytes.
+pub(crate) const MAX_INTERNED: usize = 64;
+
 /// Shares short text with a recent equal one. The table is of fixed size, so unlike a true
 /// interner it cannot grow with the names that come and go in a cluster.
 pub(crate) fn intern(text: &str) -> Arc<str> {
-    const MAX_LENGTH: usize = 64;
     const BUCKETS: usize = 2048;
     thread_local! {
         static RECENT: RefCell<Vec<[Option<Arc<str>>; 2]>> = RefCell::new(vec![[None, None]; BUCKETS]);
     }
 
-    if text.len() > MAX_LENGTH {
+    if text.len() > MAX_INTERNED {
         return text.into();
     }
     let hash = text.bytes().fold(0_usize, |hash, byte| {

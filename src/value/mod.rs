@@ -18,7 +18,7 @@ use std::ops::Index;
 use std::sync::Arc;
 
 pub(crate) use absence::Absence;
-pub(crate) use map::{Map, intern};
+pub(crate) use map::{MAX_INTERNED, Map, intern};
 pub(crate) use secret::{HIDDEN, Secret};
 pub(crate) use typed::from_value;
 
