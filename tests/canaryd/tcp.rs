@@ -135,11 +135,13 @@ fn a_dialogue_goes_round_by_round_and_a_failure_names_its_own() {
 - {{name: injected, timeout: 3s, tcp: {{address: '{address}', {trust}, dialogue: [{upgrade}, {{expect: {{contains: '250'}}}}]}}}}
 - {{name: unknown, tcp: {{address: '{address}', dialogue: [{upgrade}]}}}}
 - {{name: line, timeout: 3s, tcp: {{address: '{address}', dialogue: [{{expect: {{matches: ^ready}}}}]}}}}
+- {{name: unanswered, timeout: 3s, tcp: {{address: '{address}', dialogue: [{{expect: {{contains: '220'}}, send: HELO}}, {{expect: {{contains: '250'}}}}]}}}}
 - {{name: silent, timeout: 3s, tcp: {{address: '{address}', dialogue: [{{expect: {{matches: ready}}}}, {{expect: {{contains: ready}}}}]}}}}"#)))
         .assert_passed(&["whole"])
         .assert_failed("injected", "body", r#"round 3: the reply does not contain "250", found "login: ""#)
         .assert_failed("unknown", "certificate", "round 2: ")
         .assert_failed("line", "body", r#"round 1: no line of the reply matches "^ready""#)
+        .assert_failed("unanswered", "timeout", "round 2: timed out after 3s")
         .assert_failed("silent", "timeout", "round 2: timed out after 3s");
 }
 

@@ -104,6 +104,7 @@ impl Round {
             connection
                 .send(pattern::expand(text, &groups).as_bytes(), found)
                 .await?;
+            buffer.received_before_send = buffer.bytes.len();
         }
         if context.demand.wants(GROUPS) {
             buffer.groups.push(groups.into());
@@ -111,6 +112,7 @@ impl Round {
         }
         if let Some(bytes) = payload::bytes("send", &self.send, &self.send_base64)? {
             connection.send(&bytes, found).await?;
+            buffer.received_before_send = buffer.bytes.len();
         }
         if self.start_tls {
             // Unread plain text is discarded, so that it cannot pass for data that came over TLS.
@@ -139,6 +141,8 @@ struct ReceiveBuffer {
     bytes: Vec<u8>,
     /// Where the last match ended. The next round begins there.
     consumed: usize,
+    /// How much had come at the last send. None of that is a reply to it.
+    received_before_send: usize,
     /// How far the present round has searched.
     searched: usize,
     /// Where the last line that matched begins.
@@ -187,6 +191,8 @@ impl ReceiveBuffer {
             let read = match (has_some, is_quiet) {
                 (false, _) => Ok(read.await),
                 (true, false) => timeout_at(pause_ends, read).await,
+                // What an earlier round left unread must not turn silence into a wrong reply.
+                (true, true) if known == self.received_before_send => Ok(read.await),
                 (true, true) => timeout_at(give_up, read).await,
             };
             if matches!(read, Ok(Ok(0))) {
