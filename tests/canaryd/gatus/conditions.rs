@@ -289,6 +289,10 @@ fn a_failure_quotes_the_condition_and_the_value_unless_that_may_be_a_variables()
             "[BODY].state != ${STATE}",
             "[BODY].state != ${STATE} is false",
         ),
+        (
+            "[CERTIFICATE_EXPIRATION] > 48h",
+            "[CERTIFICATE_EXPIRATION] > 48h needs a certificate, but the answer came without TLS",
+        ),
     ] {
         let config =
             json!({"endpoints": [{"name": "it", "url": web.url("/"), "conditions": [condition]}]});

@@ -310,6 +310,12 @@ impl ParsedCondition<'_> {
             let message = escape_text(&format!("{written} can never hold for this endpoint"));
             return target.step.assert("1 == 0", Some(&message), from);
         }
+        let is_plain_http = *target.scope.protocol == Protocol::Http && !target.is_secured;
+        if is_plain_http && self.is_about(Placeholder::CertificateExpiration) {
+            let message = format!("{written} needs a certificate, but the answer came without TLS");
+            let message = escape_text(&message);
+            (target.step).assert("result.certificate is defined", Some(&message), from);
+        }
         let Condition { left, right, .. } = &self.condition;
         // Gatus expands variables before it parses a condition, so a variable could hold a
         // function. That is not supported, and must fail.
