@@ -133,7 +133,7 @@ fn sweep(daemon: &Daemon, count: usize, slow_url: &str, report: &mut Report) -> 
         0.0,
     );
     report.at_most(&what("peak memory"), cost.mebibytes, "MiB", 512.0);
-    report.note(&what("CPU a minute"), cost.cpu_seconds, "s");
+    report.note(&what("CPU a run"), cost.cpu_seconds, "s");
     let inside = metrics.values("canaryd_check_duration_seconds", "/slow-ingress");
     let beside = (bystander.values())
         .flat_map(|run| list(&run["steps"][0]["results"]))

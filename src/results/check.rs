@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Contact, Expiry, Micros, Reason, Streak, Symptom, TargetState};
+use super::{Contact, Expiry, Micros, Reason, Streak, Symptom, TargetState, UsualDuration};
 use crate::value::{Map, Value};
 
 #[derive(Clone)]
@@ -22,8 +22,7 @@ pub(crate) struct CheckResult {
     pub(crate) since: Timestamp,
     pub(crate) finished_at: Timestamp,
     pub(crate) duration: Duration,
-    /// See [`CheckResult::usual_duration`]. It is small, since there is one for each target.
-    pub(crate) usual_millis: Option<u16>,
+    pub(crate) usual_duration: UsualDuration,
     pub(crate) attempts: u32,
     /// Counted over all runs in which this target was there.
     pub(crate) runs: u64,
@@ -60,7 +59,7 @@ impl CheckResult {
             since: finished_at,
             finished_at,
             duration: Duration::ZERO,
-            usual_millis: None,
+            usual_duration: UsualDuration::Unknown,
             attempts: 0,
             runs: 0,
             failures: 0,
@@ -106,19 +105,11 @@ impl CheckResult {
         self.streak.is_paused || self.is_silenced
     }
 
-    /// How long the target takes to pass when its server is not busy. None before its first pass.
-    pub(crate) fn usual_duration(&self) -> Option<Duration> {
-        Some(Duration::from_millis(self.usual_millis?.into()))
-    }
-
-    /// It falls at once and rises slowly, so that time spent in a queue does not become usual.
-    pub(crate) fn update_usual_duration(&mut self, earlier: Option<&CheckResult>) {
-        let earlier = earlier.and_then(|earlier| earlier.usual_millis);
-        let own = u16::try_from(self.duration.as_millis()).unwrap_or(u16::MAX);
-        self.usual_millis = match (self.ok(), earlier) {
-            (false, _) => earlier,
-            (true, None) => Some(own),
-            (true, Some(earlier)) => Some(own.min(earlier.saturating_add(earlier / 8 + 1))),
+    /// A failure says nothing of how long a pass takes.
+    pub(crate) fn update_usual_duration(&mut self, earlier: UsualDuration) {
+        self.usual_duration = match self.ok() {
+            true => earlier.after_pass(self.duration),
+            false => earlier,
         };
     }
 
@@ -158,8 +149,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_usual_duration_falls_at_once_rises_slowly_and_ignores_failures() {
-        let mut earlier = None;
+    fn the_usual_duration_needs_two_passes_rises_slowly_and_ignores_failures() {
+        let mut earlier = UsualDuration::Unknown;
         let usual = [
             (false, 9),
             (true, 200),
@@ -174,12 +165,14 @@ mod tests {
                 duration: Duration::from_millis(millis),
                 ..CheckResult::new("a".into(), Timestamp::UNIX_EPOCH)
             };
-            result.update_usual_duration(earlier.as_ref());
-            earlier.insert(result).usual_millis
+            result.update_usual_duration(earlier);
+            earlier = result.usual_duration;
+            earlier.get()
         });
         assert_eq!(
             usual,
-            [None, Some(200), Some(80), Some(91), Some(91), Some(95)]
+            [None, None, Some(80), Some(91), Some(91), Some(95)]
+                .map(|it| it.map(Duration::from_millis))
         );
     }
 }

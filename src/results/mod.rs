@@ -21,6 +21,7 @@ mod target_state;
 mod tests;
 pub(crate) mod text;
 mod trace;
+mod usual_duration;
 
 pub(crate) use crate::spec::Reason;
 pub(crate) use certificate::{CertificateId, Expiry, Handshake, ServedChain};
@@ -44,3 +45,4 @@ pub(crate) use step::{
 pub(crate) use store::{Origin, Slot, SpecVersion, Standing, State, Store, Verdict};
 pub(crate) use target_state::{Micros, Past, Streak, TargetState, Thresholds};
 pub(crate) use trace::{Trace, TraceLine};
+pub(crate) use usual_duration::UsualDuration;

@@ -19,7 +19,8 @@ use crate::action::{AnyAction, Context, Deadline, Family, Policy};
 use crate::budget::{Allowance, BufferPermit, Reservation, copied_size, owned_size};
 use crate::net::{Dial, Net, no_address};
 use crate::results::{
-    Answer, CheckResult, DURATION, Failure, Field, Findings, METRICS, Phase, Reason, Trace, text,
+    Answer, CheckResult, DURATION, Failure, Field, Findings, METRICS, Phase, Reason, Trace,
+    UsualDuration, text,
 };
 use crate::spec::Addresses;
 use crate::value::{Map, Value};
@@ -350,7 +351,7 @@ impl<'a> Task<'a> {
             fields,
             address: pinned.map(|ip| self.redactor.scrub(ip.to_string()).into()),
             stale: false,
-            is_late: false,
+            usual_duration: UsualDuration::Unknown,
             output: attempt.output,
         };
         outcome.name(&self.job.target, self.context);

@@ -73,7 +73,13 @@ pub(super) async fn all(
     batch.outcomes.reserve_exact(count + 1);
     let mut launcher = Launcher {
         context,
-        pace: Pace::new(&run.environment.capacity, count, window, step.concurrency),
+        pace: Pace::new(
+            &run.environment.capacity,
+            count,
+            window,
+            step.concurrency,
+            step.timeout,
+        ),
         ready: Vec::new(),
         bytes_ready: 0,
         running: JoinSet::new(),
@@ -289,7 +295,8 @@ impl Launcher<'_> {
     fn collect(&mut self, finished: Finished) {
         self.bytes_in_flight -= finished.bytes;
         for outcome in finished.outcomes.iter().filter(|it| it.result.ok()) {
-            self.pace.note_pass(outcome.is_late);
+            self.pace
+                .note_pass(outcome.result.duration, outcome.usual_duration.get());
         }
         self.batch.outcomes[finished.index] = finished.outcomes;
     }

@@ -4,8 +4,7 @@
 use std::sync::Arc;
 
 use super::context::StepContext;
-use super::pace;
-use crate::results::{CheckResult, Output, StepResult, text};
+use crate::results::{CheckResult, Output, StepResult, UsualDuration, text};
 use crate::spec::Duration;
 use crate::value::{Map, Value};
 
@@ -27,8 +26,8 @@ pub(super) struct Outcome {
     pub(super) stale: bool,
     /// It is too early for a verdict, so the result does not count as a pass.
     pub(super) is_pending: bool,
-    /// It took much longer than its target usually does.
-    pub(super) is_late: bool,
+    /// The target's, from before this result.
+    pub(super) usual_duration: UsualDuration,
     pub(super) output: Option<Box<Output>>,
 }
 
@@ -45,9 +44,11 @@ impl Outcome {
         }
         let (past, thresholds) = context.past_of(&result.target);
         result.follow(past, thresholds);
-        let usual = past.result().and_then(CheckResult::usual_duration);
-        self.is_late = pace::is_late(result.duration, context.step.timeout, usual);
-        result.update_usual_duration(past.result());
+        self.usual_duration = past
+            .result()
+            .map(|it| it.usual_duration)
+            .unwrap_or_default();
+        result.update_usual_duration(self.usual_duration);
         if let Some(earlier) = past.result() {
             result.share_with(earlier);
         }

@@ -24,6 +24,9 @@ pub(super) struct Pace {
     next_start: Instant,
     /// Late passes less prompt ones, from 0 to [`MAX_LATENESS`].
     lateness: u32,
+    /// How late the passes are, as a moving average.
+    delay: Duration,
+    timeout: Duration,
 }
 
 /// So many checks may start ahead of their time. Waking for each one would nearly double its CPU.
@@ -32,15 +35,12 @@ const BURST: u32 = 32;
 const MAX_GAP: Duration = Duration::from_millis(1);
 /// Above half of this, most answers are late, and the step falls back to [`MAX_GAP`].
 const MAX_LATENESS: u32 = 32;
+/// The most that a long queue multiplies [`MAX_GAP`] by. A run must end even if every target is slow.
+const MAX_BACKOFF: f64 = 4.0;
 /// A check that is faster than this has waited in no queue worth slowing down for.
 const PROMPT: Duration = Duration::from_millis(25);
-/// The usual duration that is assumed for a target that has no earlier pass.
+/// The usual duration that is assumed for a target that has none yet.
 const USUAL: Duration = Duration::from_millis(50);
-
-/// Whether a check that passed took much longer than its target usually does.
-pub(super) fn is_late(duration: Duration, timeout: Duration, usual: Option<Duration>) -> bool {
-    duration > PROMPT && duration > (PROMPT + usual.unwrap_or(USUAL) * 3 / 2).min(timeout / 4)
-}
 
 impl Pace {
     /// For `jobs` checks that should all have started within `window`, at most `most` at a time.
@@ -49,18 +49,24 @@ impl Pace {
         jobs: usize,
         window: Duration,
         most: usize,
+        timeout: Duration,
     ) -> Pace {
         Pace {
             claim: Claim::new(capacity, most),
             gap: window.div_f64(jobs.max(1) as f64).min(MAX_GAP),
             next_start: Instant::now(),
             lateness: 0,
+            delay: Duration::ZERO,
+            timeout,
         }
     }
 
     /// Passes that come late mean that a shared server is falling behind, and that its queue would
     /// end in timeouts. Failures say nothing, since targets that hang must not slow the run.
-    pub(super) fn note_pass(&mut self, is_late: bool) {
+    pub(super) fn note_pass(&mut self, duration: Duration, usual: Option<Duration>) {
+        let delay = duration.saturating_sub(PROMPT + usual.unwrap_or(USUAL) * 3 / 2);
+        self.delay = (self.delay * 15 + delay) / 16;
+        let is_late = !delay.is_zero() || duration > PROMPT.max(self.timeout / 4);
         self.lateness = match is_late {
             true => (self.lateness + 1).min(MAX_LATENESS),
             false => self.lateness.saturating_sub(1),
@@ -69,10 +75,12 @@ impl Pace {
 
     fn current_gap(&self) -> Duration {
         // A step with no gap is not paced at all.
-        match self.lateness > MAX_LATENESS / 2 && !self.gap.is_zero() {
-            true => MAX_GAP,
-            false => self.gap,
+        if self.lateness <= MAX_LATENESS / 2 || self.gap.is_zero() {
+            return self.gap;
         }
+        // Even `MAX_GAP` may be too fast for a server. Its queue stops growing once the gap fits it.
+        let backoff = self.delay.div_duration_f64(PROMPT.max(self.timeout / 20));
+        MAX_GAP.mul_f64(backoff.clamp(1.0, MAX_BACKOFF))
     }
 
     pub(super) async fn admit(&mut self) -> Permit {
@@ -105,7 +113,13 @@ mod tests {
     ) -> (u64, Duration) {
         const JOBS: usize = 40_000;
         let capacity = Capacity::for_descriptors(1_024);
-        let mut pace = Pace::new(&capacity, JOBS, Duration::from_secs(10), usize::MAX);
+        let mut pace = Pace::new(
+            &capacity,
+            JOBS,
+            Duration::from_secs(10),
+            usize::MAX,
+            TIMEOUT,
+        );
         let began = Instant::now();
         let (mut idle_at, mut longest, mut in_flight) = (began, Duration::ZERO, VecDeque::new());
         for _ in 0..JOBS {
@@ -115,7 +129,7 @@ mod tests {
             in_flight.push_back((now, idle_at + distance));
             longest = longest.max(idle_at + distance - now);
             while let Some((start, end)) = in_flight.pop_front_if(|(_, end)| *end <= now) {
-                pace.note_pass(is_late(end - start, TIMEOUT, usual));
+                pace.note_pass(end - start, usual);
             }
         }
         (began.elapsed().as_secs_f64().round() as u64, longest)
@@ -128,6 +142,24 @@ mod tests {
         let (seconds, longest) = simulate(service, Duration::ZERO, None).await;
         assert!((24..=28).contains(&seconds), "{seconds}");
         assert!(longest < Duration::from_millis(400), "{longest:?}");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn starts_back_off_for_a_server_that_cannot_take_a_thousand_a_second() {
+        // It answers 500 a second, so at 1,000 a second the last check would wait for 40s.
+        let (seconds, longest) = simulate(Duration::from_millis(2), Duration::ZERO, None).await;
+        assert!((78..=80).contains(&seconds), "{seconds}");
+        assert!(longest < Duration::from_secs(3), "{longest:?}");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_backoff_is_bounded_and_spares_targets_that_are_known_to_be_slow() {
+        let distance = Duration::from_secs(3);
+        let (new, _) = simulate(Duration::ZERO, distance, None).await;
+        let (known, _) = simulate(Duration::ZERO, distance, Some(distance)).await;
+        // 12,000 start before the first answer, and the rest at 250 or 1,000 a second.
+        assert!((113..=116).contains(&new), "{new}");
+        assert_eq!(known, 31);
     }
 
     #[tokio::test(start_paused = true)]
