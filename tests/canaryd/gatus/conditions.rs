@@ -54,10 +54,21 @@ fn statuses_times_and_certificates() {
         answering(200, ""),
         &Issued::root("Root").issue(&["127.0.0.1"]),
     );
-    let to = web.url("/");
-    let moved = Web::http(
-        axum::Router::new().fallback(async move || axum::response::Redirect::temporary(&to)),
+    let redirecting = |to: String| {
+        axum::Router::new().fallback(async move || axum::response::Redirect::temporary(&to))
+    };
+    let moved = Web::http(redirecting(web.url("/")));
+    let upgrading = Web::http(redirecting(secure.url("/")));
+    let downgrading = Web::https(
+        redirecting(web.url("/")),
+        &Issued::root("Root").issue(&["127.0.0.1"]),
     );
+    let [upgraded, downgraded, in_capitals] = &[
+        upgrading.url("/"),
+        downgrading.url("/"),
+        secure.url("/").to_uppercase(),
+    ]
+    .map(|url| json!({"url": url, "client": {"insecure": true}}));
     let (up, down) = (
         &json!({"url": web.url("/")}),
         &json!({"url": broken.url("/")}),
@@ -106,6 +117,10 @@ fn statuses_times_and_certificates() {
         (lenient, "[CERTIFICATE_EXPIRATION] > 2400h", false),
         (lenient, "[CERTIFICATE_EXPIRATION] < 2400h", true),
         (up, "[CERTIFICATE_EXPIRATION] > 48h", false),
+        (upgraded, "[CERTIFICATE_EXPIRATION] > 48h", true),
+        (upgraded, "[CERTIFICATE_EXPIRATION] > 2400h", false),
+        (downgraded, "[CERTIFICATE_EXPIRATION] > 48h", false),
+        (in_capitals, "[CERTIFICATE_EXPIRATION] > 48h", true),
     ]);
 }
 

@@ -58,8 +58,6 @@ pub(super) struct ConditionContext<'s> {
     pub(super) step: &'s mut Draft,
     pub(super) params: &'s mut Params,
     pub(super) scope: PlaceholderScope<'s>,
-    /// Whether the URL's scheme uses TLS.
-    pub(super) is_secured: bool,
 }
 
 /// Translates the conditions, and returns whether the step accepts a redirect's status.
@@ -94,6 +92,7 @@ pub(super) fn translate(
     others.extend(of_code.iter().filter(|_| !is_exact));
     for written in others {
         written.warn_of_surprises(protocol);
+        written.require_tls(target);
         if !written.expect(target) {
             written.assert(target);
         }
@@ -247,6 +246,18 @@ impl ParsedCondition<'_> {
         }
     }
 
+    /// Gatus reads the last hop's certificate. A redirect decides whether there is one, and `validFor`
+    /// passes without.
+    fn require_tls(&self, target: &mut ConditionContext<'_>) {
+        let is_http = *target.scope.protocol == Protocol::Http;
+        if is_http && self.is_about(Placeholder::CertificateExpiration) {
+            let written = escape_text(&self.from.text().unwrap_or_default());
+            let message = format!("{written} needs a certificate, but the answer came without TLS");
+            let that = r#"result.url is startingwith("https://")"#;
+            target.step.assert(that, Some(&message), &self.from);
+        }
+    }
+
     /// Sets an `expect` field if one fits. Returns true if the condition then needs no assert.
     fn expect(&self, target: &mut ConditionContext<'_>) -> bool {
         let (protocol, from) = (target.scope.protocol, &self.from);
@@ -275,8 +286,7 @@ impl ParsedCondition<'_> {
             (Some(Comparison::Order(Operator::Above | Operator::AtLeast, millis @ 1..)), _)
                 if is_certificate =>
             {
-                // Over plain HTTP there is a certificate only after a redirect, and `validFor` would pass without one.
-                set_once("validFor", millis) && target.is_secured
+                set_once("validFor", millis)
             }
             (Some(Comparison::Order(Operator::Above | Operator::AtLeast, millis @ 1..)), _)
                 if self.is_about(Placeholder::DomainExpiration) =>
@@ -309,12 +319,6 @@ impl ParsedCondition<'_> {
         if self.constant(target.scope.protocol) == Some(false) {
             let message = escape_text(&format!("{written} can never hold for this endpoint"));
             return target.step.assert("1 == 0", Some(&message), from);
-        }
-        let is_plain_http = *target.scope.protocol == Protocol::Http && !target.is_secured;
-        if is_plain_http && self.is_about(Placeholder::CertificateExpiration) {
-            let message = format!("{written} needs a certificate, but the answer came without TLS");
-            let message = escape_text(&message);
-            (target.step).assert("result.certificate is defined", Some(&message), from);
         }
         let Condition { left, right, .. } = &self.condition;
         // Gatus expands variables before it parses a condition, so a variable could hold a

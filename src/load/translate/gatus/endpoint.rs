@@ -254,7 +254,6 @@ impl<'a> CanaryBuilder<'a> {
                 step: &mut step,
                 params: &mut self.params,
                 scope,
-                is_secured: false,
             };
             assertions::translate(&of_domain, &list, &mut target);
             steps.push(step);
@@ -291,7 +290,6 @@ impl<'a> CanaryBuilder<'a> {
             step: &mut step,
             params: &mut self.params,
             scope,
-            is_secured: info.is_secured,
         };
         let accepts_redirect = assertions::translate(written, &list, &mut target);
         let (result, mut stored) = (step_reference(&name), Context::new());

@@ -25,7 +25,6 @@ pub(super) struct ActionBuilder<'a, 's> {
 /// What the conditions need to know of the action.
 pub(super) struct ActionInfo {
     pub(super) protocol: Protocol,
-    pub(super) is_secured: bool,
     pub(super) follows_redirects: bool,
     /// The URL without its scheme.
     pub(super) location: Text,
@@ -110,7 +109,6 @@ impl ActionBuilder<'_, '_> {
         *self.step.at(protocol.action()) = action;
         (written.error_count() == errors).then_some(ActionInfo {
             protocol,
-            is_secured,
             follows_redirects,
             location,
         })
