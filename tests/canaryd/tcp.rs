@@ -146,6 +146,29 @@ fn a_dialogue_goes_round_by_round_and_a_failure_names_its_own() {
 }
 
 #[test]
+fn the_rest_of_a_greeting_does_not_hide_a_hang_up() {
+    let server = Raw::start(|mut stream| async move {
+        stream.write_all(b"220 ready\r\n").await?;
+        stream.read_exact(&mut [0; 4]).await
+    });
+    let first = format!(
+        "address: '{}', dialogue: [{{expect: {{contains: '220'}}, send: HELO}}",
+        server.address
+    );
+    run(&canary(&format!(
+        "
+- {{name: closed, tcp: {{{first}, {{expect: {{contains: '250'}}}}]}}}}
+- {{name: rest, tcp: {{{first}, {{expect: {{matches: ready}}}}]}}}}"
+    )))
+    .assert_passed(&["rest"])
+    .assert_failed(
+        "closed",
+        "protocol",
+        "round 2: the server closed the connection",
+    );
+}
+
+#[test]
 fn a_dialogue_that_cannot_be_meant_is_refused_at_load() {
     for (fields, words) in [
         ("dialogue: [{}]", "a round needs"),

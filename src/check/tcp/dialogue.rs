@@ -162,7 +162,7 @@ impl ReceiveBuffer {
         let wanted = payload::bytes("contains", &expect.contains, &expect.contains_base64)?;
         let next = payload::bytes("next", &None, &expect.next_base64)?;
         let give_up = context.deadline.almost_due();
-        let (mut is_quiet, mut has_ended) = (false, false);
+        let (mut is_quiet, mut has_ended, mut hang_up) = (false, false, None);
         self.searched = self.consumed;
         loop {
             let unread = &self.bytes[self.consumed..];
@@ -178,33 +178,37 @@ impl ReceiveBuffer {
                 return Ok(());
             }
             if has_ended {
-                return Err(self.mismatch(expect));
+                return Err(hang_up.unwrap_or_else(|| self.mismatch(expect)));
             }
             if self.bytes.len() > MAX_REPLY_SIZE.0 {
                 return Err(too_long("reply", MAX_REPLY_SIZE));
             }
             let known = self.bytes.len();
             let has_some = known > self.consumed;
+            // What an earlier round left unread may still match, but it is never a wrong reply.
+            let has_reply = has_some && known > self.received_before_send;
             let pause_ends = (tokio::time::Instant::now() + IDLE_TIMEOUT).min(give_up);
             self.bytes.reserve(READ_SIZE);
             let read = connection.stream()?.read_buf(&mut self.bytes);
             let read = match (has_some, is_quiet) {
                 (false, _) => Ok(read.await),
                 (true, false) => timeout_at(pause_ends, read).await,
-                // What an earlier round left unread must not turn silence into a wrong reply.
-                (true, true) if known == self.received_before_send => Ok(read.await),
+                (true, true) if !has_reply => Ok(read.await),
                 (true, true) => timeout_at(give_up, read).await,
             };
             if matches!(read, Ok(Ok(0))) {
                 found.set(CLOSED, true);
             }
+            hang_up = match &read {
+                Ok(Ok(0)) if !has_reply => {
+                    let message = "the server closed the connection, with no reply";
+                    Some(Failure::new(Reason::Protocol, message))
+                }
+                Ok(Err(error)) if !has_reply => Some(broken(error)),
+                _ => None,
+            };
             (is_quiet, has_ended) = match read {
                 Ok(Ok(1..)) => (false, false),
-                Ok(Ok(0)) if !has_some => {
-                    let message = "the server closed the connection, with no reply";
-                    return Err(Failure::new(Reason::Protocol, message));
-                }
-                Ok(Err(error)) if !has_some => return Err(broken(&error)),
                 Ok(_) => (true, true),
                 Err(_) => (true, is_quiet),
             };
