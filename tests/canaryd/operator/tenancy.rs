@@ -184,7 +184,7 @@ fn a_tenant_uses_up_only_its_own_watches() {
     };
     release.apply_canary(&release.tenant, "many", &reading(1_003));
     let status = release.await_state(&release.tenant, "many", "failing");
-    assert_eq!(status["failed"], 3);
+    assert_eq!(status["failed"], 3, "{status}");
     assert_failure(
         &status,
         "all",
